@@ -1,11 +1,14 @@
 // Every page works without script. This adds what plain forms cannot do.
 
+import { growBoxes } from "./boxes.js";
 import { enlivenEditor } from "./editor.js";
+import { takeFiles } from "./files.js";
 import { keepTypedText } from "./keep.js";
 import { enlivenLists } from "./lists.js";
-import { all, complain, on, parse, replace, sendInPlace, whenDrawn } from "./page.js";
+import { all, on, parse, replace, sendFrozen, showFirstError, whenDrawn } from "./page.js";
 
 const POLL_MS = 1500;
+let polled = "";
 
 function showLocalTimes() {
   const now = new Date();
@@ -43,55 +46,9 @@ function showLongWork() {
     const form = control.closest("form");
     if (!form) return;
     const scrolled = all(".scroller", HTMLElement).map(({ scrollLeft }) => scrollLeft);
-    const progress = form.lastElementChild?.appendChild(newProgress(form.dataset.progress));
-    // Nothing can be changed meanwhile, since the answer would draw over it.
-    const data = new FormData(form);
-    form.inert = true;
-    await sendInPlace(form, data);
-    form.inert = false;
-    progress?.remove();
+    await sendFrozen(form, () => new FormData(form));
     all(".scroller", HTMLElement).forEach((scroller, index) => (scroller.scrollLeft = scrolled[index] ?? 0));
     document.getElementById(control.id)?.focus({ preventScroll: true });
-  });
-}
-
-/** @param {HTMLInputElement} input */
-async function upload(input) {
-  const { form } = input;
-  const bytes = [...(input.files ?? [])].reduce((sum, file) => sum + file.size, 0);
-  if (!form || !input.files?.length) return;
-  const limit = Number(form.dataset.uploadLimit);
-  const data = new FormData(form);
-  input.value = "";
-  if (bytes > limit) return complain(`That is more than the limit of ${Math.floor(limit / 2 ** 20)} MiB for one upload.`);
-  data.set("action", "draft");
-  const progress = newProgress("Uploading and reading");
-  input.after(progress);
-  progress.scrollIntoView({ block: "nearest" });
-  await sendInPlace(form, data, progress);
-  progress.remove();
-  showFirstError();
-}
-
-function takeDroppedFiles() {
-  const selector = "[data-upload-limit] input[type=file]";
-  on("change", selector, HTMLInputElement, upload);
-  /** @param {DragEvent} event */
-  const inputFor = (event) => (event.dataTransfer?.types.includes("Files") ? all(selector, HTMLInputElement)[0] : undefined);
-  document.addEventListener("dragover", (event) => {
-    if (!inputFor(event)) return;
-    event.preventDefault();
-    document.body.classList.add("dropping");
-  });
-  document.addEventListener("dragleave", () => document.body.classList.remove("dropping"));
-  document.addEventListener("drop", (event) => {
-    const input = inputFor(event);
-    document.body.classList.remove("dropping");
-    if (!input || !event.dataTransfer) return;
-    event.preventDefault();
-    if (event.dataTransfer.files.length > 1 && !input.multiple) return complain("Drop one file here.");
-    input.files = event.dataTransfer.files;
-    upload(input);
   });
 }
 
@@ -100,17 +57,15 @@ async function poll() {
   if (!address) return;
   const html = document.hidden ? "" : await fetch(address).then((response) => response.text(), () => "");
   const signal = parse(html).getElementById("signal");
-  if (signal && !signal.dataset.poll) replace(signal);
+  if (signal && html !== polled) replace(signal);
+  polled = html;
   setTimeout(poll, POLL_MS);
-}
-
-function showFirstError() {
-  all("[aria-invalid]", HTMLElement)[0]?.focus();
 }
 
 whenDrawn(showLocalTimes);
 offerCopying();
-takeDroppedFiles();
+takeFiles();
+growBoxes();
 showLongWork();
 enlivenEditor();
 enlivenLists();

@@ -3,7 +3,7 @@
 import { addressOf, all, on, parse, replace, sendInPlace, whenDrawn } from "./page.js";
 
 const PAUSE_MS = 200;
-const SAVING = ["draft", "publish", "publish-anyway"];
+const SAVING = ["draft", "publish"];
 /** Counts changes to the form, so that an answer about an older state is dropped. */
 let state = 0;
 let timer = 0;
@@ -77,10 +77,21 @@ function offerMakingAField() {
  */
 async function rearrange(form, button) {
   const before = new Set(all("[id]", HTMLElement, form).map(({ id }) => id));
-  const box = currentBox();
-  const [start, end] = [box?.selectionStart ?? 0, box?.selectionEnd ?? 0];
-  if (!(await sendInPlace(form, new FormData(form, button)))) return;
-  currentBox()?.setSelectionRange(start, end);
+  const [box, { name, value }] = [currentBox(), button];
+  let sends = 0;
+  const read = () => {
+    const data = new FormData(form);
+    sends += 1;
+    data.set(name, value);
+    return data;
+  };
+  if (!(await sendInPlace(form, read))) return;
+  // A preview that is still on its way is about the form before.
+  state += 1;
+  clearTimeout(timer);
+  // Whoever has gone on typing keeps their place.
+  if (sends > 1) return;
+  currentBox()?.setSelectionRange(box?.selectionStart ?? 0, box?.selectionEnd ?? 0);
   const added = all("#editor :is(textarea, select, input:not([type=hidden]))", HTMLElement).filter(({ id }) => !before.has(id));
   const sameButton = all("#editor button", HTMLButtonElement).find(({ value }) => value === button.value);
   const next = added.find((control) => control.checkVisibility() && !control.closest(".beside")) ?? sameButton ?? currentBox();

@@ -1,79 +1,115 @@
 // Keeps what was typed from being lost: a question before leaving, and a copy in the browser until it is saved.
+// Each visit to a form has a copy of its own, so typing never touches what an earlier visit or another tab has left.
 
 import { addressOf, all, on, whenDrawn } from "./page.js";
 
 const PREFIX = "lectern-unsaved ";
 const SENT = "lectern-sent";
+const EXCERPT = 80;
 let unsaved = false;
 
-const editor = () => all("form#editor", HTMLFormElement)[0];
+const keptForm = () => all("form[data-kept]", HTMLFormElement)[0];
 const person = () => all("[data-person]", HTMLElement)[0]?.dataset.person;
 
 /** @param {HTMLFormElement} form */
-const keyOf = (form) => `${PREFIX}${person()} ${addressOf(form)}`;
+const prefixOf = (form) => `${PREFIX}${person()} ${addressOf(form)} `;
+
+/**
+ * The id travels in the form, so it lasts through a refusal or a sign-in.
+ * @param {HTMLFormElement} form
+ */
+function keyOf(form) {
+  const id = all("[name=_copy]", HTMLInputElement, form)[0];
+  if (id) id.value ||= `${Date.now()}-${Math.random().toString(36).slice(2)}`;
+  return prefixOf(form) + id?.value;
+}
+
+/**
+ * @param {string} key
+ * @returns {[string, string][]}
+ */
+const fieldsAt = (key) => JSON.parse(localStorage.getItem(key) ?? "[]");
 
 function keepCopy() {
-  const form = editor();
+  const form = keptForm();
   if (!form) return;
+  const key = keyOf(form);
   const fields = [...new FormData(form)].filter(([name, value]) => !["csrf", "_page"].includes(name) && typeof value === "string");
   try {
-    localStorage.setItem(keyOf(form), JSON.stringify(fields));
+    localStorage.setItem(key, JSON.stringify(fields));
   } catch {
     // The text is too long for the browser's storage. An older copy would mislead.
-    localStorage.removeItem(keyOf(form));
+    localStorage.removeItem(key);
   }
 }
 
-function forget() {
-  const form = editor();
-  if (form) localStorage.removeItem(keyOf(form));
-  unsaved = false;
-  document.getElementById("recovery")?.remove();
+function offerCopies() {
+  const [form, place, pattern] = [keptForm(), document.getElementById("recovery"), all("#kept-copy", HTMLTemplateElement)[0]];
+  if (!form || !place || !pattern) return;
+  const keys = Object.keys(localStorage).filter((key) => key.startsWith(prefixOf(form)) && key !== keyOf(form));
+  place.replaceChildren();
+  for (const key of keys.sort().reverse()) {
+    const offer = document.importNode(pattern.content, true);
+    const written = fieldsAt(key).filter(([name, value]) => value && /^(title|text|sql|comment)$|\.content$/.test(name));
+    const start = written.map(([, value]) => value).join(": ");
+    for (const excerpt of all("bdi", HTMLElement, offer)) excerpt.textContent = start.length > EXCERPT ? `${start.slice(0, EXCERPT)}…` : start;
+    for (const button of all("button", HTMLButtonElement, offer)) button.value = key;
+    place.append(offer);
+  }
+  place.hidden = keys.length === 0;
 }
 
 function leave() {
-  const form = editor();
+  const form = keptForm();
   if (form) sessionStorage.setItem(SENT, keyOf(form));
   unsaved = false;
 }
 
-/** The server draws the copy as a form again, so that it knows which version the text started from. */
-function recover() {
-  const form = editor();
-  if (!form) return;
-  /** @type {[string, string][]} */
-  const fields = JSON.parse(localStorage.getItem(keyOf(form)) ?? "[]");
+/**
+ * The server draws the copy as a form again, so that it knows which version the text started from.
+ * @param {HTMLButtonElement} button
+ */
+function recover({ value: key }) {
+  const form = keptForm();
+  if (!form || !localStorage.getItem(key)) return offerCopies();
   const carrier = Object.assign(document.createElement("form"), { method: "post", action: addressOf(form), hidden: true });
-  for (const [name, value] of [...fields, ["csrf", String(new FormData(form).get("csrf"))], ["_keep", "resumed"]]) {
+  for (const [name, value] of [...fieldsAt(key), ["csrf", String(new FormData(form).get("csrf"))], ["_keep", "resumed"]]) {
     carrier.append(Object.assign(document.createElement("input"), { type: "hidden", name, value }));
   }
   unsaved = false;
-  document.body.appendChild(carrier).submit();
+  HTMLFormElement.prototype.submit.call(document.body.appendChild(carrier));
 }
 
 export function keepTypedText() {
   const sent = sessionStorage.getItem(SENT);
   if (sent && document.querySelector("#flash.good")) localStorage.removeItem(sent);
   sessionStorage.removeItem(SENT);
-  const form = editor();
-  if (form && !("unsaved" in form.dataset) && localStorage.getItem(keyOf(form))) {
-    document.getElementById("recovery")?.removeAttribute("hidden");
-  }
 
   whenDrawn(() => {
     unsaved ||= Boolean(document.querySelector("form[data-unsaved]"));
     if (unsaved) keepCopy();
+    if (!document.getElementById("recovery")?.hasChildNodes()) offerCopies();
   });
+  addEventListener("storage", offerCopies);
   on("input", "form[data-guard]", HTMLFormElement, (_, { target }) => {
-    if (target instanceof Element && target.closest("#samples, #picker")) return;
+    if (target instanceof Element && target.closest("#samples, #picker, [type=file]")) return;
     unsaved = true;
-    document.getElementById("recovery")?.remove();
+    // What is typed while a save is under way is no part of that save.
+    sessionStorage.removeItem(SENT);
     keepCopy();
   });
   on("submit", "form[data-guard]", HTMLFormElement, (_, event) => event.defaultPrevented || leave());
   document.addEventListener("leaving", leave);
-  on("click", "#recover", HTMLElement, recover);
-  on("click", "#forget, [data-forget]", HTMLElement, forget);
+  on("click", "[data-recover]", HTMLButtonElement, recover);
+  on("click", "[data-forget]", HTMLButtonElement, ({ value: key }) => {
+    localStorage.removeItem(key);
+    offerCopies();
+  });
+  on("click", "[data-abandon]", HTMLElement, () => {
+    const form = keptForm();
+    if (form) localStorage.removeItem(keyOf(form));
+    unsaved = false;
+  });
   // The next person at this browser is not to find it.
   on("submit", "form[data-person]", HTMLFormElement, () => {
     Object.keys(localStorage).filter((key) => key.startsWith(`${PREFIX}${person()} `)).forEach((key) => localStorage.removeItem(key));

@@ -20,7 +20,7 @@ async function showResults(form) {
 }
 
 function countSelected() {
-  const count = all(".tickbox :checked", HTMLInputElement).length;
+  const count = all("#every-page:checked", HTMLInputElement)[0]?.dataset.total ?? all(".tickbox :checked", HTMLInputElement).length;
   for (const label of all(".bulk .selected", HTMLElement)) label.textContent = `${count} selected`;
   document.getElementById("select-all")?.removeAttribute("hidden");
 }
@@ -34,11 +34,20 @@ export function enlivenLists() {
     clearTimeout(timer);
     timer = setTimeout(() => showResults(form), PAUSE_MS);
   });
-  on("change", ".tickbox", HTMLElement, countSelected);
+  const selectEveryPage = (/** @type {boolean} */ checked) => all("#every-page", HTMLInputElement).forEach((box) => (box.checked = checked));
+  on("change", ".tickbox", HTMLElement, () => {
+    selectEveryPage(false);
+    countSelected();
+  });
+  on("change", "#every-page", HTMLInputElement, ({ checked }) => {
+    if (checked) for (const box of all(".tickbox :enabled", HTMLInputElement)) box.checked = true;
+    countSelected();
+  });
   on("click", "#select-all", HTMLElement, () => {
     const boxes = all(".tickbox :enabled", HTMLInputElement);
-    const checked = boxes.some((box) => !box.checked);
+    const checked = [...boxes, ...all("#every-page", HTMLInputElement)].some((box) => !box.checked);
     for (const box of boxes) box.checked = checked;
+    selectEveryPage(checked);
     countSelected();
   });
   whenDrawn(countSelected);

@@ -77,48 +77,104 @@ export const isText = (element) => element instanceof HTMLInputElement || elemen
 export function complain(message) {
   document.getElementById("flash")?.remove();
   const notice = Object.assign(document.createElement("div"), { id: "flash", className: "notice bad", role: "alert" });
-  notice.textContent = message;
+  notice.append(Object.assign(document.createElement("p"), { textContent: message }));
   document.querySelector("main")?.prepend(notice);
   notice.scrollIntoView({ block: "center" });
+  return notice;
 }
 
 /**
- * Posts a form and shows the answer in place. It is not `fetch`, which cannot tell how far an upload has come.
- * @param {HTMLFormElement} form
+ * It is not `fetch`, which cannot tell how far an upload has come.
+ * @param {string} address
  * @param {FormData} data
  * @param {HTMLProgressElement} [progress]
- * @returns {Promise<boolean>} Whether the page was redrawn.
+ * @returns {Promise<XMLHttpRequest>}
  */
-export function sendInPlace(form, data, progress) {
+function post(address, data, progress) {
   const request = new XMLHttpRequest();
-  request.open("POST", addressOf(form));
+  request.open("POST", address);
   request.setRequestHeader("Lectern-Script", "on");
   request.upload.onprogress = ({ loaded, total }) => {
     if (progress && loaded < total) progress.value = loaded / total;
     else progress?.removeAttribute("value");
   };
-  form.ariaBusy = "true";
   return new Promise((resolve) => {
-    request.onloadend = () => {
-      form.ariaBusy = null;
-      const onward = request.getResponseHeader("Location");
-      const main = parse(request.responseText).querySelector("main");
-      const isSignIn = Boolean(main?.querySelector("input[type=password][autocomplete=current-password]"));
-      if (onward) {
-        document.dispatchEvent(new Event("leaving"));
-        location.assign(onward);
-      } else if (isSignIn) {
-        // Sent the plain way, the text comes back after the sign-in.
-        document.dispatchEvent(new Event("leaving"));
-        HTMLFormElement.prototype.submit.call(form);
-      } else if (main?.querySelector("form")) {
-        replace(main);
-        return resolve(true);
-      } else {
-        complain(main?.querySelector("p")?.textContent ?? "Lectern could not be reached. Nothing here is lost; try again.");
-      }
-      resolve(false);
-    };
+    request.onloadend = () => resolve(request);
     request.send(data);
   });
+}
+
+/**
+ * Says why a form did not arrive, and offers to send it again. The sign-in opens in another tab, so nothing here is lost.
+ * @param {boolean} isSignedOut
+ * @param {() => void} again
+ */
+function offerAgain(isSignedOut, again) {
+  const notice = complain(isSignedOut ? "You were signed out. Nothing here is lost: sign in, come back, and send it again." : "Lectern could not be reached. Nothing here is lost.");
+  const actions = notice.appendChild(Object.assign(document.createElement("div"), { className: "actions" }));
+  const href = all("a.brand", HTMLAnchorElement)[0]?.href;
+  if (isSignedOut) actions.append(Object.assign(document.createElement("a"), { className: "button small", textContent: "Sign in", href, target: "_blank" }));
+  const onclick = () => {
+    notice.remove();
+    again();
+  };
+  actions.append(Object.assign(document.createElement("button"), { className: "button small", textContent: "Send it again", onclick }));
+}
+
+/**
+ * Posts a form and shows the answer in place. If something is typed meanwhile, that answer is dropped and the form is
+ * sent anew, so only a form that cannot be typed in may change anything.
+ * @param {HTMLFormElement} form
+ * @param {() => FormData} read
+ * @param {HTMLProgressElement} [progress]
+ * @param {() => unknown} [again]
+ * @returns {Promise<boolean>} Whether the page was redrawn.
+ */
+export async function sendInPlace(form, read, progress, again = () => sendInPlace(form, read)) {
+  let isStale = false;
+  const noteTyping = () => (isStale = true);
+  form.addEventListener("input", noteTyping);
+  form.ariaBusy = "true";
+  let request;
+  do {
+    isStale = false;
+    request = await post(addressOf(form), read(), progress);
+  } while (isStale);
+  form.removeEventListener("input", noteTyping);
+  form.ariaBusy = null;
+  const onward = request.getResponseHeader("Location");
+  const main = parse(request.responseText).querySelector("main");
+  if (onward) {
+    document.dispatchEvent(new Event("leaving"));
+    location.assign(onward);
+  } else if (main?.querySelector("form")) {
+    replace(main);
+    return true;
+  } else if (main) {
+    complain(main.querySelector("p")?.textContent ?? "");
+  } else {
+    offerAgain(request.status === 401, again);
+  }
+  return false;
+}
+
+/**
+ * As `sendInPlace`, with a progress bar, and nothing can be typed until the answer has come.
+ * @param {HTMLFormElement} form
+ * @param {() => FormData} read
+ * @returns {Promise<boolean>}
+ */
+export async function sendFrozen(form, read) {
+  const progress = Object.assign(document.createElement("progress"), { ariaLabel: form.dataset.progress ?? "Uploading and reading" });
+  (form.querySelector("input[type=file]") ?? form.lastElementChild?.lastElementChild)?.after(progress);
+  progress.scrollIntoView({ block: "nearest" });
+  form.inert = true;
+  const isRedrawn = await sendInPlace(form, read, progress, () => sendFrozen(form, read));
+  form.inert = false;
+  progress.remove();
+  return isRedrawn;
+}
+
+export function showFirstError() {
+  all("[aria-invalid]", HTMLElement)[0]?.focus();
 }

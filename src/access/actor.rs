@@ -33,6 +33,9 @@ pub struct WorkspaceActor {
     pub grant: Grant,
     /// The account that is a member here. The operator needs none.
     pub member: Option<i64>,
+    /// For a person at a page, who is asked before a change breaks anything: the fingerprint of the concerns that they
+    /// have accepted, which may be none. A program is only warned.
+    pub accepts: Option<String>,
     /// A use case may raise `role` for one step. This stays.
     entered_as: Role,
 }
@@ -152,6 +155,14 @@ impl Actor {
                 None => return Ok(None),
             },
         };
-        Ok(Some(WorkspaceActor { actor: self.clone(), workspace, role, grant, member, entered_as: role }))
+        Ok(Some(WorkspaceActor {
+            actor: self.clone(),
+            workspace,
+            role,
+            grant,
+            member,
+            accepts: None,
+            entered_as: role,
+        }))
     }
 }

@@ -40,6 +40,11 @@ impl Caller {
         }
     }
 
+    /// Lectern itself, when it checks that items work.
+    pub fn checker(workspace: &Workspace) -> Self {
+        Self::unnamed(workspace, Identity::Local, Grant::default())
+    }
+
     /// `None` unless the workspace lets callers in without a token.
     pub(super) fn anonymous(workspace: &Workspace) -> Option<Self> {
         let grant = Grant { write_tools: Some(workspace.settings.anonymous_write_tools.clone()), ..Grant::default() };

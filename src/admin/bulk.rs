@@ -1,134 +1,137 @@
 //! What is done to one or several items from a list: publishing, filing, the trash and Undo.
 
-use askama::Template;
-use axum::{extract::Query, http::StatusCode};
+use axum::extract::Query;
 use serde::Deserialize;
 
-use super::{ItemPath, lists::View, words};
+use super::{ItemPath, lists::View, outcome::Deed, words};
 use crate::{
-    manage::{Effect, PAGE_SIZE, Refusal, Revision, Users},
-    model::{reference::Handles, rights::Role},
-    web::{Flash, FormData, Frame, Inside, PageError, PageResult, Section, page},
+    manage::{Effect, Refusal, Revision, Tally},
+    model::{problem::require, rights::Role, timestamp::Timestamp},
+    web::{Flash, FormData, Inside, PageError, PageResult, Section, sentence},
 };
 
-#[derive(Template)]
-#[template(path = "in_use.html")]
-struct InUsePage<'a> {
-    frame: Frame,
-    users: Users,
-    carried: &'a FormData,
-    back: String,
-    several: bool,
-}
+const MOST_WARNINGS: usize = 20;
 
 #[derive(Deserialize)]
 pub struct Undo {
-    ids: String,
+    /// When the items went to the trash.
+    at: i64,
 }
 
-/// How a deed went for each item. One that fails holds up no other.
-#[derive(Default)]
-struct Tally {
-    done: Vec<i64>,
-    warnings: Vec<String>,
-    refusals: Vec<Refusal>,
+/// The button's verb, what then holds of an item, and what is said of one that was so already.
+fn wording(revision: Revision<'_>, needs_review: bool) -> [&'static str; 3] {
+    match revision {
+        Revision::Publish if needs_review => ["Submit", "submitted", "had nothing new to submit"],
+        Revision::Publish => ["Publish", "published", "had nothing new to publish"],
+        Revision::Folder(_) => ["Move", "moved", "needed no moving"],
+        Revision::Join(_) => ["Add", "added to the collection", "had the collection already"],
+        Revision::Leave(_) => ["Take out", "taken out of the collection", "did not have that collection"],
+        Revision::Trash(_) => ["Delete", "moved to the trash", ""],
+        Revision::Untrash => ["Restore", "restored", ""],
+    }
 }
 
-impl Tally {
-    fn note<T>(&mut self, id: i64, result: Result<T, Refusal>) -> Option<T> {
-        result.inspect(|_| self.done.push(id)).map_err(|refusal| self.refusals.push(refusal)).ok()
+/// Counts what happened, effect by effect. When every item was refused, the first reason is the outcome.
+fn flash_of(mut tally: Tally, revision: Revision<'_>, [_, done, idle]: [&str; 3]) -> Result<Flash, Refusal> {
+    if tally.done.is_empty() && !tally.refusals.is_empty() {
+        return Err(tally.refusals.swap_remove(0));
     }
+    let count = |wanted: &[Effect]| tally.done.iter().filter(|(_, effect)| wanted.contains(effect)).count();
+    let is_publishing = matches!(revision, Revision::Publish);
+    let (served, waiting) = (count(&[Effect::Published]), count(&[Effect::Submitted]));
+    let pending = |(item, effect): &&(crate::store::ItemRecord, Effect)| {
+        !is_publishing && item.published_id.is_some() && [Effect::Drafted, Effect::Submitted].contains(effect)
+    };
+    let (in_drafts, unchanged) =
+        (tally.done.iter().filter(pending).count(), count(&[Effect::Unchanged, Effect::Reverted]));
+    let headline = match tally.done.len() - in_drafts - unchanged {
+        0 if in_drafts > 0 => "Changed only in the draft.".to_owned(),
+        0 => "Nothing had changed.".to_owned(),
+        1 if tally.done.len() + tally.refusals.len() == 1 => sentence(done),
+        changed => format!("{changed} {done}."),
+    };
+    let pending_until = if waiting < in_drafts { "submitted and approved" } else { "approved" };
+    let details = [
+        (served > 0).then(|| words::APPS_ARE_TOLD.to_owned()),
+        (in_drafts > 0).then(|| format!("Apps get {} as before, until the draft is {pending_until}.", words::counted(in_drafts, "item"))),
+        (waiting > 0 && is_publishing).then(|| "Apps get the change once another person has approved it.".to_owned()),
+        (unchanged > 0).then(|| format!("{} {idle}.", words::counted(unchanged, "item"))),
+    ];
+    let refused = tally
+        .refusals
+        .into_iter()
+        .map(|refusal| format!("One was left as it is. {}", PageError::from(refusal).message));
+    let mut warnings = Vec::from_iter(refused.chain(tally.warnings));
+    let more = warnings.len().saturating_sub(MOST_WARNINGS);
+    warnings.truncate(MOST_WARNINGS);
+    warnings.extend((more > 0).then(|| format!("Further notes: {more}.")));
+    Ok(Flash { warnings, ..Flash::new(headline, Vec::from_iter(details.into_iter().flatten()).join(" ")) })
+}
 
-    /// When nothing could be done, the first reason is the page.
-    fn flash(mut self, deed: &str, detail: &str) -> Result<Flash, PageError> {
-        if self.done.is_empty() {
-            return match self.refusals.into_iter().next() {
-                Some(refusal @ (Refusal::Invalid(_) | Refusal::InItem(..))) => {
-                    Ok(Flash::failure(PageError::from(refusal).message))
-                }
-                Some(refusal) => Err(refusal.into()),
-                None => Ok(Flash::failure("Tick at least one item first.")),
-            };
-        }
-        self.warnings.extend(
-            self.refusals
-                .into_iter()
-                .map(|refusal| format!("One was left as it is. {}", PageError::from(refusal).message)),
-        );
-        let headline =
-            if self.done.len() == 1 { crate::web::sentence(deed) } else { format!("{} {deed}.", self.done.len()) };
-        Ok(Flash { warnings: self.warnings, ..Flash::new(headline, detail) })
-    }
+async fn revise(
+    inside: &Inside,
+    path: ItemPath,
+    (form, back): (&FormData, &str),
+    items: Result<Vec<(i64, Option<i64>)>, Refusal>,
+    revision: Revision<'_>,
+) -> PageResult {
+    inside.actor.require(Role::Editor)?;
+    let words = wording(revision, inside.actor.needs_review());
+    let done = async {
+        let items = items?;
+        require(
+            !items.is_empty(),
+            "",
+            if matches!(revision, Revision::Untrash) {
+                "it is not in the trash"
+            } else {
+                "tick at least one item first"
+            },
+        )?;
+        require(!matches!(revision, Revision::Join("") | Revision::Leave("")), "", "type the collection's name first")?;
+        let flash =
+            flash_of(inside.manager().revise(&inside.actor, path.kind, &items, revision).await?, revision, words)?;
+        let undo = if let Revision::Trash(moment) = revision {
+            Some(format!("{}/undo?at={}", path.list(), moment.0))
+        } else {
+            None
+        };
+        Ok(Flash { undo, ..flash })
+    };
+    Deed { section: Section::of(path.kind), verb: words[0], back }.end(inside, form, done.await).await
 }
 
 pub async fn apply(inside: Inside, path: ItemPath, Query(view): Query<View>, form: FormData) -> PageResult {
-    inside.actor.require(Role::Editor)?;
-    let ticked = form.under("item.").filter_map(|(id, version)| id.parse().ok().zip(version.parse().ok()));
-    let ticked: Vec<(i64, i64)> = ticked.take(PAGE_SIZE).collect();
-    let (ids, back) = (Vec::from_iter(ticked.iter().map(|(id, _)| *id)), format!("{}{}", path.list(), view.query()));
-    let name = form.text("name").trim();
-    let (revision, deed) = match form.text("action") {
-        "trash" => return to_trash(&inside, path, &ids, &form, back).await,
-        "untrash" => return out_of_trash(&inside, &ids, &back).await,
-        "publish" if inside.actor.needs_review() => (Revision::Publish, "submitted"),
-        "publish" => (Revision::Publish, "published"),
-        "folder" => (Revision::Folder(form.filled("name")), "moved"),
-        _ if name.is_empty() => return inside.done(Flash::failure("Type the collection's name first."), &back).await,
-        "join" => (Revision::Join(name), "added to the collection"),
-        _ => (Revision::Leave(name), "taken out of the collection"),
-    };
-    let (mut tally, mut detail) = (Tally::default(), "");
-    for (id, seen) in ticked {
-        let revised = inside.manager().revise(&inside.actor, path.kind, id, seen, revision).await;
-        let Some(saved) = tally.note(id, revised) else { continue };
-        tally.warnings.extend(saved.warnings);
-        match saved.effect {
-            Effect::Published => detail = words::APPS_ARE_TOLD,
-            Effect::Submitted => detail = "Apps get the change once another person has approved it.",
-            Effect::Drafted if detail.is_empty() => detail = "That is saved in the draft.",
-            _ => {}
+    let items = match form.filled("all") {
+        Some(seen) => inside.manager().all_matching(&inside.actor, path.kind, &view.filter(), seen).await,
+        None => {
+            Ok(form.under("item.").filter_map(|(id, version)| Some((id.parse().ok()?, version.parse().ok()))).collect())
         }
-    }
-    inside.done(tally.flash(deed, detail)?, &back).await
+    };
+    let name = form.text("name").trim();
+    let revision = match form.text("action") {
+        "trash" => Revision::Trash(Timestamp::now()),
+        "untrash" => Revision::Untrash,
+        "publish" => Revision::Publish,
+        "folder" => Revision::Folder(form.filled("name")),
+        "join" => Revision::Join(name),
+        _ => Revision::Leave(name),
+    };
+    revise(&inside, path, (&form, &format!("{}{}", path.list(), view.query())), items, revision).await
 }
 
 pub async fn trash(inside: Inside, path: ItemPath, form: FormData) -> PageResult {
-    to_trash(&inside, path, &[path.item_id()?], &form, path.list()).await
+    let items = vec![(path.item_id()?, form.number("_seen"))];
+    revise(&inside, path, (&form, &path.list()), Ok(items), Revision::Trash(Timestamp::now())).await
 }
 
-pub async fn untrash(inside: Inside, path: ItemPath) -> PageResult {
-    out_of_trash(&inside, &[path.item_id()?], &path.list()).await
+pub async fn untrash(inside: Inside, path: ItemPath, form: FormData) -> PageResult {
+    revise(&inside, path, (&form, &path.list()), Ok(vec![(path.item_id()?, None)]), Revision::Untrash).await
 }
 
-pub async fn undo(inside: Inside, path: ItemPath, Query(undo): Query<Undo>) -> PageResult {
-    let ids: Vec<i64> = undo.ids.split(',').filter_map(|id| id.parse().ok()).take(PAGE_SIZE).collect();
-    out_of_trash(&inside, &ids, &path.list()).await
-}
-
-async fn to_trash(inside: &Inside, path: ItemPath, ids: &[i64], form: &FormData, back: String) -> PageResult {
-    let users = inside.manager().users_of(&inside.actor, path.kind, ids, &Handles::default()).await?;
-    if !users.is_empty() && !form.is_on("anyway") {
-        let frame = inside.frame(Section::of(path.kind), "This is in use").await?;
-        return page(StatusCode::CONFLICT, &InUsePage { frame, users, carried: form, back, several: ids.len() > 1 });
-    }
-    let (mut tally, mut detail) = (Tally::default(), "");
-    for id in ids {
-        if tally
-            .note(*id, inside.manager().trash(&inside.actor, *id).await)
-            .is_some_and(|item| item.published_id.is_some())
-        {
-            detail = words::APPS_ARE_TOLD;
-        }
-    }
-    let ids = Vec::from_iter(tally.done.iter().map(i64::to_string)).join(",");
-    let undo = Some(format!("{}/undo?ids={ids}", path.list()));
-    inside.done(Flash { undo, ..tally.flash("moved to the trash", detail)? }, &back).await
-}
-
-async fn out_of_trash(inside: &Inside, ids: &[i64], back: &str) -> PageResult {
-    let mut tally = Tally::default();
-    for id in ids {
-        tally.note(*id, inside.manager().restore_from_trash(&inside.actor, *id).await);
-    }
-    inside.done(tally.flash("restored", "Back in the old place.")?, back).await
+pub async fn undo(inside: Inside, path: ItemPath, Query(undo): Query<Undo>, form: FormData) -> PageResult {
+    let trashed = inside.manager().items_of(&inside.actor, path.kind, true).await?;
+    let together = trashed.iter().map(|seen| seen.item()).filter(|item| item.trashed_at == Some(undo.at));
+    let items = together.map(|item| (item.id, None)).collect();
+    revise(&inside, path, (&form, &path.list()), Ok(items), Revision::Untrash).await
 }

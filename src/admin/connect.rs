@@ -41,13 +41,15 @@ struct ConnectPage {
     view_as: Option<FieldView>,
 }
 
-/// Whether an app has come: with the token that has just been made, or else at all.
+/// Whether an app has come: with the token that has just been made, or else any of the person's own.
 #[derive(Template)]
 #[template(path = "connect_status.html")]
 struct Status {
     frame: Frame,
     token: Option<i64>,
     seen: Option<Timestamp>,
+    /// When anyone's app last came.
+    others: Option<Timestamp>,
 }
 
 #[derive(Deserialize)]
@@ -56,9 +58,13 @@ pub struct Awaited {
 }
 
 impl Status {
-    fn new(inside: &Inside, token: Option<i64>, last_seen: &HashMap<Used, Timestamp>) -> Self {
-        let awaited = token.map_or(Used::Workspace, |id| Used::Caller(Identity::Token(id)));
-        Self { frame: inside.fragment_frame(), token, seen: last_seen.get(&awaited).copied() }
+    async fn new(inside: &Inside, token: Option<i64>, last_seen: &HashMap<Used, Timestamp>) -> Result<Self, Refusal> {
+        let seen = match token {
+            Some(id) => last_seen.get(&Used::Caller(Identity::Token(id))).copied(),
+            None => inside.manager().own_last_request(&inside.actor).await?,
+        };
+        let others = last_seen.get(&Used::Workspace).copied().filter(|_| token.is_none());
+        Ok(Self { frame: inside.fragment_frame(), token, seen, others })
     }
 }
 
@@ -80,7 +86,7 @@ async fn render(inside: &Inside, status: StatusCode, form: Filled, new_token: Op
     let last_seen = manager.last_seen(actor, tokens.as_deref().unwrap_or_default()).await?;
     let newest = tokens.iter().flatten().map(|token| token.id).max().filter(|_| new_token.is_some());
     let connect = ConnectPage {
-        status: Status::new(inside, newest, &last_seen),
+        status: Status::new(inside, newest, &last_seen).await?,
         last_seen,
         grant: if tokens.is_some() { Some(GrantFields::new(inside, &form).await?) } else { None },
         view_as: super::view_as::picker(inside, "").await?,
@@ -104,7 +110,7 @@ pub async fn show(inside: Inside) -> PageResult {
 pub async fn status(inside: Inside, Query(awaited): Query<Awaited>) -> PageResult {
     let (manager, actor) = (inside.manager(), &inside.actor);
     let tokens = if awaited.token.is_some() { manager.list_tokens(actor).await? } else { Vec::new() };
-    page(StatusCode::OK, &Status::new(&inside, awaited.token, &manager.last_seen(actor, &tokens).await?))
+    page(StatusCode::OK, &Status::new(&inside, awaited.token, &manager.last_seen(actor, &tokens).await?).await?)
 }
 
 async fn create(inside: &Inside, form: &FormData) -> Result<Secret, Refusal> {
@@ -112,7 +118,7 @@ async fn create(inside: &Inside, form: &FormData) -> Result<Secret, Refusal> {
     let days = days.map_err(|_| Problem::new("days", "choose when the token expires"))?;
     let expires_at = days.map(|days| Timestamp::now().plus_days(days.into()));
     let role = form.filled("role").map(|_| super::people::role_in(form)).transpose()?;
-    let new = NewToken { name: form.text("name").trim(), grant: grant::read(form)?, role, expires_at };
+    let new = NewToken { name: form.text("name").trim(), grant: grant::read(inside, form).await?, role, expires_at };
     inside.manager().create_token(&inside.actor, &new).await
 }
 

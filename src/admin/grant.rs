@@ -3,9 +3,11 @@
 use std::collections::BTreeSet;
 
 use crate::{
+    manage::Refusal,
     model::{
         attributes::{self, Attributes},
-        problem::Problem,
+        names,
+        problem::{Problem, quote},
         rights::Grant,
     },
     web::{FieldView, Filled, FormData, Inside, PageError},
@@ -13,10 +15,13 @@ use crate::{
 
 /// Each known collection has a box named by this and its own name.
 const TICK: &str = "collection.";
+const IS_NEW: &str = "new_collection";
 
 pub struct GrantFields {
     pub known: Vec<FieldView>,
     pub others: FieldView,
+    /// It is offered once a collection has been questioned.
+    pub is_new: Option<FieldView>,
     pub attributes: FieldView,
 }
 
@@ -33,7 +38,14 @@ impl GrantFields {
             false => form.field("collections", "Other collections").hint("Separated by commas."),
         };
         let hint = "One KEY=VALUE to a line. Queries read them as :caller_KEY.";
-        Ok(Self { known, others, attributes: form.field("attributes", "Attributes").control("code").hint(hint) })
+        let is_new = form.field(IS_NEW, "It is a new collection, which items will join later").control("checkbox");
+        let is_new = (others.error.is_some() || !is_new.value.is_empty()).then_some(is_new);
+        Ok(Self {
+            known,
+            others,
+            is_new,
+            attributes: form.field("attributes", "Attributes").control("code").hint(hint),
+        })
     }
 
     pub fn is_untouched(&self) -> bool {
@@ -55,8 +67,17 @@ pub fn as_lines(pairs: &Attributes) -> String {
     Vec::from_iter(pairs.iter().map(|(key, value)| format!("{key}={value}"))).join("\n")
 }
 
-pub fn read(form: &FormData) -> Result<Grant, Problem> {
+/// A collection that nothing is in yet is most often a slip of the hand, so it needs a second look.
+pub async fn read(inside: &Inside, form: &FormData) -> Result<Grant, Refusal> {
     let mut collections = BTreeSet::from_iter(form.list("collections"));
+    if !collections.is_empty() && !form.is_on(IS_NEW) && inside.actor.grant.is_whole_workspace() {
+        let known = inside.manager().known_collections(&inside.actor).await?;
+        if let Some(unknown) = collections.difference(&known).next() {
+            let meant = names::likely_meant(unknown, &known).map(|name| format!(" Did you mean {}?", quote(name)));
+            let message = format!("there is no collection {} yet.{}", quote(unknown), meant.unwrap_or_default());
+            return Err(Problem::new("collections", message).into());
+        }
+    }
     collections.extend(form.under(TICK).filter(|(_, value)| *value == "on").map(|(name, _)| name.to_owned()));
     Ok(Grant::new(collections, pairs_in(form, "attributes")?))
 }

@@ -8,9 +8,11 @@ use super::{
     ItemPath,
     diff::{Difference, Mark},
     editor,
+    outcome::Deed,
 };
 use crate::{
-    manage::{Effect, PAGE_SIZE},
+    manage::{Effect, PAGE_SIZE, Restoring},
+    model::definition::Definition,
     store::{ItemRecord, Version},
     web::{FieldView, Flash, FormData, Frame, Inside, PageError, PageResult, Section, page},
 };
@@ -38,6 +40,16 @@ struct HistoryPage {
     shown: i64,
     pickers: Vec<FieldView>,
     differences: Vec<Difference>,
+}
+
+#[derive(Template)]
+#[template(path = "restore.html")]
+struct RestorePage {
+    frame: Frame,
+    editor: String,
+    version: i64,
+    newest: i64,
+    choices: Vec<FieldView>,
 }
 
 fn picker(name: &str, label: &str, chosen: &Version, versions: &[Version]) -> FieldView {
@@ -79,15 +91,56 @@ pub async fn show(inside: Inside, path: ItemPath, Query(view): Query<View>) -> P
     page(StatusCode::OK, &history)
 }
 
+/// What else an earlier version would change besides the content, each as a box to tick.
+fn side_effects(old: &Definition, now: &Definition) -> Vec<FieldView> {
+    let listed = |definition: &Definition| match definition.about.collections.join(", ") {
+        none if none.is_empty() => "none".to_owned(),
+        names => names,
+    };
+    let parts = [
+        ("collections", "The collections", listed(old), listed(now), "They decide who gets it."),
+        ("name", "The short name", old.name().to_owned(), now.name().to_owned(), "Apps and prompts know it by this."),
+        (
+            "address",
+            "The address",
+            old.address().unwrap_or_default().to_owned(),
+            now.address().unwrap_or_default().to_owned(),
+            "Apps and prompts find it by this.",
+        ),
+    ];
+    let differing = parts.into_iter().filter(|(_, _, old, now, _)| old != now);
+    let field = |(name, label, old, now, hint)| {
+        FieldView::new(name, &format!("{label}: {old}, in place of {now}"), "").control("checkbox").hint(hint)
+    };
+    differing.map(field).collect()
+}
+
 pub async fn restore(inside: Inside, path: ItemPath, form: FormData) -> PageResult {
+    let (manager, actor, id) = (inside.manager(), &inside.actor, path.item_id()?);
     let (version, newest) = form.number("version").zip(form.number("newest")).ok_or_else(PageError::no_such_page)?;
-    let saved = inside.manager().restore_version(&inside.actor, path.item_id()?, version, newest).await?;
-    let waits = saved.effect == Effect::Submitted;
-    let flash = editor::flash_of(saved);
-    inside.done(if waits { flash } else { Flash { headline: "Restored.".to_owned(), ..flash } }, &path.editor()).await
+    let old = manager.open_item(actor, path.kind, id, Some(version)).await?;
+    let now = manager.open_item(actor, path.kind, id, old.item.published_id.or(old.item.draft_id)).await?;
+    let choices = side_effects(&old.definition, &now.definition);
+    if !choices.is_empty() && !form.is_on("asked") {
+        actor.require(old.definition.least_role())?;
+        let frame = inside.frame(Section::of(path.kind), &format!("Restore version {}", old.version.number)).await?;
+        return page(StatusCode::OK, &RestorePage { frame, editor: path.editor(), version, newest, choices });
+    }
+    let [name, address, collections] = ["name", "address", "collections"].map(|part| form.is_on(part));
+    let saved = manager.restore_version(actor, (id, newest), version, Restoring { name, address, collections }).await;
+    let flash = saved.map(|saved| match saved.effect {
+        Effect::Published | Effect::Drafted => Flash { headline: "Restored.".to_owned(), ..editor::flash_of(saved) },
+        _ => editor::flash_of(saved),
+    });
+    Deed { section: Section::of(path.kind), verb: "Restore", back: &path.editor() }.end(&inside, &form, flash).await
 }
 
 pub async fn discard_draft(inside: Inside, path: ItemPath, form: FormData) -> PageResult {
-    inside.manager().discard_draft(&inside.actor, path.item_id()?, form.number("version").unwrap_or(0)).await?;
-    inside.done(Flash::new("Draft discarded.", "It is still in the history."), &path.editor()).await
+    let saved =
+        inside.manager().discard_draft(&inside.actor, path.item_id()?, form.number("version").unwrap_or(0)).await;
+    let flash = saved.map(|saved| match saved.effect {
+        Effect::Unchanged => Flash::new("There was no draft.", "Someone has published or discarded it already."),
+        _ => Flash::new("Draft discarded.", "It is still in the history."),
+    });
+    Deed { section: Section::of(path.kind), verb: "Discard", back: &path.editor() }.end(&inside, &form, flash).await
 }

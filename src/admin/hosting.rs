@@ -16,7 +16,8 @@ use crate::{
     },
     store::Holdings,
     web::{
-        Drawn, FieldView, Filled, Flash, FormData, Frame, Inside, PageError, PageResult, Section, page, sort_refusal,
+        Drawn, FieldView, Filled, Flash, FormData, Frame, Inside, PageError, PageResult, Section, Unsaved, page,
+        sort_refusal,
     },
 };
 
@@ -26,7 +27,7 @@ const QUOTAS: [(&str, &str, &str); 5] = [
     ("Queries at once", "On each node. Others wait.", " queries at once"),
     ("Open streams", "On each node.", " streams"),
     ("Items", "Outside the trash.", " items"),
-    ("Storage", "Such as 500 MiB. History counts.", ""),
+    ("Storage", "Such as 500 MB or 1.5 GB. History counts.", ""),
 ];
 
 #[derive(Template)]
@@ -120,20 +121,26 @@ async fn delete(inside: &Inside, form: &FormData) -> Result<(), Refusal> {
     inside.manager().delete_workspace(&inside.actor).await
 }
 
+fn label(key: &str) -> Option<&'static str> {
+    let quotas = Quotas::NAMES.into_iter().zip(QUOTAS.map(|(label, ..)| label));
+    let others = [("mailDomains", "Mail domains"), ("joiningRole", "They join as"), ("url", "Issuer")];
+    quotas.chain(others).find(|(own, _)| *own == key).map(|(_, label)| label)
+}
+
 /// Says whether anything changed, or gives the form to show again.
 async fn save(inside: &Inside, form: &FormData) -> Result<Result<bool, Filled>, PageError> {
     let (now, refused) = (&inside.actor.workspace.hosting, |problem| Filled::refused(form.clone(), problem));
     let drawn = Drawn::of(form, now.clone());
     let mut mine = drawn.0.clone();
-    let merged = match apply(form, &mut mine).and_then(|()| drawn.merge(&mine, now)) {
+    let merged = match drawn.merge(apply(form, &mut mine).map(|()| mine), now, label) {
         Ok(merged) => merged,
-        Err(problem) => return Ok(Err(refused(problem))),
+        Err(Unsaved { problem, merged }) => {
+            let data = merged.map_or_else(|| form.clone(), |both| form_of(&both, now).data);
+            return Ok(Err(Filled::refused(data, problem)));
+        }
     };
-    if merged.conflict.is_some() {
-        return Ok(Err(Filled { problem: merged.conflict, ..form_of(&merged.value, now) }));
-    }
-    let has_changed = merged.value != *now;
-    let saved = inside.manager().replace_hosting(&inside.actor, |_| Ok(merged.value), Some(&fingerprint(now))).await;
+    let has_changed = merged != *now;
+    let saved = inside.manager().replace_hosting(&inside.actor, |_| Ok(merged), Some(&fingerprint(now))).await;
     Ok(sort_refusal(saved)?.map(|()| has_changed).map_err(refused))
 }
 

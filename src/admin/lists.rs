@@ -27,7 +27,7 @@ pub struct View {
 }
 
 impl View {
-    fn filter(&self) -> ListFilter {
+    pub fn filter(&self) -> ListFilter {
         let state = match self.state.as_str() {
             "published" => Some(State::Published),
             "draft" => Some(State::Draft),
@@ -125,10 +125,11 @@ pub async fn move_item(inside: Inside, path: ItemPath, Query(view): Query<View>,
     let to = match (form.number("to"), form.text("to")) {
         (Some(other), _) => Move::To(other),
         (None, "up") => Move::Up,
+        (None, "top") => Move::Top,
         (None, _) => Move::Down,
     };
     let place = inside.manager().move_item(&inside.actor, path.kind, path.item_id()?, to, &view.filter()).await?;
     // The fragment brings the keyboard back to the button that was pressed, on the page that the item is on now.
-    let button = if matches!(to, Move::Up) { "up" } else { "down" };
+    let button = if matches!(to, Move::Up | Move::Top) { "up" } else { "down" };
     inside.go(&format!("{}{}#{button}-{}", path.list(), view.query_at(place / PAGE_SIZE), path.item_id()?))
 }

@@ -10,6 +10,7 @@ mod content;
 mod data;
 mod diff;
 mod editor;
+mod export;
 mod files;
 mod first_run;
 mod form;
@@ -17,6 +18,7 @@ mod grant;
 mod history;
 mod hosting;
 mod lists;
+mod outcome;
 mod overview;
 mod people;
 mod recipes;
@@ -70,6 +72,8 @@ pub fn private_pages() -> Router {
         .route("/w/{workspace}/data/database", get(data::database::show).post(data::database::save))
         .route("/w/{workspace}/data/upload", get(async |inside: Inside| inside.go("/data")).post(data::upload::submit))
         .route("/w/{workspace}/data/table", get(data::table::show).post(data::table::submit))
+        .route("/w/{workspace}/data/download", get(data::download::send))
+        .route("/w/{workspace}/data/writable", post(data::set_writable))
         .route("/w/{workspace}/data/withdraw", post(data::withdraw))
         .route("/w/{workspace}/data/delete", post(data::delete))
         .route("/w/{workspace}/connect", get(connect::show).post(connect::create_token))
@@ -87,9 +91,9 @@ pub fn private_pages() -> Router {
         .route("/w/{workspace}/settings/collections", get(members::collections))
         .route("/w/{workspace}/settings/hosting", get(hosting::show).post(hosting::act))
         .route("/w/{workspace}/import", get(transfer::show).post(transfer::import))
-        .route("/w/{workspace}/export", get(transfer::export))
+        .route("/w/{workspace}/export", get(export::send))
         .route("/w/{workspace}/advice/library-tools", post(advice::turn_on_library_tools))
-        .route("/w/{workspace}/files", post(files::upload))
+        .route("/w/{workspace}/files", post(transfer::add_files))
         .route("/w/{workspace}/{kind}", get(lists::show))
         .route("/w/{workspace}/{kind}/bulk", post(bulk::apply))
         .route("/w/{workspace}/{kind}/undo", post(bulk::undo))

@@ -7,13 +7,13 @@ use super::{
     words,
 };
 use crate::{
-    manage::Seen,
+    manage::{Broken, Seen},
     model::{kind::Kind, review::Review, rights::Role},
-    store::Used,
     web::{Frame, Inside, PageResult, Section, page},
 };
 
 const RECENT_EDITS: usize = 6;
+const MOST_BROKEN: usize = 20;
 const CHART_DAYS: u16 = 30;
 const FIRST_ADVICE: usize = 4;
 const MOST_ADVICE: usize = 200;
@@ -29,6 +29,7 @@ struct OverviewPage {
     connected: bool,
     chart: Option<Chart>,
     sees_activity: bool,
+    broken: Vec<Broken>,
     recent: Vec<Seen>,
     /// What waits for anyone's review, and what was sent back to this person.
     in_review: Vec<Seen>,
@@ -61,7 +62,8 @@ pub async fn show(inside: Inside) -> PageResult {
         resources: count(&[Kind::Resource, Kind::Template]),
         tools: count(&[Kind::Tool]),
         may_edit,
-        connected: manager.last_seen(actor, &[]).await?.contains_key(&Used::Workspace),
+        connected: manager.own_last_request(actor).await?.is_some(),
+        broken: if may_edit { manager.broken_items(actor).await? } else { Vec::new() },
         in_review: items.iter().filter(concerns_me).cloned().collect(),
         recent: items.iter().take(RECENT_EDITS).cloned().collect(),
         advice: advice::views(advice),

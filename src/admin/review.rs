@@ -7,12 +7,16 @@ use super::{
     ItemPath,
     diff::{Difference, Mark},
     editor,
+    words::RESUMED,
 };
 use crate::{
-    manage::{PAGE_SIZE, Users},
-    model::{reference::Handles, review::Review},
+    manage::{Concerns, PAGE_SIZE, Refusal, Users},
+    model::{
+        problem::{Problem, shortened},
+        review::Review,
+    },
     store::Version,
-    web::{Filled, Flash, FormData, Frame, Inside, PageError, PageResult, Section, page, sentence, sort_refusal},
+    web::{Filled, Flash, FormData, Frame, Inside, PageError, PageResult, Section, page, sentence},
 };
 
 #[derive(Template)]
@@ -30,15 +34,25 @@ struct ReviewPage {
     /// What reviewers have said since it was last published.
     verdicts: String,
     users: Users,
+    /// Why the draft would fail.
+    defect: Option<String>,
+    concerns: Concerns,
     form: Filled,
 }
 
-async fn render(inside: &Inside, path: ItemPath, form: Filled) -> PageResult {
+async fn render(inside: &Inside, path: ItemPath, form: Filled, concerns: Concerns) -> PageResult {
     let (manager, actor, id) = (inside.manager(), &inside.actor, path.item_id()?);
     let open = manager.open_item(actor, path.kind, id, None).await?;
     actor.require(open.definition.least_role())?;
     let Review::Waiting { by } = open.item.review.clone() else {
-        return inside.done(Flash::failure("This is no longer waiting for review."), &path.editor()).await;
+        let warnings = Vec::from_iter(
+            form.data
+                .filled("comment")
+                .map(|comment| format!("Your comment was not sent: {}", shortened(comment, 8000))),
+        );
+        return inside
+            .done(Flash { warnings, ..Flash::failure("This is no longer waiting for review.") }, &path.editor())
+            .await;
     };
     let published = match open.item.published_id {
         Some(version) => Some(manager.open_item(actor, path.kind, id, Some(version)).await?.definition),
@@ -46,10 +60,15 @@ async fn render(inside: &Inside, path: ItemPath, form: Filled) -> PageResult {
     };
     published.iter().try_for_each(|definition| actor.require(definition.least_role()))?;
     let versions = manager.history(actor, &open.item, None, PAGE_SIZE).await?;
-    let unpublished = versions.iter().rev().filter(|version| Some(version.id) > open.item.published_id);
+    let unpublished = versions.iter().rev().filter(|version| {
+        Some(version.id) > open.item.published_id || Some(version.created_at.0) > open.item.published_at
+    });
+    let [_, defect] = manager.defects_of(actor, path.kind, id).await?;
     let review = ReviewPage {
         verdicts: unpublished.map(|version| version.verdicts.as_str()).collect(),
-        users: manager.users_of(actor, path.kind, &[id], &Handles::default()).await?,
+        users: manager.users_of(actor, path.kind, id).await?,
+        defect,
+        concerns,
         frame: inside.frame(Section::of(path.kind), "Review").await?,
         label: open.definition.label().to_owned(),
         editor: path.editor(),
@@ -61,11 +80,11 @@ async fn render(inside: &Inside, path: ItemPath, form: Filled) -> PageResult {
         version: open.version,
         form,
     };
-    page(if review.form.problem.is_some() { StatusCode::UNPROCESSABLE_ENTITY } else { StatusCode::OK }, &review)
+    page(if review.concerns.is_empty() { review.form.status() } else { StatusCode::CONFLICT }, &review)
 }
 
 pub async fn show(inside: Inside, path: ItemPath) -> PageResult {
-    render(&inside, path, Filled::default()).await
+    render(&inside, path, Filled::default(), Concerns::default()).await
 }
 
 pub async fn decide(inside: Inside, path: ItemPath, form: FormData) -> PageResult {
@@ -73,20 +92,27 @@ pub async fn decide(inside: Inside, path: ItemPath, form: FormData) -> PageResul
     let draft = form.number("version").ok_or_else(PageError::no_such_page)?;
     let comment = form.text("comment").replace("\r\n", "\n");
     let decided = match form.text("action") {
+        _ if form.is_resumed() => Err(Problem::new("", RESUMED).into()),
         "approve" => manager.approve(actor, id, draft, &comment).await.map(editor::flash_of),
         _ => {
             let sent = manager.send_back(actor, id, draft, &comment).await;
             sent.map(|()| Flash::new("Sent back.", "Your comment stands above the draft."))
         }
     };
-    match sort_refusal(decided)? {
-        Ok(flash) => inside.done(flash, "").await,
-        Err(mut problem) => {
-            // The draft's own fields are not on this page.
-            if problem.field != "comment" {
-                problem.field.clear();
-            }
-            render(&inside, path, Filled::refused(form, problem)).await
+    let (problem, concerns) = match decided {
+        Ok(flash) => return inside.done(flash, "").await,
+        Err(Refusal::Unconfirmed(concerns)) => (None, concerns),
+        Err(Refusal::Overtaken { author, .. }) => {
+            let message =
+                format!("nothing was decided: {author} changed the draft while you were reading. This is the new one");
+            (Some(Problem::new("", message)), Concerns::default())
         }
-    }
+        // The draft's own fields are not on this page.
+        Err(Refusal::Invalid(problem)) if problem.field != "comment" => {
+            (Some(Problem::new("", problem.message)), Concerns::default())
+        }
+        Err(Refusal::Invalid(problem)) => (Some(problem), Concerns::default()),
+        Err(other) => return Err(other.into()),
+    };
+    render(&inside, path, Filled { data: form, problem }, concerns).await
 }

@@ -3,13 +3,14 @@ use axum::http::StatusCode;
 use serde_json::{Map, Value, json};
 
 use super::form::{Control, Entered, Field, Group, Layout, Part, PartView, Surroundings};
+use super::words::RESUMED;
 use crate::{
     manage::{Editable, WorkspacePatch},
     model::{
         problem::{self, Problem},
         rights::Role,
     },
-    web::{Drawn, Flash, FormData, Frame, Inside, PageResult, Section, page, sentence, sort_refusal},
+    web::{Drawn, Flash, FormData, Frame, Inside, PageResult, Section, Unsaved, page, sentence, sort_refusal},
 };
 
 const TYPES: &[(&str, &str)] =
@@ -145,19 +146,29 @@ pub async fn save(inside: Inside, form: FormData) -> PageResult {
     let (drawn, now) = (Drawn::of(&form, workspace.editable()), Drawn(workspace.editable()));
     let base = sheet_of(&drawn.0);
     let mut entered = Entered::of_form(&LAYOUT, &form, &base);
+    if form.is_resumed() {
+        return render(&inside, &entered, &drawn, Some(Problem::new("", RESUMED)), false).await;
+    }
     if entered.rearrange(&LAYOUT, form.text("action")) {
         return render(&inside, &entered, &drawn, None, true).await;
     }
     entered.drop_blank_rows(&LAYOUT);
-    let merged = match entered.apply(&LAYOUT, &base).and_then(read_sheet).and_then(|mine| drawn.merge(&mine, &now.0)) {
-        Ok(merged) => merged,
-        Err(problem) => return render(&inside, &entered, &drawn, Some(problem), false).await,
+    let label = |key: &str| {
+        let fields = LAYOUT.fields().map(|field| (field.key, field.label));
+        fields
+            .chain(LAYOUT.groups().map(|group| (group.key, group.legend)))
+            .find(|(own, _)| *own == key)
+            .map(|(_, label)| label)
     };
-    if merged.conflict.is_some() {
-        return render(&inside, &Entered::of_sheet(&LAYOUT, &sheet_of(&merged.value)), &now, merged.conflict, false)
-            .await;
-    }
-    let patch = WorkspacePatch { seen: Some(workspace.fingerprint()), ..merged.value.into() };
+    let merged = match drawn.merge(entered.apply(&LAYOUT, &base).and_then(read_sheet), &now.0, label) {
+        Ok(merged) => merged,
+        Err(Unsaved { problem, merged }) => {
+            let (entered, drawn) =
+                merged.map_or((entered, drawn), |both| (Entered::of_sheet(&LAYOUT, &sheet_of(&both)), now));
+            return render(&inside, &entered, &drawn, Some(problem), false).await;
+        }
+    };
+    let patch = WorkspacePatch { seen: Some(workspace.fingerprint()), ..merged.into() };
     match sort_refusal(inside.manager().update_workspace(&inside.actor, patch).await)? {
         Ok(true) => inside.done(Flash::new("Settings saved.", ""), "/settings").await,
         Ok(false) => inside.done(Flash::new("Nothing had changed.", ""), "/settings").await,

@@ -1,18 +1,19 @@
-//! Importing files, with a preview, and exporting a bundle.
+//! Importing files, with a preview.
 
 use askama::Template;
-use axum::{
-    extract::Query,
-    http::{StatusCode, header},
-    response::IntoResponse,
-};
+use axum::http::StatusCode;
 use clap::ValueEnum;
-use serde::Deserialize;
 
+use super::{
+    ItemPath,
+    diff::{Difference, Mark},
+    editor, outcome,
+};
 use crate::{
-    bundle::{File, Intake, MOST_FILES, Markdown, ReadOptions, Syntax},
-    manage::{ImportOptions, ImportReport, Refusal},
+    bundle::{File, Intake, MOST_FILES, Markdown, ReadOptions},
+    manage::{ImportOptions, ImportReport, Refusal, SameName},
     model::{
+        kind::Kind,
         problem::{Problem, require},
         rights::Role,
     },
@@ -25,6 +26,13 @@ const MOST_SHOWN: usize = 200;
 const WARNINGS_SHOWN: usize = 10;
 const MARKDOWN: [(&str, &str); 3] =
     [("", "Told apart by themselves"), ("prompts", "All prompts"), ("documents", "All documents")];
+const SAME_NAME: [(&str, &str); 3] = [
+    ("", "Update it if it came from the same file"),
+    ("replace", "Replace it in any case"),
+    ("keep-both", "Keep both"),
+];
+/// A form with this field takes every file for a document.
+const AS_DOCUMENTS: &str = "documents";
 
 #[derive(Template)]
 #[template(path = "import.html")]
@@ -41,13 +49,10 @@ struct PreviewPage {
     frame: Frame,
     form: Filled,
     report: Result<ImportReport, String>,
+    /// One list for each of the first changed items.
+    differences: Vec<Vec<Difference>>,
     has_markdown: bool,
-}
-
-#[derive(Deserialize)]
-pub struct Asked {
-    #[serde(default)]
-    format: Syntax,
+    needs_review: bool,
 }
 
 async fn frame(inside: &Inside, title: &str) -> Result<Frame, PageError> {
@@ -69,78 +74,141 @@ pub async fn show(inside: Inside) -> PageResult {
 fn file_of(Upload { name, bytes }: Upload) -> File {
     let below = name.split_once('/').map(|(_, inner)| inner.rsplit_once('/').map_or("", |(below, _)| below).to_owned());
     let file = File { path: name, below, ..File::default() };
-    if file.is_readable() { File { bytes, ..file } } else { file }
+    if file.is_readable() || file.below.is_none() { File { bytes, ..file } } else { file }
 }
 
-async fn files_of(inside: &Inside, form: &mut FormData) -> Result<Vec<File>, Refusal> {
-    if let Some(ticket) = form.filled("held") {
-        return inside.manager().held_files(&inside.actor, ticket).await;
-    }
+fn arrived(inside: &Inside, form: &mut FormData) -> Result<Vec<File>, Refusal> {
     inside.actor.require(Role::Editor)?;
     require((1..=MOST_FILES).contains(&form.files.len()), "", format!("choose 1 to {MOST_FILES} files"))?;
-    let files = Vec::from_iter(std::mem::take(&mut form.files).into_iter().map(file_of));
-    form.set("held", inside.manager().hold_files(&inside.actor, &files).await?);
-    Ok(files)
+    Ok(std::mem::take(&mut form.files).into_iter().map(file_of).collect())
+}
+
+async fn read(inside: &Inside, form: &FormData, files: &[File]) -> Result<Intake, Refusal> {
+    let markdown = Markdown::from_str(form.text("markdown"), false).ok();
+    let options = ReadOptions { markdown, encoding: None, as_documents: form.is_on(AS_DOCUMENTS) };
+    let read = Intake::read(files.to_vec(), &options, &inside.manager().limits).await;
+    Ok(read.map_err(|why| Problem::new("", why.to_string()))?)
+}
+
+async fn run(
+    inside: &Inside,
+    form: &FormData,
+    files: &[File],
+    options: ImportOptions<'_>,
+) -> Result<ImportReport, Refusal> {
+    let same_name = SameName::from_str(form.text("same_name"), false).unwrap_or_default();
+    inside
+        .manager()
+        .import(&inside.actor, read(inside, form, files).await?, ImportOptions { same_name, ..options })
+        .await
+}
+
+async fn preview(inside: &Inside, mut form: FormData, files: &[File], problem: Option<Problem>) -> PageResult {
+    if form.filled("held").is_none() {
+        match sort_refusal(inside.manager().hold_files(&inside.actor, files).await)? {
+            Ok(ticket) => form.set("held", ticket),
+            Err(problem) => return inside.done(Flash::failure(sentence(&problem.message)), "/import").await,
+        }
+    }
+    let mut report =
+        match run(inside, &form, files, ImportOptions { dry_run: true, compares: true, ..ImportOptions::default() })
+            .await
+        {
+            Err(failure @ Refusal::Store(_)) => return Err(failure.into()),
+            other => other.map_err(|refusal| sentence(&refusal.to_string())),
+        };
+    let mut differences = Vec::new();
+    for touched in report.iter_mut().flat_map(|report| &mut report.changed).take(MOST_SHOWN) {
+        differences.push(match touched.editions.take().map(|editions| *editions) {
+            Some((old, new)) if inside.is(new.least_role()) => {
+                editor::differences(Some(old), new, inside.actor.role).await?
+            }
+            _ => Vec::new(),
+        });
+    }
+    let is_markdown = |file: &File| file.is_readable() && file.path.to_lowercase().ends_with(".md");
+    let page_of_it = PreviewPage {
+        frame: frame(inside, "Check the import").await?,
+        has_markdown: !form.is_on(AS_DOCUMENTS) && files.iter().any(is_markdown),
+        needs_review: inside.actor.needs_review(),
+        form: Filled { data: form, problem },
+        report,
+        differences,
+    };
+    page(if page_of_it.report.is_ok() { StatusCode::OK } else { StatusCode::UNPROCESSABLE_ENTITY }, &page_of_it)
 }
 
 pub async fn import(inside: Inside, mut form: FormData) -> PageResult {
-    // Files that have just come are always shown first.
-    let action = if form.filled("held").is_some() { form.text("action").to_owned() } else { String::new() };
-    let files = match sort_refusal(files_of(&inside, &mut form).await)? {
+    let files = match form.filled("held") {
+        Some(ticket) => inside.manager().held_files(&inside.actor, ticket).await,
+        None => arrived(&inside, &mut form),
+    };
+    let files = match sort_refusal(files)? {
         Ok(files) => files,
         Err(problem) => return inside.done(Flash::failure(sentence(&problem.message)), "/import").await,
     };
-    let has_markdown = files.iter().any(|file| file.is_readable() && file.path.to_lowercase().ends_with(".md"));
-    let options = ImportOptions {
-        dry_run: !["publish", "draft"].contains(&action.as_str()),
-        draft: action == "draft",
-        prune: false,
-        previewed: None,
-    };
-    let mut problem = None;
-    let (manager, markdown) = (inside.manager(), Markdown::from_str(form.text("markdown"), false).ok());
-    let import = async |options| {
-        let intake = Intake::read(files.clone(), &ReadOptions { markdown, encoding: None }, &manager.limits)
-            .await
-            .map_err(|why| Problem::new("", why.to_string()))?;
-        manager.import(&inside.actor, intake, options).await
-    };
-    let previewed = form.number("previewed").filter(|_| !options.dry_run);
-    let report = match import(ImportOptions { previewed, ..options }).await {
-        Err(Refusal::Stale) => {
-            let notice = "Nothing was imported: someone has saved one of these items since you looked. Check it again.";
-            problem = Some(Problem::new("", notice));
-            import(ImportOptions { dry_run: true, ..ImportOptions::default() })
-                .await
-                .map_err(|refusal| refusal.to_string())
-        }
+    // Files that have just come are always shown first.
+    if form.filled("held").is_none() || !["publish", "draft"].contains(&form.text("action")) {
+        return preview(&inside, form, &files, None).await;
+    }
+    let (draft, previewed) = (form.text("action") == "draft", Some(form.text("previewed")));
+    let why = match run(&inside, &form, &files, ImportOptions { draft, previewed, ..ImportOptions::default() }).await {
+        Ok(report) => return finish(&inside, &report, draft).await,
         Err(failure @ Refusal::Store(_)) => return Err(failure.into()),
-        Ok(report) if !options.dry_run => return finish(&inside, &report, options).await,
-        other => other.map_err(|refusal| refusal.to_string()),
+        Err(Refusal::Stale | Refusal::Unconfirmed(_)) => {
+            "someone has changed what it touches since you looked. Check it again".to_owned()
+        }
+        Err(refusal) => refusal.to_string(),
     };
-    let status = if report.is_ok() { StatusCode::OK } else { StatusCode::UNPROCESSABLE_ENTITY };
-    let frame = frame(&inside, "Check the import").await?;
-    page(status, &PreviewPage { frame, form: Filled { data: form, problem }, report, has_markdown })
+    preview(&inside, form, &files, Some(Problem::new("", format!("nothing was imported: {why}")))).await
 }
 
-async fn finish(inside: &Inside, report: &ImportReport, options: ImportOptions) -> PageResult {
-    let headline = match options.draft {
+/// Files that are dropped on the list of documents become drafts at once, unless one of them may be there already.
+pub async fn add_files(inside: Inside, mut form: FormData) -> PageResult {
+    form.set(AS_DOCUMENTS, "on");
+    let files = match sort_refusal(arrived(&inside, &mut form))? {
+        Ok(files) => files,
+        Err(problem) => return inside.done(Flash::failure(sentence(&problem.message)), "/resources").await,
+    };
+    let options = ImportOptions { draft: true, only_new: true, ..ImportOptions::default() };
+    let report = match run(&inside, &form, &files, options).await {
+        Ok(report) => report,
+        Err(Refusal::Stale) => return preview(&inside, form, &files, None).await,
+        Err(refusal) => return inside.done(Flash::failure(outcome::as_message(refusal)?), "/resources").await,
+    };
+    let skipped = report.skipped.iter().map(|one| format!("{} was not added. {}", one.subject, sentence(&one.reason)));
+    let mut warnings = shown(skipped.chain(report.warnings.iter().cloned()).collect());
+    let (flash, path) = match report.added.as_slice() {
+        [] => (Flash::failure(warnings.drain(..warnings.len().min(1)).collect::<String>()), "/resources".to_owned()),
+        [only] => (
+            Flash::new("Added as a draft.", "Check it, then publish."),
+            ItemPath { kind: Kind::Resource, id: only.id }.editor(),
+        ),
+        many => (
+            Flash::new(format!("{} files added as drafts.", many.len()), "Check them, then publish."),
+            "/resources?state=draft".to_owned(),
+        ),
+    };
+    inside.done(Flash { warnings, ..flash }, &path).await
+}
+
+fn shown(mut warnings: Vec<String>) -> Vec<String> {
+    let more = warnings.len().saturating_sub(WARNINGS_SHOWN);
+    warnings.truncate(WARNINGS_SHOWN);
+    warnings.extend((more > 0).then(|| format!("Further notes: {more}.")));
+    warnings
+}
+
+async fn finish(inside: &Inside, report: &ImportReport, draft: bool) -> PageResult {
+    let headline = match draft {
+        _ if report.added.is_empty() && report.changed.is_empty() => "Nothing had changed.",
         true => "Imported as drafts.",
         false if report.submitted => "Imported, and submitted for review.",
+        false if inside.actor.needs_review() => "Imported.",
         false => "Imported and published.",
     };
     let kind = report.added.iter().chain(&report.changed).find_map(|touched| touched.kind);
     let list = kind.map_or_else(String::new, |kind| format!("/{}", kind.plural()));
-    let mut warnings = Vec::from_iter(report.warnings.iter().take(WARNINGS_SHOWN).cloned());
-    warnings.extend(
-        report.warnings.len().checked_sub(WARNINGS_SHOWN + 1).map(|more| format!("Further notes: {}.", more + 1)),
-    );
-    inside.done(Flash { warnings, ..Flash::new(headline, format!("{}.", report.counts())) }, &list).await
-}
-
-pub async fn export(inside: Inside, Query(Asked { format }): Query<Asked>) -> PageResult {
-    let text = inside.manager().export(&inside.actor, None, format).await?.text;
-    let disposition = format!("attachment; filename=\"{}.{}\"", inside.actor.workspace.name, format.ending());
-    Ok(([(header::CONTENT_TYPE, format.media_type()), (header::CONTENT_DISPOSITION, &disposition)], text)
-        .into_response())
+    let flash = Flash::new(headline, format!("{}.", report.counts()));
+    inside.done(Flash { warnings: shown(report.warnings.clone()), ..flash }, &list).await
 }

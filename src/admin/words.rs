@@ -68,6 +68,7 @@ pub fn state(item: &ItemRecord, sees_drafts: bool) -> Badge {
     }
 }
 
+pub const RESUMED: &str = "you are signed in again, and here is what you had typed. It has not been sent yet";
 pub const APPS_ARE_TOLD: &str = "Connected apps will be told.";
 
 pub fn counted(count: impl std::fmt::Display, noun: &str) -> String {

@@ -21,8 +21,7 @@ struct WorkspacesPage {
 /// The workspace that a form with `title` and perhaps `name` asks for.
 pub fn described_in(form: &FormData) -> NewWorkspace {
     let title = form.text("title").trim();
-    let derived = Some(names::from_title(title)).filter(|name| !name.is_empty());
-    let name = form.filled("name").map(str::to_owned).or(derived).unwrap_or_else(|| "workspace".to_owned());
+    let name = form.filled("name").map_or_else(|| names::from_title_or(title, "workspace"), str::to_owned);
     NewWorkspace { name, title: Some(title.to_owned()), anonymous: false, library_tools: true }
 }
 

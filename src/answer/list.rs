@@ -107,12 +107,10 @@ impl Asking<'_> {
                 Err(QueryError::CallerLacks(_)) => continue,
                 Err(error) => {
                     tracing::warn!(workspace = self.catalog.workspace.name, template = item.name(), %error, "a listing failed");
-                    *item.listing_failure.lock() = Some(error.to_string());
                     page.hint.ttl_ms = 0;
                     continue;
                 }
             };
-            *item.listing_failure.lock() = None;
             page.hint.ttl_ms = page.hint.ttl_ms.min(self.hint(plan.ttl_ms).ttl_ms);
             let annotations = item.definition.readable().and_then(|template| template.annotations.as_ref());
             // A stored resource at the same URI is listed already, and is what a read would give.

@@ -35,7 +35,9 @@ impl Asking<'_> {
         let mode = Mode::Page { order: order.clone(), last };
         let fetched = self.query(item, ("list", &listing.statement), &Arguments::new(), budget, mode).await?;
         if fetched.truncated && fetched.rows.is_empty() && most > 0 {
-            return Err(SourceError::Rejected("a listed row is larger than --max-query-bytes".to_owned()).into());
+            return Err(
+                SourceError::Rejected("a listed row is larger than the limit (--max-query-bytes)".to_owned()).into()
+            );
         }
 
         let cell = |row: &[Cell], column: &str| fetched.index_of(column).and_then(|index| row.get(index)).cloned();

@@ -11,6 +11,7 @@ mod prompt;
 mod query;
 mod read;
 mod rehearse;
+mod suspects;
 mod table;
 mod tool;
 mod uses;
@@ -24,6 +25,7 @@ use self::uses::Using;
 pub use self::{
     probe::Probe,
     rehearse::{Rehearsal, Samples},
+    suspects::Suspects,
     uses::Uses,
 };
 use crate::{
@@ -48,6 +50,7 @@ pub struct Answerer {
     pub results: Results,
     pub limits: Arc<Limits>,
     pub uses: Uses,
+    pub suspects: Suspects,
 }
 
 /// One request. It holds one catalog throughout, so it never sees part of an edit.
@@ -71,6 +74,7 @@ enum Purpose {
     Client,
     /// A person is trying something in the admin UI.
     Rehearsal,
+    /// Lectern looks for a change, or for a defect.
     Watch,
 }
 
@@ -109,6 +113,11 @@ impl Answerer {
         Ok(self.asking(self.catalogs.get(caller.workspace).await?, caller, Purpose::Watch))
     }
 
+    /// The catalog may be one that no edit has made yet.
+    pub fn begin_check<'a>(&'a self, catalog: Arc<Catalog>, caller: &'a Caller) -> Asking<'a> {
+        self.asking(catalog, caller, Purpose::Watch)
+    }
+
     fn asking<'a>(&'a self, catalog: Arc<Catalog>, caller: &'a Caller, purpose: Purpose) -> Asking<'a> {
         let (revision, least_ms_left) = (Revision::LATEST, u64::MAX.into());
         Asking {
@@ -139,6 +148,13 @@ impl Asking<'_> {
 
     fn start_use(&self, item: &Item) -> Using<'_> {
         Using::start((self.purpose == Purpose::Client).then_some(&self.node.uses), self.caller.workspace, item.id)
+    }
+
+    /// Has the items of this one's source checked soon.
+    fn suspect(&self, item: &Item) {
+        if self.purpose != Purpose::Watch && item.id != 0 {
+            self.node.suspects.note(self.caller.workspace, item.definition.query.source.as_deref().unwrap_or_default());
+        }
     }
 
     fn limits(&self) -> &Limits {

@@ -69,7 +69,10 @@ impl Asking<'_> {
         match self.contents(&uri).await {
             Ok((contents, _)) => Ok(contents),
             Err(Fault::Unavailable) => Err(Fault::Unavailable),
-            Err(fault) => Err(Fault::InvalidParams(format!("The prompt embeds what cannot be read. {fault}"))),
+            Err(fault) => {
+                self.catalog.resolve(&uri, &self.caller.grant).iter().for_each(|resolved| self.suspect(resolved.item));
+                Err(Fault::InvalidParams(format!("The prompt embeds what cannot be read. {fault}")))
+            }
         }
     }
 }

@@ -69,24 +69,29 @@ impl Asking<'_> {
         let job = Job { statement, signature: item.facts.of(field), values: &values, budget, mode: &mode };
         let (node, workspace) = (self.node, self.caller.workspace);
         node.sources.set_share(workspace, self.catalog.workspace.hosting.quotas.queries);
-        match mode {
-            Mode::Write { .. } if !writable => Err(QueryError::ReadOnly),
+        let result = match mode {
+            Mode::Write { .. } if !writable => return Err(QueryError::ReadOnly),
             Mode::Write { keep: true } => {
                 let mut written = Written(Some((node.store.clone(), workspace, source.to_owned())));
                 let result = node.sources.run(&target, job).await;
                 // Before the answer, so that the caller's next read is fresh on any node.
                 futures_util::future::OptionFuture::from(written.announce()).await;
-                Ok(result?)
+                result
             }
             _ if item.reuse_ms() > 0 && self.purpose == Purpose::Client && !self.degraded => {
                 let reused =
                     node.results.run(workspace, (item, field), target, job, Duration::from_millis(item.reuse_ms()));
-                let (rows, left) = Box::pin(reused).await?;
-                self.least_ms_left.fetch_min(left.as_millis().try_into().unwrap_or(u64::MAX), Ordering::Relaxed);
-                Ok(rows)
+                Box::pin(reused).await.map(|(rows, left)| {
+                    self.least_ms_left.fetch_min(left.as_millis().try_into().unwrap_or(u64::MAX), Ordering::Relaxed);
+                    rows
+                })
             }
-            _ => Ok(node.sources.run(&target, job).await?),
+            _ => node.sources.run(&target, job).await,
+        };
+        if matches!(result, Err(SourceError::Unreachable(_) | SourceError::Rejected(_) | SourceError::TimedOut(_))) {
+            self.suspect(item);
         }
+        Ok(result?)
     }
 
     /// What the source gets to see of the caller.

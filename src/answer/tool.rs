@@ -1,6 +1,6 @@
 use serde_json::Value;
 
-use super::{Asking, Purpose, ask::Progress, fill::Filling, table::Table};
+use super::{Asking, Purpose, ask::Progress, fill::Filling, query::QueryError, table::Table};
 use crate::{
     catalog::Item,
     model::{
@@ -16,7 +16,7 @@ use crate::{
         uri,
     },
     protocol::{Block, Contents, Fault, Invocation, Outcome, Payload, Structured, ToolResult},
-    source::{Mode, Rows},
+    source::{Mode, Rows, SourceError},
     store::Action,
 };
 
@@ -27,6 +27,8 @@ struct Call<'a> {
     plan: &'a ToolPlan,
     arguments: Arguments,
     budget: Budget,
+    /// The audit row of a write.
+    recorded: Option<i64>,
 }
 
 impl Asking<'_> {
@@ -57,15 +59,18 @@ impl Asking<'_> {
             Progress::Ask(elicitation) => return Ok(using.postponed(Outcome::InputRequired(elicitation))),
             Progress::Stop(why) => return refuse(why),
         };
+        let mut recorded = None;
         if plan.writes {
-            // Before the write, so that none goes unrecorded.
+            // Before the write, so that none goes unrecorded. Its outcome is added afterwards.
             let subject = format!("tool {}", item.name());
-            let action = if self.purpose == Purpose::Client { Action::Called } else { Action::Tried };
+            let is_real = self.purpose == Purpose::Client;
+            let action = if is_real { Action::CalledInDoubt } else { Action::Tried };
             let mut tenant = self.node.store.tenant(self.caller.workspace);
-            Box::pin(tenant.audit_as(&self.caller.label, action, &subject)).await?;
+            let row = Box::pin(tenant.audit_as(&self.caller.label, action, &subject)).await?;
+            recorded = is_real.then_some(row);
         }
         let budget = plan.query.budget(self.limits(), self.limits().query_bytes);
-        let call = Call { asking: self, item, plan, arguments, budget };
+        let call = Call { asking: self, item, plan, arguments, budget, recorded };
         Ok(Outcome::Tool(call.run().await.map_or_else(ToolResult::error, |result| using.succeeded(result))))
     }
 }
@@ -76,6 +81,9 @@ impl Call<'_> {
         let mode = if self.plan.writes { Mode::Write { keep } } else { Mode::Read };
         let fetched =
             self.asking.query(self.item, ("sql", &self.plan.query.statement), &self.arguments, self.budget, mode).await;
+        if let Some(row) = self.recorded {
+            Box::pin(self.record(row, &fetched)).await;
+        }
         let rows = fetched.map_err(|error| format!("The query failed: {error}"))?;
         // A model that took this for a failed write would repeat it.
         let preface =
@@ -83,8 +91,21 @@ impl Call<'_> {
         self.result(rows).await.map_err(|why| format!("{preface}{why}"))
     }
 
+    async fn record(&self, row: i64, outcome: &Result<Rows, QueryError>) {
+        let action = match outcome {
+            Ok(rows) if rows.affected == 0 => Action::CalledIdly,
+            Ok(_) => Action::Called,
+            Err(QueryError::Source(SourceError::Unconfirmed)) => return,
+            Err(_) => Action::CalledInVain,
+        };
+        if let Err(error) = self.asking.node.store.tenant(self.asking.caller.workspace).amend_audit(row, action).await {
+            tracing::warn!(%error, "cannot record how a write ended");
+        }
+    }
+
     async fn result(&self, rows: Rows) -> Result<ToolResult, String> {
         if !self.item.facts.of("sql").describes(&rows.columns, &rows.rows) {
+            self.asking.suspect(self.item);
             return Err(
                 "The database's columns have changed since this tool was published; its author must publish it again."
                     .to_owned(),

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     bundle::{BundleError, File, Intake, IntakeError, Markdown, ReadOptions, Syntax},
-    manage::{ImportOptions, ImportReport, Refusal},
+    manage::{ImportOptions, ImportReport, Part, Refusal, SameName},
     model::problem::Problem,
 };
 
@@ -20,6 +20,8 @@ pub struct Exporting {
     format: Syntax,
     /// Only the items that came with this bundle, and no settings.
     bundle: Option<String>,
+    /// Only this one of the parts that each fit an import. They count from 1, and one past the last gives 404.
+    part: Option<usize>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -28,6 +30,7 @@ pub struct Importing {
     /// Tells the format, and names a prompt or a document. Without it the body is YAML or JSON.
     file_name: Option<String>,
     markdown: Option<Markdown>,
+    same_name: SameName,
     /// The encoding of a text file or a sheet, such as windows-1250. It is guessed by default.
     encoding: Option<String>,
     /// Report, and change nothing.
@@ -38,17 +41,26 @@ pub struct Importing {
     prune: bool,
 }
 
-pub async fn export_bundle(call: Call, Exporting { format, bundle }: Exporting, _: Nothing) -> Answer<Text> {
-    Ok(Text(format, call.export(&call.within().await?, bundle.as_deref(), format).await?.text))
+pub async fn export_bundle(call: Call, Exporting { format, bundle, part }: Exporting, _: Nothing) -> Answer<Text> {
+    Ok(Text(
+        format,
+        call.export(&call.within().await?, bundle.as_deref(), format, part.map_or(Part::Whole, Part::Number))
+            .await?
+            .text,
+    ))
 }
 
 pub async fn import_file(call: Call, asked: Importing, bytes: Bytes) -> Answer<Json<ImportReport>> {
-    let (within, Importing { file_name, markdown, encoding, dry_run, draft, prune }) = (call.within().await?, asked);
+    let (within, Importing { file_name, markdown, same_name, encoding, dry_run, draft, prune }) =
+        (call.within().await?, asked);
     let is_json = serde_json::from_slice::<serde::de::IgnoredAny>(&bytes).is_ok();
     let path = file_name.unwrap_or_else(|| if is_json { "body.json" } else { "body.yaml" }.to_owned());
-    let intake =
-        Intake::read(vec![File { path, bytes, ..File::default() }], &ReadOptions { markdown, encoding }, &call.limits)
-            .await;
+    let intake = Intake::read(
+        vec![File { path, bytes, ..File::default() }],
+        &ReadOptions { markdown, encoding, as_documents: false },
+        &call.limits,
+    )
+    .await;
     let intake = intake.map_err(|error| match error {
         IntakeError::InFile(_, BundleError::Syntax(why)) => Failure::new(StatusCode::BAD_REQUEST, why),
         IntakeError::InFile(_, BundleError::Layout(problem)) => problem.into(),
@@ -57,5 +69,8 @@ pub async fn import_file(call: Call, asked: Importing, bytes: Bytes) -> Answer<J
         }
         IntakeError::Other(why) => Problem::new("", why).into(),
     })?;
-    Ok(Json(call.import(&within, intake, ImportOptions { dry_run, draft, prune, previewed: None }).await?))
+    Ok(Json(
+        call.import(&within, intake, ImportOptions { dry_run, draft, prune, same_name, ..ImportOptions::default() })
+            .await?,
+    ))
 }

@@ -79,7 +79,7 @@ impl From<Refusal> for Failure {
             }
             Refusal::Forbidden(_) => StatusCode::FORBIDDEN,
             Refusal::NotFound(_) | Refusal::Store(StoreError::WorkspaceGone) => StatusCode::NOT_FOUND,
-            Refusal::Overtaken { .. } | Refusal::Stale => StatusCode::PRECONDITION_FAILED,
+            Refusal::Overtaken { .. } | Refusal::Stale | Refusal::Unconfirmed(_) => StatusCode::PRECONDITION_FAILED,
             Refusal::Throttled(_) => StatusCode::TOO_MANY_REQUESTS,
             Refusal::Store(error) => {
                 tracing::error!(%error, "cannot answer an API request");

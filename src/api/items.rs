@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     access::WorkspaceActor,
-    manage::{Effect, Intent, ItemChange, Precondition, Refusal, Revision, Saved, Seen, fingerprint},
+    manage::{Effect, Intent, ItemChange, Precondition, Refusal, Restoring, Revision, Saved, Seen, fingerprint},
     model::{definition, kind::Kind, limits::Limits, problem::require, review::Review},
     store::{self, ItemRecord},
 };
@@ -205,14 +205,14 @@ pub async fn trash_item(call: Call, _: Nothing, _: Nothing) -> Answer<Nothing> {
     Ok(Nothing {})
 }
 
-pub async fn untrash_item(call: Call, _: Nothing, _: Nothing) -> Answer<Tagged<Item>> {
-    let (within, _) = (call.within().await?, call.kind()?);
-    Ok(tagged(call.restore_from_trash(&within, call.number("id")?).await?, |item| item))
+pub async fn untrash_item(call: Call, _: Nothing, _: Nothing) -> Answer<Tagged<SavedItem>> {
+    let (within, items) = (call.within().await?, [(call.number("id")?, None)]);
+    Ok(saved(call.revise(&within, call.kind()?, &items, Revision::Untrash).await?.only()?))
 }
 
 pub async fn publish_item(call: Call, _: Nothing, _: Nothing) -> Answer<Tagged<SavedItem>> {
     let (within, item, newest) = call.item().await?;
-    Ok(saved(call.revise(&within, item.kind, item.id, newest, Revision::Publish).await?))
+    Ok(saved(call.revise(&within, item.kind, &[(item.id, Some(newest))], Revision::Publish).await?.only()?))
 }
 
 pub async fn review_item(call: Call, _: Nothing, Json(verdict): Json<Verdict>) -> Answer<Nothing> {
@@ -228,7 +228,7 @@ pub async fn review_item(call: Call, _: Nothing, Json(verdict): Json<Verdict>) -
 pub async fn discard_draft(call: Call, _: Nothing, _: Nothing) -> Answer<Tagged<Item>> {
     let (within, item, draft) = call.item().await?;
     require(item.published_id.is_some(), "", "this has never been published; delete the item itself")?;
-    Ok(tagged(call.discard_draft(&within, item.id, draft).await?, |item| item))
+    Ok(tagged(call.discard_draft(&within, item.id, draft).await?.item, |item| item))
 }
 
 pub async fn list_versions(call: Call, paging: Paging, _: Nothing) -> Answer<Json<Page<Version>>> {
@@ -244,9 +244,9 @@ pub async fn get_version(call: Call, _: Nothing, _: Nothing) -> Answer<Json<Whol
     Ok(Json(WholeVersion { version: open.version.into(), definition: Definition(open.definition.to_value()) }))
 }
 
-pub async fn restore_version(call: Call, _: Nothing, _: Nothing) -> Answer<Tagged<SavedItem>> {
+pub async fn restore_version(call: Call, also: Restoring, _: Nothing) -> Answer<Tagged<SavedItem>> {
     let (within, item, newest) = call.item().await?;
-    Ok(saved(call.restore_version(&within, item.id, call.number("version")?, newest).await?))
+    Ok(saved(call.restore_version(&within, (item.id, newest), call.number("version")?, also).await?))
 }
 
 pub async fn get_order(call: Call, _: Nothing, _: Nothing) -> Answer<Tagged<Order>> {

@@ -9,6 +9,7 @@ use super::{
 use crate::{
     manage::{self, FileUpload, SourceView},
     model::{
+        problem::Problem,
         table::Table,
         upload::{Choices, DateOrder, DecimalMark, Footer},
     },
@@ -60,6 +61,8 @@ pub struct Reading {
     /// Take hidden sheets, rows and columns too.
     #[serde(default)]
     include_hidden: bool,
+    /// Columns whose heading has changed and whose name is to stay, as a JSON object such as {"price": "Unit price"}.
+    renamed: Option<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -82,7 +85,14 @@ async fn save(
     NewSource { name, url, authority, writable }: NewSource,
     replaces: bool,
 ) -> Answer<SavedSource> {
-    let new = manage::NewSource { name: &name, url: url.into(), authority: authority.as_deref(), writable, replaces };
+    let new = manage::NewSource {
+        name: &name,
+        url: url.into(),
+        authority: authority.as_deref(),
+        writable: Some(writable),
+        replaces,
+        seen: None,
+    };
     let health = call.save_source(&call.within().await?, &new).await?;
     Ok(saved(&health.tables, health.warnings))
 }
@@ -98,7 +108,11 @@ pub async fn change_source(call: Call, _: Nothing, Json(change): Json<SourceChan
 
 pub async fn upload_source(call: Call, reading: Reading, bytes: Bytes) -> Answer<Json<SavedSource>> {
     let (within, source) = (call.within().await?, call.part("name"));
-    let Reading { file_name, dates, decimal, header_row, encoding, footer, include_hidden: includes_hidden } = reading;
+    let Reading { file_name, dates, decimal, header_row, encoding, footer, include_hidden: includes_hidden, renamed } =
+        reading;
+    let renamed = renamed.as_deref().map(serde_json::from_str).transpose();
+    let renamed =
+        renamed.map_err(|_| Problem::new("renamed", "give a JSON object of columns and their new headings"))?;
     let header_rows = header_row.map(|row| (String::new(), row)).into_iter().collect();
     let choices = Choices {
         dates,
@@ -107,17 +121,18 @@ pub async fn upload_source(call: Call, reading: Reading, bytes: Bytes) -> Answer
         encoding,
         footer,
         includes_hidden,
+        renamed: renamed.unwrap_or_default(),
         ..call.earlier_choices(&within, source).await?
     };
     let upload = FileUpload { source, file_name: file_name.as_deref().unwrap_or(source), bytes: &bytes, choices };
     let examined = call.examine(&within, &upload).await?;
     call.keep_upload(&within, &upload, &examined).await?;
     let unread = examined.report.unread.iter().map(|(table, why)| format!("{table} is left out: {why}"));
-    let warnings = unread.chain(examined.report.notes.iter().chain(&examined.warnings).cloned());
+    let warnings = unread.chain(examined.report.notes.iter().cloned()).chain(examined.concerns.warnings());
     Ok(Json(saved(&examined.tables, warnings.collect())))
 }
 
 pub async fn delete_source(call: Call, _: Nothing, _: Nothing) -> Answer<Nothing> {
-    call.delete_source(&call.within().await?, call.part("name")).await?;
+    call.delete_source(&call.within().await?, call.part("name"), None).await?;
     Ok(Nothing {})
 }

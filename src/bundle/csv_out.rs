@@ -5,14 +5,15 @@ use std::io;
 /// A spreadsheet runs a cell that starts like a formula, and shows it as it is after an apostrophe.
 fn as_text(cell: String) -> String {
     let is_formula = cell.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
-    if is_formula || cell.starts_with(['\t', '\r', '\n']) { format!("'{cell}") } else { cell }
+    let is_number = cell.starts_with('-') && cell[1..].parse::<f64>().is_ok_and(f64::is_finite);
+    if (is_formula && !is_number) || cell.starts_with(['\t', '\r', '\n']) { format!("'{cell}") } else { cell }
 }
 
 /// Every cell is quoted, so that a semicolon or a tab inside one starts no other where those separate.
-pub fn csv_lines<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> io::Result<Vec<u8>> {
+pub fn csv_lines(rows: impl IntoIterator<Item = impl IntoIterator<Item = String>>) -> io::Result<Vec<u8>> {
     let mut builder = csv::WriterBuilder::new();
     let mut writer =
         builder.quote_style(csv::QuoteStyle::Always).terminator(csv::Terminator::CRLF).from_writer(Vec::new());
-    rows.into_iter().try_for_each(|row| writer.write_record(row.map(as_text)))?;
+    rows.into_iter().try_for_each(|row| writer.write_record(row.into_iter().map(as_text)))?;
     writer.into_inner().map_err(csv::IntoInnerError::into_error)
 }

@@ -40,6 +40,8 @@ pub struct ReadOptions {
     pub markdown: Option<Markdown>,
     /// The encoding of text files and sheets.
     pub encoding: Option<String>,
+    /// Every file becomes a document, whatever else it could be.
+    pub as_documents: bool,
 }
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -140,7 +142,7 @@ impl From<Bundle> for Intake {
 impl Intake {
     pub async fn read(files: Vec<File>, options: &ReadOptions, limits: &Limits) -> Result<Self, IntakeError> {
         let (structured, others): (Vec<_>, _) =
-            files.into_iter().partition(|file| matches!(file.format(), Format::Structured));
+            files.into_iter().partition(|file| !options.as_documents && matches!(file.format(), Format::Structured));
         let longest_prompt = limits.max_prompt_bytes;
         let parsed = tokio::task::spawn_blocking(move || Self::of_structured(&structured, longest_prompt)).await;
         let mut intake = parsed.map_err(|error| IntakeError::Other(error.to_string()))??;
@@ -160,6 +162,7 @@ impl Intake {
     async fn take(&mut self, file: &File, options: &ReadOptions, limits: &Limits) -> Result<(), String> {
         let (markdown, encoding) = (options.markdown, options.encoding.as_deref());
         let prompt = match file.format() {
+            _ if options.as_documents && (file.below.is_none() || file.is_readable()) => None,
             Format::Unread(why) => return Err(why.to_owned()),
             Format::Sheet => return prompt_sheet::read(self, file, encoding, limits).await,
             // A larger one is no prompt, and the reader of documents names the limit.

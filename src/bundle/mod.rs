@@ -18,7 +18,7 @@ pub use self::{
     csv_out::csv_lines,
     document::Document,
     encoding::encoding_name,
-    foreign::{Found, FoundSource, PromptRows},
+    foreign::{Found, FoundSource, Origin, PromptRows},
     intake::{File, Intake, IntakeError, MOST_FILES, Markdown, ReadOptions, Skipped},
     isolate::{Task, isolated, work_if_asked},
     native::{Bundle, BundleError},

@@ -8,7 +8,9 @@ use serde_json::{Map, Value, json};
 use super::syntax::{self, Syntax};
 use crate::model::{
     definition::Definition,
+    json,
     kind::Kind,
+    limits::Limits,
     names,
     problem::{self, Problem, quote, require},
     settings::SettingsPatch,
@@ -51,7 +53,7 @@ impl Bundle {
         text.split("format").skip(1).any(|rest| rest.trim_start_matches(['"', '\'', ':', ' ']).starts_with('1'))
     }
 
-    pub(super) fn is_start_of_one(bytes: &[u8]) -> bool {
+    pub fn is_start_of_one(bytes: &[u8]) -> bool {
         let start = bytes.iter().take(100).filter(|byte| byte.is_ascii_alphanumeric() || **byte == b':');
         Vec::from_iter(start.copied()).starts_with(format!("format:{FORMAT}").as_bytes())
     }
@@ -71,6 +73,45 @@ impl Bundle {
             fields.extend((!items.is_empty()).then(|| (kind.plural().to_owned(), items.into())));
         }
         syntax.write(&fields.into())
+    }
+
+    /// The items in their order, in as few bundles as one import each can take. A document that is too large together
+    /// with its original file goes without that. The parts have no name, since pruning by one would take the others' items.
+    pub fn split(self, syntax: Syntax, limits: &Limits) -> Result<Vec<Self>, String> {
+        let measure = |bundle: &Self| {
+            let values = bundle.items.iter().map(|item| json::Extent::of(&item.to_value()).values).sum::<usize>();
+            Ok::<_, String>([bundle.write(syntax)?.len(), bundle.items.len(), values])
+        };
+        let most = [limits.max_upload_bytes, limits.max_import_items, syntax::MOST_VALUES];
+        let mut parts = vec![Self { workspace: self.workspace, ..Self::default() }];
+        let mut used = measure(&parts[0])?;
+        for item in self.items {
+            let mut alone = Self { items: vec![item], ..Self::default() };
+            let mut needed = measure(&alone)?;
+            if needed[0] > most[0] {
+                alone
+                    .items
+                    .iter_mut()
+                    .filter_map(Definition::document_mut)
+                    .for_each(|document| document.original = None);
+                needed = measure(&alone)?;
+            }
+            let together = std::array::from_fn(|index| used[index] + needed[index]);
+            match parts.last_mut().filter(|_| together.iter().zip(most).all(|(sum, most)| *sum <= most)) {
+                Some(part) => {
+                    part.items.append(&mut alone.items);
+                    used = together;
+                }
+                None => {
+                    parts.push(alone);
+                    used = needed;
+                }
+            }
+        }
+        if let [only] = parts.as_mut_slice() {
+            only.name = self.name;
+        }
+        Ok(parts)
     }
 
     /// For editors. It describes the shape, not all that an import checks.

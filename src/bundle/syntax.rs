@@ -14,7 +14,10 @@ const ALIASED_NODES: usize = 200_000;
 /// Few honest files have a key or a value in less.
 const BYTES_PER_NODE: usize = 4;
 const MOST_NODES: usize = 2_000_000;
-const DEEPEST: usize = 64;
+/// What a file of either syntax can always hold. Keys, lists and objects count extra when it is read.
+pub(super) const MOST_VALUES: usize = MOST_NODES / 4;
+/// Whatever the store can read fits, two levels down.
+const DEEPEST: usize = 130;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]

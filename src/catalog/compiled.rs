@@ -47,7 +47,7 @@ pub fn target_of(workspace: WorkspaceId, source: &SourceRecord) -> Target {
 }
 
 impl Catalog {
-    pub(super) fn build(previous: Option<&Self>, snapshot: Snapshot) -> Self {
+    pub fn build(previous: Option<&Self>, snapshot: Snapshot) -> Self {
         let Snapshot { workspace, sources, items, has_limited_callers } = snapshot;
         let sources: HashMap<_, _> = sources
             .into_iter()
@@ -158,11 +158,16 @@ impl Catalog {
         }
     }
 
-    /// Why clients do not get all of a published item, if they do not.
-    pub fn trouble(&self, kind: Kind, id: i64, name: &str) -> Option<String> {
-        let shelf = self.shelf(kind);
-        let listing =
-            || shelf.by_name.get(name)?.listing_failure.lock().as_ref().map(|why| format!("Its listing failed: {why}"));
-        shelf.broken.get(&id).map(|why| format!("Clients do not get this: {why}")).or_else(listing)
+    /// Why a published item is left out of the catalog, if it is.
+    pub fn why_left_out(&self, kind: Kind, id: i64) -> Option<&str> {
+        self.shelf(kind).broken.get(&id).map(String::as_str)
+    }
+
+    /// The catalog as it would be with this source in the place of the one of its name.
+    pub fn with_source(&self, source: &SourceRecord) -> Self {
+        let mut sources = self.sources.clone();
+        sources.insert(source.name.clone(), (target_of(self.workspace.id, source), source.writable));
+        let (workspace, shelves) = (self.workspace.clone(), self.shelves.clone());
+        Self { workspace, sources, shelves, joined_lists: Default::default(), ..*self }
     }
 }

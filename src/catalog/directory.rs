@@ -49,6 +49,8 @@ pub struct Facet {
     pub is_waiting: bool,
     pub folder: Option<String>,
     pub collections: Vec<String>,
+    /// Those of the published version, which decide who gets the item today.
+    pub served_in: Vec<String>,
 }
 
 pub struct Entry {
@@ -62,7 +64,6 @@ pub struct Summary {
     pub version: i64,
     pub label: String,
     pub description: String,
-    pub folder: Option<String>,
     pub collections: Vec<String>,
     pub least_role: Role,
     pub author: String,
@@ -79,7 +80,7 @@ pub struct Summary {
 /// A search term holds no space, so a text's distinct words are enough to find it in.
 pub(super) fn distinct_words<'a>(texts: impl IntoIterator<Item = &'a str>) -> String {
     let words: BTreeSet<&str> = texts.into_iter().flat_map(str::split_whitespace).collect();
-    coerce::folded(&Vec::from_iter(words).join(" "))
+    coerce::searchable(&Vec::from_iter(words).join(" "))
 }
 
 fn collect_texts<'a>(key: &str, value: &'a Value, plain: &mut Vec<&'a str>, sql: &mut Vec<&'a str>) {
@@ -103,7 +104,6 @@ impl Summary {
             version: version.id,
             label: definition.as_ref().map_or(item.name.as_str(), Definition::label).to_owned(),
             description: about.description.unwrap_or_default().chars().take(DESCRIPTION_CHARACTERS).collect(),
-            folder: about.folder,
             collections: about.collections,
             least_role: definition.as_ref().map_or(Role::Developer, Definition::least_role),
             author: version.author,
@@ -151,7 +151,8 @@ impl Directory {
                 is_newest: is_draft || entry.draft.is_none(),
                 item_is_published: entry.item.published_id.is_some(),
                 is_waiting: is_draft && entry.item.review.is_waiting(),
-                folder: summary.folder.clone(),
+                folder: entry.item.folder.clone(),
+                served_in: entry.published.as_ref().map(|published| published.collections.clone()).unwrap_or_default(),
                 collections: summary.collections.clone(),
             };
             groups.entry(facet).or_default().push(slot);

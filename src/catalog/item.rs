@@ -1,7 +1,5 @@
 use std::sync::{Arc, OnceLock};
 
-use parking_lot::Mutex;
-
 use crate::{
     model::{
         definition::Definition,
@@ -26,8 +24,6 @@ pub struct Item {
     pub published_at: Timestamp,
     pub(super) size: usize,
     entries: [OnceLock<Arc<str>>; Revision::ALL.len()],
-    /// Why the template's listing last failed on this node, for the admin UI.
-    pub listing_failure: Mutex<Option<String>>,
 }
 
 pub(super) struct Body {
@@ -57,7 +53,6 @@ impl Item {
             published_at: Timestamp(row.published_at.unwrap_or(0)),
             size,
             entries: Default::default(),
-            listing_failure: Mutex::default(),
         })
     }
 
@@ -68,7 +63,6 @@ impl Item {
             size: bytes.len(),
             inline: Some(bytes.into()),
         });
-        let (entries, listing_failure) = Default::default();
         Self {
             id: 0,
             version: 0,
@@ -78,8 +72,7 @@ impl Item {
             body,
             published_at: Timestamp::now(),
             size: 0,
-            entries,
-            listing_failure,
+            entries: Default::default(),
         }
     }
 

@@ -28,7 +28,10 @@ pub async fn install(context: &Context, site: &Site) -> Result<String, Box<dyn E
     if manager.list_sources(&within).await?.is_empty() {
         let url = format!("sqlite:{}", file.display()).into();
         manager
-            .save_source(&within, &NewSource { name: "shop", url, authority: None, writable: false, replaces: false })
+            .save_source(
+                &within,
+                &NewSource { name: "shop", url, authority: None, writable: None, replaces: false, seen: None },
+            )
             .await?;
         manager.import(&within, Bundle::parse("shop.yaml", ITEMS.as_bytes())?.into(), ImportOptions::default()).await?;
     }

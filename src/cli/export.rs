@@ -3,7 +3,7 @@ use std::{io::Write, path::PathBuf};
 use clap::Args;
 
 use super::{Context, Done, say, warn};
-use crate::bundle::Syntax;
+use crate::{bundle::Syntax, manage::Part};
 
 #[derive(Args)]
 pub struct Export {
@@ -20,7 +20,8 @@ pub struct Export {
 impl Export {
     pub async fn run(self, context: &Context) -> Done {
         let (within, path) = (context.enter(&self.workspace).await?, self.file.to_string_lossy());
-        let exported = context.node.manager.export(&within, self.bundle.as_deref(), Syntax::of_file(&path)).await?;
+        let exported =
+            context.node.manager.export(&within, self.bundle.as_deref(), Syntax::of_file(&path), Part::Whole).await?;
         warn(&exported.warnings);
         if path == "-" {
             return Ok(std::io::stdout().write_all(exported.text.as_bytes())?);

@@ -1,12 +1,15 @@
-use std::path::{Path, PathBuf};
+use std::{
+    io::{self, Read},
+    path::{Path, PathBuf},
+};
 
 use clap::Args;
 use walkdir::WalkDir;
 
 use super::{Context, Done, read_file, say, warn};
 use crate::{
-    bundle::{File, Intake, MOST_FILES, Markdown, ReadOptions, Skipped, encoding_name},
-    manage::ImportOptions,
+    bundle::{Bundle, File, Intake, MOST_FILES, Markdown, ReadOptions, Skipped, encoding_name},
+    manage::{ImportOptions, SameName},
     model::limits::{Limits, size},
 };
 
@@ -30,6 +33,9 @@ pub struct Import {
     /// What Markdown files are [default: told by each one's name, place and front matter]
     #[arg(long)]
     markdown: Option<Markdown>,
+    /// What becomes of a file, other than a bundle, that gives the name of an item that is there
+    #[arg(long, default_value = "by-file")]
+    same_name: SameName,
     /// The encoding of text files and sheets, such as windows-1250 [default: guessed]
     #[arg(long, value_name = "NAME", value_parser = encoding_name)]
     encoding: Option<String>,
@@ -42,15 +48,28 @@ struct Gathered {
     bytes: usize,
 }
 
+/// A pipe cannot be read twice, so it is not looked at.
+fn is_bundle(path: &Path) -> io::Result<bool> {
+    let mut start = Vec::new();
+    if path.is_file() {
+        std::fs::File::open(path)?.take(100).read_to_end(&mut start)?;
+    }
+    Ok(Bundle::is_start_of_one(&start))
+}
+
 impl Gathered {
     fn add(&mut self, path: &Path, below: Option<String>, limits: &Limits) -> Done {
         let limit = limits.max_upload_bytes;
         let location = Some(std::path::absolute(path)?);
         let mut file = File { path: path.display().to_string(), below, location, ..File::default() };
-        if file.is_readable() || file.below.is_none() {
-            file.bytes = read_file(path, limits).map_err(|error| format!("{}: {error}", file.path))?.into();
+        let named = |error: &dyn std::fmt::Display| format!("{}: {error}", path.display());
+        if file.below.is_none() && is_bundle(path).map_err(|error| named(&error))? {
+            // An export has no limit, and whatever the operator exports must come back.
+            file.bytes = std::fs::read(path).map_err(|error| named(&error))?.into();
+        } else if file.is_readable() || file.below.is_none() {
+            file.bytes = read_file(path, limits).map_err(|error| named(&error))?.into();
+            self.bytes += file.bytes.len();
         }
-        self.bytes += file.bytes.len();
         self.files.push(file);
         if self.bytes > limit || self.files.len() > MOST_FILES {
             return Err(format!(
@@ -89,10 +108,16 @@ impl Import {
         for path in &self.paths {
             if path.is_dir() { gathered.add_folder(path, limits) } else { gathered.add(path, None, limits) }?;
         }
-        let reading = ReadOptions { markdown: self.markdown, encoding: self.encoding.clone() };
+        let reading = ReadOptions { markdown: self.markdown, encoding: self.encoding.clone(), as_documents: false };
         let mut intake = Intake::read(gathered.files, &reading, limits).await?;
         intake.skipped.extend(gathered.skipped);
-        let options = ImportOptions { dry_run: self.dry_run, draft: self.draft, prune: self.prune, previewed: None };
+        let options = ImportOptions {
+            dry_run: self.dry_run,
+            draft: self.draft,
+            prune: self.prune,
+            same_name: self.same_name,
+            ..ImportOptions::default()
+        };
         let has_bundle = !intake.bundles.is_empty();
         let report = manager.import(&within, intake, options).await?;
 

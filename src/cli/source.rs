@@ -48,10 +48,11 @@ pub struct Database {
 }
 
 impl Database {
-    async fn save(self, context: &Context, replaces: bool) -> Done {
+    /// `writable` is `None` to leave that as it is.
+    async fn save(self, context: &Context, replaces: bool, writable: Option<bool>) -> Done {
         let within = context.enter(&self.workspace).await?;
         let url = if self.url == "-" { std::io::read_to_string(std::io::stdin())? } else { self.url };
-        let new = NewSource { name: &self.name, url: url.into(), authority: None, writable: self.writable, replaces };
+        let new = NewSource { name: &self.name, url: url.into(), authority: None, writable, replaces, seen: None };
         warn(&context.node.manager.save_source(&within, &new).await?.warnings);
         say(format_args!("{} the source {}.", if replaces { "Changed" } else { "Added" }, self.name));
         Ok(())
@@ -62,11 +63,13 @@ impl Command {
     pub async fn run(self, context: &Context) -> Done {
         let manager = &context.node.manager;
         match self {
-            Self::Add(database) => database.save(context, false).await?,
-            Self::Set { mut database, read_only } => {
-                let before = manager.source_named(&context.enter(&database.workspace).await?, &database.name).await?;
-                database.writable |= before.writable && !read_only;
-                database.save(context, true).await?;
+            Self::Add(database) => {
+                let writable = database.writable;
+                database.save(context, false, Some(writable)).await?
+            }
+            Self::Set { database, read_only } => {
+                let writable = (database.writable || read_only).then_some(database.writable);
+                database.save(context, true, writable).await?;
             }
             Self::Upload(upload) => upload.run(context).await?,
             Self::List { workspace } => {
@@ -80,7 +83,7 @@ impl Command {
                 }
             }
             Self::Delete { name, workspace } => {
-                manager.delete_source(&context.enter(&workspace).await?, &name).await?;
+                manager.delete_source(&context.enter(&workspace).await?, &name, None).await?;
                 say(format_args!("Deleted the source {name}."));
             }
         }

@@ -40,6 +40,14 @@ pub struct Upload {
     /// text, integer, number or date, for a column, or SHEET.COLUMN in a workbook; may be repeated, and is remembered
     #[arg(long = "type", value_name = "COLUMN=TYPE", value_parser = column_type)]
     types: Vec<(String, SheetType)>,
+    /// Keep a column's name though its heading has changed, as in price="Unit price"; may be repeated
+    #[arg(long, value_name = "COLUMN=HEADING", value_parser = renamed_column)]
+    renamed: Vec<(String, String)>,
+}
+
+fn renamed_column(text: &str) -> Result<(String, String), &'static str> {
+    let (column, heading) = text.split_once('=').ok_or("write a column, = and its new heading")?;
+    Ok((column.to_lowercase(), heading.to_owned()))
 }
 
 fn column_type(text: &str) -> Result<(String, SheetType), &'static str> {
@@ -66,7 +74,7 @@ impl Upload {
         if std::fs::metadata(format!("{path}-wal")).is_ok_and(|log| log.len() > 0) {
             return Err(format!("{path}-wal holds changes that the file lacks; close the database, or upload a copy made with VACUUM INTO").into());
         }
-        let mut types = manager.earlier_choices(&within, &self.name).await?.types;
+        let Choices { mut types, earlier, .. } = manager.earlier_choices(&within, &self.name).await?;
         types.extend(self.types.iter().cloned());
         let upload = FileUpload {
             source: &self.name,
@@ -80,6 +88,8 @@ impl Upload {
                 footer: self.footer,
                 includes_hidden: self.include_hidden,
                 header_rows: self.header_row.iter().cloned().collect(),
+                renamed: self.renamed.iter().cloned().collect(),
+                earlier,
             },
         };
         let examined = manager.examine(&within, &upload).await.map_err(|refusal| with_flag(refusal.to_string()))?;
@@ -88,6 +98,9 @@ impl Upload {
             Vec::from_iter(report.tables.iter().flat_map(|table| &table.columns).map(|column| column.key.as_str()));
         if let Some((unknown, _)) = self.types.iter().find(|(key, _)| !keys.contains(&key.as_str())) {
             return Err(format!("--type names {unknown}, but the columns are: {}", keys.join(", ")).into());
+        }
+        if let Some((_, heading)) = self.renamed.iter().find(|(key, _)| !keys.contains(&key.as_str())) {
+            return Err(format!("--renamed names the heading {heading}, which the file does not have").into());
         }
         let read = report.tables.iter().map(|table| table.name.as_str());
         let sheets = Vec::from_iter(read.chain(report.unread.iter().map(|(table, _)| table.as_str())));
@@ -116,7 +129,7 @@ impl Upload {
             (report.has_footer, "--footer keep or --footer drop decides on the last rows."),
         ];
         warn(&Vec::from_iter(ways_out.into_iter().filter(|(applies, _)| *applies).map(|(_, flag)| flag.to_owned())));
-        warn(&examined.warnings);
+        warn(&examined.concerns.warnings());
         for table in &examined.tables {
             let columns =
                 Vec::from_iter(table.columns.iter().map(|column| format!("{} {}", column.name, column.declared)));
@@ -124,7 +137,11 @@ impl Upload {
                 report.tables.iter().find(|read| read.name == table.name).map(|read| format!(": {} rows", read.rows));
             say(format_args!("{} ({}){}", table.name, columns.join(", "), rows.unwrap_or_default()));
         }
-        say(format_args!("{} the source {}.", if examined.replaces { "Replaced" } else { "Added" }, self.name));
+        say(format_args!(
+            "{} the source {}.",
+            if examined.replaces.is_some() { "Replaced" } else { "Added" },
+            self.name
+        ));
         Ok(())
     }
 }

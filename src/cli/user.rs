@@ -183,7 +183,7 @@ impl Command {
                 say(format_args!("Deleted the account {}.", account.email));
             }
         }
-        made.sentence().into_iter().for_each(say);
+        made.sentences().into_iter().for_each(say);
         Ok(())
     }
 }

@@ -64,7 +64,7 @@ impl Manager {
         require_operator(&actor.actor, "add members without an invitation")?;
         let email = names::email(email)?;
         if let Some(member) = self.tenant(actor, Role::Owner)?.member_at(&email).await? {
-            return self.change_member(actor, member.user_id, role, grant, None, made).await;
+            return self.change_member(actor, member.user_id, role, grant, None, made).await.map(drop);
         }
         let user = self.find_user(&actor.actor, &email, None).await?;
         tokens::check_grant(actor, grant)?;

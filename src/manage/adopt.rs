@@ -3,14 +3,15 @@
 use std::collections::HashSet;
 
 use super::{
-    Effect, ImportReport, Intent, Manager, NewSource, Refusal, Result,
-    import::Incoming,
+    Effect, ImportOptions, ImportReport, Intent, Manager, NewSource, Refusal, Result, Seen,
+    import::{Incoming, Provenance},
+    origins::Match,
     put::{self, Put, Standing},
 };
 use crate::{
     access::WorkspaceActor,
     bundle::{Found, FoundSource, Skipped},
-    model::{definition::Stated, names, problem::Problem, rights::Role},
+    model::{definition::Stated, kind::Kind, names, problem::Problem, rights::Role},
     store::{Edit, ItemRecord, NewVersion, SourceRecord, Version},
 };
 
@@ -43,9 +44,9 @@ impl History {
     ) -> Result<(ItemRecord, Effect)> {
         let mut known = HashSet::new();
         if let Some(item) = item.as_ref().filter(|_| !self.earlier.is_empty() || !self.later.is_empty()) {
-            known.extend(edit.versions(item.id, None, i64::MAX).await?.into_iter().map(|version| version.digest));
+            known.extend(edit.versions(item.id, None, i64::MAX).await?.iter().filter_map(Version::content_digest));
         }
-        let is_new = |(other, _): &&(NewVersion, String)| !known.contains(&other.digest);
+        let is_new = |(other, _): &&(NewVersion, String)| !known.contains(&other.content_digest);
         let (mut before, mut after) =
             (Vec::from_iter(self.earlier.iter().filter(is_new)), Vec::from_iter(self.later.iter().filter(is_new)));
         // Then `version` is the draft, and a later one must not take its place.
@@ -56,18 +57,14 @@ impl History {
         for (version, note) in before {
             match &item {
                 Some(item) => drop(edit.add_version(item.id, version, Some(note)).await?),
-                None => {
-                    item = Some(
-                        put::put(edit, actor, None, Put { version, intent: Intent::Draft, note: Some(note) }).await?.0,
-                    )
-                }
+                None => item = Some(put::put(edit, actor, None, Put::new(version, Intent::Draft, Some(note))).await?.0),
             }
         }
         // This checks the actor's rights, and its refusal undoes the versions above.
         let note = Some(self.note());
-        let (mut item, effect) = put::put(edit, actor, item, Put { version, intent, note }).await?;
+        let (mut item, effect) = put::put(edit, actor, item, Put { version, intent, note, spares_draft: true }).await?;
         for (version, note) in after {
-            item = put::put(edit, actor, Some(item), Put { version, intent: Intent::Draft, note: Some(note) }).await?.0;
+            item = put::put(edit, actor, Some(item), Put::new(version, Intent::Draft, Some(note))).await?.0;
         }
         Ok((item, if is_changed && effect == Effect::Unchanged { Effect::Drafted } else { effect }))
     }
@@ -121,8 +118,9 @@ impl Manager {
                     url: url.map_err(advise)?.into(),
                     authority: None,
                     // So that its tools can be checked. The import takes this back unless one of them writes.
-                    writable: true,
+                    writable: Some(true),
                     replaces: false,
+                    seen: None,
                 };
                 let (record, health) = self.probe(actor, &new).await.map_err(|refusal| match refusal {
                     Refusal::Invalid(problem) => advise(problem.message).into(),
@@ -142,14 +140,31 @@ impl Manager {
         actor: &WorkspaceActor,
         found: Vec<Found>,
         sources: &[SourceRecord],
-        publish: bool,
+        (options, reserved): (&ImportOptions<'_>, HashSet<(Kind, String)>),
         report: &mut ImportReport,
     ) -> Result<Vec<Incoming>> {
-        let mut incoming = Vec::new();
-        for mut found in found {
-            let skipped = Skipped::item(found.definition.kind(), found.definition.name(), String::new());
-            let remarks = std::mem::take(&mut found.remarks);
-            incoming.extend(report.take(skipped, self.adopt(actor, found, sources, publish).await, remarks)?);
+        let (matches, mut names) = self.match_up(actor, &found, reserved, options.same_name).await?;
+        let (mut incoming, publish) = (Vec::new(), !options.draft);
+        for (mut found, matched) in found.into_iter().zip(matches) {
+            let (kind, wanted) = (found.definition.kind(), found.definition.name().to_owned());
+            let mut remarks = std::mem::take(&mut found.remarks);
+            report.has_namesakes |= !matches!(matched, Match::None);
+            let adopted = match matched {
+                Match::None => self.adopt(actor, found, None, sources, publish).await,
+                Match::Own(seen) => self.adopt(actor, found, Some(seen.item()), sources, publish).await,
+                Match::Namesake(seen) => match self.adopt_if_same(actor, &found, seen, sources).await? {
+                    Some(same) => Ok(same),
+                    None => {
+                        let name = names.numbered(kind, &wanted);
+                        remarks.push(format!(
+                            "another {kind} has this name, and is left as it is. This one is added as {name}"
+                        ));
+                        found.rename(&name);
+                        self.adopt(actor, found, None, sources, publish).await
+                    }
+                },
+            };
+            incoming.extend(report.take(Skipped::item(kind, &wanted, String::new()), adopted, remarks)?);
         }
         let mut tenant = self.tenant(actor, Role::Editor)?;
         for Skipped { item, reason, .. } in report.skipped.iter_mut().filter(|_| actor.grant.is_whole_workspace()) {
@@ -162,19 +177,41 @@ impl Manager {
         Ok(incoming)
     }
 
+    /// A file that says just what its namesake says is that item's file, moved or renamed. It makes no twin.
+    async fn adopt_if_same(
+        &self,
+        actor: &WorkspaceActor,
+        found: &Found,
+        namesake: Option<Seen>,
+        sources: &[SourceRecord],
+    ) -> Result<Option<Incoming>> {
+        let Some(item) = namesake.as_ref().map(Seen::item) else { return Ok(None) };
+        let Ok(incoming) = self.adopt(actor, found.clone(), Some(item), sources, false).await else { return Ok(None) };
+        let standing = Standing::of(&mut self.tenant(actor, Role::Editor)?, Some(item)).await?;
+        let is_same = standing.published.or(standing.draft).is_some_and(|version| version.says(&incoming.version));
+        // Two files can say the same today, so the first keeps the item.
+        let origin = item.origin.clone().filter(|origin| !origin.is_empty()).unwrap_or(found.origin.0.clone());
+        Ok(is_same.then_some(Incoming { provenance: Provenance::File { origin, updates: Some(item.id) }, ..incoming }))
+    }
+
     async fn adopt(
         &self,
         actor: &WorkspaceActor,
-        found: Found,
+        mut found: Found,
+        existing: Option<&ItemRecord>,
         sources: &[SourceRecord],
         publish: bool,
     ) -> Result<Incoming> {
-        let (Found { mut definition, note, earlier, later, stated, .. }, mut tenant) =
+        existing.iter().for_each(|item| found.rename(&item.name));
+        let (Found { mut definition, origin, note, earlier, later, stated, .. }, mut tenant) =
             (found, self.tenant(actor, Role::Editor)?);
-        let existing = tenant.item_named(definition.kind(), definition.name()).await?;
-        let standing = Standing::of(&mut tenant, existing.as_ref()).await?;
-        let before = standing.published.as_ref().or(standing.draft.as_ref()).and_then(|version| version.outline().ok());
-        before.iter().for_each(|before| definition.inherit(before, stated));
+        let standing = Standing::of(&mut tenant, existing).await?;
+        match standing.published.as_ref().or(standing.draft.as_ref()).and_then(|version| version.outline().ok()) {
+            Some(before) => definition.inherit(&before, stated),
+            // Otherwise it would be out of its own importer's reach.
+            None if !stated.collections => definition.about.collections.extend(actor.grant.collections.clone()),
+            None => {}
+        }
         standing.authorise_put(actor, &definition, publish)?;
         let version = self.check(actor, sources, definition).await?;
         let (kind, owner) = (version.outline.kind(), existing.map(|item| item.id));
@@ -188,6 +225,6 @@ impl Manager {
                     .push((self.check(actor, sources, other).await.map_err(|refusal| refusal.in_item(&number))?, note));
             }
         }
-        Ok(Incoming { version, bundle: None, history })
+        Ok(Incoming { version, provenance: Provenance::File { origin: origin.0, updates: owner }, history })
     }
 }

@@ -90,10 +90,8 @@ fn tool_hints(item: &Item, plain_tools: &[&Item], workspace: &str) -> Vec<Hint> 
 fn own_hints(catalog: &Catalog, item: &Item, grant: &Grant, uses: &HashMap<Used, Timestamp>) -> Vec<Hint> {
     let everything = Grant::default();
     let mut references = item.definition.references().into_iter();
-    // An address that is all placeholders can lead anywhere.
     let gone = references.find(|reference| {
-        let is_definite = reference.certain || (reference.needed && reference.target.as_str().contains("://"));
-        is_definite && references::target(catalog, &reference.target, &everything).is_none()
+        reference.fixed_start.is_none() && references::target(catalog, &reference.target, &everything).is_none()
     });
     let last_sign_of_life =
         uses.get(&Used::Item(item.id)).map_or(item.published_at, |used| item.published_at.max(*used));

@@ -1,6 +1,6 @@
 //! Validation that needs the source. It runs before any lock is taken.
 
-use super::{Manager, Result};
+use super::{Manager, Refusal, Result};
 use crate::{
     access::WorkspaceActor,
     catalog::target_of,
@@ -8,6 +8,7 @@ use crate::{
         definition::Definition,
         plan::{self, Facts, Plan},
         problem::{Problem, quote, require},
+        rights::Role,
     },
     source::{SourceError, Target},
     store::{NewVersion, SourceRecord},
@@ -17,7 +18,11 @@ use crate::{
 pub(super) fn source_of<'a>(definition: &Definition, sources: &'a [SourceRecord]) -> Result<Option<&'a SourceRecord>> {
     let Some(name) = &definition.query.source else { return Ok(None) };
     let found = sources.iter().find(|source| source.name == *name);
-    Ok(Some(found.ok_or_else(|| Problem::new("source", format!("this workspace has no source {}", quote(name))))?))
+    let remedy = "connect a database or upload a sheet under that name first";
+    Ok(Some(
+        found
+            .ok_or_else(|| Problem::new("source", format!("this workspace has no source {}; {remedy}", quote(name))))?,
+    ))
 }
 
 impl Manager {
@@ -42,25 +47,58 @@ impl Manager {
         let target =
             source.map_or_else(|| Target::empty(actor.workspace.id), |source| target_of(actor.workspace.id, source));
         let plan = Plan::of(definition, target.engine)?;
+        let is_writable = source.is_some_and(|source| source.writable);
+        let rule = "a tool that changes rows needs a source that is writable; allow that for the source first";
+        require(!definition.writes() || is_writable, "writes", rule)?;
+        let facts = self.describe(&target, &plan).await.map_err(|(field, error)| {
+            Problem::new(
+                if matches!(error, SourceError::Unreachable(_)) { "source" } else { &field },
+                error.to_string(),
+            )
+        })?;
+        plan.check_facts(&facts)?;
+        Ok((plan, facts))
+    }
+
+    /// Has the source prepare each statement. A failure comes with the field of its statement.
+    pub(super) async fn describe(
+        &self,
+        target: &Target,
+        plan: &Plan,
+    ) -> std::result::Result<Facts, (String, SourceError)> {
         let mut facts = Facts::default();
         for usage in plan.statements() {
-            let writable = source.is_some_and(|source| source.writable);
-            require(
-                !usage.writes || writable,
-                "writes",
-                "a tool that writes needs a source that was added as writable, or set so with source set --writable",
-            )?;
             let schemas = Vec::from_iter(
                 usage.statement.parameters().map(|name| plan.property(name).unwrap_or(&serde_json::Value::Null)),
             );
-            let signature =
-                self.sources.describe(&target, usage.statement, &schemas, usage.writes).await.map_err(|error| {
-                    let field = if matches!(error, SourceError::Unreachable(_)) { "source" } else { &usage.field };
-                    Problem::new(field, error.to_string())
-                })?;
-            facts.statements.insert(usage.field, signature);
+            match self.sources.describe(target, usage.statement, &schemas, usage.writes).await {
+                Ok(signature) => facts.statements.insert(usage.field, signature),
+                Err(error) => return Err((usage.field, error)),
+            };
         }
-        plan.check_facts(&facts)?;
-        Ok((plan, facts))
+        Ok(facts)
+    }
+
+    /// As `check`, but SQL may be unfinished and its database down. The reason then comes with the version.
+    pub(super) async fn check_unfinished(
+        &self,
+        actor: &WorkspaceActor,
+        sources: &[SourceRecord],
+        definition: Definition,
+    ) -> Result<(NewVersion, Option<Problem>)> {
+        plan::check_limits(&definition, &self.limits)?;
+        plan::check_about(&definition.about)?;
+        source_of(&definition, sources)?;
+        let is_about_sql = |problem: &Problem| {
+            definition.least_role() == Role::Developer
+                || problem.field == "source"
+                || problem.field.ends_with(".suggest")
+        };
+        let (facts, address, problem) = match self.compile(actor, sources, &definition).await {
+            Ok((plan, facts)) => (facts, plan.address_key(), None),
+            Err(Refusal::Invalid(problem)) if is_about_sql(&problem) => (Facts::default(), None, Some(problem)),
+            Err(other) => return Err(other),
+        };
+        Ok((NewVersion::new(definition, &facts, address)?, problem))
     }
 }

@@ -4,8 +4,10 @@ use std::collections::HashSet;
 
 use super::{import::Incoming, references};
 use crate::{
+    access::WorkspaceActor,
     catalog::Catalog,
     model::{
+        defect::Defect,
         definition::{Body, Definition},
         near_miss,
         reference::Target,
@@ -37,16 +39,21 @@ pub(super) fn near_misses(catalog: &Catalog, incoming: &[Incoming], grant: &Gran
 }
 
 /// Snippets that are neither published nor part of the import.
-pub(super) fn missing_snippets(catalog: &Catalog, incoming: &[Incoming], grant: &Grant) -> Vec<String> {
+pub(super) fn missing_snippets(catalog: &Catalog, incoming: &[Incoming], actor: &WorkspaceActor) -> Vec<String> {
     let definitions = || incoming.iter().map(|incoming| &incoming.version.outline);
     let coming: HashSet<&str> = definitions().filter(|own| own.is_text_document()).map(Definition::name).collect();
     let mut doubts = Vec::new();
     for definition in definitions() {
         for target in definition.references().into_iter().map(|reference| reference.target) {
             if matches!(&target, Target::Snippet(name) if !coming.contains(name.as_str()))
-                && references::target(catalog, &target, grant).is_none()
+                && references::target(catalog, &target, &actor.grant).is_none()
             {
-                doubts.push(references::missing(catalog, &subject(definition), target.as_str(), grant));
+                doubts.push(references::warning(
+                    catalog,
+                    definition,
+                    &Defect::Missing(target.as_str().to_owned()),
+                    actor,
+                ));
             }
         }
     }

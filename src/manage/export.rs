@@ -11,18 +11,36 @@ use crate::{
         problem::{Problem, quote},
         rights::Role,
     },
+    store::{StoreError, Workspace},
 };
+
+/// How much of an export is wanted.
+#[derive(Clone, Copy)]
+pub enum Part {
+    Whole,
+    /// One of the parts that each fit an import. They count from 1.
+    Number(usize),
+}
 
 pub struct Exported {
     pub text: String,
     pub items: usize,
+    /// How many parts there are, and the revision of the workspace that they are parts of.
+    pub parts: usize,
+    pub revision: i64,
     /// What a bundle does not hold.
     pub warnings: Vec<String>,
 }
 
 impl Manager {
     /// What clients get, at one moment. With `only`, the items that came with that bundle, and no settings.
-    pub async fn export(&self, actor: &WorkspaceActor, only: Option<&str>, syntax: Syntax) -> Result<Exported> {
+    pub async fn export(
+        &self,
+        actor: &WorkspaceActor,
+        only: Option<&str>,
+        syntax: Syntax,
+        part: Part,
+    ) -> Result<Exported> {
         // It holds SQL, which editors are not shown.
         actor.require(Role::Developer)?;
         let mut tenant = self.store.frozen(actor.workspace.id).await?;
@@ -49,7 +67,8 @@ impl Manager {
             return Err(Refusal::NotFound(format!("published item that came with the bundle {}", quote(name))));
         }
         let has_settings = only.is_none() && actor.grant.is_whole_workspace();
-        let workspace = Some(tenant.workspace().await?.settings.as_patch()).filter(|_| has_settings);
+        let Workspace { settings, revision, .. } = tenant.workspace().await?;
+        let workspace = has_settings.then(|| settings.as_patch());
         drop(tenant);
 
         let sources = Vec::from_iter(BTreeSet::from_iter(items.iter().filter_map(|item| item.query.source.as_deref())));
@@ -59,10 +78,18 @@ impl Manager {
                 .then(|| format!("An import needs these sources, which are left out: {}.", sources.join(", "))),
         ];
         let name = names.pop_first().flatten().filter(|_| names.is_empty());
-        let (count, bundle) = (items.len(), Bundle { name, workspace, items });
-        let written =
-            tokio::task::spawn_blocking(move || bundle.write(syntax)).await.map_err(crate::store::StoreError::from)?;
-        let text = written.map_err(|why| Problem::new("", format!("it cannot be written: {why}")))?;
-        Ok(Exported { text, items: count, warnings: warnings.into_iter().flatten().collect() })
+        let (count, bundle, limits) = (items.len(), Bundle { name, workspace, items }, self.limits.clone());
+        let write = move || match part {
+            Part::Whole => Ok((Some(bundle.write(syntax)?), 1)),
+            Part::Number(number) => {
+                let parts = bundle.split(syntax, &limits)?;
+                let wanted = parts.get(number.wrapping_sub(1)).map(|part| part.write(syntax)).transpose()?;
+                Ok::<_, String>((wanted, parts.len()))
+            }
+        };
+        let written = tokio::task::spawn_blocking(write).await.map_err(StoreError::from)?;
+        let (text, parts) = written.map_err(|why| Problem::new("", format!("it cannot be written: {why}")))?;
+        let text = text.ok_or_else(|| Refusal::NotFound(format!("such part: the last is {parts}")))?;
+        Ok(Exported { text, items: count, parts, revision, warnings: warnings.into_iter().flatten().collect() })
     }
 }

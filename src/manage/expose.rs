@@ -142,13 +142,8 @@ impl Manager {
         for version in &versions {
             source_of(&version.outline, &sources)?;
             let item;
-            (item, effect) = put::put(
-                &mut edit,
-                actor,
-                None,
-                Put { version, intent: Intent::Publish, note: Some("Made from a table") },
-            )
-            .await?;
+            (item, effect) =
+                put::put(&mut edit, actor, None, Put::new(version, Intent::Publish, Some("Made from a table"))).await?;
             put::check_address_is_free(&mut edit, item.kind, Some(item.id), version.address.as_deref()).await?;
         }
         edit.commit().await?;

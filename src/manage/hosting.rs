@@ -1,9 +1,12 @@
 //! The operator's settings for one workspace: quotas, suspension, and whom it trusts.
 
+use serde_json::json;
+
 use super::{Manager, Refusal, Result, fingerprint, require_as_seen, require_operator};
 use crate::{
     access::{WorkspaceActor, fetch_keys},
     model::{
+        difference,
         hosting::{Hosting, Quotas},
         issuer::Issuer,
         problem::Problem,
@@ -17,18 +20,21 @@ fn differences(before: &Hosting, after: &Hosting) -> Vec<String> {
     let quotas = Quotas::NAMES.into_iter().zip(before.quotas.texts()).zip(after.quotas.texts());
     let mut found: Vec<_> = quotas
         .filter(|((_, old), new)| old != new)
-        .map(|((name, _), new)| format!("the quota of {name} to {}", new.as_deref().unwrap_or("none")))
+        .map(|((name, old), new)| {
+            format!(
+                "the quota of {name} from {} to {}",
+                old.as_deref().unwrap_or("none"),
+                new.as_deref().unwrap_or("none")
+            )
+        })
         .collect();
     if before.suspended != after.suspended {
         found.push(format!("the workspace to {}", if after.suspended { "suspended" } else { "active" }));
     }
-    if before.issuer != after.issuer {
-        found.push(format!("the outside issuer to {}", after.issuer.as_ref().map_or("none", |issuer| &issuer.url)));
-    }
-    if (&before.mail_domains, before.joining_role) != (&after.mail_domains, after.joining_role) {
-        let domains = Vec::from_iter(after.mail_domains.iter().cloned()).join(", ");
-        found.push(format!("the mail domains that join as {} to [{domains}]", after.joining_role));
-    }
+    let [old, new] = [before, after].map(|hosting| {
+        json!({"the outside issuer's": hosting.issuer.clone().unwrap_or_default(), "the mail domains": hosting.mail_domains, "the role that they join as": hosting.joining_role})
+    });
+    found.extend(difference::between(&old, &new).iter().map(|change| change.named(&change.path.join(" "))));
     found
 }
 

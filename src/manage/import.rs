@@ -3,13 +3,14 @@
 use std::collections::HashSet;
 
 use super::{
-    Effect, ImportReport, Intent, Manager, Refusal, Result,
+    Effect, ImportReport, Intent, Manager, Refusal, Result, SameName,
     adopt::History,
     check::source_of,
-    doubts,
+    doubts, fingerprint,
     import_report::Touched,
-    items, order,
+    order,
     put::{self, Standing},
+    require_as_seen, trash,
     workspaces::WorkspacePatch,
 };
 use crate::{
@@ -20,28 +21,43 @@ use crate::{
         kind::Kind,
         problem::{Problem, quote, require},
         rights::Role,
+        timestamp::Timestamp,
     },
     store::{Action, Edit, ItemRecord, NewVersion, SourceRecord},
 };
 
 /// So that an import far past a quota ends early. One that prunes may yet make room.
 const QUOTA_CHECK_EVERY: usize = 500;
+const MOST_COMPARED: usize = 200;
+const MOST_COMPARED_BYTES: usize = 32 << 20;
 
 #[derive(Clone, Copy, Debug, Default)]
-pub struct ImportOptions {
+pub struct ImportOptions<'a> {
     /// Does everything but commit.
     pub dry_run: bool,
     /// Saves drafts and changes nothing that clients see.
     pub draft: bool,
     /// Moves to the trash what came with a bundle of this name and is no longer in it.
     pub prune: bool,
-    /// The `newest_met` of a preview. An item that has been saved since makes the import stale.
-    pub previewed: Option<i64>,
+    pub same_name: SameName,
+    /// What a preview has `met`. If other items or versions are met now, the import is stale.
+    pub previewed: Option<&'a str>,
+    /// The import is stale if a file may belong to an item that is there, so that the person can be asked.
+    pub only_new: bool,
+    /// Keeps both editions of the first changed items in the report.
+    pub compares: bool,
+}
+
+pub(super) enum Provenance {
+    /// With the bundle's name. It updates whichever item has its name.
+    Bundle(Option<String>),
+    /// A file of another format, and the item that it was matched with.
+    File { origin: String, updates: Option<i64> },
 }
 
 pub(super) struct Incoming {
     pub version: NewVersion,
-    pub bundle: Option<String>,
+    pub provenance: Provenance,
     pub history: History,
 }
 
@@ -51,7 +67,12 @@ fn about(definition: &Definition) -> impl Fn(Refusal) -> Refusal + use<> {
 }
 
 impl Manager {
-    pub async fn import(&self, actor: &WorkspaceActor, intake: Intake, options: ImportOptions) -> Result<ImportReport> {
+    pub async fn import(
+        &self,
+        actor: &WorkspaceActor,
+        intake: Intake,
+        options: ImportOptions<'_>,
+    ) -> Result<ImportReport> {
         self.check_size(actor, &intake)?;
         let Intake { bundles, found, sources, skipped, notes } = intake;
         let mut known_sources = self.tenant(actor, Role::Editor)?.sources().await?;
@@ -68,22 +89,29 @@ impl Manager {
         )?;
         let names: Vec<String> = bundles.iter().filter_map(|bundle| bundle.name.clone()).collect();
         let patches: Vec<_> = bundles.iter().filter_map(|bundle| bundle.workspace.clone()).collect();
-        let submitted = !options.draft && !goes_live;
-        let mut report = ImportReport { skipped, warnings: notes, submitted, ..ImportReport::default() };
+        let mut report = ImportReport { skipped, warnings: notes, ..ImportReport::default() };
         let mut new_sources = self.adopt_sources(actor, sources, &known_sources, &mut report).await?;
         known_sources.extend(new_sources.iter().cloned());
         let mut incoming = self.check_all(actor, bundles, &known_sources, !options.draft).await?;
         let from_bundles = incoming.len();
-        incoming.extend(self.adopt_items(actor, found, &known_sources, !options.draft, &mut report).await?);
+        let outlines = incoming.iter().map(|incoming| &incoming.version.outline);
+        let reserved = outlines.map(|outline| (outline.kind(), outline.name().to_owned())).collect();
+        incoming.extend(self.adopt_items(actor, found, &known_sources, (&options, reserved), &mut report).await?);
+        if options.only_new && report.has_namesakes {
+            return Err(Refusal::Stale);
+        }
         if !incoming.is_empty() {
             let catalog = self.catalogs.latest(actor.workspace.id).await?;
             // Whoever writes a bundle knows the marks, and would be told of the same braces at each import.
             report.warnings.extend(doubts::near_misses(&catalog, &incoming[from_bundles..], &actor.grant));
             // What goes live is looked at afterwards, and more closely.
             if options.dry_run || !goes_live {
-                report.warnings.extend(doubts::missing_snippets(&catalog, &incoming, &actor.grant));
+                report.warnings.extend(doubts::missing_snippets(&catalog, &incoming, actor));
             }
         }
+
+        let kinds = incoming.iter().map(|incoming| incoming.version.outline.kind()).filter(|_| !options.draft);
+        let impact = self.impact(actor, Vec::from_iter(kinds.chain(options.prune.then_some(Kind::Resource)))).await?;
 
         let mut edit = self.edit(actor, Role::Editor).await?;
         for source in &mut new_sources {
@@ -98,7 +126,7 @@ impl Manager {
                 "",
                 format!("someone has just added the {subject}; try again"),
             )?;
-            edit.put_source(source).await?;
+            self.put_source(&mut edit, source, &[]).await?;
             edit.audit(Action::Created, &subject).await?;
             report.added.push(subject.into());
         }
@@ -118,7 +146,9 @@ impl Manager {
             let kept: HashSet<i64> = placed.iter().map(|item| item.id).collect();
             for name in &names {
                 for item in edit.items_of_bundle(name).await?.iter().filter(|item| !kept.contains(&item.id)) {
-                    report.trashed.push(items::trash(&mut edit, actor, item.id).await?.subject().into());
+                    report
+                        .trashed
+                        .push(trash::trash(&mut edit, actor, item.id, Timestamp::now()).await?.0.subject().into());
                 }
             }
         }
@@ -140,8 +170,12 @@ impl Manager {
             }
         }
         edit.check_quotas().await?;
-        if !options.dry_run {
-            edit.commit().await?;
+        if options.dry_run {
+            report.concerns = impact.of(&mut edit, actor).await?;
+            // A page shows them by themselves.
+            report.warnings.extend(report.concerns.warnings().into_iter().filter(|_| actor.accepts.is_none()));
+        } else {
+            report.warnings.extend(impact.commit(edit, actor).await?);
             report.warnings.extend(self.reference_warnings(actor, placed.iter().filter(|_| goes_live)).await);
         }
         Ok(report)
@@ -179,7 +213,11 @@ impl Manager {
                     standing.authorise_put(actor, &definition, publish).map_err(&named)?;
                 }
                 let version = self.check(actor, sources, definition).await.map_err(named)?;
-                incoming.push(Incoming { version, bundle: bundle.name.clone(), history: History::default() });
+                incoming.push(Incoming {
+                    version,
+                    provenance: Provenance::Bundle(bundle.name.clone()),
+                    history: History::default(),
+                });
             }
         }
         Ok(incoming)
@@ -190,38 +228,60 @@ async fn put_all(
     edit: &mut Edit,
     actor: &WorkspaceActor,
     incoming: &[Incoming],
-    ImportOptions { draft, prune: prunes, previewed, .. }: ImportOptions,
+    ImportOptions { draft, prune: prunes, previewed, compares, .. }: ImportOptions<'_>,
     report: &mut ImportReport,
 ) -> Result<Vec<ItemRecord>> {
     let sources = edit.sources().await?;
-    let mut placed = Vec::new();
-    for Incoming { version, bundle, history } in incoming {
+    let (mut placed, mut met, mut room) = (Vec::new(), Vec::new(), MOST_COMPARED_BYTES);
+    for Incoming { version, provenance, history } in incoming {
         let definition = &version.outline;
         source_of(definition, &sources).map_err(about(definition))?;
         let existing = edit.item_named(definition.kind(), definition.name()).await?;
         let (is_new, replaced) = (existing.is_none(), existing.as_ref().and_then(ItemRecord::latest_id));
-        report.newest_met = report.newest_met.max(replaced.unwrap_or(0));
-        if previewed.is_some_and(|previewed| replaced > Some(previewed)) {
+        if matches!(provenance, Provenance::File { updates, .. } if *updates != existing.as_ref().map(|item| item.id)) {
             return Err(Refusal::Stale);
         }
+        met.extend(existing.as_ref().map(|item| (replaced, item.folder.clone())));
+        let folder_before = existing.as_ref().and_then(|item| item.folder.clone());
         let had_draft = existing.as_ref().is_some_and(|item| item.draft_id.is_some());
         let intent = if draft { Intent::Draft } else { Intent::Publish };
         let written = history.put_around(edit, actor, existing, version, intent).await;
         let (mut item, effect) = written.map_err(about(definition))?;
-        // The name decides what a later --prune takes, and has no draft.
-        if bundle.is_some() && item.bundle != *bundle && (is_new || !actor.needs_review()) {
-            item.bundle.clone_from(bundle);
+        let unmarked = item.clone();
+        match provenance {
+            // The name decides what a later --prune takes, and has no draft.
+            Provenance::Bundle(name @ Some(_)) if is_new || !actor.needs_review() => item.bundle.clone_from(name),
+            Provenance::Bundle(_) => {}
+            Provenance::File { origin, .. } => item.origin = Some(origin.clone()),
+        }
+        if item != unmarked {
             edit.update_item(&item).await?;
         }
-        if let Some(id) = replaced.filter(|_| effect == Effect::Published || (had_draft && effect != Effect::Unchanged))
-            && let Some(edited) = edit.version(item.id, id).await?.filter(|version| !history.could_have_made(version))
+        if let Some(id) = replaced.filter(|_| {
+            effect == Effect::Published || (had_draft && ![Effect::Unchanged, Effect::Filed].contains(&effect))
+        }) && let Some(edited) = edit.version(item.id, id).await?.filter(|version| !history.could_have_made(version))
         {
             let (subject, author) = (item.subject(), edited.author);
             report.warnings.push(format!(
                 "The {subject} was last edited here, by {author}. This replaces that edit; its history keeps it."
             ));
         }
-        let touched = Touched { subject: item.subject(), kind: Some(item.kind), title: definition.about.title.clone() };
+        let (kind, title) = (Some(item.kind), definition.about.title.clone());
+        let mut touched = Touched { subject: item.subject(), kind, title, id: Some(item.id), editions: None };
+        if compares
+            && effect != Effect::Unchanged
+            && report.changed.len() < MOST_COMPARED
+            && room > 0
+            && let Some(old) = edit.version(item.id, replaced.unwrap_or(0)).await?
+        {
+            let (mut old, new) = (edit.with_content(&old).await?, version.with_content());
+            old.about.folder = folder_before;
+            room = room.saturating_sub(
+                [&old, &new].iter().filter_map(|side| side.document()).map(|side| side.content().len()).sum(),
+            );
+            touched.editions = Some(Box::new((old, new)));
+        }
+        report.submitted |= effect == Effect::Submitted;
         match effect {
             Effect::Unchanged => report.unchanged += 1,
             _ if is_new => report.added.push(touched),
@@ -232,5 +292,7 @@ async fn put_all(
             edit.check_quotas().await?;
         }
     }
+    report.met = fingerprint(&met);
+    require_as_seen(&report.met, previewed)?;
     Ok(placed)
 }

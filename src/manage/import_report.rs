@@ -3,7 +3,11 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::{bundle::Skipped, model::kind::Kind};
+use super::Concerns;
+use crate::{
+    bundle::Skipped,
+    model::{definition::Definition, kind::Kind},
+};
 
 /// Each list names things as `prompt greet` or `source shop`.
 #[derive(Debug, Default, Serialize, JsonSchema)]
@@ -16,9 +20,15 @@ pub struct ImportReport {
     pub warnings: Vec<String>,
     /// What was added or changed waits for review.
     pub submitted: bool,
-    /// The id of the newest version that the import met.
+    /// Stands for the items that the import met, each in its version.
     #[serde(skip)]
-    pub newest_met: i64,
+    pub met: String,
+    /// Some file of another format gave the name of an item that is there, or was matched with one.
+    #[serde(skip)]
+    pub has_namesakes: bool,
+    /// What a dry run would break.
+    #[serde(skip)]
+    pub concerns: Concerns,
 }
 
 impl ImportReport {
@@ -37,15 +47,20 @@ impl ImportReport {
 #[serde(transparent)]
 pub struct Touched {
     pub subject: String,
-    /// These two are for the admin UI, where people know an item by its title.
+    /// The rest is for the admin UI, where people know an item by its title.
     #[serde(skip)]
     pub kind: Option<Kind>,
     #[serde(skip)]
     pub title: Option<String>,
+    #[serde(skip)]
+    pub id: Option<i64>,
+    /// What it said, and what it would say.
+    #[serde(skip)]
+    pub editions: Option<Box<(Definition, Definition)>>,
 }
 
 impl From<String> for Touched {
     fn from(subject: String) -> Self {
-        Self { subject, kind: None, title: None }
+        Self { subject, kind: None, title: None, id: None, editions: None }
     }
 }

@@ -1,4 +1,4 @@
-//! The life of one item: draft, publish, restore, trash.
+//! Saving, publishing and restoring one item.
 
 use super::{
     Effect, Intent, Manager, Refusal, Result,
@@ -7,11 +7,21 @@ use super::{
 };
 use crate::{
     access::WorkspaceActor,
-    model::{
-        definition::Definition, kind::Kind, names, problem::Problem, review::Review, rights::Role, timestamp::Timestamp,
-    },
-    store::{Action, Edit, ItemRecord, Tenant},
+    model::{definition::Definition, kind::Kind, life::Stage, names, problem::Problem, rights::Role},
+    store::{ItemRecord, Tenant},
 };
+
+/// What comes back with an earlier version besides its content. These decide who gets the item, and by what name.
+#[derive(Clone, Copy, Default, serde::Deserialize, schemars::JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct Restoring {
+    /// Bring back the version's name too.
+    pub name: bool,
+    /// Bring back its URI or URI template too.
+    pub address: bool,
+    /// Bring back its collections too.
+    pub collections: bool,
+}
 
 pub struct Submission {
     /// The item, and the version that the actor started from. `None` makes a new item.
@@ -73,37 +83,31 @@ async fn replaced(
 impl Manager {
     pub async fn save(&self, actor: &WorkspaceActor, submission: Submission) -> Result<Saved> {
         let Submission { replaces, definition, intent, note } = submission;
-        let publish = intent != Intent::Draft;
+        let publish = intent.publishes();
         note.iter().filter(|_| intent != Intent::Approve).try_for_each(|note| names::check_line("note", note))?;
         // Once before the source is asked anything, and again under the lock.
         let mut tenant = self.tenant(actor, Role::Editor)?;
         replaced(&mut tenant, actor, replaces, &definition, publish).await?;
-        let version = self.check(actor, &tenant.sources().await?, definition).await?;
-
-        let ids = Vec::from_iter(replaces.filter(|_| publish).map(|(id, _)| id));
-        let stranded = self.users_of(actor, version.outline.kind(), &ids, &version.outline.handles()).await?;
+        let sources = tenant.sources().await?;
+        let (version, unfinished) = match intent {
+            Intent::Unfinished => self.check_unfinished(actor, &sources, definition).await?,
+            _ => (self.check(actor, &sources, definition).await?, None),
+        };
+        let impact = self.impact(actor, (publish && replaces.is_some()).then(|| version.outline.kind())).await?;
+        let impact = impact.with(self.misspelt_collections(actor, &version.outline.about.collections).await?);
 
         let mut edit = self.edit(actor, Role::Editor).await?;
         source_of(&version.outline, &edit.sources().await?)?;
         let existing = replaced(&mut edit, actor, replaces, &version.outline, publish).await?;
-        let (mut item, mut effect) =
-            put::put(&mut edit, actor, existing, Put { version: &version, intent, note: note.as_deref() }).await?;
+        let was_waiting = existing.as_ref().is_some_and(|item| item.state().stage() == Some(Stage::Waiting));
+        let (item, effect) = put::put(&mut edit, actor, existing, Put::new(&version, intent, note.as_deref())).await?;
         put::check_address_is_free(&mut edit, item.kind, Some(item.id), version.address.as_deref()).await?;
-        if effect == Effect::Unchanged {
-            let standing = Standing::of(&mut edit, Some(&item)).await?;
-            // The text was edited back to what is published, so the draft has nothing left to say.
-            if standing.draft.is_none_or(|draft| draft.digest == version.digest) {
-                return Ok(Saved { item, effect, warnings: Vec::new() });
-            }
-            drop_draft(&mut edit, &mut item).await?;
-            effect = Effect::Reverted;
+        let mut warnings = if effect == Effect::Unchanged { Vec::new() } else { impact.commit(edit, actor).await? };
+        warnings.extend(self.reference_warnings(actor, (effect == Effect::Published).then_some(&item)).await);
+        warnings.extend(unfinished.map(|problem| format!("It cannot be published yet: {}.", problem.message)));
+        if was_waiting && effect == Effect::Drafted {
+            warnings.push("It no longer waits for review. Submit it again when it is ready.".to_owned());
         }
-        edit.commit().await?;
-        let published = (effect == Effect::Published).then_some(&item);
-        let mut warnings = self.reference_warnings(actor, published).await;
-        let stranded = stranded.seen.iter().filter(|_| published.is_some());
-        warnings
-            .extend(stranded.map(|user| format!("{} still refers to this by its old name or address.", user.label())));
         Ok(Saved { item, effect, warnings })
     }
 
@@ -115,90 +119,52 @@ impl Manager {
         wanted: &str,
         owner: Option<i64>,
     ) -> Result<String> {
-        let mut tenant = self.tenant(actor, Role::Editor)?;
-        let (mut name, mut number) = (wanted.to_owned(), 1);
-        while tenant.item_named(kind, &name).await?.is_some_and(|holder| Some(holder.id) != owner) {
-            number += 1;
-            name = names::numbered(wanted, number);
-        }
-        Ok(name)
+        put::free_name(&mut self.tenant(actor, Role::Editor)?, kind, wanted, owner).await
     }
 
-    /// Makes an earlier version the newest again. A published item is published anew.
+    /// Makes an earlier version's content the newest again. A published item is published anew.
     pub async fn restore_version(
         &self,
         actor: &WorkspaceActor,
-        id: i64,
+        (id, newest_seen): (i64, i64),
         version: i64,
-        newest_seen: i64,
+        also: Restoring,
     ) -> Result<Saved> {
         let mut tenant = self.tenant(actor, Role::Editor)?;
-        let (item, _) = touch(&mut tenant, actor, id, false).await?;
-        let version = tenant.version(id, version).await?.ok_or_else(no_such_item)?;
+        let (item, standing) = touch(&mut tenant, actor, id, false).await?;
+        let open = self.open_item(actor, item.kind, id, Some(version)).await?;
+        let mut definition = open.definition;
+        if let Some(Ok(now)) = standing.published.or(standing.draft).map(|version| version.outline()) {
+            if !also.address {
+                definition.set_address(now.address());
+            }
+            if !also.name {
+                definition.about.name = now.about.name;
+            }
+            if !also.collections {
+                definition.about.collections = now.about.collections;
+            }
+        }
         let submission = Submission {
             replaces: Some((id, Some(newest_seen))),
-            definition: tenant.whole(&version).await?,
-            intent: if item.published_id.is_some() { Intent::Publish } else { Intent::Draft },
-            note: Some(format!("Restored from version {}", version.number)),
+            definition,
+            intent: if item.published_id.is_some() { Intent::Publish } else { Intent::Unfinished },
+            note: Some(format!("Restored from version {}", open.version.number)),
         };
         self.save(actor, submission).await
     }
 
-    /// The draft stays in the history.
-    pub async fn discard_draft(&self, actor: &WorkspaceActor, id: i64, draft: i64) -> Result<ItemRecord> {
+    pub async fn discard_draft(&self, actor: &WorkspaceActor, id: i64, draft: i64) -> Result<Saved> {
         let mut edit = self.edit(actor, Role::Editor).await?;
         let (mut item, standing) = touch(&mut edit, actor, id, false).await?;
         if let (Some(_), Some(published)) = (&standing.draft, &standing.published) {
             standing.authorise_put(actor, &published.outline()?, false)?;
             standing.check_newest(draft)?;
-            drop_draft(&mut edit, &mut item).await?;
+        }
+        let effect = put::discard_draft(&mut edit, &mut item).await?;
+        if effect != Effect::Unchanged {
             edit.commit().await?;
         }
-        Ok(item)
+        Ok(Saved { item, effect, warnings: Vec::new() })
     }
-
-    pub async fn trash(&self, actor: &WorkspaceActor, id: i64) -> Result<ItemRecord> {
-        let mut edit = self.edit(actor, Role::Editor).await?;
-        let item = trash(&mut edit, actor, id).await?;
-        edit.commit().await?;
-        Ok(item)
-    }
-
-    /// Brings the item back as it was, in its old place.
-    pub async fn restore_from_trash(&self, actor: &WorkspaceActor, id: i64) -> Result<ItemRecord> {
-        actor.require_person_or_owner()?;
-        let mut edit = self.edit(actor, Role::Editor).await?;
-        let (mut item, standing) = touch(&mut edit, actor, id, true).await?;
-        put::check_name_is_free(&mut edit, item.kind, &item.name, None).await?;
-        edit.note_another_item();
-        if let Some(published) = &standing.published {
-            actor.require_no_review("bring back what was published")?;
-            source_of(&published.outline()?, &edit.sources().await?)?;
-            put::check_address_is_free(&mut edit, item.kind, Some(item.id), published.address.as_deref()).await?;
-        }
-        item.trashed_at = None;
-        edit.update_item(&item).await?;
-        put::announce(&mut edit, &item).await?;
-        edit.audit(Action::Restored, &item.subject()).await?;
-        edit.commit().await?;
-        Ok(item)
-    }
-}
-
-async fn drop_draft(edit: &mut Edit, item: &mut ItemRecord) -> Result<()> {
-    (item.draft_id, item.review) = (None, Review::Unasked);
-    edit.update_item(item).await?;
-    Ok(edit.audit(Action::DiscardedDraft, &item.subject()).await?)
-}
-
-pub(super) async fn trash(edit: &mut Edit, actor: &WorkspaceActor, id: i64) -> Result<ItemRecord> {
-    let (mut item, _) = touch(edit, actor, id, false).await?;
-    if item.published_id.is_some() {
-        actor.require_no_review("delete what is published")?;
-    }
-    item.trashed_at = Some(Timestamp::now().0);
-    edit.update_item(&item).await?;
-    put::announce(edit, &item).await?;
-    edit.audit(Action::Trashed, &item.subject()).await?;
-    Ok(item)
 }

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use super::{Manager, PAGE_SIZE, Result};
+use super::{Manager, PAGE_SIZE, Result, fingerprint, require_as_seen};
 use crate::{
     access::WorkspaceActor,
     catalog::{Directory, Entry, Facet, Summary},
@@ -41,6 +41,8 @@ pub struct ItemPage {
     /// The page that is given, which is the last if a later one was asked for.
     pub page: usize,
     pub total: usize,
+    /// Stands for all that the filter finds, each in its version.
+    pub fingerprint: String,
     /// What can be filtered by.
     pub folders: Vec<String>,
     pub collections: Vec<String>,
@@ -48,7 +50,8 @@ pub struct ItemPage {
 
 pub struct ListedRow {
     pub seen: Seen,
-    pub trouble: Option<String>,
+    /// Why the published version fails, or else why the draft would.
+    pub defect: Option<String>,
     pub last_used: Option<Timestamp>,
 }
 
@@ -67,6 +70,17 @@ impl Seen {
 
     pub fn summary(&self) -> Option<&Summary> {
         shown(&self.entry, self.sees_drafts)
+    }
+
+    /// The collections that decide who gets the item today, or will once it is first published.
+    pub fn served_in(&self) -> &[String] {
+        self.entry.published.as_ref().or(self.summary()).map_or(&[], |summary| &summary.collections)
+    }
+
+    /// The draft's collections, where publishing it would change who gets the item.
+    pub fn coming_collections(&self) -> Option<&[String]> {
+        let coming = self.summary()?.collections.as_slice();
+        (BTreeSet::from_iter(coming) != BTreeSet::from_iter(self.served_in())).then_some(coming)
     }
 
     pub fn label(&self) -> &str {
@@ -95,7 +109,7 @@ pub(super) fn matching<'a>(
     actor: &WorkspaceActor,
     filter: &ListFilter,
 ) -> Vec<&'a Arc<Entry>> {
-    let terms: Vec<String> = filter.words.split_whitespace().take(MOST_TERMS).map(coerce::folded).collect();
+    let terms: Vec<String> = filter.words.split_whitespace().take(MOST_TERMS).map(coerce::searchable).collect();
     let fits = |facet: &Facet| {
         let in_state = match filter.state {
             None => true,
@@ -106,13 +120,32 @@ pub(super) fn matching<'a>(
         in_state
             && is_shown(facet, actor, filter.trash)
             && (filter.folder.is_empty() || facet.folder.as_ref() == Some(&filter.folder))
-            && (filter.collection.is_empty() || facet.collections.contains(&filter.collection))
+            && (filter.collection.is_empty()
+                || facet.collections.iter().chain(&facet.served_in).any(|name| *name == filter.collection))
     };
     // SQL is searched only for those who are shown it.
     directory.select(fits, &terms, actor.role >= Role::Developer)
 }
 
+fn versions_of(entries: &[&Arc<Entry>]) -> Vec<(i64, Option<i64>)> {
+    entries.iter().map(|entry| (entry.item.id, entry.item.latest_id())).collect()
+}
+
 impl Manager {
+    /// All that a filter finds on any page, with their versions, provided that it is what the actor saw.
+    pub async fn all_matching(
+        &self,
+        actor: &WorkspaceActor,
+        kind: Kind,
+        filter: &ListFilter,
+        seen: &str,
+    ) -> Result<Vec<(i64, Option<i64>)>> {
+        let directory = self.directory_for(actor, kind, filter).await?;
+        let found = versions_of(&matching(&directory, actor, filter));
+        require_as_seen(&fingerprint(&found), Some(seen))?;
+        Ok(found)
+    }
+
     pub(super) async fn directory_for(
         &self,
         actor: &WorkspaceActor,
@@ -139,21 +172,20 @@ impl Manager {
         let (mut folders, mut collections) = (BTreeSet::new(), BTreeSet::new());
         for facet in directory.facets().filter(|facet| is_shown(facet, actor, filter.trash)) {
             folders.extend(&facet.folder);
-            collections.extend(facet.collections.iter().filter(|name| actor.grant.reaches([*name])));
+            collections
+                .extend(facet.collections.iter().chain(&facet.served_in).filter(|name| actor.grant.reaches([*name])));
         }
         let found = matching(&directory, actor, filter);
         let page = page.min(found.len().saturating_sub(1) / PAGE_SIZE);
         let entries = found.chunks(PAGE_SIZE).nth(page).unwrap_or_default();
         let uses =
             self.tenant(actor, Role::Member)?.last_uses(entries.iter().map(|entry| Used::Item(entry.item.id))).await?;
-        let catalog = self.catalogs.latest(actor.workspace.id).await?;
+        let diagnosis = self.diagnosis(actor).await?;
         let row = |entry: &&Arc<Entry>| {
-            // The cause can quote SQL.
-            let tell =
-                |why| if actor.role >= Role::Developer { why } else { "A developer needs to look at this.".to_owned() };
+            let version = entry.published.as_ref().or(entry.draft.as_ref()).filter(|_| !filter.trash);
             ListedRow {
                 seen: Seen::new(entry, actor),
-                trouble: catalog.trouble(kind, entry.item.id, &entry.item.name).map(tell),
+                defect: version.and_then(|summary| diagnosis.explain(entry, summary, actor)),
                 last_used: uses.get(&Used::Item(entry.item.id)).copied(),
             }
         };
@@ -161,9 +193,16 @@ impl Manager {
             rows: entries.iter().map(row).collect(),
             page,
             total: found.len(),
+            fingerprint: fingerprint(&versions_of(&found)),
             folders: folders.into_iter().cloned().collect(),
             collections: collections.into_iter().cloned().collect(),
         })
+    }
+
+    pub async fn listed_item(&self, actor: &WorkspaceActor, kind: Kind, id: i64) -> Result<Option<Seen>> {
+        let directory = self.directory_for(actor, kind, &ListFilter::default()).await?;
+        let found = visible(&directory, actor, false).find(|(entry, _)| entry.item.id == id);
+        Ok(found.map(|(entry, _)| Seen::new(entry, actor)))
     }
 
     /// Everything outside the trash, kind by kind.

@@ -20,8 +20,10 @@ use crate::{
 /// Collections exist by being named, on an item or in a grant.
 #[derive(Default)]
 pub struct Collection {
-    /// By kind.
+    /// The published ones, by kind.
     items: [usize; 4],
+    /// How many more come with drafts.
+    pub drafts: usize,
     pub members: Vec<Membership>,
     pub tokens: Vec<String>,
 }
@@ -49,9 +51,12 @@ fn within_reach(actor: &WorkspaceActor, member: Option<Membership>) -> Result<Me
 }
 
 pub(super) async fn seat(edit: &mut Edit, (user, email): (i64, &str), role: Role, grant: &Grant) -> Result<()> {
+    let before = edit.membership(user).await?.map_or("none".to_owned(), |old| rights_in_words(old.role, &old.grant));
     edit.set_membership(user, role, grant).await?;
     edit.delete_invitation(email).await?;
-    Ok(edit.audit(Action::Changed, &format!("the rights of {email} to {}", rights_in_words(role, grant))).await?)
+    Ok(edit
+        .audit(Action::Changed, &format!("the rights of {email} from {before} to {}", rights_in_words(role, grant)))
+        .await?)
 }
 
 pub(super) fn rights_in_words(role: Role, grant: &Grant) -> String {
@@ -85,7 +90,8 @@ async fn step_down(
     require(has_other || stays, "role", message)?;
     tokens.settle(edit, email, kept).await?;
     // They have seen these links, and could come back in through one.
-    Ok(edit.delete_links_made_by(email).await?)
+    tokens.links.extend(edit.delete_links_made_by(email).await?);
+    Ok(())
 }
 
 impl Manager {
@@ -103,6 +109,7 @@ impl Manager {
         within_reach(actor, self.tenant(actor, Role::Owner)?.member_at(&names::email(email)?).await?)
     }
 
+    /// Says whether anything changed.
     pub async fn change_member(
         &self,
         actor: &WorkspaceActor,
@@ -111,19 +118,20 @@ impl Manager {
         grant: &Grant,
         seen: Option<&str>,
         tokens: &mut OwnersTokens,
-    ) -> Result<()> {
+    ) -> Result<bool> {
         let mut edit = self.edit(actor, Role::Owner).await?;
         let member = within_reach(actor, edit.membership(user).await?)?;
         require_as_seen(&member.fingerprint(), seen)?;
         if (member.role, &member.grant) == (role, grant) {
-            return Ok(());
+            return Ok(false);
         }
         check_grant(actor, grant)?;
         step_down(&mut edit, &member, Some(grant).filter(|_| role == Role::Owner), tokens).await?;
         // Its maker may not reach what the member does from now on.
-        edit.delete_reset_link(user).await?;
+        tokens.links.extend(edit.delete_reset_link(user).await?.then(|| member.email.clone()));
         seat(&mut edit, (user, &member.email), role, grant).await?;
-        Ok(edit.commit().await?)
+        edit.commit().await?;
+        Ok(true)
     }
 
     pub async fn remove_member(&self, actor: &WorkspaceActor, user: i64, tokens: &mut OwnersTokens) -> Result<()> {
@@ -147,8 +155,14 @@ impl Manager {
             }
         }
         for seen in self.all_items(actor).await? {
-            for name in seen.summary().iter().flat_map(|summary| &summary.collections) {
+            let served = if seen.item().published_id.is_some() { seen.served_in() } else { &[] };
+            for name in served {
                 found.entry(name.clone()).or_default().items[seen.item().kind as usize] += 1;
+            }
+            for name in
+                seen.summary().iter().flat_map(|summary| &summary.collections).filter(|name| !served.contains(name))
+            {
+                found.entry(name.clone()).or_default().drafts += 1;
             }
         }
         found.retain(|name, _| actor.grant.reaches([name]));

@@ -6,16 +6,19 @@ mod activity;
 mod adopt;
 mod advice;
 mod attachments;
-mod breakage;
 mod browse;
 mod check;
+mod concerns;
 mod consents;
+mod defects;
 mod doubts;
+mod downloads;
 mod export;
 mod expose;
 mod first_run;
 mod held;
 mod hosting;
+mod impact;
 mod import;
 mod import_report;
 mod invitations;
@@ -24,6 +27,7 @@ mod listing;
 mod members;
 mod named;
 mod order;
+mod origins;
 mod passwords;
 mod preview;
 mod put;
@@ -32,8 +36,10 @@ mod review;
 mod revise;
 mod sign_in;
 mod sign_on;
+mod source_checks;
 mod sources;
 mod tokens;
+mod trash;
 mod uploads;
 mod workspaces;
 
@@ -45,28 +51,33 @@ pub use self::{
     advice::{Advice, Hint, UNUSED_DAYS},
     attachments::{Attachable, MOST_OFFERS, Offer},
     browse::{OpenItem, PAGE_SIZE},
+    concerns::{Concern, Concerns},
     consents::{ConnectedApp, Exchange},
+    defects::Broken,
+    export::Part,
     expose::OpenTable,
     first_run::FirstRun,
     import::ImportOptions,
     import_report::ImportReport,
     invitations::{INVITATION_DAYS, Invited, OpenInvitation},
-    items::{Saved, Submission},
+    items::{Restoring, Saved, Submission},
     listing::{ItemPage, ListFilter, Seen, State},
     members::Collection,
     named::{ItemChange, Precondition},
     order::Move,
+    origins::SameName,
     passwords::RESET_HOURS,
     preview::{Look, Trial},
-    put::{Effect, Intent},
+    put::Intent,
     references::Users,
-    revise::Revision,
+    revise::{Revision, Tally},
     sign_in::Origin,
     sources::{Health, NewSource, SourceView},
     tokens::OwnersTokens,
-    uploads::{Examined, FileUpload, Tabulation},
+    uploads::{Examined, FileUpload, LostColumn, Tabulation},
     workspaces::{Editable, NewWorkspace, WorkspacePatch},
 };
+pub use crate::model::life::Effect;
 use crate::{
     access::{Actor, WorkspaceActor},
     answer::Answerer,
@@ -92,6 +103,9 @@ pub enum Refusal {
     Overtaken { author: String, version: i64 },
     #[error("it has changed since it was read; read it again")]
     Stale,
+    /// Nothing was changed, since the actor has yet to accept these.
+    #[error("this needs to be confirmed")]
+    Unconfirmed(Concerns),
     #[error("there have been too many attempts; try again in {} minutes", .0.time_left().as_secs() / 60 + 1)]
     Throttled(Timestamp),
     #[error(transparent)]
@@ -101,7 +115,11 @@ pub enum Refusal {
 impl Refusal {
     /// A failure of the store is about no one item, and must stay recognisable so that its cause is not shown.
     fn in_item(self, subject: &str) -> Self {
-        if matches!(self, Self::Store(_)) { self } else { Self::InItem(subject.to_owned(), Box::new(self)) }
+        if matches!(self, Self::Store(_) | Self::Unconfirmed(_)) {
+            self
+        } else {
+            Self::InItem(subject.to_owned(), Box::new(self))
+        }
     }
 }
 

@@ -3,11 +3,11 @@
 use super::{
     Intent, Manager, OpenItem, Refusal, Result, Saved, Submission, fingerprint,
     items::{self, no_such_item},
-    require_as_seen,
+    require_as_seen, trash,
 };
 use crate::{
     access::WorkspaceActor,
-    model::{definition::Definition, kind::Kind, names, rights::Role},
+    model::{definition::Definition, kind::Kind, names, rights::Role, timestamp::Timestamp},
     store::ItemRecord,
 };
 
@@ -17,7 +17,7 @@ pub struct Precondition<'a>(pub Option<&'a str>);
 
 impl Precondition<'_> {
     pub fn tag_of(item: &ItemRecord) -> String {
-        fingerprint(&(item.draft_id, item.published_id, &item.review))
+        fingerprint(&(item.draft_id, item.published_id, &item.review, &item.folder))
     }
 
     pub fn newest_of(self, item: &ItemRecord) -> Result<i64> {
@@ -68,7 +68,7 @@ impl Manager {
     pub async fn trash_as_seen(&self, actor: &WorkspaceActor, id: i64, seen: Precondition<'_>) -> Result<()> {
         actor.require_person_or_owner()?;
         let mut edit = self.edit(actor, Role::Editor).await?;
-        seen.newest_of(&items::trash(&mut edit, actor, id).await?)?;
+        seen.newest_of(&trash::trash(&mut edit, actor, id, Timestamp::now()).await?.0)?;
         Ok(edit.commit().await?)
     }
 }

@@ -22,6 +22,7 @@ use crate::{
 pub enum Move {
     Up,
     Down,
+    Top,
     /// Into the place of this other item. Those between shift by one.
     To(i64),
 }
@@ -42,6 +43,7 @@ impl Manager {
         let target = match to {
             Move::Up => here.and_then(|here| shown.get(here.checked_sub(1)?)),
             Move::Down => here.and_then(|here| shown.get(here + 1)),
+            Move::Top => shown.first(),
             Move::To(other) => shown.iter().find(|shown| **shown == other),
         };
         let place = shown.iter().position(|other| Some(other) == target).or(here).unwrap_or(0);

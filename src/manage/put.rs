@@ -6,6 +6,8 @@ use crate::{
     model::{
         definition::Definition,
         kind::Kind,
+        life::{Effect, Event, Stage, State, Text},
+        names,
         problem::{Problem, require},
         review::Review,
         rights::Role,
@@ -14,31 +16,35 @@ use crate::{
     store::{Action, Edit, ItemRecord, NewVersion, Tenant, Version},
 };
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, schemars::JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Effect {
-    Unchanged,
-    /// The draft was dropped, because it had come to say what is published.
-    Reverted,
-    Drafted,
-    /// The draft now waits for review.
-    Submitted,
-    Published,
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Intent {
     Draft,
+    /// A draft whose SQL need not work yet.
+    Unfinished,
     /// Where the actor's work needs a review, this asks for one.
     Publish,
     /// Publishes what another person has submitted. A note is then the reviewer's comment.
     Approve,
 }
 
+impl Intent {
+    pub fn publishes(self) -> bool {
+        matches!(self, Self::Publish | Self::Approve)
+    }
+}
+
 pub(super) struct Put<'a> {
     pub version: &'a NewVersion,
     pub intent: Intent,
     pub note: Option<&'a str>,
+    /// Bringing what is published leaves a draft alone. Otherwise it means that the draft was edited back.
+    pub spares_draft: bool,
+}
+
+impl<'a> Put<'a> {
+    pub fn new(version: &'a NewVersion, intent: Intent, note: Option<&'a str>) -> Self {
+        Self { version, intent, note, spares_draft: false }
+    }
 }
 
 /// An item's draft and published version.
@@ -91,34 +97,85 @@ impl Standing {
         for before in [self.latest()].into_iter().chain(publish.then_some(self.published.as_ref())) {
             actor.require(definition.role_to_replace(before.and_then(|version| version.outline().ok()).as_ref()))?;
         }
-        let collections = actor.grant.collections.iter().map(String::as_str).collect::<Vec<_>>().join(", ");
-        let message = format!("put it in one of your own collections: {collections}");
-        Ok(require(actor.grant.reaches(&definition.about.collections), "collections", message)?)
+        require_reach(actor, definition)
+    }
+
+    fn compare(&self, version: &NewVersion, publishes: bool) -> Text {
+        let is_draft = self.draft.as_ref().is_some_and(|draft| draft.says(version));
+        // The same text is published anew when its source describes it otherwise.
+        let is_same = |old: &Version| old.says(version) && (!publishes || old.has_facts_of(version));
+        match (is_draft, self.published.as_ref().is_some_and(is_same)) {
+            (true, true) if !publishes => Text::AsDraft,
+            (_, true) => Text::AsPublished,
+            (true, false) => Text::AsDraft,
+            (false, false) => Text::New,
+        }
     }
 }
 
+pub(super) fn require_reach(actor: &WorkspaceActor, definition: &Definition) -> Result<()> {
+    let collections = actor.grant.collections.iter().map(String::as_str).collect::<Vec<_>>().join(", ");
+    let message = format!("put it in one of your own collections: {collections}");
+    Ok(require(actor.grant.reaches(&definition.about.collections), "collections", message)?)
+}
+
+/// The state and the effect that an event leads to.
+pub(super) fn step(state: State, event: Event) -> Result<(State, Effect)> {
+    let why =
+        if event == Event::Discard { "this has never been published" } else { "this is no longer waiting for review" };
+    Ok(state.after(event).ok_or_else(|| Problem::new("", why))?)
+}
+
+/// Puts the item in a state in which `newest` is the version that an editor opens.
+pub(super) fn enter(item: &mut ItemRecord, state: State, newest: Option<i64>, by: &str, comment: &str) {
+    if state.stage() != item.state().stage() {
+        item.review = match state.stage() {
+            None | Some(Stage::Writing) => Review::Unasked,
+            Some(Stage::Waiting) => Review::Waiting { by: by.to_owned() },
+            Some(Stage::Returned) => Review::Returned { by: by.to_owned(), comment: comment.to_owned() },
+        };
+    }
+    (item.draft_id, item.published_id) = match state {
+        State::Absent => (None, None),
+        State::Draft(_) => (newest, None),
+        State::Published => (None, newest),
+        State::Revised(_) => (newest, item.published_id),
+    };
+}
+
+/// Every refusal comes before the first write, so an edit can go on after one.
 pub(super) async fn put(
     edit: &mut Edit,
     actor: &WorkspaceActor,
     existing: Option<ItemRecord>,
-    put: Put<'_>,
+    Put { version, intent, note, spares_draft }: Put<'_>,
 ) -> Result<(ItemRecord, Effect)> {
-    let definition = &put.version.outline;
+    let (definition, label) = (&version.outline, &actor.actor.label);
     let standing = Standing::of(edit, existing.as_ref()).await?;
-    standing.authorise_put(actor, definition, put.intent != Intent::Draft)?;
-    let review = existing.as_ref().map(|item| item.review.clone()).unwrap_or_default();
-    if put.intent == Intent::Approve {
+    standing.authorise_put(actor, definition, intent.publishes())?;
+    if intent == Intent::Approve {
         super::review::check_approver(edit, actor, existing.as_ref()).await?;
     }
-    let submits = put.intent == Intent::Publish && actor.needs_review();
-    let publishes = put.intent != Intent::Draft && !submits;
-    let asks_nothing_new = put.intent == Intent::Draft || (submits && review.is_waiting());
-    let same_as = |version: &Option<Version>| version.as_ref().filter(|v| v.digest == put.version.digest).map(|v| v.id);
-    let (same_as_draft, same_as_published) = (same_as(&standing.draft), same_as(&standing.published));
-    if let Some(item) = &existing
-        && (same_as_published.is_some() || (same_as_draft.is_some() && asks_nothing_new))
-    {
-        return Ok((item.clone(), Effect::Unchanged));
+    let text = standing.compare(version, intent.publishes());
+    let event = match intent {
+        Intent::Draft | Intent::Unfinished => Event::Save(text),
+        Intent::Publish if actor.needs_review() => Event::Submit(text),
+        Intent::Publish => Event::Publish(text),
+        Intent::Approve => Event::Approve(text),
+    };
+    let (state, effect) = step(existing.as_ref().map_or(State::Absent, ItemRecord::state), event)?;
+    let folder = definition.about.folder.as_deref();
+    match (existing.clone(), effect) {
+        (Some(mut item), Effect::Reverted) if !spares_draft => {
+            discard_draft(edit, &mut item).await?;
+            file(edit, &mut item, folder).await?;
+            return Ok((item, effect));
+        }
+        (Some(mut item), Effect::Unchanged | Effect::Reverted) => {
+            let effect = file(edit, &mut item, folder).await?;
+            return Ok((item, effect));
+        }
+        _ => {}
     }
 
     check_name_is_free(edit, definition.kind(), definition.name(), existing.as_ref().map(|item| item.id)).await?;
@@ -126,37 +183,69 @@ pub(super) async fn put(
         Some(item) => item,
         None => edit.add_item(definition.kind(), definition.name()).await?,
     };
-    let note = put.note.filter(|_| put.intent != Intent::Approve);
-    let id = match same_as_draft.filter(|_| note.is_none()) {
-        Some(id) => id,
-        None => edit.add_version(item.id, put.version, note).await?,
+    let (comment, note) = if intent == Intent::Approve { (note, None) } else { (None, note) };
+    let is_reusable = |draft: &&Version| text == Text::AsDraft && draft.has_facts_of(version) && note.is_none();
+    let id = match standing.draft.as_ref().filter(is_reusable) {
+        Some(draft) => draft.id,
+        None => edit.add_version(item.id, version, note).await?,
     };
-    if put.intent == Intent::Approve {
-        edit.add_verdict(id, "Approved", put.note.unwrap_or_default()).await?;
+    if intent == Intent::Approve {
+        edit.add_verdict(id, "Approved", comment.unwrap_or_default()).await?;
     }
-    if publishes || item.published_id.is_none() {
+    enter(&mut item, state, Some(id), label, "");
+    if !matches!(state, State::Revised(_)) {
         definition.name().clone_into(&mut item.name);
     }
-    item.review = match review {
-        _ if submits => Review::Waiting { by: actor.actor.label.clone() },
-        // The comment stays in sight while the draft is being mended.
-        returned @ Review::Returned { .. } if !publishes => returned,
-        _ => Review::Unasked,
-    };
-    let (action, effect) = if publishes {
-        (item.draft_id, item.published_id, item.published_at) = (None, Some(id), Some(Timestamp::now().0));
-        if let Some(Ok(before)) = standing.published.as_ref().map(Version::outline) {
-            edit.change.note_item(&before);
+    item.folder.clone_from(&definition.about.folder);
+    let action = match effect {
+        Effect::Published => {
+            item.published_at = Some(Timestamp::now().0);
+            announce_replacement(edit, &item, standing.published.as_ref()).await?;
+            Action::Published
         }
-        announce(edit, &item).await?;
-        (Action::Published, Effect::Published)
-    } else {
-        item.draft_id = Some(id);
-        if submits { (Action::Submitted, Effect::Submitted) } else { (Action::Drafted, Effect::Drafted) }
+        Effect::Submitted => {
+            item.review = Review::Waiting { by: label.clone() };
+            edit.displaces |= item.kind.is_readable() && standing.published.is_some();
+            Action::Submitted
+        }
+        _ => Action::Drafted,
     };
     edit.update_item(&item).await?;
     edit.audit(action, &item.subject()).await?;
     Ok((item, effect))
+}
+
+/// The draft stays in the history.
+pub(super) async fn discard_draft(edit: &mut Edit, item: &mut ItemRecord) -> Result<Effect> {
+    let (state, effect) = step(item.state(), Event::Discard)?;
+    if effect == Effect::Reverted {
+        enter(item, state, item.published_id, "", "");
+        edit.update_item(item).await?;
+        edit.audit(Action::DiscardedDraft, &item.subject()).await?;
+    }
+    Ok(effect)
+}
+
+/// Apps see no folder, so a move needs no version and no review.
+pub(super) async fn file(edit: &mut Edit, item: &mut ItemRecord, folder: Option<&str>) -> Result<Effect> {
+    if item.folder.as_deref() == folder {
+        return Ok(Effect::Unchanged);
+    }
+    folder.iter().try_for_each(|folder| names::check_line("folder", folder))?;
+    item.folder = folder.map(str::to_owned);
+    edit.update_item(item).await?;
+    let place = folder.map_or("out of its folder".to_owned(), |folder| format!("to the folder {folder}"));
+    edit.audit(Action::Filed, &format!("{} {place}", item.subject())).await?;
+    Ok(Effect::Filed)
+}
+
+/// For an item whose published version takes the place of `before`.
+pub(super) async fn announce_replacement(edit: &mut Edit, item: &ItemRecord, before: Option<&Version>) -> Result<()> {
+    if let Some(Ok(before)) = before.map(Version::outline) {
+        edit.change.note_item(&before);
+        edit.displaces |= item.kind.is_readable();
+    }
+    announce(edit, item).await
 }
 
 /// Tells the nodes and the search index that clients gained or lost the item's published version.
@@ -172,7 +261,17 @@ pub(super) async fn announce(edit: &mut Edit, item: &ItemRecord) -> Result<()> {
     Ok(())
 }
 
-pub(super) async fn check_name_is_free(edit: &mut Edit, kind: Kind, name: &str, owner: Option<i64>) -> Result<()> {
+/// `wanted`, with a number if another item than `owner` has that name.
+pub(super) async fn free_name(tenant: &mut Tenant, kind: Kind, wanted: &str, owner: Option<i64>) -> Result<String> {
+    let (mut name, mut number) = (wanted.to_owned(), 1);
+    while tenant.item_named(kind, &name).await?.is_some_and(|holder| Some(holder.id) != owner) {
+        number += 1;
+        name = names::numbered(wanted, number);
+    }
+    Ok(name)
+}
+
+async fn check_name_is_free(edit: &mut Edit, kind: Kind, name: &str, owner: Option<i64>) -> Result<()> {
     let free = edit.item_named(kind, name).await?.is_none_or(|holder| Some(holder.id) == owner);
     Ok(require(free, "name", format!("another {kind} is named {name}"))?)
 }

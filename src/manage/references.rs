@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{
     Manager, Result,
+    defects::Diagnosis,
     listing::{Seen, visible},
 };
 use crate::{
@@ -11,9 +12,11 @@ use crate::{
     catalog::{Catalog, Entry, Item},
     model::{
         attributes,
+        defect::Defect,
+        definition::Definition,
         kind::Kind,
         names,
-        reference::{Handles, Target, snippet_tag},
+        reference::{Handles, Purpose, Target, snippet_tag},
         rights::{Grant, Role},
     },
     store::ItemRecord,
@@ -47,23 +50,22 @@ pub(super) fn meant_snippet(catalog: &Catalog, written: &str, grant: &Grant) -> 
     target(catalog, &Target::Snippet(names::from_title(written)), grant).map(|item| snippet_tag(item.name()))
 }
 
-pub(super) fn missing(catalog: &Catalog, subject: &str, written: &str, grant: &Grant) -> String {
-    let advice = meant_snippet(catalog, written, grant).map(|tag| format!(" Write {tag}.")).unwrap_or_default();
-    format!("{subject} uses {written}, which is not published, so it will fail.{advice}")
+/// What an item that has just come, or is about to, will fail on.
+pub(super) fn warning(catalog: &Catalog, definition: &Definition, defect: &Defect, actor: &WorkspaceActor) -> String {
+    let meant =
+        if let Defect::Missing(written) = defect { meant_snippet(catalog, written, &actor.grant) } else { None };
+    let advice = meant.map(|tag| format!(" To include the document of that title, write {tag}.")).unwrap_or_default();
+    format!("The {} {} will fail. {}{advice}", definition.kind(), definition.name(), defect.explain(actor.role))
 }
 
-fn warnings(catalog: &Catalog, item: &Item, grant: &Grant) -> Vec<String> {
-    let subject = format!("The {} {}", item.definition.kind(), item.name());
-    let mut found = Vec::new();
-    for reference in item.definition.references().into_iter().filter(|reference| reference.needed) {
-        let Some(target) = target(catalog, &reference.target, grant) else {
-            found.extend(reference.certain.then(|| missing(catalog, &subject, reference.target.as_str(), grant)));
-            continue;
-        };
-        let (name, theirs) = (target.name(), &target.definition.about.collections);
-        for collection in item.definition.about.collections.iter().filter(|collection| !theirs.contains(collection)) {
-            found.push(format!("{subject} uses {name}, which is not in the collection {collection}, so it will fail for those who have only that."));
-        }
+fn warnings(diagnosis: &Diagnosis, item: &Item, actor: &WorkspaceActor) -> Vec<String> {
+    let (catalog, definition, references) = (&diagnosis.catalog, &item.definition, item.definition.references());
+    let defects = diagnosis.of_references(&references, &definition.about.collections, &actor.grant);
+    let failures = defects.iter().filter(|defect| !matches!(defect, Defect::DeadLink(_)));
+    let mut found = Vec::from_iter(failures.map(|defect| warning(catalog, definition, defect, actor)));
+    let needed = references.iter().filter(|reference| reference.purpose != Purpose::Link);
+    for target in needed.filter_map(|reference| target(catalog, &reference.target, &actor.grant)) {
+        let (subject, name) = (format!("The {} {}", definition.kind(), item.name()), target.name());
         let statement = target.as_readable().and_then(|plan| plan.query()).map(|query| &query.statement);
         let keys: BTreeSet<&str> = statement.into_iter().flat_map(|statement| statement.caller_keys()).collect();
         for key in keys.into_iter().filter(|key| !["workspace", "id"].contains(key)) {
@@ -76,19 +78,19 @@ fn warnings(catalog: &Catalog, item: &Item, grant: &Grant) -> Vec<String> {
 }
 
 impl Manager {
-    /// Who would lose their way if these items went, or came to answer only to `kept`. Drafts count too.
-    pub async fn users_of(&self, actor: &WorkspaceActor, kind: Kind, ids: &[i64], kept: &Handles) -> Result<Users> {
+    /// The items that refer to this one. Drafts count too.
+    pub async fn users_of(&self, actor: &WorkspaceActor, kind: Kind, id: i64) -> Result<Users> {
         actor.require(Role::Editor)?;
-        if ids.is_empty() || !matches!(kind, Kind::Resource | Kind::Template) {
+        if !kind.is_readable() {
             return Ok(Users::default());
         }
         let own = self.directories.get(&actor.workspace, kind).await?;
-        let going = visible(&own, actor, false).filter(|(entry, _)| ids.contains(&entry.item.id));
+        let going = visible(&own, actor, false).filter(|(entry, _)| entry.item.id == id);
         let handles: Vec<&Handles> = going.filter_map(|(entry, _)| Some(&entry.published.as_ref()?.handles)).collect();
-        let is_lost = |target: &Target| handles.iter().any(|own| own.answer_to(target)) && !kept.answer_to(target);
+        let is_meant = |target: &Target| handles.iter().any(|own| own.answer_to(target));
         let uses = |entry: &Entry| {
             let mut references = entry.summaries().flat_map(|summary| &summary.references);
-            entry.item.trashed_at.is_none() && references.any(|reference| is_lost(&reference.target))
+            entry.item.trashed_at.is_none() && references.any(|reference| is_meant(&reference.target))
         };
         let mut users = Users::default();
         for other in Kind::ALL.into_iter().filter(|_| !handles.is_empty()) {
@@ -114,10 +116,11 @@ impl Manager {
         if published.is_empty() {
             return Vec::new();
         }
-        let Ok(catalog) = self.catalogs.latest(actor.workspace.id).await else { return Vec::new() };
+        let Ok(diagnosis) = self.diagnosis(actor).await else { return Vec::new() };
+        let catalog = &diagnosis.catalog;
         let items = published.iter().filter_map(|item| catalog.named(item.kind, &item.name, &actor.grant));
-        let unknown = self.unknown_attributes(&catalog, items.clone().collect()).await.unwrap_or_default();
-        items.flat_map(|item| warnings(&catalog, item, &actor.grant)).chain(unknown).collect()
+        let unknown = self.unknown_attributes(catalog, items.clone().collect()).await.unwrap_or_default();
+        items.flat_map(|item| warnings(&diagnosis, item, actor)).chain(unknown).collect()
     }
 
     /// A misspelt caller value looks like an attribute that nobody has.

@@ -1,9 +1,9 @@
 //! Approving a submitted draft, or sending it back.
 
-use super::{Intent, Manager, Refusal, Result, Saved, Submission, items};
+use super::{Intent, Manager, Refusal, Result, Saved, Submission, items, put};
 use crate::{
     access::WorkspaceActor,
-    model::{problem::require, review::Review, rights::Role},
+    model::{life::Event, problem::require, review::Review, rights::Role},
     store::{Action, ItemRecord, Tenant},
 };
 
@@ -108,7 +108,8 @@ impl Manager {
         check_reviewer(actor, &item.review)?;
         let comment = checked(comment)?;
         require(!comment.is_empty(), "comment", "say what should change")?;
-        item.review = Review::Returned { by: actor.actor.label.clone(), comment: comment.to_owned() };
+        let (state, _) = put::step(item.state(), Event::SendBack)?;
+        put::enter(&mut item, state, Some(draft), &actor.actor.label, comment);
         edit.add_verdict(draft, "Sent back", comment).await?;
         edit.update_item(&item).await?;
         edit.audit(Action::Returned, &item.subject()).await?;

@@ -1,7 +1,25 @@
-//! Changes that a list makes to an item without opening its editor.
+//! Changes that a list makes to any number of items, in one edit and without opening their editors.
 
-use super::{Intent, Manager, Result, Saved, Submission};
-use crate::{access::WorkspaceActor, model::kind::Kind};
+use std::collections::HashMap;
+
+use super::{
+    Effect, Intent, Manager, Refusal, Result, Saved,
+    check::source_of,
+    items::{no_such_item, touch},
+    put::{self, Put, Standing},
+    trash,
+};
+use crate::{
+    access::WorkspaceActor,
+    model::{
+        kind::Kind,
+        life::{Stage, State},
+        problem::require,
+        rights::{self, Role},
+        timestamp::Timestamp,
+    },
+    store::{Action, Edit, ItemRecord, NewVersion, SourceRecord, Version},
+};
 
 #[derive(Clone, Copy)]
 pub enum Revision<'a> {
@@ -10,34 +28,186 @@ pub enum Revision<'a> {
     Folder(Option<&'a str>),
     Join(&'a str),
     Leave(&'a str),
+    Trash(Timestamp),
+    Untrash,
+}
+
+/// How a revision went for each item. One that is refused holds up no other.
+#[derive(Default)]
+pub struct Tally {
+    pub done: Vec<(ItemRecord, Effect)>,
+    pub refusals: Vec<Refusal>,
+    pub warnings: Vec<String>,
+}
+
+impl Tally {
+    /// A failure of the store is about no one item.
+    fn sort<T>(&mut self, label: &str, result: Result<T>) -> Result<Option<T>> {
+        match result {
+            Ok(value) => return Ok(Some(value)),
+            Err(failure @ Refusal::Store(_)) => return Err(failure),
+            Err(refusal @ (Refusal::Invalid(_) | Refusal::Overtaken { .. })) => {
+                self.refusals.push(refusal.in_item(label))
+            }
+            Err(refusal) => self.refusals.push(refusal),
+        }
+        Ok(None)
+    }
+
+    /// For a revision of one item.
+    pub fn only(mut self) -> Result<Saved> {
+        let (item, effect) = self.done.pop().ok_or_else(|| self.refusals.pop().unwrap_or_else(no_such_item))?;
+        Ok(Saved { item, effect, warnings: self.warnings })
+    }
 }
 
 impl Manager {
-    /// `seen` is the version that the list showed. Filing an item never publishes its draft.
+    /// Each item comes with the version that the actor saw, if they say. Only publishing and the trash depend on that.
     pub async fn revise(
         &self,
         actor: &WorkspaceActor,
         kind: Kind,
-        id: i64,
-        seen: i64,
+        items: &[(i64, Option<i64>)],
         revision: Revision<'_>,
-    ) -> Result<Saved> {
-        let open = self.open_item(actor, kind, id, Some(seen)).await?;
-        let label = open.definition.label().to_owned();
-        let mut definition = open.definition;
-        let about = &mut definition.about;
-        match revision {
-            Revision::Folder(folder) => about.folder = folder.map(str::to_owned),
-            Revision::Join(name) if !about.collections.iter().any(|own| own == name) => {
-                about.collections.push(name.to_owned())
-            }
-            Revision::Leave(name) => about.collections.retain(|own| own != name),
-            Revision::Publish | Revision::Join(_) => {}
+    ) -> Result<Tally> {
+        let (mut tenant, mut tally) = (self.tenant(actor, Role::Editor)?, Tally::default());
+        let most = self.limits.max_import_items;
+        require(actor.actor.operator || items.len() <= most, "", format!("select at most {most} items at once"))?;
+        let listed = self.items_of(actor, kind, matches!(revision, Revision::Untrash)).await?;
+        let labels: HashMap<i64, &str> = listed.iter().map(|seen| (seen.item().id, seen.label())).collect();
+        let (sources, mut ready) = (tenant.sources().await?, Vec::new());
+        for (id, seen) in items {
+            let prepared = match (labels.get(id), revision) {
+                (None, _) => Err(no_such_item()),
+                (_, Revision::Publish) => self.check_newest(actor, &sources, *id, *seen).await.map(Some),
+                _ => Ok(None),
+            };
+            let label = labels.get(id).copied().unwrap_or_default();
+            ready.extend(tally.sort(label, prepared)?.map(|checked| (*id, *seen, label, checked)));
         }
-        let publishes = matches!(revision, Revision::Publish) || open.item.draft_id.is_none();
-        let intent = if publishes { Intent::Publish } else { Intent::Draft };
-        let saved =
-            self.save(actor, Submission { replaces: Some((id, Some(seen))), definition, intent, note: None }).await;
-        saved.map_err(|refusal| refusal.in_item(&label))
+        let joined = if let Revision::Join(name) = revision { vec![name.to_owned()] } else { Vec::new() };
+        let impact = self.impact(actor, [kind]).await?.with(self.misspelt_collections(actor, &joined).await?);
+
+        let mut edit = self.edit(actor, Role::Editor).await?;
+        for (id, seen, label, checked) in ready {
+            let revised = revise(&mut edit, actor, (id, seen), revision, checked, &mut tally.warnings).await;
+            let done = tally.sort(label, revised)?;
+            tally.done.extend(done);
+        }
+        if tally.done.iter().any(|(_, effect)| *effect != Effect::Unchanged) {
+            tally.warnings.extend(impact.commit(edit, actor).await?);
+            let live =
+                tally.done.iter().filter(|(item, effect)| *effect == Effect::Published && item.live_id().is_some());
+            let warnings = self.reference_warnings(actor, live.map(|(item, _)| item)).await;
+            tally.warnings.extend(warnings);
+        }
+        Ok(tally)
     }
+
+    /// Checks an item's newest version against its source. Returns that version's id, and the version to publish.
+    async fn check_newest(
+        &self,
+        actor: &WorkspaceActor,
+        sources: &[SourceRecord],
+        id: i64,
+        seen: Option<i64>,
+    ) -> Result<(i64, NewVersion)> {
+        let (_, standing) = touch(&mut self.tenant(actor, Role::Editor)?, actor, id, false).await?;
+        seen.map_or(Ok(()), |seen| standing.check_newest(seen))?;
+        let newest = standing.latest().ok_or_else(no_such_item)?;
+        let outline = newest.outline()?;
+        standing.authorise_put(actor, &outline, true)?;
+        let (plan, facts) = self.compile(actor, sources, &outline).await?;
+        Ok((newest.id, newest.remade(outline, &facts, plan.address_key())?))
+    }
+}
+
+async fn revise(
+    edit: &mut Edit,
+    actor: &WorkspaceActor,
+    (id, seen): (i64, Option<i64>),
+    revision: Revision<'_>,
+    checked: Option<(i64, NewVersion)>,
+    warnings: &mut Vec<String>,
+) -> Result<(ItemRecord, Effect)> {
+    let (mut item, standing) = touch(edit, actor, id, matches!(revision, Revision::Untrash)).await?;
+    let effect = match revision {
+        Revision::Untrash => return trash::untrash(edit, actor, id, warnings).await,
+        Revision::Trash(moment) => {
+            seen.map_or(Ok(()), |seen| standing.check_newest(seen))?;
+            return trash::trash(edit, actor, id, moment).await;
+        }
+        Revision::Publish => {
+            let (newest, mut version) = checked.ok_or_else(no_such_item)?;
+            standing.check_newest(newest)?;
+            source_of(&version.outline, &edit.sources().await?)?;
+            put::check_address_is_free(edit, item.kind, Some(id), version.address.as_deref()).await?;
+            version.outline.about.folder.clone_from(&item.folder);
+            return put::put(edit, actor, Some(item), Put::new(&version, Intent::Publish, None)).await;
+        }
+        Revision::Folder(folder) => put::file(edit, &mut item, folder).await?,
+        Revision::Join(name) => regroup(edit, actor, &mut item, &standing, (name, true)).await?,
+        Revision::Leave(name) => regroup(edit, actor, &mut item, &standing, (name, false)).await?,
+    };
+    Ok((item, effect))
+}
+
+/// The version with the item in the collection or out of it. `None` where it is so already.
+fn regrouped(
+    actor: &WorkspaceActor,
+    version: Option<&Version>,
+    (name, joins): (&str, bool),
+) -> Result<Option<NewVersion>> {
+    let Some(version) = version else { return Ok(None) };
+    let mut outline = version.outline()?;
+    let collections = &mut outline.about.collections;
+    if collections.iter().any(|own| own == name) == joins {
+        return Ok(None);
+    }
+    collections.retain(|own| own != name);
+    collections.extend(joins.then(|| name.to_owned()));
+    rights::check_collections(collections.iter())?;
+    put::require_reach(actor, &outline)?;
+    Ok(Some(version.remade(outline, &version.facts()?, version.address.clone())?))
+}
+
+/// Changes who gets the published version and the draft alike, and leaves the draft where it stands in review.
+/// For an actor whose work is reviewed, only the draft changes.
+async fn regroup(
+    edit: &mut Edit,
+    actor: &WorkspaceActor,
+    item: &mut ItemRecord,
+    standing: &Standing,
+    change @ (name, joins): (&str, bool),
+) -> Result<Effect> {
+    let note = format!("{} the collection {name}", if joins { "Added to" } else { "Taken out of" });
+    let (published, draft) =
+        (regrouped(actor, standing.published.as_ref(), change)?, regrouped(actor, standing.draft.as_ref(), change)?);
+    let in_draft = if item.state().stage() == Some(Stage::Waiting) { Effect::Submitted } else { Effect::Drafted };
+    let effect = match (&published, &draft) {
+        (None, None) => return Ok(Effect::Unchanged),
+        (Some(version), _) if actor.needs_review() && item.state() == State::Published => {
+            let effect;
+            (*item, effect) =
+                put::put(edit, actor, Some(item.clone()), Put::new(version, Intent::Publish, Some(&note))).await?;
+            return Ok(effect);
+        }
+        (Some(version), _) if !actor.needs_review() => {
+            item.published_id = Some(edit.add_version(item.id, version, Some(&note)).await?);
+            put::announce_replacement(edit, item, standing.published.as_ref()).await?;
+            Effect::Published
+        }
+        (_, None) => return Ok(in_draft),
+        (_, Some(_)) => in_draft,
+    };
+    if let Some(version) = &draft {
+        let own_note = standing.draft.as_ref().and_then(|draft| draft.note.as_deref());
+        item.draft_id = Some(edit.add_version(item.id, version, own_note.or(Some(&note))).await?);
+        edit.displaces |= effect == Effect::Submitted && item.kind.is_readable();
+    }
+    edit.update_item(item).await?;
+    let whose = if effect == Effect::Published { "" } else { "the draft of " };
+    let way = if joins { "into" } else { "out of" };
+    edit.audit(Action::Filed, &format!("{whose}{} {way} the collection {name}", item.subject())).await?;
+    Ok(effect)
 }

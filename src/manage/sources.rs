@@ -2,21 +2,26 @@
 
 use std::collections::HashSet;
 
-use super::{Manager, Refusal, Result, Seen, items, require_whole_workspace, review::check_source_change};
+use super::{
+    Manager, Refusal, Result, Seen, fingerprint, items, require_as_seen, require_whole_workspace,
+    review::check_source_change, trash,
+};
 use crate::{
     access::WorkspaceActor,
     catalog::target_of,
     model::{
+        defect::Finding,
         engine::Engine,
         names,
         problem::{Problem, quote, require},
         rights::Role,
         table::Table,
+        timestamp::Timestamp,
         upload::Upload,
     },
     net::Origin,
     source::{self, LinkSecurity, SourceError, Standing, Target},
-    store::{Action, Secret, SourceRecord, Tenant},
+    store::{Action, Edit, Secret, SourceRecord, Tenant},
 };
 
 const PRIVILEGED: &str = "Its user is a superuser, or can reach the server's files, even in a query that only reads. \
@@ -34,6 +39,8 @@ pub struct SourceView {
     pub engine: Engine,
     pub writable: bool,
     pub upload: Option<Upload>,
+    /// Changes when the address or the file does.
+    pub tag: String,
     pub(super) target: Target,
 }
 
@@ -48,9 +55,12 @@ pub struct NewSource<'a> {
     pub url: Secret,
     /// Who signed the server's certificate, as PEM.
     pub authority: Option<&'a str>,
-    pub writable: bool,
+    /// `None` leaves it as it is, and a new source read-only.
+    pub writable: Option<bool>,
     /// It takes the place of the source of its name, as when a password has changed.
     pub replaces: bool,
+    /// The `tag` of the source that the actor means to replace, if they say.
+    pub seen: Option<&'a str>,
 }
 
 pub struct Health {
@@ -64,6 +74,12 @@ pub(super) fn require_data_rights(actor: &WorkspaceActor) -> Result<()> {
     if actor.role < Role::Developer { require_whole_workspace(actor) } else { Ok(()) }
 }
 
+impl WorkspaceActor {
+    pub fn may_use_data(&self) -> bool {
+        require_data_rights(self).is_ok()
+    }
+}
+
 /// For items whose SQL Lectern writes, on an upload.
 pub(super) fn as_developer(actor: &WorkspaceActor) -> WorkspaceActor {
     let mut raised = actor.clone();
@@ -71,21 +87,36 @@ pub(super) fn as_developer(actor: &WorkspaceActor) -> WorkspaceActor {
     raised
 }
 
-async fn check_place(tenant: &mut Tenant, new: &NewSource<'_>, engine: Engine) -> Result<()> {
-    let name = new.name;
-    match tenant.source(name).await? {
-        None if new.replaces => Err(Refusal::NotFound(format!("source {}", quote(name)))),
-        None => Ok(()),
-        Some(old) => {
-            require(new.replaces, "name", format!("there is a source named {name} already"))?;
-            let message =
-                format!("{name} is of another kind, and its items are written for that; add this under a new name");
-            Ok(require(old.engine == engine && old.upload.is_none(), "url", message)?)
+impl Manager {
+    /// Keyed, since an address holds a password.
+    fn tag_of(&self, source: &SourceRecord) -> String {
+        let file = source.upload.as_ref().map(|upload| &upload.file);
+        fingerprint(&self.store.keys().derive(&format!("source {} {file:?}", source.location.expose())))
+    }
+
+    /// Returns whether the source is to be writable.
+    async fn check_place(&self, tenant: &mut Tenant, new: &NewSource<'_>, engine: Engine) -> Result<bool> {
+        let name = new.name;
+        match tenant.source(name).await? {
+            None if new.replaces => Err(Refusal::NotFound(format!("source {}", quote(name)))),
+            None => Ok(new.writable.unwrap_or(false)),
+            Some(old) => {
+                require(new.replaces, "name", format!("there is a source named {name} already"))?;
+                require_as_seen(&self.tag_of(&old), new.seen)?;
+                let message =
+                    format!("{name} is of another kind, and its items are written for that; add this under a new name");
+                require(old.engine == engine && old.upload.is_none(), "url", message)?;
+                Ok(new.writable.unwrap_or(old.writable))
+            }
         }
     }
-}
 
-impl Manager {
+    /// `findings` are those of the items that read it, from now on.
+    pub(super) async fn put_source(&self, edit: &mut Edit, source: &SourceRecord, findings: &[Finding]) -> Result<()> {
+        edit.put_source(source).await?;
+        Ok(edit.set_findings(&source.name, findings, self.next_check(source, findings)).await?)
+    }
+
     /// Connects to the source and keeps nothing.
     pub async fn test_source(&self, actor: &WorkspaceActor, new: &NewSource<'_>) -> Result<Health> {
         Ok(self.probe(actor, new).await?.1)
@@ -97,19 +128,42 @@ impl Manager {
         if new.replaces {
             actor.require_person_or_owner()?;
         }
-        let (record, mut health) = self.probe(actor, new).await?;
-        check_place(&mut tenant, new, record.engine).await?;
-        if new.replaces {
-            health.warnings.extend(self.breakage(actor, &record).await?);
-        }
+        let (mut record, mut health) = self.probe(actor, new).await?;
+        record.writable = self.check_place(&mut tenant, new, record.engine).await?;
+        let (concerns, findings) =
+            if new.replaces { self.impact_of_source(actor, &record).await? } else { Default::default() };
         let mut edit = self.edit(actor, Role::Developer).await?;
-        check_place(&mut edit, new, record.engine).await?;
+        record.writable = self.check_place(&mut edit, new, record.engine).await?;
         check_source_change(&mut edit, actor, new.name).await?;
-        edit.put_source(&record).await?;
+        concerns.require_accepted(actor)?;
+        health.warnings.extend(concerns.warnings());
+        self.put_source(&mut edit, &record, &findings).await?;
         edit.audit(if new.replaces { Action::Changed } else { Action::Created }, &format!("source {}", new.name))
             .await?;
         edit.commit().await?;
         Ok(health)
+    }
+
+    /// Lets tools change a database's rows, or stops them. Returns warnings.
+    pub async fn set_writable(&self, actor: &WorkspaceActor, name: &str, writable: bool, seen: Option<&str>) -> Result<Vec<String>> {
+        let changed = |source: Option<SourceRecord>| {
+            let source =
+                source.filter(|source| source.upload.is_none()).map(|source| SourceRecord { writable, ..source });
+            source.ok_or_else(|| Refusal::NotFound(format!("database {}", quote(name))))
+        };
+        let record = changed(self.tenant(actor, Role::Developer)?.source(name).await?)?;
+        let (concerns, findings) = self.impact_of_source(actor, &record).await?;
+        let mut edit = self.edit(actor, Role::Developer).await?;
+        check_source_change(&mut edit, actor, name).await?;
+        concerns.require_accepted(actor)?;
+        let stored = edit.source(name).await?;
+        stored.iter().try_for_each(|source| require_as_seen(&self.tag_of(source), seen))?;
+        let record = changed(stored)?;
+        self.put_source(&mut edit, &record, &findings).await?;
+        edit.audit(Action::Changed, &format!("source {name} to {}", if writable { "writable" } else { "read-only" }))
+            .await?;
+        edit.commit().await?;
+        Ok(concerns.warnings())
     }
 
     pub(super) async fn probe(&self, actor: &WorkspaceActor, new: &NewSource<'_>) -> Result<(SourceRecord, Health)> {
@@ -122,7 +176,7 @@ impl Manager {
             name: new.name.to_owned(),
             engine,
             location: location.into(),
-            writable: new.writable,
+            writable: new.writable.unwrap_or(false),
             upload: None,
         };
         let health = self.health(&target_of(actor.workspace.id, &record), !origin.operator).await;
@@ -153,8 +207,8 @@ impl Manager {
         Ok(Health { warnings, tables: self.sources.tables(target).await? })
     }
 
-    pub async fn delete_source(&self, actor: &WorkspaceActor, name: &str) -> Result<()> {
-        self.source_named(actor, name).await?;
+    pub async fn delete_source(&self, actor: &WorkspaceActor, name: &str, seen: Option<&str>) -> Result<()> {
+        require_as_seen(&self.source_named(actor, name).await?.tag, seen)?;
         actor.require_person_or_owner()?;
         let mut edit = self.edit(actor, Role::Editor).await?;
         edit.delete_source(name).await?;
@@ -170,6 +224,7 @@ impl Manager {
         let records = self.tenant(actor, Role::Editor)?.sources().await?;
         let view = |source: SourceRecord| SourceView {
             target: target_of(actor.workspace.id, &source),
+            tag: self.tag_of(&source),
             name: source.name,
             engine: source.engine,
             writable: source.writable,
@@ -208,20 +263,24 @@ impl Manager {
         Ok(self.all_items(actor).await?.into_iter().filter(|seen| ids.contains(&seen.item().id)).collect())
     }
 
-    /// Moves one of them to the trash, or else all, so that an editor can take back what they have exposed. Returns
-    /// those that are left.
-    pub async fn withdraw(&self, actor: &WorkspaceActor, source: &str, id: Option<i64>) -> Result<Vec<Seen>> {
+    /// Moves these of them to the trash, so that an editor can take back what they have exposed. Returns those that are
+    /// left, and warnings.
+    pub async fn withdraw(
+        &self,
+        actor: &WorkspaceActor,
+        source: &str,
+        ids: &[i64],
+    ) -> Result<(Vec<Seen>, Vec<String>)> {
         let readers = self.readers_of(actor, &self.source_named(actor, source).await?).await?;
-        let (going, left): (Vec<_>, Vec<_>) =
-            readers.into_iter().partition(|seen| id.is_none_or(|id| id == seen.item().id));
+        let (going, left): (Vec<_>, Vec<_>) = readers.into_iter().partition(|seen| ids.contains(&seen.item().id));
         if going.is_empty() {
             return Err(items::no_such_item());
         }
-        let (actor, mut edit) = (as_developer(actor), self.edit(actor, Role::Editor).await?);
+        let impact = self.impact(actor, Vec::from_iter(going.iter().map(|seen| seen.item().kind))).await?;
+        let (mut edit, moment) = (self.edit(actor, Role::Editor).await?, Timestamp::now());
         for seen in going {
-            items::trash(&mut edit, &actor, seen.item().id).await?;
+            trash::trash(&mut edit, &as_developer(actor), seen.item().id, moment).await?;
         }
-        edit.commit().await?;
-        Ok(left)
+        Ok((left, impact.commit(edit, actor).await?))
     }
 }

@@ -50,11 +50,13 @@ pub struct OwnersTokens {
     pub keep: bool,
     /// Filled in with those that were found.
     pub names: Vec<String>,
+    /// Filled in with the people whose invitation or reset link the change has ended.
+    pub links: Vec<String>,
 }
 
 impl OwnersTokens {
     pub fn kept_if(keep: bool) -> Self {
-        Self { keep, names: Vec::new() }
+        Self { keep, ..Self::default() }
     }
 
     /// `within` is what the person still reaches as an owner.
@@ -70,9 +72,16 @@ impl OwnersTokens {
         Ok(())
     }
 
-    pub fn sentence(&self) -> Option<String> {
+    pub fn sentences(&self) -> Vec<String> {
         let fate = if self.keep { "go on working" } else { "are revoked" };
-        (!self.names.is_empty()).then(|| format!("The tokens that they made {fate}: {}.", self.names.join(", ")))
+        let (names, links) = (self.names.join(", "), self.links.join(", "));
+        let sentences = [
+            (!names.is_empty()).then(|| format!("The tokens that they made {fate}: {names}.")),
+            (!links.is_empty()).then(|| {
+                format!("These people's invitation or reset links no longer work, so make new ones: {links}.")
+            }),
+        ];
+        sentences.into_iter().flatten().collect()
     }
 }
 
@@ -128,6 +137,19 @@ impl Manager {
         let mut tokens = self.tenant(actor, Role::Owner)?.tokens().await?;
         tokens.retain(|token| actor.grant.covers(&token.grant));
         Ok(tokens)
+    }
+
+    /// When an app of the actor's own last came: one that they signed in to, or one with a token that they made.
+    pub async fn own_last_request(&self, actor: &WorkspaceActor) -> Result<Option<Timestamp>> {
+        let mut tenant = self.tenant(actor, Role::Member)?;
+        let consents = tenant
+            .consents(Some(actor.member.unwrap_or(0)))
+            .await?
+            .into_iter()
+            .map(|consent| Used::Consent(consent.id));
+        let tokens = tenant.tokens().await?.into_iter().filter(|token| token.maker == actor.actor.label);
+        let own = Vec::from_iter(consents.chain(tokens.map(|token| Used::Caller(Identity::Token(token.id)))));
+        Ok(tenant.last_uses(own).await?.into_values().max())
     }
 
     /// When a request last came from each of these callers, and from anyone.

@@ -5,13 +5,14 @@ use std::{io, path::PathBuf};
 use serde::{Deserialize, Serialize};
 use tempfile::TempPath;
 
-use super::{Manager, Refusal, Result, review::check_source_change, sources::require_data_rights};
+use super::{Concern, Concerns, Manager, Refusal, Result, review::check_source_change, sources::require_data_rights};
 use crate::{
     access::WorkspaceActor,
     bundle::{self, Task, sheet},
     catalog::target_of,
     model::{
         cell::Cell,
+        defect::Finding,
         engine::Engine,
         names,
         problem::{Problem, require},
@@ -56,7 +57,7 @@ impl sheet::Sink for Builder {
         Builder::table(self, name, columns)
     }
 
-    fn row(&mut self, cells: &[Cell]) -> std::result::Result<(), String> {
+    fn row(&mut self, _: usize, cells: &[Cell]) -> std::result::Result<(), String> {
         Builder::row(self, cells)
     }
 }
@@ -72,10 +73,47 @@ pub struct FileUpload<'a> {
 pub struct Examined {
     pub report: Report,
     pub tables: Vec<Table>,
-    pub replaces: bool,
+    /// The edition that it would replace.
+    pub replaces: Option<Upload>,
     /// What replacing would break or change.
-    pub warnings: Vec<String>,
+    pub concerns: Concerns,
+    pub lost_columns: Vec<LostColumn>,
+    /// As they were applied, with what was remembered.
+    pub choices: Choices,
+    findings: Vec<Finding>,
     database: TempPath,
+}
+
+/// A column of the last edition that no heading of the new one matches by itself.
+pub struct LostColumn {
+    pub key: String,
+    /// The headings that it may have now.
+    pub candidates: Vec<String>,
+}
+
+fn lost_columns(before: &[Table], report: &Report, choices: &Choices) -> Vec<LostColumn> {
+    let mut lost = Vec::new();
+    for (new, old) in
+        report.tables.iter().filter_map(|new| Some((new, before.iter().find(|old| old.name == new.name)?)))
+    {
+        let prefix = new.columns.first().and_then(|first| first.key.strip_suffix(&first.name)).unwrap_or_default();
+        let is_open =
+            |column: &&SheetColumn| old.column(&column.name).is_none() || choices.renamed.contains_key(&column.key);
+        let candidates = Vec::from_iter(new.columns.iter().filter(is_open).map(|column| column.heading.clone()));
+        let keys = old.columns.iter().map(|column| format!("{prefix}{}", column.name));
+        let is_lost =
+            |key: &String| choices.renamed.contains_key(key) || new.columns.iter().all(|column| column.key != *key);
+        let keys = keys.filter(|key| is_lost(key) && !candidates.is_empty());
+        lost.extend(keys.map(|key| LostColumn { key, candidates: candidates.clone() }));
+    }
+    lost
+}
+
+/// Whether each table has a heading that the last edition had, as it does when its heading row has not moved.
+fn has_known_headings(report: &Report, choices: &Choices) -> bool {
+    let is_known =
+        |column: &SheetColumn| !column.heading.is_empty() && choices.earlier.headings.contains_key(&column.key);
+    report.tables.iter().all(|table| table.columns.iter().any(is_known))
 }
 
 /// The source that an upload of this name replaces.
@@ -127,7 +165,7 @@ impl Manager {
         })?)
     }
 
-    /// The types that were chosen for the last upload of this name.
+    /// What holds from the last upload of this name.
     pub async fn earlier_choices(&self, actor: &WorkspaceActor, name: &str) -> Result<Choices> {
         let upload = self
             .list_sources(actor)
@@ -135,7 +173,35 @@ impl Manager {
             .into_iter()
             .find(|source| source.name == name)
             .and_then(|source| source.upload);
-        Ok(Choices { types: upload.map(|upload| upload.types).unwrap_or_default(), ..Choices::default() })
+        let (types, earlier) = upload.map(|upload| (upload.types, upload.remembered)).unwrap_or_default();
+        Ok(Choices { types, earlier, ..Choices::default() })
+    }
+
+    async fn tabulate(&self, upload: &FileUpload<'_>, choices: &Choices) -> Result<(Report, TempPath)> {
+        let database = self.sources.copies.scratch().map_err(unwritable)?;
+        let task = Tabulation {
+            name: upload.source.to_owned(),
+            choices: choices.clone(),
+            path: database.to_path_buf(),
+            most_bytes: self.limits.max_upload_bytes.saturating_mul(GROWTH),
+        };
+        let report = bundle::isolated(task, upload.bytes, &self.limits).await;
+        Ok((report.map_err(|why| Problem::new("file", why))?, database))
+    }
+
+    /// The heading rows of the last edition hold for as long as its headings stand there.
+    async fn read_edition(&self, upload: &FileUpload<'_>) -> Result<(Choices, Report, TempPath)> {
+        let choices = upload.choices.clone();
+        if choices.header_rows.is_empty() && !choices.earlier.header_rows.is_empty() {
+            let as_before = Choices { header_rows: choices.earlier.header_rows.clone(), ..choices.clone() };
+            if let Ok((report, database)) = self.tabulate(upload, &as_before).await
+                && has_known_headings(&report, &as_before)
+            {
+                return Ok((as_before, report, database));
+            }
+        }
+        let (report, database) = self.tabulate(upload, &choices).await?;
+        Ok((choices, report, database))
     }
 
     pub async fn examine(&self, actor: &WorkspaceActor, upload: &FileUpload<'_>) -> Result<Examined> {
@@ -147,16 +213,7 @@ impl Manager {
             Err(Refusal::Forbidden(why)) if actor.actor.token.is_none() => require(false, "name", why)?,
             other => other?,
         }
-        let database = self.sources.copies.scratch().map_err(unwritable)?;
-        let task = Tabulation {
-            name: upload.source.to_owned(),
-            choices: upload.choices.clone(),
-            path: database.to_path_buf(),
-            most_bytes: self.limits.max_upload_bytes.saturating_mul(GROWTH),
-        };
-        let report =
-            bundle::isolated(task, upload.bytes, &self.limits).await.map_err(|why| Problem::new("file", why))?;
-
+        let (choices, report, database) = self.read_edition(upload).await?;
         let location = database.to_string_lossy().into_owned().into();
         let trial = SourceRecord {
             name: upload.source.to_owned(),
@@ -168,13 +225,16 @@ impl Manager {
         let tables = self.sources.tables(&target_of(actor.workspace.id, &trial)).await;
         let tables = tables.map_err(|error| Problem::new("file", error.to_string()))?;
         require(!tables.is_empty(), "file", "the file has no table in it")?;
-        let mut warnings = Vec::new();
+        let (mut concerns, mut findings, mut lost) = Default::default();
         if let Some(old) = &old {
-            warnings = self.breakage(actor, &trial).await?;
+            (concerns, findings) = self.impact_of_source(actor, &trial).await?;
             let before = self.sources.tables(&target_of(actor.workspace.id, old)).await.unwrap_or_default();
-            warnings.extend(changed_types(&before, &tables).into_iter().filter(|_| report.doubts.is_empty()));
+            let changes = changed_types(&before, &tables).into_iter().filter(|_| report.doubts.is_empty());
+            concerns.0.extend(changes.map(Concern::general));
+            lost = lost_columns(&before, &report, &choices);
         }
-        Ok(Examined { report, tables, replaces: old.is_some(), warnings, database })
+        let replaces = old.and_then(|old| old.upload);
+        Ok(Examined { report, tables, replaces, concerns, lost_columns: lost, choices, findings, database })
     }
 
     pub async fn keep_upload(
@@ -184,10 +244,11 @@ impl Manager {
         examined: &Examined,
     ) -> Result<()> {
         let mut tenant = self.check_upload(actor, upload.bytes)?;
-        if examined.replaces {
+        if examined.replaces.is_some() {
             actor.require_person_or_owner()?;
         }
         examined.report.doubts.iter().try_for_each(|(_, doubt)| require(false, "file", doubt))?;
+        examined.concerns.require_accepted(actor)?;
         let bytes = tokio::fs::read(&examined.database).await.map_err(unwritable)?;
         let kept = Upload {
             file: tenant.add_file(&bytes).await?,
@@ -195,22 +256,19 @@ impl Manager {
             original_name: upload.file_name.chars().filter(|c| !c.is_control()).take(200).collect(),
             uploaded_at: Timestamp::now().0,
             types: upload.choices.types.clone(),
+            remembered: examined.choices.remembered(&examined.report),
         };
         let name = upload.source.to_owned();
         let mut edit = self.edit(actor, Role::Editor).await?;
-        let is_as_examined = replaced(&mut edit, &name).await?.is_some() == examined.replaces;
-        require(is_as_examined, "name", format!("someone has just added or removed {name}; try again"))?;
+        let now = replaced(&mut edit, &name).await?.and_then(|old| old.upload);
+        let is_as_examined = now.map(|now| now.file) == examined.replaces.as_ref().map(|old| old.file.clone());
+        require(is_as_examined, "name", format!("someone has just added, replaced or removed {name}; try again"))?;
         check_source_change(&mut edit, actor, &name).await?;
-        edit.audit(if examined.replaces { Action::Changed } else { Action::Created }, &format!("source {name}"))
-            .await?;
-        edit.put_source(&SourceRecord {
-            name,
-            engine: Engine::Sqlite,
-            location: String::new().into(),
-            writable: false,
-            upload: Some(kept),
-        })
-        .await?;
+        let action = if examined.replaces.is_some() { Action::Changed } else { Action::Created };
+        edit.audit(action, &format!("source {name}")).await?;
+        let location = String::new().into();
+        let record = SourceRecord { name, engine: Engine::Sqlite, location, writable: false, upload: Some(kept) };
+        self.put_source(&mut edit, &record, &examined.findings).await?;
         Ok(edit.commit().await?)
     }
 }

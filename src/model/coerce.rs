@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use unicode_normalization::UnicodeNormalization;
 
 use super::json;
 
@@ -90,6 +91,20 @@ pub fn display(value: &Value) -> String {
 /// For comparing without regard to case. Letter by letter, so that a prefix folds to a prefix.
 pub fn folded(text: &str) -> String {
     text.chars().flat_map(char::to_uppercase).flat_map(char::to_lowercase).collect()
+}
+
+/// For finding without regard to case or accents. Letters of other scripts stay apart.
+pub fn searchable(text: &str) -> String {
+    let mut plain = String::with_capacity(text.len());
+    for letter in folded(text).nfkd().filter(|letter| !('\u{300}'..='\u{36f}').contains(letter)).nfc() {
+        // Such letters as ø and ł have no separate accent.
+        match deunicode::deunicode_char(letter).filter(|_| ('\u{df}'..='\u{24f}').contains(&letter)) {
+            Some(ascii) => plain.push_str(ascii),
+            None => plain.push(letter),
+        }
+    }
+    plain.make_ascii_lowercase();
+    plain
 }
 
 #[cfg(test)]

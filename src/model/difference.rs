@@ -1,4 +1,4 @@
-//! The settings in which two versions of something differ.
+//! The settings in which two versions of something differ, and the merging of two sets of changes.
 
 use std::fmt;
 
@@ -31,6 +31,35 @@ pub fn between(before: &Value, after: &Value) -> Vec<Difference> {
     IndexSet::<&String>::from_iter(old.keys().chain(new.keys())).into_iter().flat_map(within).collect()
 }
 
+/// Makes `own` changes to a value that has had `theirs`. Returns those of theirs that this undoes.
+pub fn merge(value: &mut Value, own: Vec<Difference>, mut theirs: Vec<Difference>) -> Vec<Difference> {
+    theirs.retain(|other| {
+        let overlaps = |own: &Difference| other.path.iter().zip(&own.path).all(|(one, other)| one == other);
+        own.iter().any(|own| overlaps(own) && (&own.path, &own.after) != (&other.path, &other.after))
+    });
+    own.into_iter().for_each(|own| set(value, &own.path, own.after));
+    theirs
+}
+
+/// Null removes the key.
+fn set(whole: &mut Value, path: &[String], value: Value) {
+    let Some((key, rest)) = path.split_first() else { return *whole = value };
+    let mut fields = if let Value::Object(fields) = whole.take() { fields } else { serde_json::Map::new() };
+    if rest.is_empty() && value.is_null() {
+        fields.shift_remove(key);
+    } else {
+        set(fields.entry(key).or_insert(Value::Null), rest, value);
+    }
+    *whole = fields.into();
+}
+
+impl Difference {
+    /// With a label in the place of its keys.
+    pub fn named(&self, label: &str) -> String {
+        format!("{label} from {} to {}", in_words(&self.before), in_words(&self.after))
+    }
+}
+
 fn in_words(value: &Value) -> String {
     match value {
         Value::Null => "none".to_owned(),
@@ -44,6 +73,6 @@ fn in_words(value: &Value) -> String {
 
 impl fmt::Display for Difference {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} from {} to {}", self.path.join("."), in_words(&self.before), in_words(&self.after))
+        f.write_str(&self.named(&self.path.join(".")))
     }
 }

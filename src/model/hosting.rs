@@ -53,7 +53,7 @@ impl Quotas {
             "queries" => self.queries = read(name, text, |text| text.parse().ok(), "a number from 1 to 65535")?,
             "streams" => self.streams = read(name, text, |text| text.parse().ok(), "a whole number")?,
             "items" => self.items = read(name, text, |text| text.parse().ok(), "a whole number")?,
-            "bytes" => self.bytes = read(name, text, parse_size, "a size such as 500 MiB")?,
+            "bytes" => self.bytes = read(name, text, parse_size, "a size such as 500 MB or 1.5 GB")?,
             _ => return Err(Problem::new("", format!("the quotas are {}", Self::NAMES.join(", ")))),
         }
         Ok(())
@@ -66,24 +66,41 @@ impl Quotas {
             self.queries.map(|most| most.to_string()),
             self.streams.map(|most| most.to_string()),
             self.items.map(|most| most.to_string()),
-            self.bytes.map(super::limits::size),
+            self.bytes.map(size_text),
         ]
     }
 }
 
+const UNITS: [(&str, usize); 8] = [
+    ("TB", 1_000_000_000_000),
+    ("TiB", 1 << 40),
+    ("GB", 1_000_000_000),
+    ("GiB", 1 << 30),
+    ("MB", 1_000_000),
+    ("MiB", 1 << 20),
+    ("KB", 1_000),
+    ("KiB", 1 << 10),
+];
+
+/// A comma is not taken, since 1,500 MB would have two meanings.
 fn parse_size(text: &str) -> Option<usize> {
-    let (digits, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
+    let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
     let factor = match unit.trim() {
         "" | "bytes" => 1,
-        "kb" => 1_000,
-        "mb" => 1_000_000,
-        "gb" => 1_000_000_000,
-        "kib" => 1 << 10,
-        "mib" => 1 << 20,
-        "gib" => 1 << 30,
-        _ => return None,
+        unit => UNITS.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(unit))?.1,
     };
-    digits.parse::<usize>().ok()?.checked_mul(factor)
+    let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
+    let scale = 10_u128.checked_pow(fraction.len().try_into().ok()?)?;
+    (format!("{whole}{fraction}").parse::<u128>().ok()?.checked_mul(factor as u128)? / scale).try_into().ok()
+}
+
+/// The shortest spelling that `parse_size` reads back exactly.
+fn size_text(bytes: usize) -> String {
+    let spelled = UNITS.into_iter().filter(|(_, factor)| bytes >= *factor);
+    let spelled =
+        spelled.map(|(unit, factor)| format!("{} {unit}", (bytes as f64 / factor as f64 * 1000.0).round() / 1000.0));
+    let exact = spelled.filter(|text| parse_size(text) == Some(bytes));
+    exact.min_by_key(|text| text.find(' ')).unwrap_or_else(|| format!("{bytes} bytes"))
 }
 
 impl Hosting {

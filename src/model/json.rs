@@ -6,6 +6,8 @@ use serde_json::Value;
 pub const MOST_IN_A_REQUEST: usize = 250_000;
 /// In one file, or in the result of one query.
 pub const MOST_IN_A_FILE: usize = 3_000_000;
+/// How deep an item may be nested. A JSON bundle holds it further down, and JSON is read to 127 levels.
+pub const DEEPEST_ITEM: usize = 120;
 /// The smallest list or object has room for this many values.
 const CONTAINER: usize = 4;
 

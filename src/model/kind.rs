@@ -13,6 +13,11 @@ pub enum Kind {
 }
 
 impl Kind {
+    /// Whether it has an address, by which other items can refer to it.
+    pub fn is_readable(self) -> bool {
+        matches!(self, Self::Resource | Self::Template)
+    }
+
     pub const ALL: [Self; 4] = [Self::Prompt, Self::Resource, Self::Template, Self::Tool];
 
     pub fn as_str(self) -> &'static str {

@@ -2,7 +2,10 @@
 
 use indexmap::IndexSet;
 
-use super::problem::{Problem, quote, require};
+use super::{
+    coerce,
+    problem::{Problem, quote, require},
+};
 
 pub const LONGEST_NAME: usize = 64;
 pub const LONGEST_LINE: usize = 200;
@@ -46,13 +49,41 @@ pub fn identifier_from(text: &str) -> String {
     text.split(|c| !is_identifier_part(c)).filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_")
 }
 
-/// The name that follows from a title. Empty when the title has no Latin letter or digit.
+/// The name that follows from a title in any script. Empty when the title has no letter or digit.
 pub fn from_title(title: &str) -> String {
-    let lower = title.to_lowercase();
-    let words: Vec<&str> = lower.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    let lower = title.trim().to_lowercase();
+    if is_name(&lower) && lower.starts_with(char::is_alphanumeric) {
+        return lower;
+    }
+    // Symbols would be spelled out too, and an emoji is no part of a name.
+    let letters = String::from_iter(
+        lower.chars().take(LONGEST_LINE).map(|c| if c.is_ascii() || is_identifier_part(c) { c } else { ' ' }),
+    );
+    let spelled = deunicode::deunicode(&letters.replace(['ь', 'ъ'], "")).to_lowercase();
+    let spelled = spelled.replace("c++", "cpp").replace("c#", "c sharp").replace("f#", "f sharp");
+    let words = Vec::from_iter(spelled.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()));
     let mut name = words.join("-");
     name.truncate(LONGEST_NAME);
     name.trim_end_matches('-').to_owned()
+}
+
+/// `from_title`, or the fallback where that gives nothing.
+pub fn from_title_or(title: &str, fallback: &str) -> String {
+    Some(from_title(title)).filter(|name| !name.is_empty()).unwrap_or_else(|| fallback.to_owned())
+}
+
+/// The known name that was most likely meant by one that is not known.
+pub fn likely_meant<'a>(typed: &str, known: impl IntoIterator<Item = &'a String>) -> Option<&'a String> {
+    let typed = coerce::searchable(typed);
+    let letters = |text: &str| text.replace(|c: char| c.is_ascii_digit(), "");
+    let distance = |name: &'a String| {
+        let plain = coerce::searchable(name);
+        let distance = strsim::damerau_levenshtein(&typed, &plain);
+        // Such names as team-1 and team-2, or eu and us, differ on purpose.
+        let is_numbered = distance > 0 && letters(&typed) == letters(&plain);
+        (distance <= (plain.chars().count() / 4).min(2) && !is_numbered).then_some((distance, name))
+    };
+    known.into_iter().filter_map(distance).min().map(|(_, name)| name)
 }
 
 /// The name to try when `name` is taken: `name-2` and so on.
@@ -81,6 +112,16 @@ pub fn mail_domain(email: &str) -> &str {
     email.rsplit_once('@').map_or("", |(_, domain)| domain)
 }
 
+fn is_mail_domain(text: &str) -> bool {
+    text == "localhost" || (text.contains('.') && text.split('.').all(|label| !label.is_empty()))
+}
+
+/// For one that has lost its `@`, such as name.example.com. A name such as J.Doe ends in no domain.
+fn looks_like_address(word: &str) -> bool {
+    let ending = word.trim_end_matches('.').rsplit_once('.').map_or("", |(_, ending)| ending);
+    ending.len() >= 2 && ending.chars().all(|c| c.is_ascii_lowercase())
+}
+
 /// The distinct addresses in a text that was pasted from a mail program, a list or a spreadsheet. Names and headings
 /// between them are passed over, but a line after the first that has no address is taken for a mistake.
 pub fn emails_in(text: &str) -> Result<IndexSet<String>, Problem> {
@@ -92,10 +133,13 @@ pub fn emails_in(text: &str) -> Result<IndexSet<String>, Problem> {
         if !line.contains('@') && !found.is_empty() {
             return Err(unfit(line.trim()));
         }
-        for word in line.split(is_gap).filter(|word| word.contains('@')) {
-            let address =
-                email(word.trim_matches(['\'', '.'])).ok().filter(|address| address.matches('@').count() == 1);
-            found.insert(address.ok_or_else(|| unfit(word))?);
+        for (entry, is_name) in line.split_inclusive([',', ';', '\t', '<']).map(|entry| (entry, entry.ends_with('<'))) {
+            for word in entry.split(is_gap).filter(|word| word.contains('@') || (!is_name && looks_like_address(word)))
+            {
+                let is_whole =
+                    |address: &String| address.matches('@').count() == 1 && is_mail_domain(mail_domain(address));
+                found.insert(email(word.trim_matches(['\'', '.'])).ok().filter(is_whole).ok_or_else(|| unfit(word))?);
+            }
         }
     }
     require(!found.is_empty(), "emails", "write an address such as name@example.com")?;
@@ -109,7 +153,10 @@ mod tests {
     #[test]
     fn names_follow_from_titles() {
         assert_eq!(from_title("  Reply about an Order (v2)! "), "reply-about-an-order-v2");
-        assert_eq!(from_title("返信"), "");
+        let titles =
+            ["Réponse", "Re\u{301}ponse 🎉", "Ответ клиенту", "へんしん", "C# review", "C++ review", "my_file", "?!"];
+        let names = ["reponse", "reponse", "otvet-klientu", "henshin", "c-sharp-review", "cpp-review", "my_file", ""];
+        assert_eq!(titles.map(from_title), names);
         assert!(is_name(&from_title(&"long title ".repeat(20))));
     }
 
@@ -123,9 +170,14 @@ mod tests {
         ] {
             assert_eq!(Vec::from_iter(emails_in(pasted).unwrap()), ["a@x.test", "b@x.test"], "{pasted}");
         }
-        for (pasted, named) in
-            [("a@x.test\nb.x.test", "b.x.test"), ("a@x.testb@x.test", "a@x.testb"), ("b @x.test", "@x")]
-        {
+        for (pasted, named) in [
+            ("a@x.test\nb.x.test", "b.x.test"),
+            ("b.x.test\na@x.test", "b.x.test"),
+            ("a@x.test, b2x.test", "b2x"),
+            ("b@x,test", "b@x"),
+            ("a@x.testb@x.test", "a@x.testb"),
+            ("b @x.test", "@x"),
+        ] {
             assert!(emails_in(pasted).unwrap_err().message.contains(named), "{pasted}");
         }
         assert_ne!(email("\u{212a}@x.test"), email("k@x.test"));

@@ -145,11 +145,6 @@ impl Text {
         self.shown(values).filter_map(|part| if let Part::Snippet(name) = part { Some(name.as_str()) } else { None })
     }
 
-    /// The text, if it holds no placeholder.
-    pub fn constant(&self) -> Option<&str> {
-        if let [Part::Literal(text)] = self.parts.as_slice() { Some(text) } else { None }
-    }
-
     pub fn render(&self, values: &impl Values, limit: usize) -> Result<String, TooLong> {
         self.render_with(values, limit, String::push_str)
     }

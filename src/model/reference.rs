@@ -12,10 +12,18 @@ use super::{
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Reference {
     pub target: Target,
-    /// No argument has a say in which item it leads to.
-    pub certain: bool,
-    /// The item fails without it. A link only leads nowhere.
-    pub needed: bool,
+    /// The part before the first placeholder, if an argument has a say in where it leads.
+    pub fixed_start: Option<String>,
+    pub purpose: Purpose,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Purpose {
+    Content,
+    /// The target must be an image or a sound.
+    Media,
+    /// The item works without the target, and only leads nowhere.
+    Link,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -52,11 +60,17 @@ impl Definition {
         let (texts, questions): (Vec<&String>, &[_]) = match &self.body {
             Body::Prompt(prompt) => {
                 for message in &prompt.messages {
-                    let embedded = message.resource.iter().chain(&message.media).map(|written| (written, true));
-                    for (written, needed) in embedded.chain(message.link.iter().map(|written| (written, false))) {
-                        let text = Text::parse(written);
-                        let (sample, certain) = (text.render_uri(&OwnNames, uri::LONGEST), text.constant().is_some());
-                        found.extend(sample.map(|uri| Reference { target: Target::Uri(uri), certain, needed }));
+                    let held = [
+                        (&message.resource, Purpose::Content),
+                        (&message.media, Purpose::Media),
+                        (&message.link, Purpose::Link),
+                    ];
+                    for (written, purpose) in
+                        held.into_iter().filter_map(|(uri, purpose)| Some((uri.as_ref()?, purpose)))
+                    {
+                        let sample = Text::parse(written).render_uri(&OwnNames, uri::LONGEST);
+                        let fixed_start = written.split_once("{{").map(|(start, _)| start.to_owned());
+                        found.extend(sample.map(|uri| Reference { target: Target::Uri(uri), fixed_start, purpose }));
                     }
                 }
                 (prompt.text.iter().chain(prompt.messages.iter().flat_map(|m| &m.text)).collect(), &prompt.ask)
@@ -64,7 +78,13 @@ impl Definition {
             Body::Tool(tool) => {
                 let link = tool.link.as_ref().and_then(|link| link.parse::<UriTemplate>().ok());
                 let sample = link.and_then(|link| link.expand(|name| Some(name.to_owned())));
-                found.extend(sample.map(|uri| Reference { target: Target::Uri(uri), certain: false, needed: false }));
+                let fixed_start =
+                    tool.link.as_ref().and_then(|link| link.split_once('{')).map(|(start, _)| start.to_owned());
+                found.extend(sample.map(|uri| Reference {
+                    target: Target::Uri(uri),
+                    fixed_start,
+                    purpose: Purpose::Link,
+                }));
                 (tool.text.iter().collect(), &tool.ask)
             }
             // A document's text is served as it is.
@@ -73,8 +93,11 @@ impl Definition {
             }
         };
         for text in texts.into_iter().chain(questions.iter().map(|question| &question.message)) {
-            let snippet =
-                |name: &str| Reference { target: Target::Snippet(name.to_owned()), certain: true, needed: true };
+            let snippet = |name: &str| Reference {
+                target: Target::Snippet(name.to_owned()),
+                fixed_start: None,
+                purpose: Purpose::Content,
+            };
             found.extend(Text::parse(text).snippets().map(snippet));
         }
         found
@@ -99,6 +122,13 @@ impl Handles {
                     || self.template.as_ref().is_some_and(|template| template.matches(wanted).is_some())
             }
         }
+    }
+}
+
+impl Reference {
+    /// How a message names its target.
+    pub fn written(&self) -> String {
+        self.fixed_start.as_ref().map_or_else(|| self.target.as_str().to_owned(), |start| format!("{start}…"))
     }
 }
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use clap::ValueEnum;
+use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
@@ -59,6 +60,33 @@ pub struct Choices {
     pub includes_hidden: bool,
     /// Counted from 1, by the table's name. The empty name is the first table.
     pub header_rows: BTreeMap<String, usize>,
+    /// For a column of the last edition, by its key: the heading that it has now.
+    pub renamed: BTreeMap<String, String>,
+    pub earlier: Remembered,
+}
+
+/// How the last edition was read. What is said now, and what the new file shows by itself, come first.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Remembered {
+    pub dates: Option<DateOrder>,
+    pub decimal: Option<DecimalMark>,
+    pub header_rows: BTreeMap<String, usize>,
+    /// Each column's heading by its key, in the sheet's order.
+    pub headings: IndexMap<String, String>,
+}
+
+impl Choices {
+    /// What to keep for the next edition.
+    pub fn remembered(&self, report: &Report) -> Remembered {
+        let columns = report.tables.iter().flat_map(|table| &table.columns);
+        Remembered {
+            dates: self.dates.or(self.earlier.dates),
+            decimal: self.decimal.or(self.earlier.decimal),
+            header_rows: self.header_rows.clone(),
+            headings: columns.map(|column| (column.key.clone(), column.heading.clone())).collect(),
+        }
+    }
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -97,6 +125,7 @@ pub struct SheetColumn {
     pub name: String,
     /// The name, and in a workbook the table's and a dot before it.
     pub key: String,
+    pub heading: String,
     pub kind: SheetType,
     pub guess: SheetType,
 }
@@ -111,4 +140,6 @@ pub struct Upload {
     pub uploaded_at: i64,
     /// The types that were chosen. They hold for the next edition too.
     pub types: BTreeMap<String, SheetType>,
+    #[serde(default)]
+    pub remembered: Remembered,
 }

@@ -129,7 +129,9 @@ impl Request {
 
     async fn show(&self, offer: Offer) -> PageResult {
         let status = if matches!(offer, Offer::Nothing { .. }) { StatusCode::BAD_REQUEST } else { StatusCode::OK };
-        let consent = ConsentPage { frame: self.person.outer_frame("Connect an app").await?, request: self, offer };
+        let after_sign_out = format!("/oauth/authorize?{}", self.query);
+        let frame = Frame { after_sign_out, ..self.person.outer_frame("Connect an app").await? };
+        let consent = ConsentPage { frame, request: self, offer };
         Ok(([(header::CONTENT_SECURITY_POLICY, POLICY_WITH_ANY_FORM_TARGET)], page(status, &consent)?).into_response())
     }
 }

@@ -5,7 +5,7 @@ use tokio_util::sync::CancellationToken;
 use super::signal::stop_signal;
 use crate::{
     access::Gate,
-    answer::{Answerer, Uses},
+    answer::{Answerer, Suspects, Uses},
     catalog::{Catalogs, Directories, Feed, Results},
     manage::Manager,
     mcp::Endpoint,
@@ -41,6 +41,7 @@ impl Node {
             results: Results::new(feed.clone(), sources.clone(), &limits),
             limits: limits.clone(),
             uses: Uses::default(),
+            suspects: Suspects::default(),
         });
         let hub = Arc::new(Hub::new(feed.clone(), answerer.clone(), gate.clone(), limits.clone(), shutdown.clone()));
         tokio::spawn(hub.clone().run(events));
@@ -78,6 +79,7 @@ impl Node {
 
         let answerer = self.endpoint.answerer.clone();
         tokio::spawn(async move { answerer.uses.keep_writing(&answerer.store).await });
+        tokio::spawn(self.manager.clone().keep_checking());
         let sources = self.manager.sources.clone();
         tokio::spawn(async move { sources.keep_sweeping().await });
         let (manager, gate) = (self.manager.clone(), self.endpoint.gate.clone());

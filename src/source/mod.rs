@@ -70,7 +70,7 @@ type Result<T> = std::result::Result<T, SourceError>;
 
 const BAD_PASSWORD: &str = "it refused the user or the password";
 const NO_DATABASE: &str = "it has no database of that name for this user";
-const ONLY_READS: &str = "only reading is allowed here; a tool that changes rows needs writes: true";
+const ONLY_READS: &str = "only reading is allowed here; a tool that changes rows must be marked as one (writes: true)";
 const ONLY_ROWS: &str = "only SELECT, INSERT, UPDATE and DELETE are allowed";
 
 /// The refusal of a statement that does more than its item may.

@@ -4,7 +4,7 @@ use super::{
     Edit, Result, Store, Tenant,
     sql::{Db, Sql, sql},
 };
-use crate::model::{WorkspaceId, timestamp::Timestamp};
+use crate::model::{WorkspaceId, coerce, timestamp::Timestamp};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {
@@ -19,6 +19,10 @@ pub enum Action {
     Restored,
     Revoked,
     Called,
+    CalledIdly,
+    CalledInVain,
+    CalledInDoubt,
+    Filed,
     Submitted,
     Returned,
     Tried,
@@ -31,7 +35,7 @@ pub enum Action {
 }
 
 impl Action {
-    pub const ALL: [Self; 20] = [
+    pub const ALL: [Self; 24] = [
         Self::Created,
         Self::Changed,
         Self::Deleted,
@@ -43,6 +47,10 @@ impl Action {
         Self::Restored,
         Self::Revoked,
         Self::Called,
+        Self::CalledIdly,
+        Self::CalledInVain,
+        Self::CalledInDoubt,
+        Self::Filed,
         Self::Submitted,
         Self::Returned,
         Self::Tried,
@@ -68,6 +76,10 @@ impl Action {
             Self::Restored => "restored",
             Self::Revoked => "revoked",
             Self::Called => "called",
+            Self::CalledIdly => "changed no row with",
+            Self::CalledInVain => "failed in calling",
+            Self::CalledInDoubt => "called, with no outcome known,",
+            Self::Filed => "moved",
             Self::Submitted => "asked for a review of",
             Self::Returned => "sent back",
             Self::Tried => "tried, without keeping the change,",
@@ -91,7 +103,7 @@ pub struct AuditRow {
     pub created_at: Timestamp,
 }
 
-/// Which rows are wanted. The texts are looked for anywhere in their column.
+/// Which rows are wanted. The texts are looked for anywhere in their column, whatever their case and accents.
 #[derive(Clone, Debug, Default)]
 pub struct AuditFilter {
     pub actor: Option<String>,
@@ -102,22 +114,34 @@ pub struct AuditFilter {
     pub before_id: Option<i64>,
 }
 
+const SEARCH_BATCH: i64 = 2000;
 const SELECT: &str = "SELECT id, actor, action, subject, created_at FROM audit WHERE ";
 
 impl AuditFilter {
-    /// Newest first.
-    fn narrow<'a>(&self, query: Sql<'a>, most: i64) -> Sql<'a> {
-        let anywhere = |text: &String| {
-            format!("%{}%", text.replace('!', "!!").replace('%', "!%").replace('_', "!_").replace('\0', "\u{fffd}"))
+    /// Newest first. The texts are compared here, since neither engine's LIKE ignores accents.
+    async fn rows<'a>(&self, db: &mut Db, start: impl Fn() -> Sql<'a>, most: i64) -> Result<Vec<AuditRow>> {
+        let [actor, subject] = [&self.actor, &self.subject].map(|text| text.as_deref().map(coerce::searchable));
+        let has = |text: &str, part: &Option<String>| {
+            part.as_ref().is_none_or(|part| coerce::searchable(text).contains(part))
         };
-        query
-            .push_if(" AND lower(actor) LIKE lower($?) ESCAPE '!'", self.actor.as_ref().map(anywhere))
-            .push_if(" AND lower(subject) LIKE lower($?) ESCAPE '!'", self.subject.as_ref().map(anywhere))
-            .push_if(" AND action = $?", self.action.map(Action::as_str))
-            .push_if(" AND created_at >= $?", self.from)
-            .push_if(" AND created_at < $?", self.until)
-            .push_if(" AND id < $?", self.before_id)
-            .push_with(" ORDER BY id DESC LIMIT $?", most)
+        let batch = if actor.is_none() && subject.is_none() { most } else { SEARCH_BATCH };
+        let (mut found, mut before_id) = (Vec::new(), self.before_id);
+        while (found.len() as i64) < most {
+            let query = start()
+                .push_if(" AND action = $?", self.action.map(Action::as_str))
+                .push_if(" AND created_at >= $?", self.from)
+                .push_if(" AND created_at < $?", self.until)
+                .push_if(" AND id < $?", before_id);
+            let rows: Vec<AuditRow> = query.push_with(" ORDER BY id DESC LIMIT $?", batch).all(db).await?;
+            let is_last = (rows.len() as i64) < batch;
+            before_id = rows.last().map(|row| row.id);
+            found.extend(rows.into_iter().filter(|row| has(&row.actor, &actor) && has(&row.subject, &subject)));
+            if is_last {
+                break;
+            }
+        }
+        found.truncate(most as usize);
+        Ok(found)
     }
 }
 
@@ -127,44 +151,51 @@ pub(super) async fn record(
     actor: &str,
     action: Action,
     subject: &str,
-) -> Result<()> {
-    sql("INSERT INTO audit (workspace_id, actor, action, subject, created_at) VALUES ($1, $2, $3, $4, $5)")
+) -> Result<i64> {
+    sql("INSERT INTO audit (workspace_id, actor, action, subject, created_at) VALUES ($1, $2, $3, $4, $5) RETURNING id")
         .bind(workspace.map(|id| id.0))
         .bind(actor)
         .bind(action.as_str())
         .bind(subject)
         .bind(Timestamp::now())
-        .execute(db)
-        .await?;
-    Ok(())
+        .integer(db)
+        .await
 }
 
 impl Edit {
     pub async fn audit(&mut self, action: Action, subject: &str) -> Result<()> {
         let actor = self.actor.clone();
-        self.audit_as(&actor, action, subject).await
+        self.audit_as(&actor, action, subject).await.map(drop)
     }
 
     /// A row that outlives the workspace.
     pub async fn audit_for_installation(&mut self, action: Action, subject: &str) -> Result<()> {
         let actor = self.actor.clone();
-        record(&mut self.db, None, &actor, action, subject).await
+        record(&mut self.db, None, &actor, action, subject).await.map(drop)
     }
 }
 
 impl Tenant {
-    pub async fn audit_as(&mut self, actor: &str, action: Action, subject: &str) -> Result<()> {
+    /// For a row that was written before its deed was done.
+    pub async fn amend_audit(&mut self, id: i64, action: Action) -> Result<()> {
+        let update = self.sql("UPDATE audit SET action = $3 WHERE workspace_id = $1 AND id = $2");
+        update.bind(id).bind(action.as_str()).execute(&mut self.db).await.map(drop)
+    }
+
+    /// Returns the row's id.
+    pub async fn audit_as(&mut self, actor: &str, action: Action, subject: &str) -> Result<i64> {
         record(&mut self.db, Some(self.id), actor, action, subject).await
     }
 
     pub async fn audit_rows(&mut self, filter: &AuditFilter, most: i64) -> Result<Vec<AuditRow>> {
-        filter.narrow(self.sql(SELECT).push("workspace_id = $1"), most).all(&mut self.db).await
+        let id = self.id;
+        filter.rows(&mut self.db, || sql(SELECT).push_with("workspace_id = $?", id), most).await
     }
 }
 
 impl Store {
     /// What concerns no one workspace.
     pub async fn audit_rows(&self, filter: &AuditFilter, most: i64) -> Result<Vec<AuditRow>> {
-        filter.narrow(sql(SELECT).push("workspace_id IS NULL"), most).all(&mut self.db()).await
+        filter.rows(&mut self.db(), || sql(SELECT).push("workspace_id IS NULL"), most).await
     }
 }

@@ -1,9 +1,14 @@
 use sqlx::FromRow;
 
 use super::{Edit, Result, Tenant, sql::Sql};
-use crate::model::{kind::Kind, review::Review};
+use crate::model::{
+    kind::Kind,
+    life::{Stage, State},
+    review::Review,
+};
 
-const COLUMNS: &str = "id, kind, name, position, draft_id, published_id, published_at, bundle, review, trashed_at";
+const COLUMNS: &str =
+    "id, kind, name, position, draft_id, published_id, published_at, bundle, review, trashed_at, folder, origin";
 
 #[derive(Clone, Debug, PartialEq, FromRow)]
 pub struct ItemRecord {
@@ -19,9 +24,26 @@ pub struct ItemRecord {
     #[sqlx(try_from = "String")]
     pub review: Review,
     pub trashed_at: Option<i64>,
+    pub folder: Option<String>,
+    /// The file that an import made it from. It is empty where that file's name was not kept.
+    pub origin: Option<String>,
 }
 
 impl ItemRecord {
+    pub fn state(&self) -> State {
+        let stage = match self.review {
+            Review::Unasked => Stage::Writing,
+            Review::Waiting { .. } => Stage::Waiting,
+            Review::Returned { .. } => Stage::Returned,
+        };
+        match (self.published_id, self.draft_id) {
+            (None, None) => State::Absent,
+            (None, Some(_)) => State::Draft(stage),
+            (Some(_), None) => State::Published,
+            (Some(_), Some(_)) => State::Revised(stage),
+        }
+    }
+
     /// The version that an editor opens.
     pub fn latest_id(&self) -> Option<i64> {
         self.draft_id.or(self.published_id)
@@ -102,7 +124,8 @@ impl Edit {
     pub async fn update_item(&mut self, item: &ItemRecord) -> Result<()> {
         self.sql(
             "UPDATE items SET name = $3, position = $4, draft_id = $5, published_id = $6, published_at = $7, \
-                  bundle = $8, trashed_at = $9, revision = $10, review = $11 WHERE workspace_id = $1 AND id = $2",
+                  bundle = $8, trashed_at = $9, revision = $10, review = $11, folder = $12, origin = $13 \
+                  WHERE workspace_id = $1 AND id = $2",
         )
         .bind(item.id)
         .bind(item.name.as_str())
@@ -114,6 +137,8 @@ impl Edit {
         .bind(item.trashed_at)
         .bind(self.revision)
         .bind(serde_json::to_string(&item.review)?)
+        .bind(item.folder.as_deref())
+        .bind(item.origin.as_deref())
         .execute(&mut self.db)
         .await?;
         Ok(())

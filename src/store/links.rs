@@ -121,19 +121,26 @@ impl Edit {
         delete.execute(&mut self.db).await.map(drop)
     }
 
-    /// Those that lead into this workspace.
-    pub async fn delete_links_made_by(&mut self, maker: &str) -> Result<()> {
+    /// Those that lead into this workspace. Returns the addresses of the people whose links still worked.
+    pub async fn delete_links_made_by(&mut self, maker: &str) -> Result<Vec<String>> {
+        let mut holders = Vec::new();
         for delete in [
-            "DELETE FROM invitations WHERE workspace_id = $1 AND maker = $2",
-            "DELETE FROM reset_links WHERE user_id IN (SELECT id FROM users WHERE home_id = $1) AND maker = $2",
+            "DELETE FROM invitations WHERE workspace_id = $1 AND maker = $2 RETURNING email, expires_at",
+            "DELETE FROM reset_links WHERE user_id IN (SELECT id FROM users WHERE home_id = $1) AND maker = $2 \
+             RETURNING (SELECT email FROM users WHERE id = user_id), expires_at",
         ] {
-            self.sql(delete).bind(maker).execute(&mut self.db).await?;
+            let ended: Vec<(String, i64)> = self.sql(delete).bind(maker).all(&mut self.db).await?;
+            holders.extend(ended.into_iter().filter(|(_, end)| !Timestamp(*end).has_passed()).map(|(email, _)| email));
         }
-        Ok(())
+        Ok(holders)
     }
 
-    pub async fn delete_reset_link(&mut self, user: i64) -> Result<()> {
-        let delete = "DELETE FROM reset_links WHERE user_id IN (SELECT id FROM users WHERE home_id = $1 AND id = $2)";
-        self.sql(delete).bind(user).execute(&mut self.db).await.map(drop)
+    /// Says whether there was one that still worked.
+    pub async fn delete_reset_link(&mut self, user: i64) -> Result<bool> {
+        let delete = self.sql(
+            "DELETE FROM reset_links WHERE user_id IN (SELECT id FROM users WHERE home_id = $1 AND id = $2) \
+             AND expires_at > $3",
+        );
+        Ok(delete.bind(user).bind(Timestamp::now()).execute(&mut self.db).await? > 0)
     }
 }

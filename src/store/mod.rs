@@ -3,6 +3,7 @@
 mod attempts;
 mod audit;
 mod backup;
+mod checks;
 mod client_documents;
 mod consents;
 mod feed;

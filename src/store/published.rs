@@ -2,7 +2,7 @@
 
 use sqlx::FromRow;
 
-use super::{ItemRecord, Result, SourceRecord, Store, Tenant, Version, Workspace, versions::parse_outline};
+use super::{Edit, ItemRecord, Result, SourceRecord, Store, Tenant, Version, Workspace, versions::parse_outline};
 use crate::model::{WorkspaceId, definition::Definition, issuer::Issuer, kind::Kind, plan::Facts};
 
 /// Larger bodies are loaded when they are read.
@@ -66,26 +66,44 @@ impl Store {
     /// The workspace, with the items that changed after `revision`.
     pub async fn snapshot(&self, id: WorkspaceId, revision: i64) -> Result<Snapshot> {
         let mut tenant = self.frozen(id).await?;
-        let (workspace, sources) = (tenant.workspace().await?, tenant.sources().await?);
-        let items = tenant
+        let snapshot = tenant.snapshot(revision, None).await?;
+        tenant.db.commit().await?;
+        Ok(snapshot)
+    }
+}
+
+impl Edit {
+    /// The workspace as this edit would leave it, once what it submits for review is approved.
+    pub async fn prospect(&mut self, since: i64) -> Result<Snapshot> {
+        let own = self.revision;
+        self.snapshot(since, Some(own)).await
+    }
+}
+
+impl Tenant {
+    /// The drafts that the edit `approving` has submitted count as published.
+    async fn snapshot(&mut self, revision: i64, approving: Option<i64>) -> Result<Snapshot> {
+        let (workspace, sources) = (self.workspace().await?, self.sources().await?);
+        let items = self
             .sql(
                 "SELECT items.id, kind, position, published_at, versions.id AS version_id, outline, facts, body_hash, \
                   body_size, bytes AS inline_body FROM items \
-                  LEFT JOIN versions ON versions.id = published_id AND trashed_at IS NULL \
+                  LEFT JOIN versions ON trashed_at IS NULL AND versions.id = \
+                  CASE WHEN revision = $4 AND review LIKE '{\"state\":\"waiting\"%' THEN draft_id ELSE published_id END \
                   LEFT JOIN bodies ON bodies.workspace_id = $1 AND hash = body_hash AND body_size <= $3 \
                   WHERE items.workspace_id = $1 AND revision > $2",
             )
             .bind(revision)
             .bind(LARGEST_INLINE_BODY)
-            .all(&mut tenant.db)
+            .bind(approving.unwrap_or(-1))
+            .all(&mut self.db)
             .await?;
-        let limited = tenant.sql(
+        let limited = self.sql(
             "SELECT EXISTS (SELECT 1 FROM tokens WHERE workspace_id = $1 AND has_collections) \
                                   OR EXISTS (SELECT 1 FROM memberships WHERE workspace_id = $1 AND has_collections)",
         );
-        let (limited,): (bool,) = limited.one(&mut tenant.db).await?;
+        let (limited,): (bool,) = limited.one(&mut self.db).await?;
         let has_limited_callers = limited || workspace.hosting.issuer.as_ref().is_some_and(Issuer::limits_collections);
-        tenant.db.commit().await?;
         Ok(Snapshot { workspace, sources, items, has_limited_callers })
     }
 }

@@ -32,6 +32,8 @@ pub struct Edit {
     pub(super) actor: String,
     /// What the nodes will be told.
     pub change: Change,
+    /// A resource or a template that apps get has been replaced or removed, or will be on approval.
+    pub displaces: bool,
     pub(super) growth: Growth,
     _turn: Option<OwnedMutexGuard<()>>,
 }
@@ -60,6 +62,7 @@ impl Store {
             revision,
             actor: actor.to_owned(),
             change: Change::default(),
+            displaces: false,
             growth: Growth::default(),
             _turn: None,
         })

@@ -170,7 +170,7 @@ impl AccountEdit {
     }
 
     pub async fn audit(&mut self, action: Action, subject: &str) -> Result<()> {
-        audit::record(&mut self.db, None, &self.actor, action, subject).await
+        audit::record(&mut self.db, None, &self.actor, action, subject).await.map(drop)
     }
 
     /// Goes on in a workspace, under its lock too. `Visiting::leave` comes back.

@@ -10,8 +10,9 @@ use crate::model::{
     timestamp::Timestamp,
 };
 
-const SELECT: &str = "SELECT versions.id, number, kind, outline, body_hash, original_hash, digest, address, author, note, \
-                      verdicts, created_at FROM versions JOIN items ON items.id = item_id WHERE versions.workspace_id = $1 ";
+const SELECT: &str = "SELECT versions.id, number, kind, outline, facts, folder, body_hash, body_size, original_hash, \
+                      address, author, note, verdicts, created_at \
+                      FROM versions JOIN items ON items.id = item_id WHERE versions.workspace_id = $1 ";
 
 #[derive(Clone, Debug, FromRow)]
 pub struct Version {
@@ -20,9 +21,12 @@ pub struct Version {
     #[sqlx(try_from = "String")]
     kind: Kind,
     outline: String,
+    facts: String,
+    /// The item's, as it is now.
+    folder: Option<String>,
     pub body_hash: Option<String>,
+    body_size: Option<i64>,
     original_hash: Option<String>,
-    pub digest: String,
     pub address: Option<String>,
     pub author: String,
     pub note: Option<String>,
@@ -34,8 +38,48 @@ pub struct Version {
 impl Version {
     /// The definition without a stored resource's content. `Tenant::whole` has that too.
     pub fn outline(&self) -> Result<Definition> {
-        parse_outline(self.kind, &self.outline)
+        let mut outline = parse_outline(self.kind, &self.outline)?;
+        outline.about.folder.clone_from(&self.folder);
+        Ok(outline)
     }
+
+    pub fn facts(&self) -> Result<Facts> {
+        Ok(serde_json::from_str(&self.facts)?)
+    }
+
+    /// Equal for versions that say the same. `None` for one that cannot be read.
+    pub fn content_digest(&self) -> Option<String> {
+        let json = unfiled_json(&mut self.outline().ok()?).ok()?;
+        Some(content_digest(&json, self.body_hash.as_deref(), self.original_hash.as_deref()))
+    }
+
+    pub fn says(&self, new: &NewVersion) -> bool {
+        self.content_digest().as_ref() == Some(&new.content_digest)
+    }
+
+    /// Whether the source described both alike.
+    pub fn has_facts_of(&self, new: &NewVersion) -> bool {
+        self.facts == new.facts_json
+    }
+
+    /// A new version with this one's stored content, which is not loaded for that.
+    pub fn remade(&self, outline: Definition, facts: &Facts, address: Option<String>) -> Result<NewVersion> {
+        let stored = |hash: &String| Body { hash: hash.clone(), size: self.body_size.unwrap_or(0), bytes: None };
+        let [body, original] = [&self.body_hash, &self.original_hash].map(|hash| hash.as_ref().map(stored));
+        NewVersion::of_parts(outline, facts, address, body, original)
+    }
+}
+
+/// A folder belongs to the item, so no version holds one.
+fn unfiled_json(outline: &mut Definition) -> Result<String> {
+    let folder = outline.about.folder.take();
+    let json = serde_json::to_string(outline);
+    outline.about.folder = folder;
+    Ok(json?)
+}
+
+fn content_digest(outline: &str, body: Option<&str>, original: Option<&str>) -> String {
+    digest([outline, body.unwrap_or_default(), original.unwrap_or_default()].join("\n"))
 }
 
 pub(super) fn parse_outline(kind: Kind, json: &str) -> Result<Definition> {
@@ -43,21 +87,34 @@ pub(super) fn parse_outline(kind: Kind, json: &str) -> Result<Definition> {
         .map_err(|problem| StoreError::Unreadable(problem.to_string()))
 }
 
+/// Puts a stored resource's content back into its outline.
+fn fill(outline: &mut Definition, bytes: Vec<u8>) {
+    let Some(document) = outline.document_mut() else { return };
+    match &mut document.text {
+        Some(text) => *text = String::from_utf8_lossy(&bytes).into_owned(),
+        None => document.blob = Some(Blob(bytes)),
+    }
+}
+
 struct Body {
     hash: String,
-    bytes: Vec<u8>,
+    size: i64,
+    /// `None` when the store has them already.
+    bytes: Option<Vec<u8>>,
 }
 
 impl Body {
     fn new(bytes: Vec<u8>) -> Self {
-        Self { hash: digest(&bytes), bytes }
+        Self { hash: digest(&bytes), size: bytes.len() as i64, bytes: Some(bytes) }
     }
 }
 
 /// A definition made ready to write, so that the hashing happens before any lock is taken.
 pub struct NewVersion {
     pub outline: Definition,
-    pub digest: String,
+    pub content_digest: String,
+    /// Covers the facts too.
+    digest: String,
     pub address: Option<String>,
     outline_json: String,
     facts_json: String,
@@ -73,10 +130,28 @@ impl NewVersion {
             body = text.or_else(|| document.blob.as_mut().map(|blob| std::mem::take(&mut blob.0))).map(Body::new);
             original = document.original.as_mut().map(|original| Body::new(std::mem::take(&mut original.blob.0)));
         }
-        let (outline_json, facts_json) = (serde_json::to_string(&outline)?, serde_json::to_string(facts)?);
+        Self::of_parts(outline, facts, address, body, original)
+    }
+
+    /// The definition with a stored resource's content, but without its original.
+    pub fn with_content(&self) -> Definition {
+        let mut definition = self.outline.clone();
+        self.body.iter().filter_map(|body| body.bytes.clone()).for_each(|bytes| fill(&mut definition, bytes));
+        definition
+    }
+
+    fn of_parts(
+        mut outline: Definition,
+        facts: &Facts,
+        address: Option<String>,
+        body: Option<Body>,
+        original: Option<Body>,
+    ) -> Result<Self> {
+        let (outline_json, facts_json) = (unfiled_json(&mut outline)?, serde_json::to_string(facts)?);
         let [body_hash, original_hash] = [&body, &original].map(|part| part.as_ref().map_or("", |part| &part.hash));
+        let content_digest = content_digest(&outline_json, Some(body_hash), Some(original_hash));
         let digest = digest([&outline_json, &facts_json, body_hash, original_hash].join("\n"));
-        Ok(Self { outline, digest, address, outline_json, facts_json, body, original })
+        Ok(Self { outline, content_digest, digest, address, outline_json, facts_json, body, original })
     }
 }
 
@@ -100,13 +175,15 @@ impl Tenant {
         query.bind(kind.as_str()).bind(revision).all(&mut self.db).await
     }
 
-    /// Whoever has saved a version since the published one, or one that says what the draft says.
+    /// Whoever has saved a version since the item was published, or one that says what the draft says. A change of
+    /// collections gives the published text a newer version and keeps its time, so the time counts too.
     pub async fn authors_of_draft(&mut self, item: &ItemRecord) -> Result<Vec<String>> {
         let query = self.sql(
             "SELECT DISTINCT author FROM versions WHERE workspace_id = $1 AND item_id = $2 \
-             AND (id > $3 OR digest = (SELECT digest FROM versions WHERE id = $4))",
+             AND (id > $3 OR created_at > $5 OR digest = (SELECT digest FROM versions WHERE id = $4))",
         );
-        query.bind(item.id).bind(item.published_id.unwrap_or(0)).bind(item.draft_id).texts(&mut self.db).await
+        let query = query.bind(item.id).bind(item.published_id.unwrap_or(0)).bind(item.draft_id);
+        query.bind(item.published_at.unwrap_or(0)).texts(&mut self.db).await
     }
 
     pub async fn body(&mut self, hash: &str) -> Result<Vec<u8>> {
@@ -117,12 +194,8 @@ impl Tenant {
     /// The definition with a stored resource's content, but without its original.
     pub async fn with_content(&mut self, version: &Version) -> Result<Definition> {
         let mut definition = version.outline()?;
-        if let (Some(hash), Some(document)) = (&version.body_hash, definition.document_mut()) {
-            let bytes = self.body(hash).await?;
-            match &mut document.text {
-                Some(text) => *text = String::from_utf8_lossy(&bytes).into_owned(),
-                None => document.blob = Some(Blob(bytes)),
-            }
+        if let Some(hash) = &version.body_hash {
+            fill(&mut definition, self.body(hash).await?);
         }
         Ok(definition)
     }
@@ -150,9 +223,10 @@ impl Edit {
     pub async fn add_version(&mut self, item: i64, version: &NewVersion, note: Option<&str>) -> Result<i64> {
         self.growth.bytes = true;
         for body in [&version.body, &version.original].into_iter().flatten() {
+            let Some(bytes) = &body.bytes else { continue };
             let insert =
                 self.sql("INSERT INTO bodies (workspace_id, hash, bytes) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING");
-            insert.bind(body.hash.as_str()).bind(body.bytes.as_slice()).execute(&mut self.db).await?;
+            insert.bind(body.hash.as_str()).bind(bytes.as_slice()).execute(&mut self.db).await?;
         }
         let (about, query) = (&version.outline.about, &version.outline.query);
         self.sql(
@@ -165,7 +239,7 @@ impl Edit {
         .bind(version.outline_json.as_str())
         .bind(version.facts_json.as_str())
         .bind(version.body.as_ref().map(|body| body.hash.as_str()))
-        .bind(version.body.as_ref().map(|body| body.bytes.len() as i64))
+        .bind(version.body.as_ref().map(|body| body.size))
         .bind(version.original.as_ref().map(|original| original.hash.as_str()))
         .bind(version.digest.as_str())
         .bind(version.address.as_deref())

@@ -11,7 +11,7 @@ use crate::store::digest;
 
 const SCRIPT: &str = "text/javascript; charset=utf-8";
 
-const FILES: [(&str, &str, &str); 8] = [
+const FILES: [(&str, &str, &str); 10] = [
     (
         "app.css",
         "text/css; charset=utf-8",
@@ -27,6 +27,8 @@ const FILES: [(&str, &str, &str); 8] = [
         ),
     ),
     ("app.js", SCRIPT, include_str!("../../static/app.js")),
+    ("boxes.js", SCRIPT, include_str!("../../static/boxes.js")),
+    ("files.js", SCRIPT, include_str!("../../static/files.js")),
     ("page.js", SCRIPT, include_str!("../../static/page.js")),
     ("editor.js", SCRIPT, include_str!("../../static/editor.js")),
     ("keep.js", SCRIPT, include_str!("../../static/keep.js")),

@@ -1,22 +1,29 @@
 //! What a form was drawn from. Saving changes only what its person changed, so an old tab undoes nobody's work.
 
 use serde::{Serialize, de::DeserializeOwned};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::FormData;
 use crate::model::{
     difference::{self, Difference},
-    problem::{self, Problem},
+    problem::{self, Problem, quote},
 };
 
 const FIELD: &str = "_drawn";
 
 pub struct Drawn<T>(pub T);
 
-/// What is to be saved, or shown again if there is a conflict.
-pub struct Merged<T> {
-    pub value: T,
-    pub conflict: Option<Problem>,
+/// Why a form is shown again.
+pub struct Unsaved<T> {
+    pub problem: Problem,
+    /// After a conflict, both sides' changes together. Otherwise the form stays as it was sent.
+    pub merged: Option<T>,
+}
+
+impl<T> From<Problem> for Unsaved<T> {
+    fn from(problem: Problem) -> Self {
+        Self { problem, merged: None }
+    }
 }
 
 impl<T: Serialize + DeserializeOwned> Drawn<T> {
@@ -30,34 +37,29 @@ impl<T: Serialize + DeserializeOwned> Drawn<T> {
         json!(self.0).to_string()
     }
 
-    /// Where both sides changed one thing, the form's value stands, and the conflict names the other.
-    pub fn merge(&self, mine: &T, now: &T) -> Result<Merged<T>, Problem> {
+    /// What is to be saved. `label` gives the form's word for a key.
+    pub fn merge(
+        &self,
+        mine: Result<T, Problem>,
+        now: &T,
+        label: impl Fn(&str) -> Option<&'static str>,
+    ) -> Result<T, Unsaved<T>> {
         let (drawn, mut merged) = (json!(self.0), json!(now));
-        let theirs = difference::between(&drawn, &merged);
-        let mut conflicts = Vec::new();
-        for own in difference::between(&drawn, &json!(mine)) {
-            let overlaps = |other: &&Difference| other.path.iter().zip(&own.path).all(|(one, other)| one == other);
-            let is_same = |other: &&Difference| other.path == own.path && other.after == own.after;
-            conflicts.extend(theirs.iter().filter(overlaps).filter(|other| !is_same(other)).map(Difference::to_string));
-            set(&mut merged, &own.path, own.after);
+        let (own, theirs) = (difference::between(&drawn, &json!(mine?)), difference::between(&drawn, &merged));
+        let conflicts = difference::merge(&mut merged, own, theirs);
+        let merged = problem::read(merged)?;
+        if conflicts.is_empty() {
+            return Ok(merged);
         }
-        conflicts.dedup();
-        let conflict = (!conflicts.is_empty()).then(|| {
-            let changes = conflicts.join(", and ");
-            Problem::new("", format!("nothing was saved: while you were editing, someone changed {changes}. The form shows your value; save again to use it"))
-        });
-        Ok(Merged { value: problem::read(merged)?, conflict })
+        let named = |change: &Difference| {
+            let found = change.path.iter().find_map(|key| label(key));
+            found.map_or_else(|| change.to_string(), |label| change.named(&quote(label)))
+        };
+        let changes = Vec::from_iter(conflicts.iter().map(named)).join(", and ");
+        let message = format!(
+            "nothing was saved: while you were editing, someone changed {changes}. The form shows your value; save \
+             again to use it"
+        );
+        Err(Unsaved { problem: Problem::new("", message), merged: Some(merged) })
     }
-}
-
-/// Null removes the key.
-fn set(whole: &mut Value, path: &[String], value: Value) {
-    let Some((key, rest)) = path.split_first() else { return *whole = value };
-    let mut fields = if let Value::Object(fields) = whole.take() { fields } else { serde_json::Map::new() };
-    if rest.is_empty() && value.is_null() {
-        fields.shift_remove(key);
-    } else {
-        set(fields.entry(key).or_insert(Value::Null), rest, value);
-    }
-    *whole = fields.into();
 }

@@ -1,8 +1,11 @@
+use std::sync::LazyLock;
+
 use axum::{
     Extension,
     http::StatusCode,
     response::{IntoResponse, Response},
 };
+use regex::Regex;
 
 use crate::{manage::Refusal, model::problem::Problem, store::StoreError};
 
@@ -44,7 +47,7 @@ impl From<Refusal> for PageError {
             Refusal::Forbidden(_) => StatusCode::FORBIDDEN,
             Refusal::NotFound(_) => StatusCode::NOT_FOUND,
             Refusal::Throttled(_) => StatusCode::TOO_MANY_REQUESTS,
-            Refusal::Overtaken { .. } | Refusal::Stale => StatusCode::CONFLICT,
+            Refusal::Overtaken { .. } | Refusal::Stale | Refusal::Unconfirmed(_) => StatusCode::CONFLICT,
             Refusal::Invalid(problem) => {
                 return Self::new(StatusCode::UNPROCESSABLE_ENTITY, sentence(&problem.message));
             }
@@ -75,8 +78,10 @@ pub fn sort_refusal<T>(result: Result<T, Refusal>) -> Result<Result<T, Problem>,
     }
 }
 
-/// Messages are written for the command line, where they follow a colon.
+/// Messages are written for the command line, where they follow a colon and may name a flag in brackets.
 pub fn sentence(message: &str) -> String {
+    static FLAGS: LazyLock<Regex> = LazyLock::new(|| Regex::new(r" \(--[a-z][-a-z ]*\)").expect("a valid pattern"));
+    let message = FLAGS.replace_all(message, "");
     let mut characters = message.chars();
     let first = characters.next().into_iter().flat_map(char::to_uppercase);
     first.chain(characters).chain((!message.ends_with(['.', '?'])).then_some('.')).collect()

@@ -102,6 +102,11 @@ impl FormData {
         self.text(name) == "on"
     }
 
+    /// It has come back after a sign-in, and is to be shown again and not acted on.
+    pub fn is_resumed(&self) -> bool {
+        self.text(super::KEEP_TYPED) == "resumed"
+    }
+
     pub fn set(&mut self, name: impl Into<String>, value: impl Into<String>) {
         self.fields.insert(name.into(), value.into());
     }

@@ -8,7 +8,10 @@ use axum::{
 use serde::{Deserialize, Serialize};
 
 use super::{PageError, PageResult, assets};
-use crate::model::{kind::Kind, rights::Role};
+use crate::{
+    access::WorkspaceActor,
+    model::{kind::Kind, rights::Role},
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Section {
@@ -43,8 +46,13 @@ impl Section {
         }
     }
 
-    pub(super) fn links(self, role: Role) -> Vec<NavLink> {
-        let allowed = Self::TABLE.into_iter().filter(|(.., least)| role >= *least);
+    pub(super) fn links(self, actor: &WorkspaceActor) -> Vec<NavLink> {
+        let is_open = |section: Self| match section {
+            Self::Activity => actor.grant.is_whole_workspace(),
+            Self::Data => actor.may_use_data(),
+            _ => true,
+        };
+        let allowed = Self::TABLE.into_iter().filter(|(section, .., least)| actor.role >= *least && is_open(*section));
         allowed.map(|(section, label, path, icon, _)| NavLink { label, path, icon, current: section == self }).collect()
     }
 }
@@ -84,16 +92,25 @@ pub struct Frame {
     pub csrf: String,
     pub page_id: String,
     pub email: Option<String>,
+    /// Where the next person to sign in goes, if this one signs out here.
+    pub after_sign_out: String,
     pub operator: bool,
     pub flash: Option<Flash>,
     /// The workspace's path. It and the rest are empty outside a workspace.
     pub home: String,
     pub workspace_title: String,
     pub suspended: bool,
+    /// The person is limited to no collections.
+    pub reaches_all: bool,
     pub links: Vec<NavLink>,
 }
 
 impl Frame {
+    /// Whether the person may open that section.
+    pub fn offers(&self, path: &str) -> bool {
+        self.links.iter().any(|link| link.path == path)
+    }
+
     pub fn asset(&self, name: &str) -> String {
         format!("{}/static/{}/{name}", self.root, *assets::VERSION)
     }

@@ -162,9 +162,14 @@ async fn admit_person(visit: Visit, mut request: Request, next: Next) -> PageRes
     let signed_in = visit.signed_in().await?;
     // Room for a form's other fields, beside the largest thing that it can hold.
     let largest = if signed_in.is_some() { limits.max_upload_bytes } else { limits.max_resource_bytes };
-    let mut form = posted(&visit, &mut request, largest.saturating_add(1024 * 1024)).await?;
+    let form = posted(&visit, &mut request, largest.saturating_add(1024 * 1024)).await;
     // The sender decides how long a body takes, and may have been signed out meanwhile.
-    let signed_in = if form.is_some() { visit.signed_in().await? } else { signed_in };
+    let signed_in = if matches!(form, Ok(Some(_))) { visit.signed_in().await? } else { signed_in };
+    if signed_in.is_none() && request.headers().contains_key(SCRIPTED) {
+        // The script keeps the form, with its files, and sends it again after the sign-in.
+        return Ok(StatusCode::UNAUTHORIZED.into_response());
+    }
+    let mut form = form?;
     let wanted = request.uri().path_and_query().map_or("/", |wanted| wanted.as_str()).to_owned();
     let actor = match (signed_in, &mut form) {
         (Some(actor), _) => actor,
@@ -172,7 +177,16 @@ async fn admit_person(visit: Visit, mut request: Request, next: Next) -> PageRes
             Ok(actor) => actor,
             Err(page) => return Ok(page),
         },
-        (None, Some(_)) => return visit.go_to("/login"),
+        (None, Some(form)) => {
+            // A change of password ends the session that the second click of a double click still has.
+            let key = check_csrf(&visit, form).ok().and_then(|()| once::key_of(&visit, None, &wanted, form));
+            let to_sign_in = visit.go_to("/login")?;
+            return if let Some(key) = key {
+                once::answer(&visit, key, async { to_sign_in }).await
+            } else {
+                Ok(to_sign_in)
+            };
+        }
         (None, None) => return visit.go_to(&with_next("/login", &wanted)),
     };
     keep_alive(&visit.session).await?;

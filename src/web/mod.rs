@@ -16,7 +16,7 @@ use std::sync::Arc;
 
 pub use self::{
     assets::asset,
-    drawn::Drawn,
+    drawn::{Drawn, Unsaved},
     error::{PageError, PageResult, sentence, sort_refusal},
     field::{FieldView, Filled},
     form::{FormData, Upload},
@@ -24,7 +24,7 @@ pub use self::{
     guard::{KEEP_TYPED, POLICY_WITH_ANY_FORM_TARGET, protect},
     sign_in::{sign_in_page, with_next},
     site::Site,
-    visit::{Inside, Person, Visit},
+    visit::{ACCEPTS, Inside, Person, Visit},
 };
 use crate::{
     access::{Clients, SingleSignOn},

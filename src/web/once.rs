@@ -38,6 +38,8 @@ struct Answer {
 /// Stands for this very form, from this browser and person. `None` for one that needs no receipt.
 pub(super) fn key_of(visit: &Visit, user: Option<i64>, address: &str, form: &mut FormData) -> Option<String> {
     let page = form.take(PAGE_FIELD).filter(|_| !form.is_on(PREVIEW_FIELD))?;
+    // A form with the current password proves by itself who sent it.
+    let user = user.filter(|_| form.get("current").is_none());
     let texts = form.fields().flat_map(|(name, value)| [name.as_bytes(), value.as_bytes()]);
     let files = form.files.iter().flat_map(|file| [file.name.as_bytes(), &file.bytes]);
     let parts = [page.as_bytes(), address.as_bytes()].into_iter().chain(texts).chain(files);

@@ -9,7 +9,7 @@ use axum::{
 };
 use tower_sessions::Session;
 
-use super::{App, Flash, Frame, PageError, PageResult, Section};
+use super::{App, Flash, FormData, Frame, PageError, PageResult, Section};
 use crate::{
     access::{Actor, SessionProof, WorkspaceActor},
     manage::{Manager, Origin},
@@ -19,6 +19,8 @@ use crate::{
 
 pub(super) const PROOF_KEY: &str = "user";
 pub(super) const FLASH_KEY: &str = "flash";
+/// The field with which a form accepts the concerns that its person was shown.
+pub const ACCEPTS: &str = "_anyway";
 
 #[derive(Clone)]
 pub struct Visit {
@@ -120,7 +122,7 @@ impl Person {
 
 impl Inside {
     pub async fn frame(&self, section: Section, title: &str) -> Result<Frame, PageError> {
-        Ok(Frame { links: section.links(self.actor.role), ..self.placed(self.outer_frame(title).await?) })
+        Ok(Frame { links: section.links(&self.actor), ..self.placed(self.outer_frame(title).await?) })
     }
 
     /// For part of a page, which must leave the message for a whole one.
@@ -133,6 +135,7 @@ impl Inside {
         Frame {
             home: format!("{}/w/{}", frame.root, workspace.name),
             workspace_title: workspace.title.clone(),
+            reaches_all: self.actor.grant.is_whole_workspace(),
             suspended: workspace.hosting.suspended,
             ..frame
         }
@@ -193,8 +196,9 @@ impl<S: Send + Sync> FromRequestParts<S> for Inside {
         let person = Person::from_request_parts(parts, state).await?;
         let path = RawPathParams::from_request_parts(parts, state).await.map_err(|_| PageError::no_such_page())?;
         let name = path.iter().find(|(key, _)| *key == "workspace").map_or("", |(_, name)| name);
-        let actor = person.actor.enter(&person.manager().store, name).await?.ok_or_else(PageError::no_such_page)?;
+        let mut actor = person.actor.enter(&person.manager().store, name).await?.ok_or_else(PageError::no_such_page)?;
         actor.require(Role::Member)?;
+        actor.accepts = Some(parts.extensions.get::<FormData>().map_or("", |form| form.text(ACCEPTS)).to_owned());
         person.manager().remember_visit(&actor).await?;
         Ok(Self { person, actor })
     }

@@ -45,7 +45,7 @@ fn methods() -> Vec<(&'static str, Value, [bool; 2])> {
 }
 
 /// The verb, the route, who may use it, the status and the example.
-fn doors() -> impl Iterator<Item = [&'static str; 5]> {
+pub fn doors() -> impl Iterator<Item = [&'static str; 5]> {
     include_str!("doors.txt").lines().filter(|line| !line.is_empty() && !line.starts_with('#')).map(|line| {
         let (verb, rest) = line.split_once(' ').unwrap();
         let cells = [verb].into_iter().chain(rest.split('|'));

@@ -34,6 +34,7 @@ mod listing;
 mod lists;
 mod notices;
 mod oauth;
+mod old_tabs;
 mod operating;
 mod outage;
 mod outside;

@@ -11,7 +11,7 @@ use rmcp::{
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::support::{App, Engine, PATIENCE, http};
+use crate::support::{App, Engine, PATIENCE, http, variable};
 
 const TESTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests");
 const LIBRARY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/library.yaml");
@@ -76,6 +76,11 @@ async fn node_tests(name: &str) {
     script(&App::empty(Engine::Sqlite).await, "node", &["--test", &format!("{TESTS}/node/{name}.test.js")]).await;
 }
 
+async fn node_tests_on_postgres(name: &str) {
+    let server = format!("LECTERN_TEST_STORE_SERVER={}", variable("LECTERN_TEST_POSTGRES"));
+    script(&App::empty(Engine::Sqlite).await, "env", &[&server, "node", "--test", &format!("{TESTS}/node/{name}.test.js")]).await;
+}
+
 #[tokio::test]
 #[ignore = "needs Python with the packages in tests/python/requirements.txt"]
 async fn the_python_client() {
@@ -100,11 +105,6 @@ async fn a_music_shop_from_browser_to_client() {
     node_tests("music-shop").await;
 }
 
-#[tokio::test]
-#[ignore = "needs Chromium, Node 22, and `npm ci` in tests/node"]
-async fn the_journeys_of_editors() {
-    node_tests("journeys").await;
-}
 
 #[tokio::test]
 #[ignore = "needs Chromium, Node 22, and `npm ci` in tests/node"]
@@ -118,17 +118,33 @@ async fn hosting_from_invitation_to_refresh() {
     node_tests("hosting").await;
 }
 
-#[tokio::test]
-#[ignore = "needs Node and Chromium"]
-async fn old_tabs_and_double_clicks_on_sqlite() {
-    node_tests("habits").await;
+/// Runs a file of browser tests once on each store.
+macro_rules! in_a_browser {
+    ($($test:ident: $file:literal),* $(,)?) => {
+        $(mod $test {
+            #[tokio::test]
+            #[ignore = "needs Chromium, Firefox, Node 22, and `npm ci` in tests/node"]
+            async fn sqlite() {
+                super::node_tests($file).await;
+            }
+
+            #[tokio::test]
+            #[ignore = "needs Chromium, Firefox, Node 22, `npm ci` in tests/node, psql and a Postgres server"]
+            async fn postgres() {
+                super::node_tests_on_postgres($file).await;
+            }
+        })*
+    };
 }
 
-#[tokio::test]
-#[ignore = "needs Node, Chromium and a Postgres server"]
-async fn old_tabs_and_double_clicks_on_postgres() {
-    for habit in ["an old tab", "a double click"] {
-        let arguments = ["--test", "--test-name-pattern", habit, &format!("{TESTS}/node/habits.test.js")];
-        script(&App::empty(Engine::Postgres).await, "node", &arguments).await;
-    }
-}
+in_a_browser!(
+    the_journeys_of_editors: "journeys",
+    old_tabs: "habits/old-tabs",
+    double_clicks: "habits/double-clicks",
+    filing: "habits/filing",
+    breakage: "habits/breakage",
+    editions: "habits/editions",
+    broken_items: "habits/broken",
+    typed_text: "habits/typed-text",
+    dead_ends: "habits/dead-ends",
+);

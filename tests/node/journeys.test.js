@@ -2,7 +2,6 @@
 import assert from "node:assert/strict";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { DatabaseSync } from "node:sqlite";
 import { test } from "node:test";
 
 import { connect, drop, hear, install, launch, makeToken, member, newPage, setUp, signIn } from "./support.js";
@@ -225,10 +224,10 @@ test("two editors in conflict see both versions and choose", async (t) => {
 });
 
 test("a sign-in that expires mid-edit keeps the text", async (t) => {
-  const { lectern, said, join: joinAs } = await shop(t, GREETING);
-  const person = await joinAs("editor");
+  const { lectern, said, join } = await shop(t, GREETING);
+  const person = await join("editor");
   await openPrompt(person, "Greet");
-  new DatabaseSync(join(lectern.directory, "data/lectern.db")).exec("PRAGMA busy_timeout = 10000; UPDATE web_sessions SET expires_at = 0");
+  lectern.endSignIns();
   await person.fill("Message", "An hour of work,\nfor {{who}}.");
   await person.page.locator("#out-of-touch").waitFor();
   await person.press("Publish");

@@ -1,13 +1,10 @@
 // Every screen, checked by axe in light and dark, and for sideways scrolling at a phone's width.
-// LECTERN_TEST_SCREENSHOTS may name a folder to save pictures of them in.
-import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
 import { copyFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 
-import axe from "axe-core";
-
+import { inspector } from "./inspector.js";
 import { PASSWORD, connect, drop, install, launch, makeToken, member, newPage, setUp } from "./support.js";
 
 const LONG = "A very long title that goes on about refunds, returns and exchanges for wholesale customers in every region that we serve";
@@ -20,29 +17,6 @@ const AWKWARD = {
   ],
   tools: [{ name: "today", description: "Date", sql: "SELECT date() AS day" }],
 };
-
-function inspector(t) {
-  const found = [];
-  t.after(() => assert.deepEqual(found, []));
-  return async ({ page, errors }, name) => {
-    await page.waitForLoadState();
-    await page.evaluate(axe.source);
-    for (const [colorScheme, width] of [["dark", 1440], ["light", 390], ["light", 1440]]) {
-      await page.emulateMedia({ colorScheme });
-      await page.setViewportSize({ width, height: 900 });
-      // As tall as the page, or axe would count what happens to lie under a sticky bar as too small.
-      await page.setViewportSize({ width, height: Math.min(4000, await page.evaluate(() => document.documentElement.scrollHeight)) });
-      const { violations } = await page.evaluate(() => window.axe.run({ resultTypes: ["violations"], rules: { "target-size": { enabled: true } } }));
-      const serious = violations.filter(({ impact }) => impact === "serious" || impact === "critical");
-      found.push(...serious.map(({ id, nodes }) => `${name}, ${colorScheme}, ${width}: ${id} at ${nodes[0].target}`));
-      if (await page.evaluate(() => document.documentElement.scrollWidth > innerWidth)) found.push(`${name} scrolls sideways at ${width}`);
-      const folder = process.env.LECTERN_TEST_SCREENSHOTS;
-      if (folder) await page.screenshot({ path: join(folder, `${name}-${colorScheme}-${width}.png`) });
-    }
-    await page.setViewportSize({ width: 1440, height: 900 });
-    found.push(...errors.splice(0).filter((error) => !{ "not-found": /404/, "consent-refused": /400/ }[name]?.test(error)).map((error) => `${name}: ${error}`));
-  };
-}
 
 test("an empty installation", async (t) => {
   const { base, link } = await install(t).serve();
@@ -131,10 +105,10 @@ test("a full workspace", async (t) => {
   await page.getByText("Advanced").click();
   await fill("Short name", "voice");
   await press("Publish");
-  await look("rename-in-use", "others use this");
+  await look("rename-in-use", "this would break other items");
   page.on("dialog", (dialog) => dialog.accept());
   await press("Delete");
-  await look("delete-in-use", "This is in use");
+  await look("delete-in-use", "This would break other items");
 
   await open(owner, "Resources");
   await follow("Database rows");

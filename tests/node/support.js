@@ -1,25 +1,37 @@
 import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
+import { randomBytes } from "node:crypto";
 import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
 import { createInterface } from "node:readline";
+import { DatabaseSync } from "node:sqlite";
 
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
-import { chromium } from "playwright-core";
+import { chromium, firefox } from "playwright-core";
 
 export const BINARY = process.env.LECTERN_TEST_BINARY;
 assert(BINARY, "LECTERN_TEST_BINARY must be the path of the lectern binary");
 export const PASSWORD = "correct horse";
 export const PINNED = { versionNegotiation: { mode: { pin: "2026-07-28" } } };
 
+/** With this Postgres server, each installation has its store there. */
+const STORE_SERVER = process.env.LECTERN_TEST_STORE_SERVER;
+
+const psql = (url, sql) => execFileSync("psql", ["--no-psqlrc", "--quiet", "--command", sql, url]);
+
 /** An installation that lasts as long as the test. */
 export function install(t) {
   const directory = mkdtempSync(join(tmpdir(), "lectern-"));
   const env = { ...process.env, LECTERN_DATA_DIR: join(directory, "data") };
-  const servers = [];
+  const [servers, database] = [[], `lectern_test_${randomBytes(8).toString("hex")}`];
+  if (STORE_SERVER) {
+    psql(STORE_SERVER, `CREATE DATABASE ${database}`);
+    env.LECTERN_DATABASE_URL = Object.assign(new URL(STORE_SERVER), { pathname: database }).href;
+  }
   t.after(() => {
     servers.forEach((server) => server.kill("SIGKILL"));
+    if (STORE_SERVER) psql(STORE_SERVER, `DROP DATABASE ${database} WITH (FORCE)`);
     rmSync(directory, { recursive: true, force: true, maxRetries: 5 });
   });
   const run = (...words) => execFileSync(BINARY, words, { env, input: PASSWORD, encoding: "utf8" }).trim();
@@ -27,6 +39,11 @@ export function install(t) {
     directory,
     env,
     run,
+    endSignIns() {
+      const sql = "UPDATE web_sessions SET expires_at = 0";
+      if (STORE_SERVER) psql(env.LECTERN_DATABASE_URL, sql);
+      else onSqlite(join(directory, "data/lectern.db"), sql);
+    },
     load(workspace, bundle) {
       const file = join(directory, "bundle.json");
       writeFileSync(file, JSON.stringify({ format: 1, ...bundle }));
@@ -46,6 +63,12 @@ export function install(t) {
   };
 }
 
+export function onSqlite(file, sql) {
+  const database = new DatabaseSync(file);
+  database.exec(`PRAGMA busy_timeout = 10000; ${sql}`);
+  database.close();
+}
+
 /** The official client, speaking 2026-07-28. */
 export async function connect(t, url, token) {
   const client = new Client({ name: "test", version: "1" }, PINNED);
@@ -62,11 +85,20 @@ export function hear(client, kind) {
   });
 }
 
+function findProgram(variable, ...names) {
+  const candidates = process.env.PATH.split(delimiter).flatMap((folder) => names.map((name) => join(folder, name)));
+  return process.env[variable] ?? candidates.find(existsSync) ?? assert.fail(`put ${names[0]} on the PATH, or name it in ${variable}`);
+}
+
 export async function launch(t) {
-  const candidates = process.env.PATH.split(delimiter).flatMap((folder) => ["chromium", "chromium-browser"].map((name) => join(folder, name)));
-  const executablePath = process.env.LECTERN_TEST_CHROMIUM ?? candidates.find(existsSync);
-  assert(executablePath, "put chromium on the PATH, or name it in LECTERN_TEST_CHROMIUM");
-  const browser = await chromium.launch({ executablePath });
+  const browser = await chromium.launch({ executablePath: findProgram("LECTERN_TEST_CHROMIUM", "chromium", "chromium-browser") });
+  t.after(() => browser.close());
+  return browser;
+}
+
+/** The channel is that of a Firefox as Mozilla ships it, without Playwright's patches. */
+export async function launchFirefox(t) {
+  const browser = await firefox.launch({ channel: "moz-firefox", executablePath: findProgram("LECTERN_TEST_FIREFOX", "firefox-esr", "firefox") });
   t.after(() => browser.close());
   return browser;
 }
@@ -78,7 +110,7 @@ export async function newPage(browser, options = {}) {
   page.setDefaultTimeout(Number(process.env.LECTERN_TEST_PATIENCE_MS ?? 60_000));
   page.on("pageerror", (error) => errors.push(error.message));
   // A form that is refused comes back with a 4xx status, which the browser logs.
-  page.on("console", (message) => message.type() === "error" && !/status of (409|422)/.test(message.text()) && errors.push(message.text()));
+  page.on("console", (message) => message.type() === "error" && !/status of (401|409|422)/.test(message.text()) && errors.push(message.text()));
   return {
     page,
     errors,
@@ -106,15 +138,18 @@ export async function signIn(person, email) {
   await person.press("Sign in");
 }
 
-/** Drops files from `tests/files` on the page, as from a file manager. */
-export async function drop(page, ...names) {
-  const files = names.map((name) => [name, [...readFileSync(join(import.meta.dirname, "../files", name))]]);
-  const dataTransfer = await page.evaluateHandle((files) => {
+/** Drops files on the page, as from a file manager. Each is a name in `tests/files`, or a name and a text. */
+export const drop = (page, ...files) => dropOn(page.locator("main"), ...files);
+
+export async function dropOn(target, ...files) {
+  const read = (file) => (Array.isArray(file) ? [file[0], [...Buffer.from(file[1])]] : [file, [...readFileSync(join(import.meta.dirname, "../files", file))]]);
+  const dataTransfer = await target.page().evaluateHandle((files) => {
     const transfer = new DataTransfer();
     files.forEach(([name, bytes]) => transfer.items.add(new File([new Uint8Array(bytes)], name)));
     return transfer;
-  }, files);
-  await page.dispatchEvent("main", "drop", { dataTransfer });
+  }, files.map(read));
+  await target.page().waitForLoadState();
+  await target.dispatchEvent("drop", { dataTransfer });
 }
 
 /** Opens the set-up link and makes the operator, with the workspace `shop`. */

@@ -5,10 +5,10 @@ use axum::{extract::Query, http::StatusCode};
 use serde::Deserialize;
 
 use crate::{
-    manage::{Health, NewSource},
-    model::rights::Role,
+    manage::{Concerns, Health, NewSource, Refusal},
+    model::{problem::Problem, rights::Role},
     net::split_password,
-    web::{Filled, Flash, FormData, Frame, Inside, PageResult, Section, page, sort_refusal},
+    web::{Filled, Flash, FormData, Frame, Inside, PageResult, Section, page},
 };
 
 /// Stands for the password when an address is shown again.
@@ -20,6 +20,7 @@ struct DatabasePage {
     frame: Frame,
     form: Filled,
     tested: Option<Health>,
+    concerns: Concerns,
     is_operator: bool,
 }
 
@@ -28,11 +29,11 @@ pub struct Which {
     change: Option<String>,
 }
 
-async fn render(inside: &Inside, form: Filled, tested: Option<Health>) -> PageResult {
-    let status = if form.problem.is_some() { StatusCode::UNPROCESSABLE_ENTITY } else { StatusCode::OK };
+async fn render(inside: &Inside, form: Filled, tested: Option<Health>, concerns: Concerns) -> PageResult {
+    let status = if concerns.is_empty() { form.status() } else { StatusCode::CONFLICT };
     let title = if form.data.is_on("replaces") { "Change the address" } else { "Connect a database" };
     let frame = inside.frame(Section::Data, title).await?;
-    page(status, &DatabasePage { frame, form, tested, is_operator: inside.actor.actor.operator })
+    page(status, &DatabasePage { frame, form, tested, concerns, is_operator: inside.actor.actor.operator })
 }
 
 pub async fn show(inside: Inside, Query(which): Query<Which>) -> PageResult {
@@ -42,9 +43,9 @@ pub async fn show(inside: Inside, Query(which): Query<Which>) -> PageResult {
         let source = inside.manager().source_named(&inside.actor, &name).await?;
         form.data.set("replaces", "on");
         form.data.set("name", name);
-        form.data.set("writable", if source.writable { "on" } else { "" });
+        form.data.set("_seen", source.tag);
     }
-    render(&inside, form, None).await
+    render(&inside, form, None, Concerns::default()).await
 }
 
 /// Returns the whole address, and leaves in the form one that can be shown, with its password sealed beside it.
@@ -73,20 +74,34 @@ pub async fn save(inside: Inside, mut form: FormData) -> PageResult {
         name: form.text("name").trim(),
         url,
         authority: form.filled("authority"),
-        writable: form.is_on("writable"),
+        writable: form.get("writable").map(|ticked| ticked == "on"),
+        seen: form.filled("_seen"),
         replaces: form.is_on("replaces"),
     };
     let is_test = form.text("action") == "test";
-    match sort_refusal(if is_test {
-        manager.test_source(actor, &new).await
-    } else {
-        manager.save_source(actor, &new).await
-    })? {
-        Ok(health) if is_test => render(&inside, Filled { data: form, problem: None }, Some(health)).await,
+    let saved = if is_test { manager.test_source(actor, &new).await } else { manager.save_source(actor, &new).await };
+    let (mut problem, mut tested, mut concerns) = Default::default();
+    match saved {
+        Ok(health) if is_test => tested = Some(health),
         Ok(health) if new.replaces => {
-            inside.done(Flash { warnings: health.warnings, ..Flash::new("Address changed.", "") }, "/data").await
+            return inside
+                .done(Flash { warnings: health.warnings, ..Flash::new("Address changed.", "") }, "/data")
+                .await;
         }
-        Ok(_) => inside.done(Flash::new("Source added.", "Choose one of its tables to serve the rows."), "/data").await,
-        Err(problem) => render(&inside, Filled::refused(form, problem), None).await,
+        Ok(_) => {
+            return inside
+                .done(Flash::new("Source added.", "Choose one of its tables to serve the rows."), "/data")
+                .await;
+        }
+        Err(Refusal::Unconfirmed(found)) => concerns = found,
+        Err(Refusal::Invalid(found)) => problem = Some(found),
+        Err(Refusal::Stale) => {
+            let message =
+                "nothing was saved: someone has changed the address since you opened this. Save again to use yours";
+            problem = Some(Problem::new("", message));
+            form.set("_seen", manager.source_named(actor, new.name).await?.tag);
+        }
+        Err(other) => return Err(other.into()),
     }
+    render(&inside, Filled { data: form, problem }, tested, concerns).await
 }

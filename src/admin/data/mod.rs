@@ -1,17 +1,20 @@
 //! The Data screen: sources with their health, and what reads them.
 
 pub mod database;
+pub mod download;
 pub mod table;
 pub mod upload;
+
+use std::collections::HashMap;
 
 use askama::Template;
 use axum::http::StatusCode;
 
 use crate::{
-    admin::words,
+    admin::{outcome::Deed, words},
     manage::{Health, Seen, SourceView},
     model::{review::Review, rights::Role, timestamp::Timestamp, uri},
-    web::{Flash, FormData, Frame, Inside, PageResult, Section, page, sentence, sort_refusal},
+    web::{Flash, FormData, Frame, Inside, PageResult, Section, page, sentence},
 };
 
 const NAMED_ITEMS: usize = 5;
@@ -19,10 +22,22 @@ const NAMED_ITEMS: usize = 5;
 struct Card {
     source: SourceView,
     health: Result<Health, String>,
-    readers: Vec<Seen>,
+    /// Each with the reason why it fails, if it does.
+    readers: Vec<(Seen, Option<String>)>,
     /// Apps get its rows or soon may, and the person's changes need a review.
     needs_owner: bool,
     may_withdraw_all: bool,
+}
+
+impl Card {
+    fn broken(&self) -> usize {
+        self.readers.iter().filter(|(_, reason)| reason.is_some()).count()
+    }
+
+    /// The items that Withdraw all means, so that it takes none that comes later.
+    fn reader_ids(&self) -> String {
+        Vec::from_iter(self.readers.iter().map(|(seen, _)| seen.item().id.to_string())).join(",")
+    }
 }
 
 #[derive(Template)]
@@ -42,34 +57,52 @@ fn table_path(source: &str, table: &str) -> String {
 pub async fn show(inside: Inside) -> PageResult {
     let (manager, actor) = (inside.manager(), &inside.actor);
     let sources = manager.list_sources(actor).await?;
-    let healths = futures_util::future::join_all(sources.iter().map(|source| manager.source_health(source))).await;
+    let looks = sources
+        .iter()
+        .map(async |source| tokio::join!(manager.source_health(source), manager.check_now(actor, source)));
+    let healths = futures_util::future::join_all(looks).await;
+    let broken = manager.broken_items(actor).await?;
+    let reasons: HashMap<i64, &String> = broken.iter().map(|one| (one.seen.item().id, &one.reason)).collect();
     let mut cards = Vec::new();
-    for (source, health) in sources.into_iter().zip(healths) {
+    for (source, (health, checked)) in sources.into_iter().zip(healths) {
+        checked?;
         let readers = manager.readers_of(actor, &source).await?;
         let needs_owner = actor.needs_review()
             && readers.iter().any(|reader| reader.item().published_id.is_some() || reader.item().review.is_waiting());
         let may_withdraw_all = !needs_owner || readers.iter().all(|reader| reader.item().published_id.is_none());
+        let readers = readers.into_iter().map(|seen| {
+            let reason = reasons.get(&seen.item().id).map(|reason| (*reason).clone());
+            (seen, reason)
+        });
+        let readers = readers.collect();
         cards.push(Card { source, health, readers, needs_owner, may_withdraw_all });
     }
     let (frame, is_developer) = (inside.frame(Section::Data, "Data").await?, inside.is(Role::Developer));
     page(StatusCode::OK, &DataPage { frame, cards, is_developer, upload_limit: manager.limits.max_upload_bytes })
 }
 
+fn deed(verb: &str) -> Deed<'_> {
+    Deed { section: Section::Data, verb, back: "/data" }
+}
+
 pub async fn delete(inside: Inside, form: FormData) -> PageResult {
-    let flash = match sort_refusal(inside.manager().delete_source(&inside.actor, form.text("source")).await)? {
-        Ok(()) => Flash::new("Source removed.", ""),
-        Err(problem) => Flash::failure(sentence(&problem.message)),
-    };
-    inside.done(flash, "/data").await
+    let deleted = inside.manager().delete_source(&inside.actor, form.text("source"), form.get("_seen")).await;
+    deed("Remove").end(&inside, &form, deleted.map(|()| Flash::new("Source removed.", ""))).await
+}
+
+pub async fn set_writable(inside: Inside, form: FormData) -> PageResult {
+    let (name, writable) = form.get("allow").map_or((form.text("forbid"), false), |name| (name, true));
+    let headline = if writable { "Tools may now change its rows." } else { "It is read-only now." };
+    let done = inside.manager().set_writable(&inside.actor, name, writable, form.get("_seen")).await;
+    deed("Change").end(&inside, &form, done.map(|warnings| Flash { warnings, ..Flash::new(headline, "") })).await
 }
 
 pub async fn withdraw(inside: Inside, form: FormData) -> PageResult {
-    let (source, item) = (form.text("source"), (form.text("item") != "all").then(|| form.number("item").unwrap_or(0)));
-    let left = inside.manager().withdraw(&inside.actor, source, item).await?;
-    let labels = Vec::from_iter(left.iter().take(NAMED_ITEMS).map(Seen::label)).join(", ");
-    let warnings =
-        Vec::from_iter((!left.is_empty()).then(|| format!("Other items still read {source}, such as: {labels}.")));
-    inside
-        .done(Flash { warnings, ..Flash::new("Withdrawn.", "A developer can bring it back from the trash.") }, "/data")
-        .await
+    let (source, ids) = (form.text("source"), Vec::from_iter(form.list("item").filter_map(|id| id.parse().ok())));
+    let flash = inside.manager().withdraw(&inside.actor, source, &ids).await.map(|(left, mut warnings)| {
+        let labels = Vec::from_iter(left.iter().take(NAMED_ITEMS).map(Seen::label)).join(", ");
+        warnings.extend((!left.is_empty()).then(|| format!("Other items still read {source}, such as: {labels}.")));
+        Flash { warnings, ..Flash::new("Withdrawn.", "A developer can bring it back from the trash.") }
+    });
+    deed("Withdraw").end(&inside, &form, flash).await
 }

@@ -5,11 +5,12 @@ use axum::http::StatusCode;
 use clap::ValueEnum;
 
 use crate::{
-    manage::{Examined, FileUpload},
+    manage::{Examined, FileUpload, LostColumn, Refusal},
     model::{
         names,
         problem::Problem,
-        upload::{Choices, DateOrder, DecimalMark, Doubt, Footer, SheetColumn, SheetType},
+        timestamp::Timestamp,
+        upload::{Choices, DateOrder, DecimalMark, Doubt, Footer, Remembered, SheetColumn, SheetType},
     },
     store::digest,
     web::{
@@ -47,9 +48,9 @@ fn word(value: &impl ValueEnum) -> String {
     value.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
 }
 
-/// Stands for what the person has been told, so that nothing is replaced or broken unseen.
-fn told(name: &str, examined: &Examined) -> String {
-    digest(format!("{:?}", (examined.replaces.then_some(name), &examined.warnings)))
+/// Stands for the edition that the preview has named, so that no other is replaced unseen.
+fn seen(examined: &Examined) -> String {
+    examined.replaces.as_ref().map(|old| digest(&old.file)).unwrap_or_default()
 }
 
 impl UploadPage {
@@ -67,16 +68,31 @@ impl UploadPage {
         ];
         let marks =
             [(word(&DecimalMark::Point), "A point: 1,234.50"), (word(&DecimalMark::Comma), "A comma: 1.234,50")];
-        let ask = |(doubt, name, label, answers): (Doubt, &str, &str, Vec<(String, &str)>)| {
-            let options =
-                [(String::new(), "Choose")].into_iter().chain(answers).map(|(value, label)| (value, label.to_owned()));
+        let ask = |(doubt, name, label, answers, earlier): (Doubt, &str, &str, Vec<(String, &str)>, Option<String>)| {
+            let as_before = answers.iter().find(|(value, _)| Some(value) == earlier.as_ref());
+            let unchosen = as_before.map_or("Choose".to_owned(), |(_, label)| format!("As last time. {label}"));
+            let options = answers.into_iter().map(|(value, label)| (value, label.to_owned()));
+            let options = [(String::new(), unchosen)].into_iter().chain(options);
             let error = self.doubts(doubt).first().map(|message| (*message).to_owned());
             let field = FieldView { error, ..self.form.field(name, label).options(options) };
-            (field.error.is_some() || !field.value.is_empty()).then_some(field)
+            (field.error.is_some() || !field.value.is_empty() || earlier.is_some()).then_some(field)
         };
+        let earlier = self.examined.as_ref().map(|examined| &examined.choices.earlier);
         let questions = [
-            (Doubt::Dates, "dates", "How are dates written?", dates.to_vec()),
-            (Doubt::Decimal, "decimal", "What stands before a fraction?", marks.to_vec()),
+            (
+                Doubt::Dates,
+                "dates",
+                "How are dates written?",
+                dates.to_vec(),
+                earlier.and_then(|earlier| earlier.dates.as_ref().map(word)),
+            ),
+            (
+                Doubt::Decimal,
+                "decimal",
+                "What stands before a fraction?",
+                marks.to_vec(),
+                earlier.and_then(|earlier| earlier.decimal.as_ref().map(word)),
+            ),
         ];
         questions.into_iter().filter_map(ask).collect()
     }
@@ -113,12 +129,19 @@ impl UploadPage {
         self.form.field(&format!("type.{}", column.key), &column.name).options([guess].into_iter().chain(options))
     }
 
+    fn lost_field(&self, lost: &LostColumn) -> FieldView {
+        let headings = lost.candidates.iter().map(|heading| (heading.as_str(), heading.as_str()));
+        let field = self.form.field(&format!("was.{}", lost.key), &format!("The column {} is now", lost.key));
+        field.options([("", "Gone")].into_iter().chain(headings))
+    }
+
     /// The empty name is the first table.
     fn header_field(&self, table: &str) -> FieldView {
         let label =
             if table.is_empty() { "Row of the headings".to_owned() } else { format!("Row of the headings in {table}") };
+        let applied = self.examined.as_ref().and_then(|examined| examined.choices.header_rows.get(table));
         FieldView {
-            placeholder: "Found by itself".to_owned(),
+            placeholder: applied.map_or("Found by itself".to_owned(), |row| format!("{row}, as last time")),
             ..self.form.field(&format!("headings.{table}"), &label).control("number")
         }
     }
@@ -142,8 +165,11 @@ impl UploadPage {
     }
 }
 
-fn choices(form: &FormData) -> Choices {
+fn choices(form: &FormData, earlier: Remembered) -> Choices {
+    let renamed = form.under("was.").filter(|(_, heading)| !heading.is_empty());
     Choices {
+        earlier,
+        renamed: renamed.map(|(key, heading)| (key.to_owned(), heading.replace("\r\n", "\n"))).collect(),
         types: form
             .under("type.")
             .filter_map(|(key, kind)| Some((key.to_owned(), SheetType::from_str(kind, false).ok()?)))
@@ -167,8 +193,8 @@ async fn file_of(inside: &Inside, form: &mut FormData) -> Result<Result<bytes::B
         let size = form.text("size").parse().unwrap_or(0);
         return sort_refusal(manager.held_file(actor, form.text("held"), size).await.map(Into::into));
     };
-    let stem = names::from_title(file.name.rsplit_once('.').map_or(&file.name, |(stem, _)| stem));
-    let name = form.filled("name").unwrap_or(if stem.is_empty() { "data" } else { &stem }).to_owned();
+    let stem = names::from_title_or(file.name.rsplit_once('.').map_or(&file.name, |(stem, _)| stem), "data");
+    let name = form.filled("name").unwrap_or(&stem).to_owned();
     form.set("name", name);
     form.set("file_name", file.name);
     form.set("size", file.bytes.len().to_string());
@@ -178,6 +204,17 @@ async fn file_of(inside: &Inside, form: &mut FormData) -> Result<Result<bytes::B
     }))
 }
 
+async fn finish(inside: &Inside, name: &str, examined: &Examined) -> PageResult {
+    let (flash, path) = match examined.tables.as_slice() {
+        _ if examined.replaces.is_some() => {
+            (Flash { warnings: examined.concerns.warnings(), ..Flash::new("File replaced.", "") }, "/data".to_owned())
+        }
+        [only] => (Flash::new("Uploaded.", "Now choose what apps get of it."), super::table_path(name, &only.name)),
+        _ => (Flash::new("Uploaded.", "Choose one of its tables to serve the rows."), "/data".to_owned()),
+    };
+    inside.done(flash, &path).await
+}
+
 pub async fn submit(inside: Inside, mut form: FormData) -> PageResult {
     let (manager, actor) = (inside.manager(), &inside.actor);
     let bytes = match file_of(&inside, &mut form).await? {
@@ -185,8 +222,9 @@ pub async fn submit(inside: Inside, mut form: FormData) -> PageResult {
         Err(problem) => return inside.done(Flash::failure(sentence(&problem.message)), "/data").await,
     };
     let name = form.text("name").trim().to_owned();
+    let Choices { types, earlier, .. } = manager.earlier_choices(actor, &name).await?;
     if form.text("chosen_for") != name {
-        for (key, kind) in manager.earlier_choices(actor, &name).await?.types {
+        for (key, kind) in types {
             let field = format!("type.{key}");
             if form.filled(&field).is_none() {
                 form.set(field, word(&kind));
@@ -194,39 +232,31 @@ pub async fn submit(inside: Inside, mut form: FormData) -> PageResult {
         }
         form.set("chosen_for", &name);
     }
-    let upload =
-        FileUpload { source: &name, file_name: form.text("file_name"), bytes: &bytes, choices: choices(&form) };
+    let upload = FileUpload {
+        source: &name,
+        file_name: form.text("file_name"),
+        bytes: &bytes,
+        choices: choices(&form, earlier),
+    };
     let (examined, mut problem) = match sort_refusal(manager.examine(actor, &upload).await)? {
         Ok(examined) => (Some(examined), None),
         Err(problem) => (None, Some(problem)),
     };
-    let is_settled =
-        |examined: &&Examined| examined.report.doubts.is_empty() && told(&name, examined) == form.text("told");
-    if let Some(examined) = examined.as_ref().filter(is_settled).filter(|_| form.text("action") == "save") {
-        problem = sort_refusal(manager.keep_upload(actor, &upload, examined).await)?.err();
-        match (&problem, examined.tables.as_slice()) {
-            (Some(_), _) => {}
-            _ if examined.replaces => {
-                return inside
-                    .done(Flash { warnings: examined.warnings.clone(), ..Flash::new("File replaced.", "") }, "/data")
-                    .await;
-            }
-            (_, [only]) => {
-                return inside
-                    .done(
-                        Flash::new("Uploaded.", "Now choose what apps get of it."),
-                        &super::table_path(&name, &only.name),
-                    )
-                    .await;
-            }
-            _ => {
-                return inside
-                    .done(Flash::new("Uploaded.", "Choose one of its tables to serve the rows."), "/data")
-                    .await;
-            }
-        }
+    if let Some(examined) =
+        examined.as_ref().filter(|examined| form.text("action") == "save" && examined.report.doubts.is_empty())
+    {
+        let is_as_seen = seen(examined) == form.text("_seen");
+        let kept = if is_as_seen { manager.keep_upload(actor, &upload, examined).await } else { Err(Refusal::Stale) };
+        problem = match kept {
+            Ok(()) => return finish(&inside, &name, examined).await,
+            Err(Refusal::Stale | Refusal::Unconfirmed(_)) => Some(Problem::new(
+                "file",
+                "nothing was saved, since it would now do something other than you were shown. Check it again",
+            )),
+            Err(refusal) => sort_refusal(Err::<(), _>(refusal))?.err(),
+        };
     }
-    form.set("told", examined.as_ref().map(|examined| told(&name, examined)).unwrap_or_default());
+    form.set("_seen", examined.as_ref().map(seen).unwrap_or_default());
     let status = if problem.is_some() { StatusCode::UNPROCESSABLE_ENTITY } else { StatusCode::OK };
     let frame = inside.frame(Section::Data, "Check the upload").await?;
     page(status, &UploadPage { frame, form: Filled { data: form, problem }, examined })

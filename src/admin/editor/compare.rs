@@ -53,7 +53,7 @@ fn readings(definition: &Definition) -> Readings {
                 found.insert(group.legend.to_owned(), (names.join(", "), Role::Member));
                 for (index, row) in rows.iter().enumerate() {
                     let which = match row.text("name") {
-                        "" if index == 0 && group.required_key.is_none() => String::new(),
+                        "" if index == 0 && group.required_key.is_none_or(|key| key == "message") => String::new(),
                         "" => format!(" ({} {})", group.noun, index + 1),
                         name => format!(" ({} {name})", group.noun),
                     };

@@ -15,7 +15,7 @@ use crate::{
     bundle::Document,
     manage::{OpenItem, Refusal},
     model::{
-        definition::Definition,
+        definition::{About, Definition},
         engine::Engine,
         kind::Kind,
         names,
@@ -33,8 +33,8 @@ pub struct Draft {
     engines: HashMap<String, Engine>,
     /// The version that the form was drawn from. `None` for a new item.
     pub opened: Option<OpenItem>,
-    /// The version that saving replaces. It differs from the opened one once the person has been told of a newer one.
-    pub replaces: Option<i64>,
+    /// Stands for another person's changes that this one has been shown, and may now save over.
+    pub told: String,
     pub entered: Entered,
     /// What has been typed to try the item with.
     pub samples: Samples,
@@ -43,15 +43,18 @@ pub struct Draft {
 }
 
 fn derived_name(title: &str, kind: Kind) -> String {
-    Some(names::from_title(title)).filter(|name| !name.is_empty()).unwrap_or_else(|| kind.to_string())
+    names::from_title_or(title, kind.as_str())
 }
 
 impl Draft {
-    /// The form as it is first drawn. `version` is the one to draw from, if not the newest.
-    pub async fn open(inside: &Inside, path: ItemPath, start: Start, version: Option<i64>) -> Result<Self, Refusal> {
+    /// The form as it is first drawn. A form that comes back says which version and folder it was drawn from.
+    pub async fn open(inside: &Inside, path: ItemPath, start: Start, sent: &FormData) -> Result<Self, Refusal> {
         let (opened, (editor, mut base)) = match path.id {
             Some(id) => {
-                let open = inside.manager().open_item(&inside.actor, path.kind, id, version).await?;
+                let mut open = inside.manager().open_item(&inside.actor, path.kind, id, sent.number("_opened")).await?;
+                if sent.get("_folder").is_some() {
+                    open.definition.about.folder = sent.filled("_folder").map(str::to_owned);
+                }
                 let editor = Editor::of(&open.definition);
                 let sheet = editor.sheet_of(&open.definition);
                 (Some(open), (editor, sheet))
@@ -72,8 +75,8 @@ impl Draft {
         let has_sources = editor.has_sql() && inside.is(Role::Developer);
         let sources = if has_sources { inside.manager().list_sources(&inside.actor).await? } else { Vec::new() };
         let engines = sources.into_iter().map(|source| (source.name, source.engine)).collect();
-        let replaces = opened.as_ref().map(|open| open.version.id);
-        let mut draft = Self { path, editor, engines, replaces, opened, entered, samples: Samples::new(), start, base };
+        let told = sent.text("_told").to_owned();
+        let mut draft = Self { path, editor, engines, told, opened, entered, samples: Samples::new(), start, base };
         draft.sync();
         Ok(draft)
     }
@@ -95,9 +98,8 @@ impl Draft {
     }
 
     pub async fn resume(inside: &Inside, path: ItemPath, start: Start, form: &FormData) -> Result<Self, Refusal> {
-        let mut draft = Self::open(inside, path, start, form.number("_opened")).await?;
+        let mut draft = Self::open(inside, path, start, form).await?;
         inside.actor.require(draft.editor.least_role())?;
-        draft.replaces = form.number("_replaces").or(draft.replaces);
         draft.entered = Entered::of_form(draft.editor.layout(), form, &draft.base);
         draft.sync();
         let typed = form.under("sample.").filter(|(_, value)| !value.is_empty());
@@ -136,13 +138,40 @@ impl Draft {
         let mut sheet = self.entered.apply(layout, &self.base)?;
         if let Some(document) = document {
             file::put_into(&mut sheet, document);
-        } else if let Some(open) = &self.opened {
-            let mut untouched = Entered::of_sheet(layout, &self.base);
-            self.editor.sync(self.engine(), &mut untouched);
-            if untouched.apply(layout, &self.base).is_ok_and(|untouched| untouched == sheet) {
-                return Ok(open.definition.clone());
+        } else if let Some(open) = &self.opened
+            && let Ok(mut untouched) = self.untouched_sheet()
+        {
+            // A move to another folder alone must not rewrite the item, or it would make a version.
+            let (folder, mut rest) = (sheet["folder"].as_str().map(str::to_owned), sheet.clone());
+            [&mut rest, &mut untouched].into_iter().for_each(|sheet| drop(remove(sheet, "folder")));
+            if rest == untouched {
+                return Ok(Definition {
+                    about: About { folder, ..open.definition.about.clone() },
+                    ..open.definition.clone()
+                });
             }
         }
+        self.finish(inside, sheet).await
+    }
+
+    /// What the form would say if nothing were typed. It can spell the item otherwise than its author did.
+    pub async fn untouched(&self, inside: &Inside) -> Result<Definition, Refusal> {
+        self.finish(inside, self.untouched_sheet()?).await
+    }
+
+    fn untouched_sheet(&self) -> Result<Value, Problem> {
+        let mut untouched = Entered::of_sheet(self.editor.layout(), &self.base);
+        self.editor.sync(self.engine(), &mut untouched);
+        untouched.apply(self.editor.layout(), &self.base)
+    }
+
+    /// Whether the form holds a document's text that no version has.
+    pub fn has_unsaved_text(&self) -> bool {
+        let typed = self.entered.text("text");
+        !typed.trim().is_empty() && typed != Entered::of_sheet(self.editor.layout(), &self.base).text("text")
+    }
+
+    async fn finish(&self, inside: &Inside, mut sheet: Value) -> Result<Definition, Refusal> {
         self.fill_in_identity(inside, &mut sheet).await?;
         Ok(self.editor.definition_of(self.path.kind, sheet)?)
     }

@@ -30,8 +30,35 @@ const ICONS: Part = Part::Group(Group {
     ],
     ..Group::PLAIN
 });
-const ASK: Part = one(Field::new("ask", "Questions to the person", Json)
-    .hint(r#"As JSON, such as [{"key": "confirm", "message": "Go ahead?"}]"#));
+const ASK: Part = Part::Group(Group {
+    key: "ask",
+    legend: "Ask the person first",
+    hint: "Their app shows the question, and nothing happens unless they agree.",
+    noun: "question",
+    required_key: Some("message"),
+    fields: &[
+        Field::new("message", "Question", Text(2)).hint("Such as: Cancel order {{id}}?"),
+        Field::new("key", "Key", Line).hint("Left empty, it is made for you.").rare(),
+    ],
+    ..Group::PLAIN
+});
+const ANSWERS: Part = Part::Group(Group {
+    key: "answers",
+    legend: "What they fill in when asked",
+    hint: "Each can be used like any other value. With none, a question is only agreed to or refused.",
+    noun: "answer",
+    fields: &[
+        Field::new("name", "Name of the answer", Line),
+        Field::new("title", "Label of the answer", Line),
+        PARAMETER_TYPE,
+        Field::new("required", "Required", Check(true)),
+        Field::new("question", "Key of its question", Line).hint("Left empty, the first question.").rare(),
+        DEFAULT,
+        CHOICES,
+        KEYWORDS,
+    ],
+    ..Group::PLAIN
+});
 
 const SOURCE: Part = one(Field::new("source", "Source", Source));
 const COLUMNS: Part = Part::Group(Group {
@@ -71,6 +98,18 @@ const PARAMETER_TYPE: Field = Field::new(
         ("boolean", "Yes or no"),
         ("array", "List"),
         ("object", "Object"),
+    ]),
+);
+const ITEM_TYPE: Field = Field::new(
+    "itemType",
+    "A list of",
+    Choice(&[
+        ("", "Not said"),
+        ("string", "Texts"),
+        ("integer", "Whole numbers"),
+        ("number", "Numbers"),
+        ("boolean", "Yes or no"),
+        ("object", "Objects"),
     ]),
 );
 const DEFAULT: Field = Field::new("default", "Default", Line).rare();
@@ -159,7 +198,7 @@ pub const VARIABLES: Group = Group {
     hint: "Each {variable} in the address is one.",
     noun: "variable",
     can_add: false,
-    fields: &[Field::new("name", "Variable", Line), PARAMETER_TYPE, DEFAULT, CHOICES, KEYWORDS],
+    fields: &[Field::new("name", "Variable", Line), PARAMETER_TYPE, ITEM_TYPE, DEFAULT, CHOICES, KEYWORDS],
     ..Group::PLAIN
 };
 
@@ -172,6 +211,7 @@ pub const PARAMETERS: Group = Group {
         Field::new("name", "Parameter", Line),
         Field::new("description", "What the model should send", Line),
         PARAMETER_TYPE,
+        ITEM_TYPE,
         Field::new("required", "Required", Check(true)),
         DEFAULT,
         CHOICES,
@@ -188,6 +228,7 @@ pub const PROMPT: Layout = Layout {
         COLLECTIONS,
         one(Field::new("source", "Source for suggestions", Source).for_developers()),
         ASK,
+        ANSWERS,
         ICONS,
     ],
 };
@@ -290,10 +331,13 @@ pub const TOOL: Layout = Layout {
             ]),
         )),
         one(Field::new("link", "Link each row to", Line).hint("Optional. An address such as shop://orders/{id}")),
+        one(Field::new("writes", "It changes rows", Check(false))
+            .hint("Its source must be writable. You can make it so under Data.")),
+        ASK,
     ],
     advanced: &[
         NAME,
-        one(Field::new("writes", "It changes rows", Check(false)).hint("The source must be writable.")),
+        ANSWERS,
         ROW_TEXT,
         COLUMNS,
         FOLDER,
@@ -302,7 +346,6 @@ pub const TOOL: Layout = Layout {
         MAX_BYTES,
         TIMEOUT,
         one(Field::new("cacheMs", "How long a result may be reused", Number).hint("In milliseconds.")),
-        ASK,
         one(Field::new("inputSchema", "Input schema", Json).hint("A whole JSON Schema, in place of the parameters.")),
         one(Field::new("outputSchema", "Output schema", Json).hint("Left empty, it follows from the columns.")),
         one(Field::new("annotations.title", "Caption in older apps", Line)),

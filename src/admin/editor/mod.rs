@@ -5,7 +5,9 @@ mod composer;
 mod draft;
 pub mod file;
 mod layouts;
+mod merge;
 mod page;
+mod parameters;
 mod preview;
 mod sheet;
 mod start;
@@ -15,19 +17,23 @@ use axum::extract::Query;
 pub use self::compare::differences;
 use self::{
     draft::Draft,
+    merge::{Change, merge},
     page::{Notice, render, render_live, render_read_only},
     start::Start,
 };
 use super::{ItemPath, words};
 use crate::{
     bundle::Document,
-    manage::{Effect, Intent, Refusal, Saved, Submission},
-    model::{definition::Definition, kind::Kind, problem::Problem},
-    web::{Flash, FormData, Inside, KEEP_TYPED, PageError, PageResult, Upload},
+    manage::{Effect, Intent, Refusal, Saved, Submission, fingerprint},
+    model::{
+        definition::{About, Definition},
+        problem::{Problem, require},
+    },
+    web::{Flash, FormData, Inside, PageError, PageResult, Upload},
 };
 
 pub async fn show(inside: Inside, path: ItemPath, Query(start): Query<Start>) -> PageResult {
-    let draft = Draft::open(&inside, path, start, None).await?;
+    let draft = Draft::open(&inside, path, start, &FormData::default()).await?;
     match (inside.actor.require(draft.editor.least_role()), &draft.opened) {
         (Ok(()), _) => render(&inside, &draft, &FormData::default(), Notice::None).await,
         (Err(_), Some(open)) => render_read_only(&inside, open).await,
@@ -37,7 +43,7 @@ pub async fn show(inside: Inside, path: ItemPath, Query(start): Query<Start>) ->
 
 pub async fn submit(inside: Inside, path: ItemPath, Query(start): Query<Start>, mut form: FormData) -> PageResult {
     let mut draft = Draft::resume(&inside, path, start, &form).await?;
-    if form.text(KEEP_TYPED) == "resumed" {
+    if form.is_resumed() {
         form.take("action");
         return render(&inside, &draft, &form, Notice::Resumed).await;
     }
@@ -45,7 +51,7 @@ pub async fn submit(inside: Inside, path: ItemPath, Query(start): Query<Start>, 
         return render_live(&inside, &draft, &form).await;
     }
     let (layout, action) = (draft.editor.layout(), form.text("action"));
-    if !["draft", "publish", "publish-anyway"].contains(&action) {
+    if !["draft", "publish"].contains(&action) {
         draft.entered.rearrange(layout, action);
         composer::act(&mut draft.entered, action);
         draft.sync();
@@ -58,6 +64,7 @@ pub async fn submit(inside: Inside, path: ItemPath, Query(start): Query<Start>, 
             return inside.done(flash_of(saved), &editor).await;
         }
         Ok(Err(notice)) => notice,
+        Err(Refusal::Unconfirmed(concerns)) => Notice::Unconfirmed(concerns),
         Err(Refusal::Invalid(problem)) => Notice::Problem(draft.editor.place(problem)),
         // Whatever went wrong, what was typed stays on the screen.
         Err(other) => Notice::Problem(Problem::new("", PageError::from(other).message)),
@@ -74,6 +81,9 @@ async fn with_file(
     let Some(upload) = upload.filter(|_| draft.editor.takes_files()) else {
         return Ok((draft.definition(inside, None).await?, None));
     };
+    let advice =
+        "the file would replace text that is not saved. Save the draft or clear the text, then choose the file again";
+    require(!draft.has_unsaved_text(), "file", advice)?;
     let read = Document::read(&upload.name, &upload.bytes, None, &inside.manager().limits).await;
     let mut document = read.map_err(|message| Problem::new("file", message))?;
     let warning = document.warning.take();
@@ -82,42 +92,48 @@ async fn with_file(
 
 /// The inner error is something for the person to decide first.
 async fn save(inside: &Inside, draft: &mut Draft, form: &FormData) -> Result<Result<Saved, Notice>, Refusal> {
-    let (manager, actor, path, action) = (inside.manager(), &inside.actor, draft.path, form.text("action"));
-    let (definition, warning) = with_file(inside, draft, form.files.first()).await?;
-    if action == "publish" {
-        let stranded = manager.users_of(actor, path.kind, path.id.as_slice(), &definition.handles()).await?;
-        if !stranded.is_empty() {
-            return Ok(Err(Notice::InUse(stranded)));
+    let (manager, actor, publishes) = (inside.manager(), &inside.actor, form.text("action") == "publish");
+    let (mut definition, warning) = with_file(inside, draft, form.files.first()).await?;
+    let (mut warnings, mut replaces) = (Vec::from_iter(warning), None);
+    if let Some(opened) = &draft.opened {
+        let (item, drawn) = (&opened.item, &opened.definition);
+        replaces = Some((item.id, item.latest_id()));
+        let is_overtaken = item.latest_id() != Some(opened.version.id);
+        if is_overtaken || item.folder != drawn.about.folder {
+            let theirs = manager.open_item(actor, item.kind, item.id, item.latest_id()).await?;
+            let only_filed = Definition {
+                about: About { folder: definition.about.folder.clone(), ..drawn.about.clone() },
+                ..drawn.clone()
+            };
+            let untouched = if definition == only_filed { drawn.clone() } else { draft.untouched(inside).await? };
+            let (merged, has_conflict) = merge(Change(&untouched, &definition), Change(drawn, &theirs.definition))?;
+            // Nobody publishes another person's draft without having seen it.
+            let takes_their_draft = publishes && is_overtaken && item.draft_id.is_some();
+            let (author, told) = (theirs.version.author, fingerprint(&(theirs.version.id, &item.folder)));
+            let author = if is_overtaken { author } else { "Someone".to_owned() };
+            if (has_conflict || takes_their_draft) && draft.told != told {
+                // Without a conflict, what they have added is what there is to see.
+                let sides = if has_conflict { (theirs.definition, merged) } else { (merged, definition) };
+                let differences = differences(Some(sides.0), sides.1, actor.role)
+                    .await
+                    .map_err(|error| Problem::new("", error.message))?;
+                draft.told = told;
+                return Ok(Err(Notice::Overtaken { author, differences, has_conflict }));
+            }
+            if merged != definition {
+                warnings.push(format!(
+                    "{author} changed other parts of this while you were writing. Those changes are kept."
+                ));
+            }
+            definition = merged;
         }
     }
-    let submission = Submission {
-        replaces: path.id.zip(draft.replaces.map(Some)),
-        definition: definition.clone(),
-        intent: if action == "draft" { Intent::Draft } else { Intent::Publish },
-        note: form.filled("note").map(str::to_owned),
-    };
-    match (manager.save(actor, submission).await, path.id) {
-        (Err(Refusal::Overtaken { author, version }), Some(id)) => {
-            let theirs = manager.open_item(actor, path.kind, id, Some(version)).await?.definition;
-            let compared = differences(Some(theirs), definition, actor.role).await;
-            draft.replaces = Some(version);
-            Ok(Err(Notice::Overtaken {
-                author,
-                differences: compared.map_err(|error| Problem::new("", error.message))?,
-            }))
-        }
-        (saved, _) => {
-            saved.map(|saved| Ok(Saved { warnings: warning.into_iter().chain(saved.warnings).collect(), ..saved }))
-        }
-    }
-}
-
-/// Makes a draft document of a file, as a new form would with nothing else filled in.
-pub async fn draft_from_file(inside: &Inside, upload: &Upload) -> Result<Saved, Refusal> {
-    let draft = Draft::open(inside, ItemPath { kind: Kind::Resource, id: None }, Start::default(), None).await?;
-    let (definition, warning) = with_file(inside, &draft, Some(upload)).await?;
-    let submission = Submission { replaces: None, definition, intent: Intent::Draft, note: None };
-    Ok(Saved { warnings: Vec::from_iter(warning), ..inside.manager().save(&inside.actor, submission).await? })
+    let intent = if publishes { Intent::Publish } else { Intent::Unfinished };
+    let saved = manager
+        .save(actor, Submission { replaces, definition, intent, note: form.filled("note").map(str::to_owned) })
+        .await?;
+    warnings.extend(saved.warnings);
+    Ok(Ok(Saved { warnings, ..saved }))
 }
 
 pub fn flash_of(saved: Saved) -> Flash {
@@ -126,6 +142,7 @@ pub fn flash_of(saved: Saved) -> Flash {
         Effect::Submitted => ("Submitted.", "Apps get it once another person has approved it."),
         Effect::Drafted => ("Draft saved.", "Apps do not get it until it is published."),
         Effect::Reverted => ("Saved.", "It says what is published again, so there is no draft."),
+        Effect::Filed => ("Moved.", "Nothing else had changed."),
         Effect::Unchanged => ("Nothing had changed.", ""),
     };
     Flash { warnings: saved.warnings, ..Flash::new(headline, detail) }

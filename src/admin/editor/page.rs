@@ -19,11 +19,11 @@ use crate::{
         form::{GroupView, PartView, Surroundings},
         words::{self, Badge},
     },
-    manage::{MOST_OFFERS, Offer, OpenItem, Users},
+    manage::{Concerns, MOST_OFFERS, Offer, OpenItem, Users},
     model::{
         definition::{Body, Definition},
         problem::Problem,
-        reference::{self, Handles},
+        reference,
         review::Review,
         rights::Role,
         table::Table,
@@ -41,9 +41,10 @@ pub enum Notice {
     Overtaken {
         author: String,
         differences: Vec<Difference>,
+        /// Otherwise they changed other fields, in a draft that publishing would take along.
+        has_conflict: bool,
     },
-    /// Publishing would take away the name or the address that these use.
-    InUse(Users),
+    Unconfirmed(Concerns),
 }
 
 /// What follows the typing. A whole page has all of it, and so has the answer to the script.
@@ -81,6 +82,10 @@ struct EditorPage<'a> {
     note: FieldView,
     needs_review: bool,
     users: Users,
+    /// Why the published version fails, and why the draft would.
+    defects: [Option<String>; 2],
+    /// The published version's collections, where the draft has others.
+    served_in: Option<String>,
     snippet_tag: Option<String>,
     advice: Vec<AdviceView>,
 }
@@ -178,6 +183,8 @@ pub async fn render(inside: &Inside, draft: &Draft, sent: &FormData, notice: Not
     });
     let noun = if draft.editor == Editor::Report { "live report" } else { words::of(draft.path.kind).one };
     let title = draft.opened.as_ref().map_or_else(|| format!("New {noun}"), |open| open.definition.label().to_owned());
+    let id = draft.path.id.unwrap_or(0);
+    let seen = manager.listed_item(actor, draft.path.kind, id).await?;
     let editor = EditorPage {
         frame: inside.frame(Section::of(draft.path.kind), &title).await?,
         state: draft.opened.as_ref().map(|open| words::state(&open.item, true)),
@@ -193,7 +200,9 @@ pub async fn render(inside: &Inside, draft: &Draft, sent: &FormData, notice: Not
         snippet_tag: (draft.opened.as_ref())
             .filter(|open| open.item.published_id.is_some() && open.definition.is_text_document())
             .map(|open| reference::snippet_tag(&open.item.name)),
-        users: manager.users_of(actor, draft.path.kind, draft.path.id.as_slice(), &Handles::default()).await?,
+        users: manager.users_of(actor, draft.path.kind, id).await?,
+        defects: manager.defects_of(actor, draft.path.kind, id).await?,
+        served_in: seen.filter(|seen| seen.coming_collections().is_some()).map(|seen| seen.served_in().join(", ")),
         advice: match draft.path.id {
             Some(id) => advice::views(manager.advice(actor, Some(id)).await?),
             None => Vec::new(),
@@ -207,7 +216,7 @@ pub async fn render(inside: &Inside, draft: &Draft, sent: &FormData, notice: Not
     };
     let status = match notice {
         Notice::Problem(_) => StatusCode::UNPROCESSABLE_ENTITY,
-        Notice::Overtaken { .. } | Notice::InUse(_) => StatusCode::CONFLICT,
+        Notice::Overtaken { .. } | Notice::Unconfirmed(_) => StatusCode::CONFLICT,
         _ => StatusCode::OK,
     };
     page(status, &editor)

@@ -1,18 +1,16 @@
 //! A definition in the shape that its form edits, and back.
 
 use indexmap::IndexMap;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
-use super::layouts;
+use super::{layouts, parameters};
 use crate::{
     admin::form::{self, Entered, Layout},
     model::{
-        coerce::{self, JsonType},
+        coerce,
         definition::Definition,
         engine::Engine,
-        json,
         kind::Kind,
-        parameters::declared_type,
         placeholder::Text,
         problem::{Problem, require},
         rights::Role,
@@ -95,13 +93,9 @@ impl Editor {
                 (message["holds"], message["content"]) = (holds.into(), content);
             }
         }
-        let own_keys = self.layout().groups().filter(|group| group.key == "parameters").flat_map(|group| group.fields);
-        let own_keys: Vec<&str> = own_keys.map(|field| field.key).collect();
-        for parameter in entries(&mut sheet, "parameters").filter_map(Value::as_object_mut) {
-            let (own, others): (Map<_, _>, Map<_, _>) =
-                std::mem::take(parameter).into_iter().partition(|(key, _)| own_keys.contains(&key.as_str()));
-            *parameter = own;
-            parameter.extend((!others.is_empty()).then(|| ("keywords".to_owned(), others.into())));
+        parameters::lift_answers(&mut sheet);
+        for group in self.layout().groups().filter(|group| ["parameters", "answers"].contains(&group.key)) {
+            entries(&mut sheet, group.key).for_each(|parameter| parameters::to_row(parameter, group));
         }
         form::map_to_rows(&mut sheet, "columns");
         // The usual value is the list's first option, which stands for the key's absence.
@@ -127,8 +121,9 @@ impl Editor {
             sheet["text"] = text;
         }
         for (index, parameter) in entries(&mut sheet, "parameters").enumerate() {
-            finish_parameter(parameter).map_err(|problem| problem.within(&format!("parameters[{index}]")))?;
+            parameters::from_row(parameter).map_err(|problem| problem.within(&format!("parameters[{index}]")))?;
         }
+        parameters::lower_answers(&mut sheet)?;
         // A variable is text anyway. Only the last rows go, so that a problem still names the right one.
         let says_nothing =
             |row: &mut Value| self == Self::Template && *row == json!({"name": row["name"], "type": "string"});
@@ -151,13 +146,7 @@ impl Editor {
 
     /// Gives a row to each blank in the messages, each variable in the address, or each parameter in the SQL.
     pub fn sync(self, engine: Engine, entered: &mut Entered) {
-        let asked = json::read(entered.text("ask").as_bytes(), json::MOST_IN_A_REQUEST).unwrap_or_default();
-        let answers = asked
-            .as_array()
-            .into_iter()
-            .flatten()
-            .flat_map(|question| question["fields"].as_array().into_iter().flatten());
-        let answers: Vec<&str> = answers.filter_map(|field| field["name"].as_str()).collect();
+        let answers = Vec::from_iter(entered.rows("answers").iter().map(|row| row.text("name").trim()));
         let mut names = IndexMap::<String, bool>::new();
         let mut note = |name: &str, required: bool| {
             if !answers.contains(&name) {
@@ -199,6 +188,8 @@ impl Editor {
             && HOLDS.contains(&key)
         {
             problem.field = format!("{message}].content");
+        } else if problem.field.starts_with("ask[") && problem.field.contains("].fields") {
+            problem.field = "answers".to_owned();
         }
         problem
     }
@@ -208,21 +199,6 @@ pub fn remove(object: &mut Value, key: &str) -> Option<Value> {
     object.as_object_mut()?.shift_remove(key)
 }
 
-fn entries<'a>(sheet: &'a mut Value, key: &str) -> impl Iterator<Item = &'a mut Value> + use<'a> {
+pub fn entries<'a>(sheet: &'a mut Value, key: &str) -> impl Iterator<Item = &'a mut Value> + use<'a> {
     sheet.get_mut(key).and_then(Value::as_array_mut).into_iter().flatten()
-}
-
-/// Puts the other keywords back inline, and gives what was typed as text the parameter's own type.
-fn finish_parameter(parameter: &mut Value) -> Result<(), Problem> {
-    match (remove(parameter, "keywords"), parameter.as_object_mut()) {
-        (Some(Value::Object(keywords)), Some(fields)) => fields.extend(keywords),
-        (keywords, _) => require(keywords.is_none(), "keywords", r#"write an object, such as {"minimum": 1}"#)?,
-    }
-    let kind = declared_type(parameter).unwrap_or_default();
-    let item_kind = if kind == JsonType::Array { declared_type(&parameter["items"]).unwrap_or_default() } else { kind };
-    let convert =
-        |value: &mut Value, kind| *value = coerce::towards(value.take(), kind).unwrap_or_else(|unchanged| unchanged);
-    parameter.get_mut("default").into_iter().for_each(|default| convert(default, kind));
-    entries(parameter, "choices").for_each(|choice| convert(choice, item_kind));
-    Ok(())
 }

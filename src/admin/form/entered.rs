@@ -21,6 +21,8 @@ pub struct Row {
     pub origin: Option<usize>,
     /// Set while another field names the row, as a message does with `{{name}}`: whether that makes it required.
     pub found: Option<bool>,
+    /// No field names it any more. It waits in case the name comes back, and saving drops it.
+    pub is_unused: bool,
     pub texts: Texts,
 }
 
@@ -91,10 +93,12 @@ impl Row {
 
     /// Nothing has been entered that the person would miss.
     fn is_bare(&self, group: &Group) -> bool {
-        Self::blank(group)
-            .texts
-            .iter()
-            .all(|(key, blank)| ["name", "required"].contains(key) || self.text(key) == blank)
+        let is_plain = |(key, blank): (&&str, &String)| match *key {
+            "name" => true,
+            "required" => Some(self.text(key) == "on") == self.found,
+            _ => self.text(key) == blank,
+        };
+        Self::blank(group).texts.iter().all(is_plain)
     }
 }
 
@@ -103,7 +107,12 @@ impl Entered {
         let rows = |group: &Group| {
             let entries = sheet[group.key].as_array().into_iter().flatten().enumerate();
             entries
-                .map(|(index, entry)| Row { origin: Some(index), found: None, texts: shown(group.fields, entry) })
+                .map(|(index, entry)| Row {
+                    origin: Some(index),
+                    found: None,
+                    is_unused: false,
+                    texts: shown(group.fields, entry),
+                })
                 .collect()
         };
         Self {
@@ -117,7 +126,13 @@ impl Entered {
             let prefix = format!("{}[{index}].", group.key);
             let origin = form.get(&format!("{prefix}_origin"))?.parse().ok();
             let found = form.text(&format!("{prefix}_found")).parse().ok();
-            Some(Row { origin, found, texts: posted(group.fields, form, &prefix, Row::base(origin, group, sheet)) })
+            let is_unused = form.is_on(&format!("{prefix}_unused"));
+            Some(Row {
+                origin,
+                found,
+                is_unused,
+                texts: posted(group.fields, form, &prefix, Row::base(origin, group, sheet)),
+            })
         };
         let rows = |group: &'static Group| (group.key, (0..).map_while(|index| row(group, index)).collect());
         Self { texts: posted(layout.fields(), form, "", sheet), groups: layout.groups().map(rows).collect() }
@@ -151,24 +166,36 @@ impl Entered {
         for group in layout.groups() {
             if let (Some(rows), Some(key)) = (self.groups.get_mut(group.key), group.required_key) {
                 let only_that =
-                    |row: &Row| Row::blank(group).texts.iter().all(|(k, blank)| *k == "name" || row.text(k) == blank);
-                rows.retain(|row| !row.text(key).trim().is_empty() || !only_that(row));
+                    |row: &Row| Row::blank(group).texts.iter().all(|(k, blank)| *k == key || row.text(k) == blank);
+                rows.retain(|row| !row.is_unused && (!row.text(key).trim().is_empty() || !only_that(row)));
             }
         }
     }
 
-    /// Gives each name a row. A row that was found so, and is named no more, goes unless it holds something.
+    /// Gives each name a row. Where one name goes as another comes, it has been renamed and its row follows. Any other
+    /// row that is named no more goes, unless it holds something.
     pub fn sync(&mut self, group: &Group, names: &[(String, bool)]) {
-        let rows = self.groups.entry(group.key).or_default();
+        let mut rows = self.groups.remove(group.key).unwrap_or_default();
         let wanted: HashMap<&str, bool> = names.iter().map(|(name, required)| (name.as_str(), *required)).collect();
-        rows.retain(|row| row.found.is_none() || wanted.contains_key(row.text("name")) || !row.is_bare(group));
+        let is_lost = |row: &Row| row.found.is_some() && !wanted.contains_key(row.text("name").trim());
+        for row in rows.iter_mut().filter(|row| is_lost(row) && self.mentions(row.text("name"))) {
+            row.found = None;
+        }
         let present: HashSet<String> = rows.iter().map(|row| row.text("name").trim().to_owned()).collect();
-        for (name, _) in names.iter().filter(|(name, _)| !present.contains(name)) {
+        let mut new = Vec::from_iter(names.iter().map(|(name, _)| name).filter(|name| !present.contains(*name)));
+        if let ([row], [name]) =
+            (&mut Vec::from_iter(rows.iter_mut().filter(|row| is_lost(row) && !row.is_unused))[..], &new[..])
+        {
+            row.texts.insert("name", (*name).clone());
+            new.clear();
+        }
+        rows.retain(|row| !is_lost(row) || !row.is_bare(group));
+        for name in new {
             let mut row = Row { found: Some(true), ..Row::blank(group) };
             row.texts.insert("name", name.clone());
             rows.push(row);
         }
-        for row in rows {
+        for row in &mut rows {
             let now = wanted.get(row.text("name").trim()).copied();
             // Unless the person has set it otherwise, `required` follows how the name is used.
             if let (Some(was), Some(now), Some(ticked)) = (row.found, now, row.texts.get_mut("required"))
@@ -176,8 +203,20 @@ impl Entered {
             {
                 *ticked = super::Control::Check(true).show(&json!(now));
             }
-            row.found = now;
+            (row.is_unused, row.found) = (is_lost(row), now.or(row.found));
         }
+        self.groups.insert(group.key, rows);
+    }
+
+    /// Whether a question, a link or the like has a placeholder of this name.
+    fn mentions(&self, name: &str) -> bool {
+        let rows = self.groups.values().flatten().filter_map(|row| row.texts.get("message"));
+        let mut texts = ["text", "link"].into_iter().filter_map(|key| self.texts.get(key)).chain(rows);
+        texts.any(|text| {
+            text.split('{').skip(1).any(|rest| {
+                rest.split('}').next().is_some_and(|inside| inside.trim_matches(['#', '^', '/', '+', '?', ' ']) == name)
+            })
+        })
     }
 
     /// The sheet with what was changed in the form.

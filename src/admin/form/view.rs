@@ -28,6 +28,7 @@ pub struct RowView {
     pub prefix: String,
     pub origin: String,
     pub found: String,
+    pub is_unused: bool,
     /// The name of a row that another field names, which is not edited here.
     pub fixed_name: Option<String>,
     /// An icon and a name, for a row that stands for another item.
@@ -115,7 +116,7 @@ impl Surroundings<'_> {
 
     fn row(&self, group: &Group, index: usize, row: &Row) -> RowView {
         let prefix = format!("{}[{index}]", group.key);
-        let fixed_name = row.found.map(|_| row.text("name").to_owned());
+        let fixed_name = row.found.filter(|_| !row.is_unused).map(|_| row.text("name").to_owned());
         let drawn = |rare: bool| {
             let fields = group
                 .fields
@@ -127,6 +128,7 @@ impl Surroundings<'_> {
         let mut view = RowView {
             origin: text(row.origin.map(|origin| origin.to_string())),
             found: text(row.found.map(|required| required.to_string())),
+            is_unused: row.is_unused,
             fields: drawn(false),
             rare: drawn(true),
             error: None,

@@ -61,9 +61,7 @@ pub async fn act(person: Person, Query(search): Query<Search>, form: FormData) -
         "delete" => {
             let mut made = OwnersTokens::default();
             manager.delete_user(actor, &user, &mut made).await?;
-            person
-                .flash(Flash { warnings: Vec::from_iter(made.sentence()), ..Flash::new("Account deleted.", "") })
-                .await?;
+            person.flash(Flash { warnings: made.sentences(), ..Flash::new("Account deleted.", "") }).await?;
             person.go_to("/installation/accounts")
         }
         _ => Err(PageError::no_such_page()),

@@ -7,6 +7,7 @@ use super::{members, role_in};
 use crate::{
     admin::grant,
     manage::{Invited, OpenInvitation, Refusal},
+    store::Invitation,
     web::{Filled, Flash, FormData, Frame, Inside, PageResult, Visit, page, sort_refusal},
 };
 
@@ -45,7 +46,7 @@ struct InvitationPage<'a> {
 }
 
 async fn invite_all(inside: &Inside, form: &FormData) -> Result<Vec<Invited>, Refusal> {
-    inside.manager().invite(&inside.actor, form.text("emails"), role_in(form)?, &grant::read(form)?).await
+    inside.manager().invite(&inside.actor, form.text("emails"), role_in(form)?, &grant::read(inside, form).await?).await
 }
 
 /// Answers with the page itself, not a redirect, so that the links are never stored.
@@ -58,11 +59,19 @@ pub async fn invite(inside: Inside, form: FormData) -> PageResult {
 
 pub async fn act(inside: Inside, form: FormData) -> PageResult {
     let (manager, actor) = (inside.manager(), &inside.actor);
-    if let Some(email) = form.get("renew") {
+    let email = form.get("renew").unwrap_or(form.text("withdraw"));
+    let is_as_drawn = |invitation: &Invitation| {
+        invitation.email == email && form.number("_seen").is_none_or(|seen| seen == invitation.expires_at.0)
+    };
+    if !manager.list_invitations(actor).await?.iter().any(is_as_drawn) {
+        let flash = Flash::failure("Nothing was changed: that invitation has been used, withdrawn or renewed since.");
+        return inside.done(flash, "/settings/members").await;
+    }
+    if form.get("renew").is_some() {
         let invited = manager.invite_again(actor, email).await?;
         return members::render_list(&inside, Filled::default(), NewLinks::new(&inside, invited)).await;
     }
-    manager.withdraw_invitation(actor, form.text("withdraw")).await?;
+    manager.withdraw_invitation(actor, email).await?;
     inside.done(Flash::new("Invitation withdrawn.", "Its link no longer works."), "/settings/members").await
 }
 

@@ -18,7 +18,7 @@ use crate::{
         rights::{Grant, Role},
     },
     store::{Invitation, Membership},
-    web::{Drawn, Filled, Flash, FormData, Frame, Inside, PageError, PageResult, Section, page, sort_refusal},
+    web::{Drawn, Filled, Flash, FormData, Frame, Inside, PageError, PageResult, Section, Unsaved, page, sort_refusal},
 };
 
 #[derive(Template)]
@@ -116,23 +116,26 @@ pub async fn show(inside: Inside, Path((_, id)): Path<(String, String)>) -> Page
     render(&inside, find(&inside, &id).await?, None, None).await
 }
 
-/// A refusal is the form to show again.
+/// Says whether anything changed. A refusal is the form to show again.
 async fn save(
     inside: &Inside,
     member: &Membership,
     form: &FormData,
     made: &mut OwnersTokens,
-) -> Result<Result<(), Filled>, PageError> {
+) -> Result<Result<bool, Filled>, PageError> {
     let refused = |problem| Filled::refused(form.clone(), problem);
-    let mine = role_in(form).and_then(|role| Ok(Rights { role, grant: grant::read(form)? }));
-    let merged = match mine.and_then(|mine| Drawn::of(form, Rights::of(member)).merge(&mine, &Rights::of(member))) {
+    let grant = sort_refusal(grant::read(inside, form).await)?;
+    let mine = role_in(form).and_then(|role| Ok(Rights { role, grant: grant? }));
+    let labels = [("role", "Role"), ("collections", "Collections")];
+    let label = |key: &str| labels.into_iter().find(|(own, _)| *own == key).map(|(_, label)| label);
+    let Rights { role, grant } = match Drawn::of(form, Rights::of(member)).merge(mine, &Rights::of(member), label) {
         Ok(merged) => merged,
-        Err(problem) => return Ok(Err(refused(problem))),
+        Err(Unsaved { problem, merged }) => {
+            let data = merged.map_or_else(|| form.clone(), |both| both.form(member).data);
+            return Ok(Err(Filled::refused(data, problem)));
+        }
     };
-    if merged.conflict.is_some() {
-        return Ok(Err(Filled { problem: merged.conflict, ..merged.value.form(member) }));
-    }
-    let (Rights { role, grant }, seen) = (merged.value, member.fingerprint());
+    let seen = member.fingerprint();
     let saved = inside.manager().change_member(&inside.actor, member.user_id, role, &grant, Some(&seen), made).await;
     Ok(sort_refusal(saved)?.map_err(refused))
 }
@@ -150,11 +153,12 @@ pub async fn act(inside: Inside, Path((_, id)): Path<(String, String)>, form: Fo
             Err(problem) => Flash::failure(format!("Not removed: {}.", problem.message)),
         },
         _ => match save(&inside, &member, &form, &mut made).await? {
-            Ok(()) => Flash::new("Member saved.", "It holds at once, for their apps too."),
+            Ok(true) => Flash::new("Member saved.", "It holds at once, for their apps too."),
+            Ok(false) => Flash::new("Nothing had changed.", ""),
             Err(refused) => return render(&inside, member, Some(refused), None).await,
         },
     };
-    inside.flash(Flash { warnings: Vec::from_iter(made.sentence()), ..flash }).await?;
+    inside.flash(Flash { warnings: made.sentences(), ..flash }).await?;
     // Someone who has changed their own rights may no longer see the list.
     if actor.member == Some(member.user_id) { inside.go_to("/") } else { inside.go("/settings/members") }
 }

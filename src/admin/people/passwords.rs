@@ -77,7 +77,10 @@ pub async fn reset(visit: Visit, Path(code): Path<String>, form: FormData) -> Pa
     match sort_refusal(visit.manager().reset_password(&code, new, visit.address).await)? {
         Ok(actor) => {
             visit.sign_in(&actor).await?;
-            visit.flash(Flash::new("Password changed.", "")).await?;
+            let is_for_one = actor.user.as_ref().is_some_and(|user| user.home.is_some());
+            let detail =
+                if is_for_one { "It is for this workspace. Any other of yours here keeps the old one." } else { "" };
+            visit.flash(Flash::new("Password changed.", detail)).await?;
             visit.go_to("/")
         }
         Err(problem) => render_reset(&visit, &code, Filled::refused(form, problem)).await,

@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use crate::{
     access::{Return, SingleSignOn},
-    web::{FormData, PageError, PageResult, Person, Visit, sentence, sign_in_page},
+    web::{FormData, PageError, PageResult, Person, Visit, sentence, sign_in_page, with_next},
 };
 
 #[derive(Deserialize)]
@@ -36,9 +36,9 @@ pub async fn by_password(visit: Visit, Query(onward): Query<Onward>, form: FormD
     }
 }
 
-pub async fn sign_out(person: Person) -> PageResult {
+pub async fn sign_out(person: Person, form: FormData) -> PageResult {
     person.sign_out().await?;
-    person.go_to("/login")
+    person.go_to(&with_next("/login", form.text("next")))
 }
 
 fn single_sign_on(visit: &Visit) -> Result<&SingleSignOn, PageError> {

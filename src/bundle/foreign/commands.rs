@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
 
 use super::{
-    Found, folder_of, identifier, left_out, line, name_from,
+    Found, Origin, folder_of, identifier, left_out, line, name_from,
     text::{patterns, rewrite},
 };
 use crate::{
@@ -108,7 +108,8 @@ pub(in crate::bundle) fn read(file: &File, text: &str, is_prompt: bool) -> Resul
     let arguments = Vec::from_iter(arguments.into_values());
     let prompt = json!({"name": name, "title": title, "description": description, "folder": folder, "arguments": arguments, "text": text});
     let stated = Stated { title: label.is_some(), ..Stated::default() };
-    Ok(Some(Found { stated, ..Found::of_value(Kind::Prompt, prompt, remarks)? }))
+    let origin = Origin::of_file(file, if is_skill { &name } else { "" });
+    Ok(Some(Found { stated, origin, ..Found::of_value(Kind::Prompt, prompt, remarks)? }))
 }
 
 fn without_usual_folders(below: &str) -> &str {

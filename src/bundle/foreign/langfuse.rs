@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    Found, identifier, left_out, line, name_from,
+    Found, Origin, identifier, left_out, line, name_from,
     text::{patterns, rewrite},
 };
 use crate::{
@@ -119,7 +119,13 @@ impl Export {
             });
             read.collect()
         });
-        Ok(Found { note: chosen.note(), earlier, later, ..Found::new(definition, remarks) })
+        Ok(Found {
+            origin: Origin::of_entry("langfuse", &chosen.name),
+            note: chosen.note(),
+            earlier,
+            later,
+            ..Found::new(definition, remarks)
+        })
     }
 
     fn definition(&self, version: &Version, remarks: &mut Vec<String>) -> Result<Definition, String> {

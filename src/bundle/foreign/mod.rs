@@ -2,6 +2,7 @@
 
 pub(super) mod commands;
 pub(super) mod langfuse;
+mod origin;
 pub(super) mod prompt_sheet;
 mod text;
 pub(super) mod toolbox;
@@ -9,9 +10,8 @@ pub(super) mod toolbox;
 use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
-use unicode_normalization::UnicodeNormalization;
 
-pub use self::prompt_sheet::PromptRows;
+pub use self::{origin::Origin, prompt_sheet::PromptRows};
 use super::{Document, File, Intake};
 use crate::model::{
     definition::{About, Body, Definition, Query, Readable, Stated},
@@ -20,8 +20,10 @@ use crate::model::{
     names, uri,
 };
 
+#[derive(Clone)]
 pub struct Found {
     pub definition: Definition,
+    pub origin: Origin,
     /// For the history.
     pub note: String,
     /// Its other versions, the oldest first, each with its note.
@@ -45,6 +47,7 @@ impl Found {
     fn new(definition: Definition, remarks: Vec<String>) -> Self {
         Self {
             definition,
+            origin: Origin::default(),
             note: "Imported".to_owned(),
             earlier: Vec::new(),
             later: Vec::new(),
@@ -59,27 +62,18 @@ impl Found {
 
     pub(super) fn of_document(file: &File, document: Document) -> Self {
         let Document { title, mime_type, text, blob, original, warning } = document;
-        let name = name_from(&title.to_lowercase(), Kind::Resource);
+        let name = names::from_title_or(&title, "document");
         let (uri, mime_type) = (Some(uri::of_document(&name)), Some(mime_type));
         let body = Body::Resource(Readable { uri, mime_type, text, blob, original, ..Readable::default() });
         let about = About { name, title: line(&title), folder: folder_of(file), ..About::default() };
-        Self::new(Definition { about, query: Query::default(), body }, Vec::from_iter(warning))
+        let found = Self::new(Definition { about, query: Query::default(), body }, Vec::from_iter(warning));
+        Self { origin: Origin::of_file(file, ""), ..found }
     }
 }
 
-/// A name stays if it can. Accents go, and a hash stands for another script, so that two titles keep two names.
+/// A name stays as it is if it can, since people know it from the other program.
 fn name_from(title: &str, kind: Kind) -> String {
-    if names::is_name(title) {
-        return title.to_owned();
-    }
-    let title = &String::from_iter(title.nfkd().filter(|c| !('\u{300}'..='\u{36f}').contains(c)));
-    let name = names::from_title(title);
-    if !name.is_empty() && !title.chars().any(|c| c.is_alphanumeric() && !c.is_ascii()) {
-        return name;
-    }
-    let mark = hex::encode(&<sha2::Sha256 as sha2::Digest>::digest(title)[..3]);
-    let stem = if name.is_empty() { kind.as_str() } else { &name[..name.len().min(names::LONGEST_NAME - 7)] };
-    format!("{stem}-{mark}")
+    if names::is_name(title) { title.to_owned() } else { names::from_title_or(title, kind.as_str()) }
 }
 
 /// A name that a placeholder and a statement can hold.
@@ -108,7 +102,7 @@ fn left_out<'a>(keys: impl IntoIterator<Item = &'a str>) -> Option<String> {
 }
 
 impl Found {
-    fn rename(&mut self, name: &str) {
+    pub fn rename(&mut self, name: &str) {
         let usual_uri = Some(uri::of_document(self.definition.name()));
         if let Some(document) = self.definition.document_mut().filter(|document| document.uri == usual_uri) {
             document.uri = Some(uri::of_document(name));
@@ -139,8 +133,5 @@ pub(super) fn tell_names_apart(intake: &mut Intake) {
             *number += 1;
         }
         found.rename(&names::numbered(&wanted, *number));
-        found.remarks.push(format!(
-            "another {kind} in this import is named {wanted}; rename one, or a later import may swap them"
-        ));
     }
 }

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Found, identifier, left_out, line, name_from, text::patterns};
+use super::{Found, Origin, identifier, left_out, line, text::patterns};
 use crate::{
     bundle::{File, Intake, Task, isolated, sheet},
     model::{
@@ -50,7 +50,8 @@ pub struct Tables {
 struct Table {
     name: String,
     headings: Vec<String>,
-    rows: Vec<Vec<String>>,
+    /// Each with its number in the sheet.
+    rows: Vec<(usize, Vec<String>)>,
 }
 
 impl sheet::Sink for Tables {
@@ -60,14 +61,16 @@ impl sheet::Sink for Tables {
         Ok(())
     }
 
-    fn row(&mut self, cells: &[Cell]) -> Result<(), String> {
+    fn row(&mut self, number: usize, cells: &[Cell]) -> Result<(), String> {
         let Some(table) = self.tables.last_mut().filter(|table| table.column(TEXT).is_some()) else { return Ok(()) };
         let row = Vec::from_iter(cells.iter().map(|cell| cell.to_text().unwrap_or_default()));
         self.room = self.room.saturating_sub(row.iter().map(|text| text.len() + size_of::<String>()).sum());
-        table.rows.push(row);
+        table.rows.push((number, row));
         match (self.room, table.rows.len()) {
             (1.., ..=MOST_ROWS) => Ok(()),
-            _ => Err(format!("it has more than {MOST_ROWS} rows, or more text than --max-upload-bytes; split it up")),
+            _ => Err(format!(
+                "it has more than {MOST_ROWS} rows, or more text than one upload may hold (--max-upload-bytes); split it up"
+            )),
         }
     }
 }
@@ -126,25 +129,30 @@ pub(in crate::bundle) async fn read(
         intake
             .notes
             .extend(left_out(others.map(|(_, heading)| heading.as_str())).map(|remark| format!("{place}: {remark}")));
-        let stated = Stated { title: true, folder: parts[4].is_some(), collections: parts[5].is_some() };
-        for (index, row) in table.rows.iter().enumerate() {
+        let stated = Stated {
+            title: true,
+            description: parts[3].is_some(),
+            folder: parts[4].is_some(),
+            collections: parts[5].is_some(),
+        };
+        for (number, row) in &table.rows {
             let cells = parts.map(|column| row.get(column?).map(String::as_str).filter(|text| !text.is_empty()));
-            match prompt(cells, parts[1] != parts[2]) {
+            match prompt(file, cells, parts[1] != parts[2]) {
                 Ok(found) => intake.found.push(Found { stated, ..found }),
-                Err(reason) => intake.skip(format!("row {} below the headings in {place}", index + 1), reason),
+                Err(reason) => intake.skip(format!("row {number} of {place}"), reason),
             }
         }
     }
     Ok(())
 }
 
-fn prompt(cells: [Option<&str>; 6], has_own_name: bool) -> Result<Found, String> {
+fn prompt(file: &File, cells: [Option<&str>; 6], has_own_name: bool) -> Result<Found, String> {
     let [text, title, name, description, folder, collections] = cells;
     let (text, title) = (text.ok_or("it has no prompt")?, title.or(name).ok_or("it has no title")?);
     let name = name.filter(|name| has_own_name && names::is_name(name));
     let (text, arguments) = with_blanks(text);
     let prompt = json!({
-        "name": name.map_or_else(|| name_from(&title.to_lowercase(), Kind::Prompt), str::to_owned),
+        "name": name.map_or_else(|| names::from_title_or(title, "prompt"), str::to_owned),
         "title": line(title),
         "description": description,
         "folder": folder.and_then(line),
@@ -152,7 +160,10 @@ fn prompt(cells: [Option<&str>; 6], has_own_name: bool) -> Result<Found, String>
         "arguments": arguments,
         "text": text,
     });
-    Found::of_value(Kind::Prompt, prompt, Vec::new())
+    Ok(Found {
+        origin: Origin::of_row(file, name.unwrap_or(title)),
+        ..Found::of_value(Kind::Prompt, prompt, Vec::new())?
+    })
 }
 
 /// Public sheets write a blank as `${topic}`, or as `${sport:tennis}` with its default. The first default counts.

@@ -8,7 +8,7 @@ use super::{
     Grid, Raw,
     date::{self, Lookalike, Moment},
     number::{self, Number},
-    readings::{Place, Readings, Ways, agreed, only},
+    readings::{Place, Readings, Ways, agreed, habit, only},
 };
 use crate::model::{
     cell::Cell,
@@ -47,12 +47,16 @@ impl Habits {
             typed().filter(|survey| survey.numbers.fits() && !(is_comma_separated && survey.list().is_some()));
         let dates = typed().filter(|survey| survey.dates.fits());
         Self {
-            numbers: choices
-                .decimal
-                .map_or_else(|| agreed(numbers.map(|survey| survey.numbers.fitting())), |mark| only(mark as usize)),
-            dates: choices
-                .dates
-                .map_or_else(|| agreed(dates.map(|survey| survey.dates.fitting())), |order| only(order as usize)),
+            numbers: habit(
+                choices.decimal.map(|mark| mark as usize),
+                agreed(numbers.map(|survey| survey.numbers.fitting())),
+                choices.earlier.decimal.map(|mark| mark as usize),
+            ),
+            dates: habit(
+                choices.dates.map(|order| order as usize),
+                agreed(dates.map(|survey| survey.dates.fitting())),
+                choices.earlier.dates.map(|order| order as usize),
+            ),
             is_comma_separated,
             has_types: !grid.is_plain_text(),
         }

@@ -24,6 +24,7 @@ use self::{
 use super::encoding;
 use crate::model::{
     cell::Cell,
+    names,
     problem::{quote, shortened},
     upload::{Choices, Footer, Report, SheetColumn, SheetTable},
 };
@@ -38,7 +39,8 @@ const SAMPLE_BYTES: usize = 80;
 /// Takes the tables as they are read.
 pub trait Sink {
     fn table(&mut self, name: &str, columns: &[SheetColumn]) -> Result<(), String>;
-    fn row(&mut self, cells: &[Cell]) -> Result<(), String>;
+    /// `number` is the one that the sheet shows.
+    fn row(&mut self, number: usize, cells: &[Cell]) -> Result<(), String>;
 }
 
 /// A cell as the file has it. Text is trimmed.
@@ -222,12 +224,17 @@ impl Reading<'_> {
         let used = Vec::from_iter(
             surveys.iter().enumerate().filter(|(index, survey)| !survey.is_empty() || !heading(*index).is_empty()),
         );
-        let names = column_names(&Vec::from_iter(used.iter().map(|(index, _)| heading(*index))));
+        let Choices { renamed, earlier, .. } = self.choices;
+        let known = renamed.iter().chain(earlier.headings.iter().filter(|(key, _)| !renamed.contains_key(*key)));
+        let known = known.filter_map(|(key, heading)| Some((key.strip_prefix(key_prefix)?, heading.as_str())));
+        let known =
+            Vec::from_iter(known.filter(|(name, _)| !name.is_empty() && name.chars().all(names::is_identifier_part)));
+        let names = column_names(&Vec::from_iter(used.iter().map(|(index, _)| heading(*index))), &known);
         let (mut columns, mut readers) = (Vec::new(), Vec::<(usize, Reader)>::new());
         for ((index, survey), name) in used.into_iter().zip(names) {
             let key = format!("{key_prefix}{name}");
             let reader = survey.reader(&key, self.choices.types.get(&key).copied(), &habits, &mut self.report);
-            columns.push(SheetColumn { name, key, kind: reader.kind, guess: survey.guess() });
+            columns.push(SheetColumn { name, key, heading: heading(index), kind: reader.kind, guess: survey.guess() });
             readers.push((index, reader));
         }
 
@@ -242,7 +249,7 @@ impl Reading<'_> {
                 let cells: Vec<Cell> = readers.iter().map(cell).collect();
                 table.rows += 1;
                 table.sample.extend((table.rows <= SAMPLE_ROWS).then(|| cells.iter().map(shown).collect()));
-                self.sink.row(&cells)?;
+                self.sink.row(row.number, &cells)?;
             }
             Ok(true)
         })?;

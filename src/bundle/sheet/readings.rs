@@ -25,6 +25,11 @@ pub fn agreed<const N: usize>(each: impl Iterator<Item = Ways<N>>) -> Ways<N> {
     if common.contains(&true) { common } else { [true; N] }
 }
 
+/// The way that was chosen, or else the last edition's if the sheet allows it, or else all that it allows.
+pub fn habit<const N: usize>(chosen: Option<usize>, allowed: Ways<N>, earlier: Option<usize>) -> Ways<N> {
+    chosen.or(earlier.filter(|way| allowed.get(*way) == Some(&true))).map_or(allowed, only)
+}
+
 pub struct Readings<const N: usize> {
     first_misfits: [Option<Place>; N],
     /// For each pair of ways, the first value that they read differently.

@@ -38,6 +38,7 @@ pub enum Body {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Stated {
     pub title: bool,
+    pub description: bool,
     pub folder: bool,
     pub collections: bool,
 }
@@ -137,7 +138,7 @@ impl Definition {
         let (about, old) = (&mut self.about, before.about.clone());
         about.title = old.title.filter(|_| !stated.title).or(about.title.take());
         about.folder = old.folder.filter(|_| !stated.folder).or(about.folder.take());
-        about.description = about.description.take().or(old.description);
+        about.description = about.description.take().or(old.description.filter(|_| !stated.description));
         about.icons = old.icons;
         if !stated.collections {
             about.collections = old.collections;
@@ -199,6 +200,15 @@ impl Definition {
     /// The `uri` or `uriTemplate`, as written.
     pub fn address(&self) -> Option<&str> {
         self.readable().and_then(|readable| readable.uri.as_deref().or(readable.uri_template.as_deref()))
+    }
+
+    /// Does nothing to a kind that has no address.
+    pub fn set_address(&mut self, address: Option<&str>) {
+        match &mut self.body {
+            Body::Resource(resource) => resource.uri = address.map(str::to_owned),
+            Body::Template(template) => template.uri_template = address.map(str::to_owned),
+            Body::Prompt(_) | Body::Tool(_) => {}
+        }
     }
 
     /// The role needed to touch this item at all. A query's parameters, limits and collections decide what data leaves

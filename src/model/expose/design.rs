@@ -162,7 +162,7 @@ impl<'a> Design<'a> {
 
     /// A scheme has no `_`, and starts with a letter.
     fn address(&self, rest: &str) -> String {
-        let scheme = names::from_title(self.source);
+        let scheme = names::from_title(&self.source.replace('_', " "));
         format!("{}{scheme}://{rest}", if scheme.starts_with(char::is_alphabetic) { "" } else { "data" })
     }
 

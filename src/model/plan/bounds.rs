@@ -2,6 +2,7 @@
 
 use crate::model::{
     definition::{Body, Definition},
+    json::{DEEPEST_ITEM, Extent},
     limits::{Limits, size},
     problem::{Problem, require},
 };
@@ -26,6 +27,9 @@ pub fn check_limits(definition: &Definition, limits: &Limits) -> Result<(), Prob
     }
     let remainder = serde_json::to_vec(&rest).map_or(0, |json| json.len());
     within("", remainder, limits.max_prompt_bytes, "--max-prompt-bytes")?;
+
+    let is_shallow = Extent::of(&serde_json::json!(rest)).depth as usize <= DEEPEST_ITEM;
+    require(is_shallow, "", format!("an item may be nested {DEEPEST_ITEM} levels deep"))?;
 
     let query = &definition.query;
     let asked = [

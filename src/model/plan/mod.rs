@@ -138,7 +138,7 @@ impl Plan {
     }
 }
 
-fn check_about(about: &About) -> Result<(), Problem> {
+pub fn check_about(about: &About) -> Result<(), Problem> {
     names::check_name("name", &about.name)?;
     for (field, line) in [("title", &about.title), ("folder", &about.folder)] {
         line.iter().try_for_each(|line| names::check_line(field, line))?;

@@ -72,7 +72,8 @@ fn explain(error: Error, time: Duration) -> SourceError {
             _ => SourceError::Rejected(error.message),
         },
         _ if is_too_large(&error) => SourceError::Rejected(
-            "its values, or a row, take more than twice --max-query-bytes and --max-request-bytes".to_owned(),
+            "its values, or a row, take more than twice the limits (--max-query-bytes and --max-request-bytes)"
+                .to_owned(),
         ),
         Error::Io(mysql_async::IoError::Io(error)) => error.into(),
         Error::Io(_) => unreachable(BAD_CERTIFICATE),

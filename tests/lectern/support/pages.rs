@@ -72,6 +72,11 @@ impl Page {
             .unwrap_or_default()
     }
 
+    /// The path that this button posts to.
+    pub fn target(&self, button: &str) -> String {
+        self.submission(button).0.split('?').next().unwrap().to_owned()
+    }
+
     /// The address and the fields that pressing this button would send.
     fn submission(&self, button: &str) -> (String, Vec<(String, String)>) {
         let is_it = |element: &ElementRef<'_>| {

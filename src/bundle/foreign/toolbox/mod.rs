@@ -11,7 +11,7 @@ use std::collections::{HashMap, HashSet};
 use serde_json::{Value, json};
 
 use self::{fields::Fields, variables::Variables};
-use super::{Found, line};
+use super::{Found, Origin, line};
 use crate::{
     bundle::{File, Intake, Skipped, syntax},
     model::{coerce, kind::Kind, names, problem::quote},
@@ -146,7 +146,7 @@ pub(in crate::bundle) fn read(intake: &mut Intake, configurations: Vec<Configura
         // Otherwise a tool that has left its last toolset would stay within that collection's reach.
         item.stated.collections =
             has_sets && item.definition.kind() == Kind::Tool || !item.definition.about.collections.is_empty();
-        intake.found.push(item);
+        intake.found.push(Found { origin: Origin::of_entry("toolbox", &name), ..item });
     }
     Ok(())
 }

@@ -1,0 +1,35 @@
+//! Putting one person's changes to an item together with those that another has saved meanwhile.
+
+use serde_json::{Value, json};
+
+use super::sheet::remove;
+use crate::model::{definition::Definition, difference, problem::Problem};
+
+/// These depend on each other, so they count as one field.
+const CONTENT: [&str; 10] =
+    ["text", "messages", "arguments", "blob", "original", "mimeType", "source", "sql", "parameters", "uriTemplate"];
+
+/// One side's item, before and after its changes.
+pub struct Change<'a>(pub &'a Definition, pub &'a Definition);
+
+fn fields(definition: &Definition) -> Value {
+    let mut value = json!(definition);
+    value["content"] = CONTENT.map(|key| remove(&mut value, key)).into_iter().collect();
+    value
+}
+
+/// Where both changed a field, mine stands. Also says whether there was such a field.
+pub fn merge(mine: Change<'_>, theirs: Change<'_>) -> Result<(Definition, bool), Problem> {
+    let mut merged = fields(theirs.1);
+    let (own, others) =
+        (difference::between(&fields(mine.0), &fields(mine.1)), difference::between(&fields(theirs.0), &merged));
+    let has_conflict = !difference::merge(&mut merged, own, others).is_empty();
+    if let Some(Value::Array(content)) = remove(&mut merged, "content") {
+        CONTENT
+            .into_iter()
+            .zip(content)
+            .filter(|(_, value)| !value.is_null())
+            .for_each(|(key, value)| merged[key] = value);
+    }
+    Ok((Definition::from_value(mine.1.kind(), merged)?, has_conflict))
+}

@@ -1,0 +1,48 @@
+//! Downloading a workspace as a bundle, in parts where one import could not take it.
+
+use askama::Template;
+use axum::{
+    extract::Query,
+    http::{StatusCode, header},
+    response::IntoResponse,
+};
+use serde::Deserialize;
+
+use crate::{
+    bundle::Syntax,
+    manage::Part,
+    web::{Frame, Inside, PageResult, Section, page},
+};
+
+#[derive(Deserialize)]
+pub struct Asked {
+    #[serde(default)]
+    format: Syntax,
+    part: Option<usize>,
+    /// The workspace's revision that the parts were counted at.
+    of: Option<i64>,
+}
+
+#[derive(Template)]
+#[template(path = "export.html")]
+struct PartsPage {
+    frame: Frame,
+    ending: &'static str,
+    parts: usize,
+    revision: i64,
+    has_changed: bool,
+}
+
+pub async fn send(inside: Inside, Query(Asked { format, part, of }): Query<Asked>) -> PageResult {
+    let part = part.filter(|_| of == Some(inside.actor.workspace.revision));
+    let exported = inside.manager().export(&inside.actor, None, format, Part::Number(part.unwrap_or(1))).await?;
+    let (parts, revision, ending) = (exported.parts, exported.revision, format.ending());
+    if parts > 1 && (part.is_none() || of != Some(revision)) {
+        let frame = inside.frame(Section::Overview, "Export in parts").await?;
+        return page(StatusCode::OK, &PartsPage { frame, ending, parts, revision, has_changed: of.is_some() });
+    }
+    let suffix = part.map(|number| format!("-{number}-of-{parts}")).unwrap_or_default();
+    let disposition = format!("attachment; filename=\"{}{suffix}.{ending}\"", inside.actor.workspace.name);
+    let headers = [(header::CONTENT_TYPE, format.media_type()), (header::CONTENT_DISPOSITION, &disposition)];
+    Ok((headers, exported.text).into_response())
+}

@@ -1,0 +1,35 @@
+//! The sources on which a call has failed, until their items have been checked.
+
+use std::{collections::HashSet, time::Duration};
+
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+
+use crate::model::WorkspaceId;
+
+#[derive(Default)]
+pub struct Suspects {
+    sources: Mutex<HashSet<(WorkspaceId, String)>>,
+    added: Notify,
+}
+
+impl Suspects {
+    pub fn note(&self, workspace: WorkspaceId, source: &str) {
+        if !source.is_empty() && self.sources.lock().insert((workspace, source.to_owned())) {
+            self.added.notify_one();
+        }
+    }
+
+    pub fn all(&self) -> Vec<(WorkspaceId, String)> {
+        self.sources.lock().iter().cloned().collect()
+    }
+
+    pub fn clear(&self, workspace: WorkspaceId, source: &str) {
+        self.sources.lock().remove(&(workspace, source.to_owned()));
+    }
+
+    /// Returns when another is noted, or the time is up.
+    pub async fn wait(&self, longest: Duration) {
+        tokio::time::timeout(longest, self.added.notified()).await.ok();
+    }
+}

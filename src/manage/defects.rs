@@ -1,0 +1,136 @@
+//! Which items fail when an app uses them, and why. The pages and the check before a change both ask here.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    ops::Bound,
+    sync::Arc,
+};
+
+use super::{Manager, Result, Seen, listing::visible, references};
+use crate::{
+    access::WorkspaceActor,
+    catalog::{Catalog, Entry, Item, Summary},
+    model::{
+        defect::{Defect, Finding},
+        kind::Kind,
+        reference::{Purpose, Reference, Target},
+        rights::{Grant, Role},
+    },
+};
+
+/// A published item that does not work.
+pub struct Broken {
+    pub seen: Seen,
+    pub reason: String,
+}
+
+/// A catalog, with what the checks of its sources have found.
+pub(super) struct Diagnosis {
+    pub catalog: Arc<Catalog>,
+    /// By version.
+    found: HashMap<i64, Vec<Defect>>,
+}
+
+impl Diagnosis {
+    pub fn new(catalog: Arc<Catalog>, findings: &BTreeMap<String, Vec<Finding>>) -> Self {
+        let mut found = HashMap::<_, Vec<_>>::new();
+        for Finding { version, defect } in findings.values().flatten() {
+            found.entry(*version).or_default().push(defect.clone());
+        }
+        Self { catalog, found }
+    }
+
+    /// Everything that is wrong with one version, dead links included.
+    pub fn of_version(&self, entry: &Entry, summary: &Summary, grant: &Grant) -> BTreeSet<Defect> {
+        let mut defects = self.of_references(&summary.references, &summary.collections, grant);
+        defects.extend(self.found.get(&summary.version).into_iter().flatten().cloned());
+        if entry.item.published_id == Some(summary.version) {
+            let why = self.catalog.why_left_out(entry.item.kind, entry.item.id);
+            defects.extend(why.map(|why| Defect::Unreadable(why.to_owned())));
+        }
+        defects
+    }
+
+    pub fn of_references(&self, all: &BTreeSet<Reference>, collections: &[String], grant: &Grant) -> BTreeSet<Defect> {
+        all.iter().flat_map(|reference| self.of_reference(reference, collections, grant)).collect()
+    }
+
+    fn of_reference(&self, reference: &Reference, collections: &[String], grant: &Grant) -> Vec<Defect> {
+        let written = || reference.written();
+        let Some(target) = references::target(&self.catalog, &reference.target, grant) else {
+            return match (&reference.target, &reference.fixed_start) {
+                (Target::Snippet(name), _) if self.catalog.named(Kind::Resource, name, grant).is_some() => {
+                    vec![Defect::NotText(written())]
+                }
+                (_, Some(start)) if self.has_address_from(start, grant) => Vec::new(),
+                _ if reference.purpose == Purpose::Link => vec![Defect::DeadLink(written())],
+                _ => vec![Defect::Missing(written())],
+            };
+        };
+        if reference.purpose == Purpose::Link {
+            return Vec::new();
+        }
+        let theirs = &target.definition.about.collections;
+        let outside = collections.iter().filter(|collection| !theirs.contains(collection));
+        let outside = outside.map(|name| Defect::OutsideCollection { target: written(), collection: name.clone() });
+        // The other rows of a table with some bad keys can still be read.
+        let fails =
+            self.found.get(&target.version).is_some_and(|found| found.iter().any(|one| *one != Defect::BadKeys));
+        let own = [
+            (reference.purpose == Purpose::Media && !is_media(target)).then(|| Defect::NotMedia(written())),
+            fails.then(|| Defect::UsesBroken(written())),
+        ];
+        own.into_iter().flatten().chain(outside).collect()
+    }
+
+    /// An address with a placeholder can lead to whatever starts as it does.
+    fn has_address_from(&self, start: &str, grant: &Grant) -> bool {
+        let of_kind = |kind| self.catalog.items(kind, Bound::Unbounded, grant);
+        let mut addresses =
+            of_kind(Kind::Template).chain(of_kind(Kind::Resource)).filter_map(|(_, item)| item.definition.address());
+        let fits = |address: &str| {
+            address.starts_with(start) || address.split_once('{').is_some_and(|(fixed, _)| start.starts_with(fixed))
+        };
+        start.is_empty() || addresses.any(fits)
+    }
+
+    /// Why one version fails, as the actor is told. `None` when it works.
+    pub fn explain(&self, entry: &Entry, summary: &Summary, actor: &WorkspaceActor) -> Option<String> {
+        let defects = self.of_version(entry, summary, &actor.grant);
+        Some(defects.iter().find(|defect| !matches!(defect, Defect::DeadLink(_)))?.explain(actor.role))
+    }
+}
+
+fn is_media(item: &Item) -> bool {
+    let media_type = item.as_readable().map_or("", |plan| &plan.mime_type).to_ascii_lowercase();
+    media_type.starts_with("image/") || media_type.starts_with("audio/")
+}
+
+impl Manager {
+    pub(super) async fn diagnosis(&self, actor: &WorkspaceActor) -> Result<Diagnosis> {
+        let findings = self.tenant(actor, Role::Member)?.findings().await?;
+        Ok(Diagnosis::new(self.catalogs.latest(actor.workspace.id).await?, &findings))
+    }
+
+    pub async fn broken_items(&self, actor: &WorkspaceActor) -> Result<Vec<Broken>> {
+        let (diagnosis, mut broken) = (self.diagnosis(actor).await?, Vec::new());
+        for kind in Kind::ALL {
+            let directory = self.directories.get(&actor.workspace, kind).await?;
+            broken.extend(visible(&directory, actor, false).filter_map(|(entry, _)| {
+                let reason = diagnosis.explain(entry, entry.published.as_ref()?, actor)?;
+                Some(Broken { seen: Seen::new(entry, actor), reason })
+            }));
+        }
+        Ok(broken)
+    }
+
+    /// Why an item's published version fails, and why its draft would.
+    pub async fn defects_of(&self, actor: &WorkspaceActor, kind: Kind, id: i64) -> Result<[Option<String>; 2]> {
+        let (diagnosis, directory) =
+            (self.diagnosis(actor).await?, self.directories.get(&actor.workspace, kind).await?);
+        let Some((entry, _)) = visible(&directory, actor, false).find(|(entry, _)| entry.item.id == id) else {
+            return Ok([None, None]);
+        };
+        Ok([&entry.published, &entry.draft].map(|summary| diagnosis.explain(entry, summary.as_ref()?, actor)))
+    }
+}

@@ -1,0 +1,154 @@
+//! The life of an item, as a state machine. Its folder, its collections, its place and the trash leave the state alone.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum State {
+    Absent,
+    /// Apps get nothing of it.
+    Draft(Stage),
+    Published,
+    /// Apps get the published version, and a newer draft exists.
+    Revised(Stage),
+}
+
+/// Where a draft stands in review.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    Writing,
+    Waiting,
+    Returned,
+}
+
+/// How the text that an event brings compares with what the item has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Text {
+    New,
+    AsDraft,
+    AsPublished,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Event {
+    Save(Text),
+    Submit(Text),
+    Publish(Text),
+    Approve(Text),
+    SendBack,
+    Discard,
+    /// The item comes back from the trash, and cannot be served as it was.
+    Unpublish,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Effect {
+    Unchanged,
+    /// Only its folder changed.
+    Filed,
+    /// The draft was dropped, because it had come to say what is published.
+    Reverted,
+    Drafted,
+    /// The draft now waits for review.
+    Submitted,
+    Published,
+}
+
+impl State {
+    /// `None` when there is no draft.
+    pub fn stage(self) -> Option<Stage> {
+        match self {
+            Self::Draft(stage) | Self::Revised(stage) => Some(stage),
+            Self::Absent | Self::Published => None,
+        }
+    }
+
+    fn with_draft(self, stage: Stage) -> Self {
+        match self {
+            Self::Absent | Self::Draft(_) => Self::Draft(stage),
+            Self::Published | Self::Revised(_) => Self::Revised(stage),
+        }
+    }
+
+    /// `None` when the event cannot happen in this state.
+    pub fn after(self, event: Event) -> Option<(Self, Effect)> {
+        use Event::{Approve, Discard, Publish, Save, SendBack, Submit, Unpublish};
+        use Stage::{Returned, Waiting, Writing};
+        use Text::{AsDraft, AsPublished};
+
+        let is_waiting = self.stage() == Some(Waiting);
+        Some(match event {
+            Approve(_) | SendBack if !is_waiting => return None,
+            Save(AsPublished) | Submit(AsPublished) | Publish(AsPublished) | Approve(AsPublished) | Discard => {
+                match self {
+                    Self::Revised(_) => (Self::Published, Effect::Reverted),
+                    Self::Published => (self, Effect::Unchanged),
+                    Self::Absent | Self::Draft(_) => return None,
+                }
+            }
+            Save(AsDraft) => (self, Effect::Unchanged),
+            Submit(AsDraft) if is_waiting => (self, Effect::Unchanged),
+            // The reviewer's comment stays in sight while the draft is being mended.
+            Save(_) if self.stage() == Some(Returned) => (self, Effect::Drafted),
+            Save(_) => (self.with_draft(Writing), Effect::Drafted),
+            Submit(_) => (self.with_draft(Waiting), Effect::Submitted),
+            Publish(_) | Approve(_) => (Self::Published, Effect::Published),
+            SendBack => (self.with_draft(Returned), Effect::Drafted),
+            Unpublish if self == Self::Absent => return None,
+            Unpublish => (Self::Draft(self.stage().unwrap_or(Writing)), Effect::Drafted),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Event::*, Stage::*, Text::*, *};
+
+    const STATES: [(&str, State); 8] = [
+        ("none", State::Absent),
+        ("D", State::Draft(Writing)),
+        ("Dw", State::Draft(Waiting)),
+        ("Dr", State::Draft(Returned)),
+        ("P", State::Published),
+        ("R", State::Revised(Writing)),
+        ("Rw", State::Revised(Waiting)),
+        ("Rr", State::Revised(Returned)),
+    ];
+
+    /// A cell is the next state and the first letter of the effect. A dash is a refusal, and a dot cannot arise.
+    const TABLE: [(&str, Event); 15] = [
+        // none D     Dw    Dr    P     R     Rw    Rr
+        ("D/D   D/D   D/D   Dr/D  R/D   R/D   R/D   Rr/D  ", Save(New)),
+        (".     D/U   Dw/U  Dr/U  .     R/U   Rw/U  Rr/U  ", Save(AsDraft)),
+        (".     .     .     .     P/U   P/R   P/R   P/R   ", Save(AsPublished)),
+        ("Dw/S  Dw/S  Dw/S  Dw/S  Rw/S  Rw/S  Rw/S  Rw/S  ", Submit(New)),
+        (".     Dw/S  Dw/U  Dw/S  .     Rw/S  Rw/U  Rw/S  ", Submit(AsDraft)),
+        (".     .     .     .     P/U   P/R   P/R   P/R   ", Submit(AsPublished)),
+        ("P/P   P/P   P/P   P/P   P/P   P/P   P/P   P/P   ", Publish(New)),
+        (".     P/P   P/P   P/P   .     P/P   P/P   P/P   ", Publish(AsDraft)),
+        (".     .     .     .     P/U   P/R   P/R   P/R   ", Publish(AsPublished)),
+        ("-     -     P/P   -     -     -     P/P   -     ", Approve(New)),
+        (".     -     P/P   -     .     -     P/P   -     ", Approve(AsDraft)),
+        (".     .     .     .     -     -     P/R   -     ", Approve(AsPublished)),
+        ("-     -     Dr/D  -     -     -     Rr/D  -     ", SendBack),
+        ("-     -     -     -     P/U   P/R   P/R   P/R   ", Discard),
+        ("-     D/D   Dw/D  Dr/D  D/D   D/D   Dw/D  Dr/D  ", Unpublish),
+    ];
+
+    #[test]
+    fn every_event_in_every_state() {
+        for (row, event) in TABLE {
+            assert_eq!(row.split_whitespace().count(), STATES.len());
+            for ((_, state), expected) in
+                STATES.into_iter().zip(row.split_whitespace()).filter(|(_, cell)| *cell != ".")
+            {
+                let found = state.after(event).map_or("-".to_owned(), |(next, effect)| {
+                    let name = STATES.iter().find(|(_, known)| *known == next).unwrap().0;
+                    format!("{name}/{}", &format!("{effect:?}")[..1])
+                });
+                assert_eq!(found, expected, "{event:?} in {state:?}");
+            }
+        }
+    }
+}

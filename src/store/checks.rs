@@ -1,0 +1,62 @@
+//! What the checks of items against their sources have found, and when each source is checked next.
+
+use std::collections::BTreeMap;
+
+use super::{Edit, Result, Store, Tenant, sql::sql};
+use crate::model::{WorkspaceId, defect::Finding, timestamp::Timestamp};
+
+/// The right to record one check. A later claim, or a change of the source, voids it.
+pub struct CheckClaim {
+    source: String,
+    until: Timestamp,
+}
+
+impl Store {
+    /// The sources whose check is due, those that have waited longest first.
+    pub async fn due_checks(&self, most: i64) -> Result<Vec<(WorkspaceId, String)>> {
+        let query =
+            sql("SELECT workspace_id, name FROM sources WHERE check_due_at <= $1 ORDER BY check_due_at LIMIT $2");
+        let rows = query.bind(Timestamp::now()).bind(most).all(&mut self.db()).await?;
+        Ok(rows.into_iter().map(|(workspace, name)| (WorkspaceId(workspace), name)).collect())
+    }
+}
+
+impl Tenant {
+    /// By the source's name.
+    pub async fn findings(&mut self) -> Result<BTreeMap<String, Vec<Finding>>> {
+        let query = self.sql("SELECT name, defects FROM sources WHERE workspace_id = $1 AND defects <> '[]'");
+        let rows: Vec<(String, String)> = query.all(&mut self.db).await?;
+        Ok(rows.into_iter().map(|(name, json)| (name, serde_json::from_str(&json).unwrap_or_default())).collect())
+    }
+
+    /// Keeps other nodes away until `until`. With `if_due`, it fails where another has just claimed the check.
+    pub async fn claim_check(&mut self, source: &str, until: Timestamp, if_due: bool) -> Result<Option<CheckClaim>> {
+        let claim = self.sql("UPDATE sources SET check_due_at = $3 WHERE workspace_id = $1 AND name = $2");
+        let claim = claim.bind(source).bind(until).push_if(" AND check_due_at <= $?", if_due.then(Timestamp::now));
+        Ok((claim.execute(&mut self.db).await? > 0).then(|| CheckClaim { source: source.to_owned(), until }))
+    }
+
+    pub async fn record_check(&mut self, claim: CheckClaim, findings: &[Finding], next: Timestamp) -> Result<()> {
+        self.write_findings(&claim.source, findings, next, Some(claim.until)).await
+    }
+
+    async fn write_findings(
+        &mut self,
+        source: &str,
+        findings: &[Finding],
+        next: Timestamp,
+        claimed: Option<Timestamp>,
+    ) -> Result<()> {
+        let update =
+            self.sql("UPDATE sources SET defects = $3, check_due_at = $4 WHERE workspace_id = $1 AND name = $2");
+        let update = update.bind(source).bind(serde_json::to_string(findings)?).bind(next);
+        update.push_if(" AND check_due_at = $?", claimed).execute(&mut self.db).await.map(drop)
+    }
+}
+
+impl Edit {
+    /// For a source that this edit has added or replaced.
+    pub async fn set_findings(&mut self, source: &str, findings: &[Finding], next: Timestamp) -> Result<()> {
+        self.write_findings(source, findings, next, None).await
+    }
+}

@@ -1,0 +1,165 @@
+# Every form, sent from a page that was drawn before a colleague's change. The change must still hold afterwards.
+# A route that takes a form stands here or fails the test, so no new form can forget what it was drawn from.
+#
+# `page` is opened, and `upload` is chosen in it. Then `meanwhile` goes to the API, and the button `press` is pressed with
+# `type` filled in. The answer must say `says`, and `holds` must be true of what the API gives at each of its paths.
+
+tried:
+  - page: /settings
+    meanwhile: [PATCH, "", {review: true}]
+    type: {title: Renamed}
+    press: Save settings
+    says: Settings saved
+    holds: {"": {review: true, title: Renamed}}
+  - page: /settings
+    meanwhile: [PATCH, "", {title: Theirs}]
+    type: {title: Mine}
+    press: Save settings
+    says: someone changed
+    holds: {"": {title: Theirs}}
+  - page: /settings/hosting
+    meanwhile: [PATCH, /hosting, {quotas: {items: 50}}]
+    type: {streams: "7"}
+    press: Save hosting
+    says: Hosting saved
+    holds: {/hosting: {quotas: {items: 50, streams: 7}}}
+  - page: /settings/members/1
+    meanwhile: [PUT, /members/kept@example.test, {role: member, collections: [support]}]
+    type: {attributes: region=EU}
+    press: Save member
+    says: Member saved
+    holds: {/members/kept@example.test: {role: member, collections: [support], attributes: {region: EU}}}
+  - page: /settings/members
+    meanwhile: [POST, /invitations, {email: new@example.test, role: editor}]
+    press: Withdraw
+    says: renewed since
+    holds: {/invitations: {items: [{role: editor}]}}
+  - page: /connect
+    meanwhile: [DELETE, /tokens/laptop, null, POST, /tokens, {name: laptop}]
+    press: Revoke
+    says: revoked already
+    holds: {/tokens: {items: [{name: laptop}]}}
+  - page: /connect
+    meanwhile: [POST, /tokens, {name: phone, collections: [support]}]
+    type: {name: phone}
+    press: Create token
+    says: already
+    holds: {/tokens: {items: [{name: laptop}, {collections: [support]}]}}
+
+  - page: /prompts/new
+    meanwhile: [PUT, /prompts/welcome, {text: Theirs}]
+    type: {title: Welcome, "messages[0].content": Mine}
+    press: Publish
+    says: Published
+    holds: {/prompts/welcome: {definition: {text: Theirs}}, /prompts/welcome-2: {definition: {text: Mine}}}
+  - page: /prompts/1
+    meanwhile: [PUT, /prompts/greet, {text: Theirs}]
+    type: {"messages[0].content": Mine}
+    press: Publish
+    says: changed this while you were writing
+    holds: {/prompts/greet: {definition: {text: Theirs}}}
+  - page: /prompts/1
+    meanwhile: [PUT, /prompts/greet, {text: Theirs}]
+    type: {description: Mine}
+    press: Publish
+    says: Those changes are kept
+    holds: {/prompts/greet: {definition: {text: Theirs, description: Mine}}}
+  - page: /prompts/1
+    meanwhile: [PUT, /prompts/greet, {text: Theirs}]
+    press: Delete
+    says: Nothing was changed
+    holds: {/prompts/greet: {definition: {text: Theirs}}}
+  - page: /prompts/1/history
+    meanwhile: [PUT, /prompts/greet, {text: Theirs}]
+    press: Restore
+    says: Nothing was changed
+    holds: {/prompts/greet: {definition: {text: Theirs}}}
+  - page: /prompts/2
+    meanwhile: [PUT, "/prompts/drafted?draft=true", {text: Theirs}]
+    press: Discard draft
+    says: Nothing was changed
+    holds: {/prompts/drafted: {definition: {text: Theirs}}}
+  - page: /prompts
+    meanwhile: [PUT, "/prompts/drafted?draft=true", {text: Theirs}]
+    type: {item.2: $item.2}
+    press: Publish selected
+    says: Nothing was changed
+    holds: {/prompts/drafted/versions: {items: [{published: false}, {published: false}, {published: true}]}}
+  - page: /prompts/2/review
+    in_review: true
+    meanwhile: [PUT, /prompts/drafted, {text: Theirs}]
+    press: Approve
+    says: changed the draft while you were reading
+    holds: {/prompts/drafted/versions: {items: [{published: false}, {published: false}, {published: true}]}}
+  - page: /prompts?trash=true
+    meanwhile: [PUT, /prompts/old, {text: Theirs}]
+    press: Restore
+    says: named old-2
+    holds: {/prompts/old: {definition: {text: Theirs}}, /prompts/old-2: {definition: {text: Old}}}
+  - page: /import
+    upload: [Check the files, bundle.yaml, "format: 1\nprompts: [{name: greet, text: Imported}]"]
+    meanwhile: [PUT, /prompts/greet, {text: Theirs}]
+    press: Import and publish
+    says: since you looked
+    holds: {/prompts/greet: {definition: {text: Theirs}}}
+
+  - page: /data
+    upload: [Upload, sheet.csv, "id,name\n1,mine"]
+    meanwhile: [PUT, "/sources/sheet/file?fileName=theirs.csv", "id,name\n1,theirs"]
+    press: Replace
+    says: other than you were shown
+    holds: {/sources: {items: [{name: db}, {fileName: theirs.csv}]}}
+  - page: /data/database?change=db
+    meanwhile: [PUT, /sources/db, {url: $other, writable: true}]
+    type: {url: $source}
+    press: Save address
+    says: changed
+    holds: {/sources: {items: [{writable: true}, {name: sheet}]}}
+  - page: /data
+    meanwhile: [PUT, /sources/db, {url: $other}]
+    press: Make writable
+    says: Nothing was changed
+    holds: {/sources: {items: [{writable: false}, {name: sheet}]}}
+  - page: /data
+    meanwhile: [PUT, /sources/db, {url: $other}]
+    press: Remove
+    says: Nothing was changed
+    holds: {/sources: {items: [{name: db}, {name: sheet}]}}
+  - page: /data
+    meanwhile: [PUT, /tools/third, {source: sheet, sql: SELECT 3}]
+    press: Withdraw all
+    says: Other items still read
+    holds: {/tools: {items: [{name: third}]}}
+  - page: /data/table?source=sheet&table=sheet
+    meanwhile: [PUT, /templates/sheet, {uriTemplate: "theirs://{id}", source: sheet, sql: SELECT :id}]
+    press: Publish
+    says: ""
+    holds: {/templates/sheet: {definition: {uriTemplate: "theirs://{id}"}}}
+
+# These forms carry nothing that a page could have shown in an older state.
+stateless:
+  They sign in or out, or prove themselves with a password or a link that works once:
+    - /login
+    - /logout
+    - /setup
+    - /setup/{code}
+    - /account
+    - /invitation/{code}
+    - /reset/{code}
+    - /oauth/authorize
+  Programs post to them:
+    - /oauth/register
+    - /oauth/token
+    - /oauth/revoke
+  They only add, and a file that may be there already goes to the import's preview:
+    - /workspaces
+    - /w/{workspace}/files
+    - /w/{workspace}/settings/members
+  They do one thing that the button names, to something whose id is never used again:
+    - /installation/accounts
+    - /w/{workspace}/connect/apps
+    - /w/{workspace}/advice/library-tools
+    - /w/{workspace}/{kind}/{id}/move
+    - /w/{workspace}/{kind}/undo
+  It changes nothing:
+    - /w/{workspace}/connect/view-as
