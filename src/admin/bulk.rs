@@ -53,7 +53,9 @@ fn flash_of(mut tally: Tally, revision: Revision<'_>, [_, done, idle]: [&str; 3]
     let pending_until = if waiting < in_drafts { "submitted and approved" } else { "approved" };
     let details = [
         (served > 0).then(|| words::APPS_ARE_TOLD.to_owned()),
-        (in_drafts > 0).then(|| format!("Apps get {} as before, until the draft is {pending_until}.", words::counted(in_drafts, "item"))),
+        (in_drafts > 0).then(|| {
+            format!("Apps get {} as before, until the draft is {pending_until}.", words::counted(in_drafts, "item"))
+        }),
         (waiting > 0 && is_publishing).then(|| "Apps get the change once another person has approved it.".to_owned()),
         (unchanged > 0).then(|| format!("{} {idle}.", words::counted(unchanged, "item"))),
     ];

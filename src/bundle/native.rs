@@ -54,7 +54,8 @@ impl Bundle {
     }
 
     pub fn is_start_of_one(bytes: &[u8]) -> bool {
-        let start = bytes.iter().take(100).filter(|byte| byte.is_ascii_alphanumeric() || **byte == b':');
+        let lines = bytes.split(|byte| *byte == b'\n').filter(|line| !line.starts_with(b"#"));
+        let start = lines.flatten().filter(|byte| byte.is_ascii_alphanumeric() || **byte == b':');
         Vec::from_iter(start.copied()).starts_with(format!("format:{FORMAT}").as_bytes())
     }
 

@@ -18,6 +18,7 @@ const MOST_NODES: usize = 2_000_000;
 pub(super) const MOST_VALUES: usize = MOST_NODES / 4;
 /// Whatever the store can read fits, two levels down.
 const DEEPEST: usize = 130;
+const STACK_BYTES: usize = 16 << 20;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -47,8 +48,16 @@ impl Syntax {
         let mut options = serde_saphyr::SerializerOptions::default();
         // Wrapped lines would all move in a diff when one word changes.
         options.folded_wrap_chars = usize::MAX / 2;
-        serde_saphyr::to_string_with_options(value, options).map_err(|error| error.to_string())
+        with_deep_stack(|| serde_saphyr::to_string_with_options(value, options).map_err(|error| error.to_string()))
     }
+}
+
+/// The YAML library recurses, and at the deepest nesting it needs more stack than a thread usually has.
+fn with_deep_stack<T: Send>(work: impl FnOnce() -> Result<T, String> + Send) -> Result<T, String> {
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
+        thread.map_err(|error| error.to_string())?.join().map_err(|_| "the YAML library failed".to_owned())?
+    })
 }
 
 pub(super) fn text(bytes: &[u8]) -> Result<Cow<'_, str>, String> {
@@ -65,11 +74,13 @@ pub(super) fn documents(file_name: &str, text: &str) -> Result<Vec<Value>, Strin
         })?],
         Syntax::Yaml => {
             let most = MOST_NODES.min(ALIASED_NODES + text.len() / BYTES_PER_NODE);
-            let read = serde_saphyr::from_multiple_with_options(text, yaml_options(text.len(), most));
-            read.map_err(|error| match error.budget_breach() {
+            let explain = |error: serde_saphyr::Error| match error.budget_breach() {
                 Some(BudgetBreach::Depth { .. }) => format!("the file is nested more than {DEEPEST} levels deep"),
                 Some(_) => format!("with its aliases filled in, the file is past its limit of {most} keys and values"),
                 None => format!("this is not valid YAML: {error}"),
+            };
+            with_deep_stack(|| {
+                serde_saphyr::from_multiple_with_options(text, yaml_options(text.len(), most)).map_err(explain)
             })?
         }
     };

@@ -52,7 +52,7 @@ struct Gathered {
 fn is_bundle(path: &Path) -> io::Result<bool> {
     let mut start = Vec::new();
     if path.is_file() {
-        std::fs::File::open(path)?.take(100).read_to_end(&mut start)?;
+        std::fs::File::open(path)?.take(1000).read_to_end(&mut start)?;
     }
     Ok(Bundle::is_start_of_one(&start))
 }

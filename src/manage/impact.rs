@@ -42,7 +42,7 @@ impl Baseline {
             match broken {
                 Some((summary, defect)) if actor.grant.reaches(&summary.collections) => concerns.push(Concern {
                     item: Some((entry.item.kind, entry.item.id, summary.label.clone())),
-                    text: defect.explain(actor.role),
+                    text: defect.explain_as_caused(actor.role),
                 }),
                 Some(_) => hidden += 1,
                 None => {}
@@ -114,8 +114,10 @@ impl Manager {
     ) -> Result<(Concerns, Vec<Finding>)> {
         require_whole_workspace(actor)?;
         let baseline = self.baseline(actor).await?;
+        let replaced = self.store.tenant(actor.workspace.id).source(&source.name).await?;
+        let is_upload = replaced.is_some_and(|old| old.upload.is_some());
         let catalog = Arc::new(baseline.catalog.with_source(source));
-        let (found, mut findings) = (self.check_readers(&catalog, source).await, baseline.findings.clone());
+        let (found, mut findings) = (self.check_readers(&catalog, source, is_upload).await, baseline.findings.clone());
         findings.insert(source.name.clone(), found.clone());
         Ok((Concerns(baseline.compare(&Diagnosis::new(catalog, &findings), actor, |_| false)), found))
     }

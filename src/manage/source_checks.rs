@@ -96,7 +96,7 @@ impl Check<'_> {
         Ok(())
     }
 
-    async fn listing(&self, item: &Item) -> std::result::Result<(), Defect> {
+    async fn listing(&self, item: &Item, checks_keys: bool) -> std::result::Result<(), Defect> {
         let Some((template, listing)) = item.as_readable().and_then(|plan| plan.template().zip(plan.listing.as_ref()))
         else {
             return Ok(());
@@ -117,8 +117,7 @@ impl Check<'_> {
         let lacking: String = required.map(|(name, _)| format!(" OR {} IS NULL", engine.quote(name))).collect();
         let end = format!("\n) AS listed GROUP BY {key} HAVING count(*) > 1{lacking}");
         let shared = wrapped("SELECT 1 FROM (", &listing.statement, end);
-        // This reads every listed row, which is too much to ask of a database again and again.
-        let has_bad_keys = self.source.upload.is_some() && self.finds_any(&shared, &Signature::default()).await == Ok(true);
+        let has_bad_keys = checks_keys && self.finds_any(&shared, &Signature::default()).await == Ok(true);
         if has_bad_keys { Err(Defect::BadKeys) } else { Ok(()) }
     }
 
@@ -135,11 +134,13 @@ impl Check<'_> {
 }
 
 impl Manager {
+    /// `checks_keys` reads every listed row. That is for uploads, and too much to ask of a database again and again.
     pub(super) async fn check_readers(
         &self,
         catalog: &Arc<Catalog>,
         source: &SourceRecord,
-) -> Vec<Finding> {
+        checks_keys: bool,
+    ) -> Vec<Finding> {
         let caller = Caller::checker(&catalog.workspace);
         let (asking, target) =
             (self.answerer.begin_check(catalog.clone(), &caller), target_of(caller.workspace, source));
@@ -151,7 +152,7 @@ impl Manager {
             let checked = async {
                 down.clone().map_or(Ok(()), Err)?;
                 check.statements(item).await?;
-                check.listing(item).await
+                check.listing(item, checks_keys).await
             };
             if let Err(defect) = checked.await {
                 down = Some(defect.clone()).filter(|defect| matches!(defect, Defect::SourceDown(_)));
@@ -177,7 +178,7 @@ impl Manager {
     /// An upload changes only when it is replaced, so one that works is not checked again.
     pub(super) fn next_check(&self, source: &SourceRecord, findings: &[Finding]) -> Timestamp {
         let seconds = match (findings.is_empty(), &source.upload) {
-            (true, Some(_)) => return Timestamp(i64::MAX),
+            (true, Some(_)) => return store::NEVER,
             (false, None) => self.limits.check_seconds.div_ceil(EAGERNESS),
             _ => self.limits.check_seconds,
         };
@@ -194,7 +195,7 @@ impl Manager {
         let findings = if checks_nothing {
             Vec::new()
         } else {
-            self.check_readers(&catalog, &source).await
+            self.check_readers(&catalog, &source, source.upload.is_some()).await
         };
         tenant.record_check(claim, &findings, self.next_check(&source, &findings)).await
     }
@@ -223,7 +224,9 @@ impl Manager {
             let suspects = self.answerer.suspects.all().into_iter().filter(|suspect| !resting.contains_key(suspect));
             let suspects = Vec::from_iter(suspects.map(|suspect| (suspect, false)));
             // The feed reports a store that is out of reach.
-            let due = self.store.due_checks(100).await.unwrap_or_default().into_iter().map(|source| (source, true));
+            let latest = Timestamp::now().plus_seconds(self.limits.check_seconds.into());
+            let due =
+                self.store.due_checks(latest, 100).await.unwrap_or_default().into_iter().map(|source| (source, true));
             let mut taken = HashSet::<WorkspaceId>::from_iter(busy.values().copied());
             for ((workspace, name), if_due) in suspects.into_iter().chain(due) {
                 if busy.len() == CHECKS_AT_ONCE || !taken.insert(workspace) {

@@ -145,11 +145,17 @@ impl Manager {
     }
 
     /// Lets tools change a database's rows, or stops them. Returns warnings.
-    pub async fn set_writable(&self, actor: &WorkspaceActor, name: &str, writable: bool, seen: Option<&str>) -> Result<Vec<String>> {
+    pub async fn set_writable(
+        &self,
+        actor: &WorkspaceActor,
+        name: &str,
+        writable: bool,
+        seen: Option<&str>,
+    ) -> Result<Vec<String>> {
         let changed = |source: Option<SourceRecord>| {
             let source =
                 source.filter(|source| source.upload.is_none()).map(|source| SourceRecord { writable, ..source });
-            source.ok_or_else(|| Refusal::NotFound(format!("database {}", quote(name))))
+            source.ok_or_else(|| Refusal::from(Problem::new("", format!("there is no database {}", quote(name)))))
         };
         let record = changed(self.tenant(actor, Role::Developer)?.source(name).await?)?;
         let (concerns, findings) = self.impact_of_source(actor, &record).await?;

@@ -19,7 +19,7 @@ use crate::{
         rights::Role,
         table::Table,
         timestamp::Timestamp,
-        upload::{Choices, Report, SheetColumn, Upload},
+        upload::{Choices, Remembered, Report, SheetColumn, Upload},
     },
     source::{self, Builder},
     store::{Action, FILE_HOURS, SourceRecord, Tenant},
@@ -189,7 +189,7 @@ impl Manager {
         Ok((report.map_err(|why| Problem::new("file", why))?, database))
     }
 
-    /// The heading rows of the last edition hold for as long as its headings stand there.
+    /// How the last edition was read holds for as long as the file has one of its headings.
     async fn read_edition(&self, upload: &FileUpload<'_>) -> Result<(Choices, Report, TempPath)> {
         let choices = upload.choices.clone();
         if choices.header_rows.is_empty() && !choices.earlier.header_rows.is_empty() {
@@ -201,6 +201,12 @@ impl Manager {
             }
         }
         let (report, database) = self.tabulate(upload, &choices).await?;
+        let has_habits = choices.earlier.dates.is_some() || choices.earlier.decimal.is_some();
+        if has_habits && !has_known_headings(&report, &choices) {
+            let choices = Choices { earlier: Remembered::default(), ..choices };
+            let (report, database) = self.tabulate(upload, &choices).await?;
+            return Ok((choices, report, database));
+        }
         Ok((choices, report, database))
     }
 

@@ -64,6 +64,16 @@ impl Defect {
         known.unwrap_or_else(|| Self::Rejected(message.to_owned()))
     }
 
+    /// For a defect that a change to something else brings about.
+    pub fn explain_as_caused(&self, role: Role) -> String {
+        match self {
+            Self::Missing(target) | Self::DeadLink(target) => {
+                format!("It uses {target}, and this change takes that away. Keep that name, or change what uses it.")
+            }
+            _ => self.explain(role),
+        }
+    }
+
     /// A database's own words can quote SQL, so only developers get them.
     pub fn explain(&self, role: Role) -> String {
         let detail = |why: &str| match role {

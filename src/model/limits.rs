@@ -82,7 +82,7 @@ pub struct Limits {
     #[arg(long, global = true, hide_short_help = true, env = "LECTERN_SOURCE_IDLE_SECONDS", default_value_t = 60,
       value_parser = value_parser!(u32).range(1..))]
     pub source_idle_seconds: u32,
-    /// Time between two checks of a database's items; while one is broken it is 30 seconds at most
+    /// Time between two checks of a database's items; while one is broken it is a thirtieth of that
     #[arg(long, global = true, hide_short_help = true, env = "LECTERN_CHECK_SECONDS", default_value_t = 900,
       value_parser = value_parser!(u32).range(1..))]
     pub check_seconds: u32,

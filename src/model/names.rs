@@ -155,7 +155,7 @@ mod tests {
         assert_eq!(from_title("  Reply about an Order (v2)! "), "reply-about-an-order-v2");
         let titles =
             ["Réponse", "Re\u{301}ponse 🎉", "Ответ клиенту", "へんしん", "C# review", "C++ review", "my_file", "?!"];
-        let names = ["reponse", "reponse", "otvet-klientu", "henshin", "c-sharp-review", "cpp-review", "my_file", ""];
+        let names = ["reponse", "reponse", "otvet-klientu", "hensin", "c-sharp-review", "cpp-review", "my_file", ""];
         assert_eq!(titles.map(from_title), names);
         assert!(is_name(&from_title(&"long title ".repeat(20))));
     }

@@ -2,8 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use super::{Edit, Result, Store, Tenant, sql::sql};
+use super::{
+    Edit, Result, Store, Tenant,
+    sql::{Sql, sql},
+};
 use crate::model::{WorkspaceId, defect::Finding, timestamp::Timestamp};
+
+/// When a source is due that needs no further check.
+pub const NEVER: Timestamp = Timestamp(i64::MAX);
 
 /// The right to record one check. A later claim, or a change of the source, voids it.
 pub struct CheckClaim {
@@ -12,13 +18,20 @@ pub struct CheckClaim {
 }
 
 impl Store {
-    /// The sources whose check is due, those that have waited longest first.
-    pub async fn due_checks(&self, most: i64) -> Result<Vec<(WorkspaceId, String)>> {
-        let query =
-            sql("SELECT workspace_id, name FROM sources WHERE check_due_at <= $1 ORDER BY check_due_at LIMIT $2");
-        let rows = query.bind(Timestamp::now()).bind(most).all(&mut self.db()).await?;
+    /// The sources whose check is due, those that have waited longest first. One that is planned for after `latest` is
+    /// due too, since a longer interval was in force then.
+    pub async fn due_checks(&self, latest: Timestamp, most: i64) -> Result<Vec<(WorkspaceId, String)>> {
+        let query = only_due(sql("SELECT workspace_id, name FROM sources WHERE "), latest);
+        let rows = query.push_with(" ORDER BY check_due_at LIMIT $?", most).all(&mut self.db()).await?;
         Ok(rows.into_iter().map(|(workspace, name)| (WorkspaceId(workspace), name)).collect())
     }
+}
+
+fn only_due(query: Sql<'_>, latest: Timestamp) -> Sql<'_> {
+    query
+        .push_with("(check_due_at <= $?", Timestamp::now())
+        .push_with(" OR check_due_at > $?", latest)
+        .push_with(" AND check_due_at < $?)", NEVER)
 }
 
 impl Tenant {
@@ -32,7 +45,8 @@ impl Tenant {
     /// Keeps other nodes away until `until`. With `if_due`, it fails where another has just claimed the check.
     pub async fn claim_check(&mut self, source: &str, until: Timestamp, if_due: bool) -> Result<Option<CheckClaim>> {
         let claim = self.sql("UPDATE sources SET check_due_at = $3 WHERE workspace_id = $1 AND name = $2");
-        let claim = claim.bind(source).bind(until).push_if(" AND check_due_at <= $?", if_due.then(Timestamp::now));
+        let claim = claim.bind(source).bind(until);
+        let claim = if if_due { only_due(claim.push(" AND "), until) } else { claim };
         Ok((claim.execute(&mut self.db).await? > 0).then(|| CheckClaim { source: source.to_owned(), until }))
     }
 

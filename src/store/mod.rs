@@ -38,6 +38,7 @@ use self::sql::{Db, Pool};
 pub use self::{
     audit::{Action, AuditFilter, AuditRow},
     backup::{Backup, BackupError, Credentials},
+    checks::NEVER,
     consents::{Consent, HeldSecret, NewConsent, Purpose},
     feed::{ChangeRow, FeedConnection, Position},
     files::FILE_HOURS,

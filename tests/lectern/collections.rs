@@ -70,8 +70,8 @@ async fn publishing_warns_of_what_some_cannot_read(app: App) {
     assert_holds!(
         json!(warnings),
         [
-            "~narrow uses pay, which is not in the collection support",
-            "~dangling uses gone",
+            "~narrow will fail. It uses docs://pay, which is not in the collection support",
+            "~dangling will fail. It uses gone",
             "~caller's team",
             "~has the attribute team"
         ]

@@ -21,7 +21,7 @@ const NUMBERING: (&str, &str, &str) = (
 async fn convert(app: &App, ending: &str, bytes: impl AsRef<[u8]>) -> (String, String) {
     let name = format!("file.{ending}");
     app.write(&name, bytes);
-    let printed = app.import_files(&[&name]).await;
+    let printed = app.import_files(&[&name, "--same-name", "replace"]).await;
     let text = app.exported().await["resources"][0]["text"].as_str().unwrap_or_default().to_owned();
     (Vec::from_iter(text.split_whitespace()).join(" "), printed)
 }

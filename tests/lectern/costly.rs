@@ -56,7 +56,7 @@ async fn yaml_aliases_and_depth() {
     let laughs = format!("format: 1\na0: &a0 [x]\n{}", String::from_iter((1..10).map(level)));
     let repeated = format!("---\nformat: 1\na: &a {}\nb: {}\n", list("[x]", 300), list("*a ", 300)).repeat(100);
     for (yaml, limit) in
-        [(laughs, "aliases"), (repeated, "aliases"), (format!("format: {}", nested(100, "")), "64 levels")]
+        [(laughs, "aliases"), (repeated, "aliases"), (format!("format: {}", nested(200, "")), "130 levels")]
     {
         assert_names(Some(capped.api.send("POST", "/demo/bundle", yaml).await.text), limit);
     }

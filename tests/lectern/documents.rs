@@ -33,7 +33,7 @@ async fn word_and_pdf_become_text(app: App) {
 async fn a_bad_file_says_why(app: App) {
     let node = app.serve(&[]).await;
     let editor = app.member(&node, "editor", &[]).await;
-    let form = editor.fill("/w/demo/resources/new", "Refresh", &[("text", "Typed first")]).await;
+    let form = editor.fill("/w/demo/resources/new", "Refresh", &[("title", "Typed first")]).await;
     let cases: [(&[&str], &str, &[u8], &str); 8] = [
         (&[], "cut.docx", &WORD[..900], "damaged"),
         (&[], "cut.pdf", &PDF[..300], "damaged"),
@@ -54,7 +54,7 @@ async fn a_bad_file_says_why(app: App) {
         let page = editor.at(&node).upload(&form, "Publish", name, bytes).await;
         assert!(page.text("#field-file-error").contains(cause), "{name}: {}", page.text(".notice"));
     }
-    assert_eq!(editor.upload(&form, "Publish", "cut.pdf", &PDF[..300]).await.value("text"), "Typed first");
+    assert_eq!(editor.upload(&form, "Publish", "cut.pdf", &PDF[..300]).await.value("title"), "Typed first");
     let list = editor.upload(&editor.open("/w/demo/resources").await, "Upload", "cut.pdf", &PDF[..300]).await;
     assert!(list.text("[role=alert]").starts_with("cut.pdf was not added. The file is damaged"));
 }
@@ -89,16 +89,19 @@ async fn users_are_named_first(app: App) {
     let voice = developer.open_item("resources", "voice").await;
     assert_eq!(limited.open(&voice.path).await.texts("#used-by li"), ["includes", "1 outside your collections"]);
     assert_eq!(developer.open_item("templates", "row").await.texts("#used-by li"), ["embeds", "links"]);
-    assert_eq!(
-        developer.press(&voice, "Publish", &[("uri", "docs://tone")]).await.texts("[role=alert] li"),
-        ["embeds"]
-    );
+    assert_eq!(developer.press(&voice, "Publish", &[("uri", "docs://tone")]).await.texts("#concerns a"), ["embeds"]);
     let asked = developer.press(&voice, "Delete", &[]).await;
-    assert_eq!(asked.texts(".users li"), ["includes", "embeds"]);
+    assert_eq!(asked.texts("#concerns a"), ["includes", "embeds"]);
     assert!(client.text_at("docs://voice").await.is_some());
     let gone = developer.press(&asked, "Delete anyway", &[]).await;
     assert!(client.text_at("docs://voice").await.is_none());
     developer.press(&gone, "Undo", &[]).await;
     let renaming = developer.press(&voice, "Publish", &[("name", "tone")]).await;
-    assert!(developer.press(&renaming, "Publish anyway", &[]).await.text(".notice").contains("includes still refers"));
+    assert!(
+        developer
+            .press(&renaming, "Publish anyway", &[])
+            .await
+            .text("main")
+            .contains("This breaks the prompt \"includes\"")
+    );
 }

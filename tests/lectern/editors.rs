@@ -40,8 +40,8 @@ async fn a_prompt(app: App) {
     for title in ["返信", "要約"] {
         editor.fill("/w/demo/prompts/new", "Publish", &[("title", title), (MESSAGE, "x")]).await;
     }
-    assert_eq!(client.all("prompts", "name").await, ["say-hello", "prompt", "prompt-2"]);
-    let clash = editor.fill(&published.path, "Publish", &[("name", "prompt")]).await;
+    assert_eq!(client.all("prompts", "name").await, ["say-hello", "fan-xin", "yao-yue"]);
+    let clash = editor.fill(&published.path, "Publish", &[("name", "fan-xin")]).await;
     assert!(clash.text("details[open] #field-name-error").contains("Another prompt"));
 
     let drafted = editor.fill(&published.path, "Save draft", &[(MESSAGE, "Oops")]).await;
@@ -76,7 +76,7 @@ async fn documents_and_files(app: App) {
 
     let blank = editor.open("/w/demo/resources/new").await;
     editor.upload(&blank, "Publish", "Café notes.TXT", "\u{feff}Café".as_bytes()).await;
-    assert_eq!(client.text_at("docs://caf-notes").await.unwrap(), "Café");
+    assert_eq!(client.text_at("docs://cafe-notes").await.unwrap(), "Café");
     assert!(
         editor
             .upload(&blank, "Publish", "big.txt", &[b'x'; 1001])

@@ -105,3 +105,43 @@ async fn the_schema_finds_what_an_import_would_refuse() {
         assert_eq!(schema().is_valid(&json!({"format": 1, "prompts": [prompt]})), is_valid, "{prompt}");
     }
 }
+
+#[tokio::test]
+async fn the_deepest_schema_comes_back() {
+    let app = App::new(Engine::Sqlite).await;
+    let bundle = |levels| {
+        let schema = (0..levels)
+            .fold(json!({"type": "string"}), |inner, _| json!({"type": "object", "properties": {"a": inner}}));
+        json!({"format": 1, "tools": [{"name": "deep", "sql": "SELECT :a AS a", "inputSchema": schema}]})
+    };
+    let node = app.serve(&[]).await;
+    let api = crate::support::Api::new(&node, &app.token("demo", "api", &["--manage"]).await);
+    assert!(api.send("POST", "/demo/bundle?fileName=b.json", bundle(61)).await.text.contains("120 levels"));
+    api.done("POST", "/demo/bundle?fileName=b.json", bundle(59)).await;
+    assert_holds!(app.client(&node, &[]).await.call("deep", json!({"a": {}})).await, {"isError": false});
+    for (query, name) in [("", "b.yaml"), ("?format=json", "b.json")] {
+        let exported = api.get(&format!("/demo/bundle{query}")).await.text;
+        assert_holds!(api.done("POST", &format!("/demo/bundle?fileName={name}"), exported).await, {"unchanged": 1});
+    }
+}
+
+#[tokio::test]
+async fn an_export_past_the_limit_of_a_file_comes_back() {
+    let app = App::new(Engine::Sqlite).await;
+    let documents =
+        ["a", "b", "c"].map(|name| json!({"name": name, "uri": format!("docs://{name}"), "text": name.repeat(4000)}));
+    app.import(&format!("resources: {}", json!(documents))).await;
+    app.run(&["export", "--workspace", "demo", "all.yaml"]).await;
+    let commented =
+        format!("# yaml-language-server: $schema=x\n{}", std::fs::read_to_string(app.path("all.yaml")).unwrap());
+    app.write("all.yaml", commented);
+    assert!(app.import_files(&["all.yaml", "--max-upload-bytes", "10000"]).await.contains("3 unchanged"));
+
+    let node = app.serve(&["--max-upload-bytes", "10000"]).await;
+    let api = crate::support::Api::new(&node, &app.token("demo", "api", &["--manage"]).await);
+    for (part, count) in [(1, 2), (2, 1)] {
+        let exported = api.get(&format!("/demo/bundle?part={part}")).await.text;
+        assert_holds!(api.done("POST", "/demo/bundle", exported).await, {"unchanged": count});
+    }
+    assert_eq!(api.get("/demo/bundle?part=3").await.status, 404);
+}

@@ -136,12 +136,8 @@ async fn editors_expose_uploads_alone() {
     publish(&editor, "db", &[("with_search", "")]).await;
     assert_eq!(client.text_at("db://db/1").await.unwrap(), r#"{"id":1,"name":"Tea"}"#);
     assert_eq!(client.all("resources", "title").await, ["Tea"]);
-    assert!(
-        app.upload("id,name\n1,Tea\n1,Cake", &[])
-            .await
-            .unwrap()
-            .contains("breaks the template Db: some rows have the same key")
-    );
+    let said = app.upload("id,name\n1,Tea\n1,Cake", &[]).await.unwrap();
+    assert!(said.contains(r#"breaks the template "Db". Some rows have the same key"#), "{said}");
     assert!(!app.upload("id,name\n1,Tea", &[]).await.unwrap().contains("warning"));
     editor.fill("/w/demo/data", "Withdraw", &[]).await;
     app.import("workspace: {review: true}").await;

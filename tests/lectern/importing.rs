@@ -159,12 +159,7 @@ async fn a_sheet_of_prompts_reads_alike_however_it_is_saved() {
     let printed = app.import_files(&[&format!("{FILES}/Prompts.xlsx")]).await;
     assert_says(
         &printed,
-        &[
-            "row 3 below the headings in the sheet support",
-            "it has no prompt",
-            "no use for: owner",
-            "it has month, cost",
-        ],
+        &["row 6 of the sheet support", "it has no prompt", "no use for: owner", "it has month, cost"],
     );
     assert_eq!(app.exported().await["prompts"], expected);
 
@@ -174,7 +169,8 @@ async fn a_sheet_of_prompts_reads_alike_however_it_is_saved() {
     ] {
         app.write("again.csv", format!("Title,Prompt,Folder,Collections\n{row}"));
         app.import_files(&["again.csv"]).await;
-        assert!(crate::support::holds(&app.exported().await["prompts"][2], &expected), "{row}");
+        let prompts = app.exported().await["prompts"].take();
+        assert!(crate::support::holds(&prompts[2], &expected), "{row}: {prompts}");
     }
     app.write("odd.csv", "title,prompt\n1.10,a\n返信,b\n要約,c\n1.10,d\n");
     assert_says(&app.import_files(&["odd.csv"]).await, &["4 added", "prompt 1-10\n", "prompt 1-10-2\n"]);
@@ -208,7 +204,11 @@ async fn a_folder_becomes_documents_and_nothing_is_dropped_silently() {
     assert_holds!(app.exported().await, {"resources": "$absent"});
 
     app.import("resources: [{name: shipping, uri: 'old://ship', text: x, collections: [support]}]").await;
-    assert_says(&app.import_files(&["docs"]).await, &["4 added, 1 changed, 0 unchanged, 0 trashed, 6 skipped"]);
+    assert_says(&app.import_files(&["docs", "--dry-run"]).await, &["added resource shipping-2"]);
+    assert_says(
+        &app.import_files(&["docs", "--same-name", "replace"]).await,
+        &["4 added, 1 changed, 0 unchanged, 0 trashed, 6 skipped"],
+    );
     assert_holds!(app.exported().await["resources"], [
         {"uri": "old://ship", "collections": ["support"], "original": {"name": "Shipping.pdf"}},
         {"uri": "docs://readme", "mimeType": "text/markdown", "text": "---\r\ntitle: Prices\r\n---\r\nTea is $1.\r\n"},
@@ -233,7 +233,9 @@ async fn the_browser_shows_an_import_before_it_happens(app: App) {
     let (editor, owner) = (app.member(&node, "editor", &[]).await, app.member(&node, "owner", &[]).await);
     let sheet = b"Title,Prompt\nA,new\n<b>B</b>,new\nC,\n";
     let preview = editor.upload(&editor.open("/w/demo/import").await, "Check the files", "p.csv", sheet).await;
-    assert_eq!([preview.text("#changed li"), preview.text("#added li")], ["A prompt a", "<b>B</b> prompt b-b-b"]);
+    assert_eq!(preview.texts("#added li"), ["A prompt a-2", "<b>B</b> prompt b-b-b"]);
+    let preview = editor.press(&preview, "Read them again", &[("same_name", "replace")]).await;
+    assert_eq!([preview.text("#changed li > bdi"), preview.text("#added li")], ["A", "<b>B</b> prompt b-b-b"]);
     assert!(preview.text("#skipped").contains("It has no prompt."));
     let borrowed = owner.post("/w/demo/import", &[("held", &preview.value("held")), ("action", "publish")]).await;
     assert!(borrowed.text("main").contains("choose them again"));

@@ -71,8 +71,11 @@ async fn a_failed_listing_is_left_out(app: App) {
     app.on_source("ALTER TABLE t RENAME TO gone");
     assert_holds!(client.list("resources").await, {"ttlMs": 0, "resources": [{"uri": "sound://1"}]});
     let developer = app.member(&node, "developer", &[]).await;
-    assert!(developer.open("/w/demo/templates").await.text(".error").contains("no such table"));
+    let error = async || developer.open("/w/demo/templates").await.text(".error");
+    crate::support::eventually("it is marked", async || error().await.contains(r#"the table "t", which is gone"#))
+        .await;
     app.on_source("ALTER TABLE gone RENAME TO t");
     assert_holds!(client.list("resources").await, {"ttlMs": 5000, "resources": [{}, {}]});
-    assert_eq!(developer.open("/w/demo/templates").await.text(".error"), "");
+    developer.open("/w/demo/data").await;
+    assert_eq!(error().await, "");
 }

@@ -61,7 +61,8 @@ async fn several_at_once(app: App) {
     let list =
         with_ticked(&editor, &editor.open("/w/demo/prompts").await, &["b", "c"], "Add to this collection", "sales")
             .await;
-    assert_eq!(sales.all("prompts", "name").await, ["b"]);
+    assert_eq!(sales.all("prompts", "name").await, ["b", "c"]);
+    assert_ne!(sales.said("c", json!({})).await, "Draft");
     let list = with_ticked(&editor, &list, &["b", "c"], "Publish selected", "").await;
     assert_eq!(sales.said("c", json!({})).await, "Draft");
     let list = with_ticked(&editor, &list, &["b"], "Take out of this collection", "sales").await;

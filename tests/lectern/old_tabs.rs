@@ -34,6 +34,8 @@ struct Case {
     press: String,
     says: String,
     holds: BTreeMap<String, Value>,
+    #[serde(default)]
+    then: Vec<Value>,
 }
 
 async fn furnish(app: &App, api: &Api) {
@@ -54,16 +56,18 @@ async fn furnish(app: &App, api: &Api) {
     ] {
         api.done(verb, &format!("/demo{path}"), body).await;
     }
-    app.run(&["user", "create", "kept@example.test", "--password-stdin", "--workspace", "demo", "--role", "editor"]).await;
+    app.run(&["user", "create", "kept@example.test", "--password-stdin", "--workspace", "demo", "--role", "editor"])
+        .await;
 }
 
 /// Returns the path that the form went to, and what went wrong.
 async fn try_case(app: App, case: &Case) -> (String, Vec<String>) {
     let node = app.serve(&[]).await;
-    let mut api = Api::new(&node, &app.run(&["token", "create", "--operator", "--name", "colleague"]).await).if_match("*");
+    let mut api =
+        Api::new(&node, &app.run(&["token", "create", "--operator", "--name", "colleague"]).await).if_match("*");
     furnish(&app, &api).await;
     if case.in_review {
-        api.done("PATCH", "/demo", r#"{"review": true}"#).await;
+        api.done("PATCH", "/demo", r#"{"settings": {"review": true}}"#).await;
         api = Api::new(&node, &app.token("demo", "writer", &["--manage", "--role", "editor"]).await).if_match("*");
         api.done("POST", "/demo/prompts/drafted/publish", "").await;
     }
@@ -73,11 +77,14 @@ async fn try_case(app: App, case: &Case) -> (String, Vec<String>) {
         page = person.upload(&page, button, name, text.as_bytes()).await;
     }
     let address = |name: &str| format!("sqlite:{}", app.path(name).display());
-    for request in case.meanwhile.chunks(3) {
-        let body = request[2].as_str().map_or_else(|| request[2].to_string(), str::to_owned);
-        let path = format!("/demo{}", request[1].as_str().unwrap());
-        api.done(request[0].as_str().unwrap(), &path, body.replace("$other", &address("other.db"))).await;
-    }
+    let send = async |requests: &[Value]| {
+        for request in requests.chunks(3) {
+            let body = request[2].as_str().map_or_else(|| request[2].to_string(), str::to_owned);
+            let path = format!("/demo{}", request[1].as_str().unwrap());
+            api.done(request[0].as_str().unwrap(), &path, body.replace("$other", &address("other.db"))).await;
+        }
+    };
+    send(&case.meanwhile).await;
 
     let typed = Vec::from_iter(case.typed.iter().map(|(name, value)| match value.strip_prefix('$') {
         Some("source") => (name, address("source.db")),
@@ -92,8 +99,11 @@ async fn try_case(app: App, case: &Case) -> (String, Vec<String>) {
     }
     for (path, expected) in &case.holds {
         let now = api.get(&format!("/demo{path}")).await.body;
-        faults.extend((!holds(&now, expected)).then(|| format!("{} on {} leaves {path} as {now}", case.press, case.page)));
+        faults.extend(
+            (!holds(&now, expected)).then(|| format!("{} on {} leaves {path} as {now}", case.press, case.page)),
+        );
     }
+    send(&case.then).await;
     (page.target(&case.press), faults)
 }
 

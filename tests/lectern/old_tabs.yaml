@@ -3,14 +3,15 @@
 #
 # `page` is opened, and `upload` is chosen in it. Then `meanwhile` goes to the API, and the button `press` is pressed with
 # `type` filled in. The answer must say `says`, and `holds` must be true of what the API gives at each of its paths.
+# The requests in `then` must succeed.
 
 tried:
   - page: /settings
-    meanwhile: [PATCH, "", {review: true}]
+    meanwhile: [PATCH, "", {settings: {review: true}}]
     type: {title: Renamed}
     press: Save settings
     says: Settings saved
-    holds: {"": {review: true, title: Renamed}}
+    holds: {"": {settings: {review: true}, title: Renamed}}
   - page: /settings
     meanwhile: [PATCH, "", {title: Theirs}]
     type: {title: Mine}
@@ -84,13 +85,13 @@ tried:
     type: {item.2: $item.2}
     press: Publish selected
     says: Nothing was changed
-    holds: {/prompts/drafted/versions: {items: [{published: false}, {published: false}, {published: true}]}}
+    holds: {/prompts/drafted: {publishedVersion: 3, definition: {text: Theirs}}}
   - page: /prompts/2/review
     in_review: true
     meanwhile: [PUT, /prompts/drafted, {text: Theirs}]
     press: Approve
     says: changed the draft while you were reading
-    holds: {/prompts/drafted/versions: {items: [{published: false}, {published: false}, {published: true}]}}
+    holds: {/prompts/drafted: {publishedVersion: 3, definition: {text: Theirs}}}
   - page: /prompts?trash=true
     meanwhile: [PUT, /prompts/old, {text: Theirs}]
     press: Restore
@@ -105,10 +106,11 @@ tried:
 
   - page: /data
     upload: [Upload, sheet.csv, "id,name\n1,mine"]
-    meanwhile: [PUT, "/sources/sheet/file?fileName=theirs.csv", "id,name\n1,theirs"]
+    meanwhile: [PUT, /sources/sheet/file, "id,theirs\n1,x"]
     press: Replace
     says: other than you were shown
-    holds: {/sources: {items: [{name: db}, {fileName: theirs.csv}]}}
+    holds: {}
+    then: [PUT, /tools/third, {source: sheet, sql: SELECT theirs FROM sheet}]
   - page: /data/database?change=db
     meanwhile: [PUT, /sources/db, {url: $other, writable: true}]
     type: {url: $source}

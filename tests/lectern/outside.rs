@@ -78,7 +78,12 @@ async fn node_tests(name: &str) {
 
 async fn node_tests_on_postgres(name: &str) {
     let server = format!("LECTERN_TEST_STORE_SERVER={}", variable("LECTERN_TEST_POSTGRES"));
-    script(&App::empty(Engine::Sqlite).await, "env", &[&server, "node", "--test", &format!("{TESTS}/node/{name}.test.js")]).await;
+    script(
+        &App::empty(Engine::Sqlite).await,
+        "env",
+        &[&server, "node", "--test", &format!("{TESTS}/node/{name}.test.js")],
+    )
+    .await;
 }
 
 #[tokio::test]
@@ -104,7 +109,6 @@ async fn the_conformance_suite() {
 async fn a_music_shop_from_browser_to_client() {
     node_tests("music-shop").await;
 }
-
 
 #[tokio::test]
 #[ignore = "needs Chromium, Node 22, and `npm ci` in tests/node"]

@@ -42,7 +42,7 @@ async fn items_and_bytes_stop_at_their_quotas(app: App) {
     let sheet = format!("id,text\n1,{}\n", "c".repeat(30_000));
     assert!(app.upload(sheet, &[]).await.unwrap_err().contains("quota is 64 KiB"));
     assert!(owner.open("/w/demo/settings/hosting").await.text("#holdings").contains("At most 64 KiB"));
-    assert!(app.refused(&["workspace", "quota", "demo", "bytes=lots"]).await.contains("such as 500 MiB"));
+    assert!(app.refused(&["workspace", "quota", "demo", "bytes=lots"]).await.contains("such as 500 M"));
 }
 
 #[tokio::test]

@@ -114,7 +114,7 @@ async fn only_what_was_read_is_approved(app: App) {
     writer.fill(&path, "Submit for review", &[(MESSAGE, "Harmless")]).await;
     let read = reviewer.open(&format!("{path}/review")).await;
     writer.fill(&path, "Submit for review", &[(MESSAGE, "Swapped")]).await;
-    assert_eq!(reviewer.press(&read, "Approve", &[]).await.status, 409);
+    assert!(reviewer.press(&read, "Approve", &[]).await.text("[role=alert]").contains("changed the draft"));
     let withdrawn = writer.fill(&path, "Save draft", &[(MESSAGE, "Not ready")]).await;
     reviewer.press(&read, "Approve", &[("version", &withdrawn.value("_opened"))]).await;
     assert_eq!(client.said("p", json!({})).await, "One");
@@ -128,8 +128,9 @@ async fn stale_pages_change_nothing(app: App) {
     let drafted = slow.fill(&path, "Save draft", &[(MESSAGE, "Three")]).await;
     let (history, list) = (slow.open(&format!("{path}/history")).await, slow.open("/w/demo/prompts").await);
     quick.fill(&path, "Save draft", &[(MESSAGE, "Four")]).await;
-    assert_eq!(slow.press(&history, "Restore", &[]).await.status, 409);
-    assert_eq!(slow.press(&drafted, "Discard draft", &[]).await.status, 409);
+    for (page, button) in [(&history, "Restore"), (&drafted, "Discard draft")] {
+        assert!(slow.press(page, button, &[]).await.text("#flash").starts_with("Nothing was changed."), "{button}");
+    }
     let ticked = (list.attribute(".tickbox input", "name"), list.attribute(".tickbox input", "value"));
     assert!(
         slow.press(&list, "Publish selected", &[(&ticked.0, &ticked.1)])
@@ -174,7 +175,7 @@ async fn an_import_says_what_it_would_break(app: App) {
     app.write("sheet.csv", "Title,Prompt\nA,{{> House-Voice}}\nB,{{House voice}} for {{customer name}}\nC,Fine\n");
     let said = app.import_files(&["sheet.csv", "--dry-run"]).await;
     for advice in
-        ["will fail. Write {{> house-voice}}", "that document, write {{> house-voice}}", "write {{customer_name}}"]
+        ["of that title, write {{> house-voice}}", "that document, write {{> house-voice}}", "write {{customer_name}}"]
     {
         assert!(said.contains(advice), "{said}");
     }

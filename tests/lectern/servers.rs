@@ -160,7 +160,8 @@ async fn a_write_is_one_transaction(app: App, database: Database) {
     assert_eq!(database.count("notes").await, 5);
     assert!(client.call("clear", json!({})).await["structuredContent"].is_object());
     assert_eq!(database.count("notes").await, 4);
-    assert_eq!(owner.open("/w/demo/activity").await.text("main").matches("called tool").count(), 4);
+    let log = owner.open("/w/demo/activity").await.text(".events");
+    assert_eq!(["called tool", "failed in calling tool"].map(|action| log.matches(action).count()), [3, 1]);
 }
 
 async fn limits_apply_while_fetching(app: App, database: Database) {

@@ -93,8 +93,10 @@ async fn typed_values_keep_their_meaning() {
         ("id;item;n\n1;\"Hose;5\n2;7\" nail;6\n3;Rake;8\n".into(), "quotation mark in row 2"),
         ("id,item\n1,\"Hose\n2,\"Rake, long\"\n3,Nail\n".into(), "quotation mark in row 2"),
     ];
+    // The source above remembers how its dates and fractions are written.
+    let fresh = App::new(Engine::Sqlite).await;
     for (file, cause) in refused {
-        let outcome = sheets.app.upload(&file, &[]).await;
+        let outcome = fresh.upload(&file, &[]).await;
         assert!(outcome.as_ref().is_err_and(|printed| printed.contains(cause)), "{file}: {outcome:?}");
     }
 }

@@ -169,7 +169,9 @@ async fn every_node_gets_the_newest_file(app: App) {
 
     assert!(!app.upload("id\n7", &[]).await.unwrap().contains("warning"));
     assert_eq!(rows(&client).await, json!([{"last": 7}]));
-    assert!(app.upload("key\n8", &[]).await.unwrap().contains("This breaks the tool all: no such column: id"));
+    assert!(
+        app.upload("key\n8", &[]).await.unwrap().contains(r#"This breaks the tool "all". It reads the column "id""#)
+    );
     assert!(app.refused(&["source", "set", "db", "sqlite:upload.csv", "--workspace", "demo"]).await.contains("url"));
 }
 
@@ -208,7 +210,7 @@ async fn the_preview_asks_and_warns(app: App) {
     let (_node, client) = app.start("tools: [{name: all, source: db, sql: 'SELECT zip, day FROM db'}]").await;
     let other = editor.upload(&editor.open("/w/demo/data").await, "Upload", "other.csv", b"Zip\n1").await;
     let warned = editor.press(&other, "Save", &[("name", "db")]).await;
-    assert!(warned.text(".notice").contains("This breaks the tool all"));
+    assert!(warned.text("#concerns").contains(r#"It reads the column "day""#));
     assert_eq!(rows(&client).await, json!([{"zip": "12345", "day": "2031-02-01"}]));
     assert_eq!(warned.value("type.zip"), "text");
     editor.press(&warned, "Replace anyway", &[]).await;

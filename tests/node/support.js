@@ -8,7 +8,8 @@ import { createInterface } from "node:readline";
 import { DatabaseSync } from "node:sqlite";
 
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
-import { chromium, firefox } from "playwright-core";
+import { chromium } from "playwright-core";
+import puppeteer from "puppeteer-core";
 
 export const BINARY = process.env.LECTERN_TEST_BINARY;
 assert(BINARY, "LECTERN_TEST_BINARY must be the path of the lectern binary");
@@ -96,9 +97,9 @@ export async function launch(t) {
   return browser;
 }
 
-/** The channel is that of a Firefox as Mozilla ships it, without Playwright's patches. */
+/** Through Puppeteer, since Playwright needs a Firefox of its own making. */
 export async function launchFirefox(t) {
-  const browser = await firefox.launch({ channel: "moz-firefox", executablePath: findProgram("LECTERN_TEST_FIREFOX", "firefox-esr", "firefox") });
+  const browser = await puppeteer.launch({ browser: "firefox", executablePath: findProgram("LECTERN_TEST_FIREFOX", "firefox-esr", "firefox") });
   t.after(() => browser.close());
   return browser;
 }

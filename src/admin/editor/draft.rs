@@ -52,8 +52,8 @@ impl Draft {
         let (opened, (editor, mut base)) = match path.id {
             Some(id) => {
                 let mut open = inside.manager().open_item(&inside.actor, path.kind, id, sent.number("_opened")).await?;
-                if sent.get("_folder").is_some() {
-                    open.definition.about.folder = sent.filled("_folder").map(str::to_owned);
+                if let Some(folder) = sent.get("_folder") {
+                    open.definition.about.folder = (!folder.is_empty()).then(|| folder.to_owned());
                 }
                 let editor = Editor::of(&open.definition);
                 let sheet = editor.sheet_of(&open.definition);

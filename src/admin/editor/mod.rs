@@ -99,7 +99,7 @@ async fn save(inside: &Inside, draft: &mut Draft, form: &FormData) -> Result<Res
         let (item, drawn) = (&opened.item, &opened.definition);
         replaces = Some((item.id, item.latest_id()));
         let is_overtaken = item.latest_id() != Some(opened.version.id);
-        if is_overtaken || item.folder != drawn.about.folder {
+        if item.trashed_at.is_none() && (is_overtaken || item.folder != drawn.about.folder) {
             let theirs = manager.open_item(actor, item.kind, item.id, item.latest_id()).await?;
             let only_filed = Definition {
                 about: About { folder: definition.about.folder.clone(), ..drawn.about.clone() },

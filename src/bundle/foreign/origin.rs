@@ -1,5 +1,7 @@
 //! Where an imported item came from. Only the same origin updates it again.
 
+use unicode_normalization::UnicodeNormalization;
+
 use super::text::patterns;
 use crate::{bundle::File, model::coerce};
 
@@ -35,7 +37,7 @@ impl Origin {
         let name = file_name(file);
         Self::of_entry(
             &format!("sheet {}", name.rsplit_once('.').map_or(&*name, |(stem, _)| stem)),
-            &coerce::folded(title),
+            &coerce::folded(&String::from_iter(title.nfc())),
         )
     }
 

@@ -28,7 +28,8 @@ impl Page {
     }
 
     fn select(&self, selector: &str) -> Vec<ElementRef<'_>> {
-        self.html.select(&Selector::parse(selector).unwrap()).collect()
+        let is_inert = |element: &ElementRef<'_>| element.ancestors().any(|above| above.value().is_fragment());
+        self.html.select(&Selector::parse(selector).unwrap()).filter(|element| !is_inert(element)).collect()
     }
 
     pub fn texts(&self, selector: &str) -> Vec<String> {
@@ -90,8 +91,10 @@ impl Page {
         let around = pressed.ancestors().filter_map(ElementRef::wrap).find(|element| element.value().name() == "form");
         let form = pressed.attr("form").map_or_else(|| around.unwrap(), |id| self.select(&format!("#{id}"))[0]);
         let controls = Selector::parse("input:not([type=file]), textarea, select").unwrap();
+        let tied = self.select(&format!("input[form='{}']", form.attr("id").unwrap_or("-")));
         let sent = form
             .select(&controls)
+            .chain(tied)
             .chain([pressed])
             .filter_map(|control| Some((control.attr("name")?.to_owned(), value_of(control)?)));
         (pressed.attr("formaction").or(form.attr("action")).unwrap_or(&self.path).to_owned(), sent.collect())

@@ -48,7 +48,7 @@ test("restoring an older name", async (t) => {
   await person.press("Restore");
   await person.page.getByLabel("The short name: tone").check();
   await person.does("Restore", "This would break other items");
-  await warns(person, "which is not published");
+  await warns(person, "this change takes that away");
   await person.look("confirm");
   await person.follow("Leave it as it is");
   assert.equal(await said("reply"), "Be kind. Answer.");
@@ -75,7 +75,7 @@ test("Publish selected, and approving a review", async (t) => {
     await writer.open("/resources");
     await writer.page.getByLabel("Select Voice").check();
     await writer.does(button, "This would break other items");
-    await warns(writer, "which is not published");
+    await warns(writer, "this change takes that away");
   };
   await selected("Publish selected");
   lectern.load("shop", { workspace: { review: true } });
@@ -84,7 +84,7 @@ test("Publish selected, and approving a review", async (t) => {
   await reviewer.open("");
   await reviewer.page.locator("#in-review a").click();
   await reviewer.does("Approve", "Not approved yet");
-  await warns(reviewer, "which is not published");
+  await warns(reviewer, "this change takes that away");
   await reviewer.look("review-breaks");
   assert.equal(await said("reply"), "Be kind. Answer.");
 });

@@ -26,7 +26,7 @@ test("a failed call marks its item on every screen of another node", async (t) =
   for (const [name, path] of [["list", "/tools"], ["editor", "/tools/1"], ["overview", ""], ["data", "/data"]]) {
     await person.page.goto(other + path);
     assert.match(await person.text(), /It reads the column "price", which is gone/, name);
-    assert.doesNotMatch(await person.text(), /Working|Published\n/, name);
+    assert.deepEqual(await person.page.locator("main .badge.good").allTextContents(), [], name);
     await person.look(`broken-${name}`);
   }
 });

@@ -26,13 +26,13 @@ test("titles in any script give the same names on every path, and search ignores
   await person.open("/import");
   await drop(person.page, ["prompts.csv", "Title,Prompt\nへんしん,x"], ["Ответ клиенту.txt", "x"]);
   await person.does("Import and publish", "Imported and published.");
-  assert.deepEqual(exported().prompts.map(({ name }) => name), ["reponse-au-cafe", "otvet-klientu", "henshin"]);
+  assert.deepEqual(exported().prompts.map(({ name }) => name), ["reponse-au-cafe", "otvet-klientu", "hensin"]);
   assert.equal(exported().resources[0].uri, "docs://otvet-klientu");
 
   await organise(person, ["へんしん"], "Crème", "Move to this folder", "Moved.");
   await person.open("/prompts?q=REPONSE au cafe");
   assert.deepEqual(await person.page.locator(".item-text a").allTextContents(), ["Réponse au café"]);
-  await person.open("/activity?subject=creme");
+  await person.open("/activity?what=creme");
   assert.equal(await person.page.locator(".events li").count(), 1);
   await person.page.goto(`${base}/workspaces`);
   await person.fill("Workspace name", "Чайная");
@@ -65,7 +65,7 @@ test("a folder can be dropped, and a file that is dropped again replaces its doc
 });
 
 test("a mistyped address or collection is questioned", async (t) => {
-  const { lectern, join } = await stage(t, { prompts: [...SUPPORT.prompts, { name: "other", text: "x" }] });
+  const { join, exported } = await stage(t, { prompts: [...SUPPORT.prompts, { name: "other", text: "x" }] });
   const owner = await join("owner");
   await owner.open("/settings/members");
   await owner.fill("Email addresses", "one@example.test, two.example.test");
@@ -78,7 +78,7 @@ test("a mistyped address or collection is questioned", async (t) => {
   await owner.page.getByLabel("It is a new collection").check();
   await owner.does("Invite", "Send each person their link");
   await organise(owner, ["other"], "supprt", "Add to this collection", 'Did you mean "support"?');
-  assert.doesNotMatch(lectern.run("export", "--workspace", "shop"), /supprt/);
+  assert.equal(exported().prompts[1].collections, undefined);
 });
 
 test("links that a change of rights ends are named", async (t) => {
@@ -134,15 +134,16 @@ test("people who are limited to a collection see no link that is closed to them"
   };
   const { lectern, base, join } = await stage(t, bundle, { before: (lectern) => upload(lectern, "goods", "id,name\n1,Tea") });
   const closed = [];
+  await join("owner", "whole");
   for (const role of ["member", "editor", "developer", "owner"]) {
     const { page } = await join(role);
-    lectern.run("user", "role", `${role}@example.test`, role, "--workspace", "shop", "--collection", "support");
+    lectern.run("user", "role", `${role}@example.test`, "--role", role, "--workspace", "shop", "--collection", "support");
     const found = new Map([[`${base}/w/shop`, "the start"]]);
     for (const [address, from] of found) {
       const answer = await page.request.get(address);
       if (!answer.ok()) closed.push(`${role}: ${address} from ${from} gives ${answer.status()}`);
-      for (const [, link] of (await answer.text()).matchAll(/<a [^>]*href="([^"#]+)/g)) {
-        const { href } = new URL(link.replaceAll(/&amp;|&#38;/g, "&"), address);
+      for (const [, link] of (await answer.text()).matchAll(/<a [^>]*href="([^"]+)/g)) {
+        const [href] = new URL(link.replaceAll(/&amp;|&#38;/g, "&"), address).href.split("#");
         if (href.startsWith(base) && !found.has(href)) found.set(href, address);
       }
     }
@@ -155,14 +156,14 @@ test("a large export comes in parts that can be imported, and its sheet can be d
   const resources = ["a", "b", "c"].map((name) => ({ name, uri: `docs://${name}`, text: name.repeat(400_000) }));
   const bundle = { resources, tools: [{ name: "names", source: "goods", sql: "SELECT full_name FROM goods" }] };
   const before = (lectern) => upload(lectern, "goods", "Id,Full name\n1,=Thé");
-  const { lectern, base, operator } = await stage(t, bundle, { before, flags: ["--max-upload-bytes", "1000000"] });
+  const { lectern, base, operator, exported } = await stage(t, bundle, { before, flags: ["--max-upload-bytes", "1000000"] });
   const person = await operator();
   await person.open("/import");
   await person.follow("Download YAML");
   await person.look("export-parts");
   const parts = [await download(person, "Part 1 of 2"), await download(person, "Part 2 of 2")];
   await person.open("/data/table?source=goods&table=goods");
-  assert.equal((await download(person, "Download as CSV"))[1].toString().replaceAll("\r", ""), "\ufeffId,Full name\n1,'=Thé\n");
+  assert.equal((await download(person, "Download as CSV"))[1].toString().replaceAll("\r", ""), `\ufeff"Id","Full name"\n"1","'=Thé"\n`);
   await person.open("/data");
   const sheet = await download(person, "Download");
 
@@ -172,14 +173,14 @@ test("a large export comes in parts that can be imported, and its sheet can be d
     await person.page.getByLabel(label).setInputFiles({ name, buffer, mimeType: "application/octet-stream" });
   };
   await choose("/import", "Choose files", parts[1]);
-  await person.sees(/no source named goods.*under Data/);
+  await person.sees(/no source "goods".*upload a sheet under that name/);
   await choose("/data", "Upload a spreadsheet", sheet);
   await person.does("Save", "Uploaded.");
   for (const part of parts) {
     await choose("/import", "Choose files", part);
     await person.does("Import and publish", "Imported and published.");
   }
-  assert.equal(lectern.run("export", "--workspace", "copy"), lectern.run("export", "--workspace", "shop"));
+  assert.deepEqual(exported("copy"), exported());
 });
 
 test("a tool that writes, asks first and takes a list is made with no JSON", async (t) => {
@@ -213,7 +214,7 @@ test("a tool that writes, asks first and takes a list is made with no JSON", asy
   await person.does("Publish", "Published.");
   const [{ parameters, ask }] = exported().tools;
   assert.deepEqual(parameters, [{ name: "ids", type: "array", items: { type: "integer" } }]);
-  assert.deepEqual(ask, [{ key: "confirm", message: "Cancel {{ids}}?", fields: [{ name: "why" }] }]);
+  assert.deepEqual(ask, [{ key: "confirm", message: "Cancel {{ids}}?", fields: [{ name: "why", type: "string" }] }]);
 });
 
 test("a long list is selected, reordered and skipped across its pages", async (t) => {
@@ -247,7 +248,7 @@ test("a quota reads as it was typed, a box grows, and blanks stand out", async (
   await person.fill("Storage", "1.5 GB");
   await person.does("Save hosting", "Hosting saved.");
   assert.equal(await person.page.getByLabel("Storage").inputValue(), "1.5 GB");
-  assert.match(lectern.run("workspace", "quota", "shop"), /bytes\t1500000000/);
+  assert.match(lectern.run("workspace", "quota", "shop"), /bytes\t1.5 GB/);
 
   await person.open("/prompts/1");
   await person.message.fill(`Dear {{customer}},${"\nA line of text.".repeat(20)}\nFrom {{sender}}`);

@@ -25,13 +25,13 @@ async function importFiles(person, ...files) {
 }
 
 test("columns keep their names by their headings, and a renamed heading can be matched", async (t) => {
-  const bundle = { tools: [{ name: "prices", source: "goods", sql: "SELECT item, price, price_2 FROM goods" }] };
+  const bundle = { tools: [{ name: "prices", source: "goods", sql: "SELECT item, price_dollar, price_euro FROM goods" }] };
   const { join, app } = await stage(t, bundle, { before: (lectern) => upload(lectern, "goods", "Item,Price $,Price €\nTea,1,2") });
   const [person, { client }] = [await join("editor"), await app()];
   const rows = async () => (await client.callTool({ name: "prices" })).structuredContent.rows;
   await replace(person, "goods", "Item,Price £,Price $,Price €\nTea,30,10,20");
   await person.does("Replace", "File replaced.");
-  assert.deepEqual(await rows(), [{ item: "Tea", price: 10, price_2: 20 }]);
+  assert.deepEqual(await rows(), [{ item: "Tea", price_dollar: 10, price_euro: 20 }]);
 
   await replace(person, "goods", "Product,Price £,Price $,Price €\nMate,30,10,20");
   await person.sees('It reads the column "item", which is gone');
@@ -40,7 +40,7 @@ test("columns keep their names by their headings, and a renamed heading can be m
   await person.does("Replace", "File replaced.");
   await replace(person, "goods", "Product,Price £,Price $,Price €\nChai,30,10,20");
   await person.does("Replace", "File replaced.");
-  assert.deepEqual(await rows(), [{ item: "Chai", price: 10, price_2: 20 }]);
+  assert.deepEqual(await rows(), [{ item: "Chai", price_dollar: 10, price_euro: 20 }]);
 });
 
 test("the heading row and the order of dates are remembered", async (t) => {
@@ -87,7 +87,7 @@ test("a second row of one title, a cleared cell, the difference and the real row
   await importFiles(person, ["prompts.csv", "Title,Prompt,Description\nWelcome,Say hello warmly,For new customers"]);
   await previewImport(person, ["prompts.csv", "Our prompts,,\n\nTitle,Prompt,Description\nWelcome,Say hello briefly,\n\nWelcome,Greet a colleague,\nEmpty,,"]);
   assert.match(await person.text("#skipped"), /row 7/);
-  assert.deepEqual(await person.page.locator("#changed :is(del, ins)").allTextContents(), ["For new customers", "warmly", "briefly"]);
+  assert.deepEqual(await person.page.locator("#changed :is(del, ins)").allTextContents(), ["warmly", "briefly", "For new customers"]);
   await person.look("import-differences");
   await person.does("Import and publish", "Imported and published.");
   assert.deepEqual(exported().prompts, [

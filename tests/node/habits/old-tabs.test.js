@@ -2,11 +2,11 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { drop, launch, launchFirefox } from "../support.js";
+import { PASSWORD, drop, launchFirefox } from "../support.js";
 import { GREETING, stage } from "./stage.js";
 
 async function twoTabs(t, path, prepare) {
-  const shop = await stage(t, { prompts: [...GREETING.prompts, { name: "help", text: "Two", collections: ["support"] }] });
+  const shop = await stage(t, { prompts: [...GREETING.prompts, { name: "help", text: "Two", collections: ["support"] }] }, { isOpen: true });
   const prepared = await prepare?.(shop);
   const [fresh, old] = [await shop.operator(), await shop.operator()];
   await Promise.all([fresh.open(path), old.open(path)]);
@@ -14,7 +14,7 @@ async function twoTabs(t, path, prepare) {
 }
 
 test("settings merge, a real conflict is shown, and Activity has both values", async (t) => {
-  const { lectern, fresh, old, exported } = await twoTabs(t, "/settings", ({ lectern }) => lectern.run("workspace", "set", "shop", "--anonymous", "true"));
+  const { lectern, fresh, old, exported } = await twoTabs(t, "/settings");
   await fresh.page.getByLabel("Let apps in without a token").uncheck();
   await fresh.page.getByLabel("Ask for a review").check();
   await fresh.does("Save settings", "Settings saved.");
@@ -69,26 +69,47 @@ test("changes to different fields of a prompt merge", async (t) => {
   assert.deepEqual(exported().prompts[0], { name: "greet", title: "Welcome", text: "Theirs" });
 });
 
-for (const [browser, start] of [["Chromium", launch], ["Firefox", launchFirefox]]) {
-  test(`Back in ${browser} overwrites nothing`, async (t) => {
-    const { lectern, join, exported } = await stage(t, GREETING, { start });
-    const person = await join("editor");
-    await person.open("/prompts/1");
-    await person.message.fill("Mine");
-    await person.follow("History");
-    await person.sees("The first version");
-    lectern.load("shop", { prompts: [{ name: "greet", title: "Greet", text: "Theirs" }] });
-    await person.page.evaluate(() => history.back());
-    // A browser either brings the old page back whole, or asks for a new one.
-    if ((await person.message.inputValue()) !== "Mine") {
-      assert.equal(await person.message.inputValue(), "Theirs");
-      await person.does("Bring it back", "Here is your text again.");
-    }
-    await person.does("Publish", "changed this while you were writing");
-    assert.equal(await person.message.inputValue(), "Mine");
-    assert.equal(exported().prompts[0].text, "Theirs");
-  });
-}
+const THEIRS = { prompts: [{ name: "greet", title: "Greet", text: "Theirs" }] };
+
+test("Back in Chromium overwrites nothing", async (t) => {
+  const { lectern, join, exported } = await stage(t);
+  const person = await join("editor");
+  await person.open("/prompts/1");
+  await person.message.fill("Mine");
+  await person.follow("History");
+  await person.sees("The first version");
+  lectern.load("shop", THEIRS);
+  await person.page.goBack();
+  assert.equal(await person.message.inputValue(), "Theirs");
+  await person.does("Bring it back", "Here is your text again.");
+  await person.does("Publish", "changed this while you were writing");
+  assert.deepEqual([await person.message.inputValue(), exported().prompts[0].text], ["Mine", "Theirs"]);
+});
+
+test("Back in Firefox overwrites nothing", async (t) => {
+  const { lectern, home, exported } = await stage(t);
+  lectern.run("user", "create", "editor@example.test", "--password-stdin", "--workspace", "shop", "--role", "editor");
+  const page = await (await launchFirefox(t)).newPage();
+  page.on("dialog", (dialog) => dialog.accept());
+  const click = (selector) => Promise.all([page.waitForNavigation(), page.locator(selector).click()]);
+  const message = () => page.$eval("#editor textarea", (box) => box.value);
+  await page.setViewport({ width: 1440, height: 1400 });
+  await page.goto(`${home}/prompts/1`);
+  await page.type("[name=email]", "editor@example.test");
+  await page.type("[name=password]", PASSWORD);
+  await click("button.primary");
+  await page.type("#editor textarea", "Mine");
+  const typed = await message();
+  await click("a[href$='/history']");
+  lectern.load("shop", THEIRS);
+  await Promise.all([page.waitForNavigation(), page.evaluate(() => history.back())]);
+  // Firefox would by itself put the typed text into the newer form.
+  assert.equal(await message(), "Theirs");
+  await click("#recovery [data-recover]");
+  await click("#editor button[value=publish]");
+  assert.match(await page.$eval("#conflict", ({ innerText }) => innerText), /changed this while you were writing/);
+  assert.deepEqual([await message(), exported().prompts[0].text], [typed, "Theirs"]);
+});
 
 test("an import replaces only what its preview showed", async (t) => {
   const { fresh, old, exported } = await twoTabs(t, "/import");

@@ -10,12 +10,12 @@ import { connect, install, launch, member, newPage, signIn } from "../support.js
 export const GREETING = { prompts: [{ name: "greet", title: "Greet", text: "One" }] };
 
 /** The workspace `shop` with this bundle. `before` may add sources. No page may report an error. */
-export async function stage(t, bundle = GREETING, { before, flags = [], start = launch } = {}) {
+export async function stage(t, bundle = GREETING, { before, isOpen, flags = [] } = {}) {
   const lectern = install(t);
-  lectern.run("workspace", "create", "shop");
+  lectern.run("workspace", "create", "shop", ...(isOpen ? ["--anonymous"] : []));
   before?.(lectern);
   lectern.load("shop", bundle);
-  const [{ base }, browser] = await Promise.all([lectern.serve(...flags), start(t)]);
+  const [{ base }, browser] = await Promise.all([lectern.serve(...flags), launch(t)]);
   const [home, inspect] = [`${base}/w/shop`, inspector(t)];
   let [tokens, hasOperator] = [0, false];
 
@@ -61,8 +61,8 @@ export async function stage(t, bundle = GREETING, { before, flags = [], start = 
         said: async (name, values) => (await client.getPrompt({ name, arguments: values })).messages.map(({ content }) => content.text ?? content.resource.text).join("\n"),
       };
     },
-    exported() {
-      lectern.run("export", "--workspace", "shop", join(lectern.directory, "now.json"));
+    exported(workspace = "shop") {
+      lectern.run("export", "--workspace", workspace, join(lectern.directory, "now.json"));
       return JSON.parse(readFileSync(join(lectern.directory, "now.json")));
     },
   };
@@ -88,7 +88,7 @@ export async function slowDown({ page }, latency) {
 
 /** Opens a page again and again, until what is on it satisfies `holds`. */
 export async function reloadUntil({ page }, address, holds) {
-  for (let tries = 0; tries < 240; tries += 1) {
+  for (let tries = 0; tries < 120; tries += 1) {
     await page.goto(address);
     if (holds(await page.locator("main").innerText())) return;
     await pause(250);

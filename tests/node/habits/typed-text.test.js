@@ -96,8 +96,8 @@ test("signing out on the consent page keeps the app's request", async (t) => {
 
 test("a blank keeps its settings through cut and paste, and through a new name", async (t) => {
   const prompt = { name: "greet", text: "Hello {{who}}.\nIn {{tone}}.", arguments: [{ name: "who", title: "Customer" }, { name: "tone", required: false }] };
-  const { join, app } = await stage(t, { prompts: [prompt] });
-  const [person, { client }] = [await join("editor"), await app()];
+  const { join, exported } = await stage(t, { prompts: [prompt] });
+  const person = await join("editor");
   await person.open("/prompts/1");
   await person.message.fill("Hello {{who}}.");
   await person.sees("Nothing uses this any more");
@@ -107,8 +107,7 @@ test("a blank keeps its settings through cut and paste, and through a new name",
   await person.message.fill("In {{tone}}.\nHello {{customer}}.");
   await person.page.getByRole("group", { name: "customer", exact: true }).waitFor();
   await person.does("Publish", "Published.");
-  const [listed] = (await client.listPrompts()).prompts;
-  assert.deepEqual(listed.arguments.toSorted((a, b) => a.name.localeCompare(b.name)), [{ name: "customer", title: "Customer", required: true }, { name: "tone", required: false }]);
+  assert.deepEqual(exported().prompts[0].arguments, [{ name: "customer", title: "Customer" }, { name: "tone", required: false }]);
 });
 
 test("a renamed parameter leaves no old one behind", async (t) => {
