@@ -131,7 +131,7 @@ function offerAgain(isSignedOut, again) {
  * @returns {Promise<boolean>} Whether the page was redrawn.
  */
 export async function sendInPlace(form, read, progress, again = () => sendInPlace(form, read)) {
-  let isStale = false;
+  let isStale;
   const noteTyping = () => (isStale = true);
   form.addEventListener("input", noteTyping);
   form.ariaBusy = "true";

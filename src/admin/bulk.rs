@@ -3,7 +3,12 @@
 use axum::extract::Query;
 use serde::Deserialize;
 
-use super::{ItemPath, lists::View, outcome::Deed, words};
+use super::{
+    ItemPath,
+    lists::View,
+    outcome::{self, Deed},
+    words,
+};
 use crate::{
     manage::{Effect, Refusal, Revision, Tally},
     model::{problem::require, rights::Role, timestamp::Timestamp},
@@ -123,6 +128,9 @@ pub async fn apply(inside: Inside, path: ItemPath, Query(view): Query<View>, for
 }
 
 pub async fn trash(inside: Inside, path: ItemPath, form: FormData) -> PageResult {
+    if outcome::is_in_trash(&inside, path).await? {
+        return outcome::went_to_trash(&inside, path, None).await;
+    }
     let items = vec![(path.item_id()?, form.number("_seen"))];
     revise(&inside, path, (&form, &path.list()), Ok(items), Revision::Trash(Timestamp::now())).await
 }

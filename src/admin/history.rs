@@ -8,7 +8,7 @@ use super::{
     ItemPath,
     diff::{Difference, Mark},
     editor,
-    outcome::Deed,
+    outcome::{self, Deed},
 };
 use crate::{
     manage::{Effect, PAGE_SIZE, Restoring},
@@ -50,6 +50,8 @@ struct RestorePage {
     version: i64,
     newest: i64,
     choices: Vec<FieldView>,
+    /// Whose submitted draft this would displace.
+    displaced: Option<String>,
 }
 
 fn picker(name: &str, label: &str, chosen: &Version, versions: &[Version]) -> FieldView {
@@ -118,13 +120,20 @@ fn side_effects(old: &Definition, now: &Definition) -> Vec<FieldView> {
 pub async fn restore(inside: Inside, path: ItemPath, form: FormData) -> PageResult {
     let (manager, actor, id) = (inside.manager(), &inside.actor, path.item_id()?);
     let (version, newest) = form.number("version").zip(form.number("newest")).ok_or_else(PageError::no_such_page)?;
+    if outcome::is_in_trash(&inside, path).await? {
+        return outcome::went_to_trash(&inside, path, None).await;
+    }
     let old = manager.open_item(actor, path.kind, id, Some(version)).await?;
     let now = manager.open_item(actor, path.kind, id, old.item.published_id.or(old.item.draft_id)).await?;
     let choices = side_effects(&old.definition, &now.definition);
-    if !choices.is_empty() && !form.is_on("asked") {
+    let displaced = old.item.review.is_waiting().then(|| old.item.review.by().to_owned());
+    if (!choices.is_empty() || displaced.is_some()) && !form.is_on("asked") {
         actor.require(old.definition.least_role())?;
         let frame = inside.frame(Section::of(path.kind), &format!("Restore version {}", old.version.number)).await?;
-        return page(StatusCode::OK, &RestorePage { frame, editor: path.editor(), version, newest, choices });
+        return page(
+            StatusCode::OK,
+            &RestorePage { frame, editor: path.editor(), version, newest, choices, displaced },
+        );
     }
     let [name, address, collections] = ["name", "address", "collections"].map(|part| form.is_on(part));
     let saved = manager.restore_version(actor, (id, newest), version, Restoring { name, address, collections }).await;
@@ -136,6 +145,9 @@ pub async fn restore(inside: Inside, path: ItemPath, form: FormData) -> PageResu
 }
 
 pub async fn discard_draft(inside: Inside, path: ItemPath, form: FormData) -> PageResult {
+    if outcome::is_in_trash(&inside, path).await? {
+        return outcome::went_to_trash(&inside, path, None).await;
+    }
     let saved =
         inside.manager().discard_draft(&inside.actor, path.item_id()?, form.number("version").unwrap_or(0)).await;
     let flash = saved.map(|saved| match saved.effect {

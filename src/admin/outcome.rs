@@ -3,6 +3,7 @@
 use askama::Template;
 use axum::http::StatusCode;
 
+use super::ItemPath;
 use crate::{
     manage::{Concerns, Refusal},
     web::{Flash, FormData, Frame, Inside, PageError, PageResult, Section, page},
@@ -32,6 +33,17 @@ pub fn as_message(refusal: Refusal) -> Result<String, PageError> {
         Refusal::Invalid(_) | Refusal::InItem(..) | Refusal::Overtaken { .. } => Ok(PageError::from(refusal).message),
         other => Err(other.into()),
     }
+}
+
+/// A page can outlast its item.
+pub async fn is_in_trash(inside: &Inside, path: ItemPath) -> Result<bool, PageError> {
+    let trashed = inside.manager().items_of(&inside.actor, path.kind, true).await?;
+    Ok(trashed.iter().any(|seen| Some(seen.item().id) == path.id))
+}
+
+pub async fn went_to_trash(inside: &Inside, path: ItemPath, note: Option<String>) -> PageResult {
+    let flash = Flash::failure("Nothing was changed: someone has moved this to the trash.");
+    inside.done(Flash { warnings: Vec::from_iter(note), ..flash }, &format!("{}?trash=true", path.list())).await
 }
 
 impl Deed<'_> {

@@ -6,7 +6,7 @@ use axum::http::StatusCode;
 use super::{
     ItemPath,
     diff::{Difference, Mark},
-    editor,
+    editor, outcome,
     words::RESUMED,
 };
 use crate::{
@@ -40,16 +40,16 @@ struct ReviewPage {
     form: Filled,
 }
 
+fn unsent_comment(form: &FormData) -> Option<String> {
+    form.filled("comment").map(|comment| format!("Your comment was not sent: {}", shortened(comment, 8000)))
+}
+
 async fn render(inside: &Inside, path: ItemPath, form: Filled, concerns: Concerns) -> PageResult {
     let (manager, actor, id) = (inside.manager(), &inside.actor, path.item_id()?);
     let open = manager.open_item(actor, path.kind, id, None).await?;
     actor.require(open.definition.least_role())?;
     let Review::Waiting { by } = open.item.review.clone() else {
-        let warnings = Vec::from_iter(
-            form.data
-                .filled("comment")
-                .map(|comment| format!("Your comment was not sent: {}", shortened(comment, 8000))),
-        );
+        let warnings = Vec::from_iter(unsent_comment(&form.data));
         return inside
             .done(Flash { warnings, ..Flash::failure("This is no longer waiting for review.") }, &path.editor())
             .await;
@@ -90,6 +90,9 @@ pub async fn show(inside: Inside, path: ItemPath) -> PageResult {
 pub async fn decide(inside: Inside, path: ItemPath, form: FormData) -> PageResult {
     let (manager, actor, id) = (inside.manager(), &inside.actor, path.item_id()?);
     let draft = form.number("version").ok_or_else(PageError::no_such_page)?;
+    if outcome::is_in_trash(&inside, path).await? {
+        return outcome::went_to_trash(&inside, path, unsent_comment(&form)).await;
+    }
     let comment = form.text("comment").replace("\r\n", "\n");
     let decided = match form.text("action") {
         _ if form.is_resumed() => Err(Problem::new("", RESUMED).into()),

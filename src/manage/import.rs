@@ -1,6 +1,8 @@
 //! Importing: one transaction, however many files.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
+
+use serde_json::json;
 
 use super::{
     Effect, ImportReport, Intent, Manager, Refusal, Result, SameName,
@@ -18,6 +20,7 @@ use crate::{
     bundle::{Bundle, Intake, Skipped},
     model::{
         definition::Definition,
+        difference,
         kind::Kind,
         problem::{Problem, quote, require},
         rights::Role,
@@ -110,6 +113,10 @@ impl Manager {
             }
         }
 
+        let collections = incoming.iter().flat_map(|incoming| incoming.version.outline.about.collections.clone());
+        let misspelt = self.misspelt_collections(actor, &Vec::from_iter(BTreeSet::from_iter(collections))).await?;
+        report.warnings.extend(misspelt.into_iter().map(|concern| concern.text));
+
         let kinds = incoming.iter().map(|incoming| incoming.version.outline.kind()).filter(|_| !options.draft);
         let impact = self.impact(actor, Vec::from_iter(kinds.chain(options.prune.then_some(Kind::Resource)))).await?;
 
@@ -135,13 +142,20 @@ impl Manager {
                 "The workspace settings in the file were not applied, because settings have no drafts.".to_owned(),
             );
         }
+        let settings_before = json!(edit.workspace().await?.settings);
         for settings in patches.into_iter().filter(|_| !options.draft) {
             let changed =
                 self.patch_workspace(&mut edit, actor, WorkspacePatch { settings, ..WorkspacePatch::default() }).await;
             let changed = changed.map_err(|refusal| refusal.in_item("workspace"))?;
             report.changed.extend(changed.then(|| "workspace settings".to_owned().into()));
         }
+        let settings = difference::between(&settings_before, &json!(edit.workspace().await?.settings));
+        let settings =
+            Vec::from_iter(settings.iter().map(|change| format!("This changes the workspace's setting {change}.")));
         let placed = put_all(&mut edit, actor, &incoming, options, &mut report).await?;
+        report.met = fingerprint(&(&report.met, &settings));
+        require_as_seen(&report.met, options.previewed)?;
+        report.warnings.extend(settings.into_iter().filter(|_| options.compares));
         if options.prune {
             let kept: HashSet<i64> = placed.iter().map(|item| item.id).collect();
             for name in &names {
@@ -228,7 +242,7 @@ async fn put_all(
     edit: &mut Edit,
     actor: &WorkspaceActor,
     incoming: &[Incoming],
-    ImportOptions { draft, prune: prunes, previewed, compares, .. }: ImportOptions<'_>,
+    ImportOptions { draft, prune: prunes, compares, .. }: ImportOptions<'_>,
     report: &mut ImportReport,
 ) -> Result<Vec<ItemRecord>> {
     let sources = edit.sources().await?;
@@ -268,11 +282,12 @@ async fn put_all(
         }
         let (kind, title) = (Some(item.kind), definition.about.title.clone());
         let mut touched = Touched { subject: item.subject(), kind, title, id: Some(item.id), editions: None };
+        let compared = if effect == Effect::Filed { item.published_id.or(replaced) } else { replaced };
         if compares
             && effect != Effect::Unchanged
             && report.changed.len() < MOST_COMPARED
             && room > 0
-            && let Some(old) = edit.version(item.id, replaced.unwrap_or(0)).await?
+            && let Some(old) = edit.version(item.id, compared.unwrap_or(0)).await?
         {
             let (mut old, new) = (edit.with_content(&old).await?, version.with_content());
             old.about.folder = folder_before;
@@ -293,6 +308,5 @@ async fn put_all(
         }
     }
     report.met = fingerprint(&met);
-    require_as_seen(&report.met, previewed)?;
     Ok(placed)
 }

@@ -60,6 +60,9 @@ pub(super) async fn untrash(
     if let Some(published) = &standing.published {
         let holder = edit.holder_of_address(published.address.as_deref().unwrap_or_default(), id).await?;
         let has_source = source_of(&published.outline()?, &edit.sources().await?).is_ok();
+        if published.outline()?.query.source.is_some() {
+            edit.make_checks_due(true).await?;
+        }
         let obstacle = holder.map(|name| format!("{name} has its address"));
         if let Some(why) = obstacle.or((!has_source).then(|| "its source is gone".to_owned())) {
             let ((state, _), newest) = (put::step(item.state(), Event::Unpublish)?, item.latest_id());

@@ -112,6 +112,14 @@ pub fn mail_domain(email: &str) -> &str {
     email.rsplit_once('@').map_or("", |(_, domain)| domain)
 }
 
+/// The entries of a pasted list that hold no address. A name before an address in angle brackets is no such entry.
+pub fn passed_over(text: &str) -> Vec<String> {
+    let entries =
+        text.split_inclusive([',', ';', '\t', '\n', '<']).filter(|entry| !entry.contains('@') && !entry.ends_with('<'));
+    let entries = entries.map(|entry| entry.trim_matches([',', ';', '"', ' ', '\t', '\r', '\n']));
+    entries.filter(|entry| !entry.is_empty()).take(50).map(quote).collect()
+}
+
 fn is_mail_domain(text: &str) -> bool {
     text == "localhost" || (text.contains('.') && text.split('.').all(|label| !label.is_empty()))
 }

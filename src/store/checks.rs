@@ -69,6 +69,14 @@ impl Tenant {
 }
 
 impl Edit {
+    /// Findings belong to versions, so an edit of what is published outdates them. `all` is for an item that has been
+    /// out of the checks' sight.
+    pub async fn make_checks_due(&mut self, all: bool) -> Result<()> {
+        let update =
+            self.sql("UPDATE sources SET check_due_at = 0 WHERE workspace_id = $1 AND ($2 OR defects <> '[]')");
+        update.bind(all).execute(&mut self.db).await.map(drop)
+    }
+
     /// For a source that this edit has added or replaced.
     pub async fn set_findings(&mut self, source: &str, findings: &[Finding], next: Timestamp) -> Result<()> {
         self.write_findings(source, findings, next, None).await

@@ -99,6 +99,9 @@ impl Store {
 impl Edit {
     pub async fn commit(mut self) -> Result<()> {
         self.check_quotas().await?;
+        if !self.change.lists.is_empty() {
+            self.make_checks_due(false).await?;
+        }
         let Self { tenant: Tenant { id, db, store }, change, .. } = self;
         store.commit(db, [(id, change)]).await
     }

@@ -21,6 +21,7 @@ mod defaults;
 mod discovery;
 mod documents;
 mod doors;
+mod editions;
 mod editors;
 mod exporting;
 mod exposing;

@@ -80,6 +80,23 @@ tried:
     press: Discard draft
     says: Nothing was changed
     holds: {/prompts/drafted: {definition: {text: Theirs}}}
+  - page: /prompts/2
+    meanwhile: [DELETE, /prompts/drafted/draft, null]
+    type: {title: Mine}
+    press: Publish
+    says: Someone changed this while you were writing
+    holds: {/prompts/drafted: {definition: {text: Published, title: $absent}}}
+  - page: /prompts/2
+    meanwhile: [DELETE, /prompts/drafted, null]
+    press: Discard draft
+    says: someone has moved this to the trash
+    holds: {/trash/prompts: {items: [{}, {}]}}
+  - page: /prompts/1/history
+    in_review: true
+    meanwhile: [PUT, /prompts/greet, {text: Theirs}]
+    press: Restore
+    says: token writer has a draft that waits for review
+    holds: {/prompts/greet: {review: {state: waiting}}}
   - page: /prompts
     meanwhile: [PUT, "/prompts/drafted?draft=true", {text: Theirs}]
     type: {item.2: $item.2}
@@ -103,6 +120,12 @@ tried:
     press: Import and publish
     says: since you looked
     holds: {/prompts/greet: {definition: {text: Theirs}}}
+  - page: /import
+    upload: [Check the files, bundle.yaml, "format: 1\nworkspace: {review: false}\nprompts: [{name: new, text: x}]"]
+    meanwhile: [PATCH, "", {settings: {review: true}}]
+    press: Import and publish
+    says: setting review from on to off
+    holds: {"": {settings: {review: true}}}
 
   - page: /data
     upload: [Upload, sheet.csv, "id,name\n1,mine"]

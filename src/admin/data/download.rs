@@ -9,6 +9,7 @@ use serde::Deserialize;
 use crate::{
     admin::files::as_download,
     bundle::csv_lines,
+    model::{cell::Cell, upload::DecimalMark},
     web::{Inside, PageError, PageResult},
 };
 
@@ -30,10 +31,16 @@ pub async fn send(inside: Inside, Query(Asked { source, table }): Query<Asked>) 
     let headings = csv_lines([open.table.columns.iter().map(|column| heading(&column.name))]);
     // The mark tells Excel that it is UTF-8.
     let start = stream::iter([Ok("\u{feff}".as_bytes().to_vec()), headings]);
-    let batches = stream::try_unfold((inside, open, i64::MIN + 1), async |(inside, open, after)| {
+    // The next upload is read as the last one was.
+    let mark = if upload.remembered.decimal == Some(DecimalMark::Comma) { "," } else { "." };
+    let text = move |cell: &Cell| match cell {
+        Cell::Float(_) => cell.to_text().unwrap_or_default().replace('.', mark),
+        _ => cell.to_text().unwrap_or_default(),
+    };
+    let batches = stream::try_unfold((inside, open, i64::MIN + 1), move |(inside, open, after)| async move {
         let rows = inside.manager().upload_rows(&inside.actor, &open, after).await.map_err(io::Error::other)?;
         let Some(last) = rows.last().map(|(number, _)| *number) else { return Ok::<_, io::Error>(None) };
-        let lines = csv_lines(rows.iter().map(|(_, row)| row.iter().map(|cell| cell.to_text().unwrap_or_default())))?;
+        let lines = csv_lines(rows.iter().map(|(_, row)| row.iter().map(text)))?;
         Ok(Some((lines, (inside, open, last))))
     });
     Ok((as_download(&format!("{table}.csv")), Body::from_stream(start.chain(batches))).into_response())

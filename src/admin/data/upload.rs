@@ -68,10 +68,10 @@ impl UploadPage {
         ];
         let marks =
             [(word(&DecimalMark::Point), "A point: 1,234.50"), (word(&DecimalMark::Comma), "A comma: 1.234,50")];
-        let ask = |(doubt, name, label, answers, earlier): (Doubt, &str, &str, Vec<(String, &str)>, Option<String>)| {
+        let ask = |doubt: Doubt, name: &str, label: &str, answers: &[(String, &str)], earlier: Option<String>| {
             let as_before = answers.iter().find(|(value, _)| Some(value) == earlier.as_ref());
             let unchosen = as_before.map_or("Choose".to_owned(), |(_, label)| format!("As last time. {label}"));
-            let options = answers.into_iter().map(|(value, label)| (value, label.to_owned()));
+            let options = answers.iter().map(|(value, label)| (value.clone(), (*label).to_owned()));
             let options = [(String::new(), unchosen)].into_iter().chain(options);
             let error = self.doubts(doubt).first().map(|message| (*message).to_owned());
             let field = FieldView { error, ..self.form.field(name, label).options(options) };
@@ -79,22 +79,22 @@ impl UploadPage {
         };
         let earlier = self.examined.as_ref().map(|examined| &examined.choices.earlier);
         let questions = [
-            (
+            ask(
                 Doubt::Dates,
                 "dates",
                 "How are dates written?",
-                dates.to_vec(),
+                &dates,
                 earlier.and_then(|earlier| earlier.dates.as_ref().map(word)),
             ),
-            (
+            ask(
                 Doubt::Decimal,
                 "decimal",
                 "What stands before a fraction?",
-                marks.to_vec(),
+                &marks,
                 earlier.and_then(|earlier| earlier.decimal.as_ref().map(word)),
             ),
         ];
-        questions.into_iter().filter_map(ask).collect()
+        questions.into_iter().flatten().collect()
     }
 
     /// Each is offered where it would change something, and stays once it has been used.

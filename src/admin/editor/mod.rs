@@ -106,11 +106,17 @@ async fn save(inside: &Inside, draft: &mut Draft, form: &FormData) -> Result<Res
                 ..drawn.clone()
             };
             let untouched = if definition == only_filed { drawn.clone() } else { draft.untouched(inside).await? };
-            let (merged, has_conflict) = merge(Change(&untouched, &definition), Change(drawn, &theirs.definition))?;
+            // The text on the screen is then a draft that no longer exists, and no part of it may go unseen.
+            let was_discarded = theirs.version.id < opened.version.id;
+            let (merged, has_conflict) = if was_discarded {
+                (definition.clone(), true)
+            } else {
+                merge(Change(&untouched, &definition), Change(drawn, &theirs.definition))?
+            };
             // Nobody publishes another person's draft without having seen it.
             let takes_their_draft = publishes && is_overtaken && item.draft_id.is_some();
             let (author, told) = (theirs.version.author, fingerprint(&(theirs.version.id, &item.folder)));
-            let author = if is_overtaken { author } else { "Someone".to_owned() };
+            let author = if is_overtaken && !was_discarded { author } else { "Someone".to_owned() };
             if (has_conflict || takes_their_draft) && draft.told != told {
                 // Without a conflict, what they have added is what there is to see.
                 let sides = if has_conflict { (theirs.definition, merged) } else { (merged, definition) };

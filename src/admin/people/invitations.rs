@@ -7,6 +7,7 @@ use super::{members, role_in};
 use crate::{
     admin::grant,
     manage::{Invited, OpenInvitation, Refusal},
+    model::names,
     store::Invitation,
     web::{Filled, Flash, FormData, Frame, Inside, PageResult, Visit, page, sort_refusal},
 };
@@ -16,6 +17,7 @@ use crate::{
 pub struct NewLinks {
     pub links: Vec<(String, String)>,
     pub members_already: Vec<String>,
+    pub passed_over: Vec<String>,
 }
 
 impl NewLinks {
@@ -52,7 +54,11 @@ async fn invite_all(inside: &Inside, form: &FormData) -> Result<Vec<Invited>, Re
 /// Answers with the page itself, not a redirect, so that the links are never stored.
 pub async fn invite(inside: Inside, form: FormData) -> PageResult {
     match sort_refusal(invite_all(&inside, &form).await)? {
-        Ok(invited) => members::render_list(&inside, Filled::default(), NewLinks::new(&inside, invited)).await,
+        Ok(invited) => {
+            let made =
+                NewLinks { passed_over: names::passed_over(form.text("emails")), ..NewLinks::new(&inside, invited) };
+            members::render_list(&inside, Filled::default(), made).await
+        }
         Err(problem) => members::render_list(&inside, Filled::refused(form, problem), NewLinks::default()).await,
     }
 }

@@ -6,39 +6,43 @@ use super::text::patterns;
 use crate::{bundle::File, model::coerce};
 
 const FILE: &str = "file:";
+const SHEET: &str = "sheet ";
 
 patterns! {
     // A browser numbers a file that it downloads again.
-    COPY_NUMBER = r" ?\(\d+\)(\.[^./]*)?$";
+    COPY_NUMBER = r" ?\(\d{1,2}\)$";
 }
 
 /// Its text is stored with the item.
 #[derive(Clone, Debug, Default)]
 pub struct Origin(pub String);
 
-fn file_name(file: &File) -> String {
-    COPY_NUMBER.replace(&file.name().to_lowercase(), "$1").into_owned()
+/// The folders that the file lies in, as far as they are known, the innermost first.
+fn folders(file: &File) -> Vec<String> {
+    let path = file.location.as_ref().map_or(file.path.as_str().into(), |whole| whole.to_string_lossy());
+    path.rsplit(['/', '\\']).skip(1).map(str::to_lowercase).collect()
 }
 
 impl Origin {
     /// A file is known by its path from the folder that was chosen, that folder's name included. What lies above it
     /// differs from one computer to the next. `name` tells apart what one file name can hold.
     pub(super) fn of_file(file: &File, name: &str) -> Self {
-        let path = file.location.as_ref().map_or(file.path.as_str().into(), |whole| whole.to_string_lossy());
+        let mut steps = folders(file);
         let depth = 1 + file.below.iter().flat_map(|below| below.split('/')).filter(|step| !step.is_empty()).count();
-        let mut steps = Vec::from_iter(path.rsplit(['/', '\\']).skip(1).take(depth).map(str::to_lowercase));
+        // Every project has a `.claude` or a `.github`, so the project's own folder counts too.
+        let project = steps.iter().take(depth + 2).position(|step| [".claude", ".github"].contains(&step.as_str()));
+        steps.truncate(project.map_or(depth, |index| depth.max(index + 2)));
         steps.reverse();
-        steps.push(format!("{}#{name}", file_name(file)));
+        steps.push(format!("{}#{name}", file.name().to_lowercase()));
         Self(format!("{FILE}{}", steps.join("/")).replace('\0', ""))
     }
 
-    /// A sheet is the same one in any folder and in any file format.
+    /// A sheet is the same one in any file format.
     pub(super) fn of_row(file: &File, title: &str) -> Self {
-        let name = file_name(file);
-        Self::of_entry(
-            &format!("sheet {}", name.rsplit_once('.').map_or(&*name, |(stem, _)| stem)),
-            &coerce::folded(&String::from_iter(title.nfc())),
-        )
+        let name = file.name().to_lowercase();
+        let stem = COPY_NUMBER.replace(name.rsplit_once('.').map_or(&*name, |(stem, _)| stem), "");
+        let folder = folders(file).into_iter().next().unwrap_or_default();
+        Self::of_entry(&format!("{SHEET}{folder}/{stem}"), &coerce::folded(&String::from_iter(title.nfc())))
     }
 
     /// For a format whose entries have names of their own, whatever file they are in.
@@ -47,10 +51,13 @@ impl Origin {
     }
 
     /// How the same file is known when a folder further down is chosen, the longest first. A bare name is not among
-    /// them, since any folder may have a file of that name.
+    /// them, since any folder may have a file of that name. A sheet's is, since the row's title must fit as well.
     pub fn shorter(&self) -> impl Iterator<Item = String> {
         let path = self.0.strip_prefix(FILE).unwrap_or_default();
         let ends = path.match_indices('/').map(|(index, _)| &path[index + 1..]);
-        ends.filter(|end| end.contains('/')).map(|end| format!("{FILE}{end}"))
+        let sheet =
+            self.0.strip_prefix(SHEET).and_then(|rest| rest.split_once('/')).filter(|(folder, _)| !folder.is_empty());
+        let files = ends.filter(|end| end.contains('/')).map(|end| format!("{FILE}{end}"));
+        files.chain(sheet.map(|(_, rest)| format!("{SHEET}/{rest}")))
     }
 }

@@ -126,7 +126,12 @@ impl Grid for Delimited<'_> {
                 ));
             }
             width_above = record.len();
-            let cells = Vec::from_iter(record.iter().take(MOST_COLUMNS).map(|text| Raw::of_text(unwrapped(text))));
+            let cells = Vec::from_iter(
+                record
+                    .iter()
+                    .take(MOST_COLUMNS)
+                    .map(|text| Raw::of_text(unwrapped(crate::bundle::csv_out::unguarded(text)))),
+            );
             if cells.iter().any(|cell| *cell != Raw::Empty) && !visit(Row { number, hidden_above: 0, cells })? {
                 break;
             }
