@@ -1,47 +1,65 @@
-"""Usage: neighbours.py BINARY POSTGRES_URL. Measures a quiet tenant's latency while another fills its share."""
+"""Usage: neighbours.py BINARY POSTGRES_URL [FLOOD...]. Measures a quiet tenant's latency under each flood."""
 
+import socket
 import statistics
 import sys
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from itertools import product
+from contextlib import ExitStack, suppress
+from urllib.parse import urlsplit
 
-from installation import install
-from load import Call, Server
+from floods import FLOODS, TOOLS, Noisy, documents, flood
+from installation import Installation, install
+from load import Call
 from postgres import database
 from scale import Node, serve
 
-ROUNDS, CALLS, PAUSE, NOISY_CLIENTS = 3, 1000, 0.003, (32, 320)
-COUNTING = "WITH RECURSIVE c(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM c WHERE n < 1000000) SELECT count(*) FROM c"
-# The time limit includes the wait for a place, which is long with many clients.
-NOISE = {
-    "sleeping": {"source": "db", "sql": "SELECT pg_sleep(0.5)", "timeoutMs": 300_000},
-    "computing_on_sqlite": {"sql": COUNTING, "timeoutMs": 300_000},
+ROUNDS, CALLS, PAUSE = 3, 500, 0.003
+QUIET: dict[str, dict[str, object]] = {
+    "postgres": {"source": "db", "sql": "SELECT 1 AS n"},
+    "sqlite": {"sql": "SELECT 1 AS n"},
 }
-QUIET = {"postgres": {"source": "db", "sql": "SELECT 1 AS n"}, "sqlite": {"sql": "SELECT 1 AS n"}}
 
 
-@contextmanager
-def noise(node: Node, tool: str, clients: int) -> Iterator[None]:
-    stop, server = threading.Event(), Server(node.server.pid, f"http://{node.address}/w/noisy/mcp")
+class Relay:
+    """Leads to a database until it is told to hang."""
 
-    def keep_calling() -> None:
-        while not stop.is_set():
-            assert b'"isError":false' in Call("tools/call", {"name": tool}).send(server)
+    def __init__(self, url: str) -> None:
+        parts, self.hangs = urlsplit(url), False
+        self.listener = socket.create_server(("127.0.0.1", 0))
+        self.far = (parts.hostname or "", parts.port or 5432)
+        user = parts.netloc.rpartition("@")[0]
+        self.url = parts._replace(netloc=f"{user}@127.0.0.1:{self.listener.getsockname()[1]}").geturl()
+        threading.Thread(target=self.accept, daemon=True).start()
 
-    threads = [threading.Thread(target=keep_calling) for _ in range(clients)]
-    for thread in threads:
-        thread.start()
-    time.sleep(0.5)
-    try:
-        yield
-        assert all(thread.is_alive() for thread in threads)
-    finally:
-        stop.set()
-        for thread in threads:
-            thread.join()
+    def accept(self) -> None:
+        while True:
+            near, far = self.listener.accept()[0], socket.create_connection(self.far)
+            for ends in ((near, far), (far, near)):
+                threading.Thread(target=self.copy, args=ends, daemon=True).start()
+
+    def copy(self, source: socket.socket, sink: socket.socket) -> None:
+        with suppress(OSError):
+            while data := source.recv(65536):
+                if not self.hangs:
+                    sink.sendall(data)
+            sink.shutdown(socket.SHUT_RDWR)
+
+
+def furnish(lectern: Installation, quiet_url: str, noisy_url: str) -> str:
+    """Returns the noisy tenant's token."""
+    relay = Relay(noisy_url)
+    for workspace, tools, url in (("quiet", QUIET, quiet_url), ("noisy", TOOLS, noisy_url)):
+        lectern.run("workspace", "create", workspace, "--anonymous")
+        lectern.run("source", "add", "db", url, "--workspace", workspace)
+        lectern.load(workspace, {"tools": [{"name": name, **tool} for name, tool in tools.items()]})
+    lectern.run("source", "add", "hung", relay.url, "--workspace", "noisy")
+    listed = {"source": "hung", "sql": "SELECT :id AS id", "list": "SELECT 1 AS id"}
+    templates = [{"name": f"t{n}", "uriTemplate": f"t{n}://{{id}}", **listed} for n in range(7)]
+    large = {"name": "large", "uri": "docs://large", "mimeType": "text/csv", "text": "x," * 5_000_000}
+    lectern.load("noisy", {"workspace": {"libraryTools": True}, "resources": [large], "templates": templates})
+    relay.hangs = True
+    return lectern.run("token", "create", "--workspace", "noisy", "--name", "noisy", "--manage")
 
 
 def p99_ms(node: Node, tool: str) -> float:
@@ -55,25 +73,31 @@ def p99_ms(node: Node, tool: str) -> float:
     return statistics.quantiles(took, n=100)[-1] * 1000
 
 
-def main(binary: str, postgres: str) -> None:
+def measure(lectern: Installation, token: str, name: str) -> None:
+    """Each flood gets a new node, which is first measured at rest."""
+    if name == "searches":
+        lectern.load("noisy", {"resources": documents("d", 10_000)})
+    with serve(lectern) as node:
+        medians = []
+        for activity in ("resting", name):
+            with flood(Noisy(node.address, token), activity):
+                rounds = [[p99_ms(node, tool) for tool in QUIET] for _ in range(ROUNDS)]
+            medians.append([statistics.median(figures) for figures in zip(*rounds, strict=True)])
+        ratios = (
+            f"{tool} {rest:.2f} to {busy:.2f} ms, {busy / rest:.1f} times"
+            for tool, rest, busy in zip(QUIET, *medians, strict=True)
+        )
+        print(f"{name}: {'; '.join(ratios)}; peak {node.server.resident_mib('VmHWM'):.0f} MiB", flush=True)
+
+
+def main(binary: str, postgres: str, *chosen: str) -> None:
     with ExitStack() as stack:
-        # With more connections than its share of queries, the share is what the noisy tenant fills.
-        lectern = stack.enter_context(install(binary, "--rate-limit", "1000000", "--source-connections", "16"))
-        for workspace, tools in (("quiet", QUIET), ("noisy", NOISE)):
-            lectern.run("workspace", "create", workspace, "--anonymous")
-            lectern.run("source", "add", "db", stack.enter_context(database(postgres)), "--workspace", workspace)
-            lectern.load(workspace, {"tools": [{"name": name, **tool} for name, tool in tools.items()]})
-        node = stack.enter_context(serve(lectern))
-        rest = ("resting", 0)
-        runs: dict[tuple[str, str, int], list[float]] = {}
-        for _ in range(ROUNDS):
-            for neighbour in (rest, *product(NOISE, NOISY_CLIENTS)):
-                with noise(node, *neighbour):
-                    for tool in QUIET:
-                        runs.setdefault((tool, *neighbour), []).append(p99_ms(node, tool))
-        for (tool, activity, clients), figures in runs.items():
-            p99, alone = statistics.median(figures), statistics.median(runs[(tool, *rest)])
-            print(f"{tool}, beside {clients} clients {activity}: p99 {p99:.2f} ms, {p99 / alone:.1f} times")
+        # The quiet tenant's pace is above the default rate limit, and one token may have all the listeners.
+        lectern = stack.enter_context(install(binary, "--rate-limit", "1000", "--max-streams", "2000"))
+        token = furnish(lectern, *(stack.enter_context(database(postgres)) for _ in range(2)))
+        # The documents of the searches come last, or they would fill the first page of the list.
+        for name in sorted(chosen or list(FLOODS)[1:], key=lambda name: name == "searches"):
+            measure(lectern, token, name)
 
 
 if __name__ == "__main__":

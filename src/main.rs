@@ -8,6 +8,7 @@ mod bundle;
 mod catalog;
 mod cli;
 mod fetch;
+mod isolate;
 mod manage;
 mod mcp;
 mod model;
@@ -17,6 +18,7 @@ mod protocol;
 mod server;
 mod source;
 mod store;
+mod traffic;
 mod watch;
 mod web;
 

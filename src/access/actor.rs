@@ -3,6 +3,7 @@ use serde::{Deserialize, Serialize};
 use super::Caller;
 use crate::{
     model::{
+        fair::Party,
         rights::{Grant, Identity, Role},
         timestamp::Timestamp,
     },
@@ -164,5 +165,23 @@ impl Actor {
             accepts: None,
             entered_as: role,
         }))
+    }
+}
+
+impl Actor {
+    /// Whose share the actor's requests count against. A tenant gets no more by inviting people or making tokens.
+    pub fn party(&self) -> Party {
+        let of_token = self.token.as_ref().and_then(|token| token.workspace_id);
+        match (&self.user, of_token.or(self.user.as_ref().and_then(|user| user.home_id))) {
+            (_, Some(workspace)) => Party::Workspace(workspace.into()),
+            (Some(user), None) => Party::Account(user.id),
+            (None, None) => Party::Operator,
+        }
+    }
+}
+
+impl WorkspaceActor {
+    pub fn party(&self) -> Party {
+        Party::Workspace(self.workspace.id)
     }
 }

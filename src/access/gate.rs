@@ -9,14 +9,18 @@ use super::{
     credential::{Key, Proof},
     issuers::Issuers,
     rates::Rates,
+    sieve::Sieve,
 };
 use crate::{
     catalog::{Feed, Health, Stamped, Subject},
-    model::{WorkspaceId, hosting::Quotas, limits::Limits, rights::Identity, timestamp::Timestamp},
-    store::{Purpose, Store, StoreError, TokenRecord, Workspace},
+    model::{WorkspaceId, fair::Party, hosting::Quotas, limits::Limits, names, rights::Identity, timestamp::Timestamp},
+    store::{self, Purpose, Store, StoreError, TokenRecord, Workspace, digest},
+    traffic::{Room, Traffic},
 };
 
 const KNOWN_CREDENTIALS: u64 = 100_000;
+const KNOWN_WORKSPACES: u64 = 10_000;
+const REFUSAL_KEPT: Duration = Duration::from_secs(1);
 
 /// Who limits are counted for: the credential, or the address when there is none.
 pub type Account = (WorkspaceId, Identity, Option<IpAddr>);
@@ -30,6 +34,7 @@ pub struct Admission {
     pub degraded: bool,
     pub account: Account,
     pub terms: Terms,
+    pub room: Room,
 }
 
 /// What comes with a credential, apart from who it is.
@@ -43,7 +48,7 @@ pub struct Terms {
     pub quotas: Quotas,
 }
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Denied {
     /// Says nothing of whether the workspace exists.
     Unknown,
@@ -69,13 +74,33 @@ pub struct Gate {
     store: Store,
     feed: Feed,
     known: Cache<Arc<Key>, Stamped<(Arc<Caller>, Terms)>>,
+    workspaces: Cache<String, Stamped<Arc<Workspace>>>,
+    /// Tokens that exist, and were refused a moment ago.
+    refused: Cache<Arc<Key>, Stamped<Denied>>,
+    sieve: Sieve,
+    traffic: Arc<Traffic>,
     issuers: Issuers,
     rates: Rates,
 }
 
 impl Gate {
-    pub fn new(store: Store, feed: Feed, limits: &Limits) -> Self {
-        Self { store, feed, known: Cache::new(KNOWN_CREDENTIALS), issuers: Issuers::new(), rates: Rates::new(limits) }
+    pub fn new(store: Store, feed: Feed, traffic: Arc<Traffic>, limits: &Limits) -> Self {
+        Self {
+            sieve: Sieve::new(store.clone()),
+            store,
+            feed,
+            known: Cache::new(KNOWN_CREDENTIALS),
+            workspaces: Cache::new(KNOWN_WORKSPACES),
+            refused: Cache::builder().max_capacity(KNOWN_CREDENTIALS).time_to_live(REFUSAL_KEPT).build(),
+            traffic,
+            issuers: Issuers::new(),
+            rates: Rates::new(limits),
+        }
+    }
+
+    /// Says no to a token that does not exist, at next to no cost to the store.
+    pub async fn may_know(&self, token: &str) -> store::Result<bool> {
+        self.sieve.exists(&digest(token)).await
     }
 
     /// Catches up with the feed, and only then looks the credential up, so a revocation holds at once.
@@ -84,7 +109,8 @@ impl Gate {
         let (caller, terms) = self.identify(&credential, health).await?;
         let address = address.filter(|_| caller.identity == Identity::Anonymous);
         let account = (caller.workspace, caller.identity, address);
-        let admission = Admission { caller, credential, degraded: health != Health::Healthy, account, terms };
+        let room = self.traffic.room(Party::Workspace(caller.workspace));
+        let admission = Admission { caller, credential, degraded: health != Health::Healthy, account, terms, room };
         self.charge(&admission)?;
         Ok(admission)
     }
@@ -127,19 +153,60 @@ impl Gate {
         Box::pin(self.learn(credential)).await
     }
 
-    async fn learn(&self, credential: &Credential) -> Result<(Arc<Caller>, Terms), Denied> {
+    fn is_current<T>(&self, workspace: WorkspaceId, cached: &Stamped<T>) -> bool {
+        let changed_at = |subject| self.feed.changed_at(workspace, subject);
+        cached.read_at >= changed_at(Subject::Credentials).max(changed_at(Subject::Catalog))
+    }
+
+    async fn workspace(&self, name: &str) -> Result<Arc<Workspace>, Denied> {
+        if let Some(known) = self.workspaces.get(name).filter(|known| self.is_current(known.value.id, known)) {
+            return Ok(known.value);
+        }
+        if !names::is_name(name) || !self.sieve.exists(name).await? {
+            return Err(Denied::Unknown);
+        }
         let read_at = self.feed.now();
-        let workspace = self.store.workspace_named(&credential.key.workspace).await?.ok_or(Denied::Unknown)?;
-        let (caller, terms) = self.look_up(&workspace, credential).await?;
+        let workspace = Arc::new(self.store.workspace_named(name).await?.ok_or(Denied::Unknown)?);
+        self.workspaces.insert(name.to_owned(), Stamped { value: workspace.clone(), read_at });
+        Ok(workspace)
+    }
+
+    async fn learn(&self, credential: &Credential) -> Result<(Arc<Caller>, Terms), Denied> {
+        let (read_at, key) = (self.feed.now(), &credential.key);
+        let own_hash = match (&key.proof, &credential.signed) {
+            (Proof::TokenHash(hash), None) => Some(hash),
+            _ => None,
+        };
+        // The token comes first, so that the time of a refusal says nothing of the workspace.
+        if let Some(hash) = own_hash
+            && !self.sieve.exists(hash).await?
+        {
+            return Err(Denied::Unknown);
+        }
+        let workspace = self.workspace(&key.workspace).await?;
+        if let Some(refused) = self.refused.get(key).filter(|refused| self.is_current(workspace.id, refused)) {
+            return Err(refused.value);
+        }
+        let verified = self.verify(&workspace, credential).await;
+        match &verified {
+            Ok(value) => self.known.insert(key.clone(), Stamped { value: value.clone(), read_at }),
+            Err(denied @ (Denied::Unknown | Denied::Suspended)) if own_hash.is_some() => {
+                self.refused.insert(key.clone(), Stamped { value: denied.clone(), read_at });
+            }
+            Err(_) => {}
+        }
+        verified
+    }
+
+    async fn verify(&self, workspace: &Workspace, credential: &Credential) -> Result<(Arc<Caller>, Terms), Denied> {
+        let (caller, terms) = self.look_up(workspace, credential).await?;
         if terms.expires_at.is_some_and(Timestamp::has_passed) {
             return Err(Denied::Unknown);
         }
         if workspace.hosting.suspended {
             return Err(Denied::Suspended);
         }
-        let value = (Arc::new(caller), Terms { quotas: workspace.hosting.quotas, ..terms });
-        self.known.insert(credential.key.clone(), Stamped { value: value.clone(), read_at });
-        Ok(value)
+        Ok((Arc::new(caller), Terms { quotas: workspace.hosting.quotas, ..terms }))
     }
 
     async fn look_up(&self, workspace: &Workspace, credential: &Credential) -> Result<(Caller, Terms), Denied> {

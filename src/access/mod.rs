@@ -8,6 +8,7 @@ mod gate;
 mod issuers;
 pub mod password;
 mod rates;
+mod sieve;
 mod single_sign_on;
 
 pub use self::{

@@ -1,8 +1,12 @@
+use std::sync::LazyLock;
+
 use argon2::{Argon2, password_hash::PasswordHasher};
-use tokio::sync::Semaphore;
 
 use crate::{
-    model::problem::{Problem, require},
+    model::{
+        fair::{Party, Shares, Sizes},
+        problem::{Problem, require},
+    },
     store::{Keys, Secret},
 };
 
@@ -10,7 +14,7 @@ const SHORTEST: usize = 8;
 const LONGEST_BYTES: usize = 1024;
 
 /// Each hash takes 19 MiB, so a flood of sign-ins queues.
-static HASHING: Semaphore = Semaphore::const_new(2);
+static HASHING: LazyLock<Shares> = LazyLock::new(|| Shares::new(Sizes::places(2, 1, 0)));
 
 pub fn check_new(password: &Secret) -> Result<(), Problem> {
     let text = password.expose();
@@ -21,8 +25,8 @@ pub fn check_new(password: &Secret) -> Result<(), Problem> {
 /// The salt follows from the address and the secret key. One hash thus tries all of an address's accounts, and a
 /// sign-in takes as long whether there are none or many. Stored hashes are looked up by equality, so the parameters
 /// are spelt out: other ones would lock everyone out.
-pub async fn hash(keys: &Keys, email: &str, password: Secret) -> Result<Secret, Problem> {
-    let (salt, permit) = (keys.derive(&format!("salt {email}")), HASHING.acquire().await);
+pub async fn hash(keys: &Keys, email: &str, password: Secret, party: Party) -> Result<Secret, Problem> {
+    let (salt, permit) = (keys.derive(&format!("salt {email}")), HASHING.take(party, 1).await);
     let work = tokio::task::spawn_blocking(move || {
         let _permit = permit;
         let parameters = argon2::Params::new(19 * 1024, 2, 1, Some(32)).ok()?;

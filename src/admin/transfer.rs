@@ -85,7 +85,8 @@ fn arrived(inside: &Inside, form: &mut FormData) -> Result<Vec<File>, Refusal> {
 
 async fn read(inside: &Inside, form: &FormData, files: &[File]) -> Result<Intake, Refusal> {
     let markdown = Markdown::from_str(form.text("markdown"), false).ok();
-    let options = ReadOptions { markdown, encoding: None, as_documents: form.is_on(AS_DOCUMENTS) };
+    let options =
+        ReadOptions { markdown, encoding: None, as_documents: form.is_on(AS_DOCUMENTS), party: inside.actor.party() };
     let read = Intake::read(files.to_vec(), &options, &inside.manager().limits).await;
     Ok(read.map_err(|why| Problem::new("", why.to_string()))?)
 }

@@ -82,8 +82,14 @@ impl Asking<'_> {
     }
 
     async fn search(&self, query: &str) -> Result<ToolResult, Fault> {
-        let names =
-            self.node.store.tenant(self.caller.workspace).search(query, &self.caller.grant, MOST_RESULTS).await?;
+        let (workspace, sources) = (self.caller.workspace, &self.node.sources);
+        sources.set_share(workspace, self.catalog.workspace.hosting.quotas.queries);
+        let turn = sources.turn(workspace, self.limits().time(None)).await?;
+        let mut tenant = self.node.store.tenant(workspace);
+        let (query, grant) = (query.to_owned(), self.caller.grant.clone());
+        // The store goes on with a search whose client has hung up, so the turn must last as long.
+        let search = tokio::spawn(async move { (tenant.search(&query, &grant, MOST_RESULTS).await, turn).0 });
+        let names = search.await.map_err(crate::store::StoreError::from)??;
         let results = names.iter().filter_map(|name| {
             let definition = &self.item(Kind::Resource, name)?.definition;
             Some(json!({"id": definition.address()?, "title": definition.label(), "url": definition.address()?}))

@@ -1,6 +1,6 @@
 //! The four lists, and their cursors.
 
-use std::{ops::Bound, sync::Arc};
+use std::{ops::Bound, sync::Arc, time::Instant};
 
 use serde::{Deserialize, Serialize};
 
@@ -13,6 +13,7 @@ use crate::{
         settings::{CacheScope, Cacheable},
     },
     protocol::{Fault, ListEntry, Outcome, Page},
+    source::SourceError,
 };
 
 /// Past this, keeping a list whole would cost much memory and save little.
@@ -98,15 +99,36 @@ impl Asking<'_> {
             }
             _ => (Bound::Unbounded, None),
         };
-        let templates: Vec<_> = self.catalog.items(Kind::Template, from, &self.caller.grant).collect();
+        let mut templates: Vec<_> = self.catalog.items(Kind::Template, from, &self.caller.grant).collect();
+        templates.retain(|(_, item)| item.as_readable().is_some_and(|plan| plan.listing.is_some()));
+        let longest = templates.iter().map(|(_, item)| self.listing_time(item)).max();
+        let deadline = Instant::now() + longest.unwrap_or_default();
         for (template, item) in templates {
-            let Some(plan) = item.as_readable().filter(|plan| plan.listing.is_some()) else { continue };
+            let Some(plan) = item.as_readable() else { continue };
             let last = resume.take_if(|(version, _)| *version == item.version).map(|(_, last)| last);
-            let listed = match self.listed_rows(item, last, size - page.entries.len()).await {
+            let target = self.catalog.source_of(&item.definition).map(|(target, _)| target);
+            if target.as_ref().is_some_and(|target| self.node.outages.is_down(target)) {
+                page.hint.ttl_ms = 0;
+                continue;
+            }
+            let (own_time, left) = (self.listing_time(item), deadline.saturating_duration_since(Instant::now()));
+            // A listing is not blamed for the time that others took. It gets the next page, and that page's time.
+            let is_hurried = left < own_time * 9 / 10;
+            let listed = match self.listed_rows(item, last.clone(), size - page.entries.len(), own_time.min(left)).await
+            {
                 Ok(listed) => listed,
                 Err(QueryError::CallerLacks(_)) => continue,
+                Err(QueryError::Source(SourceError::TimedOut(_))) if is_hurried => {
+                    page.hint.ttl_ms = 0;
+                    return Some(Cursor::Rows { template, version: item.version, last });
+                }
                 Err(error) => {
                     tracing::warn!(workspace = self.catalog.workspace.name, template = item.name(), %error, "a listing failed");
+                    if let (QueryError::Source(SourceError::TimedOut(_) | SourceError::Unreachable(_)), Some(target)) =
+                        (error, target)
+                    {
+                        self.node.outages.note(target, self.node.sources.clone());
+                    }
                     page.hint.ttl_ms = 0;
                     continue;
                 }

@@ -25,13 +25,14 @@ impl Asking<'_> {
         item: &Item,
         last: Option<Vec<Cell>>,
         most: usize,
+        time: Duration,
     ) -> Result<Listed, QueryError> {
         let parts = item.as_readable().and_then(|plan| Some((plan, plan.template()?, plan.listing.as_ref()?)));
         let Some((plan, template, listing)) = parts else { return Ok(Listed::default()) };
         // An optional variable need not be selected.
         let selected = item.facts.columns_of("list");
         let order: Vec<SortKey> = listing.order.iter().filter(|key| selected.contains(&key.column)).cloned().collect();
-        let budget = Budget { rows: most, bytes: self.limits().max_query_bytes, time: self.listing_time(item) };
+        let budget = Budget { rows: most, bytes: self.limits().max_query_bytes, time };
         let mode = Mode::Page { order: order.clone(), last };
         let fetched = self.query(item, ("list", &listing.statement), &Arguments::new(), budget, mode).await?;
         if fetched.truncated && fetched.rows.is_empty() && most > 0 {

@@ -6,6 +6,7 @@ mod fill;
 mod library;
 mod list;
 mod listing;
+mod outages;
 mod probe;
 mod prompt;
 mod query;
@@ -23,6 +24,7 @@ use std::sync::{
 
 use self::uses::Using;
 pub use self::{
+    outages::Outages,
     probe::Probe,
     rehearse::{Rehearsal, Samples},
     suspects::Suspects,
@@ -40,6 +42,7 @@ use crate::{
     protocol::{Fault, Outcome, Revision},
     source::Sources,
     store::{self, Store, StoreError, Used},
+    traffic::Room,
 };
 
 /// What answering needs on a node.
@@ -51,6 +54,7 @@ pub struct Answerer {
     pub limits: Arc<Limits>,
     pub uses: Uses,
     pub suspects: Suspects,
+    pub outages: Arc<Outages>,
 }
 
 /// One request. It holds one catalog throughout, so it never sees part of an edit.
@@ -60,6 +64,8 @@ pub struct Asking<'a> {
     caller: &'a Caller,
     /// The app that asks for a member.
     consent: Option<i64>,
+    /// `None` unless the answer goes to a client.
+    room: Option<&'a Room>,
     degraded: bool,
     revision: Revision,
     accepts_forms: bool,
@@ -85,14 +91,14 @@ impl Answerer {
         revision: Revision,
         accepts_forms: bool,
     ) -> Result<Asking<'a>, Fault> {
-        let Admission { caller, degraded, terms, .. } = admission;
+        let Admission { caller, degraded, terms, room, .. } = admission;
         let catalog = match degraded {
             true => self.catalogs.last_known(caller.workspace).ok_or(Fault::Unavailable)?,
             false => self.catalogs.get(caller.workspace).await?,
         };
         self.note_caller(admission);
         let asking = self.asking(catalog, caller, Purpose::Client);
-        Ok(Asking { consent: terms.consent, degraded: *degraded, revision, accepts_forms, ..asking })
+        Ok(Asking { room: Some(room), consent: terms.consent, degraded: *degraded, revision, accepts_forms, ..asking })
     }
 
     pub fn note_caller(&self, Admission { caller, terms, .. }: &Admission) {
@@ -125,6 +131,7 @@ impl Answerer {
             catalog,
             caller,
             consent: None,
+            room: None,
             degraded: false,
             revision,
             accepts_forms: true,
@@ -155,6 +162,14 @@ impl Asking<'_> {
         if self.purpose != Purpose::Watch && item.id != 0 {
             self.node.suspects.note(self.caller.workspace, item.definition.query.source.as_deref().unwrap_or_default());
         }
+    }
+
+    /// A stored resource's content, once there is room to send it.
+    async fn content_of(&self, item: &Item) -> Result<Arc<[u8]>, Fault> {
+        if let Some(room) = self.room {
+            room.reserve(item.content_size()).await?;
+        }
+        Ok(self.node.catalogs.body(self.caller.workspace, item).await?)
     }
 
     fn limits(&self) -> &Limits {

@@ -67,7 +67,14 @@ impl Asking<'_> {
             };
         }
         let template = self.item(Kind::Template, &probe.item_name)?;
-        let listed = self.listed_rows(template, None, self.limits().resource_page_size.into()).await.ok()?;
+        // Listeners are told that it is back only once lists ask it again.
+        if self.node.outages.is_down(&self.catalog.source_of(&template.definition)?.0) {
+            return None;
+        }
+        let listed = self
+            .listed_rows(template, None, self.limits().resource_page_size.into(), self.listing_time(template))
+            .await
+            .ok()?;
         serde_json::to_vec(&(listed.rows, listed.has_more)).ok().map(digest)
     }
 }

@@ -6,6 +6,7 @@ use crate::{
     model::{
         cell::Cell,
         definition::Returns,
+        effort,
         limits::size,
         parameters::Arguments,
         plan::{Address, QueryPlan, Reading},
@@ -85,12 +86,12 @@ impl Read<'_> {
         let asking = self.asking;
         Ok(match reading {
             Reading::Stored { binary } => {
-                let bytes = asking.node.catalogs.body(asking.caller.workspace, self.item).await?;
-                if *binary {
-                    Payload::of_bytes(&bytes)
-                } else {
-                    Payload::Text(String::from_utf8_lossy(&bytes).into_owned())
-                }
+                let bytes = asking.content_of(self.item).await?;
+                let as_text = || Payload::Text(String::from_utf8_lossy(&bytes).into_owned());
+                effort::without_stalling(
+                    bytes.len() / 4,
+                    || if *binary { Payload::of_bytes(&bytes) } else { as_text() },
+                )
             }
             Reading::Text(text, None) => Payload::Text(
                 asking.fill(text, &mut Filling::of(&self.arguments), asking.limits().max_answer_bytes).await?,

@@ -98,7 +98,8 @@ impl Asking<'_> {
     async fn keys_of_first_row(&self, content: &Content) -> Option<Samples> {
         let sample = content.text().render_uri(&OwnNames, uri::LONGEST).ok()?;
         let resolved = self.catalog.resolve(&sample, &self.caller.grant)?;
-        let first = self.listed_rows(resolved.item, None, 1).await.ok()?.rows.pop()?;
+        let first =
+            self.listed_rows(resolved.item, None, 1, self.listing_time(resolved.item)).await.ok()?.rows.pop()?;
         let mut keys = resolved.plan.template()?.matches(&first.uri)?;
         Some(
             resolved
@@ -131,6 +132,9 @@ impl Asking<'_> {
     }
 
     pub async fn first_rows(&self, template: &Item, most: usize) -> Result<Vec<Link>, String> {
-        self.listed_rows(template, None, most).await.map(|listed| listed.rows).map_err(|error| error.to_string())
+        self.listed_rows(template, None, most, self.listing_time(template))
+            .await
+            .map(|listed| listed.rows)
+            .map_err(|error| error.to_string())
     }
 }

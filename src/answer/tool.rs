@@ -54,6 +54,12 @@ impl Asking<'_> {
                 "Nothing was changed: Lectern cannot reach its store, so it cannot check this call. Try later.",
             );
         }
+        let budget = plan.query.budget(self.limits(), self.limits().query_bytes);
+        if let Some(room) = self.room.filter(|_| plan.writes) {
+            // The rows go out twice, and once with their quotes escaped.
+            room.reserve(budget.bytes.saturating_mul(3)).await?;
+            room.note_action();
+        }
         let arguments = match self.interview(item, &plan.questions, arguments, request, plan.writes).await? {
             Progress::Ready(arguments) => arguments,
             Progress::Ask(elicitation) => return Ok(using.postponed(Outcome::InputRequired(elicitation))),
@@ -69,7 +75,6 @@ impl Asking<'_> {
             let row = Box::pin(tenant.audit_as(&self.caller.label, action, &subject)).await?;
             recorded = is_real.then_some(row);
         }
-        let budget = plan.query.budget(self.limits(), self.limits().query_bytes);
         let call = Call { asking: self, item, plan, arguments, budget, recorded };
         Ok(Outcome::Tool(call.run().await.map_or_else(ToolResult::error, |result| using.succeeded(result))))
     }

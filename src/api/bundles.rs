@@ -57,7 +57,7 @@ pub async fn import_file(call: Call, asked: Importing, bytes: Bytes) -> Answer<J
     let path = file_name.unwrap_or_else(|| if is_json { "body.json" } else { "body.yaml" }.to_owned());
     let intake = Intake::read(
         vec![File { path, bytes, ..File::default() }],
-        &ReadOptions { markdown, encoding, as_documents: false },
+        &ReadOptions { markdown, encoding, as_documents: false, party: within.party() },
         &call.limits,
     )
     .await;

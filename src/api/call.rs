@@ -4,15 +4,16 @@ use std::{collections::HashMap, ops::Deref, sync::Arc};
 
 use axum::{
     body::Bytes,
-    extract::{DefaultBodyLimit, FromRequest, Request},
-    http::{HeaderMap, StatusCode, header},
+    extract::Request,
+    http::{HeaderMap, StatusCode, header, request::Parts},
 };
 
 use super::Failure;
 use crate::{
     access::{Actor, Gate, WorkspaceActor, bearer},
     manage::{Manager, Refusal},
-    model::{kind::Kind, limits::size, rights::Role},
+    model::{fair::Permit, kind::Kind, limits::size, rights::Role},
+    traffic::{self, Room, Unreceived},
     web::App,
 };
 
@@ -27,39 +28,68 @@ pub struct Call {
     pub actor: Actor,
     parts: HashMap<String, String>,
     headers: HeaderMap,
+    _turn: Permit,
 }
 
 impl Door {
     async fn actor(&self, headers: &HeaderMap) -> Result<Actor, Failure> {
         let unknown =
             || Failure::new(StatusCode::UNAUTHORIZED, "send Authorization: Bearer, with a token that manages");
-        let token = self.app.manager.token(bearer(headers).ok_or_else(unknown)?).await?.ok_or_else(unknown)?;
+        let text = bearer(headers).ok_or_else(unknown)?;
+        if !self.gate.may_know(text).await.map_err(Refusal::from)? {
+            return Err(unknown());
+        }
+        let token = self.app.manager.token(text).await?.ok_or_else(unknown)?;
         Actor::of_token(token)
             .ok_or_else(|| Failure::new(StatusCode::FORBIDDEN, "this token is for MCP alone; make one with --manage"))
+    }
+
+    /// Who sends the request, and how large its body may be. All of it is known before the body is read.
+    async fn screen(&self, workspace: &str, headers: &HeaderMap, most_bytes: usize) -> Result<(Actor, usize), Failure> {
+        let actor = self.actor(headers).await?;
+        if actor.token.as_ref().is_some_and(|token| self.gate.charge_token(token).is_err()) {
+            return Err(Failure::new(StatusCode::TOO_MANY_REQUESTS, "the token is past the rate limit (--rate-limit)"));
+        }
+        let is_chunked = headers.contains_key(header::TRANSFER_ENCODING);
+        let declared = traffic::declared_length(headers).or((!is_chunked).then_some(0));
+        let most_bytes = self.app.manager.body_limit(&actor, workspace, declared, most_bytes).await?;
+        Ok((actor, most_bytes))
     }
 
     /// `most_bytes` is for the body.
     pub async fn admit(
         &self,
         parts: HashMap<String, String>,
-        mut request: Request,
+        request: Request,
         most_bytes: usize,
-    ) -> Result<(Call, Bytes), Failure> {
-        let headers = request.headers().clone();
-        let mut actor = self.actor(&headers).await?;
-        if actor.token.as_ref().is_some_and(|token| self.gate.charge_token(token).is_err()) {
-            return Err(Failure::new(StatusCode::TOO_MANY_REQUESTS, "the token is past the rate limit (--rate-limit)"));
-        }
-        DefaultBodyLimit::max(most_bytes).apply(&mut request);
-        let read = tokio::time::timeout(self.app.manager.limits.body_time(), Bytes::from_request(request, &())).await;
-        let body = read.map_err(|_| Failure::new(StatusCode::REQUEST_TIMEOUT, "the body took too long to arrive"))?;
-        let body = body
-            .map_err(|cut| Failure::new(cut.status(), format!("send a whole body of at most {}", size(most_bytes))))?;
+    ) -> Result<(Call, Bytes, Room), Failure> {
+        let (manager, (Parts { headers, .. }, body)) = (&self.app.manager, request.into_parts());
+        let workspace = parts.get("workspace").map_or("", String::as_str);
+        let (mut actor, most_bytes) = match self.screen(workspace, &headers, most_bytes).await {
+            Ok(screened) => screened,
+            Err(failure) => {
+                traffic::discard(&headers, body.into_data_stream());
+                return Err(failure);
+            }
+        };
+        let explain = |why: Unreceived| {
+            let message = match why {
+                Unreceived::TooLarge | Unreceived::Cut => format!("send a whole body of at most {}", size(most_bytes)),
+                _ => why.to_string(),
+            };
+            Failure::new(StatusCode::from_u16(why.status()).unwrap_or(StatusCode::BAD_REQUEST), message)
+        };
+        let (party, time) = (actor.party(), manager.limits.body_time());
+        let (body, permit) =
+            manager.traffic.receive(party, (&headers, body), most_bytes, time).await.map_err(explain)?;
+        let room = manager.traffic.room(party);
+        room.keep_for_body(permit);
+        let _turn = manager.traffic.turn_to_manage(party).await?;
         // The token may have been revoked while the body came.
         if !body.is_empty() {
             actor = self.actor(&headers).await?;
         }
-        Ok((Call { app: self.app.clone(), actor, parts, headers }, body))
+        Ok((Call { app: self.app.clone(), actor, parts, headers, _turn }, body, room))
     }
 }
 

@@ -8,7 +8,11 @@ use axum::{
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::{manage::Refusal, model::problem::Problem, store::StoreError};
+use crate::{
+    manage::Refusal,
+    model::{fair::Busy, problem::Problem},
+    store::StoreError,
+};
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Failure {
@@ -60,6 +64,12 @@ impl IntoResponse for Failure {
     }
 }
 
+impl From<Busy> for Failure {
+    fn from(busy: Busy) -> Self {
+        Refusal::from(busy).into()
+    }
+}
+
 impl From<Problem> for Failure {
     fn from(Problem { field, message }: Problem) -> Self {
         let mut failure = Self::new(StatusCode::UNPROCESSABLE_ENTITY, message);
@@ -80,7 +90,7 @@ impl From<Refusal> for Failure {
             Refusal::Forbidden(_) => StatusCode::FORBIDDEN,
             Refusal::NotFound(_) | Refusal::Store(StoreError::WorkspaceGone) => StatusCode::NOT_FOUND,
             Refusal::Overtaken { .. } | Refusal::Stale | Refusal::Unconfirmed(_) => StatusCode::PRECONDITION_FAILED,
-            Refusal::Throttled(_) => StatusCode::TOO_MANY_REQUESTS,
+            Refusal::Throttled(_) | Refusal::Busy(_) => StatusCode::TOO_MANY_REQUESTS,
             Refusal::Store(error) => {
                 tracing::error!(%error, "cannot answer an API request");
                 return Self::new(StatusCode::SERVICE_UNAVAILABLE, "the store failed; the server's log says why");

@@ -196,7 +196,15 @@ pub async fn put_item(
         None => require(definition.name() == call.part("name"), "name", "a new item has the name in its path")?,
     }
     let change = ItemChange { definition, intent: if draft { Intent::Draft } else { Intent::Publish }, note };
-    Ok(saved(call.put_item(&within, existing.as_ref().map(|item| (item, call.precondition())), change).await?))
+    let again = (existing.is_none() && call.if_match().is_some()).then(|| change.clone());
+    let first = call.put_item(&within, existing.as_ref().map(|item| (item, call.precondition())), change).await;
+    // `If-Match: *` also means an item that another request has made meanwhile.
+    if let (Err(Refusal::Invalid(_)), Some(change)) = (&first, again)
+        && let Some(item) = call.find_item(&within, kind, call.part("name")).await?
+    {
+        return Ok(saved(call.put_item(&within, Some((&item, call.precondition())), change).await?));
+    }
+    Ok(saved(first?))
 }
 
 pub async fn trash_item(call: Call, _: Nothing, _: Nothing) -> Answer<Nothing> {

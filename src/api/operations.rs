@@ -85,7 +85,8 @@ impl Operations {
         let serve = async move |State(door): State<Door>, parts: Parts, request: Request| {
             let query = request.uri().query().unwrap_or_default().to_owned();
             let parts = parts.map(|Path(parts)| parts).unwrap_or_default();
-            let (call, body) = door.admit(parts, request, B::most_bytes(&door.app.manager.limits)).await?;
+            let is_read = request.method() == Method::GET;
+            let (call, body, room) = door.admit(parts, request, B::most_bytes(&door.app.manager.limits)).await?;
             if call.seen().is_some() && !has_tag {
                 return Err(Failure::new(StatusCode::BAD_REQUEST, "this operation takes no If-Match"));
             }
@@ -93,7 +94,10 @@ impl Operations {
             let query = query
                 .map_err(|error| Failure::new(StatusCode::BAD_REQUEST, format!("the query does not fit: {error}")))?;
             let response = handler(call, query, B::read(body)?).await?.respond();
-            Ok::<_, Failure>(([(header::CACHE_CONTROL, "no-store")], response).into_response())
+            if !is_read {
+                room.note_action();
+            }
+            Ok::<_, Failure>(room.send(([(header::CACHE_CONTROL, "no-store")], response).into_response()).await?)
         };
         let filter = MethodFilter::try_from(method).unwrap_or(MethodFilter::GET);
         self.router = self.router.route(&format!("{ROOT}{path}"), on(filter, serve));

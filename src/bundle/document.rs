@@ -4,11 +4,15 @@ use mime_guess::Mime;
 
 use super::{
     convert::{self, Conversion, Converted},
-    encoding, isolated,
+    encoding,
 };
-use crate::model::{
-    definition::{Blob, Original},
-    limits::{Limits, size},
+use crate::{
+    isolate::isolated,
+    model::{
+        definition::{Blob, Original},
+        fair::Party,
+        limits::{Limits, size},
+    },
 };
 
 /// It has either text or bytes.
@@ -29,7 +33,13 @@ impl Document {
         convert::is_convertible(file_name) || is_textual(&media_type) || media_type.type_() == "image"
     }
 
-    pub async fn read(file_name: &str, bytes: &[u8], encoding: Option<&str>, limits: &Limits) -> Result<Self, String> {
+    pub async fn read(
+        file_name: &str,
+        bytes: &[u8],
+        encoding: Option<&str>,
+        party: Party,
+        limits: &Limits,
+    ) -> Result<Self, String> {
         let media_type = mime_guess::from_path(file_name).first_or_octet_stream();
         let stem = file_name.rsplit_once('.').map_or(file_name, |(stem, _)| stem);
         let title = Some(stem.trim()).filter(|stem| !stem.is_empty()).unwrap_or(file_name).to_owned();
@@ -42,7 +52,7 @@ impl Document {
         if convert::is_convertible(file_name) {
             within(limits.max_upload_bytes)?;
             let Converted { text, omissions } =
-                isolated(Conversion { most_bytes: limits.max_resource_bytes }, bytes, limits).await?;
+                isolated(Conversion { most_bytes: limits.max_resource_bytes }, bytes, party, limits).await?;
             if !text.trim().is_empty() {
                 let mime_type = Some(std::mem::replace(&mut document.mime_type, "text/markdown".to_owned()));
                 let original = Some(Original { name: file_name.to_owned(), mime_type, blob: Blob(bytes.to_vec()) });

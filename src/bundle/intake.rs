@@ -11,7 +11,7 @@ use super::{
     foreign::{self, Found, FoundSource, commands, langfuse, prompt_sheet, toolbox},
     syntax,
 };
-use crate::model::{kind::Kind, limits::Limits, problem::quote};
+use crate::model::{fair::Party, kind::Kind, limits::Limits, problem::quote};
 
 pub const MOST_FILES: usize = 10_000;
 
@@ -42,6 +42,8 @@ pub struct ReadOptions {
     pub encoding: Option<String>,
     /// Every file becomes a document, whatever else it could be.
     pub as_documents: bool,
+    /// Whose turn it takes to convert a file.
+    pub party: Party,
 }
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -164,7 +166,7 @@ impl Intake {
         let prompt = match file.format() {
             _ if options.as_documents && (file.below.is_none() || file.is_readable()) => None,
             Format::Unread(why) => return Err(why.to_owned()),
-            Format::Sheet => return prompt_sheet::read(self, file, encoding, limits).await,
+            Format::Sheet => return prompt_sheet::read(self, file, encoding, options.party, limits).await,
             // A larger one is no prompt, and the reader of documents names the limit.
             Format::Markdown
                 if markdown != Some(Markdown::Documents) && file.bytes.len() <= limits.max_resource_bytes =>
@@ -179,7 +181,10 @@ impl Intake {
         };
         self.found.push(match prompt {
             Some(prompt) => prompt,
-            None => Found::of_document(file, Document::read(file.name(), &file.bytes, encoding, limits).await?),
+            None => Found::of_document(
+                file,
+                Document::read(file.name(), &file.bytes, encoding, options.party, limits).await?,
+            ),
         });
         Ok(())
     }

@@ -8,7 +8,6 @@ mod document;
 mod encoding;
 mod foreign;
 mod intake;
-mod isolate;
 mod native;
 pub mod sheet;
 mod syntax;
@@ -20,7 +19,6 @@ pub use self::{
     encoding::encoding_name,
     foreign::{Found, FoundSource, Origin, PromptRows},
     intake::{File, Intake, IntakeError, MOST_FILES, Markdown, ReadOptions, Skipped},
-    isolate::{Task, isolated, work_if_asked},
     native::{Bundle, BundleError},
     syntax::Syntax,
 };

@@ -3,6 +3,7 @@
 use std::{
     collections::HashMap,
     hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+    panic::AssertUnwindSafe,
     sync::{
         Arc,
         atomic::{AtomicU64, Ordering::SeqCst},
@@ -10,6 +11,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use futures_util::FutureExt;
 use parking_lot::RwLock;
 use tokio::sync::{Notify, mpsc, watch};
 
@@ -193,8 +195,10 @@ impl Reader {
 
     /// A failure leaves no connection, so the next try makes a new one.
     async fn read_in_time(&mut self) -> Result<(), String> {
-        let read = tokio::time::timeout(READ_DEADLINE, self.read()).await;
-        read.map_err(|_| "no answer in time".to_owned())?.map_err(|error| error.to_string())
+        // Every request waits for this task, so a panic must count as a failed read and not end it.
+        let read = tokio::time::timeout(READ_DEADLINE, AssertUnwindSafe(self.read()).catch_unwind()).await;
+        let read = read.map_err(|_| "no answer in time".to_owned())?.map_err(|_| "the read has panicked".to_owned())?;
+        read.map_err(|error| error.to_string())
     }
 
     async fn read(&mut self) -> store::Result<()> {

@@ -76,6 +76,11 @@ impl Item {
         }
     }
 
+    /// Of a stored resource.
+    pub fn content_size(&self) -> usize {
+        self.body.as_ref().map_or(0, |body| body.size)
+    }
+
     pub fn name(&self) -> &str {
         self.definition.name()
     }

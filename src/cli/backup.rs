@@ -1,6 +1,6 @@
 use std::path::Path;
 
-use super::{Context, Done, say};
+use super::{Context, Done, say, unfinished::Unfinished};
 use crate::store::{Backup, BackupError, Credentials, Secret};
 
 /// A backup this young is a move to another store, and little can have been revoked since.
@@ -12,10 +12,11 @@ pub async fn write(path: &Path, context: &Context) -> Done {
             return Err(std::io::Error::other("it is there already, and is no backup").into());
         }
         // It takes the old one's place only when it is whole.
-        let scratch = tempfile::NamedTempFile::new_in(std::path::absolute(path)?.parent().unwrap_or(path))?;
-        let workspaces = context.node.manager.store.back_up(scratch.as_file()).await?;
-        scratch.as_file().sync_all()?;
-        scratch.persist(path).map_err(|failure| failure.error)?;
+        let whole_path = std::path::absolute(path)?;
+        let scratch = Unfinished::new_in(whole_path.parent().unwrap_or(path))?;
+        let workspaces = context.node.manager.store.back_up(scratch.file()).await?;
+        scratch.file().sync_all()?;
+        scratch.persist(&whole_path)?;
         Ok::<_, BackupError>(workspaces)
     };
     let (workspaces, path) = (written.await, path.display());

@@ -108,7 +108,8 @@ impl Import {
         for path in &self.paths {
             if path.is_dir() { gathered.add_folder(path, limits) } else { gathered.add(path, None, limits) }?;
         }
-        let reading = ReadOptions { markdown: self.markdown, encoding: self.encoding.clone(), as_documents: false };
+        let reading =
+            ReadOptions { markdown: self.markdown, encoding: self.encoding.clone(), ..ReadOptions::default() };
         let mut intake = Intake::read(gathered.files, &reading, limits).await?;
         intake.skipped.extend(gathered.skipped);
         let options = ImportOptions {

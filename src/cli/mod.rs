@@ -8,6 +8,7 @@ mod import;
 mod serve;
 mod source;
 mod token;
+mod unfinished;
 mod upload;
 mod user;
 mod workspace;
@@ -26,7 +27,8 @@ use tracing_subscriber::EnvFilter;
 
 use crate::{
     access::{Actor, WorkspaceActor},
-    bundle::{self, work_if_asked},
+    bundle,
+    isolate::work_if_asked,
     manage::Tabulation,
     model::{attributes, limits::Limits, rights::Grant},
     server::Node,
@@ -166,7 +168,12 @@ fn read_file(path: &Path, limits: &Limits) -> io::Result<Vec<u8>> {
 }
 
 pub fn main() -> ExitCode {
-    let tasks = [work_if_asked::<bundle::Conversion>, work_if_asked::<bundle::PromptRows>, work_if_asked::<Tabulation>];
+    let tasks = [
+        work_if_asked::<bundle::Conversion>,
+        work_if_asked::<bundle::PromptRows>,
+        work_if_asked::<Tabulation>,
+        work_if_asked::<crate::source::HeavyQuery>,
+    ];
     if let Some(code) = tasks.iter().find_map(|work| work()) {
         return code;
     }

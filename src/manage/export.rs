@@ -41,6 +41,8 @@ impl Manager {
         syntax: Syntax,
         part: Part,
     ) -> Result<Exported> {
+        let size = self.tenant(actor, Role::Developer)?.holdings().await?.bytes;
+        let _room = self.traffic.room_to_work_on(actor.party(), size).await?;
         // It holds SQL, which editors are not shown.
         actor.require(Role::Developer)?;
         let mut tenant = self.store.frozen(actor.workspace.id).await?;

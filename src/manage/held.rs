@@ -1,7 +1,5 @@
 //! The files of an import, kept while its preview is looked at, where any node can find them.
 
-use bytes::Bytes;
-
 use super::{Manager, Result};
 use crate::{
     access::WorkspaceActor,
@@ -29,9 +27,12 @@ impl Manager {
         let gone =
             || Problem::new("file", format!("files wait for {FILE_HOURS} hours to be imported; choose them again"));
         let (id, size) = ticket.split_once(' ').filter(|(id, _)| names::is_name(id)).ok_or_else(gone)?;
-        let sealed = self.tenant(actor, Role::Editor)?.file(id, size.parse().unwrap_or(0)).await?;
+        let size = size.parse().unwrap_or(0);
+        let room = self.traffic.room_to_work_on(actor.party(), size).await?;
+        let sealed = self.tenant(actor, Role::Editor)?.file(id, size).await?;
         let unpack = |sealed: Vec<u8>| {
-            let mut rest = Bytes::from(self.store.keys().open(&context(actor), str::from_utf8(&sealed).ok()?)?);
+            let mut rest =
+                crate::traffic::counted(self.store.keys().open(&context(actor), str::from_utf8(&sealed).ok()?)?, room);
             let head = rest.split_to(rest.iter().position(|byte| *byte == b'\n')? + 1);
             let contents: Vec<(String, Option<String>, usize)> = serde_json::from_slice(&head).ok()?;
             let file = |(path, below, size)| {

@@ -120,7 +120,8 @@ impl Manager {
         let kinds = incoming.iter().map(|incoming| incoming.version.outline.kind()).filter(|_| !options.draft);
         let impact = self.impact(actor, Vec::from_iter(kinds.chain(options.prune.then_some(Kind::Resource)))).await?;
 
-        let mut edit = self.edit(actor, Role::Editor).await?;
+        let bytes: usize = incoming.iter().map(|incoming| incoming.version.content_size()).sum();
+        let mut edit = self.edit_of_size(actor, incoming.len(), bytes).await?;
         for source in &mut new_sources {
             let subject = format!("source {}", source.name);
             let writes = |item: &Definition| item.writes() && item.query.source.as_ref() == Some(&source.name);

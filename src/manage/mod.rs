@@ -3,6 +3,7 @@
 
 mod accounts;
 mod activity;
+mod admission;
 mod adopt;
 mod advice;
 mod attachments;
@@ -82,9 +83,10 @@ use crate::{
     access::{Actor, WorkspaceActor},
     answer::Answerer,
     catalog::{Catalogs, Directories},
-    model::{limits::Limits, problem::Problem, rights::Role, timestamp::Timestamp},
+    model::{fair::Busy, limits::Limits, problem::Problem, rights::Role, timestamp::Timestamp},
     source::Sources,
     store::{Edit, Store, StoreError, Tenant},
+    traffic::Traffic,
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -108,6 +110,8 @@ pub enum Refusal {
     Unconfirmed(Concerns),
     #[error("there have been too many attempts; try again in {} minutes", .0.time_left().as_secs() / 60 + 1)]
     Throttled(Timestamp),
+    #[error(transparent)]
+    Busy(#[from] Busy),
     #[error(transparent)]
     Store(StoreError),
 }
@@ -146,6 +150,7 @@ pub struct Manager {
     pub directories: Directories,
     pub answerer: Arc<Answerer>,
     pub sources: Arc<Sources>,
+    pub traffic: Arc<Traffic>,
     pub limits: Arc<Limits>,
 }
 

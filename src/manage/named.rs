@@ -26,6 +26,7 @@ impl Precondition<'_> {
     }
 }
 
+#[derive(Clone)]
 pub struct ItemChange {
     pub definition: Definition,
     pub intent: Intent,

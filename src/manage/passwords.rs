@@ -31,7 +31,7 @@ async fn replace(mut accounts: AccountEdit, user: &User, hash: &Secret) -> Resul
 impl Manager {
     pub(super) async fn hash_new(&self, email: &str, new: Secret) -> Result<Secret> {
         password::check_new(&new)?;
-        Ok(password::hash(self.store.keys(), email, new).await?)
+        Ok(password::hash(self.store.keys(), email, new, crate::model::fair::Party::Strangers).await?)
     }
 
     /// A password opens every account of the address that has it, so choosing one is a guess too, and counts as one.

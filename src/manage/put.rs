@@ -254,7 +254,7 @@ pub(super) async fn announce(edit: &mut Edit, item: &ItemRecord) -> Result<()> {
     let Some(version) = edit.version(item.id, id).await? else { return Ok(()) };
     edit.change.catalog = true;
     version.outline().iter().for_each(|definition| edit.change.note_item(definition));
-    if item.kind == Kind::Resource {
+    if item.kind == Kind::Resource && !edit.indexes_later() {
         let live = if item.trashed_at.is_none() { Some(edit.with_content(&version).await?) } else { None };
         edit.index_words(item.id, live.as_ref()).await?;
     }

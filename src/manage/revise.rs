@@ -88,7 +88,7 @@ impl Manager {
         let joined = if let Revision::Join(name) = revision { vec![name.to_owned()] } else { Vec::new() };
         let impact = self.impact(actor, [kind]).await?.with(self.misspelt_collections(actor, &joined).await?);
 
-        let mut edit = self.edit(actor, Role::Editor).await?;
+        let mut edit = self.edit_of_size(actor, ready.len(), 0).await?;
         for (id, seen, label, checked) in ready {
             let revised = revise(&mut edit, actor, (id, seen), revision, checked, &mut tally.warnings).await;
             let done = tally.sort(label, revised)?;

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use super::{Manager, Refusal, Result};
 use crate::{
     access::{Actor, password},
-    model::names,
+    model::{fair::Party, names},
     store::{Claimant, Secret},
 };
 
@@ -49,7 +49,7 @@ impl Manager {
                 (vec![(format!("browser {} {email}", from.browser), self.limits.sign_in_attempts)], Some(accounts));
             self.count_attempt(&keys).await?;
         }
-        let hash = password::hash(self.store.keys(), &email, given).await?;
+        let hash = password::hash(self.store.keys(), &email, given, Party::Address(from.address)).await?;
         let users = self.store.accounts_of(&Claimant::KnowsPassword { email, hash }).await?;
         if !users.iter().any(|user| known.as_ref().is_none_or(|known| known.contains(&user.id))) {
             return Ok(None);

@@ -2,18 +2,21 @@
 
 use std::{io, path::PathBuf};
 
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use tempfile::TempPath;
 
 use super::{Concern, Concerns, Manager, Refusal, Result, review::check_source_change, sources::require_data_rights};
 use crate::{
     access::WorkspaceActor,
-    bundle::{self, Task, sheet},
+    bundle::sheet,
     catalog::target_of,
+    isolate::{Task, isolated},
     model::{
         cell::Cell,
         defect::Finding,
         engine::Engine,
+        fair::Party,
         names,
         problem::{Problem, require},
         rights::Role,
@@ -23,6 +26,7 @@ use crate::{
     },
     source::{self, Builder},
     store::{Action, FILE_HOURS, SourceRecord, Tenant},
+    traffic,
 };
 
 const SQLITE_FILE: &[u8] = b"SQLite format 3\0";
@@ -156,13 +160,13 @@ impl Manager {
         Ok(self.check_upload(actor, bytes)?.add_file(bytes).await?)
     }
 
-    pub async fn held_file(&self, actor: &WorkspaceActor, id: &str, size: usize) -> Result<Vec<u8>> {
+    pub async fn held_file(&self, actor: &WorkspaceActor, id: &str, size: usize) -> Result<Bytes> {
         require_data_rights(actor)?;
+        let room = self.traffic.room_to_work_on(actor.party(), size).await?;
         let is_id = size > 0 && names::is_name(id);
         let bytes = if is_id { self.tenant(actor, Role::Editor)?.file(id, size).await? } else { None };
-        Ok(bytes.ok_or_else(|| {
-            Problem::new("file", format!("a file waits for {FILE_HOURS} hours to be saved; choose it again"))
-        })?)
+        let gone = || Problem::new("file", format!("a file waits for {FILE_HOURS} hours to be saved; choose it again"));
+        Ok(traffic::counted(bytes.ok_or_else(gone)?, room))
     }
 
     /// What holds from the last upload of this name.
@@ -177,7 +181,7 @@ impl Manager {
         Ok(Choices { types, earlier, ..Choices::default() })
     }
 
-    async fn tabulate(&self, upload: &FileUpload<'_>, choices: &Choices) -> Result<(Report, TempPath)> {
+    async fn tabulate(&self, party: Party, upload: &FileUpload<'_>, choices: &Choices) -> Result<(Report, TempPath)> {
         let database = self.sources.copies.scratch().map_err(unwritable)?;
         let task = Tabulation {
             name: upload.source.to_owned(),
@@ -185,26 +189,26 @@ impl Manager {
             path: database.to_path_buf(),
             most_bytes: self.limits.max_upload_bytes.saturating_mul(GROWTH),
         };
-        let report = bundle::isolated(task, upload.bytes, &self.limits).await;
+        let report = isolated(task, upload.bytes, party, &self.limits).await;
         Ok((report.map_err(|why| Problem::new("file", why))?, database))
     }
 
     /// How the last edition was read holds for as long as the file has one of its headings.
-    async fn read_edition(&self, upload: &FileUpload<'_>) -> Result<(Choices, Report, TempPath)> {
+    async fn read_edition(&self, party: Party, upload: &FileUpload<'_>) -> Result<(Choices, Report, TempPath)> {
         let choices = upload.choices.clone();
         if choices.header_rows.is_empty() && !choices.earlier.header_rows.is_empty() {
             let as_before = Choices { header_rows: choices.earlier.header_rows.clone(), ..choices.clone() };
-            if let Ok((report, database)) = self.tabulate(upload, &as_before).await
+            if let Ok((report, database)) = self.tabulate(party, upload, &as_before).await
                 && has_known_headings(&report, &as_before)
             {
                 return Ok((as_before, report, database));
             }
         }
-        let (report, database) = self.tabulate(upload, &choices).await?;
+        let (report, database) = self.tabulate(party, upload, &choices).await?;
         let has_habits = choices.earlier.dates.is_some() || choices.earlier.decimal.is_some();
         if has_habits && !has_known_headings(&report, &choices) {
             let choices = Choices { earlier: Remembered::default(), ..choices };
-            let (report, database) = self.tabulate(upload, &choices).await?;
+            let (report, database) = self.tabulate(party, upload, &choices).await?;
             return Ok((choices, report, database));
         }
         Ok((choices, report, database))
@@ -219,7 +223,7 @@ impl Manager {
             Err(Refusal::Forbidden(why)) if actor.actor.token.is_none() => require(false, "name", why)?,
             other => other?,
         }
-        let (choices, report, database) = self.read_edition(upload).await?;
+        let (choices, report, database) = self.read_edition(actor.party(), upload).await?;
         let location = database.to_string_lossy().into_owned().into();
         let trial = SourceRecord {
             name: upload.source.to_owned(),
@@ -255,10 +259,10 @@ impl Manager {
         }
         examined.report.doubts.iter().try_for_each(|(_, doubt)| require(false, "file", doubt))?;
         examined.concerns.require_accepted(actor)?;
-        let bytes = tokio::fs::read(&examined.database).await.map_err(unwritable)?;
+        let (file, size) = tenant.add_file_at(&examined.database).await?;
         let kept = Upload {
-            file: tenant.add_file(&bytes).await?,
-            size: bytes.len() as u64,
+            file,
+            size,
             original_name: upload.file_name.chars().filter(|c| !c.is_control()).take(200).collect(),
             uploaded_at: Timestamp::now().0,
             types: upload.choices.types.clone(),

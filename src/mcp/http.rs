@@ -4,7 +4,7 @@ use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use axum::{
     Extension, Router,
-    body::{Body, Bytes},
+    body::Body,
     extract::{ConnectInfo, RawPathParams, Request as HttpRequest, State},
     http::{HeaderMap, Method as Verb, StatusCode, header},
     response::{IntoResponse, Response},
@@ -16,14 +16,15 @@ use serde_json::Value;
 use super::{Call, Endpoint, declared_revision, headers, reply, session::InSession};
 use crate::{
     access::{Admission, Credential, Denied, bearer},
-    model::limits::size,
+    model::{fair::Party, limits::size},
     protocol::{Fault, Filter, Message, Method, Outcome, Request, RequestId, Revision, read_json},
+    traffic::{self, Unreceived},
     watch::Heard,
     web::Site,
 };
 
 const TIME_TO_SEND_BODY: Duration = Duration::from_secs(30);
-const TIME_TO_DISCARD_BODY: Duration = Duration::from_secs(2);
+const TIME_TO_FIND_ID: Duration = Duration::from_secs(2);
 const REFUSED_BODY_BYTES: usize = 16 * 1024;
 
 pub fn routes(endpoint: Arc<Endpoint>, site: Arc<Site>) -> Router {
@@ -87,28 +88,13 @@ pub(super) fn not_allowed() -> Response {
     ([(header::ALLOW, "POST")], reply::refusal(&refusal)).into_response()
 }
 
-async fn read_body(headers: &HeaderMap, body: Body, limit: usize) -> Result<Bytes, Fault> {
-    let declared = headers.get(header::CONTENT_LENGTH).and_then(|value| value.to_str().ok()?.parse::<usize>().ok());
-    let mut chunks = body.into_data_stream();
-    if declared.is_none_or(|length| length <= limit) {
-        let mut bytes = Vec::new();
-        while bytes.len() <= limit {
-            let Some(chunk) = chunks.next().await else { return Ok(bytes.into()) };
-            bytes.extend_from_slice(&chunk.map_err(|error| Fault::Parse(error.to_string()))?);
-        }
-    }
-    // Closing on a client that is still sending would reset the connection before it reads the refusal.
-    if !headers.contains_key(header::EXPECT) {
-        tokio::spawn(tokio::time::timeout(TIME_TO_DISCARD_BODY, async move {
-            while let Some(Ok(_)) = chunks.next().await {}
-        }));
-    }
-    Err(Fault::Refused(413, format!("The request is larger than the limit of {} (--max-request-bytes)", size(limit))))
-}
-
 async fn id_in(headers: &HeaderMap, body: Body) -> Option<RequestId> {
+    if traffic::declared_length(headers).is_some_and(|length| length > REFUSED_BODY_BYTES) {
+        traffic::discard(headers, body.into_data_stream());
+        return None;
+    }
     let bytes =
-        tokio::time::timeout(TIME_TO_DISCARD_BODY, read_body(headers, body, REFUSED_BODY_BYTES)).await.ok()?.ok()?;
+        tokio::time::timeout(TIME_TO_FIND_ID, axum::body::to_bytes(body, REFUSED_BODY_BYTES)).await.ok()?.ok()?;
     RequestId::from_value(read_json(&bytes).ok()?.get("id")?)
 }
 
@@ -118,19 +104,28 @@ async fn post(
     headers: HeaderMap,
     body: Body,
 ) -> Result<Response, Fault> {
-    let read = tokio::time::timeout(
-        TIME_TO_SEND_BODY.min(endpoint.limits.body_time()),
-        read_body(&headers, body, endpoint.limits.max_request_bytes),
-    )
-    .await;
-    let bytes = read.map_err(|_| Fault::Refused(408, "The request body took too long to arrive".to_owned()))??;
+    let (limit, time) = (endpoint.limits.max_request_bytes, TIME_TO_SEND_BODY.min(endpoint.limits.body_time()));
+    let explain = |why: Unreceived| match why {
+        Unreceived::TooLarge => Fault::Refused(
+            413,
+            format!("The request is larger than the limit of {} (--max-request-bytes)", size(limit)),
+        ),
+        Unreceived::TooSlow => Fault::Refused(408, "The request body took too long to arrive".to_owned()),
+        Unreceived::Cut => Fault::Parse(why.to_string()),
+        Unreceived::Busy(busy) => busy.into(),
+        Unreceived::Disk => Fault::Refused(why.status(), why.to_string()),
+    };
+    let (party, room) = (Party::Workspace(admission.caller.workspace), admission.room.clone());
+    let (bytes, permit) = endpoint.traffic.receive(party, (&headers, body), limit, time).await.map_err(explain)?;
+    room.keep_for_body(permit);
     let media_type = headers.get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok()?.split(';').next());
     if !media_type.is_some_and(|name| name.trim().eq_ignore_ascii_case("application/json")) {
         return Err(Fault::Refused(415, "Send Content-Type: application/json".to_owned()));
     }
     let message = match read_json(&bytes)? {
         Value::Array(batch) => {
-            return Box::pin(async { InSession::find(endpoint, admission, &headers).await?.batch(batch).await }).await;
+            let answers = Box::pin(async { InSession::find(endpoint, admission, &headers).await?.batch(batch).await });
+            return Ok(room.send(answers.await?).await?);
         }
         value => Message::from_value(value),
     };
@@ -153,6 +148,10 @@ async fn post(
         Ok(Some(revision)) => (revision, stateless(&endpoint, &admission, revision, request, headers).await),
         Ok(None) => (Revision::Nov2025, Box::pin(InSession::request(endpoint, admission, &headers, request)).await),
         Err(fault) => (Revision::LATEST, Err(fault)),
+    };
+    let answered = match answered {
+        Ok(response) => room.send(response).await.map_err(Fault::from),
+        refused => refused,
     };
     // The method goes along for the metrics.
     Ok((method.map(Extension), answered.unwrap_or_else(|fault| reply::fault(&fault, Some(&id), revision)))

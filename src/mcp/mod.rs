@@ -23,6 +23,7 @@ use crate::{
     answer::Answerer,
     model::{kind::Kind, limits::Limits},
     protocol::{Fault, Method, Outcome, Request, RequestId, Revision},
+    traffic::Traffic,
     watch::{Hub, Sessions},
 };
 
@@ -34,6 +35,7 @@ pub struct Endpoint {
     pub answerer: Arc<Answerer>,
     pub hub: Arc<Hub>,
     pub sessions: Sessions,
+    pub traffic: Arc<Traffic>,
     pub limits: Arc<Limits>,
 }
 

@@ -31,7 +31,11 @@ pub fn json(status: u16, body: impl Into<Body>) -> Response {
 }
 
 pub fn fault(fault: &Fault, id: Option<&RequestId>, revision: Revision) -> Response {
-    json(fault.http_status(revision), fault.response(id, revision))
+    let mut response = json(fault.http_status(revision), fault.response(id, revision));
+    if response.status() == StatusCode::TOO_MANY_REQUESTS {
+        response.headers_mut().insert(header::RETRY_AFTER, HeaderValue::from_static("1"));
+    }
+    response
 }
 
 /// For a request that was turned away before its id or revision was known.

@@ -7,7 +7,7 @@ const MIB: usize = 1024 * KIB;
 const GIB: usize = 1024 * MIB;
 
 /// Every limit that the operator can change. Each is a flag and an environment variable.
-#[derive(Args, Clone, Debug)]
+#[derive(Args, Clone, Debug, serde::Serialize, serde::Deserialize)]
 #[command(next_help_heading = "Limits")]
 pub struct Limits {
     /// Requests a second per credential (per address when anonymous) and node
@@ -78,6 +78,10 @@ pub struct Limits {
     #[arg(long, global = true, hide_short_help = true, env = "LECTERN_SOURCE_CONNECTIONS", default_value_t = 5,
       value_parser = value_parser!(u16).range(1..))]
     pub source_connections: u16,
+    /// Connections from a node to one database server, for all its sources together
+    #[arg(long, global = true, hide_short_help = true, env = "LECTERN_SERVER_CONNECTIONS", default_value_t = 20,
+        value_parser = value_parser!(u16).range(1..))]
+    pub server_connections: u16,
     /// How long an unused connection to a source stays open
     #[arg(long, global = true, hide_short_help = true, env = "LECTERN_SOURCE_IDLE_SECONDS", default_value_t = 60,
       value_parser = value_parser!(u32).range(1..))]
@@ -105,7 +109,7 @@ pub struct Limits {
     /// Temporary files that one SQLite query may write (Linux only)
     #[arg(long, global = true, hide_short_help = true, env = "LECTERN_SQLITE_TEMP_BYTES", default_value_t = 512 * MIB)]
     pub sqlite_temp_bytes: usize,
-    /// Memory for all of SQLite on a node
+    /// Memory for SQLite in the server; a query that needs much gets a process of its own, with half as much
     #[arg(long, global = true, hide_short_help = true, env = "LECTERN_SQLITE_MEMORY_BYTES", default_value_t = 1024 * MIB)]
     pub sqlite_memory_bytes: usize,
     /// Tools, prompts or templates on one page of a list
@@ -169,7 +173,7 @@ pub struct Limits {
 }
 
 /// What one run of a statement may use.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Budget {
     pub rows: usize,
     pub bytes: usize,

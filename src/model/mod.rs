@@ -12,6 +12,7 @@ pub mod difference;
 pub mod effort;
 pub mod engine;
 pub mod expose;
+pub mod fair;
 pub mod hosting;
 pub mod issuer;
 pub mod json;

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use super::{RequestId, Revision};
-use crate::model::problem::quote;
+use crate::model::{fair::Busy, problem::quote};
 
 /// A JSON-RPC error.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -32,6 +32,12 @@ pub enum Fault {
     /// Turned away by the transport, with this HTTP status.
     #[error("{1}")]
     Refused(u16, String),
+}
+
+impl From<Busy> for Fault {
+    fn from(busy: Busy) -> Self {
+        Self::Refused(429, format!("The server is busy: {busy}"))
+    }
 }
 
 impl Fault {

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Block, Contents, RequestId, Revision, SUBSCRIPTION_ID};
-use crate::model::{definition::Speaker, kind::Kind, settings::CacheHint};
+use super::{Block, Contents, Payload, RequestId, Revision, SUBSCRIPTION_ID};
+use crate::model::{definition::Speaker, effort, kind::Kind, settings::CacheHint};
 
+const BYTES_PER_STEP: usize = 4;
 const SERVER_INFO: &str = concat!(r#"{"name":"lectern","version":""#, env!("CARGO_PKG_VERSION"), r#""}"#);
 
 #[derive(Debug)]
@@ -215,6 +216,9 @@ impl Outcome {
         512 + match self {
             Self::Page(page) => page.entries.iter().map(|entry| entry.len() + 1).sum(),
             Self::Prompt { messages, .. } => messages.iter().map(|(_, block)| 64 + block.size()).sum(),
+            Self::Read { contents: Contents { payload: Payload::Text(body) | Payload::Blob(body), .. }, .. } => {
+                body.len()
+            }
             // Once as it is, and once as text with its quotes escaped.
             Self::Tool(ToolResult { structured: Some(structured), .. }) => structured.json.len() * 7 / 3,
             _ => 0,
@@ -227,7 +231,12 @@ impl Outcome {
     }
 
     pub fn response_bytes(self, id: &RequestId, revision: Revision) -> Vec<u8> {
-        let mut writer = Writer { bytes: Vec::with_capacity(self.likely_size()), revision };
+        let size = self.likely_size();
+        effort::without_stalling(size / BYTES_PER_STEP, || self.write(id, revision, size))
+    }
+
+    fn write(self, id: &RequestId, revision: Revision, size: usize) -> Vec<u8> {
+        let mut writer = Writer { bytes: Vec::with_capacity(size), revision };
         writer.bytes.extend_from_slice(br#"{"jsonrpc":"2.0""#);
         writer.field("id", id);
         writer.raw("result", &["{"]);

@@ -1,38 +1,117 @@
-//! Accepting connections, and draining them at the end. `axum::serve` has no limit on the time that headers may take.
+//! Accepting connections, refusing them before the files run out, and draining them at the end.
 
-use std::{convert::Infallible, sync::Arc, time::Duration};
+use std::{
+    convert::Infallible,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
-use axum::{Router, extract::ConnectInfo, serve::Listener};
+use axum::{
+    Router,
+    body::HttpBody,
+    extract::ConnectInfo,
+    http::{StatusCode, header},
+    response::{IntoResponse, Response},
+    serve::Listener,
+};
+use futures_util::future::Either;
 use hyper::{Request, body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::{
     rt::{TokioIo, TokioTimer},
     server::graceful::GracefulShutdown,
 };
-use tokio::net::TcpListener;
+use tokio::{net::TcpListener, sync::Notify};
 use tower_service::Service;
 
-use super::{Node, observe::Observer};
+use super::{Node, observe::Observer, socket::Socket};
 
 /// How long requests in flight get to finish.
 const DRAIN: Duration = Duration::from_secs(10);
+/// Of a request's headers, and of what is read ahead of a body.
+const BUFFER_BYTES: usize = 64 * 1024;
+/// So many connections past the cap get an answer that says why, or that of `/healthz`. Any further one is closed.
+const OVERFLOW: usize = 32;
+/// When connections are scarce, one that has rested this long gives way.
+const SHORT_REST: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+struct Activity {
+    /// A request is being read or answered, or its answer is a stream.
+    is_busy: AtomicBool,
+    has_written: Arc<AtomicBool>,
+}
+
+impl Activity {
+    /// Returns when the connection has rested at a time when others are needed.
+    async fn gives_way(&self, crowded: &Notify) {
+        loop {
+            crowded.notified().await;
+            self.has_written.store(false, Relaxed);
+            tokio::time::sleep(SHORT_REST).await;
+            if !self.is_busy.load(Relaxed) && !self.has_written.load(Relaxed) {
+                return;
+            }
+        }
+    }
+}
+
+fn full() -> Response {
+    let headers = [(header::RETRY_AFTER, "1"), (header::CONNECTION, "close")];
+    (
+        StatusCode::SERVICE_UNAVAILABLE,
+        headers,
+        "This server has all the connections that it can take; try again shortly.\n",
+    )
+        .into_response()
+}
 
 pub(super) async fn serve(node: &Node, mut listener: TcpListener, routes: Router, observer: Arc<Observer>) {
     // This builds each handler's service once, not for each request.
     let routes: Router = routes.with_state(());
-    let (open, mut protocol) = (GracefulShutdown::new(), http1::Builder::new());
-    protocol
-        .timer(TokioTimer::new())
-        .header_read_timeout(Duration::from_secs(node.manager.limits.header_seconds.into()));
+    let (limits, most) = (&node.manager.limits, node.most_connections);
+    let (open, crowded, mut protocol) = (GracefulShutdown::new(), Arc::new(Notify::new()), http1::Builder::new());
+    protocol.timer(TokioTimer::new()).max_buf_size(BUFFER_BYTES);
+    let mut once = protocol.clone();
+    once.header_read_timeout(SHORT_REST).keep_alive(false);
+    protocol.header_read_timeout(Duration::from_secs(limits.header_seconds.into()));
     while let Some((stream, peer)) = node.shutdown.run_until_cancelled(Listener::accept(&mut listener)).await {
+        let count = open.count();
+        if count >= most - most / 8 {
+            crowded.notify_waiters();
+        }
+        if count >= most + OVERFLOW {
+            continue;
+        }
         // A notification is one small write, which must not wait for the next.
         let _ = stream.set_nodelay(true);
-        let (routes, observer) = (routes.clone(), observer.clone());
+        let (routes, observer, activity) = (routes.clone(), observer.clone(), Arc::new(Activity::default()));
+        let (is_past_cap, noted) = (count >= most, activity.clone());
         let service = service_fn(move |mut request: Request<Incoming>| {
+            if is_past_cap && !request.uri().path().ends_with("/healthz") {
+                return Either::Left(std::future::ready(Ok::<_, Infallible>(full())));
+            }
             request.extensions_mut().insert(ConnectInfo(peer));
-            let (observed, answering) = (observer.begin(&request), routes.clone().call(request));
-            async move { Ok::<_, Infallible>(observed.finish(answering).await) }
+            let (observed, answering, noted) = (observer.begin(&request), routes.clone().call(request), noted.clone());
+            noted.is_busy.store(true, Relaxed);
+            Either::Right(async move {
+                let response = observed.finish(answering).await;
+                noted.is_busy.store(response.body().size_hint().exact().is_none(), Relaxed);
+                Ok(response)
+            })
         });
-        tokio::spawn(open.watch(protocol.serve_connection(TokioIo::new(stream), service)));
+        let socket = TokioIo::new(Socket::new(stream, limits.body_time(), activity.has_written.clone()));
+        let serving = open.watch(if is_past_cap { &once } else { &protocol }.serve_connection(socket, service));
+        let crowded = crowded.clone();
+        tokio::spawn(async move {
+            tokio::select! {
+                biased;
+                _ = serving => {}
+                () = activity.gives_way(&crowded) => {}
+            }
+        });
     }
     drop(listener);
     let _ = tokio::time::timeout(DRAIN, open.shutdown()).await;

@@ -8,6 +8,8 @@ mod node;
 mod observe;
 mod prefix;
 mod signal;
+mod socket;
+mod tasks;
 
 use std::sync::Arc;
 

@@ -2,7 +2,7 @@ use std::{path::Path, sync::Arc, time::Duration};
 
 use tokio_util::sync::CancellationToken;
 
-use super::signal::stop_signal;
+use super::{signal::stop_signal, socket, tasks::supervise};
 use crate::{
     access::Gate,
     answer::{Answerer, Suspects, Uses},
@@ -12,6 +12,7 @@ use crate::{
     model::limits::Limits,
     source::{Copies, Sources},
     store::{self, Store},
+    traffic::Traffic,
     watch::{Hub, Sessions},
 };
 
@@ -24,6 +25,7 @@ pub struct Node {
     pub endpoint: Arc<Endpoint>,
     pub shutdown: CancellationToken,
     pub(super) feed: Feed,
+    pub(super) most_connections: usize,
 }
 
 impl Node {
@@ -33,7 +35,8 @@ impl Node {
         let (feed, events) = Feed::start(store.clone(), Duration::from_secs(limits.degraded_seconds.into())).await?;
         let catalogs = Arc::new(Catalogs::new(store.clone(), feed.clone(), &limits));
         let sources = Arc::new(Sources::new(limits.clone(), Copies::new(data_dir, store.clone())));
-        let gate = Arc::new(Gate::new(store.clone(), feed.clone(), &limits));
+        let traffic = Arc::new(Traffic::new(data_dir));
+        let gate = Arc::new(Gate::new(store.clone(), feed.clone(), traffic.clone(), &limits));
         let answerer = Arc::new(Answerer {
             store: store.clone(),
             catalogs: catalogs.clone(),
@@ -42,14 +45,29 @@ impl Node {
             limits: limits.clone(),
             uses: Uses::default(),
             suspects: Suspects::default(),
+            outages: Arc::default(),
         });
-        let hub = Arc::new(Hub::new(feed.clone(), answerer.clone(), gate.clone(), limits.clone(), shutdown.clone()));
-        tokio::spawn(hub.clone().run(events));
+        let most_connections = socket::raise_limit();
+        let hub =
+            Hub::new(feed.clone(), answerer.clone(), gate.clone(), limits.clone(), most_connections, shutdown.clone());
+        let (hub, events) = (Arc::new(hub), Arc::new(tokio::sync::Mutex::new(events)));
+        let passer = hub.clone();
+        supervise("notices", move || {
+            let (hub, events) = (passer.clone(), events.clone());
+            async move { hub.run(&mut *events.lock().await).await }
+        });
         let sessions = Sessions::new(store.clone(), feed.clone(), limits.clone());
-        let endpoint = Arc::new(Endpoint { gate, answerer: answerer.clone(), hub, sessions, limits: limits.clone() });
+        let endpoint = Arc::new(Endpoint {
+            gate,
+            answerer: answerer.clone(),
+            hub,
+            sessions,
+            traffic: traffic.clone(),
+            limits: limits.clone(),
+        });
         let directories = Directories::new(store.clone(), feed.clone(), &limits);
-        let manager = Arc::new(Manager { store, catalogs, directories, answerer, sources, limits });
-        Ok(Self { manager, endpoint, shutdown, feed })
+        let manager = Arc::new(Manager { store, catalogs, directories, answerer, sources, traffic, limits });
+        Ok(Self { manager, endpoint, shutdown, feed, most_connections })
     }
 
     /// Writes what is still in memory, and closes the store.
@@ -59,10 +77,17 @@ impl Node {
         answerer.store.close().await;
     }
 
+    fn keep_running<Work>(&self, name: &'static str, start: impl Fn(Arc<Manager>) -> Work + Send + 'static)
+    where
+        Work: Future<Output = ()> + Send,
+    {
+        let manager = self.manager.clone();
+        supervise(name, move || start(manager.clone()));
+    }
+
     /// Only `serve` does this: another command may have been given none of the server's settings.
     pub fn start_forgetting(&self) {
-        let manager = self.manager.clone();
-        tokio::spawn(async move {
+        self.keep_running("forgetting", async |manager| {
             loop {
                 if let Err(error) = manager.store.forget_activity(&manager.limits).await {
                     tracing::warn!(%error, "cannot remove old activity");
@@ -74,33 +99,31 @@ impl Node {
 
     /// Starts what only a process that serves clients needs.
     pub fn start_serving(&self) {
-        let store = self.manager.store.clone();
-        tokio::spawn(async move { store.relay_commit_hints().await });
-
-        let answerer = self.endpoint.answerer.clone();
-        tokio::spawn(async move { answerer.uses.keep_writing(&answerer.store).await });
-        tokio::spawn(self.manager.clone().keep_checking());
-        let sources = self.manager.sources.clone();
-        tokio::spawn(async move { sources.keep_sweeping().await });
-        let (manager, gate) = (self.manager.clone(), self.endpoint.gate.clone());
-        tokio::spawn(async move {
-            loop {
-                tokio::time::sleep(SWEEP_EVERY).await;
-                manager.answerer.results.sweep().await;
-                if let Err(error) = manager.sources.copies.sweep().await {
-                    tracing::warn!(%error, "cannot remove the copies of replaced uploads");
-                }
-                gate.sweep();
-                if let Err(error) = manager.store.sweep().await {
-                    tracing::warn!(%error, "cannot remove what has expired");
-                }
-            }
-        });
+        self.keep_running("commit hints", async |manager| manager.store.relay_commit_hints().await);
+        self.keep_running("counts of use", async |manager| manager.answerer.uses.keep_writing(&manager.store).await);
+        self.keep_running("checks", Manager::keep_checking);
+        self.keep_running("idle connections", async |manager| manager.sources.keep_sweeping().await);
+        let gate = self.endpoint.gate.clone();
+        self.keep_running("sweeps", move |manager| keep_sweeping(manager, gate.clone()));
 
         let (stop_asked, shutdown) = (stop_signal(), self.shutdown.clone());
         tokio::spawn(async move {
             stop_asked.await;
             shutdown.cancel();
         });
+    }
+}
+
+async fn keep_sweeping(manager: Arc<Manager>, gate: Arc<Gate>) {
+    loop {
+        tokio::time::sleep(SWEEP_EVERY).await;
+        manager.answerer.results.sweep().await;
+        if let Err(error) = manager.sources.copies.sweep().await {
+            tracing::warn!(%error, "cannot remove the copies of replaced uploads");
+        }
+        gate.sweep();
+        if let Err(error) = manager.store.sweep().await {
+            tracing::warn!(%error, "cannot remove what has expired");
+        }
     }
 }

@@ -3,20 +3,20 @@
 use std::{sync::Arc, time::Duration};
 
 use serde_json::Value;
-use tokio::sync::Semaphore;
 
 use super::{
     Copies, Result, Rows, SourceError, Standing, Target,
     compose::Composed,
     job::{Request, Turn},
     mysql,
-    pool::Pool,
+    pool::{Pool, ServerList},
     postgres, sqlite,
     target::Place,
 };
 use crate::model::{
     cell::Cell,
     engine::Engine,
+    fair::Shares,
     limits::{Budget, Limits},
     signature::Signature,
     table::{Column, Table},
@@ -32,10 +32,27 @@ pub enum Backend {
     MySql(Arc<Pool<mysql::Connection>>),
 }
 
+/// The database servers that this node connects to.
+#[derive(Default)]
+pub struct Servers {
+    postgres: ServerList<postgres::Connection>,
+    mysql: ServerList<mysql::Connection>,
+}
+
+impl Servers {
+    pub fn close_idle(&self, rested: Duration) {
+        self.postgres.close_idle(rested);
+        self.mysql.close_idle(rested);
+    }
+}
+
 impl Backend {
-    pub fn new(target: &Target, copies: &Copies, limits: &Arc<Limits>) -> Result<Self> {
+    pub fn new(target: &Target, copies: &Copies, servers: &Servers, limits: &Arc<Limits>) -> Result<Self> {
         let location = match &target.place {
             Place::Nowhere => None,
+            Place::Location(location) if location.is_empty() => {
+                return Err("its stored address cannot be decrypted; give the source its address again".into());
+            }
             Place::Location(location) => Some(location.clone()),
             Place::Upload { file, .. } => Some(copies.path(target.workspace, file).to_string_lossy().into()),
         };
@@ -44,26 +61,24 @@ impl Backend {
                 .map_err(|_| SourceError::Unreachable("this version cannot read its address".to_owned()))
         };
         Ok(match target.engine {
-            Engine::Postgres => Self::Postgres(Arc::new(Pool::new(address()?, limits.clone()))),
-            Engine::MySql => Self::MySql(Arc::new(Pool::new(address()?, limits.clone()))),
+            Engine::Postgres => Self::Postgres(Arc::new(Pool::new(address()?, &servers.postgres, limits.clone()))),
+            Engine::MySql => Self::MySql(Arc::new(Pool::new(address()?, &servers.mysql, limits.clone()))),
             Engine::Sqlite => Self::Sqlite(Arc::new(sqlite::Database::new(location, limits.clone()))),
         })
     }
 
-    /// One for each connection that a server may be asked for.
-    pub fn permits(&self) -> Option<Arc<Semaphore>> {
+    /// The connections of the source, and then those of its server.
+    pub fn shares(&self) -> Vec<Shares> {
         match self {
-            Self::Sqlite(_) => None,
-            Self::Postgres(pool) => Some(pool.permits.clone()),
-            Self::MySql(pool) => Some(pool.permits.clone()),
+            Self::Sqlite(_) => Vec::new(),
+            Self::Postgres(pool) => pool.shares(),
+            Self::MySql(pool) => pool.shares(),
         }
     }
 
     pub fn close_idle(&self, idle: Duration) {
-        match self {
-            Self::Sqlite(database) => database.close_idle(idle),
-            Self::Postgres(pool) => pool.idle.close(idle),
-            Self::MySql(pool) => pool.idle.close(idle),
+        if let Self::Sqlite(database) = self {
+            database.close_idle(idle);
         }
     }
 

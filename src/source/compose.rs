@@ -1,5 +1,6 @@
 //! An author's statement with its values, and what Lectern puts around it. Each engine spells the parts its own way.
 
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Job, Result, SourceError};
@@ -13,7 +14,7 @@ use crate::model::{
     statement::{Piece, Statement},
 };
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub enum Part {
     Sql(String),
     Value(Use),
@@ -24,7 +25,7 @@ pub enum Part {
 }
 
 /// One use of a parameter.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Use {
     pub name: String,
     pub value: Value,
@@ -42,7 +43,7 @@ impl Use {
     }
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Composed(pub Vec<Part>);
 
 impl Composed {

@@ -5,11 +5,12 @@ use std::sync::{
     atomic::{AtomicBool, Ordering},
 };
 
-use tokio::sync::OwnedSemaphorePermit;
+use serde::{Deserialize, Serialize};
 
 use super::compose::Composed;
 use crate::model::{
-    cell::Cell, cut, keyset::SortKey, limits::Budget, parameters::Arguments, signature::Signature, statement::Statement,
+    WorkspaceId, cell::Cell, cut, fair::Permit, keyset::SortKey, limits::Budget, parameters::Arguments,
+    signature::Signature, statement::Statement,
 };
 
 /// A statement to run.
@@ -60,7 +61,7 @@ impl<'a> Request<'a> {
     }
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Rows {
     pub columns: Vec<String>,
     pub rows: Vec<Vec<Cell>>,
@@ -111,8 +112,9 @@ impl Rows {
 
 /// The right to run one query. An engine keeps it until its work has really stopped.
 pub(super) struct Turn {
+    pub workspace: WorkspaceId,
     pub signals: Arc<Signals>,
-    pub _permits: Vec<OwnedSemaphorePermit>,
+    pub _permits: Vec<Permit>,
 }
 
 #[derive(Default)]

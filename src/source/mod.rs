@@ -22,7 +22,7 @@ use moka::sync::Cache;
 use serde_json::Value;
 
 use self::{
-    backend::Backend,
+    backend::{Backend, Servers},
     job::{Request, StopOnDrop, Turn},
     turns::Turns,
 };
@@ -30,15 +30,27 @@ pub use self::{
     copies::{Copies, Keeper},
     job::{Job, Mode, Rows},
     locate::locate,
-    sqlite::build::{Builder, adopt as adopt_sqlite, create as create_sqlite},
+    sqlite::{
+        HeavyQuery,
+        build::{Builder, adopt as adopt_sqlite, create as create_sqlite},
+    },
     target::Target,
 };
 use crate::{
-    model::{WorkspaceId, keyset, limits::Limits, signature::Signature, statement::Statement, table::Table},
+    model::{
+        WorkspaceId,
+        fair::{Busy, Party, Permit},
+        keyset,
+        limits::{Budget, Limits},
+        parameters::Arguments,
+        signature::Signature,
+        statement::{Piece, Statement},
+        table::Table,
+    },
     net::{Address, Peer, Tls},
 };
 
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, serde::Serialize, serde::Deserialize)]
 pub enum SourceError {
     /// Never holds the source's location, so it may go to a client.
     #[error("the database cannot be used: {0}")]
@@ -115,6 +127,7 @@ pub struct Sources {
     limits: Arc<Limits>,
     pub copies: Arc<Copies>,
     backends: Cache<Target, Backend>,
+    servers: Servers,
     turns: Turns,
 }
 
@@ -125,6 +138,7 @@ impl Sources {
         Self {
             copies: Arc::new(copies),
             backends: Cache::builder().time_to_idle(unused).build(),
+            servers: Servers::default(),
             turns: Turns::new(&limits, unused),
             limits,
         }
@@ -133,6 +147,19 @@ impl Sources {
     /// How many of a workspace's queries may run at once from now on. `None` is the usual number.
     pub fn set_share(&self, workspace: WorkspaceId, quota: Option<NonZeroU16>) {
         self.turns.set_share(workspace, quota);
+    }
+
+    /// A place among the workspace's queries, for one that goes to the store.
+    pub async fn turn(&self, workspace: WorkspaceId, time: Duration) -> std::result::Result<Permit, Busy> {
+        tokio::time::timeout(time, self.turns.wait(workspace)).await.unwrap_or(Err(Busy))
+    }
+
+    /// Whether the database is there.
+    pub async fn answers(&self, target: &Target) -> bool {
+        let statement = Statement { pieces: vec![Piece::Sql("SELECT 1".to_owned())] };
+        let budget = Budget { rows: 1, bytes: 1024, time: self.limits.time(None) };
+        let (signature, values) = (&Signature::default(), &Arguments::new());
+        self.run(target, Job { statement: &statement, signature, values, budget, mode: &Mode::Read }).await.is_ok()
     }
 
     /// Prepares the statement without running it. `schemas` has the schema at each use of a parameter, or null.
@@ -192,6 +219,7 @@ impl Sources {
         loop {
             tokio::time::sleep(idle / 4).await;
             self.backends.run_pending_tasks();
+            self.servers.close_idle(idle);
             self.backends.iter().for_each(|(_, backend)| backend.close_idle(idle));
         }
     }
@@ -202,18 +230,20 @@ impl Sources {
         time: Duration,
         work: impl FnOnce(Backend, Arc<Turn>) -> Work,
     ) -> Result<T> {
-        let backend = self.backends.try_get_with_by_ref(target, || Backend::new(target, &self.copies, &self.limits));
+        let backend = self
+            .backends
+            .try_get_with_by_ref(target, || Backend::new(target, &self.copies, &self.servers, &self.limits));
         let backend = backend.map_err(Arc::unwrap_or_clone)?;
         let guard = StopOnDrop(Arc::default());
         let in_time = tokio::time::timeout(time, async {
             self.copies.ensure(target).await?;
             // The source's comes first, so that a dead source's queue holds none of its workspace's places.
-            let mut permits = Vec::new();
-            if let Some(connections) = backend.permits() {
-                permits.extend(connections.acquire_owned().await);
+            let (mut permits, workspace) = (Vec::new(), target.workspace);
+            for connections in backend.shares() {
+                permits.extend(connections.take(Party::Workspace(workspace), 1).await);
             }
-            permits.extend(self.turns.wait(target.workspace).await);
-            work(backend, Arc::new(Turn { signals: guard.0.clone(), _permits: permits })).await
+            permits.extend(self.turns.wait(workspace).await);
+            work(backend, Arc::new(Turn { workspace, signals: guard.0.clone(), _permits: permits })).await
         });
         match in_time.await.unwrap_or(Err(SourceError::TimedOut(time))) {
             Err(SourceError::TimedOut(_) | SourceError::Unreachable(_))

@@ -1,16 +1,23 @@
-//! Connections to one server. They open when they are needed, and only a clean one is used again.
+//! Connections to database servers. They open when they are needed, and only a clean one is used again.
+//!
+//! All sources on one server share its cap. Those with the same address share their connections too.
 
 use std::{
-    sync::Arc,
+    collections::HashMap,
+    sync::{Arc, Weak},
     time::{Duration, Instant},
 };
 
 use parking_lot::Mutex;
-use tokio::{sync::Semaphore, time::timeout};
+use tokio::time::timeout;
 
 use super::{Result, SourceError, job::Turn};
 use crate::{
-    model::limits::Limits,
+    model::{
+        WorkspaceId,
+        fair::{Shares, Sizes},
+        limits::Limits,
+    },
     net::{Address, Peer, SessionKind},
 };
 
@@ -32,6 +39,9 @@ pub trait Link: Sized + Send + 'static {
 
     /// Whether the last call ended and left nothing behind.
     fn is_clean(&self) -> bool;
+
+    /// Wipes whatever a session keeps beyond a transaction, before another workspace gets it. Says whether that worked.
+    fn hand_over(&mut self) -> impl Future<Output = bool> + Send;
 
     /// Stops whatever the server is still doing for this connection, and closes it.
     fn abandon(self, address: &Address) -> impl Future<Output = ()> + Send;
@@ -60,12 +70,59 @@ impl<T> Idle<T> {
     }
 }
 
+struct Resting<L> {
+    link: L,
+    /// The whole address, with the user and the password.
+    address: Arc<str>,
+    workspace: WorkspaceId,
+    opened: Instant,
+    since: Instant,
+}
+
+/// One host and port. Its working and resting connections together stay within the cap.
+struct Server<L> {
+    working: Shares,
+    /// The longest resting comes first.
+    resting: Mutex<Vec<Resting<L>>>,
+}
+
+/// By host and port, or by socket.
+pub struct ServerList<L>(Mutex<HashMap<String, Weak<Server<L>>>>);
+
+impl<L> Default for ServerList<L> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<L> ServerList<L> {
+    fn of(&self, address: &Address, limits: &Limits) -> Arc<Server<L>> {
+        let host = address.host_ip.map_or_else(|| address.host.to_lowercase(), |ip| ip.to_string());
+        let mut servers = self.0.lock();
+        let known =
+            servers.entry(address.socket.clone().unwrap_or_else(|| format!("{host} {}", address.port))).or_default();
+        known.upgrade().unwrap_or_else(|| {
+            let cap = usize::from(limits.server_connections);
+            let sizes = Sizes::places(cap, (cap / 2).max(limits.source_connections.into()), cap / 4);
+            let server = Arc::new(Server { working: Shares::new(sizes), resting: Mutex::default() });
+            *known = Arc::downgrade(&server);
+            server
+        })
+    }
+
+    pub fn close_idle(&self, rested: Duration) {
+        let close = |server: Arc<Server<L>>| server.resting.lock().retain(|resting| resting.since.elapsed() < rested);
+        self.0.lock().retain(|_, server| server.upgrade().map(close).is_some());
+    }
+}
+
+/// One workspace's way to one address.
 pub struct Pool<L> {
     address: Address,
+    key: Arc<str>,
     limits: Arc<Limits>,
-    pub permits: Arc<Semaphore>,
-    /// Each with the moment of its opening.
-    pub idle: Idle<(Instant, L)>,
+    working: Shares,
+    server: Arc<Server<L>>,
 }
 
 /// Dropping it gives the connection back, or has its query cancelled.
@@ -76,11 +133,30 @@ pub struct Lease<L: Link> {
 }
 
 impl<L: Link> Pool<L> {
-    pub fn new(address: Address, limits: Arc<Limits>) -> Self {
-        let permits = Arc::new(Semaphore::new(
-            limits.source_connections.min(address.most_connections.unwrap_or(u16::MAX)).into(),
-        ));
-        Self { address, limits, permits, idle: Idle::default() }
+    pub fn new(address: Address, servers: &ServerList<L>, limits: Arc<Limits>) -> Self {
+        let most = limits.source_connections.min(address.most_connections.unwrap_or(u16::MAX)).into();
+        let (key, server) = (serde_json::json!(address).to_string().into(), servers.of(&address, &limits));
+        Self { address, key, limits, working: Shares::new(Sizes::places(most, most, 0)), server }
+    }
+
+    pub fn shares(&self) -> Vec<Shares> {
+        vec![self.working.clone(), self.server.working.clone()]
+    }
+
+    /// A resting connection of the workspace's own. At the cap it may be another's, and where none has this address,
+    /// those that have rested longest are closed to make room for a new one.
+    fn take_resting(&self, workspace: WorkspaceId) -> Option<Resting<L>> {
+        let mut resting = self.server.resting.lock();
+        if let Some(own) = resting.iter().rposition(|one| one.workspace == workspace && one.address == self.key) {
+            return Some(resting.remove(own));
+        }
+        let room = usize::from(self.limits.server_connections).saturating_sub(self.server.working.used());
+        let excess = resting.len().checked_sub(room).filter(|excess| *excess > 0)?;
+        if let Some(other) = resting.iter().position(|one| one.address == self.key) {
+            return Some(resting.remove(other));
+        }
+        resting.drain(..excess);
+        None
     }
 
     pub fn lease(self: &Arc<Self>, turn: Arc<Turn>) -> Lease<L> {
@@ -111,8 +187,12 @@ impl<L: Link> Pool<L> {
 
 impl<L: Link> Lease<L> {
     pub async fn connect(&mut self) -> Result<&mut L> {
-        while let Some((opened, mut link)) = self.pool.idle.take() {
-            if opened.elapsed() < LIFETIME && link.is_alive().await {
+        let workspace = self.turn.workspace;
+        while let Some(Resting { mut link, opened, workspace: last, .. }) = self.pool.take_resting(workspace) {
+            if opened.elapsed() < LIFETIME
+                && link.is_alive().await
+                && (last == workspace || Box::pin(link.hand_over()).await)
+            {
                 return Ok(&mut self.held.insert((opened, link)).1);
             }
         }
@@ -124,7 +204,16 @@ impl<L: Link> Lease<L> {
 impl<L: Link> Drop for Lease<L> {
     fn drop(&mut self) {
         match self.held.take() {
-            Some(held) if held.1.is_clean() => self.pool.idle.put(held),
+            Some((opened, link)) if link.is_clean() => {
+                let (address, workspace) = (self.pool.key.clone(), self.turn.workspace);
+                self.pool.server.resting.lock().push(Resting {
+                    link,
+                    address,
+                    workspace,
+                    opened,
+                    since: Instant::now(),
+                });
+            }
             Some((_, link)) => {
                 let (pool, turn) = (self.pool.clone(), self.turn.clone());
                 tokio::spawn(async move {

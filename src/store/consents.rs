@@ -91,8 +91,16 @@ impl Tenant {
     }
 }
 
+const APPS_PER_MEMBER: i64 = 200;
+
 impl Edit {
     pub async fn add_consent(&mut self, new: &NewConsent<'_>) -> Result<i64> {
+        // Past the cap, the member's app that was renewed longest ago must sign in again.
+        let trim = self.sql(
+            "DELETE FROM consents WHERE id IN (SELECT id FROM consents WHERE workspace_id = $1 AND user_id = $2 \
+             ORDER BY COALESCE(renewed_at, created_at) DESC LIMIT 1000 OFFSET $3)",
+        );
+        self.change.access |= trim.bind(new.user_id).bind(APPS_PER_MEMBER - 1).execute(&mut self.db).await? > 0;
         let insert = self.sql(
             "INSERT INTO consents (workspace_id, user_id, client_id, client_name, callback, challenge, created_at, \
              expires_at, vouched) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) RETURNING id",

@@ -1,5 +1,9 @@
 //! Uploaded files. They are written in parts and before any lock is taken, so a large one holds nobody up.
 
+use std::path::Path;
+
+use tokio::{fs::File, io::AsyncReadExt};
+
 use super::{Result, Store, Tenant, random_text, sql::sql};
 use crate::model::{WorkspaceId, timestamp::Timestamp};
 
@@ -13,11 +17,29 @@ impl Tenant {
         self.check_room_to_wait(bytes.len()).await?;
         let (id, now) = (random_text(), Timestamp::now());
         for (number, part) in (0_i64..).zip(bytes.chunks(PART_BYTES)) {
-            let insert =
-                self.sql("INSERT INTO files (workspace_id, id, part, created_at, bytes) VALUES ($1, $2, $3, $4, $5)");
-            insert.bind(id.as_str()).bind(number).bind(now).bind(part).execute(&mut self.db).await?;
+            self.add_part(&id, number, now, part).await?;
         }
         Ok(id)
+    }
+
+    /// As `add_file`, with one part in memory at a time. Also returns the size.
+    pub async fn add_file_at(&mut self, path: &Path) -> Result<(String, u64)> {
+        let mut file = File::open(path).await.map_err(sqlx::Error::Io)?;
+        let size = file.metadata().await.map_err(sqlx::Error::Io)?.len();
+        self.check_room_to_wait(size.try_into().unwrap_or(usize::MAX)).await?;
+        let (id, now) = (random_text(), Timestamp::now());
+        for number in 0..size.div_ceil(PART_BYTES as u64).cast_signed() {
+            let mut part = Vec::with_capacity(PART_BYTES);
+            (&mut file).take(PART_BYTES as u64).read_to_end(&mut part).await.map_err(sqlx::Error::Io)?;
+            self.add_part(&id, number, now, &part).await?;
+        }
+        Ok((id, size))
+    }
+
+    async fn add_part(&mut self, id: &str, number: i64, now: Timestamp, part: &[u8]) -> Result<()> {
+        let insert =
+            self.sql("INSERT INTO files (workspace_id, id, part, created_at, bytes) VALUES ($1, $2, $3, $4, $5)");
+        insert.bind(id).bind(number).bind(now).bind(part).execute(&mut self.db).await.map(drop)
     }
 
     pub async fn file_part(&mut self, id: &str, number: i64) -> Result<Option<Vec<u8>>> {
@@ -30,6 +52,9 @@ impl Tenant {
         let (mut bytes, mut number) = (Vec::new(), 0);
         while let Some(part) = self.file_part(id, number).await? {
             bytes.extend(part);
+            if bytes.len() > size {
+                break;
+            }
             number += 1;
         }
         Ok((bytes.len() == size).then_some(bytes))

@@ -101,6 +101,7 @@ impl Tenant {
 impl Edit {
     /// It takes the place of the address's earlier one.
     pub async fn put_invitation(&mut self, code: &str, invitation: &Invitation) -> Result<()> {
+        self.growth.access = true;
         let put = self.sql(
             "INSERT INTO invitations (workspace_id, hash, email, role, rights, maker, expires_at) \
              VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT (workspace_id, email) \

@@ -3,6 +3,9 @@
 use super::{Edit, Result, Tenant, digest};
 use crate::model::{change::SessionEvent, timestamp::Timestamp};
 
+const SESSIONS_PER_CALLER: i64 = 1000;
+const SESSIONS_PER_WORKSPACE: i64 = 10_000;
+
 impl Tenant {
     pub async fn add_session(
         &mut self,
@@ -22,7 +25,16 @@ impl Tenant {
         .bind(accepts_forms)
         .execute(&mut self.db)
         .await?;
-        Ok(())
+        self.trim_sessions(Some(caller), SESSIONS_PER_CALLER).await?;
+        self.trim_sessions(None, SESSIONS_PER_WORKSPACE).await
+    }
+
+    /// Ends those that have been unused longest. Their clients start a new one when they come back.
+    async fn trim_sessions(&mut self, caller: Option<&str>, most: i64) -> Result<()> {
+        let delete =
+            self.sql("DELETE FROM mcp_sessions WHERE hash IN (SELECT hash FROM mcp_sessions WHERE workspace_id = $1");
+        let delete = delete.push_if(" AND caller = $?", caller);
+        delete.push_with(" ORDER BY expires_at DESC LIMIT 100 OFFSET $?)", most).execute(&mut self.db).await.map(drop)
     }
 
     /// The session's revision, expiry and whether its client shows forms, if it is this caller's and has not expired.

@@ -24,6 +24,7 @@ mod sources;
 mod sql;
 mod tenant;
 mod tokens;
+mod turns;
 mod users;
 mod uses;
 mod versions;
@@ -88,12 +89,18 @@ pub struct Store {
     keys: Arc<Keys>,
     committed: Arc<Notify>,
     /// An edit waits here for its workspace, so that a queue in one holds none of the pool's connections.
-    turns: moka::sync::Cache<crate::model::WorkspaceId, Arc<tokio::sync::Mutex<()>>>,
+    locks: moka::sync::Cache<crate::model::WorkspaceId, Arc<tokio::sync::Mutex<()>>>,
+    turns: turns::Turns,
 }
 
 impl Store {
     pub fn keys(&self) -> &Keys {
         &self.keys
+    }
+
+    /// Whether a write would have to wait for another workspace's edit.
+    pub fn is_writer_taken(&self) -> bool {
+        self.turns.is_writer_taken()
     }
 
     fn db(&self) -> Db {
@@ -134,7 +141,7 @@ impl Store {
         for (statement, before) in sweeps {
             sql::sql(statement).bind(before).execute(&mut self.db()).await?;
         }
-        Ok(())
+        self.finish_interrupted_indexing().await
     }
 
     /// Removes the audit rows and the counts of use that are past their retention.

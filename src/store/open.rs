@@ -26,7 +26,7 @@ const SQLITE_FILE: &str = "lectern.db";
 const SHORTEST_KEY: usize = 32;
 pub(super) const CONNECTIONS: u32 = 8;
 /// An import of many items holds SQLite's write lock for a while.
-const WRITE_WAIT: Duration = Duration::from_secs(60);
+pub(super) const WRITE_WAIT: Duration = Duration::from_secs(60);
 pub(super) const READ_WAIT: Duration = Duration::from_secs(5);
 
 #[derive(Debug, thiserror::Error)]
@@ -112,8 +112,14 @@ impl Store {
                 open_sqlite(&path, schema).await?
             }
         };
-        let turns = moka::sync::Cache::builder().time_to_idle(Duration::from_secs(600)).build();
-        Ok(Self { pool, turns, keys: Arc::new(Keys::new(&key)), committed: Arc::default() })
+        let locks = moka::sync::Cache::builder().time_to_idle(Duration::from_secs(600)).build();
+        Ok(Self {
+            turns: super::turns::Turns::of(&pool),
+            pool,
+            locks,
+            keys: Arc::new(Keys::new(&key)),
+            committed: Arc::default(),
+        })
     }
 
     async fn check_key(&self) -> Result<(), OpenError> {

@@ -47,7 +47,8 @@ impl PublishedRow {
 impl Store {
     /// A handle whose reads all see one moment.
     pub async fn frozen(&self, id: WorkspaceId) -> Result<Tenant> {
-        Ok(Tenant { id, db: self.pool.begin_snapshot().await?, store: self.clone() })
+        let turn = Some(self.turns.wait(id, false).await?);
+        Ok(Tenant { id, db: self.pool.begin_snapshot().await?, store: self.clone(), turn })
     }
 
     /// The items of a kind that changed after `revision`, with their drafts and published versions, at one moment.

@@ -5,6 +5,8 @@ use crate::model::limits::{rough_size, size};
 
 /// An upload waits as it came and as a database, beside the ones that were replaced or abandoned lately.
 const WAITING_FACTOR: usize = 4;
+/// Of tokens and of invitations, whatever the quotas.
+const MOST_OF_EACH: i64 = 10_000;
 const FILE_BYTES: &str =
     "SELECT CAST(COALESCE(sum(length(bytes)), 0) AS BIGINT) FROM files WHERE workspace_id = $1 AND ";
 const IS_KEPT: &str = "EXISTS (SELECT 1 FROM sources WHERE sources.workspace_id = $1 AND file_id = files.id)";
@@ -14,6 +16,8 @@ const IS_KEPT: &str = "EXISTS (SELECT 1 FROM sources WHERE sources.workspace_id 
 pub(super) struct Growth {
     items: bool,
     pub bytes: bool,
+    /// Tokens or invitations.
+    pub access: bool,
 }
 
 pub struct Holdings {
@@ -73,8 +77,21 @@ impl Edit {
         self.growth.items = true;
     }
 
+    async fn check_caps(&mut self) -> Result<()> {
+        for (table, remedy) in [("tokens", "revoke some"), ("invitations", "withdraw some")] {
+            let count = self.sql("SELECT count(*) FROM ").push(table).push(" WHERE workspace_id = $1");
+            if count.integer(&mut self.db).await? > MOST_OF_EACH {
+                return Err(StoreError::OverQuota(format!("a workspace may have {MOST_OF_EACH} {table}; {remedy}")));
+            }
+        }
+        Ok(())
+    }
+
     pub async fn check_quotas(&mut self) -> Result<()> {
-        let Growth { items, bytes } = std::mem::take(&mut self.growth);
+        let Growth { items, bytes, access } = std::mem::take(&mut self.growth);
+        if access {
+            self.check_caps().await?;
+        }
         if !items && !bytes {
             return Ok(());
         }

@@ -1,17 +1,62 @@
 //! Full-text search over published documents, by each engine's own means.
 
+use std::time::{Duration, Instant};
+
 use super::{
-    Edit, Result, Tenant,
+    Result, Store, Tenant,
     sql::{Sql, sql},
 };
-use crate::model::{definition::Definition, rights::Grant};
+use crate::model::{WorkspaceId, definition::Definition, rights::Grant};
 
+/// How long one transaction of indexing goes on.
+const STEP: Duration = Duration::from_millis(50);
 const MOST_WORDS: usize = 32;
 const LONGEST_WORD: usize = 100;
 /// Small enough that the words of one part always fit a Postgres `tsvector`.
 const PART_BYTES: usize = 128 * 1024;
 
-impl Edit {
+impl Store {
+    /// Indexes what long edits have left out, in transactions so short that other workspaces' edits fit between them.
+    pub(super) async fn finish_indexing(&self, id: WorkspaceId) -> Result<()> {
+        let mut done = (0, 0);
+        loop {
+            let turn = Some(self.turns.wait(id, true).await?);
+            let mut tenant = Tenant { id, db: self.pool.begin_write().await?, store: self.clone(), turn };
+            let next = tenant.sql(
+                "SELECT items.revision, items.id, CASE WHEN trashed_at IS NULL THEN published_id END FROM items \
+                 JOIN workspaces ON workspaces.id = $1 WHERE workspace_id = $1 AND items.revision >= unindexed_since \
+                 AND (items.revision, items.id) > ($2, $3) AND kind = 'resource' ORDER BY 1, 2 LIMIT 200",
+            );
+            let items: Vec<(i64, i64, Option<i64>)> = next.bind(done.0).bind(done.1).all(&mut tenant.db).await?;
+            if items.is_empty() {
+                let clear = tenant.sql("UPDATE workspaces SET unindexed_since = NULL WHERE id = $1");
+                clear.execute(&mut tenant.db).await?;
+                return tenant.db.commit().await;
+            }
+            let started = Instant::now();
+            for (revision, item, published) in items.into_iter().take_while(|_| started.elapsed() < STEP) {
+                let live = match tenant.version(item, published.unwrap_or(0)).await? {
+                    Some(version) if version.outline().is_ok() => Some(tenant.with_content(&version).await?),
+                    _ => None,
+                };
+                tenant.index_words(item, live.as_ref()).await?;
+                done = (revision, item);
+            }
+            tenant.db.commit().await?;
+        }
+    }
+
+    /// For a process that ended between a long edit and its indexing.
+    pub(super) async fn finish_interrupted_indexing(&self) -> Result<()> {
+        let marked = sql("SELECT id FROM workspaces WHERE unindexed_since IS NOT NULL");
+        for (id,) in marked.all::<(i64,)>(&mut self.db()).await? {
+            self.finish_indexing(id.into()).await?;
+        }
+        Ok(())
+    }
+}
+
+impl Tenant {
     /// Makes the index say what clients now get of an item: `live`, with its content, or nothing.
     pub async fn index_words(&mut self, item: i64, live: Option<&Definition>) -> Result<()> {
         let postgres = self.db.is_postgres();
@@ -48,9 +93,7 @@ impl Edit {
         }
         Ok(())
     }
-}
 
-impl Tenant {
     /// The names of the documents that hold any of the words, the best first. Nothing in `text` is an operator.
     pub async fn search(&mut self, text: &str, grant: &Grant, most: i64) -> Result<Vec<String>> {
         let plain = only_words(text);

@@ -5,7 +5,7 @@ use crate::model::{engine::Engine, timestamp::Timestamp, upload::Upload};
 pub struct SourceRecord {
     pub name: String,
     pub engine: Engine,
-    /// Empty for an upload.
+    /// Empty for an upload, and where it cannot be decrypted.
     pub location: Secret,
     pub writable: bool,
     pub upload: Option<Upload>,
@@ -23,7 +23,8 @@ impl Tenant {
             .sql("SELECT name, engine, location, writable, upload FROM sources WHERE workspace_id = $1 ORDER BY name");
         let rows = query.all(&mut self.db).await?;
         let read = |(name, engine, sealed, writable, upload): (String, String, String, bool, Option<String>)| {
-            let location = String::from_utf8(self.store.keys.open(&self.source_context(&name), &sealed)?).ok()?;
+            let opened = self.store.keys.open(&self.source_context(&name), &sealed);
+            let location = opened.and_then(|bytes| String::from_utf8(bytes).ok()).unwrap_or_default();
             let upload = upload.as_deref().map(serde_json::from_str).transpose().ok()?;
             Some(SourceRecord {
                 name,

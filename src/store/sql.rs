@@ -8,7 +8,7 @@ use sqlx::{
     sqlite::SqliteRow,
 };
 
-use super::{Result, StoreError};
+use super::{Result, StoreError, turns::Turns};
 use crate::model::{WorkspaceId, timestamp::Timestamp};
 
 /// A node that loses its network in a transaction must not keep its locks until TCP gives up.
@@ -28,6 +28,8 @@ pub enum Pool {
 /// Where a statement runs.
 pub enum Db {
     Pool(Pool),
+    /// The pool, in a workspace's turn.
+    InTurn(Pool, Turns, WorkspaceId),
     Sqlite(Transaction<'static, Sqlite>),
     Postgres(Transaction<'static, Postgres>),
 }
@@ -53,12 +55,12 @@ impl Pool {
 
 impl Db {
     pub fn is_postgres(&self) -> bool {
-        matches!(self, Self::Postgres(_) | Self::Pool(Pool::Postgres { .. }))
+        matches!(self, Self::Postgres(_) | Self::Pool(Pool::Postgres { .. }) | Self::InTurn(Pool::Postgres { .. }, ..))
     }
 
     pub async fn commit(self) -> Result<()> {
         match self {
-            Self::Pool(_) => {}
+            Self::Pool(_) | Self::InTurn(..) => {}
             Self::Sqlite(transaction) => transaction.commit().await?,
             Self::Postgres(transaction) => transaction.commit().await?,
         }
@@ -180,6 +182,10 @@ impl<'a> Sql<'a> {
     {
         Box::pin(async move {
             Ok(match db {
+                Db::InTurn(pool, turns, workspace) => {
+                    let _turn = turns.wait(*workspace, writes).await?;
+                    self.run(&mut Db::Pool(pool.clone()), writes, visit).await?
+                }
                 Db::Sqlite(transaction) => run_on!(self, &mut **transaction, Row::Sqlite, visit),
                 Db::Postgres(transaction) => run_on!(self, &mut **transaction, Row::Postgres, visit),
                 Db::Pool(Pool::Sqlite { readers, writer }) => {

@@ -10,12 +10,14 @@ use super::{
     receipts,
     sql::{Db, Sql, sql},
 };
-use crate::model::{WorkspaceId, change::Change, timestamp::Timestamp};
+use crate::model::{WorkspaceId, change::Change, fair::Permit, timestamp::Timestamp};
 
 pub struct Tenant {
     pub(super) id: WorkspaceId,
     pub(super) db: Db,
     pub(super) store: Store,
+    /// For a transaction, which keeps its connection.
+    pub(super) turn: Option<Permit>,
 }
 
 impl Tenant {
@@ -35,26 +37,38 @@ pub struct Edit {
     /// A resource or a template that apps get has been replaced or removed, or will be on approval.
     pub displaces: bool,
     pub(super) growth: Growth,
-    _turn: Option<OwnedMutexGuard<()>>,
+    /// The search index is brought up to date after the commit, a little at a time.
+    pub(super) indexes_later: bool,
+    _lock: Option<OwnedMutexGuard<()>>,
+    _long_turn: Option<Permit>,
 }
 
 impl Store {
     pub fn tenant(&self, id: WorkspaceId) -> Tenant {
-        Tenant { id, db: self.db(), store: self.clone() }
+        Tenant { id, db: Db::InTurn(self.pool.clone(), self.turns.clone(), id), store: self.clone(), turn: None }
     }
 
     pub async fn edit(&self, id: WorkspaceId, actor: &str) -> Result<Edit> {
-        let turn = self.turns.get_with(id, Default::default).lock_owned().await;
-        Ok(Edit { _turn: Some(turn), ..self.edit_within(self.pool.begin_write().await?, id, actor).await? })
+        let lock = self.locks.get_with(id, Default::default).lock_owned().await;
+        let turn = self.turns.wait(id, true).await?;
+        let mut edit = self.edit_within(self.pool.begin_write().await?, id, actor).await?;
+        (edit._lock, edit.tenant.turn) = (Some(lock), Some(turn));
+        Ok(edit)
+    }
+
+    /// To be had before an edit of very many items begins, and given to `Edit::make_long`.
+    pub async fn turn_for_long_edit(&self, id: WorkspaceId) -> Option<Permit> {
+        self.turns.wait_for_long_write(id).await
     }
 
     /// Tells the nodes of something that happened outside the store, so it needs no lock.
     pub async fn announce(&self, id: WorkspaceId, change: Change) -> Result<()> {
+        let _turn = self.turns.wait(id, true).await?;
         self.commit(self.pool.begin_write().await?, [(id, change)]).await
     }
 
     pub(super) async fn edit_within(&self, db: Db, id: WorkspaceId, actor: &str) -> Result<Edit> {
-        let mut tenant = Tenant { id, db, store: self.clone() };
+        let mut tenant = Tenant { id, db, store: self.clone(), turn: None };
         let lock = tenant.sql("UPDATE workspaces SET revision = revision + 1 WHERE id = $1 RETURNING revision");
         let (revision,) = lock.optional(&mut tenant.db).await?.ok_or(StoreError::WorkspaceGone)?;
         Ok(Edit {
@@ -64,7 +78,9 @@ impl Store {
             change: Change::default(),
             displaces: false,
             growth: Growth::default(),
-            _turn: None,
+            indexes_later: false,
+            _lock: None,
+            _long_turn: None,
         })
     }
 
@@ -102,8 +118,28 @@ impl Edit {
         if !self.change.lists.is_empty() {
             self.make_checks_due(false).await?;
         }
-        let Self { tenant: Tenant { id, db, store }, change, .. } = self;
-        store.commit(db, [(id, change)]).await
+        let Self { tenant: Tenant { id, db, store, turn }, change, indexes_later, _lock: lock, .. } = self;
+        store.commit(db, [(id, change)]).await?;
+        drop((turn, lock));
+        if indexes_later && let Err(error) = store.finish_indexing(id).await {
+            tracing::warn!(%error, "cannot index the documents of an import; the next sweep tries again");
+        }
+        Ok(())
+    }
+
+    /// On SQLite every workspace waits for an edit, so a long one leaves its slowest part for afterwards.
+    pub async fn make_long(&mut self, turn: Permit) -> Result<()> {
+        self._long_turn = Some(turn);
+        self.indexes_later = !self.db.is_postgres();
+        if self.indexes_later {
+            let mark = self.sql("UPDATE workspaces SET unindexed_since = COALESCE(unindexed_since, $2) WHERE id = $1");
+            mark.bind(self.revision).execute(&mut self.db).await?;
+        }
+        Ok(())
+    }
+
+    pub fn indexes_later(&self) -> bool {
+        self.indexes_later
     }
 
     /// Gives the transaction back, with what the nodes must be told when it commits.

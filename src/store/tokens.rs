@@ -106,6 +106,7 @@ impl Edit {
     pub async fn add_token(&mut self, token: &Secret, new: &NewToken<'_>, maker: &str) -> Result<bool> {
         let workspace = Some(self.id);
         self.change.catalog |= !new.grant.is_whole_workspace();
+        self.growth.access = true;
         insert(&mut self.db, workspace, token, new, maker).await
     }
 
@@ -113,5 +114,21 @@ impl Edit {
         self.sql("DELETE FROM tokens WHERE workspace_id = $1 AND id = $2").bind(id).execute(&mut self.db).await?;
         self.change.note_caller(Identity::Token(id));
         Ok(())
+    }
+}
+
+impl Store {
+    /// Those of the keys that are the hash of a token of any kind, or the name of a workspace.
+    pub async fn known_keys(&self, keys: &[&str]) -> Result<std::collections::HashSet<String>> {
+        // Every list is as long as a power of two, so that few statements are prepared.
+        let mut query = sql("WITH asked (key) AS (VALUES (CAST(NULL AS TEXT))");
+        for key in keys.iter().cycle().take(keys.len().next_power_of_two()) {
+            query = query.push_with(", ($?)", *key);
+        }
+        let query = query.push(
+            ") SELECT key FROM asked WHERE EXISTS (SELECT 1 FROM tokens WHERE hash = key) \
+             OR EXISTS (SELECT 1 FROM consent_secrets WHERE hash = key) OR EXISTS (SELECT 1 FROM workspaces WHERE name = key)",
+        );
+        Ok(query.texts(&mut self.db()).await?.into_iter().collect())
     }
 }

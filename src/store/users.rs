@@ -8,7 +8,7 @@ use super::{
 };
 use crate::model::{WorkspaceId, change::Change, timestamp::Timestamp};
 
-const SELECT: &str = "SELECT users.id, email, password_hash, generation, operator, last_workspace, name AS home \
+const SELECT: &str = "SELECT users.id, email, password_hash, generation, operator, last_workspace, home_id, name AS home \
                       FROM users LEFT JOIN workspaces ON workspaces.id = home_id WHERE ";
 
 #[derive(Clone, Debug, FromRow)]
@@ -23,6 +23,7 @@ pub struct User {
     pub last_workspace: Option<String>,
     /// The one workspace that trusts the account, if an invitation made it.
     pub home: Option<String>,
+    pub home_id: Option<i64>,
 }
 
 /// What a person has shown, which decides the accounts that are theirs.

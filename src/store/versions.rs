@@ -134,6 +134,10 @@ impl NewVersion {
     }
 
     /// The definition with a stored resource's content, but without its original.
+    pub fn content_size(&self) -> usize {
+        self.body.as_ref().and_then(|body| body.size.try_into().ok()).unwrap_or(0)
+    }
+
     pub fn with_content(&self) -> Definition {
         let mut definition = self.outline.clone();
         self.body.iter().filter_map(|body| body.bytes.clone()).for_each(|bytes| fill(&mut definition, bytes));

@@ -8,7 +8,10 @@ mod sessions;
 
 use std::{
     collections::{BTreeSet, HashMap},
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
     time::Duration,
 };
 
@@ -34,6 +37,7 @@ use crate::{
     model::{
         WorkspaceId,
         change::{Change, SessionEvent},
+        fair::{Party, Permit, Shares, Sizes},
         kind::Kind,
         limits::Limits,
         timestamp::Timestamp,
@@ -56,6 +60,8 @@ pub struct Hub {
     questions: Mutex<Questions>,
     listeners: Mutex<Registry>,
     watched: Watched,
+    streams: Shares,
+    has_run: AtomicBool,
     pub calls: Calls,
 }
 
@@ -69,6 +75,7 @@ struct Registry {
 pub struct Subscription {
     hub: Arc<Hub>,
     listener: Arc<Listener>,
+    _place: Permit,
 }
 
 impl Hub {
@@ -77,10 +84,14 @@ impl Hub {
         answerer: Arc<Answerer>,
         gate: Arc<Gate>,
         limits: Arc<Limits>,
+        most_connections: usize,
         shutdown: CancellationToken,
     ) -> Self {
-        let (questions, listeners, watched, calls) = Default::default();
-        Self { feed, answerer, gate, limits, shutdown, questions, listeners, watched, calls }
+        let (questions, listeners, watched, calls, has_run) = Default::default();
+        // A quarter of the connections is left to requests that end.
+        let eighth = most_connections.div_ceil(8);
+        let streams = Shares::new(Sizes { modest: eighth / 8, ..Sizes::places(6 * eighth, 4 * eighth, eighth) });
+        Self { feed, answerer, gate, limits, shutdown, questions, listeners, watched, calls, streams, has_run }
     }
 
     /// Every edit that commits after this returns will be heard. The acknowledgement follows `Subscription::settle`.
@@ -92,6 +103,10 @@ impl Hub {
     ) -> Result<Subscription, Fault> {
         check_uris(&self.limits, &filter.resource_subscriptions.iter().map(String::as_str).collect())?;
         self.answerer.note_caller(&admission);
+        admission.room.keep_for_body(None);
+        let full =
+            |_| Fault::Refused(429, "The workspace has all the open streams that this server has room for".to_owned());
+        let _place = self.streams.try_take(Party::Workspace(admission.caller.workspace), 1).map_err(full)?;
         let mut registry = self.listeners.lock();
         let open = registry.open_by_account.get(&admission.account).copied().unwrap_or(0);
         if open >= self.limits.max_streams {
@@ -111,7 +126,7 @@ impl Hub {
         }
         let listener = Arc::new(Listener::new(admission, filter, session, self.feed.now()));
         neighbours.insert(listener.id, listener.clone());
-        Ok(Subscription { hub: self.clone(), listener })
+        Ok(Subscription { hub: self.clone(), listener, _place })
     }
 
     pub fn open_streams(&self) -> usize {
@@ -119,16 +134,15 @@ impl Hub {
     }
 
     /// Passes the feed's events on, until the feed ends.
-    pub async fn run(self: Arc<Self>, mut events: mpsc::UnboundedReceiver<FeedEvent>) {
+    pub async fn run(self: Arc<Self>, events: &mut mpsc::UnboundedReceiver<FeedEvent>) {
+        let everyone = |act: fn(&Listener)| {
+            self.listeners.lock().by_workspace.values().flat_map(HashMap::values).for_each(|listener| act(listener));
+        };
+        // When this is started again after a panic, an event has been lost.
+        if self.has_run.swap(true, Ordering::SeqCst) {
+            everyone(Listener::close);
+        }
         while let Some(event) = events.recv().await {
-            let everyone = |act: fn(&Listener)| {
-                self.listeners
-                    .lock()
-                    .by_workspace
-                    .values()
-                    .flat_map(HashMap::values)
-                    .for_each(|listener| act(listener));
-            };
             match event {
                 FeedEvent::Changed { at, workspace, change } => self.pass_on(at, workspace, *change),
                 FeedEvent::Reset => everyone(Listener::assume_all_changed),

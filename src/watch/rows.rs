@@ -20,6 +20,7 @@ use crate::{
     access::Caller,
     answer::Probe,
     model::{WorkspaceId, change::Change},
+    protocol::Notice,
     store,
 };
 
@@ -235,7 +236,11 @@ impl Hub {
     async fn compare(&self, watch: &SourceWatch, checks: &[Check]) -> store::Result<()> {
         let mut differing = Vec::new();
         for check in checks {
-            let Some(now) = self.read(check).await else { continue };
+            let Some(now) = self.read(check).await else {
+                // Whoever lists meanwhile gets none of these rows, and must be told when they are back.
+                check.on_reading(|reading| reading.is_owed |= check.probe.notice == Notice::Resources);
+                continue;
+            };
             if check
                 .on_reading(|reading| *reading.fingerprint.get_or_insert_with(|| now.clone()) != now || reading.is_owed)
             {

@@ -8,12 +8,20 @@ use super::check_uris;
 use crate::{
     access::{Admission, Caller},
     catalog::{Feed, Stamped, Subject},
-    model::{WorkspaceId, change::SessionEvent, limits::Limits, rights::Identity, timestamp::Timestamp},
+    model::{
+        WorkspaceId,
+        change::SessionEvent,
+        fair::{Party, Shares, Sizes},
+        limits::Limits,
+        rights::Identity,
+        timestamp::Timestamp,
+    },
     protocol::{Fault, Revision},
     store::{Store, digest, random_text},
 };
 
 const KNOWN_SESSIONS: u64 = 100_000;
+const UNWRITTEN: Sizes = Sizes::places(10_000, 1000, 2000);
 
 #[derive(Clone, Debug)]
 pub struct Session {
@@ -29,11 +37,16 @@ pub struct Sessions {
     feed: Feed,
     limits: Arc<Limits>,
     known: Cache<(WorkspaceId, Identity, String), Stamped<Session>>,
+    unwritten: Shares,
+}
+
+fn unknown() -> Fault {
+    Fault::Refused(404, "Unknown or expired session; initialize again".to_owned())
 }
 
 impl Sessions {
     pub fn new(store: Store, feed: Feed, limits: Arc<Limits>) -> Self {
-        Self { store, feed, limits, known: Cache::new(KNOWN_SESSIONS) }
+        Self { store, feed, limits, known: Cache::new(KNOWN_SESSIONS), unwritten: Shares::new(UNWRITTEN) }
     }
 
     pub fn idle_time(&self) -> Duration {
@@ -47,11 +60,27 @@ impl Sessions {
 
     /// Returns the id for the client.
     pub async fn open(&self, caller: &Caller, revision: Revision, accepts_forms: bool) -> Result<String, Fault> {
-        let id = random_text();
-        let mut tenant = self.store.tenant(caller.workspace);
-        tenant
-            .add_session(&digest(&id), &caller.identity.to_string(), revision.as_str(), accepts_forms, self.ahead(1.0))
-            .await?;
+        let (id, workspace, identity) = (random_text(), caller.workspace, caller.identity);
+        let session = Session { key: digest(&id), revision, accepts_forms, expires_at: self.ahead(1.0) };
+        let (mut tenant, kept) = (self.store.tenant(workspace), session.clone());
+        let write = async move {
+            tenant
+                .add_session(&kept.key, &identity.to_string(), revision.as_str(), accepts_forms, kept.expires_at)
+                .await
+        };
+        // A handshake does not wait for another workspace's edit. This node knows the session until the store does.
+        match self.unwritten.try_take(Party::Workspace(workspace), 1) {
+            Ok(place) if self.store.is_writer_taken() => {
+                let known = Stamped { value: session.clone(), read_at: self.feed.now() };
+                self.known.insert((workspace, identity, session.key), known);
+                tokio::spawn(async move {
+                    if let (Err(error), _) = (write.await, place) {
+                        tracing::warn!(%error, "cannot keep a session");
+                    }
+                });
+            }
+            _ => write.await?,
+        }
         Ok(id)
     }
 
@@ -75,8 +104,7 @@ impl Sessions {
         let found = found.and_then(|(revision, expires_at, accepts_forms)| {
             Some(Session { key, revision: Revision::parse(&revision)?, accepts_forms, expires_at })
         });
-        let mut session =
-            found.ok_or_else(|| Fault::Refused(404, "Unknown or expired session; initialize again".to_owned()))?;
+        let mut session = found.ok_or_else(unknown)?;
         if session.expires_at <= due {
             session.expires_at = self.ahead(1.0);
             tenant.extend_session(&session.key, session.expires_at).await?;
@@ -97,6 +125,7 @@ impl Sessions {
         }
         let mut edit = self.store.edit(caller.workspace, &caller.label).await?;
         if let SessionEvent::Subscribed(uri) = &event {
+            edit.session(&session.key, &caller.identity.to_string()).await?.ok_or_else(unknown)?;
             let watched = edit.subscriptions(&session.key).await?;
             check_uris(&self.limits, &watched.iter().chain([uri]).map(String::as_str).collect())?;
         }

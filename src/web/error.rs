@@ -7,7 +7,7 @@ use axum::{
 };
 use regex::Regex;
 
-use crate::{manage::Refusal, model::problem::Problem, store::StoreError};
+use crate::{manage::Refusal, model::fair::Busy, model::problem::Problem, store::StoreError};
 
 pub type PageResult = Result<Response, PageError>;
 
@@ -46,7 +46,7 @@ impl From<Refusal> for PageError {
             Refusal::Store(error) => return error.into(),
             Refusal::Forbidden(_) => StatusCode::FORBIDDEN,
             Refusal::NotFound(_) => StatusCode::NOT_FOUND,
-            Refusal::Throttled(_) => StatusCode::TOO_MANY_REQUESTS,
+            Refusal::Throttled(_) | Refusal::Busy(_) => StatusCode::TOO_MANY_REQUESTS,
             Refusal::Overtaken { .. } | Refusal::Stale | Refusal::Unconfirmed(_) => StatusCode::CONFLICT,
             Refusal::Invalid(problem) => {
                 return Self::new(StatusCode::UNPROCESSABLE_ENTITY, sentence(&problem.message));
@@ -54,6 +54,12 @@ impl From<Refusal> for PageError {
             Refusal::InItem(..) => StatusCode::UNPROCESSABLE_ENTITY,
         };
         Self::new(status, sentence(&refusal.to_string()))
+    }
+}
+
+impl From<Busy> for PageError {
+    fn from(busy: Busy) -> Self {
+        Refusal::from(busy).into()
     }
 }
 

@@ -6,8 +6,8 @@ use axum::{
 use indexmap::IndexMap;
 
 use super::PageError;
-use crate::model::limits::size;
 
+pub(super) const NOT_WHOLE: &str = "The form did not arrive whole. Go back and send it again.";
 const MOST_FIELDS: usize = 20_000;
 
 /// A posted form, in either encoding. Only the guard makes one, so a handler that has it is past the CSRF check.
@@ -25,24 +25,14 @@ pub struct Upload {
 }
 
 impl FormData {
-    pub(super) async fn read(headers: &HeaderMap, body: Body, limit: usize) -> Result<Self, PageError> {
-        let unreadable = |status: StatusCode| match status {
-            StatusCode::PAYLOAD_TOO_LARGE => PageError::new(
-                status,
-                format!("This is larger than the limit of {}. Go back to change it.", size(limit)),
-            ),
-            _ => PageError::new(StatusCode::BAD_REQUEST, "The form did not arrive whole. Go back and send it again."),
-        };
+    pub(super) async fn read(headers: &HeaderMap, bytes: Bytes) -> Result<Self, PageError> {
+        let unreadable = |_| PageError::new(StatusCode::BAD_REQUEST, NOT_WHOLE);
         let text = |name| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
-        if text(header::CONTENT_LENGTH).parse::<usize>().is_ok_and(|length| length > limit) {
-            return Err(unreadable(StatusCode::PAYLOAD_TOO_LARGE));
-        }
-        let mut request = Request::new(body);
-        *request.headers_mut() = headers.clone();
-        DefaultBodyLimit::max(limit).apply(&mut request);
-
         let mut form = Self::default();
         if text(header::CONTENT_TYPE).starts_with("multipart/") {
+            let mut request = Request::new(Body::from(bytes));
+            *request.headers_mut() = headers.clone();
+            DefaultBodyLimit::disable().apply(&mut request);
             let mut parts = Multipart::from_request(request, &()).await.map_err(|error| unreadable(error.status()))?;
             while let Some(part) = parts.next_field().await.map_err(|error| unreadable(error.status()))? {
                 let (name, file_name) =
@@ -57,7 +47,6 @@ impl FormData {
                 form.check_count()?;
             }
         } else {
-            let bytes = Bytes::from_request(request, &()).await.map_err(|error| unreadable(error.status()))?;
             for (name, value) in url::form_urlencoded::parse(&bytes) {
                 form.set(name, value);
                 form.check_count()?;

@@ -17,10 +17,15 @@ use tower_sessions::{
     cookie::{Cookie, SameSite},
 };
 
-use super::{App, FormData, Frame, PageError, PageResult, Person, Visit, once, page, sign_in_page, with_next};
+use super::{
+    App, FormData, Frame, PageError, PageResult, Person, Visit, form::NOT_WHOLE, once, page, sentence, sign_in_page,
+    with_next,
+};
 use crate::{
     access::Actor,
+    model::{fair::Party, limits::size},
     store::{digest, random_text},
+    traffic::{self, Room, Unreceived},
 };
 
 /// A form with this field survives an expired sign-in: it comes back afterwards, with this field set to `resumed`.
@@ -29,6 +34,7 @@ const BROWSER_COOKIE: &str = "lectern_browser";
 /// The script sends this header to be told of a redirect. Following it unseen would use up the next page's message.
 const SCRIPTED: &str = "lectern-script";
 const IDLE_DAYS: i64 = 14;
+const STRANGERS_TIME: std::time::Duration = std::time::Duration::from_secs(60);
 const PUBLIC_FORM_BYTES: usize = 64 * 1024;
 /// For a form that leads to another site. Browsers apply `form-action` to every redirect that follows, there too.
 pub const POLICY_WITH_ANY_FORM_TARGET: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; base-uri 'none'; frame-ancestors 'none'";
@@ -117,16 +123,42 @@ async fn dress(
     response
 }
 
-/// The form of a request that may change something.
-async fn posted(visit: &Visit, request: &mut Request, limit: usize) -> Result<Option<FormData>, PageError> {
+/// The form of a request that may change something. `sender` is `None` for a stranger.
+async fn posted(
+    visit: &Visit,
+    request: &mut Request,
+    (sender, room): (Option<&Actor>, &Room),
+    mut limit: usize,
+) -> Result<Option<FormData>, PageError> {
     if matches!(*request.method(), Method::GET | Method::HEAD) {
         return Ok(None);
     }
     let body = std::mem::replace(request.body_mut(), Body::empty());
-    let (headers, time) = (request.headers().clone(), visit.manager().limits.body_time());
-    let too_slow =
-        |_| PageError::new(StatusCode::REQUEST_TIMEOUT, "The form took too long to arrive. Go back and send it again.");
-    tokio::time::timeout(time, FormData::read(&headers, body, limit)).await.map_err(too_slow)?.map(Some)
+    let (headers, manager) = (request.headers(), visit.manager());
+    if let (Some(actor), Some(rest)) = (sender, request.uri().path().strip_prefix("/w/")) {
+        let workspace = rest.split('/').next().unwrap_or_default();
+        match manager.body_limit(actor, workspace, traffic::declared_length(headers), limit).await {
+            Ok(allowed) => limit = allowed,
+            Err(refusal) => {
+                traffic::discard(headers, body.into_data_stream());
+                return Err(refusal.into());
+            }
+        }
+    }
+    let time = manager.limits.body_time();
+    let (party, time) = sender.map_or((Party::Strangers, time.min(STRANGERS_TIME)), |actor| (actor.party(), time));
+    let explain = |why: Unreceived| {
+        let message = match why {
+            Unreceived::TooLarge => format!("This is larger than the limit of {}. Go back to change it.", size(limit)),
+            Unreceived::TooSlow => "The form took too long to arrive. Go back and send it again.".to_owned(),
+            Unreceived::Cut => NOT_WHOLE.to_owned(),
+            Unreceived::Busy(_) | Unreceived::Disk => sentence(&why.to_string()),
+        };
+        PageError::new(StatusCode::from_u16(why.status()).unwrap_or(StatusCode::BAD_REQUEST), message)
+    };
+    let (bytes, permit) = manager.traffic.receive(party, (headers, body), limit, time).await.map_err(explain)?;
+    room.keep_for_body(permit);
+    FormData::read(headers, bytes).await.map(Some)
 }
 
 fn check_csrf(visit: &Visit, form: &FormData) -> Result<(), PageError> {
@@ -140,21 +172,32 @@ fn check_csrf(visit: &Visit, form: &FormData) -> Result<(), PageError> {
     ))
 }
 
-async fn pass(visit: &Visit, form: Option<FormData>, mut request: Request, next: Next) -> PageResult {
-    let Some(mut form) = form else { return Ok(next.run(request).await) };
-    check_csrf(visit, &form)?;
-    let user = request.extensions().get::<Person>().and_then(|person| Some(person.actor.user.as_ref()?.id));
-    let key = once::key_of(visit, user, &request.uri().to_string(), &mut form);
-    request.extensions_mut().insert(form);
-    match key {
-        Some(key) => once::answer(visit, key, next.run(request)).await,
-        None => Ok(next.run(request).await),
+async fn pass(visit: &Visit, mut form: Option<FormData>, room: Room, mut request: Request, next: Next) -> PageResult {
+    form.iter().try_for_each(|form| check_csrf(visit, form))?;
+    let actor = request.extensions().get::<Person>().map(|person| &person.actor);
+    let (user, party) = (actor.and_then(|actor| Some(actor.user.as_ref()?.id)), actor.map(Actor::party));
+    let key = form.as_mut().and_then(|form| once::key_of(visit, user, &request.uri().to_string(), form));
+    if let Some(form) = form {
+        request.extensions_mut().insert(form);
     }
+    let turn = match party {
+        Some(party) => Some(visit.manager().traffic.turn_to_manage(party).await?),
+        None => None,
+    };
+    // The work may outlast the connection, and must keep its place.
+    let held = (turn, room.clone());
+    let work = async move { (next.run(request).await, held).0 };
+    let response = match key {
+        Some(key) => once::answer(visit, key, work).await?,
+        None => work.await,
+    };
+    Ok(room.send(response).await?)
 }
 
 async fn admit_anyone(visit: Visit, mut request: Request, next: Next) -> PageResult {
-    let form = posted(&visit, &mut request, PUBLIC_FORM_BYTES).await?;
-    pass(&visit, form, request, next).await
+    let room = visit.manager().traffic.room(Party::Strangers);
+    let form = posted(&visit, &mut request, (None, &room), PUBLIC_FORM_BYTES).await?;
+    pass(&visit, form, room, request, next).await
 }
 
 async fn admit_person(visit: Visit, mut request: Request, next: Next) -> PageResult {
@@ -162,7 +205,8 @@ async fn admit_person(visit: Visit, mut request: Request, next: Next) -> PageRes
     let signed_in = visit.signed_in().await?;
     // Room for a form's other fields, beside the largest thing that it can hold.
     let largest = if signed_in.is_some() { limits.max_upload_bytes } else { limits.max_resource_bytes };
-    let form = posted(&visit, &mut request, largest.saturating_add(1024 * 1024)).await;
+    let room = visit.manager().traffic.room(signed_in.as_ref().map_or(Party::Strangers, Actor::party));
+    let form = posted(&visit, &mut request, (signed_in.as_ref(), &room), largest.saturating_add(1024 * 1024)).await;
     // The sender decides how long a body takes, and may have been signed out meanwhile.
     let signed_in = if matches!(form, Ok(Some(_))) { visit.signed_in().await? } else { signed_in };
     if signed_in.is_none() && request.headers().contains_key(SCRIPTED) {
@@ -175,7 +219,7 @@ async fn admit_person(visit: Visit, mut request: Request, next: Next) -> PageRes
         (Some(actor), _) => actor,
         (None, Some(form)) if form.get(KEEP_TYPED).is_some() => match sign_in_again(&visit, form, &wanted).await? {
             Ok(actor) => actor,
-            Err(page) => return Ok(page),
+            Err(page) => return Ok(room.send(page).await?),
         },
         (None, Some(form)) => {
             // A change of password ends the session that the second click of a double click still has.
@@ -191,7 +235,7 @@ async fn admit_person(visit: Visit, mut request: Request, next: Next) -> PageRes
     };
     keep_alive(&visit.session).await?;
     request.extensions_mut().insert(Person { visit: visit.clone(), actor });
-    pass(&visit, form, request, next).await
+    pass(&visit, form, room, request, next).await
 }
 
 /// A session's expiry moves when it is written, so write it once on each day of use.

@@ -191,7 +191,7 @@ async fn file_of(inside: &Inside, form: &mut FormData) -> Result<Result<bytes::B
     let (manager, actor) = (inside.manager(), &inside.actor);
     let Some(file) = form.files.pop() else {
         let size = form.text("size").parse().unwrap_or(0);
-        return sort_refusal(manager.held_file(actor, form.text("held"), size).await.map(Into::into));
+        return sort_refusal(manager.held_file(actor, form.text("held"), size).await);
     };
     let stem = names::from_title_or(file.name.rsplit_once('.').map_or(&file.name, |(stem, _)| stem), "data");
     let name = form.filled("name").unwrap_or(&stem).to_owned();

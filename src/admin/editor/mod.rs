@@ -84,7 +84,7 @@ async fn with_file(
     let advice =
         "the file would replace text that is not saved. Save the draft or clear the text, then choose the file again";
     require(!draft.has_unsaved_text(), "file", advice)?;
-    let read = Document::read(&upload.name, &upload.bytes, None, &inside.manager().limits).await;
+    let read = Document::read(&upload.name, &upload.bytes, None, inside.actor.party(), &inside.manager().limits).await;
     let mut document = read.map_err(|message| Problem::new("file", message))?;
     let warning = document.warning.take();
     Ok((draft.definition(inside, Some(document)).await?, warning))

@@ -18,7 +18,8 @@ use anydoc::{ConvertError, Format};
 use serde::{Deserialize, Serialize};
 
 use self::omissions::Omissions;
-use super::{DAMAGED, Task, archive::TOO_LARGE};
+use super::{DAMAGED, archive::TOO_LARGE};
+use crate::isolate::Task;
 use crate::model::limits::size;
 
 const NEEDS_PASSWORD: &str = "the file needs a password; save a copy without one";

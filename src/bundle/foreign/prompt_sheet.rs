@@ -6,10 +6,12 @@ use serde_json::{Value, json};
 
 use super::{Found, Origin, identifier, left_out, line, text::patterns};
 use crate::{
-    bundle::{File, Intake, Task, isolated, sheet},
+    bundle::{File, Intake, sheet},
+    isolate::{Task, isolated},
     model::{
         cell::Cell,
         definition::Stated,
+        fair::Party,
         kind::Kind,
         limits::Limits,
         names,
@@ -104,11 +106,13 @@ pub(in crate::bundle) async fn read(
     intake: &mut Intake,
     file: &File,
     encoding: Option<&str>,
+    party: Party,
     limits: &Limits,
 ) -> Result<(), String> {
     let Tables { tables, notes, .. } = isolated(
         PromptRows { most_bytes: limits.max_upload_bytes, encoding: encoding.map(str::to_owned) },
         &file.bytes,
+        party,
         limits,
     )
     .await?;

@@ -96,6 +96,11 @@ impl Link for Connection {
         self.link.ping().await.is_ok()
     }
 
+    async fn hand_over(&mut self) -> bool {
+        self.reset().await;
+        self.clean
+    }
+
     fn is_clean(&self) -> bool {
         self.clean
     }

@@ -147,6 +147,19 @@ impl Link for Connection {
         self.state == State::Idle
     }
 
+    /// A pooler shares its server connections whatever Lectern does.
+    async fn hand_over(&mut self) -> bool {
+        let Some(prepared) = &mut self.prepared else { return true };
+        prepared.clear();
+        let seed = format!("SELECT pg_catalog.setseed({})", rand::random::<f64>());
+        for statement in ["DISCARD ALL", &seed] {
+            if !self.simple(statement).await.is_ok_and(|answer| answer.failure.is_none()) {
+                return false;
+            }
+        }
+        true
+    }
+
     async fn abandon(mut self, address: &Address) {
         while self.state == State::Busy && self.cancel(address).await.is_ok() {
             if tokio::time::timeout(CANCEL_WAIT, self.read_until_it_fails()).await.is_ok() {

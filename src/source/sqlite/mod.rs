@@ -1,16 +1,24 @@
 //! SQLite files as sources.
 
 pub mod build;
+mod heavy;
 mod lane;
 mod lock_wait;
 mod render;
 mod sandbox;
 
-use std::{path::Path, sync::Arc, time::Duration};
+use std::{
+    collections::HashMap,
+    path::Path,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
+use parking_lot::Mutex;
 use rusqlite::types::ValueRef;
 
-use self::{lane::Lane, render::Rendered, sandbox::Sandbox};
+pub use self::heavy::HeavyQuery;
+use self::{heavy::Ceiling, lane::Lane, render::Rendered, sandbox::Sandbox};
 use super::{
     Rows, SourceError,
     compose::Composed,
@@ -24,6 +32,9 @@ use crate::model::{
     signature::Signature,
     table::{Column, Table},
 };
+
+/// For so long after it needed much memory, a statement goes straight to a process of its own.
+const HEAVY_FOR: Duration = Duration::from_secs(60);
 
 /// The absolute path, so that the source works from any directory.
 pub fn locate(path: &str) -> Result<String, String> {
@@ -41,15 +52,18 @@ pub struct Database {
     /// Those that read, then those that write. A workspace's permits bound their number.
     idle: [Idle<Sandbox>; 2],
     lane: Lane,
+    /// The statements that needed much memory lately, and when.
+    heavy: Mutex<HashMap<String, Instant>>,
 }
 
 impl Database {
     pub fn new(path: Option<Arc<str>>, limits: Arc<Limits>) -> Self {
-        Self { path, limits, idle: Default::default(), lane: Lane::default() }
+        Self { path, limits, idle: Default::default(), lane: Lane::default(), heavy: Mutex::default() }
     }
 
     pub fn close_idle(&self, rested: Duration) {
         self.idle.iter().for_each(|idle| idle.close(rested));
+        self.heavy.lock().retain(|_, since| since.elapsed() < HEAVY_FOR);
     }
 
     pub async fn describe(
@@ -74,15 +88,37 @@ impl Database {
         turn: Arc<Turn>,
     ) -> Result<Rows, SourceError> {
         let Request { sql, budget, keep, .. } = request;
-        self.with_connection(keep.is_some(), turn, move |sandbox| {
-            let mut work = || fetch(sandbox, &Rendered::of(&sql), &budget, &mut rows);
-            match keep {
-                Some(keep) => rows.affected = sandbox.in_transaction(keep, work)?,
-                None => work()?,
+        if let Some(keep) = keep {
+            // A write is never moved, since ending its process would leave a journal that no reader can roll back.
+            let write = move |sandbox: &Sandbox| {
+                rows.affected =
+                    sandbox.in_transaction(keep, || fetch(sandbox, &Rendered::of(&sql), &budget, &mut rows))?;
+                Ok(rows)
+            };
+            return self.with_connection(true, turn, write).await;
+        }
+        let database = self.clone();
+        let read = move |sandbox: &Sandbox| {
+            let rendered = Rendered::of(&sql);
+            if !database.heavy.lock().contains_key(&rendered.sql) {
+                let mut all = rows.clone();
+                sandbox.stop_at(Ceiling::from_now());
+                let fetched = fetch(sandbox, &rendered, &budget, &mut all);
+                if sandbox.was_heavy() {
+                    database.heavy.lock().insert(rendered.sql.clone(), Instant::now());
+                }
+                if fetched.is_ok() || !sandbox.was_heavy() {
+                    return fetched.map(|()| Ok(all));
+                }
             }
-            Ok(rows)
-        })
-        .await
+            drop(rendered);
+            let (path, limits) = (database.path.clone(), (*database.limits).clone());
+            Ok(Err(Box::new(HeavyQuery { path, sql, budget, rows, limits })))
+        };
+        match self.with_connection(false, turn.clone(), read).await? {
+            Ok(rows) => Ok(rows),
+            Err(heavy) => Box::pin(heavy.run(turn.workspace)).await,
+        }
     }
 
     pub async fn tables(self: &Arc<Self>, turn: Arc<Turn>) -> Result<Vec<Table>, SourceError> {

@@ -21,7 +21,7 @@ use rusqlite::{
     types::{Value, ValueRef},
 };
 
-use super::lock_wait;
+use super::{heavy::Ceiling, lock_wait};
 use crate::{
     model::{
         coerce,
@@ -55,6 +55,8 @@ struct Watch {
     last_disk_check: Option<Instant>,
     written_at_first_check: Option<usize>,
     out_of_disk: bool,
+    ceiling: Option<Ceiling>,
+    is_heavy: bool,
     running_since: Option<Instant>,
 }
 
@@ -70,8 +72,9 @@ impl Watch {
         {
             self.last_disk_check = Some(now);
             self.out_of_disk = written - *self.written_at_first_check.get_or_insert(written) > disk_limit;
+            self.is_heavy |= self.ceiling.is_some_and(Ceiling::is_passed);
         }
-        self.out_of_disk || self.signals.stop.load(Relaxed)
+        self.out_of_disk || self.is_heavy || self.signals.stop.load(Relaxed)
     }
 }
 
@@ -177,6 +180,16 @@ impl Sandbox {
         *self.shared.watch.lock() = Watch { signals, ..Watch::default() };
     }
 
+    /// Stops the work if the process grows past this.
+    pub fn stop_at(&self, ceiling: Option<Ceiling>) {
+        let mut watch = self.shared.watch.lock();
+        (watch.ceiling, watch.last_disk_check) = (ceiling, Some(Instant::now()));
+    }
+
+    pub fn was_heavy(&self) -> bool {
+        self.shared.watch.lock().is_heavy
+    }
+
     pub fn prepare(&self, sql: &str) -> Result<CachedStatement<'_>, SourceError> {
         let prepared = self.connection.prepare_cached(sql).map_err(|error| self.explain(error))?;
         if self.writes || prepared.readonly() { Ok(prepared) } else { Err(forbidden(self.writes)) }
@@ -246,6 +259,7 @@ impl Sandbox {
             Some(ErrorCode::AuthorizationForStatementDenied) => forbidden(self.writes),
             Some(ErrorCode::TooBig) => past("a larger value", self.limits.sqlite_value_bytes, "--sqlite-value-bytes"),
             Some(ErrorCode::OutOfMemory) => {
+                self.shared.watch.lock().is_heavy = true;
                 past("more memory", self.limits.sqlite_memory_bytes, "--sqlite-memory-bytes")
             }
             Some(ErrorCode::OperationInterrupted) if self.shared.watch.lock().out_of_disk => {

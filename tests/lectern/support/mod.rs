@@ -53,6 +53,7 @@ mod oauth;
 mod pages;
 mod proxy;
 mod web_proxy;
+mod wire;
 
 use serde_json::Value;
 
@@ -67,6 +68,7 @@ pub use self::{
     pages::{Page, Visitor},
     proxy::Proxy,
     web_proxy::WebProxy,
+    wire::Wire,
 };
 
 /// An object may have more keys, and a list must match in length. `"$absent"` is a key that must not be there, and a

@@ -1,22 +1,30 @@
-//! Running a file's parser in a process of its own, which is this binary again.
+//! Running a file's parser, or a query that needs much memory, in a process of its own, which is this binary again.
 //!
 //! A file that makes a parser loop, overflow its stack or take all memory then costs that process and not the server.
 
 use std::{
     io::{self, BufRead, Read},
     process::{ExitCode, Stdio},
+    sync::LazyLock,
     time::Duration,
 };
 
 use serde::{Serialize, de::DeserializeOwned};
-use tokio::{io::AsyncWriteExt, process::Command, sync::Semaphore};
+use tokio::{io::AsyncWriteExt, process::Command};
 
-use crate::model::limits::{Limits, size};
+use crate::model::{
+    fair::{Party, Shares, Sizes},
+    limits::{Limits, size},
+};
 
 /// Set for the child alone, to the name of its task.
 const TASK_VARIABLE: &str = "LECTERN_INTERNAL_TASK";
 
-static RUNNING: Semaphore = Semaphore::const_new(2);
+#[cfg(target_os = "linux")]
+const CHILD_NICENESS: i32 = 10;
+
+/// The second place is kept for a party that has none.
+static READING: LazyLock<Shares> = LazyLock::new(|| Shares::new(Sizes::places(2, 1, 0)));
 
 /// `main` must offer each kind to `work_if_asked`.
 pub trait Task: Serialize + DeserializeOwned {
@@ -26,8 +34,9 @@ pub trait Task: Serialize + DeserializeOwned {
     fn work(self, file: &[u8]) -> Result<Self::Output, String>;
 }
 
-pub async fn isolated<T: Task>(task: T, file: &[u8], limits: &Limits) -> Result<T::Output, String> {
-    let _permit = RUNNING.acquire().await;
+/// Reads a file, in the party's turn.
+pub async fn isolated<T: Task>(task: T, file: &[u8], party: Party, limits: &Limits) -> Result<T::Output, String> {
+    let _turn = READING.take(party, 1).await;
     let time = Duration::from_secs(limits.convert_seconds.into());
     match tokio::time::timeout(time, run_child(task, file, limits.convert_bytes)).await {
         Ok(Ok(printed)) => serde_json::from_slice(&printed).unwrap_or_else(|_| {
@@ -41,8 +50,8 @@ pub async fn isolated<T: Task>(task: T, file: &[u8], limits: &Limits) -> Result<
     }
 }
 
-/// The child gets a line of JSON and then the file.
-async fn run_child<T: Task>(task: T, file: &[u8], memory_bytes: usize) -> io::Result<Vec<u8>> {
+/// The child gets a line of JSON and then the file. Returns what it has printed. Dropping the future ends it.
+pub async fn run_child<T: Task>(task: T, file: &[u8], memory_bytes: usize) -> io::Result<Vec<u8>> {
     let line = serde_json::to_string(&(memory_bytes, task))? + "\n";
     // On Linux this still leads to the running binary after an upgrade has replaced the file.
     let program = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
@@ -72,6 +81,9 @@ pub fn work_if_asked<T: Task>() -> Option<ExitCode> {
             let most = most.min(resource.get_hard()?);
             resource.set(most, most)?;
         }
+        // Requests that are answered in the server's own process come first.
+        #[cfg(target_os = "linux")]
+        let _ = rustix::process::nice(CHILD_NICENESS);
         input.read_to_end(&mut file)?;
         Ok(serde_json::to_writer(io::BufWriter::new(io::stdout()), &task.work(&file))?)
     };

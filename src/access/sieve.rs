@@ -1,0 +1,62 @@
+//! Says which tokens and workspaces exist. One query answers all who wait, so wrong ones cannot load the store, and no
+//! right one is turned away for coming from the same address.
+
+use std::{
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
+
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+use crate::store::{self, Store};
+
+const MOST_AT_ONCE: usize = 500;
+/// The pause after a query that found something missing.
+const PAUSE: Duration = Duration::from_millis(20);
+
+struct Question {
+    key: String,
+    exists: OnceLock<bool>,
+}
+
+pub(super) struct Sieve {
+    store: Store,
+    open: Mutex<Vec<Arc<Question>>>,
+    next_query: tokio::sync::Mutex<Instant>,
+}
+
+impl Sieve {
+    pub fn new(store: Store) -> Self {
+        Self { store, open: Mutex::default(), next_query: Instant::now().into() }
+    }
+
+    /// `key` is a token's hash or a workspace's name. The query that answers starts after this call.
+    pub async fn exists(&self, key: &str) -> store::Result<bool> {
+        let question = Arc::new(Question { key: key.to_owned(), exists: OnceLock::new() });
+        self.open.lock().push(question.clone());
+        let mut next_query = self.next_query.lock().await;
+        loop {
+            if let Some(exists) = question.exists.get() {
+                return Ok(*exists);
+            }
+            if *next_query > Instant::now() {
+                tokio::time::sleep_until(*next_query).await;
+            }
+            let batch = self.still_open();
+            let found = self.store.known_keys(&Vec::from_iter(batch.iter().map(|asked| asked.key.as_str()))).await?;
+            for asked in batch {
+                if !asked.exists.get_or_init(|| found.contains(&asked.key)) {
+                    *next_query = Instant::now() + PAUSE;
+                }
+            }
+        }
+    }
+
+    /// Questions stay listed until they are answered, since whoever asks the store for them may hang up.
+    fn still_open(&self) -> Vec<Arc<Question>> {
+        let mut open = self.open.lock();
+        open.retain(|question| question.exists.get().is_none() && Arc::strong_count(question) > 1);
+        open.iter().take(MOST_AT_ONCE).cloned().collect()
+    }
+}

@@ -1,0 +1,51 @@
+//! A file that gets its name only when it is whole, so that a killed process leaves nothing of it behind.
+
+use std::{fs::File, io, path::Path};
+
+use tempfile::NamedTempFile;
+
+pub enum Unfinished {
+    #[cfg(target_os = "linux")]
+    Nameless(File),
+    /// Where the system or the file system has no files without a name.
+    Hidden(NamedTempFile),
+}
+
+impl Unfinished {
+    pub fn new_in(directory: &Path) -> io::Result<Self> {
+        #[cfg(target_os = "linux")]
+        {
+            use rustix::fs::{Mode, OFlags, open};
+            if let Ok(file) = open(directory, OFlags::TMPFILE | OFlags::RDWR | OFlags::CLOEXEC, Mode::RUSR | Mode::WUSR)
+            {
+                return Ok(Self::Nameless(file.into()));
+            }
+        }
+        NamedTempFile::new_in(directory).map(Self::Hidden)
+    }
+
+    pub fn file(&self) -> &File {
+        match self {
+            #[cfg(target_os = "linux")]
+            Self::Nameless(file) => file,
+            Self::Hidden(named) => named.as_file(),
+        }
+    }
+
+    /// Takes the place of whatever is at the path.
+    pub fn persist(self, path: &Path) -> io::Result<()> {
+        let named = match self {
+            #[cfg(target_os = "linux")]
+            Self::Nameless(file) => {
+                use std::os::fd::AsRawFd;
+
+                use rustix::fs::{AtFlags, CWD, linkat};
+                let own = format!("/proc/self/fd/{}", file.as_raw_fd());
+                let link = |name: &Path| Ok(linkat(CWD, &own, CWD, name, AtFlags::SYMLINK_FOLLOW)?);
+                tempfile::Builder::new().make_in(path.parent().unwrap_or(path), link)?.into_temp_path()
+            }
+            Self::Hidden(named) => named.into_temp_path(),
+        };
+        Ok(named.persist(path)?)
+    }
+}

@@ -1,0 +1,97 @@
+//! A client's connection: how many there can be, and when one has stopped reading.
+
+use std::{
+    io::{self, IoSlice},
+    pin::Pin,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    task::{Context, Poll, ready},
+    time::Duration,
+};
+
+use tokio::{
+    io::{AsyncRead, AsyncWrite, ReadBuf},
+    net::TcpStream,
+    time::{Instant, Sleep, sleep_until},
+};
+
+/// Each connection has buffers and a task, so their number has a cap even where files have none.
+const MOST_CONNECTIONS: u64 = 20_000;
+/// A quarter of the files, up to this many, is kept for the store, the sources and the bodies on the disk.
+const MOST_KEPT_FILES: u64 = 2048;
+const LONGEST_STALL: Duration = Duration::from_secs(30);
+
+/// Raises the limit on open files as far as the system allows. Returns how many connections fit in it.
+pub(super) fn raise_limit() -> usize {
+    let wanted = MOST_CONNECTIONS + MOST_KEPT_FILES;
+    #[cfg(target_os = "linux")]
+    let wanted = rlimit::increase_nofile_limit(wanted).map_or(1024, |files| files.min(wanted));
+    (wanted - (wanted / 4).min(MOST_KEPT_FILES)) as usize
+}
+
+/// Writing fails once the client has taken nothing for a while, or has held one answer up for too long.
+pub(super) struct Socket {
+    stream: TcpStream,
+    time_for_answer: Duration,
+    /// Since when some bytes have been waiting to be written.
+    behind_since: Option<Instant>,
+    stall: Option<Pin<Box<Sleep>>>,
+    /// Is set by every write, and cleared by whoever wants to know whether the connection rests.
+    has_written: Arc<AtomicBool>,
+}
+
+impl Socket {
+    pub fn new(stream: TcpStream, time_for_answer: Duration, has_written: Arc<AtomicBool>) -> Self {
+        Self { stream, time_for_answer, behind_since: None, stall: None, has_written }
+    }
+
+    fn watch(&mut self, context: &mut Context<'_>, written: Poll<io::Result<usize>>) -> Poll<io::Result<usize>> {
+        self.has_written.store(true, Relaxed);
+        if written.is_ready() {
+            self.stall = None;
+            return written;
+        }
+        let now = Instant::now();
+        let deadline = (*self.behind_since.get_or_insert(now) + self.time_for_answer).min(now + LONGEST_STALL);
+        ready!(self.stall.get_or_insert_with(|| Box::pin(sleep_until(deadline))).as_mut().poll(context));
+        Poll::Ready(Err(io::ErrorKind::TimedOut.into()))
+    }
+}
+
+impl AsyncRead for Socket {
+    fn poll_read(mut self: Pin<&mut Self>, context: &mut Context<'_>, into: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_read(context, into)
+    }
+}
+
+impl AsyncWrite for Socket {
+    fn poll_write(mut self: Pin<&mut Self>, context: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        let written = Pin::new(&mut self.stream).poll_write(context, bytes);
+        self.watch(context, written)
+    }
+
+    fn poll_write_vectored(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        parts: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        let written = Pin::new(&mut self.stream).poll_write_vectored(context, parts);
+        self.watch(context, written)
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        self.stream.is_write_vectored()
+    }
+
+    /// The server flushes when it has written all that it has.
+    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.behind_since = None;
+        Pin::new(&mut self.stream).poll_flush(context)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_shutdown(context)
+    }
+}

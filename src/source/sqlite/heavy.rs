@@ -1,0 +1,104 @@
+//! Queries that need much memory. SQLite has one limit for a whole process, which the store shares, so such a query is
+//! stopped and run again in a process of its own.
+
+use std::{
+    sync::{Arc, LazyLock},
+    time::{Duration, Instant},
+};
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+
+use super::{fetch, render::Rendered, sandbox::Sandbox};
+use crate::{
+    isolate::{Task, run_child},
+    model::{
+        WorkspaceId,
+        fair::{Party, Shares, Sizes},
+        limits::{Budget, Limits, size},
+    },
+    source::{Rows, SourceError, compose::Composed},
+};
+
+/// By how much the process may grow while one query runs. The cause may be another, which only costs this one some time.
+const MOST_GROWTH: usize = 64 << 20;
+const SAMPLE_LASTS: Duration = Duration::from_millis(100);
+/// Beside SQLite's own memory, a child needs some for its rows and for its start.
+const CHILD_OVERHEAD: usize = 256 << 20;
+
+static RUNNING: LazyLock<Shares> = LazyLock::new(|| Shares::new(Sizes::places(2, 1, 0)));
+static SAMPLE: Mutex<Option<(Instant, usize)>> = Mutex::new(None);
+
+#[cfg(target_os = "linux")]
+fn resident_bytes() -> Option<usize> {
+    let pages: usize = std::fs::read_to_string("/proc/self/statm").ok()?.split(' ').nth(1)?.parse().ok()?;
+    Some(pages * rustix::param::page_size())
+}
+
+#[cfg(not(target_os = "linux"))]
+fn resident_bytes() -> Option<usize> {
+    None
+}
+
+/// The size of the process past which a query that starts now counts as heavy.
+#[derive(Clone, Copy)]
+pub struct Ceiling(usize);
+
+impl Ceiling {
+    pub fn from_now() -> Option<Self> {
+        let mut sample = SAMPLE.lock();
+        if sample.is_none_or(|(taken, _)| taken.elapsed() > SAMPLE_LASTS) {
+            *sample = Some((Instant::now(), resident_bytes()?));
+        }
+        sample.map(|(_, bytes)| Self(bytes + MOST_GROWTH))
+    }
+
+    pub fn is_passed(self) -> bool {
+        resident_bytes().is_some_and(|bytes| bytes > self.0)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct HeavyQuery {
+    pub(super) path: Option<Arc<str>>,
+    pub(super) sql: Composed,
+    pub(super) budget: Budget,
+    /// Those of the job's earlier statements.
+    pub(super) rows: Rows,
+    pub(super) limits: Limits,
+}
+
+impl Task for HeavyQuery {
+    const NAME: &str = "query";
+    type Output = Result<Rows, SourceError>;
+
+    fn work(mut self, _: &[u8]) -> Result<Self::Output, String> {
+        let run = |sandbox| fetch(&sandbox, &Rendered::of(&self.sql), &self.budget, &mut self.rows);
+        // The server may be killed before it can end this process.
+        let time = self.budget.time;
+        std::thread::spawn(move || {
+            std::thread::sleep(time);
+            std::process::exit(1)
+        });
+        let done = Sandbox::open(self.path.clone(), false, &Arc::new(self.limits.clone())).and_then(run);
+        Ok(done.map(|()| self.rows))
+    }
+}
+
+impl HeavyQuery {
+    /// Dropping the future ends the process.
+    pub(super) async fn run(mut self, workspace: WorkspaceId) -> Result<Rows, SourceError> {
+        let _turn = RUNNING.take(Party::Workspace(workspace), 1).await;
+        self.limits.sqlite_memory_bytes /= 2;
+        let memory = self.limits.sqlite_memory_bytes;
+        let printed = run_child(self, &[], memory.saturating_add(CHILD_OVERHEAD)).await.map_err(|error| {
+            tracing::error!(%error, "cannot start the process for a query that needs much memory");
+            SourceError::from("it cannot be read just now; the server's log says why")
+        })?;
+        let read =
+            tokio::task::spawn_blocking(move || serde_json::from_slice::<Result<_, String>>(&printed).ok()?.ok());
+        let ran_out =
+            || format!("the query needs more memory than the limit of {} (--sqlite-memory-bytes)", size(memory));
+        read.await.ok().flatten().unwrap_or_else(|| Err(SourceError::Rejected(ran_out())))
+    }
+}

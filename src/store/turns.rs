@@ -1,0 +1,54 @@
+//! Fair turns at the store's connections.
+
+use std::time::Duration;
+
+use super::{Result, open::WRITE_WAIT, sql::Pool};
+use crate::model::{
+    WorkspaceId,
+    fair::{Party, Permit, Shares, Sizes},
+};
+
+/// No workspace gets these, so that sign-ins and look-ups of tokens always find one.
+const KEPT_FOR_THE_NODE: usize = 2;
+const READ_WAIT: Duration = Duration::from_secs(15);
+
+#[derive(Clone)]
+pub struct Turns {
+    connections: Shares,
+    /// SQLite's one writer, which is outside its pool of readers.
+    writer: Option<Shares>,
+    /// Writes of many items, so that they leave connections to the short ones.
+    long_writes: Shares,
+}
+
+impl Turns {
+    pub fn of(pool: &Pool) -> Self {
+        let (size, writer) = match pool {
+            Pool::Sqlite { readers, .. } => (readers.options().get_max_connections(), Some(Sizes::places(1, 1, 0))),
+            Pool::Postgres { pool, .. } => (pool.options().get_max_connections(), None),
+        };
+        // An edit or a snapshot may need a second connection while it holds its own.
+        let total = (size as usize).saturating_sub(KEPT_FOR_THE_NODE).max(2);
+        Self {
+            connections: Shares::new(Sizes::places(total, (total / 2).max(2), total / 3)),
+            long_writes: Shares::new(Sizes::places(if writer.is_some() { 1 } else { 2 }, 1, 0)),
+            writer: writer.map(Shares::new),
+        }
+    }
+
+    pub async fn wait(&self, workspace: WorkspaceId, writes: bool) -> Result<Permit> {
+        let (shares, time) = match &self.writer {
+            Some(writer) if writes => (writer, WRITE_WAIT),
+            _ => (&self.connections, READ_WAIT),
+        };
+        Ok(shares.take_within(Party::Workspace(workspace), 1, time).await.map_err(|_| sqlx::Error::PoolTimedOut)?)
+    }
+
+    pub async fn wait_for_long_write(&self, workspace: WorkspaceId) -> Option<Permit> {
+        self.long_writes.take(Party::Workspace(workspace), 1).await.ok()
+    }
+
+    pub fn is_writer_taken(&self) -> bool {
+        self.writer.as_ref().is_some_and(|writer| writer.used() > 0)
+    }
+}

@@ -1,0 +1,96 @@
+//! Counting an answer against its party's share until the client has taken its last byte.
+
+use std::{io, sync::Arc, time::Duration};
+
+use axum::{
+    body::{Body, Bytes, HttpBody},
+    response::Response,
+};
+use futures_util::StreamExt;
+use parking_lot::Mutex;
+
+use super::counted;
+use crate::model::fair::{Busy, Party, Permit, Shares};
+
+/// The system takes this much off a connection at once, whether or not the client reads.
+const UNCOUNTED: usize = 64 * 1024;
+const WAIT: Duration = Duration::from_secs(10);
+
+/// What one request holds of the node's memory.
+#[derive(Clone)]
+pub struct Room(Arc<Inner>);
+
+struct Inner {
+    leaving: Shares,
+    party: Party,
+    held: Mutex<Held>,
+}
+
+#[derive(Default)]
+struct Held {
+    body: Option<Permit>,
+    answer: Option<Permit>,
+    has_acted: bool,
+}
+
+impl std::fmt::Debug for Room {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.party.fmt(formatter)
+    }
+}
+
+impl Room {
+    pub(super) fn new(leaving: Shares, party: Party) -> Self {
+        Self(Arc::new(Inner { leaving, party, held: Mutex::default() }))
+    }
+
+    /// Keeps the permit of the request's body for as long as anything works on the request. `None` gives it back.
+    pub fn keep_for_body(&self, permit: Option<Permit>) {
+        self.0.held.lock().body = permit;
+    }
+
+    /// Waits until the answer may have so many bytes more, so that none is built that cannot be sent.
+    pub async fn reserve(&self, bytes: usize) -> Result<(), Busy> {
+        if bytes <= UNCOUNTED {
+            return Ok(());
+        }
+        if let Some(permit) = &mut self.0.held.lock().answer {
+            return permit.resize(permit.amount().saturating_add(bytes));
+        }
+        let permit = Box::pin(self.0.leaving.take_within(self.0.party, bytes, WAIT)).await?;
+        self.0.held.lock().answer = Some(permit);
+        Ok(())
+    }
+
+    /// The request may change something from here on, so its answer is never refused.
+    pub fn note_action(&self) {
+        self.0.held.lock().has_acted = true;
+    }
+
+    fn count(&self, bytes: Bytes) -> Result<Bytes, Busy> {
+        if bytes.len() <= UNCOUNTED {
+            return Ok(bytes);
+        }
+        let mut held = self.0.held.lock();
+        let mut permit = held.answer.take().map_or_else(|| self.0.leaving.try_take(self.0.party, 0), Ok)?;
+        permit.resize(bytes.len()).or_else(|busy| if held.has_acted { Ok(()) } else { Err(busy) })?;
+        Ok(counted(bytes, permit))
+    }
+
+    /// A stream that finds no room for a large message is cut off.
+    pub async fn send(self, response: Response) -> Result<Response, Busy> {
+        let length = response.body().size_hint().exact();
+        if length.is_some_and(|length| length <= UNCOUNTED as u64) {
+            return Ok(response);
+        }
+        let (parts, body) = response.into_parts();
+        let body = if length.is_some() {
+            self.count(Box::pin(axum::body::to_bytes(body, usize::MAX)).await.unwrap_or_default())?.into()
+        } else {
+            let count =
+                move |chunk: Result<Bytes, _>| self.count(chunk.map_err(io::Error::other)?).map_err(io::Error::other);
+            Body::from_stream(body.into_data_stream().map(count))
+        };
+        Ok(Response::from_parts(parts, body))
+    }
+}
