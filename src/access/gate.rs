@@ -109,7 +109,10 @@ impl Gate {
         let (caller, terms) = self.identify(&credential, health).await?;
         let address = address.filter(|_| caller.identity == Identity::Anonymous);
         let account = (caller.workspace, caller.identity, address);
-        let room = self.traffic.room(Party::Workspace(caller.workspace));
+        let room = self.traffic.room(Party::Workspace(caller.workspace)).map_err(|_| Denied::TooFast {
+            retry_after: Duration::ZERO,
+            limit: "the workspace's share of the server's connections",
+        })?;
         let admission = Admission { caller, credential, degraded: health != Health::Healthy, account, terms, room };
         self.charge(&admission)?;
         Ok(admission)

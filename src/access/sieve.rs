@@ -11,6 +11,7 @@ use tokio::time::Instant;
 
 use crate::store::{self, Store};
 
+const PATIENCE: Duration = Duration::from_secs(10);
 const MOST_AT_ONCE: usize = 500;
 /// The pause after a query that found something missing.
 const PAUSE: Duration = Duration::from_millis(20);
@@ -33,6 +34,10 @@ impl Sieve {
 
     /// `key` is a token's hash or a workspace's name. The query that answers starts after this call.
     pub async fn exists(&self, key: &str) -> store::Result<bool> {
+        tokio::time::timeout(PATIENCE, self.ask(key)).await.map_err(|_| store::StoreError::no_answer())?
+    }
+
+    async fn ask(&self, key: &str) -> store::Result<bool> {
         let question = Arc::new(Question { key: key.to_owned(), exists: OnceLock::new() });
         self.open.lock().push(question.clone());
         let mut next_query = self.next_query.lock().await;

@@ -86,7 +86,7 @@ impl Asking<'_> {
         let item = self.item(Kind::Resource, name).filter(|item| item.definition.is_text_document());
         let item = item.ok_or_else(|| Fault::InvalidParams(format!("The included text {name} cannot be read")))?;
         let using = self.start_use(item);
-        let body = self.node.catalogs.body(self.caller.workspace, item).await?;
+        let body = self.content_of(item).await?;
         Ok(using.succeeded(String::from_utf8_lossy(&body).into_owned()))
     }
 }

@@ -1,6 +1,10 @@
 //! The four lists, and their cursors.
 
-use std::{ops::Bound, sync::Arc, time::Instant};
+use std::{
+    ops::Bound,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use serde::{Deserialize, Serialize};
 
@@ -18,6 +22,9 @@ use crate::{
 
 /// Past this, keeping a list whole would cost much memory and save little.
 const LONGEST_JOINED: usize = 1 << 20;
+
+/// So that one listing which uses all its time does not push the quick ones to another page.
+const AFTER_THE_SLOWEST: Duration = Duration::from_secs(1);
 
 /// Where the next page starts. It names a key, not an offset, so an edit between pages repeats and skips nothing else.
 #[derive(Serialize, Deserialize)]
@@ -102,7 +109,7 @@ impl Asking<'_> {
         let mut templates: Vec<_> = self.catalog.items(Kind::Template, from, &self.caller.grant).collect();
         templates.retain(|(_, item)| item.as_readable().is_some_and(|plan| plan.listing.is_some()));
         let longest = templates.iter().map(|(_, item)| self.listing_time(item)).max();
-        let deadline = Instant::now() + longest.unwrap_or_default();
+        let deadline = Instant::now() + longest.unwrap_or_default() + AFTER_THE_SLOWEST;
         for (template, item) in templates {
             let Some(plan) = item.as_readable() else { continue };
             let last = resume.take_if(|(version, _)| *version == item.version).map(|(_, last)| last);
@@ -127,7 +134,7 @@ impl Asking<'_> {
                     if let (QueryError::Source(SourceError::TimedOut(_) | SourceError::Unreachable(_)), Some(target)) =
                         (error, target)
                     {
-                        self.node.outages.note(target, self.node.sources.clone());
+                        self.node.outages.note(target, self.node.sources.clone()).await;
                     }
                     page.hint.ttl_ms = 0;
                     continue;

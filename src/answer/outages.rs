@@ -6,6 +6,7 @@ use parking_lot::Mutex;
 
 use crate::source::{Sources, Target};
 
+const QUICK_ANSWER: Duration = Duration::from_millis(500);
 const TRY_EVERY: Duration = Duration::from_secs(1);
 /// After so many tries the next list asks the source itself, so that one which nobody uses is left alone.
 const MOST_TRIES: usize = 60;
@@ -18,13 +19,13 @@ impl Outages {
         self.0.lock().contains(target)
     }
 
-    /// The source counts as down until it answers, which after a query that was merely slow is at once.
-    pub fn note(self: &Arc<Self>, target: Target, sources: Arc<Sources>) {
+    /// The source counts as down until it answers. After a query that was merely slow, it has when this returns.
+    pub async fn note(self: &Arc<Self>, target: Target, sources: Arc<Sources>) {
         if !self.0.lock().insert(target.clone()) {
             return;
         }
         let outages = self.clone();
-        tokio::spawn(async move {
+        let trying = tokio::spawn(async move {
             for _ in 0..MOST_TRIES {
                 if sources.answers(&target).await {
                     break;
@@ -33,5 +34,6 @@ impl Outages {
             }
             outages.0.lock().remove(&target);
         });
+        let _ = tokio::time::timeout(QUICK_ANSWER, trying).await;
     }
 }

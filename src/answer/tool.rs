@@ -54,17 +54,17 @@ impl Asking<'_> {
                 "Nothing was changed: Lectern cannot reach its store, so it cannot check this call. Try later.",
             );
         }
+        let arguments = match self.interview(item, &plan.questions, arguments, request, plan.writes).await? {
+            Progress::Ready(arguments) => arguments,
+            Progress::Ask(elicitation) => return Ok(using.postponed(Outcome::InputRequired(elicitation))),
+            Progress::Stop(why) => return refuse(why),
+        };
         let budget = plan.query.budget(self.limits(), self.limits().query_bytes);
         if let Some(room) = self.room.filter(|_| plan.writes) {
             // The rows go out twice, and once with their quotes escaped.
             room.reserve(budget.bytes.saturating_mul(3)).await?;
             room.note_action();
         }
-        let arguments = match self.interview(item, &plan.questions, arguments, request, plan.writes).await? {
-            Progress::Ready(arguments) => arguments,
-            Progress::Ask(elicitation) => return Ok(using.postponed(Outcome::InputRequired(elicitation))),
-            Progress::Stop(why) => return refuse(why),
-        };
         let mut recorded = None;
         if plan.writes {
             // Before the write, so that none goes unrecorded. Its outcome is added afterwards.

@@ -80,15 +80,17 @@ impl Door {
             Failure::new(StatusCode::from_u16(why.status()).unwrap_or(StatusCode::BAD_REQUEST), message)
         };
         let (party, time) = (actor.party(), manager.limits.body_time());
+        let room = manager.traffic.room(party)?;
         let (body, permit) =
             manager.traffic.receive(party, (&headers, body), most_bytes, time).await.map_err(explain)?;
-        let room = manager.traffic.room(party);
         room.keep_for_body(permit);
         let _turn = manager.traffic.turn_to_manage(party).await?;
         // The token may have been revoked while the body came.
         if !body.is_empty() {
             actor = self.actor(&headers).await?;
         }
+        // A parser goes on with the body after its sender has hung up.
+        let body = traffic::counted(body, room.clone());
         Ok((Call { app: self.app.clone(), actor, parts, headers, _turn }, body, room))
     }
 }

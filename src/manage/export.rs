@@ -42,7 +42,7 @@ impl Manager {
         part: Part,
     ) -> Result<Exported> {
         let size = self.tenant(actor, Role::Developer)?.holdings().await?.bytes;
-        let _room = self.traffic.room_to_work_on(actor.party(), size).await?;
+        let room = self.traffic.room_to_work_on(actor.party(), size).await?;
         // It holds SQL, which editors are not shown.
         actor.require(Role::Developer)?;
         let mut tenant = self.store.frozen(actor.workspace.id).await?;
@@ -89,7 +89,7 @@ impl Manager {
                 Ok::<_, String>((wanted, parts.len()))
             }
         };
-        let written = tokio::task::spawn_blocking(write).await.map_err(StoreError::from)?;
+        let written = tokio::task::spawn_blocking(move || (write(), room).0).await.map_err(StoreError::from)?;
         let (text, parts) = written.map_err(|why| Problem::new("", format!("it cannot be written: {why}")))?;
         let text = text.ok_or_else(|| Refusal::NotFound(format!("such part: the last is {parts}")))?;
         Ok(Exported { text, items: count, parts, revision, warnings: warnings.into_iter().flatten().collect() })

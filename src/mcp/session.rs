@@ -153,7 +153,8 @@ impl InSession {
                     let done = match charged {
                         Err(denied) => Some(Err(Fault::from(&denied))),
                         Ok(()) if room == 0 => Some(Err(Fault::InvalidRequest(
-                            "the batch's answers are past --max-answer-bytes".to_owned(),
+                            "the batch's answers are past --max-answer-bytes, or past what the server has room for"
+                                .to_owned(),
                         ))),
                         Ok(()) => self.clone().detached(request, None).await,
                     };
@@ -164,6 +165,9 @@ impl InSession {
             };
             room = room.saturating_sub(text.as_ref().map_or(0, String::len));
             responses.extend(text);
+            if self.admission.room.cover(responses.iter().map(String::len).sum()).is_err() {
+                room = 0;
+            }
         }
         if responses.is_empty() {
             return Ok(StatusCode::ACCEPTED.into_response());

@@ -126,6 +126,10 @@ impl Shares {
         Self { sizes: Sizes { share: share.min(self.sizes.total), ..self.sizes }, state: self.state.clone() }
     }
 
+    pub fn share(&self) -> usize {
+        self.sizes.share
+    }
+
     pub fn used(&self) -> usize {
         self.state.lock().used
     }

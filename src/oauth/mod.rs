@@ -10,11 +10,15 @@ use axum::{
     extract::DefaultBodyLimit,
     routing::{get, post},
 };
-use tower_http::cors::{AllowHeaders, CorsLayer};
+use tower_http::{
+    cors::{AllowHeaders, CorsLayer},
+    timeout::RequestBodyTimeoutLayer,
+};
 
 use crate::web::App;
 
 const BODY_BYTES: usize = 16 * 1024;
+const LONGEST_SILENCE: std::time::Duration = std::time::Duration::from_secs(5);
 
 /// What an app calls by itself.
 pub fn routes(app: App) -> Router {
@@ -28,6 +32,7 @@ pub fn routes(app: App) -> Router {
         .route("/oauth/token", post(tokens::issue))
         .route("/oauth/revoke", post(tokens::revoke))
         .layer(DefaultBodyLimit::max(BODY_BYTES))
+        .layer(RequestBodyTimeoutLayer::new(LONGEST_SILENCE))
         // A wildcard does not cover `Authorization`.
         .layer(CorsLayer::permissive().allow_headers(AllowHeaders::mirror_request()))
         .with_state(app)

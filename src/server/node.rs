@@ -35,7 +35,8 @@ impl Node {
         let (feed, events) = Feed::start(store.clone(), Duration::from_secs(limits.degraded_seconds.into())).await?;
         let catalogs = Arc::new(Catalogs::new(store.clone(), feed.clone(), &limits));
         let sources = Arc::new(Sources::new(limits.clone(), Copies::new(data_dir, store.clone())));
-        let traffic = Arc::new(Traffic::new(data_dir));
+        let most_connections = socket::raise_limit();
+        let traffic = Arc::new(Traffic::new(data_dir, most_connections));
         let gate = Arc::new(Gate::new(store.clone(), feed.clone(), traffic.clone(), &limits));
         let answerer = Arc::new(Answerer {
             store: store.clone(),
@@ -47,7 +48,6 @@ impl Node {
             suspects: Suspects::default(),
             outages: Arc::default(),
         });
-        let most_connections = socket::raise_limit();
         let hub =
             Hub::new(feed.clone(), answerer.clone(), gate.clone(), limits.clone(), most_connections, shutdown.clone());
         let (hub, events) = (Arc::new(hub), Arc::new(tokio::sync::Mutex::new(events)));

@@ -240,7 +240,8 @@ impl Sources {
             // The source's comes first, so that a dead source's queue holds none of its workspace's places.
             let (mut permits, workspace) = (Vec::new(), target.workspace);
             for connections in backend.shares() {
-                permits.extend(connections.take(Party::Workspace(workspace), 1).await);
+                permits
+                    .extend(self.turns.within_quota(workspace, connections).take(Party::Workspace(workspace), 1).await);
             }
             permits.extend(self.turns.wait(workspace).await);
             work(backend, Arc::new(Turn { workspace, signals: guard.0.clone(), _permits: permits })).await

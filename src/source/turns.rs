@@ -31,6 +31,14 @@ impl Turns {
         }
     }
 
+    /// So that a workspace holds no more connections than it may use at once.
+    pub fn within_quota(&self, workspace: WorkspaceId, connections: Shares) -> Shares {
+        match self.quotas.get(&workspace) {
+            Some(quota) => connections.with_share(connections.share().min(quota.get().into())),
+            None => connections,
+        }
+    }
+
     pub async fn wait(&self, workspace: WorkspaceId) -> Result<Permit, Busy> {
         let own = self.quotas.get(&workspace).map(|quota| self.places.with_share(quota.get().into()));
         own.as_ref().unwrap_or(&self.places).take(Party::Workspace(workspace), 1).await

@@ -56,6 +56,7 @@ pub use self::{
     users::{AccountEdit, Claimant, User},
     uses::{ItemUse, Used},
     versions::{NewVersion, Version},
+    web_sessions::SIGNED_IN,
     workspaces::Workspace,
 };
 use crate::model::{limits::Limits, timestamp::Timestamp};
@@ -72,6 +73,12 @@ pub enum StoreError {
     OverQuota(String),
     #[error("a background task failed: {0}")]
     Task(#[from] tokio::task::JoinError),
+}
+
+impl StoreError {
+    pub fn no_answer() -> Self {
+        sqlx::Error::PoolTimedOut.into()
+    }
 }
 
 impl From<serde_json::Error> for StoreError {
@@ -98,9 +105,9 @@ impl Store {
         &self.keys
     }
 
-    /// Whether a write would have to wait for another workspace's edit.
-    pub fn is_writer_taken(&self) -> bool {
-        self.turns.is_writer_taken()
+    /// How long to wait for a write that may as well come later. `None` where no edit holds up another workspace's.
+    pub fn patience_for_writer(&self) -> Option<std::time::Duration> {
+        self.turns.patience_for_writer()
     }
 
     fn db(&self) -> Db {

@@ -43,6 +43,9 @@ impl Store {
                 done = (revision, item);
             }
             tenant.db.commit().await?;
+            drop(tenant.turn);
+            // Other processes poll for the lock, and would hardly ever find it free.
+            tokio::time::sleep(STEP / 2).await;
         }
     }
 

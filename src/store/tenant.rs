@@ -118,9 +118,16 @@ impl Edit {
         if !self.change.lists.is_empty() {
             self.make_checks_due(false).await?;
         }
-        let Self { tenant: Tenant { id, db, store, turn }, change, indexes_later, _lock: lock, .. } = self;
+        let Self {
+            tenant: Tenant { id, db, store, turn },
+            change,
+            indexes_later,
+            _lock: lock,
+            _long_turn: long_turn,
+            ..
+        } = self;
         store.commit(db, [(id, change)]).await?;
-        drop((turn, lock));
+        drop((turn, lock, long_turn));
         if indexes_later && let Err(error) = store.finish_indexing(id).await {
             tracing::warn!(%error, "cannot index the documents of an import; the next sweep tries again");
         }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Result, open::WRITE_WAIT, sql::Pool};
+use super::{Result, StoreError, open::WRITE_WAIT, sql::Pool};
 use crate::model::{
     WorkspaceId,
     fair::{Party, Permit, Shares, Sizes},
@@ -41,14 +41,15 @@ impl Turns {
             Some(writer) if writes => (writer, WRITE_WAIT),
             _ => (&self.connections, READ_WAIT),
         };
-        Ok(shares.take_within(Party::Workspace(workspace), 1, time).await.map_err(|_| sqlx::Error::PoolTimedOut)?)
+        shares.take_within(Party::Workspace(workspace), 1, time).await.map_err(|_| StoreError::no_answer())
     }
 
     pub async fn wait_for_long_write(&self, workspace: WorkspaceId) -> Option<Permit> {
         self.long_writes.take(Party::Workspace(workspace), 1).await.ok()
     }
 
-    pub fn is_writer_taken(&self) -> bool {
-        self.writer.as_ref().is_some_and(|writer| writer.used() > 0)
+    /// Another process can hold the writer too, which shows only in the wait.
+    pub fn patience_for_writer(&self) -> Option<Duration> {
+        self.writer.as_ref().map(|writer| if writer.used() > 0 { Duration::ZERO } else { Duration::from_millis(250) })
     }
 }

@@ -11,10 +11,20 @@ use tower_sessions::{
 use super::{Store, digest, sql::sql};
 use crate::model::timestamp::Timestamp;
 
+/// The key of what a session shows for its sign-in.
+pub const SIGNED_IN: &str = "user";
+const SESSIONS_PER_ACCOUNT: i64 = 100;
+const SESSIONS_OF_STRANGERS: i64 = 10_000;
+
 impl std::fmt::Debug for Store {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str("Store")
     }
+}
+
+/// The account that the session is signed in to, or 0.
+fn user_of(record: &Record) -> i64 {
+    record.data.get(SIGNED_IN).and_then(|proof| proof["user"].as_i64()).unwrap_or(0)
 }
 
 fn backend(error: impl ToString) -> Error {
@@ -25,7 +35,8 @@ impl Store {
     async fn write_session(&self, statement: &'static str, record: &Record) -> Result<()> {
         let data = serde_json::to_string(&record.data).map_err(backend)?;
         let expires_at = record.expiry_date.unix_timestamp() * 1000;
-        let write = sql(statement).bind(digest(record.id.to_string())).bind(data).bind(expires_at);
+        let write =
+            sql(statement).bind(digest(record.id.to_string())).bind(data).bind(expires_at).bind(user_of(record));
         write.execute(&mut self.db()).await.map(drop).map_err(backend)
     }
 }
@@ -33,12 +44,22 @@ impl Store {
 #[async_trait]
 impl SessionStore for Store {
     async fn create(&self, record: &mut Record) -> Result<()> {
-        self.write_session("INSERT INTO web_sessions (hash, data, expires_at) VALUES ($1, $2, $3)", record).await
+        self.write_session(
+            "INSERT INTO web_sessions (hash, data, expires_at, user_id) VALUES ($1, $2, $3, $4)",
+            record,
+        )
+        .await?;
+        let user = user_of(record);
+        let trim = sql("DELETE FROM web_sessions WHERE hash IN \
+                        (SELECT hash FROM web_sessions WHERE user_id = $1 ORDER BY expires_at DESC LIMIT 100 OFFSET $2)");
+        let most = if user == 0 { SESSIONS_OF_STRANGERS } else { SESSIONS_PER_ACCOUNT };
+        trim.bind(user).bind(most).execute(&mut self.db()).await.map(drop).map_err(backend)
     }
 
     /// Never inserts, so a request that overlaps signing out cannot bring the session back.
     async fn save(&self, record: &Record) -> Result<()> {
-        self.write_session("UPDATE web_sessions SET data = $2, expires_at = $3 WHERE hash = $1", record).await
+        self.write_session("UPDATE web_sessions SET data = $2, expires_at = $3, user_id = $4 WHERE hash = $1", record)
+            .await
     }
 
     async fn load(&self, id: &Id) -> Result<Option<Record>> {

@@ -14,9 +14,11 @@ use crate::model::fair::{Busy, Party, Permit, Shares};
 
 /// The system takes this much off a connection at once, whether or not the client reads.
 const UNCOUNTED: usize = 64 * 1024;
+/// An answer counts as no more than this, so that a large export leaves its workspace room for others.
+const LARGEST: usize = 64 << 20;
 const WAIT: Duration = Duration::from_secs(10);
 
-/// What one request holds of the node's memory.
+/// What one request holds of the node's connections and memory.
 #[derive(Clone)]
 pub struct Room(Arc<Inner>);
 
@@ -24,6 +26,7 @@ struct Inner {
     leaving: Shares,
     party: Party,
     held: Mutex<Held>,
+    _place: Permit,
 }
 
 #[derive(Default)]
@@ -40,8 +43,8 @@ impl std::fmt::Debug for Room {
 }
 
 impl Room {
-    pub(super) fn new(leaving: Shares, party: Party) -> Self {
-        Self(Arc::new(Inner { leaving, party, held: Mutex::default() }))
+    pub(super) fn new(leaving: Shares, party: Party, _place: Permit) -> Self {
+        Self(Arc::new(Inner { leaving, party, held: Mutex::default(), _place }))
     }
 
     /// Keeps the permit of the request's body for as long as anything works on the request. `None` gives it back.
@@ -55,11 +58,22 @@ impl Room {
             return Ok(());
         }
         if let Some(permit) = &mut self.0.held.lock().answer {
-            return permit.resize(permit.amount().saturating_add(bytes));
+            return permit.resize(permit.amount().saturating_add(bytes).min(LARGEST));
         }
-        let permit = Box::pin(self.0.leaving.take_within(self.0.party, bytes, WAIT)).await?;
+        let permit = Box::pin(self.0.leaving.take_within(self.0.party, bytes.min(LARGEST), WAIT)).await?;
         self.0.held.lock().answer = Some(permit);
         Ok(())
+    }
+
+    /// For the part of an answer that is built already, before the request waits for the rest.
+    pub fn cover(&self, bytes: usize) -> Result<(), Busy> {
+        if bytes <= UNCOUNTED {
+            return Ok(());
+        }
+        let mut held = self.0.held.lock();
+        let permit = held.answer.take().map_or_else(|| self.0.leaving.try_take(self.0.party, 0), Ok)?;
+        let permit = held.answer.insert(permit);
+        permit.resize(permit.amount().max(bytes.min(LARGEST)))
     }
 
     /// The request may change something from here on, so its answer is never refused.
@@ -73,7 +87,7 @@ impl Room {
         }
         let mut held = self.0.held.lock();
         let mut permit = held.answer.take().map_or_else(|| self.0.leaving.try_take(self.0.party, 0), Ok)?;
-        permit.resize(bytes.len()).or_else(|busy| if held.has_acted { Ok(()) } else { Err(busy) })?;
+        permit.resize(bytes.len().min(LARGEST)).or_else(|busy| if held.has_acted { Ok(()) } else { Err(busy) })?;
         Ok(counted(bytes, permit))
     }
 

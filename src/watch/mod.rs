@@ -88,9 +88,9 @@ impl Hub {
         shutdown: CancellationToken,
     ) -> Self {
         let (questions, listeners, watched, calls, has_run) = Default::default();
-        // A quarter of the connections is left to requests that end.
+        // Streams leave part of a workspace's connections, and of the node's, to requests that end.
         let eighth = most_connections.div_ceil(8);
-        let streams = Shares::new(Sizes { modest: eighth / 8, ..Sizes::places(6 * eighth, 4 * eighth, eighth) });
+        let streams = Shares::new(Sizes { modest: eighth / 8, ..Sizes::places(5 * eighth, 3 * eighth, eighth) });
         Self { feed, answerer, gate, limits, shutdown, questions, listeners, watched, calls, streams, has_run }
     }
 

@@ -69,17 +69,21 @@ impl Sessions {
                 .await
         };
         // A handshake does not wait for another workspace's edit. This node knows the session until the store does.
-        match self.unwritten.try_take(Party::Workspace(workspace), 1) {
-            Ok(place) if self.store.is_writer_taken() => {
-                let known = Stamped { value: session.clone(), read_at: self.feed.now() };
-                self.known.insert((workspace, identity, session.key), known);
-                tokio::spawn(async move {
-                    if let (Err(error), _) = (write.await, place) {
-                        tracing::warn!(%error, "cannot keep a session");
-                    }
-                });
+        let (Some(patience), Ok(place)) =
+            (self.store.patience_for_writer(), self.unwritten.try_take(Party::Workspace(workspace), 1))
+        else {
+            write.await?;
+            return Ok(id);
+        };
+        let known = Stamped { value: session.clone(), read_at: self.feed.now() };
+        self.known.insert((workspace, identity, session.key), known);
+        let writing = tokio::spawn(async move {
+            if let (Err(error), _) = (write.await, place) {
+                tracing::warn!(%error, "cannot keep a session");
             }
-            _ => write.await?,
+        });
+        if !patience.is_zero() {
+            let _ = tokio::time::timeout(patience, writing).await;
         }
         Ok(id)
     }

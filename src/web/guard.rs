@@ -195,7 +195,11 @@ async fn pass(visit: &Visit, mut form: Option<FormData>, room: Room, mut request
 }
 
 async fn admit_anyone(visit: Visit, mut request: Request, next: Next) -> PageResult {
-    let room = visit.manager().traffic.room(Party::Strangers);
+    // A page or a style sheet is answered at once, so only a form needs one of the strangers' places.
+    if matches!(*request.method(), Method::GET | Method::HEAD) {
+        return Ok(next.run(request).await);
+    }
+    let room = visit.manager().traffic.room(Party::Strangers)?;
     let form = posted(&visit, &mut request, (None, &room), PUBLIC_FORM_BYTES).await?;
     pass(&visit, form, room, request, next).await
 }
@@ -205,7 +209,7 @@ async fn admit_person(visit: Visit, mut request: Request, next: Next) -> PageRes
     let signed_in = visit.signed_in().await?;
     // Room for a form's other fields, beside the largest thing that it can hold.
     let largest = if signed_in.is_some() { limits.max_upload_bytes } else { limits.max_resource_bytes };
-    let room = visit.manager().traffic.room(signed_in.as_ref().map_or(Party::Strangers, Actor::party));
+    let room = visit.manager().traffic.room(signed_in.as_ref().map_or(Party::Strangers, Actor::party))?;
     let form = posted(&visit, &mut request, (signed_in.as_ref(), &room), largest.saturating_add(1024 * 1024)).await;
     // The sender decides how long a body takes, and may have been signed out meanwhile.
     let signed_in = if matches!(form, Ok(Some(_))) { visit.signed_in().await? } else { signed_in };

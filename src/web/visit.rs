@@ -17,7 +17,7 @@ use crate::{
     store::random_text,
 };
 
-pub(super) const PROOF_KEY: &str = "user";
+pub(super) const PROOF_KEY: &str = crate::store::SIGNED_IN;
 pub(super) const FLASH_KEY: &str = "flash";
 /// The field with which a form accepts the concerns that its person was shown.
 pub const ACCEPTS: &str = "_anyway";

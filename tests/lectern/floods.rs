@@ -10,6 +10,7 @@ use crate::support::{Api, App, Client, Engine, Node, PASSWORD, Visitor, Wire, ev
 on_both_stores!(
     searches_keep_to_their_quota,
     sessions_have_a_cap,
+    sign_ins_have_a_cap,
     wrong_tokens_keep_nobody_out,
     racing_puts_both_succeed
 );
@@ -107,7 +108,9 @@ async fn uploads_side_by_side() {
 
     pair.app.run(&["workspace", "quota", "demo", "bytes=1MB"]).await;
     assert_eq!(begin().await.status().await, 422);
-    assert!(pair.noisy.api.send("POST", "/demo/bundle", " ".repeat(4 * MIB)).await.text.contains("quota is 1 MB"));
+    assert!(
+        pair.noisy.api.send("POST", "/demo/bundle", " ".repeat(4 * MIB)).await.text.contains("quota is 1000000 bytes")
+    );
 }
 
 #[tokio::test]
@@ -243,6 +246,17 @@ async fn sessions_have_a_cap(app: App) {
     }
 }
 
+async fn sign_ins_have_a_cap(app: App) {
+    let node = app.serve(&[]).await;
+    let other = app.member(&node, "editor", &[]).await;
+    app.account(&node, "often@example.test", &[]).await;
+    for _ in 0..102 {
+        Visitor::signed_in(&node, "often@example.test", PASSWORD).await;
+    }
+    assert_eq!(app.count("SELECT count(*) FROM web_sessions").await, 101);
+    assert_eq!(other.open("/w/demo").await.path, "/w/demo");
+}
+
 async fn wrong_tokens_keep_nobody_out(app: App) {
     let pair = Pair::start(app, &[], &[]).await;
     let guess = async |n: usize| {
@@ -303,9 +317,14 @@ async fn more_connections_than_files() {
 
     let pair = Pair::start(App::new(Engine::Sqlite).await, &["--nofile=320:320"], &flags).await;
     let (streams, refusal) = listen_up_to(&pair, 320).await;
-    assert!(streams.len() > 100 && refusal.is_some_and(|text| text.contains("open streams")));
+    assert!(streams.len() > 80 && refusal.is_some_and(|text| text.contains("open streams")));
     pair.quiet.client.listen(json!({})).await;
     pair.assert_quiet_is_served().await;
+
+    let mut unfinished = join_all((0..100).map(|_| pair.begin("POST /w/demo/mcp", 100))).await;
+    unfinished = first_answers(unfinished, 60).await.1;
+    pair.assert_quiet_is_served().await;
+    drop(unfinished);
 
     let _idle = join_all((0..300).map(|_| Wire::connect(&pair.node))).await;
     let ask = async |path: &str| http().build().unwrap().get(format!("{}{path}", pair.node.base)).send().await;

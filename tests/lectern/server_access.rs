@@ -67,7 +67,7 @@ async fn a_tenant_reaches_only_allowed_hosts(app: App, database: Database) {
     let fields = [("name", "db"), ("url", url.as_str())];
     for node in [&closed, &narrow] {
         let page = developer.at(node).fill("/w/demo/data/database", "Add source", &fields).await;
-        assert!(page.text("#field-url-error").contains("--source-host"));
+        assert!(page.text("#field-url-error").contains("that the operator allows"));
     }
     assert_eq!(proxy.round_trips(), 0);
     assert!(

@@ -93,3 +93,12 @@ async fn a_list_waits_once_for_a_database_that_hangs() {
     assert!(events.notice().await.contains("resources"));
     assert_eq!(client.all("resources", "uri").await.len(), 8);
 }
+
+#[tokio::test]
+async fn a_slow_listing_hides_no_other() {
+    let app = App::new(Engine::Sqlite).await;
+    let template = |name: &str, list: &str| json!({"name": name, "uriTemplate": format!("{name}://{{n}}"), "sql": "SELECT :n AS n", "list": list, "timeoutMs": 1000});
+    let templates = json!([template("slow", crate::support::FOREVER), template("quick", "SELECT 1 AS n")]);
+    let (_node, client) = app.start(&format!("templates: {templates}")).await;
+    assert_eq!(client.all("resources", "uri").await, ["quick://1"]);
+}

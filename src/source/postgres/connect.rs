@@ -41,6 +41,11 @@ const REACHES_A_STORE: &str = "
     WHERE a.relname = 'change_counter' AND (has_any_column_privilege(r.oid, t.oid, 'SELECT, INSERT, UPDATE')
         OR has_table_privilege(r.oid, t.oid, 'DELETE, TRUNCATE'))";
 
+/// These keep connections and variables in a session that `DISCARD ALL` does not reach.
+const KEEPS_STATE_APART: &str = "
+    SELECT 1 FROM pg_catalog.pg_extension WHERE extname IN ('dblink', 'pg_variables', 'orafce')
+    UNION ALL SELECT 1 FROM pg_catalog.pg_language WHERE lanname NOT IN ('internal', 'c', 'sql', 'plpgsql')";
+
 impl Connection {
     async fn sign_in(&mut self, address: &Address) -> Result<()> {
         let mut settings = vec![("user", &*address.user), ("client_encoding", "UTF8"), ("application_name", "lectern")];
@@ -147,10 +152,13 @@ impl Link for Connection {
         self.state == State::Idle
     }
 
-    /// A pooler shares its server connections whatever Lectern does.
+    /// Behind a pooler, nothing says which server connection a reset would reach.
     async fn hand_over(&mut self) -> bool {
-        let Some(prepared) = &mut self.prepared else { return true };
+        let Some(prepared) = &mut self.prepared else { return false };
         prepared.clear();
+        if !self.texts(KEEPS_STATE_APART, &[]).await.is_ok_and(|found| found.is_empty()) {
+            return false;
+        }
         let seed = format!("SELECT pg_catalog.setseed({})", rand::random::<f64>());
         for statement in ["DISCARD ALL", &seed] {
             if !self.simple(statement).await.is_ok_and(|answer| answer.failure.is_none()) {

@@ -40,6 +40,12 @@ fn resident_bytes() -> Option<usize> {
     None
 }
 
+fn peak_bytes() -> Option<usize> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let kibibytes: usize = status.split("VmHWM:").nth(1)?.split_whitespace().next()?.parse().ok()?;
+    Some(kibibytes * 1024)
+}
+
 /// The size of the process past which a query that starts now counts as heavy.
 #[derive(Clone, Copy)]
 pub struct Ceiling(usize);
@@ -70,7 +76,8 @@ pub struct HeavyQuery {
 
 impl Task for HeavyQuery {
     const NAME: &str = "query";
-    type Output = Result<Rows, SourceError>;
+    /// With whether it has really needed much memory.
+    type Output = Result<(Rows, bool), SourceError>;
 
     fn work(mut self, _: &[u8]) -> Result<Self::Output, String> {
         let run = |sandbox| fetch(&sandbox, &Rendered::of(&self.sql), &self.budget, &mut self.rows);
@@ -81,13 +88,13 @@ impl Task for HeavyQuery {
             std::process::exit(1)
         });
         let done = Sandbox::open(self.path.clone(), false, &Arc::new(self.limits.clone())).and_then(run);
-        Ok(done.map(|()| self.rows))
+        Ok(done.map(|()| (self.rows, peak_bytes().is_none_or(|bytes| bytes > MOST_GROWTH))))
     }
 }
 
 impl HeavyQuery {
     /// Dropping the future ends the process.
-    pub(super) async fn run(mut self, workspace: WorkspaceId) -> Result<Rows, SourceError> {
+    pub(super) async fn run(mut self, workspace: WorkspaceId) -> Result<(Rows, bool), SourceError> {
         let _turn = RUNNING.take(Party::Workspace(workspace), 1).await;
         self.limits.sqlite_memory_bytes /= 2;
         let memory = self.limits.sqlite_memory_bytes;

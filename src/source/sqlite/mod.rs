@@ -117,7 +117,14 @@ impl Database {
         };
         match self.with_connection(false, turn.clone(), read).await? {
             Ok(rows) => Ok(rows),
-            Err(heavy) => Box::pin(heavy.run(turn.workspace)).await,
+            Err(heavy) => {
+                let text = Rendered::of(&heavy.sql).sql;
+                let (rows, needs_much) = Box::pin(heavy.run(turn.workspace)).await?;
+                if !needs_much {
+                    self.heavy.lock().remove(&text);
+                }
+                Ok(rows)
+            }
         }
     }
 
