@@ -60,8 +60,9 @@ pub async fn run_child<T: Task>(task: T, file: &[u8], memory_bytes: usize) -> io
     command.env_clear().env(TASK_VARIABLE, T::NAME).env("RAYON_NUM_THREADS", "1");
     // Otherwise the allocator maps a gigabyte before the limit is set, and then uses it unchecked.
     command.env("MIMALLOC_ARENA_EAGER_COMMIT", "0");
-    let mut child =
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).kill_on_drop(true).spawn()?;
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).kill_on_drop(true);
+    // Starting a process holds its thread for milliseconds.
+    let mut child = tokio::task::spawn_blocking(move || command.spawn()).await??;
     if let Some(mut input) = child.stdin.take() {
         // A child that has died shows in what it printed.
         let _ = (input.write_all(line.as_bytes()).await, input.write_all(file).await);

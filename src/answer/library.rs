@@ -8,6 +8,7 @@ use super::Asking;
 use crate::{
     catalog::Place,
     model::{
+        fair::{Party, Shares, Sizes},
         kind::Kind,
         parameters::{Arguments, Parameters},
     },
@@ -15,6 +16,12 @@ use crate::{
 };
 
 const MOST_RESULTS: i64 = 20;
+
+/// A search keeps a core busy from start to end, so a workspace gets half of them.
+static SEARCHING: LazyLock<Shares> = LazyLock::new(|| {
+    let cores = std::thread::available_parallelism().map_or(2, usize::from).max(2);
+    Shares::new(Sizes::places(cores, cores / 2, 0))
+});
 
 struct LibraryTool {
     name: String,
@@ -84,7 +91,9 @@ impl Asking<'_> {
     async fn search(&self, query: &str) -> Result<ToolResult, Fault> {
         let (workspace, sources) = (self.caller.workspace, &self.node.sources);
         sources.set_share(workspace, self.catalog.workspace.hosting.quotas.queries);
-        let turn = sources.turn(workspace, self.limits().time(None)).await?;
+        let time = self.limits().time(None);
+        let core = SEARCHING.take_within(Party::Workspace(workspace), 1, time).await?;
+        let turn = (core, sources.turn(workspace, time).await?);
         let mut tenant = self.node.store.tenant(workspace);
         let (query, grant) = (query.to_owned(), self.caller.grant.clone());
         // The store goes on with a search whose client has hung up, so the turn must last as long.
