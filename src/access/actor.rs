@@ -1,3 +1,5 @@
+//! Actors, who change things, and their role and grant inside a workspace.
+
 use serde::{Deserialize, Serialize};
 
 use super::Caller;
@@ -10,7 +12,7 @@ use crate::{
     store::{self, Claimant, Store, Tenant, TokenRecord, User, Workspace},
 };
 
-/// The provider is asked again this often, so that someone whom it has dropped does not stay signed in.
+/// A single sign-on lasts this many days, so that someone whom the provider has dropped does not stay signed in.
 const VOUCHED_DAYS: i64 = 1;
 
 /// Who is changing something: a signed-in person, a token that manages, or the command line.
@@ -22,6 +24,7 @@ pub struct Actor {
     /// The first of the person's accounts.
     pub user: Option<User>,
     pub token: Option<TokenRecord>,
+    /// When the person's single sign-on expires. It is `None` for every other way of signing in.
     vouched_until: Option<Timestamp>,
 }
 
@@ -34,14 +37,14 @@ pub struct WorkspaceActor {
     pub grant: Grant,
     /// The account that is a member here. The operator needs none.
     pub member: Option<i64>,
-    /// For a person at a page, who is asked before a change breaks anything: the fingerprint of the concerns that they
-    /// have accepted, which may be none. A program is only warned.
+    /// This is set for a person in the admin UI, who is asked before a change breaks anything. It holds the fingerprint
+    /// of the concerns that they have accepted, and may be empty. With `None`, concerns are only warnings.
     pub accepts: Option<String>,
-    /// A use case may raise `role` for one step. This stays.
+    /// The role that the actor had on entering the workspace. A use case may raise `role` for one step, but never this.
     entered_as: Role,
 }
 
-/// What a browser session keeps. It stops fitting when the password changes.
+/// What a browser session stores about its signed-in user. It becomes invalid when the password changes.
 #[derive(Serialize, Deserialize)]
 pub struct SessionProof {
     user: i64,
@@ -50,7 +53,7 @@ pub struct SessionProof {
 }
 
 impl WorkspaceActor {
-    /// Whether the actor may still do all that they might when they entered.
+    /// Returns whether the actor still has the rights that they had on entering the workspace.
     pub async fn is_unchanged(&self, tenant: &mut Tenant) -> store::Result<bool> {
         if self.actor.operator {
             return Ok(true);
@@ -67,7 +70,7 @@ impl WorkspaceActor {
         })
     }
 
-    /// The actor as an MCP caller, so that a preview has exactly the person's own rights.
+    /// Returns the actor as an MCP caller, so that a preview has exactly the person's own rights.
     pub fn as_caller(&self) -> Caller {
         match self.member.or(self.actor.user.as_ref().map(|user| user.id)) {
             Some(id) => Caller::of_person(&self.workspace, id, self.actor.label.clone(), self.grant.clone()),
@@ -75,7 +78,7 @@ impl WorkspaceActor {
         }
     }
 
-    /// The callers that an owner may look through the eyes of: those who reach no more than the owner does.
+    /// Returns the callers that an owner may preview as: those whose grant is covered by the owner's own.
     pub async fn callers_within_reach(&self, store: &Store) -> store::Result<Vec<Caller>> {
         if self.role < Role::Owner {
             return Ok(Vec::new());
@@ -95,7 +98,7 @@ impl Actor {
         Self { label: "command line".to_owned(), operator: true, user: None, token: None, vouched_until: None }
     }
 
-    /// `None` for a token that only uses MCP.
+    /// Returns the actor for a token, or `None` if the token may only use MCP.
     pub fn of_token(token: TokenRecord) -> Option<Self> {
         token.role()?;
         let operator = token.workspace_id.is_none();
@@ -103,16 +106,17 @@ impl Actor {
         Some(Self { label, operator, user: None, token: Some(token), vouched_until: None })
     }
 
-    /// Someone who has given this account's password.
+    /// Returns the actor for someone who has given this account's password.
     pub fn of_user(user: User) -> Self {
         Self { label: user.email.clone(), operator: user.operator, user: Some(user), token: None, vouched_until: None }
     }
 
-    /// Someone whose address single sign-on has just verified.
+    /// Returns the actor for someone whose email address single sign-on has just verified.
     pub fn vouched_for(user: User) -> Self {
         Self { vouched_until: Some(Timestamp::now().plus_days(VOUCHED_DAYS)), ..Self::of_user(user) }
     }
 
+    /// Returns what the person proved at sign-in, which decides the accounts that are theirs.
     pub fn claimant(&self) -> Option<Claimant> {
         let User { email, password_hash, .. } = self.user.clone()?;
         Some(match self.vouched_until {
@@ -130,6 +134,7 @@ impl Actor {
         Some(SessionProof { user: user.id, generation: user.generation, vouched_until })
     }
 
+    /// Restores the actor of a browser session, or returns `None` if the session is no longer valid.
     pub async fn resume(store: &Store, proof: SessionProof) -> store::Result<Option<Self>> {
         let vouched_until = proof.vouched_until.map(Timestamp);
         let holds =
@@ -137,7 +142,8 @@ impl Actor {
         Ok(store.user(proof.user).await?.filter(holds).map(|user| Self { vouched_until, ..Self::of_user(user) }))
     }
 
-    /// `None` both when the workspace does not exist and when it is none of this actor's.
+    /// Looks up the actor's role and grant in a workspace. Returns `None` both when the workspace does not exist and
+    /// when the actor has no access to it.
     pub async fn enter(&self, store: &Store, name: &str) -> store::Result<Option<WorkspaceActor>> {
         let Some(workspace) = store.workspace_named(name).await? else { return Ok(None) };
         let membership = match self.claimant() {
@@ -169,7 +175,8 @@ impl Actor {
 }
 
 impl Actor {
-    /// Whose share the actor's requests count against. A tenant gets no more by inviting people or making tokens.
+    /// Returns the party whose fair share the actor's requests count against. A tenant gets no more by inviting people
+    /// or making tokens.
     pub fn party(&self) -> Party {
         let of_token = self.token.as_ref().and_then(|token| token.workspace_id);
         match (&self.user, of_token.or(self.user.as_ref().and_then(|user| user.home_id))) {

@@ -1,3 +1,5 @@
+//! Callers, who send MCP requests, and the `:caller_*` values that they provide.
+
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
@@ -21,7 +23,7 @@ pub struct Caller {
     /// How the audit log names the caller.
     pub label: String,
     pub grant: Grant,
-    /// `:caller_id` and `:caller_email`.
+    /// This field and the next are the values of `:caller_id` and `:caller_email`.
     id: Option<String>,
     email: Option<String>,
 }
@@ -40,12 +42,12 @@ impl Caller {
         }
     }
 
-    /// Lectern itself, when it checks that items work.
+    /// Returns the caller that Lectern itself uses to check that items work.
     pub fn checker(workspace: &Workspace) -> Self {
         Self::unnamed(workspace, Identity::Local, Grant::default())
     }
 
-    /// `None` unless the workspace lets callers in without a token.
+    /// Returns the anonymous caller, or `None` if the workspace requires a token.
     pub(super) fn anonymous(workspace: &Workspace) -> Option<Self> {
         let grant = Grant { write_tools: Some(workspace.settings.anonymous_write_tools.clone()), ..Grant::default() };
         workspace.anonymous.then(|| Self::unnamed(workspace, Identity::Anonymous, grant))
@@ -66,7 +68,7 @@ impl Caller {
         Self::of_person(workspace, member.user_id, member.email, member.grant)
     }
 
-    /// `None` for one who reaches nothing.
+    /// Returns the caller for a user of an external issuer, or `None` if their JWT grants no collection.
     pub(super) fn of_outsider(workspace: &Workspace, issuer: &Issuer, outsider: Outsider) -> Option<Self> {
         let Outsider { subject, email, grant } = outsider;
         let hash = Sha256::digest(format!("{}\n{subject}", issuer.url));
@@ -74,7 +76,7 @@ impl Caller {
         Some(Self { label: format!("outside user {subject}"), id: Some(subject), email, ..unnamed })
     }
 
-    /// The value of `:caller_KEY`, if the credential has one.
+    /// Returns the value of `:caller_KEY`, if the credential has one.
     pub fn value(&self, key: &str, types: &AttributeTypes) -> Option<Value> {
         match key {
             "workspace" => Some(self.workspace_name.as_str().into()),
@@ -84,13 +86,13 @@ impl Caller {
         }
     }
 
-    /// Every `:caller_KEY` that the credential has.
+    /// Returns every `:caller_KEY` value that the credential has.
     pub fn values(&self, types: &AttributeTypes) -> Arguments {
         let keys = attributes::BUILT_IN.into_iter().chain(self.grant.attributes.keys().map(String::as_str));
         keys.filter_map(|key| Some((format!("{CALLER_PREFIX}{key}"), self.value(key, types)?))).collect()
     }
 
-    /// Binds a sealed value to this workspace and caller.
+    /// Returns the encryption context that binds a sealed value to this workspace and caller.
     pub fn seal_context(&self, purpose: &str) -> String {
         format!("{} {} {purpose}", self.workspace.0, self.identity)
     }

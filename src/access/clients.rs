@@ -1,5 +1,5 @@
-//! OAuth clients. Anyone may register one, so no registration is stored: the id is the registration, sealed, or the address of
-//! the client's metadata document.
+//! Registers and looks up OAuth clients. Anyone may register one, so no registration is stored: a client id is either
+//! the encrypted registration or the URL of the client's metadata document.
 
 use std::{
     sync::Arc,
@@ -19,27 +19,28 @@ use crate::{
 
 const CONTEXT: &str = "oauth client";
 const LONGEST_NAME: usize = 60;
-/// The id holds them all, and has to fit in a URL.
+/// The total size of a client's redirect URIs is limited, because its id contains them all and has to fit in a URL.
 const CALLBACK_BYTES: usize = 1024;
 const LONGEST_DOCUMENT_URL: usize = 512;
 const DOCUMENT_BYTES: usize = 16 * 1024;
 const KNOWN_DOCUMENTS: u64 = 1000;
 const USUAL_AGE_SECONDS: u64 = 300;
-/// How long the last good document stands in before the next try.
+/// After a failed fetch, the last good metadata document is used for this long before the next attempt.
 const RETRY_AFTER: Duration = Duration::from_secs(60);
 const GREATEST_AGE_SECONDS: u64 = 86_400;
 
+/// An app that connects through OAuth.
 #[derive(Clone, Debug)]
 pub struct Client {
     pub id: String,
-    /// Whatever the client calls itself.
+    /// The name that the client gives itself, which is not verified.
     pub name: String,
-    /// The host of its metadata document, which is all that is known for sure.
+    /// The host of the client's metadata document, which is the only verified fact about the client.
     pub publisher: Option<String>,
     pub callbacks: Vec<String>,
 }
 
-/// The metadata of RFC 7591 that matters here.
+/// The fields of RFC 7591 client metadata that Lectern uses.
 #[derive(Deserialize)]
 pub struct Registration {
     client_id: Option<String>,
@@ -49,7 +50,7 @@ pub struct Registration {
     token_endpoint_auth_methods_supported: Option<Vec<String>>,
 }
 
-/// A refusal as RFC 7591 has it: the code and the description.
+/// A registration error as RFC 7591 defines it: the error code and its description.
 pub type Unregistrable = (&'static str, String);
 
 pub struct Registered {
@@ -65,7 +66,8 @@ pub struct Clients {
     documents: Cache<String, (Instant, Arc<Client>)>,
 }
 
-/// Marks that reorder text could make a name read as part of the sentence around it.
+/// Cleans and shortens a client's name for display. Bidirectional marks are removed, because they could make the name
+/// read as part of the sentence around it.
 fn tidy_name(name: Option<&str>) -> String {
     let is_shown = |c: &char| !c.is_control() && !matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     let name: String = name.unwrap_or_default().trim().chars().filter(is_shown).take(LONGEST_NAME).collect();
@@ -97,7 +99,7 @@ impl Clients {
         callbacks.iter().try_for_each(|text| Callback::parse(text, &self.app_schemes).map(drop)).map_err(unfit)?;
 
         let (name, confidential) = (tidy_name(asked.client_name.as_deref()), auth_method != "none");
-        // The number keeps a second registration of the same metadata from getting the first one's secret.
+        // The random bytes keep a second registration of the same metadata from getting the first one's secret.
         let sealed = serde_json::json!([hex::encode(rand::random::<[u8; 12]>()), confidential, name, callbacks]);
         let id = self.store.keys().seal(CONTEXT, sealed.to_string().as_bytes());
         let secret = confidential.then(|| self.secret_of(&id));
@@ -108,17 +110,18 @@ impl Clients {
         self.store.keys().derive(&format!("{CONTEXT} secret {id}")).into()
     }
 
-    /// The client, and whether it is confidential.
+    /// Decrypts a client id. Returns the client and whether it is confidential.
     fn registered(&self, id: &str) -> Option<(Client, bool)> {
         let sealed = self.store.keys().open(CONTEXT, id)?;
         let (_, confidential, name, callbacks): (String, _, _, _) = serde_json::from_slice(&sealed).ok()?;
         Some((Client { id: id.to_owned(), name, publisher: None, callbacks }, confidential))
     }
 
-    /// Fetches nothing: a client with a document is public, and its code or token shows that it was once known.
+    /// Checks a client's id and secret. No metadata document is fetched: a client that has one is public, and its code
+    /// or token shows that it was once known.
     pub fn authenticate(&self, id: &str, secret: Option<&str>) -> bool {
         match self.registered(id) {
-            // Comparing hashes gives nothing away by its timing.
+            // Compare hashes, so that the timing reveals nothing about the secret.
             Some((_, true)) => secret.map(digest) == Some(digest(self.secret_of(id).expose())),
             Some((_, false)) => true,
             None => is_document(id),
@@ -139,7 +142,8 @@ impl Clients {
         Ok(client)
     }
 
-    /// While the document is out of reach, the last good one counts. One that is withdrawn or has changed does not.
+    /// Fetches a client's metadata document, and returns the client and how long to cache it. The last good copy is
+    /// used while the document is unreachable, but not once it has been withdrawn or changed.
     async fn read_document(&self, id: &str) -> Result<(Client, Duration), String> {
         let unstored = |error| {
             tracing::error!(%error, "cannot use the store for a client's document");
@@ -165,7 +169,8 @@ impl Clients {
     }
 }
 
-/// Only a URL in its normal form is taken, which rules out dot segments and other spellings of a host.
+/// Parses a client id as a document URL. It must be in normal form, which rules out dot segments and other spellings of
+/// a host.
 fn document_url(id: &str) -> Result<Url, String> {
     let is_plain = |url: &Url| {
         url.as_str() == id && url.path() != "/" && url.fragment().is_none() && !url.authority().contains('@')

@@ -1,3 +1,5 @@
+//! The credential that a request presents, before it is verified.
+
 use std::sync::Arc;
 
 use axum::http::{HeaderMap, header};
@@ -7,14 +9,14 @@ use crate::{
     store::{Secret, digest},
 };
 
-/// What a request presented.
+/// The workspace that a request names and the token, if any, that it presented.
 #[derive(Clone, Debug)]
 pub struct Credential {
     pub(super) key: Arc<Key>,
     pub(super) signed: Option<Arc<SignedToken>>,
 }
 
-/// The part that is safe to keep.
+/// The part of a credential that is safe to cache, because it holds only a hash of the token.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Key {
     pub workspace: String,
@@ -25,11 +27,11 @@ pub(super) struct Key {
 pub(super) enum Proof {
     None,
     TokenHash(String),
-    /// Whoever can open the store may choose their own grant.
+    /// A local process needs no token: whoever can open the store may choose their own grant.
     Local(Grant),
 }
 
-/// What may be an outside issuer's JWT, and the address that it was sent to.
+/// A token that may be an external issuer's JWT, and the endpoint URL that it was sent to.
 #[derive(Debug)]
 pub(super) struct SignedToken {
     pub text: Secret,
@@ -52,7 +54,8 @@ impl Credential {
     }
 }
 
-/// Any `Authorization` header is taken as a claim, so a wrong one is refused even where none is needed.
+/// Returns the request's bearer token. Any other `Authorization` header gives an empty token, so that it is rejected
+/// even where no token is needed.
 pub fn bearer(headers: &HeaderMap) -> Option<&str> {
     headers.get(header::AUTHORIZATION).map(|value| {
         let parts = value.to_str().unwrap_or_default().split_once(' ');

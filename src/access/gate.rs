@@ -1,4 +1,4 @@
-//! Admits MCP requests.
+//! Authenticates MCP requests and applies their rate limits.
 
 use std::{net::IpAddr, sync::Arc, time::Duration};
 
@@ -22,37 +22,38 @@ const KNOWN_CREDENTIALS: u64 = 100_000;
 const KNOWN_WORKSPACES: u64 = 10_000;
 const REFUSAL_KEPT: Duration = Duration::from_secs(1);
 
-/// Who limits are counted for: the credential, or the address when there is none.
+/// The key that limits are counted under: the credential, or the IP address for an anonymous caller.
 pub type Account = (WorkspaceId, Identity, Option<IpAddr>);
 
-/// A request that may go on.
+/// A request that has been authenticated and is within its limits.
 #[derive(Clone, Debug)]
 pub struct Admission {
     pub caller: Arc<Caller>,
     pub credential: Credential,
-    /// The store is out of reach, so what is known may be stale.
+    /// Whether the store is unreachable, in which case cached data may be stale.
     pub degraded: bool,
     pub account: Account,
     pub terms: Terms,
     pub room: Room,
 }
 
-/// What comes with a credential, apart from who it is.
+/// The expiry, consent and quotas that apply to a credential.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Terms {
     pub expires_at: Option<Timestamp>,
-    /// When an outside issuer must be asked whether the key that signed it still counts.
+    /// When to check again that the external issuer still publishes the key that signed the JWT.
     pub(super) review_at: Option<Timestamp>,
-    /// The app that a member has allowed, for an OAuth token.
+    /// For an OAuth token, the id of the consent that a member gave the app.
     pub consent: Option<i64>,
     pub quotas: Quotas,
 }
 
+/// Why a request was not admitted.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Denied {
-    /// Says nothing of whether the workspace exists.
+    /// The credential is not valid. This does not reveal whether the workspace exists.
     Unknown,
-    /// An issuer's JWT that is good, but reaches nothing.
+    /// An external issuer's JWT is valid, but grants no collection.
     NoCollections,
     Suspended,
     TooFast {
@@ -70,12 +71,13 @@ impl From<StoreError> for Denied {
     }
 }
 
+/// Turns credentials into callers, and caches the results until the feed reports a change.
 pub struct Gate {
     store: Store,
     feed: Feed,
     known: Cache<Arc<Key>, Stamped<(Arc<Caller>, Terms)>>,
     workspaces: Cache<String, Stamped<Arc<Workspace>>>,
-    /// Tokens that exist, and were refused a moment ago.
+    /// Caches the errors of tokens that exist but were rejected a moment ago.
     refused: Cache<Arc<Key>, Stamped<Denied>>,
     sieve: Sieve,
     traffic: Arc<Traffic>,
@@ -98,12 +100,13 @@ impl Gate {
         }
     }
 
-    /// Says no to a token that does not exist, at next to no cost to the store.
+    /// Returns whether a token exists. Look-ups are batched, so unknown tokens cost the store next to nothing.
     pub async fn may_know(&self, token: &str) -> store::Result<bool> {
         self.sieve.exists(&digest(token)).await
     }
 
-    /// Catches up with the feed, and only then looks the credential up, so a revocation holds at once.
+    /// Admits a request. It catches up with the feed before it looks up the credential, so a revocation applies at
+    /// once.
     pub async fn admit(&self, credential: Credential, address: Option<IpAddr>) -> Result<Admission, Denied> {
         let health = self.feed.sync().await;
         let (caller, terms) = self.identify(&credential, health).await?;
@@ -118,13 +121,13 @@ impl Gate {
         Ok(admission)
     }
 
-    /// For a later request of a batch, which may come long after the first.
+    /// Authenticates and rate-limits a later request of a batch, which may run long after the first.
     pub async fn admit_again(&self, admission: &Admission) -> Result<(), Denied> {
         let (caller, _) = self.identify(&admission.credential, self.feed.sync().await).await?;
         if caller == admission.caller { self.charge(admission) } else { Err(Denied::Unknown) }
     }
 
-    /// A token has one rate limit for MCP and for managing.
+    /// Counts a management request against the token's rate limit, which it shares with its MCP requests.
     pub fn charge_token(&self, token: &TokenRecord) -> Result<(), Denied> {
         self.rates.charge(&(WorkspaceId(token.workspace_id.unwrap_or(0)), Identity::Token(token.id), None), None)
     }
@@ -133,7 +136,7 @@ impl Gate {
         self.rates.charge(&admission.account, admission.terms.quotas.requests)
     }
 
-    /// Whether the credential still gives exactly what it gave.
+    /// Returns whether the credential still identifies the same caller with the same grant.
     pub async fn still_holds(&self, admission: &Admission) -> bool {
         self.identify(&admission.credential, Health::Healthy).await.is_ok_and(|(caller, _)| caller == admission.caller)
     }
@@ -180,7 +183,7 @@ impl Gate {
             (Proof::TokenHash(hash), None) => Some(hash),
             _ => None,
         };
-        // The token comes first, so that the time of a refusal says nothing of the workspace.
+        // Check the token first, so that the timing of an error does not reveal whether the workspace exists.
         if let Some(hash) = own_hash
             && !self.sieve.exists(hash).await?
         {

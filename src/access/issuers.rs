@@ -1,4 +1,4 @@
-//! JWTs from the issuer that a workspace trusts.
+//! Verifies JWTs from the external issuer that a workspace trusts, and caches the issuer's keys.
 
 use std::{
     sync::Arc,
@@ -28,11 +28,12 @@ use crate::{
 
 const LONGEST_TOKEN: usize = 16 * 1024;
 const FRESH_MINUTES: u8 = 5;
-/// How long keys go on counting while their issuer cannot be reached.
+/// Cached keys stay valid for this long while their issuer cannot be reached.
 const USABLE: Duration = Duration::from_secs(24 * 3600);
-/// Anyone can send a token with an unknown key, and each would otherwise cost the issuer a request.
+/// Fetches of an issuer's keys are at least this far apart. Anyone can send a token with an unknown key, and each would
+/// otherwise cost the issuer a request.
 const PAUSE: Duration = Duration::from_secs(5);
-/// For an issuer whose clock is ahead. An expiry gets none.
+/// This much clock skew is allowed for an issuer whose clock is ahead. A token's expiry gets no leeway.
 const LEEWAY_SECONDS: u64 = 60;
 
 pub struct SigningKey {
@@ -46,10 +47,11 @@ impl SigningKey {
     }
 }
 
+/// The cached signing keys of one issuer.
 #[derive(Default)]
 struct KeyRing {
     fetched: Mutex<Option<(Instant, Arc<[SigningKey]>)>>,
-    /// When the last try ended. It is held during one, so that those who miss together share it.
+    /// When the last fetch ended. The lock is held during a fetch, so that concurrent cache misses share it.
     tried: tokio::sync::Mutex<Option<Instant>>,
 }
 
@@ -63,7 +65,7 @@ impl KeyRing {
         if fresh.iter().flat_map(|keys| keys.iter()).any(|key| key.fits(header)) {
             return fresh;
         }
-        // In a task of its own, or a client could start fetch after fetch by hanging up.
+        // Fetch in a separate task, or a client could start fetch after fetch by disconnecting.
         let (ring, issuer) = (self.clone(), issuer.clone());
         tokio::spawn(async move { ring.refresh(&issuer).await }).await.ok()?;
         self.younger_than(USABLE)
@@ -101,7 +103,7 @@ async fn keys_url(issuer: &str) -> Result<String, FetchError> {
     Ok(found.jwks_uri)
 }
 
-/// The public keys that an issuer signs with. One of an unknown kind is passed over.
+/// Fetches the public keys that an issuer signs with. Keys of an unknown type are skipped.
 pub async fn fetch_keys(issuer: &Issuer) -> Result<Vec<SigningKey>, FetchError> {
     #[derive(Deserialize)]
     struct KeySet {
@@ -113,7 +115,7 @@ pub async fn fetch_keys(issuer: &Issuer) -> Result<Vec<SigningKey>, FetchError> 
     };
     let read = |value| {
         let jwk: Jwk = serde_json::from_value(value).ok()?;
-        // A shared secret that has been published is none.
+        // Skip HMAC keys: a shared secret that has been published is no longer secret.
         let key = DecodingKey::from_jwk(&jwk).ok().filter(|key| key.family() != AlgorithmFamily::Hmac)?;
         let signs = jwk.common.public_key_use.is_none_or(|purpose| purpose == PublicKeyUse::Signature);
         signs.then_some(SigningKey { id: jwk.common.key_id, key })

@@ -1,4 +1,4 @@
-//! Turns credentials into callers, who ask over MCP, and actors, who change things.
+//! Turns credentials into callers, who send MCP requests, and actors, who change things.
 
 mod actor;
 mod caller;

@@ -1,3 +1,5 @@
+//! Checks the length of new passwords, and hashes passwords with Argon2id.
+
 use std::sync::LazyLock;
 
 use argon2::{Argon2, password_hash::PasswordHasher};
@@ -13,7 +15,7 @@ use crate::{
 const SHORTEST: usize = 8;
 const LONGEST_BYTES: usize = 1024;
 
-/// Each hash takes 19 MiB, so a flood of sign-ins queues.
+/// Limits how many hashes run at once. Each takes 19 MiB, so a flood of sign-ins has to queue.
 static HASHING: LazyLock<Shares> = LazyLock::new(|| Shares::new(Sizes::places(2, 1, 0)));
 
 pub fn check_new(password: &Secret) -> Result<(), Problem> {
@@ -22,9 +24,9 @@ pub fn check_new(password: &Secret) -> Result<(), Problem> {
     require(text.len() <= LONGEST_BYTES, "password", format!("use at most {LONGEST_BYTES} bytes"))
 }
 
-/// The salt follows from the address and the secret key. One hash thus tries all of an address's accounts, and a
-/// sign-in takes as long whether there are none or many. Stored hashes are looked up by equality, so the parameters
-/// are spelt out: other ones would lock everyone out.
+/// Hashes a password, with a salt derived from the email address and the secret key. One hash thus tries all of an
+/// address's accounts, and a sign-in takes as long whether there are none or many. Stored hashes are looked up by
+/// equality, so the Argon2 parameters are spelt out: changing them would lock everyone out.
 pub async fn hash(keys: &Keys, email: &str, password: Secret, party: Party) -> Result<Secret, Problem> {
     let (salt, permit) = (keys.derive(&format!("salt {email}")), HASHING.take(party, 1).await);
     let work = tokio::task::spawn_blocking(move || {

@@ -1,4 +1,4 @@
-//! The request rates of each credential and each workspace on a node.
+//! Limits the request rate of each credential and each workspace on a node.
 
 use std::{num::NonZeroU32, sync::Arc, time::Duration};
 
@@ -29,7 +29,8 @@ impl Rates {
         }
     }
 
-    /// The credential comes first, so that one which is past its own limit uses up none of its workspace's.
+    /// Counts one request. The credential is checked first, so that one which is over its own limit uses up none of its
+    /// workspace's quota.
     pub fn charge(&self, account: &Account, workspace_rate: Option<NonZeroU32>) -> Result<(), Denied> {
         self.accounts.check_key(account).map_err(|until| Denied::TooFast {
             retry_after: until.wait_time_from(self.accounts.clock().now()),

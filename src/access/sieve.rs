@@ -1,5 +1,5 @@
-//! Says which tokens and workspaces exist. One query answers all who wait, so wrong ones cannot load the store, and no
-//! right one is turned away for coming from the same address.
+//! Checks in batches whether tokens and workspaces exist. One query answers all waiting requests, so invalid ones
+//! cannot overload the store, and no valid one is rejected for coming from the same IP address as they do.
 
 use std::{
     sync::{Arc, OnceLock},
@@ -13,7 +13,7 @@ use crate::store::{self, Store};
 
 const PATIENCE: Duration = Duration::from_secs(10);
 const MOST_AT_ONCE: usize = 500;
-/// The pause after a query that found something missing.
+/// After a query in which some key did not exist, the next query waits this long.
 const PAUSE: Duration = Duration::from_millis(20);
 
 struct Question {
@@ -32,7 +32,8 @@ impl Sieve {
         Self { store, open: Mutex::default(), next_query: Instant::now().into() }
     }
 
-    /// `key` is a token's hash or a workspace's name. The query that answers starts after this call.
+    /// Returns whether `key`, a token's hash or a workspace's name, exists. The query that answers starts after this
+    /// call.
     pub async fn exists(&self, key: &str) -> store::Result<bool> {
         tokio::time::timeout(PATIENCE, self.ask(key)).await.map_err(|_| store::StoreError::no_answer())?
     }
@@ -58,7 +59,8 @@ impl Sieve {
         }
     }
 
-    /// Questions stay listed until they are answered, since whoever asks the store for them may hang up.
+    /// Returns the next batch of look-ups. They stay listed until they are answered or abandoned, because the request
+    /// that runs the query for them may be cancelled.
     fn still_open(&self) -> Vec<Arc<Question>> {
         let mut open = self.open.lock();
         open.retain(|question| question.exists.get().is_none() && Arc::strong_count(question) > 1);

@@ -1,4 +1,4 @@
-//! Signing in through an OpenID Connect provider.
+//! Signs people in through an OpenID Connect provider.
 
 use std::{sync::Arc, time::Duration};
 
@@ -25,17 +25,19 @@ use crate::{
 };
 
 const MINUTES_TO_COME_BACK: i64 = 15;
-/// Short, so that a new signing key is soon known. It only keeps strangers from flooding the provider through Lectern.
+/// The provider's metadata is cached only briefly, so that a new signing key is soon known. The cache is only there to
+/// keep unauthenticated visitors from flooding the provider through Lectern.
 const METADATA_AGE: Duration = Duration::from_secs(10);
 
 const GOOGLE: &str = "https://accounts.google.com";
 const OFFLINE_SCOPE: &str = "offline_access";
-/// A refresh token that lapses sooner follows the browser's session at the provider, and not the person's standing.
+/// A refresh token with a shorter life than this is ignored: it follows the browser's session at the provider, and not
+/// the status of the person's account.
 const LASTING_SECONDS: u64 = 7 * 24 * 3600;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct OwnClaims {
-    /// Entra ID sends no `email_verified`. This says that the tenant owns the address's domain.
+    /// Entra ID sends no `email_verified`. This claim says that the tenant owns the address's domain.
     xms_edov: Option<Value>,
     /// The Google Workspace that the account belongs to.
     hd: Option<String>,
@@ -45,7 +47,7 @@ impl AdditionalClaims for OwnClaims {}
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct OwnFields {
-    /// Keycloak's, where 0 is no end.
+    /// The refresh token's lifetime in seconds, as Keycloak sends it. 0 means that it never expires.
     refresh_expires_in: Option<Value>,
 }
 
@@ -81,8 +83,9 @@ struct Configured {
     offers_offline: bool,
 }
 
+/// The settings of the OpenID Connect provider.
 pub struct Provider {
-    /// What the button calls it.
+    /// The provider's name on the sign-in button.
     pub name: String,
     pub issuer: String,
     pub client_id: String,
@@ -90,6 +93,7 @@ pub struct Provider {
     pub callback: String,
 }
 
+/// An identity that the provider has verified.
 pub struct Vouched {
     pub email: String,
     pub issuer: String,
@@ -97,20 +101,21 @@ pub struct Vouched {
     /// The domain of the organisation that manages the account. Anyone can open a Google account on any address that
     /// they can read, and it outlasts their job.
     pub organisation: Option<String>,
-    /// Lets Lectern ask later whether the provider still stands for them.
+    /// Lets Lectern ask the provider later whether the person's account is still active.
     pub refresh_token: Option<Secret>,
 }
 
-/// How a person comes back from the provider.
+/// The outcome when a person comes back from the provider.
 pub enum Return {
-    /// With the `next` that the sign-in started with.
+    /// The person is verified. The string is the `next` path that the sign-in started with.
     SignedIn(Vouched, String),
-    /// The provider will not give a refresh token, so they go to this address to sign in without one.
+    /// The provider will not give a refresh token, so the person is sent to this URL to sign in without one.
     Again(String),
 }
 
+/// Whether a person's account at the provider is still active.
 pub enum Standing {
-    /// With the refresh token to use next.
+    /// The account is active. The value is the refresh token to use next.
     Good(Secret),
     Lost,
     Unknown,
@@ -121,7 +126,8 @@ pub struct SingleSignOn {
     client: Cache<(), Result<Arc<Configured>, String>>,
 }
 
-/// It travels sealed, as `state`, so that a stranger who starts a sign-in costs the store nothing.
+/// A sign-in that is in progress. It travels encrypted in the `state` parameter, so that starting a sign-in costs the
+/// store nothing.
 #[derive(Serialize, Deserialize)]
 struct Trip {
     nonce: String,
@@ -131,7 +137,7 @@ struct Trip {
     asks_offline: bool,
 }
 
-/// The provider's own words go to the log.
+/// Returns an error mapper that logs the cause and tells the person only which step failed.
 fn failed(step: &'static str) -> impl Fn(String) -> String {
     move |cause| {
         tracing::warn!(cause, "single sign-on: {step}");
@@ -168,7 +174,7 @@ impl SingleSignOn {
         Ok(Arc::new(Configured { client, offers_offline }))
     }
 
-    /// Where to send the person. Only the same `browser` can finish.
+    /// Starts a sign-in and returns the provider's URL to send the person to. Only the same `browser` can finish it.
     pub async fn start(&self, keys: &Keys, browser: &str, next: &str) -> Result<String, String> {
         self.depart(keys, browser, next, true).await
     }
@@ -198,7 +204,7 @@ impl SingleSignOn {
             .into())
     }
 
-    /// `answer` is the provider's code, or its error.
+    /// Finishes a sign-in. `answer` is the provider's authorization code, or its error.
     pub async fn finish(
         &self,
         keys: &Keys,
@@ -220,7 +226,7 @@ impl SingleSignOn {
         let request = request.set_pkce_verifier(PkceCodeVerifier::new(trip.verifier.clone()));
         let tokens = match request.request_async(&fetch::trusted).await {
             Ok(tokens) => tokens,
-            // Keycloak says only now that this person may not have such a token.
+            // Keycloak reports only at this step that the person may not have an offline token.
             Err(RequestTokenError::ServerResponse(said))
                 if trip.asks_offline && said.error().as_ref() == "not_allowed" =>
             {
@@ -242,7 +248,8 @@ impl SingleSignOn {
         Ok(Return::SignedIn(Vouched { email, issuer, subject, organisation, refresh_token }, trip.next))
     }
 
-    /// The subject, their address if the provider has verified it, and the further claims.
+    /// Verifies the ID token. Returns the subject, their email address if the provider has verified it, and the
+    /// provider-specific claims.
     async fn read(
         &self,
         client: &OpenIdClient,
@@ -250,7 +257,8 @@ impl SingleSignOn {
         nonce: &str,
     ) -> Result<(String, Option<String>, OwnClaims), String> {
         let claims = {
-            // Zitadel names the project too. `azp` says for which of them the token was made.
+            // Allow other audiences, because Zitadel lists the project too. `azp` says which one the token was made
+            // for.
             let verifier = client.id_token_verifier().set_other_audience_verifier_fn(|_| true);
             let token = tokens.id_token().ok_or("it sent no ID token")?;
             token.claims(&verifier, &Nonce::new(nonce.to_owned())).map_err(|error| root_cause(&error))?
@@ -272,7 +280,7 @@ impl SingleSignOn {
         Ok((claims.subject().to_string(), email.filter(|_| verified == Some(true)).map(|email| email.to_string()), own))
     }
 
-    /// A provider refuses the refresh token of someone whom it has disabled.
+    /// Checks whether a person's account is still active: a provider rejects the refresh token of a disabled account.
     pub async fn standing(&self, token: Secret) -> Standing {
         let (Ok(configured), sent) = (self.client().await, RefreshToken::new(token.expose().to_owned())) else {
             return Standing::Unknown;

@@ -1,3 +1,5 @@
+//! The API handlers that export a bundle and import a file.
+
 use axum::{body::Bytes, http::StatusCode};
 use schemars::JsonSchema;
 use serde::Deserialize;

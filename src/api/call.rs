@@ -1,4 +1,4 @@
-//! One request: who sends it, what its path names, and its body.
+//! Authenticates an API request, applies its limits and reads its body.
 
 use std::{collections::HashMap, ops::Deref, sync::Arc};
 
@@ -17,12 +17,14 @@ use crate::{
     web::App,
 };
 
+/// The state that all API routes share.
 #[derive(Clone)]
 pub struct Door {
     pub app: App,
     pub gate: Arc<Gate>,
 }
 
+/// An authenticated API request, with its actor, path parameters and headers.
 pub struct Call {
     pub app: App,
     pub actor: Actor,
@@ -44,7 +46,7 @@ impl Door {
             .ok_or_else(|| Failure::new(StatusCode::FORBIDDEN, "this token is for MCP alone; make one with --manage"))
     }
 
-    /// Who sends the request, and how large its body may be. All of it is known before the body is read.
+    /// Authenticates and rate-limits a request before its body is read. Returns the actor and the body's size limit.
     async fn screen(&self, workspace: &str, headers: &HeaderMap, most_bytes: usize) -> Result<(Actor, usize), Failure> {
         let actor = self.actor(headers).await?;
         if actor.token.as_ref().is_some_and(|token| self.gate.charge_token(token).is_err()) {
@@ -56,7 +58,7 @@ impl Door {
         Ok((actor, most_bytes))
     }
 
-    /// `most_bytes` is for the body.
+    /// Authenticates a request, takes its permits and reads its body, up to the given number of bytes.
     pub async fn admit(
         &self,
         parts: HashMap<String, String>,
@@ -85,18 +87,18 @@ impl Door {
             manager.traffic.receive(party, (&headers, body), most_bytes, time).await.map_err(explain)?;
         room.keep_for_body(permit);
         let _turn = manager.traffic.turn_to_manage(party).await?;
-        // The token may have been revoked while the body came.
+        // The token may have been revoked while the body was arriving.
         if !body.is_empty() {
             actor = self.actor(&headers).await?;
         }
-        // A parser goes on with the body after its sender has hung up.
+        // Tie the permits to the body, because a parser may keep working on it after the client has disconnected.
         let body = traffic::counted(body, room.clone());
         Ok((Call { app: self.app.clone(), actor, parts, headers, _turn }, body, room))
     }
 }
 
 impl Call {
-    /// What stands for `{name}` in the path.
+    /// Returns the value of the path parameter `name`.
     pub fn part(&self, name: &str) -> &str {
         self.parts.get(name).map_or("", String::as_str)
     }
@@ -110,18 +112,20 @@ impl Call {
         Kind::from_plural(self.part("kind")).ok_or_else(unknown)
     }
 
+    /// Returns the actor inside the workspace that the path names. The actor must be at least an editor.
     pub async fn within(&self) -> Result<WorkspaceActor, Refusal> {
         let within = self.enter(&self.actor, self.part("workspace")).await?;
         within.require(Role::Editor).map(|()| within)
     }
 
-    /// The tag in `If-Match`, or `*`. A proxy that compresses may have marked it as weak.
+    /// Returns the ETag in `If-Match`, or `*`. `W/` is ignored, because a compressing proxy may have marked the tag as
+    /// weak.
     pub fn if_match(&self) -> Option<&str> {
         let value = self.headers.get(header::IF_MATCH)?.to_str().unwrap_or_default();
         Some(value.trim().trim_start_matches("W/").trim_matches('"'))
     }
 
-    /// For a change that may be made blindly.
+    /// Returns the ETag that a change is conditional on, or `None` if `If-Match` is absent or `*`.
     pub fn seen(&self) -> Option<&str> {
         self.if_match().filter(|tag| *tag != "*")
     }

@@ -1,4 +1,4 @@
-//! The one shape of an error.
+//! The JSON format of all API errors, and how other errors map to HTTP statuses.
 
 use axum::{
     Json,

@@ -1,3 +1,5 @@
+//! The API handlers for items and their versions, review, order and trash.
+
 use std::{borrow::Cow, cmp::Reverse};
 
 use axum::{body::Bytes, http::StatusCode};
@@ -17,7 +19,7 @@ use crate::{
     store::{self, ItemRecord},
 };
 
-/// An item as a bundle has it.
+/// An item's definition as JSON, in the format that bundles use.
 #[derive(Serialize)]
 pub struct Definition(Value);
 
@@ -40,7 +42,7 @@ impl Input for Definition {
         Some(json_content::<Self>(generator))
     }
 
-    /// Room for a document in base64.
+    /// The limit is large enough for a document in base64.
     fn most_bytes(limits: &Limits) -> usize {
         limits.max_resource_bytes.saturating_mul(2).max(limits.max_request_bytes)
     }
@@ -150,7 +152,7 @@ impl Call {
         self.if_match().map(drop).ok_or_else(|| Failure::new(StatusCode::PRECONDITION_REQUIRED, why))
     }
 
-    /// The item in the path, and its newest version, which has been held against `If-Match`.
+    /// Returns the actor, the item that the path names and the id of its newest version, after checking `If-Match`.
     async fn item(&self) -> Answer<(WorkspaceActor, ItemRecord, i64)> {
         let within = self.within().await?;
         let item = self.find_item(&within, self.kind()?, self.part("name")).await?;
@@ -198,7 +200,7 @@ pub async fn put_item(
     let change = ItemChange { definition, intent: if draft { Intent::Draft } else { Intent::Publish }, note };
     let again = (existing.is_none() && call.if_match().is_some()).then(|| change.clone());
     let first = call.put_item(&within, existing.as_ref().map(|item| (item, call.precondition())), change).await;
-    // `If-Match: *` also means an item that another request has made meanwhile.
+    // `If-Match: *` also matches an item that another request has created meanwhile, so retry as a replacement.
     if let (Err(Refusal::Invalid(_)), Some(change)) = (&first, again)
         && let Some(item) = call.find_item(&within, kind, call.part("name")).await?
     {

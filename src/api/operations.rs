@@ -22,6 +22,7 @@ use crate::model::kind::Kind;
 
 pub const ROOT: &str = "/api/v1";
 
+/// Collects the API's routes and their OpenAPI descriptions.
 pub struct Operations {
     router: Router<Door>,
     paths: Value,
@@ -53,7 +54,7 @@ impl Operations {
         Self { router: Router::new(), paths: json!({}), generator: settings.into_generator() }
     }
 
-    /// The handler takes the call, the query and the body.
+    /// Adds a route and its OpenAPI description. The handler takes the request's context, its query and its body.
     pub fn add<Q, B, R, F>(
         mut self,
         method: Method,
@@ -67,6 +68,7 @@ impl Operations {
         R: Output,
         F: Future<Output = Answer<R>> + Send + 'static,
     {
+        // An operation takes `If-Match` if it changes an item, or if a GET on the same path returns an ETag.
         let has_tag = path.contains("/{kind}/{name}")
             || self.paths.pointer(&format!("/{}/get/responses/200/headers", path.replace('/', "~1"))).is_some();
         let has_tag = has_tag && method != Method::GET;

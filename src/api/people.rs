@@ -1,4 +1,4 @@
-//! Tokens, members and invitations.
+//! The API handlers for tokens, members and invitations.
 
 use std::{collections::BTreeSet, num::NonZeroU32};
 

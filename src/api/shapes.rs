@@ -1,4 +1,5 @@
-//! What an operation can take and give. Each type reads or writes itself, and describes itself for OpenAPI.
+//! The request and response bodies of the API, and paging. Each body type parses or renders itself, and describes
+//! itself for OpenAPI.
 
 use axum::{
     body::Bytes,
@@ -25,9 +26,10 @@ const LARGEST_PAGE: usize = 1000;
 
 pub type Answer<T> = Result<T, Failure>;
 
+/// A type that a handler can take as its request body.
 pub trait Input: Sized + Send {
     fn read(body: Bytes) -> Answer<Self>;
-    /// OpenAPI's `content`.
+    /// Returns the OpenAPI `content` object of the request body, or `None` if there is no body.
     fn describe(generator: &mut SchemaGenerator) -> Option<Value>;
 
     fn most_bytes(limits: &Limits) -> usize {
@@ -35,9 +37,10 @@ pub trait Input: Sized + Send {
     }
 }
 
+/// A type that a handler can return as its response.
 pub trait Output {
     fn respond(self) -> Response;
-    /// OpenAPI's `responses`, for success.
+    /// Returns the OpenAPI `responses` object for a successful request.
     fn describe(generator: &mut SchemaGenerator) -> Value;
 }
 
@@ -47,9 +50,10 @@ pub trait Output {
 pub struct Nothing {}
 
 pub struct Json<T>(pub T);
-/// With an `ETag`.
+/// A JSON response and the value of its `ETag` header.
 pub struct Tagged<T>(pub T, pub String);
 pub struct Created<T>(pub T);
+/// A response that is already serialised as YAML or JSON.
 pub struct Text(pub Syntax, pub String);
 
 pub fn json_content<T: JsonSchema>(generator: &mut SchemaGenerator) -> Value {
@@ -175,14 +179,15 @@ impl Paging {
         Ok(limit)
     }
 
-    /// The key of the last entry that has been seen.
+    /// Decodes the cursor into the key of the previous page's last entry.
     pub fn after<K: DeserializeOwned>(&self) -> Answer<Option<K>> {
         let read = |cursor| serde_json::from_slice(&BASE64_URL_SAFE_NO_PAD.decode(cursor).ok()?).ok();
         let unknown = || Problem::new("cursor", "this is no cursor of this list").into();
         self.cursor.as_ref().map(|cursor| read(cursor).ok_or_else(unknown)).transpose()
     }
 
-    /// A cursor is a key, not a count, so removing entries while paging skips none.
+    /// Returns the page of `entries` after the cursor. A cursor is a key, not an offset, so removing entries while
+    /// paging skips none.
     pub fn page<E, K, T>(
         &self,
         mut entries: Vec<E>,

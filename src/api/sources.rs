@@ -1,3 +1,5 @@
+//! The API handlers for sources: databases and uploaded spreadsheets.
+
 use axum::body::Bytes;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -1,3 +1,5 @@
+//! The API handlers for workspaces, their settings and their hosting.
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};

@@ -1,4 +1,4 @@
-//! The consent page.
+//! The OAuth authorization endpoint, which shows the consent page and acts on the person's decision.
 
 use askama::Template;
 use axum::{
@@ -22,7 +22,7 @@ use crate::{
     web::{FieldView, FormData, Frame, POLICY_WITH_ANY_FORM_TARGET, PageError, PageResult, Person, page, sentence},
 };
 
-/// `scope` is not among them: an app gets what its member reaches.
+/// The query of an authorization request. `scope` is ignored, because an app gets the grant of its member.
 #[derive(Deserialize)]
 struct Parameters {
     client_id: Option<String>,
@@ -33,7 +33,7 @@ struct Parameters {
     state: Option<String>,
 }
 
-/// A request whose callback is its client's own, so that an answer may be sent there.
+/// An authorization request whose redirect URI is registered for its client, so that a response may be sent there.
 struct Request {
     person: Person,
     query: String,
@@ -50,11 +50,13 @@ struct ConsentPage<'a> {
     offer: Offer,
 }
 
+/// What the consent page shows.
 enum Offer {
     Workspace(Box<WorkspaceActor>),
-    /// Clients of 2025-03-26 name no resource.
+    /// The person chooses a workspace, because clients of MCP revision 2025-03-26 name no resource.
     Choice(FieldView),
-    /// Anyone can register a callback, so the way back is a link, never a redirect that a stranger could aim.
+    /// The app cannot be connected. Anyone can register a redirect URI, so the way back is a link: a redirect would be
+    /// an open redirect.
     Nothing {
         why: String,
         way_back: String,
@@ -81,6 +83,7 @@ impl Request {
         callback::destination(&self.callback.text)
     }
 
+    /// Returns the client's redirect URI with these parameters, `state` and `iss` added.
     fn answer(&self, pairs: &[(&str, &str)]) -> String {
         let (issuer, state) = (self.person.app.site.url(""), given(&self.sent.state).map(|state| ("state", state)));
         self.callback.with(pairs.iter().copied().chain(state).chain([("iss", issuer.as_str())]))

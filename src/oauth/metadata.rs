@@ -1,4 +1,4 @@
-//! How an app finds out where to go, and says who it is.
+//! The OAuth discovery documents and dynamic client registration.
 
 use axum::{
     body::Bytes,
@@ -17,7 +17,8 @@ use crate::{
 
 const GRANT_TYPES: [&str; 2] = ["authorization_code", "refresh_token"];
 
-/// RFC 9728. Every name has one, so it does not tell which workspaces exist.
+/// Serves protected resource metadata (RFC 9728). Every name gets a document, so it does not reveal which workspaces
+/// exist.
 pub async fn of_resource(State(app): State<App>, Path(workspace): Path<String>, uri: Uri, headers: HeaderMap) -> Reply {
     let (site, issuer) = (app.site.as_reached(&headers), app.manager.issuer_of(&workspace).await?);
     let slash = if uri.path().ends_with('/') { "/" } else { "" };
@@ -32,7 +33,7 @@ pub async fn of_resource(State(app): State<App>, Path(workspace): Path<String>, 
     Ok(reply::json(StatusCode::OK, document))
 }
 
-/// RFC 8414.
+/// Serves authorization server metadata (RFC 8414).
 pub async fn of_server(State(App { site, clients, .. }): State<App>, headers: HeaderMap) -> Response {
     let site = site.as_reached(&headers);
     let document = json!({
@@ -53,7 +54,7 @@ pub async fn of_server(State(App { site, clients, .. }): State<App>, headers: He
     reply::json(StatusCode::OK, document)
 }
 
-/// RFC 7591.
+/// Registers a client (RFC 7591).
 pub async fn register(State(app): State<App>, body: Result<Bytes, BytesRejection>) -> Reply {
     let asked = serde_json::from_slice::<Registration>(&body?);
     let asked = asked.map_err(|error| Failure::new("invalid_client_metadata", error.to_string()))?;

@@ -1,4 +1,4 @@
-//! The OAuth 2.1 door: Lectern as the authorization server of its own workspaces.
+//! The OAuth 2.1 interface, in which Lectern is the authorization server of its own workspaces.
 
 mod authorize;
 mod metadata;
@@ -20,7 +20,7 @@ use crate::web::App;
 const BODY_BYTES: usize = 16 * 1024;
 const LONGEST_SILENCE: std::time::Duration = std::time::Duration::from_secs(5);
 
-/// What an app calls by itself.
+/// Returns the routes that an app calls directly, without a browser session.
 pub fn routes(app: App) -> Router {
     let (resource, server) =
         (app.site.well_known("oauth-protected-resource"), app.site.well_known("oauth-authorization-server"));
@@ -33,12 +33,12 @@ pub fn routes(app: App) -> Router {
         .route("/oauth/revoke", post(tokens::revoke))
         .layer(DefaultBodyLimit::max(BODY_BYTES))
         .layer(RequestBodyTimeoutLayer::new(LONGEST_SILENCE))
-        // A wildcard does not cover `Authorization`.
+        // Mirror the requested headers, because a CORS wildcard does not cover `Authorization`.
         .layer(CorsLayer::permissive().allow_headers(AllowHeaders::mirror_request()))
         .with_state(app)
 }
 
-/// What a person sees, once signed in.
+/// Returns the route of the consent page, which needs a sign-in.
 pub fn pages() -> Router {
     Router::new().route("/oauth/authorize", get(authorize::ask).post(authorize::decide))
 }

@@ -1,3 +1,5 @@
+//! The JSON responses and errors of the OAuth endpoints.
+
 use axum::{
     Json,
     extract::rejection::BytesRejection,
@@ -29,7 +31,7 @@ impl Failure {
             "temporarily_unavailable" => StatusCode::SERVICE_UNAVAILABLE,
             _ => StatusCode::BAD_REQUEST,
         };
-        // The RFC allows printable ASCII only, less these two.
+        // RFC 6749 allows only printable ASCII in a description, without double quotes and backslashes.
         let fitting = description.as_ref().chars().map(|c| match c {
             '"' | '\\' => '\'',
             ' '..='~' => c,
@@ -47,7 +49,7 @@ impl IntoResponse for Failure {
     }
 }
 
-/// An app throws its tokens away on `invalid_grant`, so what will pass is told apart from that.
+/// An app discards its tokens on `invalid_grant`, so temporary errors get a different code.
 impl From<Refusal> for Failure {
     fn from(refusal: Refusal) -> Self {
         let passing = |why: String| Self::new("temporarily_unavailable", why);

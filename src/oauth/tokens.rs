@@ -16,7 +16,8 @@ use url::form_urlencoded;
 use super::reply::{self, Failure, Reply};
 use crate::{manage::Exchange, web::App};
 
-/// One that is sent twice is refused. `resource` may be, so `named_workspace` reads it.
+/// The form parameters of a token or revocation request. A repeated parameter is an error. `resource` may be repeated,
+/// so it is read separately.
 #[derive(Deserialize)]
 struct Parameters {
     client_id: Option<String>,
@@ -29,7 +30,7 @@ struct Parameters {
     token: Option<String>,
 }
 
-/// An empty parameter counts as absent.
+/// Returns a parameter's value. An empty parameter counts as absent.
 pub(super) fn given(value: &Option<String>) -> Option<&str> {
     value.as_deref().filter(|text| !text.is_empty())
 }
@@ -41,13 +42,13 @@ fn needed<'a>(value: &'a Option<String>, name: &str) -> Result<&'a str, Failure>
 fn basic_credentials(headers: &HeaderMap) -> Option<(String, String)> {
     let (scheme, encoded) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
     let pair = BASE64_STANDARD.decode(encoded.trim()).ok().filter(|_| scheme.eq_ignore_ascii_case("basic"))?;
-    // From the right: not every client escapes an id that is a URL, and no secret has a colon.
+    // Split at the last colon: not every client escapes an id that is a URL, and no secret has a colon.
     let (id, secret) = str::from_utf8(&pair).ok()?.rsplit_once(':')?;
     let decoded = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
     Some((decoded(id), decoded(secret)))
 }
 
-/// The parameters, and the id of the client that has shown itself to be the sender.
+/// Parses the body and authenticates the client. Returns the parameters and the client's id.
 fn read(app: &App, headers: &HeaderMap, body: &[u8]) -> Result<(Parameters, String), Failure> {
     let parameters: Parameters =
         serde_urlencoded::from_bytes(body).map_err(|error| Failure::new("invalid_request", error.to_string()))?;
@@ -66,7 +67,8 @@ fn read(app: &App, headers: &HeaderMap, body: &[u8]) -> Result<(Parameters, Stri
     Ok((parameters, id))
 }
 
-/// RFC 8707 lets a client name several resources, but a token is for one.
+/// Returns the workspace that the `resource` parameters name. RFC 8707 lets a client name several resources, but a
+/// token is for one workspace.
 pub(super) fn named_workspace(app: &App, encoded: &[u8]) -> Result<Option<String>, Failure> {
     let unknown =
         || Failure::new("invalid_target", format!("resource must be of the form {}", app.site.url("/w/WORKSPACE/mcp")));
@@ -106,7 +108,7 @@ pub async fn issue(State(app): State<App>, headers: HeaderMap, body: Result<Byte
     Ok(reply::json(StatusCode::OK, answer))
 }
 
-/// RFC 7009.
+/// Revokes a token (RFC 7009).
 pub async fn revoke(State(app): State<App>, headers: HeaderMap, body: Result<Bytes, BytesRejection>) -> Reply {
     let (sent, client_id) = read(&app, &headers, &body?)?;
     app.manager.revoke_by_token(&client_id, needed(&sent.token, "token")?).await?;

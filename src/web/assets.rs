@@ -1,3 +1,5 @@
+//! Serves the style sheets, scripts and images that are compiled into the binary.
+
 use std::sync::LazyLock;
 
 use axum::{
@@ -37,7 +39,7 @@ const FILES: [(&str, &str, &str); 10] = [
     ("logo.svg", "image/svg+xml", include_str!("../../static/logo.svg")),
 ];
 
-/// Goes into each file's address, so that browsers may keep the files for good.
+/// A hash of all the files. It is part of each file's URL, so that browsers may cache them forever.
 pub(super) static VERSION: LazyLock<String> =
     LazyLock::new(|| digest(FILES.map(|(_, _, text)| text).concat())[..10].to_owned());
 

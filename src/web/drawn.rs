@@ -1,4 +1,5 @@
-//! What a form was drawn from. Saving changes only what its person changed, so an old tab undoes nobody's work.
+//! Merges a posted form with concurrent changes. Saving changes only what the user changed, so an old tab undoes
+//! nobody's work.
 
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::json;
@@ -11,12 +12,13 @@ use crate::model::{
 
 const FIELD: &str = "_drawn";
 
+/// The values that a form showed when it was rendered. They come back in a hidden field.
 pub struct Drawn<T>(pub T);
 
-/// Why a form is shown again.
+/// Why a form was not saved and is shown again.
 pub struct Unsaved<T> {
     pub problem: Problem,
-    /// After a conflict, both sides' changes together. Otherwise the form stays as it was sent.
+    /// After a conflict, this holds both sides' changes together. Otherwise the form stays as it was sent.
     pub merged: Option<T>,
 }
 
@@ -27,17 +29,18 @@ impl<T> From<Problem> for Unsaved<T> {
 }
 
 impl<T: Serialize + DeserializeOwned> Drawn<T> {
-    /// A form that does not say is taken to be new.
+    /// Reads the original values from a posted form. A form without them is taken to have shown the current values.
     pub fn of(form: &FormData, now: T) -> Self {
         Self(serde_json::from_str(form.text(FIELD)).unwrap_or(now))
     }
 
-    /// For the form's hidden field.
+    /// Returns the values as JSON, for the form's hidden field.
     pub fn text(&self) -> String {
         json!(self.0).to_string()
     }
 
-    /// What is to be saved. `label` gives the form's word for a key.
+    /// Applies the user's changes to the current values and returns what to save. `label` gives the form's label for a
+    /// key, which is used to describe a conflict.
     pub fn merge(
         &self,
         mine: Result<T, Problem>,

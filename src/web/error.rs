@@ -1,3 +1,5 @@
+//! The errors of page handlers, and how other errors are turned into them.
+
 use std::sync::LazyLock;
 
 use axum::{
@@ -11,7 +13,7 @@ use crate::{manage::Refusal, model::fair::Busy, model::problem::Problem, store::
 
 pub type PageResult = Result<Response, PageError>;
 
-/// Why there is no page. The guard turns it into one that says so.
+/// An error that replaces the requested page. The middleware renders it as an error page.
 #[derive(Clone, Debug)]
 pub struct PageError {
     pub status: StatusCode,
@@ -27,7 +29,7 @@ impl PageError {
         Self::new(StatusCode::NOT_FOUND, "There is no such page, or it is not yours to see.")
     }
 
-    /// The cause goes to the log, not to the page.
+    /// Returns a generic server error. The cause goes to the log, not to the page.
     pub fn internal(cause: impl std::fmt::Display) -> Self {
         tracing::error!(%cause, "cannot make a page");
         Self::new(StatusCode::INTERNAL_SERVER_ERROR, "Lectern could not do this just now. Go back and try again.")
@@ -75,7 +77,7 @@ impl From<tower_sessions::session::Error> for PageError {
     }
 }
 
-/// Separates what belongs beside a form's field from what needs a page of its own.
+/// Separates validation errors, which are shown beside a form's field, from errors that need a page of their own.
 pub fn sort_refusal<T>(result: Result<T, Refusal>) -> Result<Result<T, Problem>, PageError> {
     match result {
         Ok(value) => Ok(Ok(value)),
@@ -84,7 +86,8 @@ pub fn sort_refusal<T>(result: Result<T, Refusal>) -> Result<Result<T, Problem>,
     }
 }
 
-/// Messages are written for the command line, where they follow a colon and may name a flag in brackets.
+/// Turns an error message into a sentence for a page. Messages are written for the command line, where they follow a
+/// colon and may name a flag in brackets.
 pub fn sentence(message: &str) -> String {
     static FLAGS: LazyLock<Regex> = LazyLock::new(|| Regex::new(r" \(--[a-z][-a-z ]*\)").expect("a valid pattern"));
     let message = FLAGS.replace_all(message, "");

@@ -1,10 +1,11 @@
-//! What the `field` macro draws.
+//! Form fields and their errors, prepared for templates.
 
 use axum::http::StatusCode;
 
 use super::{FormData, sentence};
 use crate::model::problem::Problem;
 
+/// One form field, as the `field` template macro renders it.
 #[derive(Clone, Debug, Default)]
 pub struct FieldView {
     pub name: String,
@@ -15,7 +16,7 @@ pub struct FieldView {
     pub control: &'static str,
     pub value: String,
     pub rows: u8,
-    /// Values and their labels.
+    /// The options of a `select`, as pairs of value and label.
     pub options: Vec<(String, String)>,
     pub autocomplete: &'static str,
     pub required: bool,
@@ -58,7 +59,7 @@ impl FieldView {
         Self { required: true, ..self }
     }
 
-    /// The ids of the hint and the error.
+    /// Returns the ids of the hint and the error, for `aria-describedby`.
     pub fn described_by(&self) -> String {
         let parts = [(!self.hint.is_empty(), "hint"), (self.error.is_some(), "error")];
         parts
@@ -70,7 +71,7 @@ impl FieldView {
     }
 }
 
-/// A small form as it was sent, with what is wrong with it.
+/// The values of a small form, and its validation error if it has one.
 #[derive(Clone, Default)]
 pub struct Filled {
     pub data: FormData,
@@ -82,7 +83,7 @@ impl Filled {
         Self { data, problem: Some(problem) }
     }
 
-    /// A form as it first appears, with these values.
+    /// Returns a form with these initial values and no error.
     pub fn with<'a>(values: impl IntoIterator<Item = (&'a str, String)>) -> Self {
         let mut data = FormData::default();
         values.into_iter().for_each(|(name, value)| data.set(name, value));
@@ -99,7 +100,7 @@ impl Filled {
         FieldView { error, ..FieldView::new(name, label, self.data.text(name)) }
     }
 
-    /// A problem that is about no one field.
+    /// Returns the form's error message if it belongs to no single field.
     pub fn general_problem(&self) -> Option<String> {
         self.problem.as_ref().filter(|problem| problem.field.is_empty()).map(|problem| sentence(&problem.message))
     }

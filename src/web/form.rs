@@ -1,3 +1,5 @@
+//! Parses posted forms and their uploaded files.
+
 use axum::{
     body::{Body, Bytes},
     extract::{DefaultBodyLimit, FromRequest, FromRequestParts, Multipart, Request},
@@ -10,10 +12,11 @@ use super::PageError;
 pub(super) const NOT_WHOLE: &str = "The form did not arrive whole. Go back and send it again.";
 const MOST_FIELDS: usize = 20_000;
 
-/// A posted form, in either encoding. Only the guard makes one, so a handler that has it is past the CSRF check.
+/// A posted form, URL-encoded or multipart. Only the middleware reads one from a request, so a handler that has it is
+/// past the CSRF check.
 #[derive(Clone, Debug, Default)]
 pub struct FormData {
-    /// Of two fields of one name the last counts, which lets a hidden field stand for an unticked box.
+    /// If two fields have the same name, the last one wins. That lets a hidden field stand for an unticked checkbox.
     fields: IndexMap<String, String>,
     pub files: Vec<Upload>,
 }
@@ -39,7 +42,7 @@ impl FormData {
                     (part.name().unwrap_or_default().to_owned(), part.file_name().map(str::to_owned));
                 let bytes = part.bytes().await.map_err(|error| unreadable(error.status()))?;
                 match file_name {
-                    // A file field that was left empty.
+                    // A file field that was left empty arrives with an empty file name.
                     Some(name) if name.is_empty() => {}
                     Some(name) => form.files.push(Upload { name, bytes }),
                     None => form.set(name, String::from_utf8_lossy(&bytes)),
@@ -73,12 +76,12 @@ impl FormData {
         self.get(name).unwrap_or_default()
     }
 
-    /// Trimmed, and `None` when that leaves nothing.
+    /// Returns the field's trimmed value, or `None` if that is empty.
     pub fn filled(&self, name: &str) -> Option<&str> {
         Some(self.text(name).trim()).filter(|text| !text.is_empty())
     }
 
-    /// What stands between its commas, trimmed.
+    /// Splits the field at commas, and returns the trimmed parts that are not empty.
     pub fn list(&self, name: &str) -> impl Iterator<Item = String> {
         self.text(name).split(',').map(str::trim).filter(|part| !part.is_empty()).map(str::to_owned)
     }
@@ -91,7 +94,7 @@ impl FormData {
         self.text(name) == "on"
     }
 
-    /// It has come back after a sign-in, and is to be shown again and not acted on.
+    /// Returns whether the form has come back after a sign-in. Such a form must be shown again and not acted on.
     pub fn is_resumed(&self) -> bool {
         self.text(super::KEEP_TYPED) == "resumed"
     }
@@ -104,7 +107,7 @@ impl FormData {
         self.fields.shift_remove(name)
     }
 
-    /// The fields whose names start so, without that start.
+    /// Returns the fields whose names start with `prefix`, with the prefix removed.
     pub fn under<'a>(&'a self, prefix: &'a str) -> impl Iterator<Item = (&'a str, &'a str)> {
         self.fields().filter_map(move |(name, value)| Some((name.strip_prefix(prefix)?, value)))
     }

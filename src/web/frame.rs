@@ -13,6 +13,7 @@ use crate::{
     model::{kind::Kind, rights::Role},
 };
 
+/// A section of a workspace's navigation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Section {
     Overview,
@@ -26,7 +27,7 @@ pub enum Section {
 }
 
 impl Section {
-    /// The label, the path below the workspace, the icon, and who is shown it.
+    /// Each row has a section, its label, its path below the workspace, its icon and the lowest role that sees it.
     const TABLE: [(Self, &str, &str, &str, Role); 8] = [
         (Self::Overview, "Overview", "", "home", Role::Member),
         (Self::Prompts, "Prompts", "/prompts", "prompt", Role::Member),
@@ -64,14 +65,14 @@ pub struct NavLink {
     pub current: bool,
 }
 
-/// What has just happened, shown once on the next page.
+/// A message about what has just happened, shown once on the next page.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Flash {
     pub headline: String,
     pub detail: String,
     pub failed: bool,
     pub warnings: Vec<String>,
-    /// A path below the workspace to post to.
+    /// The path, below the workspace, that the Undo button posts to.
     pub undo: Option<String>,
 }
 
@@ -85,6 +86,7 @@ impl Flash {
     }
 }
 
+/// The data that the layout template needs on every page.
 #[derive(Default)]
 pub struct Frame {
     pub title: String,
@@ -96,17 +98,17 @@ pub struct Frame {
     pub after_sign_out: String,
     pub operator: bool,
     pub flash: Option<Flash>,
-    /// The workspace's path. It and the rest are empty outside a workspace.
+    /// The workspace's path. This field and those after it are empty outside a workspace.
     pub home: String,
     pub workspace_title: String,
     pub suspended: bool,
-    /// The person is limited to no collections.
+    /// Whether the person's grant covers the whole workspace, and not only some collections.
     pub reaches_all: bool,
     pub links: Vec<NavLink>,
 }
 
 impl Frame {
-    /// Whether the person may open that section.
+    /// Returns whether the person may open the section at `path`.
     pub fn offers(&self, path: &str) -> bool {
         self.links.iter().any(|link| link.path == path)
     }

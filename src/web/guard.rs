@@ -1,4 +1,4 @@
-//! What every request to a page passes through: the session, the CSRF check, sign-in, and the security headers.
+//! The middleware around every page: the session, the CSRF check, sign-in, and the security headers.
 
 use std::net::SocketAddr;
 
@@ -31,12 +31,14 @@ use crate::{
 /// A form with this field survives an expired sign-in: it comes back afterwards, with this field set to `resumed`.
 pub const KEEP_TYPED: &str = "_keep";
 const BROWSER_COOKIE: &str = "lectern_browser";
-/// The script sends this header to be told of a redirect. Following it unseen would use up the next page's message.
+/// The UI's script sends this header to get a redirect as a 204. If the browser followed the redirect unseen, that
+/// would use up the next page's flash message.
 const SCRIPTED: &str = "lectern-script";
 const IDLE_DAYS: i64 = 14;
 const STRANGERS_TIME: std::time::Duration = std::time::Duration::from_secs(60);
 const PUBLIC_FORM_BYTES: usize = 64 * 1024;
-/// For a form that leads to another site. Browsers apply `form-action` to every redirect that follows, there too.
+/// The content security policy for a form that leads to another site. It has no `form-action`, because browsers apply
+/// that to every redirect that follows, on the other site too.
 pub const POLICY_WITH_ANY_FORM_TARGET: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; base-uri 'none'; frame-ancestors 'none'";
 const SECURITY_HEADERS: [(header::HeaderName, &str); 4] = [
     (
@@ -82,7 +84,8 @@ struct ErrorPage {
     message: String,
 }
 
-/// The CSRF token is a MAC of a cookie of its own, so showing a form to a stranger writes nothing to the store.
+/// Sets up the request's context, then renders any error page and adds the security headers. The CSRF token is a MAC of
+/// a separate cookie, so showing a form to a signed-out visitor writes nothing to the store.
 async fn dress(
     State(app): State<App>,
     ConnectInfo(peer): ConnectInfo<SocketAddr>,
@@ -111,6 +114,7 @@ async fn dress(
         response = page(status, &ErrorPage { frame: visit.bare_frame(title), message }).into_response();
     }
     let headers = response.headers_mut();
+    // Static files set their own `Cache-Control`, and a response that may be cached must not set a cookie.
     let is_page = !headers.contains_key(header::CACHE_CONTROL);
     if known.is_none() && is_page {
         let cookie = Cookie::build((BROWSER_COOKIE, browser)).path(cookie_path(&visit.app)).http_only(true);
@@ -123,7 +127,7 @@ async fn dress(
     response
 }
 
-/// The form of a request that may change something. `sender` is `None` for a stranger.
+/// Reads the posted form, or returns `None` for GET and HEAD. `sender` is `None` if nobody is signed in.
 async fn posted(
     visit: &Visit,
     request: &mut Request,
@@ -162,7 +166,7 @@ async fn posted(
 }
 
 fn check_csrf(visit: &Visit, form: &FormData) -> Result<(), PageError> {
-    // Comparing hashes gives nothing away by its timing.
+    // Compare hashes, so that the timing reveals nothing about the token.
     if digest(form.text("csrf")) == digest(&visit.csrf) {
         return Ok(());
     }
@@ -172,6 +176,7 @@ fn check_csrf(visit: &Visit, form: &FormData) -> Result<(), PageError> {
     ))
 }
 
+/// Checks the CSRF token and runs the handler. A form that is sent twice acts only once.
 async fn pass(visit: &Visit, mut form: Option<FormData>, room: Room, mut request: Request, next: Next) -> PageResult {
     form.iter().try_for_each(|form| check_csrf(visit, form))?;
     let actor = request.extensions().get::<Person>().map(|person| &person.actor);
@@ -184,7 +189,7 @@ async fn pass(visit: &Visit, mut form: Option<FormData>, room: Room, mut request
         Some(party) => Some(visit.manager().traffic.turn_to_manage(party).await?),
         None => None,
     };
-    // The work may outlast the connection, and must keep its place.
+    // The handler may outlast the connection, so it has to own its permits.
     let held = (turn, room.clone());
     let work = async move { (next.run(request).await, held).0 };
     let response = match key {
@@ -195,7 +200,7 @@ async fn pass(visit: &Visit, mut form: Option<FormData>, room: Room, mut request
 }
 
 async fn admit_anyone(visit: Visit, mut request: Request, next: Next) -> PageResult {
-    // A page or a style sheet is answered at once, so only a form needs one of the strangers' places.
+    // A page or a style sheet is answered at once, so only a form needs one of the signed-out visitors' permits.
     if matches!(*request.method(), Method::GET | Method::HEAD) {
         return Ok(next.run(request).await);
     }
@@ -207,11 +212,11 @@ async fn admit_anyone(visit: Visit, mut request: Request, next: Next) -> PageRes
 async fn admit_person(visit: Visit, mut request: Request, next: Next) -> PageResult {
     let limits = &visit.manager().limits;
     let signed_in = visit.signed_in().await?;
-    // Room for a form's other fields, beside the largest thing that it can hold.
+    // The limit is the largest thing that a form can hold, plus 1 MiB for its other fields.
     let largest = if signed_in.is_some() { limits.max_upload_bytes } else { limits.max_resource_bytes };
     let room = visit.manager().traffic.room(signed_in.as_ref().map_or(Party::Strangers, Actor::party))?;
     let form = posted(&visit, &mut request, (signed_in.as_ref(), &room), largest.saturating_add(1024 * 1024)).await;
-    // The sender decides how long a body takes, and may have been signed out meanwhile.
+    // Check the session again: the sender decides how long a body takes, and may have been signed out meanwhile.
     let signed_in = if matches!(form, Ok(Some(_))) { visit.signed_in().await? } else { signed_in };
     if signed_in.is_none() && request.headers().contains_key(SCRIPTED) {
         // The script keeps the form, with its files, and sends it again after the sign-in.
@@ -226,7 +231,8 @@ async fn admit_person(visit: Visit, mut request: Request, next: Next) -> PageRes
             Err(page) => return Ok(room.send(page).await?),
         },
         (None, Some(form)) => {
-            // A change of password ends the session that the second click of a double click still has.
+            // Changing the password ends the session, so the second click of a double click arrives signed out. It
+            // still has to get the first click's response.
             let key = check_csrf(&visit, form).ok().and_then(|()| once::key_of(&visit, None, &wanted, form));
             let to_sign_in = visit.go_to("/login")?;
             return if let Some(key) = key {

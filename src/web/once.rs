@@ -1,4 +1,4 @@
-//! A form that is sent twice acts once. A double click or a reload gets the first answer again, on any node.
+//! Makes a form that is sent twice act once. A double click or a reload gets the first response again, on any node.
 
 use std::time::{Duration, Instant};
 
@@ -18,14 +18,15 @@ use super::{
 };
 use crate::store::{Receipt, noting_edits};
 
-/// Differs each time that a page is drawn, so that the same values from a new page are a new deed.
+/// This field differs each time that a page is rendered, so that the same values from a new page are a new action.
 const PAGE_FIELD: &str = "_page";
-/// A preview is asked for at each keystroke, and changes nothing.
+/// This field marks a preview, which is requested at each keystroke and changes nothing, so it is not deduplicated.
 const PREVIEW_FIELD: &str = "_live";
 const LOOK_EVERY: Duration = Duration::from_millis(100);
 const PATIENCE: Duration = Duration::from_secs(120);
 
-/// A browser drops the first answer to a double click unseen, with its cookie. So what that did to the session is kept too.
+/// The stored response to a form, with its changes to the session. Those are stored too because a browser drops the
+/// first response to a double click unseen, cookie included.
 #[derive(Serialize, Deserialize)]
 struct Answer {
     status: u16,
@@ -35,10 +36,10 @@ struct Answer {
     signs_in: Option<Value>,
 }
 
-/// Stands for this very form, from this browser and person. `None` for one that needs no receipt.
+/// Returns the idempotency key of this exact form from this browser and user, or `None` if the form needs none.
 pub(super) fn key_of(visit: &Visit, user: Option<i64>, address: &str, form: &mut FormData) -> Option<String> {
     let page = form.take(PAGE_FIELD).filter(|_| !form.is_on(PREVIEW_FIELD))?;
-    // A form with the current password proves by itself who sent it.
+    // Leave the user out if the form has the current password, which proves by itself who sent it.
     let user = user.filter(|_| form.get("current").is_none());
     let texts = form.fields().flat_map(|(name, value)| [name.as_bytes(), value.as_bytes()]);
     let files = form.files.iter().flat_map(|file| [file.name.as_bytes(), &file.bytes]);
@@ -47,13 +48,14 @@ pub(super) fn key_of(visit: &Visit, user: Option<i64>, address: &str, form: &mut
     Some(format!("form {} {user:?} {}", visit.browser(), hex::encode(hash.finalize())))
 }
 
+/// Runs `work` if `key` is new. Otherwise it waits for the earlier request with that key and replays its response.
 pub(super) async fn answer(
     visit: &Visit,
     key: String,
     work: impl Future<Output = Response> + Send + 'static,
 ) -> PageResult {
     let (visit, started) = (visit.clone(), Instant::now());
-    // In a task of its own, since the second click hangs up on the first.
+    // Run in a separate task, because a second click closes the first click's connection.
     let once = async move {
         while started.elapsed() < PATIENCE {
             match visit.manager().store.claim_form(&key).await? {
@@ -75,7 +77,7 @@ pub(super) async fn answer(
 async fn act(visit: &Visit, key: &str, work: impl Future<Output = Response>) -> PageResult {
     let (store, proof) = (&visit.manager().store, visit.session.get_value(PROOF_KEY).await?);
     let (response, has_edited) = noting_edits(work).await;
-    // A refusal may not hold next time.
+    // Store only the response to a successful edit, because an error may not recur.
     if !has_edited || response.extensions().get::<PageError>().is_some() {
         store.settle_form(key, None).await?;
         return Ok(response);
@@ -91,7 +93,7 @@ async fn act(visit: &Visit, key: &str, work: impl Future<Output = Response>) -> 
         flash: visit.session.get_value(FLASH_KEY).await?,
         signs_in: visit.session.get_value(PROOF_KEY).await?.filter(|now| Some(now) != proof.as_ref()),
     };
-    // The edit is made, so its answer goes out even if it cannot be kept.
+    // The edit is committed, so its response is sent even if it cannot be stored.
     if let Err(error) = store.settle_form(key, Some(serde_json::json!(answer).to_string().as_bytes())).await {
         tracing::error!(%error, "cannot keep the answer to a form");
     }

@@ -6,6 +6,7 @@ use axum::http::StatusCode;
 use super::{Filled, FormData, Frame, KEEP_TYPED, PageError, PageResult, Visit, page};
 use crate::{access::Actor, manage::Refusal, model::problem::Problem};
 
+/// A failed sign-in: the HTTP status, and the form to show again with its error.
 pub struct Refused {
     status: StatusCode,
     form: Box<Filled>,
@@ -22,6 +23,7 @@ struct SignInPage<'a> {
     provider: Option<(String, String)>,
 }
 
+/// Adds to `path` a `next` parameter, which says where to go after signing in.
 pub fn with_next(path: &str, next: &str) -> String {
     if ["", "/"].contains(&next) {
         return path.to_owned();
@@ -45,14 +47,14 @@ impl Visit {
         Ok(Err(Refused { status, form: Box::new(form) }))
     }
 
-    /// The name of the provider of single sign-on, and the link that leads through it to `next`.
+    /// Returns the name of the single sign-on provider, and the link that leads through it to `next`.
     pub fn provider(&self, next: &str) -> Option<(String, String)> {
         let name = self.app.single_sign_on.as_ref()?.provider.name.clone();
         Some((name, format!("{}{}", self.app.site.root(), with_next("/login/sso", next))))
     }
 }
 
-/// The form posts to the address that it is shown at, with the `carried` fields.
+/// Renders the sign-in form. It posts to the URL that it is shown at, with the `carried` fields as hidden inputs.
 pub async fn sign_in_page(visit: &Visit, refused: Option<Refused>, carried: &FormData, next: &str) -> PageResult {
     let Refused { status, form } = refused.unwrap_or(Refused { status: StatusCode::OK, form: Box::default() });
     let (resuming, awaits_setup) = (carried.get(KEEP_TYPED).is_some(), visit.manager().awaits_setup().await?);

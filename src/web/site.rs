@@ -1,3 +1,5 @@
+//! Lectern's public URL, the URLs that follow from it, and the client's IP address behind proxies.
+
 use std::{
     net::{IpAddr, Ipv6Addr, SocketAddr},
     sync::Arc,
@@ -24,15 +26,15 @@ impl Site {
         Self { public_url, trusted_proxies }
     }
 
-    /// The site under the name that this request used. An OAuth client insists on the very address that was typed, and
-    /// a server on this machine has several.
+    /// Returns the site under the host name that this request used. An OAuth client insists on the exact URL that was
+    /// typed, and a server on localhost has several names.
     pub fn as_reached(self: &Arc<Self>, headers: &HeaderMap) -> Arc<Self> {
         let host = headers.get(header::HOST).and_then(|host| host.to_str().ok());
         let typed = host.and_then(|host| Url::parse(&format!("{}://{host}", self.public_url.scheme())).ok());
         typed.and_then(|typed| self.alias(&typed)).map_or_else(|| self.clone(), Arc::new)
     }
 
-    /// The site under another of this machine's names for itself, if `url` has one.
+    /// Returns the site under the host of `url`, if both are local to this machine and have the same port.
     fn alias(&self, url: &Url) -> Option<Self> {
         let own = &self.public_url;
         let is_local = network::is_loopback(own) || matches!(own.host_str(), Some("0.0.0.0" | "[::]"));
@@ -42,7 +44,7 @@ impl Site {
         Some(Self { public_url, trusted_proxies: self.trusted_proxies.clone() })
     }
 
-    /// The path that all others start with. It has no final slash, so it is usually empty.
+    /// Returns the prefix of all the site's paths. It has no final slash, so it is usually empty.
     pub fn root(&self) -> &str {
         self.public_url.path().trim_end_matches('/')
     }
@@ -55,7 +57,7 @@ impl Site {
         self.url(&endpoint_path(workspace))
     }
 
-    /// The workspace whose endpoint this is, whether or not it exists.
+    /// Returns the workspace name in an MCP endpoint URL of this site, whether or not the workspace exists.
     pub fn workspace_at(&self, endpoint: &str) -> Option<String> {
         let url = Url::parse(endpoint).ok()?;
         let rest = url.as_str().strip_prefix(&self.alias(&url).as_ref().unwrap_or(self).url("/w/"))?;
@@ -63,7 +65,7 @@ impl Site {
         names::is_workspace_name(name).then(|| name.to_owned())
     }
 
-    /// A well-known document stands at the origin's root, with the prefix after its name.
+    /// Returns the path of a well-known document. It is at the origin's root, with the site's prefix after its name.
     pub fn well_known(&self, name: &str) -> String {
         format!("/.well-known/{name}{}", self.root())
     }
@@ -73,7 +75,8 @@ impl Site {
         format!("{origin}{}{}", self.well_known("oauth-protected-resource"), endpoint_path(workspace))
     }
 
-    /// Whom limits are counted for. `X-Forwarded-For` is read from the right, for as long as a trusted proxy wrote it.
+    /// Returns the client's IP address, which limits are counted for. `X-Forwarded-For` is read from the right, for as
+    /// long as a trusted proxy wrote it.
     pub fn client_address(&self, peer: SocketAddr, headers: &HeaderMap) -> IpAddr {
         let lines = headers.get_all("x-forwarded-for").iter().rev();
         let mut hops = lines.flat_map(|line| line.as_bytes().rsplit(|byte| *byte == b',')).map(|hop| {
@@ -87,7 +90,7 @@ impl Site {
             address = hop.to_canonical();
         }
         match address {
-            // One subscriber has a whole /64.
+            // Keep only the /64 prefix, because one IPv6 subscriber has all of its addresses.
             IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into(),
             IpAddr::V4(_) => address,
         }
@@ -97,7 +100,7 @@ impl Site {
         self.public_url.scheme() == "https"
     }
 
-    /// Whether an app that runs on its maker's servers could connect.
+    /// Returns whether an app that runs on its maker's servers could connect.
     pub fn is_reachable_from_the_web(&self) -> bool {
         self.is_secure() && self.public_url.domain().is_some_and(network::is_public_name)
     }

@@ -1,4 +1,4 @@
-//! What a handler knows of its request: a visit, perhaps by a person, perhaps inside a workspace.
+//! The extractors that give a page handler its context: the request, the signed-in person and the workspace.
 
 use std::{net::IpAddr, ops::Deref};
 
@@ -19,9 +19,10 @@ use crate::{
 
 pub(super) const PROOF_KEY: &str = crate::store::SIGNED_IN;
 pub(super) const FLASH_KEY: &str = "flash";
-/// The field with which a form accepts the concerns that its person was shown.
+/// The field with which a form accepts the concerns that the user was shown.
 pub const ACCEPTS: &str = "_anyway";
 
+/// The context of a request for a page, whether or not anyone is signed in.
 #[derive(Clone)]
 pub struct Visit {
     pub app: App,
@@ -30,14 +31,14 @@ pub struct Visit {
     pub(super) csrf: String,
 }
 
-/// A visit by someone who is signed in.
+/// The context of a request by someone who is signed in.
 #[derive(Clone)]
 pub struct Person {
     pub visit: Visit,
     pub actor: Actor,
 }
 
-/// A visit to a workspace by someone who belongs there.
+/// The context of a request inside a workspace, by someone who has access to it.
 pub struct Inside {
     pub person: Person,
     pub actor: WorkspaceActor,
@@ -62,7 +63,8 @@ impl Visit {
         Ok(Redirect::to(&format!("{}{path}", self.app.site.root())).into_response())
     }
 
-    /// Only to a page of this site, so that a link to the sign-in cannot lead elsewhere.
+    /// Redirects to `next` if it is a page of this site, and otherwise home, so that a sign-in link cannot lead
+    /// elsewhere.
     pub fn go_on(&self, next: &str) -> PageResult {
         let starts_a_name =
             next.strip_prefix('/').is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_lowercase()));
@@ -72,7 +74,7 @@ impl Visit {
         self.go_to(if starts_a_name && is_plain { next } else { "/" })
     }
 
-    /// Unguessable, and the same for all of one browser's requests.
+    /// Returns an unguessable id that is the same for all of one browser's requests.
     pub fn browser(&self) -> &str {
         &self.csrf
     }
@@ -86,7 +88,7 @@ impl Visit {
         Ok(Actor::resume(&self.manager().store, proof).await?)
     }
 
-    /// The session gets a new id, so one that was planted beforehand is worth nothing.
+    /// Signs the actor in. The session gets a new id, which prevents session fixation.
     pub async fn sign_in(&self, actor: &Actor) -> Result<(), PageError> {
         if let Some(user) = &actor.user {
             self.manager().store.remember_browser(user.id, self.browser()).await?;
@@ -105,6 +107,7 @@ impl Visit {
 }
 
 impl Person {
+    /// Returns the layout for a page outside any workspace, and consumes the flash message.
     pub async fn outer_frame(&self, title: &str) -> Result<Frame, PageError> {
         // Removing marks the session as changed even when the key is absent, which would cost a write for each page.
         let flash: Option<Flash> = self.session.get(FLASH_KEY).await?;
@@ -125,7 +128,7 @@ impl Inside {
         Ok(Frame { links: section.links(&self.actor), ..self.placed(self.outer_frame(title).await?) })
     }
 
-    /// For part of a page, which must leave the message for a whole one.
+    /// Returns the layout for a fragment of a page. It leaves the flash message for the next whole page.
     pub fn fragment_frame(&self) -> Frame {
         self.placed(self.bare_frame(""))
     }
@@ -141,16 +144,17 @@ impl Inside {
         }
     }
 
+    /// Returns whether the actor has at least this role.
     pub fn is(&self, role: Role) -> bool {
         self.actor.role >= role
     }
 
-    /// Goes to a path below the workspace.
+    /// Redirects to a path below the workspace.
     pub fn go(&self, path: &str) -> PageResult {
         self.go_to(&format!("/w/{}{path}", self.actor.workspace.name))
     }
 
-    /// Goes to a path below the workspace, and says there what has happened.
+    /// Redirects to a path below the workspace, and shows the flash message there.
     pub async fn done(&self, flash: Flash, path: &str) -> PageResult {
         self.flash(flash).await?;
         self.go(path)
