@@ -1,4 +1,4 @@
-//! Questions to the person, one per round. What has been answered travels with the client, sealed.
+//! Elicitation: asks the user an item's questions, one per round. The client carries the answers so far, encrypted.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -13,26 +13,29 @@ use crate::{
 
 const MINUTES_TO_ANSWER: i64 = 15;
 
+/// The progress of one call's elicitation. It is encrypted and sent to the client as `requestState`.
 #[derive(Serialize, Deserialize)]
 struct State {
     /// How many questions have been answered.
     answered: usize,
     answers: Arguments,
     expires_at: i64,
-    /// The same in every round of one call.
+    /// This stays the same in every round of one call, so that a write can be limited to one run.
     nonce: String,
 }
 
+/// What a call does next after a round of elicitation.
 pub enum Progress {
-    /// The arguments, with the answers added.
+    /// Every question is answered. These are the arguments, with the answers added.
     Ready(Arguments),
     Ask(Elicitation),
-    /// Nothing may run, for this reason.
+    /// The item must not run, for this reason.
     Stop(&'static str),
 }
 
 impl Asking<'_> {
-    /// `writes` makes the sealed state a must, and lets it run the item once.
+    /// Runs one round of elicitation. If `writes` is set, an answer counts only when it comes with the encrypted state,
+    /// and that state runs the item only once.
     pub(super) async fn interview(
         &self,
         item: &Item,
@@ -78,7 +81,7 @@ impl Asking<'_> {
                 Some("accept") => {
                     let mut given = response["content"].as_object().cloned().unwrap_or_default();
                     given.retain(|name, _| question.fields.property(name).is_some());
-                    // An answer that does not fit is asked for again, like a missing one.
+                    // An invalid answer is asked for again, like a missing one.
                     if let Ok(answers) = question.fields.accept(given) {
                         state.answers.extend(answers);
                         state.answered += 1;
@@ -105,6 +108,7 @@ impl Asking<'_> {
         Ok(Progress::Ask(Elicitation { key: question.key.clone(), message, schema, state }))
     }
 
+    /// Decrypts the state that the client sent back, or starts a new one if it sent none.
     fn open_state(&self, context: &str, sealed: Option<&str>) -> Result<State, Fault> {
         let now = Timestamp::now();
         let Some(sealed) = sealed else {

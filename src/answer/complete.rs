@@ -71,7 +71,7 @@ impl Asking<'_> {
             Some((other.name.clone(), Value::from(given.or(other.default.as_ref())?.as_str())))
         });
         let arguments: Arguments = earlier.chain([("value".to_owned(), Value::from(wanted.typed.as_str()))]).collect();
-        // More rows than are sent, since a statement without DISTINCT repeats itself.
+        // Fetch more rows than are sent, since a statement without DISTINCT can repeat values.
         let budget =
             Budget { rows: 10 * MOST_VALUES, bytes: self.limits().query_bytes, time: self.limits().time(None) };
         let rows = self.query(item, (&suggest_field(index), statement), &arguments, budget, Mode::Read).await?;

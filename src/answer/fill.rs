@@ -1,4 +1,4 @@
-//! Filling placeholders, snippets included.
+//! Fills the placeholders of a text with values and included snippets.
 
 use std::collections::HashMap;
 
@@ -14,6 +14,7 @@ use crate::{
     protocol::Fault,
 };
 
+/// The values and the loaded snippets that placeholders are replaced with, by name.
 #[derive(Default)]
 pub struct Filling {
     values: HashMap<String, String>,
@@ -48,7 +49,8 @@ impl Asking<'_> {
         Fault::InvalidParams(format!("The answer would be larger than the limit of {limit} (--max-answer-bytes)"))
     }
 
-    /// `room` is how many bytes the answer may still take.
+    /// Renders the text, first loading the snippets that it shows. It fails if the result would take more bytes than
+    /// the answer has left.
     pub(super) async fn fill(&self, text: &Text, filling: &mut Filling, room: usize) -> Result<String, Fault> {
         let mut wanted: Vec<String> = text.shown_snippets(filling).map(str::to_owned).collect();
         wanted.sort_unstable();
@@ -66,7 +68,7 @@ impl Asking<'_> {
         text.render(filling, room).map_err(|TooLong| self.too_long())
     }
 
-    /// One line for each row. A column hides an argument of the same name.
+    /// Renders the text once for each row, one to a line. A column hides an argument of the same name.
     pub(super) async fn fill_rows(&self, text: &Text, table: &Table, arguments: &Arguments) -> Result<String, Fault> {
         let mut filling = Filling::of(arguments);
         let mut lines = Vec::new();
@@ -74,7 +76,7 @@ impl Asking<'_> {
         for row in &table.rows {
             filling.set(&table.fields(row));
             let line = self.fill(text, &mut filling, room).await?;
-            // A placeholder that comes out empty has cost time too.
+            // Charge at least a byte for each part, since a placeholder that renders as nothing still costs time.
             room = room.checked_sub(line.len().max(text.part_count())).ok_or_else(|| self.too_long())?;
             tokio::task::coop::consume_budget().await;
             lines.push(line);

@@ -1,4 +1,4 @@
-//! Tools that stand in for prompts and resources, for clients that show only tools.
+//! Built-in tools that give access to prompts and resources, for clients that show only tools.
 
 use std::sync::{Arc, LazyLock};
 
@@ -17,7 +17,7 @@ use crate::{
 
 const MOST_RESULTS: i64 = 20;
 
-/// A search keeps a core busy from start to end, so a workspace gets half of them.
+/// Limits concurrent searches. Each keeps a core busy from start to end, so a workspace gets half of the cores.
 static SEARCHING: LazyLock<Shares> = LazyLock::new(|| {
     let cores = std::thread::available_parallelism().map_or(2, usize::from).max(2);
     Shares::new(Sizes::places(cores, cores / 2, 0))
@@ -42,19 +42,19 @@ static TOOLS: LazyLock<Vec<LibraryTool>> = LazyLock::new(|| {
 });
 
 impl Asking<'_> {
-    /// An own tool of the same name wins.
+    /// Returns the library tools on offer, each with its index. A workspace's own tool hides one of the same name.
     fn library(&self) -> impl Iterator<Item = (i64, &'static LibraryTool)> {
         let tools = self.catalog.workspace.settings.library_tools.then(|| TOOLS.iter());
         (0..).zip(tools.into_iter().flatten()).filter(|(_, tool)| self.item(Kind::Tool, &tool.name).is_none())
     }
 
-    /// They stand after every own tool.
+    /// Returns the list entries of the library tools, which sort after all of the workspace's own tools.
     pub(super) fn library_entries(&self, kind: Kind) -> impl Iterator<Item = (Place, &Arc<str>)> {
         let tools = (kind == Kind::Tool).then(|| self.library()).into_iter().flatten();
         tools.map(|(id, tool)| (Place { position: i64::MAX, id }, &tool.entries[self.revision as usize]))
     }
 
-    /// `None` when there is no such library tool.
+    /// Calls a library tool. Returns `None` if there is none of that name.
     pub(super) async fn call_library(&self, request: &Invocation) -> Result<Option<Outcome>, Fault> {
         let Some((_, tool)) = self.library().find(|(_, tool)| tool.name == request.name) else { return Ok(None) };
         let outcome = match tool.parameters.accept(request.arguments.clone()) {
@@ -96,7 +96,7 @@ impl Asking<'_> {
         let turn = (core, sources.turn(workspace, time).await?);
         let mut tenant = self.node.store.tenant(workspace);
         let (query, grant) = (query.to_owned(), self.caller.grant.clone());
-        // The store goes on with a search whose client has hung up, so the turn must last as long.
+        // The store continues a search after its client disconnects, so the permits must be held until it ends.
         let search = tokio::spawn(async move { (tenant.search(&query, &grant, MOST_RESULTS).await, turn).0 });
         let names = search.await.map_err(crate::store::StoreError::from)??;
         let results = names.iter().filter_map(|name| {

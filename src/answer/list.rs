@@ -1,4 +1,4 @@
-//! The four lists, and their cursors.
+//! Pages of the prompt, resource, template and tool lists, and their cursors.
 
 use std::{
     ops::Bound,
@@ -20,17 +20,19 @@ use crate::{
     source::SourceError,
 };
 
-/// Past this, keeping a list whole would cost much memory and save little.
+/// A list of more bytes than this is not cached as one string, which would cost much memory and save little.
 const LONGEST_JOINED: usize = 1 << 20;
 
-/// So that one listing which uses all its time does not push the quick ones to another page.
+/// A page gets this much time beyond its longest listing timeout, so that one listing which uses all its time does not
+/// push the quick ones to another page.
 const AFTER_THE_SLOWEST: Duration = Duration::from_secs(1);
 
-/// Where the next page starts. It names a key, not an offset, so an edit between pages repeats and skips nothing else.
+/// Where the next page starts. A cursor names a key, not an offset, so an edit between pages does not make other
+/// entries repeat or go missing.
 #[derive(Serialize, Deserialize)]
 enum Cursor {
     After(Place),
-    /// In a template's listing. `last` is a key only for the version that gave it.
+    /// The page starts within a template's listing. `last` is a valid key only for the version that produced it.
     Rows {
         template: Place,
         version: i64,
@@ -66,7 +68,7 @@ impl Asking<'_> {
             Some(Cursor::Rows { .. }) => (Vec::new(), None),
         };
         let mut page = Page { kind, entries, next_cursor: None, hint: self.list_hint(method) };
-        // A cursor is one caller's, so no page of a list that has several may be shared.
+        // A cursor is valid for one caller only, so no page of a multi-page list may be cached publicly.
         if cursor.is_some() || next.is_some() {
             page.hint.scope = CacheScope::Private;
         }
@@ -77,7 +79,7 @@ impl Asking<'_> {
         Ok(Page { next_cursor, ..page })
     }
 
-    /// The whole list, if it fits one page.
+    /// Returns the whole list as one cached string, if it fits one page and the caller may see all of it.
     fn joined(&self, kind: Kind, size: usize) -> Option<Arc<str>> {
         self.catalog.joined_list(kind, self.revision, &self.caller.grant, || {
             let (entries, next) = self.stored_entries(kind, size, Bound::Unbounded);
@@ -99,6 +101,7 @@ impl Asking<'_> {
         (taken, entries.next().and(last).map(Cursor::After))
     }
 
+    /// Fills the rest of the page with rows from templates' listings. Returns a cursor if there are more.
     async fn add_rows(&self, page: &mut Page, size: usize, cursor: Option<Cursor>) -> Option<Cursor> {
         let (from, mut resume) = match cursor {
             Some(Cursor::Rows { template, version, last }) => {
@@ -119,7 +122,8 @@ impl Asking<'_> {
                 continue;
             }
             let (own_time, left) = (self.listing_time(item), deadline.saturating_duration_since(Instant::now()));
-            // A listing is not blamed for the time that others took. It gets the next page, and that page's time.
+            // A listing that times out because others used up the page's time has not failed. It is tried again on the
+            // next page, with that page's time.
             let is_hurried = left < own_time * 9 / 10;
             let listed = match self.listed_rows(item, last.clone(), size - page.entries.len(), own_time.min(left)).await
             {

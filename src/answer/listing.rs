@@ -1,4 +1,4 @@
-//! The rows of a template's listing.
+//! Fetches the rows of a template's listing, as resource links.
 
 use std::time::Duration;
 
@@ -10,16 +10,17 @@ use crate::{
     source::{Mode, SourceError},
 };
 
+/// One page of a template's listing.
 #[derive(Default)]
 pub struct Listed {
     pub rows: Vec<Link>,
-    /// The key to go on from.
+    /// The sort key of the last row fetched, after which the next page starts.
     pub last: Option<Vec<Cell>>,
     pub has_more: bool,
 }
 
 impl Asking<'_> {
-    /// Up to `most` rows after `last`. A row whose key makes no URI, such as a NULL one, is passed over.
+    /// Fetches a page of the rows after `last`. A row whose key makes no URI, such as a NULL key, is skipped.
     pub(super) async fn listed_rows(
         &self,
         item: &Item,
@@ -29,7 +30,7 @@ impl Asking<'_> {
     ) -> Result<Listed, QueryError> {
         let parts = item.as_readable().and_then(|plan| Some((plan, plan.template()?, plan.listing.as_ref()?)));
         let Some((plan, template, listing)) = parts else { return Ok(Listed::default()) };
-        // An optional variable need not be selected.
+        // The statement need not select an optional variable, so sort only by the columns that it does select.
         let selected = item.facts.columns_of("list");
         let order: Vec<SortKey> = listing.order.iter().filter(|key| selected.contains(&key.column)).cloned().collect();
         let budget = Budget { rows: most, bytes: self.limits().max_query_bytes, time };

@@ -1,4 +1,4 @@
-//! Lists, reads, gets, calls and completes for a caller.
+//! Answers a caller's MCP requests: lists, resource reads, prompts, tool calls and completions.
 
 mod ask;
 mod complete;
@@ -45,7 +45,7 @@ use crate::{
     traffic::Room,
 };
 
-/// What answering needs on a node.
+/// The services and caches that a node uses to answer MCP requests.
 pub struct Answerer {
     pub store: Store,
     pub catalogs: Arc<Catalogs>,
@@ -57,24 +57,25 @@ pub struct Answerer {
     pub outages: Arc<Outages>,
 }
 
-/// One request. It holds one catalog throughout, so it never sees part of an edit.
+/// The context of one request. It holds one catalog throughout, so it never sees part of an edit.
 pub struct Asking<'a> {
     node: &'a Answerer,
     catalog: Arc<Catalog>,
     caller: &'a Caller,
-    /// The app that asks for a member.
+    /// The id of the OAuth consent, if an app makes the request on behalf of a member.
     consent: Option<i64>,
-    /// `None` unless the answer goes to a client.
+    /// The request's memory permits. This is `None` unless the answer goes to a client.
     room: Option<&'a Room>,
+    /// The store is unreachable, so the request is answered from memory.
     degraded: bool,
     revision: Revision,
     accepts_forms: bool,
     purpose: Purpose,
-    /// Of the reusable results that went into the answer.
+    /// The shortest remaining lifetime, in milliseconds, of the cached results that went into the answer.
     least_ms_left: AtomicU64,
 }
 
-/// Only a client's request counts as a use, changes rows, or gets a result that was read before.
+/// Why a request is made. Only a client's request counts as a use, commits writes, or gets cached results.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Purpose {
     Client,
@@ -101,10 +102,12 @@ impl Answerer {
         Ok(Asking { room: Some(room), consent: terms.consent, degraded: *degraded, revision, accepts_forms, ..asking })
     }
 
+    /// Records that the workspace, and the caller or its app, were used just now.
     pub fn note_caller(&self, Admission { caller, terms, .. }: &Admission) {
         let seen = match (caller.identity, terms.consent) {
             (_, Some(consent)) => Used::Consent(consent),
-            // They are without number, and no page lists them.
+            // Callers from an outside issuer are not recorded singly: their number is unbounded, and no page lists
+            // them.
             (Identity::Outside(_), _) => Used::Workspace,
             (identity, None) => Used::Caller(identity),
         };
@@ -119,7 +122,7 @@ impl Answerer {
         Ok(self.asking(self.catalogs.get(caller.workspace).await?, caller, Purpose::Watch))
     }
 
-    /// The catalog may be one that no edit has made yet.
+    /// Begins a check for defects against the given catalog, which may be one that an uncommitted edit would leave.
     pub fn begin_check<'a>(&'a self, catalog: Arc<Catalog>, caller: &'a Caller) -> Asking<'a> {
         self.asking(catalog, caller, Purpose::Watch)
     }
@@ -142,6 +145,7 @@ impl Answerer {
 }
 
 impl Asking<'_> {
+    /// Returns the result of `server/discover` or `initialize`.
     pub fn server(&self) -> Outcome {
         Outcome::Server {
             instructions: self.catalog.workspace.settings.instructions.clone(),
@@ -157,14 +161,14 @@ impl Asking<'_> {
         Using::start((self.purpose == Purpose::Client).then_some(&self.node.uses), self.caller.workspace, item.id)
     }
 
-    /// Has the items of this one's source checked soon.
+    /// Schedules a check of all the items that use this item's source.
     fn suspect(&self, item: &Item) {
         if self.purpose != Purpose::Watch && item.id != 0 {
             self.node.suspects.note(self.caller.workspace, item.definition.query.source.as_deref().unwrap_or_default());
         }
     }
 
-    /// A stored resource's content, once there is room to send it.
+    /// Loads a stored resource's content, after waiting for the memory to send it.
     async fn content_of(&self, item: &Item) -> Result<Arc<[u8]>, Fault> {
         if let Some(room) = self.room {
             room.reserve(item.content_size()).await?;
@@ -181,7 +185,7 @@ impl Asking<'_> {
         CacheHint { ttl_ms: if self.degraded { 0 } else { ttl_ms }, scope: CacheScope::Private }
     }
 
-    /// An owner's `public` holds only while every caller gets the same answer.
+    /// Returns a list's cache hint. The owner's `public` scope applies only while every caller gets the same answer.
     fn list_hint(&self, method: Cacheable) -> CacheHint {
         let wanted = self.catalog.workspace.settings.cache.get(&method).copied().unwrap_or_default();
         let varies = self.catalog.has_collections()

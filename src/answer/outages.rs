@@ -8,7 +8,8 @@ use crate::source::{Sources, Target};
 
 const QUICK_ANSWER: Duration = Duration::from_millis(500);
 const TRY_EVERY: Duration = Duration::from_secs(1);
-/// After so many tries the next list asks the source itself, so that one which nobody uses is left alone.
+/// Polling stops after this many tries, so that an unused source is left alone. The next list then queries the source
+/// itself.
 const MOST_TRIES: usize = 60;
 
 #[derive(Default)]
@@ -19,7 +20,8 @@ impl Outages {
         self.0.lock().contains(target)
     }
 
-    /// The source counts as down until it answers. After a query that was merely slow, it has when this returns.
+    /// Marks the source as down and polls it until it answers. This waits briefly for the polling, so a source whose
+    /// query was merely slow is no longer marked on return.
     pub async fn note(self: &Arc<Self>, target: Target, sources: Arc<Sources>) {
         if !self.0.lock().insert(target.clone()) {
             return;

@@ -1,4 +1,4 @@
-//! Reading what a caller watches, to learn whether it has changed.
+//! Reads the resources and listings that a caller subscribes to, to detect changes in them.
 
 use std::ops::Bound;
 
@@ -10,22 +10,23 @@ use crate::{
     store::digest,
 };
 
-/// One thing to read again and again: a URI, or the first page of a template's listing.
+/// One thing to poll for changes: a URI, or the first page of a template's listing.
 #[derive(Clone)]
 pub struct Probe {
-    /// The same for all callers who would get the same answer.
+    /// This is equal for all callers who would get the same answer, so that they share one read.
     pub key: String,
     pub source: String,
-    /// What the caller is told of a difference.
+    /// The notification that the caller gets when the content changes.
     pub notice: Notice,
     pub item: i64,
-    /// Some node may be holding its result.
+    /// Whether the item's results can be cached, so that some node may hold an old one.
     pub is_cached: bool,
     item_name: String,
 }
 
 impl Asking<'_> {
-    /// Leaves out what no query is behind, and what this caller could not run.
+    /// Returns the probes for the URIs and, if asked, for the listings. It leaves out those that have no query, and
+    /// those whose query this caller could not run.
     pub fn probes(&self, uris: &[String], listings: bool) -> Vec<Probe> {
         let grant = &self.caller.grant;
         let read = |uri: &String| {
@@ -57,7 +58,7 @@ impl Asking<'_> {
         })
     }
 
-    /// A digest of what is there now. `None` when it cannot be read, which says nothing of a change.
+    /// Returns a digest of the current content. `None` means that it cannot be read, not that it has changed.
     pub async fn fingerprint(&self, probe: &Probe) -> Option<String> {
         if let Notice::Updated(uri) = &probe.notice {
             return match self.contents(uri).await {
@@ -67,7 +68,7 @@ impl Asking<'_> {
             };
         }
         let template = self.item(Kind::Template, &probe.item_name)?;
-        // Listeners are told that it is back only once lists ask it again.
+        // While lists skip this source as down, listeners must not be told that its rows are back.
         if self.node.outages.is_down(&self.catalog.source_of(&template.definition)?.0) {
             return None;
         }

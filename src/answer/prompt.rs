@@ -1,3 +1,5 @@
+//! Answers `prompts/get`: checks the arguments and renders the messages.
+
 use serde_json::Value;
 
 use super::{Asking, ask::Progress, fill::Filling};
@@ -20,6 +22,7 @@ impl Asking<'_> {
         self.get_from(self.item(Kind::Prompt, &request.name), request).await
     }
 
+    /// Renders the given prompt, which may be a draft. `None` gives the error for an unknown prompt.
     pub(super) async fn get_from(&self, item: Option<&Item>, request: &Invocation) -> Result<Outcome, Fault> {
         let unknown = || Fault::InvalidParams(format!("Unknown prompt {}", quote(&request.name)));
         let (item, plan) = item.zip(item.and_then(Item::as_prompt)).ok_or_else(unknown)?;
@@ -78,6 +81,7 @@ impl Asking<'_> {
     }
 }
 
+/// Validates one argument and returns its text. A missing or empty optional argument takes its default.
 fn accept(argument: &ArgumentPlan, given: Option<&Value>) -> Result<String, String> {
     let name = &argument.name;
     let given = given.filter(|value| !value.is_null()).map(|value| coerce::towards(value.clone(), JsonType::String));

@@ -1,4 +1,4 @@
-//! Running an item's statement as the caller.
+//! Runs an item's SQL statement on behalf of the caller.
 
 use std::{sync::atomic::Ordering, time::Duration};
 
@@ -25,7 +25,8 @@ pub enum QueryError {
     Source(#[from] SourceError),
 }
 
-/// Tells the nodes that a source was written to. A write can be kept though its request was dropped.
+/// A guard that tells all nodes that a source was written to. It also does so on drop, because a write can commit even
+/// though its request was dropped.
 struct Written(Option<(Store, WorkspaceId, String)>);
 
 impl Written {
@@ -48,7 +49,7 @@ impl Drop for Written {
 }
 
 impl Asking<'_> {
-    /// `field` is where the statement stands in the item.
+    /// Runs one of the item's statements. `field` names the field of the definition that holds it.
     pub(super) async fn query(
         &self,
         item: &Item,
@@ -74,7 +75,7 @@ impl Asking<'_> {
             Mode::Write { keep: true } => {
                 let mut written = Written(Some((node.store.clone(), workspace, source.to_owned())));
                 let result = node.sources.run(&target, job).await;
-                // Before the answer, so that the caller's next read is fresh on any node.
+                // Announce the write before answering, so that the caller's next read is fresh on any node.
                 futures_util::future::OptionFuture::from(written.announce()).await;
                 result
             }
@@ -94,12 +95,12 @@ impl Asking<'_> {
         Ok(result?)
     }
 
-    /// What the source gets to see of the caller.
+    /// Returns the caller's attributes that are passed to the source with this statement.
     pub(super) fn caller_values(&self, statement: &Statement, target: &Target) -> Result<Arguments, QueryError> {
         let types = &self.catalog.workspace.settings.attributes;
         let mut values = if target.sees_whole_caller() { self.caller.values(types) } else { Arguments::new() };
         for key in statement.caller_keys() {
-            // Never NULL: in `:caller_x IS NULL OR ...` that would open every row.
+            // A missing value is an error, never NULL: in `:caller_x IS NULL OR ...` a NULL would expose every row.
             let value = self.caller.value(key, types).ok_or_else(|| QueryError::CallerLacks(key.to_owned()))?;
             values.insert(format!("{CALLER_PREFIX}{key}"), value);
         }

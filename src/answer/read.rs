@@ -1,3 +1,5 @@
+//! Answers `resources/read`, and builds links to resources.
+
 use serde_json::Value;
 
 use super::{Asking, Purpose, fill::Filling, query::QueryError, table::Table};
@@ -30,7 +32,7 @@ impl Asking<'_> {
         Ok(Outcome::Read { contents, hint: self.hint(ttl_ms) })
     }
 
-    /// What is at the URI for this caller, and how long it may be kept.
+    /// Returns the URI's contents for this caller, and for how many milliseconds they may be cached.
     pub(super) async fn contents(&self, uri: &str) -> Result<(Contents, u64), Fault> {
         let resolved = self.catalog.resolve(uri, &self.caller.grant);
         self.contents_of(uri, resolved.ok_or_else(|| Fault::NotFound(uri.to_owned()))?).await
@@ -53,7 +55,7 @@ impl Asking<'_> {
         Ok(using.succeeded((Contents { uri: uri.to_owned(), mime_type: plan.mime_type.clone(), payload }, plan.ttl_ms)))
     }
 
-    /// A link says no more of its target than the caller's own lists would.
+    /// Builds a link to the URI. It reveals no more about its target than the caller's own lists would.
     pub fn link(&self, uri: String) -> Link {
         let Some(Resolved { item, plan, variables }) = self.catalog.resolve(&uri, &self.caller.grant) else {
             return Link { name: uri.clone(), uri, ..Link::default() };
@@ -76,7 +78,7 @@ impl Asking<'_> {
     }
 }
 
-/// The name of a row that brings none of its own: the template's, then the key.
+/// Names a row that has no name of its own: the template's name, followed by the values of its key.
 pub(super) fn row_name(template: &Item, values: impl Iterator<Item = String>) -> String {
     values.fold(template.name().to_owned(), |name, value| format!("{name}-{value}"))
 }
@@ -145,7 +147,7 @@ impl Read<'_> {
         Ok(table)
     }
 
-    /// A list of rows may be empty. A single row must be there.
+    /// Fails if a query that must return a single row gave none. A list of rows may be empty.
     fn check_some(&self, query: &QueryPlan, empty: bool, truncated: bool) -> Result<(), Fault> {
         match (query.returns, empty, truncated) {
             (Returns::Rows, ..) | (_, false, _) => Ok(()),

@@ -1,4 +1,4 @@
-//! Answering from a draft, through the same code that answers clients.
+//! Previews a draft, through the same code that answers clients.
 
 use std::collections::BTreeMap;
 
@@ -19,14 +19,15 @@ use crate::{
 
 const LISTED_ROWS: usize = 5;
 
-/// What was typed to try an item with, by name. None is empty.
+/// The sample values that were typed to preview an item, by name. No value is empty.
 pub type Samples = BTreeMap<String, String>;
 
+/// The result of previewing an item.
 pub struct Rehearsal {
     /// The questions that the person would be asked first.
     pub questions: Vec<String>,
     pub outcome: Result<Outcome, Fault>,
-    /// The start of a template's listing.
+    /// The first rows of a template's listing.
     pub listing: Option<Result<Vec<Link>, String>>,
 }
 
@@ -35,7 +36,7 @@ fn pick<'a>(samples: &Samples, names: impl Iterator<Item = &'a str>) -> Argument
 }
 
 impl Asking<'_> {
-    /// A change to rows is rolled back.
+    /// Previews the item with the samples. Any write to the source is rolled back.
     pub async fn rehearse(&self, item: &Item, samples: &Samples) -> Rehearsal {
         let (arguments, questions) = match &item.plan {
             Plan::Prompt(plan) => (self.prompt_samples(plan, samples).await, &plan.questions),
@@ -45,7 +46,7 @@ impl Asking<'_> {
         self.rehearse_rounds(item, arguments, questions, samples).await
     }
 
-    /// Plays the client, answering each question from the samples.
+    /// Acts as the client, answering each elicitation from the samples.
     async fn rehearse_rounds(
         &self,
         item: &Item,
@@ -75,7 +76,8 @@ impl Asking<'_> {
         Rehearsal { questions, outcome, listing: None }
     }
 
-    /// A required field without a sample gets one, so that there is always something to see.
+    /// Chooses a prompt's arguments. A required one without a sample gets a made-up value, so that there is always
+    /// something to see.
     async fn prompt_samples(&self, plan: &PromptPlan, samples: &Samples) -> Arguments {
         let mut chosen = samples.clone();
         for (_, content) in plan.messages.iter().filter(|(_, content)| !matches!(content, Content::Text(_))) {
@@ -94,7 +96,7 @@ impl Asking<'_> {
         pick(&chosen, plan.arguments.iter().map(|argument| argument.name.as_str()))
     }
 
-    /// The values for an embedded address's placeholders that lead to the first listed row.
+    /// Returns values for the placeholders of an embedded URI that make it point to its template's first listed row.
     async fn keys_of_first_row(&self, content: &Content) -> Option<Samples> {
         let sample = content.text().render_uri(&OwnNames, uri::LONGEST).ok()?;
         let resolved = self.catalog.resolve(&sample, &self.caller.grant)?;

@@ -1,4 +1,4 @@
-//! The sources on which a call has failed, until their items have been checked.
+//! Remembers the sources on which a request has failed, until their items have been checked.
 
 use std::{collections::HashSet, time::Duration};
 
@@ -28,7 +28,7 @@ impl Suspects {
         self.sources.lock().remove(&(workspace, source.to_owned()));
     }
 
-    /// Returns when another is noted, or the time is up.
+    /// Waits until another source is added, or the time is up.
     pub async fn wait(&self, longest: Duration) {
         tokio::time::timeout(longest, self.added.notified()).await.ok();
     }

@@ -1,4 +1,4 @@
-//! Rows as JSON, within a byte limit.
+//! Serialises query rows as JSON, within a byte limit.
 
 use serde_json::Value;
 
@@ -10,26 +10,27 @@ use crate::{
     source::Rows,
 };
 
+/// The rows of a result that fit the byte limit, with their JSON.
 pub struct Table {
     columns: Vec<Column>,
     pub rows: Vec<Vec<Cell>>,
     pub truncated: bool,
-    /// The only row was too large, and its long values are cut.
+    /// Whether the first row was too large, so that its long values were shortened and it is the only row.
     pub is_cut: bool,
-    /// The rows as objects, joined by commas.
+    /// The rows as JSON objects, joined by commas.
     json: String,
 }
 
 struct Column {
     name: String,
     declared: Option<ColumnType>,
-    /// All that stands before its value in a row's JSON.
+    /// The JSON that precedes this column's value in a row: `{` or `,`, the quoted name, and `:`.
     key: String,
 }
 
 impl Column {
     fn value(&self, cell: &Cell) -> Option<Value> {
-        // The start of a JSON document is no JSON.
+        // A shortened cell ignores its declared type, because the start of a JSON document is not valid JSON.
         self.declared
             .filter(|_| !cut::is_marked(cell))
             .map_or_else(|| Some(cell.clone().into_json()), |declared| cell.clone().into_typed_json(declared))
@@ -47,7 +48,7 @@ impl Column {
     }
 }
 
-/// Adds the row if it fits, and gives the number of values inside its cells.
+/// Appends the row and returns the number of values nested in its cells, or returns `None` if it does not fit.
 fn append(
     row: &[Cell],
     columns: &[Column],
@@ -74,8 +75,8 @@ fn append(
 }
 
 impl Table {
-    /// Drops the rows past `most_bytes`, but cuts the first to fit. The error names a value that does not fit its
-    /// declared type.
+    /// Drops the rows past the byte limit, but shortens the first row to fit. The error names a column with a value
+    /// that does not fit its declared type.
     pub fn new(fetched: Rows, plan: &QueryPlan, most_bytes: usize) -> Result<Self, String> {
         let Rows { columns, mut rows, truncated, mut is_cut, .. } = fetched;
         let column = |(index, name): (usize, String)| {
@@ -93,14 +94,14 @@ impl Table {
                 if added.is_some() || kept > 0 || room == 0 {
                     break added;
                 }
-                // How much names and escapes add is known only once the row is written.
+                // Shorten the row step by step: how much names and escapes add is known only once it is written.
                 room = room * 7 / 8;
                 is_cut |= cut::row(row, room);
             };
             let Some(inner) = inner else { break };
             values += inner;
             if kept == 0 {
-                // The others are likely about as long.
+                // The other rows are likely about as long as the first.
                 json.reserve(((count - 1) * (json.len() + 8)).min(most_bytes));
             }
             kept += 1;
@@ -119,7 +120,7 @@ impl Table {
         })
     }
 
-    /// The one row that a budget of one row gave, as an object.
+    /// Returns the row as a JSON object. The query must have been limited to one row.
     pub fn row_json(&self) -> String {
         self.json.clone()
     }

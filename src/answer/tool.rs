@@ -1,3 +1,5 @@
+//! Answers `tools/call`: runs the tool's statement and turns its rows into a result.
+
 use serde_json::Value;
 
 use super::{Asking, Purpose, ask::Progress, fill::Filling, query::QueryError, table::Table};
@@ -20,14 +22,14 @@ use crate::{
     store::Action,
 };
 
-/// One call, once its arguments are known. Errors are sentences for the model.
+/// One tool call, once its arguments are known. Its errors are sentences for the language model to read.
 struct Call<'a> {
     asking: &'a Asking<'a>,
     item: &'a Item,
     plan: &'a ToolPlan,
     arguments: Arguments,
     budget: Budget,
-    /// The audit row of a write.
+    /// The id of the audit row, if the call is a client's write.
     recorded: Option<i64>,
 }
 
@@ -36,6 +38,7 @@ impl Asking<'_> {
         self.call_on(self.item(Kind::Tool, &request.name), request).await
     }
 
+    /// Calls the given tool, which may be a draft. With `None` it looks for a library tool of the requested name.
     pub(super) async fn call_on(&self, item: Option<&Item>, request: &Invocation) -> Result<Outcome, Fault> {
         let Some((item, plan)) = item.zip(item.and_then(Item::as_tool)) else {
             let unknown = || Fault::InvalidParams(format!("Unknown tool {}", quote(&request.name)));
@@ -61,13 +64,13 @@ impl Asking<'_> {
         };
         let budget = plan.query.budget(self.limits(), self.limits().query_bytes);
         if let Some(room) = self.room.filter(|_| plan.writes) {
-            // The rows go out twice, and once with their quotes escaped.
+            // The rows are sent twice: as structured content, and as text with their quotes escaped.
             room.reserve(budget.bytes.saturating_mul(3)).await?;
             room.note_action();
         }
         let mut recorded = None;
         if plan.writes {
-            // Before the write, so that none goes unrecorded. Its outcome is added afterwards.
+            // Audit before the write, so that no write goes unrecorded. Its outcome is added afterwards.
             let subject = format!("tool {}", item.name());
             let is_real = self.purpose == Purpose::Client;
             let action = if is_real { Action::CalledInDoubt } else { Action::Tried };
@@ -90,12 +93,13 @@ impl Call<'_> {
             Box::pin(self.record(row, &fetched)).await;
         }
         let rows = fetched.map_err(|error| format!("The query failed: {error}"))?;
-        // A model that took this for a failed write would repeat it.
+        // Say that the write succeeded: a model that took an error below for a failed write would repeat it.
         let preface =
             if rows.affected > 0 && keep { "The change was made, but its result cannot be given. " } else { "" };
         self.result(rows).await.map_err(|why| format!("{preface}{why}"))
     }
 
+    /// Updates the audit row with the write's outcome, unless that is unknown.
     async fn record(&self, row: i64, outcome: &Result<Rows, QueryError>) {
         let action = match outcome {
             Ok(rows) if rows.affected == 0 => Action::CalledIdly,
@@ -120,7 +124,7 @@ impl Call<'_> {
             return self.affected(rows.affected).await;
         }
         if self.plan.query.returns == Returns::Content {
-            // Part of a picture or a file is of no use.
+            // A shortened row is left out, because part of a picture or a file is of no use.
             let blocks = rows
                 .rows
                 .iter()
@@ -206,7 +210,7 @@ impl Call<'_> {
         let template = self.plan.link.as_ref()?;
         let text = |value: &Value| (!value.is_null()).then(|| coerce::display(value));
         let value = |name: &str| row.get(name).or(self.arguments.get(name));
-        // Nobody could read what a longer link leads to.
+        // Leave out a link that would be over the URI length limit, since no client could read it.
         if template
             .variables()
             .filter_map(|(name, _)| value(name))
@@ -228,14 +232,15 @@ impl Call<'_> {
     }
 }
 
-/// The notes on a truncated result go with the text, as they follow it in the content.
+/// Adds the text blocks of `content` to the structured result. They include any note on truncation, which follows the
+/// text there.
 fn with_text(json: &str, place: &TextPlace, content: &[Block]) -> String {
     let texts =
         content.iter().filter_map(|block| if let Block::Text { text } = block { Some(text.as_str()) } else { None });
     let text = Value::from(Vec::from_iter(texts).join("\n\n"));
     match place {
         TextPlace::Wrapped => format!(r#"{{"value":{json},"text":{text}}}"#),
-        // A row has a column at least, so a comma is right.
+        // A row has at least one column, so a comma is always needed.
         TextPlace::Beside(key) => format!(r#"{},"{key}":{text}}}"#, json.strip_suffix('}').unwrap_or(json)),
     }
 }
@@ -244,7 +249,8 @@ fn misfit(why: String) -> String {
     format!("The result does not fit the tool's output schema: {why}")
 }
 
-/// For `returns: content`. Bytes in `data` are encoded; text there is base64 already.
+/// Turns a row of a `returns: content` tool into a content block. Bytes in `data` are encoded as base64, and text there
+/// must be base64 already.
 fn content_block(rows: &Rows, row: &[Cell]) -> Result<Block, String> {
     use base64::{Engine, prelude::BASE64_STANDARD};
 

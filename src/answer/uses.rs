@@ -1,4 +1,4 @@
-//! Notes what is used, and writes it to the store apart from the requests.
+//! Collects last-use times and usage counts in memory, and writes them to the store in the background.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -13,9 +13,10 @@ use crate::{
 };
 
 const WRITE_EVERY: Duration = Duration::from_secs(1);
-/// A use is written at once, and then not again for this many turns.
+/// A last use is written on the next tick. Repeats are ignored until the record of recent uses is cleared, which
+/// happens every this many ticks.
 const QUIET_TURNS: u32 = 60;
-/// Counts are written on each turn whose number is a multiple of this.
+/// Counts are written once in this many ticks.
 const COUNTING_TURNS: u32 = 5;
 
 #[derive(Default)]
@@ -28,7 +29,7 @@ struct Noted {
     counts: HashMap<ItemUse, Usage>,
 }
 
-/// One use of an item. It is counted when it is dropped, and as an error unless it was told otherwise.
+/// A guard for one use of an item. The use is counted on drop, as an error unless it was marked as a success.
 pub(super) struct Using<'a> {
     uses: Option<&'a Uses>,
     workspace: WorkspaceId,
@@ -38,7 +39,7 @@ pub(super) struct Using<'a> {
 }
 
 impl<'a> Using<'a> {
-    /// Without `uses` it is not counted.
+    /// Starts timing a use. If `uses` is `None`, the use is not counted.
     pub fn start(uses: Option<&'a Uses>, workspace: WorkspaceId, item: i64) -> Self {
         Self { uses, workspace, item, started: Instant::now(), failed: true }
     }
@@ -48,7 +49,7 @@ impl<'a> Using<'a> {
         result
     }
 
-    /// The client will ask again, and that is the use.
+    /// Leaves this use uncounted, because the client will repeat the request and that one counts.
     pub fn postponed<T>(mut self, result: T) -> T {
         self.uses = None;
         result
@@ -88,7 +89,7 @@ impl Uses {
         self.write_counts(store).await;
     }
 
-    /// What cannot be written waits for the next turn.
+    /// Writes the counts. If that fails, they are kept for the next attempt.
     async fn write_counts(&self, store: &Store) {
         let counts = std::mem::take(&mut self.0.lock().counts);
         if !counts.is_empty()

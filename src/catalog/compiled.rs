@@ -1,3 +1,5 @@
+//! A workspace's catalog, and the look-ups of its items by name, position and URI.
+
 use std::{
     collections::HashMap,
     ops::Bound,
@@ -32,13 +34,14 @@ pub struct Catalog {
     pub has_listings: bool,
 }
 
-/// What a URI leads to.
+/// The item that a URI resolves to, with the values of its template's variables.
 pub struct Resolved<'a> {
     pub item: &'a Item,
     pub plan: &'a ReadPlan,
     pub variables: Variables,
 }
 
+/// Returns the database that a stored source refers to: its upload, or else its location.
 pub fn target_of(workspace: WorkspaceId, source: &SourceRecord) -> Target {
     match &source.upload {
         Some(upload) => Target::upload(workspace, &upload.file, upload.size),
@@ -47,6 +50,7 @@ pub fn target_of(workspace: WorkspaceId, source: &SourceRecord) -> Target {
 }
 
 impl Catalog {
+    /// Builds a catalog by applying the snapshot's changed items to the previous catalog, if there is one.
     pub fn build(previous: Option<&Self>, snapshot: Snapshot) -> Self {
         let Snapshot { workspace, sources, items, has_limited_callers } = snapshot;
         let sources: HashMap<_, _> = sources
@@ -78,7 +82,7 @@ impl Catalog {
         4096 + self.shelves.iter().map(|shelf| shelf.size).sum::<usize>()
     }
 
-    /// About what each byte of a URI costs `resolve` at worst.
+    /// Estimates the worst-case cost of `resolve` for each byte of a URI.
     pub fn steps_to_resolve_a_byte(&self) -> usize {
         1 + self.shelf(Kind::Template).ordered.len()
     }
@@ -88,7 +92,7 @@ impl Catalog {
         self.has_limited_callers || self.shelves.iter().any(|shelf| shelf.in_collections > 0)
     }
 
-    /// Whether some caller can be kept from a tool because it writes.
+    /// Whether a tool can be hidden from some caller because it writes.
     pub fn withholds_tools(&self) -> bool {
         let Workspace { anonymous, hosting, .. } = &self.workspace;
         self.shelf(Kind::Tool).writers > 0 && (*anonymous || hosting.issuer.is_some())
@@ -98,7 +102,7 @@ impl Catalog {
         self.shelf(kind).by_name.get(name).map(Arc::as_ref).filter(|item| item.is_visible_to(grant))
     }
 
-    /// In list order, starting at `from`.
+    /// Returns the items that the grant can see, in list order, starting at `from`.
     pub fn items<'a>(
         &'a self,
         kind: Kind,
@@ -112,7 +116,8 @@ impl Catalog {
             .filter(|(_, item)| item.is_visible_to(grant))
     }
 
-    /// What `join` gave for the first caller who reaches everything. Other callers get `None`.
+    /// Returns the whole list as one string, which `join` computes once for each kind and revision. A caller whose
+    /// grant may hide some items gets `None`.
     pub fn joined_list(
         &self,
         kind: Kind,
@@ -130,7 +135,8 @@ impl Catalog {
         found.map(Arc::as_ref).filter(|item| item.is_visible_to(grant))
     }
 
-    /// A resource wins over a template, a template with more literal text over another, and then the earlier one.
+    /// Finds the item that serves a URI. A resource wins over any template. Among templates, the one with the most
+    /// literal text wins, and then the earliest in the list.
     pub fn resolve<'a>(&'a self, uri: &str, grant: &'a Grant) -> Option<Resolved<'a>> {
         if uri.len() > uri::LONGEST {
             return None;
@@ -150,7 +156,7 @@ impl Catalog {
         matching.min_by_key(|(rank, _)| *rank).map(|(_, resolved)| resolved)
     }
 
-    /// The database that an item's statements run on, and whether it is writable.
+    /// Returns the database that an item's statements run on, and whether it is writable.
     pub fn source_of(&self, definition: &Definition) -> Option<(Target, bool)> {
         match &definition.query.source {
             Some(name) => self.sources.get(name).cloned(),
@@ -158,12 +164,12 @@ impl Catalog {
         }
     }
 
-    /// Why a published item is left out of the catalog, if it is.
+    /// Returns the reason if a published item is left out of the catalog.
     pub fn why_left_out(&self, kind: Kind, id: i64) -> Option<&str> {
         self.shelf(kind).broken.get(&id).map(String::as_str)
     }
 
-    /// The catalog as it would be with this source in the place of the one of its name.
+    /// Returns a copy of the catalog in which this source replaces the one of the same name.
     pub fn with_source(&self, source: &SourceRecord) -> Self {
         let mut sources = self.sources.clone();
         sources.insert(source.name.clone(), (target_of(self.workspace.id, source), source.writable));

@@ -1,3 +1,5 @@
+//! Caches the indexes behind the admin UI's item lists, and keeps them up to date.
+
 use std::sync::Arc;
 
 use moka::{policy::EvictionPolicy, sync::Cache};
@@ -11,7 +13,7 @@ use crate::{
     store::{self, Store, Workspace},
 };
 
-/// The directories of a node. They load on first use and are evicted by size.
+/// A node's list indexes, one for each workspace and kind. They load on first use and are evicted by size.
 pub struct Directories {
     store: Store,
     feed: Feed,
@@ -28,7 +30,7 @@ impl Directories {
         Self { store, feed, loaded: loaded.build() }
     }
 
-    /// A directory with every edit up to the revision that `workspace` was read at.
+    /// Returns an index that includes every edit up to the revision that `workspace` was read at.
     pub async fn get(&self, workspace: &Workspace, kind: Kind) -> store::Result<Arc<Directory>> {
         let (key, read_at, revision) = ((workspace.id, kind), self.feed.now(), workspace.revision);
         let known = self.loaded.get(&key).filter(|known| known.read_at >= self.feed.reset_at());
@@ -43,7 +45,7 @@ impl Directories {
         Ok(directory)
     }
 
-    /// Reads the text of its documents and indexes its words, unless that has been done.
+    /// Loads the text of the listed documents and builds the word indexes, unless that has been done.
     pub async fn make_searchable(&self, workspace: WorkspaceId, directory: Arc<Directory>) -> store::Result<()> {
         if directory.indexes.get().is_some() {
             return Ok(());

@@ -1,7 +1,4 @@
-//! What the admin UI lists and searches: every item of one kind, with drafts and the trash.
-//!
-//! It is kept in memory and read again only where it changed. Filters work on groups of like items and search on an
-//! index of words, so a page looks at no item but those that it shows.
+//! The index that the admin UI lists and searches: every item of one kind, with drafts and the trash.
 
 use std::{
     collections::{BTreeSet, HashMap},
@@ -30,16 +27,17 @@ const SQL_KEYS: [&str; 3] = ["sql", "list", "suggest"];
 #[derive(Default)]
 pub struct Directory {
     pub(super) revision: i64,
-    /// In list order.
+    /// The items, in list order.
     pub entries: Vec<Arc<Entry>>,
-    /// A slot is twice an entry's place for its draft, and one more for its published version.
+    /// The slots of the versions that share each facet. A slot numbers a version: entry `i` has slot `2 * i` for its
+    /// draft and `2 * i + 1` for its published version.
     groups: HashMap<Facet, Vec<u32>>,
-    /// Of everything but SQL, and of SQL. It is made for the first search.
+    /// The word indexes: first that of all text except SQL, then that of SQL. The first search builds them.
     pub(super) indexes: OnceLock<[WordIndex; 2]>,
     pub(super) size: usize,
 }
 
-/// All that filters and rights ask of one version.
+/// The properties of a version that list filters and permission checks look at.
 #[derive(PartialEq, Eq, Hash)]
 pub struct Facet {
     pub in_trash: bool,
@@ -49,17 +47,19 @@ pub struct Facet {
     pub is_waiting: bool,
     pub folder: Option<String>,
     pub collections: Vec<String>,
-    /// Those of the published version, which decide who gets the item today.
+    /// The collections of the published version, which decide who gets the item today.
     pub served_in: Vec<String>,
 }
 
+/// An item, with summaries of its draft and its published version.
 pub struct Entry {
     pub item: ItemRecord,
     pub draft: Option<Summary>,
     pub published: Option<Summary>,
 }
 
-/// What a list needs of one version. One that cannot be read has its item's name and is a developer's to mend.
+/// What a list needs to know about one version. A version that cannot be parsed is labelled with its item's name, and
+/// needs the developer role to edit.
 pub struct Summary {
     pub version: i64,
     pub label: String,
@@ -72,12 +72,13 @@ pub struct Summary {
     pub handles: Handles,
     words: String,
     sql_words: String,
-    /// A document's text is read when it is first searched.
+    /// The hash of a text document's content, which is loaded only when it is first searched.
     pub(super) text_hash: Option<String>,
     pub(super) text_words: OnceLock<String>,
 }
 
-/// A search term holds no space, so a text's distinct words are enough to find it in.
+/// Returns the distinct words of the texts, folded for search. They are enough to search in, because a search term
+/// holds no space.
 pub(super) fn distinct_words<'a>(texts: impl IntoIterator<Item = &'a str>) -> String {
     let words: BTreeSet<&str> = texts.into_iter().flat_map(str::split_whitespace).collect();
     coerce::searchable(&Vec::from_iter(words).join(" "))
@@ -118,7 +119,7 @@ impl Summary {
     }
 
     fn size(&self) -> usize {
-        // The index holds about as much again.
+        // The words count twice, because the word index holds about as much again.
         1024 + 2 * (self.words.len() + self.sql_words.len() + self.text_words.get().map_or(0, String::len))
     }
 }
@@ -176,9 +177,9 @@ impl Directory {
         self.groups.keys()
     }
 
-    /// The entries with a wanted version that has every one of the folded `terms`, in list order.
+    /// Returns, in list order, the entries with a version that passes `wanted` and has all the folded `terms`.
     pub fn select(&self, wanted: impl Fn(&Facet) -> bool, terms: &[String], in_sql_too: bool) -> Vec<&Arc<Entry>> {
-        // How many of the tests each slot has passed.
+        // This counts the tests that each slot has passed in order: first the filter, then one for each term.
         let mut passed = vec![0_usize; 2 * self.entries.len()];
         let mut pass = |test: usize, slots: &[u32]| {
             for slot in slots {

@@ -38,6 +38,7 @@ pub struct Stamped<T> {
     pub read_at: Tick,
 }
 
+/// A part of a workspace whose last change the feed tracks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Subject {
     Catalog,
@@ -55,12 +56,13 @@ impl Subject {
     }
 }
 
+/// Whether this node can read the feed from the store.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Health {
     Healthy,
     /// The store is out of reach. Reads are answered from memory.
     Degraded,
-    /// It has been out of reach for too long to answer at all.
+    /// The store has been out of reach for so long that the node answers nothing.
     Lost,
 }
 
@@ -76,6 +78,7 @@ pub enum FeedEvent {
     Lost,
 }
 
+/// The current tick, and the ticks of the last reset and of each subject's last change.
 #[derive(Default)]
 struct Marks {
     now: Tick,
@@ -86,7 +89,7 @@ struct Marks {
 struct Shared {
     reads_started: AtomicU64,
     wanted: Notify,
-    /// The number of the last read that ended, and how it left the node.
+    /// The number of the last read that ended, and the node's health after it.
     progress: watch::Sender<(u64, Health)>,
     marks: RwLock<Marks>,
 }
@@ -95,7 +98,7 @@ struct Shared {
 pub struct Feed(Arc<Shared>);
 
 impl Feed {
-    /// `grace` is how long the node may stay degraded.
+    /// Starts the task that reads the feed. `grace` is how long the node may stay degraded before it counts as lost.
     pub async fn start(store: Store, grace: Duration) -> store::Result<(Self, mpsc::UnboundedReceiver<FeedEvent>)> {
         let mut connection = store.feed_connection().await?;
         let position = connection.position().await?;
@@ -152,7 +155,8 @@ struct Reader {
     feed: Feed,
     store: Store,
     connection: Option<FeedConnection>,
-    /// A backlog too large to read in time is skipped at the next try, or the node would never catch up.
+    /// Whether the last read of a backlog failed. The next try then skips it, because a node would never catch up on a
+    /// backlog too large to read in time.
     failed_on_backlog: bool,
     position: Position,
     events: mpsc::UnboundedSender<FeedEvent>,
@@ -193,7 +197,7 @@ impl Reader {
         }
     }
 
-    /// A failure leaves no connection, so the next try makes a new one.
+    /// Reads the feed within the deadline. A failure drops the connection, so the next try makes a new one.
     async fn read_in_time(&mut self) -> Result<(), String> {
         // Every request waits for this task, so a panic must count as a failed read and not end it.
         let read = tokio::time::timeout(READ_DEADLINE, AssertUnwindSafe(self.read()).catch_unwind()).await;
@@ -220,7 +224,8 @@ impl Reader {
         Ok(())
     }
 
-    /// `None` is a new epoch, a lower number or a gap.
+    /// Marks what the rows changed and emits their events. `None` stands for a new epoch, a lower number or a gap, and
+    /// invalidates every cache.
     fn apply(&self, rows: Option<Vec<ChangeRow>>) {
         let mut marks = self.feed.0.marks.write();
         let at = Tick(marks.now.0 + 1);
@@ -247,7 +252,7 @@ impl Reader {
     }
 
     fn emit(&self, event: FeedEvent) {
-        // A command that serves nobody has dropped the receiver.
+        // The send fails in a command that serves no clients, since it has dropped the receiver.
         let _ = self.events.send(event);
     }
 }

@@ -1,3 +1,5 @@
+//! A compiled item, as the catalog holds it.
+
 use std::sync::{Arc, OnceLock};
 
 use crate::{
@@ -14,7 +16,7 @@ use crate::{
 
 /// One version of an item, compiled.
 pub struct Item {
-    /// 0 for a draft that is being tried, as is `version`.
+    /// The id is 0 for a draft that is being previewed, and so is `version`.
     pub id: i64,
     pub version: i64,
     pub definition: Definition,
@@ -26,6 +28,7 @@ pub struct Item {
     entries: [OnceLock<Arc<str>>; Revision::ALL.len()],
 }
 
+/// A stored resource's content. Unless it is inline, it is loaded by its hash when it is read.
 pub(super) struct Body {
     pub hash: String,
     pub size: usize,
@@ -36,7 +39,8 @@ impl Item {
     pub(super) fn compile(row: PublishedRow, engine_of: impl Fn(&Definition) -> Engine) -> Result<Self, String> {
         let (definition, facts) = row.parse().map_err(|error| error.to_string())?;
         let plan = Plan::of(&definition, engine_of(&definition)).map_err(|problem| problem.to_string())?;
-        // An estimate: the definition, its plan, its list entries and the joined list each hold the text once more.
+        // The size is an estimate: the definition, its plan, its list entries and the joined list each hold the text
+        // once more.
         let size = 2048 + 5 * row.outline_size() + row.inline_body.as_ref().map_or(0, Vec::len);
         let body = row.body_hash.map(|hash| Body {
             hash,
@@ -56,7 +60,7 @@ impl Item {
         })
     }
 
-    /// A definition that is not stored, to be answered from as if it were published.
+    /// Makes an item from an unsaved definition, so that it can be previewed as if it were published.
     pub fn draft(definition: Definition, plan: Plan, facts: Facts) -> Self {
         let body = definition.document().map(|document| document.content()).map(|bytes| Body {
             hash: String::new(),
@@ -76,7 +80,7 @@ impl Item {
         }
     }
 
-    /// Of a stored resource.
+    /// Returns the size in bytes of a stored resource's content, or 0 for any other item.
     pub fn content_size(&self) -> usize {
         self.body.as_ref().map_or(0, |body| body.size)
     }
@@ -94,7 +98,7 @@ impl Item {
         self.definition.readable().is_none_or(|readable| readable.listed != Some(false))
     }
 
-    /// The item as a list shows it, serialised once for each revision that asks.
+    /// Returns the item's list entry, which is serialised on first use for each revision.
     pub fn entry(&self, revision: Revision) -> &Arc<str> {
         self.entries[revision as usize].get_or_init(|| {
             let described = Described {
@@ -108,7 +112,7 @@ impl Item {
         })
     }
 
-    /// How long the results of its queries may be used again.
+    /// Returns for how many milliseconds the results of the item's queries may be cached.
     pub fn reuse_ms(&self) -> u64 {
         match &self.plan {
             Plan::Prompt(_) => 0,

@@ -32,7 +32,7 @@ pub struct Catalogs {
     store: Store,
     feed: Feed,
     loaded: Cache<WorkspaceId, Stamped<Arc<Catalog>>>,
-    /// One load at a time for each workspace. No request waits for another workspace's.
+    /// A lock for each workspace, so that it loads once at a time and no request waits for another workspace's load.
     loading: Cache<WorkspaceId, Arc<tokio::sync::Mutex<()>>>,
     bodies: Cache<(WorkspaceId, String), Arc<[u8]>>,
 }
@@ -55,24 +55,24 @@ impl Catalogs {
         }
     }
 
-    /// A catalog with every change that the feed has read. Call `Feed::sync` first.
+    /// Returns a catalog with every change that the feed has read. Call `Feed::sync` first.
     pub async fn get(self: &Arc<Self>, workspace: WorkspaceId) -> store::Result<Arc<Catalog>> {
         let needed = self.feed.changed_at(workspace, Subject::Catalog);
         if let Some(current) = self.loaded.get(&workspace).filter(|loaded| loaded.read_at >= needed) {
             return Ok(current.value);
         }
-        // In a task of its own, so that a client who hangs up does not waste a load that others wait for.
+        // Load in a separate task, so that a client who disconnects does not cancel a load that others wait for.
         let catalogs = self.clone();
         tokio::spawn(async move { catalogs.refresh(workspace, needed).await }).await?
     }
 
-    /// A catalog with every change committed so far.
+    /// Returns a catalog with every change committed so far.
     pub async fn latest(self: &Arc<Self>, workspace: WorkspaceId) -> store::Result<Arc<Catalog>> {
         self.feed.sync().await;
         self.get(workspace).await
     }
 
-    /// What is in memory, however old: all that a degraded node has.
+    /// Returns the catalog in memory, however old. That is all that a degraded node has.
     pub fn last_known(&self, workspace: WorkspaceId) -> Option<Arc<Catalog>> {
         self.loaded.get(&workspace).map(|loaded| loaded.value)
     }
@@ -93,7 +93,7 @@ impl Catalogs {
         Ok(catalog)
     }
 
-    /// A stored resource's content. It is named by its hash, so a cached one is never stale.
+    /// Returns a stored resource's content. It is cached by its hash, so a cached copy is never stale.
     pub async fn body(&self, workspace: WorkspaceId, item: &Item) -> store::Result<Arc<[u8]>> {
         let Some(body) = &item.body else { return Ok(Arc::default()) };
         if let Some(bytes) = &body.inline {
@@ -109,7 +109,8 @@ impl Catalogs {
     }
 }
 
-/// One that is over the capacity by itself must still be kept, or each request would load it again.
+/// Returns a cache entry's weight, capped at the capacity. An entry that is larger than the whole cache must still be
+/// kept, or each request would load it again.
 fn weight(bytes: usize, capacity: usize) -> u32 {
     u32::try_from(bytes.min(capacity)).unwrap_or(u32::MAX)
 }

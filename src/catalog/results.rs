@@ -1,4 +1,4 @@
-//! Query results that may be used again, within a budget of bytes for each workspace.
+//! A cache of query results, with a budget of bytes for each workspace.
 
 use std::{
     sync::Arc,
@@ -49,7 +49,7 @@ impl Results {
         }
     }
 
-    /// The job's rows and how long they may still be kept. Those who miss together share one query.
+    /// Returns the job's rows, and how much longer they may be cached. Concurrent cache misses share one query.
     pub async fn run(
         &self,
         workspace: WorkspaceId,
@@ -58,7 +58,7 @@ impl Results {
         job: Job<'_>,
         lifetime: Duration,
     ) -> Result<(Rows, Duration), SourceError> {
-        // With the last change in the key, nobody gets a result from before it, nor joins a query from before it.
+        // The key includes the last change, so that no request gets a result, or joins a query, from before it.
         let source = Subject::source(item.definition.query.source.as_deref().unwrap_or_default());
         let changes = [source, Subject::Rows(item.id)].map(|subject| self.feed.changed_at(workspace, subject));
         let key = digest(format!("{:?}", (changes, item.version, field, job.values, job.mode, job.budget)));

@@ -1,3 +1,5 @@
+//! Indexes a catalog's published items of one kind by position, name and URI.
+
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -15,7 +17,7 @@ pub struct Place {
     pub id: i64,
 }
 
-/// A map whose copy shares all that is not changed afterwards, so an edit costs the same in a workspace of any size.
+/// A persistent map: a copy shares all unchanged parts, so an edit costs the same in a workspace of any size.
 type Map<K, V> = immutable_chunkmap::map::Map<K, V, 32>;
 
 /// The published items of one kind.
@@ -26,7 +28,7 @@ pub(super) struct Shelf {
     pub by_name: Map<Arc<str>, Arc<Item>>,
     /// Resources, by normalised URI.
     pub by_uri: Map<Arc<str>, Arc<Item>>,
-    /// Items that no longer compile, with the reason. They are absent for clients.
+    /// Items that no longer compile, with the reason. Clients do not see them.
     pub broken: Map<i64, String>,
     /// How many of the items are in a collection, how many have a listing, and how many write.
     pub in_collections: usize,
@@ -48,9 +50,9 @@ fn counts(item: &Item) -> (usize, usize) {
 }
 
 impl Shelf {
-    /// Compiles only the rows with a new version.
+    /// Applies the changed rows, compiling only those with a new version.
     pub fn update(&mut self, rows: Vec<PublishedRow>, engine_of: impl Fn(&Definition) -> Engine) {
-        // All leave before any comes back, since two can swap their names or addresses.
+        // Remove all the changed items before adding any back, since two can swap their names or addresses.
         let known: Vec<_> = rows.iter().map(|row| self.remove(row.id)).collect();
         for (row, known) in rows.into_iter().zip(known) {
             let place = Place { position: row.position, id: row.id };

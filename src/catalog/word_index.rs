@@ -1,11 +1,13 @@
+//! An index for substring search over the words of many texts.
+
 use std::collections::HashMap;
 
 /// Finds the texts that have a word with a term anywhere in it. A search reads each distinct word once, however many
 /// texts there are.
 pub struct WordIndex {
-    /// Each followed by a space.
+    /// All the distinct words, each followed by a space.
     words: String,
-    /// Where each word starts, and the texts that have it.
+    /// For each word, its offset in `words` and the numbers of the texts that contain it.
     holders: Vec<(usize, Vec<u32>)>,
 }
 
@@ -23,7 +25,7 @@ impl WordIndex {
         index
     }
 
-    /// A text can come more than once.
+    /// Yields, for each word that contains the term, the numbers of its texts. A text can appear more than once.
     pub fn find<'a>(&'a self, term: &'a str) -> impl Iterator<Item = &'a [u32]> {
         let mut last = None;
         let words =

@@ -1,5 +1,5 @@
-//! `ask` in the 2025 revisions, where the server sends a request of its own while the call is open. Each answer starts
-//! the next round of the call, as a client of the later revision would.
+//! Elicitation in the 2025 revisions, where the server sends a request of its own while the call is open. Each answer
+//! starts the next round of the call, as a client of the stateless revision would.
 
 use serde_json::json;
 use tokio::sync::mpsc;
@@ -11,20 +11,22 @@ use crate::{
     watch::TIME_TO_ANSWER,
 };
 
-/// An answer that does not fit is asked for again, which must end if a program gives it.
+/// A question is asked at most this many times. An invalid answer is asked for again, which would never end if a
+/// program kept giving it.
 const MOST_TRIES: usize = 3;
 
-/// The way to a client that can show forms.
+/// The channel for sending elicitation requests to a client that can show forms.
 #[derive(Clone)]
 pub(super) struct Line {
     pub output: mpsc::Sender<String>,
     /// Only this session can answer.
     pub session: String,
-    /// Cancelled when no answer can come any more.
+    /// This is cancelled when no answer can arrive any more.
     pub ended: CancellationToken,
 }
 
 impl Call {
+    /// Runs the call round by round, sending each question to the client and waiting for its answer.
     pub(super) async fn converse(mut self, line: Line) -> Result<Outcome, Fault> {
         let (hub, method) = (self.endpoint.hub.clone(), self.method);
         let stop = |why: &str| match method {
@@ -41,7 +43,7 @@ impl Call {
                 return stop("The answers did not fit the form, so nothing was run.");
             }
             let mut open = hub.open_question(&self.admission, &line.session)?;
-            // A failure shows in the wait below.
+            // If the send fails, the wait below sees that the channel is closed.
             let _ = line.output.send(question.request(&open.id, self.revision)).await;
             let answer = tokio::select! {
                 biased;

@@ -12,7 +12,7 @@ use crate::{
 pub const VERSION: &str = "MCP-Protocol-Version";
 pub const SESSION: &str = "Mcp-Session-Id";
 
-/// The header's one value, if it was sent.
+/// Returns the header's value, if it was sent. A repeated header is an error.
 pub fn single<'a>(headers: &'a HeaderMap, name: &str) -> Result<Option<&'a str>, Fault> {
     let mut values = headers.get_all(name).iter();
     let Some(value) = values.next() else { return Ok(None) };
@@ -25,6 +25,7 @@ pub fn single<'a>(headers: &'a HeaderMap, name: &str) -> Result<Option<&'a str>,
         .map_err(|_| Fault::HeaderMismatch(format!("{name} holds characters that need the base64 form")))
 }
 
+/// Returns the header's value, decoded if it has the `=?base64?...?=` form.
 fn decoded(headers: &HeaderMap, name: &str) -> Result<Option<String>, Fault> {
     let Some(value) = single(headers, name)? else { return Ok(None) };
     let Some(encoded) = value.strip_prefix("=?base64?").and_then(|rest| rest.strip_suffix("?=")) else {
@@ -44,6 +45,7 @@ pub fn compare(name: &str, header: Option<&str>, body: &str) -> Result<(), Fault
     }
 }
 
+/// Checks that `Mcp-Method` and `Mcp-Name` agree with the body.
 pub fn check_standard(headers: &HeaderMap, request: &Request) -> Result<(), Fault> {
     compare("Mcp-Method", single(headers, "Mcp-Method")?, &request.method)?;
     let key = match Method::parse(&request.method) {
@@ -51,13 +53,14 @@ pub fn check_standard(headers: &HeaderMap, request: &Request) -> Result<(), Faul
         Some(Method::Read) => "uri",
         _ => return Ok(()),
     };
-    // A body without one is refused later, for that reason.
+    // A body that lacks the name or URI is rejected later, with an error that says so.
     match request.params.get(key).and_then(Value::as_str) {
         Some(named) => compare("Mcp-Name", decoded(headers, "Mcp-Name")?.as_deref(), named),
         None => Ok(()),
     }
 }
 
+/// Checks that each `Mcp-Param-*` header agrees with the tool argument that it mirrors.
 pub fn check_parameters(headers: &HeaderMap, mirrored: &[MirroredHeader], arguments: &Arguments) -> Result<(), Fault> {
     mirrored.iter().try_for_each(|mirror| {
         let name = format!("Mcp-Param-{}", mirror.name);
@@ -70,7 +73,7 @@ pub fn check_parameters(headers: &HeaderMap, mirrored: &[MirroredHeader], argume
             (Some(_), None) => {
                 Err(Fault::HeaderMismatch(format!("{name} was sent but the arguments have no such value")))
             }
-            // 42.0 and 42 are one number.
+            // Compare numbers by value, so that 42.0 matches 42.
             (Some(header), Some(value @ Value::Number(_))) => {
                 let number =
                     serde_json::from_str::<serde_json::Number>(&header).map(|number| coerce::display(&number.into()));

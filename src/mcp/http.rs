@@ -1,4 +1,5 @@
-//! Streamable HTTP: admission, the body, and the stateless revision. `session` has the revisions with a handshake.
+//! The Streamable HTTP transport: authenticates a request, reads its body and serves the stateless revision. Requests
+//! of the revisions with a handshake are passed on to the session code.
 
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
@@ -55,7 +56,8 @@ async fn handle(
     let admission = match endpoint.gate.admit(credential, Some(site.client_address(peer, &parts.headers))).await {
         Ok(admission) => admission,
         Err(denied) => {
-            // A stranger's body is not read. The clients of others show the reason only if it has their id.
+            // An unknown caller's body is not read. For other callers, find the request id, because clients show an
+            // error only if it carries their id.
             let id = if denied == Denied::Unknown { None } else { Box::pin(id_in(&parts.headers, body)).await };
             return reply::denial(&denied, id.as_ref(), || {
                 // The metadata's `resource` has to be the very address that the client used.
@@ -88,6 +90,7 @@ pub(super) fn not_allowed() -> Response {
     ([(header::ALLOW, "POST")], reply::refusal(&refusal)).into_response()
 }
 
+/// Reads the request id from the body of a rejected request, if the body is small and arrives quickly.
 async fn id_in(headers: &HeaderMap, body: Body) -> Option<RequestId> {
     if traffic::declared_length(headers).is_some_and(|length| length > REFUSED_BODY_BYTES) {
         traffic::discard(headers, body.into_data_stream());
@@ -129,7 +132,7 @@ async fn post(
         }
         value => Message::from_value(value),
     };
-    // A header that stands twice is refused further on, where the refusal can carry the id.
+    // A repeated header is rejected further on, where the error can carry the request id.
     let header_revision = headers::single(&headers, headers::VERSION).ok().flatten().and_then(Revision::parse);
     let request = match message {
         Ok(Message::Request(request)) => request,
@@ -153,12 +156,12 @@ async fn post(
         Ok(response) => room.send(response).await.map_err(Fault::from),
         refused => refused,
     };
-    // The method goes along for the metrics.
+    // The method is attached to the response for the metrics.
     Ok((method.map(Extension), answered.unwrap_or_else(|fault| reply::fault(&fault, Some(&id), revision)))
         .into_response())
 }
 
-/// `None` for a request of a revision that has a handshake.
+/// Returns the request's stateless revision, or `None` if its revision has a handshake.
 fn stateless_revision(
     headers: &HeaderMap,
     request: &Request,
@@ -173,7 +176,8 @@ fn stateless_revision(
     Ok(Some(declared_revision(request)?).filter(|revision| revision.is_stateless()))
 }
 
-/// When the client hangs up, the response's future is dropped, and with it the query.
+/// Serves a request of the stateless revision. If the client disconnects, the response's future is dropped, and with it
+/// the query.
 async fn stateless(
     endpoint: &Arc<Endpoint>,
     admission: &Admission,
@@ -188,7 +192,7 @@ async fn stateless(
     }
     let (id, progress_token) = (call.request.id.clone(), call.request.progress_token());
     if progress_token.is_some() {
-        // Progress fixes the status at 200, so it must not begin before the checks that need the catalog.
+        // Sending progress fixes the HTTP status at 200, so load the catalog first, while a failure can still set it.
         endpoint.answerer.begin(admission, revision, false).await?;
     }
     Ok(reply::to_work(id, revision, progress_token, None, Box::pin(call.answer().map(Some))).await)
@@ -204,7 +208,7 @@ async fn listen(Call { endpoint, admission, revision, mut request, .. }: Call) -
         match subscription.next().await {
             Heard::Notice(notice) => Some((notice.render(Some(&id)), Some((subscription, id)))),
             Heard::ShuttingDown => Some((Outcome::ListenEnded.response(&id, revision), None)),
-            // With no result the client comes again, and then learns why.
+            // When the stream ends without a result, the client reconnects and then learns the reason.
             Heard::Closed => None,
         }
     });

@@ -1,4 +1,4 @@
-//! The MCP door, over Streamable HTTP and over stdio.
+//! The MCP interface, over Streamable HTTP and over stdio.
 
 mod dialogue;
 mod headers;
@@ -30,6 +30,7 @@ use crate::{
 const PROGRESS_EVERY: Duration = Duration::from_millis(250);
 const LARGEST_BATCH: usize = 100;
 
+/// The services that both MCP transports share.
 pub struct Endpoint {
     pub gate: Arc<Gate>,
     pub answerer: Arc<Answerer>,
@@ -47,9 +48,9 @@ struct Call {
     revision: Revision,
     method: Method,
     request: Request,
-    /// The HTTP headers, where they must mirror a tool's arguments.
+    /// The HTTP headers, in the revision that requires them to mirror a tool's arguments.
     mirrors: Option<HeaderMap>,
-    /// In the 2025 revisions, the way to ask the person.
+    /// The channel for elicitation requests, in the 2025 revisions.
     line: Option<Line>,
 }
 
@@ -87,6 +88,7 @@ impl Call {
         }
     }
 
+    /// Dispatches the request once, by its method. The outcome may be an elicitation that needs another round.
     async fn round(self, accepts_forms: bool) -> Result<Outcome, Fault> {
         let Self { endpoint, admission, revision, method, mut request, mirrors, .. } = self;
         let asking = endpoint.answerer.begin(&admission, revision, accepts_forms).await?;
@@ -116,19 +118,21 @@ fn response(result: Result<Outcome, Fault>, id: &RequestId, revision: Revision) 
     result.map_or_else(|fault| fault.response(Some(id), revision), |outcome| outcome.response(id, revision))
 }
 
-/// The revision that a request's metadata names.
+/// Returns the revision that a request's metadata names.
 fn declared_revision(request: &Request) -> Result<Revision, Fault> {
     let version = request.declared_version()?;
     Revision::parse(version).ok_or_else(|| Fault::UnsupportedVersion(version.to_owned()))
 }
 
+/// One output of a running request.
 enum Step<T> {
-    /// A progress notification or a question.
+    /// A progress notification or an elicitation message.
     Message(String),
     Done(T),
 }
 
-/// What the work sends while it runs, a progress notification now and then if there is a token, and last its result.
+/// Runs the work as a stream. It yields the messages that the work sends, a periodic progress notification if there is
+/// a token, and finally the work's result.
 fn in_steps<T>(
     token: Option<RequestId>,
     sent: Option<mpsc::Receiver<String>>,

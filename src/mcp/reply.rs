@@ -1,4 +1,4 @@
-//! MCP messages as HTTP responses.
+//! Turns MCP messages into HTTP responses.
 
 use std::{convert::Infallible, time::Duration};
 
@@ -38,12 +38,12 @@ pub fn fault(fault: &Fault, id: Option<&RequestId>, revision: Revision) -> Respo
     response
 }
 
-/// For a request that was turned away before its id or revision was known.
+/// Builds the error response for a request that was rejected before its id or revision was known.
 pub fn refusal(cause: &Fault) -> Response {
     fault(cause, None, Revision::LATEST)
 }
 
-/// `challenge` makes the `WWW-Authenticate` header.
+/// Builds the response for a request that was not admitted. `challenge` makes the `WWW-Authenticate` header.
 pub fn denial(denied: &Denied, id: Option<&RequestId>, challenge: impl FnOnce() -> String) -> Response {
     let header = match denied {
         Denied::Unknown | Denied::NoCollections => Some((header::WWW_AUTHENTICATE, challenge())),
@@ -61,8 +61,8 @@ pub fn events(messages: impl Stream<Item = String> + Send + 'static) -> Response
     (headers, Sse::new(events).keep_alive(KeepAlive::new().interval(KEEP_ALIVE))).into_response()
 }
 
-/// Plain JSON, unless the work has a question or progress to send first.
-/// Work that gives `None` was cancelled, and gets no response.
+/// Runs the work and responds with plain JSON, or with an event stream if there is an elicitation or progress to send
+/// first. Work that returns `None` was cancelled, and gets no JSON-RPC response.
 pub async fn to_work(
     id: RequestId,
     revision: Revision,

@@ -19,7 +19,7 @@ use crate::{
     watch::{Heard, Session},
 };
 
-/// An HTTP request of such a revision. It is served even if it names no session.
+/// An HTTP request of a revision that has a handshake. It is served even if it names no session.
 #[derive(Clone)]
 pub struct InSession {
     endpoint: Arc<Endpoint>,
@@ -85,7 +85,8 @@ impl InSession {
         .await)
     }
 
-    /// In these revisions a disconnect does not cancel, so the work has a task of its own. `None` means cancelled.
+    /// Answers the request in a task of its own, because in these revisions a disconnect does not cancel it. Returns
+    /// `None` if the client cancelled it.
     async fn detached(self, request: Request, line: Option<Line>) -> Option<Result<Outcome, Fault>> {
         let task = tokio::spawn(async move {
             let (workspace, id) = (self.admission.caller.workspace, request.id.to_string());
@@ -94,7 +95,7 @@ impl InSession {
         task.await.unwrap_or_else(|error| Some(Err(Fault::Internal(error.to_string()))))
     }
 
-    /// Among whose requests an id is unique.
+    /// Returns the scope within which request ids are unique: the session, or else the account.
     fn scope(&self) -> String {
         self.session.as_ref().map_or_else(|| format!("{:?}", self.admission.account), |session| session.key.clone())
     }
@@ -120,6 +121,7 @@ impl InSession {
         Ok(Outcome::Empty)
     }
 
+    /// Handles a message that gets no JSON-RPC response, such as a cancellation or the answer to an elicitation.
     pub async fn notified(&self, message: Message) -> Result<Response, Fault> {
         let caller = &self.admission.caller;
         let hub = &self.endpoint.hub;
@@ -144,7 +146,7 @@ impl InSession {
         let mut responses: Vec<String> = Vec::new();
         let mut room = self.endpoint.limits.max_answer_bytes;
         for (index, value) in batch.into_iter().enumerate() {
-            // The first was counted on admission.
+            // The first message was counted against the rate limit on admission.
             let charged = if index == 0 { Ok(()) } else { self.endpoint.gate.admit_again(&self.admission).await };
             let text = match (Message::from_value(value), charged) {
                 (Err((id, fault)), _) => Some(fault.response(id.as_ref(), self.revision)),
@@ -197,7 +199,8 @@ impl InSession {
     async fn stream(self) -> Result<Response, Fault> {
         let Self { endpoint, admission, session, .. } = &self;
         let subscription = endpoint.hub.listen(admission.clone(), &Filter::all_lists(), session.as_ref())?;
-        // After listening has begun, so that a subscription made meanwhile arrives one way or the other.
+        // Load the stored subscriptions after listening has begun, so that one made meanwhile arrives either here or
+        // through the feed.
         if let Some(session) = session {
             subscription.watch(endpoint.sessions.subscriptions(&admission.caller, session).await?)?;
         }
@@ -219,7 +222,7 @@ impl InSession {
         )))
     }
 
-    /// An open stream counts as use. `false` when the session is gone all the same.
+    /// Renews the session, since an open stream counts as use. Returns `false` if the session is gone anyway.
     async fn keep_session(&self) -> bool {
         let Some(session) = &self.session else { return true };
         let renewed = Box::pin(self.endpoint.sessions.renew(&self.admission, session.key.clone())).await;

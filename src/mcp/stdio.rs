@@ -20,16 +20,16 @@ use crate::{
     watch::{Heard, Subscription},
 };
 
-/// A client that does not read holds up its own answers, and no more than this waits in memory.
+/// At most this many lines wait in memory. Beyond that, a client that does not read holds up its own answers.
 const QUEUED_LINES: usize = 16;
 
 struct Connection {
     endpoint: Arc<Endpoint>,
     credential: Credential,
     output: mpsc::Sender<String>,
-    /// What a handshake agreed, and the notices that came with it.
+    /// The revision that the handshake agreed on, and the subscription that it opened.
     handshake: Option<(Revision, Arc<Subscription>)>,
-    /// If the handshake said that the client shows forms.
+    /// The channel for elicitation, if the handshake said that the client can show forms.
     line: Option<(WorkspaceId, Line)>,
     requests: JoinSet<()>,
     streams: JoinSet<()>,
@@ -90,7 +90,7 @@ impl Connection {
         }
     }
 
-    /// For a message that does not name its own.
+    /// Returns the revision to use for a message that does not name its own.
     fn revision(&self) -> Revision {
         self.handshake.as_ref().map_or(Revision::LATEST, |(revision, _)| *revision)
     }
@@ -121,7 +121,7 @@ impl Connection {
         }
         let output = self.output.clone();
         self.requests.spawn(async move {
-            // One that was cancelled gets no response.
+            // A call that was cancelled gets no response.
             responses.extend(join_all(calls).await.into_iter().flatten());
             if !responses.is_empty() {
                 let _ = output.send(format!("[{}]", responses.join(","))).await;
@@ -130,7 +130,8 @@ impl Connection {
         None
     }
 
-    /// Returns the response, unless there is none or a task will give it. Those of a `batch` are added to it.
+    /// Handles one message. Returns the response, unless there is none or a task will produce it. Within a batch, such
+    /// a task is added to `batch`.
     async fn message(&mut self, value: Value, batch: Option<&mut Vec<JoinHandle<String>>>) -> Option<String> {
         match Message::from_value(value) {
             Ok(Message::Request(request)) => {
@@ -157,7 +158,7 @@ impl Connection {
             _ if request.has_metadata() => declared_revision(&request)?,
             (Some(Method::Initialize), _) => Revision::agreed(&request.take::<String>("protocolVersion")?),
             (_, Some((revision, _))) => *revision,
-            // The one request that may come before a handshake.
+            // A ping is the only request without metadata that may come before a handshake.
             (Some(Method::Ping), None) => Revision::Nov2025,
             (_, None) => declared_revision(&request)?,
         };
@@ -233,7 +234,8 @@ async fn answer(call: Call, output: mpsc::Sender<String>) {
     }
 }
 
-/// `id` is that of the `subscriptions/listen` request, if the notices come from one.
+/// Writes a subscription's notifications to the output until it ends. `id` is that of the `subscriptions/listen`
+/// request, if one opened it.
 async fn relay(subscription: Arc<Subscription>, id: Option<RequestId>, output: mpsc::Sender<String>) {
     let last = loop {
         match subscription.next().await {

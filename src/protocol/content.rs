@@ -1,7 +1,10 @@
+//! The content blocks, resource contents and links that MCP results carry.
+
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::Serialize;
 use serde_with::skip_serializing_none;
 
+/// A content block of a prompt message or a tool result.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase")]
 pub enum Block {
@@ -17,7 +20,7 @@ impl Block {
         Self::Text { text: text.into() }
     }
 
-    /// An image or audio, by the MIME type. `data` is base64.
+    /// Makes an image or audio block from base64 `data`. Returns `None` for any other MIME type.
     pub fn media(data: String, mime_type: String) -> Option<Self> {
         match mime_type.split('/').next()?.to_ascii_lowercase().as_str() {
             "image" => Some(Self::Image { data, mime_type }),
@@ -26,7 +29,7 @@ impl Block {
         }
     }
 
-    /// Roughly what the block takes on the wire.
+    /// Returns roughly how many bytes the block takes on the wire.
     pub fn size(&self) -> usize {
         match self {
             Self::Text { text } => text.len(),
@@ -41,6 +44,7 @@ impl Block {
     }
 }
 
+/// The contents of one resource.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Contents {
@@ -54,7 +58,7 @@ pub struct Contents {
 #[serde(rename_all = "lowercase")]
 pub enum Payload {
     Text(String),
-    /// Base64.
+    /// Binary data, encoded as base64.
     Blob(String),
 }
 

@@ -1,4 +1,4 @@
-//! How an item appears in a list.
+//! Builds the JSON entry that describes an item in an MCP list.
 
 use serde_json::{Value, json};
 
@@ -12,7 +12,7 @@ use crate::model::{
     uri,
 };
 
-/// All that an entry is made from.
+/// The parts of an item that its list entry is built from.
 pub struct Described<'a> {
     pub definition: &'a Definition,
     pub plan: &'a Plan,
@@ -21,14 +21,15 @@ pub struct Described<'a> {
     pub published_at: Timestamp,
 }
 
-/// An entry in the latest revision's shape.
+/// A list entry, held in the latest revision's shape until it is rendered.
 pub struct ListEntry {
     json: Value,
+    /// Whether the tool's output may be other than an object, so that older revisions must wrap its schema.
     bare_output: bool,
 }
 
 impl ListEntry {
-    /// Takes an entry whose null fields are to be left out.
+    /// Makes an entry from its JSON, leaving out the null fields.
     pub fn new(json: Value) -> Self {
         Self { json: without_nulls(json), bare_output: false }
     }
@@ -88,7 +89,8 @@ fn describe_readable(json: &mut Value, item: &Described<'_>, plan: &ReadPlan) {
 fn describe_tool(json: &mut Value, plan: &ToolPlan, signature: &Signature, mut annotations: ToolAnnotations) {
     annotations.read_only_hint.get_or_insert(!plan.writes);
     if plan.writes {
-        // These are the protocol's defaults too, but not every client applies them. A trigger can make any write destroy.
+        // These are the protocol's defaults too, but not every client applies them. A trigger can make any write
+        // destructive.
         annotations.destructive_hint.get_or_insert(true);
         annotations.idempotent_hint.get_or_insert(false);
     }

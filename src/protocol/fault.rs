@@ -1,3 +1,5 @@
+//! JSON-RPC errors, with their codes and HTTP statuses.
+
 use serde_json::{Value, json};
 
 use super::{RequestId, Revision};
@@ -29,7 +31,7 @@ pub enum Fault {
     Internal(String),
     #[error("Lectern cannot reach its store; try again shortly")]
     Unavailable,
-    /// Turned away by the transport, with this HTTP status.
+    /// The transport rejected the request, with this HTTP status.
     #[error("{1}")]
     Refused(u16, String),
 }
@@ -41,7 +43,8 @@ impl From<Busy> for Fault {
 }
 
 impl Fault {
-    /// An error travels with 200, except for a malformed request and where MCP names a status.
+    /// Returns the HTTP status. It is 200, except for a malformed or rejected request, an unreachable store, and where
+    /// MCP names a status.
     pub fn http_status(&self, revision: Revision) -> u16 {
         match self {
             Self::Parse(_)

@@ -1,3 +1,5 @@
+//! The notifications that the server sends, and the filter with which a client subscribes to them.
+
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
@@ -6,7 +8,7 @@ use serde_json::{Value, json};
 use super::{RequestId, SUBSCRIPTION_ID};
 use crate::model::kind::Kind;
 
-/// What a listener asked to hear.
+/// The notifications that a client subscribes to.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Filter {
@@ -21,7 +23,7 @@ pub struct Filter {
 }
 
 impl Filter {
-    /// What a client of the 2025 revisions hears without asking.
+    /// Returns the filter for all list changes, which a client of the 2025 revisions gets without subscribing.
     pub fn all_lists() -> Self {
         Self { prompts_list_changed: true, resources_list_changed: true, tools_list_changed: true, ..Self::default() }
     }
@@ -40,12 +42,13 @@ impl Filter {
     }
 }
 
+/// A notification that a list or a resource has changed.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Notice {
     Prompts,
     Resources,
     Tools,
-    /// The URI as the listener spelt it.
+    /// A resource has changed. The URI is spelt as the client subscribed to it.
     Updated(String),
 }
 
@@ -58,7 +61,7 @@ impl Notice {
         }
     }
 
-    /// A stream that a session opened has no subscription id.
+    /// Serialises the notification. `subscription` is `None` on a session's stream, which has no subscription id.
     pub fn render(&self, subscription: Option<&RequestId>) -> String {
         let (method, params) = match self {
             Self::Prompts => ("notifications/prompts/list_changed", json!({})),
@@ -71,12 +74,12 @@ impl Notice {
 }
 
 impl RequestId {
-    /// On stdio, this is how a server breaks off the subscription of this id.
+    /// Builds the notification with which the server ends the subscription of this id on stdio.
     pub fn cancellation(&self) -> String {
         notification("notifications/cancelled", json!({"requestId": self}), Some(self))
     }
 
-    /// A progress notification for this token. There is no total: a query cannot tell how far it is.
+    /// Builds a progress notification for this token. It has no total, because a query cannot tell how far it is.
     pub fn progress(&self, step: u32) -> String {
         notification("notifications/progress", json!({"progressToken": self, "progress": step}), None)
     }

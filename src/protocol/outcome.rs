@@ -1,4 +1,4 @@
-//! Results, and how each revision writes them.
+//! The results of MCP requests, and how each revision serialises them.
 
 use std::sync::Arc;
 
@@ -11,6 +11,7 @@ use crate::model::{definition::Speaker, effort, kind::Kind, settings::CacheHint}
 const BYTES_PER_STEP: usize = 4;
 const SERVER_INFO: &str = concat!(r#"{"name":"lectern","version":""#, env!("CARGO_PKG_VERSION"), r#""}"#);
 
+/// The result of an MCP request, in a form that is the same for all revisions.
 #[derive(Debug)]
 pub enum Outcome {
     /// The answer to `server/discover`, or to `initialize` in the revisions that have it.
@@ -38,10 +39,11 @@ pub enum Outcome {
     Empty,
 }
 
+/// One page of a list.
 #[derive(Debug)]
 pub struct Page {
     pub kind: Kind,
-    /// Serialised. One may be several, with their commas.
+    /// The entries as JSON. One string may hold several entries, joined by commas.
     pub entries: Vec<Arc<str>>,
     pub next_cursor: Option<String>,
     pub hint: CacheHint,
@@ -54,15 +56,17 @@ pub struct ToolResult {
     pub is_error: bool,
 }
 
+/// The structured content of a tool result.
 #[derive(Debug)]
 pub struct Structured {
     pub json: String,
-    /// It may be other than an object.
+    /// Whether the JSON may be other than an object, so that older revisions must wrap it.
     pub bare: bool,
-    /// It also goes before `content`, as a text block.
+    /// Whether the JSON is also sent as a text block, before the other content.
     pub as_text: bool,
 }
 
+/// A question for the user, with the schema of its form and the encrypted state that resumes the call.
 #[derive(Debug)]
 pub struct Elicitation {
     pub key: String,
@@ -80,18 +84,19 @@ impl Elicitation {
         params
     }
 
-    /// As a request from the server, which is how the 2025 revisions ask.
+    /// Serialises the elicitation as a request from the server, which is how the 2025 revisions ask.
     pub fn request(&self, id: &str, revision: Revision) -> String {
         json!({"jsonrpc": "2.0", "id": id, "method": "elicitation/create", "params": self.params(revision)}).to_string()
     }
 
+    /// Builds the notification that cancels the elicitation request with this id.
     pub fn withdrawal(id: &str) -> String {
         json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": id}}).to_string()
     }
 }
 
 impl Page {
-    /// The entries as a JSON array.
+    /// Returns the entries as a JSON array.
     pub fn json(&self) -> String {
         format!("[{}]", self.entries.join(","))
     }
@@ -211,7 +216,7 @@ impl Writer {
 }
 
 impl Outcome {
-    /// Enough for most responses, so that a large one is not moved as it grows.
+    /// Estimates a buffer size that is enough for most responses, so that a large one is not moved as it grows.
     fn likely_size(&self) -> usize {
         512 + match self {
             Self::Page(page) => page.entries.iter().map(|entry| entry.len() + 1).sum(),
@@ -219,13 +224,13 @@ impl Outcome {
             Self::Read { contents: Contents { payload: Payload::Text(body) | Payload::Blob(body), .. }, .. } => {
                 body.len()
             }
-            // Once as it is, and once as text with its quotes escaped.
+            // The JSON is sent twice: as it is, and as text with its quotes escaped.
             Self::Tool(ToolResult { structured: Some(structured), .. }) => structured.json.len() * 7 / 3,
             _ => 0,
         }
     }
 
-    /// The whole JSON-RPC response.
+    /// Serialises the whole JSON-RPC response.
     pub fn response(self, id: &RequestId, revision: Revision) -> String {
         String::from_utf8(self.response_bytes(id, revision)).unwrap_or_default()
     }

@@ -1,3 +1,5 @@
+//! Parses incoming JSON-RPC messages and the parameters of MCP requests.
+
 use std::{collections::BTreeMap, fmt};
 
 use serde::{Deserialize, de::DeserializeOwned};
@@ -54,6 +56,7 @@ impl Method {
         Self::NAMES.into_iter().find(|(known, _)| *known == name).map(|(_, method)| method)
     }
 
+    /// Whether a request of this method can lead to an elicitation.
     pub fn may_ask(self) -> bool {
         matches!(self, Self::Call | Self::Get)
     }
@@ -69,7 +72,7 @@ pub fn is_traceparent(text: &str) -> bool {
     text.split('-').map(|part| is_hex(part).then_some(part.len())).eq([2, 32, 16, 2].map(Some))
 }
 
-/// A string or an integer, kept as JSON. Progress tokens have the same form.
+/// A request id: a string or an integer, kept as JSON. Progress tokens have the same form.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize)]
 pub struct RequestId(Value);
 
@@ -92,11 +95,12 @@ impl fmt::Display for RequestId {
     }
 }
 
+/// A JSON-RPC message from the client.
 #[derive(Debug)]
 pub enum Message {
     Request(Request),
     Cancelled(RequestId),
-    /// The response to a request of Lectern's, whose ids are strings. An error comes as null.
+    /// The client's response to a request from Lectern, whose ids are strings. An error response has a null value.
     Answer(String, Value),
     /// Any other notification or response.
     Other,
@@ -109,7 +113,7 @@ pub struct Request {
     pub params: Map<String, Value>,
 }
 
-/// A message, or a batch of them.
+/// Parses the JSON of a message, or of a batch of messages.
 pub fn read_json(text: &[u8]) -> Result<Value, Fault> {
     json::read(text, json::MOST_IN_A_REQUEST).map_err(|unread| match unread {
         Unread::TooMany(_) => Fault::Refused(413, format!("The request holds {unread}")),
@@ -118,7 +122,7 @@ pub fn read_json(text: &[u8]) -> Result<Value, Fault> {
 }
 
 impl Message {
-    /// A refusal comes with the request's id, if it had a readable one.
+    /// Parses one message. An error comes with the request's id, if it had a readable one.
     pub fn from_value(value: Value) -> Result<Self, (Option<RequestId>, Fault)> {
         let invalid = |id: &Option<RequestId>, message: &str| (id.clone(), Fault::InvalidRequest(message.to_owned()));
         let Value::Object(mut fields) = value else { return Err(invalid(&None, "send one JSON-RPC message")) };
@@ -155,12 +159,12 @@ impl Request {
         self.params.get("_meta")?.get(key)
     }
 
-    /// Whether the request speaks for itself, rather than relying on a handshake.
+    /// Whether the request names its own protocol version, rather than relying on a handshake.
     pub fn has_metadata(&self) -> bool {
         self.meta(VERSION_KEY).is_some()
     }
 
-    /// The revision that the metadata names, once the required fields are known to be there.
+    /// Returns the protocol version that the metadata names. It fails if a required metadata field is missing.
     pub fn declared_version(&self) -> Result<&str, Fault> {
         let missing = |key: &str, kind: &str| Fault::Malformed(format!("params._meta needs {key}, as {kind}"));
         let version = self.meta(VERSION_KEY).and_then(Value::as_str).ok_or_else(|| missing(VERSION_KEY, "a string"))?;
@@ -170,7 +174,8 @@ impl Request {
         Ok(version)
     }
 
-    /// What the metadata says, or a handshake. An empty `elicitation` capability means forms.
+    /// Whether the client can show elicitation forms, going by the metadata or by the parameters of `initialize`. An
+    /// empty `elicitation` capability means that it can.
     pub fn accepts_forms(&self) -> bool {
         let in_handshake = || self.params.get("capabilities").filter(|_| self.method == "initialize");
         let modes = self
@@ -233,6 +238,7 @@ pub struct Invocation {
     pub state: Option<String>,
 }
 
+/// The parameters of `completion/complete`.
 #[derive(Debug)]
 pub struct Completion {
     pub target: CompletionTarget,

@@ -1,4 +1,4 @@
-//! Everything that differs between revisions is decided here.
+//! The MCP protocol revisions. Everything that differs between them is decided here.
 
 use serde_json::{Value, json};
 
@@ -25,22 +25,24 @@ impl Revision {
         Self::ALL.into_iter().find(|revision| revision.as_str() == text)
     }
 
-    /// Newest first. 2024-11-05 predates Streamable HTTP, so it is only ever agreed in a handshake.
+    /// Returns the versions to advertise, newest first. 2024-11-05 is left out: it predates Streamable HTTP, so it is
+    /// only ever agreed in a handshake.
     pub fn advertised() -> Vec<&'static str> {
         Self::ALL[1..].iter().rev().map(|revision| revision.as_str()).collect()
     }
 
-    /// The answer to a handshake: what was asked for if possible, else the newest revision that has handshakes.
+    /// Negotiates a handshake's revision: the requested one if possible, or else the newest that has handshakes.
     pub fn agreed(asked: &str) -> Self {
         Self::parse(asked).filter(|revision| !revision.is_stateless()).unwrap_or(Self::Nov2025)
     }
 
-    /// Requests carry their own metadata; results carry `resultType` and cache hints; the server may ask back.
+    /// Whether the revision has no handshake. Its requests carry their own metadata, and its results carry `resultType`
+    /// and cache hints and may ask for input.
     pub fn is_stateless(self) -> bool {
         self >= Self::Jul2026
     }
 
-    /// One line for a POSIX shell that lists an endpoint's prompts.
+    /// Returns a one-line `curl` command for a POSIX shell that lists an endpoint's prompts.
     pub fn curl_example(self, endpoint: &str, token: Option<&str>) -> String {
         let version = self.as_str();
         let meta = json!({"io.modelcontextprotocol/protocolVersion": version, "io.modelcontextprotocol/clientCapabilities": {}});
@@ -104,7 +106,7 @@ impl Revision {
         capabilities
     }
 
-    /// Content that the revision lacks becomes text.
+    /// Replaces a block with text if this revision lacks its type.
     pub(super) fn shape_block(self, block: Block) -> Block {
         match block {
             Block::ResourceLink(link) if self < Self::Jun2025 => {
@@ -117,7 +119,7 @@ impl Revision {
         }
     }
 
-    /// Takes a list entry in the latest shape back to this revision's.
+    /// Converts a list entry from the latest revision's shape to this revision's.
     pub(super) fn shape_entry(self, entry: &mut Value, bare_output: bool) {
         if self.is_stateless() {
             return;
@@ -159,6 +161,7 @@ fn remove(object: &mut Value, keys: &[&str]) {
     }
 }
 
+/// Rewrites local `$ref`s for a schema that moves to `/properties/value`, except those that point to definitions.
 fn move_references(schema: &mut Value) {
     if let Some(Value::String(target)) = schema.get_mut("$ref")
         && (target == "#" || target.starts_with("#/"))
@@ -173,6 +176,7 @@ fn move_references(schema: &mut Value) {
     }
 }
 
+/// Returns the schema of `{"value": ...}`, given the schema of the value.
 pub(super) fn wrapped_schema(mut schema: Value) -> Value {
     let mut wrapper = json!({"type": "object", "required": ["value"], "additionalProperties": false});
     // A schema with an id is a root of its own wherever it stands.
@@ -181,7 +185,7 @@ pub(super) fn wrapped_schema(mut schema: Value) -> Value {
         return wrapper;
     }
     move_references(&mut schema);
-    // References to these are left as they are.
+    // These keywords move up to the new root, so references to definitions need no rewriting.
     for key in ["$schema", "$defs", "definitions"] {
         if let Some(value) = schema.as_object_mut().and_then(|fields| fields.shift_remove(key)) {
             wrapper[key] = value;

@@ -7,12 +7,13 @@ use tokio_util::sync::CancellationToken;
 
 use crate::model::WorkspaceId;
 
-/// The workspace, whose requests these are (a session, say), and the request's id as JSON.
+/// Identifies a request by its workspace, the scope of its id (such as a session), and the id as JSON.
 type Key = (WorkspaceId, String, String);
 
 #[derive(Default)]
 pub struct Calls(Mutex<HashMap<Key, CancellationToken>>);
 
+/// A guard that unregisters a request when it is dropped.
 struct Registered<'a>(&'a Calls, Key);
 
 impl Drop for Registered<'_> {
@@ -37,7 +38,7 @@ impl Calls {
         token.run_until_cancelled(work).await
     }
 
-    /// Whether the request was running on this node.
+    /// Cancels the request, and returns whether it was running on this node.
     pub fn cancel(&self, workspace: WorkspaceId, scope: &str, request: &str) -> bool {
         let token = self.0.lock().get(&(workspace, scope.to_owned(), request.to_owned())).cloned();
         token.inspect(CancellationToken::cancel).is_some()

@@ -1,3 +1,5 @@
+//! The state of one open stream: what it subscribes to, and which notifications it has yet to get.
+
 use std::{
     cell::LazyCell,
     collections::{BTreeMap, BTreeSet, HashMap},
@@ -20,19 +22,20 @@ use crate::{
     protocol::{Filter, Notice},
 };
 
+/// The next event on a subscription's stream.
 pub enum Heard {
     Notice(Notice),
     ShuttingDown,
-    /// The credential or the session has ended, or the node has lost its store. The client should come again.
+    /// The credential or the session has ended, or the node has lost its store. The client should reconnect.
     Closed,
 }
 
 pub(super) struct Listener {
-    /// Random, so that it differs from those of other nodes.
+    /// The id is random, so that it differs from those on other nodes.
     pub id: u64,
     pub admission: Admission,
     pub session: Option<String>,
-    /// Changes up to here came before the listener.
+    /// Changes up to this tick came before the listener, which is not notified of them.
     pub since: Tick,
     lists: BTreeSet<Notice>,
     state: Mutex<State>,
@@ -41,15 +44,15 @@ pub(super) struct Listener {
 
 #[derive(Default)]
 struct State {
-    /// Each watched URI as the client spelt it, and normalised.
+    /// Maps each subscribed URI, as the client spelt it, to its normalised form.
     uris: BTreeMap<String, String>,
-    /// A set, not a queue: a listener that never reads costs no more than its filter.
+    /// The unsent notifications. They form a set, so a listener that never reads costs no more than its filter.
     pending: BTreeSet<Notice>,
-    /// The credential must be checked again until these are equal.
+    /// Counts the requests to check the credential again. No notification is sent until the next field catches up.
     doubts: u64,
     doubts_cleared: u64,
     closed: bool,
-    /// Its opening has come through the feed, so any further one of its session is later.
+    /// Whether this stream's opening has come through the feed. Any further opening in its session is then newer.
     is_announced: bool,
 }
 
@@ -76,8 +79,9 @@ impl<'a> Update<'a> {
         self.templates.len().saturating_mul(self.catalog.map_or(1, Catalog::steps_to_resolve_a_byte))
     }
 
+    /// Whether the change affects a subscribed URI, for a caller with this grant.
     fn touches(&self, spelling: &str, normal: &str, grant: &Grant) -> bool {
-        // What answers at the URI now, if it outranks the changed template, has not changed with it.
+        // A changed template does not affect a URI that is served by an item of higher precedence.
         let outranked = |changed: &UriTemplate| {
             let winner = self.catalog.and_then(|catalog| catalog.resolve(spelling, grant));
             winner.is_some_and(|winner| {
@@ -94,7 +98,7 @@ impl<'a> Update<'a> {
 
 impl Listener {
     pub fn new(admission: Admission, filter: &Filter, session: Option<String>, since: Tick) -> Self {
-        // It starts in doubt: a revocation may have passed between the admission and now.
+        // Start with a credential check pending: it may have been revoked between the admission and now.
         let state = Mutex::new(State { doubts: 1, ..State::default() });
         let listener =
             Self { id: rand::random(), admission, session, since, lists: filter.lists(), state, wake: Notify::new() };
@@ -145,7 +149,7 @@ impl Listener {
         });
     }
 
-    /// Applies what a change says of this listener's credential and session.
+    /// Applies the parts of a change that concern this listener's credential and session.
     pub fn apply_standing(&self, change: &Change) {
         if change.access
             && (change.callers.is_empty() || change.callers.contains(&self.admission.caller.identity.to_string()))
@@ -162,12 +166,13 @@ impl Listener {
         }
     }
 
+    /// Queues the notifications that a change causes for this listener.
     pub fn hear(&self, update: &Update<'_>) {
         let grant = &self.admission.caller.grant;
         let visible = update.change.lists.iter().filter(|(_, collections)| grant.reaches(*collections));
         let everyones = update.change.library_tools.then_some(Notice::Tools);
         let lists = visible.map(|(kind, _)| Notice::for_list(*kind)).chain(everyones);
-        // Matching can take long, and the hub needs the lock for every change.
+        // Match on a copy, outside the lock: matching can take long, and every change needs the lock.
         let mut uris = if update.uris.is_empty() && update.templates.is_empty() {
             BTreeMap::new()
         } else {
@@ -181,6 +186,7 @@ impl Listener {
         });
     }
 
+    /// Waits for the next notification, first checking the credential again if it may have changed.
     pub async fn next(&self, gate: &Gate) -> Heard {
         loop {
             let doubts = {
@@ -195,7 +201,7 @@ impl Listener {
                 doubted.then_some(state.doubts)
             };
             match doubts {
-                // Boxed, so that an idle stream does not carry the state of a store query.
+                // The future is boxed, so that an idle stream does not carry the state of a store query.
                 Some(doubts) if Box::pin(gate.still_holds(&self.admission)).await => {
                     self.state.lock().doubts_cleared = doubts
                 }

@@ -1,4 +1,4 @@
-//! Listeners: who hears of which change.
+//! Subscriptions: keeps a node's open streams, and routes each change to those that it concerns.
 
 mod calls;
 mod listener;
@@ -46,11 +46,11 @@ use crate::{
     protocol::{Fault, Filter},
 };
 
-/// How long an acknowledgement, and a notice of an edit, wait for a slow source's first readings.
+/// How long an acknowledgement, and the notification of an edit, wait for a slow source's baseline readings.
 const ACKNOWLEDGEMENT_WAIT: Duration = Duration::from_secs(2);
 const NOTICE_WAIT: Duration = Duration::from_millis(500);
 
-/// The listeners of a node.
+/// Holds a node's listeners, open elicitations and cancellable requests, and passes the feed's events to them.
 pub struct Hub {
     feed: Feed,
     answerer: Arc<Answerer>,
@@ -71,7 +71,7 @@ struct Registry {
     open_by_account: HashMap<crate::access::Account, usize>,
 }
 
-/// An open stream. Dropping it ends the listening.
+/// An open stream of notifications. Dropping it removes its listener.
 pub struct Subscription {
     hub: Arc<Hub>,
     listener: Arc<Listener>,
@@ -94,7 +94,8 @@ impl Hub {
         Self { feed, answerer, gate, limits, shutdown, questions, listeners, watched, calls, streams, has_run }
     }
 
-    /// Every edit that commits after this returns will be heard. The acknowledgement follows `Subscription::settle`.
+    /// Opens a subscription, which is notified of every edit that commits after this returns. Send the acknowledgement
+    /// only after `Subscription::settle`.
     pub fn listen(
         self: &Arc<Self>,
         admission: Admission,
@@ -121,7 +122,8 @@ impl Hub {
         let neighbours = registry.by_workspace.entry(admission.caller.workspace).or_default();
         let session = session.map(|session| session.key.clone());
         if session.is_some() {
-            // Each notice goes to one of a session's streams. The older is most likely dead.
+            // Each notification must go to only one of a session's streams. Close the older one, which is most likely
+            // dead.
             neighbours.values().filter(|other| other.session == session).for_each(|older| older.close());
         }
         let listener = Arc::new(Listener::new(admission, filter, session, self.feed.now()));
@@ -138,7 +140,7 @@ impl Hub {
         let everyone = |act: fn(&Listener)| {
             self.listeners.lock().by_workspace.values().flat_map(HashMap::values).for_each(|listener| act(listener));
         };
-        // When this is started again after a panic, an event has been lost.
+        // A second run follows a panic, which lost an event. Close every stream, so that the clients reconnect.
         if self.has_run.swap(true, Ordering::SeqCst) {
             everyone(Listener::close);
         }
@@ -151,7 +153,8 @@ impl Hub {
         }
     }
 
-    /// For a subscription of the 2025 revisions, whose stream may be on any node or not be open yet.
+    /// Takes the baseline reading for a subscription of the 2025 revisions, whose stream may be on any node or not be
+    /// open yet.
     pub async fn expect_watching(self: &Arc<Self>, caller: Arc<Caller>, uri: String) {
         self.take_first_readings(vec![Interest { caller, uris: vec![uri], listings: false }], ACKNOWLEDGEMENT_WAIT)
             .await;
@@ -171,20 +174,20 @@ impl Hub {
             self.watched.wake(workspace);
         }
         let listeners = self.listeners_of(workspace);
-        // In feed order, so that a revocation or a subscription takes hold before the edits that follow it.
+        // Apply these in feed order, so that a revocation or a subscription takes hold before the edits that follow it.
         listeners.iter().for_each(|listener| listener.apply_standing(&change));
         let subscriber = change.session.as_ref().filter(|(_, event)| matches!(event, SessionEvent::Subscribed(_)));
         if listeners.is_empty() || (change.lists.is_empty() && !change.library_tools && subscriber.is_none()) {
             return;
         }
-        // Whose URIs may now lead to a query that has not been read yet.
+        // Find the listeners whose URIs may now lead to a query that has no baseline reading yet.
         let readables_changed = [Kind::Resource, Kind::Template].iter().any(|kind| change.lists.contains_key(kind));
         let concerned = listeners.iter().filter(|listener| {
             readables_changed || subscriber.is_some_and(|(session, _)| listener.session.as_ref() == Some(session))
         });
         let (hub, interests) = (self.clone(), concerned.map(|listener| listener.interest()).collect());
         tokio::spawn(async move {
-            // Without the catalog, notices err on the side of being sent.
+            // Without the catalog, a notification is sent whenever it might apply.
             let catalog = hub.answerer.catalogs.get(workspace).await.ok();
             if catalog.is_some() {
                 hub.take_first_readings(interests, NOTICE_WAIT).await;
@@ -208,13 +211,13 @@ fn check_uris(limits: &Limits, uris: &BTreeSet<&str>) -> Result<(), Fault> {
 }
 
 impl Subscription {
-    /// After this, a change in the watched rows will be heard too.
+    /// Takes the baseline readings. After this, a change in the subscribed rows causes a notification too.
     pub async fn settle(&self) {
-        // Boxed, so that an idle stream does not carry the state of a query.
+        // The future is boxed, so that an idle stream does not carry the state of a query.
         Box::pin(self.hub.take_first_readings(vec![self.listener.interest()], ACKNOWLEDGEMENT_WAIT)).await;
     }
 
-    /// Ends its session's older streams on other nodes. The stream does not depend on the store taking this.
+    /// Ends the session's older streams on other nodes, through the feed. This stream works even if that write fails.
     pub async fn announce(&self) {
         let Listener { id, admission, session, .. } = &*self.listener;
         let Some(session) = session.clone().filter(|_| !admission.degraded) else { return };
@@ -228,7 +231,7 @@ impl Subscription {
         let _ = tokio::time::timeout(NOTICE_WAIT, announcing).await;
     }
 
-    /// Safe to drop while it waits: nothing is taken until it is returned.
+    /// Waits for the next event. This is cancel safe: no notification leaves the queue until it is returned.
     pub async fn next(&self) -> Heard {
         let time_left = self.listener.admission.terms.expires_at.map(Timestamp::time_left);
         if time_left == Some(Duration::ZERO) {

@@ -1,4 +1,4 @@
-//! Questions that a call of the 2025 revisions has put to its person, and the way of their answers to this node.
+//! Tracks the open elicitations of the 2025 revisions, and routes each answer to the node whose call waits for it.
 
 use std::{collections::HashMap, time::Duration};
 
@@ -18,18 +18,18 @@ use crate::{
     protocol::Fault,
 };
 
-/// Every node reads the feed, so no caller may put anything large in it.
+/// The size limit of an answer. Answers can travel through the feed, which every node reads, so they must be small.
 const ANSWER_BYTES: usize = 64 * 1024;
 pub const TIME_TO_ANSWER: Duration = Duration::from_secs(15 * 60);
 
 #[derive(Default)]
 pub(super) struct Questions {
-    /// By id, which is sealed for one session.
+    /// The calls that wait for an answer, by elicitation id. An id is encrypted for one session.
     waiting: HashMap<String, oneshot::Sender<Value>>,
     by_account: HashMap<Account, usize>,
 }
 
-/// Dropping it ends the wait.
+/// An elicitation that waits for its answer. Dropping it ends the wait.
 pub struct OpenQuestion<'a> {
     pub id: String,
     pub answer: oneshot::Receiver<Value>,
@@ -66,7 +66,8 @@ impl Hub {
         Ok(OpenQuestion { id, answer, questions: &self.questions, account: admission.account })
     }
 
-    /// Gives the answer to the call that waits for it, on whichever node. One to another session's question is dropped.
+    /// Delivers the answer to the call that waits for it, on any node. An answer to another session's elicitation is
+    /// dropped.
     pub async fn pass_answer(
         &self,
         workspace: WorkspaceId,
@@ -91,12 +92,13 @@ impl Hub {
         Ok(())
     }
 
+    /// Delivers an encrypted answer that came through the feed, if its call waits on this node.
     pub(super) fn hear_answer(&self, id: &str, sealed: &str) {
         let opened = self.answerer.store.keys().open(id, sealed);
         self.deliver(id, opened.and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default());
     }
 
-    /// Whether the question was open on this node.
+    /// Hands the answer to the waiting call, and returns whether the elicitation was open on this node.
     fn deliver(&self, id: &str, answer: Value) -> bool {
         let waiting = self.questions.lock().waiting.remove(id);
         waiting.map(|sender| sender.send(answer)).is_some()

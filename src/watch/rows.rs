@@ -1,4 +1,5 @@
-//! Notices for rows. Nothing is installed in a source, so what is watched is read again and compared.
+//! Notifies subscribers of changes in a source's rows. Nothing is installed in a source, so the subscribed rows are
+//! polled and their digests compared.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -24,17 +25,17 @@ use crate::{
     store,
 };
 
-/// Watching leaves some of a source's connections to the requests.
+/// At most this many reads of a source run at once, which leaves some of its connections to the requests.
 const AT_ONCE: usize = 3;
-/// Differences are told after this many reads, so that the first need not wait for the last.
+/// Notifications go out after this many reads, so that the first change need not wait for the last read.
 const BATCH: usize = 50;
 /// The wait after a read is at least this many times what the read took.
 const REST: u32 = 4;
 const BURST_SECONDS: NonZeroU32 = NonZeroU32::new(20).unwrap();
-/// How long a reading is kept that no listener wants. The listener that it was taken for may be on its way.
+/// How long a reading is kept while no listener wants it. The listener that it was taken for may be about to open.
 const UNWANTED: Duration = Duration::from_secs(5);
 
-/// What one caller watches.
+/// The URIs that one caller subscribes to, and whether it also follows templates' listings.
 pub struct Interest {
     pub caller: Arc<Caller>,
     pub uris: Vec<String>,
@@ -44,7 +45,7 @@ pub struct Interest {
 #[derive(Default)]
 pub(super) struct Watched(Mutex<HashMap<WorkspaceId, HashMap<String, Arc<SourceWatch>>>>);
 
-/// What is watched in one source. It has a task of its own, so a slow source delays no other.
+/// The polling state of one source. It has a task of its own, so a slow source delays no other.
 struct SourceWatch {
     workspace: WorkspaceId,
     source: String,
@@ -54,15 +55,17 @@ struct SourceWatch {
     wake: Notify,
 }
 
+/// The last known state of one polled URI or listing.
 #[derive(Default)]
 struct Reading {
     fingerprint: Option<String>,
-    /// A listener went ahead without a first reading, so the next counts as a difference.
+    /// Whether the next successful read counts as a change, as when a listener went ahead without a baseline.
     is_owed: bool,
     wanted_at: Option<Instant>,
     rest_until: Option<Instant>,
 }
 
+/// One read to make: a probe, and the caller to run it as.
 struct Check {
     watch: Arc<SourceWatch>,
     caller: Arc<Caller>,
@@ -76,12 +79,12 @@ impl Check {
 }
 
 impl Watched {
-    /// Two sources can be one database, so a write through one wakes them all.
+    /// Polls all of a workspace's sources now. Two sources can be one database, so a write through one wakes them all.
     pub fn wake(&self, workspace: WorkspaceId) {
         self.0.lock().get(&workspace).into_iter().flat_map(HashMap::values).for_each(|watch| watch.wake.notify_one());
     }
 
-    /// Forgets what nobody wants, and the whole watch if that leaves nothing. Says whether the watch goes on.
+    /// Drops the readings that no listener wants, and the whole watch if none is left. Returns whether it goes on.
     fn prune(&self, watch: &SourceWatch, round: Instant) -> bool {
         let mut workspaces = self.0.lock();
         let mut readings = watch.readings.lock();
@@ -99,8 +102,8 @@ impl Watched {
 }
 
 impl Hub {
-    /// Takes the first readings, which later ones are compared with. It comes before the acknowledgement or notice
-    /// that makes a client read, so that no change after that read is missed.
+    /// Takes the baseline readings, which later ones are compared with. Call it before sending the acknowledgement or
+    /// notification that makes a client read, so that no change after that read is missed.
     pub async fn take_first_readings(self: &Arc<Self>, interests: Vec<Interest>, wait: Duration) {
         let (mut checks, mut keys) = (Vec::new(), HashSet::new());
         for interest in interests {
@@ -114,14 +117,15 @@ impl Hub {
             check.on_reading(|reading| reading.fingerprint = reading.fingerprint.take().or(fingerprint));
         });
         let _ = tokio::time::timeout(wait, reading).await;
-        // A kept result may be older than these readings, and no later difference would show that.
+        // Invalidate cached results: one may be older than these readings, and no later comparison would show that.
         let is_fresh = self.drop_kept_results(checks.iter().collect()).await.is_ok();
         checks.iter().for_each(|check| {
             check.on_reading(|reading| reading.is_owed |= reading.fingerprint.is_none() || !is_fresh)
         });
     }
 
-    /// Through the feed, so that it holds for the next read on any node.
+    /// Invalidates the cached results of the checked items. This goes through the feed, so that it holds for the next
+    /// read on any node.
     async fn drop_kept_results(&self, mut cached: Vec<&Check>) -> store::Result<()> {
         cached.retain(|check| check.probe.is_cached);
         let Some(first) = cached.first() else { return Ok(()) };
@@ -136,6 +140,7 @@ impl Hub {
         Ok(self.answerer.begin_watch(&interest.caller).await?.probes(&interest.uris, interest.listings))
     }
 
+    /// Registers a probe as wanted, and starts the task that polls its source if none is running.
     fn enrol(self: &Arc<Self>, caller: Arc<Caller>, probe: Probe) -> Check {
         let mut workspaces = self.watched.0.lock();
         let watch = workspaces.entry(caller.workspace).or_default().entry(probe.source.clone()).or_insert_with(|| {
@@ -165,7 +170,7 @@ impl Hub {
         fingerprint
     }
 
-    /// What the listeners that are here now watch in this source.
+    /// Returns the probes that the current listeners have in this source, each with its listener.
     async fn wanted(&self, watch: &SourceWatch) -> store::Result<Vec<(Arc<Listener>, Probe)>> {
         let mut wanted = Vec::new();
         for listener in self.listeners_of(watch.workspace) {
@@ -176,10 +181,11 @@ impl Hub {
         Ok(wanted)
     }
 
-    /// Each item's checks run apart from the others', so a locked table holds up only its own notices.
+    /// Polls one source until no listener needs it. Each item's checks run in a task of their own, so a locked table
+    /// holds up only its own notifications.
     async fn keep_watching(self: Arc<Self>, watch: Arc<SourceWatch>) {
         let pause = Duration::from_millis(self.limits.watch_ms.into());
-        // The items being checked, and whether a write has come since that began.
+        // The map holds the items being checked, and for each whether a write has come since its check began.
         let (mut running, mut busy) = (JoinSet::new(), HashMap::<i64, bool>::new());
         let mut next_round = Instant::now() + pause;
         loop {
@@ -205,7 +211,7 @@ impl Hub {
         }
     }
 
-    /// The checks to make now, by item.
+    /// Returns the checks to make now, by item.
     async fn due(
         &self,
         watch: &Arc<SourceWatch>,
@@ -233,11 +239,12 @@ impl Hub {
         }
     }
 
+    /// Reads each probe again, and notifies the listeners of those whose digest has changed.
     async fn compare(&self, watch: &SourceWatch, checks: &[Check]) -> store::Result<()> {
         let mut differing = Vec::new();
         for check in checks {
             let Some(now) = self.read(check).await else {
-                // Whoever lists meanwhile gets none of these rows, and must be told when they are back.
+                // A client that lists meanwhile gets none of these rows, and must be notified when they are back.
                 check.on_reading(|reading| reading.is_owed |= check.probe.notice == Notice::Resources);
                 continue;
             };

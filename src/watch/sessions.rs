@@ -37,6 +37,7 @@ pub struct Sessions {
     feed: Feed,
     limits: Arc<Limits>,
     known: Cache<(WorkspaceId, Identity, String), Stamped<Session>>,
+    /// Limits how many sessions may wait to be written to the store.
     unwritten: Shares,
 }
 
@@ -53,12 +54,12 @@ impl Sessions {
         Duration::from_secs(self.limits.session_idle_seconds.into())
     }
 
-    /// `share` of the idle time from now.
+    /// Returns the time that lies `share` of the idle timeout from now.
     fn ahead(&self, share: f64) -> Timestamp {
         Timestamp(Timestamp::now().0 + self.idle_time().mul_f64(share).as_millis() as i64)
     }
 
-    /// Returns the id for the client.
+    /// Opens a session, and returns the id to give to the client.
     pub async fn open(&self, caller: &Caller, revision: Revision, accepts_forms: bool) -> Result<String, Fault> {
         let (id, workspace, identity) = (random_text(), caller.workspace, caller.identity);
         let session = Session { key: digest(&id), revision, accepts_forms, expires_at: self.ahead(1.0) };
@@ -68,7 +69,8 @@ impl Sessions {
                 .add_session(&kept.key, &identity.to_string(), revision.as_str(), accepts_forms, kept.expires_at)
                 .await
         };
-        // A handshake does not wait for another workspace's edit. This node knows the session until the store does.
+        // A handshake must not wait for another workspace's edit. So the write may finish in the background, and this
+        // node serves the session from its cache until then.
         let (Some(patience), Ok(place)) =
             (self.store.patience_for_writer(), self.unwritten.try_take(Party::Workspace(workspace), 1))
         else {
@@ -92,7 +94,7 @@ impl Sessions {
         self.renew(admission, digest(id)).await
     }
 
-    /// Looks the session up and puts off its expiry. That is written only now and then, not for each request.
+    /// Looks the session up and extends its expiry. The new expiry is written only now and then, not for each request.
     pub async fn renew(&self, admission: &Admission, key: String) -> Result<Session, Fault> {
         let caller = &admission.caller;
         let cache_key = (caller.workspace, caller.identity, key.clone());
