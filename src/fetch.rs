@@ -19,7 +19,7 @@ pub type Response = http::Response<Vec<u8>>;
 pub enum FetchError {
     #[error("its address must be https")]
     NotHttps,
-    /// Also when it has none, so that nobody learns which internal names exist.
+    /// A host with no address at all gets this error too, so that nobody learns which internal names exist.
     #[error("its host has no public address")]
     NotPublic,
     #[error("it is larger than {}", size(*.0))]
@@ -38,13 +38,13 @@ impl From<reqwest::Error> for FetchError {
     }
 }
 
-/// The outer errors of a chain say only that something failed.
+/// Returns the text of the innermost error, since the outer errors of a chain say only that something failed.
 pub fn root_cause(error: &(dyn Error + 'static)) -> String {
     std::iter::successors(Some(error), |error| (*error).source()).last().unwrap_or(error).to_string()
 }
 
 fn client() -> ClientBuilder {
-    // It fails only when it has been done before.
+    // Installing the provider fails only when one is installed already.
     #[expect(deprecated, reason = "ring lacks post-quantum algorithms, but it is what sqlx and the MySQL driver use")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     Client::builder().redirect(redirect::Policy::none()).user_agent(concat!("Lectern/", env!("CARGO_PKG_VERSION")))
@@ -55,7 +55,7 @@ async fn in_time(work: impl Future<Output = Result<Response, FetchError>>) -> Re
 }
 
 async fn exchange(client: ClientBuilder, request: reqwest::Request, most: usize) -> Result<Response, FetchError> {
-    // Building reads the system's certificates from disk.
+    // Building the client blocks, as it reads the system's certificates from disk.
     let built = tokio::task::spawn_blocking(move || client.build()).await;
     let mut answer = built.map_err(|error| FetchError::Failed(error.to_string()))??.execute(request).await?;
     let mut response = Response::default();
@@ -91,7 +91,7 @@ async fn send_trusted(request: reqwest::Request) -> Result<Response, FetchError>
     in_time(exchange(client, request, TRUSTED_BYTES)).await
 }
 
-/// To a server that the operator has named, or that such a server has.
+/// Sends a request to a trusted server: one that the operator has named, or that such a server has named.
 pub async fn trusted(request: http::Request<Vec<u8>>) -> Result<Response, FetchError> {
     send_trusted(request.try_into()?).await
 }
@@ -100,16 +100,17 @@ pub async fn trusted_json<T: DeserializeOwned>(url: &str) -> Result<T, FetchErro
     json(&send_trusted(get(url.parse().map_err(|_| FetchError::NotHttps)?)).await?)
 }
 
-/// From an address that a stranger has given.
+/// Fetches an untrusted URL, which must be https and lead to a public host.
 pub async fn public(url: &Url, most: usize) -> Result<Response, FetchError> {
-    // Behind a proxy there is often no other way out, and no look-up of names. The certificate must still fit the name.
+    // Behind a proxy, direct connections and DNS look-ups are often impossible, so only the host name is checked. The
+    // certificate must still match that name.
     if url.domain().is_some_and(network::is_public_name) && url.scheme() == "https" && has_proxy(url) {
         return in_time(exchange(client(), get(url.clone()), most)).await;
     }
     in_time(async { pinned(client(), url, &public_addresses(url).await?, most).await }).await
 }
 
-/// By `HTTPS_PROXY` and `NO_PROXY`, which is how reqwest decides too.
+/// Returns whether `HTTPS_PROXY` and `NO_PROXY` send this URL through a proxy. reqwest decides the same way.
 fn has_proxy(url: &Url) -> bool {
     url.as_str().parse().is_ok_and(|uri| Matcher::from_env().intercept(&uri).is_some())
 }
@@ -126,7 +127,7 @@ async fn public_addresses(url: &Url) -> Result<Vec<SocketAddr>, FetchError> {
     if all_public { Ok(found) } else { Err(FetchError::NotPublic) }
 }
 
-/// Connects to the very addresses that were checked. A second look-up could lead elsewhere.
+/// Fetches the URL from exactly the addresses that were checked, since a second DNS look-up could lead elsewhere.
 async fn pinned(
     client: ClientBuilder,
     url: &Url,

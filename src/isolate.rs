@@ -17,16 +17,16 @@ use crate::model::{
     limits::{Limits, size},
 };
 
-/// Set for the child alone, to the name of its task.
+/// This environment variable is set only in a child process, and holds the name of its task.
 const TASK_VARIABLE: &str = "LECTERN_INTERNAL_TASK";
 
 #[cfg(target_os = "linux")]
 const CHILD_NICENESS: i32 = 10;
 
-/// The second place is kept for a party that has none.
+/// At most two files are parsed at once, and only one for each party.
 static READING: LazyLock<Shares> = LazyLock::new(|| Shares::new(Sizes::places(2, 1, 0)));
 
-/// `main` must offer each kind to `work_if_asked`.
+/// A job that runs in a child process. The command line's `main` must call `work_if_asked` for each implementation.
 pub trait Task: Serialize + DeserializeOwned {
     const NAME: &str;
     type Output: Serialize + DeserializeOwned;
@@ -34,7 +34,7 @@ pub trait Task: Serialize + DeserializeOwned {
     fn work(self, file: &[u8]) -> Result<Self::Output, String>;
 }
 
-/// Reads a file, in the party's turn.
+/// Waits for the party's permit, then runs the task on the file in a child process with a time and a memory limit.
 pub async fn isolated<T: Task>(task: T, file: &[u8], party: Party, limits: &Limits) -> Result<T::Output, String> {
     let _turn = READING.take(party, 1).await;
     let time = Duration::from_secs(limits.convert_seconds.into());
@@ -50,27 +50,28 @@ pub async fn isolated<T: Task>(task: T, file: &[u8], party: Party, limits: &Limi
     }
 }
 
-/// The child gets a line of JSON and then the file. Returns what it has printed. Dropping the future ends it.
+/// Starts a child process, sends it the task as a line of JSON and then the file, and returns what it printed. Dropping
+/// the future kills the child.
 pub async fn run_child<T: Task>(task: T, file: &[u8], memory_bytes: usize) -> io::Result<Vec<u8>> {
     let line = serde_json::to_string(&(memory_bytes, task))? + "\n";
-    // On Linux this still leads to the running binary after an upgrade has replaced the file.
+    // On Linux, /proc/self/exe still leads to the running binary after an upgrade has replaced the file.
     let program = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
     let mut command = Command::new(program);
-    // It gets no secret, and one thread, since each further one would reserve memory of its own.
+    // The child inherits no secrets, and gets one thread, since each further one would reserve memory of its own.
     command.env_clear().env(TASK_VARIABLE, T::NAME).env("RAYON_NUM_THREADS", "1");
-    // Otherwise the allocator maps a gigabyte before the limit is set, and then uses it unchecked.
+    // Without this setting the allocator maps a gigabyte before the memory limit is set, and then uses it unchecked.
     command.env("MIMALLOC_ARENA_EAGER_COMMIT", "0");
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).kill_on_drop(true);
-    // Starting a process holds its thread for milliseconds.
+    // Starting a process blocks the thread for milliseconds.
     let mut child = tokio::task::spawn_blocking(move || command.spawn()).await??;
     if let Some(mut input) = child.stdin.take() {
-        // A child that has died shows in what it printed.
+        // Write errors are ignored: if the child has died, its incomplete output shows that.
         let _ = (input.write_all(line.as_bytes()).await, input.write_all(file).await);
     }
     Ok(child.wait_with_output().await?.stdout)
 }
 
-/// Does the task, if this is the process that was started for one of its kind.
+/// Runs the task and returns the exit code if this process is a child that was started for a `T`.
 pub fn work_if_asked<T: Task>() -> Option<ExitCode> {
     std::env::var(TASK_VARIABLE).ok().filter(|name| name == T::NAME)?;
     let work = || -> io::Result<()> {
@@ -82,7 +83,7 @@ pub fn work_if_asked<T: Task>() -> Option<ExitCode> {
             let most = most.min(resource.get_hard()?);
             resource.set(most, most)?;
         }
-        // Requests that are answered in the server's own process come first.
+        // Lower the child's priority, so that the server's own requests come first.
         #[cfg(target_os = "linux")]
         let _ = rustix::process::nice(CHILD_NICENESS);
         input.read_to_end(&mut file)?;

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::network;
 
+/// The TLS mode, as in libpq's `sslmode`. The variants are ordered from weakest to strongest.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Tls {
@@ -19,7 +20,7 @@ pub enum Tls {
     VerifyFull,
 }
 
-/// Which of several Postgres servers will do. It is libpq's `target_session_attrs`.
+/// The kind of server to choose among several Postgres hosts, as in libpq's `target_session_attrs`.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum SessionKind {
@@ -33,7 +34,8 @@ pub enum SessionKind {
     PreferStandby,
 }
 
-/// A source's address is stored encrypted, as JSON, so its fields keep their names.
+/// The connection settings of a database server. A source's settings are stored as encrypted JSON, so the fields must
+/// keep their names.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Address {
@@ -41,18 +43,18 @@ pub struct Address {
     pub port: u16,
     /// Further hosts and ports, which are tried in their order.
     pub fallbacks: Vec<(String, u16)>,
-    /// Is used in place of what `host` resolves to.
+    /// This IP address is used in place of what `host` resolves to.
     pub host_ip: Option<IpAddr>,
     pub socket: Option<String>,
     pub user: String,
     pub password: Option<String>,
     pub database: String,
     pub tls: Tls,
-    /// The signers that are trusted in place of the usual ones, as PEM.
+    /// The CA certificates that are trusted in place of the usual ones, as PEM.
     pub authority: Option<String>,
-    /// Only this machine's own signers are trusted, and not also the public ones that Lectern carries.
+    /// Only this machine's root certificates are trusted, and not the public ones that are compiled in.
     pub system_roots: bool,
-    /// TLS starts at once, without the question that Postgres before 17 needs.
+    /// TLS starts at once, without the SSLRequest message that Postgres before 17 needs.
     pub direct_tls: bool,
     /// Postgres's start-up options.
     pub options: Option<String>,
@@ -60,13 +62,14 @@ pub struct Address {
     pub time_zone: Option<String>,
     pub session_kind: SessionKind,
     pub most_connections: Option<u16>,
-    /// The operator gave it, so it need not be on the list of hosts.
+    /// The operator gave this address, so its host need not be on the list of allowed hosts.
     pub trusted: bool,
 }
 
+/// A resolved endpoint to connect to.
 #[derive(Clone)]
 pub enum Peer {
-    /// With the name that its certificate must have.
+    /// An IP address and port, with the host name that the server's certificate must have.
     Tcp(SocketAddr, String),
     Socket(String),
 }
@@ -82,7 +85,8 @@ impl Address {
         CertificateDer::pem_slice_iter(self.authority.as_deref().unwrap_or_default().as_bytes()).flatten().collect()
     }
 
-    /// Where to connect. The check is on these very addresses, so a name cannot lead elsewhere afterwards.
+    /// Resolves the hosts and returns the endpoints that are allowed. The check is on the resolved IP addresses, so a
+    /// name cannot lead elsewhere afterwards.
     pub async fn peers(&self, allowed: &[String]) -> Result<Vec<Peer>, &'static str> {
         if let Some(path) = &self.socket {
             return Ok(vec![Peer::Socket(path.clone())]);
@@ -110,8 +114,8 @@ impl Address {
         }
     }
 
-    /// For an address that names no mode. Across the internet anyone on the way could pose as the server. The choice is
-    /// made once, so that a forged answer from DNS cannot weaken it later.
+    /// Chooses the TLS mode for a URL that names none. A public host gets full verification, since anyone on the way
+    /// could pose as the server. The choice is made once, so that a forged DNS answer cannot weaken it later.
     pub async fn choose_tls(&mut self, allowed: &[String]) -> Result<(), &'static str> {
         let is_public = |peer: &Peer| matches!(peer, Peer::Tcp(address, _) if network::is_public(address.ip()));
         if self.peers(allowed).await?.iter().any(is_public) {

@@ -21,7 +21,7 @@ pub const BAD_CERTIFICATE: &str = "its TLS certificate is not signed by a truste
                                    browser). Or end the address with ?sslmode=verify-ca to leave the name unchecked, or with \
                                    ?sslmode=require to encrypt without any check";
 
-/// Why a connection failed. Only the error's kind is used, since its text may name the host.
+/// Describes why a connection failed. Only the error's kind is used, since its text may name the host.
 pub fn explain(error: &io::Error) -> String {
     match (error.get_ref().and_then(|cause| cause.downcast_ref()), error.kind()) {
         (Some(rustls::Error::InvalidCertificate(_)), _) => BAD_CERTIFICATE.to_owned(),

@@ -11,13 +11,14 @@ const EXAMPLE: &str =
     "write an address such as postgres://user:password@host/database or mysql://user:password@host/database";
 pub const ONLY_OPERATOR: &str = "only the installation's operator can name a file or a socket on the server";
 const MOST_HOSTS: usize = 8;
-/// These tune another driver or tag the address, and change nothing about the data or who is trusted.
+/// These URL settings are accepted and ignored. They tune another driver or tag the address, and change nothing about
+/// the data or who is trusted.
 const WITHOUT_EFFECT: &str = "allowpublickeyretrieval applicationname autoreconnect characterencoding charset \
     clientencoding connecttimeout keepalives keepalivescount keepalivesidle keepalivesinterval logintimeout parsetime \
     pgbouncer pooltimeout preparedstatementcachesize preparethreshold rewritebatchedinserts rewritebatchedstatements \
     sockettimeout sslsni statementcachecapacity statementcachesize supa tcpkeepalive uselibpqcompat useunicode workaround";
 
-/// Who gives an address, and what comes with it.
+/// Says whether the operator gave a URL, and which CA certificate came with it.
 #[derive(Clone, Copy, Default)]
 pub struct Origin<'a> {
     pub operator: bool,
@@ -25,18 +26,20 @@ pub struct Origin<'a> {
     pub authority: Option<&'a str>,
 }
 
+/// The contents of a database URL.
 pub struct Parsed {
     pub engine: Engine,
-    /// Its user and its host may be empty.
+    /// The user and the host in this address may be empty.
     pub address: Address,
-    /// Whether the URL says how much to check. If not, `Address::choose_tls` does.
+    /// Whether the URL sets the TLS mode. If it does not, `Address::choose_tls` chooses one.
     pub states_tls: bool,
     pub states_port: bool,
-    /// The paths of a certificate and of its key.
+    /// The paths of the client's certificate and of its key.
     pub client_certificate: Option<(String, String)>,
 }
 
-/// An `@` in a URL's query is part of a value. A `?` in a pasted password starts no query, since no `name=` follows it.
+/// Returns the index of the `@` that ends the credentials. An `@` in the URL's query is part of a value. A `?` in a
+/// pasted password starts no query, since no `name=` follows it.
 fn end_of_credentials(url: &str) -> Option<usize> {
     let in_query = ["?user=", "&user=", "?password=", "&password="].iter().filter_map(|key| url.find(key)).min();
     let starts_query = |at: &usize| {
@@ -49,7 +52,8 @@ fn end_of_credentials(url: &str) -> Option<usize> {
     url[..in_query.into_iter().chain(query).min().unwrap_or(url.len())].rfind('@')
 }
 
-/// What stands before the password, the password, and the rest. People paste one with its `@`, `/` and `#` as they are.
+/// Splits a URL into the text before the password, the password, and the rest. People paste passwords without escaping
+/// `@`, `/` and `#`.
 pub fn split_password(url: &str) -> Option<(&str, &str, &str)> {
     let before_host = || {
         let (start, at) = (url.find("://").map_or(0, |scheme| scheme + 3), end_of_credentials(url)?);
@@ -105,27 +109,29 @@ pub fn parse(url: &str, origin: Origin<'_>) -> Result<Parsed, String> {
     reader.finish(engine, usual_port)
 }
 
+/// Collects a URL's settings, some of which can only be interpreted once all have been read.
 #[derive(Default)]
 struct Reader {
     address: Address,
     hosts: String,
     port: Option<u16>,
     is_mariadb_jdbc: bool,
-    /// What `sslmode` says, which counts before what a switch such as `ssl=true` does.
+    /// The mode from `sslmode`, which takes precedence over a switch such as `ssl=true`.
     mode: Option<Tls>,
     switched: Option<Tls>,
-    /// Some settings turn the check off, and others need at least so much.
+    /// Some setting has turned certificate verification off.
     skips_check: bool,
+    /// The weakest TLS mode that satisfies every setting that demands one.
     least: Option<Tls>,
     certificate: Option<String>,
     key: Option<String>,
-    /// Connector/J sets the session's zone only when it is told to.
+    /// Connector/J's time zone setting, which applies to the session only if `forces_zone` is set too.
     driver_zone: Option<String>,
     forces_zone: bool,
 }
 
 impl Reader {
-    /// Says whether the setting is known.
+    /// Applies one setting of the URL's query, and returns whether the setting is known.
     fn take(&mut self, key: &str, value: String) -> Result<bool, String> {
         let address = &mut self.address;
         let is_on = !["false", "0", "no", "off"].contains(&value.to_ascii_lowercase().as_str());
@@ -150,7 +156,7 @@ impl Reader {
             "trustservercertificate" => self.skips_check = is_on,
             "sslfactory" if value.ends_with(".NonValidatingFactory") => self.skips_check = true,
             "sslfactory" if value.ends_with(".DefaultJavaSSLFactory") => {}
-            // Checking the certificate keeps out the same intruder.
+            // Full certificate verification stops the same man-in-the-middle attack as channel binding does.
             "channelbinding" if value == "require" => need(Tls::VerifyFull),
             "requiressl" | "sslverifyidentity" | "sslcheckhostname" | "channelbinding" => {}
             "gssencmode" if value != "require" => {}
@@ -168,7 +174,7 @@ impl Reader {
             "sslcert" => self.certificate = Some(value),
             "sslkey" => self.key = Some(value),
             "options" => add_options(address, &value),
-            // Prisma's is one name in its exact spelling, and JDBC's is a list as SQL has it.
+            // Prisma's `schema` is one name in its exact spelling, and JDBC's `currentSchema` is a list in SQL syntax.
             "schema" => address.search_path = Some(Engine::Postgres.quote(&value)),
             "currentschema" | "searchpath" => address.search_path = Some(value),
             "timezone" => address.time_zone = Some(zone(&value)?),
@@ -208,7 +214,7 @@ impl Reader {
         address.fallbacks = hosts.collect();
 
         let client_certificate = self.certificate.clone().zip(self.key);
-        // Without a key this is Prisma's name for the signer.
+        // Without `sslkey`, `sslcert` names the CA certificate, as it does in Prisma.
         if let Some(path) = self.certificate.filter(|_| client_certificate.is_none()) {
             address.authority = Some(read_certificates(&path)?);
         }
@@ -240,7 +246,7 @@ fn add_options(address: &mut Address, more: &str) {
         Some(address.options.as_ref().map_or_else(|| more.to_owned(), |options| format!("{options} {more}")));
 }
 
-/// The file is read now and stored, so that every node has it.
+/// Reads a certificate file. Its content is stored rather than its path, so that every node has it.
 pub fn read_certificates(path: &str) -> Result<String, String> {
     std::fs::read_to_string(path).map_err(|error| format!("cannot read the certificate file: {error}"))
 }
@@ -251,7 +257,7 @@ fn zone(text: &str) -> Result<String, &'static str> {
     if is_plain { Ok(name.to_owned()) } else { Err("timezone is a name such as Europe/Berlin") }
 }
 
-/// Takes Postgres's words, MySQL's and their drivers'.
+/// Parses a TLS mode as Postgres, MySQL or one of their drivers spells it.
 fn tls_mode(word: &str) -> Result<Tls, &'static str> {
     Ok(match word.to_ascii_lowercase().replace('_', "-").as_str() {
         "disable" | "disabled" => Tls::Disable,
@@ -263,7 +269,7 @@ fn tls_mode(word: &str) -> Result<Tls, &'static str> {
     })
 }
 
-/// In JDBC and in Node.js, turning TLS on also turns its checks on.
+/// Parses the value of `ssl=` or `tls=`. In JDBC and in Node.js, turning TLS on also turns verification on.
 fn tls_switch(value: &str) -> Result<Tls, &'static str> {
     match value.to_ascii_lowercase().as_str() {
         "" | "true" | "1" => Ok(Tls::VerifyFull),

@@ -1,4 +1,4 @@
-//! Opening a stream to a Postgres server, which speaks before TLS starts.
+//! Opening a stream to a Postgres server, whose protocol negotiates TLS before the handshake starts.
 
 use std::io;
 
@@ -13,7 +13,7 @@ use super::{Address, Peer, Tls, tls};
 pub trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
 
-/// Also says whether the stream is encrypted.
+/// Connects to a Postgres server, and returns the stream and whether it is encrypted.
 pub async fn dial_postgres(address: &Address, peer: &Peer) -> io::Result<(Box<dyn Stream>, bool)> {
     let (mut stream, name) = match peer {
         Peer::Tcp(peer, name) => (TcpStream::connect(peer).await?, name),

@@ -20,14 +20,15 @@ use tokio_rustls::{TlsConnector, client::TlsStream};
 
 use super::{Address, Tls};
 
-/// Reading them takes some milliseconds, so it is done once.
+/// The system's root certificates. Reading them takes some milliseconds, so it is done once.
 static SYSTEM_ROOTS: LazyLock<Vec<CertificateDer<'static>>> = LazyLock::new(|| {
     let mut certificates = rustls_native_certs::load_native_certs().certs;
     certificates.retain(|certificate| RootCertStore::empty().add(certificate.clone()).is_ok());
     certificates
 });
 
-/// The signers that the address trusts, and whether it also trusts the public ones that Lectern carries.
+/// Returns the CA certificates that the address trusts, and whether it also trusts the public ones that are compiled
+/// in.
 pub fn trusted_certificates(address: &Address) -> (Vec<CertificateDer<'static>>, bool) {
     match &address.authority {
         _ if address.tls < Tls::VerifyCa => (Vec::new(), true),
@@ -36,6 +37,7 @@ pub fn trusted_certificates(address: &Address) -> (Vec<CertificateDer<'static>>,
     }
 }
 
+/// Does the TLS handshake on a connection to the host `name`.
 pub async fn secure(stream: TcpStream, address: &Address, name: &str) -> io::Result<TlsStream<TcpStream>> {
     #[allow(deprecated, reason = "ring lacks post-quantum algorithms, but it is what sqlx and the MySQL driver use")]
     let builder = ClientConfig::builder();
@@ -75,7 +77,7 @@ impl ServerCertVerifier for Verifier {
         _ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        // The very certificate that was given needs no signer and no name: only its server has the key.
+        // A pinned certificate needs no check of its signer or name, since only its server has the key.
         if self.checks_signer && !self.pinned.iter().any(|pinned| pinned == own) {
             let own = ParsedCertificate::try_from(own)?;
             verify_server_cert_signed_by_trust_anchor(&own, &self.roots, intermediates, now, self.algorithms.all)?;
@@ -86,7 +88,8 @@ impl ServerCertVerifier for Verifier {
         Ok(ServerCertVerified::assertion())
     }
 
-    // An unchecked certificate proves nothing, and many servers have one too old in form to be parsed.
+    // Signatures are checked only if the certificate is. An unchecked certificate proves nothing, and many servers have
+    // one whose format is too old to be parsed.
     fn verify_tls12_signature(
         &self,
         message: &[u8],

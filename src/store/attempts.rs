@@ -1,4 +1,4 @@
-//! Counts that throttle across nodes, and the browsers that have a count of their own.
+//! Counters that throttle attempts across nodes, and the known browsers, which have counters of their own.
 
 use super::{Result, Store, sql::sql};
 use crate::model::timestamp::Timestamp;
@@ -7,8 +7,8 @@ const WINDOW_MINUTES: i64 = 15;
 const BROWSERS_PER_ACCOUNT: i64 = 20;
 
 impl Store {
-    /// Counts an attempt under each key, before it is made, so that many at once get no further than one by one.
-    /// If any key is past its most, counts nothing and gives the moment when it is free again.
+    /// Counts an attempt under each key before it is made, so that parallel attempts get no further than serial ones.
+    /// If any key is over its limit, counts nothing and returns the time at which that key is free again.
     pub async fn count_attempt(&self, keys: &[(String, u32)]) -> Result<Option<Timestamp>> {
         let (mut db, now) = (self.pool.begin_write().await?, Timestamp::now());
         for (key, most) in keys {
@@ -25,7 +25,7 @@ impl Store {
         db.commit().await.map(|()| None)
     }
 
-    /// Takes back the count of an attempt that turned out well.
+    /// Takes back the count of an attempt that succeeded.
     pub async fn forgive_attempt(&self, keys: &[(String, u32)]) -> Result<()> {
         let mut db = self.pool.begin_write().await?;
         for (key, _) in keys {
@@ -46,14 +46,14 @@ impl Store {
         db.commit().await
     }
 
-    /// The accounts of this address that the browser has signed in to.
+    /// Returns the ids of the accounts with this email address that the browser has signed in to.
     pub async fn accounts_known_to(&self, browser: &str, email: &str) -> Result<Vec<i64>> {
         let query = sql("SELECT id FROM users JOIN known_browsers ON user_id = id WHERE email = $1 AND hash = $2");
         let found = query.bind(email).bind(self.attempt_hash(browser)).all(&mut self.db()).await?;
         Ok(found.into_iter().map(|(id,)| id).collect())
     }
 
-    /// People type passwords into the email field.
+    /// Hashes a key with the secret key before it is stored, since people type passwords into the email field.
     fn attempt_hash(&self, key: &str) -> String {
         self.keys.derive(&format!("attempt {key}"))
     }

@@ -1,3 +1,5 @@
+//! The audit log: writing and searching the record of who did what.
+
 use sqlx::FromRow;
 
 use super::{
@@ -6,6 +8,7 @@ use super::{
 };
 use crate::model::{WorkspaceId, coerce, timestamp::Timestamp};
 
+/// The action that an audit row records.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {
     Created,
@@ -62,7 +65,7 @@ impl Action {
         Self::Refused,
     ];
 
-    /// As stored, and as it reads between the actor and the subject.
+    /// Returns the text that is stored, which reads as the verb between the actor and the subject.
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Created => "created",
@@ -103,7 +106,7 @@ pub struct AuditRow {
     pub created_at: Timestamp,
 }
 
-/// Which rows are wanted. The texts are looked for anywhere in their column, whatever their case and accents.
+/// Selects audit rows. `actor` and `subject` match anywhere in their column, ignoring case and accents.
 #[derive(Clone, Debug, Default)]
 pub struct AuditFilter {
     pub actor: Option<String>,
@@ -118,7 +121,7 @@ const SEARCH_BATCH: i64 = 2000;
 const SELECT: &str = "SELECT id, actor, action, subject, created_at FROM audit WHERE ";
 
 impl AuditFilter {
-    /// Newest first. The texts are compared here, since neither engine's LIKE ignores accents.
+    /// Returns the matching rows, newest first. Texts are compared here, since neither engine's LIKE ignores accents.
     async fn rows<'a>(&self, db: &mut Db, start: impl Fn() -> Sql<'a>, most: i64) -> Result<Vec<AuditRow>> {
         let [actor, subject] = [&self.actor, &self.subject].map(|text| text.as_deref().map(coerce::searchable));
         let has = |text: &str, part: &Option<String>| {
@@ -168,7 +171,7 @@ impl Edit {
         self.audit_as(&actor, action, subject).await.map(drop)
     }
 
-    /// A row that outlives the workspace.
+    /// Writes an audit row that belongs to the installation, and so outlives the workspace.
     pub async fn audit_for_installation(&mut self, action: Action, subject: &str) -> Result<()> {
         let actor = self.actor.clone();
         record(&mut self.db, None, &actor, action, subject).await.map(drop)
@@ -176,13 +179,13 @@ impl Edit {
 }
 
 impl Tenant {
-    /// For a row that was written before its deed was done.
+    /// Corrects the action of an audit row that was written before the outcome was known.
     pub async fn amend_audit(&mut self, id: i64, action: Action) -> Result<()> {
         let update = self.sql("UPDATE audit SET action = $3 WHERE workspace_id = $1 AND id = $2");
         update.bind(id).bind(action.as_str()).execute(&mut self.db).await.map(drop)
     }
 
-    /// Returns the row's id.
+    /// Writes an audit row for the given actor, and returns its id.
     pub async fn audit_as(&mut self, actor: &str, action: Action, subject: &str) -> Result<i64> {
         record(&mut self.db, Some(self.id), actor, action, subject).await
     }
@@ -194,7 +197,7 @@ impl Tenant {
 }
 
 impl Store {
-    /// What concerns no one workspace.
+    /// Returns the audit rows that belong to no workspace.
     pub async fn audit_rows(&self, filter: &AuditFilter, most: i64) -> Result<Vec<AuditRow>> {
         filter.rows(&mut self.db(), || sql(SELECT).push("workspace_id IS NULL"), most).await
     }

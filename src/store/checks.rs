@@ -8,7 +8,7 @@ use super::{
 };
 use crate::model::{WorkspaceId, defect::Finding, timestamp::Timestamp};
 
-/// When a source is due that needs no further check.
+/// The due time of a source that needs no further check.
 pub const NEVER: Timestamp = Timestamp(i64::MAX);
 
 /// The right to record one check. A later claim, or a change of the source, voids it.
@@ -18,8 +18,8 @@ pub struct CheckClaim {
 }
 
 impl Store {
-    /// The sources whose check is due, those that have waited longest first. One that is planned for after `latest` is
-    /// due too, since a longer interval was in force then.
+    /// Returns the sources whose check is due, longest waiting first. A check that is planned for after `latest` is due
+    /// too, since it was planned under a longer interval.
     pub async fn due_checks(&self, latest: Timestamp, most: i64) -> Result<Vec<(WorkspaceId, String)>> {
         let query = only_due(sql("SELECT workspace_id, name FROM sources WHERE "), latest);
         let rows = query.push_with(" ORDER BY check_due_at LIMIT $?", most).all(&mut self.db()).await?;
@@ -35,14 +35,15 @@ fn only_due(query: Sql<'_>, latest: Timestamp) -> Sql<'_> {
 }
 
 impl Tenant {
-    /// By the source's name.
+    /// Returns the stored findings, keyed by the source's name.
     pub async fn findings(&mut self) -> Result<BTreeMap<String, Vec<Finding>>> {
         let query = self.sql("SELECT name, defects FROM sources WHERE workspace_id = $1 AND defects <> '[]'");
         let rows: Vec<(String, String)> = query.all(&mut self.db).await?;
         Ok(rows.into_iter().map(|(name, json)| (name, serde_json::from_str(&json).unwrap_or_default())).collect())
     }
 
-    /// Keeps other nodes away until `until`. With `if_due`, it fails where another has just claimed the check.
+    /// Claims a source's check, which keeps other nodes from running it before `until`. With `if_due`, returns `None`
+    /// if another node has just claimed it.
     pub async fn claim_check(&mut self, source: &str, until: Timestamp, if_due: bool) -> Result<Option<CheckClaim>> {
         let claim = self.sql("UPDATE sources SET check_due_at = $3 WHERE workspace_id = $1 AND name = $2");
         let claim = claim.bind(source).bind(until);
@@ -69,15 +70,15 @@ impl Tenant {
 }
 
 impl Edit {
-    /// Findings belong to versions, so an edit of what is published outdates them. `all` is for an item that has been
-    /// out of the checks' sight.
+    /// Makes the check due for sources that have findings. Findings belong to versions, so an edit of what is published
+    /// outdates them. `all` covers every source, for an item that checks have skipped, such as one from the trash.
     pub async fn make_checks_due(&mut self, all: bool) -> Result<()> {
         let update =
             self.sql("UPDATE sources SET check_due_at = 0 WHERE workspace_id = $1 AND ($2 OR defects <> '[]')");
         update.bind(all).execute(&mut self.db).await.map(drop)
     }
 
-    /// For a source that this edit has added or replaced.
+    /// Stores the findings of a source that this edit has added or replaced.
     pub async fn set_findings(&mut self, source: &str, findings: &[Finding], next: Timestamp) -> Result<()> {
         self.write_findings(source, findings, next, None).await
     }

@@ -10,7 +10,7 @@ impl Store {
         Ok(sql("SELECT document FROM client_documents WHERE url = $1").bind(url).texts(&mut self.db()).await?.pop())
     }
 
-    /// Past the limit the oldest go, apart from those of apps that are connected.
+    /// Stores a client's document. Past the limit the oldest are deleted, those of connected apps last.
     pub async fn keep_client_document(&self, url: &str, document: &str) -> Result<()> {
         let mut db = self.pool.begin_write().await?;
         let put = sql(

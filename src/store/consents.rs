@@ -11,6 +11,7 @@ use crate::model::{WorkspaceId, rights::Identity, timestamp::Timestamp};
 const COLUMNS: &str =
     "SELECT id, workspace_id, user_id, client_id, client_name, callback, challenge, created_at, vouched, replayed";
 
+/// A member's permission for one OAuth app to use a workspace.
 #[derive(Clone, Debug, FromRow)]
 pub struct Consent {
     pub id: i64,
@@ -20,13 +21,13 @@ pub struct Consent {
     pub client_id: String,
     pub client_name: String,
     pub callback: String,
-    /// PKCE's.
+    /// The PKCE code challenge.
     pub challenge: String,
     #[sqlx(try_from = "i64")]
     pub created_at: Timestamp,
-    /// It was allowed after a single sign-on.
+    /// The member gave the consent after a single sign-on.
     pub vouched: bool,
-    /// One of its refresh tokens came again long after its use.
+    /// One of the consent's refresh tokens was presented again long after it had been used.
     pub replayed: bool,
 }
 
@@ -40,6 +41,7 @@ pub struct NewConsent<'a> {
     pub vouched: bool,
 }
 
+/// The kind of an OAuth secret: an authorization code, an access token or a refresh token.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
     Code,
@@ -53,6 +55,7 @@ impl Purpose {
     }
 }
 
+/// A stored OAuth code or token that has not expired, with its consent.
 #[derive(Debug, FromRow)]
 pub struct HeldSecret {
     #[sqlx(flatten)]
@@ -72,7 +75,7 @@ async fn held(db: &mut Db, workspace: Option<WorkspaceId>, hash: &str, purpose: 
 }
 
 impl Store {
-    /// A request to the token endpoint names no workspace, so its secret has to.
+    /// Looks a secret up in all workspaces, since a request to the token endpoint names none.
     pub async fn consent_secret(&self, hash: &str, purpose: Purpose) -> Result<Option<HeldSecret>> {
         held(&mut self.db(), None, hash, purpose).await
     }
@@ -83,7 +86,7 @@ impl Tenant {
         held(&mut self.db, Some(self.id), hash, purpose).await
     }
 
-    /// Those that are in use: of one member, or of all.
+    /// Returns the consents that are in use, either one member's or everyone's.
     pub async fn consents(&mut self, user: Option<i64>) -> Result<Vec<Consent>> {
         let query = self.sql(COLUMNS).push(" FROM consents WHERE workspace_id = $1 AND renewed_at IS NOT NULL");
         let query = query.push_with(" AND expires_at > $?", Timestamp::now()).push_if(" AND user_id = $?", user);
@@ -115,7 +118,7 @@ impl Edit {
             .await
     }
 
-    /// Adding one again changes nothing.
+    /// Stores the hash of a code or token. Adding the same secret again changes nothing.
     pub async fn add_consent_secret(
         &mut self,
         consent: i64,
@@ -131,7 +134,7 @@ impl Edit {
         insert.execute(&mut self.db).await.map(drop)
     }
 
-    /// Marks one of its secrets as spent, and lets the consent last until `expires_at`.
+    /// Marks one of the consent's secrets as spent, and lets the consent last until `expires_at`.
     pub async fn renew_consent(&mut self, consent: i64, spent_hash: &str, expires_at: Timestamp) -> Result<()> {
         let spend = sql("UPDATE consent_secrets SET spent_at = $3 WHERE consent_id = $1 AND hash = $2");
         spend.bind(consent).bind(spent_hash).bind(Timestamp::now()).execute(&mut self.db).await?;
@@ -145,7 +148,7 @@ impl Edit {
         update.bind(consent).execute(&mut self.db).await.map(drop)
     }
 
-    /// One of a member's, or all of them.
+    /// Deletes one of a member's consents, or all of them if `id` is `None`.
     pub async fn delete_consents(&mut self, user: i64, id: Option<i64>) -> Result<()> {
         let delete = self.sql("DELETE FROM consents WHERE workspace_id = $1 AND user_id = $2").bind(user);
         if delete.push_if(" AND id = $?", id).execute(&mut self.db).await? > 0 {

@@ -13,6 +13,7 @@ use crate::model::{WorkspaceId, change::Change};
 
 const POSITION: &str = "SELECT epoch, number FROM change_counter";
 
+/// How far the feed has got. Numbers can be compared only within one epoch.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Position {
     pub epoch: String,
@@ -26,8 +27,9 @@ pub struct ChangeRow {
 }
 
 pub enum FeedConnection {
-    /// Every request waits for a read of the counter. It takes a few microseconds and never waits for a writer, so it
-    /// is done in place: sqlx would hand it to a thread, which costs more than the rest of the request.
+    /// Every request waits for a read of the counter. That takes a few microseconds and never waits for a writer, so
+    /// `in_place` does it on the calling thread. sqlx would hand it to another thread, which costs more than the rest
+    /// of the request.
     Sqlite {
         in_place: rusqlite::Connection,
         connection: SqliteConnection,
@@ -35,7 +37,7 @@ pub enum FeedConnection {
     Postgres(PgConnection),
 }
 
-/// A simple query is one round trip, and safe behind a connection pooler.
+/// Runs SQL by Postgres's simple query protocol, which takes one round trip and is safe behind a connection pooler.
 async fn simple<T: for<'r> FromRow<'r, PgRow>>(connection: &mut PgConnection, sql: String) -> sqlx::Result<Vec<T>> {
     sqlx::raw_sql(AssertSqlSafe(sql)).fetch_all(connection).await?.iter().map(T::from_row).collect()
 }
@@ -59,9 +61,9 @@ impl FeedConnection {
         Ok(Position { epoch, number })
     }
 
-    /// Leaves out a row that it cannot read, which the caller then sees as a gap.
+    /// Returns the changes in a range of numbers. An unreadable row is left out, which the caller then sees as a gap.
     pub async fn changes(&mut self, after: i64, through: i64) -> Result<Vec<ChangeRow>> {
-        // A simple query binds nothing. Both numbers are the counter's own.
+        // A simple query cannot bind values. Formatting these in is safe, as both are integers from the counter.
         let sql = format!(
             "SELECT workspace_id, change FROM changes WHERE number > {after} AND number <= {through} ORDER BY number"
         );

@@ -8,11 +8,11 @@ use super::{Result, Store, Tenant, random_text, sql::sql};
 use crate::model::{WorkspaceId, timestamp::Timestamp};
 
 const PART_BYTES: usize = 1 << 20;
-/// How long a file that no source has is kept after it was added.
+/// A file that no source uses is kept for this many hours after it was added.
 pub const FILE_HOURS: i64 = 2;
 
 impl Tenant {
-    /// Returns the file's id.
+    /// Stores a file and returns its id.
     pub async fn add_file(&mut self, bytes: &[u8]) -> Result<String> {
         self.check_room_to_wait(bytes.len()).await?;
         let (id, now) = (random_text(), Timestamp::now());
@@ -22,7 +22,7 @@ impl Tenant {
         Ok(id)
     }
 
-    /// As `add_file`, with one part in memory at a time. Also returns the size.
+    /// Stores the file at `path`, with one part in memory at a time. Returns its id and size.
     pub async fn add_file_at(&mut self, path: &Path) -> Result<(String, u64)> {
         let mut file = File::open(path).await.map_err(sqlx::Error::Io)?;
         let size = file.metadata().await.map_err(sqlx::Error::Io)?.len();
@@ -47,7 +47,7 @@ impl Tenant {
         Ok(query.bind(id).bind(number).optional(&mut self.db).await?.map(|(bytes,)| bytes))
     }
 
-    /// `None` unless it is there, whole.
+    /// Returns the file's content, or `None` unless exactly `size` bytes are stored.
     pub async fn file(&mut self, id: &str, size: usize) -> Result<Option<Vec<u8>>> {
         let (mut bytes, mut number) = (Vec::new(), 0);
         while let Some(part) = self.file_part(id, number).await? {

@@ -1,3 +1,5 @@
+//! The rows of items: their names, positions and folders, and which versions are the draft and the published one.
+
 use sqlx::FromRow;
 
 use super::{Edit, Result, Tenant, sql::Sql};
@@ -25,7 +27,7 @@ pub struct ItemRecord {
     pub review: Review,
     pub trashed_at: Option<i64>,
     pub folder: Option<String>,
-    /// The file that an import made it from. It is empty where that file's name was not kept.
+    /// The file that an import made the item from. It is empty where that file's name was not kept.
     pub origin: Option<String>,
 }
 
@@ -44,16 +46,17 @@ impl ItemRecord {
         }
     }
 
-    /// The version that an editor opens.
+    /// Returns the id of the version that an editor opens.
     pub fn latest_id(&self) -> Option<i64> {
         self.draft_id.or(self.published_id)
     }
 
-    /// The version that clients get.
+    /// Returns the id of the version that clients get.
     pub fn live_id(&self) -> Option<i64> {
         self.published_id.filter(|_| self.trashed_at.is_none())
     }
 
+    /// Returns the item's kind and name, as the subject of an audit row.
     pub fn subject(&self) -> String {
         format!("{} {}", self.kind, self.name)
     }
@@ -78,14 +81,14 @@ impl Tenant {
         query.all(&mut self.db).await
     }
 
-    /// The name of another item that is published at this address.
+    /// Returns the name of another item that is published at this address.
     pub async fn holder_of_address(&mut self, address: &str, except: i64) -> Result<Option<String>> {
         let query = self.sql("SELECT name FROM versions JOIN items ON items.id = item_id AND published_id = versions.id \
                               WHERE versions.workspace_id = $1 AND address = $2 AND items.id <> $3 AND trashed_at IS NULL");
         Ok(query.bind(address).bind(except).texts(&mut self.db).await?.pop())
     }
 
-    /// The items of a kind that changed after a revision of the workspace, those in the trash too.
+    /// Returns the items of a kind that changed after a revision of the workspace, including those in the trash.
     pub async fn items_since(&mut self, kind: Kind, revision: i64) -> Result<Vec<ItemRecord>> {
         self.select_items()
             .push("AND kind = $2 AND revision > $3")
@@ -95,7 +98,7 @@ impl Tenant {
             .await
     }
 
-    /// The items outside the trash from one position to another, both included.
+    /// Returns the items outside the trash from one position to another, both included.
     pub async fn items_between(&mut self, kind: Kind, low: i64, high: i64) -> Result<Vec<ItemRecord>> {
         let query = self
             .select_items()
@@ -105,7 +108,7 @@ impl Tenant {
 }
 
 impl Edit {
-    /// A new item at the end of its list, with no version yet.
+    /// Adds an item at the end of its list, with no version yet.
     pub async fn add_item(&mut self, kind: Kind, name: &str) -> Result<ItemRecord> {
         self.note_another_item();
         self.sql(

@@ -34,13 +34,14 @@ impl fmt::Debug for Secret {
     }
 }
 
+/// The encryption key and the MAC key, both derived from the installation's secret key.
 pub struct Keys {
     cipher: XChaCha20Poly1305,
     mac: Hmac<Sha256>,
 }
 
 impl Keys {
-    /// A known text under the key, to tell a wrong one.
+    /// Returns the MAC of a fixed text. It is stored in order to detect a wrong secret key.
     pub(super) fn check(&self) -> String {
         self.derive("key check")
     }
@@ -57,7 +58,7 @@ impl Keys {
         mac.chain_update(bytes).finalize().into_bytes().into()
     }
 
-    /// Unguessable text that is the same on every node.
+    /// Derives unguessable text from `context`. It is the same on every node.
     pub fn derive(&self, context: &str) -> String {
         BASE64.encode(self.mac(context, b"derived"))
     }
@@ -73,6 +74,7 @@ impl Keys {
         BASE64.encode([nonce.as_slice(), &sealed].concat())
     }
 
+    /// Decrypts the result of `seal`. Returns `None` if it was altered, or the key or the context differs.
     pub fn open(&self, context: &str, sealed: &str) -> Option<Vec<u8>> {
         let bytes = BASE64.decode(sealed).ok()?;
         let (nonce, msg) = bytes.split_first_chunk::<NONCE_BYTES>()?;
@@ -80,12 +82,12 @@ impl Keys {
     }
 }
 
-/// SHA-256, for content and for secrets too random to need a slow hash.
+/// Returns the SHA-256 in base64. It is for content, and for secrets too random to need a slow hash.
 pub fn digest(bytes: impl AsRef<[u8]>) -> String {
     BASE64.encode(Sha256::digest(bytes))
 }
 
-/// 256 random bits.
+/// Returns 256 random bits in base64.
 pub fn random_text() -> String {
     BASE64.encode(rand::random::<[u8; 32]>())
 }

@@ -1,4 +1,4 @@
-//! One-time links: the first run's, invitations and password resets. Only a hash of each code is kept.
+//! One-time links for first-run setup, invitations and password resets. Only a hash of each code is kept.
 
 use sqlx::FromRow;
 
@@ -29,7 +29,7 @@ pub struct Invitation {
     pub expires_at: Timestamp,
 }
 
-/// A link works only while there is no user, which also makes it work once.
+/// A setup link works only while there is no user, which also makes it work only once.
 async fn is_setup_link(db: &mut Db, code: &str) -> Result<bool> {
     let query =
         sql("SELECT hash FROM setup_links WHERE hash = $1 AND expires_at > $2 AND NOT EXISTS (SELECT 1 FROM users)");
@@ -56,7 +56,7 @@ impl Store {
         Ok(!query.bind(email).bind(Timestamp::now()).texts(&mut self.db()).await?.is_empty())
     }
 
-    /// Whose password the link resets.
+    /// Returns the account whose password the link resets.
     pub async fn reset_link(&self, code: &str) -> Result<Option<User>> {
         let query = sql("SELECT user_id FROM reset_links WHERE hash = $1 AND expires_at > $2");
         match query.bind(digest(code)).bind(Timestamp::now()).optional(&mut self.db()).await? {
@@ -73,7 +73,7 @@ impl AccountEdit {
         Ok(valid)
     }
 
-    /// It takes the place of the account's earlier link.
+    /// Stores a reset link, which replaces the account's earlier one.
     pub async fn add_reset_link(&mut self, user: i64, code: &str, maker: &str, expires_at: Timestamp) -> Result<()> {
         let put = sql("INSERT INTO reset_links (user_id, hash, maker, expires_at) VALUES ($1, $2, $3, $4) \
                        ON CONFLICT (user_id) DO UPDATE SET hash = $2, maker = $3, expires_at = $4");
@@ -84,7 +84,7 @@ impl AccountEdit {
         Ok(sql("DELETE FROM reset_links WHERE hash = $1").bind(digest(code)).execute(&mut self.db).await? > 0)
     }
 
-    /// For an operator's, which may be in any workspace.
+    /// Deletes the maker's invitations and reset links in all workspaces, since an operator's may be in any.
     pub async fn delete_links_made_by(&mut self, maker: &str) -> Result<()> {
         sql("DELETE FROM invitations WHERE maker = $1").bind(maker).execute(&mut self.db).await?;
         sql("DELETE FROM reset_links WHERE maker = $1").bind(maker).execute(&mut self.db).await.map(drop)
@@ -92,14 +92,14 @@ impl AccountEdit {
 }
 
 impl Tenant {
-    /// The lapsed ones too.
+    /// Returns the workspace's invitations, including the expired ones.
     pub async fn invitations(&mut self) -> Result<Vec<Invitation>> {
         self.sql(SELECT_INVITATIONS).push("workspace_id = $1 ORDER BY email").all(&mut self.db).await
     }
 }
 
 impl Edit {
-    /// It takes the place of the address's earlier one.
+    /// Stores an invitation, which replaces an earlier one to the same email address.
     pub async fn put_invitation(&mut self, code: &str, invitation: &Invitation) -> Result<()> {
         self.growth.access = true;
         let put = self.sql(
@@ -122,7 +122,8 @@ impl Edit {
         delete.execute(&mut self.db).await.map(drop)
     }
 
-    /// Those that lead into this workspace. Returns the addresses of the people whose links still worked.
+    /// Deletes the maker's invitations and reset links that lead into this workspace. Returns the email addresses of
+    /// the people whose links still worked.
     pub async fn delete_links_made_by(&mut self, maker: &str) -> Result<Vec<String>> {
         let mut holders = Vec::new();
         for delete in [
@@ -136,7 +137,7 @@ impl Edit {
         Ok(holders)
     }
 
-    /// Says whether there was one that still worked.
+    /// Deletes the unexpired reset link of an account that is for this workspace alone. Returns whether it had one.
     pub async fn delete_reset_link(&mut self, user: i64) -> Result<bool> {
         let delete = self.sql(
             "DELETE FROM reset_links WHERE user_id IN (SELECT id FROM users WHERE home_id = $1 AND id = $2) \

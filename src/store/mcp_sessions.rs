@@ -1,4 +1,4 @@
-//! What MCP clients leave between requests: sessions of the 2025 revisions, and confirmations already used.
+//! MCP state that outlasts a request: sessions of the 2025 revisions, and confirmations already used.
 
 use super::{Edit, Result, Tenant, digest};
 use crate::model::{change::SessionEvent, timestamp::Timestamp};
@@ -29,7 +29,7 @@ impl Tenant {
         self.trim_sessions(None, SESSIONS_PER_WORKSPACE).await
     }
 
-    /// Ends those that have been unused longest. Their clients start a new one when they come back.
+    /// Ends the sessions over the limit, longest unused first. Their clients start a new one when they come back.
     async fn trim_sessions(&mut self, caller: Option<&str>, most: i64) -> Result<()> {
         let delete =
             self.sql("DELETE FROM mcp_sessions WHERE hash IN (SELECT hash FROM mcp_sessions WHERE workspace_id = $1");
@@ -37,7 +37,8 @@ impl Tenant {
         delete.push_with(" ORDER BY expires_at DESC LIMIT 100 OFFSET $?)", most).execute(&mut self.db).await.map(drop)
     }
 
-    /// The session's revision, expiry and whether its client shows forms, if it is this caller's and has not expired.
+    /// Returns the session's protocol revision, its expiry and whether its client shows forms, if the session is this
+    /// caller's and has not expired.
     pub async fn session(&mut self, hash: &str, caller: &str) -> Result<Option<(String, Timestamp, bool)>> {
         let query = self.sql(
             "SELECT revision, expires_at, accepts_forms FROM mcp_sessions \
@@ -61,7 +62,7 @@ impl Tenant {
         query.bind(session).texts(&mut self.db).await
     }
 
-    /// `false` when it was spent before.
+    /// Marks a confirmation as used. Returns `false` if it was used before.
     pub async fn spend_confirmation(&mut self, nonce: &str, expires_at: Timestamp) -> Result<bool> {
         let insert = self.sql("INSERT INTO spent_confirmations VALUES ($1, $2, $3) ON CONFLICT DO NOTHING");
         Ok(insert.bind(nonce).bind(expires_at).execute(&mut self.db).await? > 0)

@@ -1,3 +1,5 @@
+//! Memberships: who belongs to a workspace, with which role and grant.
+
 use sqlx::FromRow;
 
 use super::{Claimant, Edit, Result, Secret, Tenant, User, users};
@@ -23,7 +25,7 @@ impl Tenant {
         self.sql(SELECT).push("AND user_id = $2").bind(user).optional(&mut self.db).await
     }
 
-    /// An address is a member once at most, whichever of its accounts that is through.
+    /// Returns the membership of any of the claimant's accounts. An email address has at most one in a workspace.
     pub async fn membership_of(&mut self, claimant: &Claimant) -> Result<Option<Membership>> {
         claimant.accounts(self.sql(SELECT).push("AND ")).optional(&mut self.db).await
     }
@@ -42,7 +44,7 @@ impl Tenant {
 }
 
 impl Edit {
-    /// An account for this workspace alone. `None` when the address has one.
+    /// Adds an account for this workspace alone. Returns `None` if the email address has one already.
     pub async fn add_home_user(&mut self, email: &str, password_hash: &Secret) -> Result<Option<User>> {
         let home = Some(self.id);
         users::insert(&mut self.db, email, home, password_hash, false).await
@@ -61,7 +63,7 @@ impl Edit {
         Ok(())
     }
 
-    /// The member's apps go too, and so does an account that was for this workspace alone.
+    /// Removes a member and their apps. An account that was for this workspace alone is deleted too.
     pub async fn delete_membership(&mut self, user: i64) -> Result<()> {
         self.sql("DELETE FROM memberships WHERE workspace_id = $1 AND user_id = $2")
             .bind(user)
@@ -72,7 +74,8 @@ impl Edit {
         Ok(())
     }
 
-    /// `false` when the address has been a member before.
+    /// Records that an email address has been a member, so that it cannot join again by its mail domain. Returns
+    /// `false` if that was recorded before.
     pub async fn note_domain_join(&mut self, email: &str) -> Result<bool> {
         let insert = self.sql("INSERT INTO domain_joins VALUES ($1, $2) ON CONFLICT DO NOTHING").bind(email);
         Ok(insert.execute(&mut self.db).await? > 0)

@@ -95,7 +95,8 @@ pub struct Store {
     pool: Pool,
     keys: Arc<Keys>,
     committed: Arc<Notify>,
-    /// An edit waits here for its workspace, so that a queue in one holds none of the pool's connections.
+    /// One lock for each workspace. Edits wait for it first, so that a queue of them holds none of the pool's
+    /// connections.
     locks: moka::sync::Cache<crate::model::WorkspaceId, Arc<tokio::sync::Mutex<()>>>,
     turns: turns::Turns,
 }
@@ -105,7 +106,8 @@ impl Store {
         &self.keys
     }
 
-    /// How long to wait for a write that may as well come later. `None` where no edit holds up another workspace's.
+    /// Returns how long to wait for a write that could as well happen later. It is `None` on Postgres, where no edit
+    /// holds up another workspace's.
     pub fn patience_for_writer(&self) -> Option<std::time::Duration> {
         self.turns.patience_for_writer()
     }
@@ -114,7 +116,7 @@ impl Store {
         Db::Pool(self.pool.clone())
     }
 
-    /// What tells the store's Postgres cluster from any other, if it has one and will say.
+    /// Returns the system identifier of the store's Postgres cluster, or `None` on SQLite or if it cannot be read.
     pub async fn cluster(&self) -> Option<String> {
         let mut db = Some(self.db()).filter(Db::is_postgres)?;
         sql::sql("SELECT system_identifier::text FROM pg_control_system()").texts(&mut db).await.ok()?.pop()
@@ -127,7 +129,7 @@ impl Store {
             ("DELETE FROM changes WHERE created_at < $1", now.plus_minutes(-60)),
             ("DELETE FROM web_sessions WHERE expires_at < $1", now),
             ("DELETE FROM mcp_sessions WHERE expires_at < $1", now),
-            // With a margin for nodes whose clocks are behind.
+            // Used confirmations are kept an hour longer, as a margin for nodes whose clocks are behind.
             ("DELETE FROM spent_confirmations WHERE expires_at < $1", now.plus_minutes(-60)),
             ("DELETE FROM form_receipts WHERE expires_at < $1", now),
             ("DELETE FROM setup_links WHERE expires_at < $1", now),
@@ -137,7 +139,7 @@ impl Store {
             ("DELETE FROM client_documents WHERE fetched_at < $1", now.plus_days(-365)),
             ("DELETE FROM consents WHERE expires_at < $1", now),
             ("DELETE FROM consent_secrets WHERE expires_at < $1", now),
-            // Owners get to see which ones lapsed.
+            // Expired invitations are kept for a while, so that owners can see them.
             ("DELETE FROM invitations WHERE expires_at < $1", now.plus_days(-30)),
             (
                 "DELETE FROM files WHERE created_at < $1 AND NOT EXISTS \

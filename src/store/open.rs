@@ -25,7 +25,7 @@ const KEY_FILE: &str = "secret.key";
 const SQLITE_FILE: &str = "lectern.db";
 const SHORTEST_KEY: usize = 32;
 pub(super) const CONNECTIONS: u32 = 8;
-/// An import of many items holds SQLite's write lock for a while.
+/// The wait for SQLite's write lock is long, because an import of many items holds that lock for a while.
 pub(super) const WRITE_WAIT: Duration = Duration::from_secs(60);
 pub(super) const READ_WAIT: Duration = Duration::from_secs(5);
 
@@ -64,18 +64,19 @@ impl From<MigrateError> for OpenError {
     }
 }
 
-/// The number of the newest migration, which both engines share.
+/// Returns the number of the newest migration, which both engines share.
 pub(super) fn schema() -> i64 {
     SQLITE_MIGRATIONS.iter().map(|migration| migration.version).max().unwrap_or(0)
 }
 
-/// The key that is given, or else the one in the data directory. It makes none.
+/// Returns the given key, or else the one in the data directory. It never creates a key.
 pub(super) fn existing_key(data_dir: &Path, key: Option<Secret>) -> Option<Secret> {
     let path = data_dir.join(KEY_FILE);
     key.or_else(|| path.exists().then(|| key_from_file(&path).ok())?)
 }
 
 impl Store {
+    /// Returns whether the directory holds a SQLite store.
     pub fn is_in(data_dir: &Path) -> bool {
         data_dir.join(SQLITE_FILE).exists()
     }
@@ -86,7 +87,7 @@ impl Store {
         Ok(store)
     }
 
-    /// `schema` is the newest migration to apply.
+    /// Opens the store without checking that the secret key is its own. `schema` is the newest migration to apply.
     pub(super) async fn open_unchecked(
         data_dir: &Path,
         database_url: Option<&Secret>,
@@ -104,7 +105,8 @@ impl Store {
         let pool = match database_url {
             Some(url) => postgres::open(url.expose(), schema).await?,
             None => {
-                // The directory may be the operator's own, and open to others. SQLite's further files follow this one.
+                // Create the file as private, since the directory may be the operator's own and open to others. SQLite
+                // gives its further files the same permissions.
                 let path = data_dir.join(SQLITE_FILE);
                 if !path.exists() {
                     create_private(&path).map_err(in_directory)?;
@@ -134,7 +136,8 @@ impl Store {
         if known == [ours] { Ok(()) } else { Err(OpenError::WrongKey) }
     }
 
-    /// Closing lets SQLite fold its log into the database file, and Postgres see a clean goodbye.
+    /// Closes all connections, so that SQLite folds its log into the database file and Postgres sees a clean
+    /// disconnect.
     pub async fn close(&self) {
         match &self.pool {
             Pool::Sqlite { readers, writer } => {
@@ -146,7 +149,8 @@ impl Store {
     }
 }
 
-/// Keeps two processes that start together from both making the key or both migrating SQLite.
+/// Creates and locks the data directory, so that two processes that start together do not both make the key or both
+/// migrate SQLite.
 fn lock(data_dir: &Path) -> io::Result<File> {
     let mut builder = DirBuilder::new();
     #[cfg(unix)]

@@ -23,7 +23,7 @@ const MIGRATING: i64 = i64::from_be_bytes(*b"lectern\0");
 /// The feed reads on one connection outside the pool, and listens on another.
 const FEED_CONNECTIONS: u32 = 2;
 
-/// `schema` is the newest migration to apply.
+/// Connects to the store and migrates it. `schema` is the newest migration to apply.
 pub async fn open(url: &str, schema: i64) -> Result<Pool, OpenError> {
     let parsed = net::parse(url, Origin { operator: true, authority: None }).map_err(OpenError::Address)?;
     let size = parsed
@@ -40,7 +40,7 @@ pub async fn open(url: &str, schema: i64) -> Result<Pool, OpenError> {
     // A named statement would stay behind on a server connection, where its name would mean another to the next client.
     let unnamed = options.clone().statement_cache_capacity(0);
     let mut first = connect(&unnamed).await?;
-    // sqlx's own lock belongs to the session, which a pooler does not keep.
+    // Take a transaction lock, since sqlx's own migration lock belongs to the session, which a pooler does not keep.
     let mut transaction = first.begin().await?;
     transaction.execute(sqlx::query("SELECT pg_advisory_xact_lock($1)").bind(MIGRATING)).await?;
     sqlx::migrate!("migrations/postgres").set_locking(false).run_to(schema, &mut *transaction).await?;
@@ -50,7 +50,8 @@ pub async fn open(url: &str, schema: i64) -> Result<Pool, OpenError> {
     Ok(Pool::Postgres { pool: pool.connect_lazy_with(if behind_pooler { unnamed } else { options }), behind_pooler })
 }
 
-/// What the address leaves out comes from `PGPASSWORD`, `~/.pgpass` and the like, as it does for psql.
+/// Builds sqlx's options. What the URL leaves out comes from `PGPASSWORD`, `~/.pgpass` and the like, as it does for
+/// psql.
 async fn connect_options(parsed: Parsed) -> Result<PgConnectOptions, OpenError> {
     let Parsed { engine, mut address, states_tls, states_port, client_certificate } = parsed;
     let refuse = |why: &str| Err(OpenError::Address(why.to_owned()));
@@ -114,8 +115,9 @@ async fn connect_options(parsed: Parsed) -> Result<PgConnectOptions, OpenError> 
     }))
 }
 
-/// sqlx trusts the public signers beside the one that is given, and knows neither a pinned certificate nor the system's
-/// signers. So it connects to a port on loopback, which is returned, and Lectern does the TLS as it does for a source.
+/// Starts a tunnel to the store and returns its loopback port. sqlx connects there, and Lectern does the TLS as it does
+/// for a source. This is needed because sqlx trusts the public CAs beside the one that is given, and supports neither a
+/// pinned certificate nor the system's CAs.
 async fn start_tunnel(address: Address) -> Result<u16, String> {
     async fn dial(address: &Address) -> Result<Box<dyn Stream>, String> {
         let mut failure = String::new();
@@ -133,7 +135,7 @@ async fn start_tunnel(address: Address) -> Result<u16, String> {
         let far = dial(&address).await.inspect_err(|why| tracing::warn!(why, "cannot reach the store"));
         tokio::io::copy_bidirectional(&mut near, &mut far.map_err(io::Error::other)?).await
     }
-    // Through the tunnel, a refusal would only show as a closed connection.
+    // Connect once now, since through the tunnel an error would only show as a closed connection.
     dial(&address).await?;
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.map_err(|error| error.to_string())?;
     let (port, address) = (listener.local_addr().map_err(|error| error.to_string())?.port(), Arc::new(address));
@@ -149,13 +151,14 @@ async fn start_tunnel(address: Address) -> Result<u16, String> {
     Ok(port)
 }
 
-/// Refuses to start an empty store in a schema while there is one outside it, which would look like the loss of all.
+/// Adds the search path to the options. It fails if that schema has no store while the default one has, since starting
+/// an empty store would look like the loss of all data.
 async fn in_schema(options: PgConnectOptions, search_path: &str) -> Result<PgConnectOptions, OpenError> {
     async fn has_store(options: &PgConnectOptions) -> sqlx::Result<bool> {
         let found = connect(options).await?.execute("SELECT 1 WHERE to_regclass('change_counter') IS NOT NULL").await?;
         Ok(found.rows_affected() > 0)
     }
-    // This is the usual schema, and a pooler would refuse the setting.
+    // `public` is the default schema and needs no setting, which a pooler would refuse.
     if search_path.trim_matches('"') == "public" {
         return Ok(options);
     }
@@ -168,13 +171,15 @@ async fn in_schema(options: PgConnectOptions, search_path: &str) -> Result<PgCon
     Ok(inside)
 }
 
-/// A pool would retry a refused connection until its time ran out, and then hide the cause.
+/// Opens one connection outside any pool. A pool would retry a refused connection until its time ran out, and then hide
+/// the cause.
 async fn connect(options: &PgConnectOptions) -> sqlx::Result<PgConnection> {
     let connecting = tokio::time::timeout(2 * READ_WAIT, options.connect()).await;
     connecting.map_err(|_| sqlx::Error::Io(io::ErrorKind::TimedOut.into()))?
 }
 
-/// A pooler refuses or drops a start-up setting that it does not know, since its server connections are shared.
+/// Returns whether the server is reached without a pooler. It sends an unknown start-up setting, which a pooler refuses
+/// or drops since its server connections are shared.
 async fn is_direct(options: &PgConnectOptions) -> bool {
     let Ok(mut probe) = connect(&options.clone().options([("lectern.direct", "on")])).await else { return false };
     let arrived = probe.execute("SHOW lectern.direct").await.is_ok();

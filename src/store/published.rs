@@ -1,4 +1,4 @@
-//! What a catalog and a directory are built from.
+//! Consistent reads of a workspace, from which its catalog and the admin UI's lists are built.
 
 use sqlx::FromRow;
 
@@ -45,13 +45,14 @@ impl PublishedRow {
 }
 
 impl Store {
-    /// A handle whose reads all see one moment.
+    /// Returns a handle whose reads all see the same snapshot of the store.
     pub async fn frozen(&self, id: WorkspaceId) -> Result<Tenant> {
         let turn = Some(self.turns.wait(id, false).await?);
         Ok(Tenant { id, db: self.pool.begin_snapshot().await?, store: self.clone(), turn })
     }
 
-    /// The items of a kind that changed after `revision`, with their drafts and published versions, at one moment.
+    /// Returns the items of a kind that changed after `revision`, with their drafts and published versions, from one
+    /// snapshot.
     pub async fn edits_since(
         &self,
         id: WorkspaceId,
@@ -64,7 +65,7 @@ impl Store {
         Ok(edits)
     }
 
-    /// The workspace, with the items that changed after `revision`.
+    /// Returns the workspace, with the items that changed after `revision`.
     pub async fn snapshot(&self, id: WorkspaceId, revision: i64) -> Result<Snapshot> {
         let mut tenant = self.frozen(id).await?;
         let snapshot = tenant.snapshot(revision, None).await?;
@@ -74,7 +75,7 @@ impl Store {
 }
 
 impl Edit {
-    /// The workspace as this edit would leave it, once what it submits for review is approved.
+    /// Returns the workspace as this edit would leave it, once what it submits for review is approved.
     pub async fn prospect(&mut self, since: i64) -> Result<Snapshot> {
         let own = self.revision;
         self.snapshot(since, Some(own)).await
@@ -82,7 +83,7 @@ impl Edit {
 }
 
 impl Tenant {
-    /// The drafts that the edit `approving` has submitted count as published.
+    /// Reads a snapshot. Drafts that were submitted for review in the revision `approving` count as published.
     async fn snapshot(&mut self, revision: i64, approving: Option<i64>) -> Result<Snapshot> {
         let (workspace, sources) = (self.workspace().await?, self.sources().await?);
         let items = self

@@ -3,27 +3,30 @@
 use super::{Edit, Result, StoreError, Tenant};
 use crate::model::limits::{rough_size, size};
 
-/// An upload waits as it came and as a database, beside the ones that were replaced or abandoned lately.
+/// Files that no source uses may take this many times the quota. An upload is staged both as it came and as a database,
+/// beside those that were recently replaced or abandoned.
 const WAITING_FACTOR: usize = 4;
-/// Of tokens and of invitations, whatever the quotas.
+/// A workspace may have this many tokens, and as many invitations, whatever its quotas.
 const MOST_OF_EACH: i64 = 10_000;
 const FILE_BYTES: &str =
     "SELECT CAST(COALESCE(sum(length(bytes)), 0) AS BIGINT) FROM files WHERE workspace_id = $1 AND ";
 const IS_KEPT: &str = "EXISTS (SELECT 1 FROM sources WHERE sources.workspace_id = $1 AND file_id = files.id)";
 
-/// What an edit has added to. A workspace that is over a lowered quota can still do everything else.
+/// Records what an edit has added to. Only those quotas are checked, so a workspace that is over a lowered quota can
+/// still do everything else.
 #[derive(Default)]
 pub(super) struct Growth {
     items: bool,
     pub bytes: bool,
-    /// Tokens or invitations.
+    /// The edit has added a token or an invitation.
     pub access: bool,
 }
 
+/// How much of its quotas a workspace uses.
 pub struct Holdings {
-    /// Outside the trash.
+    /// The number of items outside the trash.
     pub items: i64,
-    /// Of every version, and of the uploads that are sources.
+    /// The total size of all versions, and of the uploads that are sources.
     pub bytes: usize,
 }
 
@@ -46,7 +49,7 @@ impl Tenant {
         Ok(query.push(FILE_BYTES).push(IS_KEPT).push(")").integer(&mut self.db).await?.try_into().unwrap_or(usize::MAX))
     }
 
-    /// For a file that no source has yet.
+    /// Checks that the quota leaves room to stage a file that no source uses yet.
     pub(super) async fn check_room_to_wait(&mut self, bytes: usize) -> Result<()> {
         let Some(most) = self.workspace().await?.hosting.quotas.bytes else { return Ok(()) };
         if bytes > most {

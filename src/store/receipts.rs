@@ -1,4 +1,5 @@
-//! The answers to forms that changed something. Each is encrypted for its key, which only the browser can make again.
+//! The responses to forms that changed something, kept so that a form that is sent twice acts once. Each response is
+//! encrypted for its form's key, which only the browser can make again.
 
 use std::cell::Cell;
 
@@ -11,20 +12,23 @@ tokio::task_local! {
     static HAS_EDITED: Cell<bool>;
 }
 
-/// Also says whether the work committed an edit.
+/// Runs `work`, and returns its result and whether it committed an edit.
 pub async fn noting_edits<T>(work: impl Future<Output = T>) -> (T, bool) {
     HAS_EDITED.scope(Cell::new(false), async { (work.await, HAS_EDITED.with(Cell::get)) }).await
 }
 
 pub(super) fn note_edit() {
-    // Most edits do not come from a form.
+    // The flag is absent unless the edit comes from a form, and most do not.
     let _ = HAS_EDITED.try_with(|has_edited| has_edited.set(true));
 }
 
+/// The outcome of trying to claim a form.
 pub enum Receipt {
-    /// The form is the caller's to act on, who must then settle it.
+    /// The form is new. The calling code may act on it, and must then call `settle_form`.
     Claimed,
+    /// Another request has claimed the form and has not finished.
     Pending,
+    /// The form was acted on before, and this was the response.
     Answered(Vec<u8>),
 }
 
@@ -45,7 +49,8 @@ impl Store {
         Ok(if claimed > 0 { Receipt::Claimed } else { Receipt::Pending })
     }
 
-    /// Without an answer, the form may be acted on again.
+    /// Stores the response to a claimed form. Without a response, releases the claim so that the form may be sent
+    /// again.
     pub async fn settle_form(&self, key: &str, answer: Option<&[u8]>) -> Result<()> {
         let (hash, sealed) = (digest(key), answer.map(|answer| self.keys.seal(key, answer)));
         let statement = match sealed {

@@ -8,11 +8,11 @@ use super::{
 };
 use crate::model::{WorkspaceId, definition::Definition, rights::Grant};
 
-/// How long one transaction of indexing goes on.
+/// One transaction of indexing lasts about this long.
 const STEP: Duration = Duration::from_millis(50);
 const MOST_WORDS: usize = 32;
 const LONGEST_WORD: usize = 100;
-/// Small enough that the words of one part always fit a Postgres `tsvector`.
+/// Text is indexed in parts of this size, so that the words of one part always fit a Postgres `tsvector`.
 const PART_BYTES: usize = 128 * 1024;
 
 impl Store {
@@ -44,12 +44,12 @@ impl Store {
             }
             tenant.db.commit().await?;
             drop(tenant.turn);
-            // Other processes poll for the lock, and would hardly ever find it free.
+            // Pause, because other processes poll for the write lock and would otherwise hardly ever find it free.
             tokio::time::sleep(STEP / 2).await;
         }
     }
 
-    /// For a process that ended between a long edit and its indexing.
+    /// Finishes the indexing that was left undone when a process ended right after a long edit.
     pub(super) async fn finish_interrupted_indexing(&self) -> Result<()> {
         let marked = sql("SELECT id FROM workspaces WHERE unindexed_since IS NOT NULL");
         for (id,) in marked.all::<(i64,)>(&mut self.db()).await? {
@@ -60,7 +60,7 @@ impl Store {
 }
 
 impl Tenant {
-    /// Makes the index say what clients now get of an item: `live`, with its content, or nothing.
+    /// Replaces an item's entry in the index. `live` is what clients now get of it, with its content, if anything.
     pub async fn index_words(&mut self, item: i64, live: Option<&Definition>) -> Result<()> {
         let postgres = self.db.is_postgres();
         let delete = if postgres {
@@ -97,7 +97,7 @@ impl Tenant {
         Ok(())
     }
 
-    /// The names of the documents that hold any of the words, the best first. Nothing in `text` is an operator.
+    /// Returns the names of the documents that hold any of the words, best first. Nothing in `text` is an operator.
     pub async fn search(&mut self, text: &str, grant: &Grant, most: i64) -> Result<Vec<String>> {
         let plain = only_words(text);
         let words = plain.split_whitespace().filter(|word| word.len() <= LONGEST_WORD).take(MOST_WORDS);
@@ -129,18 +129,19 @@ fn within_reach<'a>(query: Sql<'a>, grant: &Grant) -> Sql<'a> {
     if grant.is_whole_workspace() {
         return query;
     }
-    // The one test for a substring that is exact and spelt alike on both engines.
+    // `replace` is the only test for a substring that is exact and spelt alike on both engines.
     let test = " OR replace(collections, $?, '') <> collections";
     let names = grant.collections.iter();
     names.fold(query.push(" AND (FALSE"), |query, name| query.push_with(test, format!("\n{name}\n"))).push(")")
 }
 
-/// Left alone, Postgres would keep `a/b` or `x@y.z` as one word and skip what is between angle brackets.
+/// Replaces punctuation with spaces. Otherwise Postgres would keep `a/b` or `x@y.z` as one word, and skip what is
+/// between angle brackets.
 fn only_words(text: &str) -> String {
     text.replace(|c: char| c == '_' || !crate::model::names::is_identifier_part(c), " ")
 }
 
-/// At least one part, each cut at a space where there is one.
+/// Splits text into one or more parts of at most `PART_BYTES`, each cut at a space where there is one.
 fn parts(text: &str) -> Vec<&str> {
     let mut parts = Vec::new();
     let mut rest = text;

@@ -1,11 +1,12 @@
-//! What is kept of a person's standing at the sign-on provider.
+//! Single sign-on state of accounts: the provider's subject, its refresh token, and when it last confirmed the person.
 
 use super::{AccountEdit, Edit, Result, Secret, Store, User, sql::sql};
 use crate::model::{rights::Identity, timestamp::Timestamp};
 
-/// Longer than the few requests to a provider can take.
+/// A borrowed refresh token stays locked for this long, which is longer than the few requests to a provider can take.
 const BUSY_SECONDS: i64 = 30;
 
+/// Returns the encryption context that binds a refresh token to its account.
 fn context(user: i64) -> String {
     format!("sign-on refresh token {user}")
 }
@@ -16,7 +17,8 @@ impl Store {
         Ok(Timestamp(query.optional::<(i64,)>(&mut self.db()).await?.unwrap_or_default().0))
     }
 
-    /// The provider's refresh token, unless there is none or it is in use. `return_provider_token` ends the use.
+    /// Locks and returns the provider's refresh token, unless there is none or it is in use. `return_provider_token`
+    /// unlocks it.
     pub async fn borrow_provider_token(&self, user: i64, issuer: &str) -> Result<Option<Secret>> {
         let (mut db, now) = (self.pool.begin_write().await?, Timestamp::now());
         let claim = sql("UPDATE users SET sso_busy_until = $4 WHERE id = $1 AND sso_issuer = $2 \
@@ -28,7 +30,7 @@ impl Store {
         Ok(opened.map(Secret::from))
     }
 
-    /// `accepted` is the token to use next, if the provider has stood for the person.
+    /// Unlocks the refresh token. `accepted` is the token to use next, if the provider has confirmed the person.
     pub async fn return_provider_token(&self, user: i64, accepted: Option<&Secret>) -> Result<()> {
         let sealed = accepted.map(|token| self.keys.seal(&context(user), token.expose().as_bytes()));
         let update = sql("UPDATE users SET sso_busy_until = 0").push_if(", sso_refresh_token = $?", sealed);
@@ -42,7 +44,7 @@ impl Store {
 }
 
 impl AccountEdit {
-    /// Notes a sign-in. `false` when the account is tied to another person of the same provider.
+    /// Records a sign-in. Returns `false` if the account is tied to another person at the same provider.
     pub async fn tie_to_subject(
         &mut self,
         user: i64,
@@ -59,18 +61,18 @@ impl AccountEdit {
         Ok(update.execute(&mut self.db).await? == 1)
     }
 
-    /// The provider no longer stands for the person, so their browser sessions end.
+    /// Records that the provider no longer confirms the person, which ends their browser sessions.
     pub async fn disown(&mut self, user: i64) -> Result<()> {
         let update = sql("UPDATE users SET sso_confirmed_at = 0, sso_refresh_token = NULL, sso_busy_until = 0, \
                           generation = generation + 1 WHERE id = $1");
         update.bind(user).execute(&mut self.db).await.map(drop)
     }
 
-    /// A password's hash is salted with the address, so the password goes.
+    /// Changes an account's email address. This removes the password, since its hash is salted with the address.
     pub async fn change_address(&mut self, user: &User, email: &str) -> Result<User> {
         let update = sql("UPDATE users SET email = $2, password_hash = '' WHERE id = $1");
         update.bind(user.id).bind(email).execute(&mut self.db).await?;
-        // A removal must hold under the new address too.
+        // A member who was removed must not be able to rejoin by mail domain under the new address.
         let joins = sql(
             "INSERT INTO domain_joins SELECT workspace_id, $2 FROM domain_joins WHERE email = $1 ON CONFLICT DO NOTHING",
         );
@@ -80,7 +82,8 @@ impl AccountEdit {
 }
 
 impl Edit {
-    /// Keeps a member's name on what a later review or removal looks for.
+    /// Moves a member's tokens, links and versions to their new email address, so that a later review or removal still
+    /// finds them.
     pub async fn follow_address(&mut self, user: &User, email: &str) -> Result<()> {
         for statement in [
             "UPDATE tokens SET maker = $3 WHERE workspace_id = $1 AND maker = $2",

@@ -1,3 +1,5 @@
+//! The rows of a workspace's sources, whose locations are stored encrypted.
+
 use super::{Edit, Result, Secret, Tenant};
 use crate::model::{engine::Engine, timestamp::Timestamp, upload::Upload};
 
@@ -5,19 +7,20 @@ use crate::model::{engine::Engine, timestamp::Timestamp, upload::Upload};
 pub struct SourceRecord {
     pub name: String,
     pub engine: Engine,
-    /// Empty for an upload, and where it cannot be decrypted.
+    /// Where the database is. This is empty for an upload, and if it cannot be decrypted.
     pub location: Secret,
     pub writable: bool,
     pub upload: Option<Upload>,
 }
 
 impl Tenant {
-    /// Binds the encrypted location to its row, so that it cannot be copied into another workspace.
+    /// Returns the encryption context that binds a location to its row, so that it cannot be copied into another
+    /// workspace.
     fn source_context(&self, name: &str) -> String {
         format!("source {} {name}", self.id.0)
     }
 
-    /// A source that this version cannot read is left out, so that it breaks only its own items.
+    /// Returns all sources. One that this version cannot read is left out, so that it breaks only its own items.
     pub async fn sources(&mut self) -> Result<Vec<SourceRecord>> {
         let query = self
             .sql("SELECT name, engine, location, writable, upload FROM sources WHERE workspace_id = $1 ORDER BY name");
@@ -41,7 +44,8 @@ impl Tenant {
         Ok(self.sources().await?.into_iter().find(|source| source.name == name))
     }
 
-    /// The items outside the trash whose draft or published version reads the source: their ids, kinds and names.
+    /// Returns the id and the "kind name" of each item outside the trash whose draft or published version reads the
+    /// source.
     pub async fn users_of_source(&mut self, name: &str) -> Result<Vec<(i64, String)>> {
         self.sql(
             "SELECT DISTINCT items.id, kind || ' ' || name FROM items JOIN versions ON versions.id IN (draft_id, published_id) \
@@ -52,7 +56,7 @@ impl Tenant {
         .await
     }
 
-    /// Whether apps get anything that reads the source, or would on its approval.
+    /// Returns whether apps get any item that reads the source, or would once a waiting draft is approved.
     pub async fn is_source_served(&mut self, name: &str) -> Result<bool> {
         let query = self.sql(
             "SELECT count(*) FROM items JOIN versions ON versions.id IN (published_id, draft_id) \

@@ -1,4 +1,4 @@
-//! One statement for both engines. `$1` parameters and the SQL used here mean the same on each.
+//! Building and running a statement on either engine. `$1` parameters and the SQL used here mean the same on each.
 
 use std::borrow::Cow;
 
@@ -28,7 +28,7 @@ pub enum Pool {
 /// Where a statement runs.
 pub enum Db {
     Pool(Pool),
-    /// The pool, in a workspace's turn.
+    /// The pool, where each statement first waits for one of the workspace's permits.
     InTurn(Pool, Turns, WorkspaceId),
     Sqlite(Transaction<'static, Sqlite>),
     Postgres(Transaction<'static, Postgres>),
@@ -68,7 +68,7 @@ impl Db {
     }
 }
 
-/// Each variant can be NULL, because Postgres needs the type even then.
+/// A parameter's value. A NULL keeps its variant, because Postgres needs the type even then.
 pub enum Bound<'a> {
     Integer(Option<i64>),
     Text(Option<Cow<'a, str>>),
@@ -98,6 +98,7 @@ bound_from! {
     bool => |value| Self::Flag(value);
 }
 
+/// A type that can be read from a row of either engine.
 pub trait Record: for<'r> FromRow<'r, SqliteRow> + for<'r> FromRow<'r, PgRow> + Send + Unpin {}
 impl<T: for<'r> FromRow<'r, SqliteRow> + for<'r> FromRow<'r, PgRow> + Send + Unpin> Record for T {}
 
@@ -106,7 +107,7 @@ pub struct Sql<'a> {
     values: Vec<Bound<'a>>,
 }
 
-/// The text is only ever put together from constants. Values are always bound.
+/// Starts a statement. Its text is only ever put together from constants and quoted names. Values are always bound.
 pub fn sql<'a>(text: &'static str) -> Sql<'a> {
     Sql { text: text.to_owned(), values: Vec::new() }
 }
@@ -116,7 +117,7 @@ enum Row {
     Postgres(PgRow),
 }
 
-/// Gets each row, and says whether to go on.
+/// A callback that gets each row and returns whether to go on.
 type Visit<'v> = &'v mut (dyn FnMut(Row) -> bool + Send);
 
 /// Binds and runs a statement on an executor of one engine, and gives how many rows it changed.
@@ -175,7 +176,8 @@ impl<'a> Sql<'a> {
         }
     }
 
-    /// Boxed and not generic, so that there is one copy of it, and no caller's future holds the driver's state.
+    /// Runs the statement. This is boxed and not generic, so that it is compiled once and no caller's future holds the
+    /// driver's state.
     fn run<'r>(self, db: &'r mut Db, writes: bool, visit: Visit<'r>) -> BoxFuture<'r, Result<u64>>
     where
         'a: 'r,
@@ -218,7 +220,7 @@ impl<'a> Sql<'a> {
         Ok(records)
     }
 
-    /// Holds one row at a time.
+    /// Calls `visit` for each row, with only one row in memory at a time.
     pub async fn each<T: Record, E: From<StoreError> + Send>(
         self,
         db: &mut Db,

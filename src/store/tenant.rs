@@ -12,16 +12,17 @@ use super::{
 };
 use crate::model::{WorkspaceId, change::Change, fair::Permit, timestamp::Timestamp};
 
+/// A handle for queries on one workspace's rows.
 pub struct Tenant {
     pub(super) id: WorkspaceId,
     pub(super) db: Db,
     pub(super) store: Store,
-    /// For a transaction, which keeps its connection.
+    /// A transaction keeps its connection, so it holds the permit for that connection here.
     pub(super) turn: Option<Permit>,
 }
 
 impl Tenant {
-    /// A statement whose `$1` is the workspace.
+    /// Starts a statement whose `$1` is the workspace's id.
     pub(super) fn sql<'a>(&self, text: &'static str) -> Sql<'a> {
         sql(text).bind(self.id)
     }
@@ -32,7 +33,7 @@ pub struct Edit {
     tenant: Tenant,
     pub(super) revision: i64,
     pub(super) actor: String,
-    /// What the nodes will be told.
+    /// The change that the feed will carry to every node when the edit commits.
     pub change: Change,
     /// A resource or a template that apps get has been replaced or removed, or will be on approval.
     pub displaces: bool,
@@ -56,7 +57,8 @@ impl Store {
         Ok(edit)
     }
 
-    /// To be had before an edit of very many items begins, and given to `Edit::make_long`.
+    /// Waits for the permit for an edit of very many items. Take it before the edit begins, and give it to
+    /// `Edit::make_long`.
     pub async fn turn_for_long_edit(&self, id: WorkspaceId) -> Option<Permit> {
         self.turns.wait_for_long_write(id).await
     }
@@ -67,6 +69,7 @@ impl Store {
         self.commit(self.pool.begin_write().await?, [(id, change)]).await
     }
 
+    /// Starts an edit in an open transaction. Raising the workspace's revision locks its row.
     pub(super) async fn edit_within(&self, db: Db, id: WorkspaceId, actor: &str) -> Result<Edit> {
         let mut tenant = Tenant { id, db, store: self.clone(), turn: None };
         let lock = tenant.sql("UPDATE workspaces SET revision = revision + 1 WHERE id = $1 RETURNING revision");
@@ -84,7 +87,8 @@ impl Store {
         })
     }
 
-    /// Takes the next numbers of the feed last, so that numbers are in commit order and the lock is short.
+    /// Writes the changes to the feed and commits. The feed's numbers are taken last, so that they are in commit order
+    /// and the counter is locked only briefly.
     pub(super) async fn commit(
         &self,
         mut db: Db,
@@ -134,7 +138,8 @@ impl Edit {
         Ok(())
     }
 
-    /// On SQLite every workspace waits for an edit, so a long one leaves its slowest part for afterwards.
+    /// Marks the edit as long. On SQLite every workspace waits for an edit, so a long one leaves its slowest part, the
+    /// search index, until after the commit.
     pub async fn make_long(&mut self, turn: Permit) -> Result<()> {
         self._long_turn = Some(turn);
         self.indexes_later = !self.db.is_postgres();

@@ -1,3 +1,5 @@
+//! Bearer tokens of workspaces and of the operator. Only a hash of each token is kept.
+
 use sqlx::FromRow;
 
 use super::{
@@ -15,7 +17,7 @@ const SELECT: &str = "SELECT id, workspace_id, name, role, rights, created_at, e
 #[derive(Clone, Debug, FromRow)]
 pub struct TokenRecord {
     pub id: i64,
-    /// `None` for the operator's.
+    /// This is `None` for an operator's token.
     pub workspace_id: Option<i64>,
     pub name: String,
     role: Option<String>,
@@ -24,7 +26,7 @@ pub struct TokenRecord {
     #[sqlx(try_from = "i64")]
     pub created_at: Timestamp,
     expires_at: Option<i64>,
-    /// The address of the person who made it, also by way of another token.
+    /// The email address of the person who made the token, directly or by way of another token.
     pub maker: String,
 }
 
@@ -42,12 +44,12 @@ impl TokenRecord {
 pub struct NewToken<'a> {
     pub name: &'a str,
     pub grant: Grant,
-    /// What it may do through the management API.
+    /// The role decides what the token may do through the management API.
     pub role: Option<Role>,
     pub expires_at: Option<Timestamp>,
 }
 
-/// Keeps only the token's hash. `false` when the name is in use.
+/// Stores the token's hash. Returns `false` if the name is in use.
 pub(super) async fn insert(
     db: &mut Db,
     workspace: Option<WorkspaceId>,
@@ -72,7 +74,7 @@ pub(super) async fn insert(
 }
 
 impl Store {
-    /// Of any workspace, or the operator's.
+    /// Looks a token up among those of all workspaces and of the operator.
     pub async fn token(&self, token: &str) -> Result<Option<TokenRecord>> {
         sql(SELECT).push("WHERE hash = $1").bind(digest(token)).optional(&mut self.db()).await
     }
@@ -102,7 +104,7 @@ impl Tenant {
 }
 
 impl Edit {
-    /// `false` when the name is in use.
+    /// Adds a token to the workspace. Returns `false` if the name is in use.
     pub async fn add_token(&mut self, token: &Secret, new: &NewToken<'_>, maker: &str) -> Result<bool> {
         let workspace = Some(self.id);
         self.change.catalog |= !new.grant.is_whole_workspace();
@@ -118,9 +120,9 @@ impl Edit {
 }
 
 impl Store {
-    /// Those of the keys that are the hash of a token of any kind, or the name of a workspace.
+    /// Returns those of the keys that are the hash of a token of any kind, or the name of a workspace.
     pub async fn known_keys(&self, keys: &[&str]) -> Result<std::collections::HashSet<String>> {
-        // Every list is as long as a power of two, so that few statements are prepared.
+        // Pad the list to a power of two, so that few distinct statements are prepared.
         let mut query = sql("WITH asked (key) AS (VALUES (CAST(NULL AS TEXT))");
         for key in keys.iter().cycle().take(keys.len().next_power_of_two()) {
             query = query.push_with(", ($?)", *key);

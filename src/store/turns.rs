@@ -1,4 +1,4 @@
-//! Fair turns at the store's connections.
+//! Permits that share the store's connections fairly among workspaces.
 
 use std::time::Duration;
 
@@ -8,16 +8,16 @@ use crate::model::{
     fair::{Party, Permit, Shares, Sizes},
 };
 
-/// No workspace gets these, so that sign-ins and look-ups of tokens always find one.
+/// This many connections are kept from workspaces, so that sign-ins and look-ups of tokens always find one.
 const KEPT_FOR_THE_NODE: usize = 2;
 const READ_WAIT: Duration = Duration::from_secs(15);
 
 #[derive(Clone)]
 pub struct Turns {
     connections: Shares,
-    /// SQLite's one writer, which is outside its pool of readers.
+    /// The permit for SQLite's one writing connection, which is outside its pool of readers.
     writer: Option<Shares>,
-    /// Writes of many items, so that they leave connections to the short ones.
+    /// Writes of many items need one of these permits too, so that they leave connections to short writes.
     long_writes: Shares,
 }
 
@@ -48,7 +48,8 @@ impl Turns {
         self.long_writes.take(Party::Workspace(workspace), 1).await.ok()
     }
 
-    /// Another process can hold the writer too, which shows only in the wait.
+    /// Returns how long to wait for SQLite's writer, which is not at all if this process is using it. Another process
+    /// can hold it too, which only waiting reveals.
     pub fn patience_for_writer(&self) -> Option<Duration> {
         self.writer.as_ref().map(|writer| if writer.used() > 0 { Duration::ZERO } else { Duration::from_millis(250) })
     }

@@ -1,4 +1,5 @@
-//! Accounts. An address may have one for the installation, and one for each workspace whose invitation made it.
+//! User accounts. An email address may have one for the installation, and one for each workspace whose invitation made
+//! one.
 
 use sqlx::FromRow;
 
@@ -15,9 +16,10 @@ const SELECT: &str = "SELECT users.id, email, password_hash, generation, operato
 pub struct User {
     pub id: i64,
     pub email: String,
-    /// Empty when only single sign-on opens the account.
+    /// The hash is empty when only single sign-on opens the account.
     #[sqlx(try_from = "String")]
     pub password_hash: Secret,
+    /// Raising this number ends the account's browser sessions.
     pub generation: i64,
     pub operator: bool,
     pub last_workspace: Option<String>,
@@ -26,17 +28,18 @@ pub struct User {
     pub home_id: Option<i64>,
 }
 
-/// What a person has shown, which decides the accounts that are theirs.
+/// What a person has proved when signing in, which decides the accounts that are theirs.
 #[derive(Clone, Debug)]
 pub enum Claimant {
-    /// Those of the address that have this password.
+    /// The person gets those accounts of the email address that have this password.
     KnowsPassword { email: String, hash: Secret },
-    /// The installation's own. An owner may have prepared any other, so single sign-on opens none of those.
+    /// The person gets only the address's installation-wide account. An owner may have prepared any other, so single
+    /// sign-on opens none of those.
     OwnsAddress(String),
 }
 
 impl Claimant {
-    /// Appends the condition on `users`.
+    /// Appends the condition on `users` that selects the claimant's accounts.
     pub(super) fn accounts<'a>(&'a self, query: Sql<'a>) -> Sql<'a> {
         match self {
             Self::KnowsPassword { email, hash } => {
@@ -63,7 +66,7 @@ async fn accounts_of(db: &mut Db, claimant: &Claimant) -> Result<Vec<User>> {
     claimant.accounts(sql(SELECT)).push(" ORDER BY home_id IS NOT NULL, users.id").all(db).await
 }
 
-/// `None` when the address has such an account.
+/// Adds an account. Returns `None` if the email address already has one with the same home.
 pub(super) async fn insert(
     db: &mut Db,
     email: &str,
@@ -85,12 +88,12 @@ impl Store {
         user(&mut self.db(), id).await
     }
 
-    /// The installation's own comes first.
+    /// Returns the claimant's accounts, the installation-wide one first.
     pub async fn accounts_of(&self, claimant: &Claimant) -> Result<Vec<User>> {
         accounts_of(&mut self.db(), claimant).await
     }
 
-    /// Those whose address starts so.
+    /// Returns the accounts whose email address starts with the given text.
     pub async fn users(&self, start: &str, most: i64) -> Result<Vec<User>> {
         let query = sql(SELECT).push("substr(email, 1, length($1)) = $1 ORDER BY users.id LIMIT $2");
         query.bind(start).bind(most).all(&mut self.db()).await
@@ -111,14 +114,14 @@ impl Store {
 
     pub async fn edit_accounts(&self, actor: &str) -> Result<AccountEdit> {
         let mut db = self.pool.begin_write().await?;
-        // The lock: two first runs must not both find that there are no users.
+        // This update takes a lock, so that two first runs cannot both find that there are no users.
         sql("UPDATE installation SET only_row = 1").execute(&mut db).await?;
         Ok(AccountEdit { db, store: self.clone(), actor: actor.to_owned(), changes: Vec::new() })
     }
 }
 
 impl AccountEdit {
-    /// An account of the installation. `None` when the address has one.
+    /// Adds an installation-wide account. Returns `None` if the email address has one already.
     pub async fn add_user(&mut self, email: &str, password_hash: &Secret, operator: bool) -> Result<Option<User>> {
         insert(&mut self.db, email, None, password_hash, operator).await
     }
@@ -139,7 +142,8 @@ impl AccountEdit {
         Ok(User { password_hash: hash.clone(), generation, ..user.clone() })
     }
 
-    /// Those that the provider's person has signed in to. Earlier versions made one for each of their addresses.
+    /// Returns the accounts that the provider's subject has signed in to. An older store may hold one for each of the
+    /// person's addresses.
     pub async fn accounts_of_subject(&mut self, issuer: &str, subject: &str) -> Result<Vec<User>> {
         let query = sql(SELECT).push("sso_issuer = $1 AND sso_subject = $2 ORDER BY users.id DESC");
         query.bind(issuer).bind(subject).all(&mut self.db).await
@@ -154,13 +158,13 @@ impl AccountEdit {
         Ok(query.all(&mut self.db).await?.into_iter().map(|(id,)| WorkspaceId(id)).collect())
     }
 
-    /// Those in which the person has made a token.
+    /// Returns the workspaces in which the person has made a token.
     pub async fn workspaces_with_tokens_of(&mut self, email: &str) -> Result<Vec<WorkspaceId>> {
         let query = sql("SELECT DISTINCT workspace_id FROM tokens WHERE maker = $1 AND workspace_id IS NOT NULL");
         Ok(query.bind(email).all(&mut self.db).await?.into_iter().map(|(id,)| WorkspaceId(id)).collect())
     }
 
-    /// `false` when the name is in use.
+    /// Adds an operator's token. Returns `false` if the name is in use.
     pub async fn add_operator_token(&mut self, token: &Secret, new: &NewToken<'_>) -> Result<bool> {
         super::tokens::insert(&mut self.db, None, token, new, &self.actor).await
     }
@@ -174,7 +178,8 @@ impl AccountEdit {
         audit::record(&mut self.db, None, &self.actor, action, subject).await.map(drop)
     }
 
-    /// Goes on in a workspace, under its lock too. `Visiting::leave` comes back.
+    /// Continues the transaction as an edit of a workspace, under its lock too. Call `leave` on the result to come
+    /// back.
     pub async fn visit(self, id: WorkspaceId) -> Result<Visiting> {
         let edit = self.store.edit_within(self.db, id, &self.actor).await?;
         Ok(Visiting { edit, changes: self.changes })
@@ -189,6 +194,7 @@ impl AccountEdit {
     }
 }
 
+/// A transaction on accounts while it edits one workspace.
 pub struct Visiting {
     pub edit: Edit,
     changes: Vec<(WorkspaceId, Change)>,

@@ -5,17 +5,18 @@ use std::collections::HashMap;
 use super::{Result, Store, Tenant, sql::sql};
 use crate::model::{WorkspaceId, rights::Identity, timestamp::Timestamp, usage::Usage};
 
+/// Something whose time of last use is recorded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Used {
     Item(i64),
     Caller(Identity),
     /// An app that a member has allowed.
     Consent(i64),
-    /// Any request at all.
+    /// The workspace itself, which every request uses.
     Workspace,
 }
 
-/// One item on one day.
+/// The key under which one item's uses on one day are counted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ItemUse {
     pub workspace: WorkspaceId,
@@ -35,10 +36,10 @@ impl Used {
 }
 
 impl Store {
-    /// A workspace that has been deleted meanwhile is passed over.
+    /// Sets the time of last use to now for each entry. A workspace that has been deleted meanwhile is skipped.
     pub async fn record_uses(&self, uses: &[(WorkspaceId, Used)]) -> Result<()> {
         let mut db = self.pool.begin_write().await?;
-        // In one order on every node, so that two cannot wait for each other's rows.
+        // Write in the same order on every node, so that two cannot deadlock on each other's rows.
         let mut keys: Vec<_> = uses.iter().map(|(workspace, used)| (workspace.0, used.key())).collect();
         keys.sort_unstable();
         for (workspace, key) in keys {
@@ -66,7 +67,7 @@ impl Store {
 }
 
 impl Tenant {
-    /// By the first moment of each day that has any.
+    /// Returns the usage of each day that has any, keyed by the day's first moment.
     pub async fn usage_by_day(&mut self, from: Timestamp, item: Option<i64>) -> Result<HashMap<i64, Usage>> {
         self.usage_by("day", from, item).await
     }
@@ -93,7 +94,7 @@ impl Tenant {
         Ok(rows.into_iter().map(read).collect())
     }
 
-    /// What was never used is left out.
+    /// Returns when each of `wanted` was last used. What was never used is left out.
     pub async fn last_uses(&mut self, wanted: impl IntoIterator<Item = Used>) -> Result<HashMap<Used, Timestamp>> {
         let wanted: HashMap<String, Used> = wanted.into_iter().map(|used| (used.key(), used)).collect();
         let keys = if self.db.is_postgres() { "json_array_elements_text($?::json))" } else { "json_each($?))" };

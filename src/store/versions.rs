@@ -1,4 +1,4 @@
-//! Versions of items. What one says never changes, and none is removed while its workspace exists.
+//! Versions of items. A version's content never changes, and none is removed while its workspace exists.
 
 use sqlx::FromRow;
 
@@ -22,7 +22,7 @@ pub struct Version {
     kind: Kind,
     outline: String,
     facts: String,
-    /// The item's, as it is now.
+    /// The item's current folder, which is not part of the version.
     folder: Option<String>,
     pub body_hash: Option<String>,
     body_size: Option<i64>,
@@ -36,7 +36,7 @@ pub struct Version {
 }
 
 impl Version {
-    /// The definition without a stored resource's content. `Tenant::whole` has that too.
+    /// Returns the definition without a stored resource's content. `Tenant::whole` includes that too.
     pub fn outline(&self) -> Result<Definition> {
         let mut outline = parse_outline(self.kind, &self.outline)?;
         outline.about.folder.clone_from(&self.folder);
@@ -47,22 +47,23 @@ impl Version {
         Ok(serde_json::from_str(&self.facts)?)
     }
 
-    /// Equal for versions that say the same. `None` for one that cannot be read.
+    /// Returns a digest that is equal for versions with the same content, or `None` if this one cannot be read.
     pub fn content_digest(&self) -> Option<String> {
         let json = unfiled_json(&mut self.outline().ok()?).ok()?;
         Some(content_digest(&json, self.body_hash.as_deref(), self.original_hash.as_deref()))
     }
 
+    /// Returns whether this version has the same content as `new`.
     pub fn says(&self, new: &NewVersion) -> bool {
         self.content_digest().as_ref() == Some(&new.content_digest)
     }
 
-    /// Whether the source described both alike.
+    /// Returns whether the source reported the same metadata for the statements of both versions.
     pub fn has_facts_of(&self, new: &NewVersion) -> bool {
         self.facts == new.facts_json
     }
 
-    /// A new version with this one's stored content, which is not loaded for that.
+    /// Makes a new version that shares this one's stored content, without loading that content.
     pub fn remade(&self, outline: Definition, facts: &Facts, address: Option<String>) -> Result<NewVersion> {
         let stored = |hash: &String| Body { hash: hash.clone(), size: self.body_size.unwrap_or(0), bytes: None };
         let [body, original] = [&self.body_hash, &self.original_hash].map(|hash| hash.as_ref().map(stored));
@@ -70,7 +71,7 @@ impl Version {
     }
 }
 
-/// A folder belongs to the item, so no version holds one.
+/// Serialises an outline without its folder. A folder belongs to the item, so no version holds one.
 fn unfiled_json(outline: &mut Definition) -> Result<String> {
     let folder = outline.about.folder.take();
     let json = serde_json::to_string(outline);
@@ -99,7 +100,7 @@ fn fill(outline: &mut Definition, bytes: Vec<u8>) {
 struct Body {
     hash: String,
     size: i64,
-    /// `None` when the store has them already.
+    /// This is `None` when the store has the bytes already.
     bytes: Option<Vec<u8>>,
 }
 
@@ -113,7 +114,7 @@ impl Body {
 pub struct NewVersion {
     pub outline: Definition,
     pub content_digest: String,
-    /// Covers the facts too.
+    /// Unlike `content_digest`, this also covers the statements' metadata.
     digest: String,
     pub address: Option<String>,
     outline_json: String,
@@ -133,11 +134,12 @@ impl NewVersion {
         Self::of_parts(outline, facts, address, body, original)
     }
 
-    /// The definition with a stored resource's content, but without its original.
+    /// Returns the size in bytes of a stored resource's content, without its original.
     pub fn content_size(&self) -> usize {
         self.body.as_ref().and_then(|body| body.size.try_into().ok()).unwrap_or(0)
     }
 
+    /// Returns the definition with a stored resource's content, but without its original.
     pub fn with_content(&self) -> Definition {
         let mut definition = self.outline.clone();
         self.body.iter().filter_map(|body| body.bytes.clone()).for_each(|bytes| fill(&mut definition, bytes));
@@ -164,13 +166,13 @@ impl Tenant {
         self.sql(SELECT).push("AND item_id = $2 AND versions.id = $3").bind(item).bind(id).optional(&mut self.db).await
     }
 
-    /// Newest first.
+    /// Returns a page of an item's versions, newest first.
     pub async fn versions(&mut self, item: i64, before: Option<i64>, most: i64) -> Result<Vec<Version>> {
         let query = self.sql(SELECT).push("AND item_id = $2 AND versions.id < $3 ORDER BY versions.id DESC LIMIT $4");
         query.bind(item).bind(before.unwrap_or(i64::MAX)).bind(most).all(&mut self.db).await
     }
 
-    /// The drafts and published versions of the items that `items_since` gives.
+    /// Returns the drafts and published versions of the items that `items_since` gives.
     pub async fn versions_since(&mut self, kind: Kind, revision: i64) -> Result<Vec<Version>> {
         let query = self.sql(SELECT).push(
             "AND items.workspace_id = $1 AND kind = $2 AND revision > $3 \
@@ -179,8 +181,9 @@ impl Tenant {
         query.bind(kind.as_str()).bind(revision).all(&mut self.db).await
     }
 
-    /// Whoever has saved a version since the item was published, or one that says what the draft says. A change of
-    /// collections gives the published text a newer version and keeps its time, so the time counts too.
+    /// Returns everyone who has saved a version since the item was published, or one with the same content as the
+    /// draft. A change of collections gives the published text a newer version and keeps its time of publication, so
+    /// versions are compared by time as well as by id.
     pub async fn authors_of_draft(&mut self, item: &ItemRecord) -> Result<Vec<String>> {
         let query = self.sql(
             "SELECT DISTINCT author FROM versions WHERE workspace_id = $1 AND item_id = $2 \
@@ -195,7 +198,7 @@ impl Tenant {
         Ok(query.one::<(Vec<u8>,)>(&mut self.db).await?.0)
     }
 
-    /// The definition with a stored resource's content, but without its original.
+    /// Returns the definition with a stored resource's content, but without its original.
     pub async fn with_content(&mut self, version: &Version) -> Result<Definition> {
         let mut definition = version.outline()?;
         if let Some(hash) = &version.body_hash {
@@ -204,6 +207,7 @@ impl Tenant {
         Ok(definition)
     }
 
+    /// Returns the definition with a stored resource's content and its original.
     pub async fn whole(&mut self, version: &Version) -> Result<Definition> {
         let mut definition = self.with_content(version).await?;
         let original = definition.document_mut().and_then(|document| document.original.as_mut());
@@ -215,9 +219,9 @@ impl Tenant {
 }
 
 impl Edit {
-    /// `decision` is such as "Approved".
+    /// Appends a reviewer's verdict to a version. `decision` is a word such as "Approved".
     pub async fn add_verdict(&mut self, version: i64, decision: &str, comment: &str) -> Result<()> {
-        // On one line, so that a comment cannot pass for another verdict.
+        // Put the comment on one line, so that it cannot pass for another verdict.
         let comment = Vec::from_iter(comment.split_whitespace()).join(" ");
         let verdict = format!("{decision} by {}{}{comment}\n", self.actor, if comment.is_empty() { "." } else { ": " });
         let update = self.sql("UPDATE versions SET verdicts = verdicts || $3 WHERE workspace_id = $1 AND id = $2");

@@ -11,7 +11,7 @@ use tower_sessions::{
 use super::{Store, digest, sql::sql};
 use crate::model::timestamp::Timestamp;
 
-/// The key of what a session shows for its sign-in.
+/// A session's data holds its proof of sign-in under this key.
 pub const SIGNED_IN: &str = "user";
 const SESSIONS_PER_ACCOUNT: i64 = 100;
 const SESSIONS_OF_STRANGERS: i64 = 10_000;
@@ -22,7 +22,7 @@ impl std::fmt::Debug for Store {
     }
 }
 
-/// The account that the session is signed in to, or 0.
+/// Returns the id of the account that the session is signed in to, or 0.
 fn user_of(record: &Record) -> i64 {
     record.data.get(SIGNED_IN).and_then(|proof| proof["user"].as_i64()).unwrap_or(0)
 }

@@ -1,3 +1,5 @@
+//! The rows of workspaces: finding, creating, changing and deleting them.
+
 use sqlx::FromRow;
 
 use super::{
@@ -40,7 +42,7 @@ impl Store {
         claimant.accounts(query).push(") ORDER BY id").all(&mut self.db()).await
     }
 
-    /// Those that people of this mail domain join by single sign-on.
+    /// Returns the workspaces that people of this mail domain join by single sign-on.
     pub async fn workspaces_of_domain(&self, domain: &str) -> Result<Vec<Workspace>> {
         let likely = sql(SELECT).push("WHERE hosting LIKE $1 ORDER BY id").bind(format!("%\"{domain}\"%"));
         let mut found: Vec<Workspace> = likely.all(&mut self.db()).await?;
@@ -48,7 +50,7 @@ impl Store {
         Ok(found)
     }
 
-    /// Starts the edit that makes an empty workspace. `None` when the name is, or ever was, in use.
+    /// Starts the edit that makes an empty workspace. Returns `None` if the name is, or ever was, in use.
     pub async fn new_workspace(&self, name: &str, actor: &str) -> Result<Option<Edit>> {
         self.new_workspace_within(self.pool.begin_write().await?, name, actor).await
     }

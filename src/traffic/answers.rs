@@ -1,4 +1,4 @@
-//! Counting an answer against its party's share until the client has taken its last byte.
+//! Counting a response against its party's share of memory until the client has taken its last byte.
 
 use std::{io, sync::Arc, time::Duration};
 
@@ -12,13 +12,13 @@ use parking_lot::Mutex;
 use super::counted;
 use crate::model::fair::{Busy, Party, Permit, Shares};
 
-/// The system takes this much off a connection at once, whether or not the client reads.
+/// Responses up to this size are not counted: the OS buffers this much at once, whether or not the client reads.
 const UNCOUNTED: usize = 64 * 1024;
-/// An answer counts as no more than this, so that a large export leaves its workspace room for others.
+/// A response counts as no more than this, so that a large export leaves its workspace room for others.
 const LARGEST: usize = 64 << 20;
 const WAIT: Duration = Duration::from_secs(10);
 
-/// What one request holds of the node's connections and memory.
+/// The permits that one request holds for the node's connections and memory.
 #[derive(Clone)]
 pub struct Room(Arc<Inner>);
 
@@ -47,12 +47,12 @@ impl Room {
         Self(Arc::new(Inner { leaving, party, held: Mutex::default(), _place }))
     }
 
-    /// Keeps the permit of the request's body for as long as anything works on the request. `None` gives it back.
+    /// Keeps the permit of the request's body for as long as anything works on the request. `None` releases it.
     pub fn keep_for_body(&self, permit: Option<Permit>) {
         self.0.held.lock().body = permit;
     }
 
-    /// Waits until the answer may have so many bytes more, so that none is built that cannot be sent.
+    /// Waits until the response may grow by `bytes`, so that no response is built that cannot be sent.
     pub async fn reserve(&self, bytes: usize) -> Result<(), Busy> {
         if bytes <= UNCOUNTED {
             return Ok(());
@@ -65,7 +65,8 @@ impl Room {
         Ok(())
     }
 
-    /// For the part of an answer that is built already, before the request waits for the rest.
+    /// Counts the part of a response that is built already, without waiting. Call it before the request waits for the
+    /// rest.
     pub fn cover(&self, bytes: usize) -> Result<(), Busy> {
         if bytes <= UNCOUNTED {
             return Ok(());
@@ -76,7 +77,8 @@ impl Room {
         permit.resize(permit.amount().max(bytes.min(LARGEST)))
     }
 
-    /// The request may change something from here on, so its answer is never refused.
+    /// Records that the request may change something from here on, so that its response is never refused for lack of
+    /// room.
     pub fn note_action(&self) {
         self.0.held.lock().has_acted = true;
     }
@@ -91,7 +93,8 @@ impl Room {
         Ok(counted(bytes, permit))
     }
 
-    /// A stream that finds no room for a large message is cut off.
+    /// Makes the response's body count against the party's share until it is sent. A stream that finds no room for a
+    /// large message is cut off.
     pub async fn send(self, response: Response) -> Result<Response, Busy> {
         let length = response.body().size_hint().exact();
         if length.is_some_and(|length| length <= UNCOUNTED as u64) {

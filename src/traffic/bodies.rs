@@ -16,14 +16,15 @@ use tokio::{
 use super::{MIB, Traffic, of_party};
 use crate::model::fair::{Busy, Party, Permit};
 
-/// A connection's own buffers are as large as this, so it is not counted.
+/// Bodies up to this size are not counted, since a connection's own buffers are as large.
 const UNCOUNTED: usize = 16 * 1024;
 const IN_MEMORY: usize = MIB;
-/// Each body on the disk has an open file, so a party must not have very many.
+/// A body on disk counts as at least this much. Each has an open file, so a party must not have very many.
 const LEAST_ON_DISK: usize = 4 * MIB;
 const LONGEST_SILENCE: Duration = Duration::from_secs(30);
 const TIME_TO_DISCARD: Duration = Duration::from_secs(2);
 
+/// Why a request's body could not be received.
 #[derive(Debug, thiserror::Error)]
 pub enum Unreceived {
     #[error("the body is too large")]
@@ -61,7 +62,8 @@ pub fn declared_length(headers: &HeaderMap) -> Option<usize> {
     headers.get(header::CONTENT_LENGTH)?.to_str().ok()?.parse().ok()
 }
 
-/// Closing on a client that is still sending would reset the connection before it reads the refusal.
+/// Reads and drops the rest of a body for a short time. Closing on a client that is still sending would reset the
+/// connection before the client reads the error.
 pub fn discard(headers: &HeaderMap, mut chunks: BodyDataStream) {
     if !headers.contains_key(header::EXPECT) {
         tokio::spawn(timeout(TIME_TO_DISCARD, async move { while let Some(Ok(_)) = chunks.next().await {} }));
@@ -86,7 +88,8 @@ impl Arriving<'_> {
 }
 
 impl Traffic {
-    /// The permit is for the work on the body, and is to be kept until that has ended.
+    /// Reads a request's body within a size and a time limit. The returned permit is for the work on the body, and must
+    /// be kept until that work has ended.
     pub async fn receive(
         &self,
         party: Party,
@@ -125,6 +128,7 @@ impl Traffic {
         Box::pin(self.spool(party, 0, bytes, arriving)).await
     }
 
+    /// Writes a large body to a temporary file, and loads it once it is complete and there is memory to work on it.
     async fn spool(
         &self,
         party: Party,

@@ -1,4 +1,4 @@
-//! A node's budgets for what is in flight: bodies on their way in, the work on them, and answers on their way out.
+//! A node's budgets for what is in flight: request bodies, the work on them, and responses on their way out.
 
 mod answers;
 mod bodies;
@@ -17,19 +17,21 @@ pub use self::{
 use crate::model::fair::{Busy, Party, Permit, Shares, Sizes};
 
 const MIB: usize = 1 << 20;
-/// Large bodies wait on the disk, so a slow sender costs no memory.
+/// The disk space for large bodies. They wait on disk, so that a slow sender costs no memory.
 const ON_DISK: Sizes = Sizes { total: 2048 * MIB, share: 320 * MIB, reserve: 512 * MIB, modest: 32 * MIB, queue: 0 };
-/// One party's share and the strangers' together leave room for the largest work of another.
+/// The memory for working on bodies. One party's share and that of all who are not signed in together leave room for
+/// the largest work of another.
 const IN_WORK: Sizes =
     Sizes { total: 640 * MIB, share: 320 * MIB, reserve: 64 * MIB, modest: 16 * MIB, queue: 1024 * MIB };
+/// The memory for responses that clients have not taken yet.
 const LEAVING: Sizes =
     Sizes { total: 320 * MIB, share: 96 * MIB, reserve: 128 * MIB, modest: 32 * MIB, queue: 256 * MIB };
-/// Requests to the admin UI and the API. Each may load a whole item.
+/// The number of concurrent requests to the admin UI and the API. Each may load a whole item.
 const MANAGING: Sizes = Sizes { queue: 200, ..Sizes::places(48, 8, 16) };
 const STRANGERS_SHARE: usize = 32 * MIB;
 /// A body is copied and parsed, so the work on it is counted as this many times its size.
 const WORK_FACTOR: usize = 4;
-/// This leaves a party room for small requests beside its largest.
+/// The work on one body counts as no more than this, which leaves its party room for small requests beside it.
 const LARGEST_WORK: usize = 256 * MIB;
 const WAIT_FOR_WORK: Duration = Duration::from_secs(120);
 
@@ -38,7 +40,7 @@ pub struct Traffic {
     in_work: Shares,
     leaving: Shares,
     managing: Shares,
-    /// Requests that are under way, streams included. Each has a connection.
+    /// The permits for requests that are under way, streams included. Each request has a connection.
     requests: Shares,
     directory: PathBuf,
 }
@@ -51,17 +53,18 @@ impl Traffic {
         Self { on_disk, in_work, leaving, managing, requests, directory: data_dir.to_owned() }
     }
 
-    /// Memory for working on so many bytes.
+    /// Waits for a permit for the memory that working on so many bytes takes.
     pub async fn room_to_work_on(&self, party: Party, bytes: usize) -> Result<Permit, Busy> {
         let amount = bytes.saturating_mul(WORK_FACTOR).min(LARGEST_WORK);
         of_party(&self.in_work, party).take_within(party, amount, WAIT_FOR_WORK).await
     }
 
+    /// Waits for a permit to serve one request to the admin UI or the API.
     pub async fn turn_to_manage(&self, party: Party) -> Result<Permit, Busy> {
         self.managing.take_within(party, 1, WAIT_FOR_WORK).await
     }
 
-    /// A place for one request, which holds no bytes yet.
+    /// Admits one request without waiting. The result holds no permits for bytes yet.
     pub fn room(&self, party: Party) -> Result<Room, Busy> {
         Ok(Room::new(of_party(&self.leaving, party), party, self.requests.try_take(party, 1)?))
     }
@@ -71,7 +74,7 @@ fn of_party(shares: &Shares, party: Party) -> Shares {
     if party == Party::Strangers { shares.with_share(STRANGERS_SHARE) } else { shares.clone() }
 }
 
-/// The same bytes, which keep a permit or a room until the last part of them is dropped.
+/// Wraps the bytes so that `guard`, such as a permit, is kept until the last part of them is dropped.
 pub fn counted(bytes: impl AsRef<[u8]> + Send + 'static, guard: impl Send + 'static) -> Bytes {
     struct Counted<T, G> {
         bytes: T,

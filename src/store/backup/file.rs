@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::{BackupError, row::Row};
 
 pub const FORMAT: u32 = 1;
-/// Far above any row, so that a file of another kind cannot take all memory.
+/// This limit is far above any row's size. It keeps a file of another kind from taking all memory.
 const LONGEST_LINE: u64 = 1 << 30;
 
 #[derive(Serialize, Deserialize)]
@@ -28,7 +28,7 @@ pub struct Header {
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Line {
-    /// Its rows follow. `last_id` is the highest that was ever given out, since none may be used again.
+    /// Starts a table, whose rows follow. `last_id` is the highest id ever given out, since none may be used again.
     Table {
         name: String,
         last_id: Option<i64>,
@@ -70,7 +70,7 @@ impl Reader {
         Ok(line)
     }
 
-    /// `None` at the end, once the checksum has been found right.
+    /// Returns the next line, or `None` at the end of the file once the checksum has been verified.
     pub fn next(&mut self) -> Result<Option<Line>, BackupError> {
         match serde_json::from_slice(&self.line()?).map_err(|_| BackupError::Damaged)? {
             Line::End if self.line()?.is_empty() => Ok(None),

@@ -1,4 +1,4 @@
-//! The whole store to one file and back, on either engine.
+//! Backing up the whole store to one file and restoring it, on either engine.
 
 mod file;
 mod restore;
@@ -15,7 +15,7 @@ use super::{
 };
 use crate::model::timestamp::Timestamp;
 
-/// Each comes after those that it refers to. The flag says that the table gives out ids.
+/// The tables to back up, each after those that it refers to. The flag says that the table generates ids.
 const TABLES: [(&str, bool); 26] = [
     ("workspace_names", false),
     ("workspaces", true),
@@ -81,7 +81,7 @@ async fn count(db: &mut Db, table: &str) -> super::Result<i64> {
 }
 
 impl Store {
-    /// Reads in one snapshot, and holds nobody up. Returns the number of workspaces.
+    /// Writes a backup from one snapshot, without blocking anyone. Returns the number of workspaces.
     pub async fn back_up(&self, file: &File) -> Result<i64, BackupError> {
         let (mut db, mut writer) = (self.pool.begin_snapshot().await?, Writer::new(file));
         let workspaces = count(&mut db, "workspaces").await?;

@@ -16,7 +16,7 @@ use crate::{
     },
 };
 
-/// Whatever lets its holder in without a password.
+/// These tables hold everything that lets its holder in without a password.
 const CREDENTIAL_TABLES: [&str; 8] = [
     "tokens",
     "consents",
@@ -36,13 +36,14 @@ pub enum Credentials {
     Revoke,
 }
 
-/// A file that has been read to its end and found whole.
+/// A backup file that has been read to its end and found complete.
 pub struct Backup {
     path: PathBuf,
     header: Header,
 }
 
 impl Backup {
+    /// Returns whether the file starts with a backup's header.
     pub fn is_one(path: &Path) -> bool {
         Reader::open(path).is_ok()
     }
@@ -60,7 +61,7 @@ impl Backup {
         Timestamp(self.header.made_at)
     }
 
-    /// Writes in one transaction. Returns the number of workspaces.
+    /// Restores the backup into an empty store, in one transaction. Returns the number of workspaces.
     pub async fn restore(
         self,
         data_dir: &Path,
@@ -75,15 +76,15 @@ impl Backup {
             Some(scratch) => self.migrated(scratch.path(), &key).await?,
             None => self,
         };
-        // An empty store may have been opened with another key, which it then has no use for.
+        // The store's key is not checked: an empty store may have been opened with another key, which it does not need.
         let store = Store::open_unchecked(data_dir, database_url, Some(key), open::schema()).await?;
         let restored = current.fill(&store, credentials).await;
         store.close().await;
         restored
     }
 
-    /// Migrations change rows too, and the store to be filled may have had them already. So the rows go through them
-    /// in a store of their own.
+    /// Returns a copy of this backup at the current schema. Migrations change rows too, and the target store may have
+    /// run them already, so the rows are migrated in a scratch store.
     async fn migrated(&self, scratch: &Path, key: &Secret) -> Result<Self, BackupError> {
         let open_at = |schema| Store::open_unchecked(scratch, None, Some(key.clone()), schema);
         let old = open_at(self.header.schema).await?;
@@ -138,7 +139,7 @@ impl Backup {
             audit::record(&mut db, None, "command line", Action::Revoked, subject).await?;
         }
         let mut db = store.index_all(db).await?;
-        // Nodes that are running drop all that they know.
+        // A new epoch makes running nodes drop all their caches.
         sql("UPDATE change_counter SET epoch = $1").bind(random_text()).execute(&mut db).await?;
         let workspaces = count(&mut db, "workspaces").await?;
         db.commit().await?;
@@ -160,7 +161,7 @@ async fn set_last_id(db: &mut Db, table: &str, id: i64) -> store::Result<()> {
 }
 
 impl Store {
-    /// The index of words is each engine's own, so it is made anew.
+    /// Rebuilds the search index, which differs by engine and so is not part of a backup.
     async fn index_all(&self, mut db: Db) -> store::Result<Db> {
         for (workspace,) in sql("SELECT id FROM workspaces").all::<(i64,)>(&mut db).await? {
             let mut edit = self.edit_within(db, workspace.into(), "").await?;

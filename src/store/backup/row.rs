@@ -9,7 +9,7 @@ use crate::{
     store::sql::{Bound, Sql, sql},
 };
 
-/// A column that is NULL is left out.
+/// A row's values by column name. A column that is NULL is left out.
 #[derive(Serialize, Deserialize)]
 pub struct Row(IndexMap<String, Stored>);
 
