@@ -15,7 +15,7 @@ use super::{
 pub const CALLER_PREFIX: &str = "caller_";
 pub const BUILT_IN: [&str; 3] = ["workspace", "id", "email"];
 
-/// Kept as typed, so that changing a declared type needs no change to tokens.
+/// Attribute values by key. They are stored as text, so that changing a declared type needs no change to tokens.
 pub type Attributes = BTreeMap<String, String>;
 pub type AttributeTypes = BTreeMap<String, AttributeType>;
 
@@ -29,6 +29,7 @@ pub struct AttributeType {
 }
 
 impl AttributeType {
+    /// Parses stored text as this type, or returns `None` if it does not fit. An array is a comma-separated list.
     pub fn convert(&self, text: &str) -> Option<Value> {
         if self.kind != JsonType::Array {
             return coerce::towards(Value::from(text), self.kind).ok();
@@ -47,7 +48,7 @@ impl AttributeType {
     }
 }
 
-/// The attribute in its declared type. `None` when it is missing or does not fit.
+/// Returns the attribute in its declared type, or `None` if it is missing or does not fit.
 pub fn value(attributes: &Attributes, types: &AttributeTypes, key: &str) -> Option<Value> {
     let text = attributes.get(key)?;
     types.get(key).map_or_else(|| Some(Value::from(text.as_str())), |declared| declared.convert(text))

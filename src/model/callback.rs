@@ -1,4 +1,4 @@
-//! Where OAuth may send a code.
+//! OAuth callbacks (redirect URIs): the addresses to which an authorisation code may be sent.
 
 use url::Url;
 
@@ -30,7 +30,8 @@ impl Callback {
         Ok(Self { text: text.to_owned(), url })
     }
 
-    /// A program on the person's computer takes whichever port is free, so that alone may differ.
+    /// Whether this matches a registered callback. For `http` on loopback the port may differ, because a program on the
+    /// user's computer listens on whichever port is free.
     pub fn is_registered_as(&self, registered: &str) -> bool {
         let portless = |mut url: Url| url.set_port(None).ok().map(|()| url);
         self.text == registered
@@ -42,12 +43,12 @@ impl Callback {
                     .is_some_and(|url| Some(url) == portless(self.url.clone())))
     }
 
-    /// Whether it leads to a program on the person's computer, which could be any.
+    /// Whether the callback leads to the user's own computer, where any program could be receiving it.
     pub fn is_local(&self) -> bool {
         self.url.scheme() != "https" || network::is_loopback(&self.url)
     }
 
-    /// The callback with these added to its own query.
+    /// Returns the callback URL with `pairs` appended to its query.
     pub fn with<'a>(&self, pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
         let mut url = self.url.clone();
         url.query_pairs_mut().extend_pairs(pairs);
@@ -55,7 +56,8 @@ impl Callback {
     }
 }
 
-/// What a person is shown of a callback: its host, or the scheme of an app. Other scripts stay in punycode.
+/// Returns the part of a callback that the user is shown: its host, with the scheme if that is an app's. Non-ASCII host
+/// names stay in punycode.
 pub fn destination(callback: &str) -> String {
     match Url::parse(callback) {
         Ok(url) if url.is_special() => url.authority().to_owned(),

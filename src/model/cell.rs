@@ -11,13 +11,13 @@ use super::{
     signature::ValueType,
 };
 
-/// Kept exactly as the database gave it, so that a cursor can hand it back.
+/// One value of a row. It is kept exactly as the database gave it, so that a paging cursor can hand it back.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Cell {
     Null,
     Integer(i64),
     Float(#[serde(with = "float_bits")] f64),
-    /// Not always UTF-8.
+    /// The bytes of a text value, which are not always valid UTF-8.
     Text(Vec<u8>),
     Bytes(Vec<u8>),
     Flag(bool),
@@ -26,7 +26,7 @@ pub enum Cell {
     Json(Vec<u8>),
 }
 
-/// JSON has no infinity.
+/// Serialises a float as its bits, because JSON cannot represent infinity or NaN.
 mod float_bits {
     use serde::{Deserialize, Deserializer, Serializer};
 
@@ -40,7 +40,7 @@ mod float_bits {
 }
 
 impl Cell {
-    /// No more than the value takes in JSON.
+    /// Returns a lower bound on the value's size in JSON, in bytes.
     pub fn least_size(&self) -> usize {
         match self {
             Self::Text(bytes) | Self::Bytes(bytes) => bytes.len(),
@@ -50,7 +50,7 @@ impl Cell {
         }
     }
 
-    /// About what it takes in memory.
+    /// Estimates the value's size in memory, in bytes.
     pub fn weight(&self) -> usize {
         size_of::<Self>()
             + match self {
@@ -60,7 +60,7 @@ impl Cell {
             }
     }
 
-    /// How many further values its JSON form makes room for.
+    /// Estimates how many nested values converting this cell to JSON would allocate.
     pub fn inner_values(&self, declared: Option<ColumnType>) -> usize {
         match (self, declared.map(|declared| declared.kind)) {
             (Self::Json(text), _) | (Self::Text(text), Some(ColumnKind::Json)) => json::values_in(text),
@@ -69,6 +69,7 @@ impl Cell {
         }
     }
 
+    /// Converts the value to JSON. Bytes become base64, and a number that JSON cannot hold exactly becomes a string.
     pub fn into_json(self) -> Value {
         match self {
             Self::Null => Value::Null,
@@ -83,12 +84,12 @@ impl Cell {
         }
     }
 
-    /// `None` for NULL.
+    /// Returns the value as a placeholder shows it, or `None` for NULL.
     pub fn to_text(&self) -> Option<String> {
         (*self != Self::Null).then(|| coerce::display(&self.clone().into_json()))
     }
 
-    /// `None` when the value does not fit the type.
+    /// Converts the value to JSON of the declared type, or returns `None` if it does not fit.
     pub fn into_typed_json(self, declared: ColumnType) -> Option<Value> {
         match (declared.kind, self) {
             (_, Self::Null) => Some(Value::Null),
@@ -100,7 +101,7 @@ impl Cell {
             }
             (ColumnKind::Boolean | ColumnKind::Json, cell @ Self::Flag(_))
             | (ColumnKind::Json, cell @ (Self::List(_) | Self::Json(_))) => Some(cell.into_json()),
-            // A sum of integers is a decimal on the servers.
+            // On Postgres and MySQL a sum of integers can be a decimal, which arrives as text.
             (ColumnKind::Integer, Self::Text(text)) => str::from_utf8(&text).ok()?.parse().ok().map(integer_json),
             (ColumnKind::Number, Self::Text(text)) => str::from_utf8(&text).ok()?.parse().ok().map(float_json),
             (ColumnKind::Boolean, Self::Integer(flag @ (0 | 1))) => Some(Value::from(flag == 1)),
@@ -115,7 +116,7 @@ impl Cell {
 }
 
 impl ColumnType {
-    /// What `into_typed_json` can give.
+    /// Returns the type of the JSON that `into_typed_json` produces for this column.
     pub fn value_type(self) -> ValueType {
         match self.kind {
             ColumnKind::String | ColumnKind::Decimal => ValueType::String,
@@ -140,20 +141,22 @@ fn float_json(float: f64) -> Value {
         _ if float.is_nan() => Value::from("NaN"),
         f64::INFINITY => Value::from("Infinity"),
         f64::NEG_INFINITY => Value::from("-Infinity"),
-        // From here up serde_json writes an exponent, and so no ".0".
+        // Write a whole number without ".0". From 1e16 up, serde_json writes an exponent and needs no help.
         _ if float.fract() == 0.0 && float.abs() < 1e16 => Value::from(float as i64),
         _ => Value::from(float),
     }
 }
 
-/// `None` when it is not JSON, is nested deeper than readers of JSON go, or has too many values.
+/// Parses a JSON document. Returns `None` if it is invalid, has too many values, or is nested too deeply for common
+/// JSON parsers.
 fn document(text: &[u8]) -> Option<Value> {
     const DEEPEST: usize = 100;
     json::check_count(text, json::MOST_IN_A_FILE).ok()?;
     nested(serde_json::from_slice(text).ok()?, DEEPEST)
 }
 
-/// Reads numbers from their digits, since parsing the whole would round the long ones.
+/// Converts raw JSON one level at a time and reads numbers from their digits, since parsing the whole document at once
+/// would round long numbers.
 fn nested(raw: &RawValue, depth: usize) -> Option<Value> {
     let (text, inner) = (raw.get(), |raw| nested(raw, depth.checked_sub(1)?));
     match text.bytes().next()? {
@@ -170,7 +173,8 @@ fn nested(raw: &RawValue, depth: usize) -> Option<Value> {
     }
 }
 
-/// A float is rounded to the scale. Text is exact already, so it is only padded.
+/// Formats a cell as a decimal with `scale` fraction digits. A float is rounded. Text is already exact, so it is only
+/// padded.
 fn decimal(cell: &Cell, scale: Option<usize>) -> Option<String> {
     let text = match (cell, scale) {
         (Cell::Float(float), _) if !float.is_finite() => return cell.to_text(),

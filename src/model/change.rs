@@ -1,3 +1,5 @@
+//! The record of a committed transaction that the feed carries to every node.
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
@@ -6,8 +8,8 @@ use super::{definition::Definition, kind::Kind, rights::Identity};
 
 /// What one transaction did to a workspace, as every node reads it from the feed.
 ///
-/// It carries its own notices. Comparing two catalogs would miss an edit that was undone in between, which a client
-/// may have seen on another node.
+/// It lists the notifications to send. Working them out by comparing two catalogs would miss an edit that was undone in
+/// between, which a client may have seen on another node.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Change {
@@ -15,13 +17,13 @@ pub struct Change {
     pub catalog: bool,
     /// Credentials must be looked up again.
     pub access: bool,
-    /// With `access`, the callers whose open streams are affected. Empty means everyone's.
+    /// When `access` is set, the callers whose open streams are affected. An empty set means all callers.
     pub callers: BTreeSet<String>,
     /// What happened to a session of the 2025 revisions, whose stream or request may be on another node.
     pub session: Option<(String, SessionEvent)>,
     /// The lists that changed, each with every collection that a changed item was or is in.
     pub lists: BTreeMap<Kind, BTreeSet<String>>,
-    /// The library tools came or went, which every caller sees.
+    /// The library tools were turned on or off, which affects every caller.
     pub library_tools: bool,
     /// The `uri` of each changed resource, with its collections.
     pub uris: BTreeMap<String, BTreeSet<String>>,
@@ -37,11 +39,11 @@ pub struct Change {
 pub enum SessionEvent {
     Subscribed(String),
     Unsubscribed(String),
-    /// Holds the request's id, as JSON.
+    /// The client cancelled the request with this id, given as JSON.
     Cancelled(String),
-    /// Holds a question's id, and the person's answer, which is encrypted.
+    /// The user answered an elicitation. The fields are its id and the encrypted answer.
     Answered(String, String),
-    /// Holds the id of a new stream, which replaces the older ones.
+    /// The client opened a stream with this id, which replaces the session's older streams.
     Opened(u64),
     Ended,
 }
@@ -51,7 +53,8 @@ impl Change {
         *self == Self::default()
     }
 
-    /// Notes that a caller lost rights. Whether lists may be cached publicly can depend on that too.
+    /// Records that a caller lost rights. The catalog is marked too, because whether lists may be cached publicly can
+    /// depend on those rights.
     pub fn note_caller(&mut self, identity: Identity) {
         (self.access, self.catalog) = (true, true);
         self.callers.insert(identity.to_string());
@@ -62,7 +65,7 @@ impl Change {
         self.lists.entry(kind).or_default().extend(collections.iter().cloned());
     }
 
-    /// Notes a definition that clients gained or lost.
+    /// Records that a definition became visible to clients, or stopped being visible.
     pub fn note_item(&mut self, definition: &Definition) {
         let (kind, collections) = (definition.kind(), &definition.about.collections);
         self.note_list(kind, collections);

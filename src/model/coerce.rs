@@ -22,7 +22,7 @@ pub enum JsonType {
     Object,
 }
 
-/// The value in the wanted type, or the value unchanged as the error.
+/// Converts `value` to the wanted type. If that is impossible or lossy, the error is the unchanged value.
 pub fn towards(value: Value, wanted: JsonType) -> Result<Value, Value> {
     match (&value, wanted) {
         (Value::String(_), JsonType::String)
@@ -60,12 +60,13 @@ pub fn towards(value: Value, wanted: JsonType) -> Result<Value, Value> {
     }
 }
 
+/// Returns a number's digits without its sign, point, exponent, and leading or trailing zeros.
 pub fn significant_digits(number: &str) -> String {
     let digits: String = number.chars().take_while(|c| !matches!(c, 'e' | 'E')).filter(char::is_ascii_digit).collect();
     digits.trim_matches('0').to_owned()
 }
 
-/// The float that is written with these very digits, if there is one.
+/// Parses a float, or returns `None` if that would change any of its significant digits.
 pub fn exact_float(number: &str) -> Option<f64> {
     number
         .trim()
@@ -78,26 +79,26 @@ pub fn exact_integer(float: f64) -> Option<i64> {
     (float.fract() == 0.0 && float.abs() <= SAFE_INTEGER as f64).then_some(float as i64)
 }
 
-/// A value as a placeholder shows it.
+/// Formats a value as a placeholder shows it.
 pub fn display(value: &Value) -> String {
     match value {
         Value::Null => String::new(),
         Value::String(text) => text.clone(),
-        // A parameter of type `number` is held as a float, but 5 was sent as 5.
+        // A `number` parameter is stored as a float, but an argument sent as 5 should not be shown as 5.0.
         other => other.as_f64().and_then(exact_integer).map_or_else(|| other.to_string(), |whole| whole.to_string()),
     }
 }
 
-/// For comparing without regard to case. Letter by letter, so that a prefix folds to a prefix.
+/// Folds case for comparison. It works letter by letter, so that a prefix folds to a prefix.
 pub fn folded(text: &str) -> String {
     text.chars().flat_map(char::to_uppercase).flat_map(char::to_lowercase).collect()
 }
 
-/// For finding without regard to case or accents. Letters of other scripts stay apart.
+/// Normalises text for a search that ignores case and accents. Non-Latin letters are not transliterated.
 pub fn searchable(text: &str) -> String {
     let mut plain = String::with_capacity(text.len());
     for letter in folded(text).nfkd().filter(|letter| !('\u{300}'..='\u{36f}').contains(letter)).nfc() {
-        // Such letters as ø and ł have no separate accent.
+        // Latin letters such as ø and ł have no separate accent to strip, so they are transliterated.
         match deunicode::deunicode_char(letter).filter(|_| ('\u{df}'..='\u{24f}').contains(&letter)) {
             Some(ascii) => plain.push_str(ascii),
             None => plain.push(letter),

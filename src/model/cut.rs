@@ -1,15 +1,16 @@
-//! Shortening the long values of a row that is too large to be given whole.
+//! Truncation of the long values of a row that is too large to return whole.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 
 use super::cell::Cell;
 
-/// Ends each value that was shortened.
+/// The marker that ends each truncated value.
 pub const MARK: &str = "…[cut]";
-/// A value this short is never cut, however many columns share the room.
+/// A value of up to this many bytes is never truncated, however many columns share the budget.
 const SHORTEST: usize = 64;
 
-/// How many bytes each value may keep, so that values of these lengths fit in `room`. Short ones stay whole.
+/// Returns how many bytes each value may keep so that values of these lengths fit in `room`. Short values stay whole
+/// and leave more for the others.
 pub fn share(lengths: impl Iterator<Item = usize>, mut room: usize) -> usize {
     let mut lengths = Vec::from_iter(lengths);
     lengths.sort_unstable();
@@ -23,14 +24,14 @@ pub fn share(lengths: impl Iterator<Item = usize>, mut room: usize) -> usize {
     usize::MAX
 }
 
-/// The start of a text as a value of at most `most` bytes, with the mark.
+/// Truncates text to fit the given number of bytes, including the marker that is appended.
 pub fn text(start: &[u8], most: usize) -> Cell {
     let start = start.strip_suffix(MARK.as_bytes()).unwrap_or(start);
     let kept = String::from_utf8_lossy(&start[..start.len().min(most.saturating_sub(MARK.len()))]);
     Cell::Text([kept.trim_end_matches('\u{fffd}'), MARK].concat().into())
 }
 
-/// Bytes become the start of their base64, since that can carry the mark.
+/// Truncates binary data. The result is base64 text, since only text can carry the marker.
 pub fn bytes(start: &[u8], most: usize) -> Cell {
     text(BASE64_STANDARD.encode(&start[..start.len().min(most) / 3 * 3]).as_bytes(), most)
 }
@@ -39,7 +40,8 @@ pub fn is_marked(cell: &Cell) -> bool {
     matches!(cell, Cell::Text(text) if text.ends_with(MARK.as_bytes()))
 }
 
-/// Says whether anything was cut. A list loses its last members, and ends with the mark.
+/// Truncates a row's long values to fit in `room` bytes, and returns whether any was truncated. A list loses its last
+/// members and ends with the marker.
 pub fn row(cells: &mut [Cell], room: usize) -> bool {
     let (most, mut has_cut) = (share(cells.iter().map(Cell::least_size), room), false);
     for cell in cells.iter_mut().filter(|cell| cell.least_size() > most) {

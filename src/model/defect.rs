@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{problem::quote, rights::Role};
 
-/// How SQLite, Postgres and MySQL say that a name is unknown. The last part of the name is captured.
+/// Matches how SQLite, Postgres and MySQL report an unknown column, and captures the unqualified name.
 static NO_COLUMN: LazyLock<Regex> = LazyLock::new(|| {
     let forms = [
         r#"(?:no such column:|has no column named) "?(?:\w+\.)*([^"]+)"#,
@@ -16,6 +16,7 @@ static NO_COLUMN: LazyLock<Regex> = LazyLock::new(|| {
     ];
     Regex::new(&forms.join("|")).expect("a valid pattern")
 });
+/// Matches how SQLite, Postgres and MySQL report an unknown table, and captures the unqualified name.
 static NO_TABLE: LazyLock<Regex> = LazyLock::new(|| {
     let forms = [
         r"no such table: (?:\w+\.)*(.+)",
@@ -25,7 +26,8 @@ static NO_TABLE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&forms.join("|")).expect("a valid pattern")
 });
 
-/// What an item refers to is named as that item writes it, so a defect tells nothing of other collections.
+/// Why an item fails. A target is named as the item itself writes it, so a defect reveals nothing about other
+/// collections.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Defect {
@@ -57,14 +59,14 @@ pub struct Finding {
 }
 
 impl Defect {
-    /// For what a database says of a statement that it will not take.
+    /// Classifies the error message with which a database rejected a statement.
     pub fn of_rejection(message: &str) -> Self {
         let named = |pattern: &Regex| Some(pattern.captures(message)?.extract::<1>().1[0].to_owned());
         let known = named(&NO_TABLE).map(Self::NoTable).or_else(|| named(&NO_COLUMN).map(Self::NoColumn));
         known.unwrap_or_else(|| Self::Rejected(message.to_owned()))
     }
 
-    /// For a defect that a change to something else brings about.
+    /// Explains a defect that a change to something else would cause.
     pub fn explain_as_caused(&self, role: Role) -> String {
         match self {
             Self::Missing(target) | Self::DeadLink(target) => {
@@ -74,7 +76,8 @@ impl Defect {
         }
     }
 
-    /// A database's own words can quote SQL, so only developers get them.
+    /// Explains the defect to someone with this role. Database errors can quote SQL, so only developers and owners see
+    /// them.
     pub fn explain(&self, role: Role) -> String {
         let detail = |why: &str| match role {
             Role::Developer | Role::Owner => format!(": {}.", why.trim_end_matches('.')),

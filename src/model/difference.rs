@@ -1,4 +1,4 @@
-//! The settings in which two versions of something differ, and the merging of two sets of changes.
+//! Field-by-field differences between two JSON values, and the merging of two sets of changes.
 
 use std::fmt;
 
@@ -7,14 +7,15 @@ use serde_json::Value;
 
 use super::{coerce, problem::quote};
 
+/// One field whose value differs between two versions.
 pub struct Difference {
-    /// The keys that lead to it.
+    /// The object keys that lead from the root to the field.
     pub path: Vec<String>,
     pub before: Value,
     pub after: Value,
 }
 
-/// Objects are compared key by key, and anything else whole.
+/// Lists the differences between two values. Objects are compared key by key, and anything else as a whole.
 pub fn between(before: &Value, after: &Value) -> Vec<Difference> {
     let (Value::Object(old), Value::Object(new)) = (before, after) else {
         return Vec::from_iter((before != after).then(|| Difference {
@@ -31,7 +32,8 @@ pub fn between(before: &Value, after: &Value) -> Vec<Difference> {
     IndexSet::<&String>::from_iter(old.keys().chain(new.keys())).into_iter().flat_map(within).collect()
 }
 
-/// Makes `own` changes to a value that has had `theirs`. Returns those of theirs that this undoes.
+/// Applies `own` changes to a value that already has `theirs`. Returns the conflicts: those of `theirs` that were
+/// overwritten.
 pub fn merge(value: &mut Value, own: Vec<Difference>, mut theirs: Vec<Difference>) -> Vec<Difference> {
     theirs.retain(|other| {
         let overlaps = |own: &Difference| other.path.iter().zip(&own.path).all(|(one, other)| one == other);
@@ -41,7 +43,7 @@ pub fn merge(value: &mut Value, own: Vec<Difference>, mut theirs: Vec<Difference
     theirs
 }
 
-/// Null removes the key.
+/// Sets the field at `path`, creating objects on the way. A null value removes the field.
 fn set(whole: &mut Value, path: &[String], value: Value) {
     let Some((key, rest)) = path.split_first() else { return *whole = value };
     let mut fields = if let Value::Object(fields) = whole.take() { fields } else { serde_json::Map::new() };
@@ -54,7 +56,7 @@ fn set(whole: &mut Value, path: &[String], value: Value) {
 }
 
 impl Difference {
-    /// With a label in the place of its keys.
+    /// Describes the change as "LABEL from OLD to NEW".
     pub fn named(&self, label: &str) -> String {
         format!("{label} from {} to {}", in_words(&self.before), in_words(&self.after))
     }

@@ -1,9 +1,10 @@
 //! Work that is nearly always quick, but whose cost a tenant can drive up.
 
-/// Roughly a millisecond.
+/// This many steps take roughly a millisecond, which is short enough to run on an async worker.
 const QUICK_STEPS: usize = 200_000;
 
-/// Work of more steps than are quick first hands this thread's other requests to another.
+/// Runs `work`, which takes at most the given number of steps. If that could be slow, the thread's other tasks are
+/// first handed to another thread.
 pub fn without_stalling<T>(most_steps: usize, work: impl FnOnce() -> T) -> T {
     if most_steps <= QUICK_STEPS { work() } else { tokio::task::block_in_place(work) }
 }

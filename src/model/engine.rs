@@ -4,12 +4,12 @@
 pub enum Engine {
     Sqlite,
     Postgres,
-    /// MariaDB too.
+    /// MySQL or MariaDB.
     MySql,
 }
 
 impl Engine {
-    /// As stored, and as the command line prints it.
+    /// Returns the name that is stored and that the command line prints.
     pub fn as_str(self) -> &'static str {
         ["sqlite", "postgres", "mysql"][self as usize]
     }
@@ -31,7 +31,7 @@ impl Engine {
         format!("CAST({expression} AS {})", if self == Self::MySql { "CHAR" } else { "TEXT" })
     }
 
-    /// The function that finds where one text stands in another, and the one that takes away a text's case.
+    /// Returns the names of two SQL functions: one that finds a substring's position, and one that folds case.
     pub fn search_functions(self) -> (&'static str, &'static str) {
         match self {
             Self::Sqlite => ("instr", "casefold"),
@@ -40,7 +40,7 @@ impl Engine {
         }
     }
 
-    /// Paging follows the engine here, since its indexes do.
+    /// Whether NULL sorts after every other value. Paging keeps the engine's own order, so that it can use indexes.
     pub fn sorts_null_highest(self) -> bool {
         self == Self::Postgres
     }

@@ -1,4 +1,4 @@
-//! Fair shares of something that a node has little of. Every such thing is handed out through `Shares`.
+//! Fair sharing of a node's scarce resources between tenants. Every such resource is handed out through `Shares`.
 
 use std::{
     collections::{HashMap, VecDeque},
@@ -12,34 +12,36 @@ use tokio::sync::oneshot;
 
 use super::WorkspaceId;
 
-/// Whose share something counts against.
+/// The holder whose share a permit counts against.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Party {
     Workspace(WorkspaceId),
     /// An account that belongs to no one workspace.
     Account(i64),
-    /// Someone who is signing in.
+    /// Someone who is signing in, identified by IP address.
     Address(IpAddr),
-    /// All who are not signed in, together.
+    /// Everyone who is not signed in, counted as one party.
     Strangers,
     #[default]
     Operator,
 }
 
+/// The limits of one shared resource.
 #[derive(Clone, Copy, Debug)]
 pub struct Sizes {
     pub total: usize,
-    /// The most that one party holds. A larger amount is counted as this much, so that it can go alone.
+    /// The most that one party may hold. A larger request is capped at this, so that it can still run by itself.
     pub share: usize,
     /// This part of the total is kept for parties that hold nothing else, or no more than `modest`.
     pub reserve: usize,
+    /// A party may draw on the reserve while it holds no more than this in all.
     pub modest: usize,
     /// How much one party may be waiting for before it is refused at once.
     pub queue: usize,
 }
 
 impl Sizes {
-    /// For places that are taken one at a time.
+    /// Returns limits for slots that are taken one at a time, with an unbounded queue.
     pub const fn places(total: usize, share: usize, reserve: usize) -> Self {
         Self { total, share, reserve, modest: 1, queue: usize::MAX }
     }
@@ -50,14 +52,15 @@ impl Sizes {
 #[error("too much of your work is under way on this server at once; try again when some of it has ended")]
 pub struct Busy;
 
-/// A party waits in its own queue. What comes free goes to the party that holds least, and among equals in turn.
+/// A semaphore that is fair between parties, each of which waits in its own queue. Freed capacity goes to the party
+/// that holds least, and round-robin among equals.
 #[derive(Clone)]
 pub struct Shares {
     sizes: Sizes,
     state: Arc<Mutex<State>>,
 }
 
-/// Dropping it gives the amount back.
+/// An amount that a party holds. Dropping the permit releases it.
 pub struct Permit {
     shares: Shares,
     party: Party,
@@ -68,7 +71,7 @@ pub struct Permit {
 struct State {
     used: usize,
     held: HashMap<Party, usize>,
-    /// The party that was served last stands last.
+    /// Each party's waiters. A party that has just been served moves to the end.
     queues: Vec<(Party, VecDeque<Waiter>)>,
 }
 
@@ -83,7 +86,7 @@ impl State {
         self.held.get(&party).copied().unwrap_or(0)
     }
 
-    /// Whether a permit that has `own` now may have `amount`.
+    /// Whether a permit that now holds `own` may hold `amount` instead.
     fn fits(&self, sizes: &Sizes, party: Party, own: usize, amount: usize) -> bool {
         let beside = self.held_by(party) - own;
         let kept = if beside == 0 || beside + amount <= sizes.modest { 0 } else { sizes.reserve };
@@ -98,7 +101,7 @@ impl State {
         };
     }
 
-    /// Takes the next waiter that fits out of its queue, and counts its amount.
+    /// Removes the next waiter that fits from its queue, and counts its amount as used.
     fn serve(&mut self) -> Option<(Party, Waiter)> {
         for (_, queue) in &mut self.queues {
             while queue.pop_front_if(|waiter| waiter.sender.is_closed()).is_some() {}
@@ -121,7 +124,7 @@ impl Shares {
         Self { sizes: Sizes { share: sizes.share.min(sizes.total), ..sizes }, state: Arc::default() }
     }
 
-    /// The same total, for a party that has a share of another size.
+    /// Returns a handle on the same total that allows a party a different share.
     pub fn with_share(&self, share: usize) -> Self {
         Self { sizes: Sizes { share: share.min(self.sizes.total), ..self.sizes }, state: self.state.clone() }
     }
@@ -139,7 +142,7 @@ impl Shares {
         permit.resize(amount).map(|()| permit)
     }
 
-    /// Waits as long as it takes, unless the party's queue is full.
+    /// Waits for a permit with no time limit. Fails at once if the party's queue is full.
     pub async fn take(&self, party: Party, amount: usize) -> Result<Permit, Busy> {
         let amount = amount.min(self.sizes.share);
         let receiver = {
@@ -162,7 +165,7 @@ impl Shares {
             queue.push_back(Waiter { shares: self.clone(), amount, sender });
             receiver
         };
-        // Those that were ahead of it may all have gone away.
+        // The waiters ahead of this one may all have been cancelled, so it may be next already.
         self.serve_waiters();
         receiver.await.map_err(|_| Busy)
     }
@@ -174,7 +177,7 @@ impl Shares {
     fn serve_waiters(&self) {
         loop {
             let Some((party, Waiter { shares, amount, sender })) = self.state.lock().serve() else { return };
-            // A permit that nobody receives is dropped, which needs the lock.
+            // The lock must be free here: if the receiver is gone, the permit is dropped, which takes the lock.
             let _ = sender.send(Permit { shares, party, amount });
         }
     }
@@ -185,7 +188,7 @@ impl Permit {
         self.amount
     }
 
-    /// Never waits, since whoever waits while holding a permit may wait for ever.
+    /// Changes the amount held. It fails rather than waits, since waiting while holding a permit can deadlock.
     pub fn resize(&mut self, amount: usize) -> Result<(), Busy> {
         let (sizes, mut state) = (&self.shares.sizes, self.shares.state.lock());
         let (before, amount) = (self.amount, amount.min(sizes.share));

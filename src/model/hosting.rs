@@ -41,7 +41,7 @@ pub struct Quotas {
 impl Quotas {
     pub const NAMES: [&str; 5] = ["requests", "queries", "streams", "items", "bytes"];
 
-    /// Sets one by its name. An empty text or `none` lifts it.
+    /// Sets the quota called `name` from text. An empty text or `none` removes the limit.
     pub fn set(&mut self, name: &str, text: &str) -> Result<(), Problem> {
         fn read<T>(name: &str, text: &str, parse: fn(&str) -> Option<T>, example: &str) -> Result<Option<T>, Problem> {
             let text = text.trim().to_ascii_lowercase();
@@ -59,7 +59,7 @@ impl Quotas {
         Ok(())
     }
 
-    /// Each in the order of `NAMES`, as `set` reads it.
+    /// Returns each quota as text that `set` accepts, in the order of `NAMES`.
     pub fn texts(&self) -> [Option<String>; 5] {
         [
             self.requests.map(|most| most.to_string()),
@@ -82,7 +82,7 @@ const UNITS: [(&str, usize); 8] = [
     ("KiB", 1 << 10),
 ];
 
-/// A comma is not taken, since 1,500 MB would have two meanings.
+/// Parses a size such as "1.5 gb" into bytes. Commas are rejected, since "1,500 MB" is ambiguous.
 fn parse_size(text: &str) -> Option<usize> {
     let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
     let factor = match unit.trim() {
@@ -94,7 +94,7 @@ fn parse_size(text: &str) -> Option<usize> {
     (format!("{whole}{fraction}").parse::<u128>().ok()?.checked_mul(factor as u128)? / scale).try_into().ok()
 }
 
-/// The shortest spelling that `parse_size` reads back exactly.
+/// Formats a size with the shortest number that `parse_size` reads back exactly.
 fn size_text(bytes: usize) -> String {
     let spelled = UNITS.into_iter().filter(|(_, factor)| bytes >= *factor);
     let spelled =
@@ -104,7 +104,7 @@ fn size_text(bytes: usize) -> String {
 }
 
 impl Hosting {
-    /// Takes them in any letter case, with or without an `@`.
+    /// Sets the mail domains, which may be given in any letter case and with or without a leading `@`.
     pub fn set_mail_domains<'a>(&mut self, domains: impl IntoIterator<Item = &'a str>) {
         let tidy = domains.into_iter().map(|domain| domain.trim().trim_start_matches('@').to_ascii_lowercase());
         self.mail_domains = tidy.filter(|domain| !domain.is_empty()).collect();

@@ -43,11 +43,12 @@ pub struct Issuer {
 pub struct Outsider {
     pub subject: String,
     pub email: Option<String>,
-    /// `None` when the token names no collection and had to.
+    /// The user's grant, or `None` if access is limited to collections and the user has none.
     pub grant: Option<Grant>,
 }
 
-/// A name is taken whole first, since many claims are named by URLs. Otherwise dots lead into objects.
+/// Looks up a claim. The whole name is tried first, since many claims are named by URLs. Otherwise dots lead into
+/// nested objects.
 fn claim<'a>(claims: &'a Claims, name: &str) -> Option<&'a Value> {
     claims.get(name).or_else(|| {
         let mut inner = name.match_indices('.').map(|(at, _)| (&name[..at], &name[at + 1..]));
@@ -61,7 +62,8 @@ fn attribute(value: &Value) -> Option<String> {
         _ => Some(coerce::display(value)),
     };
     let Value::Array(entries) = value else { return scalar(value) };
-    // A list is kept with commas and read trimmed, so such an entry would pass for others.
+    // Lists are stored comma-separated and trimmed when read, so an entry with a comma or outer spaces could pass for
+    // other values.
     let entry = |value| scalar(value).filter(|text| !text.contains(',') && text.trim() == text);
     Some(entries.iter().map(entry).collect::<Option<Vec<_>>>()?.join(","))
 }
@@ -71,7 +73,7 @@ impl Issuer {
         !self.collections.is_empty() || self.collections_claim.is_some()
     }
 
-    /// Reads claims whose signature has been checked.
+    /// Reads the user from claims whose signature has already been checked. Returns `None` without a valid `sub`.
     pub fn outsider(&self, claims: &Claims) -> Option<Outsider> {
         let subject = claims.get("sub")?.as_str()?;
         if !(1..=LONGEST_SUBJECT).contains(&subject.len()) || subject.chars().any(char::is_control) {
@@ -88,12 +90,12 @@ impl Issuer {
         let mut collections = self.collections.clone();
         match self.collections_claim.as_ref().and_then(|name| claim(claims, name)) {
             Some(Value::Array(names)) => collections.extend(names.iter().filter_map(Value::as_str).map(str::to_owned)),
-            // As in `scope`.
+            // A string is a space-separated list, as in the `scope` claim.
             Some(Value::String(names)) => collections.extend(names.split_whitespace().map(str::to_owned)),
             _ => {}
         }
         let write_tools = (!self.limits_collections()).then(|| self.write_tools.clone());
-        // A grant with no collections is the whole workspace.
+        // A grant with no collections reaches the whole workspace, so a limited user who has none gets no grant.
         let grant = (!self.limits_collections() || !collections.is_empty()).then_some(Grant {
             collections,
             attributes,

@@ -1,16 +1,18 @@
-//! What JSON costs. A value takes about a hundred bytes in memory and can take two as text, so size alone is no limit.
+//! Limits on the number of values in JSON. A value can take two bytes as text but about a hundred in memory, so a limit
+//! on the text's size is not enough.
 
 use serde_json::Value;
 
-/// In one request, or in the JSON that its arguments hold as text.
+/// The most values in one request, or in the JSON that its arguments hold as text.
 pub const MOST_IN_A_REQUEST: usize = 250_000;
-/// In one file, or in the result of one query.
+/// The most values in one file, or in the result of one query.
 pub const MOST_IN_A_FILE: usize = 3_000_000;
-/// How deep an item may be nested. A JSON bundle holds it further down, and JSON is read to 127 levels.
+/// How deeply an item may be nested. The JSON parser stops at 127 levels, and a bundle adds some around the item.
 pub const DEEPEST_ITEM: usize = 120;
-/// The smallest list or object has room for this many values.
+/// A list or object counts as this many values, because the smallest allocation has room for that many.
 const CONTAINER: usize = 4;
 
+/// Why JSON text could not be parsed.
 #[derive(Debug, thiserror::Error)]
 pub enum Unread {
     #[error("more than {0} values, where a list or an object counts as {CONTAINER}")]
@@ -19,7 +21,7 @@ pub enum Unread {
     Invalid(#[from] serde_json::Error),
 }
 
-/// How many values parsing this text would make room for.
+/// Estimates, without parsing, how many values parsing this text would allocate.
 pub fn values_in(text: &[u8]) -> usize {
     let (mut count, mut in_string, mut bytes) = (0, false, text.iter());
     while let Some(byte) = bytes.next() {
@@ -38,20 +40,22 @@ pub fn check_count(text: &[u8], most: usize) -> Result<(), Unread> {
     if text.len() > most / CONTAINER && values_in(text) > most { Err(Unread::TooMany(most)) } else { Ok(()) }
 }
 
+/// Parses JSON unless it holds more values than the given limit.
 pub fn read(text: &[u8], most: usize) -> Result<Value, Unread> {
     if let Err(too_many) = check_count(text, most) {
-        // Text that is wrong or too deep from its start is better told so.
+        // If the start of the text is already invalid or too deep, that is the more useful error.
         let start = serde_json::from_slice::<Value>(&text[..most / CONTAINER]);
         return Err(start.err().filter(serde_json::Error::is_syntax).map_or(too_many, Unread::Invalid));
     }
     Ok(serde_json::from_slice(text)?)
 }
 
+/// The size and depth of a parsed JSON value.
 #[derive(Clone, Copy, Default)]
 pub struct Extent {
     pub values: usize,
     pub depth: u32,
-    /// Of its strings and keys.
+    /// The total length of the value's strings and keys.
     pub text_bytes: usize,
 }
 
@@ -66,7 +70,7 @@ impl Extent {
         })
     }
 
-    /// About what it takes in memory.
+    /// Estimates the value's size in memory.
     pub fn bytes(self) -> usize {
         self.values * size_of::<Value>() + self.text_bytes
     }

@@ -1,4 +1,4 @@
-//! Paging by key.
+//! Keyset pagination: the conditions that select the rows after the last one of a page.
 
 use super::cell::Cell;
 
@@ -8,6 +8,7 @@ pub struct SortKey {
     pub descending: bool,
 }
 
+/// A condition on one column.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Test {
     IsNull,
@@ -20,10 +21,10 @@ pub enum Test {
 /// Tests on columns, all of which must hold.
 pub type Range<'a> = Vec<(&'a str, Test)>;
 
-/// The rows after `last`, as ranges to read one after another.
+/// Returns the rows after `last` as ranges to read one after another.
 ///
-/// Each range is equalities and one comparison, which an index can seek to. One condition with `OR` would make the
-/// last page cost a scan of all before it.
+/// Each range is some equalities and one comparison, which an index can seek to. A single condition with `OR` would
+/// make the last page scan all the rows before it.
 pub fn ranges_after<'a>(order: &'a [SortKey], last: Option<&[Cell]>, null_is_highest: bool) -> Vec<Range<'a>> {
     let Some(last) = last else { return vec![Range::new()] };
     let mut ranges = Vec::new();

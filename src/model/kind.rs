@@ -1,3 +1,5 @@
+//! The four kinds of item: prompt, resource, template and tool.
+
 use std::{fmt, str::FromStr};
 
 use schemars::JsonSchema;
@@ -13,7 +15,7 @@ pub enum Kind {
 }
 
 impl Kind {
-    /// Whether it has an address, by which other items can refer to it.
+    /// Whether items of this kind have a URI or URI template, by which other items can refer to them.
     pub fn is_readable(self) -> bool {
         matches!(self, Self::Resource | Self::Template)
     }
@@ -24,7 +26,7 @@ impl Kind {
         ["prompt", "resource", "template", "tool"][self as usize]
     }
 
-    /// The key in a bundle, and the segment in a page's address.
+    /// Returns the plural name, which is the kind's key in a bundle and its segment in a page's URL.
     pub fn plural(self) -> &'static str {
         ["prompts", "resources", "templates", "tools"][self as usize]
     }

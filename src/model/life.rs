@@ -1,4 +1,5 @@
-//! The life of an item, as a state machine. Its folder, its collections, its place and the trash leave the state alone.
+//! An item's lifecycle, as a state machine. Changing its folder, collections or position, or moving it to the trash,
+//! leaves the state alone.
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -6,7 +7,7 @@ use serde::Serialize;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum State {
     Absent,
-    /// Apps get nothing of it.
+    /// The item has only a draft, so apps do not see it.
     Draft(Stage),
     Published,
     /// Apps get the published version, and a newer draft exists.
@@ -21,7 +22,7 @@ pub enum Stage {
     Returned,
 }
 
-/// How the text that an event brings compares with what the item has.
+/// How the definition that an event brings compares with the item's draft and published version.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Text {
     New,
@@ -56,7 +57,7 @@ pub enum Effect {
 }
 
 impl State {
-    /// `None` when there is no draft.
+    /// Returns the draft's stage, or `None` if there is no draft.
     pub fn stage(self) -> Option<Stage> {
         match self {
             Self::Draft(stage) | Self::Revised(stage) => Some(stage),
@@ -71,7 +72,7 @@ impl State {
         }
     }
 
-    /// `None` when the event cannot happen in this state.
+    /// Returns the next state and the effect to report, or `None` if the event is not allowed in this state.
     pub fn after(self, event: Event) -> Option<(Self, Effect)> {
         use Event::{Approve, Discard, Publish, Save, SendBack, Submit, Unpublish};
         use Stage::{Returned, Waiting, Writing};
@@ -89,7 +90,7 @@ impl State {
             }
             Save(AsDraft) => (self, Effect::Unchanged),
             Submit(AsDraft) if is_waiting => (self, Effect::Unchanged),
-            // The reviewer's comment stays in sight while the draft is being mended.
+            // A returned draft keeps its stage, so that the reviewer's comment stays visible during editing.
             Save(_) if self.stage() == Some(Returned) => (self, Effect::Drafted),
             Save(_) => (self.with_draft(Writing), Effect::Drafted),
             Submit(_) => (self.with_draft(Waiting), Effect::Submitted),
@@ -116,7 +117,7 @@ mod tests {
         ("Rr", State::Revised(Returned)),
     ];
 
-    /// A cell is the next state and the first letter of the effect. A dash is a refusal, and a dot cannot arise.
+    /// Each cell is the next state and the effect's first letter. A dash is not allowed, and a dot cannot arise.
     const TABLE: [(&str, Event); 15] = [
         // none D     Dw    Dr    P     R     Rw    Rr
         ("D/D   D/D   D/D   Dr/D  R/D   R/D   R/D   Rr/D  ", Save(New)),

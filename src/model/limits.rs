@@ -1,3 +1,5 @@
+//! The limits that the operator can configure, and the formatting of sizes.
+
 use std::time::Duration;
 
 use clap::{Args, value_parser};
@@ -191,13 +193,13 @@ impl Limits {
         Duration::from_secs(self.body_seconds.into())
     }
 
-    /// The time for a query whose item has this `timeoutMs`.
+    /// Returns the timeout for a query whose item has this `timeoutMs`, capped at the operator's maximum.
     pub fn time(&self, asked_ms: Option<u32>) -> Duration {
         Duration::from_millis(asked_ms.map_or(self.query_timeout_ms, |ms| ms.min(self.max_query_timeout_ms)).into())
     }
 }
 
-/// A size as a file manager would show it.
+/// Formats a size approximately, as a file manager would: "1.5 MB".
 pub fn rough_size(bytes: usize) -> String {
     match bytes {
         MIB.. => format!("{:.1} MB", bytes as f64 / MIB as f64),
@@ -206,7 +208,7 @@ pub fn rough_size(bytes: usize) -> String {
     }
 }
 
-/// A size as the docs spell it.
+/// Formats a size exactly, as the docs do: "256 KiB".
 pub fn size(bytes: usize) -> String {
     match bytes {
         _ if bytes >= GIB && bytes.is_multiple_of(GIB) => format!("{} GiB", bytes / GIB),

@@ -1,4 +1,4 @@
-//! Definitions, validation, placeholders and URI templates. No I/O.
+//! The domain model: definitions, their validation, placeholders and URI templates. Nothing here does I/O.
 
 pub mod attributes;
 pub mod callback;

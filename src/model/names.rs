@@ -18,7 +18,7 @@ pub fn is_name(text: &str) -> bool {
     (1..=LONGEST_NAME).contains(&text.len()) && text.chars().all(is_name_char)
 }
 
-/// For items and sources. Clients reject tool names with other characters.
+/// Checks the name of an item or a source. Clients reject tool names with any other characters.
 pub fn check_name(field: &str, text: &str) -> Result<(), Problem> {
     require(is_name(text), field, "use 1 to 64 of the characters A-Z, a-z, 0-9, _ and -")
 }
@@ -27,7 +27,7 @@ pub fn is_workspace_name(text: &str) -> bool {
     is_name(text) && !text.starts_with(['-', '_']) && !text.chars().any(|c| c.is_ascii_uppercase())
 }
 
-/// For titles, folders, collections and token names.
+/// Checks a single line of text, such as a title or the name of a folder, collection or token.
 pub fn check_line(field: &str, text: &str) -> Result<(), Problem> {
     require(!text.trim().is_empty(), field, "this cannot be empty")?;
     require(text.chars().count() <= LONGEST_LINE, field, format!("use at most {LONGEST_LINE} characters"))?;
@@ -38,24 +38,24 @@ pub fn is_identifier_part(c: char) -> bool {
     c.is_alphanumeric() || unicode_ident::is_xid_continue(c)
 }
 
-/// For arguments and attributes: what a placeholder can name.
+/// Checks the name of an argument or an attribute, which must be usable in a placeholder.
 pub fn check_identifier(field: &str, text: &str) -> Result<(), Problem> {
     let fits = text.starts_with(char::is_alphabetic) && text.chars().all(is_identifier_part);
     require(fits, field, format!("{} must be a letter followed by letters, digits or _", quote(text)))
 }
 
-/// The letters and digits of the text, with `_` for each run of other characters.
+/// Makes an identifier from the text's letters and digits, with `_` for each run of other characters between them.
 pub fn identifier_from(text: &str) -> String {
     text.split(|c| !is_identifier_part(c)).filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_")
 }
 
-/// The name that follows from a title in any script. Empty when the title has no letter or digit.
+/// Derives an ASCII name from a title in any script. The name is empty if the title has no letter or digit.
 pub fn from_title(title: &str) -> String {
     let lower = title.trim().to_lowercase();
     if is_name(&lower) && lower.starts_with(char::is_alphanumeric) {
         return lower;
     }
-    // Symbols would be spelled out too, and an emoji is no part of a name.
+    // Blank out symbols first, or transliteration would spell out each emoji in the name.
     let letters = String::from_iter(
         lower.chars().take(LONGEST_LINE).map(|c| if c.is_ascii() || is_identifier_part(c) { c } else { ' ' }),
     );
@@ -67,12 +67,12 @@ pub fn from_title(title: &str) -> String {
     name.trim_end_matches('-').to_owned()
 }
 
-/// `from_title`, or the fallback where that gives nothing.
+/// Derives a name as `from_title` does, or returns `fallback` if that name is empty.
 pub fn from_title_or(title: &str, fallback: &str) -> String {
     Some(from_title(title)).filter(|name| !name.is_empty()).unwrap_or_else(|| fallback.to_owned())
 }
 
-/// The known name that was most likely meant by one that is not known.
+/// Returns the known name of which `typed` is most likely a misspelling, if any is close enough.
 pub fn likely_meant<'a>(typed: &str, known: impl IntoIterator<Item = &'a String>) -> Option<&'a String> {
     let typed = coerce::searchable(typed);
     let letters = |text: &str| text.replace(|c: char| c.is_ascii_digit(), "");
@@ -86,7 +86,7 @@ pub fn likely_meant<'a>(typed: &str, known: impl IntoIterator<Item = &'a String>
     known.into_iter().filter_map(distance).min().map(|(_, name)| name)
 }
 
-/// The name to try when `name` is taken: `name-2` and so on.
+/// Returns a name to try when `name` is taken: `name-2` and so on.
 pub fn numbered(name: &str, number: u32) -> String {
     let suffix = format!("-{number}");
     format!("{}{suffix}", &name[..name.floor_char_boundary(LONGEST_NAME - suffix.len())])
@@ -98,8 +98,8 @@ pub fn is_numbered_from(name: &str, original: &str) -> bool {
     name == original || number.is_some_and(|number| numbered(original, number) == name)
 }
 
-/// An address in the one spelling that the store keeps. Only ASCII is folded, since other letters can fold into it:
-/// the Kelvin sign becomes a k, and so another person's address.
+/// Checks an email address and returns it as the store keeps it. Only ASCII is lower-cased, since other letters can
+/// fold into ASCII: the Kelvin sign would become a k, giving another person's address.
 pub fn email(text: &str) -> Result<String, Problem> {
     let address = text.trim().to_ascii_lowercase();
     let has_parts = address.split_once('@').is_some_and(|(user, host)| !user.is_empty() && !host.is_empty());
@@ -112,7 +112,8 @@ pub fn mail_domain(email: &str) -> &str {
     email.rsplit_once('@').map_or("", |(_, domain)| domain)
 }
 
-/// The entries of a pasted list that hold no address. A name before an address in angle brackets is no such entry.
+/// Returns up to 50 entries of a pasted list that hold no email address, quoted for a message. A name before an address
+/// in angle brackets is not counted.
 pub fn passed_over(text: &str) -> Vec<String> {
     let entries =
         text.split_inclusive([',', ';', '\t', '\n', '<']).filter(|entry| !entry.contains('@') && !entry.ends_with('<'));
@@ -124,14 +125,15 @@ fn is_mail_domain(text: &str) -> bool {
     text == "localhost" || (text.contains('.') && text.split('.').all(|label| !label.is_empty()))
 }
 
-/// For one that has lost its `@`, such as name.example.com. A name such as J.Doe ends in no domain.
+/// Whether a word looks like an email address that lost its `@`, such as name.example.com. A name such as J.Doe does
+/// not, since it ends in no domain.
 fn looks_like_address(word: &str) -> bool {
     let ending = word.trim_end_matches('.').rsplit_once('.').map_or("", |(_, ending)| ending);
     ending.len() >= 2 && ending.chars().all(|c| c.is_ascii_lowercase())
 }
 
-/// The distinct addresses in a text that was pasted from a mail program, a list or a spreadsheet. Names and headings
-/// between them are passed over, but a line after the first that has no address is taken for a mistake.
+/// Returns the distinct email addresses in text pasted from a mail program, a list or a spreadsheet. Names and headings
+/// are skipped, but after the first address a line without one is an error.
 pub fn emails_in(text: &str) -> Result<IndexSet<String>, Problem> {
     let is_gap = |c: char| c.is_whitespace() || ",;<>()[]\":|\u{feff}\u{200b}".contains(c);
     let unfit =

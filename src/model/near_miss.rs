@@ -6,7 +6,7 @@ use super::names;
 
 const LONGEST: usize = 60;
 
-/// Each near miss in the text, with where it starts and the placeholder that was meant.
+/// Finds each near miss, and yields its offset, its spelling and the placeholder that was meant.
 fn find(text: &str) -> impl Iterator<Item = (usize, &str, String)> {
     text.match_indices('{').filter_map(|(start, _)| {
         if text[..start].ends_with(['{', '\\', '$']) {
@@ -32,12 +32,12 @@ fn find(text: &str) -> impl Iterator<Item = (usize, &str, String)> {
     })
 }
 
-/// Each different near miss, with its mended spelling.
+/// Maps each distinct near miss in the texts to its corrected spelling.
 pub fn in_texts<'a>(texts: impl IntoIterator<Item = &'a str>) -> IndexMap<&'a str, String> {
     texts.into_iter().flat_map(find).map(|(_, written, meant)| (written, meant)).collect()
 }
 
-/// The text with every near miss of this spelling mended.
+/// Returns the text with every near miss that is written as `spelling` corrected.
 pub fn mend(text: &str, spelling: &str) -> String {
     let (mut mended, mut done) = (String::new(), 0);
     for (start, written, meant) in find(text).filter(|(_, written, _)| *written == spelling) {

@@ -1,4 +1,4 @@
-//! What kind of place an address is.
+//! Classification of IP addresses, host names and URLs as public, loopback or secure.
 
 use std::net::IpAddr;
 
@@ -50,7 +50,7 @@ pub fn is_loopback(url: &Url) -> bool {
     }
 }
 
-/// Whether nobody on the way can read or change what goes to this URL.
+/// Whether traffic to this URL is safe from being read or changed in transit: it is https, or http on loopback.
 pub fn is_protected(url: &str) -> bool {
     Url::parse(url).is_ok_and(|url| url.scheme() == "https" || (url.scheme() == "http" && is_loopback(&url)))
 }

@@ -1,4 +1,4 @@
-//! The input of a tool, a template or a question: its schema, and the values that a request gives it.
+//! The input of a tool, a template or an elicitation: its schema, and the values that a request gives it.
 
 use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
@@ -14,7 +14,8 @@ use super::{
 
 pub type Arguments = Map<String, Value>;
 
-/// Besides these, a keyword may start with `$` or `x-`. Refusing the rest catches `descripton`.
+/// The JSON Schema keywords that a parameter may use, besides those that start with `$` or `x-`. Rejecting all others
+/// catches typos such as `descripton`.
 const KEYWORDS: &str = "additionalProperties allOf anyOf const contains contentEncoding contentMediaType contentSchema \
     default dependentRequired dependentSchemas deprecated description else enum enumNames examples exclusiveMaximum \
     exclusiveMinimum format if items maxContains maxItems maxLength maxProperties maximum minContains minItems \
@@ -29,7 +30,7 @@ pub struct Parameters {
 }
 
 impl Parameters {
-    /// Generates a closed schema. `field` is where the list stands in the definition.
+    /// Generates a schema that allows only these parameters. `field` is the list's path in the definition, for errors.
     pub fn from_list(field: &str, list: &[Parameter]) -> Result<Self, Problem> {
         let mut properties = Map::new();
         let mut required = Vec::new();
@@ -67,7 +68,7 @@ impl Parameters {
         self.properties.get(name)
     }
 
-    /// Converts, validates and fills in defaults. Values of type `number` come back as floats.
+    /// Converts and validates a request's arguments, and fills in defaults. Values of type `number` become floats.
     pub fn accept(&self, given: Arguments) -> Result<Arguments, String> {
         let root = &self.schema.json;
         let required = |name: &str| root["required"].as_array().is_some_and(|names| names.iter().any(|n| n == name));
@@ -102,6 +103,7 @@ impl Parameters {
     }
 }
 
+/// Rejects a name that starts with `caller_`, which is reserved for values from the credential.
 pub fn check_not_caller(field: &str, name: &str) -> Result<(), Problem> {
     require(
         !name.starts_with(CALLER_PREFIX),
@@ -137,7 +139,7 @@ fn property_of(parameter: &Parameter) -> Result<Value, Problem> {
         holder["enum"] =
             converted.map_err(|choice| Problem::new("choices", format!("{choice} does not fit the type")))?;
     }
-    // A `$ref` can only be judged within the whole schema, which `from_schema` compiles.
+    // The default is not checked if the property does not compile alone: a `$ref` resolves only in the whole schema.
     if let Some(default) = property.get("default").filter(|default| !default.is_null()).cloned() {
         let default = Converter::new(&property).convert(&property, default, 0);
         if let Ok(schema) = Schema::compile(property.clone()) {
@@ -148,6 +150,7 @@ fn property_of(parameter: &Parameter) -> Result<Value, Problem> {
     Ok(property)
 }
 
+/// Collects the properties that a schema declares directly, in its branches or through a `$ref`.
 fn collect_properties(root: &Value, schema: &Value, depth: usize, found: &mut IndexMap<String, Value>) {
     const DEEPEST: usize = 4;
     for (name, property) in schema.get("properties").and_then(Value::as_object).into_iter().flatten() {
@@ -167,7 +170,7 @@ fn collect_properties(root: &Value, schema: &Value, depth: usize, found: &mut In
     }
 }
 
-/// The one type, apart from null, that a schema allows.
+/// Returns the type that a schema allows, if there is exactly one apart from null.
 pub fn declared_type(schema: &Value) -> Option<JsonType> {
     let name = match schema.get("type")? {
         Value::Array(names) => {
@@ -182,12 +185,12 @@ pub fn declared_type(schema: &Value) -> Option<JsonType> {
 /// Converts values towards the types of one schema.
 struct Converter<'a> {
     root: &'a Value,
-    /// Values that came as JSON inside strings.
+    /// The number of values found so far in JSON that was sent inside strings.
     unpacked: usize,
 }
 
 impl<'a> Converter<'a> {
-    /// Strings of JSON can hold further ones, so the parser's own limit does not bound the depth.
+    /// JSON inside a string can hold further such strings, so the parser's own limit does not bound the depth.
     const DEEPEST: usize = 128;
 
     fn new(root: &'a Value) -> Self {

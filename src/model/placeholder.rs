@@ -15,7 +15,7 @@ enum Part {
     Literal(String),
     Value(String),
     Snippet(String),
-    /// When it is not shown, rendering goes on at `end`.
+    /// The start of a conditional section. If it is hidden, rendering continues at the part with index `end`.
     Section {
         name: String,
         when_given: bool,
@@ -23,13 +23,13 @@ enum Part {
     },
 }
 
-/// Where a rendering gets its values.
+/// Supplies the values and snippets with which a text is rendered.
 pub trait Values {
     fn value<'a>(&'a self, name: &'a str) -> Option<&'a str>;
     fn snippet(&self, name: &str) -> Option<&str>;
 }
 
-/// A short text can repeat a long value many times.
+/// The output exceeded its size limit, as it can when a short text repeats a long value many times.
 #[derive(Debug, PartialEq, Eq)]
 pub struct TooLong;
 
@@ -40,7 +40,7 @@ struct Tag<'a> {
 }
 
 impl<'a> Tag<'a> {
-    /// The tag at the start of `text`, if there is one.
+    /// Parses the tag at the start of `text`, if there is one.
     fn read(text: &'a str) -> Option<Self> {
         let blank = [' ', '\t'];
         let inside = text.strip_prefix("{{")?.trim_start_matches(blank);
@@ -58,7 +58,7 @@ impl<'a> Tag<'a> {
 struct Parser<'a> {
     parts: Vec<Part>,
     literal: String,
-    /// Sections that await their end. Each stands in `parts` as literal text until it gets one.
+    /// The sections not yet closed, with their indexes in `parts`. Each stays literal text until its end tag is found.
     open: Vec<(usize, Tag<'a>)>,
     open_by_name: HashMap<&'a str, usize>,
 }
@@ -123,7 +123,7 @@ impl Text {
         Self { parts: parser.parts }
     }
 
-    /// Each use of a name, in order, and whether a section tests it there.
+    /// Yields each use of a name, in order, and whether that use is a section's condition.
     pub fn uses(&self) -> impl Iterator<Item = (&str, bool)> {
         self.parts.iter().filter_map(|part| match part {
             Part::Value(name) => Some((name.as_str(), false)),
@@ -140,7 +140,7 @@ impl Text {
         self.parts.iter().filter_map(|part| if let Part::Snippet(name) = part { Some(name.as_str()) } else { None })
     }
 
-    /// The snippets outside every section that these values hide.
+    /// Yields the snippets that rendering with these values would include, skipping hidden sections.
     pub fn shown_snippets<'a>(&'a self, values: &'a impl Values) -> impl Iterator<Item = &'a str> {
         self.shown(values).filter_map(|part| if let Part::Snippet(name) = part { Some(name.as_str()) } else { None })
     }
@@ -149,7 +149,7 @@ impl Text {
         self.render_with(values, limit, String::push_str)
     }
 
-    /// Values are percent-encoded, unless the whole URI is one placeholder.
+    /// Renders the text as a URI. Values are percent-encoded, unless the whole URI is one placeholder.
     pub fn render_uri(&self, values: &impl Values, limit: usize) -> Result<String, TooLong> {
         match self.parts.as_slice() {
             [Part::Value(_)] => self.render(values, limit),

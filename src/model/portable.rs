@@ -1,5 +1,6 @@
-//! A tool's input schema as the main clients take it. They refuse much that JSON Schema allows, and one such tool can
-//! make every request of a conversation fail. Arguments are still checked against the author's own schema.
+//! Rewrites a tool's input schema into a form that the main clients accept. They reject much that JSON Schema allows,
+//! and one such tool can make every request of a conversation fail. Arguments are still checked against the author's
+//! own schema.
 
 use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
@@ -7,7 +8,7 @@ use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
 
 use super::{names, parameters::Arguments, schema};
 
-/// Anthropic's and OpenAI's APIs refuse these at the root.
+/// Anthropic's and OpenAI's APIs reject these keywords at the root of a schema.
 const NOT_AT_ROOT: [&str; 7] = ["allOf", "anyOf", "oneOf", "not", "enum", "const", "$ref"];
 /// The keywords whose schemas describe the same value as the one that holds them.
 const SAME_VALUE: [&str; 7] = ["allOf", "anyOf", "oneOf", "not", "if", "then", "else"];
@@ -24,7 +25,7 @@ const WITH_NAMED_SCHEMAS: [&str; 6] =
     ["properties", "patternProperties", "dependentSchemas", "dependencies", "$defs", "definitions"];
 const DEEPEST: usize = 4;
 
-/// The published name of each parameter whose own name Anthropic's API refuses.
+/// The published name of each parameter whose own name Anthropic's API rejects.
 #[derive(Debug, Default)]
 pub struct Aliases(IndexMap<String, String>);
 
@@ -65,7 +66,7 @@ impl Aliases {
         Self(unfit.into_iter().enumerate().map(alias).collect())
     }
 
-    /// Gives arguments the author's names. A program may send those too.
+    /// Renames arguments from their published names to the author's. A client may also send the author's names.
     pub fn resolve(&self, arguments: &mut Arguments) {
         for (name, alias) in &self.0 {
             if let Some(value) = arguments.shift_remove(alias) {
@@ -74,7 +75,7 @@ impl Aliases {
         }
     }
 
-    /// Adds to a complaint about arguments what their published names are.
+    /// Appends to a validation error the published name of each parameter that it mentions.
     pub fn explain(&self, complaint: String) -> String {
         let named = self.0.iter().filter(|(name, _)| complaint.contains(name.as_str()));
         let notes = String::from_iter(named.map(|(name, alias)| format!("; send {name} as {alias}")));
@@ -121,7 +122,7 @@ fn each_schema(value: &mut Value, visit: &mut dyn FnMut(&mut Value)) {
     }
 }
 
-/// Visits the schema and every one inside it, and no `default` or `enum` that only looks like one.
+/// Visits the schema and all its subschemas, but not values under `default` or `enum` that only look like schemas.
 fn walk(schema: &mut Value, visit: &mut dyn FnMut(&mut Map<String, Value>)) {
     let Value::Object(keywords) = schema else { return };
     visit(keywords);
@@ -134,7 +135,8 @@ fn walk(schema: &mut Value, visit: &mut dyn FnMut(&mut Map<String, Value>)) {
     }
 }
 
-/// VS Code wants `items` on every list, and Anthropic's API wants it to be one schema.
+/// Rewrites an array schema for clients: VS Code needs `items` on every array, and Anthropic's API needs it to be a
+/// single schema.
 fn mend_list(keywords: &mut Map<String, Value>) {
     let is_list = keywords
         .get("type")
@@ -151,9 +153,10 @@ fn mend_list(keywords: &mut Map<String, Value>) {
     }
 }
 
+/// The properties and required names gathered from a root schema and its branches.
 #[derive(Default)]
 struct Parts {
-    /// Each different schema that a branch gives the property.
+    /// For each property, the distinct schemas that the branches give it.
     properties: IndexMap<String, Vec<Value>>,
     required: Vec<Value>,
 }
@@ -182,7 +185,8 @@ impl Parts {
     }
 }
 
-/// The branches' properties move up, and the description says what the root no longer can.
+/// Removes the keywords that clients reject at the root. Their branches' properties move up to the root, and the
+/// removed rules are quoted in the description.
 fn flatten_root(root: &mut Value, aliases: &Aliases) {
     let mut parts = Parts::default();
     parts.gather(root, root, true, 0);
@@ -217,6 +221,7 @@ fn flatten_root(root: &mut Value, aliases: &Aliases) {
     root["description"] = format!("{own}The arguments must also fit this JSON Schema: {rules}").into();
 }
 
+/// Returns the schema to publish in place of the author's own.
 pub fn input_schema(own: &Value, aliases: &Aliases) -> Value {
     let mut schema = own.clone();
     flatten_root(&mut schema, aliases);

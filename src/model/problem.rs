@@ -1,3 +1,5 @@
+//! The validation error for one field, and helpers for writing error messages.
+
 use std::fmt;
 
 use serde::de::DeserializeOwned;
@@ -15,7 +17,7 @@ impl Problem {
         Self { field: field.into(), message: message.into() }
     }
 
-    /// The same problem, seen from the object that holds the field.
+    /// Prefixes the field's path with `parent`, the path of the object that holds it.
     pub fn within(mut self, parent: &str) -> Self {
         self.field = if self.field.is_empty() { parent.to_owned() } else { format!("{parent}.{}", self.field) };
         self
@@ -35,7 +37,7 @@ pub fn require(condition: bool, field: impl Into<String>, message: impl Into<Str
     if condition { Ok(()) } else { Err(Problem::new(field, message)) }
 }
 
-/// Deserialises, and names the field that does not fit.
+/// Deserialises a value. The error names the field that does not fit.
 pub fn read<T: DeserializeOwned>(value: Value) -> Result<T, Problem> {
     serde_path_to_error::deserialize(value).map_err(|error| {
         let path = error.path().to_string();
@@ -43,7 +45,7 @@ pub fn read<T: DeserializeOwned>(value: Value) -> Result<T, Problem> {
     })
 }
 
-/// Someone's text as it may stand in a message: quoted, escaped and short.
+/// Quotes, escapes and truncates user input for use in a message.
 pub fn quote(text: &str) -> String {
     const SHOWN: usize = 80;
     match text.char_indices().nth(SHOWN) {

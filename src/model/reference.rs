@@ -12,7 +12,7 @@ use super::{
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Reference {
     pub target: Target,
-    /// The part before the first placeholder, if an argument has a say in where it leads.
+    /// The part of the URI before its first placeholder, if the target depends on an argument.
     pub fixed_start: Option<String>,
     pub purpose: Purpose,
 }
@@ -22,18 +22,18 @@ pub enum Purpose {
     Content,
     /// The target must be an image or a sound.
     Media,
-    /// The item works without the target, and only leads nowhere.
+    /// The item still works without the target, but its link is dead.
     Link,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Target {
     Snippet(String),
-    /// With a sample for each placeholder.
+    /// A URI in which each placeholder is filled with its own name as a sample value.
     Uri(String),
 }
 
-/// How other items can refer to one.
+/// The snippet name, URI or URI template by which other items can refer to an item.
 #[derive(Clone, Debug, Default)]
 pub struct Handles {
     snippet: Option<String>,
@@ -41,7 +41,7 @@ pub struct Handles {
     template: Option<UriTemplate>,
 }
 
-/// Stands each placeholder's own name in for its value.
+/// Renders each placeholder as its own name.
 pub struct OwnNames;
 
 impl Values for OwnNames {
@@ -114,6 +114,7 @@ impl Definition {
 }
 
 impl Handles {
+    /// Whether a reference to `target` leads to this item.
     pub fn answer_to(&self, target: &Target) -> bool {
         match target {
             Target::Snippet(name) => self.snippet.as_ref() == Some(name),
@@ -126,7 +127,7 @@ impl Handles {
 }
 
 impl Reference {
-    /// How a message names its target.
+    /// Returns the target as it is named in messages to the user.
     pub fn written(&self) -> String {
         self.fixed_start.as_ref().map_or_else(|| self.target.as_str().to_owned(), |start| format!("{start}…"))
     }
@@ -139,7 +140,7 @@ impl Target {
     }
 }
 
-/// What includes the document of this name.
+/// Returns the tag that includes the named document as a snippet.
 pub fn snippet_tag(name: &str) -> String {
     format!("{{{{> {name}}}}}")
 }

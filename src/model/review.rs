@@ -1,3 +1,5 @@
+//! The review status of an item's draft.
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -17,7 +19,7 @@ pub enum Review {
 }
 
 impl Review {
-    /// Who submitted it, or sent it back.
+    /// Returns who submitted the draft or sent it back, or an empty string if nobody did.
     pub fn by(&self) -> &str {
         match self {
             Self::Unasked => "",

@@ -1,3 +1,5 @@
+//! Roles, caller identities and grants: who someone is and what they may reach.
+
 use std::{collections::BTreeSet, fmt, str::FromStr};
 
 use schemars::JsonSchema;
@@ -39,7 +41,7 @@ impl fmt::Display for Role {
     }
 }
 
-/// Who a caller is. Its text is `:caller_id`, except for an outside issuer's user.
+/// Who a caller is. Its text form is the value of `:caller_id`, except for an outside issuer's user.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Identity {
     Token(i64),
@@ -81,7 +83,7 @@ impl Grant {
         Self { collections, attributes, write_tools: None }
     }
 
-    /// Takes the collections and the attributes of `other`, each where this has none.
+    /// Fills in this grant's collections and attributes from `other`, each only if it is empty here.
     pub fn or(self, other: Self) -> Self {
         let collections = if self.collections.is_empty() { other.collections } else { self.collections };
         Self::new(collections, if self.attributes.is_empty() { other.attributes } else { self.attributes })

@@ -11,16 +11,18 @@ use super::{
     limits::size,
 };
 
-/// References can make a small schema cost exponential time, so it is measured with each of them followed.
+/// The most nodes in a schema. They are counted with every reference followed, because references can make a small
+/// schema cost exponential time.
 const MOST_NODES: usize = 20_000;
 const MOST_TEXT_BYTES: usize = 1 << 20;
-/// A schema's different patterns share this evenly, once compiled.
+/// The memory for a schema's compiled patterns, shared evenly among the distinct ones.
 const PATTERN_BYTES: usize = 4 << 20;
-/// A guess at what one byte of text costs a pattern, which is a step for each of its live states.
+/// The estimated steps that a pattern takes for each byte of text: one for each of its live states.
 const PATTERN_STEPS: usize = 100;
-/// Of a schema's parts times a value's.
+/// Validation is refused when schema nodes times value nodes exceed this.
 const MOST_STEPS: usize = 200_000_000;
-/// The validator makes all errors before it gives any.
+/// Several errors are reported only if there can be at most this many, because the validator builds all of them before
+/// it returns any.
 const MOST_ERRORS: usize = 200_000;
 const REPORTED_ERRORS: usize = 5;
 const LONGEST_REPORT: usize = 300;
@@ -37,14 +39,14 @@ struct Cost {
     nodes: usize,
     text_bytes: usize,
     patterns: usize,
-    /// References that lead back to themselves. With two, each level of a value can be checked twice as often.
+    /// The number of recursive references. With two, each level of a value can be checked twice as often as the last.
     recursions: usize,
-    /// The error of an `anyOf` or a `oneOf` holds all the errors of its branches.
+    /// Whether the schema has an `anyOf` or a `oneOf`, whose single error holds all the errors of its branches.
     has_choices: bool,
 }
 
 impl Schema {
-    /// The error names the keyword at fault. Nothing is ever fetched.
+    /// Compiles a schema without fetching any remote reference. The error names the offending keyword.
     pub fn compile(json: Value) -> Result<Self, String> {
         let mut measure = Measure {
             root: &json,
@@ -56,7 +58,7 @@ impl Schema {
         measure.collect_anchors(&json);
         measure.walk(&json)?;
         let cost = Cost { patterns: measure.patterns.len(), ..measure.cost };
-        // This engine never backtracks, so its time is linear in the text.
+        // This regex engine never backtracks, so its time is linear in the text.
         let patterns = PatternOptions::regex().size_limit(PATTERN_BYTES / cost.patterns.max(1));
         let built = jsonschema::options().offline().with_pattern_options(patterns).build(&json);
         let validator = built.map_err(|error| match error.kind() {
@@ -70,7 +72,7 @@ impl Schema {
         Ok(Self { json, validator, cost })
     }
 
-    /// The error says what does not fit, in words that a model can act on.
+    /// Validates a value. The error says what does not fit, in words that a model can act on.
     pub fn check(&self, value: &Value) -> Result<(), String> {
         let (extent, Cost { nodes, patterns, recursions, has_choices, .. }) = (Extent::of(value), &self.cost);
         let steps = nodes.saturating_mul(extent.values);
@@ -96,7 +98,7 @@ impl Schema {
     }
 }
 
-/// What a schema stands for, once a local `$ref` at its top is followed.
+/// Returns the target of the schema's local `$ref`, or the schema itself if it has none that resolves.
 pub fn dereferenced<'a>(root: &'a Value, schema: &'a Value) -> &'a Value {
     let pointer = schema.get("$ref").and_then(Value::as_str).and_then(|target| target.strip_prefix('#'));
     pointer.and_then(|pointer| root.pointer(pointer)).unwrap_or(schema)
@@ -112,6 +114,7 @@ fn describe(error: &ValidationError<'_>) -> String {
     }
 }
 
+/// Walks a schema, following its references, to work out its cost.
 struct Measure<'a> {
     root: &'a Value,
     /// Subschemas by `#anchor` or `$id`.

@@ -1,3 +1,5 @@
+//! A workspace's settings, and partial updates to them.
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
@@ -87,7 +89,7 @@ pub fn check_ttl(field: &str, ttl_ms: u64) -> Result<(), Problem> {
 }
 
 impl Settings {
-    /// As a bundle states them: the two switches, and whatever else is set.
+    /// Returns the settings as a bundle writes them: both switches, and any other setting that is not empty.
     pub fn as_patch(&self) -> SettingsPatch {
         SettingsPatch {
             instructions: self.instructions.clone(),

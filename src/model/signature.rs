@@ -1,4 +1,4 @@
-//! What a source said of a statement when it was saved.
+//! A statement's signature: the columns and types that its source reported when it was saved.
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -9,10 +9,10 @@ use super::cell::Cell;
 #[serde(default)]
 pub struct Signature {
     pub columns: Vec<String>,
-    /// One for each column. SQLite gives none.
+    /// The type of each column. This is empty for SQLite, which reports none.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub types: Vec<ValueType>,
-    /// One for each use of a parameter. SQLite needs none.
+    /// How to bind each use of a parameter. This is empty for SQLite, which needs none.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub bindings: Vec<Binding>,
 }
@@ -25,7 +25,7 @@ pub enum ValueType {
     String,
     /// MySQL's ENUM and SET, which sort by their place in the type but compare as text.
     Label,
-    /// MySQL's TIMESTAMP, which is given out with a zone and does not take one back.
+    /// MySQL's TIMESTAMP, which is returned with a time zone but does not accept one as input.
     Moment,
     Integer,
     Number,
@@ -35,16 +35,17 @@ pub enum ValueType {
     Array,
 }
 
+/// How a value is sent to the database at one use of a parameter.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Binding {
     /// On Postgres, the built-in type to declare, or 0 to have one inferred.
     pub oid: u32,
-    /// On Postgres, a list goes as an array here, and otherwise as JSON.
+    /// On Postgres, a list is sent as an array if this is set, and otherwise as JSON.
     pub array: bool,
     /// On Postgres, this is the same parameter as the first use of its name, which `GROUP BY` can need.
     pub shared: bool,
-    /// On MySQL, a text with a zone goes as that moment in UTC.
+    /// On MySQL, a time written with a zone is converted to UTC before it is sent.
     pub moment: bool,
 }
 
@@ -53,14 +54,14 @@ impl Signature {
         self.columns.iter().zip(&self.types).find(|(name, _)| *name == column).map_or(ValueType::Any, |(_, own)| *own)
     }
 
-    /// Whether a result is still what was promised.
+    /// Whether a result still has the columns and types that were recorded.
     pub fn describes(&self, columns: &[String], rows: &[Vec<Cell>]) -> bool {
         self.columns == columns && rows.iter().all(|row| self.types.iter().zip(row).all(|(own, cell)| own.admits(cell)))
     }
 }
 
 impl ValueType {
-    /// Any column can be null, and a number that JSON cannot hold is a string.
+    /// Returns the type's JSON Schema. Any column can be null, and a number that JSON cannot hold is a string.
     pub fn schema(self) -> Value {
         match self {
             Self::Any => json!({}),

@@ -1,4 +1,4 @@
-//! One SQL statement, cut at its `:name` parameters so that each engine can spell them its own way.
+//! One SQL statement, split at its `:name` parameters so that each engine can write them its own way.
 
 use sqlparser::{
     dialect::{Dialect, MySqlDialect, PostgreSqlDialect, SQLiteDialect},
@@ -19,7 +19,8 @@ pub enum Piece {
     },
 }
 
-/// Ends at its last token, without the final `;` or comments, so it can be nested in another statement.
+/// A tokenised statement. It ends at its last token, without a final `;` or comments, so it can be nested in another
+/// statement.
 #[derive(Clone, Debug)]
 pub struct Statement {
     pub pieces: Vec<Piece>,
@@ -30,7 +31,7 @@ impl Statement {
         if sql.contains('\0') {
             return Err("the statement holds a NUL character".to_owned());
         }
-        // The server runs what is in such a comment, and the tokenizer gives wrong places after one.
+        // MySQL executes what is inside such a comment, and the tokenizer reports wrong positions after one.
         if engine == Engine::MySql && (sql.contains("/*!") || sql.contains("/*M!")) {
             return Err("write the statement without a /*! */ comment".to_owned());
         }
@@ -57,7 +58,8 @@ impl Statement {
                     pieces.extend([Piece::Sql(cutter.cut(whole.start).to_owned()), piece]);
                     cutter.cut(whole.end);
                 }
-                // The driver looks for parameters once more, and overlooks a quote that directly follows one of these.
+                // The MySQL driver scans for parameters again and misses a quote right after `-` or `/`, so add a
+                // space.
                 (Token::Minus | Token::Div, Some(next)) if engine == Engine::MySql && is_quoted(&next.token) => {
                     pieces.push(Piece::Sql(format!("{} ", cutter.cut(token.span.end))));
                 }
@@ -68,7 +70,7 @@ impl Statement {
         Ok(Self { pieces })
     }
 
-    /// The name at each use of a parameter.
+    /// Yields the name at each use of a parameter.
     pub fn parameters(&self) -> impl Iterator<Item = &str> {
         self.pieces.iter().filter_map(|piece| match piece {
             Piece::Sql(_) => None,
@@ -76,12 +78,12 @@ impl Statement {
         })
     }
 
-    /// The parameters that the request supplies, rather than the credential.
+    /// Yields the parameters that the request supplies, rather than the credential.
     pub fn arguments(&self) -> impl Iterator<Item = &str> {
         self.parameters().filter(|name| !name.starts_with(CALLER_PREFIX))
     }
 
-    /// The `KEY` at each use of `:caller_KEY`.
+    /// Yields the `KEY` at each use of `:caller_KEY`.
     pub fn caller_keys(&self) -> impl Iterator<Item = &str> {
         self.parameters().filter_map(|name| name.strip_prefix(CALLER_PREFIX))
     }
@@ -124,7 +126,8 @@ pub fn with_named_parameters(sql: &str, engine: Engine, names: &[String]) -> Res
     Ok(named + cutter.rest)
 }
 
-/// By its words alone, for a format that does not say. A function that writes is not seen.
+/// Guesses from keywords whether a statement writes, for imported formats that do not say. A call to a function that
+/// writes is not detected.
 pub fn seems_to_write(sql: &str, engine: Engine) -> bool {
     use Keyword::{DELETE, EXPLAIN, INSERT, MERGE, PRAGMA, SELECT, SHOW, TABLE, UPDATE, VALUES, WITH};
     let keyword = |token: TokenWithSpan| if let Token::Word(word) = token.token { Some(word.keyword) } else { None };
@@ -137,7 +140,8 @@ pub fn seems_to_write(sql: &str, engine: Engine) -> bool {
     }
 }
 
-/// When the parameter is all that `IN (...)` holds: whether `NOT` comes first, and where the whole stands.
+/// If the parameter at `colon` is the only content of `IN (...)`, returns whether `NOT` precedes that, and the span of
+/// the whole.
 fn list_around(tokens: &[TokenWithSpan], colon: usize) -> Option<(bool, Span)> {
     let is = |token: &TokenWithSpan, wanted| matches!(&token.token, Token::Word(word) if word.keyword == wanted);
     let [before @ .., keyword, open, _, _, close] = tokens.get(..colon + 3)? else { return None };
@@ -146,14 +150,14 @@ fn list_around(tokens: &[TokenWithSpan], colon: usize) -> Option<(bool, Span)> {
         .then(|| (not.is_some(), not.unwrap_or(keyword).span.union(&close.span)))
 }
 
-/// The colon of `a[lo:hi]`, which stands right against a value.
+/// Whether this colon directly follows a value, as in the array slice `a[lo:hi]`, and so starts no parameter.
 fn is_slice(tokens: &[TokenWithSpan], colon: usize) -> bool {
     let Some([.., before, colon]) = tokens.get(..=colon) else { return false };
     before.span.end == colon.span.start
         && matches!(before.token, Token::Word(_) | Token::Number(..) | Token::RParen | Token::RBracket)
 }
 
-/// Walks the text once, since the tokenizer gives lines and columns rather than offsets.
+/// Splits text at the tokenizer's positions in a single pass, since those are lines and columns rather than offsets.
 struct Cutter<'a> {
     rest: &'a str,
     at: Location,

@@ -4,7 +4,7 @@ use super::engine::Engine;
 
 #[derive(Clone, Debug)]
 pub struct Table {
-    /// Given only when the name alone would not find it.
+    /// The table's schema, set only when the name alone would not find the table.
     pub schema: Option<String>,
     pub name: String,
     pub is_view: bool,
@@ -14,9 +14,9 @@ pub struct Table {
 #[derive(Clone, Debug)]
 pub struct Column {
     pub name: String,
-    /// The type, in the database's words.
+    /// The column's type, as the database spells it.
     pub declared: String,
-    /// Its place in the primary key, from 1.
+    /// The column's position in the primary key, counted from 1.
     pub key_position: Option<i64>,
 }
 
@@ -47,7 +47,7 @@ impl Column {
     }
 
     pub fn is_integer(&self) -> bool {
-        // The largest unsigned values are beyond an integer parameter.
+        // An unsigned bigint is left out, because its largest values do not fit an integer parameter.
         self.is_one_of(&["int", "integer", "smallint", "tinyint", "mediumint"])
             || (self.is_one_of(&["bigint"]) && !self.declared.contains("unsigned"))
     }

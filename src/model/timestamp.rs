@@ -1,3 +1,5 @@
+//! Points in time as the store keeps them, with their arithmetic and formatting.
+
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use time::{Date, OffsetDateTime, format_description::BorrowedFormatItem, macros::format_description};
@@ -30,13 +32,13 @@ impl Timestamp {
         Self(self.0 - self.0.rem_euclid(DAY_MS))
     }
 
-    /// The first moment of a day that is written as 2026-01-31.
+    /// Parses a date such as 2026-01-31 as the start of that day in UTC.
     pub fn of_date(text: &str) -> Option<Self> {
         let date = Date::parse(text, format_description!("[year]-[month]-[day]")).ok()?;
         Some(Self(date.midnight().assume_utc().unix_timestamp() * 1000))
     }
 
-    /// Zero once it has come.
+    /// Returns the time from now until this moment, or zero if it has passed.
     pub fn time_left(self) -> Duration {
         Duration::from_millis(self.0.saturating_sub(Self::now().0).try_into().unwrap_or(0))
     }

@@ -1,4 +1,4 @@
-//! Uploaded spreadsheets: what a person can say about one, and what was found in it.
+//! Uploaded spreadsheets: the options for reading one, and the report of what was found in it.
 
 use std::collections::BTreeMap;
 
@@ -47,10 +47,10 @@ pub enum DecimalMark {
     Comma,
 }
 
-/// What is not said here is worked out from the file.
+/// The user's options for reading a spreadsheet. Anything left unset is worked out from the file.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Choices {
-    /// By `SheetColumn::key`.
+    /// The type chosen for each column, by the column's `key`.
     pub types: BTreeMap<String, SheetType>,
     pub dates: Option<DateOrder>,
     pub decimal: Option<DecimalMark>,
@@ -58,14 +58,14 @@ pub struct Choices {
     pub footer: Option<Footer>,
     /// Whether hidden sheets, rows and columns are taken too.
     pub includes_hidden: bool,
-    /// Counted from 1, by the table's name. The empty name is the first table.
+    /// The number of each table's header row, counted from 1, by table name. The empty name means the first table.
     pub header_rows: BTreeMap<String, usize>,
-    /// For a column of the last edition, by its key: the heading that it has now.
+    /// The new heading of each renamed column, by its key in the previous upload.
     pub renamed: BTreeMap<String, String>,
     pub earlier: Remembered,
 }
 
-/// How the last edition was read. What is said now, and what the new file shows by itself, come first.
+/// How the previous upload was read. New options, and whatever the new file makes clear by itself, take precedence.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Remembered {
@@ -77,7 +77,7 @@ pub struct Remembered {
 }
 
 impl Choices {
-    /// What to keep for the next edition.
+    /// Returns what to remember for the next upload to the same source.
     pub fn remembered(&self, report: &Report) -> Remembered {
         let columns = report.tables.iter().flat_map(|table| &table.columns);
         Remembered {
@@ -89,21 +89,23 @@ impl Choices {
     }
 }
 
+/// What reading a spreadsheet found.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Report {
     pub tables: Vec<SheetTable>,
     /// Sheets whose headings were not found, each with its name as a table and the reason.
     pub unread: Vec<(String, String)>,
-    /// What was decided or left out, which the person may want to know.
+    /// Notes for the user on what was decided or left out.
     pub notes: Vec<String>,
-    /// What must be settled before the file can be kept.
+    /// The issues that the user must resolve before the file can be saved, each with its message.
     pub doubts: Vec<(Doubt, String)>,
-    /// These three say which further choices would change anything.
+    /// The encoding, if it was guessed. This and the next two fields tell which further options would have an effect.
     pub guessed_encoding: Option<String>,
     pub has_footer: bool,
     pub has_hidden: bool,
 }
 
+/// Why a column cannot be read until the user makes a choice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Doubt {
     Dates,
@@ -123,22 +125,22 @@ pub struct SheetTable {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct SheetColumn {
     pub name: String,
-    /// The name, and in a workbook the table's and a dot before it.
+    /// The column's name, prefixed in a workbook with the table's name and a dot.
     pub key: String,
     pub heading: String,
     pub kind: SheetType,
     pub guess: SheetType,
 }
 
-/// What is kept with an uploaded source.
+/// The metadata that is stored with an uploaded source.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Upload {
-    /// The id of its database among the store's files, and the size of that.
+    /// The id of the upload's SQLite database among the store's files. `size` is the size of that database.
     pub file: String,
     pub size: u64,
     pub original_name: String,
     pub uploaded_at: i64,
-    /// The types that were chosen. They hold for the next edition too.
+    /// The column types that the user chose, which also apply to the next upload.
     pub types: BTreeMap<String, SheetType>,
     #[serde(default)]
     pub remembered: Remembered,

@@ -1,12 +1,12 @@
-//! One spelling for each URI.
+//! Normalises and checks URIs, so that equivalent ones have the same spelling.
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, PercentEncode, percent_encode_byte, utf8_percent_encode};
 
 use super::problem::{Problem, require};
 
-/// Browsers and proxies give up near this length too.
+/// The maximum length of a URI. Browsers and proxies give up near this length too.
 pub const LONGEST: usize = 8192;
-/// What an author may write, short enough for a database index.
+/// The maximum length of a URI that an author writes, which is short enough for a database index.
 const LONGEST_AUTHORED: usize = 2000;
 const COMPONENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
@@ -14,7 +14,7 @@ pub fn encode_component(text: &str) -> PercentEncode<'_> {
     utf8_percent_encode(text, COMPONENT)
 }
 
-/// The characters that can separate values, because expansion escapes them inside one.
+/// Whether this is a reserved character. These can separate values, because expansion escapes them inside a value.
 pub fn is_reserved(byte: u8) -> bool {
     b":/?#[]@!$&'()*+,;=".contains(&byte)
 }
@@ -30,7 +30,7 @@ fn scheme_length(uri: &str) -> Option<usize> {
     fits.then_some(scheme.len())
 }
 
-/// The byte that the escape at the start of `bytes` stands for.
+/// Decodes the `%XX` escape at the start of `bytes`, if there is one.
 pub fn escape_at(bytes: &[u8]) -> Option<u8> {
     let [b'%', high, low, ..] = bytes else { return None };
     let digit = |byte: &u8| char::from(*byte).to_digit(16);
@@ -42,11 +42,11 @@ pub fn normalize(uri: &str) -> String {
     normalize_keeping(uri, None)
 }
 
-/// As `normalize`, but an escaped `kept` stays escaped.
+/// Works like `normalize`, except that an escape of the byte `kept` stays escaped.
 pub fn normalize_keeping(uri: &str, kept: Option<u8>) -> String {
     let mut output = String::with_capacity(uri.len());
     normalize_into(&mut output, uri, kept);
-    // Last, since unescaping can bring a scheme to light.
+    // Lower-case the scheme last, since unescaping can reveal one.
     let scheme = scheme_length(&output).unwrap_or(0);
     output[..scheme].make_ascii_lowercase();
     output
@@ -68,7 +68,7 @@ pub fn normalize_into(output: &mut String, text: &str, kept: Option<u8>) {
     }
 }
 
-/// The URI as it was written, unless it holds what RFC 3986 wants escaped.
+/// Returns the URI unchanged, or normalised if it has characters that RFC 3986 requires to be escaped.
 pub fn escaped(uri: &str) -> String {
     let bytes = uri.as_bytes();
     let is_allowed =
@@ -76,12 +76,12 @@ pub fn escaped(uri: &str) -> String {
     if (0..bytes.len()).all(is_allowed) { uri.to_owned() } else { normalize(uri) }
 }
 
-/// `None` for a text without a scheme.
+/// Returns the URI with any needed escapes, or `None` if it has no scheme.
 pub fn absolute(uri: &str) -> Option<String> {
     scheme_length(uri).map(|_| escaped(uri))
 }
 
-/// Where a document is served unless its author says otherwise.
+/// Returns the URI at which a document is served unless its author sets another.
 pub fn of_document(name: &str) -> String {
     format!("docs://{name}")
 }

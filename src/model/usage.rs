@@ -1,6 +1,8 @@
+//! Usage counters: how often something was used, how often it failed and how long it took.
+
 use std::{iter::Sum, ops::AddAssign, time::Duration};
 
-/// How often something was used, and how that went. It holds nothing of what was asked or answered.
+/// Counts and timings of uses. They hold nothing of the requests or responses themselves.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Usage {
     pub uses: i64,

@@ -34,7 +34,7 @@ pub enum Body {
     Tool(Tool),
 }
 
-/// The parts that a file of another format decides.
+/// Which fields an imported file of another format sets itself. The others are inherited from the existing item.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Stated {
     pub title: bool,
@@ -46,7 +46,7 @@ pub struct Stated {
 const ABOUT_KEYS: &[&str] = &["name", "title", "description", "icons", "collections", "folder"];
 const QUERY_KEYS: &[&str] = &["source", "sql", "returns", "columns", "maxRows", "maxBytes", "timeoutMs"];
 
-/// The keys that a kind has besides those of every item: first those of its query, then its own.
+/// Returns the keys that a kind has besides those of every item: first its query's keys, then its own.
 fn keys(kind: Kind) -> (&'static [&'static str], &'static [&'static str]) {
     match kind {
         Kind::Prompt => (&["source"], &["arguments", "text", "messages", "ask"]),
@@ -76,7 +76,7 @@ fn keys(kind: Kind) -> (&'static [&'static str], &'static [&'static str]) {
 }
 
 impl Definition {
-    /// Reads the shape. Whether it makes sense is for `Plan::of` to say.
+    /// Deserialises a definition, checking only its keys and types. Building its plan validates the rest.
     pub fn from_value(kind: Kind, value: Value) -> Result<Self, Problem> {
         let Value::Object(fields) = value else {
             return Err(Problem::new("", "an item is a mapping of keys to values"));
@@ -104,7 +104,7 @@ impl Definition {
         Ok(Self { about, query, body })
     }
 
-    /// With its keys in the order of the manual, and the long ones last.
+    /// Serialises the definition with its keys in the documented order, and the long fields last.
     pub fn to_value(&self) -> Value {
         let mut value = json!(self);
         if let Some(fields) = value.as_object_mut() {
@@ -117,7 +117,7 @@ impl Definition {
         value
     }
 
-    /// The JSON Schema of what `from_value` reads.
+    /// Returns the JSON Schema of the values that `from_value` accepts for this kind.
     pub fn schema(kind: Kind, generator: &mut SchemaGenerator) -> Value {
         let own = match kind {
             Kind::Prompt => Prompt::json_schema(generator),
@@ -133,7 +133,8 @@ impl Definition {
         json!({"type": "object", "properties": Map::from_iter(properties), "additionalProperties": false})
     }
 
-    /// Takes over what a file of another format has no way to say, so that importing it again loses none of that.
+    /// Copies from `before` the fields that a file of another format cannot express, so that importing the file again
+    /// loses none of them.
     pub fn inherit(&mut self, before: &Self, stated: Stated) {
         let (about, old) = (&mut self.about, before.about.clone());
         about.title = old.title.filter(|_| !stated.title).or(about.title.take());
@@ -162,7 +163,7 @@ impl Definition {
         &self.about.name
     }
 
-    /// What people call the item.
+    /// Returns the name shown to people: the title, or else the item's name.
     pub fn label(&self) -> &str {
         self.about.title.as_deref().unwrap_or(self.name())
     }
@@ -174,7 +175,7 @@ impl Definition {
         }
     }
 
-    /// The resource, if its content is stored rather than queried.
+    /// Returns the resource if it is a document, meaning that its content is stored rather than queried.
     pub fn document(&self) -> Option<&Readable> {
         match &self.body {
             Body::Resource(readable) if self.query.sql.is_none() => Some(readable),
@@ -197,12 +198,12 @@ impl Definition {
         }
     }
 
-    /// The `uri` or `uriTemplate`, as written.
+    /// Returns the `uri` or `uriTemplate` as the author wrote it.
     pub fn address(&self) -> Option<&str> {
         self.readable().and_then(|readable| readable.uri.as_deref().or(readable.uri_template.as_deref()))
     }
 
-    /// Does nothing to a kind that has no address.
+    /// Sets the `uri` or `uriTemplate`. Prompts and tools have neither and are left unchanged.
     pub fn set_address(&mut self, address: Option<&str>) {
         match &mut self.body {
             Body::Resource(resource) => resource.uri = address.map(str::to_owned),
@@ -211,20 +212,21 @@ impl Definition {
         }
     }
 
-    /// The role needed to touch this item at all. A query's parameters, limits and collections decide what data leaves
-    /// a source just as its SQL does, so the whole item is a developer's.
+    /// Returns the lowest role that may change this item. A query's parameters, limits and collections decide what data
+    /// leaves a source just as its SQL does, so the whole item needs a developer.
     pub fn least_role(&self) -> Role {
         if self.kind() == Kind::Prompt || self.document().is_some() { Role::Editor } else { Role::Developer }
     }
 
-    /// The role needed to put this in the place of `before`.
+    /// Returns the lowest role that may replace `before` with this definition.
     pub fn role_to_replace(&self, before: Option<&Self>) -> Role {
         let same_sql = self.prompt_sql() == before.map(Self::prompt_sql).unwrap_or_default();
         let least = self.least_role().max(before.map_or(Role::Editor, Self::least_role));
         if same_sql { least } else { Role::Developer }
     }
 
-    /// The only SQL in an item that an editor may work on: a prompt's source and suggestions.
+    /// Returns the source and a prompt's `suggest` statements. An editor may work on a prompt that has these, but may
+    /// not change them.
     fn prompt_sql(&self) -> (Option<&str>, BTreeMap<&str, &str>) {
         let Body::Prompt(prompt) = &self.body else { return (self.query.source.as_deref(), BTreeMap::new()) };
         let suggestions = prompt.arguments.iter().filter_map(|a| Some((a.name.as_str(), a.suggest.as_deref()?)));

@@ -118,7 +118,7 @@ pub struct Word(pub String);
 impl<'de> Deserialize<'de> for Word {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         match Value::deserialize(deserializer)? {
-            // 1.10 and 1.1 are one number but two words.
+            // A float is rejected because its spelling is already lost: 1.10 and 1.1 parse to the same number.
             Value::Number(number) if number.is_f64() => Err(D::Error::custom(format!("put {number} in quotes"))),
             value => match coerce::towards(value, JsonType::String) {
                 Ok(Value::String(text)) => Ok(Self(text)),
@@ -192,7 +192,7 @@ pub struct Readable {
 }
 
 impl Readable {
-    /// A stored resource's text or bytes.
+    /// Returns a stored resource's text or bytes.
     pub fn content(&self) -> &[u8] {
         self.blob.as_ref().map(|blob| blob.0.as_slice()).or(self.text.as_deref().map(str::as_bytes)).unwrap_or_default()
     }
@@ -231,7 +231,7 @@ impl Serialize for Blob {
 impl<'de> Deserialize<'de> for Blob {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let mut text = String::deserialize(deserializer)?;
-        // The `base64` command wraps its lines.
+        // Ignore whitespace, because the `base64` command wraps its output in lines.
         text.retain(|c| !c.is_ascii_whitespace());
         BASE64_STANDARD.decode(text).map(Self).map_err(|error| D::Error::custom(format!("not base64: {error}")))
     }

@@ -1,4 +1,4 @@
-//! The items of an exposure, and their SQL.
+//! Generates the items that expose a table, and their SQL.
 
 use std::collections::HashSet;
 
@@ -17,20 +17,20 @@ use crate::model::{
 };
 
 const SEARCH_ROWS: usize = 20;
-/// Postgres gives a function 100 arguments.
+/// A search covers at most this many columns, because a Postgres function takes at most 100 arguments.
 const SEARCHED_COLUMNS: usize = 50;
 
-/// An exposure whose columns have been found in its table. Only their names, quoted, ever stand in its SQL.
+/// An exposure whose columns have been found in its table. Only those columns' names, quoted, appear in its SQL.
 pub struct Design<'a> {
     engine: Engine,
     source: &'a str,
     table: &'a Table,
     exposure: &'a Exposure,
-    /// Each with its variable's name.
+    /// The key columns, each with the name of its URI template variable.
     key: Vec<(Column, String)>,
     title_column: Option<Column>,
     shown: Vec<Column>,
-    /// The column, and the test on it.
+    /// The column that limits which rows a caller sees, and the SQL condition on it.
     restriction: Option<(Column, String)>,
 }
 
@@ -60,7 +60,7 @@ impl<'a> Design<'a> {
             None => Err(Problem::new("key", format!("the table no longer has a column {}", quote(name)))),
         };
         let mut key = exposure.key.iter().map(find).collect::<Result<Vec<_>, _>>()?;
-        // In the order of the primary key's index, which the listing is sorted by.
+        // The listing is sorted by the key, so put its columns in the order of the primary key's index.
         key.sort_by_key(|column| column.key_position.unwrap_or(i64::MAX));
         let mut taken: HashSet<String> = ["title", "description", "query"].map(str::to_owned).into();
         let with_variable = |column: Column| {
@@ -110,12 +110,13 @@ impl<'a> Design<'a> {
         self.engine.quote(&column.name)
     }
 
-    /// SQLite converts a value to a column's type before comparing, unless the column has none.
+    /// Returns the column as an expression to compare with. SQLite converts a value to the column's type before
+    /// comparing, so a column with no type is cast to text.
     fn comparable(&self, column: &Column) -> String {
         if column.declared.is_empty() { self.engine.as_text(&self.quoted(column)) } else { self.quoted(column) }
     }
 
-    /// Bytes stand in an address as hex digits.
+    /// Returns the condition that a column equals a parameter. A binary value is written in a URI as hex digits.
     fn equals(&self, column: &Column, parameter: &str) -> String {
         let value = match self.engine {
             _ if !column.is_bytes() => format!(":{parameter}"),
@@ -125,7 +126,7 @@ impl<'a> Design<'a> {
         format!("{} = {value}", self.comparable(column))
     }
 
-    /// The variables and the title, as a listing and a link need them.
+    /// Returns the select expressions for the key variables and the title, which a listing and a link need.
     fn identifying(&self) -> Vec<String> {
         let spelt = |column: &Column| match self.engine {
             _ if !column.is_bytes() => self.quoted(column),
@@ -143,7 +144,8 @@ impl<'a> Design<'a> {
         format!("SELECT {}\nFROM {}{condition}", selected.join(", "), self.table.quoted(self.engine))
     }
 
-    /// A query that gives a row if two rows share a key, and one that does if a row has none. A primary key needs neither.
+    /// Returns two queries that check the key: one finds duplicate keys, and one finds null keys. Returns `None` if the
+    /// key includes the whole primary key, which needs neither check.
     pub fn key_checks(&self) -> Option<[String; 2]> {
         let primary = self.table.primary_key();
         let is_in_key = |name: &str| self.key.iter().any(|(column, _)| column.name == name);
@@ -160,7 +162,8 @@ impl<'a> Design<'a> {
         ])
     }
 
-    /// A scheme has no `_`, and starts with a letter.
+    /// Builds a URI whose scheme comes from the source's name. A scheme cannot contain `_` and must start with a
+    /// letter.
     fn address(&self, rest: &str) -> String {
         let scheme = names::from_title(&self.source.replace('_', " "));
         format!("{}{scheme}://{rest}", if scheme.starts_with(char::is_alphabetic) { "" } else { "data" })

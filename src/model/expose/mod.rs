@@ -1,4 +1,4 @@
-//! What a person chooses in order to serve a table's rows.
+//! Exposing a table: the options from which items that serve its rows are generated.
 
 mod design;
 
@@ -12,10 +12,11 @@ use super::{
 
 /// SQLite's own number for each row, which can stand in for a key.
 pub const ROW_NUMBER: &str = "rowid";
-/// Leaves room for what the other items add to the name.
+/// This is below the limit on item names, to leave room for the prefix or suffix that `item_name` adds.
 const LONGEST_NAME: usize = 50;
 const LONGEST_TITLE: usize = 180;
 
+/// A user's choices for serving the rows of one table.
 #[derive(Clone, Debug, Default)]
 pub struct Exposure {
     pub title: String,
@@ -30,7 +31,7 @@ pub struct Exposure {
     pub with_schema: bool,
 }
 
-/// The words of `OrderLine` or `order_line`, in lower case.
+/// Splits an identifier such as `OrderLine` or `order_line` into lower-case words.
 fn words(identifier: &str) -> String {
     let mut spaced = String::new();
     for c in identifier.chars() {
@@ -40,7 +41,7 @@ fn words(identifier: &str) -> String {
     Vec::from_iter(spaced.split_whitespace()).join(" ").to_lowercase()
 }
 
-/// What the item of this kind is called, for an exposure of this name.
+/// Returns the name of the item of this kind that an exposure called `name` generates.
 pub fn item_name(kind: Kind, name: &str) -> String {
     match kind {
         Kind::Tool => format!("search_{}", name.replace('-', "_")),
@@ -49,13 +50,14 @@ pub fn item_name(kind: Kind, name: &str) -> String {
     }
 }
 
+/// Whether `rowid` can be offered as the key: the table is SQLite's, has no primary key and no column of that name.
 pub fn has_row_numbers(engine: Engine, table: &Table) -> bool {
     let is_hidden = table.columns.iter().any(|column| column.name.eq_ignore_ascii_case(ROW_NUMBER));
     engine == Engine::Sqlite && !table.is_view && table.primary_key().is_empty() && !is_hidden
 }
 
 impl Exposure {
-    /// What most people would choose.
+    /// Returns default choices for a table, leaving out binary columns and those that look like secrets.
     pub fn suggested(table: &Table) -> Self {
         let looks_secret = |column: &Column| {
             words(&column.name).split(' ').any(|word| ["password", "passwd", "secret", "token", "hash"].contains(&word))

@@ -1,3 +1,5 @@
+//! Validates the elicitations (`ask`) of a prompt or a tool and builds their plans.
+
 use std::collections::HashSet;
 
 use serde_json::Value;
@@ -12,10 +14,10 @@ use crate::model::{
     problem::{Problem, require},
 };
 
-/// Clients reject a form with any other.
+/// The string formats that an elicitation form may use. Clients reject a form with any other.
 const FORMATS: [&str; 4] = ["email", "uri", "date", "date-time"];
 
-/// A question for the person, put as an elicitation form.
+/// A question for the user, sent as an elicitation form.
 #[derive(Debug)]
 pub struct QuestionPlan {
     pub key: String,
@@ -23,7 +25,7 @@ pub struct QuestionPlan {
     pub fields: Parameters,
 }
 
-/// Plans the questions, and adds their fields to `known`. A question may mention what is known before it.
+/// Plans the elicitations and adds their fields to `known`. A message may use only the names known before it.
 pub(super) fn plan<'a>(questions: &'a [Question], known: &mut HashSet<&'a str>) -> Result<Vec<QuestionPlan>, Problem> {
     let mut keys = HashSet::new();
     let mut plan_one = |question: &'a Question| {

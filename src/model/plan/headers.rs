@@ -6,9 +6,10 @@ use crate::model::{coerce::JsonType, parameters::declared_type, problem::quote};
 
 const KEYWORD: &str = "x-mcp-header";
 
+/// A tool parameter whose value clients repeat in an HTTP header.
 #[derive(Debug)]
 pub struct MirroredHeader {
-    /// What follows `Mcp-Param-`.
+    /// The part of the header's name after `Mcp-Param-`.
     pub name: String,
     /// The keys that lead from the arguments to the value.
     pub path: Vec<String>,
@@ -20,7 +21,8 @@ pub(super) fn find(schema: &Value) -> Result<Vec<MirroredHeader>, String> {
     Ok(found)
 }
 
-/// `path` is `None` once the way from the root has passed through anything but `properties`.
+/// Collects the annotated properties under `schema`. `path` is `None` once the way from the root has passed through any
+/// keyword but `properties`.
 fn visit(schema: &Value, path: Option<Vec<String>>, found: &mut Vec<MirroredHeader>) -> Result<(), String> {
     let Value::Object(keywords) = schema else {
         return schema.as_array().into_iter().flatten().try_for_each(|part| visit(part, None, found));
@@ -58,7 +60,7 @@ fn header(schema: &Value, name: &Value, path: Option<Vec<String>>) -> Result<Mir
         name.as_str().filter(is_token).ok_or(format!("{KEYWORD} must be an HTTP header name, such as Region"))?;
     let path = path.filter(|path| !path.is_empty());
     let path = path.ok_or(format!("{KEYWORD} {} must be on a property that only `properties` lead to", quote(name)))?;
-    // Clients take a list of types, even one with null, for no primitive.
+    // Clients do not accept a list of types as a primitive type, even if it only adds null.
     match declared_type(schema).filter(|_| schema["type"].is_string()) {
         Some(JsonType::String | JsonType::Integer | JsonType::Boolean) => {
             Ok(MirroredHeader { name: name.to_owned(), path })

@@ -1,4 +1,4 @@
-//! A definition, checked and parsed into what answering needs. Building a plan is the validation.
+//! Plans: definitions, checked and parsed into what serving a request needs. Building a plan is the validation.
 
 mod ask;
 mod bounds;
@@ -39,10 +39,11 @@ pub enum Plan {
     Tool(Box<ToolPlan>),
 }
 
-/// What the source said of an item's statements when it was saved. With these, loading a catalog contacts no source.
+/// What the source reported about an item's statements when the item was saved. Storing this lets a catalog load
+/// without contacting any source.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Facts {
-    /// By the field that holds the statement.
+    /// Each statement's signature, keyed by the field that holds the statement.
     #[serde(default)]
     pub statements: BTreeMap<String, Signature>,
 }
@@ -100,7 +101,7 @@ impl Plan {
         }
     }
 
-    /// The schema of a value that the statements can name.
+    /// Returns the schema of the parameter, URI variable or elicitation field that statements know by this name.
     pub fn property(&self, name: &str) -> Option<&serde_json::Value> {
         match self {
             Self::Prompt(_) => None,
@@ -116,7 +117,7 @@ impl Plan {
         }
     }
 
-    /// Checks what depends on the statements' columns.
+    /// Runs the checks that need the statements' result columns.
     pub fn check_facts(&self, facts: &Facts) -> Result<(), Problem> {
         for usage in self.statements() {
             query::check_result(&usage, facts.columns_of(&usage.field))?;
@@ -128,7 +129,7 @@ impl Plan {
         }
     }
 
-    /// What must be unique in a workspace, for a resource or a template.
+    /// Returns the normalised URI of a resource or the shape of a template, which must be unique in a workspace.
     pub fn address_key(&self) -> Option<String> {
         let Self::Readable(plan) = self else { return None };
         Some(match &plan.address {

@@ -1,3 +1,5 @@
+//! Validates a prompt and builds its plan: arguments, messages and elicitations.
+
 use std::collections::HashSet;
 
 use indexmap::IndexMap;
@@ -18,7 +20,7 @@ use crate::model::{
 
 #[derive(Debug)]
 pub struct PromptPlan {
-    /// The declared ones, then those that only the text names.
+    /// The declared arguments, followed by those that only appear as placeholders.
     pub arguments: Vec<ArgumentPlan>,
     pub messages: Vec<(Speaker, Content)>,
     pub questions: Vec<QuestionPlan>,
@@ -35,7 +37,7 @@ pub struct ArgumentPlan {
     pub suggest: Option<Statement>,
 }
 
-/// What a message holds. All but `Text` hold a URI.
+/// The content of a prompt's message. Every variant but `Text` holds a URI.
 #[derive(Debug)]
 pub enum Content {
     Text(Text),

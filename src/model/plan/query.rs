@@ -1,3 +1,5 @@
+//! Validates an item's SQL statement and its result columns, and works out the limits for running it.
+
 use std::collections::HashSet;
 
 use indexmap::IndexMap;
@@ -87,7 +89,7 @@ pub(super) fn require_column(field: &str, name: &str, columns: &[String]) -> Res
     if columns.iter().any(|column| column == name) { Ok(()) } else { Err(Problem::new(field, message())) }
 }
 
-/// A misspelt placeholder would silently render as nothing.
+/// Checks that every placeholder is known, since a misspelt one would silently render as nothing.
 pub(super) fn check_placeholders(field: &str, text: &Text, known: &HashSet<&str>) -> Result<(), Problem> {
     match text.uses().find(|(name, _)| !known.contains(name)) {
         Some((name, _)) => Err(Problem::new(field, format!("{{{{{name}}}}} is neither a column nor a parameter"))),

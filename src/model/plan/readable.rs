@@ -1,3 +1,5 @@
+//! Validates a resource or a template and builds its plan: address, content and listing.
+
 use std::collections::HashSet;
 
 use super::{
@@ -17,7 +19,7 @@ use crate::model::{
     uri_template::UriTemplate,
 };
 
-/// A resource or a template.
+/// The plan of a resource or a template.
 #[derive(Debug)]
 pub struct ReadPlan {
     pub address: Address,
@@ -29,7 +31,7 @@ pub struct ReadPlan {
 
 #[derive(Debug)]
 pub enum Address {
-    /// Normalised.
+    /// A resource's URI, normalised.
     Fixed(String),
     Template(UriTemplate, Box<Parameters>),
 }
@@ -43,10 +45,11 @@ pub enum Reading {
     Blob(String, QueryPlan),
 }
 
+/// The query that lists a template's resources.
 #[derive(Debug)]
 pub struct Listing {
     pub statement: Statement,
-    /// `listOrder`, then the variables.
+    /// The sort order: the `listOrder` columns, then the template's variables.
     pub order: Vec<SortKey>,
 }
 
@@ -133,6 +136,7 @@ impl ReadPlan {
     }
 }
 
+/// Plans content that is computed on each read, from a query, a text with placeholders, or both.
 fn computed(
     definition: &Readable,
     query: &Query,
@@ -172,7 +176,8 @@ fn check_no_query(definition: &Readable, query: &Query) -> Result<(), Problem> {
     given.into_iter().try_for_each(|(field, is_given)| require(!is_given, field, "this has no effect without sql"))
 }
 
-/// The declared parameters in their places, so that problems name the right one, then the other variables.
+/// Builds a template's parameters. The declared ones keep their indexes, so that errors name the right one, and the
+/// other variables follow.
 fn parameters(template: &UriTemplate, declared: &[Parameter]) -> Result<Parameters, Problem> {
     let mut all = declared.to_vec();
     for (index, parameter) in declared.iter().enumerate() {

@@ -1,3 +1,5 @@
+//! Validates a tool and builds its plan, including the schema of its output.
+
 use std::collections::HashSet;
 
 use serde_json::{Map, Value, json};
@@ -20,6 +22,7 @@ use crate::model::{
     uri_template::UriTemplate,
 };
 
+/// A key for the tool's text can be added to an output schema whose root has only these keywords.
 const PLAIN_KEYWORDS: [&str; 9] = [
     "$schema",
     "$defs",
@@ -42,18 +45,19 @@ pub struct ToolPlan {
     pub writes: bool,
     pub cache_ms: u64,
     pub text: Option<Text>,
-    /// The name, if `text` is one placeholder and nothing else.
+    /// The placeholder's name, if `text` is one placeholder and nothing else.
     sole_placeholder: Option<String>,
     pub link: Option<UriTemplate>,
     /// The author's `outputSchema`. An inferred one holds by construction and needs no check.
     pub given_output: Option<Schema>,
 }
 
-/// Where a tool's own text stands in its structured result. Claude Code, VS Code and Codex show the model nothing else.
+/// Where a tool's `text` goes in its structured result. It must be there because Claude Code, VS Code and Codex show
+/// the model only the structured result.
 pub enum TextPlace {
-    /// Under this key, beside the result's own.
+    /// The text is added to the result object under this key.
     Beside(String),
-    /// As `text`, with the result as `value`.
+    /// The result is wrapped in an object, with the text under `text` and the result under `value`.
     Wrapped,
 }
 
@@ -130,12 +134,13 @@ impl ToolPlan {
         self.query.returns == Returns::Value && !columns.is_empty()
     }
 
+    /// Returns where the tool's text goes in its structured result, or `None` if there is no text to add.
     pub fn text_place(&self, columns: &[String]) -> Option<TextPlace> {
         // A text that only repeats a column adds nothing.
         let shown = if self.gives_bare_value(columns) { &columns[..1] } else { columns };
         self.text.as_ref().filter(|_| !self.sole_placeholder.as_ref().is_some_and(|name| shown.contains(name)))?;
         let given = self.given_output.as_ref().map(|schema| &schema.json);
-        // A further key could break any other rule of the author's.
+        // Adding a key could break any other keyword in the author's schema, so such a result is wrapped instead.
         let is_plain = |keyword: &String| PLAIN_KEYWORDS.contains(&keyword.as_str());
         if self.gives_bare_value(columns)
             || given.and_then(Value::as_object).is_some_and(|schema| !schema.keys().all(is_plain))

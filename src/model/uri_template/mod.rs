@@ -1,4 +1,4 @@
-//! URI templates: the forms of RFC 6570 that can be matched without doubt.
+//! URI templates: the forms of RFC 6570 that can be matched unambiguously.
 
 mod parse;
 mod sequence;
@@ -16,7 +16,7 @@ use super::uri;
 /// The variables of a matched URI, decoded.
 pub type Variables = BTreeMap<String, String>;
 
-/// A URI, normalised once for all the templates that it is held against.
+/// A requested URI, normalised once for all the templates that it is matched against.
 pub struct Asked<'a> {
     spelling: &'a str,
     normal: String,
@@ -44,19 +44,19 @@ impl UriTemplate {
         std::iter::once(&self.path).chain(self.pairs.iter().map(|(_, value)| value)).chain(&self.fragment)
     }
 
-    /// Each variable, and whether it is required.
+    /// Yields each variable, and whether it is required.
     pub fn variables(&self) -> impl Iterator<Item = (&str, bool)> {
         let required = self.sequences().flat_map(Sequence::names).map(|name| (name, true));
         required.chain(self.optional.iter().map(|name| (name.as_str(), false)))
     }
 
-    /// Of two templates that match, the one with more of this wins.
+    /// Returns the length of the template's literal text. When two templates match a URI, the one with more wins.
     pub fn literal_length(&self) -> usize {
         let keys: usize = self.pairs.iter().map(|(key, _)| key.len()).sum();
         keys + self.sequences().map(Sequence::literal_length).sum::<usize>()
     }
 
-    /// Equal for two templates that match the same URIs, whatever their variables are called.
+    /// Returns a key that is equal for two templates that match the same URIs, whatever their variables are called.
     pub fn shape(&self) -> String {
         let mut query: Vec<String> = self.pairs.iter().map(|(key, value)| format!("{key}={}", value.shape())).collect();
         query.extend(self.optional.iter().map(|name| format!("{{{name}}}")));
@@ -65,7 +65,8 @@ impl UriTemplate {
         format!("{}?{}#{fragment}", self.path.shape(), query.join("&"))
     }
 
-    /// The URI for these values. `None` when a required one is missing or empty, since that URI would not match.
+    /// Builds the URI for these values. Returns `None` if a required one is missing or empty, since that URI would not
+    /// match.
     pub fn expand(&self, value: impl Fn(&str) -> Option<String>) -> Option<String> {
         let mut uri = self.path.expand(&value)?;
         let mut separator = '?';
@@ -91,7 +92,7 @@ impl UriTemplate {
         self.matches_asked(&Asked::new(uri))
     }
 
-    /// Matches first and decodes once, in time linear in the URI.
+    /// Matches a URI in linear time and returns its variables. Values are decoded once, after matching.
     pub fn matches_asked(&self, asked: &Asked<'_>) -> Option<Variables> {
         let uri = match self.sequences().any(Sequence::splits_at_dot) {
             true => asked.with_dots_kept.get_or_init(|| uri::normalize_keeping(asked.spelling, Some(b'.'))),

@@ -1,3 +1,5 @@
+//! Parses a URI template, rejecting the forms that could not be matched unambiguously.
+
 use std::{collections::HashSet, str::FromStr};
 
 use super::{UriTemplate, sequence::Sequence};

@@ -1,4 +1,4 @@
-//! Literals and variables in turn: a template's path, its fragment, or the value of one query pair.
+//! Alternating literals and variables: a template's path, its fragment, or the value of one query pair.
 
 use percent_encoding::percent_decode_str;
 
@@ -58,7 +58,8 @@ impl Sequence {
         slots.chain([self.suffix.as_str()]).collect()
     }
 
-    /// In `{name}{.ext}` the last dot separates, so a dot inside `ext` travels escaped.
+    /// Whether a dot alone separates two variables. In `{name}{.ext}` the last dot separates, so a dot inside `ext`
+    /// must stay escaped.
     pub fn splits_at_dot(&self) -> bool {
         self.slots.iter().skip(1).any(|slot| slot.before == ".")
     }
@@ -68,7 +69,7 @@ impl Sequence {
         for (index, slot) in self.slots.iter().enumerate() {
             let text = value(&slot.name).filter(|text| !text.is_empty())?;
             let expanded = if slot.crosses_slashes {
-                // Reserved expansion passes these through, and they would not match back.
+                // Reserved expansion leaves `%`, `?` and `#` unescaped, and the URI would then not match the template.
                 expand_one("{+v}", text.replace('%', "%25").replace('?', "%3F").replace('#', "%23"))
             } else if index > 0 && slot.before == "." {
                 expand_one("{v}", text).replace('.', "%2E")
@@ -85,7 +86,7 @@ impl Sequence {
         let Some(wide @ 1..) = self.slots.iter().position(|slot| slot.crosses_slashes) else {
             return match_from_right(&self.slots, text, found);
         };
-        // Nothing before the wide variable can hold a slash, so counting slashes finds where its literal starts.
+        // No variable before `{+x}` can hold a slash, so counting slashes finds where the literal before it starts.
         let (left, right) = self.slots.split_at(wide);
         let slashes_before: usize = left.iter().map(|slot| slot.before.matches('/').count()).sum();
         let (slash, _) = text.match_indices('/').nth(slashes_before)?;
@@ -95,7 +96,8 @@ impl Sequence {
     }
 }
 
-/// Each variable but the first starts after the last occurrence of its literal. The first takes what is left.
+/// Matches variables from right to left. Each but the first starts after the last occurrence of its literal, and the
+/// first takes what is left.
 fn match_from_right(slots: &[Slot], text: &str, found: &mut Variables) -> Option<()> {
     let Some(first) = slots.first() else { return text.is_empty().then_some(()) };
     let mut rest = text.strip_prefix(&first.before)?;
@@ -116,8 +118,8 @@ pub fn decode(value: &str) -> Option<String> {
     whole.then(|| percent_decode_str(value).decode_utf8().ok().map(String::from))?
 }
 
-/// The library gets one fixed expression at a time: it panics on some templates, and compiles a regular expression
-/// for each literal that it meets.
+/// Expands one fixed expression whose variable is `v`. The `uritemplate` crate never gets a whole template, because it
+/// panics on some and compiles a regular expression for each literal.
 pub fn expand_one(expression: &str, value: String) -> String {
     uritemplate::UriTemplate::new(expression).set("v", value).build()
 }

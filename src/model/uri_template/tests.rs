@@ -1,3 +1,5 @@
+//! Tests of parsing, matching and expanding URI templates.
+
 use proptest::prelude::*;
 
 use super::*;
