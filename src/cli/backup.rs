@@ -1,9 +1,12 @@
+//! The `backup` and `restore` commands.
+
 use std::path::Path;
 
 use super::{Context, Done, say, unfinished::Unfinished};
 use crate::store::{Backup, BackupError, Credentials, Secret};
 
-/// A backup this young is a move to another store, and little can have been revoked since.
+/// A backup younger than this keeps its credentials by default. It is probably a move to another store, and little can
+/// have been revoked since.
 const FRESH_MINUTES: i64 = 60;
 
 pub async fn write(path: &Path, context: &Context) -> Done {
@@ -11,7 +14,7 @@ pub async fn write(path: &Path, context: &Context) -> Done {
         if path.metadata().is_ok_and(|old| old.len() > 0) && !Backup::is_one(path) {
             return Err(std::io::Error::other("it is there already, and is no backup").into());
         }
-        // It takes the old one's place only when it is whole.
+        // The new backup replaces an old one only when it is complete.
         let whole_path = std::path::absolute(path)?;
         let scratch = Unfinished::new_in(whole_path.parent().unwrap_or(path))?;
         let workspaces = context.node.manager.store.back_up(scratch.file()).await?;

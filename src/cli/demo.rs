@@ -1,4 +1,4 @@
-//! `serve --demo`: a small invented shop. A later start leaves it as its user left it.
+//! Installs the small invented shop of `serve --demo`. A later start keeps whatever its user has changed.
 
 use std::error::Error;
 
@@ -17,7 +17,7 @@ const WORKSPACE: &str = "demo-shop";
 const TABLES: &str = include_str!("../../demo/shop.sql");
 const ITEMS: &str = include_str!("../../demo/shop.yaml");
 
-/// Returns what to tell the person.
+/// Installs whatever is missing of the demo, and returns the instructions to print.
 pub async fn install(context: &Context, site: &Site) -> Result<String, Box<dyn Error>> {
     let manager = &context.node.manager;
     let within = workspace(context).await?;
@@ -41,7 +41,7 @@ pub async fn install(context: &Context, site: &Site) -> Result<String, Box<dyn E
     Ok(format!("\nThe demo shop's MCP endpoint:\n  {endpoint}\nIts token:\n  {token}\nList its prompts:\n  {curl}"))
 }
 
-/// A deleted workspace's name is never used again, so a new demo may need a number.
+/// Creates or enters the demo workspace. A deleted workspace's name is never used again, so the name may need a number.
 async fn workspace(context: &Context) -> Result<WorkspaceActor, Refusal> {
     let mut name = WORKSPACE.to_owned();
     for number in 2.. {

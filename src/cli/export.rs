@@ -1,3 +1,5 @@
+//! The `export` command, which writes a workspace's published items as a bundle.
+
 use std::{io::Write, path::PathBuf};
 
 use clap::Args;

@@ -1,4 +1,4 @@
-//! The `workspace` commands that say how one is hosted.
+//! The `workspace` commands for hosting settings: quotas, suspension, a trusted issuer and mail domains.
 
 use clap::{Args, Subcommand};
 
@@ -109,7 +109,7 @@ impl Command {
         name
     }
 
-    /// Returns what to say.
+    /// Applies the command to the settings, and returns the message to print.
     fn apply(self, hosting: &mut Hosting) -> Result<String, Problem> {
         Ok(match self {
             Self::Quota { quotas, .. } => {

@@ -1,3 +1,5 @@
+//! The `import` command, which gathers files and folders and imports them into a workspace.
+
 use std::{
     io::{self, Read},
     path::{Path, PathBuf},
@@ -48,7 +50,7 @@ struct Gathered {
     bytes: usize,
 }
 
-/// A pipe cannot be read twice, so it is not looked at.
+/// Returns whether the file starts like a bundle. A pipe cannot be read twice, so it never counts as one.
 fn is_bundle(path: &Path) -> io::Result<bool> {
     let mut start = Vec::new();
     if path.is_file() {
@@ -58,13 +60,14 @@ fn is_bundle(path: &Path) -> io::Result<bool> {
 }
 
 impl Gathered {
+    /// Adds one file. `below` is its folder relative to the imported folder, or `None` if it was named directly.
     fn add(&mut self, path: &Path, below: Option<String>, limits: &Limits) -> Done {
         let limit = limits.max_upload_bytes;
         let location = Some(std::path::absolute(path)?);
         let mut file = File { path: path.display().to_string(), below, location, ..File::default() };
         let named = |error: &dyn std::fmt::Display| format!("{}: {error}", path.display());
         if file.below.is_none() && is_bundle(path).map_err(|error| named(&error))? {
-            // An export has no limit, and whatever the operator exports must come back.
+            // A bundle has no size limit: an export has none, and whatever the operator exports must import again.
             file.bytes = std::fs::read(path).map_err(|error| named(&error))?.into();
         } else if file.is_readable() || file.below.is_none() {
             file.bytes = read_file(path, limits).map_err(|error| named(&error))?.into();
@@ -81,7 +84,8 @@ impl Gathered {
         Ok(())
     }
 
-    /// Links are not followed, so that a folder from elsewhere cannot publish this machine's files.
+    /// Adds a folder's files. Links are not followed, so that a folder from elsewhere cannot publish this machine's
+    /// files.
     fn add_folder(&mut self, root: &Path, limits: &Limits) -> Done {
         let mut entries = WalkDir::new(root).min_depth(1).sort_by_file_name().into_iter();
         while let Some(entry) = entries.next().transpose()? {

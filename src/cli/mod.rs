@@ -1,4 +1,4 @@
-//! Arguments and commands. The command line acts as the operator.
+//! Parses the command line and runs its command. The command line acts as the operator.
 
 mod backup;
 mod demo;
@@ -149,7 +149,7 @@ impl Context {
     }
 }
 
-/// Unlike `println!`, this does not panic when the reader has gone.
+/// Prints a line to standard output. Unlike `println!`, this does not panic when the reader has gone.
 fn say(line: impl std::fmt::Display) {
     let _ = writeln!(io::stdout(), "{line}");
 }
@@ -200,15 +200,15 @@ pub fn main() -> ExitCode {
 }
 
 async fn run(cli: Cli) -> Done {
-    // An empty variable, as a compose file leaves it, is no setting.
+    // An empty variable, as a compose file leaves it, counts as unset.
     let secret = |text: Option<String>| text.filter(|text| !text.is_empty()).map(Secret::from);
     let key = secret(std::env::var_os("LECTERN_SECRET_KEY").map(|key| key.to_string_lossy().into_owned()));
     let database_url = secret(cli.database_url);
-    // These must not make a store, or a key, before they know that they can go on.
+    // Handle these cases before the store is opened, because opening it can create a store and a key.
     match &cli.command {
         Command::Schema => return Ok(writeln!(io::stdout(), "{:#}", bundle::Bundle::schema())?),
         Command::Completions { shell } => {
-            // The generator panics when it cannot write.
+            // Generate into a buffer, because the generator panics when it cannot write.
             let mut script = Vec::new();
             clap_complete::generate(*shell, &mut Cli::command(), "lectern", &mut script);
             return Ok(io::stdout().write_all(&script)?);

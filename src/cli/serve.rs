@@ -1,3 +1,5 @@
+//! The `serve` and `stdio` commands, which serve clients over HTTP or over standard input and output.
+
 use std::{net::IpAddr, sync::Arc};
 
 use clap::Args;

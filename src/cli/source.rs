@@ -1,3 +1,5 @@
+//! The `source` commands, which add, change, list and delete a workspace's sources.
+
 use clap::{Args, Subcommand};
 
 use super::{Context, Done, say, upload::Upload, warn};
@@ -48,7 +50,7 @@ pub struct Database {
 }
 
 impl Database {
-    /// `writable` is `None` to leave that as it is.
+    /// Adds or replaces the source. If `writable` is `None`, that setting stays as it is.
     async fn save(self, context: &Context, replaces: bool, writable: Option<bool>) -> Done {
         let within = context.enter(&self.workspace).await?;
         let url = if self.url == "-" { std::io::read_to_string(std::io::stdin())? } else { self.url };

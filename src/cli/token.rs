@@ -1,3 +1,5 @@
+//! The `token` commands, which create, revoke and list tokens.
+
 use clap::{Args, Subcommand};
 
 use super::{Context, Done, GrantArgs, say};

@@ -7,7 +7,7 @@ use tempfile::NamedTempFile;
 pub enum Unfinished {
     #[cfg(target_os = "linux")]
     Nameless(File),
-    /// Where the system or the file system has no files without a name.
+    /// A hidden temporary file, for systems and file systems that have no unnamed files.
     Hidden(NamedTempFile),
 }
 
@@ -32,7 +32,7 @@ impl Unfinished {
         }
     }
 
-    /// Takes the place of whatever is at the path.
+    /// Gives the file its name, replacing whatever is at the path.
     pub fn persist(self, path: &Path) -> io::Result<()> {
         let named = match self {
             #[cfg(target_os = "linux")]

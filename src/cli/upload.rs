@@ -1,3 +1,5 @@
+//! The `source upload` command, which makes a source from a spreadsheet or a SQLite file.
+
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
@@ -62,6 +64,7 @@ fn header_row(text: &str) -> Result<(String, usize), &'static str> {
     Ok((names::identifier_from(&sheet.to_lowercase()), number.parse().map_err(|_| "write a row's number")?))
 }
 
+/// Adds the name of the command-line flag to a message that asks for the row of the headings.
 fn with_flag(message: String) -> String {
     if message.ends_with(SAY_WHICH_ROW) { format!("{message} with --header-row") } else { message }
 }

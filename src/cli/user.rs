@@ -1,3 +1,5 @@
+//! The `user` commands, which manage accounts and their memberships.
+
 use std::io::Read;
 
 use clap::{Args, Subcommand};

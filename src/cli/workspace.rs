@@ -1,3 +1,5 @@
+//! The `workspace` commands, which create, list and delete workspaces.
+
 use clap::Subcommand;
 
 use super::{Context, Done, hosting, say};

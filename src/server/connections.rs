@@ -1,4 +1,4 @@
-//! Accepting connections, refusing them before the files run out, and draining them at the end.
+//! Accepts connections, rejects them before file descriptors run out, and drains them at shutdown.
 
 use std::{
     convert::Infallible,
@@ -30,11 +30,11 @@ use super::{Node, observe::Observer, socket::Socket};
 
 /// How long requests in flight get to finish.
 const DRAIN: Duration = Duration::from_secs(10);
-/// Of a request's headers, and of what is read ahead of a body.
+/// The size limit for a request's headers, and for what is read ahead of its body.
 const BUFFER_BYTES: usize = 64 * 1024;
-/// So many connections past the cap get an answer that says why, or that of `/healthz`. Any further one is closed.
+/// This many connections past the cap are still answered, with a 503 or by `/healthz`. Any further one is closed.
 const OVERFLOW: usize = 32;
-/// When connections are scarce, one that has rested this long gives way.
+/// When connections are scarce, one that has been idle this long is closed.
 const SHORT_REST: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
@@ -45,7 +45,7 @@ struct Activity {
 }
 
 impl Activity {
-    /// Returns when the connection has rested at a time when others are needed.
+    /// Returns once the connection has been idle while the server is short of connections.
     async fn gives_way(&self, crowded: &Notify) {
         loop {
             crowded.notified().await;

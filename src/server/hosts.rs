@@ -22,19 +22,21 @@ use crate::{
 
 const LOOPBACK: [&str; 3] = ["localhost", "127.0.0.1", "[::1]"];
 
+/// The host names and origins that requests may have.
 pub struct Hosts {
-    /// Names without ports, in lower case.
+    /// The allowed host names, in lower case and without ports.
     names: Vec<String>,
     public_origin: String,
     /// Web apps that may call the MCP endpoint from a browser.
     client_origins: Vec<String>,
 }
 
+/// The interface that a group of routes belongs to. It decides the `Origin` rule and the format of the error.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Door {
     Mcp,
     Api,
-    /// It uses no cookie, so any web app may call it.
+    /// The OAuth endpoints use no cookie, so any web app may call them.
     OAuth,
     Pages,
 }
@@ -62,6 +64,7 @@ impl Hosts {
         })
     }
 
+    /// Returns why the request's `Host` or `Origin` is not allowed, or `None` if both are.
     fn refusal(&self, request: &Request, door: Door) -> Option<String> {
         let text = |name| request.headers().get(name).map(|value| value.to_str().unwrap_or_default());
         let host = text(header::HOST).or(request.uri().authority().map(Authority::as_str)).unwrap_or_default();
@@ -84,7 +87,7 @@ fn name_of(authority: &str) -> Option<String> {
     Some(authority.parse::<Authority>().ok()?.host().to_ascii_lowercase())
 }
 
-/// The check of one door, as a layer that costs no allocation.
+/// The `Host` and `Origin` check for one interface, as a layer that costs no allocation.
 #[derive(Clone)]
 pub(super) struct Check(pub Arc<Hosts>, pub Door);
 

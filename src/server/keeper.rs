@@ -1,4 +1,4 @@
-//! The store as the keeper of uploads, since `source` may not import it.
+//! Gives sources access to the uploaded files in the store. It lives here because `source` may not import `store`.
 
 use std::io;
 

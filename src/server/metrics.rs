@@ -1,4 +1,5 @@
-//! `/metrics`. No label comes from a request's own text or names a workspace, so their number is bounded.
+//! Serves `/metrics`. No label comes from a request's own text or names a workspace, so the number of series is
+//! bounded.
 
 use std::{sync::Arc, time::Duration};
 
@@ -61,7 +62,7 @@ pub(super) async fn show(State((node, observer)): State<(Arc<Node>, Arc<Observer
     let Some(token) = &metrics.token else {
         return (StatusCode::NOT_FOUND, "Metrics are off. Set LECTERN_METRICS_TOKEN to turn them on").into_response();
     };
-    // Comparing hashes gives nothing away by its timing.
+    // Compare hashes, so that the comparison's timing reveals nothing about the token.
     if bearer(&headers).map(digest) != Some(digest(token.expose())) {
         return (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Bearer")]).into_response();
     }

@@ -1,4 +1,4 @@
-//! Wiring, middleware and shutdown.
+//! The HTTP server: its wiring, middleware and shutdown.
 
 mod connections;
 mod hosts;
@@ -41,7 +41,7 @@ pub async fn serve(node: Arc<Node>, listener: TcpListener, app: App, hosts: Host
         |door, routes: Router| routes.layer(ValidateRequestHeaderLayer::custom(hosts::Check(hosts.clone(), door)));
     let pages = web::protect(app.clone(), admin::public_pages(), admin::private_pages().merge(oauth::pages()));
     let routes = Router::new()
-        // Probes come by address, not by name, and these say nothing of any tenant.
+        // These routes skip the `Host` check: probes come by IP address, and learn nothing about any tenant.
         .route("/healthz", get(|| async { Json(json!({"status": "alive"})) }))
         .route("/readyz", get(readiness))
         .route("/metrics", get(metrics::show).with_state((node.clone(), observer.clone())))

@@ -1,3 +1,5 @@
+//! Wires a node's parts together, and starts its background tasks.
+
 use std::{path::Path, sync::Arc, time::Duration};
 
 use tokio_util::sync::CancellationToken;
@@ -70,7 +72,7 @@ impl Node {
         Ok(Self { manager, endpoint, shutdown, feed, most_connections })
     }
 
-    /// Writes what is still in memory, and closes the store.
+    /// Writes the usage records that are still in memory, and closes the store.
     pub async fn finish(&self) {
         let answerer = &self.endpoint.answerer;
         answerer.uses.write(&answerer.store).await;
@@ -85,7 +87,8 @@ impl Node {
         supervise(name, move || start(manager.clone()));
     }
 
-    /// Only `serve` does this: another command may have been given none of the server's settings.
+    /// Starts deleting old audit rows and usage counts. Only `serve` does this, because another command may not have
+    /// been given the server's retention settings.
     pub fn start_forgetting(&self) {
         self.keep_running("forgetting", async |manager| {
             loop {
@@ -97,7 +100,7 @@ impl Node {
         });
     }
 
-    /// Starts what only a process that serves clients needs.
+    /// Starts the background tasks and the signal handler that only a process that serves clients needs.
     pub fn start_serving(&self) {
         self.keep_running("commit hints", async |manager| manager.store.relay_commit_hints().await);
         self.keep_running("counts of use", async |manager| manager.answerer.uses.keep_writing(&manager.store).await);

@@ -1,4 +1,4 @@
-//! Each request's id, its place in a trace, its line in the log, and its count.
+//! Gives each request an id, a tracing span, a log line and a count in the metrics.
 
 use std::{convert::Infallible, sync::Arc, time::Instant};
 
@@ -14,7 +14,7 @@ use crate::{
     web::Site,
 };
 
-/// What follows one of these in a path is a credential.
+/// What follows one of these in a path is a credential, and is left out of the log.
 const SECRET_AFTER: [&str; 3] = ["/setup/", "/invitation/", "/reset/"];
 const LONGEST_LOGGED_PATH: usize = 200;
 
@@ -23,6 +23,7 @@ pub(super) struct Observer {
     pub metrics: Metrics,
 }
 
+/// A request in progress, which is logged and counted when its response begins.
 pub(super) struct Observed {
     observer: Arc<Observer>,
     id: String,
@@ -53,7 +54,7 @@ impl Observer {
 }
 
 impl Observed {
-    /// A stream counts when it begins.
+    /// Awaits the response, then logs and counts it. A stream is counted when it begins, not when it ends.
     pub async fn finish(self, answering: impl Future<Output = Result<Response, Infallible>>) -> Response {
         let Ok(mut response) = answering.instrument(self.span.clone()).await;
         let (status, took) = (response.status().as_u16(), self.started.elapsed());

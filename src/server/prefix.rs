@@ -1,4 +1,5 @@
-//! The path in `--public-url`. Some proxies pass it on and some take it off, so a request is served either way.
+//! Handles the path prefix in `--public-url`. Some proxies pass it on and some strip it, so a request is served either
+//! way.
 
 use std::sync::Arc;
 
@@ -10,7 +11,8 @@ use axum::{
 
 use crate::{model::names, web::Site};
 
-/// With a prefix that starts like one of these, there would be no telling whether a path still has it.
+/// The first segments of Lectern's own routes. If a prefix started with one, there would be no telling whether a
+/// request's path still has the prefix.
 const FIRST_SEGMENTS: [&str; 17] = [
     "account",
     "api",
@@ -31,6 +33,7 @@ const FIRST_SEGMENTS: [&str; 17] = [
     ".well-known",
 ];
 
+/// Checks that the path of `--public-url` can serve as a prefix.
 pub fn check(path: &str) -> Result<(), &'static str> {
     let segments: Vec<&str> = path.trim_end_matches('/').split('/').skip(1).collect();
     let is_plain =
@@ -44,11 +47,12 @@ pub fn check(path: &str) -> Result<(), &'static str> {
     }
 }
 
+/// Makes the routes match both with and without the prefix.
 pub(super) fn optional(routes: Router, site: Arc<Site>) -> Router {
     if site.root().is_empty() {
         return routes;
     }
-    // A router's layers run after it has matched, so this one goes around another.
+    // A router's layers run after it has matched, so the prefix is stripped in an outer router.
     Router::new().fallback_service(routes).layer(middleware::map_request_with_state(site, strip))
 }
 

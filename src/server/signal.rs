@@ -1,4 +1,7 @@
-/// The handler is in place when this returns, not when the future is first polled.
+//! Waits for the signal that tells the process to stop.
+
+/// Returns a future that completes on SIGTERM or Ctrl-C. The SIGTERM handler is in place when this returns, not when
+/// the future is first polled.
 pub(super) fn stop_signal() -> impl Future<Output = ()> {
     #[cfg(unix)]
     let terminate = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate());

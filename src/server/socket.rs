@@ -1,4 +1,4 @@
-//! A client's connection: how many there can be, and when one has stopped reading.
+//! Limits the number of client connections, and detects a client that has stopped reading.
 
 use std::{
     io::{self, IoSlice},
@@ -17,9 +17,9 @@ use tokio::{
     time::{Instant, Sleep, sleep_until},
 };
 
-/// Each connection has buffers and a task, so their number has a cap even where files have none.
+/// Each connection has buffers and a task, so their number is capped even where open files are unlimited.
 const MOST_CONNECTIONS: u64 = 20_000;
-/// A quarter of the files, up to this many, is kept for the store, the sources and the bodies on the disk.
+/// A quarter of the open-file limit, up to this many, is reserved for the store, the sources and the bodies on disk.
 const MOST_KEPT_FILES: u64 = 2048;
 const LONGEST_STALL: Duration = Duration::from_secs(30);
 
@@ -31,14 +31,14 @@ pub(super) fn raise_limit() -> usize {
     (wanted - (wanted / 4).min(MOST_KEPT_FILES)) as usize
 }
 
-/// Writing fails once the client has taken nothing for a while, or has held one answer up for too long.
+/// A TCP stream whose writes fail once the client has read nothing for a while, or has held up one response too long.
 pub(super) struct Socket {
     stream: TcpStream,
     time_for_answer: Duration,
-    /// Since when some bytes have been waiting to be written.
+    /// The time at which a write first blocked since the last flush.
     behind_since: Option<Instant>,
     stall: Option<Pin<Box<Sleep>>>,
-    /// Is set by every write, and cleared by whoever wants to know whether the connection rests.
+    /// Every write sets this flag. The check for idle connections clears it, and looks again later.
     has_written: Arc<AtomicBool>,
 }
 
@@ -85,7 +85,7 @@ impl AsyncWrite for Socket {
         self.stream.is_write_vectored()
     }
 
-    /// The server flushes when it has written all that it has.
+    /// The server flushes when it has written all that it has, so the time limit for a response starts afresh.
     fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
         self.behind_since = None;
         Pin::new(&mut self.stream).poll_flush(context)

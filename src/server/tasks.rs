@@ -1,4 +1,4 @@
-//! Background work that must go on for as long as the node does.
+//! Supervises background work that must go on for as long as the node does.
 
 use std::{panic::AssertUnwindSafe, time::Duration};
 

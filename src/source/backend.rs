@@ -1,4 +1,4 @@
-//! What every engine can do, and the choice between them.
+//! The operations that every engine supports, each dispatched to the source's engine.
 
 use std::{sync::Arc, time::Duration};
 
@@ -22,9 +22,10 @@ use crate::model::{
     table::{Column, Table},
 };
 
-/// Of all a source's tables together.
+/// A listing of a database server's tables reads at most this many columns, over all tables together.
 const MOST_COLUMNS: usize = 100_000;
 
+/// The connections to one source, by engine.
 #[derive(Clone)]
 pub enum Backend {
     Sqlite(Arc<sqlite::Database>),
@@ -67,7 +68,7 @@ impl Backend {
         })
     }
 
-    /// The connections of the source, and then those of its server.
+    /// Returns the connection limits that a query needs a permit from: first the source's, then its server's.
     pub fn shares(&self) -> Vec<Shares> {
         match self {
             Self::Sqlite(_) => Vec::new(),
@@ -128,7 +129,8 @@ impl Backend {
     }
 }
 
-/// Each row has the schema, the table, whether it is a view, and a column's name, type and place in the key.
+/// Builds a table from one row for each of its columns. A row has the schema, the table's name, whether it is a view,
+/// and the column's name, type and position in the primary key.
 fn table(rows: &[Vec<Cell>]) -> Option<Table> {
     let column = |row: &Vec<Cell>| {
         let [.., name, declared, position] = row.as_slice() else { return None };

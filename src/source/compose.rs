@@ -1,4 +1,5 @@
-//! An author's statement with its values, and what Lectern puts around it. Each engine spells the parts its own way.
+//! Combines an author's statement with its values and with the SQL that Lectern adds for paging and completion. Each
+//! engine then renders the parts in its own dialect.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -18,13 +19,13 @@ use crate::model::{
 pub enum Part {
     Sql(String),
     Value(Use),
-    /// The whole of `IN (...)`, negated or not.
+    /// A whole `IN (...)` test. The flag is true for `NOT IN`.
     List(Use, bool),
-    /// A value of Lectern's own, such as a cursor's.
+    /// A value that Lectern itself supplies, such as one from a paging cursor.
     Cell(Cell),
 }
 
-/// One use of a parameter.
+/// One occurrence of a parameter in a statement, with the value to bind there.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Use {
     pub name: String,
@@ -33,7 +34,7 @@ pub struct Use {
 }
 
 impl Use {
-    /// A single value is a list of one.
+    /// Returns the value as a list. Null is the empty list, and any other single value is a list of one.
     pub fn members(&self) -> &[Value] {
         match &self.value {
             Value::Null => &[],
@@ -43,6 +44,7 @@ impl Use {
     }
 }
 
+/// A statement as SQL text interleaved with its values, before an engine renders it.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Composed(pub Vec<Part>);
 
@@ -57,7 +59,7 @@ impl Composed {
         self
     }
 
-    /// Each with whether it is a list.
+    /// Yields each use of a parameter, paired with whether it is an `IN` list.
     pub fn uses(&mut self) -> impl Iterator<Item = (&mut Use, bool)> {
         self.0.iter_mut().filter_map(|part| match part {
             Part::Value(used) => Some((used, false)),
@@ -66,7 +68,7 @@ impl Composed {
         })
     }
 
-    /// This statement as a table that `selected` is read from. A `WHERE` is left open for more.
+    /// Wraps this statement as a subquery of `SELECT selected`. It ends in a `WHERE`, so callers can append `AND ...`.
     fn nested(mut self, selected: &str) -> Self {
         self.0.insert(0, Part::Sql(format!("SELECT {selected} FROM (")));
         self.text(") AS listed WHERE 1 = 1")
@@ -88,11 +90,13 @@ fn filled(statement: &Statement, bindings: &[Binding], value_of: impl Fn(&str) -
     Composed(statement.pieces.iter().map(part).collect())
 }
 
+/// Composes the statement with null for every parameter, to prepare it without running it.
 pub fn unfilled(statement: &Statement) -> Composed {
     filled(statement, &[], |_| None)
 }
 
-/// Each use of a parameter binds a copy, so a short statement can multiply a large value.
+/// Rejects a job whose bound values are too large in total. Each use of a parameter binds a copy, so a short statement
+/// can multiply a large value.
 pub fn check_size(job: &Job<'_>, request_bytes: usize) -> Result<()> {
     let most = request_bytes.saturating_mul(16).max(1 << 20);
     let mut bound = 0;
@@ -108,11 +112,12 @@ pub fn check_size(job: &Job<'_>, request_bytes: usize) -> Result<()> {
     Ok(())
 }
 
+/// Composes the job's statement with its values, and adds nothing around it.
 pub fn whole(job: &Job<'_>) -> Composed {
     filled(job.statement, &job.signature.bindings, |name| job.values.get(name).cloned())
 }
 
-/// The first `most` rows of one range.
+/// Composes a query for the first `max_rows` rows of one keyset range.
 pub fn page(job: &Job<'_>, engine: Engine, order: &[SortKey], range: &Range<'_>, most: usize) -> Composed {
     let sorted = |column: &str| match job.signature.type_of(column) {
         ValueType::Label => engine.as_text(&engine.quote(column)),
@@ -143,7 +148,7 @@ pub fn page(job: &Job<'_>, engine: Engine, order: &[SortKey], range: &Range<'_>,
         .cell(Cell::Integer(i64::try_from(most).unwrap_or(i64::MAX)))
 }
 
-/// See `Mode::Values`.
+/// Composes the query for a column's distinct values that `Mode::Values` describes.
 pub fn values(job: &Job<'_>, engine: Engine, column: &str, prefix: &str, equal: &[(String, String)]) -> Composed {
     let (position, fold) = engine.search_functions();
     let text_of = |column: &str| engine.as_text(&engine.quote(column));

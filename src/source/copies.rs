@@ -14,26 +14,27 @@ use tokio::{io::AsyncWriteExt, sync::Mutex};
 use super::{Result, SourceError, Target, target::Place};
 use crate::model::WorkspaceId;
 
-/// Until then an unclaimed file may be one that some process is working on.
+/// A file that no source uses is deleted only at this age, because some process may still be working on a younger one.
 const GRACE: Duration = Duration::from_secs(600);
 
-/// Whatever keeps the originals.
+/// The storage that holds the original of each uploaded database.
 #[async_trait::async_trait]
 pub trait Keeper: Send + Sync {
-    /// Parts are counted from 0.
+    /// Returns one part of a file. Parts are numbered from 0.
     async fn part(&self, workspace: WorkspaceId, file: &str, number: i64) -> io::Result<Option<Vec<u8>>>;
 
-    /// The files that sources have now.
+    /// Lists the files that sources currently use.
     async fn files_in_use(&self) -> io::Result<Vec<(WorkspaceId, String)>>;
 }
 
+/// A cache of uploaded databases in the data directory, filled from the store on first use.
 pub struct Copies {
     directory: PathBuf,
     keeper: Box<dyn Keeper>,
     fetching: Cache<PathBuf, Arc<Mutex<()>>>,
 }
 
-/// A full disk, or a careless restore of the data directory, can leave a copy that is cut short.
+/// Checks a copy's size, because a full disk or a careless restore of the data directory can leave it truncated.
 fn is_whole(copy: &Path, size: u64) -> bool {
     copy.metadata().is_ok_and(|about| about.len() == size)
 }
@@ -48,19 +49,20 @@ impl Copies {
         self.directory.join(format!("{}-{file}.sqlite", workspace.0))
     }
 
-    /// An empty file that only this user can read, deleted when the path is dropped.
+    /// Creates an empty file that only this system user can read. It is deleted when the returned path is dropped.
     pub fn scratch(&self) -> io::Result<TempPath> {
         std::fs::create_dir_all(&self.directory)?;
         Ok(NamedTempFile::new_in(&self.directory)?.into_temp_path())
     }
 
+    /// If the target is an upload, fetches it from the store unless this node already has a whole copy.
     pub(super) async fn ensure(self: &Arc<Self>, target: &Target) -> Result<()> {
         let Place::Upload { file, size } = target.place.clone() else { return Ok(()) };
         let (copies, workspace) = (self.clone(), target.workspace);
         if is_whole(&self.path(workspace, &file), size) {
             return Ok(());
         }
-        // In a task of its own, so that a request that runs out of time does not waste what it has fetched.
+        // The fetch runs in its own task, so that a request that times out does not waste what has been fetched.
         let fetched = tokio::spawn(async move { copies.fetch(workspace, &file, size).await }).await;
         fetched.map_err(io::Error::other).flatten().map_err(|error| {
             tracing::error!(%error, "cannot copy an uploaded file into the data directory");
@@ -88,7 +90,7 @@ impl Copies {
         Ok(unfinished.persist(path)?)
     }
 
-    /// Deletes the copies of what has been replaced or removed.
+    /// Deletes the copies of uploads that have been replaced or removed.
     pub async fn sweep(&self) -> io::Result<()> {
         let is_old = |entry: &std::fs::DirEntry| {
             entry

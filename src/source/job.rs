@@ -1,4 +1,4 @@
-//! What is asked of a source, and what comes back.
+//! The jobs that a source runs, and the rows that it returns.
 
 use std::sync::{
     Arc,
@@ -17,26 +17,27 @@ use crate::model::{
 pub struct Job<'a> {
     pub statement: &'a Statement,
     pub signature: &'a Signature,
-    /// A parameter that is not here binds NULL. The `caller_` ones also become settings on Postgres.
+    /// A parameter that is missing here binds NULL. On Postgres, the `caller_` values also become settings.
     pub values: &'a Arguments,
     pub budget: Budget,
     pub mode: &'a Mode,
 }
 
+/// How a job's statement is run.
 #[derive(Debug)]
 pub enum Mode {
     Read,
-    /// In one transaction, which is rolled back unless it is to be kept.
+    /// Runs the statement in one transaction, which is committed if `keep` is set and rolled back otherwise.
     Write {
         keep: bool,
     },
-    /// Reads the statement's rows in this order, from the one after `last`.
+    /// Reads the statement's rows in this order, starting after the row whose sort key is `last`.
     Page {
         order: Vec<SortKey>,
         last: Option<Vec<Cell>>,
     },
-    /// Reads the distinct values of one column that start with `prefix`, ignoring case, in the rows where other
-    /// columns have the `equal` texts.
+    /// Reads the distinct values of one column that start with `prefix`, ignoring case. Only rows that match each pair
+    /// of column and text in `equal` count.
     Values {
         column: String,
         prefix: String,
@@ -48,7 +49,7 @@ pub enum Mode {
 pub(super) struct Request<'a> {
     pub sql: Composed,
     pub budget: Budget,
-    /// For a write, whether to keep it.
+    /// For a write, this says whether to commit it. It is `None` for a read.
     pub keep: Option<bool>,
     pub values: Option<&'a Arguments>,
     pub is_page: bool,
@@ -61,6 +62,7 @@ impl<'a> Request<'a> {
     }
 }
 
+/// The result of a job: as many rows as its budget allows.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Rows {
     pub columns: Vec<String>,
@@ -70,7 +72,7 @@ pub struct Rows {
     /// The only row was too large, and its long values are cut. `truncated` is set too.
     pub is_cut: bool,
     pub affected: u64,
-    /// Keys and completions are of no use unless they are whole.
+    /// Whether an oversized first row may be cut to fit. Keys and completions are of no use unless they are whole.
     cuts: bool,
     bytes: usize,
 }
@@ -91,7 +93,7 @@ impl Rows {
         self.rows.push(row);
     }
 
-    /// Adds a row if the budget allows, and says whether to go on.
+    /// Adds a row if the budget allows, and returns whether the caller should read more rows.
     pub(super) fn admit(&mut self, row: Vec<Cell>, budget: &Budget) -> bool {
         self.bytes += row.iter().map(Cell::least_size).sum::<usize>();
         if self.bytes > budget.bytes && self.may_cut(budget) {
@@ -110,17 +112,18 @@ impl Rows {
     }
 }
 
-/// The right to run one query. An engine keeps it until its work has really stopped.
+/// The permits to run one query. An engine holds them until its work has really stopped.
 pub(super) struct Turn {
     pub workspace: WorkspaceId,
     pub signals: Arc<Signals>,
     pub _permits: Vec<Permit>,
 }
 
+/// Flags that a request shares with the engine that runs its query.
 #[derive(Default)]
 pub(super) struct Signals {
     pub stop: AtomicBool,
-    /// From here on a write may have been kept, whatever else goes wrong.
+    /// This is set just before a commit. From then on the write may have taken effect, whatever error follows.
     pub committing: AtomicBool,
 }
 

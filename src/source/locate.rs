@@ -1,4 +1,4 @@
-//! Turning the URL of a new source into the location that is stored.
+//! Turns the URL of a new source into the location that is stored.
 
 use super::sqlite;
 use crate::{
@@ -6,12 +6,13 @@ use crate::{
     net::{self, ONLY_OPERATOR, Origin, Parsed, SessionKind},
 };
 
-/// `allowed` is the operator's list of hosts. Nothing comes from the environment or the home directory.
+/// Checks a source's URL, and returns its engine and the location to store. `allowed` is the operator's list of hosts.
+/// No setting comes from the environment or the home directory.
 pub async fn locate(url: &str, origin: Origin<'_>, allowed: &[String]) -> Result<(Engine, String), String> {
     if let Some((_, path)) =
         url.trim_start_matches("jdbc:").split_once(':').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("sqlite"))
     {
-        // The path is not looked at for a tenant, who could otherwise learn which files exist.
+        // Only the operator's path is looked up on disk. A tenant could otherwise learn which files exist.
         return match origin.operator {
             true => Ok((Engine::Sqlite, sqlite::locate(path)?)),
             false => Err(format!("{ONLY_OPERATOR}; upload the file instead")),

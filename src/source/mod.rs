@@ -1,4 +1,4 @@
-//! Tenants' databases. Each engine is a folder, and a variant of `Backend`.
+//! Runs statements on tenants' databases. Each engine has a folder here, and a variant of `Backend`.
 
 mod backend;
 mod compose;
@@ -52,12 +52,12 @@ use crate::{
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, serde::Serialize, serde::Deserialize)]
 pub enum SourceError {
-    /// Never holds the source's location, so it may go to a client.
+    /// The database cannot be used. The message never holds the source's location, so it may go to a client.
     #[error("the database cannot be used: {0}")]
     Unreachable(String),
     #[error("{0}")]
     Rejected(String),
-    /// A value cannot be of the type that it is compared with or stored as.
+    /// A value does not fit the type that it is compared with or stored as.
     #[error("{0}")]
     Unfit(String),
     #[error("the query did not finish within its limit of {} ms", .0.as_millis())]
@@ -85,17 +85,18 @@ const NO_DATABASE: &str = "it has no database of that name for this user";
 const ONLY_READS: &str = "only reading is allowed here; a tool that changes rows must be marked as one (writes: true)";
 const ONLY_ROWS: &str = "only SELECT, INSERT, UPDATE and DELETE are allowed";
 
-/// The refusal of a statement that does more than its item may.
+/// Returns the error for a statement that does more than its item is allowed to.
 fn forbidden(writes: bool) -> SourceError {
     SourceError::Rejected(if writes { ONLY_ROWS } else { ONLY_READS }.to_owned())
 }
 
-/// How well a connection keeps out someone on the network.
+/// How well a connection is protected against an attacker on the network.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum LinkSecurity {
     /// The server is on this machine, or its certificate is checked.
     #[default]
     Safe,
+    /// The connection is encrypted, but the server's certificate is not checked.
     Unchecked,
     Unencrypted,
 }
@@ -110,15 +111,15 @@ impl LinkSecurity {
     }
 }
 
-/// How Lectern stands with a database server.
+/// What a security check finds out about a source's database user and connection.
 #[derive(Clone, Debug, Default)]
 pub struct Standing {
-    /// The user can read the server's files, or the like.
+    /// The user can read the server's files, or has similarly broad rights.
     pub privileged: bool,
     pub link: LinkSecurity,
-    /// Tells one Postgres cluster from another. It is asked only of a privileged user.
+    /// The identifier of the Postgres cluster. It is looked up only when the user is privileged.
     pub cluster: Option<String>,
-    /// A table whose row-level security does not hold for the user.
+    /// The name of one table whose row-level security does not apply to the user, if there is any.
     pub unguarded: Option<String>,
 }
 
@@ -133,7 +134,7 @@ pub struct Sources {
 
 impl Sources {
     pub fn new(limits: Arc<Limits>, copies: Copies) -> Self {
-        // Longer than any query, so that nobody gets a second set of permits while holding the first.
+        // A backend outlives any query, so that nobody gets a second set of permits while still holding the first.
         let unused = Duration::from_millis(limits.max_query_timeout_ms.into()) + Duration::from_secs(3600);
         Self {
             copies: Arc::new(copies),
@@ -144,17 +145,17 @@ impl Sources {
         }
     }
 
-    /// How many of a workspace's queries may run at once from now on. `None` is the usual number.
+    /// Sets how many of a workspace's queries may run at once from now on. `None` restores the default.
     pub fn set_share(&self, workspace: WorkspaceId, quota: Option<NonZeroU16>) {
         self.turns.set_share(workspace, quota);
     }
 
-    /// A place among the workspace's queries, for one that goes to the store.
+    /// Waits up to `time` for one of the workspace's query permits, for a query that goes to the store.
     pub async fn turn(&self, workspace: WorkspaceId, time: Duration) -> std::result::Result<Permit, Busy> {
         tokio::time::timeout(time, self.turns.wait(workspace)).await.unwrap_or(Err(Busy))
     }
 
-    /// Whether the database is there.
+    /// Returns whether the database answers a trivial query.
     pub async fn answers(&self, target: &Target) -> bool {
         let statement = Statement { pieces: vec![Piece::Sql("SELECT 1".to_owned())] };
         let budget = Budget { rows: 1, bytes: 1024, time: self.limits.time(None) };
@@ -176,7 +177,7 @@ impl Sources {
         .await
     }
 
-    /// Dropping the future stops the query.
+    /// Runs the job and returns its rows. Dropping the future stops the query.
     pub async fn run(&self, target: &Target, job: Job<'_>) -> Result<Rows> {
         compose::check_size(&job, self.limits.max_request_bytes)?;
         let engine = target.engine;
@@ -203,7 +204,7 @@ impl Sources {
         .await
     }
 
-    /// Each table and view that can be read.
+    /// Lists each table and view that the source's user can read.
     pub async fn tables(&self, target: &Target) -> Result<Vec<Table>> {
         let time = self.limits.time(None);
         self.in_turn(target, time, |backend, turn| async move { backend.tables(time, turn).await }).await
@@ -224,6 +225,8 @@ impl Sources {
         }
     }
 
+    /// Takes the permits for a query and then runs `work`. The time limit covers both. A timeout or a lost connection
+    /// after a commit has begun is reported as an unconfirmed write.
     async fn in_turn<T, Work: Future<Output = Result<T>>>(
         &self,
         target: &Target,
@@ -237,7 +240,8 @@ impl Sources {
         let guard = StopOnDrop(Arc::default());
         let in_time = tokio::time::timeout(time, async {
             self.copies.ensure(target).await?;
-            // The source's comes first, so that a dead source's queue holds none of its workspace's places.
+            // The source's permit comes first, so that queries queued on a dead source hold none of the workspace's
+            // permits.
             let (mut permits, workspace) = (Vec::new(), target.workspace);
             for connections in backend.shares() {
                 permits

@@ -1,6 +1,6 @@
-//! Connections to database servers. They open when they are needed, and only a clean one is used again.
+//! Pools connections to database servers. They open on demand, and only a clean one is reused.
 //!
-//! All sources on one server share its cap. Those with the same address share their connections too.
+//! All sources on one server share its connection cap. Sources with the same address share their connections too.
 
 use std::{
     collections::HashMap,
@@ -21,33 +21,35 @@ use crate::{
     net::{Address, Peer, SessionKind},
 };
 
-/// For each address that a name leads to.
+/// The connect timeout, which applies separately to each IP address that a host name resolves to.
 const CONNECT_WAIT: Duration = Duration::from_secs(4);
-/// What is checked on connecting is checked again this often, however busy the source is.
+/// A connection older than this is not reused, so the checks made on connecting are repeated even for a busy source.
 const LIFETIME: Duration = Duration::from_secs(600);
 
+/// A connection to a database server that the pool can manage.
 pub trait Link: Sized + Send + 'static {
     fn open(address: &Address, peer: &Peer, limits: &Limits) -> impl Future<Output = Result<Self>> + Send;
 
-    /// Whether the server is a primary or a standby, as the address may ask.
+    /// Returns whether the server is of the kind that the address asks for, such as a primary or a standby.
     fn is_of_kind(&mut self, _: SessionKind) -> impl Future<Output = Result<bool>> + Send {
         async { Ok(true) }
     }
 
-    /// Whether the server is still there after a rest.
+    /// Returns whether the connection still works after it has been idle.
     fn is_alive(&mut self) -> impl Future<Output = bool> + Send;
 
-    /// Whether the last call ended and left nothing behind.
+    /// Returns whether the last call finished and left no state behind, so that the connection can be reused.
     fn is_clean(&self) -> bool;
 
-    /// Wipes whatever a session keeps beyond a transaction, before another workspace gets it. Says whether that worked.
+    /// Clears the session state that outlives a transaction, before another workspace gets the connection. Returns
+    /// whether that worked.
     fn hand_over(&mut self) -> impl Future<Output = bool> + Send;
 
     /// Stops whatever the server is still doing for this connection, and closes it.
     fn abandon(self, address: &Address) -> impl Future<Output = ()> + Send;
 }
 
-/// Resting connections. The last to rest is the first to be used, so that the others can time out.
+/// A stack of idle connections. The most recently used one is reused first, so that the others can time out.
 pub struct Idle<T>(Mutex<Vec<(Instant, T)>>);
 
 impl<T> Default for Idle<T> {
@@ -70,6 +72,7 @@ impl<T> Idle<T> {
     }
 }
 
+/// An idle connection to a server, with the workspace that used it last.
 struct Resting<L> {
     link: L,
     /// The whole address, with the user and the password.
@@ -79,14 +82,14 @@ struct Resting<L> {
     since: Instant,
 }
 
-/// One host and port. Its working and resting connections together stay within the cap.
+/// One database server, at a host and port. Its busy and idle connections together stay within the cap.
 struct Server<L> {
     working: Shares,
-    /// The longest resting comes first.
+    /// The idle connections, with the one that has been idle longest first.
     resting: Mutex<Vec<Resting<L>>>,
 }
 
-/// By host and port, or by socket.
+/// The servers of one engine, keyed by host and port or by socket path.
 pub struct ServerList<L>(Mutex<HashMap<String, Weak<Server<L>>>>);
 
 impl<L> Default for ServerList<L> {
@@ -116,7 +119,7 @@ impl<L> ServerList<L> {
     }
 }
 
-/// One workspace's way to one address.
+/// One workspace's pool of connections to one address.
 pub struct Pool<L> {
     address: Address,
     key: Arc<str>,
@@ -125,7 +128,8 @@ pub struct Pool<L> {
     server: Arc<Server<L>>,
 }
 
-/// Dropping it gives the connection back, or has its query cancelled.
+/// A connection borrowed for one call. Dropping the lease returns a clean connection to the pool. Any other is closed,
+/// and its query is cancelled.
 pub struct Lease<L: Link> {
     pool: Arc<Pool<L>>,
     held: Option<(Instant, L)>,
@@ -143,8 +147,9 @@ impl<L: Link> Pool<L> {
         vec![self.working.clone(), self.server.working.clone()]
     }
 
-    /// A resting connection of the workspace's own. At the cap it may be another's, and where none has this address,
-    /// those that have rested longest are closed to make room for a new one.
+    /// Takes one of the workspace's own idle connections. If it has none and the server is at its cap, this takes
+    /// another workspace's connection to the same address. Failing that, it closes the longest idle connections to make
+    /// room for a new one.
     fn take_resting(&self, workspace: WorkspaceId) -> Option<Resting<L>> {
         let mut resting = self.server.resting.lock();
         if let Some(own) = resting.iter().rposition(|one| one.workspace == workspace && one.address == self.key) {

@@ -1,8 +1,10 @@
+//! Identifies the database that a statement runs on.
+
 use std::sync::Arc;
 
 use crate::model::{WorkspaceId, engine::Engine};
 
-/// Which database, and whose.
+/// A database to run statements on, and the workspace that it belongs to.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Target {
     pub(super) workspace: WorkspaceId,
@@ -12,8 +14,9 @@ pub struct Target {
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) enum Place {
+    /// There is no source, so statements run on an empty SQLite database in memory.
     Nowhere,
-    /// What `locate` gave.
+    /// A file path or a serialised server address, as `locate` returned it.
     Location(Arc<str>),
     Upload {
         file: Arc<str>,
@@ -26,17 +29,17 @@ impl Target {
         Self { workspace, engine, place: Place::Location(location.into()) }
     }
 
-    /// A SQLite database that is kept in the store.
+    /// Returns the target for an uploaded SQLite database, which is kept in the store.
     pub fn upload(workspace: WorkspaceId, file: &str, size: u64) -> Self {
         Self { workspace, engine: Engine::Sqlite, place: Place::Upload { file: file.into(), size } }
     }
 
-    /// An empty SQLite database, for items that name no source.
+    /// Returns an empty SQLite database, for items that name no source.
     pub fn empty(workspace: WorkspaceId) -> Self {
         Self { workspace, engine: Engine::Sqlite, place: Place::Nowhere }
     }
 
-    /// Whether every value of the caller goes with each query, and not only those that the statement names.
+    /// Returns whether each query is sent all of the caller's values, and not only those that its statement names.
     pub fn sees_whole_caller(&self) -> bool {
         self.engine == Engine::Postgres
     }

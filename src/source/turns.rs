@@ -1,4 +1,4 @@
-//! Who gets to run a query next, so that one workspace's slow queries cannot starve another's.
+//! Decides which query runs next, so that one workspace's slow queries cannot starve another's.
 
 use std::{num::NonZeroU16, time::Duration};
 
@@ -10,13 +10,14 @@ use crate::model::{
     limits::Limits,
 };
 
+/// Limits how many queries run at once, on the node and for each workspace.
 pub(super) struct Turns {
     places: Shares,
     quotas: Cache<WorkspaceId, NonZeroU16>,
 }
 
 impl Turns {
-    /// A quota is forgotten when no query has stated it for `unused`.
+    /// A workspace's quota is forgotten when no query has used it for the duration `unused`.
     pub fn new(limits: &Limits, unused: Duration) -> Self {
         let total = usize::from(limits.node_queries);
         let sizes = Sizes::places(total, limits.workspace_queries.into(), (total / 4).max(2).min(total));
@@ -31,7 +32,7 @@ impl Turns {
         }
     }
 
-    /// So that a workspace holds no more connections than it may use at once.
+    /// Caps a workspace's share of `connections` at its query quota, so that it holds no more than it may use at once.
     pub fn within_quota(&self, workspace: WorkspaceId, connections: Shares) -> Shares {
         match self.quotas.get(&workspace) {
             Some(quota) => connections.with_share(connections.share().min(quota.get().into())),

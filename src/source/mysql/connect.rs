@@ -1,4 +1,4 @@
-//! Opening a connection, resetting it, and killing what runs on one.
+//! Opens and resets MySQL connections, and kills what runs on them.
 
 use std::time::Duration;
 
@@ -17,7 +17,7 @@ pub struct Connection {
     pub(super) security: LinkSecurity,
     pub(super) zone: Zone,
     pub(super) clean: bool,
-    /// Where the server sees this connection come from.
+    /// The client host that the server's process list shows for this connection.
     origin: Option<String>,
 }
 
@@ -26,7 +26,7 @@ fn options(address: &Address, peer: &Peer, limits: &Limits) -> OptsBuilder {
         .user(Some(&address.user))
         .pass(address.password.as_ref())
         .db_name(Some(&address.database))
-        // Otherwise the driver goes over to whatever local socket the server names.
+        // Otherwise the driver switches to whatever local socket the server names.
         .prefer_socket(false)
         // As on the other engines, a row that an update matches counts even when it stays the same.
         .client_found_rows(true)
@@ -38,7 +38,8 @@ fn options(address: &Address, peer: &Peer, limits: &Limits) -> OptsBuilder {
     }
 }
 
-/// The driver's switch for passing over the name has no effect, so `verify-ca` is as strict as `verify-full`.
+/// Returns the TLS options, or `None` for a connection without TLS. The driver's switch for skipping the host name
+/// check has no effect, so `verify-ca` is as strict as `verify-full`.
 fn tls(address: &Address, peer: &Peer) -> Option<SslOpts> {
     let (Peer::Tcp(_, name), Tls::Prefer | Tls::Require | Tls::VerifyCa | Tls::VerifyFull) = (peer, address.tls) else {
         return None;
@@ -48,7 +49,7 @@ fn tls(address: &Address, peer: &Peer) -> Option<SslOpts> {
         .with_root_certs(certificates.iter().map(|certificate| certificate.to_vec().into()).collect())
         .with_disable_built_in_roots(!trusts_public)
         .with_danger_accept_invalid_certs(address.tls < Tls::VerifyCa)
-        // The driver is given the address that was checked, so it must be told the name.
+        // The driver connects to the IP address that was checked, so it must be told the host name separately.
         .with_danger_tls_hostname_override(Some(name.clone()));
     Some(options)
 }
@@ -105,9 +106,9 @@ impl Link for Connection {
         self.clean
     }
 
-    /// The whole connection is killed, since a kill of its query could come before that has started.
+    /// Kills the whole connection, since a `KILL QUERY` could arrive before the query has started.
     async fn abandon(self, _: &Address) {
-        // After a failover, or behind a balancer, the number can be that of someone else's connection.
+        // Compare the client hosts first: after a failover, or behind a balancer, the id can be someone else's.
         if let Ok(mut other) = Conn::new(self.link.opts().clone()).await
             && origin_of(self.link.id(), &mut other).await == self.origin
         {

@@ -33,6 +33,7 @@ use crate::{
     net::{BAD_CERTIFICATE, NO_TLS},
 };
 
+/// Lists the columns of every table and view in the database, one to a row.
 pub const COLUMNS: &str = "
     SELECT NULL, CAST(c.table_name AS CHAR), t.table_type LIKE '%VIEW', CAST(c.column_name AS CHAR),
            CAST(c.column_type AS CHAR), k.ordinal_position
@@ -48,7 +49,8 @@ const PRIVILEGED: &str = "
       AND replace(grantee, '''', '') = current_user()";
 
 const SYNTAX_ERROR: u16 = 1064;
-/// The server sorts by this much of a text but compares all of it. More would not fit its usual sort buffer.
+/// The `max_sort_length` for paging. The server sorts by only this many bytes of a text, but compares all of it. More
+/// would not fit its usual sort buffer.
 const SORTED_BYTES: usize = 8192;
 /// Past this many unwanted bytes, a new connection is cheaper than reading on.
 const WORTH_SKIPPING: usize = 1 << 20;
@@ -108,7 +110,8 @@ impl Connection {
         Ok(Signature { bindings: schemas.iter().map(binding).collect(), ..signature })
     }
 
-    /// `None` when the server's own grammar says that it is another kind of statement than is allowed.
+    /// Prepares the statement and returns its signature. Returns `None` when the server's own grammar shows that this
+    /// kind of statement is not allowed.
     async fn prepare(&mut self, sql: &str, writes: bool) -> mysql_async::Result<Option<Signature>> {
         self.link.query_drop("SET NAMES utf8mb4").await?;
         let mut columns = self.link.prep(sql).await?.columns();
@@ -142,10 +145,11 @@ impl Connection {
                 explain(Error::Server(cause.clone()), request.budget.time)
             ))));
         }
-        // After a failure the server cannot be asked, and such values keep their local time.
+        // After a failure the server cannot be asked for zone offsets, so timestamps that need one keep their local
+        // time.
         let can_ask = matches!(done, Ok(Ending::Whole));
         done = self.put_in_utc(&mut rows.rows[first..], &columns, can_ask).await.and(done);
-        // Any other failure, and a result that was left unread, cost the connection.
+        // After a failure that is not the server's own error, or with rows left unread, the connection is not reused.
         if is_from_server(&done) && !matches!(done, Ok(Ending::Unread)) {
             self.reset().await;
         }
@@ -174,7 +178,7 @@ impl Connection {
             false => format!("max_execution_time = {milliseconds}"),
         };
         let sorting = if request.is_page { format!(", max_sort_length = {SORTED_BYTES}") } else { String::new() };
-        // For the session too, or a statement that commits by itself would run outside the transaction.
+        // Make the whole session read-only, or a statement that commits implicitly would run outside the transaction.
         let reading = format!(
             "{sorting}, sql_select_limit = {}; SET SESSION TRANSACTION READ ONLY",
             budget.rows.saturating_add(1)
@@ -225,6 +229,7 @@ impl Connection {
         Ok(Ending::Whole)
     }
 
+    /// Returns an error if the last statement's warnings mean a wrong answer.
     async fn fault(&mut self, sent: &[Value]) -> mysql_async::Result<Option<SourceError>> {
         let warned = if self.link.get_warnings() > 0 { self.texts("SHOW WARNINGS").await? } else { Vec::new() };
         Ok(warnings::fault(&warned, sent))
@@ -237,7 +242,8 @@ impl Connection {
         Ok(Standing { privileged: count.concat() != ["0"], link: self.security, ..Standing::default() })
     }
 
-    /// The rows of one of Lectern's own queries. The driver's typed reads would panic at a surprise.
+    /// Runs one of Lectern's own queries and returns its rows as text. The driver's typed reads would panic on an
+    /// unexpected type.
     async fn texts(&mut self, sql: &str) -> mysql_async::Result<Vec<Vec<String>>> {
         let text = |value| {
             if let Value::Bytes(bytes) = value { String::from_utf8_lossy(&bytes).into_owned() } else { String::new() }
@@ -246,6 +252,7 @@ impl Connection {
     }
 }
 
+/// How a statement ended, when the driver reported no error.
 enum Ending {
     Whole,
     /// The server is still sending rows that there is no room for.
@@ -253,7 +260,7 @@ enum Ending {
     Refused(SourceError),
 }
 
-/// The driver does not export this error's type.
+/// Recognises an oversized packet by its message, because the driver does not export that error's type.
 fn is_too_large(error: &Error) -> bool {
     matches!(error, Error::Io(_)) && error.to_string().contains("max_allowed_packet")
 }

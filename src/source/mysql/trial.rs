@@ -1,4 +1,4 @@
-//! Whether a write can be tried and undone. A table such as a MyISAM one keeps every change.
+//! Checks whether a write can be tried and rolled back. A table without transactions, as in MyISAM, keeps every change.
 
 use sqlparser::{
     dialect::MySqlDialect,
@@ -10,14 +10,15 @@ use super::Connection;
 const WITHOUT_TRANSACTIONS: &str = "
     SELECT CAST(t.table_name AS CHAR) FROM information_schema.tables t JOIN information_schema.engines e USING (engine)
     WHERE e.transactions <> 'YES' AND t.table_schema NOT IN ('information_schema', 'mysql', 'performance_schema', 'sys')";
-/// A statement can reach any table through one of these.
+/// Lists the views, tables with triggers and routines, through which a statement can reach a table that it does not
+/// name.
 const INDIRECT: &str = "
     SELECT CAST(table_name AS CHAR) FROM information_schema.views WHERE table_schema <> 'sys'
     UNION SELECT CAST(event_object_table AS CHAR) FROM information_schema.triggers WHERE trigger_schema <> 'sys'
     UNION SELECT CAST(routine_name AS CHAR) FROM information_schema.routines WHERE routine_schema <> 'sys'";
 
 impl Connection {
-    /// Why the statement's change might outlast a rollback, if it might.
+    /// Returns why the statement's change might survive a rollback, or `None` if it is safe to try.
     pub(super) async fn objection_to_trying(&mut self, sql: &str) -> mysql_async::Result<Option<String>> {
         let lasting = self.texts(WITHOUT_TRANSACTIONS).await?.concat();
         let Some(example) = lasting.first() else { return Ok(None) };

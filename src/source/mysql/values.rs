@@ -1,4 +1,4 @@
-//! Values on their way to MySQL, and back.
+//! Converts values to MySQL's parameters, and MySQL's results to cells.
 
 use mysql_async::{
     Column, Value,
@@ -59,7 +59,7 @@ impl Rendered {
     }
 }
 
-/// The SQL that stands for the value, and what is bound there.
+/// Returns the placeholder SQL for a value, and the value to bind there.
 fn parameter(value: &Json, binding: Binding, zone: &Zone) -> (&'static str, Value) {
     let moment = value.as_str().filter(|_| binding.moment).and_then(|text| zone.parameter(text));
     moment.unwrap_or_else(|| ("?", from_json(value)))
@@ -75,8 +75,9 @@ fn from_json(value: &Json) -> Value {
     }
 }
 
-/// The type of an expression can follow its parameters' values, so only a table's own column promises one. Paging
-/// needs to know the first three wherever they come from.
+/// Returns the type that a result column is sure to have. An expression's type can follow its parameters' values, so
+/// only a table's own column promises one. The exceptions are `ENUM`, `SET`, `FLOAT` and `TIMESTAMP`, which paging
+/// needs to recognise wherever they come from.
 pub fn value_type(column: &Column) -> ValueType {
     match column.column_type() {
         _ if column.flags().intersects(ColumnFlags::ENUM_FLAG | ColumnFlags::SET_FLAG) => ValueType::Label,
@@ -98,7 +99,7 @@ pub fn cell(value: Value, column: &Column) -> Cell {
         (Value::NULL, _) => Cell::Null,
         (Value::Int(integer), _) => Cell::Integer(integer),
         (Value::UInt(number), _) => unsigned(number),
-        // By way of its digits, so that 0.1 stays 0.1.
+        // Widen the float through its decimal digits, so that 0.1 stays 0.1.
         (Value::Float(float), _) => Cell::Float(float.to_string().parse().unwrap_or(float.into())),
         (Value::Double(float), _) => Cell::Float(float),
         (Value::Date(year, month, day, ..), MYSQL_TYPE_DATE) => text(format!("{year:04}-{month:02}-{day:02}")),

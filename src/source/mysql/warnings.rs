@@ -1,4 +1,4 @@
-//! MySQL goes on with a warning where other databases stop. These warnings mean a wrong answer, so they are errors.
+//! Turns the MySQL warnings that mean a wrong answer into errors. MySQL only warns where other databases stop.
 
 use mysql_async::Value;
 
@@ -6,12 +6,13 @@ use crate::source::SourceError;
 
 const NOT_ROLLED_BACK: &str = "1196";
 const NOT_OF_THE_TYPE: &str = "1292";
-/// A `group_concat`, a value or a recursion was cut short.
+/// These codes mean that a `group_concat`, a value or a recursion was cut short.
 const CUT_SHORT: [&str; 3] = ["1260", "1301", "1931"];
-/// The server shortens a value that it quotes.
+/// Only this many characters of a value are compared, because the server shortens the values that it quotes.
 const COMPARED_CHARACTERS: usize = 20;
 
-/// Each row of `SHOW WARNINGS` has a level, a code and a message. `sent` are the statement's values.
+/// Returns an error for the first warning that means a wrong answer. Each row of `SHOW WARNINGS` has a level, a code
+/// and a message. `sent` holds the statement's bound values.
 pub fn fault(warnings: &[Vec<String>], sent: &[Value]) -> Option<SourceError> {
     warnings.iter().find_map(|warning| {
         let [level, code, message] = warning.as_slice() else { return None };
@@ -19,9 +20,9 @@ pub fn fault(warnings: &[Vec<String>], sent: &[Value]) -> Option<SourceError> {
         match code.as_str() {
             _ if level == "Note" => None,
             NOT_ROLLED_BACK => rejected("the change was kept, because the table's storage engine cannot roll back"),
-            // It reads `12abc` as 12 and `abc` as 0, so a mistyped key or tenant would find another's rows.
+            // MySQL reads `12abc` as 12 and `abc` as 0, so a mistyped key or tenant would find another's rows.
             NOT_OF_THE_TYPE if quotes_one_of(message, sent) => Some(SourceError::Unfit(message.clone())),
-            // This one quotes a row, which may not be the caller's to see.
+            // Here the message quotes a stored value, which the caller may not be allowed to see.
             NOT_OF_THE_TYPE if !sent.is_empty() => rejected(
                 "a stored text was read as a number or a date, and is not one; check the types of the parameters",
             ),
@@ -31,7 +32,8 @@ pub fn fault(warnings: &[Vec<String>], sent: &[Value]) -> Option<SourceError> {
     })
 }
 
-/// The server writes what it cannot print in its own way, so only the plain start of a value is compared.
+/// Returns whether the message quotes one of the bound values. The server escapes unprintable bytes in its own way, so
+/// only the printable ASCII start of a value is compared.
 fn quotes_one_of(message: &str, sent: &[Value]) -> bool {
     let Some((_, quoted)) = message.split_once('\'') else { return false };
     sent.iter().any(|value| {

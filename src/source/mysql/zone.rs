@@ -1,4 +1,4 @@
-//! The session's time zone. MySQL gives and takes a `TIMESTAMP` in that zone, and Lectern's callers in UTC.
+//! Converts `TIMESTAMP` values between the session's time zone, which MySQL uses, and UTC, which Lectern's callers use.
 
 use std::collections::HashMap;
 
@@ -17,12 +17,12 @@ const VALUES_AT_ONCE: usize = 500;
 #[derive(Default)]
 pub struct Zone {
     pub name: String,
-    /// `None` for a zone whose rules only the server knows.
+    /// The fixed offset from UTC, or `None` for a zone whose rules only the server knows.
     offset: Option<UtcOffset>,
 }
 
 impl Zone {
-    /// `system` is the abbreviation of the zone of the server's machine.
+    /// `name` is the session's zone, and `system` is the abbreviation of the zone of the server's machine.
     pub fn new(name: &str, system: &str) -> Self {
         let offset = match (name, system) {
             ("UTC", _) | ("SYSTEM", "UTC") => Some(UtcOffset::UTC),
@@ -36,7 +36,7 @@ impl Zone {
         self.offset.is_none() && columns.iter().any(|column| column.column_type() == MYSQL_TYPE_TIMESTAMP)
     }
 
-    /// The SQL and the value that stand for a time with a zone. `None` if the text is no such time.
+    /// Returns the placeholder SQL and the value to bind for an RFC 3339 time, or `None` if the text is no such time.
     pub fn parameter(&self, text: &str) -> Option<(&'static str, Value)> {
         let at =
             OffsetDateTime::parse(text, &Rfc3339).ok()?.checked_to_offset(self.offset.unwrap_or(UtcOffset::UTC))?;
@@ -54,8 +54,8 @@ fn iso(at: PrimitiveDateTime) -> String {
     format!("{}T{}", at.date(), values::clock(at.hour().into(), at.minute(), at.second(), at.microsecond()))
 }
 
-/// How many seconds the zone is ahead of UTC at this local time. It is NULL in the hour that is repeated when the clocks
-/// go back, since the server does not say which of the two it means.
+/// Returns SQL for how many seconds the zone is ahead of UTC at this local time. It gives NULL in the hour that is
+/// repeated when the clocks go back, since the server does not say which of the two it means.
 fn offset_at(local: PrimitiveDateTime) -> String {
     let (local, zone) = (format!("CAST('{}' AS DATETIME(6))", iso(local)), "@@session.time_zone");
     let utc = format!("CONVERT_TZ({local}, {zone}, '+00:00')");
@@ -65,7 +65,7 @@ fn offset_at(local: PrimitiveDateTime) -> String {
 }
 
 impl Connection {
-    /// Rewrites the `TIMESTAMP` values. One whose moment is not certain keeps its local time.
+    /// Converts the rows' `TIMESTAMP` values to UTC. A value whose offset is not certain keeps its local time.
     pub(super) async fn put_in_utc(
         &mut self,
         rows: &mut [Vec<Cell>],

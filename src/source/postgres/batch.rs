@@ -1,4 +1,4 @@
-//! Statements that travel together. After one fails, the server skips the rest.
+//! Builds a batch of statements that is sent in one round trip. After one fails, the server skips the rest.
 
 use std::collections::HashSet;
 
@@ -10,18 +10,19 @@ use crate::source::{Result, SourceError};
 
 const UNNAMED: &str = "";
 
-/// Lectern's own statements that a server connection has prepared.
+/// The names of Lectern's own statements that a server connection has prepared.
 pub type Prepared = HashSet<String>;
 
 pub struct Batch {
     pub(super) bytes: BytesMut,
     steps: usize,
-    /// The step whose rows are wanted.
+    /// The index of the statement whose rows are returned.
     pub(super) wanted: Option<usize>,
-    /// What the server will have prepared, if nothing fails.
+    /// The names of the statements that the server will have prepared, if nothing fails.
     pub(super) prepares: Vec<String>,
 }
 
+/// Returns the error for a message that the protocol cannot encode.
 pub(super) fn unsendable<E>(_: E) -> SourceError {
     SourceError::Rejected("the statement has too many values, or a NUL character".to_owned())
 }
@@ -39,9 +40,10 @@ impl Batch {
         self.execute()
     }
 
-    /// Prepares one of Lectern's own statements once, which halves the server's work for a quick query. `prepared` is
-    /// `None` behind a pooler. An author's statement is never kept: a kept plan would freeze a literal `'today'`, and
-    /// what a function that is wrongly marked immutable gave for the first caller.
+    /// Adds one of Lectern's own statements, and prepares it only once per connection, which halves the server's work
+    /// for a quick query. `prepared` is `None` behind a pooler. An author's statement is never cached: a cached plan
+    /// would freeze a literal `'today'`, and the result that a function wrongly marked immutable gave for the first
+    /// caller.
     pub fn run_own(
         &mut self,
         prepared: Option<&Prepared>,
@@ -59,6 +61,7 @@ impl Batch {
         self.execute()
     }
 
+    /// Adds the statement whose rows the batch returns.
     pub fn fetch(&mut self, sql: &str, parameters: &[Parameter]) -> Result<()> {
         self.wanted = Some(self.steps);
         self.parse(UNNAMED, sql, parameters)?;
@@ -67,7 +70,7 @@ impl Batch {
         self.execute()
     }
 
-    /// Asks for the parameters and columns, and runs nothing.
+    /// Builds a batch that applies `settings` and asks for the statement's parameters and columns, without running it.
     pub fn describing(sql: &str, types: &[u32], settings: &[(&str, String)]) -> Result<Self> {
         let mut batch = Self::default();
         for (name, value) in settings {
@@ -86,7 +89,7 @@ impl Batch {
             .map_err(unsendable)
     }
 
-    /// Naming no format makes all values text, both ways.
+    /// Binds the parameters. No format codes are sent, so both parameters and results travel as text.
     fn bind(&mut self, name: &str, parameters: &[Parameter]) -> Result<()> {
         let write = |parameter: &Parameter, bytes: &mut BytesMut| {
             bytes.put_slice(parameter.text.as_deref().unwrap_or_default().as_bytes());

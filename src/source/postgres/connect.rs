@@ -1,4 +1,4 @@
-//! Opening a connection, and cancelling what runs on one.
+//! Opens Postgres connections, and cancels what runs on them.
 
 use std::time::Duration;
 
@@ -27,7 +27,8 @@ use crate::{
 /// A cancel request that arrives before its query has started does nothing, so it is sent again after this long.
 const CANCEL_WAIT: Duration = Duration::from_millis(300);
 
-/// Finds a store by two of its tables, and asks whether any role of this user's reaches any of them.
+/// Returns a row if any of this user's roles has rights on a table of a Lectern store. A store is recognised by two of
+/// its tables.
 const REACHES_A_STORE: &str = "
     SELECT 1 FROM pg_class a
     JOIN pg_class b ON b.relnamespace = a.relnamespace AND b.relname = 'workspace_names'
@@ -41,7 +42,8 @@ const REACHES_A_STORE: &str = "
     WHERE a.relname = 'change_counter' AND (has_any_column_privilege(r.oid, t.oid, 'SELECT, INSERT, UPDATE')
         OR has_table_privilege(r.oid, t.oid, 'DELETE, TRUNCATE'))";
 
-/// These keep connections and variables in a session that `DISCARD ALL` does not reach.
+/// Finds extensions and languages that can keep connections or variables in a session, which `DISCARD ALL` does not
+/// clear.
 const KEEPS_STATE_APART: &str = "
     SELECT 1 FROM pg_catalog.pg_extension WHERE extname IN ('dblink', 'pg_variables', 'orafce')
     UNION ALL SELECT 1 FROM pg_catalog.pg_language WHERE lanname NOT IN ('internal', 'c', 'sql', 'plpgsql')";
@@ -55,7 +57,7 @@ impl Connection {
 
         let refused = |why: &str| SourceError::Unreachable(why.to_owned());
         let password = || address.password.as_deref().map(str::as_bytes).ok_or_else(|| refused("it needs a password"));
-        // Present until the server has proved that it knows the password too.
+        // A SCRAM exchange stays here until the server has proved that it knows the password too.
         let mut scram: Option<ScramSha256> = None;
         loop {
             let Received::Message(message) = self.receive(0).await? else { continue };
@@ -101,7 +103,8 @@ impl Connection {
         frontend::cancel_request(self.key.0, self.key.1, &mut request);
         stream.write_all(&request).await?;
         stream.flush().await?;
-        // The server closes this once it has acted. A pooler forgets the request if we close first.
+        // Wait for the server to close the stream, which it does once it has acted. A pooler forgets the request if we
+        // close first.
         let _ = stream.read_u8().await;
         Ok(())
     }
@@ -126,7 +129,7 @@ impl Link for Connection {
             let why = "its user can reach Lectern's own tables; use one that has no rights on them";
             return Err(SourceError::Unreachable(why.to_owned()));
         }
-        // A pooler makes up the key that it gives its client.
+        // Detect a pooler: it makes up the cancel key, so the key's process id differs from the real one.
         let process = connection.texts("SELECT pg_catalog.pg_backend_pid()", &[]).await?.concat();
         connection.prepared = (process == [connection.key.0.to_string()]).then(Prepared::new);
         Ok(connection)
@@ -143,7 +146,7 @@ impl Link for Connection {
         Ok(!self.texts(&format!("SELECT 1 WHERE {condition}"), &[]).await?.is_empty())
     }
 
-    /// A resting connection hears nothing, unless the server has ended it.
+    /// An idle connection receives nothing unless the server has ended it, so it is alive if there is nothing to read.
     async fn is_alive(&mut self) -> bool {
         tokio::task::coop::unconstrained(self.receive(0)).now_or_never().is_none()
     }
@@ -152,7 +155,7 @@ impl Link for Connection {
         self.state == State::Idle
     }
 
-    /// Behind a pooler, nothing says which server connection a reset would reach.
+    /// This always fails behind a pooler, where there is no telling which server connection a reset would reach.
     async fn hand_over(&mut self) -> bool {
         let Some(prepared) = &mut self.prepared else { return false };
         prepared.clear();

@@ -1,8 +1,8 @@
-//! Finding types for a statement's parameters that Postgres accepts, when the statement is saved.
+//! Finds types that Postgres accepts for a statement's parameters, when the statement is saved.
 //!
 //! A string goes untyped, so that it can be a date, a uuid or an enum. A number must be typed, or `SELECT :n` would
-//! give text, but no one type does: `substr` takes no bigint, and `round` no float with digits. So each use has a few
-//! types to try, in order of preference.
+//! give text, but no single type works everywhere: `substr` takes no bigint, and `round` with digits takes no float. So
+//! each use of a parameter has a few types to try, in order of preference.
 
 use std::time::Duration;
 
@@ -36,13 +36,14 @@ const JSONB: Oids = [3802, 3807];
 
 const REAL: Oids = [700, 1021];
 
-/// Without a zone.
+/// The object id of `timestamp without time zone`.
 const TIMESTAMP: u32 = 1114;
 
 const TRIES: usize = 5;
-/// Each costs a round trip.
+/// At most this many parameters are retried one at a time, since each try costs a round trip.
 const MOST_SINGLE_TRIES: usize = 50;
-/// An expression that `GROUP BY` or `DISTINCT` needs to find again was not found.
+/// These codes mean that an expression does not match its repetition in `GROUP BY` or under `DISTINCT`. That can happen
+/// when two uses of a parameter have different numbers.
 const NOT_THE_SAME: [&str; 2] = ["42803", "42P10"];
 const NO_TYPE_TO_INFER: &str = "42P18";
 
@@ -58,7 +59,7 @@ fn candidates(schema: &Value, is_list: bool) -> [u32; TRIES] {
     tried.map(|oids| oids[usize::from(is_array || is_list)])
 }
 
-/// The types that were declared and what Postgres then said, or why it refused.
+/// The outcome of one try: the declared types with Postgres's description of the statement, or its error.
 type Tried = std::result::Result<(Vec<u32>, Answer), Failure>;
 
 impl Connection {
@@ -119,7 +120,7 @@ impl Connection {
                     continue;
                 }
             };
-            // One use needed a lesser type. The others get their best one back.
+            // Some parameter needed a less preferred type. Give each of the others its first choice back.
             let lessened = candidates.iter().enumerate().filter(|(_, tried)| tried[0] != tried[turn]);
             for (index, tried) in Vec::from_iter(lessened.take(MOST_SINGLE_TRIES)) {
                 let mut types = settled.0.clone();
@@ -131,8 +132,8 @@ impl Connection {
         Ok(Err(failure))
     }
 
-    /// A float that is cast to `numeric` keeps 15 digits, and never equals a `real`. So where a number meets one of
-    /// those it is read as one, unless that changes the result's types.
+    /// Lets Postgres infer the type of each float parameter that meets a `numeric` or a `real`, unless that changes the
+    /// result's types. A float that is cast to `numeric` keeps only 15 digits, and a float never equals a `real`.
     async fn keep_digits(&mut self, sql: &str, mut settled: (Vec<u32>, Answer)) -> Result<(Vec<u32>, Answer)> {
         let floats = Vec::from_iter(
             (0..settled.0.len()).filter(|index| FLOAT.contains(&settled.0[*index])).take(MOST_SINGLE_TRIES),
@@ -149,7 +150,8 @@ impl Connection {
         Ok(settled)
     }
 
-    /// A use that Postgres can infer nothing for, as in `:x IS NULL`, becomes text.
+    /// Describes the statement with these types. A parameter whose type Postgres cannot infer, as in `:x IS NULL`,
+    /// becomes text.
     async fn try_types(&mut self, sql: &str, mut types: Vec<u32>) -> Result<Tried> {
         loop {
             let mut answer = self.exchange(Batch::describing(sql, &types, &self.settings)?, Room::SMALL).await?;

@@ -24,7 +24,7 @@ use super::{
 };
 use crate::model::attributes::CALLER_PREFIX;
 
-/// They fix the text forms that `values` reads.
+/// These settings pin the text formats of results to the ones that Lectern parses.
 const SETTINGS: [(&str, &str); 5] = [
     ("DateStyle", "ISO"),
     ("IntervalStyle", "iso_8601"),
@@ -32,12 +32,14 @@ const SETTINGS: [(&str, &str); 5] = [
     ("bytea_output", "hex"),
     ("standard_conforming_strings", "on"),
 ];
-/// A rollback undoes settings, but not this.
+/// Releases advisory locks, which survive a rollback although settings do not.
 const UNLOCK: &str = "SELECT pg_catalog.pg_advisory_unlock_all()";
-/// What a statement can have made last beyond a commit. Behind a pooler, RESET ALL takes the encoding too.
+/// Clears the session state that a statement can leave behind after a commit. The encoding is set again because, behind
+/// a pooler, RESET ALL resets that too.
 const RESETS: &str = "RESET SESSION AUTHORIZATION; RESET ROLE; RESET ALL; SET client_encoding = 'UTF8'; CLOSE ALL; \
                       UNLISTEN *; DISCARD TEMP; DISCARD SEQUENCES";
 
+/// Lists the readable columns of every table and view, one to a row.
 pub const COLUMNS: &str = "
     SELECT CASE WHEN NOT pg_table_is_visible(c.oid) THEN n.nspname END, c.relname, (c.relkind IN ('v', 'm'))::int,
            a.attname, format_type(a.atttypid, a.atttypmod), array_position(k.conkey, a.attnum)
@@ -49,22 +51,24 @@ pub const COLUMNS: &str = "
       AND has_schema_privilege(n.oid, 'USAGE') AND has_column_privilege(c.oid, a.attnum, 'SELECT')
     ORDER BY 1 NULLS FIRST, 2, a.attnum";
 
-/// A statement can take on any role that its user is a member of.
+/// Returns a row if any of the user's roles is privileged, since a statement can switch to any of them.
 const PRIVILEGED: &str = "
     SELECT 1 FROM pg_roles WHERE pg_has_role(session_user, oid, 'MEMBER')
       AND (rolsuper OR rolname IN ('pg_read_server_files', 'pg_write_server_files', 'pg_execute_server_program'))";
 
+/// Finds a readable table whose row-level security is enabled but does not apply to the user.
 const UNGUARDED: &str = "
     SELECT relname FROM pg_class
     WHERE CASE WHEN relrowsecurity THEN has_any_column_privilege(oid, 'SELECT') AND NOT row_security_active(oid) END
     ORDER BY 1 LIMIT 1";
 
 impl Connection {
-    /// A read is one write to the socket and one answer: it begins, sets, queries and rolls back in a single batch.
+    /// Adds the statement's rows to `rows`. A read takes one round trip: it begins, applies settings, queries and rolls
+    /// back in a single batch.
     pub async fn fetch(&mut self, request: &Request<'_>, mut rows: Rows, signals: &Signals) -> Result<Rows> {
         let Request { budget, keep, .. } = request;
         let Rendered { sql, parameters, .. } = Rendered::of(&request.sql);
-        // Bytes arrive as twice as many hex digits, and each value with its length.
+        // Allow for the wire format: binary data arrives as twice as many hex digits, and each value has a length.
         let room = Room {
             rows: budget.rows.saturating_add(1) - rows.rows.len(),
             bytes: budget.bytes.saturating_mul(2).saturating_add(65_536),
@@ -81,7 +85,7 @@ impl Connection {
         } else {
             // A limit in the SQL, unlike one in the protocol, lets the planner sort less and keep its workers.
             batch.fetch(&format!("SELECT * FROM ({sql}) AS limited LIMIT {}", room.rows), &parameters)?;
-            // After the rollback it would cost a transaction of its own.
+            // Unlock before the rollback, since afterwards it would cost a transaction of its own.
             batch.run_own(self.prepared.as_ref(), "lectern_unlock", || UNLOCK.to_owned(), &[])?;
             batch.run("ROLLBACK", &[])?;
         }
@@ -137,7 +141,7 @@ impl Connection {
         Ok(standing)
     }
 
-    /// The rows of one of Lectern's own queries.
+    /// Runs one of Lectern's own queries and returns its rows as text.
     async fn texts(&mut self, sql: &str, parameters: &[Parameter]) -> Result<Vec<Vec<String>>> {
         let mut batch = Batch::default();
         batch.fetch(sql, parameters)?;
@@ -150,7 +154,8 @@ impl Connection {
     }
 }
 
-/// The time limit, the text forms, the address's settings, and the caller for row-level security.
+/// Adds a statement that sets, for this transaction, the time limit, the text formats, the address's settings, and the
+/// caller's values for row-level security.
 fn set_locally(batch: &mut Batch, connection: &Connection, request: &Request<'_>) -> Result<()> {
     let milliseconds = request.budget.time.as_millis().clamp(1, i32::MAX as u128);
     let mut parameters = vec![Parameter::untyped(milliseconds.to_string())];

@@ -1,5 +1,5 @@
-//! A statement in Postgres's own spelling. Every value goes as text, and each use has a number of its own, so that
-//! in `:x IS NULL OR day = :x` the two can have different types.
+//! Renders a statement in Postgres's dialect. Every value goes as text, and each use of a parameter has a number of its
+//! own, so that in `:x IS NULL OR day = :x` the two can have different types.
 
 use std::collections::HashMap;
 
@@ -25,7 +25,7 @@ impl Parameter {
 pub struct Rendered {
     pub sql: String,
     pub parameters: Vec<Parameter>,
-    /// For each use, which of them it is.
+    /// For each value in the statement, this has its index in `parameters`.
     pub indexes: Vec<usize>,
 }
 

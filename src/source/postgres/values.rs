@@ -1,4 +1,4 @@
-//! Postgres's text forms as cells. Whatever is not understood stays the text that it came as.
+//! Parses Postgres's text output into cells. A value that is not understood stays text.
 
 use super::{render::Parameter, wire::Connection};
 use crate::{
@@ -6,14 +6,15 @@ use crate::{
     source::Result,
 };
 
-/// Postgres has 6 dimensions, and domains are not stacked much higher.
+/// The limit on nested arrays and domains. An array has at most 6 dimensions, and domains are not stacked much higher.
 const DEEPEST: usize = 16;
-/// Gives what a domain is over, or an array's element and its delimiter.
+/// Looks up a domain's base type, or an array's element type and delimiter.
 const INNER_TYPE: &str = "
     SELECT CASE WHEN t.typtype = 'd' THEN t.typbasetype ELSE t.typelem END, CASE WHEN t.typtype <> 'd' THEN e.typdelim END
     FROM pg_catalog.pg_type t LEFT JOIN pg_catalog.pg_type e ON e.oid = t.typelem
     WHERE t.oid = $1 AND (t.typtype = 'd' OR t.typoutput = 'pg_catalog.array_out'::regproc)";
 
+/// How the text of a Postgres type is parsed.
 #[derive(Clone)]
 pub enum Form {
     Text,
@@ -24,7 +25,7 @@ pub enum Form {
     Json,
     Timestamp,
     ZonedTime,
-    /// With the delimiter between its elements.
+    /// An array, with its element type and the delimiter between its elements.
     Array(Box<Form>, u8),
 }
 
@@ -38,7 +39,7 @@ impl Form {
             700 | 701 => Self::Float,
             1114 | 1184 => Self::Timestamp,
             1266 => Self::ZonedTime,
-            // name, text, char, varchar, date, time, interval, numeric and uuid, which are too common to look up.
+            // These are name, text, char, varchar, date, time, interval, numeric and uuid: too common to look up.
             19 | 25 | 1042 | 1043 | 1082 | 1083 | 1186 | 1700 | 2950 => Self::Text,
             _ => return None,
         })
@@ -59,12 +60,12 @@ impl Form {
         bytes.map_or(Cell::Null, |bytes| self.read(bytes).unwrap_or_else(|| Cell::Text(bytes.to_vec())))
     }
 
-    /// The cell for a value of which only the start was kept.
+    /// Returns the cell for a value of which only the start was kept.
     pub fn cut_cell(&self, start: &[u8]) -> Cell {
         match self {
             Self::Bytes => cut::bytes(&hex::decode(&start[2..start.len() / 2 * 2]).unwrap_or_default(), usize::MAX),
             Self::Array(element, delimiter) => {
-                // The members before the last delimiter are whole, unless that is inside one.
+                // The members before the last delimiter are whole, unless that delimiter is inside a member.
                 let ends = start.iter().enumerate().rev().filter(|(_, byte)| *byte == delimiter).take(DEEPEST);
                 let mut lists = ends.filter_map(|(end, _)| {
                     element.member(&mut &[&start[..end], b"}"].concat()[..], *delimiter, DEEPEST)
@@ -89,7 +90,7 @@ impl Form {
             Self::Timestamp => timestamp(text()?).map(|moment| Cell::Text(moment.into())),
             Self::ZonedTime => in_utc(text()?).map(|(time, _)| Cell::Text(time.into())),
             Self::Array(element, delimiter) => {
-                // Bounds other than the usual stand first, as in [0:1]={a,b}.
+                // Skip any explicit bounds, as in [0:1]={a,b}.
                 let mut rest = bytes.get(bytes.iter().position(|byte| *byte == b'{')?..)?;
                 element.member(&mut rest, *delimiter, DEEPEST)
             }
@@ -127,7 +128,8 @@ impl Form {
     }
 }
 
-/// From `2026-03-01 05:00:00+11` to `2026-02-28T18:00:00Z`. Postgres's years go further than a library's.
+/// Converts `2026-03-01 05:00:00+11` to `2026-02-28T18:00:00Z`. The year is handled here, because Postgres's years go
+/// beyond a date library's range.
 fn timestamp(text: &str) -> Option<String> {
     let (moment, era) = text.split_at(text.find(" BC").unwrap_or(text.len()));
     let (date, time) = moment.split_once(' ')?;
@@ -148,7 +150,7 @@ fn timestamp(text: &str) -> Option<String> {
     Some(format!("{year:04}-{:02}-{:02}T{time}{era}", u8::from(moved.month()), moved.day()))
 }
 
-/// From `12:00:00.5+05:45` to `06:15:00.5Z`, with the number of days by which that moves the date.
+/// Converts `12:00:00.5+05:45` to `06:15:00.5Z`, and also returns the number of days by which that moves the date.
 fn in_utc(time: &str) -> Option<(String, i64)> {
     let seconds = |clock: &str| {
         clock
@@ -173,7 +175,7 @@ impl Connection {
         columns.iter().all(|(_, oid)| self.known_form(*oid).is_some())
     }
 
-    /// A type that this connection has not met costs a look in the catalog.
+    /// Returns how to parse each of these types. A type that is new to this connection is looked up in `pg_type`.
     pub(super) async fn forms(&mut self, oids: Vec<u32>) -> Result<Vec<Form>> {
         let mut forms = Vec::with_capacity(oids.len());
         for oid in oids {

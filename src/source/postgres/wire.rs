@@ -1,4 +1,4 @@
-//! Sending statements and reading their answers, within a limit on what is held in memory.
+//! Sends statements to Postgres and reads the responses, within a limit on what is held in memory.
 
 use std::{collections::HashMap, io, time::Duration};
 
@@ -20,7 +20,7 @@ use crate::{
 };
 
 const READ_BYTES: usize = 16 * 1024;
-/// Of any message but a row. An error can repeat a value that was sent.
+/// The size limit for any message other than a row. It is large because an error can repeat a value that was sent.
 const LARGEST_MESSAGE: usize = 16 << 20;
 /// Past this many unwanted bytes, a new connection is cheaper than reading on.
 const WORTH_SKIPPING: usize = 1 << 20;
@@ -32,35 +32,37 @@ pub struct Connection {
     pub(super) stream: Box<dyn Stream>,
     pub(super) peer: Peer,
     pub(super) security: LinkSecurity,
-    /// What the address sets. They go with each transaction, since a pooler would not keep them.
+    /// The settings from the source's address. They go with each transaction, since a pooler would not keep them.
     pub(super) settings: Vec<(&'static str, String)>,
-    /// What a cancel request names this connection by.
+    /// The process id and secret key that identify this connection in a cancel request.
     pub(super) key: (i32, i32),
     pub(super) known_forms: HashMap<u32, Form>,
-    /// `None` behind a pooler, where the next transaction may get another server connection.
+    /// The statements prepared so far. It is `None` behind a pooler, where the next transaction may get another server
+    /// connection.
     pub(super) prepared: Option<Prepared>,
     pub(super) state: State,
     incoming: BytesMut,
-    /// What is left of a row that is being passed over.
+    /// How many bytes of an oversized row remain to be skipped.
     skipping: usize,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum State {
     Idle,
-    /// In a transaction, or otherwise unfit for the next call.
+    /// The connection is in a transaction, or otherwise unfit for the next call.
     Used,
     /// The server has not finished answering.
     Busy,
 }
 
+/// The limits on how much of a response is kept in memory.
 #[derive(Clone, Copy)]
 pub struct Room {
     pub rows: usize,
     pub bytes: usize,
     /// Whether the statement must finish, however much it sends.
     pub to_the_end: bool,
-    /// Whether the start of each value is kept of a first row that is too large.
+    /// Whether to keep the start of each value when the first row is too large.
     pub cuts: bool,
 }
 
@@ -68,42 +70,46 @@ impl Room {
     pub const SMALL: Self = Self { rows: 100, bytes: 65_536, to_the_end: true, cuts: false };
 }
 
+/// The server's response to one batch or simple query.
 #[derive(Default)]
 pub struct Answer {
     pub parameters: Vec<u32>,
     pub columns: Vec<(String, u32)>,
     pub rows: Vec<DataRowBody>,
-    /// In place of `rows`: the start of each value of the first row, and whether that is all of it.
+    /// If the first row was too large, this replaces `rows`. It has the start of each value, and whether that is all of
+    /// it.
     pub cut_row: Vec<Option<(Vec<u8>, bool)>>,
-    /// The bytes of the rows that there was no room for.
+    /// The size in bytes of the rows that were skipped for lack of room.
     pub dropped: usize,
     pub affected: u64,
     pub failure: Option<Failure>,
 }
 
+/// An error that the server reported.
 #[derive(Default)]
 pub struct Failure {
     pub code: String,
     pub message: String,
+    /// The index of the statement that failed.
     pub step: usize,
-    /// It came while the values were being read, before anything ran.
+    /// The error came while the server was binding the parameters, before the statement ran.
     in_binding: bool,
     pub is_fatal: bool,
 }
 
 pub enum Received {
     Message(Message),
-    /// A row of this size, which is being passed over.
+    /// A row of this many bytes, which is being skipped.
     Oversized(usize),
 }
 
-/// A row's values, with `None` for NULL.
+/// Yields a row's values, with `None` for NULL.
 pub fn fields(row: &DataRowBody) -> impl Iterator<Item = Option<&[u8]>> {
     row.ranges().iterator().map_while(|range| range.ok()).map(|range| row.buffer().get(range?))
 }
 
 impl Failure {
-    /// The detail is left out, since it can show rows that the caller may not see.
+    /// Parses an error response. Its detail field is left out, since that can show rows that the caller may not see.
     pub fn of(body: &ErrorResponseBody) -> Self {
         let mut failure = Self::default();
         for field in body.fields().iterator().map_while(|field| field.ok()) {
@@ -128,7 +134,7 @@ impl Failure {
             "28P01" | "28000" => SourceError::Unreachable(BAD_PASSWORD.to_owned()),
             "3D000" => SourceError::Unreachable(NO_DATABASE.to_owned()),
             _ if self.is_fatal => SourceError::Unreachable(self.message),
-            // A data exception, or a domain's constraint.
+            // Class 22 is a data exception, and class 23 here is a domain's constraint.
             code if self.in_binding && (code.starts_with("22") || code.starts_with("23")) => {
                 SourceError::Unfit(self.message)
             }
@@ -143,6 +149,7 @@ impl Connection {
         Self { stream, peer, security, settings, key, known_forms, prepared, state: State::Busy, incoming, skipping }
     }
 
+    /// Marks the connection as unfit for reuse.
     pub(super) fn spoil(&mut self) {
         self.state = State::Used;
     }
@@ -155,7 +162,7 @@ impl Connection {
         Ok(self.stream.flush().await?)
     }
 
-    /// Safe to drop while it waits.
+    /// Reads the next message, and skips a row larger than `largest_row`. The future is safe to drop while it waits.
     pub(super) async fn receive(&mut self, largest_row: usize) -> io::Result<Received> {
         loop {
             let skipped = self.skipping.min(self.incoming.len());
@@ -182,7 +189,8 @@ impl Connection {
         }
     }
 
-    /// Takes the next bytes of a row that is being passed over, and keeps the first `most` of them.
+    /// Consumes the next `count` bytes of a row that is being skipped, and returns at most the first `max_kept` of
+    /// them.
     async fn take_skipped(&mut self, mut count: usize, most: usize) -> io::Result<Vec<u8>> {
         let mut kept = Vec::new();
         self.skipping.checked_sub(count).ok_or(io::ErrorKind::InvalidData)?;
@@ -200,7 +208,8 @@ impl Connection {
         }
     }
 
-    /// Reads a row of any size in little memory. Each value may take half of the room that is left.
+    /// Reads the start of each value of an oversized row, in little memory. Each value may take half of the remaining
+    /// room.
     async fn starts_of_values(&mut self, room: usize) -> io::Result<Vec<Option<(Vec<u8>, bool)>>> {
         const ALWAYS_KEPT: usize = 1024;
         let (mut values, mut room) = (Vec::new(), room.saturating_mul(2));
@@ -229,14 +238,15 @@ impl Connection {
         let answer = self.answer(wanted, room).await?;
         match (&mut self.prepared, &answer.failure) {
             (Some(prepared), None) => prepared.extend(prepares),
-            // A function in the database can have dropped them.
+            // A function in the database may have deallocated the prepared statements.
             (Some(prepared), Some(_)) => prepared.clear(),
             (None, _) => {}
         }
         Ok(answer)
     }
 
-    /// Several statements without values, in one message, so that a pooler gives them all to one server connection.
+    /// Runs statements that have no parameters in one message, so that a pooler gives them all to one server
+    /// connection.
     pub(super) async fn simple(&mut self, sql: &str) -> Result<Answer> {
         self.send(|bytes| frontend::query(sql, bytes)).await?;
         self.answer(None, Room::SMALL).await

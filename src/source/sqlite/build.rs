@@ -1,4 +1,4 @@
-//! Making SQLite databases: the demo's, a spreadsheet's, and an uploaded one's copy.
+//! Builds SQLite databases: the demo's, one from a spreadsheet, and the copy of an uploaded one.
 
 use std::path::Path;
 
@@ -22,7 +22,7 @@ pub fn create(path: &Path, script: &str) -> Result<(), Box<dyn std::error::Error
     Ok(std::fs::rename(unfinished, path)?)
 }
 
-/// Writes an uploaded database to `path`, in a form that opens without a log beside it, and checks that it is whole.
+/// Writes an uploaded database to `path`, in a form that needs no write-ahead log beside it, and checks its integrity.
 pub fn adopt(path: &Path, bytes: &[u8]) -> Result<(), String> {
     std::fs::write(path, bytes).map_err(|error| format!("the file cannot be written: {}", error.kind()))?;
     let check = || {
@@ -71,7 +71,7 @@ impl Builder {
             format!("{} {declared}", quote(&column.name))
         };
         self.insert = format!("INSERT INTO {} VALUES ({})", quote(name), vec!["?"; columns.len()].join(", "));
-        // The likely keys, so that reading one row does not cost a scan.
+        // Index the likely keys, so that reading one row does not cost a scan.
         for (_, key) in columns.iter().enumerate().filter(|(index, column)| *index == 0 || column.name == "id") {
             let index = quote(&format!("{name} by {}", key.name));
             self.indexes.push(format!("CREATE INDEX {index} ON {} ({});", quote(name), quote(&key.name)));

@@ -1,5 +1,5 @@
-//! Queries that need much memory. SQLite has one limit for a whole process, which the store shares, so such a query is
-//! stopped and run again in a process of its own.
+//! Runs queries that need much memory. SQLite has one memory limit for a whole process, which the store shares, so such
+//! a query is stopped and run again in a child process.
 
 use std::{
     sync::{Arc, LazyLock},
@@ -20,7 +20,8 @@ use crate::{
     source::{Rows, SourceError, compose::Composed},
 };
 
-/// By how much the process may grow while one query runs. The cause may be another, which only costs this one some time.
+/// A query counts as heavy if the process grows by more than this while it runs. Other work may be the cause, which
+/// only costs this query some time.
 const MOST_GROWTH: usize = 64 << 20;
 const SAMPLE_LASTS: Duration = Duration::from_millis(100);
 /// Beside SQLite's own memory, a child needs some for its rows and for its start.
@@ -64,24 +65,25 @@ impl Ceiling {
     }
 }
 
+/// A read, with all that a child process needs to run it.
 #[derive(Serialize, Deserialize)]
 pub struct HeavyQuery {
     pub(super) path: Option<Arc<str>>,
     pub(super) sql: Composed,
     pub(super) budget: Budget,
-    /// Those of the job's earlier statements.
+    /// The rows that the job's earlier statements returned.
     pub(super) rows: Rows,
     pub(super) limits: Limits,
 }
 
 impl Task for HeavyQuery {
     const NAME: &str = "query";
-    /// With whether it has really needed much memory.
+    /// The flag beside the rows says whether the query really needed much memory.
     type Output = Result<(Rows, bool), SourceError>;
 
     fn work(mut self, _: &[u8]) -> Result<Self::Output, String> {
         let run = |sandbox| fetch(&sandbox, &Rendered::of(&self.sql), &self.budget, &mut self.rows);
-        // The server may be killed before it can end this process.
+        // The child enforces its own time limit, because the server may be killed before it can end the child.
         let time = self.budget.time;
         std::thread::spawn(move || {
             std::thread::sleep(time);
@@ -93,7 +95,7 @@ impl Task for HeavyQuery {
 }
 
 impl HeavyQuery {
-    /// Dropping the future ends the process.
+    /// Runs the query in a child process. Dropping the future ends that process.
     pub(super) async fn run(mut self, workspace: WorkspaceId) -> Result<(Rows, bool), SourceError> {
         let _turn = RUNNING.take(Party::Workspace(workspace), 1).await;
         self.limits.sqlite_memory_bytes /= 2;

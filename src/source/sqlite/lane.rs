@@ -8,6 +8,7 @@ use std::{collections::VecDeque, panic::AssertUnwindSafe, sync::Arc, time::Durat
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
+/// Queued work that has not started after this long gets a thread of its own.
 const PATIENCE: Duration = Duration::from_millis(1);
 
 type Work = Box<dyn FnOnce() + Send>;
@@ -19,13 +20,14 @@ pub struct Lane(Arc<Mutex<Queue>>);
 struct Queue {
     waiting: VecDeque<Work>,
     started: u64,
-    /// Work with a lower number has started, or has a thread on its way.
+    /// All work with a lower number than this has started, or has a thread on its way.
     urged: u64,
     threads: usize,
 }
 
-/// Gives a thread to the work with this number and to all before it, since each thread takes the queue's front. That
-/// holds for work whose request went away too, since it keeps its permits until it has run.
+/// When dropped, this starts a thread for the work with this number and for all waiting before it, since each thread
+/// takes from the queue's front. It does so even if the request was cancelled, since work keeps its permits until it
+/// has run.
 struct Urge<'a>(&'a Lane, u64);
 
 impl Drop for Urge<'_> {
@@ -41,7 +43,7 @@ impl Drop for Urge<'_> {
 }
 
 impl Lane {
-    /// `None` if the work panicked.
+    /// Runs the work on a blocking thread. Returns `None` if it panicked.
     pub async fn run<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Option<T> {
         let (sender, mut done) = oneshot::channel();
         let (number, is_alone) = {
@@ -71,7 +73,7 @@ impl Lane {
         });
     }
 
-    /// A thread that finds nothing has left the lane.
+    /// Takes the next work from the queue. If there is none, the calling thread is no longer counted and must exit.
     fn next(&self) -> Option<Work> {
         let mut queue = self.0.lock();
         let work = queue.waiting.pop_front();

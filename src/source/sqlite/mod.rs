@@ -33,10 +33,10 @@ use crate::model::{
     table::{Column, Table},
 };
 
-/// For so long after it needed much memory, a statement goes straight to a process of its own.
+/// For this long after a statement needed much memory, it goes straight to a child process.
 const HEAVY_FOR: Duration = Duration::from_secs(60);
 
-/// The absolute path, so that the source works from any directory.
+/// Checks that the file exists and returns its absolute path, so that the source works from any directory.
 pub fn locate(path: &str) -> Result<String, String> {
     let path = path.strip_prefix("//").unwrap_or(path);
     if !Path::new(path).is_file() {
@@ -46,10 +46,11 @@ pub fn locate(path: &str) -> Result<String, String> {
     absolute.into_os_string().into_string().map_err(|_| "the path is not valid Unicode".to_owned())
 }
 
+/// One SQLite source, with its idle connections and its work queue.
 pub struct Database {
     path: Option<Arc<str>>,
     limits: Arc<Limits>,
-    /// Those that read, then those that write. A workspace's permits bound their number.
+    /// The idle connections: read-only at index 0, writable at index 1. A workspace's permits bound their number.
     idle: [Idle<Sandbox>; 2],
     lane: Lane,
     /// The statements that needed much memory lately, and when.
@@ -89,7 +90,8 @@ impl Database {
     ) -> Result<Rows, SourceError> {
         let Request { sql, budget, keep, .. } = request;
         if let Some(keep) = keep {
-            // A write is never moved, since ending its process would leave a journal that no reader can roll back.
+            // A write never moves to a child process, since killing that would leave a journal that no reader can roll
+            // back.
             let write = move |sandbox: &Sandbox| {
                 rows.affected =
                     sandbox.in_transaction(keep, || fetch(sandbox, &Rendered::of(&sql), &budget, &mut rows))?;
@@ -98,6 +100,7 @@ impl Database {
             return self.with_connection(true, turn, write).await;
         }
         let database = self.clone();
+        // The inner `Err` is no failure: it holds a query that has to run in a child process.
         let read = move |sandbox: &Sandbox| {
             let rendered = Rendered::of(&sql);
             if !database.heavy.lock().contains_key(&rendered.sql) {
@@ -163,7 +166,7 @@ impl Database {
             let sandbox = match idle.take() {
                 Some(sandbox) if sandbox.is_current() => sandbox,
                 outdated => {
-                    // While any connection is open, SQLite keeps what it knows of the old file's log.
+                    // Close all idle connections: while any is open, SQLite keeps what it knows of the old file's log.
                     if outdated.map(drop).is_some() {
                         database.close_idle(Duration::ZERO);
                     }
@@ -189,7 +192,7 @@ fn fetch(sandbox: &Sandbox, rendered: &Rendered<'_>, budget: &Budget, into: &mut
     while let Some(row) = cursor.next().map_err(explain)? {
         let mut held = Vec::with_capacity(row.as_ref().column_count());
         held.extend((0..row.as_ref().column_count()).filter_map(|index| row.get_ref(index).ok()));
-        // SQLite may hold far more than is worth copying.
+        // Measure the row before copying it, because its values may be far larger than the budget.
         let lengths = held.iter().map(|value| value.as_bytes().map_or(0, <[u8]>::len));
         if lengths.clone().sum::<usize>() > budget.bytes {
             if into.may_cut(budget) {
@@ -205,7 +208,7 @@ fn fetch(sandbox: &Sandbox, rendered: &Rendered<'_>, budget: &Budget, into: &mut
         }
     }
     drop(cursor);
-    // Read last: stepping prepares the statement again if the schema has changed.
+    // Read the column names last, because stepping prepares the statement again if the schema has changed.
     into.columns = prepared.column_names().map(str::to_owned).collect();
     Ok(())
 }

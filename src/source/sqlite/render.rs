@@ -1,4 +1,4 @@
-//! A statement in SQLite's own spelling, with the values to bind.
+//! Renders a statement in SQLite's dialect, with the values to bind.
 
 use std::collections::HashMap;
 
@@ -27,7 +27,7 @@ impl<'a> Rendered<'a> {
                 Part::Value(used) => rendered.push_value(format!(":{}", used.name), scalar(&used.value)),
                 Part::List(used, negated) => {
                     rendered.sql.push_str(if *negated { "NOT IN" } else { "IN" });
-                    // One text for any length, the empty list included. The + lets the column's affinity apply.
+                    // This SQL serves a list of any length, even an empty one. The + lets the column's affinity apply.
                     rendered.sql.push_str(" (SELECT +value FROM json_each(");
                     rendered.push_value(format!("${}", used.name), Value::from(used.members()).to_string().into());
                     rendered.sql.push_str("))");
@@ -43,7 +43,8 @@ impl<'a> Rendered<'a> {
         self.values.insert(name, value);
     }
 
-    /// SQLite has more spellings of a parameter than `:name`, and each would silently bind NULL.
+    /// Rejects any parameter that is not written as `:name`. SQLite has other spellings, which would silently bind
+    /// NULL.
     pub fn check_parameters(&self, prepared: &rusqlite::Statement<'_>) -> Result<(), SourceError> {
         let mut names = (1..=prepared.parameter_count()).map(|index| prepared.parameter_name(index).unwrap_or("?"));
         match names.find(|name| !self.values.contains_key(*name)) {
@@ -67,6 +68,7 @@ fn scalar(value: &Value) -> ToSqlOutput<'_> {
     })
 }
 
+/// Converts a cell to a SQLite value.
 pub fn stored(cell: &Cell) -> ValueRef<'_> {
     match cell {
         Cell::Null | Cell::List(_) => ValueRef::Null,

@@ -32,23 +32,27 @@ use crate::{
 
 const STEPS_BETWEEN_CHECKS: i32 = 100;
 const TIME_BETWEEN_DISK_CHECKS: Duration = Duration::from_millis(20);
-/// Left to the kernel, each long query keeps a core for milliseconds, and other tenants' requests wait behind them all.
+/// A query yields its thread this often. Otherwise each long query keeps a core for milliseconds, and other tenants'
+/// requests wait behind them all.
 const TIME_BETWEEN_YIELDS: Duration = Duration::from_micros(250);
 const LONGEST_PATTERN: i32 = 1000;
-/// Full-text search needs the first. The others describe tables, through their `pragma_` functions.
+/// The pragmas that a tenant's SQL may use. Full-text search needs `data_version`. The others describe tables, through
+/// their `pragma_` functions.
 const READING_PRAGMAS: [&str; 6] =
     ["data_version", "table_info", "table_xinfo", "foreign_key_list", "index_list", "index_info"];
 
-/// What the hooks share with the connection's user.
+/// The state that SQLite's authorizer and progress handler share with the code that uses the connection.
 #[derive(Default)]
 struct Shared {
     /// Set while Lectern itself begins or ends a transaction.
     own_statement: AtomicBool,
-    /// The authorizer saw a query or a change of rows. `VACUUM` asks it nothing while it is prepared.
+    /// Set when the authorizer sees a query or a change of rows. This catches `VACUUM`, which is prepared without any
+    /// call to the authorizer.
     saw_work: AtomicBool,
     watch: Mutex<Watch>,
 }
 
+/// What the progress handler tracks to decide whether the current work must stop.
 #[derive(Default)]
 struct Watch {
     signals: Arc<Signals>,
@@ -78,7 +82,8 @@ impl Watch {
     }
 }
 
-/// SQLite has no cap on the files that it sorts in, but Linux counts what each thread writes.
+/// Returns how many bytes this thread has written, as Linux counts them. SQLite has no cap of its own on the temporary
+/// files that it sorts in.
 fn written_by_this_thread() -> Option<usize> {
     let counters = std::fs::read_to_string("/proc/thread-self/io").ok()?;
     counters.lines().find_map(|line| line.strip_prefix("wchar: ")?.parse().ok())
@@ -86,8 +91,9 @@ fn written_by_this_thread() -> Option<usize> {
 
 type Identity = (u64, Option<SystemTime>, [i64; 3]);
 
-/// Changes when another file takes the path, or is copied over this one. SQLite notices neither if the two files have
-/// had the same number of changes. The file is not opened, since closing it would drop SQLite's locks.
+/// Returns a fingerprint that changes when another file takes the path, or is copied over this one. SQLite notices
+/// neither if the two files have had the same number of changes. The file is not opened, since closing it would drop
+/// SQLite's locks.
 fn identity(path: &str) -> Option<Identity> {
     let metadata = std::fs::metadata(path).ok().filter(std::fs::Metadata::is_file)?;
     #[cfg(unix)]
@@ -114,7 +120,7 @@ impl Sandbox {
         let file = path.map(|path| identity(&path).map(|found| (path, found)).ok_or_else(missing)).transpose()?;
         let access = if writes { OpenFlags::SQLITE_OPEN_READ_WRITE } else { OpenFlags::SQLITE_OPEN_READ_ONLY };
         let location = file.as_ref().map_or(":memory:", |(path, _)| path);
-        // The message for a failed opening holds the path, so only the code is passed on.
+        // SQLite's message for a failed open holds the path, so only the error code's text is passed on.
         let unreachable = |error: rusqlite::Error| {
             SourceError::Unreachable(
                 error
@@ -175,12 +181,12 @@ impl Sandbox {
             && self.file.as_ref().is_none_or(|(path, opened)| identity(path) == Some(*opened))
     }
 
-    /// Starts a piece of work that ends when it is told to stop.
+    /// Resets the tracking for a new piece of work, which is interrupted when `signals` says to stop.
     pub fn watch(&self, signals: Arc<Signals>) {
         *self.shared.watch.lock() = Watch { signals, ..Watch::default() };
     }
 
-    /// Stops the work if the process grows past this.
+    /// Makes the current work stop if the process's memory grows past `ceiling`.
     pub fn stop_at(&self, ceiling: Option<Ceiling>) {
         let mut watch = self.shared.watch.lock();
         (watch.ceiling, watch.last_disk_check) = (ceiling, Some(Instant::now()));
@@ -195,7 +201,7 @@ impl Sandbox {
         if self.writes || prepared.readonly() { Ok(prepared) } else { Err(forbidden(self.writes)) }
     }
 
-    /// Prepares against the schema as it is now, with the authorizer looking on.
+    /// Prepares against the current schema and without the statement cache, so that the authorizer sees the statement.
     pub fn prepare_afresh(&self, sql: &str) -> Result<Statement<'_>, SourceError> {
         // A connection notices a changed schema only when it next reads.
         self.own_query("SELECT name FROM sqlite_schema LIMIT 1", &[], |_| Ok(()))?;
@@ -216,7 +222,8 @@ impl Sandbox {
         rows.and_then(Iterator::collect).map_err(|error| self.explain(error))
     }
 
-    /// Returns how many rows the work changed. Nothing is kept if the request went away meanwhile.
+    /// Runs `work` in a transaction that commits if `keep` is set, and returns how many rows it changed. Nothing is
+    /// committed if the request was cancelled meanwhile.
     pub fn in_transaction(
         &self,
         keep: bool,
@@ -225,7 +232,7 @@ impl Sandbox {
         self.own("BEGIN IMMEDIATE")?;
         let before = self.connection.total_changes();
         let done = work().and_then(|()| {
-            // After a statement that is not a change, `changes` still tells of the one before.
+            // After a statement that changes no table, `changes` still reports the count of an earlier one.
             let affected = if self.connection.total_changes() == before { 0 } else { self.connection.changes() };
             let signals = self.shared.watch.lock().signals.clone();
             signals.committing.store(keep, SeqCst);
@@ -240,6 +247,7 @@ impl Sandbox {
         done
     }
 
+    /// Runs one of Lectern's own transaction statements, which the authorizer denies to a tenant's SQL.
     fn own(&self, sql: &str) -> Result<(), SourceError> {
         self.shared.own_statement.store(true, Relaxed);
         let result = self.connection.execute_batch(sql);
