@@ -1,4 +1,4 @@
-//! The operator's work on accounts.
+//! The operator's management of accounts: creating, finding and deleting them, and adding them to workspaces.
 
 use super::{Manager, OwnersTokens, Refusal, Result, members, require_operator, tokens};
 use crate::{
@@ -24,12 +24,13 @@ pub(super) async fn add_user(edit: &mut AccountEdit, email: &str, hash: &Secret,
     Ok(user)
 }
 
-/// How the installation's log names an account.
+/// Returns the name of an account in the installation's audit log.
 pub(super) fn subject(user: &User) -> String {
     user.home.as_ref().map_or_else(|| user.email.clone(), |home| format!("{} in {home}", user.email))
 }
 
 impl Manager {
+    /// Creates an account. With `joins`, it also becomes a member of that workspace in the same transaction.
     pub async fn create_user(
         &self,
         actor: &Actor,
@@ -52,7 +53,8 @@ impl Manager {
         Ok(accounts.commit().await?)
     }
 
-    /// Changes a member's rights, or adds the installation's account of this address, which needs no invitation.
+    /// Changes a member's rights, or adds the installation-wide account with this email address as a member, without an
+    /// invitation.
     pub async fn set_member(
         &self,
         actor: &WorkspaceActor,
@@ -86,7 +88,7 @@ impl Manager {
         for workspace in workspaces {
             let mut visit = accounts.visit(workspace).await?;
             let member = visit.edit.member_at(&user.email).await?;
-            // An operator makes tokens without being an owner.
+            // An operator can create tokens without being an owner, so removing the membership would not cover them.
             if user.operator && member.as_ref().is_none_or(|member| member.role < Role::Owner) {
                 made.settle(&mut visit.edit, &user.email, None).await?;
             }
@@ -103,7 +105,7 @@ impl Manager {
         Ok(accounts.commit().await?)
     }
 
-    /// Those whose address starts so.
+    /// Lists the accounts whose email address starts with the given text.
     pub async fn list_users(&self, actor: &Actor, start: &str, most: i64) -> Result<Vec<User>> {
         require_operator(actor, "list accounts")?;
         Ok(self.store.users(&start.trim().to_ascii_lowercase().replace('\0', " "), most).await?)
@@ -114,7 +116,8 @@ impl Manager {
         self.store.user(id).await?.ok_or_else(|| Refusal::NotFound("such account".to_owned()))
     }
 
-    /// The installation's account of an address, or the one that is a member of a workspace.
+    /// Finds the installation-wide account with this email address or, given a workspace, the account of its member
+    /// with that address.
     pub async fn find_user(&self, actor: &Actor, email: &str, within: Option<&WorkspaceActor>) -> Result<User> {
         require_operator(actor, "manage accounts")?;
         let email = names::email(email)?;

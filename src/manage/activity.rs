@@ -13,9 +13,9 @@ pub struct ItemUsage {
 }
 
 pub struct UsageReport {
-    /// Every day of the period, up to today.
+    /// The usage on each day of the period, up to today.
     pub days: Vec<(Timestamp, Usage)>,
-    /// The most used first. Those in the trash are left out.
+    /// The usage of each item, the most used first. Items in the trash are left out.
     pub items: Vec<ItemUsage>,
 }
 
@@ -24,7 +24,8 @@ fn first_day(days: u16) -> Timestamp {
 }
 
 impl Manager {
-    /// The log names items of every collection, and tokens, so it is for owners who reach the whole workspace.
+    /// Reads the workspace's audit log. It names tokens and items of every collection, so only owners who reach the
+    /// whole workspace may read it.
     pub async fn activity(&self, actor: &WorkspaceActor, filter: &AuditFilter, most: usize) -> Result<Vec<AuditRow>> {
         require_whole_workspace(actor)?;
         Ok(self.tenant(actor, Role::Owner)?.audit_rows(filter, most as i64).await?)
@@ -40,7 +41,7 @@ impl Manager {
         Ok(self.store.audit_rows(filter, most as i64).await?)
     }
 
-    /// Of one item, or of all together.
+    /// Returns the usage on each of the last `days` days, for one item or for all items together.
     pub async fn daily_usage(
         &self,
         actor: &WorkspaceActor,

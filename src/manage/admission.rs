@@ -1,4 +1,4 @@
-//! What is decided before large work begins: whether its body is read at all, and when it gets the store.
+//! Admission control for large work: whether a request's body is read at all, and when a large edit gets the store.
 
 use super::{Manager, Refusal, Result};
 use crate::{
@@ -7,13 +7,14 @@ use crate::{
     store::Edit,
 };
 
-/// A smaller body costs less to read than to ask about.
+/// A body up to this size costs less to read than the workspace's quota costs to look up.
 const WORTH_ASKING: usize = 1 << 20;
 const LONG_EDIT_ITEMS: usize = 100;
 const LONG_EDIT_BYTES: usize = 1 << 20;
 
 impl Manager {
-    /// An editor's edit of so many items, with so many bytes of content.
+    /// Begins an edit, as an editor, that will write this many items and bytes. A large one first waits for a permit
+    /// for a long write.
     pub(super) async fn edit_of_size(&self, actor: &WorkspaceActor, items: usize, bytes: usize) -> Result<Edit> {
         if items <= LONG_EDIT_ITEMS && bytes <= LONG_EDIT_BYTES {
             return self.edit(actor, Role::Editor).await;
@@ -26,8 +27,8 @@ impl Manager {
         Ok(edit)
     }
 
-    /// The most that a body may have, where the workspace's quota of storage allows less than `limit`. A body is
-    /// refused at once if it says that it has more.
+    /// Returns the maximum size of a request's body: `limit`, or less where the workspace's storage quota allows less.
+    /// Fails at once if the declared length is within `limit` but more than the quota allows.
     pub async fn body_limit(
         &self,
         actor: &Actor,
@@ -39,7 +40,7 @@ impl Manager {
             return Ok(limit);
         }
         let Some(quota) = self.enter(actor, workspace).await?.workspace.hosting.quotas.bytes else { return Ok(limit) };
-        // What is stored can be smaller than its spelling in a file.
+        // Allow more than the quota, because content can be larger in a file than in the store.
         let most = quota.saturating_mul(2).saturating_add(WORTH_ASKING);
         if declared.is_some_and(|length| length > most && length <= limit) {
             let message = format!("this is too large, since the workspace's quota is {}", size(quota));

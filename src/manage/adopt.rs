@@ -1,4 +1,4 @@
-//! The part of an import that comes from other formats. What does not fit is skipped, with its reason.
+//! Importing items and sources from formats other than bundles. Whatever cannot be imported is skipped, with a reason.
 
 use std::collections::HashSet;
 
@@ -15,7 +15,7 @@ use crate::{
     store::{Edit, ItemRecord, NewVersion, SourceRecord, Version},
 };
 
-/// The other versions that came with an item, the oldest first, each with its note.
+/// The earlier and later versions that a file gives for an item, oldest first, each with its note.
 #[derive(Default)]
 pub(super) struct History {
     note: Option<String>,
@@ -28,12 +28,13 @@ impl History {
         self.note.as_deref().unwrap_or("Imported")
     }
 
-    /// Whether an import of this kind wrote the version, going by the first word of its note.
+    /// Returns whether an import of this format may have written `version`, judging by the first word of its note.
     pub fn could_have_made(&self, version: &Version) -> bool {
         version.note.as_deref().and_then(|note| note.split(' ').next()) == self.note().split(' ').next()
     }
 
-    /// Puts `version` in its place among them. Those that the item has had already are not added again.
+    /// Writes the earlier versions, then `version`, then the later ones. Earlier and later versions that the item
+    /// already has in its history are not added again.
     pub async fn put_around(
         &self,
         edit: &mut Edit,
@@ -49,7 +50,7 @@ impl History {
         let is_new = |(other, _): &&(NewVersion, String)| !known.contains(&other.content_digest);
         let (mut before, mut after) =
             (Vec::from_iter(self.earlier.iter().filter(is_new)), Vec::from_iter(self.later.iter().filter(is_new)));
-        // Then `version` is the draft, and a later one must not take its place.
+        // In this case `version` becomes the draft, so the later versions go first or they would replace it.
         if intent == Intent::Draft || actor.needs_review() {
             before.append(&mut after);
         }
@@ -60,7 +61,7 @@ impl History {
                 None => item = Some(put::put(edit, actor, None, Put::new(version, Intent::Draft, Some(note))).await?.0),
             }
         }
-        // This checks the actor's rights, and its refusal undoes the versions above.
+        // This call checks the actor's rights. If it fails, the versions written above are rolled back.
         let note = Some(self.note());
         let (mut item, effect) = put::put(edit, actor, item, Put { version, intent, note, spares_draft: true }).await?;
         for (version, note) in after {
@@ -71,7 +72,8 @@ impl History {
 }
 
 impl ImportReport {
-    /// `skipped` lacks only its reason. A failure of the store is no reason to skip anything.
+    /// Records a result in the report: its `remarks` as warnings on success, or `skipped` with the error as its reason.
+    /// A store error is returned instead, because it must fail the whole import.
     fn take<T>(&mut self, skipped: Skipped, result: Result<T>, remarks: Vec<String>) -> Result<Option<T>> {
         match result {
             Ok(value) => {
@@ -86,7 +88,8 @@ impl ImportReport {
 }
 
 impl Manager {
-    /// The new ones, each tried. An import never changes a source that is there.
+    /// Returns the sources in `found` that are new, after connecting to each. An import never changes an existing
+    /// source.
     pub(super) async fn adopt_sources(
         &self,
         actor: &WorkspaceActor,
@@ -117,7 +120,7 @@ impl Manager {
                     name: &name,
                     url: url.map_err(advise)?.into(),
                     authority: None,
-                    // So that its tools can be checked. The import takes this back unless one of them writes.
+                    // Start writable so that its tools can be checked. The import undoes this unless one writes.
                     writable: Some(true),
                     replaces: false,
                     seen: None,
@@ -135,6 +138,8 @@ impl Manager {
         Ok(adopted)
     }
 
+    /// Matches each definition in `found` with the item that it updates, if any, and validates it. Those that fail are
+    /// reported as skipped.
     pub(super) async fn adopt_items(
         &self,
         actor: &WorkspaceActor,
@@ -177,7 +182,8 @@ impl Manager {
         Ok(incoming)
     }
 
-    /// A file that says just what its namesake says is that item's file, moved or renamed. It makes no twin.
+    /// Treats a file whose content equals that of the item with the same name as that item's file, moved or renamed, so
+    /// that no duplicate is created. Returns `None` if they differ.
     async fn adopt_if_same(
         &self,
         actor: &WorkspaceActor,
@@ -189,11 +195,12 @@ impl Manager {
         let Ok(incoming) = self.adopt(actor, found.clone(), Some(item), sources, false).await else { return Ok(None) };
         let standing = Standing::of(&mut self.tenant(actor, Role::Editor)?, Some(item)).await?;
         let is_same = standing.published.or(standing.draft).is_some_and(|version| version.says(&incoming.version));
-        // Two files can say the same today, so the first keeps the item.
+        // Two different files can have the same content for now, so an item that has an origin keeps it.
         let origin = item.origin.clone().filter(|origin| !origin.is_empty()).unwrap_or(found.origin.0.clone());
         Ok(is_same.then_some(Incoming { provenance: Provenance::File { origin, updates: Some(item.id) }, ..incoming }))
     }
 
+    /// Validates one definition and its history. It inherits from `existing` what the file does not state.
     async fn adopt(
         &self,
         actor: &WorkspaceActor,
@@ -208,7 +215,7 @@ impl Manager {
         let standing = Standing::of(&mut tenant, existing).await?;
         match standing.published.as_ref().or(standing.draft.as_ref()).and_then(|version| version.outline().ok()) {
             Some(before) => definition.inherit(&before, stated),
-            // Otherwise it would be out of its own importer's reach.
+            // Put a new item in the actor's own collections, or the actor could not see it after importing it.
             None if !stated.collections => definition.about.collections.extend(actor.grant.collections.clone()),
             None => {}
         }

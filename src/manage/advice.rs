@@ -1,4 +1,4 @@
-//! Hints on what is published. None of them blocks anything.
+//! Hints on how to improve published items. No hint blocks anything.
 
 use std::{collections::HashMap, ops::Bound};
 
@@ -18,25 +18,27 @@ use crate::{
 
 pub const UNUSED_DAYS: i64 = 90;
 const THIN_DESCRIPTION: usize = 30;
-/// Clients put the server's name and a few marks before a tool's, and models take 64 characters in all.
+/// The maximum length of a workspace's name and a tool's name together. Clients prefix a tool's name with the server's
+/// name and a few separators, and models accept 64 characters in all.
 const ROOM_FOR_NAMES: usize = 57;
 
 pub struct Advice {
-    /// The item that it is about: its kind, id and label.
+    /// The kind, id and label of the item that the hint is about. `None` means the whole workspace.
     pub about: Option<(Kind, i64, String)>,
     pub hint: Hint,
 }
 
+/// Something that could be improved. The variants are declared in order of urgency, the most urgent first.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Hint {
     RefersToNothing(String),
-    /// With the tag that was meant.
+    /// Holds the reference as it was written, and the snippet tag that was probably meant.
     MisspeltSnippet(String, String),
     BranchingSchema(&'static str),
     LongName,
     ThinDescription,
     UndescribedParameter(String),
-    /// With the tool that lists what this one gets: its id and label.
+    /// This tool gets one row of those that another tool lists. Holds the other tool's id and label.
     ListAndGet(i64, String),
     ToolWithoutParameters,
     NoListing,
@@ -54,7 +56,8 @@ fn reads_without_parameters(item: &Item) -> bool {
     })
 }
 
-/// A tool on the same source that takes nothing and gives all that `getter` needs to fetch one row.
+/// Finds a tool on the same source that has no parameters and whose columns supply every parameter that `getter` needs
+/// to fetch one row.
 fn lister_for<'a>(getter: &Item, plain_tools: &[&'a Item]) -> Option<&'a Item> {
     let tool = getter
         .as_tool()
@@ -109,7 +112,7 @@ fn own_hints(catalog: &Catalog, item: &Item, grant: &Grant, uses: &HashMap<Used,
 }
 
 impl Manager {
-    /// What the actor can act on, the most pressing first. `only` narrows it to one item.
+    /// Returns the hints that the actor can act on, the most urgent first. `only` limits them to one item.
     pub async fn advice(&self, actor: &WorkspaceActor, only: Option<i64>) -> Result<Vec<Advice>> {
         let mut tenant = self.tenant(actor, Role::Editor)?;
         let catalog = self.catalogs.latest(actor.workspace.id).await?;
@@ -135,7 +138,7 @@ impl Manager {
         Ok(advice)
     }
 
-    /// About how many tokens the first page of the tool list adds to each request to a model.
+    /// Estimates how many tokens the first page of the tool list adds to each request to a model.
     pub async fn tool_list_tokens(&self, actor: &WorkspaceActor) -> Result<usize> {
         let caller = actor.as_caller();
         let page = self.answerer.begin_rehearsal(&caller).await?.page(Kind::Tool, None).await;

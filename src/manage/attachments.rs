@@ -1,4 +1,4 @@
-//! What a prompt can take in, for people who never see an address.
+//! The documents, rows, media and snippets that the prompt editor offers to attach, so that nobody has to type a URI.
 
 use std::ops::Bound;
 
@@ -18,8 +18,9 @@ use crate::{
 };
 
 pub const MOST_OFFERS: usize = 30;
-/// How many rows of each listing, and of how many listings, are looked through.
+/// A search reads at most this many rows of each listing.
 const ROWS: usize = 500;
+/// A search reads the listings of at most this many templates.
 const LISTINGS: usize = 8;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -30,10 +31,11 @@ pub enum Attachable {
     Snippet,
 }
 
+/// One search result that can be attached to a prompt.
 pub struct Offer {
     pub label: String,
     pub detail: String,
-    /// An address, perhaps with placeholders, or a snippet's tag.
+    /// The text to insert: a URI, perhaps with placeholders, or a snippet's tag.
     pub text: String,
 }
 
@@ -41,10 +43,10 @@ fn is_media(item: &Item) -> bool {
     item.as_readable().is_some_and(|plan| plan.mime_type.starts_with("image/") || plan.mime_type.starts_with("audio/"))
 }
 
-/// The template's address with a placeholder for each required variable.
+/// Returns the template's URI with a placeholder for each required variable.
 fn with_blanks(template: &UriTemplate) -> Option<String> {
     let required: Vec<&str> = template.variables().filter(|(_, required)| *required).map(|(name, _)| name).collect();
-    // Expanding would escape braces, so marks that it leaves alone stand in for them.
+    // Expansion would escape braces, so expand with markers that it leaves alone and replace those afterwards.
     let mark = |index: usize| format!("~blank{index}~");
     let marked = template.expand(|name| required.iter().position(|own| *own == name).map(mark))?;
     Some(
@@ -56,7 +58,8 @@ fn with_blanks(template: &UriTemplate) -> Option<String> {
 }
 
 impl Manager {
-    /// What is published, within the actor's reach, and has each of the `words` in its label or description.
+    /// Finds what can be attached: published, within the actor's grant, and with each of the `words` in its label or
+    /// description.
     pub async fn offers(&self, actor: &WorkspaceActor, what: Attachable, words: &str) -> Result<Vec<Offer>> {
         actor.require(Role::Editor)?;
         let catalog = self.catalogs.latest(actor.workspace.id).await?;
@@ -100,7 +103,8 @@ impl Manager {
         Ok(offers)
     }
 
-    /// What a message's address leads to, in words. `None` when that is nothing published.
+    /// Describes in words what a message's URI refers to. Returns `None` for a URI without placeholders that matches
+    /// nothing published.
     pub async fn attachment_label(&self, actor: &WorkspaceActor, address: &str) -> Result<Option<String>> {
         actor.require(Role::Editor)?;
         let catalog = self.catalogs.latest(actor.workspace.id).await?;

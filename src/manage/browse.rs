@@ -9,19 +9,22 @@ use crate::{
 
 pub const PAGE_SIZE: usize = 50;
 
+/// An item together with one of its versions and that version's full definition.
 pub struct OpenItem {
     pub item: ItemRecord,
     pub version: Version,
     pub definition: Definition,
 }
 
-/// What an item said while it was in other collections is no part of it for this actor.
+/// Returns whether the actor may see this version. Versions from when the item was only in other collections are
+/// hidden.
 fn is_reached(actor: &WorkspaceActor, version: &Version) -> bool {
     actor.grant.reaches(version.outline().iter().flat_map(|outline| &outline.about.collections))
 }
 
 impl Manager {
-    /// One version of an item, whole: the given one, even in the trash, or else the newest that the actor may see.
+    /// Loads one version of an item with its content: the given one, even if the item is in the trash, or else the
+    /// newest that the actor may see.
     pub async fn open_item(
         &self,
         actor: &WorkspaceActor,
@@ -50,7 +53,7 @@ impl Manager {
         Ok(OpenItem { definition: tenant.whole(&shown).await?, version: shown, item })
     }
 
-    /// Newest first.
+    /// Returns the versions of an item that the actor may see, newest first.
     pub async fn history(
         &self,
         actor: &WorkspaceActor,

@@ -1,4 +1,4 @@
-//! Validation that needs the source. It runs before any lock is taken.
+//! Validation of a definition that needs its source. It runs before any lock is taken.
 
 use super::{Manager, Refusal, Result};
 use crate::{
@@ -14,7 +14,7 @@ use crate::{
     store::{NewVersion, SourceRecord},
 };
 
-/// The source that a definition names, if it names one.
+/// Returns the source that a definition names, if it names one. Fails if the workspace has no such source.
 pub(super) fn source_of<'a>(definition: &Definition, sources: &'a [SourceRecord]) -> Result<Option<&'a SourceRecord>> {
     let Some(name) = &definition.query.source else { return Ok(None) };
     let found = sources.iter().find(|source| source.name == *name);
@@ -26,6 +26,7 @@ pub(super) fn source_of<'a>(definition: &Definition, sources: &'a [SourceRecord]
 }
 
 impl Manager {
+    /// Validates a definition against its source, and returns the version to store.
     pub(super) async fn check(
         &self,
         actor: &WorkspaceActor,
@@ -36,6 +37,7 @@ impl Manager {
         Ok(NewVersion::new(definition, &facts, plan.address_key())?)
     }
 
+    /// Builds a definition's plan, and has the source describe its statements.
     pub(super) async fn compile(
         &self,
         actor: &WorkspaceActor,
@@ -60,7 +62,7 @@ impl Manager {
         Ok((plan, facts))
     }
 
-    /// Has the source prepare each statement. A failure comes with the field of its statement.
+    /// Has the source prepare each statement. An error comes with the name of the field that holds the statement.
     pub(super) async fn describe(
         &self,
         target: &Target,
@@ -79,7 +81,8 @@ impl Manager {
         Ok(facts)
     }
 
-    /// As `check`, but SQL may be unfinished and its database down. The reason then comes with the version.
+    /// Validates a draft whose SQL may be unfinished or whose database may be down. Such an error is returned beside
+    /// the version instead of failing the call.
     pub(super) async fn check_unfinished(
         &self,
         actor: &WorkspaceActor,

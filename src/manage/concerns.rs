@@ -1,4 +1,5 @@
-//! What a person should know before a change is made. A page asks them first, and a program is told afterwards.
+//! Concerns: what a person should know before a change is made. A page asks for confirmation first, and a program gets
+//! warnings afterwards.
 
 use std::collections::BTreeSet;
 
@@ -40,7 +41,7 @@ impl Concerns {
         self.0.iter().any(|concern| concern.item.is_some())
     }
 
-    /// What a form sends to accept exactly these.
+    /// Returns the value that a form sends back to accept exactly these concerns.
     pub fn fingerprint(&self) -> String {
         fingerprint(&Vec::from_iter(self.0.iter().map(Concern::sentence)))
     }
@@ -50,6 +51,7 @@ impl Concerns {
         self.0.iter().take(MOST_WARNINGS).map(Concern::sentence).chain(more).collect()
     }
 
+    /// Fails if the actor is a person at a page who has not accepted exactly these concerns.
     pub(super) fn require_accepted(&self, actor: &WorkspaceActor) -> Result<()> {
         let is_open = !self.is_empty() && actor.accepts.as_ref().is_some_and(|given| *given != self.fingerprint());
         if is_open { Err(Refusal::Unconfirmed(self.clone())) } else { Ok(()) }
@@ -57,7 +59,7 @@ impl Concerns {
 }
 
 impl Manager {
-    /// Those that an item, a token or a member has, as far as the actor reaches them.
+    /// Returns the collections that any item, token or member has, limited to those that the actor reaches.
     pub async fn known_collections(&self, actor: &WorkspaceActor) -> Result<BTreeSet<String>> {
         let (mut known, mut tenant) = (BTreeSet::new(), self.store.tenant(actor.workspace.id));
         for kind in Kind::ALL {
@@ -71,7 +73,8 @@ impl Manager {
         Ok(known)
     }
 
-    /// A collection exists by being named, so a slip of the hand would make a new one.
+    /// Returns a concern for each new name in `typed` that resembles a known collection. Naming a collection creates
+    /// it, so a typo would make a new one.
     pub(super) async fn misspelt_collections(&self, actor: &WorkspaceActor, typed: &[String]) -> Result<Vec<Concern>> {
         if typed.is_empty() || actor.accepts.is_none() {
             return Ok(Vec::new());

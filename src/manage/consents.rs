@@ -1,4 +1,5 @@
-//! OAuth: a member allows an app, which exchanges its code for tokens and renews them until either side ends it.
+//! OAuth consents. A member authorises an app, which exchanges its code for tokens and refreshes them until either side
+//! revokes the consent.
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -16,11 +17,12 @@ use crate::{
 
 const CODE_MINUTES: i64 = 5;
 const UNUSED_DAYS: i64 = 60;
-/// Two windows of one app may both refresh, and an answer may get lost.
+/// A used refresh token still works for this long, because two windows of one app may both refresh, and a response may
+/// get lost.
 const GRACE_SECONDS: i64 = 30;
-/// For one consent in a quarter of an hour. Each leaves rows behind.
+/// The limit on token requests per consent, and on new consents per member, in 15 minutes. Each leaves rows behind.
 const MOST_EXCHANGES: u32 = 100;
-/// Apps that register anew each time leave their old consents behind, so past this the oldest go.
+/// Beyond this many, a member's oldest consents are deleted. Apps that register anew each time leave old ones behind.
 const MOST_PER_MEMBER: usize = 50;
 
 /// A request for tokens, by a client that has been authenticated.
@@ -33,7 +35,7 @@ pub struct Exchange<'a> {
 
 pub struct Issued {
     pub access_token: Secret,
-    /// `None` in the answer to one that has been used.
+    /// This is `None` when the request replayed a used refresh token after the grace period.
     pub refresh_token: Option<Secret>,
     pub expires_in: u64,
 }
@@ -52,7 +54,7 @@ fn app_in_words(name: &str, callback: &str) -> String {
     format!("the app {name} at {}", callback::destination(callback))
 }
 
-/// The field of each problem here is OAuth's error code.
+/// Builds an `invalid_grant` error. In this file, a validation error's field holds the OAuth error code.
 fn invalid_grant(why: &str) -> Refusal {
     Problem::new("invalid_grant", why).into()
 }
@@ -72,7 +74,7 @@ async fn end(mut edit: Edit, consent: &Consent, why: &str) -> Result<()> {
 }
 
 impl WorkspaceActor {
-    /// The account that an app would act as.
+    /// Returns the id of the account that an app would act as. Fails for an operator who is not a member.
     pub fn consenting_member(&self) -> Result<i64> {
         self.require(Role::Member)?;
         let why =
@@ -82,7 +84,7 @@ impl WorkspaceActor {
 }
 
 impl Manager {
-    /// Returns the code.
+    /// Records the member's consent to a client, and returns the authorization code.
     pub async fn allow(
         &self,
         actor: &WorkspaceActor,
@@ -129,7 +131,7 @@ impl Manager {
         for oldest in earlier.iter().skip(MOST_PER_MEMBER - 1) {
             edit.delete_consents(oldest.user_id, Some(oldest.id)).await?;
         }
-        // An app that was refused and now connects anew had lost the newest token, perhaps to a thief.
+        // An app that replayed an old refresh token and now reconnects had lost the newest one, perhaps to a thief.
         for lost in earlier.iter().filter(|consent| consent.replayed && consent.client_id == asked.client_id) {
             revoke(&mut edit, lost, ", which connected again after an old refresh token was refused").await?;
         }
@@ -150,8 +152,8 @@ impl Manager {
         if !has_passed(GRACE_SECONDS) {
             return self.issue(edit, &held, token).await;
         }
-        // A second terminal of one app does this in ordinary use, and so would a thief. Either gets the access token
-        // that this one brought, for as long as that lasts, and no way to renew it.
+        // A second terminal of one app replays a token in ordinary use, and so would a thief. Either gets the access
+        // token that this refresh token was exchanged for, until that expires, and no way to renew it.
         if !has_passed(self.limits.access_token_seconds.into()) {
             return Ok(Issued { refresh_token: None, ..self.issue(edit, &held, token).await? });
         }
@@ -163,18 +165,18 @@ impl Manager {
         Err(invalid_grant("the refresh token has been used; the newest one still works"))
     }
 
-    /// Finds a client's own secret.
+    /// Looks up a code or refresh token that belongs to the client, and counts the request against the rate limit.
     async fn find(&self, asked: &Exchange<'_>, secret: &str, purpose: Purpose) -> Result<HeldSecret> {
         let found = self.store.consent_secret(&digest(secret), purpose).await?;
         let held = found.filter(|held| held.consent.client_id == asked.client_id).ok_or_else(unknown)?;
-        // A replay is not counted, or an old token could use up the turns of the newest.
+        // A replay is not counted, or an old token could use up the rate limit of the newest one.
         if held.spent_at.is_none() {
             self.count_attempt(&[(format!("consent {}", held.consent.id), MOST_EXCHANGES)]).await?;
         }
         Ok(held)
     }
 
-    /// Reads the secret again under its workspace's lock.
+    /// Begins an edit of the consent's workspace, and reads the secret again under that lock.
     async fn hold(
         &self,
         asked: &Exchange<'_>,
@@ -193,7 +195,8 @@ impl Manager {
         Ok((edit, held))
     }
 
-    /// The new tokens follow from the spent secret, so a repeated refresh gets the same pair and the line never forks.
+    /// Issues tokens derived from the spent secret, so a repeated refresh gets the same pair and the chain of tokens
+    /// never forks.
     async fn issue(&self, mut edit: Edit, held: &HeldSecret, spent: &str) -> Result<Issued> {
         let next =
             |kind| Secret::from(format!("{PREFIX}{}", self.store.keys().derive(&format!("oauth {kind} {spent}"))));
@@ -211,7 +214,7 @@ impl Manager {
         Ok(Issued { access_token, refresh_token: Some(refresh_token), expires_in })
     }
 
-    /// Either of an app's tokens ends its consent. One that is unknown, or another client's, changes nothing.
+    /// Revokes the consent of an access or refresh token. An unknown token, or another client's, changes nothing.
     pub async fn revoke_by_token(&self, client_id: &str, token: &str) -> Result<()> {
         for purpose in [Purpose::Refresh, Purpose::Access] {
             let found = self.store.consent_secret(&digest(token), purpose).await?;
@@ -223,7 +226,7 @@ impl Manager {
         Ok(())
     }
 
-    /// The actor's own, and for an owner those of every member within reach.
+    /// Lists the actor's own connected apps and, for an owner, those of every member whom their grant covers.
     pub async fn connected_apps(&self, actor: &WorkspaceActor) -> Result<Vec<ConnectedApp>> {
         let mut tenant = self.tenant(actor, Role::Member)?;
         let (emails, whose): (HashMap<_, _>, _) = match actor.role {

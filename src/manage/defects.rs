@@ -1,4 +1,4 @@
-//! Which items fail when an app uses them, and why. The pages and the check before a change both ask here.
+//! Works out which items fail when an app uses them, and why. Both the pages and the check before a change use this.
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
@@ -24,10 +24,10 @@ pub struct Broken {
     pub reason: String,
 }
 
-/// A catalog, with what the checks of its sources have found.
+/// A catalog together with the findings of its source checks, which is all that is needed to list an item's defects.
 pub(super) struct Diagnosis {
     pub catalog: Arc<Catalog>,
-    /// By version.
+    /// The defects that source checks found, by version id.
     found: HashMap<i64, Vec<Defect>>,
 }
 
@@ -40,7 +40,7 @@ impl Diagnosis {
         Self { catalog, found }
     }
 
-    /// Everything that is wrong with one version, dead links included.
+    /// Returns every defect of one version, dead links included.
     pub fn of_version(&self, entry: &Entry, summary: &Summary, grant: &Grant) -> BTreeSet<Defect> {
         let mut defects = self.of_references(&summary.references, &summary.collections, grant);
         defects.extend(self.found.get(&summary.version).into_iter().flatten().cloned());
@@ -73,7 +73,7 @@ impl Diagnosis {
         let theirs = &target.definition.about.collections;
         let outside = collections.iter().filter(|collection| !theirs.contains(collection));
         let outside = outside.map(|name| Defect::OutsideCollection { target: written(), collection: name.clone() });
-        // The other rows of a table with some bad keys can still be read.
+        // Bad keys do not break items that refer to the table, since its other rows can still be read.
         let fails =
             self.found.get(&target.version).is_some_and(|found| found.iter().any(|one| *one != Defect::BadKeys));
         let own = [
@@ -83,7 +83,8 @@ impl Diagnosis {
         own.into_iter().flatten().chain(outside).collect()
     }
 
-    /// An address with a placeholder can lead to whatever starts as it does.
+    /// Returns whether any resource or template could match a URI that begins with `start`. A URI with a placeholder
+    /// can lead to any of those.
     fn has_address_from(&self, start: &str, grant: &Grant) -> bool {
         let of_kind = |kind| self.catalog.items(kind, Bound::Unbounded, grant);
         let mut addresses =
@@ -94,7 +95,7 @@ impl Diagnosis {
         start.is_empty() || addresses.any(fits)
     }
 
-    /// Why one version fails, as the actor is told. `None` when it works.
+    /// Explains why one version fails, in words that suit the actor's role. Returns `None` when it works.
     pub fn explain(&self, entry: &Entry, summary: &Summary, actor: &WorkspaceActor) -> Option<String> {
         let defects = self.of_version(entry, summary, &actor.grant);
         Some(defects.iter().find(|defect| !matches!(defect, Defect::DeadLink(_)))?.explain(actor.role))
@@ -124,7 +125,7 @@ impl Manager {
         Ok(broken)
     }
 
-    /// Why an item's published version fails, and why its draft would.
+    /// Returns why an item's published version fails and why its draft would, in that order.
     pub async fn defects_of(&self, actor: &WorkspaceActor, kind: Kind, id: i64) -> Result<[Option<String>; 2]> {
         let (diagnosis, directory) =
             (self.diagnosis(actor).await?, self.directories.get(&actor.workspace, kind).await?);

@@ -1,4 +1,4 @@
-//! What an import would take as it is, though its author most likely meant something else.
+//! Lints for imports: text that is accepted as it is, although its author most likely meant something else.
 
 use std::collections::HashSet;
 
@@ -21,7 +21,7 @@ fn subject(definition: &Definition) -> String {
     format!("The {} {}", definition.kind(), definition.name())
 }
 
-/// Text that looks like a blank or a snippet, and is neither.
+/// Warns of text in prompts that looks like a placeholder or a snippet tag, but is neither.
 pub(super) fn near_misses(catalog: &Catalog, incoming: &[Incoming], grant: &Grant) -> Vec<String> {
     let mut doubts = Vec::new();
     for definition in incoming.iter().map(|incoming| &incoming.version.outline) {
@@ -38,7 +38,7 @@ pub(super) fn near_misses(catalog: &Catalog, incoming: &[Incoming], grant: &Gran
     doubts
 }
 
-/// Snippets that are neither published nor part of the import.
+/// Warns of references to snippets that are neither published nor part of the import.
 pub(super) fn missing_snippets(catalog: &Catalog, incoming: &[Incoming], actor: &WorkspaceActor) -> Vec<String> {
     let definitions = || incoming.iter().map(|incoming| &incoming.version.outline);
     let coming: HashSet<&str> = definitions().filter(|own| own.is_text_document()).map(Definition::name).collect();

@@ -1,4 +1,4 @@
-//! Taking an upload out again, a piece at a time.
+//! Downloading an uploaded source in pieces, as its SQLite file or as the rows of one table.
 
 use super::{Manager, OpenTable, Refusal, Result, SourceView};
 use crate::{
@@ -13,14 +13,14 @@ fn not_uploaded() -> Refusal {
 }
 
 impl OpenTable {
-    /// Its rows are read in the order of their numbers, which a view does not have.
+    /// Only an upload's tables can be downloaded. Rows are read by row number, which a view does not have.
     pub fn can_be_downloaded(&self) -> bool {
         self.source.upload.is_some() && expose::has_row_numbers(self.source.engine, &self.table)
     }
 }
 
 impl Manager {
-    /// One part of the upload's SQLite file, counted from 0. `None` after the last.
+    /// Returns one part of the upload's SQLite file, counted from 0, or `None` after the last.
     pub async fn upload_part(
         &self,
         actor: &WorkspaceActor,
@@ -31,7 +31,7 @@ impl Manager {
         Ok(self.tenant(actor, Role::Editor)?.file_part(&upload.file, number).await?)
     }
 
-    /// The next rows after the one numbered `after`, each with its number. There are none after the last.
+    /// Returns the next rows after row number `after`, each with its number. The result is empty at the end.
     pub async fn upload_rows(
         &self,
         actor: &WorkspaceActor,

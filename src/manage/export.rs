@@ -1,4 +1,4 @@
-//! A workspace as a bundle.
+//! Exporting a workspace as a bundle.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -18,22 +18,24 @@ use crate::{
 #[derive(Clone, Copy)]
 pub enum Part {
     Whole,
-    /// One of the parts that each fit an import. They count from 1.
+    /// One part of an export that is split so that each part fits an import. Parts count from 1.
     Number(usize),
 }
 
 pub struct Exported {
     pub text: String,
     pub items: usize,
-    /// How many parts there are, and the revision of the workspace that they are parts of.
+    /// How many parts the export has.
     pub parts: usize,
+    /// The revision of the workspace that was exported.
     pub revision: i64,
-    /// What a bundle does not hold.
+    /// Warnings about what the bundle leaves out, such as drafts and sources.
     pub warnings: Vec<String>,
 }
 
 impl Manager {
-    /// What clients get, at one moment. With `only`, the items that came with that bundle, and no settings.
+    /// Exports the published items and the settings from one snapshot. With `only`, it exports just the items that came
+    /// with the bundle of that name, and no settings.
     pub async fn export(
         &self,
         actor: &WorkspaceActor,
@@ -43,7 +45,7 @@ impl Manager {
     ) -> Result<Exported> {
         let size = self.tenant(actor, Role::Developer)?.holdings().await?.bytes;
         let room = self.traffic.room_to_work_on(actor.party(), size).await?;
-        // It holds SQL, which editors are not shown.
+        // An export holds SQL, which editors are not shown.
         actor.require(Role::Developer)?;
         let mut tenant = self.store.frozen(actor.workspace.id).await?;
         let (mut items, mut names, mut drafts) = (Vec::new(), BTreeSet::new(), 0);

@@ -38,7 +38,7 @@ impl Manager {
         Ok(OpenTable { source, table: table.ok_or_else(|| Refusal::NotFound(format!("table {}", quote(label))))? })
     }
 
-    /// The first rows, as the actor.
+    /// Reads a sample of the table's rows, with the actor as the caller.
     pub async fn first_rows(&self, actor: &WorkspaceActor, open: &OpenTable) -> std::result::Result<Rows, SourceError> {
         let engine = open.source.engine;
         let columns = Vec::from_iter(open.table.columns.iter().map(|column| engine.quote(&column.name))).join(", ");
@@ -78,7 +78,7 @@ impl Manager {
         self.sources.run(target, job).await
     }
 
-    /// Whether two rows share the key, and whether one has none.
+    /// Returns whether two rows share a key, and whether any row has no key.
     async fn key_faults(
         &self,
         actor: &WorkspaceActor,
@@ -92,6 +92,7 @@ impl Manager {
         Ok(found)
     }
 
+    /// Suggests how to serve a table: under a name that is free, and keyed by row number if its own key will not do.
     pub async fn suggest_exposure(&self, actor: &WorkspaceActor, open: &OpenTable) -> Result<Exposure> {
         let mut exposure = Exposure::suggested(&open.table);
         let (mut tenant, stem) = (self.tenant(actor, Role::Editor)?, exposure.name.clone());
@@ -115,7 +116,7 @@ impl Manager {
         Ok(exposure)
     }
 
-    /// Publishes all the items or none. Also gives warnings.
+    /// Publishes the items that serve a table, all or none. Returns the effect and any warnings.
     pub async fn expose(
         &self,
         actor: &WorkspaceActor,
@@ -130,7 +131,7 @@ impl Manager {
             }
             Err(error) => Some(format!("The key was not checked to differ in every row: {error}")),
         };
-        // The table could be opened, so an editor's is an upload.
+        // An editor can open only an upload's tables, and Lectern writes the SQL, so the role can be raised.
         let actor = &as_developer(actor);
         let sources = self.tenant(actor, Role::Developer)?.sources().await?;
         let mut versions = Vec::new();

@@ -1,3 +1,5 @@
+//! First-run setup: the one-time link that creates the operator's account and the first workspace.
+
 use super::{
     Manager, Refusal, Result,
     accounts::add_user,
@@ -19,7 +21,7 @@ pub struct FirstRun {
 }
 
 impl Manager {
-    /// The code for a one-time link, while there is no user.
+    /// Creates the code of a one-time setup link. Returns `None` once any account exists.
     pub async fn setup_code(&self) -> Result<Option<String>> {
         if self.store.has_users().await? {
             return Ok(None);
@@ -41,7 +43,7 @@ impl Manager {
         Ok(!self.store.has_users().await?)
     }
 
-    /// Makes the operator and the first workspace, both or neither.
+    /// Creates the operator and, if the form has one, the first workspace, in one transaction.
     pub async fn first_run(&self, form: FirstRun) -> Result<Actor> {
         self.open_setup(&form.code).await?;
         let email = names::email(&form.email)?;

@@ -1,4 +1,4 @@
-//! The files of an import, kept while its preview is looked at, where any node can find them.
+//! Staging of an import's files in the store, so that any node can find them after the preview.
 
 use super::{Manager, Result};
 use crate::{
@@ -8,13 +8,14 @@ use crate::{
     store::FILE_HOURS,
 };
 
-/// A configuration may hold passwords, so they are sealed, for the one who brought them.
+/// Returns the encryption context that ties staged files to the actor who uploaded them. They are encrypted because a
+/// configuration file may hold passwords.
 fn context(actor: &WorkspaceActor) -> String {
     format!("import {} {}", actor.workspace.id.0, actor.actor.label)
 }
 
 impl Manager {
-    /// Returns what finds them again.
+    /// Stages the files, and returns a ticket with which to load them again.
     pub async fn hold_files(&self, actor: &WorkspaceActor, files: &[File]) -> Result<String> {
         let contents = Vec::from_iter(files.iter().map(|file| (&file.path, &file.below, file.bytes.len())));
         let mut packed = format!("{}\n", serde_json::json!(contents)).into_bytes();
@@ -23,6 +24,7 @@ impl Manager {
         Ok(format!("{} {}", self.tenant(actor, Role::Editor)?.add_file(sealed.as_bytes()).await?, sealed.len()))
     }
 
+    /// Loads the staged files that a ticket stands for. Fails if they have expired or are another actor's.
     pub async fn held_files(&self, actor: &WorkspaceActor, ticket: &str) -> Result<Vec<File>> {
         let gone =
             || Problem::new("file", format!("files wait for {FILE_HOURS} hours to be imported; choose them again"));

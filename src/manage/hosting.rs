@@ -15,7 +15,7 @@ use crate::{
     store::{Action, Holdings},
 };
 
-/// The parts that differ, as the audit log names them.
+/// Describes each hosting setting that differs, for the audit log.
 fn differences(before: &Hosting, after: &Hosting) -> Vec<String> {
     let quotas = Quotas::NAMES.into_iter().zip(before.quotas.texts()).zip(after.quotas.texts());
     let mut found: Vec<_> = quotas
@@ -83,7 +83,7 @@ impl Manager {
         self.change_hosting(actor, replace).await.map(drop)
     }
 
-    /// Why none of the issuer's tokens would be accepted just now, if that is so.
+    /// Returns a warning if none of the issuer's tokens would be accepted just now.
     pub async fn issuer_warning(&self, actor: &WorkspaceActor) -> Result<Option<String>> {
         require_operator(&actor.actor, "try an issuer")?;
         let Some(issuer) = self.tenant(actor, Role::Owner)?.workspace().await?.hosting.issuer else { return Ok(None) };
@@ -93,12 +93,13 @@ impl Manager {
         })
     }
 
-    /// What an unknown workspace gives is what one with no issuer gives.
+    /// Returns the workspace's outside token issuer. An unknown workspace looks the same as one with no issuer.
     pub async fn issuer_of(&self, workspace: &str) -> Result<Option<Issuer>> {
         let workspace = self.store.workspace_named(workspace).await?;
         Ok(workspace.and_then(|workspace| workspace.hosting.issuer))
     }
 
+    /// Returns how much the workspace holds of what its quotas limit.
     pub async fn holdings(&self, actor: &WorkspaceActor) -> Result<Holdings> {
         Ok(self.tenant(actor, Role::Owner)?.holdings().await?)
     }

@@ -20,15 +20,16 @@ struct Baseline {
     directories: Vec<Arc<Directory>>,
 }
 
-/// What an edit of items is held against before it commits.
+/// The check that an edit of items goes through before it commits, to find what it would break.
 pub(super) struct Impact {
-    /// `None` when the edit touches nothing that another item can refer to.
+    /// This is `None` when the edit touches nothing that another item can refer to.
     baseline: Option<Baseline>,
     concerns: Vec<Concern>,
 }
 
 impl Baseline {
-    /// `is_replaced` is true of the items that the change itself rewrites.
+    /// Returns a concern for each item that has a new defect in `after`. Items outside the actor's grant are only
+    /// counted. `is_replaced` picks out the items that the change itself rewrites, which are skipped.
     fn compare(&self, after: &Diagnosis, actor: &WorkspaceActor, is_replaced: impl Fn(&Entry) -> bool) -> Vec<Concern> {
         let (before, everything) = (Diagnosis::new(self.catalog.clone(), &self.findings), Grant::default());
         let entries = self.directories.iter().flat_map(|directory| &directory.entries);
@@ -60,7 +61,7 @@ impl Impact {
         self
     }
 
-    /// Reads what the edit has written so far.
+    /// Returns the concerns about what the edit has written so far, without committing it.
     pub async fn of(mut self, edit: &mut Edit, actor: &WorkspaceActor) -> Result<Concerns> {
         if let Some(baseline) = self.baseline.filter(|_| edit.displaces) {
             let mut prospect = edit.prospect(baseline.catalog.workspace.revision).await?;
@@ -100,13 +101,13 @@ impl Manager {
         Ok(Baseline { catalog, findings, directories })
     }
 
-    /// For an edit that may publish, submit or remove items of these kinds.
+    /// Prepares the impact check for an edit that may publish, submit or remove items of these kinds.
     pub(super) async fn impact(&self, actor: &WorkspaceActor, kinds: impl IntoIterator<Item = Kind>) -> Result<Impact> {
         let is_needed = kinds.into_iter().any(Kind::is_readable);
         Ok(Impact { baseline: if is_needed { Some(self.baseline(actor).await?) } else { None }, concerns: Vec::new() })
     }
 
-    /// What putting `source` in the place of the one of its name would break, and what a check would then find.
+    /// Returns what would break if `source` replaced the source of the same name, and the findings that it would have.
     pub(super) async fn impact_of_source(
         &self,
         actor: &WorkspaceActor,

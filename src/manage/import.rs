@@ -1,4 +1,4 @@
-//! Importing: one transaction, however many files.
+//! Importing bundles and other files, in one transaction however many files there are.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -29,7 +29,8 @@ use crate::{
     store::{Action, Edit, ItemRecord, NewVersion, SourceRecord},
 };
 
-/// So that an import far past a quota ends early. One that prunes may yet make room.
+/// Quotas are checked after this many items, so that an import far past one ends early. An import that prunes is
+/// checked only at the end, since it may yet make room.
 const QUOTA_CHECK_EVERY: usize = 500;
 const MOST_COMPARED: usize = 200;
 const MOST_COMPARED_BYTES: usize = 32 << 20;
@@ -43,27 +44,29 @@ pub struct ImportOptions<'a> {
     /// Moves to the trash what came with a bundle of this name and is no longer in it.
     pub prune: bool,
     pub same_name: SameName,
-    /// What a preview has `met`. If other items or versions are met now, the import is stale.
+    /// The fingerprint from a preview's report. The import fails if it now matches other items or versions.
     pub previewed: Option<&'a str>,
-    /// The import is stale if a file may belong to an item that is there, so that the person can be asked.
+    /// Fails the import if a file may belong to an existing item, so that the person can be asked first.
     pub only_new: bool,
-    /// Keeps both editions of the first changed items in the report.
+    /// Puts the old and the new definition of the first changed items in the report.
     pub compares: bool,
 }
 
 pub(super) enum Provenance {
-    /// With the bundle's name. It updates whichever item has its name.
+    /// The item came in a bundle, whose name this holds. It updates whichever item has the same name.
     Bundle(Option<String>),
-    /// A file of another format, and the item that it was matched with.
+    /// The item came in a file of another format. `updates` is the id of the item that it was matched with.
     File { origin: String, updates: Option<i64> },
 }
 
+/// A validated item that an import is about to write.
 pub(super) struct Incoming {
     pub version: NewVersion,
     pub provenance: Provenance,
     pub history: History,
 }
 
+/// Returns a function that labels an error with the item's kind and name.
 fn about(definition: &Definition) -> impl Fn(Refusal) -> Refusal + use<> {
     let subject = format!("{} {}", definition.kind(), quote(definition.name()));
     move |refusal| refusal.in_item(&subject)
@@ -105,9 +108,9 @@ impl Manager {
         }
         if !incoming.is_empty() {
             let catalog = self.catalogs.latest(actor.workspace.id).await?;
-            // Whoever writes a bundle knows the marks, and would be told of the same braces at each import.
+            // Bundles are not linted: their authors know the syntax, and would be warned again at each import.
             report.warnings.extend(doubts::near_misses(&catalog, &incoming[from_bundles..], &actor.grant));
-            // What goes live is looked at afterwards, and more closely.
+            // Items that go live get a closer check of their references after the commit.
             if options.dry_run || !goes_live {
                 report.warnings.extend(doubts::missing_snippets(&catalog, &incoming, actor));
             }
@@ -174,7 +177,7 @@ impl Manager {
                     .map_err(about(&version.outline))?;
             }
         }
-        // Only a bundle states an order. That of a folder's files must not undo one that was made in the browser.
+        // Only a bundle states an order. The order of a folder's files must not undo one that was set in the browser.
         for kind in Kind::ALL.into_iter().filter(|_| !options.draft) {
             let ordered = Vec::from_iter(placed[..from_bundles].iter().filter(|item| item.kind == kind).cloned());
             let subject = format!("the order of {}", kind.plural());
@@ -187,7 +190,7 @@ impl Manager {
         edit.check_quotas().await?;
         if options.dry_run {
             report.concerns = impact.of(&mut edit, actor).await?;
-            // A page shows them by themselves.
+            // A page shows the concerns separately, so only programs get them as warnings.
             report.warnings.extend(report.concerns.warnings().into_iter().filter(|_| actor.accepts.is_none()));
         } else {
             report.warnings.extend(impact.commit(edit, actor).await?);
@@ -196,7 +199,8 @@ impl Manager {
         Ok(report)
     }
 
-    /// A SQLite store has one writer, so every workspace waits while an import is written.
+    /// Limits the size of an import, except for the operator. A SQLite store has one writer, so every workspace waits
+    /// while an import is written.
     fn check_size(&self, actor: &WorkspaceActor, intake: &Intake) -> Result<()> {
         let items = intake.bundles.iter().map(|bundle| bundle.items.len()).sum::<usize>() + intake.found.len();
         let others: usize = intake.found.iter().map(|found| found.earlier.len() + found.later.len()).sum();
@@ -221,7 +225,7 @@ impl Manager {
                 if !seen.insert((definition.kind(), definition.name().to_owned())) {
                     return Err(named(Problem::new("name", "two of the files have an item of this name").into()));
                 }
-                // Below a developer, nobody may have the source look at new SQL.
+                // Authorise first: only a developer or an owner may have the source prepare new SQL.
                 if actor.role < Role::Developer {
                     let existing = tenant.item_named(definition.kind(), definition.name()).await?;
                     let standing = Standing::of(&mut tenant, existing.as_ref()).await?;
@@ -239,6 +243,7 @@ impl Manager {
     }
 }
 
+/// Writes each incoming item and records it in the report. Returns the items in the order of `incoming`.
 async fn put_all(
     edit: &mut Edit,
     actor: &WorkspaceActor,
@@ -264,7 +269,7 @@ async fn put_all(
         let (mut item, effect) = written.map_err(about(definition))?;
         let unmarked = item.clone();
         match provenance {
-            // The name decides what a later --prune takes, and has no draft.
+            // The bundle's name decides what a later --prune removes, and a change to it cannot wait for review.
             Provenance::Bundle(name @ Some(_)) if is_new || !actor.needs_review() => item.bundle.clone_from(name),
             Provenance::Bundle(_) => {}
             Provenance::File { origin, .. } => item.origin = Some(origin.clone()),

@@ -23,7 +23,7 @@ const MOST_WAITING: usize = 5000;
 
 pub struct Invited {
     pub email: String,
-    /// `None` for someone who is a member already.
+    /// The code of the link, or `None` for someone who is a member already.
     pub code: Option<Secret>,
 }
 
@@ -34,7 +34,8 @@ pub struct OpenInvitation {
 }
 
 impl OpenInvitation {
-    /// The account that can accept with no password: the installation's own of the invited address.
+    /// Returns the actor's account if it can accept without a password, which only the installation-wide account with
+    /// the invited address can.
     pub fn account_of<'a>(&self, actor: &'a Actor) -> Option<&'a User> {
         actor.user.as_ref().filter(|user| user.home.is_none() && user.email == self.invitation.email)
     }
@@ -107,7 +108,7 @@ impl Manager {
         found.ok_or_else(|| Refusal::NotFound("such invitation".to_owned()))
     }
 
-    /// A new link in place of the old one.
+    /// Replaces an invitation's link with a new one.
     pub async fn invite_again(&self, actor: &WorkspaceActor, email: &str) -> Result<Vec<Invited>> {
         let Invitation { role, grant, .. } = self.invitation_to(actor, email).await?;
         self.invite(actor, email, role, &grant).await
@@ -137,7 +138,8 @@ impl Manager {
         open.seat(edit, user).await
     }
 
-    /// Returns who is then signed in.
+    /// Accepts an invitation with a password, and returns the actor to sign in. If the password opens the address's
+    /// installation-wide account, that account joins. Otherwise one is created for this workspace alone.
     pub async fn accept_with_password(&self, open: &OpenInvitation, password: Secret, from: IpAddr) -> Result<Actor> {
         let email = &open.invitation.email;
         let hash = self.hash_chosen(email, password, from).await?;

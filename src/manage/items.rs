@@ -23,6 +23,7 @@ pub struct Restoring {
     pub collections: bool,
 }
 
+/// A request to save one item.
 pub struct Submission {
     /// The item, and the version that the actor started from. `None` makes a new item.
     /// Without a version, the actor means to replace whatever is there.
@@ -42,7 +43,8 @@ pub(super) fn no_such_item() -> Refusal {
     Refusal::NotFound("such item".to_owned())
 }
 
-/// An item that the actor may change, in the trash or out of it as asked.
+/// Loads an item and its current versions, if the actor may change it. `trashed` says whether it must be in the trash
+/// or out of it.
 pub(super) async fn touch(
     tenant: &mut Tenant,
     actor: &WorkspaceActor,
@@ -55,7 +57,8 @@ pub(super) async fn touch(
     Ok((item, standing))
 }
 
-/// The item that a submission replaces, if the actor may replace it and nobody else has meanwhile.
+/// Returns the item that a submission replaces. Fails if the actor may not replace it, or someone else has changed it
+/// meanwhile.
 async fn replaced(
     tenant: &mut Tenant,
     actor: &WorkspaceActor,
@@ -85,7 +88,7 @@ impl Manager {
         let Submission { replaces, definition, intent, note } = submission;
         let publish = intent.publishes();
         note.iter().filter(|_| intent != Intent::Approve).try_for_each(|note| names::check_line("note", note))?;
-        // Once before the source is asked anything, and again under the lock.
+        // Authorise once before the source is asked anything, and again under the lock.
         let mut tenant = self.tenant(actor, Role::Editor)?;
         replaced(&mut tenant, actor, replaces, &definition, publish).await?;
         let sources = tenant.sources().await?;
@@ -111,7 +114,7 @@ impl Manager {
         Ok(Saved { item, effect, warnings })
     }
 
-    /// `wanted`, with a number if another item than `owner` has that name.
+    /// Returns `wanted`, with a number added if an item other than `owner` has that name.
     pub async fn free_name(
         &self,
         actor: &WorkspaceActor,

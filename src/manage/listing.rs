@@ -12,7 +12,7 @@ use crate::{
 
 const MOST_TERMS: usize = 16;
 
-/// An empty text leaves that filter off.
+/// The filters of an item list. An empty string turns that filter off.
 #[derive(Clone, Default)]
 pub struct ListFilter {
     pub words: String,
@@ -38,13 +38,14 @@ pub struct Seen {
 
 pub struct ItemPage {
     pub rows: Vec<ListedRow>,
-    /// The page that is given, which is the last if a later one was asked for.
+    /// The number of this page. A request for a page past the end gets the last one.
     pub page: usize,
     pub total: usize,
-    /// Stands for all that the filter finds, each in its version.
+    /// A fingerprint of the id and version of every item that the filter matches, on any page.
     pub fingerprint: String,
-    /// What can be filtered by.
+    /// The folders that the list can be filtered by.
     pub folders: Vec<String>,
+    /// The collections that the list can be filtered by.
     pub collections: Vec<String>,
 }
 
@@ -72,12 +73,12 @@ impl Seen {
         shown(&self.entry, self.sees_drafts)
     }
 
-    /// The collections that decide who gets the item today, or will once it is first published.
+    /// Returns the collections that decide who gets the item today, or will once it is first published.
     pub fn served_in(&self) -> &[String] {
         self.entry.published.as_ref().or(self.summary()).map_or(&[], |summary| &summary.collections)
     }
 
-    /// The draft's collections, where publishing it would change who gets the item.
+    /// Returns the draft's collections, if publishing it would change who gets the item.
     pub fn coming_collections(&self) -> Option<&[String]> {
         let coming = self.summary()?.collections.as_slice();
         (BTreeSet::from_iter(coming) != BTreeSet::from_iter(self.served_in())).then_some(coming)
@@ -88,7 +89,7 @@ impl Seen {
     }
 }
 
-/// What the actor may see of a directory, in the trash or out of it.
+/// Iterates over the entries that the actor may see, either in the trash or out of it.
 pub(super) fn visible<'a>(
     directory: &'a Directory,
     actor: &'a WorkspaceActor,
@@ -132,7 +133,8 @@ fn versions_of(entries: &[&Arc<Entry>]) -> Vec<(i64, Option<i64>)> {
 }
 
 impl Manager {
-    /// All that a filter finds on any page, with their versions, provided that it is what the actor saw.
+    /// Returns the id and newest version of every item that a filter matches, on any page. Fails if their fingerprint
+    /// is no longer the one that the actor saw.
     pub async fn all_matching(
         &self,
         actor: &WorkspaceActor,
@@ -160,7 +162,7 @@ impl Manager {
         Ok(directory)
     }
 
-    /// In the order that clients see. `page` counts from 0.
+    /// Returns one page of items, in the order that clients see. `page` counts from 0.
     pub async fn list_items(
         &self,
         actor: &WorkspaceActor,
@@ -205,7 +207,7 @@ impl Manager {
         Ok(found.map(|(entry, _)| Seen::new(entry, actor)))
     }
 
-    /// Everything outside the trash, kind by kind.
+    /// Returns every item outside the trash that the actor may see, kind by kind.
     pub async fn all_items(&self, actor: &WorkspaceActor) -> Result<Vec<Seen>> {
         let mut all = Vec::new();
         for kind in Kind::ALL {

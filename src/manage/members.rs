@@ -17,12 +17,12 @@ use crate::{
     store::{Action, Edit, Membership},
 };
 
-/// Collections exist by being named, on an item or in a grant.
+/// The items, members and tokens of one collection. A collection exists only by being named on an item or in a grant.
 #[derive(Default)]
 pub struct Collection {
-    /// The published ones, by kind.
+    /// The number of published items of each kind.
     items: [usize; 4],
-    /// How many more come with drafts.
+    /// How many more items would be in the collection if their drafts were published.
     pub drafts: usize,
     pub members: Vec<Membership>,
     pub tokens: Vec<String>,
@@ -44,12 +44,13 @@ impl Membership {
     }
 }
 
-/// A member who reaches more than the actor does looks absent.
+/// Returns the member if the actor's grant covers theirs. Any other member is reported as not found.
 fn within_reach(actor: &WorkspaceActor, member: Option<Membership>) -> Result<Membership> {
     let member = member.filter(|member| actor.grant.covers(&member.grant));
     member.ok_or_else(|| Refusal::NotFound("such member".to_owned()))
 }
 
+/// Adds a member or sets their rights, and deletes any invitation to their address.
 pub(super) async fn seat(edit: &mut Edit, (user, email): (i64, &str), role: Role, grant: &Grant) -> Result<()> {
     let before = edit.membership(user).await?.map_or("none".to_owned(), |old| rights_in_words(old.role, &old.grant));
     edit.set_membership(user, role, grant).await?;
@@ -65,6 +66,7 @@ pub(super) fn rights_in_words(role: Role, grant: &Grant) -> String {
     [role.to_string()].into_iter().chain(collections).chain(attributes).collect()
 }
 
+/// Removes a member, and records their address so that its mail domain does not let them join again.
 pub(super) async fn unseat(edit: &mut Edit, member: &Membership, tokens: &mut OwnersTokens) -> Result<()> {
     step_down(edit, member, None, tokens).await?;
     edit.note_domain_join(&member.email).await?;
@@ -72,7 +74,8 @@ pub(super) async fn unseat(edit: &mut Edit, member: &Membership, tokens: &mut Ow
     Ok(edit.audit(Action::Removed, &format!("member {}", member.email)).await?)
 }
 
-/// For an owner who is left with less: `kept` is their grant if they stay an owner.
+/// Handles an owner who loses rights: checks that the workspace keeps an owner, then deals with the tokens and links
+/// that they made. The grant is their new one if they stay an owner.
 async fn step_down(
     edit: &mut Edit,
     member: &Membership,
@@ -89,7 +92,7 @@ async fn step_down(
     let message = format!("{workspace} must keep an owner, and {email} is the last; make someone else an owner first");
     require(has_other || stays, "role", message)?;
     tokens.settle(edit, email, kept).await?;
-    // They have seen these links, and could come back in through one.
+    // The owner has seen the invitation and reset links that they made, and could come back in through one.
     tokens.links.extend(edit.delete_links_made_by(email).await?);
     Ok(())
 }
@@ -109,7 +112,7 @@ impl Manager {
         within_reach(actor, self.tenant(actor, Role::Owner)?.member_at(&names::email(email)?).await?)
     }
 
-    /// Says whether anything changed.
+    /// Changes a member's role and grant. Returns whether anything changed.
     pub async fn change_member(
         &self,
         actor: &WorkspaceActor,
@@ -127,7 +130,7 @@ impl Manager {
         }
         check_grant(actor, grant)?;
         step_down(&mut edit, &member, Some(grant).filter(|_| role == Role::Owner), tokens).await?;
-        // Its maker may not reach what the member does from now on.
+        // End any reset link, because whoever made it may have fewer rights than the member has from now on.
         tokens.links.extend(edit.delete_reset_link(user).await?.then(|| member.email.clone()));
         seat(&mut edit, (user, &member.email), role, grant).await?;
         edit.commit().await?;
@@ -141,7 +144,7 @@ impl Manager {
         Ok(edit.commit().await?)
     }
 
-    /// Those that the actor reaches, by name.
+    /// Returns the collections that the actor reaches, by name.
     pub async fn collections(&self, actor: &WorkspaceActor) -> Result<BTreeMap<String, Collection>> {
         let mut found = BTreeMap::<String, Collection>::new();
         for member in self.list_members(actor).await? {

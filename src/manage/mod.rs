@@ -1,5 +1,5 @@
-//! The use cases that change things, and the reads that pages need. Each authorises its actor itself, so that no door
-//! can forget to.
+//! The use cases that change things, and the reads that pages need. Each authorises its actor itself, so that no
+//! interface can forget to.
 
 mod accounts;
 mod activity;
@@ -89,23 +89,26 @@ use crate::{
     traffic::Traffic,
 };
 
+/// Why a use case failed.
 #[derive(Debug, thiserror::Error)]
 pub enum Refusal {
     #[error("{0}")]
     Forbidden(String),
-    /// Also what is there but not for this actor to see.
+    /// The thing does not exist, or this actor may not see it.
     #[error("there is no {0}")]
     NotFound(String),
     #[error("{0}")]
     Invalid(Problem),
-    /// One of several items, named.
+    /// An error about one of several items, with that item's name.
     #[error("{0}: {1}")]
     InItem(String, Box<Refusal>),
+    /// A version conflict: someone else has saved the item since the actor opened it.
     #[error("{author} saved another version in the meantime")]
     Overtaken { author: String, version: i64 },
+    /// What the actor read has changed since, so its fingerprint no longer matches.
     #[error("it has changed since it was read; read it again")]
     Stale,
-    /// Nothing was changed, since the actor has yet to accept these.
+    /// Nothing was changed, because the actor has yet to accept these concerns.
     #[error("this needs to be confirmed")]
     Unconfirmed(Concerns),
     #[error("there have been too many attempts; try again in {} minutes", .0.time_left().as_secs() / 60 + 1)]
@@ -117,7 +120,8 @@ pub enum Refusal {
 }
 
 impl Refusal {
-    /// A failure of the store is about no one item, and must stay recognisable so that its cause is not shown.
+    /// Labels the error with the item that it is about. Store errors and requests for confirmation are about no one
+    /// item, and stay as they are. A store error must stay recognisable so that its cause is not shown.
     fn in_item(self, subject: &str) -> Self {
         if matches!(self, Self::Store(_) | Self::Unconfirmed(_)) {
             self
@@ -144,6 +148,7 @@ impl From<StoreError> for Refusal {
 
 pub type Result<T> = std::result::Result<T, Refusal>;
 
+/// The entry point to every use case. Its methods are spread over this module's files by subject.
 pub struct Manager {
     pub store: Store,
     pub catalogs: Arc<Catalogs>,
@@ -155,17 +160,19 @@ pub struct Manager {
 }
 
 impl Manager {
+    /// Resolves the actor's rights in the named workspace. One that they may not enter is reported as not found.
     pub async fn enter(&self, actor: &Actor, workspace: &str) -> Result<WorkspaceActor> {
         let entered = actor.enter(&self.store, workspace).await?;
         entered.ok_or_else(|| Refusal::NotFound(format!("workspace {}", crate::model::problem::quote(workspace))))
     }
 
-    /// An actor's way to a workspace's rows, so the role is always named.
+    /// Returns access to the workspace's rows. It takes the minimum role, so that no use case can omit the check.
     fn tenant(&self, actor: &WorkspaceActor, least: Role) -> Result<Tenant> {
         actor.require(least)?;
         Ok(self.store.tenant(actor.workspace.id))
     }
 
+    /// Checks the actor's role, begins a transaction that holds the workspace's lock, and checks their rights again.
     async fn edit(&self, actor: &WorkspaceActor, least: Role) -> Result<Edit> {
         actor.require(least)?;
         let mut edit = self.store.edit(actor.workspace.id, &actor.actor.label).await?;
@@ -174,14 +181,16 @@ impl Manager {
     }
 }
 
-/// A request may have waited for the lock behind the very edit that took its rights away.
+/// Checks the actor's rights again under the lock, since a request may have waited behind the very edit that took them
+/// away.
 async fn require_unchanged(actor: &WorkspaceActor, edit: &mut Edit) -> Result<()> {
     let changed = || Refusal::Forbidden("your rights have just changed; go back and try again".to_owned());
     actor.is_unchanged(edit).await?.then_some(()).ok_or_else(changed)
 }
 
 impl WorkspaceActor {
-    /// Use cases call this. A page may too, to refuse before it draws a form that could not be saved.
+    /// Fails if the actor lacks this role, or the workspace is suspended and they are not the operator. Use cases call
+    /// this. A page may too, to fail before it draws a form that could not be saved.
     pub fn require(&self, least: Role) -> Result<()> {
         if self.workspace.hosting.suspended && !self.actor.operator {
             return Err(suspended());
@@ -193,12 +202,12 @@ impl WorkspaceActor {
     }
 }
 
-/// Stands for a value, to tell later whether it has changed.
+/// Returns a short hash of a value, to tell later whether it has changed.
 pub fn fingerprint(value: &impl serde::Serialize) -> String {
     crate::store::digest(serde_json::json!(value).to_string()).chars().take(22).collect()
 }
 
-/// `seen` is the fingerprint that the actor started from, if they say.
+/// Fails unless the current fingerprint equals `seen`, the one that the actor started from. `None` skips the check.
 pub fn require_as_seen(now: &str, seen: Option<&str>) -> Result<()> {
     if seen.is_none_or(|seen| seen == now) { Ok(()) } else { Err(Refusal::Stale) }
 }

@@ -1,4 +1,4 @@
-//! Items as a program knows them: by name, and changed only from a version that it has seen.
+//! Items as the API addresses them: by name, with a precondition on the version that the client has seen.
 
 use super::{
     Intent, Manager, OpenItem, Refusal, Result, Saved, Submission, fingerprint,
@@ -11,7 +11,7 @@ use crate::{
     store::ItemRecord,
 };
 
-/// The `tag_of` that an item must have for a change to go ahead, if any.
+/// The entity tag that an item must have for a change to go ahead. `None` accepts any.
 #[derive(Clone, Copy)]
 pub struct Precondition<'a>(pub Option<&'a str>);
 
@@ -20,6 +20,7 @@ impl Precondition<'_> {
         fingerprint(&(item.draft_id, item.published_id, &item.review, &item.folder))
     }
 
+    /// Checks the precondition, and returns the id of the item's newest version.
     pub fn newest_of(self, item: &ItemRecord) -> Result<i64> {
         require_as_seen(&Self::tag_of(item), self.0)?;
         item.latest_id().ok_or_else(no_such_item)
@@ -34,7 +35,7 @@ pub struct ItemChange {
 }
 
 impl Manager {
-    /// `None` also when it is beyond the actor's collections.
+    /// Finds an item by name. Returns `None` if there is none, or it is outside the actor's collections.
     pub async fn find_item(&self, actor: &WorkspaceActor, kind: Kind, name: &str) -> Result<Option<ItemRecord>> {
         let mut tenant = self.tenant(actor, Role::Editor)?;
         let Some(item) = (if names::is_name(name) { tenant.item_named(kind, name).await? } else { None }) else {
@@ -46,14 +47,14 @@ impl Manager {
         }
     }
 
-    /// A whole definition, so one with any SQL in it needs a developer.
+    /// Loads an item's whole definition. Reading one with any SQL in it needs the developer role.
     pub async fn read_item(&self, actor: &WorkspaceActor, item: &ItemRecord, version: Option<i64>) -> Result<OpenItem> {
         let open = self.open_item(actor, item.kind, item.id, version).await?;
         actor.require(open.definition.role_to_replace(None))?;
         Ok(open)
     }
 
-    /// `replaces` is `None` for a new item.
+    /// Creates or replaces an item. `replaces` is `None` for a new one.
     pub async fn put_item(
         &self,
         actor: &WorkspaceActor,

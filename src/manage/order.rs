@@ -1,4 +1,4 @@
-//! The order of a list.
+//! Changing the order in which items are listed.
 
 use std::collections::{HashMap, HashSet};
 
@@ -23,12 +23,12 @@ pub enum Move {
     Up,
     Down,
     Top,
-    /// Into the place of this other item. Those between shift by one.
+    /// Moves the item to the position of the item with this id. Those in between shift by one.
     To(i64),
 }
 
 impl Manager {
-    /// Up and down are among the items that `filter` shows. Returns the item's new place among them.
+    /// Moves an item relative to the items that `filter` shows. Returns its new index among them.
     pub async fn move_item(
         &self,
         actor: &WorkspaceActor,
@@ -66,13 +66,13 @@ impl Manager {
         Ok(place)
     }
 
-    /// The names that the actor reaches, in the order that clients get.
+    /// Returns the names of the items that the actor reaches, in the order that clients get.
     pub async fn order(&self, actor: &WorkspaceActor, kind: Kind) -> Result<Vec<String>> {
         let items = self.items_of(actor, kind, false).await?;
         Ok(items.iter().map(|seen| seen.item().name.clone()).collect())
     }
 
-    /// Gives these items this order, among the places that they hold.
+    /// Puts the named items in this order, using the positions that they already hold.
     pub async fn set_order(
         &self,
         actor: &WorkspaceActor,
@@ -98,7 +98,7 @@ impl Manager {
     }
 }
 
-/// Gives the items this order, among the places that they hold now. Says whether any moved.
+/// Puts the items in this order, using the positions that they already hold. Returns whether any moved.
 pub(super) async fn rearrange(edit: &mut Edit, kind: Kind, ordered: Vec<ItemRecord>) -> Result<bool> {
     let mut places: Vec<i64> = ordered.iter().map(|item| item.position).collect();
     places.sort_unstable();

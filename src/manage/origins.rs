@@ -1,4 +1,5 @@
-//! Which item each part of a file of another format updates. A name alone does not say: unrelated files share names.
+//! Decides which existing item each definition from a file other than a bundle updates. A name alone is not enough,
+//! because unrelated files share names.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -30,14 +31,18 @@ pub enum SameName {
     KeepBoth,
 }
 
+/// How an imported definition relates to the existing items.
 pub(super) enum Match {
+    /// The definition is new, and its name is free.
     None,
+    /// The definition updates this item.
     Own(Seen),
-    /// Its name is taken. The item that has it is given, unless it is hidden or another part updates it.
+    /// The definition is new, but its name is taken. Holds the item with that name, unless the actor cannot see it or
+    /// another definition updates it.
     Namesake(Option<Seen>),
 }
 
-/// The names that a workspace and an import have between them.
+/// The item names that the workspace or the import already uses.
 pub(super) struct Names {
     taken: HashSet<(Kind, String)>,
     /// The last number that each name was tried with.
@@ -45,6 +50,7 @@ pub(super) struct Names {
 }
 
 impl Names {
+    /// Reserves and returns the next free numbered form of `wanted`.
     pub fn numbered(&mut self, kind: Kind, wanted: &str) -> String {
         let number = self.numbers.entry((kind, wanted.to_owned())).or_insert(1);
         loop {
@@ -57,16 +63,18 @@ impl Names {
     }
 }
 
-/// Pairs parts with items, round by round, from the surest sign to the weakest.
+/// Pairs imported definitions with existing items in rounds, from the strongest evidence to the weakest.
 struct Pairing<'a> {
     found: &'a [Found],
-    /// An item leaves when it is paired.
+    /// The existing items. An entry becomes `None` once it is paired.
     items: Vec<Option<Seen>>,
+    /// The item that each definition in `found` has been paired with.
     paired: Vec<Option<Seen>>,
 }
 
 impl Pairing<'_> {
-    /// Where more items than parts have a key, nothing says which is meant, and none is taken.
+    /// Runs one round, which pairs definitions and items that share a key. Where more items than definitions have a
+    /// key, the match is ambiguous and none of them is paired.
     fn by<K: Hash + Eq>(&mut self, of_part: impl Fn(&Found) -> Vec<K>, of_item: impl Fn(&Seen) -> Vec<K>) {
         let mut groups = HashMap::<(Kind, K), (Vec<usize>, Vec<usize>)>::new();
         for (index, seen) in self.items.iter().enumerate().filter_map(|(index, seen)| Some((index, seen.as_ref()?))) {
@@ -93,7 +101,8 @@ fn origin_of(seen: &Seen) -> Option<String> {
 }
 
 impl Manager {
-    /// `reserved` has the names of the import's bundles, which go by name and come first.
+    /// Returns a match for each definition in `found`, and the names now in use. `reserved` holds the names of the
+    /// items in the import's bundles, which are matched by name and take precedence.
     pub(super) async fn match_up(
         &self,
         actor: &WorkspaceActor,
@@ -171,7 +180,8 @@ impl Manager {
         Ok((matches.collect(), names))
     }
 
-    /// What the items say whose origin stands twice, as when two rows of a sheet have one title.
+    /// Returns, by item id, the serialised body of each item whose origin is ambiguous, as when two rows of a sheet
+    /// have one title.
     async fn texts_of_twins(
         &self,
         actor: &WorkspaceActor,

@@ -15,7 +15,8 @@ fn no_such_link() -> Refusal {
     Refusal::NotFound("such link: it has been used or replaced, or has expired. Ask for a new one".to_owned())
 }
 
-/// Whoever knew the old password may have allowed an app, so those are cut off with the browser sessions.
+/// Sets an account's password. Whoever knew the old one may have authorised an app, so the account's consents end along
+/// with its browser sessions.
 async fn replace(mut accounts: AccountEdit, user: &User, hash: &Secret) -> Result<(AccountEdit, User)> {
     for workspace in accounts.workspaces_of(user.id).await? {
         let mut visit = accounts.visit(workspace).await?;
@@ -29,15 +30,17 @@ async fn replace(mut accounts: AccountEdit, user: &User, hash: &Secret) -> Resul
 }
 
 impl Manager {
+    /// Checks that a new password meets the rules, and hashes it.
     pub(super) async fn hash_new(&self, email: &str, new: Secret) -> Result<Secret> {
         password::check_new(&new)?;
         Ok(password::hash(self.store.keys(), email, new, crate::model::fair::Party::Strangers).await?)
     }
 
-    /// A password opens every account of the address that has it, so choosing one is a guess too, and counts as one.
+    /// Hashes a new password under a rate limit. A password opens every account of the address that has it, so choosing
+    /// one is also a guess, and counts as one.
     pub(super) async fn hash_chosen(&self, email: &str, new: Secret, from: IpAddr) -> Result<Secret> {
         password::check_new(&new)?;
-        // Apart from sign-ins, so that someone who is locked out can still use a reset link or an invitation.
+        // Count this apart from sign-ins, so that a locked-out person can still use a reset link or an invitation.
         self.count_attempt(&self.attempt_keys("choice ", email, from)).await?;
         self.hash_new(email, new).await
     }
@@ -48,7 +51,7 @@ impl Manager {
         Ok(replace(self.store.edit_accounts(&actor.label).await?, user, &hash).await?.0.commit().await?)
     }
 
-    /// Changes it for all the accounts that it opens. Returns who stays signed in.
+    /// Changes the password of every account that the current one opens. Returns the actor who stays signed in.
     pub async fn change_password(
         &self,
         actor: &Actor,
@@ -72,7 +75,7 @@ impl Manager {
         first.map(Actor::of_user).ok_or_else(wrong)
     }
 
-    /// The code of a one-time link, for any account.
+    /// Creates the code of a one-time reset link for any account. Only the operator may.
     pub async fn reset_code(&self, actor: &Actor, user: &User) -> Result<Secret> {
         require_operator(actor, "reset the password of an account that other workspaces may trust")?;
         let mut accounts = self.store.edit_accounts(&actor.label).await?;
@@ -82,7 +85,8 @@ impl Manager {
         Ok(code)
     }
 
-    /// An owner can open the link too, so it is only for an account that exists for this workspace alone.
+    /// Creates the code of a reset link for a member. The owner can open the link too, so unless they are the operator
+    /// it is only for an account that exists for this workspace alone.
     pub async fn member_reset_code(&self, actor: &WorkspaceActor, user: i64) -> Result<Secret> {
         let member = self.member(actor, user).await?;
         if !member.at_home {
@@ -105,12 +109,12 @@ impl Manager {
         self.store.reset_link(code).await?.ok_or_else(no_such_link)
     }
 
-    /// Returns who is then signed in.
+    /// Uses a reset link to set a new password. Returns the actor to sign in.
     pub async fn reset_password(&self, code: &str, new: Secret, from: IpAddr) -> Result<Actor> {
         let user = self.open_reset(code).await?;
         let hash = self.hash_chosen(&user.email, new, from).await?;
         let mut accounts = self.store.edit_accounts(&user.email).await?;
-        // Their locks come before the link's, as they do when an owner ends a link.
+        // Lock the workspaces before the link, in the same order as when an owner ends a link, to avoid a deadlock.
         for workspace in accounts.workspaces_of(user.id).await? {
             accounts = accounts.visit(workspace).await?.leave();
         }

@@ -1,4 +1,4 @@
-//! Seeing what a client gets: of a draft as oneself, or of the workspace as someone else.
+//! Previews of what a client gets: a draft as the actor, or the workspace as another caller.
 
 use std::time::{Duration, Instant};
 
@@ -16,20 +16,22 @@ use crate::{
     store::Action,
 };
 
+/// The result of previewing a draft.
 pub struct Trial {
     pub item: Item,
     pub rehearsal: Rehearsal,
     pub took: Duration,
 }
 
-/// What an owner asks to see of another caller's world.
+/// What an owner asks for when viewing the workspace as another caller.
 #[derive(Default)]
 pub struct Look<'a> {
-    /// A later page of one list.
+    /// The cursor of a later page, and the kind of list that it belongs to.
     pub cursor: Option<(Kind, &'a str)>,
     pub uri: Option<&'a str>,
 }
 
+/// What another caller gets: a page of each list, and the result of reading the requested URI.
 pub struct Sight {
     pub caller: Caller,
     pub lists: Vec<(Kind, std::result::Result<Page, Fault>)>,
@@ -37,7 +39,7 @@ pub struct Sight {
 }
 
 impl Manager {
-    /// Answers from a definition that is not stored, with the actor's own rights.
+    /// Previews a definition that is not stored, with the actor's own rights.
     pub async fn try_out(
         &self,
         actor: &WorkspaceActor,
@@ -45,7 +47,7 @@ impl Manager {
         samples: &Samples,
     ) -> Result<Trial> {
         let mut tenant = self.tenant(actor, definition.least_role())?;
-        // An editor may not have a source look at SQL, and a preview needs no suggestions.
+        // Drop the suggestion queries: an editor may not send SQL to a source, and a preview does not need them.
         if let Body::Prompt(prompt) = &mut definition.body {
             prompt.arguments.iter_mut().for_each(|argument| argument.suggest = None);
             definition.query.source = None;
@@ -62,7 +64,8 @@ impl Manager {
         Ok(actor.callers_within_reach(&self.store).await?)
     }
 
-    /// `identity` is the caller's id. Each look is in the audit log before anything is read.
+    /// Shows the workspace as the caller whose id is `identity` sees it. Each view is written to the audit log before
+    /// anything is read.
     pub async fn view_as(&self, actor: &WorkspaceActor, identity: &str, look: Look<'_>) -> Result<Sight> {
         let mut tenant = self.tenant(actor, Role::Owner)?;
         let caller =

@@ -1,4 +1,4 @@
-//! Writing a checked version into an edit. Every door's saves end here.
+//! Writing a validated version within an edit. Saves from every interface end here.
 
 use super::{Refusal, Result};
 use crate::{
@@ -16,12 +16,13 @@ use crate::{
     store::{Action, Edit, ItemRecord, NewVersion, Tenant, Version},
 };
 
+/// What the actor wants done with the version that they save.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Intent {
     Draft,
-    /// A draft whose SQL need not work yet.
+    /// Saves a draft whose SQL need not work yet.
     Unfinished,
-    /// Where the actor's work needs a review, this asks for one.
+    /// Publishes the version, or submits it for review if the actor's work needs one.
     Publish,
     /// Publishes what another person has submitted. A note is then the reviewer's comment.
     Approve,
@@ -37,7 +38,8 @@ pub(super) struct Put<'a> {
     pub version: &'a NewVersion,
     pub intent: Intent,
     pub note: Option<&'a str>,
-    /// Bringing what is published leaves a draft alone. Otherwise it means that the draft was edited back.
+    /// Decides what happens when the version equals the published one. If set, an existing draft is left alone.
+    /// Otherwise the draft counts as edited back, and is discarded.
     pub spares_draft: bool,
 }
 
@@ -81,7 +83,7 @@ impl Standing {
     /// Checks that the actor may change the item at all. What is beyond the actor's collections looks absent.
     pub fn authorise_touch(&self, actor: &WorkspaceActor) -> Result<()> {
         for version in self.draft.iter().chain(&self.published) {
-            // A version that cannot be read must not block its own mending, by someone who may do anything.
+            // An unreadable version must not block its own repair by a developer who reaches the whole workspace.
             let definition = version.outline().ok();
             if !actor.grant.reaches(definition.iter().flat_map(|definition| &definition.about.collections)) {
                 return Err(Refusal::NotFound("such item in your collections".to_owned()));
@@ -91,7 +93,8 @@ impl Standing {
         actor.require(Role::Editor)
     }
 
-    /// Publishing is measured against the published version too, so an editor cannot release a developer's draft SQL.
+    /// Checks that the actor may save `definition` over the item. To publish, it is compared with the published version
+    /// too, so that an editor cannot release a developer's draft SQL.
     pub fn authorise_put(&self, actor: &WorkspaceActor, definition: &Definition, publish: bool) -> Result<()> {
         self.authorise_touch(actor)?;
         for before in [self.latest()].into_iter().chain(publish.then_some(self.published.as_ref())) {
@@ -100,9 +103,10 @@ impl Standing {
         require_reach(actor, definition)
     }
 
+    /// Says whether `version` equals the draft, equals the published version, or is new.
     fn compare(&self, version: &NewVersion, publishes: bool) -> Text {
         let is_draft = self.draft.as_ref().is_some_and(|draft| draft.says(version));
-        // The same text is published anew when its source describes it otherwise.
+        // Unchanged text is published again if its source now describes its statements differently.
         let is_same = |old: &Version| old.says(version) && (!publishes || old.has_facts_of(version));
         match (is_draft, self.published.as_ref().is_some_and(is_same)) {
             (true, true) if !publishes => Text::AsDraft,
@@ -119,14 +123,14 @@ pub(super) fn require_reach(actor: &WorkspaceActor, definition: &Definition) -> 
     Ok(require(actor.grant.reaches(&definition.about.collections), "collections", message)?)
 }
 
-/// The state and the effect that an event leads to.
+/// Returns the state and the effect that an event leads to. Fails if the current state does not allow the event.
 pub(super) fn step(state: State, event: Event) -> Result<(State, Effect)> {
     let why =
         if event == Event::Discard { "this has never been published" } else { "this is no longer waiting for review" };
     Ok(state.after(event).ok_or_else(|| Problem::new("", why))?)
 }
 
-/// Puts the item in a state in which `newest` is the version that an editor opens.
+/// Sets the item's review status and version ids to match `state`. `newest` is the version that an editor opens.
 pub(super) fn enter(item: &mut ItemRecord, state: State, newest: Option<i64>, by: &str, comment: &str) {
     if state.stage() != item.state().stage() {
         item.review = match state.stage() {
@@ -143,7 +147,8 @@ pub(super) fn enter(item: &mut ItemRecord, state: State, newest: Option<i64>, by
     };
 }
 
-/// Every refusal comes before the first write, so an edit can go on after one.
+/// Saves, submits or publishes a version. Every check comes before the first write, so an edit can go on after one
+/// fails.
 pub(super) async fn put(
     edit: &mut Edit,
     actor: &WorkspaceActor,
@@ -215,7 +220,7 @@ pub(super) async fn put(
     Ok((item, effect))
 }
 
-/// The draft stays in the history.
+/// Discards an item's draft, which stays in the history.
 pub(super) async fn discard_draft(edit: &mut Edit, item: &mut ItemRecord) -> Result<Effect> {
     let (state, effect) = step(item.state(), Event::Discard)?;
     if effect == Effect::Reverted {
@@ -226,7 +231,7 @@ pub(super) async fn discard_draft(edit: &mut Edit, item: &mut ItemRecord) -> Res
     Ok(effect)
 }
 
-/// Apps see no folder, so a move needs no version and no review.
+/// Moves an item to a folder. Apps see no folders, so this needs no new version and no review.
 pub(super) async fn file(edit: &mut Edit, item: &mut ItemRecord, folder: Option<&str>) -> Result<Effect> {
     if item.folder.as_deref() == folder {
         return Ok(Effect::Unchanged);
@@ -239,7 +244,7 @@ pub(super) async fn file(edit: &mut Edit, item: &mut ItemRecord, folder: Option<
     Ok(Effect::Filed)
 }
 
-/// For an item whose published version takes the place of `before`.
+/// Tells the nodes and the search index that the item's published version has replaced `before`.
 pub(super) async fn announce_replacement(edit: &mut Edit, item: &ItemRecord, before: Option<&Version>) -> Result<()> {
     if let Some(Ok(before)) = before.map(Version::outline) {
         edit.change.note_item(&before);
@@ -261,7 +266,7 @@ pub(super) async fn announce(edit: &mut Edit, item: &ItemRecord) -> Result<()> {
     Ok(())
 }
 
-/// `wanted`, with a number if another item than `owner` has that name.
+/// Returns `wanted`, with a number added if an item other than `owner` has that name.
 pub(super) async fn free_name(tenant: &mut Tenant, kind: Kind, wanted: &str, owner: Option<i64>) -> Result<String> {
     let (mut name, mut number) = (wanted.to_owned(), 1);
     while tenant.item_named(kind, &name).await?.is_some_and(|holder| Some(holder.id) != owner) {
@@ -276,7 +281,8 @@ async fn check_name_is_free(edit: &mut Edit, kind: Kind, name: &str, owner: Opti
     Ok(require(free, "name", format!("another {kind} is named {name}"))?)
 }
 
-/// Comes after all of an edit's writes, so that two items can swap addresses in one import.
+/// Fails if an item other than `owner` has this address. An import calls it after all of its writes, so that two items
+/// can swap addresses.
 pub(super) async fn check_address_is_free(
     tenant: &mut Tenant,
     kind: Kind,

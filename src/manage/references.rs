@@ -1,4 +1,5 @@
-//! What items embed and include. A doubtful reference warns and never blocks: its target may come later.
+//! References by which items embed and include each other. A bad one warns and never blocks, as its target may come
+//! later.
 
 use std::collections::BTreeSet;
 
@@ -22,7 +23,7 @@ use crate::{
     store::ItemRecord,
 };
 
-/// The items that refer to one.
+/// The items that refer to a given item.
 #[derive(Default)]
 pub struct Users {
     pub seen: Vec<Seen>,
@@ -36,6 +37,7 @@ impl Users {
     }
 }
 
+/// Finds the published item that a reference points to.
 pub(super) fn target<'a>(catalog: &'a Catalog, target: &Target, grant: &'a Grant) -> Option<&'a Item> {
     match target {
         Target::Snippet(name) => {
@@ -45,12 +47,12 @@ pub(super) fn target<'a>(catalog: &'a Catalog, target: &Target, grant: &'a Grant
     }
 }
 
-/// The tag of the document that someone means who writes its title.
+/// Returns the snippet tag of the document whose title was written in place of its name, if there is one.
 pub(super) fn meant_snippet(catalog: &Catalog, written: &str, grant: &Grant) -> Option<String> {
     target(catalog, &Target::Snippet(names::from_title(written)), grant).map(|item| snippet_tag(item.name()))
 }
 
-/// What an item that has just come, or is about to, will fail on.
+/// Builds the warning that an item which was just saved, or is about to be, will fail because of `defect`.
 pub(super) fn warning(catalog: &Catalog, definition: &Definition, defect: &Defect, actor: &WorkspaceActor) -> String {
     let meant =
         if let Defect::Missing(written) = defect { meant_snippet(catalog, written, &actor.grant) } else { None };
@@ -78,7 +80,7 @@ fn warnings(diagnosis: &Diagnosis, item: &Item, actor: &WorkspaceActor) -> Vec<S
 }
 
 impl Manager {
-    /// The items that refer to this one. Drafts count too.
+    /// Returns the items that refer to this one, in a draft or a published version.
     pub async fn users_of(&self, actor: &WorkspaceActor, kind: Kind, id: i64) -> Result<Users> {
         actor.require(Role::Editor)?;
         if !kind.is_readable() {
@@ -106,7 +108,8 @@ impl Manager {
         Ok(users)
     }
 
-    /// For items that have just been published. The edit stands whether or not they can be worked out.
+    /// Returns warnings about the references and caller attributes of items that have just been published. The edit has
+    /// committed, so an error here only means fewer warnings.
     pub(super) async fn reference_warnings<'a>(
         &self,
         actor: &WorkspaceActor,
@@ -123,7 +126,7 @@ impl Manager {
         items.flat_map(|item| warnings(&diagnosis, item, actor)).chain(unknown).collect()
     }
 
-    /// A misspelt caller value looks like an attribute that nobody has.
+    /// Warns of caller attributes that the items use and nobody has, which is how a misspelt name shows.
     async fn unknown_attributes(&self, catalog: &Catalog, items: Vec<&Item>) -> Result<Vec<String>> {
         let workspace = &catalog.workspace;
         let mut unknown = BTreeSet::new();

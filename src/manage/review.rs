@@ -10,12 +10,12 @@ use crate::{
 const LONGEST_COMMENT: usize = 4000;
 
 impl WorkspaceActor {
-    /// Whether what this actor publishes waits for another person.
+    /// Returns whether what this actor publishes must wait for another person's approval.
     pub fn needs_review(&self) -> bool {
         self.workspace.settings.review && self.role < Role::Owner
     }
 
-    /// For a change to what apps get that has no draft, so that nobody could review it.
+    /// Fails if the actor's work needs review. This guards changes to what apps get that have no draft to review.
     pub(super) fn require_no_review(&self, deed: &str) -> Result<()> {
         if self.needs_review() {
             return Err(Refusal::Forbidden(format!("this workspace asks for review, so only an owner can {deed}")));
@@ -23,7 +23,8 @@ impl WorkspaceActor {
         Ok(())
     }
 
-    /// For what any editor may do in the browser, but a program only as an owner.
+    /// Fails for a token whose work needs review. This guards actions that any editor may take in the browser, but a
+    /// program only as an owner.
     pub(super) fn require_person_or_owner(&self) -> Result<()> {
         if self.needs_review() && self.actor.token.is_some() {
             return Err(Refusal::Forbidden(
@@ -38,7 +39,8 @@ impl WorkspaceActor {
     }
 }
 
-/// A source that only unsubmitted drafts read is still the editor's to change.
+/// Fails if the actor's work needs review and published or submitted items read the source. A source that only
+/// unsubmitted drafts read is still the editor's to change.
 pub(super) async fn check_source_change(tenant: &mut Tenant, actor: &WorkspaceActor, name: &str) -> Result<()> {
     if actor.needs_review() && tenant.is_source_served(name).await? {
         return actor.require_no_review("replace a source that published or submitted items read");
@@ -56,7 +58,7 @@ fn check_reviewer(actor: &WorkspaceActor, review: &Review) -> Result<()> {
     }
 }
 
-/// Nobody below an owner approves what may be their own words.
+/// Checks that the actor may approve the draft. Nobody below an owner approves what may be their own words.
 pub(super) async fn check_approver(
     tenant: &mut Tenant,
     actor: &WorkspaceActor,
@@ -82,7 +84,7 @@ fn checked(comment: &str) -> Result<&str> {
 }
 
 impl Manager {
-    /// Why the actor cannot approve the item's draft, if that is so.
+    /// Returns why the actor cannot approve the item's draft, or `None` if they can.
     pub async fn bar_to_approving(&self, actor: &WorkspaceActor, item: &ItemRecord) -> Result<Option<String>> {
         match check_approver(&mut self.tenant(actor, Role::Editor)?, actor, Some(item)).await {
             Err(Refusal::Forbidden(why)) => Ok(Some(why)),
@@ -90,7 +92,7 @@ impl Manager {
         }
     }
 
-    /// `draft` is the version that the reviewer read.
+    /// Approves and publishes a submitted draft. `draft` is the id of the version that the reviewer read.
     pub async fn approve(&self, actor: &WorkspaceActor, id: i64, draft: i64, comment: &str) -> Result<Saved> {
         let note = Some(checked(comment)?.to_owned());
         actor.require_person_or_owner()?;

@@ -1,4 +1,4 @@
-//! Changes that a list makes to any number of items, in one edit and without opening their editors.
+//! Bulk actions on the items of a list, made in one edit and without opening their editors.
 
 use std::collections::HashMap;
 
@@ -21,18 +21,21 @@ use crate::{
     store::{Action, Edit, ItemRecord, NewVersion, SourceRecord, Version},
 };
 
+/// An action to apply to each selected item.
 #[derive(Clone, Copy)]
 pub enum Revision<'a> {
     Publish,
-    /// `None` takes it out of its folder.
+    /// Moves the item to this folder. `None` takes it out of its folder.
     Folder(Option<&'a str>),
+    /// Adds the item to this collection.
     Join(&'a str),
+    /// Removes the item from this collection.
     Leave(&'a str),
     Trash(Timestamp),
     Untrash,
 }
 
-/// How a revision went for each item. One that is refused holds up no other.
+/// The outcome of a bulk action for each item. An item that fails holds up no other.
 #[derive(Default)]
 pub struct Tally {
     pub done: Vec<(ItemRecord, Effect)>,
@@ -41,7 +44,8 @@ pub struct Tally {
 }
 
 impl Tally {
-    /// A failure of the store is about no one item.
+    /// Returns one item's value, or records its error. A store error is about no one item, so it fails the whole
+    /// action.
     fn sort<T>(&mut self, label: &str, result: Result<T>) -> Result<Option<T>> {
         match result {
             Ok(value) => return Ok(Some(value)),
@@ -54,7 +58,7 @@ impl Tally {
         Ok(None)
     }
 
-    /// For a revision of one item.
+    /// Converts the outcome of an action on a single item into that item's result.
     pub fn only(mut self) -> Result<Saved> {
         let (item, effect) = self.done.pop().ok_or_else(|| self.refusals.pop().unwrap_or_else(no_such_item))?;
         Ok(Saved { item, effect, warnings: self.warnings })
@@ -62,7 +66,8 @@ impl Tally {
 }
 
 impl Manager {
-    /// Each item comes with the version that the actor saw, if they say. Only publishing and the trash depend on that.
+    /// Applies an action to each item. An item's id may come with the version that the actor saw, which is checked only
+    /// when publishing or moving to the trash.
     pub async fn revise(
         &self,
         actor: &WorkspaceActor,
@@ -152,7 +157,7 @@ async fn revise(
     Ok((item, effect))
 }
 
-/// The version with the item in the collection or out of it. `None` where it is so already.
+/// Returns a copy of the version that is in the collection or out of it, or `None` if no change is needed.
 fn regrouped(
     actor: &WorkspaceActor,
     version: Option<&Version>,
@@ -171,8 +176,8 @@ fn regrouped(
     Ok(Some(version.remade(outline, &version.facts()?, version.address.clone())?))
 }
 
-/// Changes who gets the published version and the draft alike, and leaves the draft where it stands in review.
-/// For an actor whose work is reviewed, only the draft changes.
+/// Adds an item to a collection or removes it, in both the published version and the draft, and keeps the draft's
+/// review status. For an actor whose work is reviewed, only the draft changes.
 async fn regroup(
     edit: &mut Edit,
     actor: &WorkspaceActor,

@@ -9,7 +9,8 @@ use crate::{
     store::{Claimant, Secret},
 };
 
-/// How many addresses it takes to lock a person out, and how many people one address can try.
+/// The limits per email and per IP address are this many times the limit per pair. So it takes this many IP addresses
+/// to lock a person out, and one IP address can try this many people.
 const SPREAD: u32 = 10;
 
 /// Where a password was typed.
@@ -20,7 +21,8 @@ pub struct Origin<'a> {
 }
 
 impl Manager {
-    /// What a guess counts against: the email at this network address, the email, and the network address.
+    /// Returns the rate-limit keys of a password guess, each with its limit: the email at this IP address, the email,
+    /// and the IP address.
     pub(super) fn attempt_keys(&self, kind: &str, email: &str, from: IpAddr) -> [(String, u32); 3] {
         let (most, wider) = (self.limits.sign_in_attempts, self.limits.sign_in_attempts.saturating_mul(SPREAD));
         [
@@ -34,7 +36,7 @@ impl Manager {
         self.store.count_attempt(keys).await?.map_or(Ok(()), |until| Err(Refusal::Throttled(until)))
     }
 
-    /// Does the same work, and is throttled the same, whether or not the address has an account.
+    /// Checks a password. It does the same work, with the same throttling, whether or not the email has an account.
     pub async fn sign_in(&self, email: &str, given: Secret, from: Origin<'_>) -> Result<Option<Actor>> {
         let email = names::email(email).unwrap_or_default();
         let (mut keys, mut known) = (self.attempt_keys("", &email, from.address).to_vec(), None);

@@ -1,4 +1,4 @@
-//! Signing in through the provider, and asking it later whether it still stands for a person.
+//! Single sign-on: signing in through the identity provider, and asking it later whether a person still has access.
 
 use std::sync::Arc;
 
@@ -9,12 +9,13 @@ use crate::{
     store::{AccountEdit, Action, Claimant, Store, StoreError, User},
 };
 
-/// How long apps go on without a word from the provider.
+/// A member's apps keep working for this many days without a confirmation from the provider.
 const UNCONFIRMED_DAYS: i64 = 7;
 
 impl Manager {
-    /// For an address that the provider has verified. It gets an account of the installation, which no invitation can
-    /// have prepared, if anything here awaits it.
+    /// Signs in a person whose email address the provider has verified. If they are new, and an invitation or a
+    /// workspace's mail domain admits them, they get an installation-wide account, which no invitation can have created
+    /// beforehand.
     pub async fn sign_in_vouched(&self, person: &Vouched) -> Result<Actor> {
         let Vouched { email, issuer, subject, organisation, refresh_token } = person;
         let domain = names::mail_domain(email);
@@ -47,7 +48,7 @@ impl Manager {
         for workspace in welcoming.into_iter().filter(|workspace| !workspace.hosting.suspended) {
             let mut visit = accounts.visit(workspace.id).await?;
             let (edit, role) = (&mut visit.edit, workspace.hosting.joining_role);
-            // An invitation says more exactly what its person is to reach.
+            // An invitation takes precedence over the mail domain, since it says more exactly what the person reaches.
             let is_awaited = edit.invitations().await?.iter().any(|invitation| invitation.email == *email);
             if edit.note_domain_join(email).await? && !is_awaited && edit.member_at(email).await?.is_none() {
                 edit.set_membership(user.id, role, &Grant::default()).await?;
@@ -59,17 +60,18 @@ impl Manager {
         Ok(Actor::vouched_for(user))
     }
 
-    /// Asks the provider where it allows that, and else goes by its last word.
+    /// Returns whether the provider still confirms the user. It is asked if it allows that, and otherwise its last
+    /// confirmation counts.
     pub(super) async fn is_still_vouched_for(&self, user: i64, provider: Option<&Arc<SingleSignOn>>) -> Result<bool> {
         if let Some(provider) = provider {
-            // In a task of its own, or an app that hangs up could lose the provider's next token.
+            // Use a separate task, or an app that hangs up could make us lose the provider's next refresh token.
             tokio::spawn(ask_about(self.store.clone(), provider.clone(), user)).await.map_err(StoreError::from)??;
         }
         Ok(!self.store.last_confirmed(user).await?.plus_days(UNCONFIRMED_DAYS).has_passed())
     }
 }
 
-/// The provider knows the same person under a new address.
+/// Changes an account's email address, when the provider knows the same person under a new one.
 async fn move_account(mut accounts: AccountEdit, user: &User, email: &str) -> Result<(AccountEdit, User)> {
     let change = format!("the address of {} to {email}", user.email);
     for workspace in accounts.workspaces_of(user.id).await? {
@@ -89,6 +91,7 @@ async fn move_account(mut accounts: AccountEdit, user: &User, email: &str) -> Re
     Ok((accounts, moved))
 }
 
+/// Asks the provider about a user. If it rejects them, the consents that they gave through single sign-on are revoked.
 async fn ask_about(store: Store, provider: Arc<SingleSignOn>, user: i64) -> Result<()> {
     let Some(token) = store.borrow_provider_token(user, &provider.provider.issuer).await? else { return Ok(()) };
     match provider.standing(token).await {

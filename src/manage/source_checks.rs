@@ -32,15 +32,16 @@ use crate::{
     store::{self, SourceRecord},
 };
 
-/// Each workspace has at most one of these.
+/// A node runs at most this many background checks at once, and at most one for each workspace.
 const CHECKS_AT_ONCE: usize = 4;
 const LOOK_EVERY: Duration = Duration::from_secs(1);
-/// However often its calls fail, a source is left alone for this long after a check that they set off.
+/// After a check that failed calls set off, further failures set off no other check of that source for this long.
 const REST: Duration = Duration::from_secs(10);
-/// A source with a broken item is checked this many times as often, so that the mark clears soon after the repair.
+/// A source with a broken item is checked this many times as often, so that the finding clears soon after the repair.
 const EAGERNESS: u32 = 30;
 /// A check in the background that takes longer leaves the earlier findings as they are.
 const LONGEST_CHECK: Duration = Duration::from_secs(120);
+/// A page waits this long for a check before leaving it to the background.
 const PAGE_WAITS: Duration = Duration::from_secs(3);
 
 /// One source, and the catalog whose items are tried on it.
@@ -60,7 +61,7 @@ fn needs_caller(statement: &Statement) -> bool {
 }
 
 impl Check<'_> {
-    /// Whether the statement gives any row. Its parameters are NULL.
+    /// Returns whether the statement gives any row when its parameters are NULL.
     async fn finds_any(&self, statement: &Statement, signature: &Signature) -> std::result::Result<bool, SourceError> {
         let limits = &self.manager.limits;
         let budget = Budget { rows: 0, bytes: limits.max_query_bytes, time: limits.time(None) };
@@ -68,6 +69,7 @@ impl Check<'_> {
         Ok(self.manager.sources.run(&self.target, job).await?.truncated)
     }
 
+    /// Checks that the source still accepts the item's statements, and that their columns still fit.
     async fn statements(&self, item: &Item) -> std::result::Result<(), Defect> {
         if item.definition.writes() && !self.source.writable {
             return Err(Defect::Rejected("the source does not let tools change its rows".to_owned()));
@@ -96,6 +98,7 @@ impl Check<'_> {
         Ok(())
     }
 
+    /// Checks that a template's listing runs and, with `checks_keys`, that every row has a key of its own.
     async fn listing(&self, item: &Item, checks_keys: bool) -> std::result::Result<(), Defect> {
         let Some((template, listing)) = item.as_readable().and_then(|plan| plan.template().zip(plan.listing.as_ref()))
         else {
@@ -104,7 +107,7 @@ impl Check<'_> {
         if needs_caller(&listing.statement) {
             return Ok(());
         }
-        // A row-level policy may read a value that only real callers have.
+        // Ignore a missing parameter: a row-level policy may read a value that only real callers have.
         if let Err(why) = self.asking.first_rows(item, 1).await
             && !why.contains("unrecognized configuration parameter")
         {
@@ -121,7 +124,8 @@ impl Check<'_> {
         if has_bad_keys { Err(Defect::BadKeys) } else { Ok(()) }
     }
 
-    /// Says no where the rows depend on who asks, since the check is no real caller.
+    /// Returns whether the row at `uri` no longer exists. It is false where the rows depend on the caller, since the
+    /// check is no real caller.
     async fn is_row_gone(&self, template: &Item, uri: &str) -> bool {
         let query = template.as_readable().and_then(|plan| plan.query());
         if query.is_none_or(|query| needs_caller(&query.statement)) {
@@ -134,7 +138,8 @@ impl Check<'_> {
 }
 
 impl Manager {
-    /// `checks_keys` reads every listed row. That is for uploads, and too much to ask of a database again and again.
+    /// Checks every published item that reads the source, and the prompts that attach its rows. `checks_keys` reads
+    /// every listed row, which suits an upload but is too much to ask of a database again and again.
     pub(super) async fn check_readers(
         &self,
         catalog: &Arc<Catalog>,
@@ -175,7 +180,8 @@ impl Manager {
         findings
     }
 
-    /// An upload changes only when it is replaced, so one that works is not checked again.
+    /// Returns when the source's next check is due. An upload changes only when it is replaced, so one that works is
+    /// not checked again.
     pub(super) fn next_check(&self, source: &SourceRecord, findings: &[Finding]) -> Timestamp {
         let seconds = match (findings.is_empty(), &source.upload) {
             (true, Some(_)) => return store::NEVER,
@@ -200,7 +206,7 @@ impl Manager {
         tenant.record_check(claim, &findings, self.next_check(&source, &findings)).await
     }
 
-    /// For a page that shows the result. A slow source is left to the background.
+    /// Checks a database source now, for a page that shows the result. A slow source is left to the background.
     pub async fn check_now(&self, actor: &WorkspaceActor, source: &SourceView) -> Result<()> {
         let workspace = actor.workspace.id;
         if source.upload.is_none() {
@@ -212,7 +218,7 @@ impl Manager {
         Ok(())
     }
 
-    /// Runs for as long as it is polled.
+    /// Runs the background checks of sources that are due or whose calls have failed. It never returns.
     pub async fn keep_checking(self: Arc<Self>) {
         let (mut running, mut busy, mut resting) = (JoinSet::new(), HashMap::new(), HashMap::new());
         loop {
@@ -223,7 +229,7 @@ impl Manager {
             resting.retain(|_, since: &mut Instant| since.elapsed() < REST);
             let suspects = self.answerer.suspects.all().into_iter().filter(|suspect| !resting.contains_key(suspect));
             let suspects = Vec::from_iter(suspects.map(|suspect| (suspect, false)));
-            // The feed reports a store that is out of reach.
+            // Ignore an error from the store below: the feed already reports a store that is out of reach.
             let latest = Timestamp::now().plus_seconds(self.limits.check_seconds.into());
             let due =
                 self.store.due_checks(latest, 100).await.unwrap_or_default().into_iter().map(|source| (source, true));

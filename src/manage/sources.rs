@@ -39,7 +39,7 @@ pub struct SourceView {
     pub engine: Engine,
     pub writable: bool,
     pub upload: Option<Upload>,
-    /// Changes when the address or the file does.
+    /// An entity tag that changes when the address or the file does.
     pub tag: String,
     pub(super) target: Target,
 }
@@ -53,22 +53,24 @@ impl SourceView {
 pub struct NewSource<'a> {
     pub name: &'a str,
     pub url: Secret,
-    /// Who signed the server's certificate, as PEM.
+    /// The certificate authority that signed the server's certificate, as PEM.
     pub authority: Option<&'a str>,
-    /// `None` leaves it as it is, and a new source read-only.
+    /// Whether tools may write. `None` keeps the current setting, and makes a new source read-only.
     pub writable: Option<bool>,
-    /// It takes the place of the source of its name, as when a password has changed.
+    /// Whether this replaces the source of the same name, as when a password has changed.
     pub replaces: bool,
-    /// The `tag` of the source that the actor means to replace, if they say.
+    /// The `tag` of the source that the actor means to replace. `None` skips that check.
     pub seen: Option<&'a str>,
 }
 
+/// What connecting to a source showed: its tables, and warnings about its security.
 pub struct Health {
     pub tables: Vec<Table>,
     pub warnings: Vec<String>,
 }
 
-/// Editors work with uploads alone. An upload is in no collection, so they must reach the whole workspace.
+/// Checks that the actor may work with sources. Editors work only with uploads, and since an upload is in no
+/// collection, they must reach the whole workspace.
 pub(super) fn require_data_rights(actor: &WorkspaceActor) -> Result<()> {
     actor.require(Role::Editor)?;
     if actor.role < Role::Developer { require_whole_workspace(actor) } else { Ok(()) }
@@ -80,7 +82,7 @@ impl WorkspaceActor {
     }
 }
 
-/// For items whose SQL Lectern writes, on an upload.
+/// Returns the actor with at least the developer role. This is for items on an upload whose SQL Lectern writes.
 pub(super) fn as_developer(actor: &WorkspaceActor) -> WorkspaceActor {
     let mut raised = actor.clone();
     raised.role = actor.role.max(Role::Developer);
@@ -88,13 +90,13 @@ pub(super) fn as_developer(actor: &WorkspaceActor) -> WorkspaceActor {
 }
 
 impl Manager {
-    /// Keyed, since an address holds a password.
+    /// Returns the source's entity tag. The hash is keyed, because an address holds a password.
     fn tag_of(&self, source: &SourceRecord) -> String {
         let file = source.upload.as_ref().map(|upload| &upload.file);
         fingerprint(&self.store.keys().derive(&format!("source {} {file:?}", source.location.expose())))
     }
 
-    /// Returns whether the source is to be writable.
+    /// Checks that `new` may be added, or may replace the source of its name. Returns whether it is to be writable.
     async fn check_place(&self, tenant: &mut Tenant, new: &NewSource<'_>, engine: Engine) -> Result<bool> {
         let name = new.name;
         match tenant.source(name).await? {
@@ -111,7 +113,7 @@ impl Manager {
         }
     }
 
-    /// `findings` are those of the items that read it, from now on.
+    /// Stores a source, replaces the findings of the items that read it, and schedules its next check.
     pub(super) async fn put_source(&self, edit: &mut Edit, source: &SourceRecord, findings: &[Finding]) -> Result<()> {
         edit.put_source(source).await?;
         Ok(edit.set_findings(&source.name, findings, self.next_check(source, findings)).await?)
@@ -172,6 +174,7 @@ impl Manager {
         Ok(concerns.warnings())
     }
 
+    /// Resolves the address and connects to it. Returns the record to store, and what the connection showed.
     pub(super) async fn probe(&self, actor: &WorkspaceActor, new: &NewSource<'_>) -> Result<(SourceRecord, Health)> {
         actor.require(Role::Developer)?;
         let origin = Origin { operator: actor.actor.operator, authority: new.authority };
@@ -189,7 +192,8 @@ impl Manager {
         Ok((record, health.map_err(|error| Problem::new("url", error.to_string()))?))
     }
 
-    /// A superuser beside the store is refused if `strict`, and otherwise warned of: the operator has the store anyway.
+    /// Connects to a source and collects its tables and warnings. A superuser of the server that holds the store is an
+    /// error if `strict`, and otherwise a warning, since the operator has access to the store anyway.
     async fn health(&self, target: &Target, strict: bool) -> std::result::Result<Health, SourceError> {
         let Standing { privileged, link, cluster, unguarded } = self.sources.standing(target).await?;
         let is_beside_store = cluster.is_some() && cluster == self.store.cluster().await;
@@ -248,7 +252,7 @@ impl Manager {
         found.ok_or_else(|| Refusal::NotFound(format!("source {}", quote(name))))
     }
 
-    /// The source's tables, or why it cannot be read.
+    /// Returns the source's tables, or why it cannot be read.
     pub async fn source_tables(&self, source: &SourceView) -> std::result::Result<Vec<Table>, String> {
         self.sources.tables(&source.target).await.map_err(|error| error.to_string())
     }
@@ -257,7 +261,7 @@ impl Manager {
         self.health(&source.target, false).await.map_err(|error| error.to_string())
     }
 
-    /// The items that read the source, drafts included.
+    /// Returns the items that read the source, drafts included.
     pub async fn readers_of(&self, actor: &WorkspaceActor, source: &SourceView) -> Result<Vec<Seen>> {
         let ids: HashSet<i64> = self
             .tenant(actor, Role::Editor)?
@@ -269,8 +273,8 @@ impl Manager {
         Ok(self.all_items(actor).await?.into_iter().filter(|seen| ids.contains(&seen.item().id)).collect())
     }
 
-    /// Moves these of them to the trash, so that an editor can take back what they have exposed. Returns those that are
-    /// left, and warnings.
+    /// Moves the items in `ids` that read the source to the trash, so that an editor can take back what they have
+    /// exposed. Returns the items that still read it, and warnings.
     pub async fn withdraw(
         &self,
         actor: &WorkspaceActor,

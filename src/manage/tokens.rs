@@ -1,3 +1,5 @@
+//! Creating, listing and revoking the tokens of workspaces and of the operator.
+
 use std::collections::HashMap;
 
 use super::{Manager, Refusal, Result, require_operator};
@@ -14,7 +16,7 @@ use crate::{
     store::{Action, Edit, NewToken, Secret, TokenRecord, Used, random_text},
 };
 
-/// Lets secret scanners know a token when they see one.
+/// Every token starts with this, so that secret scanners can recognise it.
 pub(super) const PREFIX: &str = "lct_";
 const GRANT_BYTES: usize = 8 * 1024;
 
@@ -43,14 +45,15 @@ async fn revoke(edit: &mut Edit, token: &TokenRecord) -> Result<()> {
     Ok(edit.audit(Action::Revoked, &subject).await?)
 }
 
-/// The tokens that a person has made and so has seen, for when they stop being an owner.
+/// What to do with the tokens that a person made, and so has seen, when they stop being an owner. It also collects what
+/// the change affected.
 #[derive(Default)]
 pub struct OwnersTokens {
-    /// Leaves them working.
+    /// Whether the tokens keep working instead of being revoked.
     pub keep: bool,
-    /// Filled in with those that were found.
+    /// The change fills this with the names of the tokens that it found.
     pub names: Vec<String>,
-    /// Filled in with the people whose invitation or reset link the change has ended.
+    /// The change fills this with the people whose invitation or reset link it has ended.
     pub links: Vec<String>,
 }
 
@@ -59,7 +62,8 @@ impl OwnersTokens {
         Self { keep, ..Self::default() }
     }
 
-    /// `within` is what the person still reaches as an owner.
+    /// Records the tokens that `maker` made, and revokes them unless `keep` is set. `within` is the grant that the
+    /// person still has as an owner, and tokens that it covers are left alone.
     pub(super) async fn settle(&mut self, edit: &mut Edit, maker: &str, within: Option<&Grant>) -> Result<()> {
         let mut tokens = edit.tokens().await?;
         tokens.retain(|token| token.maker == maker && within.is_none_or(|grant| !grant.covers(&token.grant)));
@@ -86,14 +90,14 @@ impl OwnersTokens {
 }
 
 impl Manager {
-    /// The token is returned once. Only its hash is kept.
+    /// Creates a token. It is returned only this once, since only its hash is stored.
     pub async fn create_token(&self, actor: &WorkspaceActor, new: &NewToken<'_>) -> Result<Secret> {
         let token = new_token();
         self.add_token(actor, &token, new).await?;
         Ok(token)
     }
 
-    /// A token that follows from the secret key, so that a demo can print the same one at each start.
+    /// Returns a token derived from the secret key, so that a demo can print the same one at each start.
     pub async fn repeatable_token(&self, actor: &WorkspaceActor, name: &str) -> Result<Secret> {
         require_operator(&actor.actor, "make a repeatable token")?;
         let derived = self.store.keys().derive(&format!("token {} {name}", actor.workspace.id.0));
@@ -123,7 +127,7 @@ impl Manager {
         Ok(edit.commit().await?)
     }
 
-    /// `None` for a token that is unknown or has expired.
+    /// Looks up a token and records its use. Returns `None` if it is unknown or has expired.
     pub async fn token(&self, token: &str) -> Result<Option<TokenRecord>> {
         let found =
             self.store.token(token).await?.filter(|token| !token.expires_at().is_some_and(Timestamp::has_passed));
@@ -139,7 +143,8 @@ impl Manager {
         Ok(tokens)
     }
 
-    /// When an app of the actor's own last came: one that they signed in to, or one with a token that they made.
+    /// Returns the time of the last request from one of the actor's own apps: one that they signed in to, or one with a
+    /// token that they made.
     pub async fn own_last_request(&self, actor: &WorkspaceActor) -> Result<Option<Timestamp>> {
         let mut tenant = self.tenant(actor, Role::Member)?;
         let consents = tenant
@@ -152,7 +157,7 @@ impl Manager {
         Ok(tenant.last_uses(own).await?.into_values().max())
     }
 
-    /// When a request last came from each of these callers, and from anyone.
+    /// Returns the time of the last request with each of these tokens, and of the last from anyone.
     pub async fn last_seen(&self, actor: &WorkspaceActor, tokens: &[TokenRecord]) -> Result<HashMap<Used, Timestamp>> {
         let callers = tokens.iter().map(|token| Used::Caller(Identity::Token(token.id)));
         Ok(self.tenant(actor, Role::Member)?.last_uses(callers.chain([Used::Workspace])).await?)

@@ -12,12 +12,12 @@ use crate::{
     store::{Action, Edit, ItemRecord, Version},
 };
 
-/// Whether apps gained or lost something.
+/// Returns the effect of moving the item to or from the trash, which apps notice only if it is published.
 fn effect_on(item: &ItemRecord) -> Effect {
     if item.published_id.is_some() { Effect::Published } else { Effect::Filed }
 }
 
-/// Items that go together get one `moment`, by which Undo finds them.
+/// Moves an item to the trash. Items that are trashed together share one `moment`, by which Undo finds them.
 pub(super) async fn trash(
     edit: &mut Edit,
     actor: &WorkspaceActor,
@@ -80,7 +80,8 @@ pub(super) async fn untrash(
     Ok((item, effect))
 }
 
-/// The id of a version that says the same under another name. An address that followed from the name follows it again.
+/// Adds a copy of the version under another name, and returns its id. An address that was derived from the old name is
+/// derived from the new one.
 async fn renamed(edit: &mut Edit, item: &ItemRecord, version: Option<&Version>, name: &str) -> Result<Option<i64>> {
     let Some(version) = version else { return Ok(None) };
     let (mut outline, mut address) = (version.outline()?, version.address.clone());

@@ -33,7 +33,7 @@ const SQLITE_FILE: &[u8] = b"SQLite format 3\0";
 /// A workbook is compressed, so its rows may take this many times the limit on an upload.
 const GROWTH: usize = 5;
 
-/// Writes an uploaded file's tables to `path`.
+/// The task, run in a child process, that writes an uploaded file's tables to a SQLite database at `path`.
 #[derive(Serialize, Deserialize)]
 pub struct Tabulation {
     name: String,
@@ -73,25 +73,25 @@ pub struct FileUpload<'a> {
     pub choices: Choices,
 }
 
-/// An upload that has been read and not yet kept.
+/// An upload that has been parsed and checked, but not yet saved.
 pub struct Examined {
     pub report: Report,
     pub tables: Vec<Table>,
-    /// The edition that it would replace.
+    /// The earlier upload that this one would replace.
     pub replaces: Option<Upload>,
     /// What replacing would break or change.
     pub concerns: Concerns,
     pub lost_columns: Vec<LostColumn>,
-    /// As they were applied, with what was remembered.
+    /// The choices that were applied, including those remembered from the earlier upload.
     pub choices: Choices,
     findings: Vec<Finding>,
     database: TempPath,
 }
 
-/// A column of the last edition that no heading of the new one matches by itself.
+/// A column of the previous upload that no heading of the new file matches automatically.
 pub struct LostColumn {
     pub key: String,
-    /// The headings that it may have now.
+    /// The headings in the new file that it may have been renamed to.
     pub candidates: Vec<String>,
 }
 
@@ -113,14 +113,15 @@ fn lost_columns(before: &[Table], report: &Report, choices: &Choices) -> Vec<Los
     lost
 }
 
-/// Whether each table has a heading that the last edition had, as it does when its heading row has not moved.
+/// Returns whether each table has a heading that the previous upload had, which suggests that its heading row has not
+/// moved.
 fn has_known_headings(report: &Report, choices: &Choices) -> bool {
     let is_known =
         |column: &SheetColumn| !column.heading.is_empty() && choices.earlier.headings.contains_key(&column.key);
     report.tables.iter().all(|table| table.columns.iter().any(is_known))
 }
 
-/// The source that an upload of this name replaces.
+/// Returns the source that an upload of this name replaces. Fails if that source is not an upload.
 async fn replaced(tenant: &mut Tenant, name: &str) -> Result<Option<SourceRecord>> {
     let old = tenant.source(name).await?;
     let is_free = old.as_ref().is_none_or(|old| old.upload.is_some());
@@ -133,7 +134,8 @@ fn unwritable(error: io::Error) -> Refusal {
     Problem::new("file", "the server cannot write to its data directory; its log says why").into()
 }
 
-/// A key that was a number and is now text, say, is no longer found by the items that expect a number.
+/// Warns of columns that changed to or from text. A key that was a number and is now text, say, is no longer found by
+/// the items that expect a number.
 fn changed_types(before: &[Table], after: &[Table]) -> Vec<String> {
     let mut warnings = Vec::new();
     for (old, new) in before.iter().filter_map(|old| Some((old, after.iter().find(|new| new.name == old.name)?))) {
@@ -155,7 +157,7 @@ impl Manager {
         self.tenant(actor, Role::Editor)
     }
 
-    /// Keeps a file while its preview is looked at, where any node can find it. Returns its id.
+    /// Stages a file in the store, so that any node can find it after the preview. Returns its id.
     pub async fn hold_file(&self, actor: &WorkspaceActor, bytes: &[u8]) -> Result<String> {
         Ok(self.check_upload(actor, bytes)?.add_file(bytes).await?)
     }
@@ -169,7 +171,7 @@ impl Manager {
         Ok(traffic::counted(bytes.ok_or_else(gone)?, room))
     }
 
-    /// What holds from the last upload of this name.
+    /// Returns the choices that carry over from the last upload of this name.
     pub async fn earlier_choices(&self, actor: &WorkspaceActor, name: &str) -> Result<Choices> {
         let upload = self
             .list_sources(actor)
@@ -193,7 +195,8 @@ impl Manager {
         Ok((report.map_err(|why| Problem::new("file", why))?, database))
     }
 
-    /// How the last edition was read holds for as long as the file has one of its headings.
+    /// Parses an upload. The previous upload's heading rows and its date and decimal formats apply only while the file
+    /// still has one of its headings.
     async fn read_edition(&self, party: Party, upload: &FileUpload<'_>) -> Result<(Choices, Report, TempPath)> {
         let choices = upload.choices.clone();
         if choices.header_rows.is_empty() && !choices.earlier.header_rows.is_empty() {
@@ -214,12 +217,13 @@ impl Manager {
         Ok((choices, report, database))
     }
 
+    /// Parses an upload and works out what saving it would break, without saving anything.
     pub async fn examine(&self, actor: &WorkspaceActor, upload: &FileUpload<'_>) -> Result<Examined> {
         let mut tenant = self.check_upload(actor, upload.bytes)?;
         names::check_name("name", upload.source)?;
         let old = replaced(&mut tenant, upload.source).await?;
         match check_source_change(&mut tenant, actor, upload.source).await {
-            // The form stays, so that the file can have another name.
+            // Report this on the name field, so that the form stays and the person can choose another name.
             Err(Refusal::Forbidden(why)) if actor.actor.token.is_none() => require(false, "name", why)?,
             other => other?,
         }
@@ -247,6 +251,7 @@ impl Manager {
         Ok(Examined { report, tables, replaces, concerns, lost_columns: lost, choices, findings, database })
     }
 
+    /// Saves an examined upload as a source. Fails if the source of that name has changed since it was examined.
     pub async fn keep_upload(
         &self,
         actor: &WorkspaceActor,

@@ -1,3 +1,5 @@
+//! Creating, listing, configuring and deleting workspaces.
+
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -22,7 +24,7 @@ pub struct NewWorkspace {
     pub library_tools: bool,
 }
 
-/// Only what is given changes.
+/// A partial update of a workspace. Fields that are `None` stay as they are.
 #[derive(Default)]
 pub struct WorkspacePatch {
     pub title: Option<String>,
@@ -36,7 +38,7 @@ pub(super) fn name_is_taken(name: &str) -> Refusal {
     Problem::new("name", format!("the name {name} is or was in use, and a workspace's name is never used again")).into()
 }
 
-/// All that a `WorkspacePatch` can change.
+/// The current values of everything that a `WorkspacePatch` can change.
 #[derive(Serialize, Deserialize)]
 pub struct Editable {
     pub title: String,
@@ -65,7 +67,7 @@ impl Workspace {
         Editable { title: self.title.clone(), anonymous: self.anonymous, settings: self.settings.clone() }
     }
 
-    /// Of what a `WorkspacePatch` can change.
+    /// Returns a fingerprint of everything that a `WorkspacePatch` can change.
     pub fn fingerprint(&self) -> String {
         fingerprint(&(&self.title, self.anonymous, &self.settings))
     }
@@ -112,7 +114,7 @@ impl Manager {
         })
     }
 
-    /// So that the next sign-in opens it.
+    /// Records this as the user's last workspace, so that their next sign-in opens it.
     pub async fn remember_visit(&self, actor: &WorkspaceActor) -> Result<()> {
         let name = &actor.workspace.name;
         if let Some(user) = actor.actor.user.as_ref().filter(|user| user.last_workspace.as_ref() != Some(name)) {
@@ -121,7 +123,7 @@ impl Manager {
         Ok(())
     }
 
-    /// Says whether anything changed.
+    /// Applies a patch to the workspace. Returns whether anything changed.
     pub async fn update_workspace(&self, actor: &WorkspaceActor, patch: WorkspacePatch) -> Result<bool> {
         let mut edit = self.edit(actor, Role::Owner).await?;
         let changed = self.patch_workspace(&mut edit, actor, patch).await?;
