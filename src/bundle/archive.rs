@@ -1,4 +1,4 @@
-//! The ZIP archive that an Office or OpenDocument file is.
+//! Reads and rewrites the ZIP archive that contains the parts of an Office or OpenDocument file.
 
 use std::{
     collections::HashMap,
@@ -10,7 +10,7 @@ use zip::{CompressionMethod, ZipArchive, ZipWriter, write::SimpleFileOptions};
 use super::DAMAGED;
 
 pub const TOO_LARGE: &str = "the file unpacks to more than can be read; split it up";
-/// A part that is read whole may have this many bytes.
+/// A part that is read into memory whole may have at most this many bytes.
 const LARGEST_PART: u64 = 128 << 20;
 
 pub struct Archive<'a>(ZipArchive<Cursor<&'a [u8]>>);
@@ -18,7 +18,7 @@ pub struct Archive<'a>(ZipArchive<Cursor<&'a [u8]>>);
 /// A reference from one part of an Office file to another.
 pub struct Relationship {
     pub id: String,
-    /// The last word of its type, such as `styles`.
+    /// The last segment of the relationship's type URI, such as `styles`.
     pub kind: String,
     pub part: String,
 }
@@ -28,7 +28,7 @@ impl<'a> Archive<'a> {
         ZipArchive::new(Cursor::new(bytes)).map(Self).map_err(|_| DAMAGED.to_owned())
     }
 
-    /// Office ignores the letter case of a part's name, and some programs write backslashes.
+    /// Finds a part by name, loosely: Office ignores letter case, and some programs write backslashes.
     fn index_of(&self, part: &str) -> Option<usize> {
         let is_it = |name: &str| name.replace('\\', "/").trim_start_matches('/').eq_ignore_ascii_case(part);
         self.0.index_for_name(part).or_else(|| {
@@ -52,12 +52,13 @@ impl<'a> Archive<'a> {
         Ok(self.bytes(part)?.map(|bytes| encoding_rs::UTF_8.decode(&bytes).0.into_owned()))
     }
 
-    /// The part that an Office file names as its document, or else the usual one.
+    /// Returns the name of the part that the file declares as its main document, or `usual` if it declares none.
     pub fn main_part(&mut self, usual: &str) -> Result<String, String> {
         let named = self.relationships("")?.into_iter().find(|related| related.kind == "officeDocument");
         Ok(named.map_or_else(|| usual.to_owned(), |related| related.part))
     }
 
+    /// Returns the references from `part` to other parts. An empty name gives those of the archive itself.
     pub fn relationships(&mut self, part: &str) -> Result<Vec<Relationship>, String> {
         let (folder, name) = part.split_at(part.rfind('/').map_or(0, |slash| slash + 1));
         let Some(source) = self.text(&format!("{folder}_rels/{name}.rels"))? else { return Ok(Vec::new()) };
@@ -76,7 +77,7 @@ impl<'a> Archive<'a> {
         Ok(document.root_element().children().filter_map(read).collect())
     }
 
-    /// A copy in which these parts have other content.
+    /// Returns a copy of the archive in which the named parts have new content. Unknown names are ignored.
     pub fn with_parts(mut self, parts: HashMap<String, String>) -> Result<Vec<u8>, String> {
         let mut replaced: HashMap<usize, (String, String)> =
             parts.into_iter().filter_map(|(name, content)| Some((self.index_of(&name)?, (name, content)))).collect();

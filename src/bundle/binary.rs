@@ -1,4 +1,4 @@
-//! Reading the little-endian numbers of Microsoft's binary formats. Each gives `None` past the end.
+//! Reads the little-endian numbers of Microsoft's binary formats. Each function returns `None` past the end.
 
 pub fn u16_at(bytes: &[u8], at: usize) -> Option<usize> {
     Some(u16::from_le_bytes(*bytes.get(at..)?.first_chunk()?).into())

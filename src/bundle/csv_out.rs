@@ -1,4 +1,4 @@
-//! CSV whose cells stay text in a spreadsheet.
+//! Writes CSV whose cells a spreadsheet program will not run as formulas.
 
 use std::io;
 
@@ -6,18 +6,18 @@ fn is_formula(cell: &str) -> bool {
     cell.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠'])
 }
 
-/// Takes off the apostrophe that keeps a cell from being run.
+/// Removes the leading apostrophe that keeps a cell from being run as a formula.
 pub(super) fn unguarded(cell: &str) -> &str {
     cell.strip_prefix('\'').filter(|rest| is_formula(rest)).unwrap_or(cell)
 }
 
-/// A spreadsheet runs a cell that starts like a formula, and shows it as it is after an apostrophe.
+/// Puts an apostrophe before a cell that starts like a formula, so that a spreadsheet shows it and does not run it.
 fn as_text(cell: String) -> String {
     let is_number = cell.starts_with('-') && cell[1..].replacen(',', ".", 1).parse::<f64>().is_ok_and(f64::is_finite);
     if (is_formula(&cell) && !is_number) || cell.starts_with(['\t', '\r', '\n']) { format!("'{cell}") } else { cell }
 }
 
-/// Every cell is quoted, so that a semicolon or a tab inside one starts no other where those separate.
+/// Writes rows as CSV. Every cell is quoted, so that a program which splits at semicolons or tabs keeps it whole.
 pub fn csv_lines(rows: impl IntoIterator<Item = impl IntoIterator<Item = String>>) -> io::Result<Vec<u8>> {
     let mut builder = csv::WriterBuilder::new();
     let mut writer =

@@ -1,4 +1,4 @@
-//! Any file as a stored resource's content.
+//! Turns an uploaded file into the content of a stored resource.
 
 use mime_guess::Mime;
 
@@ -15,24 +15,26 @@ use crate::{
     },
 };
 
-/// It has either text or bytes.
+/// The content that was read from a file. Exactly one of `text` and `blob` is set.
 #[derive(Default)]
 pub struct Document {
     pub title: String,
     pub mime_type: String,
     pub text: Option<String>,
     pub blob: Option<Blob>,
+    /// The uploaded file, kept when `text` was converted from it.
     pub original: Option<Original>,
     pub warning: Option<String>,
 }
 
 impl Document {
-    /// Whether the name is that of a text, a Word or PDF file, or an image.
+    /// Returns whether the file name is that of a text file, a word processor or PDF file, or an image.
     pub fn is_one(file_name: &str) -> bool {
         let media_type = mime_guess::from_path(file_name).first_or_octet_stream();
         convert::is_convertible(file_name) || is_textual(&media_type) || media_type.type_() == "image"
     }
 
+    /// Converts a word processor or PDF file to Markdown, decodes a text file, and keeps any other file as bytes.
     pub async fn read(
         file_name: &str,
         bytes: &[u8],

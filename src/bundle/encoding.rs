@@ -1,4 +1,4 @@
-//! Turning a text file's bytes into text.
+//! Detects the encoding of a text file and decodes its bytes.
 
 use std::borrow::Cow;
 
@@ -14,7 +14,7 @@ pub struct Decoded<'a> {
     pub guess: Option<&'static str>,
 }
 
-/// The usual name of an encoding that is given by any of its names, such as `latin2` or `cp1250`.
+/// Returns the canonical name of an encoding, given any of its labels, such as `latin2` or `cp1250`.
 pub fn encoding_name(label: &str) -> Result<String, String> {
     encoding_for(label).map(|encoding| encoding.name().to_owned())
 }
@@ -24,7 +24,7 @@ fn encoding_for(label: &str) -> Result<&'static Encoding, String> {
         .ok_or_else(|| "this is not the name of an encoding, as utf-8, windows-1250 and shift_jis are".to_owned())
 }
 
-/// A byte-order mark counts before the encoding that was chosen.
+/// Decodes with the chosen encoding, or else a guessed one. A byte-order mark overrides both.
 pub fn decode<'a>(bytes: &'a [u8], chosen: Option<&str>) -> Result<Decoded<'a>, String> {
     let encoding = chosen.map_or_else(|| Ok(guess(bytes)), encoding_for)?;
     match (encoding.decode(bytes), chosen) {
@@ -39,12 +39,12 @@ pub fn decode<'a>(bytes: &'a [u8], chosen: Option<&str>) -> Result<Decoded<'a>, 
 
 fn guess(bytes: &[u8]) -> &'static Encoding {
     let lines = bytes.split_inclusive(|byte| *byte == b'\n').filter(|line| !line.is_ascii());
-    // A long line is taken from just before its first accent.
+    // Sample each line from just before its first non-ASCII byte, so that long ASCII starts do not fill the sample.
     let telling = lines.flat_map(|line| &line[Encoding::ascii_valid_up_to(line).saturating_sub(32)..]);
     let sample = Vec::from_iter(telling.copied().take(SAMPLE_BYTES));
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
     detector.feed(&sample, sample.len() < SAMPLE_BYTES);
-    // A Western domain settles the short files whose few accents would fit several encodings.
+    // The hint of a Western top-level domain decides short files whose few accents would fit several encodings.
     detector.guess(Some(b"uk"), Utf8Detection::Allow)
 }
 

@@ -1,4 +1,4 @@
-//! Sorting the files of one import by their formats.
+//! Detects the format of each file of an import, and passes the file to the reader of that format.
 
 use std::path::PathBuf;
 
@@ -15,14 +15,16 @@ use crate::model::{fair::Party, kind::Kind, limits::Limits, problem::quote};
 
 pub const MOST_FILES: usize = 10_000;
 
+/// One input file of an import.
 #[derive(Clone, Default)]
 pub struct File {
-    /// As the person knows it.
+    /// The path as the user gave it. Messages name the file by this.
     pub path: String,
     pub bytes: bytes::Bytes,
-    /// For a file that was found in a folder, not named itself: the folders between, which may be none.
+    /// The subfolders between the chosen folder and the file, which may be empty. It is `None` if the user chose the
+    /// file itself and not a folder.
     pub below: Option<String>,
-    /// Where it is on this machine. Only the command line knows, and only then is the environment read.
+    /// The file's path on this machine. Only the command line sets it, and environment variables are read only then.
     pub location: Option<PathBuf>,
 }
 
@@ -34,7 +36,7 @@ pub enum Markdown {
     Documents,
 }
 
-/// What the person says about files that could be read in two ways.
+/// The user's choices for files that could be read in more than one way.
 #[derive(Default)]
 pub struct ReadOptions {
     pub markdown: Option<Markdown>,
@@ -42,7 +44,7 @@ pub struct ReadOptions {
     pub encoding: Option<String>,
     /// Every file becomes a document, whatever else it could be.
     pub as_documents: bool,
-    /// Whose turn it takes to convert a file.
+    /// The party whose share of child processes is used to convert a file.
     pub party: Party,
 }
 
@@ -65,7 +67,8 @@ impl Skipped {
     }
 }
 
-/// A fault in a bundle refuses the whole import. What comes from another format is skipped piece by piece.
+/// Everything that was read from the files of one import. An error in a bundle fails the whole import, while an entry
+/// of another format that has an error is only skipped.
 #[derive(Default)]
 pub struct Intake {
     pub bundles: Vec<Bundle>,
@@ -84,10 +87,12 @@ pub enum IntakeError {
 }
 
 enum Format {
+    /// The file is YAML or JSON: a bundle, a Toolbox configuration or a Langfuse export.
     Structured,
     Markdown,
     Sheet,
     Document,
+    /// The file is skipped, for this reason.
     Unread(&'static str),
 }
 
@@ -96,7 +101,7 @@ impl File {
         self.path.rsplit(['/', '\\']).next().unwrap_or_default()
     }
 
-    /// A folder of this name holds no one's prompts, and may be huge.
+    /// Returns whether a file or folder name is hidden or a tool's own. Such a folder has no prompts, and may be huge.
     pub fn is_tooling(name: &str) -> bool {
         name == "node_modules" || (name.starts_with('.') && ![".claude", ".github"].contains(&name))
     }
@@ -110,7 +115,7 @@ impl File {
         name.contains(".local.") || name == "agents.override.md" || is_in_personal_folder
     }
 
-    /// Whether its bytes will be looked at.
+    /// Returns whether an import will read the file's content.
     pub fn is_readable(&self) -> bool {
         !matches!(self.format(), Format::Unread(_))
     }
@@ -125,7 +130,7 @@ impl File {
             }
             Some("yaml" | "yml" | "json") => Format::Structured,
             None if self.below.is_none() => Format::Structured,
-            // Notepad adds this ending unasked.
+            // Notepad appends `.txt` without asking, so such a file may be a bundle.
             Some("txt") if Bundle::is_start_of_one(&self.bytes) => Format::Structured,
             Some("md" | "markdown") => Format::Markdown,
             Some("csv" | "tsv" | "xlsx" | "xlsm" | "xls" | "ods") => Format::Sheet,
@@ -167,7 +172,7 @@ impl Intake {
             _ if options.as_documents && (file.below.is_none() || file.is_readable()) => None,
             Format::Unread(why) => return Err(why.to_owned()),
             Format::Sheet => return prompt_sheet::read(self, file, encoding, options.party, limits).await,
-            // A larger one is no prompt, and the reader of documents names the limit.
+            // A file over the limit cannot be a prompt. It is read as a document, which reports the limit.
             Format::Markdown
                 if markdown != Some(Markdown::Documents) && file.bytes.len() <= limits.max_resource_bytes =>
             {
@@ -199,7 +204,7 @@ impl Intake {
                 continue;
             }
             let mut documents = match syntax::documents(file.name(), &text) {
-                // With --prune, passing over a broken bundle would send its items to the trash.
+                // Skip only what cannot be a bundle: with --prune, skipping one would send its items to the trash.
                 Err(why) if file.below.is_some() && !Bundle::may_be_in(&text) => {
                     intake.skip(&file.path, why);
                     continue;

@@ -18,6 +18,7 @@ use crate::model::{
 
 const FORMAT: u64 = 1;
 
+/// A set of item definitions, with optional workspace settings, as one file holds them.
 #[derive(Debug, Default)]
 pub struct Bundle {
     pub name: Option<String>,
@@ -48,11 +49,12 @@ impl Bundle {
         Self::from_documents(documents.map_err(BundleError::Syntax)?)
     }
 
-    /// For a text that cannot be parsed.
+    /// Guesses whether a text that failed to parse was meant as a bundle, by looking for `format: 1` anywhere in it.
     pub(super) fn may_be_in(text: &str) -> bool {
         text.split("format").skip(1).any(|rest| rest.trim_start_matches(['"', '\'', ':', ' ']).starts_with('1'))
     }
 
+    /// Returns whether the bytes start with `format: 1`, ignoring comment lines, spaces and other punctuation.
     pub fn is_start_of_one(bytes: &[u8]) -> bool {
         let lines = bytes.split(|byte| *byte == b'\n').filter(|line| !line.starts_with(b"#"));
         let start = lines.flatten().filter(|byte| byte.is_ascii_alphanumeric() || **byte == b':');
@@ -64,7 +66,7 @@ impl Bundle {
         Self::from_value(documents.pop().unwrap_or_default())
     }
 
-    /// The same items always give the same bytes.
+    /// Serialises the bundle. The same items always give the same bytes.
     pub fn write(&self, syntax: Syntax) -> Result<String, String> {
         let mut fields = Map::from_iter([("format".to_owned(), FORMAT.into())]);
         fields.extend(self.name.iter().map(|name| ("bundle".to_owned(), json!(name))));
@@ -76,8 +78,9 @@ impl Bundle {
         syntax.write(&fields.into())
     }
 
-    /// The items in their order, in as few bundles as one import each can take. A document that is too large together
-    /// with its original file goes without that. The parts have no name, since pruning by one would take the others' items.
+    /// Splits the items, in order, into as few bundles as possible that each fit the limits of one import. A document
+    /// that is too large together with its original file loses that file. If there are several parts they have no name,
+    /// since pruning by one part would remove the items of the others.
     pub fn split(self, syntax: Syntax, limits: &Limits) -> Result<Vec<Self>, String> {
         let measure = |bundle: &Self| {
             let values = bundle.items.iter().map(|item| json::Extent::of(&item.to_value()).values).sum::<usize>();
@@ -115,7 +118,7 @@ impl Bundle {
         Ok(parts)
     }
 
-    /// For editors. It describes the shape, not all that an import checks.
+    /// Returns a bundle's JSON Schema, for text editors. It describes the shape, not all that an import checks.
     pub fn schema() -> Value {
         let mut generator = SchemaGenerator::default();
         let mut properties = json!({

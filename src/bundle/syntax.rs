@@ -1,4 +1,4 @@
-//! YAML and JSON, in and out.
+//! Parses and writes YAML and JSON, within limits on size and depth.
 
 use std::borrow::Cow;
 
@@ -9,14 +9,15 @@ use serde_saphyr::budget::BudgetBreach;
 
 use crate::model::json::{self, MOST_IN_A_FILE, Unread};
 
-/// What aliases may add to a short file.
+/// Any YAML file may expand to this many nodes through aliases, on top of what its length allows.
 const ALIASED_NODES: usize = 200_000;
-/// Few honest files have a key or a value in less.
+/// A YAML file is allowed one node per this many bytes. Few legitimate files have shorter keys and values.
 const BYTES_PER_NODE: usize = 4;
 const MOST_NODES: usize = 2_000_000;
-/// What a file of either syntax can always hold. Keys, lists and objects count extra when it is read.
+/// A file of either syntax can always hold this many values. It is below the limit on nodes, because keys, lists and
+/// objects count extra when the file is read.
 pub(super) const MOST_VALUES: usize = MOST_NODES / 4;
-/// Whatever the store can read fits, two levels down.
+/// The limit on nesting. It fits any definition that the store can read, plus the two levels that a bundle adds.
 const DEEPEST: usize = 130;
 const STACK_BYTES: usize = 16 << 20;
 
@@ -46,7 +47,7 @@ impl Syntax {
             return Ok(format!("{value:#}\n"));
         }
         let mut options = serde_saphyr::SerializerOptions::default();
-        // Wrapped lines would all move in a diff when one word changes.
+        // Never wrap text: wrapped lines would all move in a diff when one word changes.
         options.folded_wrap_chars = usize::MAX / 2;
         with_deep_stack(|| serde_saphyr::to_string_with_options(value, options).map_err(|error| error.to_string()))
     }
@@ -65,7 +66,7 @@ pub(super) fn text(bytes: &[u8]) -> Result<Cow<'_, str>, String> {
     if damaged { Err("the file is not UTF-8 text; save it as UTF-8".to_owned()) } else { Ok(text) }
 }
 
-/// Those that are not empty.
+/// Parses the text as JSON or YAML, depending on the file name, and returns its documents that are not empty.
 pub(super) fn documents(file_name: &str, text: &str) -> Result<Vec<Value>, String> {
     let mut documents = match Syntax::of_file(file_name) {
         Syntax::Json => vec![json::read(text.as_bytes(), MOST_IN_A_FILE).map_err(|unread| match unread {
@@ -88,7 +89,8 @@ pub(super) fn documents(file_name: &str, text: &str) -> Result<Vec<Value>, Strin
     Ok(documents)
 }
 
-/// The parser's own budgets would refuse a large honest file, and let a short one grow to hundreds of megabytes.
+/// Sets the YAML parser's budgets from the file's length. The defaults would reject a large legitimate file, and let a
+/// short one grow to hundreds of megabytes.
 fn yaml_options(length: usize, most_nodes: usize) -> serde_saphyr::Options {
     let mut budget = serde_saphyr::Budget::default();
     (budget.max_events, budget.max_nodes, budget.max_documents) = (4 * most_nodes, most_nodes, most_nodes);
@@ -97,7 +99,7 @@ fn yaml_options(length: usize, most_nodes: usize) -> serde_saphyr::Options {
     budget.enforce_alias_anchor_ratio = false;
     let mut options = serde_saphyr::Options::default();
     options.budget = Some(budget);
-    // `choices: [yes, no]` are words, and `007` is a code.
+    // Keep the values of `choices: [yes, no]` and codes such as `007` as strings.
     options.strict_booleans = true;
     options.leading_zero_numbers_as_strings = true;
     options

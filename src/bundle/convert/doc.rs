@@ -1,4 +1,4 @@
-//! Rewriting a Word 97 `.doc` file so that its plain text says all that Word shows, and nothing else.
+//! Rewrites a Word 97 `.doc` file so that its plain text says all that Word shows, and nothing else.
 //!
 //! Such a file lists the pieces that its text is made of, and formatting belongs to the bytes that a piece points at. So
 //! it is enough to write a new list, which leaves some characters out and points at new ones. The offsets and the codes
@@ -16,9 +16,10 @@ use crate::bundle::{
     binary::{u16_at, u32_at},
 };
 
-/// Where the header has the length of the first story. Those of the other stories follow it.
+/// The header offset of the first story's length. The other lengths follow it. A story is one stream of text, such as
+/// the body or the footnotes.
 const STORY_LENGTHS: usize = 0x4c;
-/// Where the header has the place and the length of each table.
+/// This constant and the next five are header offsets, each of the position and the length of a table.
 const STYLES: usize = 0xa2;
 const NOTE_TABLES: [(usize, usize); 2] = [(0xaa, 0xb2), (0x20a, 0x212)];
 const CHARACTER_PAGES: usize = 0xfa;
@@ -71,7 +72,7 @@ struct Character {
     unit: u16,
     offset: usize,
     is_narrow: bool,
-    /// The changes of formatting that its piece adds.
+    /// The formatting changes that the character's piece adds.
     piece_properties: u16,
 }
 
@@ -83,13 +84,13 @@ struct Properties {
     data_offset: Option<usize>,
 }
 
-/// The offset at which each run of like formatting ends, with that formatting.
+/// The runs of uniform formatting, each as its end offset and its formatting bytes.
 type Runs<'a> = Vec<(usize, &'a [u8])>;
 
 struct Formatting<'a> {
     characters: Runs<'a>,
     paragraphs: Runs<'a>,
-    /// Each style's base, and its changes to characters.
+    /// For each style, the index of its base style and its changes to character formatting.
     styles: Vec<(usize, &'a [u8])>,
     fonts: Vec<Font>,
     piece_changes: Vec<&'a [u8]>,
@@ -100,7 +101,7 @@ impl File {
         self.table.get(u32_at(&self.text, header_offset)?..)?.get(..u32_at(&self.text, header_offset + 4)?)
     }
 
-    /// All the text, and the lists of changes that pieces refer to.
+    /// Returns all the characters, and the lists of formatting changes that pieces refer to.
     fn characters(&self) -> Option<(Vec<Character>, Vec<&[u8]>)> {
         let (mut rest, mut changes, mut characters) = (self.part(PIECES)?, Vec::new(), Vec::new());
         while *rest.first()? == 1 {
@@ -121,7 +122,7 @@ impl File {
                     if is_narrow { (*self.text.get(offset)?).into() } else { u16_at(&self.text, offset)? as u16 };
                 characters.push(Character { unit, offset, is_narrow, piece_properties });
             }
-            // Pieces that share their bytes could multiply the text without end.
+            // Fail if the text outgrows the file: pieces that share their bytes could multiply it without end.
             self.text.len().checked_sub(characters.len() / 2)?;
         }
         Some((characters, changes))
@@ -140,7 +141,7 @@ impl File {
             for run in 0..count {
                 let properties = match page.get(usize::from(*page.get((count + 1) * 4 + run * entry_bytes)?) * 2..)? {
                     whole if whole.len() == PAGE_BYTES => &[],
-                    // Of a paragraph only the style matters, whose number comes first.
+                    // Only a paragraph's style matters here, and the style's number comes first.
                     [0, _, rest @ ..] | [_, rest @ ..] if header_offset == PARAGRAPH_PAGES => rest,
                     [length, rest @ ..] => rest.get(..(*length).into())?,
                     [] => &[],
@@ -160,7 +161,7 @@ impl File {
         let read = |style| {
             let (kind, base) = (u16_at(style, 2)? & 0xf, u16_at(style, 2)? >> 4);
             let changes = style.get(fixed_bytes + 4 + u16_at(style, fixed_bytes)? * 2..)?;
-            // A paragraph style has its changes to paragraphs first.
+            // A paragraph style lists its paragraph formatting first, so skip that.
             Some((base, sized(if kind == 1 { sized(changes)?.1 } else { changes })?.0)).filter(|_| kind <= 2)
         };
         let next = |_| {
@@ -171,7 +172,7 @@ impl File {
         Some((0..u16_at(sheet, 2)?).map_while(next).collect())
     }
 
-    /// Bytes that have their length before them, and what follows those.
+    /// Splits off bytes that are prefixed with a 16-bit length, and returns them with the remainder.
     fn sized(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
         bytes.get(2..)?.split_at_checked(u16_at(bytes, 0)?)
     }
@@ -186,7 +187,7 @@ impl File {
         Some(std::iter::from_fn(next).collect())
     }
 
-    /// What the tick box or the drop-down whose data is at this offset shows.
+    /// Returns the text shown by the tick box or drop-down whose data is at this offset.
     fn form_field(&self, offset: usize) -> Option<String> {
         let data = self.data.get(offset..)?.get(68..)?;
         let bits = u16_at(data, 4).filter(|bits| u32_at(data, 0) == Some(0xffff_ffff) && bits & 3 != 0)?;
@@ -201,7 +202,7 @@ impl File {
         Some(wide_text(text((0..chosen).try_fold(entries, |rest, _| Some(text(rest)?.1))?)?.0))
     }
 
-    /// The new text and table streams.
+    /// Returns the rewritten text stream and table stream.
     fn flattened(&self, omissions: &mut Omissions) -> Option<(Vec<u8>, Vec<u8>)> {
         let (characters, piece_changes) = self.characters()?;
         let formatting = Formatting {
@@ -218,7 +219,7 @@ impl File {
         omissions.comments = !comments?.is_empty();
 
         let mut output = Output { file: self, formatting, text: self.text.clone(), characters: Vec::new() };
-        // The file does not say simply which of these are footers, so all stand before the text.
+        // The file has no simple way to tell footers from headers, so both go before the body.
         output.add_margins(&[margins?, margin_boxes?].concat());
         let in_body = output.add_story(body?, omissions);
         output.add_story(boxes?, omissions);
@@ -285,7 +286,7 @@ impl Formatting<'_> {
 
     fn apply(&self, list: &[u8], properties: &mut Properties, omissions: &mut Omissions) {
         let font = |operand| u16_at(operand, 0).and_then(|index| self.fonts.get(index)).copied().unwrap_or_default();
-        // 0x80 keeps what the style says, and 0x81 turns it round.
+        // The operand 0x80 keeps the style's value, and 0x81 inverts it.
         let toggled = |state: bool, operand: u8| (operand & 0x80 != 0 && state) != (operand & 1 == 1);
         for change in changes(list) {
             match change {
@@ -307,7 +308,7 @@ impl Formatting<'_> {
     }
 }
 
-/// Each change in a list, as its code and its operand. A code's first three bits give the operand's length.
+/// Iterates over a list of formatting changes, as code and operand. A code's top three bits give the operand's length.
 fn changes(mut list: &[u8]) -> impl Iterator<Item = (usize, &[u8])> {
     std::iter::from_fn(move || {
         let (code, rest) = (u16_at(list, 0)?, list.get(2..)?);
@@ -332,7 +333,7 @@ struct Output<'a> {
 }
 
 impl Output<'_> {
-    /// New text goes to the end of the stream, where no formatting reaches.
+    /// Appends new text at the end of the stream, where no formatting applies.
     fn write(&mut self, text: &str) {
         for unit in text.encode_utf16() {
             self.characters.push(Character { unit, offset: self.text.len(), is_narrow: false, piece_properties: 0 });
@@ -340,7 +341,7 @@ impl Output<'_> {
         }
     }
 
-    /// Returns the new place of each of the story's characters, and of its end.
+    /// Appends what a story displays. Returns the new position of each of its characters, and of its end.
     fn add_story(&mut self, story: &[Character], omissions: &mut Omissions) -> Vec<usize> {
         let (mut places, mut fields) = (Vec::new(), Vec::<(String, Option<String>)>::new());
         for character in story {

@@ -1,4 +1,4 @@
-//! Rewriting a `.docx` file so that its plain runs say all that Word shows, and nothing else.
+//! Rewrites a `.docx` file so that its plain runs say all that Word shows, and nothing else.
 
 use std::collections::HashMap;
 
@@ -13,7 +13,7 @@ use super::{
 use crate::bundle::{DAMAGED, archive::Archive};
 
 const WORD: &str = "http://schemas.openxmlformats.org/wordprocessingml/2006/main";
-/// Styles are based on one another no deeper than this, which also ends a circle.
+/// Style inheritance is followed at most this deep, which also ends a cycle.
 const DEEPEST_STYLE: usize = 32;
 
 pub fn flatten(bytes: &[u8], omissions: &mut Omissions) -> Result<Vec<u8>, String> {
@@ -48,7 +48,7 @@ pub fn flatten(bytes: &[u8], omissions: &mut Omissions) -> Result<Vec<u8>, Strin
             let place = unread.iter().position(|related| Some(related.id.as_str()) == attribute(reference, "id"));
             let Some(place) = place else { continue };
             let Some(margin) = archive.text(&unread.swap_remove(place).part)? else { continue };
-            // A logo in the margin is not worth a remark.
+            // Discard the omissions of headers and footers: a logo there is not worth a warning.
             let plain = Rewriter::new(&styles, &mut Omissions::default()).node(xml::parse(&margin)?.root_element());
             collect_lines(xml::parse(&plain)?.root_element(), lines);
         }
@@ -67,7 +67,7 @@ pub fn flatten(bytes: &[u8], omissions: &mut Omissions) -> Result<Vec<u8>, Strin
     archive.with_parts(parts)
 }
 
-/// Adds each paragraph, those in tables and text boxes too.
+/// Adds each paragraph of a header or footer to `lines`, including those in tables and text boxes.
 fn collect_lines(margin: Node<'_, '_>, lines: &mut MarginLines) {
     for paragraph in descendants(margin, "p") {
         let own =
@@ -120,14 +120,14 @@ impl<'a, 'i> Styles<'a, 'i> {
         }
     }
 
-    /// The run properties of a style and of those that it is based on, the nearest first.
+    /// Returns the run properties of a style and of those that it is based on, the nearest first.
     fn chain(&self, id: Option<&str>) -> Vec<Node<'a, 'i>> {
         let find = |id: Option<&str>| self.by_id.get(id?).copied();
         let styles = std::iter::successors(find(id), |style| find(value(child(*style, "basedOn"))));
         styles.take(DEEPEST_STYLE).filter_map(|style| child(style, "rPr")).collect()
     }
 
-    /// `own` is the `rPr` of a run, or of the paragraph's mark.
+    /// Works out the effective formatting from all styles. `own` is the `rPr` of a run, or of the paragraph's mark.
     fn resolve(&self, paragraph: Option<Node<'_, '_>>, own: Option<Node<'_, '_>>) -> RunStyle {
         let paragraph_style = value(paragraph.and_then(|paragraph| path(paragraph, &["pPr", "pStyle"])));
         let of_paragraph = self.chain(paragraph_style.or(self.usual_paragraph));
@@ -141,7 +141,7 @@ impl<'a, 'i> Styles<'a, 'i> {
         };
         let hides = |chain: &[Node<'_, '_>]| is_on(chain.iter().find_map(|layer| child(*layer, "vanish")));
         RunStyle {
-            // In a style this is a toggle, so a hidden character style shows inside a hidden paragraph style.
+            // In styles `vanish` is a toggle, so a hidden character style shows inside a hidden paragraph style.
             is_hidden: match own.and_then(|own| child(own, "vanish")) {
                 None => hides(&of_run) ^ hides(&of_paragraph) ^ hides(&of_table),
                 direct => is_on(direct),
@@ -160,7 +160,7 @@ impl<'a, 'i> Styles<'a, 'i> {
 #[derive(Default)]
 struct Field {
     instruction: String,
-    /// What it shows has been written, so a result that was saved with it would repeat that.
+    /// Whether the field's text has been written already, so that its saved result must be dropped.
     is_written: bool,
 }
 
@@ -206,7 +206,8 @@ impl<'r> Rewriter<'r> {
         String::new()
     }
 
-    /// A paragraph whose mark is deleted or hidden runs on into the next one, and takes no number in a list.
+    /// Rewrites the children of `parent`. A paragraph whose mark is deleted or hidden runs on into the next one, and
+    /// takes no number in a list.
     fn content(&mut self, parent: Node<'_, '_>) -> String {
         let mut carried = String::new();
         xml::content(parent, |node| {
@@ -279,7 +280,8 @@ impl<'r> Rewriter<'r> {
         xml::with_content(run, &content)
     }
 
-    /// The start, the middle or the end of a field. A tick box, a drop-down and a symbol have no text of their own.
+    /// Rewrites the mark at a field's start, middle or end. It adds text for a tick box, a drop-down or a symbol, since
+    /// they have none of their own.
     fn field_mark(&mut self, mark: Node<'_, '_>, style: RunStyle) -> String {
         let show = |shown: &str| text(&RunStyle { font: Font::Text, ..style }.show(shown));
         let copy = xml::with_content(mark, "");
@@ -303,7 +305,7 @@ impl<'r> Rewriter<'r> {
         }
     }
 
-    /// A content control shows its content. Only programs other than Word leave that out.
+    /// Replaces a content control with its content, or with its state if programs other than Word left the content out.
     fn control(&mut self, control: Node<'_, '_>) -> String {
         let content = child(control, "sdtContent");
         let has_text =

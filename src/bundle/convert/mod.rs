@@ -1,4 +1,4 @@
-//! Word and PDF files as the text that their reader sees.
+//! Converts word processor and PDF files to Markdown that holds the text which a reader sees.
 //!
 //! `anydoc` turns a word processor's file into Markdown, but reads only its plain runs of text. So each format is first
 //! rewritten into a file of the same format that has nothing else: what is hidden is taken out, and symbols,
@@ -24,6 +24,7 @@ use crate::model::limits::size;
 
 const NEEDS_PASSWORD: &str = "the file needs a password; save a copy without one";
 
+/// The child-process task that converts one file. It fails if the text is longer than `most_bytes`.
 #[derive(Serialize, Deserialize)]
 pub struct Conversion {
     pub most_bytes: usize,
@@ -32,11 +33,11 @@ pub struct Conversion {
 #[derive(Serialize, Deserialize)]
 pub struct Converted {
     pub text: String,
-    /// Sentences that say what could not be taken.
+    /// Sentences that tell the user what the conversion left out.
     pub omissions: Vec<String>,
 }
 
-/// Whether the name is that of a file which is served as its text.
+/// Returns whether a file of this name is converted and served as text.
 pub fn is_convertible(file_name: &str) -> bool {
     matches!(
         Format::from_path(file_name.as_ref()),
@@ -66,7 +67,7 @@ fn convert(bytes: &[u8], omissions: &mut Omissions) -> Result<String, String> {
         Some(Format::Odt) => odt::flatten(bytes, omissions)?,
         Some(Format::Rtf) => rtf::flatten(bytes, omissions),
         Some(Format::Doc) => doc::flatten(bytes, omissions)?,
-        // A Word file with a password has no format that can be told, and only the converter says why.
+        // The format of a Word file with a password cannot be detected, so ask the converter for the reason.
         _ => return Err(anydoc::to_document(bytes, Format::Docx).err().map_or(DAMAGED, explain).to_owned()),
     };
     Ok(run::finish(&anydoc::to_markdown_bytes(&plain, format).map_err(explain)?))

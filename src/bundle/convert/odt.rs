@@ -1,4 +1,4 @@
-//! Rewriting an `.odt` file so that its plain text says all that a word processor shows, and nothing else.
+//! Rewrites an `.odt` file so that its plain text says all that a word processor shows, and nothing else.
 
 use std::collections::{HashMap, HashSet};
 
@@ -13,7 +13,7 @@ use super::{
 use crate::bundle::{DAMAGED, archive::Archive};
 
 const TEXT: &str = "urn:oasis:names:tc:opendocument:xmlns:text:1.0";
-/// Styles are based on one another no deeper than this, which also ends a circle.
+/// Style inheritance is followed at most this deep, which also ends a cycle.
 const DEEPEST_STYLE: usize = 32;
 
 pub fn flatten(bytes: &[u8], omissions: &mut Omissions) -> Result<Vec<u8>, String> {
@@ -48,7 +48,7 @@ pub fn flatten(bytes: &[u8], omissions: &mut Omissions) -> Result<Vec<u8>, Strin
     archive.with_parts(HashMap::from([("content.xml".to_owned(), xml::with_content(root, &xml::content(root, copy)))]))
 }
 
-/// The first page style, those that a paragraph or a table turns to, and those that follow them.
+/// Returns the page styles in use: the first, those that a paragraph or a table switches to, and their successors.
 fn pages_in_use<'a, 'i>(content: Node<'_, '_>, shared: Node<'a, 'i>) -> impl Iterator<Item = Node<'a, 'i>> {
     let turned_to = |root: Node<'_, '_>| {
         Vec::from_iter(
@@ -80,7 +80,7 @@ fn collect_lines(margin: Node<'_, '_>, lines: &mut MarginLines) {
 }
 
 struct Rewriter<'r> {
-    /// By family and name.
+    /// The styles, keyed by family and name.
     styles: HashMap<(&'r str, &'r str), Node<'r, 'r>>,
     fonts: HashMap<&'r str, Font>,
     form_controls: HashMap<&'r str, Node<'r, 'r>>,
@@ -91,7 +91,7 @@ struct Rewriter<'r> {
 }
 
 impl<'r> Rewriter<'r> {
-    /// A later part's styles take the place of an earlier one's.
+    /// Indexes the styles, fonts and controls of `parts`. A later part's styles override an earlier one's.
     fn new(parts: &[Node<'r, 'r>], omissions: &'r mut Omissions) -> Self {
         let all = |wanted| parts.iter().flat_map(move |part| descendants(*part, wanted));
         let key = |style| Some(((attribute(style, "family")?, attribute(style, "name")?), style));
@@ -224,7 +224,7 @@ fn form_control(control: Node<'_, '_>) -> String {
     }
 }
 
-/// A tick box or a drop-down that came from a Word file.
+/// Returns the text shown by a tick box or a drop-down that came from a Word file.
 fn word_form_field<'a>(field: Node<'a, '_>) -> Option<&'a str> {
     let values = |key: &'static str| {
         field

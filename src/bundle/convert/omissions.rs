@@ -1,4 +1,4 @@
-//! What a document has that its text does not, for the person who uploaded it.
+//! Records what converting a document to text leaves out, to tell the user who uploaded it.
 
 const NAMED_PAGES: usize = 10;
 
@@ -9,7 +9,7 @@ pub struct Omissions {
     pub comments: bool,
     pub pictures: bool,
     pub embedded_files: bool,
-    /// Pages are counted from 1.
+    /// This list and the next two hold page numbers, which start at 1.
     pub scanned_pages: Vec<u32>,
     pub pages_with_large_pictures: Vec<u32>,
     pub garbled_pages: Vec<u32>,

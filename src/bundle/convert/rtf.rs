@@ -1,4 +1,4 @@
-//! Rewriting an `.rtf` file so that its plain text says all that a word processor shows, and nothing else.
+//! Rewrites an `.rtf` file so that its plain text says all that a word processor shows, and nothing else.
 
 use std::{collections::HashMap, io::Write};
 
@@ -25,7 +25,7 @@ const CHARACTERS: [&str; 12] = [
     "emspace",
     "qmspace",
 ];
-/// Groups whose text is data about the document, and is copied as it is.
+/// These groups hold data about the document and not its text, so they are copied unchanged.
 const DATA_GROUPS: [&str; 13] = [
     "fonttbl",
     "colortbl",
@@ -54,7 +54,7 @@ enum Token<'a> {
     LineEnd,
 }
 
-/// The first token, and its length.
+/// Returns the first token and its length in bytes.
 fn token(bytes: &[u8]) -> Option<(Token<'_>, usize)> {
     Some(match bytes {
         [] | [b'\\'] => return None,
@@ -87,7 +87,7 @@ enum Destination {
     FontTable,
     FieldInstruction,
     ListEntry,
-    /// The result of a field whose text has been written already.
+    /// Text to drop: the result of a field that has been written already, or a header or footer that is switched off.
     Repeated,
 }
 
@@ -96,7 +96,7 @@ struct Group {
     style: RunStyle,
     is_deleted: bool,
     destination: Destination,
-    /// Which of the outputs it goes to.
+    /// Whether the group's text belongs to the body, a header or a footer.
     story: Story,
     /// How many characters follow each `\u` for readers that do not know it.
     fallback_length: i32,
@@ -116,7 +116,7 @@ struct Field {
     instruction: String,
     result: Option<i32>,
     default: i32,
-    /// LibreOffice saves a tick box without its state.
+    /// Whether the file gives the field's state. LibreOffice saves a tick box without it.
     has_state: bool,
     entries: Vec<Vec<u8>>,
     is_written: bool,
@@ -133,8 +133,9 @@ struct Rewriter {
     has_title_page: bool,
     has_even_pages: bool,
     body: Vec<u8>,
-    /// The header or footer that is being read, and those that have been. Sections repeat them.
+    /// The header or footer that is being read.
     margin: Vec<u8>,
+    /// The headers and footers read so far. This is a set because sections repeat them.
     margins: IndexSet<(Story, Vec<u8>)>,
 }
 
@@ -209,7 +210,8 @@ impl Rewriter {
         }
     }
 
-    /// `known` is the character if it is the same in every code page. Any other is left for the converter to decode.
+    /// Writes one character as it is displayed. `known` is the character if it is the same in every code page. Any
+    /// other is left for the converter to decode.
     fn character(&mut self, known: Option<char>, source: &[u8], omissions: &mut Omissions) {
         if self.is_unseen() {
             omissions.hidden_text |= self.group.style.is_hidden && known.is_some_and(|c| !c.is_whitespace());
@@ -280,10 +282,10 @@ impl Rewriter {
                     && group.destination == Destination::Data => {}
             ("titlepg", _) => self.has_title_page = true,
             ("facingp", _) => self.has_even_pages = true,
-            // A section keeps these when they are switched off.
+            // A section keeps its first-page and even-page headers and footers even when they are switched off.
             ("headerf" | "footerf", _) if !self.has_title_page => group.destination = Destination::Repeated,
             ("headerl" | "footerl", _) if !self.has_even_pages => group.destination = Destination::Repeated,
-            // Without its control word the converter takes the group for text.
+            // Drop the control word, so that the converter reads the group as ordinary text.
             ("header" | "headerl" | "headerr" | "headerf", _) => return group.story = Story::Header,
             ("footer" | "footerl" | "footerr" | "footerf", _) => return group.story = Story::Footer,
             _ if DATA_GROUPS.contains(&word) => {

@@ -1,4 +1,4 @@
-//! A run of text as its formatting shows it.
+//! Renders a run of text as its formatting displays it: hidden, raised, lowered or in a symbol font.
 
 use std::sync::LazyLock;
 
@@ -30,16 +30,17 @@ pub enum Position {
 pub struct RunStyle {
     pub is_hidden: bool,
     pub position: Position,
-    /// How far the run is moved up by hand, in half points.
+    /// How far the run is raised by a manual offset, in half points.
     pub lift: i32,
     pub font: Font,
 }
 
 impl RunStyle {
+    /// Returns the text as it is displayed. Raised or lowered text is enclosed in markers for `finish` to replace.
     pub fn show(self, written: &str) -> String {
         let drawn = written.chars().filter(|c| !(RAISED[0]..=LOWERED[1]).contains(c)).map(|c| self.font.draws(c));
         let drawn = String::from_iter(drawn).replace('\u{2011}', "-");
-        // Whole lines are moved up or down for the layout's sake, so only a short number is taken for a script.
+        // Whole lines are also shifted for layout, so only a short shifted number counts as a superscript or subscript.
         let is_number = drawn.len() <= 3 && drawn.bytes().all(|byte| byte.is_ascii_digit());
         let [open, close] = match self.position {
             _ if self.is_hidden || drawn.is_empty() => return String::new(),
@@ -75,7 +76,7 @@ pub fn finish(markdown: &str) -> String {
     written.replace(RAISED, "").replace(LOWERED, "")
 }
 
-/// The lines of a document's page headers, or of its footers. Each stands once, however many sections repeat it.
+/// The lines of a document's page headers, or of its footers. Each appears once, however many sections repeat it.
 #[derive(Default)]
 pub struct MarginLines(indexmap::IndexSet<String>);
 

@@ -1,4 +1,4 @@
-//! Fonts that draw symbols in the places of letters, so that an "m" is a "μ".
+//! Maps symbol fonts to Unicode. Such a font draws symbols in place of letters, so that an "m" shows as "μ".
 
 use std::sync::LazyLock;
 
@@ -38,7 +38,7 @@ const PRIVATE: std::ops::RangeInclusive<char> = '\u{f020}'..='\u{f0ff}';
 
 static FRACTION: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?i)^\s*\\f\s*\(([^(),;]*)[,;]([^()]*)\)\s*$").expect("a valid pattern"));
-/// A word with its reading above it.
+/// Matches a ruby annotation: a word with its pronunciation above it.
 static RUBY: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\\up ?\d*\(([^()]*)\)[,;]([^()]*)\)").expect("a valid pattern"));
 
@@ -60,7 +60,7 @@ impl Font {
         }
     }
 
-    /// What the font draws for a character. A symbol that is not known is U+FFFD, so that its loss can be seen.
+    /// Returns what the font draws for a character. An unknown symbol becomes U+FFFD, so that its loss can be seen.
     pub fn draws(self, written: char) -> char {
         let code = if PRIVATE.contains(&written) { u32::from(written) & 0xff } else { written.into() };
         match self {
@@ -74,7 +74,7 @@ impl Font {
     }
 }
 
-/// What Word draws for a field that has no result of its own, such as `SYMBOL 109 \f "Symbol"` or `EQ \f(1,2)`.
+/// Returns what Word draws for a field without a saved result, such as `SYMBOL 109 \f "Symbol"` or `EQ \f(1,2)`.
 pub fn of_field(instruction: &str, font: Font) -> Option<String> {
     let (kind, rest) = instruction.trim().split_once(char::is_whitespace)?;
     let (first, after) = rest.trim_start().split_once(char::is_whitespace).unwrap_or((rest.trim_start(), ""));

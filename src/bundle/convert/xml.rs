@@ -1,5 +1,5 @@
-//! Reading an XML part and copying it with changes. Names are compared without their namespaces, which differ between
-//! the editions of each format.
+//! Helpers to read an XML part and copy it with changes. Names are compared without their namespaces, which differ
+//! between the editions of each format.
 
 use quick_xml::escape::escape;
 use roxmltree::{Document, Node};
@@ -30,16 +30,17 @@ pub fn attribute<'a>(node: Node<'a, '_>, wanted: &str) -> Option<&'a str> {
     node.attributes().find(|attribute| attribute.name() == wanted).map(|attribute| attribute.value())
 }
 
-/// A new element. It declares its namespace itself, so it can stand anywhere.
+/// Writes a new element. It declares its own namespace, so it can be inserted anywhere.
 pub fn element(namespace: &str, name: &str, inner_xml: &str) -> String {
     format!("<{name} xmlns=\"{namespace}\">{inner_xml}</{name}>")
 }
 
+/// Escapes text for XML, and drops control characters other than white space.
 pub fn text(plain: &str) -> String {
     escape(String::from_iter(plain.chars().filter(|c| !c.is_control() || c.is_whitespace()))).into_owned()
 }
 
-/// The element with its own tags and other content.
+/// Writes the element with its original tag and attributes around new content.
 pub fn with_content(node: Node<'_, '_>, inner_xml: &str) -> String {
     let source = &node.document().input_text()[node.range()];
     // An attribute's value can hold a ">", so the start tag ends at the first one after them all.
@@ -50,7 +51,7 @@ pub fn with_content(node: Node<'_, '_>, inner_xml: &str) -> String {
     format!("{}>{inner_xml}</{tag}>", start_tag.trim_end_matches('/'))
 }
 
-/// The element's content, with what `rewrite` gives in the place of each element in it.
+/// Writes the element's content, with each child element replaced by what `rewrite` returns for it.
 pub fn content<'a, 'i>(node: Node<'a, 'i>, mut rewrite: impl FnMut(Node<'a, 'i>) -> String) -> String {
     let copy = |child: Node<'a, 'i>| match child.text() {
         Some(plain) if child.is_text() => text(plain),

@@ -1,4 +1,4 @@
-//! Prompts in Markdown: Claude Code's commands and skills, and VS Code's prompt files.
+//! Imports prompts from Markdown: Claude Code's commands and skills, and VS Code's prompt files.
 
 use std::collections::BTreeSet;
 
@@ -14,13 +14,13 @@ use crate::{
     model::{coerce, definition::Stated, kind::Kind, names},
 };
 
-/// Front matter that no plain document has.
+/// These keys in the front matter mark a file as a command, since no plain document has them.
 const COMMAND_KEYS: [&str; 5] =
     ["argument-hint", "arguments", "allowed-tools", "disable-model-invocation", "user-invocable"];
 
 patterns! {
     FRONT_MATTER = r"(?s)\A\s*---[ \t]*\n(?:(.*?)\n)??---[ \t]*(?:\n|\z)";
-    // A digit that a price goes on from is no argument.
+    // Match the whole number, so that "$1.50" is not read as "$1".
     DOLLAR = r"(\\*)\$(?:ARGUMENTS\[([0-9])\]|([0-9](?:[.,]?[0-9])*\w*)|([\w-]+))";
     CODE_BLOCK = r"(?s)```.*?```";
     HINT = r"\[([^\[\]]+)\]|<([^<>]+)>";
@@ -29,10 +29,11 @@ patterns! {
     FILLED_BY_EDITOR = r"\$\{(?:workspaceFolder|selection|selectedText|file)\w*\}|#(?:tool|file):";
 }
 
-/// Each argument by its name, in order.
+/// The definitions of a prompt's arguments by name, in order.
 type Arguments = IndexMap<String, Value>;
 
-/// Hints such as `[a] [b]` are no valid YAML and yet usual, so each key is read by itself, as text if need be.
+/// Parses front matter one key at a time, and keeps a value as text if it is not valid YAML. Hints such as `[a] [b]`
+/// are invalid but common.
 fn front_matter(text: &str) -> Map<String, Value> {
     let mut entries = Vec::<String>::new();
     for line in text.lines().filter(|line| !line.starts_with('#')) {
@@ -55,7 +56,7 @@ fn take_text(keys: &mut Map<String, Value>, key: &str) -> Option<String> {
     Some(text.trim().to_owned()).filter(|text| !text.is_empty())
 }
 
-/// `None` for a plain document.
+/// Reads a Markdown file as a prompt. Returns `None` if it looks like a plain document and `is_prompt` is not set.
 pub(in crate::bundle) fn read(file: &File, text: &str, is_prompt: bool) -> Result<Option<Found>, String> {
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let head = FRONT_MATTER.captures(&text);
@@ -119,6 +120,7 @@ fn without_usual_folders(below: &str) -> &str {
     })
 }
 
+/// Rewrites VS Code's `${input:name:hint}` variables as placeholders, and collects the arguments.
 fn with_inputs(body: &str) -> (String, Arguments) {
     let mut arguments = Arguments::new();
     let text = rewrite(body, &INPUT, |found, text| {
@@ -132,10 +134,10 @@ fn with_inputs(body: &str) -> (String, Arguments) {
     (text.finish(), arguments)
 }
 
-/// The names of the arguments by place, from 0, and the digit that stands for the first.
+/// Returns the names of the positional arguments in order, and the digit (0 or 1) that refers to the first.
 ///
-/// Claude Code once counted from `$1` and now does from `$0`, and a file does not say which. A number beyond a gap is
-/// taken for a price, and one that stands only in blocks of code for the shell's.
+/// Versions of Claude Code count from either `$1` or `$0`, and a file does not say which. A number after a gap in the
+/// sequence is taken for a price, and one that appears only in code blocks for a shell variable.
 fn places(body: &str, declared: &[String], hint: Option<&str>) -> (Vec<String>, usize) {
     let prose = CODE_BLOCK.replace_all(body, "");
     let digits = |group| {
@@ -163,6 +165,7 @@ fn places(body: &str, declared: &[String], hint: Option<&str>) -> (Vec<String>, 
     (names, first)
 }
 
+/// Rewrites Claude Code's `$1`, `$name` and `$ARGUMENTS` as placeholders, and collects the arguments.
 fn with_dollars(body: &str, declared: Option<Value>, hint: Option<&str>) -> (String, Arguments) {
     const MOST_DECLARED: usize = 100;
     let declared: Vec<String> = match declared {
@@ -211,7 +214,8 @@ fn with_dollars(body: &str, declared: Option<Value>, hint: Option<&str>) -> (Str
         ["arguments", "/arguments"].into_iter().for_each(|tag| text.tag(tag));
         uses_all = true;
     }
-    // Claude Code runs a command whatever is left out. Only a hint in angle brackets says that a value is needed.
+    // Claude Code runs a command even if arguments are missing, so a declared argument is optional, as is one hinted in
+    // square brackets. A hint in angle brackets says that a value is needed.
     let hinted = Vec::from_iter(HINT.find_iter(hint.unwrap_or_default()));
     let is_optional =
         |place: usize| place < declared.len() || hinted.get(place).is_some_and(|hint| hint.as_str().starts_with('['));

@@ -1,4 +1,4 @@
-//! Langfuse's prompts, as its export and its API give them.
+//! Imports prompts from Langfuse's export files and API responses.
 
 use indexmap::IndexMap;
 use serde::Deserialize;
@@ -13,11 +13,11 @@ use crate::{
     model::{definition::Definition, kind::Kind, limits::size, problem},
 };
 
-/// As in Langfuse.
+/// References between prompts may nest this deep, which is also Langfuse's limit.
 const DEEPEST_REFERENCE: usize = 5;
 
 patterns! {
-    // Its own pages take fewer names than its libraries fill.
+    // This matches the names that Langfuse's libraries fill in, which are more than its web UI accepts.
     VARIABLE = r"\{\{\s*([\p{L}_][\w.-]*)\s*\}\}";
     REFERENCE = r"@@@langfusePrompt:name=([^|@]*)\|(version|label)=([^|@]*)@@@";
 }
@@ -62,7 +62,7 @@ pub(in crate::bundle) fn is_export(document: &Value) -> bool {
     entries(document).iter().any(|entry| has(entry, "name") && (has(entry, "prompt") || has(entry, "versions")))
 }
 
-/// The files are read together, since each may hold another version of one prompt.
+/// Imports the prompts of all exports together, since the versions of one prompt may be spread over several files.
 pub(in crate::bundle) fn read(intake: &mut Intake, exports: &[(&File, Value)], longest_prompt: usize) {
     let mut export = Export { prompts: IndexMap::new(), longest_prompt };
     let all = exports
@@ -93,7 +93,7 @@ pub(in crate::bundle) fn read(intake: &mut Intake, exports: &[(&File, Value)], l
 }
 
 impl Export {
-    /// The version in production is the one to publish, or else the newest.
+    /// Builds a prompt with its history. The version labelled `production` is the one to publish, or else the newest.
     fn prompt(&self, versions: &[Version]) -> Result<Found, String> {
         let in_production = versions.iter().rposition(|version| version.has_label("production"));
         let (earlier, rest) = versions.split_at(in_production.unwrap_or(versions.len().saturating_sub(1)));
@@ -179,7 +179,8 @@ impl Export {
         Definition::from_value(Kind::Prompt, prompt).map_err(|problem| problem.to_string())
     }
 
-    /// Every text that is read counts against `room`, so references that multiply end soon.
+    /// Replaces references to other prompts with their text. Every text that is read counts against `room`, so
+    /// references that multiply soon hit the limit.
     fn resolved(&self, text: &str, depth: usize, room: &mut usize) -> Result<String, String> {
         let too_long = || format!("its text is longer than the limit of {}", size(self.longest_prompt));
         *room = room.checked_sub(text.len()).ok_or_else(too_long)?;

@@ -1,4 +1,4 @@
-//! Other programs' prompts and tools, as items. Nothing in them is ever run.
+//! Converts other programs' prompts and tools into items. Nothing in their files is ever run.
 
 pub(super) mod commands;
 pub(super) mod langfuse;
@@ -20,25 +20,28 @@ use crate::model::{
     names, uri,
 };
 
+/// An item that was read from a file which is not a bundle.
 #[derive(Clone)]
 pub struct Found {
     pub definition: Definition,
     pub origin: Origin,
-    /// For the history.
+    /// The note that the item's history shows for this version.
     pub note: String,
-    /// Its other versions, the oldest first, each with its note.
+    /// The versions before the imported one, the oldest first, each with its note.
     pub earlier: Vec<(Definition, String)>,
+    /// The versions after the imported one, in the same form.
     pub later: Vec<(Definition, String)>,
-    /// What the file has the say on, even by leaving it empty. An item that is there keeps the rest.
+    /// The fields that the file sets, even by leaving them empty. An existing item keeps its other fields.
     pub stated: Stated,
-    /// What differs from the original, for the person to know.
+    /// Messages that tell the user how the item differs from the original.
     pub remarks: Vec<String>,
 }
 
+/// A source that an imported configuration declares.
 pub struct FoundSource {
     pub name: String,
     pub engine: Engine,
-    /// Or why it cannot be used. That does not matter to a workspace which has a source of this name.
+    /// The connection URL, or why there is none. The error does not matter if the workspace has a source of this name.
     pub url: Result<String, String>,
     pub remarks: Vec<String>,
 }
@@ -71,12 +74,12 @@ impl Found {
     }
 }
 
-/// A name stays as it is if it can, since people know it from the other program.
+/// Makes an item name from a title. A valid name is kept unchanged, since people know it from the other program.
 fn name_from(title: &str, kind: Kind) -> String {
     if names::is_name(title) { title.to_owned() } else { names::from_title_or(title, kind.as_str()) }
 }
 
-/// A name that a placeholder and a statement can hold.
+/// Converts a name into an identifier that is valid in a placeholder and in a SQL statement.
 fn identifier(name: &str) -> String {
     match names::identifier_from(name).trim_start_matches('_').to_owned() {
         tidy if tidy.starts_with(char::is_alphabetic) => tidy,
@@ -84,7 +87,7 @@ fn identifier(name: &str) -> String {
     }
 }
 
-/// Text as a title, a folder or a note can hold it.
+/// Collapses text to one line that is short enough for a title, a folder or a note. Returns `None` if it is blank.
 fn line(text: &str) -> Option<String> {
     let words =
         Vec::from_iter(text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty()));
@@ -95,7 +98,7 @@ fn folder_of(file: &File) -> Option<String> {
     line(file.below.as_deref()?)
 }
 
-/// A remark on the keys of a file that have no meaning here.
+/// Returns a remark that lists the keys which the import ignores, or `None` if there are none.
 fn left_out<'a>(keys: impl IntoIterator<Item = &'a str>) -> Option<String> {
     let keys = Vec::from_iter(keys).join(", ");
     (!keys.is_empty()).then(|| format!("Lectern ignores what it has no use for: {keys}"))
@@ -112,7 +115,8 @@ impl Found {
     }
 }
 
-/// Two folders may each have a README. They are named after their folders, which holds when a third comes.
+/// Renames imported items whose names collide, as when two folders each have a README. The folder is put before the
+/// name, so that names stay the same when a third file is added. Names that still collide are numbered.
 pub(super) fn tell_names_apart(intake: &mut Intake) {
     let key = |item: &Definition| (item.kind(), item.name().to_owned());
     let mut taken: HashSet<_> = intake.bundles.iter().flat_map(|bundle| &bundle.items).map(key).collect();

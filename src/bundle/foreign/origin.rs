@@ -1,4 +1,4 @@
-//! Where an imported item came from. Only the same origin updates it again.
+//! Identifies where an imported item came from. A later import updates the item only from the same origin.
 
 use unicode_normalization::UnicodeNormalization;
 
@@ -9,23 +9,23 @@ const FILE: &str = "file:";
 const SHEET: &str = "sheet ";
 
 patterns! {
-    // A browser numbers a file that it downloads again.
+    // A browser appends a number such as " (1)" to a file that it downloads again.
     COPY_NUMBER = r" ?\(\d{1,2}\)$";
 }
 
-/// Its text is stored with the item.
+/// The key of the file or entry that an item was imported from. It is stored with the item.
 #[derive(Clone, Debug, Default)]
 pub struct Origin(pub String);
 
-/// The folders that the file lies in, as far as they are known, the innermost first.
+/// Returns the lower-case names of the file's parent folders, as far as they are known, the innermost first.
 fn folders(file: &File) -> Vec<String> {
     let path = file.location.as_ref().map_or(file.path.as_str().into(), |whole| whole.to_string_lossy());
     path.rsplit(['/', '\\']).skip(1).map(str::to_lowercase).collect()
 }
 
 impl Origin {
-    /// A file is known by its path from the folder that was chosen, that folder's name included. What lies above it
-    /// differs from one computer to the next. `name` tells apart what one file name can hold.
+    /// Identifies a file by its path from the chosen folder, including that folder's name. The path above it differs
+    /// between computers. `name` tells apart items whose files have the same name.
     pub(super) fn of_file(file: &File, name: &str) -> Self {
         let mut steps = folders(file);
         let depth = 1 + file.below.iter().flat_map(|below| below.split('/')).filter(|step| !step.is_empty()).count();
@@ -37,7 +37,7 @@ impl Origin {
         Self(format!("{FILE}{}", steps.join("/")).replace('\0', ""))
     }
 
-    /// A sheet is the same one in any file format.
+    /// Identifies a spreadsheet row by its title. The file's extension is ignored, so the file format may change.
     pub(super) fn of_row(file: &File, title: &str) -> Self {
         let name = file.name().to_lowercase();
         let stem = COPY_NUMBER.replace(name.rsplit_once('.').map_or(&*name, |(stem, _)| stem), "");
@@ -45,13 +45,14 @@ impl Origin {
         Self::of_entry(&format!("{SHEET}{folder}/{stem}"), &coerce::folded(&String::from_iter(title.nfc())))
     }
 
-    /// For a format whose entries have names of their own, whatever file they are in.
+    /// Identifies an entry by its name alone, for formats where it does not matter which file the entry is in.
     pub(super) fn of_entry(format: &str, name: &str) -> Self {
         Self(format!("{format}:{name}").replace('\0', ""))
     }
 
-    /// How the same file is known when a folder further down is chosen, the longest first. A bare name is not among
-    /// them, since any folder may have a file of that name. A sheet's is, since the row's title must fit as well.
+    /// Returns the origins that the same file would have had if a deeper folder had been chosen, the longest first. A
+    /// bare file name is not among them, since any folder may have a file of that name. A spreadsheet's bare name is,
+    /// since the row's title must match as well.
     pub fn shorter(&self) -> impl Iterator<Item = String> {
         let path = self.0.strip_prefix(FILE).unwrap_or_default();
         let ends = path.match_indices('/').map(|(index, _)| &path[index + 1..]);

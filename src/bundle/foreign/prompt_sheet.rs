@@ -1,4 +1,4 @@
-//! A spreadsheet with one prompt to a row.
+//! Imports prompts from a spreadsheet that has one prompt in each row.
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
@@ -20,7 +20,7 @@ use crate::{
 };
 
 const MOST_ROWS: usize = 100_000;
-/// The usual headings of each part, the likeliest first, as the reader of sheets spells them.
+/// These lists hold the usual headings for each field of a prompt, the likeliest first, spelled as column names.
 const TEXT: &[&str] =
     &["prompt", "prompt_text", "prompts", "text", "content", "template", "message", "body", "instructions"];
 const TITLE: &[&str] = &["title", "prompt_title", "prompt_name", "name", "act", "label", "task", "use_case"];
@@ -30,11 +30,11 @@ const FOLDER: &[&str] = &["folder", "category", "group", "topic"];
 const COLLECTIONS: &[&str] = &["collections", "collection"];
 
 patterns! {
-    // This leaves alone the `${user.name}` and `${HOME:-/}` of code that a prompt quotes.
+    // This does not match `${user.name}` or `${HOME:-/}`, which appear in code that a prompt quotes.
     BLANK = r"\$\{\s*(\p{L}[\p{L}\p{N}_ /-]{0,59}?)\s*(?::([^-=?+}][^}]*)?)?\}";
 }
 
-/// Reads every cell as the text that it is.
+/// The child-process task that reads a spreadsheet of prompts, with every cell as text.
 #[derive(Serialize, Deserialize)]
 pub struct PromptRows {
     most_bytes: usize,
@@ -45,6 +45,7 @@ pub struct PromptRows {
 pub struct Tables {
     tables: Vec<Table>,
     notes: Vec<String>,
+    /// How many more bytes of rows may be kept.
     room: usize,
 }
 
@@ -52,7 +53,7 @@ pub struct Tables {
 struct Table {
     name: String,
     headings: Vec<String>,
-    /// Each with its number in the sheet.
+    /// The rows, each with its row number in the sheet.
     rows: Vec<(usize, Vec<String>)>,
 }
 
@@ -170,7 +171,8 @@ fn prompt(file: &File, cells: [Option<&str>; 6], has_own_name: bool) -> Result<F
     })
 }
 
-/// Public sheets write a blank as `${topic}`, or as `${sport:tennis}` with its default. The first default counts.
+/// Rewrites `${topic}` and `${sport:tennis}`, as public prompt sheets write them, as placeholders, and collects the
+/// arguments. The text after the colon is a default, and the first default of a name wins.
 fn with_blanks(text: &str) -> (String, Vec<Value>) {
     let (mut written, mut end, mut arguments) = (String::new(), 0, IndexMap::<String, Value>::new());
     for found in BLANK.captures_iter(text) {

@@ -1,4 +1,4 @@
-//! Rewriting another program's placeholders as Lectern's.
+//! Rewrites another program's placeholders in Lectern's syntax.
 
 use regex::{Captures, Regex};
 
@@ -10,7 +10,7 @@ macro_rules! patterns {
 }
 pub(super) use patterns;
 
-/// Builds a prompt's text, in which whatever was literal in the original stays so.
+/// Builds a prompt's text, with escapes so that what was literal in the original stays literal.
 #[derive(Default)]
 pub(super) struct PromptText {
     written: String,
@@ -22,7 +22,7 @@ impl PromptText {
         self.literal.push_str(text);
     }
 
-    /// `inside` is what stands between the braces.
+    /// Appends a tag, with `inside` between its double braces.
     pub fn tag(&mut self, inside: &str) {
         self.flush(true);
         self.written.extend(["{{", inside, "}}"]);
@@ -47,7 +47,7 @@ impl PromptText {
     }
 }
 
-/// Calls `each` for each match, with the text between as literal.
+/// Calls `each` to rewrite every match of the pattern, and copies the text between matches as literal text.
 pub(super) fn rewrite(text: &str, pattern: &Regex, mut each: impl FnMut(&Captures<'_>, &mut PromptText)) -> PromptText {
     let (mut written, mut end) = (PromptText::default(), 0);
     for found in pattern.captures_iter(text) {

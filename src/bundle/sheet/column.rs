@@ -1,4 +1,4 @@
-//! Working out a column's type from all its values.
+//! Infers a column's type from all its values, and converts the values to that type.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -19,18 +19,19 @@ use crate::model::{
 /// In a column of numbers or dates these mean that there is no value.
 const BLANKS: [&str; 13] =
     ["-", "–", "—", "n/a", "na", "n.a.", "null", "none", "nan", "\\n", "#n/a", "#div/0!", "#value!"];
-/// A column whose first values are mostly numbers or dates gets a note on why it is text.
+/// A text column gets a note on why it is text if most of its first values, up to this many, are numbers or dates.
 const COUNTED_VALUES: usize = 100;
-/// Excel's numbers for the days of 2000 to 2040, which is how a date is saved when it has lost its format.
+/// Excel's serial numbers for the days of 2000 to 2040. A date that has lost its format is saved as such a number.
 const LIKELY_DAYS: std::ops::Range<f64> = 36_526.0..51_502.0;
-/// A workbook that counts from 1904 has numbers that are smaller by this.
+/// In a workbook that counts days from 1904, serial numbers are smaller by this much.
 const DAYS_TO_1904: f64 = 1462.0;
 /// How many different numbers of a column are compared for spellings such as 4.1 and 4.10.
 const COMPARED_NUMBERS: usize = 1000;
 const POINT: usize = DecimalMark::Point as usize;
 const COMMA: usize = DecimalMark::Comma as usize;
 
-/// How the sheet's ambiguous numbers and dates are to be read: as the person says, or else as its other columns are.
+/// The formats in which a sheet's ambiguous numbers and dates may be read. The user's choice decides, or else the
+/// previous upload and the sheet's other columns do.
 pub struct Habits {
     numbers: Ways<2>,
     dates: Ways<3>,
@@ -66,10 +67,10 @@ impl Habits {
 /// Tells numbering, such as that of clauses and versions, from numbers.
 #[derive(Default)]
 struct Numbering {
-    /// The places after the point with which each value was first written.
+    /// The number of decimal places with which each value was first written, keyed by the bits of the value.
     places: HashMap<u64, usize>,
     previous: String,
-    /// The first value such as 4.10 that stands beside a 4.1, or follows a 4.9.
+    /// The first value such as 4.10 that shares the column with a 4.1, or directly follows a 4.9.
     first_proof: Option<Place>,
     first_padded: Option<Place>,
     has_one_place: bool,
@@ -98,6 +99,7 @@ impl Numbering {
     }
 }
 
+/// Statistics about the values of one column, from which its type is inferred.
 #[derive(Default)]
 pub struct Survey {
     counts_from_1904: bool,
@@ -105,7 +107,7 @@ pub struct Survey {
     first_blank: Option<Place>,
     numbers: Readings<2>,
     dates: Readings<3>,
-    /// These three have an entry for each way of reading a number.
+    /// This field and the next two have one entry for each decimal mark.
     first_fractions: [Option<Place>; 2],
     has_floats: [bool; 2],
     sums: [f64; 2],
@@ -115,8 +117,9 @@ pub struct Survey {
     /// How many values are digits in groups of three with plain spaces, as telephone numbers are.
     spaced: usize,
     numbering: Numbering,
-    /// The first value such as `2,2`, and whether any other shows that its comma is a decimal one.
+    /// The first value such as `2,2`, which is a number only if its comma is a decimal mark.
     first_pair: Option<Place>,
+    /// Whether such a value also has a sign, a unit or a group mark, which shows that the comma is a decimal mark.
     has_grouped_fractions: bool,
     units: BTreeSet<String>,
     has_times: bool,
@@ -221,9 +224,9 @@ impl Survey {
         }
     }
 
-    /// Whether the value is the sum of the column, or half of that, as it is below subtotals.
+    /// Returns whether the value is the column's sum, or half of it, as a total is when the column includes subtotals.
     pub fn adds_up_to(&self, raw: &Raw) -> bool {
-        // Each value may have been rounded, and the total apart from them.
+        // Allow for rounding: the values and the total may each have been rounded separately.
         let is_near = |sum: f64, total: f64| (sum - total).abs() <= (total.abs() / 1000.0).max(0.011);
         let mut totals =
             as_numbers(raw).into_iter().zip(self.sums).filter_map(|(total, sum)| Some((total?.value(), sum)));
@@ -231,12 +234,12 @@ impl Survey {
             && totals.any(|(total, sum)| is_near(sum, total) || (self.values > 3 && is_near(sum / 2.0, total)))
     }
 
-    /// A value such as `2,2`, if nothing in the column tells whether that is a fraction or a list.
+    /// Returns a value such as `2,2`, if nothing in the column tells whether it is a fraction or a list.
     fn list(&self) -> Option<&Place> {
         self.first_pair.as_ref().filter(|_| !self.has_grouped_fractions)
     }
 
-    /// Why values that all read as numbers or dates are better kept as they are written.
+    /// Returns a reason to keep the column as text even though all its values parse as numbers or dates.
     fn objection(&self) -> Option<String> {
         if self.numbers.fits() && self.units.len() > 1 {
             return Some(format!("it has several units: {}", Vec::from_iter(self.units.iter().cloned()).join(", ")));
@@ -276,7 +279,8 @@ impl Survey {
         }
     }
 
-    /// While a doubt stands, the column is read as text.
+    /// Decides how to convert the column. If its values are ambiguous or do not fit the chosen type, this adds a
+    /// question to the report, and the column is read as text until the user answers.
     pub fn reader(&self, key: &str, chosen: Option<SheetType>, habits: &Habits, report: &mut Report) -> Reader {
         let with_time = self.has_times && self.dates.fits();
         let as_text = Reader { kind: SheetType::Text, way: 0, with_time, counts_from_1904: self.counts_from_1904 };
@@ -354,7 +358,7 @@ impl Survey {
         }
     }
 
-    /// Says what reading the column as numbers or dates changes, and where the guess may be wrong.
+    /// Adds notes on what reading the column as numbers or dates changes, and where the guess may be wrong.
     fn remark(&self, key: &str, kind: SheetType, is_guessed: bool, habits: &Habits, report: &mut Report) {
         let notes = &mut report.notes;
         notes.extend(
@@ -382,6 +386,7 @@ impl Survey {
 /// Converts the values of a column that has been surveyed.
 pub struct Reader {
     pub kind: SheetType,
+    /// The index of the decimal mark or the date order to use.
     way: usize,
     with_time: bool,
     counts_from_1904: bool,
@@ -400,7 +405,7 @@ impl Reader {
         cell.unwrap_or(Cell::Null)
     }
 
-    /// The date that Excel means by a number.
+    /// Reads a number as an Excel serial date.
     fn counted_day(&self, raw: &Raw) -> Option<Moment> {
         let days = as_numbers(raw)[POINT].as_ref()?.value();
         Moment::of_serial(&ExcelDateTime::new(days, ExcelDateTimeType::DateTime, self.counts_from_1904))

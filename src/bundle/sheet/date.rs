@@ -1,4 +1,4 @@
-//! Dates and times as people write them.
+//! Parses dates and times as people write them.
 
 use std::sync::LazyLock;
 
@@ -22,9 +22,10 @@ const WEEKDAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "frid
 const LONGEST: usize = 60;
 /// A two-digit year from here on is in the 1900s.
 const CENTURY_TURN: i32 = 50;
-/// The first year that two digits are unlikely to mean.
+/// A two-digit year that would be this year or later may well belong to the previous century.
 static FAR_YEAR: LazyLock<i32> = LazyLock::new(|| time::OffsetDateTime::now_utc().year() + 11);
 
+/// A date with a time of day. It is converted to UTC if its text had a time zone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Moment {
     at: PrimitiveDateTime,
@@ -32,7 +33,7 @@ pub struct Moment {
     pub lookalike: Option<Lookalike>,
 }
 
-/// What else the text of a date may be.
+/// Something else that a text which parses as a date may mean.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Lookalike {
     /// The end of `09:00-10:00` may be a zone, or the end of a meeting.
@@ -68,14 +69,14 @@ impl Moment {
     }
 }
 
-/// The text read with the day, the month and the year first. They are the same where its form leaves no doubt.
+/// Parses the text three ways: day first, month first and year first. The results are equal if it is unambiguous.
 pub fn readings(text: &str) -> [Option<Moment>; 3] {
     let read = || {
         let text = Some(text).filter(|text| text.len() <= LONGEST)?.to_ascii_lowercase();
         let (date, (time, offset), may_be_range) = match text.find(':') {
             Some(colon) => {
                 let (date, rest) = text.split_at(text[..colon].rfind([' ', 't'])?);
-                // ISO 8601 has a T, and a program that writes a zone after a space writes seconds too.
+                // Detect a range such as 09:00-10:00. A real offset comes with ISO 8601's T, or after seconds.
                 let is_bare = |start: &str| {
                     start.matches(':').count() == 1 && start.ends_with(|c: char| c.is_ascii_digit() || c == 'm')
                 };
@@ -154,7 +155,7 @@ fn clock(text: &str) -> Option<(Time, Option<UtcOffset>)> {
     Some((Time::from_hms_nano(hour, minute, second, digits(&format!("{fraction:0<9}"), &[9])?).ok()?, offset))
 }
 
-/// A zone such as `Z`, `+1`, `-0330` or `UTC+5:30`.
+/// Parses a time zone such as `Z`, `+1`, `-0330` or `UTC+5:30`.
 fn offset(zone: &str) -> Option<UtcOffset> {
     let signed = ["utc", "gmt", "z"].iter().find_map(|name| zone.strip_prefix(name)).unwrap_or(zone).trim_start();
     if signed.is_empty() {
@@ -166,7 +167,7 @@ fn offset(zone: &str) -> Option<UtcOffset> {
         parts => parts.unwrap_or((size, "00")),
     };
     let (hours, minutes): (i8, i8) = (digits(hours, &[1, 2])?, digits(minutes, &[2])?);
-    // No zone is further than these from Greenwich, so 14:00-15:00 has none.
+    // Real offsets lie between -12 and +14 hours, so the end of 14:00-15:00 is not one.
     let (sign, furthest) = if signed.starts_with('+') { (1, 14) } else { (-1, 12) };
     UtcOffset::from_hms(sign * hours, sign * minutes, 0).ok().filter(|_| (hours, minutes) <= (furthest, 0))
 }

@@ -1,10 +1,10 @@
-//! CSV and its relatives.
+//! Reads CSV and other delimited text, and detects its separator.
 
 use super::{Grid, MOST_COLUMNS, Raw, Row, Visit, header, too_wide};
 
-/// In order of preference when two read a file equally well, since a comma is the likeliest to be part of a value.
+/// The possible separators, in order of preference for a tie. The comma is last, as values most often contain it.
 const SEPARATORS: [u8; 4] = [b'\t', b';', b'|', b','];
-/// For a file of one column. The text has no such byte.
+/// The separator for a file of one column. Decoded text never contains this byte.
 const NO_SEPARATOR: u8 = 0;
 const SNIFFED_ROWS: usize = 200;
 
@@ -16,14 +16,14 @@ pub struct Delimited<'a> {
 
 impl<'a> Delimited<'a> {
     pub fn new(text: &'a str, header_row: Option<usize>) -> Result<Self, String> {
-        // A table that was copied from a chat comes in Markdown's fence. Its first line stays, for the rows' numbers.
+        // Strip the Markdown fence of a table copied from a chat. Its first line break stays, to keep the row numbers.
         let fenced = text.strip_prefix("```").and_then(|inner| inner.trim_end().strip_suffix("```"));
         let text = fenced.map_or(text, |inner| inner.trim_start_matches(char::is_alphabetic));
         if ["<?xml", "<!DOCTYPE", "<html", "%PDF", "[{", "{\""].iter().any(|start| text.trim_start().starts_with(start))
         {
             return Err("this is not a spreadsheet; save it as CSV or as an Excel workbook".to_owned());
         }
-        // Excel's way of naming the separator.
+        // Excel lets a first line such as `sep=;` name the separator.
         if let [b's', b'e', b'p', b'=', separator, b'\r' | b'\n', ..] = text.as_bytes() {
             return Ok(Self { text: &text[5..], separator: *separator });
         }
@@ -34,15 +34,16 @@ impl<'a> Delimited<'a> {
         Ok(Self { text, separator: scored.max_by_key(|(score, _)| *score).map_or(NO_SEPARATOR, |(_, best)| best) })
     }
 
-    /// How many of the first rows are as wide as the headings, and how wide that is. `None` if this makes no table.
+    /// Scores the separator by how many of the first rows are as wide as the headings, and then by that width. Returns
+    /// `None` if the separator does not produce a table.
     fn score(mut self, header_row: Option<usize>) -> Option<(usize, usize)> {
         let mut rows = Vec::new();
-        // A fault is reported when the file is read with the separator that fits it best.
+        // Ignore errors here. They are reported when the file is read with the separator that fits it best.
         let outcome = self.each_row(&mut |row| {
             rows.extend((Some(row.number) >= header_row).then_some(row));
             Ok(rows.len() < SNIFFED_ROWS)
         });
-        // Nothing but separators, or too many of them.
+        // The file has nothing but this separator, or too many columns with it.
         if outcome == Err(too_wide()) || (outcome.is_ok() && rows.is_empty()) {
             return Some((0, MOST_COLUMNS));
         }
@@ -66,7 +67,8 @@ impl<'a> Delimited<'a> {
         is_table.then(|| (table.iter().filter(|row| row.cells.len() == width).count(), width))
     }
 
-    /// The reader takes all up to the next quotation mark for one value, be that an inch mark or another value's start.
+    /// Returns whether an unclosed quotation mark has swallowed the rows below it. The CSV parser reads everything up
+    /// to the next quotation mark as one value, even if that is an inch mark or the start of another value.
     fn has_stray_quote(self, record: &str, is_last: bool, width_above: usize) -> bool {
         if !record.contains(['\r', '\n']) {
             return false;
@@ -148,7 +150,7 @@ impl Grid for Delimited<'_> {
     }
 }
 
-/// Exports write a code as `="007"`, so that Excel keeps its zeros.
+/// Unwraps `="007"`, which is how exports write a code so that Excel keeps its zeros.
 fn unwrapped(text: &str) -> &str {
     text.strip_prefix("=\"").and_then(|rest| rest.strip_suffix('"')).filter(|code| !code.contains('"')).unwrap_or(text)
 }

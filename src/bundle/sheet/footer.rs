@@ -1,4 +1,4 @@
-//! Telling the totals and remarks at the end of a table from its last rows.
+//! Recognises the totals and remarks at the end of a table, so that they are not read as data.
 
 use super::{
     Raw, Row,
@@ -6,10 +6,11 @@ use super::{
     header::{filled, is_word},
 };
 
+/// A footer has at most this many rows.
 pub const LONGEST: usize = 5;
 const TOTALS: [&str; 9] = ["total", "totals", "grand total", "sum", "summe", "gesamt", "totale", "totaal", "合計"];
 
-/// Whether the row is named like a row of totals, and has only figures besides.
+/// Returns whether the row starts with a word such as "Total", and otherwise has only figures.
 pub fn is_named_total(row: &Row) -> bool {
     let mut cells = filled(row);
     let Some(Raw::Text(text)) = cells.next() else { return false };
@@ -18,13 +19,14 @@ pub fn is_named_total(row: &Row) -> bool {
         && !cells.any(is_word)
 }
 
-/// A lone remark that a gap sets apart from a table of several columns.
+/// Returns whether the row is a single cell of prose that a gap separates from a table of several columns.
 pub fn is_remark(row: &Row, headings: &Row, follows_gap: bool) -> bool {
     let Some(first @ Raw::Text(text)) = filled(row).next() else { return false };
     follows_gap && filled(row).count() == 1 && is_word(first) && text.contains(' ') && filled(headings).count() > 1
 }
 
-/// Total is also a name, so a row of that name holds totals only if one of its figures is its column's sum.
+/// Returns whether one of the row's figures is its column's sum, or a formula without a saved value. The label alone is
+/// not enough, since "Total" can also be a name in the data.
 pub fn adds_up(row: &Row, surveys: &[Survey]) -> bool {
     row.cells.iter().zip(surveys).any(|(cell, survey)| matches!(cell, Raw::Unsaved(_)) || survey.adds_up_to(cell))
 }

@@ -1,4 +1,4 @@
-//! Telling a table from the titles above it and the notes below it.
+//! Finds the row that holds a table's headings, below any titles.
 
 use super::{Grid, Raw, Row, SAY_WHICH_ROW, date, number};
 use crate::model::problem::quote;
@@ -11,11 +11,12 @@ pub fn filled(row: &Row) -> impl Iterator<Item = &Raw> {
     row.cells.iter().filter(|cell| **cell != Raw::Empty)
 }
 
-/// How far the row's last filled cell is.
+/// Returns the number of cells up to and including the row's last filled one.
 pub fn extent(row: &Row) -> usize {
     row.cells.iter().rposition(|cell| *cell != Raw::Empty).map_or(0, |last| last + 1)
 }
 
+/// Returns whether the cell is text that parses as neither a number nor a date.
 pub fn is_word(cell: &Raw) -> bool {
     let Raw::Text(text) = cell else { return false };
     number::readings(text).iter().all(Option::is_none) && date::readings(text).iter().all(Option::is_none)
@@ -25,7 +26,7 @@ fn is_figure(cell: &Raw) -> bool {
     *cell != Raw::Empty && !is_word(cell)
 }
 
-/// A year or a date.
+/// Returns whether the cell is a year or a date.
 fn is_period(cell: &Raw) -> bool {
     let text = cell.text();
     text.parse().is_ok_and(|year: u16| (1900..=2100).contains(&year))
@@ -43,7 +44,7 @@ fn is_wordy(row: &Row) -> bool {
 pub struct Headings {
     pub row: Row,
     pub has_rows_above: bool,
-    /// The number of a row of units below them.
+    /// The number of the row of units directly below the headings, if there is one.
     pub units: Option<usize>,
 }
 
@@ -53,7 +54,7 @@ fn is_unit(cell: &Raw) -> bool {
         || (text.starts_with(['(', '[']) && text.ends_with([')', ']']) && is_word(cell))
 }
 
-/// `None` when there is no row.
+/// Finds the headings in the `chosen` row, or else guesses their row. Returns `None` if the sheet has no rows.
 pub fn find(grid: &mut dyn Grid, chosen: Option<usize>) -> Result<Option<Headings>, String> {
     let (mut rows, mut has_above) = (Vec::new(), false);
     grid.each_row(&mut |row| {
@@ -87,7 +88,8 @@ pub fn find(grid: &mut dyn Grid, chosen: Option<usize>) -> Result<Option<Heading
     Ok(Some(Headings { row, has_rows_above: has_above || index > 0, units }))
 }
 
-/// Where Q1 and Q2 stand under 2025 and again under 2026, only the row above tells the columns apart.
+/// Prefixes repeated headings with the group heading above them. Where Q1 and Q2 appear under 2025 and again under
+/// 2026, only the row above tells the columns apart.
 fn join_groups(headings: &mut Row, above: &Row) {
     let texts = Vec::from_iter(headings.cells.iter().map(Raw::text));
     let mut group = None;
@@ -100,7 +102,7 @@ fn join_groups(headings: &mut Row, above: &Row) {
     }
 }
 
-/// How many cells a row of the table fills. It is the median, so that neither titles nor side notes move it.
+/// Returns how many cells a row of the table fills. It is the median, so that neither titles nor side notes move it.
 fn usual_width(rows: &[Row]) -> usize {
     let mut widths = Vec::from_iter(rows.iter().map(width).filter(|width| *width > 1));
     widths.sort_unstable();
@@ -112,7 +114,7 @@ fn usual_width(rows: &[Row]) -> usize {
     widths.get(widths.len().saturating_sub(1) / 2).copied().filter(|_| !is_one_column).unwrap_or(1)
 }
 
-/// Whether the row is words that stand over a column of nothing but numbers or dates.
+/// Returns whether the row is all words, and at least one of them is above a column of only numbers or dates.
 fn names_columns(rows: &[Row], row: &Row) -> bool {
     let is_typed = |column: usize| {
         let below = rows
@@ -128,25 +130,25 @@ fn names_columns(rows: &[Row], row: &Row) -> bool {
         && row.cells.iter().enumerate().any(|(column, cell)| *cell != Raw::Empty && is_typed(column))
 }
 
-/// The first row that is not a title.
+/// Returns the index of the first row that is not a title.
 pub fn guess(rows: &[Row]) -> usize {
     let usual = usual_width(rows);
     (0..rows.len()).find(|index| !is_title(&rows[*index..], usual)).unwrap_or(0)
 }
 
-/// Of the first of these rows.
+/// Returns whether the first of `rows` is a title above the table. `usual` is the table's usual width.
 fn is_title(rows: &[Row], usual: usize) -> bool {
     let [row, next, ..] = rows else { return false };
     let (own, stands_apart) = (width(row), !next.follows(row));
     let texts = Vec::from_iter(filled(row).map(Raw::text));
     if usual == 1 {
-        // Empty rows among the values are no sign of anything.
+        // A gap below the first row means nothing if there are also gaps among the values.
         let is_unbroken = rows[1..].windows(2).all(|pair| pair[1].follows(&pair[0]));
         return stands_apart && is_unbroken && rows.len() > 2 && row.number == 1 && texts.concat().contains([' ', ':']);
     }
     let is_label =
         texts.first().is_some_and(|first| first.ends_with(':')) && !texts.iter().all(|text| text.ends_with(':'));
-    // As over a table's row numbers, which have no heading.
+    // A single cell may be the only heading, when the first column holds row numbers and has none.
     let heads_second_column = usual == 2 && extent(row) == extent(next) && !is_wordy(next);
     let has_headings_below = (1..rows.len().min(LONGEST_TITLE)).any(|index| {
         let (above, candidate) = (&rows[..index], &rows[index]);
@@ -159,7 +161,7 @@ fn is_title(rows: &[Row], usual: usize) -> bool {
     }
 }
 
-/// Refuses a guess that could silently cost a row.
+/// Returns an error if the guessed headings could be data, since a wrong guess would silently lose a row.
 fn check(table: &[Row], usual: usize) -> Result<(), String> {
     let [row, rest @ ..] = table else { return Ok(()) };
     let next = rest.first();

@@ -1,5 +1,5 @@
-//! Spreadsheets as typed tables. Each sheet is read once to find its headings, once to survey its columns and once to
-//! convert its rows, so only one row is held at a time.
+//! Reads spreadsheets as typed tables. Each sheet is read once to find its headings, once to survey its columns and
+//! once to convert its rows, so only one row is held at a time.
 
 mod column;
 mod date;
@@ -31,15 +31,15 @@ use crate::model::{
 
 const MOST_COLUMNS: usize = 1000;
 const MOST_SHEETS: usize = 200;
-/// How a refusal ends when naming the row would mend it.
+/// An error message ends with this when the user can fix the error by choosing the row of headings.
 pub const SAY_WHICH_ROW: &str = "say which row has the headings";
 const SAMPLE_ROWS: usize = 8;
 const SAMPLE_BYTES: usize = 80;
 
-/// Takes the tables as they are read.
+/// Receives the tables and their rows as they are read.
 pub trait Sink {
     fn table(&mut self, name: &str, columns: &[SheetColumn]) -> Result<(), String>;
-    /// `number` is the one that the sheet shows.
+    /// Receives a row of the latest table. `number` is the row number that the sheet shows.
     fn row(&mut self, number: usize, cells: &[Cell]) -> Result<(), String>;
 }
 
@@ -49,7 +49,7 @@ enum Raw {
     Empty,
     Text(String),
     Number(f64),
-    /// A number that is shown with a currency or another unit, or with no unit and a last zero.
+    /// A number that is shown with a currency or another unit, or without one but with a trailing zero, as in 4.10.
     Amount {
         number: f64,
         unit: Box<str>,
@@ -79,7 +79,7 @@ impl Raw {
     }
 }
 
-/// A row that has something in it, and its number from 1.
+/// A row that is not empty. Row numbers start at 1.
 #[derive(Clone)]
 struct Row {
     number: usize,
@@ -88,7 +88,7 @@ struct Row {
 }
 
 impl Row {
-    /// Its number among the rows that can be seen.
+    /// Returns the row's number when only visible rows are counted.
     fn line(&self) -> usize {
         self.number - self.hidden_above
     }
@@ -98,11 +98,12 @@ impl Row {
     }
 }
 
-/// Says whether to go on.
+/// A callback for each row, which returns whether to continue.
 type Visit<'a> = &'a mut dyn FnMut(Row) -> Result<bool, String>;
 
+/// The rows of one sheet, from a workbook or a delimited text file.
 trait Grid {
-    /// Starts from the top each time.
+    /// Calls `visit` for each row that is not empty. Every call starts again from the top.
     fn each_row(&mut self, visit: Visit<'_>) -> Result<(), String>;
 
     fn is_comma_separated(&self) -> bool {
@@ -113,21 +114,22 @@ trait Grid {
         false
     }
 
-    /// Whether hidden rows were passed over in the last reading that went to the end.
+    /// Returns whether the last complete pass over the rows skipped hidden ones.
     fn leaves_rows_out(&self) -> bool {
         false
     }
 
-    /// Says what that reading left out or added.
+    /// Adds notes to the report on what the last complete pass left out or added.
     fn report(&self, _table: &str, _report: &mut Report) {}
 
-    /// Then no cell has a type, and a row that is wider than the headings has slipped.
+    /// Returns whether the file is plain text. If so, cells have no types, and a row wider than the headings is an
+    /// error.
     fn is_plain_text(&self) -> bool {
         false
     }
 }
 
-/// `name` is for the one table of a file that has no sheets.
+/// Reads each table of a workbook or a delimited file into `sink`. `name` names the table of a delimited file.
 pub fn read(name: &str, bytes: &[u8], choices: &Choices, sink: &mut dyn Sink) -> Result<Report, String> {
     let mut reading = Reading { choices, sink, report: Report::default() };
     if let Some(mut workbook) = Workbook::open(bytes)? {
@@ -152,7 +154,7 @@ pub fn read(name: &str, bytes: &[u8], choices: &Choices, sink: &mut dyn Sink) ->
             match read.map_err(|why| format!("in the sheet {}, {why}", quote(title))) {
                 Ok(true) => {}
                 Ok(false) => reading.report.notes.push(left_out(if is_taken { "empty" } else { "hidden" })),
-                // A sheet of scratch work must not keep the others out.
+                // Skip a sheet without clear headings, so that scratch work does not block the other sheets.
                 Err(why) if why.ends_with(SAY_WHICH_ROW) => reading.report.unread.push((table, why)),
                 Err(why) => return Err(why),
             }
@@ -187,7 +189,7 @@ struct Reading<'a> {
 }
 
 impl Reading<'_> {
-    /// `false` for an empty sheet.
+    /// Reads one sheet into the sink. Returns `false` if the sheet is empty.
     fn sheet(
         &mut self,
         name: &str,
@@ -258,7 +260,7 @@ impl Reading<'_> {
         Ok(true)
     }
 
-    /// Also gives the first row of the footer, if there is one.
+    /// Collects statistics for each column. Also returns the first row of the footer, if there is one.
     fn survey(
         &mut self,
         name: &str,
@@ -301,7 +303,7 @@ impl Reading<'_> {
     }
 }
 
-/// Files that were joined repeat their headings.
+/// Returns whether the row is below the headings and is no repeat of them, as concatenated files have.
 fn is_data(row: &Row, headings: &Row) -> bool {
     row.number > headings.number && (row.cells != headings.cells || headings.cells.len() == 1)
 }

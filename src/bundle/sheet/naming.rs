@@ -1,4 +1,4 @@
-//! The names of tables and columns, from their titles and headings.
+//! Derives the names of tables and columns from sheet titles and headings.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -9,10 +9,10 @@ use regex::{Captures, Regex};
 
 use crate::model::names;
 
-/// Without these words `<18` and `>18` would both be named as if they were 18.
+/// Comparison signs are spelled out in names. Otherwise `<18` and `>18` would both be named as if they were 18.
 const COMPARISONS: [(&str, &str); 6] =
     [("<=", "at most"), (">=", "at least"), ("≤", "at most"), ("≥", "at least"), ("<", "under"), (">", "over")];
-/// These are spelled only where two headings differ in nothing else.
+/// These signs are spelled out only where two headings differ in nothing else.
 const SIGNS: [(char, &str); 9] = [
     ('%', "percent"),
     ('#', "number"),
@@ -39,7 +39,7 @@ fn name_of(heading: &str) -> String {
 pub fn distinct_name(heading: &str, fallback: &str, taken: &mut HashSet<String>) -> String {
     let name = match name_of(heading) {
         name if name.is_empty() => fallback.to_owned(),
-        // SQLite keeps such names for itself.
+        // SQLite reserves names with this prefix.
         name if name.starts_with("sqlite_") => format!("my_{name}"),
         name => name,
     };
@@ -47,8 +47,8 @@ pub fn distinct_name(heading: &str, fallback: &str, taken: &mut HashSet<String>)
     candidates.find(|candidate| taken.insert(candidate.clone())).unwrap_or_default()
 }
 
-/// `earlier` has the names and headings of the last edition's columns. A column keeps its name by its heading,
-/// wherever it has moved, and no other column gets that name by chance.
+/// Names the columns after their headings. `earlier` has the names and headings of the previous upload. A column with a
+/// known heading keeps its name wherever it has moved, and no other column gets that name by chance.
 pub fn column_names(headings: &[String], earlier: &[(&str, &str)]) -> Vec<String> {
     let mut left = Vec::from_iter(earlier.iter().copied().filter(|(_, heading)| !heading.is_empty()));
     let mut taken = HashSet::from_iter(left.iter().map(|(name, _)| (*name).to_owned()));

@@ -1,4 +1,4 @@
-//! Numbers as people write them.
+//! Parses numbers as people write them, with thousands separators, currencies and either decimal mark.
 
 use std::borrow::Cow;
 
@@ -8,18 +8,18 @@ use crate::model::{
 };
 
 pub const UNITS: [char; 9] = ['$', '€', '£', '¥', '₹', '₩', '₽', '₺', '%'];
-/// Besides the mark that is not the decimal one.
+/// These may separate thousands, as may whichever of point and comma is not the decimal mark.
 const GROUP_MARKS: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '’'];
 /// Programs write a float with up to this many digits, of which the last are noise.
 const FLOAT_DIGITS: usize = 17;
-/// A number with no more places than this was not written in that way, so its last digits are meant.
+/// A number with at most this many decimal places is not taken for a printed float, so all its digits count.
 const MEANT_PLACES: usize = 8;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Number {
     pub cell: Cell,
     pub unit: Option<char>,
-    /// It has a leading zero or plus, or more digits than a number holds, so that something would be lost.
+    /// Whether storing the text as a number would lose something: a leading zero or plus, or digits that do not fit.
     pub is_code: bool,
 }
 
@@ -33,9 +33,9 @@ impl Number {
     }
 }
 
-/// The text read with a decimal point, and with a decimal comma.
+/// Parses the text twice: with a decimal point, and with a decimal comma.
 pub fn readings(text: &str) -> [Option<Number>; 2] {
-    // East Asian keyboards type wide digits and marks, which stand at a fixed distance from the usual ones.
+    // East Asian keyboards type full-width digits and marks, whose code points are at a fixed offset from ASCII.
     let narrowed =
         |c: char| if ('！'..='～').contains(&c) { char::from_u32(u32::from(c) - 0xfee0).unwrap_or(c) } else { c };
     let text: Cow<'_, str> = if text.is_ascii() { text.into() } else { text.chars().map(narrowed).collect() };
@@ -60,7 +60,7 @@ fn read(text: &str, decimal: char, group: char) -> Option<Number> {
         (unit, rest) = (rest.chars().last(), before.trim_end());
     }
     let (mantissa, exponent) = match rest.split_once(['e', 'E']) {
-        // 1E5 and 12e34 are more often codes.
+        // An exponent needs a sign or a decimal mark, because 1E5 and 12e34 are more often codes.
         Some((mantissa, exponent)) if exponent.starts_with(['+', '-']) || mantissa.contains(decimal) => {
             (mantissa, Some(exponent.parse::<i16>().ok()?))
         }
@@ -77,7 +77,7 @@ fn read(text: &str, decimal: char, group: char) -> Option<Number> {
     let sign = if is_negative { "-" } else { "" };
     let mut is_code = (whole.len() > 1 && whole.starts_with('0')) || text.parse::<std::net::Ipv4Addr>().is_ok();
     let cell = if fraction.is_none() && exponent.is_none() && unit != Some('%') {
-        // A telephone number, where a change would be written with few digits.
+        // A plus before many digits is a telephone number. A signed difference would have few digits.
         is_code |= has_plus && whole.len() > 6;
         let integer = format!("{sign}{whole}").parse();
         is_code |= integer.is_err();
@@ -98,7 +98,7 @@ fn read(text: &str, decimal: char, group: char) -> Option<Number> {
     Some(Number { cell, unit, is_code })
 }
 
-/// The digits, if any marks between them stand where thousands are marked.
+/// Removes thousands separators. Returns `None` if one is misplaced, or if anything but digits remains.
 fn ungrouped(whole: &str, group: char) -> Option<String> {
     let groups: Vec<&str> = whole.split(|c| c == group || GROUP_MARKS.contains(&c)).collect();
     let is_regular = match groups[..] {

@@ -1,8 +1,9 @@
-//! A number can be read in two ways and a date in three, and all of a column must be read in the same one.
+//! Tracks which formats fit a column. A number can be read in two ways (by its decimal mark) and a date in three (by
+//! the order of its parts), and a whole column must be read in the same way.
 
 use crate::model::problem::quote;
 
-/// A value and its row, for a message.
+/// A row number and the value in that row, to quote in a message.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Place(pub usize, pub String);
 
@@ -12,28 +13,31 @@ impl std::fmt::Display for Place {
     }
 }
 
-/// Which of the ways are still possible.
+/// One flag for each way of reading a value, which is set while that way is still possible.
 pub type Ways<const N: usize> = [bool; N];
 
 pub fn only<const N: usize>(way: usize) -> Ways<N> {
     std::array::from_fn(|index| index == way)
 }
 
-/// The ways that all of these allow. If there is none they contradict each other, and settle nothing.
+/// Returns the ways that every column allows. If the columns contradict each other, all ways stay possible.
 pub fn agreed<const N: usize>(each: impl Iterator<Item = Ways<N>>) -> Ways<N> {
     let common = each.fold([true; N], |common, ways| std::array::from_fn(|way| common[way] && ways[way]));
     if common.contains(&true) { common } else { [true; N] }
 }
 
-/// The way that was chosen, or else the last edition's if the sheet allows it, or else all that it allows.
+/// Returns the way that the user chose, or else the previous upload's if it is in `allowed`, or else `allowed`.
 pub fn habit<const N: usize>(chosen: Option<usize>, allowed: Ways<N>, earlier: Option<usize>) -> Ways<N> {
     chosen.or(earlier.filter(|way| allowed.get(*way) == Some(&true))).map_or(allowed, only)
 }
 
+/// Records how a column's values fare under each of `N` ways of reading them.
 pub struct Readings<const N: usize> {
+    /// For each way, the first value that it cannot parse.
     first_misfits: [Option<Place>; N],
     /// For each pair of ways, the first value that they read differently.
     first_differences: [[Option<Place>; N]; N],
+    /// How many values parsed in at least one way.
     pub fitted: usize,
 }
 
@@ -64,13 +68,13 @@ impl<const N: usize> Readings<N> {
         self.fitted += usize::from(readings.iter().any(Option::is_some));
     }
 
-    /// The ways that fit the values, narrowed to the sheet's habit where that is among them.
+    /// Returns the ways that fit the values, narrowed to those in `habit` if that leaves any.
     pub fn allowed(&self, habit: Ways<N>) -> Ways<N> {
         let both = std::array::from_fn(|way| self.first_misfits[way].is_none() && habit[way]);
         if both.contains(&true) { both } else { self.fitting() }
     }
 
-    /// The first way that is allowed, and a value that another allowed way would read differently.
+    /// Returns the first allowed way, and a value that another allowed way would read differently, if there is one.
     pub fn choose(&self, habit: Ways<N>) -> (usize, Option<&Place>) {
         let allowed = self.allowed(habit);
         let first = allowed.iter().position(|is_allowed| *is_allowed).unwrap_or(0);
@@ -78,7 +82,7 @@ impl<const N: usize> Readings<N> {
         (first, differences.filter_map(|(place, _)| place.as_ref()).min())
     }
 
-    /// The value that ruled out the last way.
+    /// Returns the value that ruled out the last remaining way, or `None` while some way fits.
     pub fn misfit(&self) -> Option<&Place> {
         self.first_misfits.iter().flatten().max().filter(|_| !self.fits())
     }

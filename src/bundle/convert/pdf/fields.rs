@@ -1,4 +1,4 @@
-//! A form's fields as text in their places. A tick is only drawn, and a value may not have been drawn yet.
+//! Adds the values of a PDF form's fields as text. A tick is only a drawing, and a value may not be drawn at all.
 
 use hayro_interpret::{
     hayro_syntax::{
@@ -14,11 +14,11 @@ use crate::bundle::convert::run::tick_box;
 const NOT_SHOWN: u32 = 2 | 32;
 const PASSWORD: u32 = 1 << 13;
 const PUSH_BUTTON: u32 = 1 << 16;
-/// A field takes what it does not state from those above it. This also ends a circle.
+/// A field inherits missing keys from its parents. They are followed at most this deep, which also ends a cycle.
 const DEEPEST: usize = 8;
 const USUAL_SIZE: f64 = 10.0;
 
-/// `drawn` is what the page's annotations draw. Says whether any field shows something.
+/// Adds field values to `drawn`, the glyphs of the page's annotations. Returns whether any field shows something.
 pub fn complete(page: &Page<'_>, transform: Affine, drawn: &mut Vec<Glyph>) -> bool {
     let Some(annotations) = page.raw().get::<Array<'_>>(b"Annots") else { return false };
     let mut shows_any = false;

@@ -1,4 +1,4 @@
-//! Each glyph that a PDF page draws, from an interpreter that does what a viewer does.
+//! Records each glyph that a PDF page draws, by interpreting the page as a viewer does.
 
 use std::collections::HashMap;
 
@@ -24,26 +24,27 @@ const LARGE_PICTURE: f64 = 0.2;
 #[derive(Clone)]
 pub struct Glyph {
     pub text: String,
-    /// How far its line is turned, in degrees. The other measures are along and across that line, in points.
+    /// The rotation of the glyph's line, in degrees. The other measures are along and across that line, in points.
     pub angle: i32,
     pub left: f64,
     pub right: f64,
     pub baseline: f64,
     pub size: f64,
-    /// Where on the page a small letter would be.
+    /// The area of the page that a lower-case letter would fill at this position.
     pub body: Rect,
 }
 
+/// Everything that one page draws.
 #[derive(Default)]
 pub struct Drawing {
     pub glyphs: Vec<Glyph>,
-    /// The bounds of each shape, from which ruled tables are told.
+    /// The bounds of each shape, which are used to detect ruled tables.
     pub shapes: Vec<Rect>,
     pub has_pictures: bool,
     pub has_large_picture: bool,
     pub has_hidden_text: bool,
     pub has_fields: bool,
-    /// It has symbols of which the file does not say what font they come from.
+    /// Whether some symbols were guessed, because the file does not say which font they come from.
     pub has_guesses: bool,
 }
 
@@ -52,9 +53,9 @@ struct Recorder {
     drawing: Drawing,
     page: Rect,
     sight: Sight,
-    /// Text recognition lays these over a scan.
+    /// The invisible glyphs. Text recognition (OCR) lays such glyphs over a scan.
     unseen: Vec<Glyph>,
-    /// For each marked part that is open: its first glyph, and the text that the file gives for it.
+    /// For each open marked-content sequence, the index of its first glyph and its `ActualText`.
     marks: Vec<(usize, Option<String>)>,
     fonts: HashMap<u128, String>,
 }
@@ -79,13 +80,14 @@ pub fn draw<'a>(page: &Page<'a>, cache: &InterpreterCache<'a>) -> Drawing {
     Drawing { glyphs, has_fields, ..drawing }
 }
 
-/// A string in a file's own tables, which is Unicode if it starts with a byte-order mark.
+/// Decodes a string in a PDF dictionary. It is Unicode if it starts with a byte-order mark.
 pub fn stated_text(table: &Dict<'_>, key: &[u8]) -> Option<String> {
     let text = table.get::<hayro_interpret::hayro_syntax::object::String<'_>>(key)?;
     Some(encoding_rs::WINDOWS_1252.decode(text.as_bytes()).0.into_owned())
 }
 
-/// LibreOffice draws both Symbol and Wingdings with its own font, and keeps their codes. The commoner meaning is taken.
+/// Maps a character of the OpenSymbol font to its likelier meaning. LibreOffice draws both Symbol and Wingdings with
+/// that font, and keeps their codes.
 fn in_open_symbol(written: char) -> Option<char> {
     let code = if ('\u{f020}'..='\u{f0ff}').contains(&written) { char::from(written as u8) } else { written };
     match code {
@@ -173,7 +175,8 @@ impl<'a> Device<'a> for Recorder {
         self.marks.push((self.drawing.glyphs.len(), text));
     }
 
-    /// Indian scripts draw their letters in another order than they are written, so the file states each syllable.
+    /// Replaces the marked glyphs with their `ActualText`. Indic scripts draw letters in a different order than they
+    /// are written, so the file states each syllable.
     fn end_marked_content(&mut self) {
         let Some((start, Some(text))) = self.marks.pop() else { return };
         let start = start.min(self.drawing.glyphs.len());
@@ -196,7 +199,7 @@ impl<'a> Device<'a> for Recorder {
     fn draw_path(&mut self, path: &BezPath, props: DrawProps<'a>, mode: &DrawMode) {
         self.drawing.shapes.push(props.transform.transform_rect_bbox(path.bounding_box()));
         if let Some(covered) = self.sight.note_shape(path, &props, mode) {
-            // They are emptied and not removed, since the open marks count them.
+            // Covered glyphs are emptied and not removed, since `marks` holds indexes into the list.
             for glyph in self.drawing.glyphs.iter_mut().filter(|glyph| covered.contains_rect(glyph.body)) {
                 self.drawing.has_hidden_text |= !std::mem::take(&mut glyph.text).trim().is_empty();
             }

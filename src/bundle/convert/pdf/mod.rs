@@ -1,8 +1,8 @@
-//! A PDF file as Markdown that loses nothing.
+//! Converts a PDF file to Markdown without losing any of its text.
 //!
-//! `pdf_inspector` finds headings, lists and tables, but drops what it takes for a page's furniture and misplaces some
-//! superscripts, symbols and Arabic. So its Markdown of each page is held against the glyphs that the page draws, and
-//! where they differ the page is laid out anew from those.
+//! `pdf_inspector` finds headings, lists and tables, but drops what it takes for headers, footers and page numbers, and
+//! misplaces some superscripts, symbols and Arabic. So its Markdown of each page is compared with the glyphs that the
+//! page draws, and where they differ the page is laid out again from the glyphs.
 
 mod fields;
 mod glyphs;
@@ -35,7 +35,7 @@ fn pattern(source: &str) -> Regex {
 }
 
 static PAGE_MARK: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^<!-- Page (\d+) -->$"));
-/// A tag, a whole number, or any one character that says something and is not Markdown's.
+/// Matches an HTML tag, a complete number, or one character that carries meaning and is not Markdown syntax.
 static TOKEN: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"</?(?:sup|sub|s|br)>|[0-9]+(?:[.,][0-9]+)*|[\p{L}\p{N}\p{Sc}%±×÷≤≥=°−☐☑☒✓✗]"));
 
@@ -97,32 +97,33 @@ fn split_pages(markdown: &str) -> BTreeMap<u32, &str> {
     numbers.zip(PAGE_MARK.split(markdown).skip(1)).collect()
 }
 
-/// The page's text from its glyphs, unless `pdf_inspector`, which knows more of odd fonts, can read more of them.
+/// Returns the page's text from its glyphs, unless `pdf_inspector`, which knows more odd fonts, can read more of it.
 fn best_items(drawing: &mut Drawing, extracted: Vec<TextItem>, page: u32) -> Vec<TextItem> {
     let drawn = phrases::items(std::mem::take(&mut drawing.glyphs), page, &extracted);
     let unknown = |items: &[TextItem]| items.iter().map(|item| item.text.matches('\u{fffd}').count()).sum::<usize>();
     let letters =
         |items: &[TextItem]| items.iter().map(|item| item.text.matches(char::is_alphanumeric).count()).sum::<usize>();
-    // A few odd symbols are not worth the page's superscripts.
+    // The extracted text loses the page's superscripts, so a few unknown symbols are not enough to prefer it.
     let is_many =
         letters(&extracted) > letters(&drawn) + FEW_SYMBOLS || unknown(&drawn) * FEW_SYMBOLS > letters(&drawn);
     let reads_more = is_many && unknown(&drawn) > unknown(&extracted) && !extracted.is_empty();
     if reads_more || (drawn.is_empty() && !drawing.has_hidden_text) { extracted } else { drawn }
 }
 
-/// The first of three readings that has just what the page has. Each knows less of the page's structure than the last.
+/// Returns the first of three renderings that has exactly the page's text: the proposed Markdown, a new layout of the
+/// items, or plain lines. Each keeps less of the page's structure than the one before.
 fn page_text(items: Vec<TextItem>, proposed: Option<&str>, drawing: &Drawing) -> String {
     if drawing.has_fields {
         return row_by_row(items);
     }
     let lines = group_into_lines_preserving_all_text(items.clone());
-    // Counting cannot show that letters are reversed.
+    // Distrust the proposal for right-to-left text, since comparing tokens cannot show that letters are reversed.
     let has_right_to_left = items.iter().any(|item| item.text.contains(phrases::is_right_to_left));
     let checked = proposed.filter(|_| !has_right_to_left).and_then(|markdown| completed(markdown, &lines));
     checked.or_else(|| completed(&laid_out(items, drawing), &lines)).unwrap_or_else(|| plain(&lines))
 }
 
-/// A form's boxes and values belong to the labels on their line, and must not be taken for a column of their own.
+/// Renders a form line by line. Its boxes and values belong to the labels beside them, and are not a separate column.
 fn row_by_row(mut items: Vec<TextItem>) -> String {
     items.sort_by(|one, other| other.y.total_cmp(&one.y));
     let row = |row: &mut [TextItem]| {
@@ -156,7 +157,8 @@ fn tokens(text: &str) -> Vec<String> {
     tokens
 }
 
-/// The Markdown, if it has just what the lines have. A first or last line that it took for a page number is put back.
+/// Returns the Markdown if it has exactly the tokens of `lines`. A first or last line that was dropped as a page number
+/// is put back.
 fn completed(markdown: &str, lines: &[TextLine]) -> Option<String> {
     let wanted =
         tokens(&Vec::from_iter(lines.iter().flat_map(|line| &line.items).map(|item| item.text.as_str())).join(" "));

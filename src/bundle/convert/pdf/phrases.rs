@@ -1,4 +1,4 @@
-//! Putting a page's glyphs together into the stretches of text that stand on one line without a wide gap.
+//! Groups a page's glyphs into phrases: stretches of text on one line without a wide gap.
 
 use pdf_inspector::{TextItem, extractor::ItemType};
 use unicode_bidi::{BidiClass, BidiInfo, Level, ParagraphBidiInfo, bidi_class};
@@ -7,9 +7,11 @@ use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
 use super::glyphs::Glyph;
 use crate::bundle::convert::run::{self, Position, RunStyle};
 
-/// These are shares of the font's size. A gap of the first size is a space, and one of the second ends a phrase.
+/// A gap of this fraction of the font size is a space.
 const SPACE: f64 = 0.13;
+/// A gap of this fraction of the font size ends a phrase.
 const WIDE_GAP: f64 = 0.9;
+/// Neighbouring glyphs of a phrase may overlap by this fraction of the font size.
 const OVERLAP: f64 = 0.4;
 /// TeX draws an accent as a character of its own over the letter.
 const ACCENTS: [(&str, char); 7] = [
@@ -22,7 +24,7 @@ const ACCENTS: [(&str, char); 7] = [
     ("¸", '\u{327}'),
 ];
 
-/// Glyphs from left to right, with the place of the one that was drawn first.
+/// A phrase's glyphs from left to right. `order` is the position of its earliest piece in the drawing order.
 struct Phrase {
     order: usize,
     glyphs: Vec<Glyph>,
@@ -32,7 +34,8 @@ pub fn is_right_to_left(c: char) -> bool {
     matches!(bidi_class(c), BidiClass::R | BidiClass::AL)
 }
 
-/// `extracted` is `pdf_inspector`'s reading of the page, which tells what is bold and what has a line through it.
+/// Builds a text item for each phrase. `extracted` is `pdf_inspector`'s reading of the page, which tells what is bold
+/// or struck through.
 pub fn items(glyphs: Vec<Glyph>, page: u32, extracted: &[TextItem]) -> Vec<TextItem> {
     let styled = Vec::from_iter(extracted.iter().filter(|item| item.is_bold || item.is_strikeout));
     let glyphs = with_marks_attached(glyphs);
@@ -93,7 +96,7 @@ fn continues(last: &Glyph, next: &Glyph) -> bool {
         && (shift < 0.2 || may_be_script)
 }
 
-/// An accent or a vowel mark belongs to the letter that it is drawn over, which comes just before or after it.
+/// Attaches each accent or vowel mark to the letter that it is drawn over, which comes just before or after it.
 fn with_marks_attached(glyphs: Vec<Glyph>) -> Vec<Glyph> {
     let (mut letters, mut glyphs) =
         (Vec::<Glyph>::new(), glyphs.into_iter().filter(|glyph| !glyph.text.is_empty()).peekable());
@@ -124,7 +127,8 @@ fn with_marks_attached(glyphs: Vec<Glyph>) -> Vec<Glyph> {
     letters
 }
 
-/// In other scripts a mark always follows its letter, though it is drawn from where the next one starts.
+/// Returns whether a mark may belong to the next letter. In left-to-right scripts a combining mark always follows its
+/// letter, though it is drawn from where the next one starts.
 fn is_right_to_left_or_accent(mark: &Glyph, before: &Glyph) -> bool {
     !mark.text.starts_with(is_combining_mark)
         || before.text.starts_with(|c: char| is_right_to_left(c) || !c.is_alphabetic())
@@ -198,7 +202,8 @@ fn item(glyphs: &[Glyph], page: u32, styled: &[&TextItem]) -> Option<TextItem> {
     })
 }
 
-/// Arabic and Hebrew are read from the right, but numbers and Latin words among them from the left.
+/// Reorders text from visual to reading order. Arabic and Hebrew are read from the right, but numbers and Latin words
+/// among them from the left.
 fn in_reading_order(mut cells: Vec<(String, bool)>) -> Vec<(String, bool)> {
     let letters = || cells.iter().flat_map(|(text, _)| text.chars()).filter(|c| c.is_alphabetic());
     let right_to_left = letters().filter(|c| is_right_to_left(*c)).count();
@@ -209,7 +214,7 @@ fn in_reading_order(mut cells: Vec<(String, bool)>) -> Vec<(String, bool)> {
     if starts_on_right {
         cells.reverse();
     }
-    // Hebrew stands for both scripts, since after an Arabic letter a date or a price would be split at its marks.
+    // Treat Arabic letters as Hebrew, since the bidi algorithm would split a date or a price after an Arabic letter.
     let kind =
         |(text, _): &(String, bool)| text.chars().next().map_or(' ', |c| if is_right_to_left(c) { 'א' } else { c });
     let outline = String::from_iter(cells.iter().map(kind));

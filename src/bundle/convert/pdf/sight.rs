@@ -1,4 +1,4 @@
-//! Whether a reader can see a glyph: it may be cut off, transparent, white on the bare page, or painted over.
+//! Decides whether a glyph is visible. It may be clipped, transparent, white on the bare page, or painted over.
 
 use hayro_interpret::{
     BlendMode, DrawMode, DrawProps, Paint,
@@ -7,11 +7,11 @@ use hayro_interpret::{
 
 #[derive(Default)]
 pub struct Sight {
-    /// The bounds of each open clip within those outside it, and whether all of them are just their bounds.
+    /// For each open clip, its bounds intersected with the outer clips, and whether all of those are exact rectangles.
     clips: Vec<(Rect, bool)>,
     /// For each open group, whether it lets what lies below show through.
     groups: Vec<bool>,
-    /// Where the page is not bare.
+    /// The areas that a picture or a shape other than a white one has painted.
     painted: Vec<Rect>,
 }
 
@@ -53,7 +53,7 @@ impl Sight {
         self.painted.push(transform.transform_rect_bbox(Rect::new(0.0, 0.0, width.into(), height.into())));
     }
 
-    /// Returns the area that the shape hides, as a black bar over a name does.
+    /// Records a shape, and returns the area that it hides, as a black bar over a name does.
     pub fn note_shape(&mut self, path: &BezPath, props: &DrawProps<'_>, mode: &DrawMode) -> Option<Rect> {
         let path = props.transform * path;
         let (bounds, (clip, is_exact)) =
@@ -73,7 +73,7 @@ impl Sight {
             .then(|| bounds.intersect(clip))
     }
 
-    /// `body` is the part of the glyph that most letters fill.
+    /// Returns whether a glyph is visible. `body` is the part of the glyph that most letters fill.
     pub fn shows(&self, body: Rect, props: &DrawProps<'_>, mode: &DrawMode) -> bool {
         let is_on_paint = |point: Point| self.painted.iter().rev().any(|area| area.contains(point));
         let is_inkless = matches!(colour(props), Some([.., 0]))

@@ -1,4 +1,4 @@
-//! The keys of one entry. Each is taken once, and those that are left are reported.
+//! Reads the keys of one Toolbox entry. Each key is consumed once, and those left over are reported as ignored.
 
 use serde_json::{Map, Value};
 
@@ -18,7 +18,7 @@ impl<'a> Fields<'a> {
     pub fn new(variables: &'a Variables, body: Value) -> Self {
         let rest = match body {
             Value::Object(fields) => fields,
-            // A toolset may be just its list.
+            // A toolset may be written as a bare list of tools.
             other => Map::from_iter([("tools".to_owned(), other)]),
         };
         Self { variables, rest, unfilled: None }
@@ -49,12 +49,12 @@ impl<'a> Fields<'a> {
         list_of(self.take(key))
     }
 
-    /// The older layout calls it `kind`, and the newer `type`.
+    /// Takes the entry's type, which the older layout calls `kind` and the newer one `type`.
     pub fn kind(&mut self) -> String {
         self.text("kind").or_else(|| self.text("type")).unwrap_or_default()
     }
 
-    /// Why something that has been taken is not whole.
+    /// Returns the error of the first variable that had no value, among the keys that have been read.
     pub fn unfilled(&self) -> Option<String> {
         self.unfilled.clone()
     }
@@ -69,7 +69,7 @@ impl<'a> Fields<'a> {
     }
 }
 
-/// A lone value counts as a list of one, so that it cannot pass for none.
+/// Returns the value as a list. A single value counts as a list of one, so that it is not mistaken for an empty list.
 pub(super) fn list_of(value: Option<Value>) -> Vec<Value> {
     match value {
         Some(Value::Array(list)) => list,

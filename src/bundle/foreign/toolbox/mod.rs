@@ -1,4 +1,4 @@
-//! The configuration of Google's MCP Toolbox, in both of its layouts.
+//! Imports the configuration of Google's MCP Toolbox, in its nested layout or its flat one.
 
 mod fields;
 mod prompt;
@@ -17,7 +17,7 @@ use crate::{
     model::{coerce, kind::Kind, names, problem::quote},
 };
 
-/// A map of one kind is named by its plural, and the first flat layout used that for `kind` too.
+/// The kinds of entry. The nested layout names them in the plural, and so does `kind` in early flat files.
 const KINDS: [&str; 10] = [
     "source",
     "tool",
@@ -47,15 +47,15 @@ fn kind_of(word: &str) -> &str {
     word.strip_suffix('s').unwrap_or(word)
 }
 
-/// Toolbox allows dots, and twice the length.
+/// Converts a Toolbox name into a valid item name. Toolbox allows dots, and names of twice the length.
 fn fitting_name(name: &str) -> String {
     name.chars().map(|c| if names::is_name_char(c) { c } else { '_' }).take(names::LONGEST_NAME).collect()
 }
 
 impl<'a> Configuration<'a> {
-    /// `None` for a file of another format.
+    /// Parses a Toolbox configuration, or returns `None` for a file of another format.
     pub fn parse(file: &'a File, text: &str) -> Option<Self> {
-        // A large bundle is not parsed twice.
+        // Rule out bundles by a quick scan, so that a large one is not parsed twice.
         if text.lines().any(|line| line.starts_with("format:") || line.starts_with("  \"format\":")) {
             return None;
         }
@@ -96,7 +96,7 @@ impl<'a> Configuration<'a> {
     }
 }
 
-/// The files are read together, since a tool may stand in another than its source or its toolset.
+/// Imports all configurations together, since a tool may be in a different file from its source or its toolset.
 pub(in crate::bundle) fn read(intake: &mut Intake, configurations: Vec<Configuration<'_>>) -> Result<(), String> {
     let (mut found, mut sets) = (Vec::new(), HashMap::<_, Vec<String>>::new());
     let mut has_sets = false;
@@ -143,7 +143,8 @@ pub(in crate::bundle) fn read(intake: &mut Intake, configurations: Vec<Configura
         item.remarks.extend(
             (item.definition.name() != name).then(|| format!("it was named {name}, which some clients reject")),
         );
-        // Otherwise a tool that has left its last toolset would stay within that collection's reach.
+        // If there are toolsets, even an empty list replaces a tool's collections. Otherwise a tool that has left its
+        // last toolset would stay in that collection.
         item.stated.collections =
             has_sets && item.definition.kind() == Kind::Tool || !item.definition.about.collections.is_empty();
         intake.found.push(Found { origin: Origin::of_entry("toolbox", &name), ..item });

@@ -1,4 +1,4 @@
-//! A prompt, whose messages are Go templates.
+//! Converts a Toolbox prompt, whose messages are Go templates.
 
 use serde_json::{Value, json};
 
@@ -17,7 +17,7 @@ use crate::{
 };
 
 patterns! {
-    // A hyphen inside the braces takes the white space outside them.
+    // In a Go template, a hyphen inside the braces trims the white space outside them.
     ACTION = r"(?s)(?:\s*\{\{-\s|\{\{)\s*(.*?)\s*(?:\s-\}\}\s*|\}\})";
 }
 
@@ -60,7 +60,7 @@ pub(super) fn read(name: &str, fields: &mut Fields<'_>) -> Result<Found, String>
     fields.finish(Kind::Prompt, prompt, remarks)
 }
 
-/// Takes `{{.name}}`, and `if`, `if not`, `else` and `end` around it.
+/// Rewrites a Go template with placeholders. It supports `{{.name}}`, `if`, `if not`, `else`, `end` and comments.
 fn placeholders(template: &str) -> Result<String, String> {
     let (mut open, mut unknown) = (Vec::<(String, bool)>::new(), None);
     let text = rewrite(template, &ACTION, |found, text| {

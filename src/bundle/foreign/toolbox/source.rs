@@ -1,4 +1,4 @@
-//! A source, as its address.
+//! Converts a Toolbox source into a connection URL.
 
 use std::path::Path;
 
@@ -20,7 +20,8 @@ pub(super) fn read(name: &str, fields: &mut Fields<'_>, file: &File) -> Result<F
     Ok(FoundSource { name: fitting_name(name), engine, url: fields.unfilled().map_or(url, Err), remarks })
 }
 
-/// Toolbox starts from the working directory. People mostly run it beside its file, so that is tried next.
+/// Builds the URL of a SQLite file. Toolbox resolves a relative path from the working directory. People mostly run it
+/// in the folder of its configuration, so that folder is tried next.
 fn file_url(fields: &mut Fields<'_>, file: &File) -> Result<String, String> {
     let given = fields.text("database").ok_or("it names no database")?;
     let path = given.strip_prefix("file:").map_or(given.as_str(), |uri| uri.split('?').next().unwrap_or(uri));
@@ -59,7 +60,7 @@ fn server_url(engine: Engine, fields: &mut Fields<'_>, remarks: &mut Vec<String>
                     known.into_iter().find(|(theirs, _)| *theirs == mode).map_or("verify-full", |(_, ours)| ours);
                 options.push(("sslmode".to_owned(), mode.to_owned()));
             }
-            // These decide which table a name means.
+            // The search path must be kept, because it decides which table a name refers to.
             ("search_path", _) => {
                 options.push(("options".to_owned(), format!("-c search_path={}", value.replace(' ', ""))))
             }

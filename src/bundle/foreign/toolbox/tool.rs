@@ -1,4 +1,4 @@
-//! A tool of the types `sqlite-sql`, `postgres-sql` and `mysql-sql`.
+//! Converts a Toolbox tool of the type `sqlite-sql`, `postgres-sql` or `mysql-sql`.
 
 use serde_json::{Map, Value, json};
 
@@ -8,7 +8,8 @@ use crate::{
     model::{coerce, engine::Engine, json, kind::Kind, names, statement},
 };
 
-/// Without these a parameter would come from the model, or be bound as another value.
+/// A parameter with one of these keys is rejected, for the reason beside it. If the key were ignored, the parameter
+/// would come from the model, or be bound as a different value.
 const UNSUPPORTED: [(&str, &str); 4] = [
     ("authServices", "comes from an auth service; use a :caller_ value"),
     ("secure", "is hidden from the model; use a :caller_ value"),
@@ -63,7 +64,7 @@ pub(super) fn parameter_name(name: &str) -> String {
     if names::check_identifier("", name).is_ok() { name.to_owned() } else { identifier(name) }
 }
 
-/// A parameter's name, and its other keys.
+/// Splits a parameter into its name and its other keys.
 pub(super) fn named(parameter: Value) -> Result<(String, Map<String, Value>), String> {
     let Value::Object(mut keys) = parameter else { return Err("one of its parameters is not a mapping".to_owned()) };
     keys.retain(|_, value| !value.is_null());
@@ -88,7 +89,7 @@ pub(super) fn check_supported(name: &str, keys: &mut Map<String, Value>) -> Resu
     Ok(())
 }
 
-/// Toolbox reads each allowed text as a regular expression that may match anywhere.
+/// Returns whether a value has no regex operators. Toolbox reads each allowed string as an unanchored regex.
 pub(super) fn is_plain(value: &Value) -> bool {
     value.as_str().is_none_or(|text| !text.contains(['^', '$', '*', '+', '?', '(', '[', '{', '|', '\\']))
 }
@@ -106,7 +107,7 @@ fn schema(name: &str, keys: &mut Map<String, Value>, remarks: &mut Vec<String>) 
     for key in ["description", "default"] {
         keys.shift_remove(key).into_iter().for_each(|value| converted[key] = value);
     }
-    // A variable is filled in as text.
+    // Environment variables are filled in as text, so parse a string as JSON to get its number or boolean.
     let typed = |value: Value| {
         value.as_str().and_then(|text| json::read(text.as_bytes(), json::MOST_IN_A_REQUEST).ok()).unwrap_or(value)
     };

@@ -1,7 +1,7 @@
-//! `${NAME}` and `${NAME:default}`.
+//! Fills in the environment variables `${NAME}` and `${NAME:default}` of a Toolbox configuration.
 //!
-//! Toolbox pastes them into the text before it is parsed. Here each is masked and then filled in the parsed value, so a
-//! password stays whole whatever is in it, and one in a comment or a skipped entry need not be set.
+//! Toolbox pastes them into the text before it is parsed. Here each is masked first and filled in after parsing. So a
+//! password stays whole whatever it contains, and a variable in a comment or a skipped entry need not be set.
 
 use regex::Captures;
 
@@ -12,10 +12,11 @@ patterns! {
     MASK = r"\u{e000}([0-9]+)\u{e001}";
 }
 
-/// Each one's value, or why it has none.
+/// The value of each masked variable, or the reason why it has none.
 pub(super) struct Variables(Vec<Result<String, String>>);
 
 impl Variables {
+    /// Replaces each variable in the text with a numbered marker, and looks up its value.
     pub fn mask(text: &str, reads_environment: bool) -> (String, Self) {
         let mut values = Vec::new();
         let masked = VARIABLE.replace_all(text, |found: &Captures<'_>| {
@@ -29,7 +30,7 @@ impl Variables {
         (masked.into_owned(), Self(values))
     }
 
-    /// Notes the first that has no value in `unfilled`.
+    /// Replaces the markers with their values. The error of the first variable without a value goes into `unfilled`.
     pub fn fill(&self, text: &str, unfilled: &mut Option<String>) -> String {
         let filled = MASK.replace_all(text, |found: &Captures<'_>| {
             match found[1].parse().ok().and_then(|index: usize| self.0.get(index)) {

@@ -1,4 +1,5 @@
-//! What decides how a sheet looks, apart from its values. Rows and columns are counted from 0.
+//! Describes how a sheet looks apart from its values: what is hidden, merged or formatted. Rows and columns are counted
+//! from 0.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -11,7 +12,7 @@ use calamine::Dimensions;
 
 use super::{MOST_COLUMNS, Raw, shown::Format};
 
-/// A row and a column.
+/// The position of a cell, as its row and its column.
 pub type Place = (usize, usize);
 
 #[derive(Default)]
@@ -21,9 +22,9 @@ pub struct Layout {
     pub merges: Vec<Dimensions>,
     /// The formulas that have no saved value.
     pub unsaved: HashSet<Place>,
-    /// The text of a number, where the file saves that.
+    /// The displayed text of each number, for files that save it.
     pub shown: HashMap<Place, String>,
-    /// The style of a number, and each style's format, where `calamine` does not give them.
+    /// Each number's style as an index into `formats`, for files where `calamine` does not provide styles.
     pub styles: HashMap<Place, usize>,
     pub formats: Vec<Option<Format>>,
     pub counts_from_1904: bool,
@@ -35,7 +36,7 @@ impl Layout {
     }
 }
 
-/// A set of rows or columns. Each range stands with the size of those before it.
+/// A set of rows or columns, as sorted ranges. Each range is paired with the total length of those before it.
 #[derive(Default)]
 pub struct Spans(Vec<(Range<usize>, usize)>);
 
@@ -70,20 +71,20 @@ impl Spans {
     }
 }
 
-/// Follows a sheet's merged cells down its rows.
+/// Tracks which merged cells cover the current row, as a sheet is read from top to bottom.
 pub struct Merges<'a> {
     coming: Peekable<slice::Iter<'a, Dimensions>>,
     open: Vec<(&'a Dimensions, Raw)>,
 }
 
 impl<'a> Merges<'a> {
-    /// They must be sorted by their first rows.
+    /// `merges` must be sorted by first row.
     pub fn new(merges: &'a [Dimensions]) -> Self {
         Self { coming: merges.iter().peekable(), open: Vec::new() }
     }
 
-    /// Puts each merged cell's value in its first shown column, and empties what it covers. Says whether a value came
-    /// down from an earlier row.
+    /// Puts each merged cell's value in its first visible column, and empties the other cells that it covers. Returns
+    /// whether a value was repeated from an earlier row.
     pub fn spread(&mut self, row: usize, cells: &mut Vec<Raw>, is_shown: impl Fn(usize) -> bool) -> bool {
         while let Some(merge) = self.coming.next_if(|merge| merge.start.0 as usize <= row) {
             let value = cells.get(merge.start.1 as usize).filter(|_| merge.start.0 as usize == row);

@@ -1,4 +1,4 @@
-//! Excel and OpenDocument workbooks. `calamine` gives the values, and each format's module how they are shown.
+//! Reads Excel and OpenDocument workbooks. `calamine` gives the values, and a module for each format reads the layout.
 
 mod layout;
 mod ods;
@@ -19,7 +19,7 @@ use super::{Grid, MOST_COLUMNS, Raw, Row, Visit, too_wide};
 use crate::{bundle::DAMAGED, model::upload::Report};
 
 const ZIP: &[u8] = b"PK\x03\x04";
-/// Old Excel files, and new ones that have a password.
+/// Old Excel files start with this signature, and so do new ones that have a password.
 const COMPOUND_FILE: &[u8] = b"\xd0\xcf\x11\xe0";
 
 pub struct Workbook<'a> {
@@ -37,7 +37,7 @@ pub struct Sheet<'a, 'b> {
     found: Findings,
 }
 
-/// What the last reading of a sheet met.
+/// The hidden and merged cells that the last complete pass over a sheet found.
 #[derive(Default)]
 struct Findings {
     hidden_rows: BTreeSet<usize>,
@@ -47,7 +47,7 @@ struct Findings {
 }
 
 impl<'a> Workbook<'a> {
-    /// `None` when the bytes are no kind of workbook, whatever the file is called.
+    /// Opens a workbook, or returns `None` if the bytes are not one. The file's name plays no part.
     pub fn open(bytes: &'a [u8]) -> Result<Option<Self>, String> {
         if !bytes.starts_with(ZIP) && !bytes.starts_with(COMPOUND_FILE) {
             return Ok(None);
@@ -61,7 +61,7 @@ impl<'a> Workbook<'a> {
         Ok(Some(Self { bytes, sheets, ods_layouts }))
     }
 
-    /// Each one's title, and whether it is visible.
+    /// Returns the title of each worksheet, and whether it is visible.
     pub fn sheets(&self) -> Vec<(String, bool)> {
         let sheets = self.sheets.sheets_metadata().iter().filter(|sheet| sheet.typ == SheetType::WorkSheet);
         sheets.map(|sheet| (sheet.name.clone(), sheet.visible == SheetVisible::Visible)).collect()
@@ -101,7 +101,7 @@ struct Gatherer<'v> {
     visit: Visit<'v>,
 }
 
-/// An OpenDocument cell that has a value and shows none. Showing no zeros is only a habit.
+/// Returns whether an OpenDocument cell hides its value. A blank zero does not count, as many formats omit zeros.
 fn is_blanked(data: &Data, shown: Option<&String>) -> bool {
     shown.is_some_and(String::is_empty) && *data != Data::Float(0.0)
 }

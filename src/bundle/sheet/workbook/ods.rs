@@ -11,7 +11,7 @@ use crate::bundle::{DAMAGED, archive::Archive};
 /// No spreadsheet program has more rows.
 const MOST_ROWS: usize = 1 << 24;
 
-/// By each sheet's title.
+/// Returns the layout of every sheet, keyed by its title.
 pub fn layouts(bytes: &[u8]) -> Result<HashMap<String, Layout>, String> {
     let mut archive = Archive::open(bytes)?;
     let mut reader = quick_xml::Reader::from_reader(archive.stream("content.xml")?.ok_or(DAMAGED)?);
@@ -50,14 +50,14 @@ struct Scan {
     layout: Layout,
     hidden_rows: Vec<Range<usize>>,
     hidden_columns: Vec<Range<usize>>,
-    /// One element can stand for several rows or columns that are alike.
+    /// The rows and columns of the current element. One element can stand for several that are alike.
     rows: Range<usize>,
     columns: Range<usize>,
-    /// The value and the text of the cell, if its format may make them differ.
+    /// The current cell's stored value and displayed text, tracked if its format may make them differ.
     value: String,
     shown: Option<String>,
     is_unsaved: bool,
-    /// Programs other than spreadsheets often write only the value.
+    /// Whether the cell has displayed text. Programs other than spreadsheets often write only the value.
     has_paragraph: bool,
 }
 
@@ -78,7 +78,7 @@ impl Scan {
             kind @ ("table-cell" | "covered-table-cell") => {
                 self.columns = self.columns.end..self.columns.end + count("number-columns-repeated");
                 let value = attribute(element, "value").filter(|_| kind == "table-cell");
-                // A text is stated apart from the cell's paragraph only where its format shows another.
+                // A text cell has `string-value` only when its format displays something else.
                 let value = value.or_else(|| attribute(element, "string-value").filter(|_| kind == "table-cell"));
                 (self.shown, self.value) = (value.as_ref().map(|_| String::new()), value.unwrap_or_default());
                 self.is_unsaved = attribute(element, "formula").is_some() && attribute(element, "value-type").is_none();

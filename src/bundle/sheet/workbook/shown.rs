@@ -1,4 +1,4 @@
-//! A cell's value, with what its format adds to the meaning: the zeros of a code, a currency or another unit.
+//! Reads a cell's value together with what its number format adds: the zeros of a code, a currency or another unit.
 
 use std::sync::LazyLock;
 
@@ -12,7 +12,7 @@ use crate::{
     model::coerce,
 };
 
-/// Excel takes no longer format.
+/// Excel does not accept a number format with more characters than this.
 const LONGEST_FORMAT: usize = 255;
 
 fn pattern(source: &str) -> Regex {
@@ -21,23 +21,24 @@ fn pattern(source: &str) -> Regex {
 
 static GENERAL: LazyLock<Regex> = LazyLock::new(|| pattern("(?i)general"));
 static UNIT: LazyLock<Regex> = LazyLock::new(|| pattern(r"[\p{L}\p{Sc}%‰°²³]+(?:/\p{L}+)?"));
-/// A number as it is shown, from its first digit to its last: grouped, with an exponent, or as a fraction.
+/// Matches a displayed number from its first digit to its last: grouped, with an exponent, or as a fraction.
 static QUANTITY: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"^(?:0|[1-9]\d*(?:[.,'’\s]\d{2,3})*)(?:[.,]\d+)?(?:[eE][+-]?\d+)?$|^(?:\d+ +)?[1-9]\d*/\d{1,3}$")
 });
 static DURATION: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(-?)P(?:(\d+)D)?T(\d+)H(\d+)M([\d.]+)S$"));
 
+/// A parsed Excel number format.
 pub struct Format {
     parsed: NumberFormat,
-    /// For a number with a fraction, where the format has `General` among other text.
+    /// The variant to use for a number with a fraction, if the format has `General` among other text.
     with_fraction: Option<NumberFormat>,
     shows_nothing: bool,
-    /// A comma after the digits shows thousands, so a letter such as K after it is no unit.
+    /// Whether a comma after the digits scales the number to thousands. A letter such as K is then not a unit.
     is_scaled: bool,
 }
 
 impl Format {
-    /// `None` for a format that adds nothing to a number's meaning.
+    /// Parses a format code. Returns `None` if it is invalid or adds nothing to a number's meaning.
     pub fn parse(code: &str) -> Option<Self> {
         let is_plain = code.eq_ignore_ascii_case("general") || ["", "0", "#,##0", "#,##0.00", "@"].contains(&code);
         if is_plain || code.chars().count() > LONGEST_FORMAT {
@@ -45,7 +46,8 @@ impl Format {
         }
         let is_scaled = code.split(',').skip(1).any(|rest| !rest.starts_with(['#', '0', '?']));
         let shows_nothing = code.chars().all(|c| c == ';');
-        // The library shows no number for `General` beside other text. Quoted text is every second part.
+        // `ssfmt` prints no number for `General` beside other text, so replace it with digit placeholders. Every second
+        // part is quoted text, which must stay unchanged.
         let spelled = |digits| {
             let part = |(index, part): (usize, &str)| {
                 if index % 2 == 0 { GENERAL.replace_all(part, digits).into_owned() } else { part.to_owned() }
@@ -60,12 +62,13 @@ impl Format {
         })
     }
 
-    /// These built-in formats show the currency of whoever opens the file, which is not saved with it.
+    /// Returns the built-in formats 5 to 8 with a generic currency sign. They show the currency of whoever opens the
+    /// file, which is not saved with it.
     pub fn local_currency(id: u32) -> Option<Self> {
         Self::parse(if id < 7 { "\"¤\"#,##0" } else { "\"¤\"#,##0.00" }).filter(|_| (5..=8).contains(&id))
     }
 
-    /// The format `;;;` is a way to hide a cell.
+    /// Returns whether the format hides the cell, as `;;;` does.
     pub fn shows_nothing(&self) -> bool {
         self.shows_nothing
     }
@@ -107,7 +110,7 @@ fn plain(data: &Data) -> Raw {
     }
 }
 
-/// A formula's result is saved with 17 digits, of which the last two are noise that no spreadsheet shows.
+/// Rounds to 15 significant digits. A formula's result is saved with 17, of which no spreadsheet shows the last two.
 fn as_excel_keeps(number: f64) -> f64 {
     if coerce::exact_integer(number).is_some() { number } else { format!("{number:.14e}").parse().unwrap_or(number) }
 }
@@ -128,7 +131,7 @@ fn of_number(number: f64, shown: &str) -> Raw {
     let unit =
         Vec::from_iter([before, after].into_iter().flat_map(|side| UNIT.find_iter(side)).map(|unit| unit.as_str()));
     match unit.join(" ") {
-        // Shown as 4.10, it may be the clause after 4.9.
+        // A number shown as 4.10 keeps its text, since it may be the clause after 4.9.
         unit if unit.is_empty() && !is_padded(number, shown) => Raw::Number(number),
         unit => Raw::Amount { number, unit: unit.into(), shown: shown.into() },
     }
@@ -154,7 +157,7 @@ fn seconds_in(duration: &str) -> Option<f64> {
     Some(if found[1].is_empty() { seconds } else { -seconds })
 }
 
-/// A time of day or a duration, to the millisecond as spreadsheets keep it.
+/// Formats a time of day or a duration, to the millisecond as spreadsheets keep it.
 fn clock(seconds: f64) -> Raw {
     let (sign, milliseconds) = (if seconds < 0.0 { "-" } else { "" }, (seconds.abs() * 1000.0).round() as u64);
     let (whole, fraction) = (milliseconds / 1000, format!(".{:03}", milliseconds % 1000));

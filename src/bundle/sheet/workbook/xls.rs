@@ -20,7 +20,7 @@ const SHORT_NUMBER: usize = 0x27e;
 const FORMAT: usize = 0x41e;
 const START: usize = 0x809;
 
-/// `index` counts all the workbook's sheets, charts too.
+/// Reads the layout of one sheet. `index` counts all the workbook's sheets, including charts.
 pub fn layout(bytes: &[u8], index: usize) -> Option<Layout> {
     let (mut compound, mut stream) = (cfb::CompoundFile::open(Cursor::new(bytes)).ok()?, Vec::new());
     let name = if compound.exists("Workbook") { "Workbook" } else { "Book" };
@@ -30,7 +30,7 @@ pub fn layout(bytes: &[u8], index: usize) -> Option<Layout> {
     for (kind, data) in records(&stream) {
         match kind {
             SHEET => starts.push(u32_at(data, 0)?),
-            // Excel 95 spells its formats otherwise, and they are passed over.
+            // Excel 95, whose stream is named "Book", encodes its formats differently, so they are skipped.
             FORMAT if name == "Workbook" => {
                 let text = match data.get(4..)? {
                     [flags, wide @ ..] if flags & 1 == 1 => encoding_rs::UTF_16LE.decode_without_bom_handling(wide).0,
@@ -60,12 +60,13 @@ pub fn layout(bytes: &[u8], index: usize) -> Option<Layout> {
     Some(Layout { hidden_rows: rows.into_iter().collect(), hidden_columns: columns.into_iter().collect(), ..layout })
 }
 
-/// A workbook spells out its own formats, and only numbers those that Excel has built in.
+/// Looks up a number format by id. A workbook stores the codes of its own formats, but not of Excel's built-in ones.
 pub fn numbered_format(id: usize, codes: &HashMap<usize, String>) -> Option<Format> {
     Format::parse(codes.get(&id).map(String::as_str).or_else(|| ssfmt::format_code_from_id(id as u32))?)
 }
 
-/// The records of the part that starts here, with those of any chart that is inside it.
+/// Iterates over the kind and data of each record in the substream that starts at `rest`. The records of an embedded
+/// chart are all reported as `START`, so that callers ignore them.
 fn records(mut rest: &[u8]) -> impl Iterator<Item = (usize, &[u8])> {
     let mut depth = 0;
     std::iter::from_fn(move || {

@@ -63,7 +63,7 @@ fn read(sheet: &[u8], styles: &[u8]) -> Option<Layout> {
     Some(Layout { hidden_rows: rows.into_iter().collect(), hidden_columns: columns.into_iter().collect(), ..layout })
 }
 
-/// A text that has its length before it, and what follows.
+/// Reads a length-prefixed UTF-16 string, and returns it with the remaining bytes.
 fn text(data: &[u8]) -> Option<(String, &[u8])> {
     let (wide, rest) = data.get(4..)?.split_at_checked(u32_at(data, 0)?.checked_mul(2)?)?;
     Some((encoding_rs::UTF_16LE.decode_without_bom_handling(wide).0.into_owned(), rest))

@@ -45,7 +45,7 @@ pub fn layout(bytes: &[u8], title: &str) -> Result<Layout, String> {
     })
 }
 
-/// An attribute by its name without a prefix.
+/// Returns the value of an attribute, ignoring the namespace prefix of its name.
 pub fn attribute(element: &BytesStart<'_>, name: &str) -> Option<String> {
     let found =
         element.attributes().with_checks(false).flatten().find(|found| found.key.local_name().as_ref() == name)?;
@@ -62,7 +62,7 @@ fn is_hidden(element: &BytesStart<'_>, size: &str) -> bool {
         || attribute(element, size).is_some_and(|size| size.parse() == Ok(0.0))
 }
 
-/// The place that a reference such as `B7` names.
+/// Parses a cell reference such as `B7`.
 fn place(reference: &str) -> Option<Place> {
     let (letters, digits) = reference.split_at(reference.find(|c: char| c.is_ascii_digit()).filter(|at| *at <= 3)?);
     let digit = |letter: char| letter.to_digit(36)?.checked_sub(9);
@@ -73,7 +73,7 @@ fn place(reference: &str) -> Option<Place> {
 #[derive(Default)]
 struct Cell {
     has_formula: bool,
-    /// A formula that gives an empty text is saved with this type, and is no fault.
+    /// Whether the cell has a text type. An empty value is then a formula's real result, and not a missing one.
     is_text: bool,
     value: String,
 }
@@ -86,7 +86,7 @@ struct Scan {
     place: Place,
     cell: Cell,
     is_in_value: bool,
-    /// The formulas whose saved value is 0, while no other has been met.
+    /// The formulas whose saved value is 0, collected until a formula with another result is found.
     zeros: HashSet<Place>,
     has_results: bool,
 }
