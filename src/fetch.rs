@@ -10,8 +10,8 @@ use url::{Host, Url};
 
 use crate::model::{limits::size, network};
 
-const TIME: Duration = Duration::from_secs(5);
-const TRUSTED_BYTES: usize = 1024 * 1024;
+const TIMEOUT: Duration = Duration::from_secs(5);
+const MAX_TRUSTED_BYTES: usize = 1024 * 1024;
 
 pub type Response = http::Response<Vec<u8>>;
 
@@ -24,7 +24,7 @@ pub enum FetchError {
     NotPublic,
     #[error("it is larger than {}", size(*.0))]
     TooLarge(usize),
-    #[error("it did not answer within {} seconds", TIME.as_secs())]
+    #[error("it did not answer within {} seconds", TIMEOUT.as_secs())]
     TooSlow,
     #[error("it answered with the status {0}")]
     Status(u16),
@@ -50,19 +50,19 @@ fn client() -> ClientBuilder {
     Client::builder().redirect(redirect::Policy::none()).user_agent(concat!("Lectern/", env!("CARGO_PKG_VERSION")))
 }
 
-async fn in_time(work: impl Future<Output = Result<Response, FetchError>>) -> Result<Response, FetchError> {
-    tokio::time::timeout(TIME, work).await.map_err(|_| FetchError::TooSlow)?
+async fn with_timeout(work: impl Future<Output = Result<Response, FetchError>>) -> Result<Response, FetchError> {
+    tokio::time::timeout(TIMEOUT, work).await.map_err(|_| FetchError::TooSlow)?
 }
 
-async fn exchange(client: ClientBuilder, request: reqwest::Request, most: usize) -> Result<Response, FetchError> {
+async fn exchange(client: ClientBuilder, request: reqwest::Request, max_bytes: usize) -> Result<Response, FetchError> {
     // Building the client blocks, as it reads the system's certificates from disk.
     let built = tokio::task::spawn_blocking(move || client.build()).await;
-    let mut answer = built.map_err(|error| FetchError::Failed(error.to_string()))??.execute(request).await?;
+    let mut incoming = built.map_err(|error| FetchError::Failed(error.to_string()))??.execute(request).await?;
     let mut response = Response::default();
-    (*response.status_mut(), *response.headers_mut()) = (answer.status(), answer.headers().clone());
-    while let Some(chunk) = answer.chunk().await? {
-        if response.body().len() + chunk.len() > most {
-            return Err(FetchError::TooLarge(most));
+    (*response.status_mut(), *response.headers_mut()) = (incoming.status(), incoming.headers().clone());
+    while let Some(chunk) = incoming.chunk().await? {
+        if response.body().len() + chunk.len() > max_bytes {
+            return Err(FetchError::TooLarge(max_bytes));
         }
         response.body_mut().extend(chunk);
     }
@@ -88,7 +88,7 @@ async fn send_trusted(request: reqwest::Request) -> Result<Response, FetchError>
         return Err(FetchError::NotHttps);
     }
     let client = if network::is_loopback(request.url()) { client().no_proxy() } else { client() };
-    in_time(exchange(client, request, TRUSTED_BYTES)).await
+    with_timeout(exchange(client, request, MAX_TRUSTED_BYTES)).await
 }
 
 /// Sends a request to a trusted server: one that the operator has named, or that such a server has named.
@@ -101,13 +101,13 @@ pub async fn trusted_json<T: DeserializeOwned>(url: &str) -> Result<T, FetchErro
 }
 
 /// Fetches an untrusted URL, which must be https and lead to a public host.
-pub async fn public(url: &Url, most: usize) -> Result<Response, FetchError> {
+pub async fn public(url: &Url, max_bytes: usize) -> Result<Response, FetchError> {
     // Behind a proxy, direct connections and DNS look-ups are often impossible, so only the host name is checked. The
     // certificate must still match that name.
     if url.domain().is_some_and(network::is_public_name) && url.scheme() == "https" && has_proxy(url) {
-        return in_time(exchange(client(), get(url.clone()), most)).await;
+        return with_timeout(exchange(client(), get(url.clone()), max_bytes)).await;
     }
-    in_time(async { pinned(client(), url, &public_addresses(url).await?, most).await }).await
+    with_timeout(async { pinned(client(), url, &public_addresses(url).await?, max_bytes).await }).await
 }
 
 /// Returns whether `HTTPS_PROXY` and `NO_PROXY` send this URL through a proxy. reqwest decides the same way.
@@ -132,10 +132,10 @@ async fn pinned(
     client: ClientBuilder,
     url: &Url,
     addresses: &[SocketAddr],
-    most: usize,
+    max_bytes: usize,
 ) -> Result<Response, FetchError> {
     let client = client.no_proxy().resolve_to_addrs(url.host_str().unwrap_or_default(), addresses);
-    exchange(client, get(url.clone()), most).await
+    exchange(client, get(url.clone()), max_bytes).await
 }
 
 #[cfg(test)]
@@ -165,7 +165,7 @@ mod tests {
         });
         let client = client.tls_certs_only([reqwest::Certificate::from_der(identity.cert.der()).unwrap()]);
         let url = format!("https://localhost:{}/client.json", address.port()).parse().unwrap();
-        in_time(pinned(client, &url, &[address], 10)).await
+        with_timeout(pinned(client, &url, &[address], 10)).await
     }
 
     #[tokio::test]

@@ -24,7 +24,7 @@ const TASK_VARIABLE: &str = "LECTERN_INTERNAL_TASK";
 const CHILD_NICENESS: i32 = 10;
 
 /// At most two files are parsed at once, and only one for each party.
-static READING: LazyLock<Shares> = LazyLock::new(|| Shares::new(Sizes::places(2, 1, 0)));
+static PARSER_PERMITS: LazyLock<Shares> = LazyLock::new(|| Shares::new(Sizes::places(2, 1, 0)));
 
 /// A job that runs in a child process. The command line's `main` must call `work_if_asked` for each implementation.
 pub trait Task: Serialize + DeserializeOwned {
@@ -36,10 +36,10 @@ pub trait Task: Serialize + DeserializeOwned {
 
 /// Waits for the party's permit, then runs the task on the file in a child process with a time and a memory limit.
 pub async fn isolated<T: Task>(task: T, file: &[u8], party: Party, limits: &Limits) -> Result<T::Output, String> {
-    let _turn = READING.take(party, 1).await;
+    let _permit = PARSER_PERMITS.take(party, 1).await;
     let time = Duration::from_secs(limits.convert_seconds.into());
     match tokio::time::timeout(time, run_child(task, file, limits.convert_bytes)).await {
-        Ok(Ok(printed)) => serde_json::from_slice(&printed).unwrap_or_else(|_| {
+        Ok(Ok(output)) => serde_json::from_slice(&output).unwrap_or_else(|_| {
             Err(format!("the file is damaged, or needs more than {} of memory to read", size(limits.convert_bytes)))
         }),
         Ok(Err(error)) => {
@@ -79,9 +79,9 @@ pub fn work_if_asked<T: Task>() -> Option<ExitCode> {
         input.read_line(&mut line)?;
         let (_memory_bytes, task): (u64, T) = serde_json::from_str(&line)?;
         #[cfg(target_os = "linux")]
-        for (resource, most) in [(rlimit::Resource::DATA, _memory_bytes), (rlimit::Resource::CORE, 0)] {
-            let most = most.min(resource.get_hard()?);
-            resource.set(most, most)?;
+        for (resource, limit) in [(rlimit::Resource::DATA, _memory_bytes), (rlimit::Resource::CORE, 0)] {
+            let limit = limit.min(resource.get_hard()?);
+            resource.set(limit, limit)?;
         }
         // Lower the child's priority, so that the server's own requests come first.
         #[cfg(target_os = "linux")]

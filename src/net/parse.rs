@@ -10,10 +10,10 @@ use crate::model::engine::Engine;
 const EXAMPLE: &str =
     "write an address such as postgres://user:password@host/database or mysql://user:password@host/database";
 pub const ONLY_OPERATOR: &str = "only the installation's operator can name a file or a socket on the server";
-const MOST_HOSTS: usize = 8;
+const MAX_HOSTS: usize = 8;
 /// These URL settings are accepted and ignored. They tune another driver or tag the address, and change nothing about
 /// the data or who is trusted.
-const WITHOUT_EFFECT: &str = "allowpublickeyretrieval applicationname autoreconnect characterencoding charset \
+const IGNORED_SETTINGS: &str = "allowpublickeyretrieval applicationname autoreconnect characterencoding charset \
     clientencoding connecttimeout keepalives keepalivescount keepalivesidle keepalivesinterval logintimeout parsetime \
     pgbouncer pooltimeout preparedstatementcachesize preparethreshold rewritebatchedinserts rewritebatchedstatements \
     sockettimeout sslsni statementcachecapacity statementcachesize supa tcpkeepalive uselibpqcompat useunicode workaround";
@@ -45,8 +45,8 @@ fn end_of_credentials(url: &str) -> Option<usize> {
     let starts_query = |at: &usize| {
         let is_name =
             |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphabetic() || "_-".contains(c));
-        let has_place = url[..*at].rsplit("://").next().is_some_and(|before| before.contains(['@', '/']));
-        has_place && url[at + 1..].split_once('=').is_some_and(|(name, _)| is_name(name))
+        let has_host = url[..*at].rsplit("://").next().is_some_and(|before| before.contains(['@', '/']));
+        has_host && url[at + 1..].split_once('=').is_some_and(|(name, _)| is_name(name))
     };
     let query = url.match_indices('?').map(|(at, _)| at).find(starts_query);
     url[..in_query.into_iter().chain(query).min().unwrap_or(url.len())].rfind('@')
@@ -75,15 +75,15 @@ pub fn parse(url: &str, origin: Origin<'_>) -> Result<Parsed, String> {
     let (scheme, rest) = url.trim().split_once("://").ok_or(EXAMPLE)?;
     let scheme = scheme.to_ascii_lowercase();
     // SQLAlchemy names its driver after a plus.
-    let (engine, usual_port) = match scheme.trim_start_matches("jdbc:").split('+').next() {
+    let (engine, default_port) = match scheme.trim_start_matches("jdbc:").split('+').next() {
         Some("postgres" | "postgresql") => (Engine::Postgres, 5432),
         Some("mysql" | "mysql2" | "mariadb") => (Engine::MySql, 3306),
         _ => return Err(EXAMPLE.to_owned()),
     };
-    let (credentials, place) = end_of_credentials(rest).map_or(("", rest), |at| (&rest[..at], &rest[at + 1..]));
+    let (credentials, location) = end_of_credentials(rest).map_or(("", rest), |at| (&rest[..at], &rest[at + 1..]));
     let (user, password) = credentials.split_once(':').map_or((credentials, None), |(user, word)| (user, Some(word)));
-    let (place, query) = place.split_once('?').unwrap_or((place, ""));
-    let (hosts, database) = place.split_once('/').unwrap_or((place, ""));
+    let (location, query) = location.split_once('?').unwrap_or((location, ""));
+    let (hosts, database) = location.split_once('/').unwrap_or((location, ""));
     let address = Address {
         user: decoded(user),
         password: password.map(decoded),
@@ -106,7 +106,7 @@ pub fn parse(url: &str, origin: Origin<'_>) -> Result<Parsed, String> {
             ));
         }
     }
-    reader.finish(engine, usual_port)
+    reader.finish(engine, default_port)
 }
 
 /// Collects a URL's settings, some of which can only be interpreted once all have been read.
@@ -122,7 +122,7 @@ struct Reader {
     /// Some setting has turned certificate verification off.
     skips_check: bool,
     /// The weakest TLS mode that satisfies every setting that demands one.
-    least: Option<Tls>,
+    min_tls: Option<Tls>,
     certificate: Option<String>,
     key: Option<String>,
     /// Connector/J's time zone setting, which applies to the session only if `forces_zone` is set too.
@@ -135,7 +135,7 @@ impl Reader {
     fn take(&mut self, key: &str, value: String) -> Result<bool, String> {
         let address = &mut self.address;
         let is_on = !["false", "0", "no", "off"].contains(&value.to_ascii_lowercase().as_str());
-        let mut need = |tls| self.least = self.least.max(Some(tls));
+        let mut need = |tls| self.min_tls = self.min_tls.max(Some(tls));
         match key.to_ascii_lowercase().replace(['-', '_'], "").as_str() {
             "user" => address.user = value,
             "password" => address.password = Some(value),
@@ -189,19 +189,19 @@ impl Reader {
                 Some(name) => {
                     add_options(address, &format!("-c {name}={}", value.replace('\\', "\\\\").replace(' ', "\\ ")))
                 }
-                None => return Ok(WITHOUT_EFFECT.split_whitespace().any(|known| known == other)),
+                None => return Ok(IGNORED_SETTINGS.split_whitespace().any(|known| known == other)),
             },
         }
         Ok(true)
     }
 
-    fn finish(mut self, engine: Engine, usual_port: u16) -> Result<Parsed, String> {
+    fn finish(mut self, engine: Engine, default_port: u16) -> Result<Parsed, String> {
         let (mut address, mut hosts) = (self.address, Vec::new());
         if self.hosts.starts_with('/') {
             address.socket =
                 Some(std::mem::take(&mut self.hosts)).filter(|_| address.trusted).ok_or(ONLY_OPERATOR).map(Some)?;
         }
-        for entry in self.hosts.split(',').take(MOST_HOSTS) {
+        for entry in self.hosts.split(',').take(MAX_HOSTS) {
             let (host, own_port) = match entry.rsplit_once(':').filter(|_| !entry.ends_with(']')) {
                 Some((host, number)) => (host, Some(port(number)?)),
                 None => (entry, None),
@@ -209,7 +209,7 @@ impl Reader {
             hosts.push((host.trim_matches(['[', ']']).to_owned(), own_port.or(self.port)));
         }
         let states_port = hosts.iter().any(|(_, port)| port.is_some());
-        let mut hosts = hosts.into_iter().map(|(host, port)| (host, port.unwrap_or(usual_port)));
+        let mut hosts = hosts.into_iter().map(|(host, port)| (host, port.unwrap_or(default_port)));
         (address.host, address.port) = hosts.next().unwrap_or_default();
         address.fallbacks = hosts.collect();
 
@@ -227,12 +227,12 @@ impl Reader {
             self.switched
         };
         let stated = self.mode.or(switched);
-        let by_signer = (address.authority.is_some() && stated != Some(Tls::Disable)).then_some(Tls::VerifyCa);
-        address.tls = stated.max(self.least).max(by_signer).unwrap_or_default();
+        let implied_by_ca = (address.authority.is_some() && stated != Some(Tls::Disable)).then_some(Tls::VerifyCa);
+        address.tls = stated.max(self.min_tls).max(implied_by_ca).unwrap_or_default();
         if let Some(name) = self.driver_zone.filter(|name| self.forces_zone && name != "SERVER" && name != "LOCAL") {
             address.time_zone = Some(zone(&name)?);
         }
-        let states_tls = stated.is_some() || self.least >= Some(Tls::VerifyCa);
+        let states_tls = stated.is_some() || self.min_tls >= Some(Tls::VerifyCa);
         Ok(Parsed { engine, address, states_tls, states_port, client_certificate })
     }
 }

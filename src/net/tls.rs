@@ -71,18 +71,18 @@ struct Verifier {
 impl ServerCertVerifier for Verifier {
     fn verify_server_cert(
         &self,
-        own: &CertificateDer<'_>,
+        cert: &CertificateDer<'_>,
         intermediates: &[CertificateDer<'_>],
         name: &ServerName<'_>,
         _ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
         // A pinned certificate needs no check of its signer or name, since only its server has the key.
-        if self.checks_signer && !self.pinned.iter().any(|pinned| pinned == own) {
-            let own = ParsedCertificate::try_from(own)?;
-            verify_server_cert_signed_by_trust_anchor(&own, &self.roots, intermediates, now, self.algorithms.all)?;
+        if self.checks_signer && !self.pinned.iter().any(|pinned| pinned == cert) {
+            let cert = ParsedCertificate::try_from(cert)?;
+            verify_server_cert_signed_by_trust_anchor(&cert, &self.roots, intermediates, now, self.algorithms.all)?;
             if self.checks_name {
-                verify_server_name(&own, name)?;
+                verify_server_name(&cert, name)?;
             }
         }
         Ok(ServerCertVerified::assertion())
@@ -93,11 +93,11 @@ impl ServerCertVerifier for Verifier {
     fn verify_tls12_signature(
         &self,
         message: &[u8],
-        own: &CertificateDer<'_>,
-        signed: &DigitallySignedStruct,
+        cert: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
         match self.checks_signer {
-            true => crypto::verify_tls12_signature(message, own, signed, &self.algorithms),
+            true => crypto::verify_tls12_signature(message, cert, signature, &self.algorithms),
             false => Ok(HandshakeSignatureValid::assertion()),
         }
     }
@@ -105,11 +105,11 @@ impl ServerCertVerifier for Verifier {
     fn verify_tls13_signature(
         &self,
         message: &[u8],
-        own: &CertificateDer<'_>,
-        signed: &DigitallySignedStruct,
+        cert: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
         match self.checks_signer {
-            true => crypto::verify_tls13_signature(message, own, signed, &self.algorithms),
+            true => crypto::verify_tls13_signature(message, cert, signature, &self.algorithms),
             false => Ok(HandshakeSignatureValid::assertion()),
         }
     }

@@ -11,14 +11,14 @@ impl Store {
     /// If any key is over its limit, counts nothing and returns the time at which that key is free again.
     pub async fn count_attempt(&self, keys: &[(String, u32)]) -> Result<Option<Timestamp>> {
         let (mut db, now) = (self.pool.begin_write().await?, Timestamp::now());
-        for (key, most) in keys {
+        for (key, limit) in keys {
             let count = sql("INSERT INTO attempts VALUES ($1, 1, $3) ON CONFLICT (hash) DO UPDATE SET \
                  tries = CASE WHEN attempts.expires_at > $2 THEN attempts.tries + 1 ELSE 1 END, \
                  expires_at = CASE WHEN attempts.expires_at > $2 THEN attempts.expires_at ELSE $3 END \
                  RETURNING tries, expires_at");
             let count = count.bind(self.attempt_hash(key)).bind(now).bind(now.plus_minutes(WINDOW_MINUTES));
             let (tries, expires_at): (i64, i64) = count.one(&mut db).await?;
-            if tries > i64::from(*most) {
+            if tries > i64::from(*limit) {
                 return Ok(Some(Timestamp(expires_at)));
             }
         }

@@ -122,14 +122,14 @@ const SELECT: &str = "SELECT id, actor, action, subject, created_at FROM audit W
 
 impl AuditFilter {
     /// Returns the matching rows, newest first. Texts are compared here, since neither engine's LIKE ignores accents.
-    async fn rows<'a>(&self, db: &mut Db, start: impl Fn() -> Sql<'a>, most: i64) -> Result<Vec<AuditRow>> {
+    async fn rows<'a>(&self, db: &mut Db, start: impl Fn() -> Sql<'a>, limit: i64) -> Result<Vec<AuditRow>> {
         let [actor, subject] = [&self.actor, &self.subject].map(|text| text.as_deref().map(coerce::searchable));
         let has = |text: &str, part: &Option<String>| {
             part.as_ref().is_none_or(|part| coerce::searchable(text).contains(part))
         };
-        let batch = if actor.is_none() && subject.is_none() { most } else { SEARCH_BATCH };
+        let batch = if actor.is_none() && subject.is_none() { limit } else { SEARCH_BATCH };
         let (mut found, mut before_id) = (Vec::new(), self.before_id);
-        while (found.len() as i64) < most {
+        while (found.len() as i64) < limit {
             let query = start()
                 .push_if(" AND action = $?", self.action.map(Action::as_str))
                 .push_if(" AND created_at >= $?", self.from)
@@ -143,7 +143,7 @@ impl AuditFilter {
                 break;
             }
         }
-        found.truncate(most as usize);
+        found.truncate(limit as usize);
         Ok(found)
     }
 }
@@ -190,15 +190,15 @@ impl Tenant {
         record(&mut self.db, Some(self.id), actor, action, subject).await
     }
 
-    pub async fn audit_rows(&mut self, filter: &AuditFilter, most: i64) -> Result<Vec<AuditRow>> {
+    pub async fn audit_rows(&mut self, filter: &AuditFilter, limit: i64) -> Result<Vec<AuditRow>> {
         let id = self.id;
-        filter.rows(&mut self.db, || sql(SELECT).push_with("workspace_id = $?", id), most).await
+        filter.rows(&mut self.db, || sql(SELECT).push_with("workspace_id = $?", id), limit).await
     }
 }
 
 impl Store {
     /// Returns the audit rows that belong to no workspace.
-    pub async fn audit_rows(&self, filter: &AuditFilter, most: i64) -> Result<Vec<AuditRow>> {
-        filter.rows(&mut self.db(), || sql(SELECT).push("workspace_id IS NULL"), most).await
+    pub async fn audit_rows(&self, filter: &AuditFilter, limit: i64) -> Result<Vec<AuditRow>> {
+        filter.rows(&mut self.db(), || sql(SELECT).push("workspace_id IS NULL"), limit).await
     }
 }

@@ -20,9 +20,9 @@ pub struct CheckClaim {
 impl Store {
     /// Returns the sources whose check is due, longest waiting first. A check that is planned for after `latest` is due
     /// too, since it was planned under a longer interval.
-    pub async fn due_checks(&self, latest: Timestamp, most: i64) -> Result<Vec<(WorkspaceId, String)>> {
+    pub async fn due_checks(&self, latest: Timestamp, limit: i64) -> Result<Vec<(WorkspaceId, String)>> {
         let query = only_due(sql("SELECT workspace_id, name FROM sources WHERE "), latest);
-        let rows = query.push_with(" ORDER BY check_due_at LIMIT $?", most).all(&mut self.db()).await?;
+        let rows = query.push_with(" ORDER BY check_due_at LIMIT $?", limit).all(&mut self.db()).await?;
         Ok(rows.into_iter().map(|(workspace, name)| (WorkspaceId(workspace), name)).collect())
     }
 }

@@ -3,7 +3,7 @@
 use super::{Result, Store, sql::sql};
 use crate::model::timestamp::Timestamp;
 
-const MOST_DOCUMENTS: i64 = 1000;
+const MAX_DOCUMENTS: i64 = 1000;
 
 impl Store {
     pub async fn client_document(&self, url: &str) -> Result<Option<String>> {
@@ -19,7 +19,7 @@ impl Store {
         put.bind(url).bind(document).bind(Timestamp::now()).execute(&mut db).await?;
         let trim = sql("DELETE FROM client_documents WHERE url NOT IN (SELECT url FROM client_documents \
                         ORDER BY url IN (SELECT client_id FROM consents) DESC, fetched_at DESC LIMIT $1)");
-        trim.bind(MOST_DOCUMENTS).execute(&mut db).await?;
+        trim.bind(MAX_DOCUMENTS).execute(&mut db).await?;
         db.commit().await
     }
 

@@ -65,7 +65,12 @@ pub struct HeldSecret {
     pub expires_at: Timestamp,
 }
 
-async fn held(db: &mut Db, workspace: Option<WorkspaceId>, hash: &str, purpose: Purpose) -> Result<Option<HeldSecret>> {
+async fn find_secret(
+    db: &mut Db,
+    workspace: Option<WorkspaceId>,
+    hash: &str,
+    purpose: Purpose,
+) -> Result<Option<HeldSecret>> {
     let query = sql(COLUMNS).push(
         ", spent_at, secrets.expires_at FROM consent_secrets secrets JOIN consents ON id = consent_id \
          WHERE hash = $1 AND purpose = $2 AND secrets.expires_at > $3",
@@ -77,13 +82,13 @@ async fn held(db: &mut Db, workspace: Option<WorkspaceId>, hash: &str, purpose: 
 impl Store {
     /// Looks a secret up in all workspaces, since a request to the token endpoint names none.
     pub async fn consent_secret(&self, hash: &str, purpose: Purpose) -> Result<Option<HeldSecret>> {
-        held(&mut self.db(), None, hash, purpose).await
+        find_secret(&mut self.db(), None, hash, purpose).await
     }
 }
 
 impl Tenant {
     pub async fn consent_secret(&mut self, hash: &str, purpose: Purpose) -> Result<Option<HeldSecret>> {
-        held(&mut self.db, Some(self.id), hash, purpose).await
+        find_secret(&mut self.db, Some(self.id), hash, purpose).await
     }
 
     /// Returns the consents that are in use, either one member's or everyone's.

@@ -38,7 +38,10 @@ pub enum FeedConnection {
 }
 
 /// Runs SQL by Postgres's simple query protocol, which takes one round trip and is safe behind a connection pooler.
-async fn simple<T: for<'r> FromRow<'r, PgRow>>(connection: &mut PgConnection, sql: String) -> sqlx::Result<Vec<T>> {
+async fn simple_query<T: for<'r> FromRow<'r, PgRow>>(
+    connection: &mut PgConnection,
+    sql: String,
+) -> sqlx::Result<Vec<T>> {
     sqlx::raw_sql(AssertSqlSafe(sql)).fetch_all(connection).await?.iter().map(T::from_row).collect()
 }
 
@@ -55,7 +58,7 @@ impl FeedConnection {
                 }
             }
             Self::Postgres(connection) => {
-                simple(connection, POSITION.to_owned()).await?.pop().ok_or(sqlx::Error::RowNotFound)?
+                simple_query(connection, POSITION.to_owned()).await?.pop().ok_or(sqlx::Error::RowNotFound)?
             }
         };
         Ok(Position { epoch, number })
@@ -71,7 +74,7 @@ impl FeedConnection {
             Self::Sqlite { connection, .. } => {
                 sqlx::query_as(AssertSqlSafe(sql)).persistent(false).fetch_all(connection).await?
             }
-            Self::Postgres(connection) => simple(connection, sql).await?,
+            Self::Postgres(connection) => simple_query(connection, sql).await?,
         };
         let read = |(workspace, json): (i64, String)| {
             Some(ChangeRow { workspace: WorkspaceId(workspace), change: serde_json::from_str(&json).ok()? })
@@ -104,9 +107,9 @@ impl Store {
     pub async fn relay_commit_hints(&self) {
         // A pooler would leave the LISTEN on a server connection that others use.
         let Pool::Postgres { pool, behind_pooler: false } = &self.pool else { return };
-        let own = PgPoolOptions::new().max_connections(1).connect_lazy_with((*pool.connect_options()).clone());
+        let dedicated = PgPoolOptions::new().max_connections(1).connect_lazy_with((*pool.connect_options()).clone());
         loop {
-            if let Ok(mut listener) = PgListener::connect_with(&own).await
+            if let Ok(mut listener) = PgListener::connect_with(&dedicated).await
                 && listener.listen("lectern_changes").await.is_ok()
             {
                 while listener.recv().await.is_ok() {

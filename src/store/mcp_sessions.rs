@@ -30,11 +30,11 @@ impl Tenant {
     }
 
     /// Ends the sessions over the limit, longest unused first. Their clients start a new one when they come back.
-    async fn trim_sessions(&mut self, caller: Option<&str>, most: i64) -> Result<()> {
+    async fn trim_sessions(&mut self, caller: Option<&str>, keep: i64) -> Result<()> {
         let delete =
             self.sql("DELETE FROM mcp_sessions WHERE hash IN (SELECT hash FROM mcp_sessions WHERE workspace_id = $1");
         let delete = delete.push_if(" AND caller = $?", caller);
-        delete.push_with(" ORDER BY expires_at DESC LIMIT 100 OFFSET $?)", most).execute(&mut self.db).await.map(drop)
+        delete.push_with(" ORDER BY expires_at DESC LIMIT 100 OFFSET $?)", keep).execute(&mut self.db).await.map(drop)
     }
 
     /// Returns the session's protocol revision, its expiry and whether its client shows forms, if the session is this

@@ -125,15 +125,15 @@ impl Store {
     }
 
     async fn check_key(&self) -> Result<(), OpenError> {
-        let ours = self.keys.check();
+        let expected = self.keys.check();
         let read = || sql("SELECT key_check FROM installation");
-        let mut known = read().texts(&mut self.db()).await?;
-        if known.is_empty() {
-            let insert = sql("INSERT INTO installation VALUES (1, $1) ON CONFLICT DO NOTHING").bind(ours.as_str());
+        let mut stored = read().texts(&mut self.db()).await?;
+        if stored.is_empty() {
+            let insert = sql("INSERT INTO installation VALUES (1, $1) ON CONFLICT DO NOTHING").bind(expected.as_str());
             insert.execute(&mut self.db()).await?;
-            known = read().texts(&mut self.db()).await?;
+            stored = read().texts(&mut self.db()).await?;
         }
-        if known == [ours] { Ok(()) } else { Err(OpenError::WrongKey) }
+        if stored == [expected] { Ok(()) } else { Err(OpenError::WrongKey) }
     }
 
     /// Closes all connections, so that SQLite folds its log into the database file and Postgres sees a clean

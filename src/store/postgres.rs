@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// The advisory lock that a node holds while it migrates.
-const MIGRATING: i64 = i64::from_be_bytes(*b"lectern\0");
+const MIGRATION_LOCK: i64 = i64::from_be_bytes(*b"lectern\0");
 /// The feed reads on one connection outside the pool, and listens on another.
 const FEED_CONNECTIONS: u32 = 2;
 
@@ -29,7 +29,7 @@ pub async fn open(url: &str, schema: i64) -> Result<Pool, OpenError> {
     let size = parsed
         .address
         .most_connections
-        .map_or(CONNECTIONS, |most| u32::from(most).saturating_sub(FEED_CONNECTIONS).clamp(2, CONNECTIONS));
+        .map_or(CONNECTIONS, |max| u32::from(max).saturating_sub(FEED_CONNECTIONS).clamp(2, CONNECTIONS));
     let search_path = parsed.address.search_path.clone();
     // PgBouncer refuses the extra_float_digits start-up parameter.
     let mut options = connect_options(parsed).await?.extra_float_digits(None).disable_statement_logging();
@@ -42,7 +42,7 @@ pub async fn open(url: &str, schema: i64) -> Result<Pool, OpenError> {
     let mut first = connect(&unnamed).await?;
     // Take a transaction lock, since sqlx's own migration lock belongs to the session, which a pooler does not keep.
     let mut transaction = first.begin().await?;
-    transaction.execute(sqlx::query("SELECT pg_advisory_xact_lock($1)").bind(MIGRATING)).await?;
+    transaction.execute(sqlx::query("SELECT pg_advisory_xact_lock($1)").bind(MIGRATION_LOCK)).await?;
     sqlx::migrate!("migrations/postgres").set_locking(false).run_to(schema, &mut *transaction).await?;
     transaction.commit().await?;
     first.close().await?;
@@ -130,10 +130,10 @@ async fn start_tunnel(address: Address) -> Result<u16, String> {
         }
         Err(failure)
     }
-    async fn relay(address: Arc<Address>, mut near: TcpStream) -> io::Result<(u64, u64)> {
-        near.set_nodelay(true)?;
-        let far = dial(&address).await.inspect_err(|why| tracing::warn!(why, "cannot reach the store"));
-        tokio::io::copy_bidirectional(&mut near, &mut far.map_err(io::Error::other)?).await
+    async fn relay(address: Arc<Address>, mut local: TcpStream) -> io::Result<(u64, u64)> {
+        local.set_nodelay(true)?;
+        let remote = dial(&address).await.inspect_err(|why| tracing::warn!(why, "cannot reach the store"));
+        tokio::io::copy_bidirectional(&mut local, &mut remote.map_err(io::Error::other)?).await
     }
     // Connect once now, since through the tunnel an error would only show as a closed connection.
     dial(&address).await?;
@@ -142,7 +142,7 @@ async fn start_tunnel(address: Address) -> Result<u16, String> {
     tokio::spawn(async move {
         loop {
             match listener.accept().await {
-                Ok((near, _)) => drop(tokio::spawn(relay(address.clone(), near))),
+                Ok((local, _)) => drop(tokio::spawn(relay(address.clone(), local))),
                 // The process may be out of file descriptors for a moment.
                 Err(_) => tokio::time::sleep(READ_WAIT / 50).await,
             }

@@ -6,7 +6,7 @@ use super::{Edit, ItemRecord, Result, SourceRecord, Store, Tenant, Version, Work
 use crate::model::{WorkspaceId, definition::Definition, issuer::Issuer, kind::Kind, plan::Facts};
 
 /// Larger bodies are loaded when they are read.
-const LARGEST_INLINE_BODY: i64 = 16 * 1024;
+const MAX_INLINE_BODY_BYTES: i64 = 16 * 1024;
 
 /// A workspace at one moment, so that no import is ever seen in part.
 pub struct Snapshot {
@@ -77,8 +77,8 @@ impl Store {
 impl Edit {
     /// Returns the workspace as this edit would leave it, once what it submits for review is approved.
     pub async fn prospect(&mut self, since: i64) -> Result<Snapshot> {
-        let own = self.revision;
-        self.snapshot(since, Some(own)).await
+        let own_revision = self.revision;
+        self.snapshot(since, Some(own_revision)).await
     }
 }
 
@@ -96,7 +96,7 @@ impl Tenant {
                   WHERE items.workspace_id = $1 AND revision > $2",
             )
             .bind(revision)
-            .bind(LARGEST_INLINE_BODY)
+            .bind(MAX_INLINE_BODY_BYTES)
             .bind(approving.unwrap_or(-1))
             .all(&mut self.db)
             .await?;

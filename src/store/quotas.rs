@@ -5,12 +5,12 @@ use crate::model::limits::{rough_size, size};
 
 /// Files that no source uses may take this many times the quota. An upload is staged both as it came and as a database,
 /// beside those that were recently replaced or abandoned.
-const WAITING_FACTOR: usize = 4;
+const STAGING_FACTOR: usize = 4;
 /// A workspace may have this many tokens, and as many invitations, whatever its quotas.
 const MOST_OF_EACH: i64 = 10_000;
 const FILE_BYTES: &str =
     "SELECT CAST(COALESCE(sum(length(bytes)), 0) AS BIGINT) FROM files WHERE workspace_id = $1 AND ";
-const IS_KEPT: &str = "EXISTS (SELECT 1 FROM sources WHERE sources.workspace_id = $1 AND file_id = files.id)";
+const IN_USE: &str = "EXISTS (SELECT 1 FROM sources WHERE sources.workspace_id = $1 AND file_id = files.id)";
 
 /// Records what an edit has added to. Only those quotas are checked, so a workspace that is over a lowered quota can
 /// still do everything else.
@@ -46,17 +46,17 @@ impl Tenant {
             "SELECT CAST((SELECT COALESCE(sum(length(bytes)), 0) FROM bodies WHERE workspace_id = $1) + \
              (SELECT COALESCE(sum(octet_length(outline)), 0) FROM versions WHERE workspace_id = $1) AS BIGINT) + (",
         );
-        Ok(query.push(FILE_BYTES).push(IS_KEPT).push(")").integer(&mut self.db).await?.try_into().unwrap_or(usize::MAX))
+        Ok(query.push(FILE_BYTES).push(IN_USE).push(")").integer(&mut self.db).await?.try_into().unwrap_or(usize::MAX))
     }
 
     /// Checks that the quota leaves room to stage a file that no source uses yet.
     pub(super) async fn check_room_to_wait(&mut self, bytes: usize) -> Result<()> {
         let Some(most) = self.workspace().await?.hosting.quotas.bytes else { return Ok(()) };
         if bytes > most {
-            return Err(no_room(bytes, most));
+            return Err(over_quota(bytes, most));
         }
-        let waiting = self.sql(FILE_BYTES).push("NOT ").push(IS_KEPT).integer(&mut self.db).await?;
-        if bytes.saturating_add(waiting.try_into().unwrap_or(usize::MAX)) > most.saturating_mul(WAITING_FACTOR) {
+        let staged = self.sql(FILE_BYTES).push("NOT ").push(IN_USE).integer(&mut self.db).await?;
+        if bytes.saturating_add(staged.try_into().unwrap_or(usize::MAX)) > most.saturating_mul(STAGING_FACTOR) {
             return Err(StoreError::OverQuota(format!(
                 "recent uploads fill the room that the workspace's quota of {} gives them; try again in {} hours",
                 size(most),
@@ -67,7 +67,7 @@ impl Tenant {
     }
 }
 
-fn no_room(needed: usize, most: usize) -> StoreError {
+fn over_quota(needed: usize, most: usize) -> StoreError {
     StoreError::OverQuota(format!(
         "this needs {}, and the workspace's quota is {}; delete an upload, or ask the operator for more",
         rough_size(needed),
@@ -107,6 +107,6 @@ impl Edit {
         }
         let Some(most) = quotas.bytes.filter(|_| bytes) else { return Ok(()) };
         let needed = self.stored_bytes().await?;
-        if needed > most { Err(no_room(needed, most)) } else { Ok(()) }
+        if needed > most { Err(over_quota(needed, most)) } else { Ok(()) }
     }
 }

@@ -6,7 +6,7 @@ use std::cell::Cell;
 use super::{Result, Store, digest, sql::sql};
 use crate::model::timestamp::Timestamp;
 
-const KEPT_MINUTES: i64 = 30;
+const TTL_MINUTES: i64 = 30;
 
 tokio::task_local! {
     static HAS_EDITED: Cell<bool>;
@@ -45,7 +45,7 @@ impl Store {
         let claim = sql("INSERT INTO form_receipts VALUES ($1, NULL, $3) ON CONFLICT (hash) \
                          DO UPDATE SET answer = NULL, expires_at = $3 WHERE form_receipts.expires_at <= $2");
         let claimed =
-            claim.bind(hash.as_str()).bind(now).bind(now.plus_minutes(KEPT_MINUTES)).execute(&mut self.db()).await?;
+            claim.bind(hash.as_str()).bind(now).bind(now.plus_minutes(TTL_MINUTES)).execute(&mut self.db()).await?;
         Ok(if claimed > 0 { Receipt::Claimed } else { Receipt::Pending })
     }
 

@@ -10,8 +10,8 @@ use crate::model::{WorkspaceId, definition::Definition, rights::Grant};
 
 /// One transaction of indexing lasts about this long.
 const STEP: Duration = Duration::from_millis(50);
-const MOST_WORDS: usize = 32;
-const LONGEST_WORD: usize = 100;
+const MAX_WORDS: usize = 32;
+const MAX_WORD_BYTES: usize = 100;
 /// Text is indexed in parts of this size, so that the words of one part always fit a Postgres `tsvector`.
 const PART_BYTES: usize = 128 * 1024;
 
@@ -98,9 +98,9 @@ impl Tenant {
     }
 
     /// Returns the names of the documents that hold any of the words, best first. Nothing in `text` is an operator.
-    pub async fn search(&mut self, text: &str, grant: &Grant, most: i64) -> Result<Vec<String>> {
+    pub async fn search(&mut self, text: &str, grant: &Grant, limit: i64) -> Result<Vec<String>> {
         let plain = only_words(text);
-        let words = plain.split_whitespace().filter(|word| word.len() <= LONGEST_WORD).take(MOST_WORDS);
+        let words = plain.split_whitespace().filter(|word| word.len() <= MAX_WORD_BYTES).take(MAX_WORDS);
         let words: Vec<String> = words.map(|word| format!("\"{word}\"")).collect();
         if words.is_empty() {
             return Ok(Vec::new());
@@ -109,7 +109,7 @@ impl Tenant {
             let found = self.sql("SELECT name FROM search_index JOIN items ON items.id = search_index.item_id \
                                   JOIN versions ON versions.id = published_id, websearch_to_tsquery('english', $2) AS wanted \
                                   WHERE search_index.workspace_id = $1 AND words @@ wanted");
-            within_reach(found.bind(words.join(" or ")), grant)
+            within_grant(found.bind(words.join(" or ")), grant)
                 .push(" GROUP BY items.id ORDER BY max(ts_rank(words, wanted, 1)) DESC")
         } else {
             let found = self.sql(
@@ -118,14 +118,14 @@ impl Tenant {
                                   WHERE items.workspace_id = $1 AND search_index MATCH $2",
             );
             let wanted = format!("workspace: w{} AND {{heading body}}: ({})", self.id.0, words.join(" OR "));
-            within_reach(found.bind(wanted), grant).push(" ORDER BY bm25(search_index, 0, 8, 1)")
+            within_grant(found.bind(wanted), grant).push(" ORDER BY bm25(search_index, 0, 8, 1)")
         };
-        query.push_with(", position LIMIT $?", most).texts(&mut self.db).await
+        query.push_with(", position LIMIT $?", limit).texts(&mut self.db).await
     }
 }
 
 /// Adds the condition that the joined version is in a collection of the grant.
-fn within_reach<'a>(query: Sql<'a>, grant: &Grant) -> Sql<'a> {
+fn within_grant<'a>(query: Sql<'a>, grant: &Grant) -> Sql<'a> {
     if grant.is_whole_workspace() {
         return query;
     }
@@ -146,9 +146,9 @@ fn parts(text: &str) -> Vec<&str> {
     let mut parts = Vec::new();
     let mut rest = text;
     while rest.len() > PART_BYTES {
-        let most = rest.floor_char_boundary(PART_BYTES);
+        let end = rest.floor_char_boundary(PART_BYTES);
         let part;
-        (part, rest) = rest.split_at(rest[..most].rfind(' ').map_or(most, |space| space + 1));
+        (part, rest) = rest.split_at(rest[..end].rfind(' ').map_or(end, |space| space + 1));
         parts.push(part);
     }
     parts.push(rest);

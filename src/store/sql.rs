@@ -185,7 +185,7 @@ impl<'a> Sql<'a> {
         Box::pin(async move {
             Ok(match db {
                 Db::InTurn(pool, turns, workspace) => {
-                    let _turn = turns.wait(*workspace, writes).await?;
+                    let _permit = turns.wait(*workspace, writes).await?;
                     self.run(&mut Db::Pool(pool.clone()), writes, visit).await?
                 }
                 Db::Sqlite(transaction) => run_on!(self, &mut **transaction, Row::Sqlite, visit),

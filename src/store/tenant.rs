@@ -41,7 +41,7 @@ pub struct Edit {
     /// The search index is brought up to date after the commit, a little at a time.
     pub(super) indexes_later: bool,
     _lock: Option<OwnedMutexGuard<()>>,
-    _long_turn: Option<Permit>,
+    _long_permit: Option<Permit>,
 }
 
 impl Store {
@@ -51,9 +51,9 @@ impl Store {
 
     pub async fn edit(&self, id: WorkspaceId, actor: &str) -> Result<Edit> {
         let lock = self.locks.get_with(id, Default::default).lock_owned().await;
-        let turn = self.turns.wait(id, true).await?;
+        let permit = self.turns.wait(id, true).await?;
         let mut edit = self.edit_within(self.pool.begin_write().await?, id, actor).await?;
-        (edit._lock, edit.tenant.turn) = (Some(lock), Some(turn));
+        (edit._lock, edit.tenant.turn) = (Some(lock), Some(permit));
         Ok(edit)
     }
 
@@ -65,7 +65,7 @@ impl Store {
 
     /// Tells the nodes of something that happened outside the store, so it needs no lock.
     pub async fn announce(&self, id: WorkspaceId, change: Change) -> Result<()> {
-        let _turn = self.turns.wait(id, true).await?;
+        let _permit = self.turns.wait(id, true).await?;
         self.commit(self.pool.begin_write().await?, [(id, change)]).await
     }
 
@@ -83,7 +83,7 @@ impl Store {
             growth: Growth::default(),
             indexes_later: false,
             _lock: None,
-            _long_turn: None,
+            _long_permit: None,
         })
     }
 
@@ -127,11 +127,11 @@ impl Edit {
             change,
             indexes_later,
             _lock: lock,
-            _long_turn: long_turn,
+            _long_permit: long_permit,
             ..
         } = self;
         store.commit(db, [(id, change)]).await?;
-        drop((turn, lock, long_turn));
+        drop((turn, lock, long_permit));
         if indexes_later && let Err(error) = store.finish_indexing(id).await {
             tracing::warn!(%error, "cannot index the documents of an import; the next sweep tries again");
         }
@@ -140,8 +140,8 @@ impl Edit {
 
     /// Marks the edit as long. On SQLite every workspace waits for an edit, so a long one leaves its slowest part, the
     /// search index, until after the commit.
-    pub async fn make_long(&mut self, turn: Permit) -> Result<()> {
-        self._long_turn = Some(turn);
+    pub async fn make_long(&mut self, permit: Permit) -> Result<()> {
+        self._long_permit = Some(permit);
         self.indexes_later = !self.db.is_postgres();
         if self.indexes_later {
             let mark = self.sql("UPDATE workspaces SET unindexed_since = COALESCE(unindexed_since, $2) WHERE id = $1");

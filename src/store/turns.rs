@@ -9,7 +9,7 @@ use crate::model::{
 };
 
 /// This many connections are kept from workspaces, so that sign-ins and look-ups of tokens always find one.
-const KEPT_FOR_THE_NODE: usize = 2;
+const RESERVED_CONNECTIONS: usize = 2;
 const READ_WAIT: Duration = Duration::from_secs(15);
 
 #[derive(Clone)]
@@ -28,7 +28,7 @@ impl Turns {
             Pool::Postgres { pool, .. } => (pool.options().get_max_connections(), None),
         };
         // An edit or a snapshot may need a second connection while it holds its own.
-        let total = (size as usize).saturating_sub(KEPT_FOR_THE_NODE).max(2);
+        let total = (size as usize).saturating_sub(RESERVED_CONNECTIONS).max(2);
         Self {
             connections: Shares::new(Sizes::places(total, (total / 2).max(2), total / 3)),
             long_writes: Shares::new(Sizes::places(if writer.is_some() { 1 } else { 2 }, 1, 0)),
@@ -37,11 +37,11 @@ impl Turns {
     }
 
     pub async fn wait(&self, workspace: WorkspaceId, writes: bool) -> Result<Permit> {
-        let (shares, time) = match &self.writer {
+        let (shares, timeout) = match &self.writer {
             Some(writer) if writes => (writer, WRITE_WAIT),
             _ => (&self.connections, READ_WAIT),
         };
-        shares.take_within(Party::Workspace(workspace), 1, time).await.map_err(|_| StoreError::no_answer())
+        shares.take_within(Party::Workspace(workspace), 1, timeout).await.map_err(|_| StoreError::no_answer())
     }
 
     pub async fn wait_for_long_write(&self, workspace: WorkspaceId) -> Option<Permit> {

@@ -94,9 +94,9 @@ impl Store {
     }
 
     /// Returns the accounts whose email address starts with the given text.
-    pub async fn users(&self, start: &str, most: i64) -> Result<Vec<User>> {
+    pub async fn users(&self, prefix: &str, limit: i64) -> Result<Vec<User>> {
         let query = sql(SELECT).push("substr(email, 1, length($1)) = $1 ORDER BY users.id LIMIT $2");
-        query.bind(start).bind(most).all(&mut self.db()).await
+        query.bind(prefix).bind(limit).all(&mut self.db()).await
     }
 
     pub async fn has_users(&self) -> Result<bool> {

@@ -49,7 +49,7 @@ impl Version {
 
     /// Returns a digest that is equal for versions with the same content, or `None` if this one cannot be read.
     pub fn content_digest(&self) -> Option<String> {
-        let json = unfiled_json(&mut self.outline().ok()?).ok()?;
+        let json = json_without_folder(&mut self.outline().ok()?).ok()?;
         Some(content_digest(&json, self.body_hash.as_deref(), self.original_hash.as_deref()))
     }
 
@@ -72,7 +72,7 @@ impl Version {
 }
 
 /// Serialises an outline without its folder. A folder belongs to the item, so no version holds one.
-fn unfiled_json(outline: &mut Definition) -> Result<String> {
+fn json_without_folder(outline: &mut Definition) -> Result<String> {
     let folder = outline.about.folder.take();
     let json = serde_json::to_string(outline);
     outline.about.folder = folder;
@@ -153,7 +153,7 @@ impl NewVersion {
         body: Option<Body>,
         original: Option<Body>,
     ) -> Result<Self> {
-        let (outline_json, facts_json) = (unfiled_json(&mut outline)?, serde_json::to_string(facts)?);
+        let (outline_json, facts_json) = (json_without_folder(&mut outline)?, serde_json::to_string(facts)?);
         let [body_hash, original_hash] = [&body, &original].map(|part| part.as_ref().map_or("", |part| &part.hash));
         let content_digest = content_digest(&outline_json, Some(body_hash), Some(original_hash));
         let digest = digest([&outline_json, &facts_json, body_hash, original_hash].join("\n"));
@@ -167,9 +167,9 @@ impl Tenant {
     }
 
     /// Returns a page of an item's versions, newest first.
-    pub async fn versions(&mut self, item: i64, before: Option<i64>, most: i64) -> Result<Vec<Version>> {
+    pub async fn versions(&mut self, item: i64, before: Option<i64>, limit: i64) -> Result<Vec<Version>> {
         let query = self.sql(SELECT).push("AND item_id = $2 AND versions.id < $3 ORDER BY versions.id DESC LIMIT $4");
-        query.bind(item).bind(before.unwrap_or(i64::MAX)).bind(most).all(&mut self.db).await
+        query.bind(item).bind(before.unwrap_or(i64::MAX)).bind(limit).all(&mut self.db).await
     }
 
     /// Returns the drafts and published versions of the items that `items_since` gives.

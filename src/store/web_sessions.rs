@@ -14,7 +14,7 @@ use crate::model::timestamp::Timestamp;
 /// A session's data holds its proof of sign-in under this key.
 pub const SIGNED_IN: &str = "user";
 const SESSIONS_PER_ACCOUNT: i64 = 100;
-const SESSIONS_OF_STRANGERS: i64 = 10_000;
+const ANONYMOUS_SESSIONS: i64 = 10_000;
 
 impl std::fmt::Debug for Store {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
@@ -52,8 +52,8 @@ impl SessionStore for Store {
         let user = user_of(record);
         let trim = sql("DELETE FROM web_sessions WHERE hash IN \
                         (SELECT hash FROM web_sessions WHERE user_id = $1 ORDER BY expires_at DESC LIMIT 100 OFFSET $2)");
-        let most = if user == 0 { SESSIONS_OF_STRANGERS } else { SESSIONS_PER_ACCOUNT };
-        trim.bind(user).bind(most).execute(&mut self.db()).await.map(drop).map_err(backend)
+        let limit = if user == 0 { ANONYMOUS_SESSIONS } else { SESSIONS_PER_ACCOUNT };
+        trim.bind(user).bind(limit).execute(&mut self.db()).await.map(drop).map_err(backend)
     }
 
     /// Never inserts, so a request that overlaps signing out cannot bring the session back.

@@ -13,9 +13,9 @@ use super::counted;
 use crate::model::fair::{Busy, Party, Permit, Shares};
 
 /// Responses up to this size are not counted: the OS buffers this much at once, whether or not the client reads.
-const UNCOUNTED: usize = 64 * 1024;
+const UNCOUNTED_BYTES: usize = 64 * 1024;
 /// A response counts as no more than this, so that a large export leaves its workspace room for others.
-const LARGEST: usize = 64 << 20;
+const MAX_COUNTED: usize = 64 << 20;
 const WAIT: Duration = Duration::from_secs(10);
 
 /// The permits that one request holds for the node's connections and memory.
@@ -25,12 +25,12 @@ pub struct Room(Arc<Inner>);
 struct Inner {
     leaving: Shares,
     party: Party,
-    held: Mutex<Held>,
-    _place: Permit,
+    state: Mutex<RoomState>,
+    _request: Permit,
 }
 
 #[derive(Default)]
-struct Held {
+struct RoomState {
     body: Option<Permit>,
     answer: Option<Permit>,
     has_acted: bool,
@@ -43,53 +43,53 @@ impl std::fmt::Debug for Room {
 }
 
 impl Room {
-    pub(super) fn new(leaving: Shares, party: Party, _place: Permit) -> Self {
-        Self(Arc::new(Inner { leaving, party, held: Mutex::default(), _place }))
+    pub(super) fn new(leaving: Shares, party: Party, _request: Permit) -> Self {
+        Self(Arc::new(Inner { leaving, party, state: Mutex::default(), _request }))
     }
 
     /// Keeps the permit of the request's body for as long as anything works on the request. `None` releases it.
     pub fn keep_for_body(&self, permit: Option<Permit>) {
-        self.0.held.lock().body = permit;
+        self.0.state.lock().body = permit;
     }
 
     /// Waits until the response may grow by `bytes`, so that no response is built that cannot be sent.
     pub async fn reserve(&self, bytes: usize) -> Result<(), Busy> {
-        if bytes <= UNCOUNTED {
+        if bytes <= UNCOUNTED_BYTES {
             return Ok(());
         }
-        if let Some(permit) = &mut self.0.held.lock().answer {
-            return permit.resize(permit.amount().saturating_add(bytes).min(LARGEST));
+        if let Some(permit) = &mut self.0.state.lock().answer {
+            return permit.resize(permit.amount().saturating_add(bytes).min(MAX_COUNTED));
         }
-        let permit = Box::pin(self.0.leaving.take_within(self.0.party, bytes.min(LARGEST), WAIT)).await?;
-        self.0.held.lock().answer = Some(permit);
+        let permit = Box::pin(self.0.leaving.take_within(self.0.party, bytes.min(MAX_COUNTED), WAIT)).await?;
+        self.0.state.lock().answer = Some(permit);
         Ok(())
     }
 
     /// Counts the part of a response that is built already, without waiting. Call it before the request waits for the
     /// rest.
     pub fn cover(&self, bytes: usize) -> Result<(), Busy> {
-        if bytes <= UNCOUNTED {
+        if bytes <= UNCOUNTED_BYTES {
             return Ok(());
         }
-        let mut held = self.0.held.lock();
-        let permit = held.answer.take().map_or_else(|| self.0.leaving.try_take(self.0.party, 0), Ok)?;
-        let permit = held.answer.insert(permit);
-        permit.resize(permit.amount().max(bytes.min(LARGEST)))
+        let mut state = self.0.state.lock();
+        let permit = state.answer.take().map_or_else(|| self.0.leaving.try_take(self.0.party, 0), Ok)?;
+        let permit = state.answer.insert(permit);
+        permit.resize(permit.amount().max(bytes.min(MAX_COUNTED)))
     }
 
     /// Records that the request may change something from here on, so that its response is never refused for lack of
     /// room.
     pub fn note_action(&self) {
-        self.0.held.lock().has_acted = true;
+        self.0.state.lock().has_acted = true;
     }
 
     fn count(&self, bytes: Bytes) -> Result<Bytes, Busy> {
-        if bytes.len() <= UNCOUNTED {
+        if bytes.len() <= UNCOUNTED_BYTES {
             return Ok(bytes);
         }
-        let mut held = self.0.held.lock();
-        let mut permit = held.answer.take().map_or_else(|| self.0.leaving.try_take(self.0.party, 0), Ok)?;
-        permit.resize(bytes.len().min(LARGEST)).or_else(|busy| if held.has_acted { Ok(()) } else { Err(busy) })?;
+        let mut state = self.0.state.lock();
+        let mut permit = state.answer.take().map_or_else(|| self.0.leaving.try_take(self.0.party, 0), Ok)?;
+        permit.resize(bytes.len().min(MAX_COUNTED)).or_else(|busy| if state.has_acted { Ok(()) } else { Err(busy) })?;
         Ok(counted(bytes, permit))
     }
 
@@ -97,7 +97,7 @@ impl Room {
     /// large message is cut off.
     pub async fn send(self, response: Response) -> Result<Response, Busy> {
         let length = response.body().size_hint().exact();
-        if length.is_some_and(|length| length <= UNCOUNTED as u64) {
+        if length.is_some_and(|length| length <= UNCOUNTED_BYTES as u64) {
             return Ok(response);
         }
         let (parts, body) = response.into_parts();

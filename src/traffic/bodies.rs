@@ -18,10 +18,10 @@ use crate::model::fair::{Busy, Party, Permit};
 
 /// Bodies up to this size are not counted, since a connection's own buffers are as large.
 const UNCOUNTED: usize = 16 * 1024;
-const IN_MEMORY: usize = MIB;
+const MAX_IN_MEMORY: usize = MIB;
 /// A body on disk counts as at least this much. Each has an open file, so a party must not have very many.
-const LEAST_ON_DISK: usize = 4 * MIB;
-const LONGEST_SILENCE: Duration = Duration::from_secs(30);
+const MIN_ON_DISK: usize = 4 * MIB;
+const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
 const TIME_TO_DISCARD: Duration = Duration::from_secs(2);
 
 /// Why a request's body could not be received.
@@ -79,7 +79,7 @@ struct Arriving<'a> {
 
 impl Arriving<'_> {
     async fn next(&mut self) -> Result<Option<Bytes>, Unreceived> {
-        let deadline = self.deadline.min(tokio::time::Instant::now() + LONGEST_SILENCE);
+        let deadline = self.deadline.min(tokio::time::Instant::now() + IDLE_TIMEOUT);
         let chunk = tokio::time::timeout_at(deadline, self.chunks.next()).await.map_err(|_| Unreceived::TooSlow)?;
         let chunk = chunk.transpose().map_err(|_| Unreceived::Cut)?;
         self.length += chunk.as_ref().map_or(0, Bytes::len);
@@ -112,16 +112,16 @@ impl Traffic {
         declared: Option<usize>,
         mut arriving: Arriving<'_>,
     ) -> Result<(Bytes, Option<Permit>), Unreceived> {
-        let (most, permit) = match declared {
+        let (max_bytes, permit) = match declared {
             Some(length) if length > arriving.limit => return Err(Unreceived::TooLarge),
-            Some(length) if length > IN_MEMORY => {
+            Some(length) if length > MAX_IN_MEMORY => {
                 return Box::pin(self.spool(party, length, Vec::new(), arriving)).await;
             }
             Some(length) if length > UNCOUNTED => (length, Some(Box::pin(self.room_to_work_on(party, length)).await?)),
             _ => (UNCOUNTED, None),
         };
         let mut bytes = Vec::new();
-        while bytes.len() <= most {
+        while bytes.len() <= max_bytes {
             let Some(chunk) = arriving.next().await? else { return Ok((bytes.into(), permit)) };
             bytes.extend_from_slice(&chunk);
         }
@@ -136,7 +136,7 @@ impl Traffic {
         start: Vec<u8>,
         mut arriving: Arriving<'_>,
     ) -> Result<(Bytes, Option<Permit>), Unreceived> {
-        let mut space = of_party(&self.on_disk, party).try_take(party, declared.max(LEAST_ON_DISK))?;
+        let mut space = of_party(&self.on_disk, party).try_take(party, declared.max(MIN_ON_DISK))?;
         // A node with a Postgres store need not have a data directory. The file has no name, so nothing stays behind.
         let file = tempfile::tempfile_in(&self.directory).or_else(|_| tempfile::tempfile())?;
         let mut file = BufWriter::with_capacity(256 * 1024, File::from_std(file));

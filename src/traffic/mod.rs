@@ -32,7 +32,7 @@ const STRANGERS_SHARE: usize = 32 * MIB;
 /// A body is copied and parsed, so the work on it is counted as this many times its size.
 const WORK_FACTOR: usize = 4;
 /// The work on one body counts as no more than this, which leaves its party room for small requests beside it.
-const LARGEST_WORK: usize = 256 * MIB;
+const MAX_WORK_BYTES: usize = 256 * MIB;
 const WAIT_FOR_WORK: Duration = Duration::from_secs(120);
 
 pub struct Traffic {
@@ -55,7 +55,7 @@ impl Traffic {
 
     /// Waits for a permit for the memory that working on so many bytes takes.
     pub async fn room_to_work_on(&self, party: Party, bytes: usize) -> Result<Permit, Busy> {
-        let amount = bytes.saturating_mul(WORK_FACTOR).min(LARGEST_WORK);
+        let amount = bytes.saturating_mul(WORK_FACTOR).min(MAX_WORK_BYTES);
         of_party(&self.in_work, party).take_within(party, amount, WAIT_FOR_WORK).await
     }
 

@@ -13,7 +13,7 @@ use super::{BackupError, row::Row};
 
 pub const FORMAT: u32 = 1;
 /// This limit is far above any row's size. It keeps a file of another kind from taking all memory.
-const LONGEST_LINE: u64 = 1 << 30;
+const MAX_LINE_BYTES: u64 = 1 << 30;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -66,7 +66,7 @@ impl Reader {
 
     fn line(&mut self) -> Result<Vec<u8>, BackupError> {
         let mut line = Vec::new();
-        (&mut self.0).take(LONGEST_LINE).read_until(b'\n', &mut line).map_err(|_| BackupError::Damaged)?;
+        (&mut self.0).take(MAX_LINE_BYTES).read_until(b'\n', &mut line).map_err(|_| BackupError::Damaged)?;
         Ok(line)
     }
 
