@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// A single sign-on lasts this many days, so that someone whom the provider has dropped does not stay signed in.
-const VOUCHED_DAYS: i64 = 1;
+const SSO_SESSION_DAYS: i64 = 1;
 
 /// Who is changing something: a signed-in person, a token that manages, or the command line.
 #[derive(Clone, Debug)]
@@ -41,7 +41,7 @@ pub struct WorkspaceActor {
     /// of the concerns that they have accepted, and may be empty. With `None`, concerns are only warnings.
     pub accepts: Option<String>,
     /// The role that the actor had on entering the workspace. A use case may raise `role` for one step, but never this.
-    entered_as: Role,
+    entry_role: Role,
 }
 
 /// What a browser session stores about its signed-in user. It becomes invalid when the password changes.
@@ -59,13 +59,13 @@ impl WorkspaceActor {
             return Ok(true);
         }
         let now = tenant.workspace().await?;
-        let is_newly_reviewed = now.settings.review && !self.workspace.settings.review && self.entered_as < Role::Owner;
+        let is_newly_reviewed = now.settings.review && !self.workspace.settings.review && self.entry_role < Role::Owner;
         Ok(match (&self.actor.token, self.member) {
             _ if now.hosting.suspended || is_newly_reviewed => false,
             (Some(token), _) => tenant.has_token(token.id).await?,
             (None, member) => {
                 let membership = tenant.membership(member.unwrap_or(0)).await?;
-                membership.is_some_and(|now| now.role == self.entered_as && now.grant == self.grant)
+                membership.is_some_and(|now| now.role == self.entry_role && now.grant == self.grant)
             }
         })
     }
@@ -113,7 +113,7 @@ impl Actor {
 
     /// Returns the actor for someone whose email address single sign-on has just verified.
     pub fn vouched_for(user: User) -> Self {
-        Self { vouched_until: Some(Timestamp::now().plus_days(VOUCHED_DAYS)), ..Self::of_user(user) }
+        Self { vouched_until: Some(Timestamp::now().plus_days(SSO_SESSION_DAYS)), ..Self::of_user(user) }
     }
 
     /// Returns what the person proved at sign-in, which decides the accounts that are theirs.
@@ -137,9 +137,9 @@ impl Actor {
     /// Restores the actor of a browser session, or returns `None` if the session is no longer valid.
     pub async fn resume(store: &Store, proof: SessionProof) -> store::Result<Option<Self>> {
         let vouched_until = proof.vouched_until.map(Timestamp);
-        let holds =
+        let is_valid =
             |user: &User| user.generation == proof.generation && !vouched_until.is_some_and(Timestamp::has_passed);
-        Ok(store.user(proof.user).await?.filter(holds).map(|user| Self { vouched_until, ..Self::of_user(user) }))
+        Ok(store.user(proof.user).await?.filter(is_valid).map(|user| Self { vouched_until, ..Self::of_user(user) }))
     }
 
     /// Looks up the actor's role and grant in a workspace. Returns `None` both when the workspace does not exist and
@@ -169,7 +169,7 @@ impl Actor {
             grant,
             member,
             accepts: None,
-            entered_as: role,
+            entry_role: role,
         }))
     }
 }

@@ -18,16 +18,16 @@ use crate::{
 };
 
 const CONTEXT: &str = "oauth client";
-const LONGEST_NAME: usize = 60;
+const MAX_NAME_CHARS: usize = 60;
 /// The total size of a client's redirect URIs is limited, because its id contains them all and has to fit in a URL.
-const CALLBACK_BYTES: usize = 1024;
-const LONGEST_DOCUMENT_URL: usize = 512;
-const DOCUMENT_BYTES: usize = 16 * 1024;
-const KNOWN_DOCUMENTS: u64 = 1000;
-const USUAL_AGE_SECONDS: u64 = 300;
+const MAX_CALLBACK_BYTES: usize = 1024;
+const MAX_DOCUMENT_URL_BYTES: usize = 512;
+const MAX_DOCUMENT_BYTES: usize = 16 * 1024;
+const MAX_CACHED_DOCUMENTS: u64 = 1000;
+const DEFAULT_AGE_SECONDS: u64 = 300;
 /// After a failed fetch, the last good metadata document is used for this long before the next attempt.
 const RETRY_AFTER: Duration = Duration::from_secs(60);
-const GREATEST_AGE_SECONDS: u64 = 86_400;
+const MAX_AGE_SECONDS: u64 = 86_400;
 
 /// An app that connects through OAuth.
 #[derive(Clone, Debug)]
@@ -70,7 +70,7 @@ pub struct Clients {
 /// read as part of the sentence around it.
 fn tidy_name(name: Option<&str>) -> String {
     let is_shown = |c: &char| !c.is_control() && !matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    let name: String = name.unwrap_or_default().trim().chars().filter(is_shown).take(LONGEST_NAME).collect();
+    let name: String = name.unwrap_or_default().trim().chars().filter(is_shown).take(MAX_NAME_CHARS).collect();
     if name.is_empty() { "An unnamed app".to_owned() } else { name }
 }
 
@@ -82,23 +82,23 @@ impl Clients {
     pub const AUTH_METHODS: [&str; 3] = ["none", "client_secret_basic", "client_secret_post"];
 
     pub fn new(store: Store, app_schemes: Vec<String>, takes_documents: bool) -> Self {
-        Self { store, app_schemes, takes_documents, documents: Cache::new(KNOWN_DOCUMENTS) }
+        Self { store, app_schemes, takes_documents, documents: Cache::new(MAX_CACHED_DOCUMENTS) }
     }
 
-    pub fn register(&self, asked: Registration) -> Result<Registered, Unregistrable> {
-        let auth_method = asked.token_endpoint_auth_method.unwrap_or_else(|| "client_secret_basic".to_owned());
+    pub fn register(&self, registration: Registration) -> Result<Registered, Unregistrable> {
+        let auth_method = registration.token_endpoint_auth_method.unwrap_or_else(|| "client_secret_basic".to_owned());
         if !Self::AUTH_METHODS.contains(&auth_method.as_str()) {
             let known = Self::AUTH_METHODS.join(", ");
             return Err(("invalid_client_metadata", format!("token_endpoint_auth_method is one of {known}")));
         }
-        let callbacks = asked.redirect_uris.unwrap_or_default();
-        let unfit = |why| ("invalid_redirect_uri", why);
-        if !(1..=CALLBACK_BYTES).contains(&callbacks.iter().map(String::len).sum()) {
-            return Err(unfit(format!("give redirect_uris, of at most {CALLBACK_BYTES} bytes together")));
+        let callbacks = registration.redirect_uris.unwrap_or_default();
+        let bad_uri = |why| ("invalid_redirect_uri", why);
+        if !(1..=MAX_CALLBACK_BYTES).contains(&callbacks.iter().map(String::len).sum()) {
+            return Err(bad_uri(format!("give redirect_uris, of at most {MAX_CALLBACK_BYTES} bytes together")));
         }
-        callbacks.iter().try_for_each(|text| Callback::parse(text, &self.app_schemes).map(drop)).map_err(unfit)?;
+        callbacks.iter().try_for_each(|text| Callback::parse(text, &self.app_schemes).map(drop)).map_err(bad_uri)?;
 
-        let (name, confidential) = (tidy_name(asked.client_name.as_deref()), auth_method != "none");
+        let (name, confidential) = (tidy_name(registration.client_name.as_deref()), auth_method != "none");
         // The random bytes keep a second registration of the same metadata from getting the first one's secret.
         let sealed = serde_json::json!([hex::encode(rand::random::<[u8; 12]>()), confidential, name, callbacks]);
         let id = self.store.keys().seal(CONTEXT, sealed.to_string().as_bytes());
@@ -145,27 +145,27 @@ impl Clients {
     /// Fetches a client's metadata document, and returns the client and how long to cache it. The last good copy is
     /// used while the document is unreachable, but not once it has been withdrawn or changed.
     async fn read_document(&self, id: &str) -> Result<(Client, Duration), String> {
-        let unstored = |error| {
+        let store_error = |error| {
             tracing::error!(%error, "cannot use the store for a client's document");
             "the server's log says why".to_owned()
         };
-        let fetched = fetch::public(&document_url(id)?, DOCUMENT_BYTES).await;
+        let fetched = fetch::public(&document_url(id)?, MAX_DOCUMENT_BYTES).await;
         let failure = match fetched {
             Ok(response) if [200, 404, 410].contains(&response.status().as_u16()) => {
-                let client = described(id, &response);
+                let client = parse_document(id, &response);
                 match &client {
                     Ok(_) => self.store.keep_client_document(id, &String::from_utf8_lossy(response.body())).await,
                     Err(_) => self.store.forget_client_document(id).await,
                 }
-                .map_err(unstored)?;
-                return Ok((client?, freshness(response.headers())));
+                .map_err(store_error)?;
+                return Ok((client?, cache_lifetime(response.headers())));
             }
             Ok(response) => FetchError::Status(response.status().as_u16()),
             Err(error) => error,
         };
         tracing::warn!(client = id, %failure, "cannot fetch a client's document; set HTTPS_PROXY, or --client-documents off");
-        let kept = self.store.client_document(id).await.map_err(unstored)?.ok_or_else(|| failure.to_string())?;
-        Ok((described(id, &fetch::Response::new(kept.into_bytes()))?, RETRY_AFTER))
+        let stored = self.store.client_document(id).await.map_err(store_error)?.ok_or_else(|| failure.to_string())?;
+        Ok((parse_document(id, &fetch::Response::new(stored.into_bytes()))?, RETRY_AFTER))
     }
 }
 
@@ -175,11 +175,11 @@ fn document_url(id: &str) -> Result<Url, String> {
     let is_plain = |url: &Url| {
         url.as_str() == id && url.path() != "/" && url.fragment().is_none() && !url.authority().contains('@')
     };
-    let url = Url::parse(id).ok().filter(|url| id.len() <= LONGEST_DOCUMENT_URL && is_plain(url));
+    let url = Url::parse(id).ok().filter(|url| id.len() <= MAX_DOCUMENT_URL_BYTES && is_plain(url));
     url.ok_or_else(|| "its address must be a plain URL with a path".to_owned())
 }
 
-fn described(id: &str, response: &fetch::Response) -> Result<Client, String> {
+fn parse_document(id: &str, response: &fetch::Response) -> Result<Client, String> {
     let document: Registration = fetch::json(response).map_err(|error| error.to_string())?;
     if document.client_id.as_deref() != Some(id) {
         return Err("its client_id is not its own address".to_owned());
@@ -199,14 +199,14 @@ fn described(id: &str, response: &fetch::Response) -> Result<Client, String> {
     }
 }
 
-fn freshness(headers: &HeaderMap) -> Duration {
+fn cache_lifetime(headers: &HeaderMap) -> Duration {
     let lines = headers.get_all(header::CACHE_CONTROL).iter().filter_map(|line| line.to_str().ok());
     let ages =
         lines.flat_map(|line| line.split(',')).filter_map(|rule| match rule.trim().to_ascii_lowercase().as_str() {
             "no-store" | "no-cache" => Some(0),
             rule => rule.strip_prefix("max-age=")?.parse().ok(),
         });
-    Duration::from_secs(ages.min().unwrap_or(USUAL_AGE_SECONDS).min(GREATEST_AGE_SECONDS))
+    Duration::from_secs(ages.min().unwrap_or(DEFAULT_AGE_SECONDS).min(MAX_AGE_SECONDS))
 }
 
 #[cfg(test)]
@@ -221,7 +221,7 @@ mod tests {
         let mut document =
             json!({"client_id": ID, "client_name": "An\u{202e} app", "redirect_uris": ["http://localhost/cb"]});
         document[key] = value;
-        described(ID, &fetch::Response::new(document.to_string().into_bytes()))
+        parse_document(ID, &fetch::Response::new(document.to_string().into_bytes()))
     }
 
     #[test]
@@ -241,12 +241,12 @@ mod tests {
 
     #[test]
     fn a_document_may_offer_to_be_public_but_never_ask_for_a_shared_secret() {
-        for (method, is_taken) in [("private_key_jwt", true), ("client_secret_post", false)] {
+        for (method, is_valid) in [("private_key_jwt", true), ("client_secret_post", false)] {
             let document = json!({
                 "client_id": ID, "client_name": "App", "redirect_uris": [],
                 "token_endpoint_auth_method": method, "token_endpoint_auth_methods_supported": [method, "none"],
             });
-            assert_eq!(described(ID, &fetch::Response::new(document.to_string().into_bytes())).is_ok(), is_taken);
+            assert_eq!(parse_document(ID, &fetch::Response::new(document.to_string().into_bytes())).is_ok(), is_valid);
         }
     }
 
@@ -256,7 +256,7 @@ mod tests {
             [("public", 300), ("public, Max-Age=60", 60), ("max-age=60, no-store", 0), ("max-age=99999999", 86_400)]
         {
             let headers = HeaderMap::from_iter([(header::CACHE_CONTROL, rule.parse().unwrap())]);
-            assert_eq!(freshness(&headers).as_secs(), seconds, "{rule}");
+            assert_eq!(cache_lifetime(&headers).as_secs(), seconds, "{rule}");
         }
     }
 }

@@ -18,9 +18,9 @@ use crate::{
     traffic::{Room, Traffic},
 };
 
-const KNOWN_CREDENTIALS: u64 = 100_000;
-const KNOWN_WORKSPACES: u64 = 10_000;
-const REFUSAL_KEPT: Duration = Duration::from_secs(1);
+const MAX_CACHED_CREDENTIALS: u64 = 100_000;
+const MAX_CACHED_WORKSPACES: u64 = 10_000;
+const REJECTION_TTL: Duration = Duration::from_secs(1);
 
 /// The key that limits are counted under: the credential, or the IP address for an anonymous caller.
 pub type Account = (WorkspaceId, Identity, Option<IpAddr>);
@@ -78,7 +78,7 @@ pub struct Gate {
     known: Cache<Arc<Key>, Stamped<(Arc<Caller>, Terms)>>,
     workspaces: Cache<String, Stamped<Arc<Workspace>>>,
     /// Caches the errors of tokens that exist but were rejected a moment ago.
-    refused: Cache<Arc<Key>, Stamped<Denied>>,
+    rejected: Cache<Arc<Key>, Stamped<Denied>>,
     sieve: Sieve,
     traffic: Arc<Traffic>,
     issuers: Issuers,
@@ -91,9 +91,9 @@ impl Gate {
             sieve: Sieve::new(store.clone()),
             store,
             feed,
-            known: Cache::new(KNOWN_CREDENTIALS),
-            workspaces: Cache::new(KNOWN_WORKSPACES),
-            refused: Cache::builder().max_capacity(KNOWN_CREDENTIALS).time_to_live(REFUSAL_KEPT).build(),
+            known: Cache::new(MAX_CACHED_CREDENTIALS),
+            workspaces: Cache::new(MAX_CACHED_WORKSPACES),
+            rejected: Cache::builder().max_capacity(MAX_CACHED_CREDENTIALS).time_to_live(REJECTION_TTL).build(),
             traffic,
             issuers: Issuers::new(),
             rates: Rates::new(limits),
@@ -156,7 +156,7 @@ impl Gate {
             (None, Health::Healthy) => {}
             _ => return Err(Denied::Unavailable),
         }
-        Box::pin(self.learn(credential)).await
+        Box::pin(self.verify_and_cache(credential)).await
     }
 
     fn is_current<T>(&self, workspace: WorkspaceId, cached: &Stamped<T>) -> bool {
@@ -177,7 +177,7 @@ impl Gate {
         Ok(workspace)
     }
 
-    async fn learn(&self, credential: &Credential) -> Result<(Arc<Caller>, Terms), Denied> {
+    async fn verify_and_cache(&self, credential: &Credential) -> Result<(Arc<Caller>, Terms), Denied> {
         let (read_at, key) = (self.feed.now(), &credential.key);
         let own_hash = match (&key.proof, &credential.signed) {
             (Proof::TokenHash(hash), None) => Some(hash),
@@ -190,14 +190,14 @@ impl Gate {
             return Err(Denied::Unknown);
         }
         let workspace = self.workspace(&key.workspace).await?;
-        if let Some(refused) = self.refused.get(key).filter(|refused| self.is_current(workspace.id, refused)) {
-            return Err(refused.value);
+        if let Some(rejected) = self.rejected.get(key).filter(|rejected| self.is_current(workspace.id, rejected)) {
+            return Err(rejected.value);
         }
         let verified = self.verify(&workspace, credential).await;
         match &verified {
             Ok(value) => self.known.insert(key.clone(), Stamped { value: value.clone(), read_at }),
             Err(denied @ (Denied::Unknown | Denied::Suspended)) if own_hash.is_some() => {
-                self.refused.insert(key.clone(), Stamped { value: denied.clone(), read_at });
+                self.rejected.insert(key.clone(), Stamped { value: denied.clone(), read_at });
             }
             Err(_) => {}
         }

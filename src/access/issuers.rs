@@ -26,13 +26,13 @@ use crate::{
     store::Workspace,
 };
 
-const LONGEST_TOKEN: usize = 16 * 1024;
+const MAX_TOKEN_BYTES: usize = 16 * 1024;
 const FRESH_MINUTES: u8 = 5;
 /// Cached keys stay valid for this long while their issuer cannot be reached.
-const USABLE: Duration = Duration::from_secs(24 * 3600);
+const MAX_KEY_AGE: Duration = Duration::from_secs(24 * 3600);
 /// Fetches of an issuer's keys are at least this far apart. Anyone can send a token with an unknown key, and each would
 /// otherwise cost the issuer a request.
-const PAUSE: Duration = Duration::from_secs(5);
+const MIN_FETCH_INTERVAL: Duration = Duration::from_secs(5);
 /// This much clock skew is allowed for an issuer whose clock is ahead. A token's expiry gets no leeway.
 const LEEWAY_SECONDS: u64 = 60;
 
@@ -42,7 +42,7 @@ pub struct SigningKey {
 }
 
 impl SigningKey {
-    fn fits(&self, header: &Header) -> bool {
+    fn matches(&self, header: &Header) -> bool {
         self.key.family().algorithms().contains(&header.alg) && (header.kid.is_none() || self.id == header.kid)
     }
 }
@@ -52,7 +52,7 @@ impl SigningKey {
 struct KeyRing {
     fetched: Mutex<Option<(Instant, Arc<[SigningKey]>)>>,
     /// When the last fetch ended. The lock is held during a fetch, so that concurrent cache misses share it.
-    tried: tokio::sync::Mutex<Option<Instant>>,
+    last_attempt: tokio::sync::Mutex<Option<Instant>>,
 }
 
 impl KeyRing {
@@ -62,25 +62,25 @@ impl KeyRing {
 
     async fn keys_for(self: Arc<Self>, issuer: &Issuer, header: &Header) -> Option<Arc<[SigningKey]>> {
         let fresh = self.younger_than(Duration::from_secs(u64::from(FRESH_MINUTES) * 60));
-        if fresh.iter().flat_map(|keys| keys.iter()).any(|key| key.fits(header)) {
+        if fresh.iter().flat_map(|keys| keys.iter()).any(|key| key.matches(header)) {
             return fresh;
         }
         // Fetch in a separate task, or a client could start fetch after fetch by disconnecting.
         let (ring, issuer) = (self.clone(), issuer.clone());
         tokio::spawn(async move { ring.refresh(&issuer).await }).await.ok()?;
-        self.younger_than(USABLE)
+        self.younger_than(MAX_KEY_AGE)
     }
 
     async fn refresh(&self, issuer: &Issuer) {
-        let mut tried = self.tried.lock().await;
-        if tried.is_some_and(|at| at.elapsed() < PAUSE) {
+        let mut last_attempt = self.last_attempt.lock().await;
+        if last_attempt.is_some_and(|at| at.elapsed() < MIN_FETCH_INTERVAL) {
             return;
         }
         match fetch_keys(issuer).await {
             Ok(keys) => *self.fetched.lock() = Some((Instant::now(), keys.into())),
             Err(error) => tracing::warn!(issuer = issuer.url, %error, "cannot fetch an issuer's keys"),
         }
-        *tried = Some(Instant::now());
+        *last_attempt = Some(Instant::now());
     }
 }
 
@@ -127,13 +127,13 @@ pub(super) struct Issuers(Cache<(String, Option<String>), Arc<KeyRing>>);
 
 impl Issuers {
     pub fn new() -> Self {
-        Self(Cache::builder().time_to_idle(USABLE).build())
+        Self(Cache::builder().time_to_idle(MAX_KEY_AGE).build())
     }
 
     pub async fn verify(&self, workspace: &Workspace, token: &SignedToken) -> Result<(Caller, Terms), Denied> {
         let text = token.text.expose();
         let issuer =
-            workspace.hosting.issuer.as_ref().filter(|_| text.len() <= LONGEST_TOKEN).ok_or(Denied::Unknown)?;
+            workspace.hosting.issuer.as_ref().filter(|_| text.len() <= MAX_TOKEN_BYTES).ok_or(Denied::Unknown)?;
         let header = jsonwebtoken::decode_header(text).map_err(|_| Denied::Unknown)?;
         let ring = self.0.get_with((issuer.url.clone(), issuer.keys_url.clone()), Arc::default);
         let keys = ring.keys_for(issuer, &header).await.ok_or(Denied::IssuerUnreachable)?;
@@ -150,7 +150,7 @@ impl Issuers {
             let decoded = jsonwebtoken::decode::<Claims>(text, &key.key, &validation);
             decoded.inspect_err(|error| tracing::debug!(%error, workspace = workspace.name, "refused a JWT")).ok()
         };
-        let claims = keys.iter().filter(|key| key.fits(&header)).find_map(decode).ok_or(Denied::Unknown)?.claims;
+        let claims = keys.iter().filter(|key| key.matches(&header)).find_map(decode).ok_or(Denied::Unknown)?.claims;
 
         let expiry = claims.get("exp").and_then(Value::as_f64).ok_or(Denied::Unknown)?;
         let outsider = issuer.outsider(&claims).ok_or(Denied::Unknown)?;

@@ -12,16 +12,16 @@ use crate::{
     store::{Keys, Secret},
 };
 
-const SHORTEST: usize = 8;
-const LONGEST_BYTES: usize = 1024;
+const MIN_CHARS: usize = 8;
+const MAX_BYTES: usize = 1024;
 
 /// Limits how many hashes run at once. Each takes 19 MiB, so a flood of sign-ins has to queue.
 static HASHING: LazyLock<Shares> = LazyLock::new(|| Shares::new(Sizes::places(2, 1, 0)));
 
 pub fn check_new(password: &Secret) -> Result<(), Problem> {
     let text = password.expose();
-    require(text.chars().count() >= SHORTEST, "password", format!("use {SHORTEST} characters or more"))?;
-    require(text.len() <= LONGEST_BYTES, "password", format!("use at most {LONGEST_BYTES} bytes"))
+    require(text.chars().count() >= MIN_CHARS, "password", format!("use {MIN_CHARS} characters or more"))?;
+    require(text.len() <= MAX_BYTES, "password", format!("use at most {MAX_BYTES} bytes"))
 }
 
 /// Hashes a password, with a salt derived from the email address and the secret key. One hash thus tries all of an

@@ -24,42 +24,48 @@ use crate::{
     store::{Keys, Secret, random_text},
 };
 
-const MINUTES_TO_COME_BACK: i64 = 15;
+const SIGN_IN_TIMEOUT_MINUTES: i64 = 15;
 /// The provider's metadata is cached only briefly, so that a new signing key is soon known. The cache is only there to
 /// keep unauthenticated visitors from flooding the provider through Lectern.
-const METADATA_AGE: Duration = Duration::from_secs(10);
+const METADATA_TTL: Duration = Duration::from_secs(10);
 
 const GOOGLE: &str = "https://accounts.google.com";
 const OFFLINE_SCOPE: &str = "offline_access";
 /// A refresh token with a shorter life than this is ignored: it follows the browser's session at the provider, and not
 /// the status of the person's account.
-const LASTING_SECONDS: u64 = 7 * 24 * 3600;
+const MIN_REFRESH_TOKEN_SECONDS: u64 = 7 * 24 * 3600;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-struct OwnClaims {
+struct ExtraClaims {
     /// Entra ID sends no `email_verified`. This claim says that the tenant owns the address's domain.
     xms_edov: Option<Value>,
     /// The Google Workspace that the account belongs to.
     hd: Option<String>,
 }
 
-impl AdditionalClaims for OwnClaims {}
+impl AdditionalClaims for ExtraClaims {}
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-struct OwnFields {
+struct ExtraFields {
     /// The refresh token's lifetime in seconds, as Keycloak sends it. 0 means that it never expires.
     refresh_expires_in: Option<Value>,
 }
 
-impl ExtraTokenFields for OwnFields {}
+impl ExtraTokenFields for ExtraFields {}
 
 type Tokens = StandardTokenResponse<
-    IdTokenFields<OwnClaims, OwnFields, CoreGenderClaim, CoreJweContentEncryptionAlgorithm, CoreJwsSigningAlgorithm>,
+    IdTokenFields<
+        ExtraClaims,
+        ExtraFields,
+        CoreGenderClaim,
+        CoreJweContentEncryptionAlgorithm,
+        CoreJwsSigningAlgorithm,
+    >,
     CoreTokenType,
 >;
 
 type OpenIdClient = Client<
-    OwnClaims,
+    ExtraClaims,
     CoreAuthDisplay,
     CoreGenderClaim,
     CoreJweContentEncryptionAlgorithm,
@@ -129,7 +135,7 @@ pub struct SingleSignOn {
 /// A sign-in that is in progress. It travels encrypted in the `state` parameter, so that starting a sign-in costs the
 /// store nothing.
 #[derive(Serialize, Deserialize)]
-struct Trip {
+struct SignInAttempt {
     nonce: String,
     verifier: String,
     next: String,
@@ -151,7 +157,7 @@ fn context(browser: &str) -> String {
 
 impl SingleSignOn {
     pub fn new(provider: Provider) -> Self {
-        Self { provider, client: Cache::builder().time_to_live(METADATA_AGE).build() }
+        Self { provider, client: Cache::builder().time_to_live(METADATA_TTL).build() }
     }
 
     async fn client(&self) -> Result<Arc<Configured>, String> {
@@ -176,22 +182,28 @@ impl SingleSignOn {
 
     /// Starts a sign-in and returns the provider's URL to send the person to. Only the same `browser` can finish it.
     pub async fn start(&self, keys: &Keys, browser: &str, next: &str) -> Result<String, String> {
-        self.depart(keys, browser, next, true).await
+        self.authorize_url(keys, browser, next, true).await
     }
 
-    async fn depart(&self, keys: &Keys, browser: &str, next: &str, may_ask_offline: bool) -> Result<String, String> {
+    async fn authorize_url(
+        &self,
+        keys: &Keys,
+        browser: &str,
+        next: &str,
+        may_ask_offline: bool,
+    ) -> Result<String, String> {
         let (configured, nonce) = (self.client().await?, random_text());
         let (challenge, verifier) = PkceCodeChallenge::new_random_sha256();
-        let trip = Trip {
+        let attempt = SignInAttempt {
             nonce: nonce.clone(),
             verifier: verifier.into_secret(),
             next: next.to_owned(),
-            expires_at: Timestamp::now().plus_minutes(MINUTES_TO_COME_BACK).0,
+            expires_at: Timestamp::now().plus_minutes(SIGN_IN_TIMEOUT_MINUTES).0,
             asks_offline: may_ask_offline && configured.offers_offline,
         };
-        let state = keys.seal(&context(browser), serde_json::json!(trip).to_string().as_bytes());
+        let state = keys.seal(&context(browser), serde_json::json!(attempt).to_string().as_bytes());
         let flow = CoreAuthenticationFlow::AuthorizationCode;
-        let scopes = ["email"].into_iter().chain(trip.asks_offline.then_some(OFFLINE_SCOPE));
+        let scopes = ["email"].into_iter().chain(attempt.asks_offline.then_some(OFFLINE_SCOPE));
         let mut request = configured.client.authorize_url(flow, || CsrfToken::new(state), || Nonce::new(nonce));
         if self.provider.issuer == GOOGLE {
             request = request.add_extra_param("access_type", "offline");
@@ -212,29 +224,31 @@ impl SingleSignOn {
         state: &str,
         answer: Result<&str, &str>,
     ) -> Result<Return, String> {
-        let trip = keys.open(&context(browser), state).and_then(|json| serde_json::from_slice::<Trip>(&json).ok());
-        let trip = trip.filter(|trip| !Timestamp(trip.expires_at).has_passed());
-        let trip = trip.ok_or("this sign-in was begun in another browser, or too long ago; try again")?;
+        let attempt =
+            keys.open(&context(browser), state).and_then(|json| serde_json::from_slice::<SignInAttempt>(&json).ok());
+        let attempt = attempt.filter(|attempt| !Timestamp(attempt.expires_at).has_passed());
+        let attempt = attempt.ok_or("this sign-in was begun in another browser, or too long ago; try again")?;
         let (configured, unverified) = (self.client().await?, failed("the provider's answer could not be verified"));
-        let again = || async { self.depart(keys, browser, &trip.next, false).await.map(Return::Again) };
+        let again = || async { self.authorize_url(keys, browser, &attempt.next, false).await.map(Return::Again) };
         let code = match answer {
             Ok(code) => AuthorizationCode::new(code.to_owned()),
-            Err("invalid_scope") if trip.asks_offline => return again().await,
+            Err("invalid_scope") if attempt.asks_offline => return again().await,
             Err(error) => return Err(format!("the provider did not sign you in, and said {}", quote(error))),
         };
         let request = configured.client.exchange_code(code).map_err(|error| unverified(error.to_string()))?;
-        let request = request.set_pkce_verifier(PkceCodeVerifier::new(trip.verifier.clone()));
+        let request = request.set_pkce_verifier(PkceCodeVerifier::new(attempt.verifier.clone()));
         let tokens = match request.request_async(&fetch::trusted).await {
             Ok(tokens) => tokens,
             // Keycloak reports only at this step that the person may not have an offline token.
-            Err(RequestTokenError::ServerResponse(said))
-                if trip.asks_offline && said.error().as_ref() == "not_allowed" =>
+            Err(RequestTokenError::ServerResponse(body))
+                if attempt.asks_offline && body.error().as_ref() == "not_allowed" =>
             {
                 return again().await;
             }
             Err(error) => return Err(unverified(root_cause(&error))),
         };
-        let (subject, email, own) = self.read(&configured.client, &tokens, &trip.nonce).await.map_err(unverified)?;
+        let (subject, email, own) =
+            self.verify_id_token(&configured.client, &tokens, &attempt.nonce).await.map_err(unverified)?;
         let email = email.ok_or(
             "the provider has not verified your email address. With Entra ID, the operator must add the optional claims \
              email and xms_edov to the ID token",
@@ -244,18 +258,18 @@ impl SingleSignOn {
         let is_unmanaged = self.provider.issuer == GOOGLE && domain != "gmail.com";
         let organisation =
             own.hd.map(|hd| hd.to_ascii_lowercase()).or_else(|| (!is_unmanaged).then(|| domain.to_owned()));
-        let (issuer, refresh_token) = (self.provider.issuer.clone(), lasting_token(&tokens));
-        Ok(Return::SignedIn(Vouched { email, issuer, subject, organisation, refresh_token }, trip.next))
+        let (issuer, refresh_token) = (self.provider.issuer.clone(), long_lived_refresh_token(&tokens));
+        Ok(Return::SignedIn(Vouched { email, issuer, subject, organisation, refresh_token }, attempt.next))
     }
 
     /// Verifies the ID token. Returns the subject, their email address if the provider has verified it, and the
     /// provider-specific claims.
-    async fn read(
+    async fn verify_id_token(
         &self,
         client: &OpenIdClient,
         tokens: &Tokens,
         nonce: &str,
-    ) -> Result<(String, Option<String>, OwnClaims), String> {
+    ) -> Result<(String, Option<String>, ExtraClaims), String> {
         let claims = {
             // Allow other audiences, because Zitadel lists the project too. `azp` says which one the token was made
             // for.
@@ -288,7 +302,7 @@ impl SingleSignOn {
         let Ok(request) = configured.client.exchange_refresh_token(&sent) else { return Standing::Unknown };
         match request.request_async(&fetch::trusted).await {
             Ok(tokens) => Standing::Good(tokens.refresh_token().map_or(token, |next| next.secret().clone().into())),
-            Err(RequestTokenError::ServerResponse(said)) if *said.error() == CoreErrorResponseType::InvalidGrant => {
+            Err(RequestTokenError::ServerResponse(body)) if *body.error() == CoreErrorResponseType::InvalidGrant => {
                 Standing::Lost
             }
             Err(error) => {
@@ -299,8 +313,8 @@ impl SingleSignOn {
     }
 }
 
-fn lasting_token(tokens: &Tokens) -> Option<Secret> {
+fn long_lived_refresh_token(tokens: &Tokens) -> Option<Secret> {
     let seconds = tokens.extra_fields().extra_fields().refresh_expires_in.as_ref().and_then(Value::as_u64);
-    let lasts = seconds.is_none_or(|seconds| !(1..LASTING_SECONDS).contains(&seconds));
+    let lasts = seconds.is_none_or(|seconds| !(1..MIN_REFRESH_TOKEN_SECONDS).contains(&seconds));
     tokens.refresh_token().filter(|_| lasts).map(|token| token.secret().clone().into())
 }

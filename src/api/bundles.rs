@@ -52,9 +52,9 @@ pub async fn export_bundle(call: Call, Exporting { format, bundle, part }: Expor
     ))
 }
 
-pub async fn import_file(call: Call, asked: Importing, bytes: Bytes) -> Answer<Json<ImportReport>> {
+pub async fn import_file(call: Call, query: Importing, bytes: Bytes) -> Answer<Json<ImportReport>> {
     let (within, Importing { file_name, markdown, same_name, encoding, dry_run, draft, prune }) =
-        (call.within().await?, asked);
+        (call.within().await?, query);
     let is_json = serde_json::from_slice::<serde::de::IgnoredAny>(&bytes).is_ok();
     let path = file_name.unwrap_or_else(|| if is_json { "body.json" } else { "body.yaml" }.to_owned());
     let intake = Intake::read(

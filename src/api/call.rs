@@ -30,7 +30,7 @@ pub struct Call {
     pub actor: Actor,
     parts: HashMap<String, String>,
     headers: HeaderMap,
-    _turn: Permit,
+    _permit: Permit,
 }
 
 impl Door {
@@ -47,15 +47,20 @@ impl Door {
     }
 
     /// Authenticates and rate-limits a request before its body is read. Returns the actor and the body's size limit.
-    async fn screen(&self, workspace: &str, headers: &HeaderMap, most_bytes: usize) -> Result<(Actor, usize), Failure> {
+    async fn precheck(
+        &self,
+        workspace: &str,
+        headers: &HeaderMap,
+        max_bytes: usize,
+    ) -> Result<(Actor, usize), Failure> {
         let actor = self.actor(headers).await?;
         if actor.token.as_ref().is_some_and(|token| self.gate.charge_token(token).is_err()) {
             return Err(Failure::new(StatusCode::TOO_MANY_REQUESTS, "the token is past the rate limit (--rate-limit)"));
         }
         let is_chunked = headers.contains_key(header::TRANSFER_ENCODING);
         let declared = traffic::declared_length(headers).or((!is_chunked).then_some(0));
-        let most_bytes = self.app.manager.body_limit(&actor, workspace, declared, most_bytes).await?;
-        Ok((actor, most_bytes))
+        let max_bytes = self.app.manager.body_limit(&actor, workspace, declared, max_bytes).await?;
+        Ok((actor, max_bytes))
     }
 
     /// Authenticates a request, takes its permits and reads its body, up to the given number of bytes.
@@ -63,12 +68,12 @@ impl Door {
         &self,
         parts: HashMap<String, String>,
         request: Request,
-        most_bytes: usize,
+        max_bytes: usize,
     ) -> Result<(Call, Bytes, Room), Failure> {
         let (manager, (Parts { headers, .. }, body)) = (&self.app.manager, request.into_parts());
         let workspace = parts.get("workspace").map_or("", String::as_str);
-        let (mut actor, most_bytes) = match self.screen(workspace, &headers, most_bytes).await {
-            Ok(screened) => screened,
+        let (mut actor, max_bytes) = match self.precheck(workspace, &headers, max_bytes).await {
+            Ok(checked) => checked,
             Err(failure) => {
                 traffic::discard(&headers, body.into_data_stream());
                 return Err(failure);
@@ -76,7 +81,7 @@ impl Door {
         };
         let explain = |why: Unreceived| {
             let message = match why {
-                Unreceived::TooLarge | Unreceived::Cut => format!("send a whole body of at most {}", size(most_bytes)),
+                Unreceived::TooLarge | Unreceived::Cut => format!("send a whole body of at most {}", size(max_bytes)),
                 _ => why.to_string(),
             };
             Failure::new(StatusCode::from_u16(why.status()).unwrap_or(StatusCode::BAD_REQUEST), message)
@@ -84,16 +89,16 @@ impl Door {
         let (party, time) = (actor.party(), manager.limits.body_time());
         let room = manager.traffic.room(party)?;
         let (body, permit) =
-            manager.traffic.receive(party, (&headers, body), most_bytes, time).await.map_err(explain)?;
+            manager.traffic.receive(party, (&headers, body), max_bytes, time).await.map_err(explain)?;
         room.keep_for_body(permit);
-        let _turn = manager.traffic.turn_to_manage(party).await?;
+        let _permit = manager.traffic.turn_to_manage(party).await?;
         // The token may have been revoked while the body was arriving.
         if !body.is_empty() {
             actor = self.actor(&headers).await?;
         }
         // Tie the permits to the body, because a parser may keep working on it after the client has disconnected.
         let body = traffic::counted(body, room.clone());
-        Ok((Call { app: self.app.clone(), actor, parts, headers, _turn }, body, room))
+        Ok((Call { app: self.app.clone(), actor, parts, headers, _permit }, body, room))
     }
 }
 

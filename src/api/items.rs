@@ -198,10 +198,10 @@ pub async fn put_item(
         None => require(definition.name() == call.part("name"), "name", "a new item has the name in its path")?,
     }
     let change = ItemChange { definition, intent: if draft { Intent::Draft } else { Intent::Publish }, note };
-    let again = (existing.is_none() && call.if_match().is_some()).then(|| change.clone());
+    let retry = (existing.is_none() && call.if_match().is_some()).then(|| change.clone());
     let first = call.put_item(&within, existing.as_ref().map(|item| (item, call.precondition())), change).await;
     // `If-Match: *` also matches an item that another request has created meanwhile, so retry as a replacement.
-    if let (Err(Refusal::Invalid(_)), Some(change)) = (&first, again)
+    if let (Err(Refusal::Invalid(_)), Some(change)) = (&first, retry)
         && let Some(item) = call.find_item(&within, kind, call.part("name")).await?
     {
         return Ok(saved(call.put_item(&within, Some((&item, call.precondition())), change).await?));
@@ -254,9 +254,9 @@ pub async fn get_version(call: Call, _: Nothing, _: Nothing) -> Answer<Json<Whol
     Ok(Json(WholeVersion { version: open.version.into(), definition: Definition(open.definition.to_value()) }))
 }
 
-pub async fn restore_version(call: Call, also: Restoring, _: Nothing) -> Answer<Tagged<SavedItem>> {
+pub async fn restore_version(call: Call, options: Restoring, _: Nothing) -> Answer<Tagged<SavedItem>> {
     let (within, item, newest) = call.item().await?;
-    Ok(saved(call.restore_version(&within, (item.id, newest), call.number("version")?, also).await?))
+    Ok(saved(call.restore_version(&within, (item.id, newest), call.number("version")?, options).await?))
 }
 
 pub async fn get_order(call: Call, _: Nothing, _: Nothing) -> Answer<Tagged<Order>> {

@@ -29,7 +29,7 @@ pub struct Operations {
     generator: SchemaGenerator,
 }
 
-fn parameters<Q: JsonSchema>(path: &str, has_tag: bool, generator: &mut SchemaGenerator) -> Vec<Value> {
+fn parameters<Q: JsonSchema>(path: &str, has_etag: bool, generator: &mut SchemaGenerator) -> Vec<Value> {
     let in_path = path.split('/').filter_map(|part| part.strip_prefix('{')?.strip_suffix('}')).map(|name| {
         let schema = match name {
             "kind" => json!({"enum": Kind::ALL.map(Kind::plural)}),
@@ -44,7 +44,7 @@ fn parameters<Q: JsonSchema>(path: &str, has_tag: bool, generator: &mut SchemaGe
         json!({"name": name, "in": "query", "required": required, "schema": schema})
     });
     let tag = json!({"name": "If-Match", "in": "header", "description": "The ETag that was read, or *.", "schema": {"type": "string"}});
-    in_path.chain(in_query).chain(has_tag.then_some(tag)).collect()
+    in_path.chain(in_query).chain(has_etag.then_some(tag)).collect()
 }
 
 impl Operations {
@@ -69,13 +69,13 @@ impl Operations {
         F: Future<Output = Answer<R>> + Send + 'static,
     {
         // An operation takes `If-Match` if it changes an item, or if a GET on the same path returns an ETag.
-        let has_tag = path.contains("/{kind}/{name}")
+        let has_etag = path.contains("/{kind}/{name}")
             || self.paths.pointer(&format!("/{}/get/responses/200/headers", path.replace('/', "~1"))).is_some();
-        let has_tag = has_tag && method != Method::GET;
+        let has_etag = has_etag && method != Method::GET;
         let (name, generator) =
             (std::any::type_name_of_val(&handler).rsplit("::").next().unwrap_or_default(), &mut self.generator);
         let mut operation =
-            json!({"operationId": name, "summary": summary, "parameters": parameters::<Q>(path, has_tag, generator)});
+            json!({"operationId": name, "summary": summary, "parameters": parameters::<Q>(path, has_etag, generator)});
         B::describe(generator)
             .into_iter()
             .for_each(|content| operation["requestBody"] = json!({"required": true, "content": content}));
@@ -83,13 +83,13 @@ impl Operations {
         operation["responses"]["default"] = json!({"$ref": "#/components/responses/Failure"});
         self.paths[path][method.as_str().to_lowercase()] = operation;
 
-        type Parts = Result<Path<HashMap<String, String>>, PathRejection>;
-        let serve = async move |State(door): State<Door>, parts: Parts, request: Request| {
+        type PathParameters = Result<Path<HashMap<String, String>>, PathRejection>;
+        let serve = async move |State(state): State<Door>, parts: PathParameters, request: Request| {
             let query = request.uri().query().unwrap_or_default().to_owned();
             let parts = parts.map(|Path(parts)| parts).unwrap_or_default();
             let is_read = request.method() == Method::GET;
-            let (call, body, room) = door.admit(parts, request, B::most_bytes(&door.app.manager.limits)).await?;
-            if call.seen().is_some() && !has_tag {
+            let (call, body, room) = state.admit(parts, request, B::most_bytes(&state.app.manager.limits)).await?;
+            if call.seen().is_some() && !has_etag {
                 return Err(Failure::new(StatusCode::BAD_REQUEST, "this operation takes no If-Match"));
             }
             let query = serde_urlencoded::from_str(&query);

@@ -21,8 +21,8 @@ use crate::{
     },
 };
 
-const USUAL_PAGE: usize = 100;
-const LARGEST_PAGE: usize = 1000;
+const DEFAULT_PAGE_SIZE: usize = 100;
+const MAX_PAGE_SIZE: usize = 1000;
 
 pub type Answer<T> = Result<T, Failure>;
 
@@ -174,8 +174,8 @@ pub struct Page<T> {
 
 impl Paging {
     pub fn limit(&self) -> Answer<usize> {
-        let limit = self.limit.unwrap_or(USUAL_PAGE);
-        require((1..=LARGEST_PAGE).contains(&limit), "limit", format!("use 1 to {LARGEST_PAGE}"))?;
+        let limit = self.limit.unwrap_or(DEFAULT_PAGE_SIZE);
+        require((1..=MAX_PAGE_SIZE).contains(&limit), "limit", format!("use 1 to {MAX_PAGE_SIZE}"))?;
         Ok(limit)
     }
 

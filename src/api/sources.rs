@@ -108,10 +108,10 @@ pub async fn change_source(call: Call, _: Nothing, Json(change): Json<SourceChan
     save(&call, NewSource { name: call.part("name").to_owned(), url, authority, writable }, true).await.map(Json)
 }
 
-pub async fn upload_source(call: Call, reading: Reading, bytes: Bytes) -> Answer<Json<SavedSource>> {
+pub async fn upload_source(call: Call, query: Reading, bytes: Bytes) -> Answer<Json<SavedSource>> {
     let (within, source) = (call.within().await?, call.part("name"));
     let Reading { file_name, dates, decimal, header_row, encoding, footer, include_hidden: includes_hidden, renamed } =
-        reading;
+        query;
     let renamed = renamed.as_deref().map(serde_json::from_str).transpose();
     let renamed =
         renamed.map_err(|_| Problem::new("renamed", "give a JSON object of columns and their new headings"))?;

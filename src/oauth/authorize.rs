@@ -24,7 +24,7 @@ use crate::{
 
 /// The query of an authorization request. `scope` is ignored, because an app gets the grant of its member.
 #[derive(Deserialize)]
-struct Parameters {
+struct AuthorizeParameters {
     client_id: Option<String>,
     redirect_uri: Option<String>,
     response_type: Option<String>,
@@ -34,10 +34,10 @@ struct Parameters {
 }
 
 /// An authorization request whose redirect URI is registered for its client, so that a response may be sent there.
-struct Request {
+struct AuthorizeRequest {
     person: Person,
     query: String,
-    sent: Parameters,
+    params: AuthorizeParameters,
     client: Client,
     callback: Callback,
 }
@@ -46,7 +46,7 @@ struct Request {
 #[template(path = "consent.html")]
 struct ConsentPage<'a> {
     frame: Frame,
-    request: &'a Request,
+    request: &'a AuthorizeRequest,
     offer: Offer,
 }
 
@@ -63,20 +63,23 @@ enum Offer {
     },
 }
 
-impl Request {
+impl AuthorizeRequest {
     async fn read(person: Person, query: Option<String>) -> Result<Self, PageError> {
-        let refuse =
+        let bad_request =
             |why: String| PageError::new(StatusCode::BAD_REQUEST, format!("This app cannot be connected: {why}."));
         let query = query.unwrap_or_default();
-        let sent: Parameters = serde_urlencoded::from_str(&query).map_err(|error| refuse(error.to_string()))?;
-        let client = person.app.clients.find(given(&sent.client_id).unwrap_or_default()).await.map_err(refuse)?;
+        let params: AuthorizeParameters =
+            serde_urlencoded::from_str(&query).map_err(|error| bad_request(error.to_string()))?;
+        let client =
+            person.app.clients.find(given(&params.client_id).unwrap_or_default()).await.map_err(bad_request)?;
         let only = client.callbacks.first().filter(|_| client.callbacks.len() == 1).map(String::as_str);
-        let text = given(&sent.redirect_uri).or(only).ok_or_else(|| refuse("it sent no redirect_uri".to_owned()))?;
-        let callback = Callback::parse(text, &person.app.clients.app_schemes).map_err(refuse)?;
+        let text =
+            given(&params.redirect_uri).or(only).ok_or_else(|| bad_request("it sent no redirect_uri".to_owned()))?;
+        let callback = Callback::parse(text, &person.app.clients.app_schemes).map_err(bad_request)?;
         if !client.callbacks.iter().any(|registered| callback.is_registered_as(registered)) {
-            return Err(refuse("its redirect_uri is not one that it registered".to_owned()));
+            return Err(bad_request("its redirect_uri is not one that it registered".to_owned()));
         }
-        Ok(Self { person, query, sent, client, callback })
+        Ok(Self { person, query, params, client, callback })
     }
 
     fn destination(&self) -> String {
@@ -85,16 +88,16 @@ impl Request {
 
     /// Returns the client's redirect URI with these parameters, `state` and `iss` added.
     fn answer(&self, pairs: &[(&str, &str)]) -> String {
-        let (issuer, state) = (self.person.app.site.url(""), given(&self.sent.state).map(|state| ("state", state)));
+        let (issuer, state) = (self.person.app.site.url(""), given(&self.params.state).map(|state| ("state", state)));
         self.callback.with(pairs.iter().copied().chain(state).chain([("iss", issuer.as_str())]))
     }
 
     fn challenge(&self) -> Result<&str, Failure> {
-        if given(&self.sent.response_type) != Some("code") {
+        if given(&self.params.response_type) != Some("code") {
             return Err(Failure::new("unsupported_response_type", "response_type must be code"));
         }
-        let challenge = given(&self.sent.code_challenge).filter(|text| text.len() == 43 && names::is_name(text));
-        let challenge = challenge.filter(|_| given(&self.sent.code_challenge_method) == Some("S256"));
+        let challenge = given(&self.params.code_challenge).filter(|text| text.len() == 43 && names::is_name(text));
+        let challenge = challenge.filter(|_| given(&self.params.code_challenge_method) == Some("S256"));
         challenge.ok_or_else(|| {
             Failure::new("invalid_request", "the app must send a PKCE code_challenge of the method S256")
         })
@@ -140,12 +143,12 @@ impl Request {
 }
 
 pub async fn ask(person: Person, RawQuery(query): RawQuery) -> PageResult {
-    let request = Request::read(person, query).await?;
+    let request = AuthorizeRequest::read(person, query).await?;
     request.show(request.offer(None).await?).await
 }
 
 pub async fn decide(person: Person, RawQuery(query): RawQuery, form: FormData) -> PageResult {
-    let request = Request::read(person, query).await?;
+    let request = AuthorizeRequest::read(person, query).await?;
     let answer = match (form.text("decision"), request.offer(form.filled("workspace")).await?, request.challenge()) {
         ("allow", Offer::Workspace(within), Ok(challenge)) => {
             let code = request.person.manager().allow(&within, &request.client, &request.callback, challenge).await?;

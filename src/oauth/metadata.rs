@@ -56,10 +56,10 @@ pub async fn of_server(State(App { site, clients, .. }): State<App>, headers: He
 
 /// Registers a client (RFC 7591).
 pub async fn register(State(app): State<App>, body: Result<Bytes, BytesRejection>) -> Reply {
-    let asked = serde_json::from_slice::<Registration>(&body?);
-    let asked = asked.map_err(|error| Failure::new("invalid_client_metadata", error.to_string()))?;
-    let registered = app.clients.register(asked).map_err(|(code, why)| Failure::new(code, why))?;
-    let mut answer = json!({
+    let registration = serde_json::from_slice::<Registration>(&body?);
+    let registration = registration.map_err(|error| Failure::new("invalid_client_metadata", error.to_string()))?;
+    let registered = app.clients.register(registration).map_err(|(code, why)| Failure::new(code, why))?;
+    let mut response = json!({
         "client_id": registered.client.id,
         "client_id_issued_at": Timestamp::now().0 / 1000,
         "client_name": registered.client.name,
@@ -69,7 +69,7 @@ pub async fn register(State(app): State<App>, body: Result<Bytes, BytesRejection
         "response_types": ["code"],
     });
     if let Some(secret) = registered.secret {
-        (answer["client_secret"], answer["client_secret_expires_at"]) = (secret.expose().into(), 0.into());
+        (response["client_secret"], response["client_secret_expires_at"]) = (secret.expose().into(), 0.into());
     }
-    Ok(reply::json(StatusCode::CREATED, answer))
+    Ok(reply::json(StatusCode::CREATED, response))
 }

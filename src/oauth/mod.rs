@@ -18,7 +18,7 @@ use tower_http::{
 use crate::web::App;
 
 const BODY_BYTES: usize = 16 * 1024;
-const LONGEST_SILENCE: std::time::Duration = std::time::Duration::from_secs(5);
+const BODY_IDLE_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(5);
 
 /// Returns the routes that an app calls directly, without a browser session.
 pub fn routes(app: App) -> Router {
@@ -32,7 +32,7 @@ pub fn routes(app: App) -> Router {
         .route("/oauth/token", post(tokens::issue))
         .route("/oauth/revoke", post(tokens::revoke))
         .layer(DefaultBodyLimit::max(BODY_BYTES))
-        .layer(RequestBodyTimeoutLayer::new(LONGEST_SILENCE))
+        .layer(RequestBodyTimeoutLayer::new(BODY_IDLE_TIMEOUT))
         // Mirror the requested headers, because a CORS wildcard does not cover `Authorization`.
         .layer(CorsLayer::permissive().allow_headers(AllowHeaders::mirror_request()))
         .with_state(app)

@@ -32,12 +32,12 @@ impl Failure {
             _ => StatusCode::BAD_REQUEST,
         };
         // RFC 6749 allows only printable ASCII in a description, without double quotes and backslashes.
-        let fitting = description.as_ref().chars().map(|c| match c {
+        let sanitised = description.as_ref().chars().map(|c| match c {
             '"' | '\\' => '\'',
             ' '..='~' => c,
             _ => '?',
         });
-        Self { status, code: code.to_owned(), description: fitting.collect() }
+        Self { status, code: code.to_owned(), description: sanitised.collect() }
     }
 }
 
@@ -52,15 +52,15 @@ impl IntoResponse for Failure {
 /// An app discards its tokens on `invalid_grant`, so temporary errors get a different code.
 impl From<Refusal> for Failure {
     fn from(refusal: Refusal) -> Self {
-        let passing = |why: String| Self::new("temporarily_unavailable", why);
+        let temporary = |why: String| Self::new("temporarily_unavailable", why);
         match refusal {
             Refusal::Invalid(problem) => Self::new(&problem.field, problem.message),
-            Refusal::Throttled(_) => Self { status: StatusCode::TOO_MANY_REQUESTS, ..passing(refusal.to_string()) },
+            Refusal::Throttled(_) => Self { status: StatusCode::TOO_MANY_REQUESTS, ..temporary(refusal.to_string()) },
             Refusal::Store(error) => {
                 tracing::error!(%error, "cannot answer an OAuth request");
-                passing("Lectern cannot reach its store; try again shortly".to_owned())
+                temporary("Lectern cannot reach its store; try again shortly".to_owned())
             }
-            other => passing(other.to_string()),
+            other => temporary(other.to_string()),
         }
     }
 }

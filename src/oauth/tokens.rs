@@ -19,7 +19,7 @@ use crate::{manage::Exchange, web::App};
 /// The form parameters of a token or revocation request. A repeated parameter is an error. `resource` may be repeated,
 /// so it is read separately.
 #[derive(Deserialize)]
-struct Parameters {
+struct TokenParameters {
     client_id: Option<String>,
     client_secret: Option<String>,
     grant_type: Option<String>,
@@ -35,7 +35,7 @@ pub(super) fn given(value: &Option<String>) -> Option<&str> {
     value.as_deref().filter(|text| !text.is_empty())
 }
 
-fn needed<'a>(value: &'a Option<String>, name: &str) -> Result<&'a str, Failure> {
+fn required<'a>(value: &'a Option<String>, name: &str) -> Result<&'a str, Failure> {
     given(value).ok_or_else(|| Failure::new("invalid_request", format!("{name} is missing from the form-encoded body")))
 }
 
@@ -49,8 +49,8 @@ fn basic_credentials(headers: &HeaderMap) -> Option<(String, String)> {
 }
 
 /// Parses the body and authenticates the client. Returns the parameters and the client's id.
-fn read(app: &App, headers: &HeaderMap, body: &[u8]) -> Result<(Parameters, String), Failure> {
-    let parameters: Parameters =
+fn parse_and_authenticate(app: &App, headers: &HeaderMap, body: &[u8]) -> Result<(TokenParameters, String), Failure> {
+    let parameters: TokenParameters =
         serde_urlencoded::from_bytes(body).map_err(|error| Failure::new("invalid_request", error.to_string()))?;
     let basic = basic_credentials(headers);
     let (id, secret) = match (&basic, given(&parameters.client_id), given(&parameters.client_secret)) {
@@ -83,19 +83,19 @@ pub(super) fn named_workspace(app: &App, encoded: &[u8]) -> Result<Option<String
 
 pub async fn issue(State(app): State<App>, headers: HeaderMap, body: Result<Bytes, BytesRejection>) -> Reply {
     let body = body?;
-    let (sent, client_id) = read(&app, &headers, &body)?;
+    let (params, client_id) = parse_and_authenticate(&app, &headers, &body)?;
     let workspace = named_workspace(&app, &body)?;
-    let asked =
+    let exchange =
         Exchange { client_id: &client_id, workspace: workspace.as_deref(), provider: app.single_sign_on.as_ref() };
-    let issued = match needed(&sent.grant_type, "grant_type")? {
+    let issued = match required(&params.grant_type, "grant_type")? {
         "authorization_code" => {
-            let (code, verifier) = (needed(&sent.code, "code")?, needed(&sent.code_verifier, "code_verifier")?);
-            app.manager.exchange_code(&asked, code, verifier, given(&sent.redirect_uri)).await?
+            let (code, verifier) = (required(&params.code, "code")?, required(&params.code_verifier, "code_verifier")?);
+            app.manager.exchange_code(&exchange, code, verifier, given(&params.redirect_uri)).await?
         }
-        "refresh_token" => app.manager.refresh(&asked, needed(&sent.refresh_token, "refresh_token")?).await?,
+        "refresh_token" => app.manager.refresh(&exchange, required(&params.refresh_token, "refresh_token")?).await?,
         _ => return Err(Failure::new("unsupported_grant_type", "grant_type is authorization_code or refresh_token")),
     };
-    let mut answer = json!({
+    let mut response = json!({
         "access_token": issued.access_token.expose(),
         "token_type": "Bearer",
         // Without it, a client would take it that it got whatever narrower scope it asked for.
@@ -103,14 +103,14 @@ pub async fn issue(State(app): State<App>, headers: HeaderMap, body: Result<Byte
         "expires_in": issued.expires_in,
     });
     if let Some(token) = issued.refresh_token {
-        answer["refresh_token"] = token.expose().into();
+        response["refresh_token"] = token.expose().into();
     }
-    Ok(reply::json(StatusCode::OK, answer))
+    Ok(reply::json(StatusCode::OK, response))
 }
 
 /// Revokes a token (RFC 7009).
 pub async fn revoke(State(app): State<App>, headers: HeaderMap, body: Result<Bytes, BytesRejection>) -> Reply {
-    let (sent, client_id) = read(&app, &headers, &body?)?;
-    app.manager.revoke_by_token(&client_id, needed(&sent.token, "token")?).await?;
+    let (params, client_id) = parse_and_authenticate(&app, &headers, &body?)?;
+    app.manager.revoke_by_token(&client_id, required(&params.token, "token")?).await?;
     Ok(reply::json(StatusCode::OK, json!({})))
 }

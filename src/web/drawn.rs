@@ -30,8 +30,8 @@ impl<T> From<Problem> for Unsaved<T> {
 
 impl<T: Serialize + DeserializeOwned> Drawn<T> {
     /// Reads the original values from a posted form. A form without them is taken to have shown the current values.
-    pub fn of(form: &FormData, now: T) -> Self {
-        Self(serde_json::from_str(form.text(FIELD)).unwrap_or(now))
+    pub fn of(form: &FormData, current: T) -> Self {
+        Self(serde_json::from_str(form.text(FIELD)).unwrap_or(current))
     }
 
     /// Returns the values as JSON, for the form's hidden field.
@@ -44,10 +44,10 @@ impl<T: Serialize + DeserializeOwned> Drawn<T> {
     pub fn merge(
         &self,
         mine: Result<T, Problem>,
-        now: &T,
+        current: &T,
         label: impl Fn(&str) -> Option<&'static str>,
     ) -> Result<T, Unsaved<T>> {
-        let (drawn, mut merged) = (json!(self.0), json!(now));
+        let (drawn, mut merged) = (json!(self.0), json!(current));
         let (own, theirs) = (difference::between(&drawn, &json!(mine?)), difference::between(&drawn, &merged));
         let conflicts = difference::merge(&mut merged, own, theirs);
         let merged = problem::read(merged)?;

@@ -95,8 +95,8 @@ impl Filled {
     }
 
     pub fn field(&self, name: &str, label: &str) -> FieldView {
-        let here = |problem: &&Problem| problem.field.split('.').next() == Some(name) || problem.field == name;
-        let error = self.problem.as_ref().filter(here).map(|problem| sentence(&problem.message));
+        let is_for_field = |problem: &&Problem| problem.field.split('.').next() == Some(name) || problem.field == name;
+        let error = self.problem.as_ref().filter(is_for_field).map(|problem| sentence(&problem.message));
         FieldView { error, ..FieldView::new(name, label, self.data.text(name)) }
     }
 

@@ -10,7 +10,7 @@ use indexmap::IndexMap;
 use super::PageError;
 
 pub(super) const NOT_WHOLE: &str = "The form did not arrive whole. Go back and send it again.";
-const MOST_FIELDS: usize = 20_000;
+const MAX_FIELDS: usize = 20_000;
 
 /// A posted form, URL-encoded or multipart. Only the middleware reads one from a request, so a handler that has it is
 /// past the CSRF check.
@@ -59,11 +59,8 @@ impl FormData {
     }
 
     fn check_count(&self) -> Result<(), PageError> {
-        if self.fields.len() + self.files.len() > MOST_FIELDS {
-            return Err(PageError::new(
-                StatusCode::PAYLOAD_TOO_LARGE,
-                format!("A form may have {MOST_FIELDS} fields."),
-            ));
+        if self.fields.len() + self.files.len() > MAX_FIELDS {
+            return Err(PageError::new(StatusCode::PAYLOAD_TOO_LARGE, format!("A form may have {MAX_FIELDS} fields.")));
         }
         Ok(())
     }

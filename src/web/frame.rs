@@ -53,7 +53,7 @@ impl Section {
             Self::Data => actor.may_use_data(),
             _ => true,
         };
-        let allowed = Self::TABLE.into_iter().filter(|(section, .., least)| actor.role >= *least && is_open(*section));
+        let allowed = Self::TABLE.into_iter().filter(|(section, .., role)| actor.role >= *role && is_open(*section));
         allowed.map(|(section, label, path, icon, _)| NavLink { label, path, icon, current: section == self }).collect()
     }
 }

@@ -33,10 +33,10 @@ pub const KEEP_TYPED: &str = "_keep";
 const BROWSER_COOKIE: &str = "lectern_browser";
 /// The UI's script sends this header to get a redirect as a 204. If the browser followed the redirect unseen, that
 /// would use up the next page's flash message.
-const SCRIPTED: &str = "lectern-script";
+const SCRIPT_HEADER: &str = "lectern-script";
 const IDLE_DAYS: i64 = 14;
-const STRANGERS_TIME: std::time::Duration = std::time::Duration::from_secs(60);
-const PUBLIC_FORM_BYTES: usize = 64 * 1024;
+const PUBLIC_BODY_TIME: std::time::Duration = std::time::Duration::from_secs(60);
+const MAX_PUBLIC_FORM_BYTES: usize = 64 * 1024;
 /// The content security policy for a form that leads to another site. It has no `form-action`, because browsers apply
 /// that to every redirect that follows, on the other site too.
 pub const POLICY_WITH_ANY_FORM_TARGET: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; base-uri 'none'; frame-ancestors 'none'";
@@ -60,10 +60,10 @@ pub fn protect(app: App, public: Router, private: Router) -> Router {
         .with_same_site(SameSite::Lax)
         .with_expiry(Expiry::OnInactivity(Duration::days(IDLE_DAYS)));
     public
-        .route_layer(middleware::from_fn(admit_anyone))
-        .merge(private.route_layer(middleware::from_fn(admit_person)))
+        .route_layer(middleware::from_fn(guard_public))
+        .merge(private.route_layer(middleware::from_fn(guard_private)))
         .fallback(async || PageError::no_such_page())
-        .layer(middleware::from_fn_with_state(app, dress))
+        .layer(middleware::from_fn_with_state(app, wrap_page))
         .layer(sessions)
 }
 
@@ -86,21 +86,21 @@ struct ErrorPage {
 
 /// Sets up the request's context, then renders any error page and adds the security headers. The CSRF token is a MAC of
 /// a separate cookie, so showing a form to a signed-out visitor writes nothing to the store.
-async fn dress(
+async fn wrap_page(
     State(app): State<App>,
     ConnectInfo(peer): ConnectInfo<SocketAddr>,
     session: Session,
     mut request: Request,
     next: Next,
 ) -> Response {
-    let known = browser_cookie(request.headers());
-    let browser = known.clone().unwrap_or_else(random_text);
+    let existing_cookie = browser_cookie(request.headers());
+    let browser = existing_cookie.clone().unwrap_or_else(random_text);
     let csrf = app.manager.store.keys().derive(&format!("csrf {browser}"));
     let app = App { site: app.site.as_reached(request.headers()), ..app };
     let visit = Visit { address: app.site.client_address(peer, request.headers()), app, session, csrf };
     request.extensions_mut().insert(visit.clone());
 
-    let is_scripted = request.headers().contains_key(SCRIPTED);
+    let is_scripted = request.headers().contains_key(SCRIPT_HEADER);
     let mut response = next.run(request).await;
     if is_scripted && response.status() == StatusCode::SEE_OTHER {
         *response.status_mut() = StatusCode::NO_CONTENT;
@@ -116,7 +116,7 @@ async fn dress(
     let headers = response.headers_mut();
     // Static files set their own `Cache-Control`, and a response that may be cached must not set a cookie.
     let is_page = !headers.contains_key(header::CACHE_CONTROL);
-    if known.is_none() && is_page {
+    if existing_cookie.is_none() && is_page {
         let cookie = Cookie::build((BROWSER_COOKIE, browser)).path(cookie_path(&visit.app)).http_only(true);
         let cookie = cookie.secure(visit.app.site.is_secure()).same_site(SameSite::Lax).max_age(Duration::days(365));
         headers.extend(HeaderValue::from_str(&cookie.to_string()).map(|value| (header::SET_COOKIE, value)));
@@ -128,7 +128,7 @@ async fn dress(
 }
 
 /// Reads the posted form, or returns `None` for GET and HEAD. `sender` is `None` if nobody is signed in.
-async fn posted(
+async fn read_form(
     visit: &Visit,
     request: &mut Request,
     (sender, room): (Option<&Actor>, &Room),
@@ -143,14 +143,14 @@ async fn posted(
         let workspace = rest.split('/').next().unwrap_or_default();
         match manager.body_limit(actor, workspace, traffic::declared_length(headers), limit).await {
             Ok(allowed) => limit = allowed,
-            Err(refusal) => {
+            Err(error) => {
                 traffic::discard(headers, body.into_data_stream());
-                return Err(refusal.into());
+                return Err(error.into());
             }
         }
     }
     let time = manager.limits.body_time();
-    let (party, time) = sender.map_or((Party::Strangers, time.min(STRANGERS_TIME)), |actor| (actor.party(), time));
+    let (party, time) = sender.map_or((Party::Strangers, time.min(PUBLIC_BODY_TIME)), |actor| (actor.party(), time));
     let explain = |why: Unreceived| {
         let message = match why {
             Unreceived::TooLarge => format!("This is larger than the limit of {}. Go back to change it.", size(limit)),
@@ -177,7 +177,13 @@ fn check_csrf(visit: &Visit, form: &FormData) -> Result<(), PageError> {
 }
 
 /// Checks the CSRF token and runs the handler. A form that is sent twice acts only once.
-async fn pass(visit: &Visit, mut form: Option<FormData>, room: Room, mut request: Request, next: Next) -> PageResult {
+async fn dispatch(
+    visit: &Visit,
+    mut form: Option<FormData>,
+    room: Room,
+    mut request: Request,
+    next: Next,
+) -> PageResult {
     form.iter().try_for_each(|form| check_csrf(visit, form))?;
     let actor = request.extensions().get::<Person>().map(|person| &person.actor);
     let (user, party) = (actor.and_then(|actor| Some(actor.user.as_ref()?.id)), actor.map(Actor::party));
@@ -185,13 +191,13 @@ async fn pass(visit: &Visit, mut form: Option<FormData>, room: Room, mut request
     if let Some(form) = form {
         request.extensions_mut().insert(form);
     }
-    let turn = match party {
+    let permit = match party {
         Some(party) => Some(visit.manager().traffic.turn_to_manage(party).await?),
         None => None,
     };
     // The handler may outlast the connection, so it has to own its permits.
-    let held = (turn, room.clone());
-    let work = async move { (next.run(request).await, held).0 };
+    let permits = (permit, room.clone());
+    let work = async move { (next.run(request).await, permits).0 };
     let response = match key {
         Some(key) => once::answer(visit, key, work).await?,
         None => work.await,
@@ -199,41 +205,41 @@ async fn pass(visit: &Visit, mut form: Option<FormData>, room: Room, mut request
     Ok(room.send(response).await?)
 }
 
-async fn admit_anyone(visit: Visit, mut request: Request, next: Next) -> PageResult {
+async fn guard_public(visit: Visit, mut request: Request, next: Next) -> PageResult {
     // A page or a style sheet is answered at once, so only a form needs one of the signed-out visitors' permits.
     if matches!(*request.method(), Method::GET | Method::HEAD) {
         return Ok(next.run(request).await);
     }
     let room = visit.manager().traffic.room(Party::Strangers)?;
-    let form = posted(&visit, &mut request, (None, &room), PUBLIC_FORM_BYTES).await?;
-    pass(&visit, form, room, request, next).await
+    let form = read_form(&visit, &mut request, (None, &room), MAX_PUBLIC_FORM_BYTES).await?;
+    dispatch(&visit, form, room, request, next).await
 }
 
-async fn admit_person(visit: Visit, mut request: Request, next: Next) -> PageResult {
+async fn guard_private(visit: Visit, mut request: Request, next: Next) -> PageResult {
     let limits = &visit.manager().limits;
     let signed_in = visit.signed_in().await?;
     // The limit is the largest thing that a form can hold, plus 1 MiB for its other fields.
     let largest = if signed_in.is_some() { limits.max_upload_bytes } else { limits.max_resource_bytes };
     let room = visit.manager().traffic.room(signed_in.as_ref().map_or(Party::Strangers, Actor::party))?;
-    let form = posted(&visit, &mut request, (signed_in.as_ref(), &room), largest.saturating_add(1024 * 1024)).await;
+    let form = read_form(&visit, &mut request, (signed_in.as_ref(), &room), largest.saturating_add(1024 * 1024)).await;
     // Check the session again: the sender decides how long a body takes, and may have been signed out meanwhile.
     let signed_in = if matches!(form, Ok(Some(_))) { visit.signed_in().await? } else { signed_in };
-    if signed_in.is_none() && request.headers().contains_key(SCRIPTED) {
+    if signed_in.is_none() && request.headers().contains_key(SCRIPT_HEADER) {
         // The script keeps the form, with its files, and sends it again after the sign-in.
         return Ok(StatusCode::UNAUTHORIZED.into_response());
     }
     let mut form = form?;
-    let wanted = request.uri().path_and_query().map_or("/", |wanted| wanted.as_str()).to_owned();
+    let target = request.uri().path_and_query().map_or("/", |path| path.as_str()).to_owned();
     let actor = match (signed_in, &mut form) {
         (Some(actor), _) => actor,
-        (None, Some(form)) if form.get(KEEP_TYPED).is_some() => match sign_in_again(&visit, form, &wanted).await? {
+        (None, Some(form)) if form.get(KEEP_TYPED).is_some() => match sign_in_again(&visit, form, &target).await? {
             Ok(actor) => actor,
             Err(page) => return Ok(room.send(page).await?),
         },
         (None, Some(form)) => {
             // Changing the password ends the session, so the second click of a double click arrives signed out. It
             // still has to get the first click's response.
-            let key = check_csrf(&visit, form).ok().and_then(|()| once::key_of(&visit, None, &wanted, form));
+            let key = check_csrf(&visit, form).ok().and_then(|()| once::key_of(&visit, None, &target, form));
             let to_sign_in = visit.go_to("/login")?;
             return if let Some(key) = key {
                 once::answer(&visit, key, async { to_sign_in }).await
@@ -241,11 +247,11 @@ async fn admit_person(visit: Visit, mut request: Request, next: Next) -> PageRes
                 Ok(to_sign_in)
             };
         }
-        (None, None) => return visit.go_to(&with_next("/login", &wanted)),
+        (None, None) => return visit.go_to(&with_next("/login", &target)),
     };
     keep_alive(&visit.session).await?;
     request.extensions_mut().insert(Person { visit: visit.clone(), actor });
-    pass(&visit, form, room, request, next).await
+    dispatch(&visit, form, room, request, next).await
 }
 
 /// A session's expiry moves when it is written, so write it once on each day of use.
@@ -255,7 +261,7 @@ async fn keep_alive(session: &Session) -> Result<(), PageError> {
 
 /// Asks for a sign-in on a page that carries the form along. The form is then shown again and never acted on,
 /// since it may not have passed the CSRF check when it was first sent.
-async fn sign_in_again(visit: &Visit, form: &mut FormData, wanted: &str) -> Result<Result<Actor, Response>, PageError> {
+async fn sign_in_again(visit: &Visit, form: &mut FormData, target: &str) -> Result<Result<Actor, Response>, PageError> {
     let mut refused = None;
     if let (Some(email), Some(password)) = (form.take("email"), form.take("password")) {
         check_csrf(visit, form)?;
@@ -268,5 +274,5 @@ async fn sign_in_again(visit: &Visit, form: &mut FormData, wanted: &str) -> Resu
         }
     }
     form.take("csrf");
-    sign_in_page(visit, refused, form, wanted).await.map(Err)
+    sign_in_page(visit, refused, form, target).await.map(Err)
 }

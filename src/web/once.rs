@@ -22,13 +22,13 @@ use crate::store::{Receipt, noting_edits};
 const PAGE_FIELD: &str = "_page";
 /// This field marks a preview, which is requested at each keystroke and changes nothing, so it is not deduplicated.
 const PREVIEW_FIELD: &str = "_live";
-const LOOK_EVERY: Duration = Duration::from_millis(100);
-const PATIENCE: Duration = Duration::from_secs(120);
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
+const MAX_WAIT: Duration = Duration::from_secs(120);
 
 /// The stored response to a form, with its changes to the session. Those are stored too because a browser drops the
 /// first response to a double click unseen, cookie included.
 #[derive(Serialize, Deserialize)]
-struct Answer {
+struct StoredResponse {
     status: u16,
     headers: Vec<(String, String)>,
     body: String,
@@ -57,13 +57,13 @@ pub(super) async fn answer(
     let (visit, started) = (visit.clone(), Instant::now());
     // Run in a separate task, because a second click closes the first click's connection.
     let once = async move {
-        while started.elapsed() < PATIENCE {
+        while started.elapsed() < MAX_WAIT {
             match visit.manager().store.claim_form(&key).await? {
-                Receipt::Claimed => return act(&visit, &key, work).await,
+                Receipt::Claimed => return run_and_store(&visit, &key, work).await,
                 Receipt::Answered(json) => {
-                    return repeat(&visit, serde_json::from_slice(&json).map_err(PageError::internal)?).await;
+                    return replay(&visit, serde_json::from_slice(&json).map_err(PageError::internal)?).await;
                 }
-                Receipt::Pending => tokio::time::sleep(LOOK_EVERY).await,
+                Receipt::Pending => tokio::time::sleep(POLL_INTERVAL).await,
             }
         }
         Err(PageError::new(
@@ -74,7 +74,7 @@ pub(super) async fn answer(
     tokio::spawn(once.in_current_span()).await.map_err(PageError::internal)?
 }
 
-async fn act(visit: &Visit, key: &str, work: impl Future<Output = Response>) -> PageResult {
+async fn run_and_store(visit: &Visit, key: &str, work: impl Future<Output = Response>) -> PageResult {
     let (store, proof) = (&visit.manager().store, visit.session.get_value(PROOF_KEY).await?);
     let (response, has_edited) = noting_edits(work).await;
     // Store only the response to a successful edit, because an error may not recur.
@@ -86,7 +86,7 @@ async fn act(visit: &Visit, key: &str, work: impl Future<Output = Response>) -> 
     let body = axum::body::to_bytes(body, usize::MAX).await.map_err(PageError::internal)?;
     let headers =
         parts.headers.iter().filter_map(|(name, value)| Some((name.to_string(), value.to_str().ok()?.to_owned())));
-    let answer = Answer {
+    let answer = StoredResponse {
         status: parts.status.as_u16(),
         headers: headers.collect(),
         body: String::from_utf8_lossy(&body).into_owned(),
@@ -100,7 +100,7 @@ async fn act(visit: &Visit, key: &str, work: impl Future<Output = Response>) -> 
     Ok(Response::from_parts(parts, body.into()))
 }
 
-async fn repeat(visit: &Visit, answer: Answer) -> PageResult {
+async fn replay(visit: &Visit, answer: StoredResponse) -> PageResult {
     if let Some(proof) = answer.signs_in {
         visit.session.cycle_id().await?;
         visit.session.insert_value(PROOF_KEY, proof).await?;

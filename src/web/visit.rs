@@ -125,15 +125,15 @@ impl Person {
 
 impl Inside {
     pub async fn frame(&self, section: Section, title: &str) -> Result<Frame, PageError> {
-        Ok(Frame { links: section.links(&self.actor), ..self.placed(self.outer_frame(title).await?) })
+        Ok(Frame { links: section.links(&self.actor), ..self.with_workspace(self.outer_frame(title).await?) })
     }
 
     /// Returns the layout for a fragment of a page. It leaves the flash message for the next whole page.
     pub fn fragment_frame(&self) -> Frame {
-        self.placed(self.bare_frame(""))
+        self.with_workspace(self.bare_frame(""))
     }
 
-    fn placed(&self, frame: Frame) -> Frame {
+    fn with_workspace(&self, frame: Frame) -> Frame {
         let workspace = &self.actor.workspace;
         Frame {
             home: format!("{}/w/{}", frame.root, workspace.name),
