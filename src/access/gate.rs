@@ -110,7 +110,7 @@ impl Gate {
     pub async fn admit(&self, credential: Credential, address: Option<IpAddr>) -> Result<Admission, Denied> {
         let health = self.feed.sync().await;
         let (caller, terms) = self.identify(&credential, health).await?;
-        let address = address.filter(|_| caller.identity == Identity::Anonymous);
+        let address = if caller.identity == Identity::Anonymous { address } else { None };
         let account = (caller.workspace, caller.identity, address);
         let room = self.traffic.room(Party::Workspace(caller.workspace)).map_err(|_| Denied::TooFast {
             retry_after: Duration::ZERO,

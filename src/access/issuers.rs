@@ -132,8 +132,10 @@ impl Issuers {
 
     pub async fn verify(&self, workspace: &Workspace, token: &SignedToken) -> Result<(Caller, Terms), Denied> {
         let text = token.text.expose();
-        let issuer =
-            workspace.hosting.issuer.as_ref().filter(|_| text.len() <= MAX_TOKEN_BYTES).ok_or(Denied::Unknown)?;
+        let issuer = workspace.hosting.issuer.as_ref().ok_or(Denied::Unknown)?;
+        if text.len() > MAX_TOKEN_BYTES {
+            return Err(Denied::Unknown);
+        }
         let header = jsonwebtoken::decode_header(text).map_err(|_| Denied::Unknown)?;
         let ring = self.0.get_with((issuer.url.clone(), issuer.keys_url.clone()), Arc::default);
         let keys = ring.keys_for(issuer, &header).await.ok_or(Denied::IssuerUnreachable)?;

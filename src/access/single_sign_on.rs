@@ -291,7 +291,8 @@ impl SingleSignOn {
             let info: CoreUserInfoClaims = found.map_err(|error| root_cause(&error))?;
             (email, verified) = (info.email().cloned(), info.email_verified());
         }
-        Ok((claims.subject().to_string(), email.filter(|_| verified == Some(true)).map(|email| email.to_string()), own))
+        let email = if verified == Some(true) { email.map(|email| email.to_string()) } else { None };
+        Ok((claims.subject().to_string(), email, own))
     }
 
     /// Checks whether a person's account is still active: a provider rejects the refresh token of a disabled account.
@@ -316,5 +317,5 @@ impl SingleSignOn {
 fn long_lived_refresh_token(tokens: &Tokens) -> Option<Secret> {
     let seconds = tokens.extra_fields().extra_fields().refresh_expires_in.as_ref().and_then(Value::as_u64);
     let lasts = seconds.is_none_or(|seconds| !(1..MIN_REFRESH_TOKEN_SECONDS).contains(&seconds));
-    tokens.refresh_token().filter(|_| lasts).map(|token| token.secret().clone().into())
+    if lasts { tokens.refresh_token().map(|token| token.secret().clone().into()) } else { None }
 }

@@ -58,7 +58,7 @@ impl Door {
             return Err(Failure::new(StatusCode::TOO_MANY_REQUESTS, "the token is past the rate limit (--rate-limit)"));
         }
         let is_chunked = headers.contains_key(header::TRANSFER_ENCODING);
-        let declared = traffic::declared_length(headers).or((!is_chunked).then_some(0));
+        let declared = traffic::declared_length(headers).or(if is_chunked { None } else { Some(0) });
         let max_bytes = self.app.manager.body_limit(&actor, workspace, declared, max_bytes).await?;
         Ok((actor, max_bytes))
     }

@@ -73,7 +73,7 @@ impl From<Busy> for Failure {
 impl From<Problem> for Failure {
     fn from(Problem { field, message }: Problem) -> Self {
         let mut failure = Self::new(StatusCode::UNPROCESSABLE_ENTITY, message);
-        failure.error.field = Some(field).filter(|field| !field.is_empty());
+        failure.error.field = if field.is_empty() { None } else { Some(field) };
         failure
     }
 }

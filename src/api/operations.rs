@@ -76,9 +76,9 @@ impl Operations {
             (std::any::type_name_of_val(&handler).rsplit("::").next().unwrap_or_default(), &mut self.generator);
         let mut operation =
             json!({"operationId": name, "summary": summary, "parameters": parameters::<Q>(path, has_etag, generator)});
-        B::describe(generator)
-            .into_iter()
-            .for_each(|content| operation["requestBody"] = json!({"required": true, "content": content}));
+        if let Some(content) = B::describe(generator) {
+            operation["requestBody"] = json!({"required": true, "content": content});
+        }
         operation["responses"] = R::describe(generator);
         operation["responses"]["default"] = json!({"$ref": "#/components/responses/Failure"});
         self.paths[path][method.as_str().to_lowercase()] = operation;

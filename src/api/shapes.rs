@@ -200,7 +200,7 @@ impl Paging {
         let (limit, after) = (self.limit()?, self.after::<K>()?);
         entries.retain(|entry| after.as_ref().is_none_or(|after| key(entry) > *after));
         entries.sort_by_cached_key(&key);
-        let last = entries.get(limit - 1).filter(|_| entries.len() > limit);
+        let last = if entries.len() > limit { entries.get(limit - 1) } else { None };
         let next_cursor = last.map(|last| BASE64_URL_SAFE_NO_PAD.encode(json!(key(last)).to_string()));
         Ok(Json(Page { items: entries.into_iter().take(limit).map(view).collect(), next_cursor }))
     }

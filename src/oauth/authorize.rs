@@ -72,7 +72,7 @@ impl AuthorizeRequest {
             serde_urlencoded::from_str(&query).map_err(|error| bad_request(error.to_string()))?;
         let client =
             person.app.clients.find(given(&params.client_id).unwrap_or_default()).await.map_err(bad_request)?;
-        let only = client.callbacks.first().filter(|_| client.callbacks.len() == 1).map(String::as_str);
+        let only = if client.callbacks.len() == 1 { client.callbacks.first().map(String::as_str) } else { None };
         let text =
             given(&params.redirect_uri).or(only).ok_or_else(|| bad_request("it sent no redirect_uri".to_owned()))?;
         let callback = Callback::parse(text, &person.app.clients.app_schemes).map_err(bad_request)?;
@@ -97,7 +97,7 @@ impl AuthorizeRequest {
             return Err(Failure::new("unsupported_response_type", "response_type must be code"));
         }
         let challenge = given(&self.params.code_challenge).filter(|text| text.len() == 43 && names::is_name(text));
-        let challenge = challenge.filter(|_| given(&self.params.code_challenge_method) == Some("S256"));
+        let challenge = if given(&self.params.code_challenge_method) == Some("S256") { challenge } else { None };
         challenge.ok_or_else(|| {
             Failure::new("invalid_request", "the app must send a PKCE code_challenge of the method S256")
         })

@@ -41,7 +41,10 @@ fn required<'a>(value: &'a Option<String>, name: &str) -> Result<&'a str, Failur
 
 fn basic_credentials(headers: &HeaderMap) -> Option<(String, String)> {
     let (scheme, encoded) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
-    let pair = BASE64_STANDARD.decode(encoded.trim()).ok().filter(|_| scheme.eq_ignore_ascii_case("basic"))?;
+    let pair = BASE64_STANDARD.decode(encoded.trim()).ok()?;
+    if !scheme.eq_ignore_ascii_case("basic") {
+        return None;
+    }
     // Split at the last colon: not every client escapes an id that is a URL, and no secret has a colon.
     let (id, secret) = str::from_utf8(&pair).ok()?.rsplit_once(':')?;
     let decoded = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();

@@ -68,7 +68,8 @@ pub fn protect(app: App, public: Router, private: Router) -> Router {
 }
 
 fn cookie_path(app: &App) -> String {
-    Some(app.site.root()).filter(|root| !root.is_empty()).unwrap_or("/").to_owned()
+    let root = app.site.root();
+    if root.is_empty() { "/".to_owned() } else { root.to_owned() }
 }
 
 fn browser_cookie(headers: &HeaderMap) -> Option<String> {
@@ -184,7 +185,9 @@ async fn dispatch(
     mut request: Request,
     next: Next,
 ) -> PageResult {
-    form.iter().try_for_each(|form| check_csrf(visit, form))?;
+    if let Some(form) = &form {
+        check_csrf(visit, form)?;
+    }
     let actor = request.extensions().get::<Person>().map(|person| &person.actor);
     let (user, party) = (actor.and_then(|actor| Some(actor.user.as_ref()?.id)), actor.map(Actor::party));
     let key = form.as_mut().and_then(|form| once::key_of(visit, user, &request.uri().to_string(), form));

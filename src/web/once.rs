@@ -38,9 +38,12 @@ struct StoredResponse {
 
 /// Returns the idempotency key of this exact form from this browser and user, or `None` if the form needs none.
 pub(super) fn key_of(visit: &Visit, user: Option<i64>, address: &str, form: &mut FormData) -> Option<String> {
-    let page = form.take(PAGE_FIELD).filter(|_| !form.is_on(PREVIEW_FIELD))?;
+    let page = form.take(PAGE_FIELD)?;
+    if form.is_on(PREVIEW_FIELD) {
+        return None;
+    }
     // Leave the user out if the form has the current password, which proves by itself who sent it.
-    let user = user.filter(|_| form.get("current").is_none());
+    let user = if form.get("current").is_none() { user } else { None };
     let texts = form.fields().flat_map(|(name, value)| [name.as_bytes(), value.as_bytes()]);
     let files = form.files.iter().flat_map(|file| [file.name.as_bytes(), &file.bytes]);
     let parts = [page.as_bytes(), address.as_bytes()].into_iter().chain(texts).chain(files);

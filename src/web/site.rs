@@ -38,8 +38,10 @@ impl Site {
     fn alias(&self, url: &Url) -> Option<Self> {
         let own = &self.public_url;
         let is_local = network::is_loopback(own) || matches!(own.host_str(), Some("0.0.0.0" | "[::]"));
-        let mut public_url =
-            (is_local && network::is_loopback(url) && url.port() == own.port()).then(|| own.clone())?;
+        if !is_local || !network::is_loopback(url) || url.port() != own.port() {
+            return None;
+        }
+        let mut public_url = own.clone();
         public_url.set_host(url.host_str()).ok()?;
         Some(Self { public_url, trusted_proxies: self.trusted_proxies.clone() })
     }
