@@ -146,9 +146,9 @@ impl Command {
 
     pub async fn run(self, context: &Context) -> Done {
         let (manager, within) = (&context.node.manager, context.enter(self.workspace()).await?);
-        let (is_trusting, mut said) = (matches!(self, Self::Trust { .. }), String::new());
-        manager.change_hosting(&within, |hosting| self.apply(hosting).map(|text| said = text)).await?;
-        say(said);
+        let (is_trusting, mut message) = (matches!(self, Self::Trust { .. }), String::new());
+        manager.change_hosting(&within, |hosting| self.apply(hosting).map(|text| message = text)).await?;
+        say(message);
         if is_trusting {
             warn(manager.issuer_warning(&within).await?.as_slice());
         }

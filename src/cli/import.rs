@@ -65,12 +65,12 @@ impl Gathered {
         let limit = limits.max_upload_bytes;
         let location = Some(std::path::absolute(path)?);
         let mut file = File { path: path.display().to_string(), below, location, ..File::default() };
-        let named = |error: &dyn std::fmt::Display| format!("{}: {error}", path.display());
-        if file.below.is_none() && is_bundle(path).map_err(|error| named(&error))? {
+        let with_path = |error: &dyn std::fmt::Display| format!("{}: {error}", path.display());
+        if file.below.is_none() && is_bundle(path).map_err(|error| with_path(&error))? {
             // A bundle has no size limit: an export has none, and whatever the operator exports must import again.
-            file.bytes = std::fs::read(path).map_err(|error| named(&error))?.into();
+            file.bytes = std::fs::read(path).map_err(|error| with_path(&error))?.into();
         } else if file.is_readable() || file.below.is_none() {
-            file.bytes = read_file(path, limits).map_err(|error| named(&error))?.into();
+            file.bytes = read_file(path, limits).map_err(|error| with_path(&error))?.into();
             self.bytes += file.bytes.len();
         }
         self.files.push(file);

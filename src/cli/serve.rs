@@ -92,8 +92,9 @@ fn proxy(text: &str) -> Result<IpNet, &'static str> {
 
 fn app_scheme(text: &str) -> Result<String, &'static str> {
     let url = Url::parse(&format!("{text}://app")).ok().filter(|url| url.scheme().eq_ignore_ascii_case(text));
-    let is_apps = |url: &Url| !url.is_special() && !["javascript", "vbscript", "data", "blob"].contains(&url.scheme());
-    url.filter(is_apps).map(|url| url.scheme().to_owned()).ok_or("write an app's own scheme, such as cursor")
+    let is_app_scheme =
+        |url: &Url| !url.is_special() && !["javascript", "vbscript", "data", "blob"].contains(&url.scheme());
+    url.filter(is_app_scheme).map(|url| url.scheme().to_owned()).ok_or("write an app's own scheme, such as cursor")
 }
 
 fn public_url(text: &str) -> Result<Url, &'static str> {

@@ -40,8 +40,8 @@ impl Unfinished {
                 use std::os::fd::AsRawFd;
 
                 use rustix::fs::{AtFlags, CWD, linkat};
-                let own = format!("/proc/self/fd/{}", file.as_raw_fd());
-                let link = |name: &Path| Ok(linkat(CWD, &own, CWD, name, AtFlags::SYMLINK_FOLLOW)?);
+                let descriptor_path = format!("/proc/self/fd/{}", file.as_raw_fd());
+                let link = |name: &Path| Ok(linkat(CWD, &descriptor_path, CWD, name, AtFlags::SYMLINK_FOLLOW)?);
                 tempfile::Builder::new().make_in(path.parent().unwrap_or(path), link)?.into_temp_path()
             }
             Self::Hidden(named) => named.into_temp_path(),

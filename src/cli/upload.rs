@@ -95,7 +95,7 @@ impl Upload {
                 earlier,
             },
         };
-        let examined = manager.examine(&within, &upload).await.map_err(|refusal| with_flag(refusal.to_string()))?;
+        let examined = manager.examine(&within, &upload).await.map_err(|error| with_flag(error.to_string()))?;
         let report = &examined.report;
         let keys =
             Vec::from_iter(report.tables.iter().flat_map(|table| &table.columns).map(|column| column.key.as_str()));
@@ -126,12 +126,12 @@ impl Upload {
             report.unread.iter().map(|(table, why)| with_flag(format!("{table} is left out: {why}"))),
         ));
         warn(&report.notes);
-        let ways_out = [
+        let flag_hints = [
             (report.guessed_encoding.is_some(), "--encoding names another encoding."),
             (report.has_hidden, "--include-hidden takes what is hidden."),
             (report.has_footer, "--footer keep or --footer drop decides on the last rows."),
         ];
-        warn(&Vec::from_iter(ways_out.into_iter().filter(|(applies, _)| *applies).map(|(_, flag)| flag.to_owned())));
+        warn(&Vec::from_iter(flag_hints.into_iter().filter(|(applies, _)| *applies).map(|(_, flag)| flag.to_owned())));
         warn(&examined.concerns.warnings());
         for table in &examined.tables {
             let columns =

@@ -125,7 +125,7 @@ impl PasswordArg {
 impl Command {
     pub async fn run(self, context: &Context) -> Done {
         let (manager, operator) = (&context.node.manager, &context.operator);
-        let mut made = OwnersTokens::default();
+        let mut owners_tokens = OwnersTokens::default();
         match self {
             Self::Create { email, password, operator: is_operator, workspace, role, grant } => {
                 let within = match workspace {
@@ -144,20 +144,22 @@ impl Command {
                 say(format_args!("Created the account {email}."));
             }
             Self::Role { email, workspace, role, grant, reset, tokens } => {
-                made.keep = tokens.keep_tokens;
+                owners_tokens.keep = tokens.keep_tokens;
                 let (within, mut grant) = (context.enter(&workspace).await?, Grant::from(grant));
                 match manager.member_at(&within, &email).await {
                     Ok(member) if !reset => grant = grant.or(member.grant),
                     Ok(_) | Err(Refusal::NotFound(_)) => {}
                     Err(other) => return Err(other.into()),
                 }
-                manager.set_member(&within, &email, role, &grant, &mut made).await?;
+                manager.set_member(&within, &email, role, &grant, &mut owners_tokens).await?;
                 say(format_args!("{email} now has the {role} role in {workspace}."));
             }
             Self::Remove { email, workspace, tokens } => {
-                made.keep = tokens.keep_tokens;
+                owners_tokens.keep = tokens.keep_tokens;
                 let within = context.enter(&workspace).await?;
-                manager.remove_member(&within, manager.member_at(&within, &email).await?.user_id, &mut made).await?;
+                manager
+                    .remove_member(&within, manager.member_at(&within, &email).await?.user_id, &mut owners_tokens)
+                    .await?;
                 say(format_args!("Removed {email} from {workspace}."));
             }
             Self::Password { account, password } => {
@@ -180,12 +182,12 @@ impl Command {
                 }
             }
             Self::Delete { account, tokens } => {
-                made.keep = tokens.keep_tokens;
-                manager.delete_user(operator, &account.find(context).await?, &mut made).await?;
+                owners_tokens.keep = tokens.keep_tokens;
+                manager.delete_user(operator, &account.find(context).await?, &mut owners_tokens).await?;
                 say(format_args!("Deleted the account {}.", account.email));
             }
         }
-        made.sentences().into_iter().for_each(say);
+        owners_tokens.sentences().into_iter().for_each(say);
         Ok(())
     }
 }

@@ -29,13 +29,13 @@ use tower_service::Service;
 use super::{Node, observe::Observer, socket::Socket};
 
 /// How long requests in flight get to finish.
-const DRAIN: Duration = Duration::from_secs(10);
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(10);
 /// The size limit for a request's headers, and for what is read ahead of its body.
 const BUFFER_BYTES: usize = 64 * 1024;
 /// This many connections past the cap are still answered, with a 503 or by `/healthz`. Any further one is closed.
 const OVERFLOW: usize = 32;
 /// When connections are scarce, one that has been idle this long is closed.
-const SHORT_REST: Duration = Duration::from_secs(1);
+const CROWDED_IDLE_TIMEOUT: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 struct Activity {
@@ -46,11 +46,11 @@ struct Activity {
 
 impl Activity {
     /// Returns once the connection has been idle while the server is short of connections.
-    async fn gives_way(&self, crowded: &Notify) {
+    async fn idle_while_crowded(&self, crowded: &Notify) {
         loop {
             crowded.notified().await;
             self.has_written.store(false, Relaxed);
-            tokio::time::sleep(SHORT_REST).await;
+            tokio::time::sleep(CROWDED_IDLE_TIMEOUT).await;
             if !self.is_busy.load(Relaxed) && !self.has_written.load(Relaxed) {
                 return;
             }
@@ -58,7 +58,7 @@ impl Activity {
     }
 }
 
-fn full() -> Response {
+fn server_full() -> Response {
     let headers = [(header::RETRY_AFTER, "1"), (header::CONNECTION, "close")];
     (
         StatusCode::SERVICE_UNAVAILABLE,
@@ -71,48 +71,50 @@ fn full() -> Response {
 pub(super) async fn serve(node: &Node, mut listener: TcpListener, routes: Router, observer: Arc<Observer>) {
     // This builds each handler's service once, not for each request.
     let routes: Router = routes.with_state(());
-    let (limits, most) = (&node.manager.limits, node.most_connections);
+    let (limits, max_connections) = (&node.manager.limits, node.most_connections);
     let (open, crowded, mut protocol) = (GracefulShutdown::new(), Arc::new(Notify::new()), http1::Builder::new());
     protocol.timer(TokioTimer::new()).max_buf_size(BUFFER_BYTES);
-    let mut once = protocol.clone();
-    once.header_read_timeout(SHORT_REST).keep_alive(false);
+    let mut overflow_protocol = protocol.clone();
+    overflow_protocol.header_read_timeout(CROWDED_IDLE_TIMEOUT).keep_alive(false);
     protocol.header_read_timeout(Duration::from_secs(limits.header_seconds.into()));
     while let Some((stream, peer)) = node.shutdown.run_until_cancelled(Listener::accept(&mut listener)).await {
         let count = open.count();
-        if count >= most - most / 8 {
+        if count >= max_connections - max_connections / 8 {
             crowded.notify_waiters();
         }
-        if count >= most + OVERFLOW {
+        if count >= max_connections + OVERFLOW {
             continue;
         }
         // A notification is one small write, which must not wait for the next.
         let _ = stream.set_nodelay(true);
         let (routes, observer, activity) = (routes.clone(), observer.clone(), Arc::new(Activity::default()));
-        let (is_past_cap, noted) = (count >= most, activity.clone());
+        let (is_past_cap, tracked) = (count >= max_connections, activity.clone());
         let service = service_fn(move |mut request: Request<Incoming>| {
             if is_past_cap && !request.uri().path().ends_with("/healthz") {
-                return Either::Left(std::future::ready(Ok::<_, Infallible>(full())));
+                return Either::Left(std::future::ready(Ok::<_, Infallible>(server_full())));
             }
             request.extensions_mut().insert(ConnectInfo(peer));
-            let (observed, answering, noted) = (observer.begin(&request), routes.clone().call(request), noted.clone());
-            noted.is_busy.store(true, Relaxed);
+            let (observed, handling, tracked) =
+                (observer.begin(&request), routes.clone().call(request), tracked.clone());
+            tracked.is_busy.store(true, Relaxed);
             Either::Right(async move {
-                let response = observed.finish(answering).await;
-                noted.is_busy.store(response.body().size_hint().exact().is_none(), Relaxed);
+                let response = observed.finish(handling).await;
+                tracked.is_busy.store(response.body().size_hint().exact().is_none(), Relaxed);
                 Ok(response)
             })
         });
         let socket = TokioIo::new(Socket::new(stream, limits.body_time(), activity.has_written.clone()));
-        let serving = open.watch(if is_past_cap { &once } else { &protocol }.serve_connection(socket, service));
+        let serving =
+            open.watch(if is_past_cap { &overflow_protocol } else { &protocol }.serve_connection(socket, service));
         let crowded = crowded.clone();
         tokio::spawn(async move {
             tokio::select! {
                 biased;
                 _ = serving => {}
-                () = activity.gives_way(&crowded) => {}
+                () = activity.idle_while_crowded(&crowded) => {}
             }
         });
     }
     drop(listener);
-    let _ = tokio::time::timeout(DRAIN, open.shutdown()).await;
+    let _ = tokio::time::timeout(DRAIN_TIMEOUT, open.shutdown()).await;
 }

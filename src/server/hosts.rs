@@ -65,7 +65,7 @@ impl Hosts {
     }
 
     /// Returns why the request's `Host` or `Origin` is not allowed, or `None` if both are.
-    fn refusal(&self, request: &Request, door: Door) -> Option<String> {
+    fn rejection_reason(&self, request: &Request, door: Door) -> Option<String> {
         let text = |name| request.headers().get(name).map(|value| value.to_str().unwrap_or_default());
         let host = text(header::HOST).or(request.uri().authority().map(Authority::as_str)).unwrap_or_default();
         if !name_of(host).is_some_and(|name| self.names.contains(&name)) {
@@ -96,7 +96,7 @@ impl ValidateRequest<Body> for Check {
 
     fn validate(&mut self, request: &mut Request) -> Result<(), Response> {
         let Self(hosts, door) = self;
-        let Some(message) = hosts.refusal(request, *door) else { return Ok(()) };
+        let Some(message) = hosts.rejection_reason(request, *door) else { return Ok(()) };
         Err(match door {
             Door::Pages | Door::OAuth => (StatusCode::FORBIDDEN, message).into_response(),
             Door::Api => Failure::new(StatusCode::FORBIDDEN, message).into_response(),

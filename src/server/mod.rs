@@ -37,7 +37,7 @@ pub async fn serve(node: Arc<Node>, listener: TcpListener, app: App, hosts: Host
         None => mcp,
     };
     let hosts = Arc::new(hosts);
-    let behind =
+    let with_host_check =
         |door, routes: Router| routes.layer(ValidateRequestHeaderLayer::custom(hosts::Check(hosts.clone(), door)));
     let pages = web::protect(app.clone(), admin::public_pages(), admin::private_pages().merge(oauth::pages()));
     let routes = Router::new()
@@ -46,10 +46,10 @@ pub async fn serve(node: Arc<Node>, listener: TcpListener, app: App, hosts: Host
         .route("/readyz", get(readiness))
         .route("/metrics", get(metrics::show).with_state((node.clone(), observer.clone())))
         .with_state(node.clone())
-        .merge(behind(Door::Mcp, mcp))
-        .merge(behind(Door::OAuth, oauth::routes(app.clone())))
-        .merge(behind(Door::Api, api::routes(app.clone(), node.endpoint.gate.clone())))
-        .merge(behind(Door::Pages, pages));
+        .merge(with_host_check(Door::Mcp, mcp))
+        .merge(with_host_check(Door::OAuth, oauth::routes(app.clone())))
+        .merge(with_host_check(Door::Api, api::routes(app.clone(), node.endpoint.gate.clone())))
+        .merge(with_host_check(Door::Pages, pages));
     let routes = prefix::optional(routes, app.site);
     connections::serve(&node, listener, routes, observer).await;
 }

@@ -19,7 +19,7 @@ use crate::{
 };
 
 const SWEEP_EVERY: Duration = Duration::from_secs(60);
-const FORGET_EVERY: Duration = Duration::from_secs(600);
+const PRUNE_ACTIVITY_EVERY: Duration = Duration::from_secs(600);
 
 /// One process on a store, with its parts wired together.
 pub struct Node {
@@ -53,9 +53,9 @@ impl Node {
         let hub =
             Hub::new(feed.clone(), answerer.clone(), gate.clone(), limits.clone(), most_connections, shutdown.clone());
         let (hub, events) = (Arc::new(hub), Arc::new(tokio::sync::Mutex::new(events)));
-        let passer = hub.clone();
+        let task_hub = hub.clone();
         supervise("notices", move || {
-            let (hub, events) = (passer.clone(), events.clone());
+            let (hub, events) = (task_hub.clone(), events.clone());
             async move { hub.run(&mut *events.lock().await).await }
         });
         let sessions = Sessions::new(store.clone(), feed.clone(), limits.clone());
@@ -95,7 +95,7 @@ impl Node {
                 if let Err(error) = manager.store.forget_activity(&manager.limits).await {
                     tracing::warn!(%error, "cannot remove old activity");
                 }
-                tokio::time::sleep(FORGET_EVERY).await;
+                tokio::time::sleep(PRUNE_ACTIVITY_EVERY).await;
             }
         });
     }
@@ -109,9 +109,9 @@ impl Node {
         let gate = self.endpoint.gate.clone();
         self.keep_running("sweeps", move |manager| keep_sweeping(manager, gate.clone()));
 
-        let (stop_asked, shutdown) = (stop_signal(), self.shutdown.clone());
+        let (stop_requested, shutdown) = (stop_signal(), self.shutdown.clone());
         tokio::spawn(async move {
-            stop_asked.await;
+            stop_requested.await;
             shutdown.cancel();
         });
     }

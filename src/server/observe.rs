@@ -16,7 +16,7 @@ use crate::{
 
 /// What follows one of these in a path is a credential, and is left out of the log.
 const SECRET_AFTER: [&str; 3] = ["/setup/", "/invitation/", "/reset/"];
-const LONGEST_LOGGED_PATH: usize = 200;
+const MAX_LOGGED_PATH: usize = 200;
 
 pub(super) struct Observer {
     pub site: Arc<Site>,
@@ -44,7 +44,7 @@ impl Observer {
             _ => "pages",
         };
         let end = SECRET_AFTER.iter().find_map(|start| Some(path.find(start)? + start.len())).unwrap_or(path.len());
-        let path = &path[..path.floor_char_boundary(end.min(LONGEST_LOGGED_PATH))];
+        let path = &path[..path.floor_char_boundary(end.min(MAX_LOGGED_PATH))];
         let traceparent = request.headers().get("traceparent").and_then(|value| value.to_str().ok());
         let (id, traceparent) =
             (hex::encode(rand::random::<[u8; 8]>()), traceparent.filter(|text| is_traceparent(text)));
@@ -55,8 +55,8 @@ impl Observer {
 
 impl Observed {
     /// Awaits the response, then logs and counts it. A stream is counted when it begins, not when it ends.
-    pub async fn finish(self, answering: impl Future<Output = Result<Response, Infallible>>) -> Response {
-        let Ok(mut response) = answering.instrument(self.span.clone()).await;
+    pub async fn finish(self, handling: impl Future<Output = Result<Response, Infallible>>) -> Response {
+        let Ok(mut response) = handling.instrument(self.span.clone()).await;
         let (status, took) = (response.status().as_u16(), self.started.elapsed());
         let mcp_method = response.extensions().get().copied().map(Method::name);
         self.observer.metrics.count(self.door, mcp_method.unwrap_or_default(), status, took);

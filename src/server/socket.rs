@@ -18,23 +18,23 @@ use tokio::{
 };
 
 /// Each connection has buffers and a task, so their number is capped even where open files are unlimited.
-const MOST_CONNECTIONS: u64 = 20_000;
+const MAX_CONNECTIONS: u64 = 20_000;
 /// A quarter of the open-file limit, up to this many, is reserved for the store, the sources and the bodies on disk.
-const MOST_KEPT_FILES: u64 = 2048;
-const LONGEST_STALL: Duration = Duration::from_secs(30);
+const MAX_RESERVED_FILES: u64 = 2048;
+const MAX_STALL: Duration = Duration::from_secs(30);
 
 /// Raises the limit on open files as far as the system allows. Returns how many connections fit in it.
 pub(super) fn raise_limit() -> usize {
-    let wanted = MOST_CONNECTIONS + MOST_KEPT_FILES;
+    let wanted = MAX_CONNECTIONS + MAX_RESERVED_FILES;
     #[cfg(target_os = "linux")]
     let wanted = rlimit::increase_nofile_limit(wanted).map_or(1024, |files| files.min(wanted));
-    (wanted - (wanted / 4).min(MOST_KEPT_FILES)) as usize
+    (wanted - (wanted / 4).min(MAX_RESERVED_FILES)) as usize
 }
 
 /// A TCP stream whose writes fail once the client has read nothing for a while, or has held up one response too long.
 pub(super) struct Socket {
     stream: TcpStream,
-    time_for_answer: Duration,
+    response_timeout: Duration,
     /// The time at which a write first blocked since the last flush.
     behind_since: Option<Instant>,
     stall: Option<Pin<Box<Sleep>>>,
@@ -43,8 +43,8 @@ pub(super) struct Socket {
 }
 
 impl Socket {
-    pub fn new(stream: TcpStream, time_for_answer: Duration, has_written: Arc<AtomicBool>) -> Self {
-        Self { stream, time_for_answer, behind_since: None, stall: None, has_written }
+    pub fn new(stream: TcpStream, response_timeout: Duration, has_written: Arc<AtomicBool>) -> Self {
+        Self { stream, response_timeout, behind_since: None, stall: None, has_written }
     }
 
     fn watch(&mut self, context: &mut Context<'_>, written: Poll<io::Result<usize>>) -> Poll<io::Result<usize>> {
@@ -54,7 +54,7 @@ impl Socket {
             return written;
         }
         let now = Instant::now();
-        let deadline = (*self.behind_since.get_or_insert(now) + self.time_for_answer).min(now + LONGEST_STALL);
+        let deadline = (*self.behind_since.get_or_insert(now) + self.response_timeout).min(now + MAX_STALL);
         ready!(self.stall.get_or_insert_with(|| Box::pin(sleep_until(deadline))).as_mut().poll(context));
         Poll::Ready(Err(io::ErrorKind::TimedOut.into()))
     }

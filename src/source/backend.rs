@@ -23,7 +23,7 @@ use crate::model::{
 };
 
 /// A listing of a database server's tables reads at most this many columns, over all tables together.
-const MOST_COLUMNS: usize = 100_000;
+const MAX_COLUMNS: usize = 100_000;
 
 /// The connections to one source, by engine.
 #[derive(Clone)]
@@ -41,9 +41,9 @@ pub struct Servers {
 }
 
 impl Servers {
-    pub fn close_idle(&self, rested: Duration) {
-        self.postgres.close_idle(rested);
-        self.mysql.close_idle(rested);
+    pub fn close_idle(&self, max_idle: Duration) {
+        self.postgres.close_idle(max_idle);
+        self.mysql.close_idle(max_idle);
     }
 }
 
@@ -122,7 +122,7 @@ impl Backend {
             Self::Postgres(_) => postgres::COLUMNS,
             Self::MySql(_) => mysql::COLUMNS,
         };
-        let budget = Budget { rows: MOST_COLUMNS, bytes: 200 * MOST_COLUMNS, time };
+        let budget = Budget { rows: MAX_COLUMNS, bytes: 200 * MAX_COLUMNS, time };
         let request = Request { sql: Composed::default().text(sql), budget, keep: None, values: None, is_page: false };
         let rows = self.fetch(request, Rows::default(), turn).await?.rows;
         Ok(rows.chunk_by(|one, next| one.get(..2) == next.get(..2)).filter_map(table).collect())

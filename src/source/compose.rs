@@ -75,7 +75,7 @@ impl Composed {
     }
 }
 
-fn filled(statement: &Statement, bindings: &[Binding], value_of: impl Fn(&str) -> Option<Value>) -> Composed {
+fn with_values(statement: &Statement, bindings: &[Binding], value_of: impl Fn(&str) -> Option<Value>) -> Composed {
     let mut bindings = bindings.iter().copied();
     let mut used = |name: &String| Use {
         name: name.clone(),
@@ -92,20 +92,20 @@ fn filled(statement: &Statement, bindings: &[Binding], value_of: impl Fn(&str) -
 
 /// Composes the statement with null for every parameter, to prepare it without running it.
 pub fn unfilled(statement: &Statement) -> Composed {
-    filled(statement, &[], |_| None)
+    with_values(statement, &[], |_| None)
 }
 
 /// Rejects a job whose bound values are too large in total. Each use of a parameter binds a copy, so a short statement
 /// can multiply a large value.
 pub fn check_size(job: &Job<'_>, request_bytes: usize) -> Result<()> {
-    let most = request_bytes.saturating_mul(16).max(1 << 20);
+    let max_bytes = request_bytes.saturating_mul(16).max(1 << 20);
     let mut bound = 0;
     for piece in &job.statement.pieces {
         if let Piece::Parameter(name) | Piece::List { name, .. } = piece {
             bound += job.values.get(name).map_or(0, |value| Extent::of(value).bytes());
         }
-        if bound > most {
-            let why = format!("its values, counted at each use, take more than the limit of {}", size(most));
+        if bound > max_bytes {
+            let why = format!("its values, counted at each use, take more than the limit of {}", size(max_bytes));
             return Err(SourceError::Rejected(why));
         }
     }
@@ -114,11 +114,11 @@ pub fn check_size(job: &Job<'_>, request_bytes: usize) -> Result<()> {
 
 /// Composes the job's statement with its values, and adds nothing around it.
 pub fn whole(job: &Job<'_>) -> Composed {
-    filled(job.statement, &job.signature.bindings, |name| job.values.get(name).cloned())
+    with_values(job.statement, &job.signature.bindings, |name| job.values.get(name).cloned())
 }
 
 /// Composes a query for the first `max_rows` rows of one keyset range.
-pub fn page(job: &Job<'_>, engine: Engine, order: &[SortKey], range: &Range<'_>, most: usize) -> Composed {
+pub fn page(job: &Job<'_>, engine: Engine, order: &[SortKey], range: &Range<'_>, max_rows: usize) -> Composed {
     let sorted = |column: &str| match job.signature.type_of(column) {
         ValueType::Label => engine.as_text(&engine.quote(column)),
         _ => engine.quote(column),
@@ -145,7 +145,7 @@ pub fn page(job: &Job<'_>, engine: Engine, order: &[SortKey], range: &Range<'_>,
     }
     let direction = |key: &SortKey| format!("{}{}", sorted(&key.column), if key.descending { " DESC" } else { "" });
     page.text(format!(" ORDER BY {} LIMIT ", Vec::from_iter(order.iter().map(direction)).join(", ")))
-        .cell(Cell::Integer(i64::try_from(most).unwrap_or(i64::MAX)))
+        .cell(Cell::Integer(i64::try_from(max_rows).unwrap_or(i64::MAX)))
 }
 
 /// Composes the query for a column's distinct values that `Mode::Values` describes.

@@ -15,7 +15,7 @@ use super::{Result, SourceError, Target, target::Place};
 use crate::model::WorkspaceId;
 
 /// A file that no source uses is deleted only at this age, because some process may still be working on a younger one.
-const GRACE: Duration = Duration::from_secs(600);
+const GRACE_PERIOD: Duration = Duration::from_secs(600);
 
 /// The storage that holds the original of each uploaded database.
 #[async_trait::async_trait]
@@ -36,12 +36,12 @@ pub struct Copies {
 
 /// Checks a copy's size, because a full disk or a careless restore of the data directory can leave it truncated.
 fn is_whole(copy: &Path, size: u64) -> bool {
-    copy.metadata().is_ok_and(|about| about.len() == size)
+    copy.metadata().is_ok_and(|metadata| metadata.len() == size)
 }
 
 impl Copies {
     pub fn new(data_dir: &Path, keeper: impl Keeper + 'static) -> Self {
-        let fetching = Cache::builder().time_to_idle(GRACE).build();
+        let fetching = Cache::builder().time_to_idle(GRACE_PERIOD).build();
         Self { directory: data_dir.join("uploads"), keeper: Box::new(keeper), fetching }
     }
 
@@ -95,17 +95,16 @@ impl Copies {
         let is_old = |entry: &std::fs::DirEntry| {
             entry
                 .metadata()
-                .and_then(|about| about.modified())
-                .is_ok_and(|made| made.elapsed().is_ok_and(|age| age > GRACE))
+                .and_then(|metadata| metadata.modified())
+                .is_ok_and(|modified| modified.elapsed().is_ok_and(|age| age > GRACE_PERIOD))
         };
         let entries = std::fs::read_dir(&self.directory).into_iter().flatten().flatten();
-        let mut unclaimed: std::collections::HashSet<PathBuf> =
-            entries.filter(is_old).map(|entry| entry.path()).collect();
-        if !unclaimed.is_empty() {
+        let mut unused: std::collections::HashSet<PathBuf> = entries.filter(is_old).map(|entry| entry.path()).collect();
+        if !unused.is_empty() {
             for (workspace, file) in self.keeper.files_in_use().await? {
-                unclaimed.remove(&self.path(workspace, &file));
+                unused.remove(&self.path(workspace, &file));
             }
         }
-        unclaimed.into_iter().try_for_each(std::fs::remove_file)
+        unused.into_iter().try_for_each(std::fs::remove_file)
     }
 }

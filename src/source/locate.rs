@@ -28,7 +28,7 @@ pub async fn locate(url: &str, origin: Origin<'_>, allowed: &[String]) -> Result
         || address.search_path.is_some()
         || address.direct_tls
         || address.session_kind != SessionKind::Any;
-    let faults = [
+    let checks = [
         (address.user.is_empty(), "the user is missing; write it as in postgres://user:password@host/database"),
         (address.host.is_empty() && address.socket.is_none(), "the host is missing; write it after the @"),
         (client_certificate.is_some(), "a source signs in with a password, and not with a certificate"),
@@ -38,8 +38,8 @@ pub async fn locate(url: &str, origin: Origin<'_>, allowed: &[String]) -> Result
             "options, schema, sslnegotiation and target_session_attrs are for Postgres alone",
         ),
     ];
-    if let Some((_, fault)) = faults.into_iter().find(|(holds, _)| *holds) {
-        return Err(fault.to_owned());
+    if let Some((_, message)) = checks.into_iter().find(|(fails, _)| *fails) {
+        return Err(message.to_owned());
     }
     if !states_tls {
         address.choose_tls(allowed).await.map_err(|why| super::SourceError::from(why).to_string())?;

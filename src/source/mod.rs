@@ -135,12 +135,12 @@ pub struct Sources {
 impl Sources {
     pub fn new(limits: Arc<Limits>, copies: Copies) -> Self {
         // A backend outlives any query, so that nobody gets a second set of permits while still holding the first.
-        let unused = Duration::from_millis(limits.max_query_timeout_ms.into()) + Duration::from_secs(3600);
+        let idle_expiry = Duration::from_millis(limits.max_query_timeout_ms.into()) + Duration::from_secs(3600);
         Self {
             copies: Arc::new(copies),
-            backends: Cache::builder().time_to_idle(unused).build(),
+            backends: Cache::builder().time_to_idle(idle_expiry).build(),
             servers: Servers::default(),
-            turns: Turns::new(&limits, unused),
+            turns: Turns::new(&limits, idle_expiry),
             limits,
         }
     }
@@ -171,7 +171,7 @@ impl Sources {
         schemas: &[&Value],
         writes: bool,
     ) -> Result<Signature> {
-        self.in_turn(target, self.limits.time(None), |backend, turn| async move {
+        self.with_permits(target, self.limits.time(None), |backend, turn| async move {
             backend.describe(compose::unfilled(statement), schemas, writes, turn).await
         })
         .await
@@ -181,7 +181,7 @@ impl Sources {
     pub async fn run(&self, target: &Target, job: Job<'_>) -> Result<Rows> {
         compose::check_size(&job, self.limits.max_request_bytes)?;
         let engine = target.engine;
-        self.in_turn(target, job.budget.time, |backend, turn| async move {
+        self.with_permits(target, job.budget.time, |backend, turn| async move {
             let fetch = |sql, rows| backend.fetch(Request::new(sql, &job), rows, turn.clone());
             let mut rows = Rows::for_mode(job.mode);
             match job.mode {
@@ -191,8 +191,8 @@ impl Sources {
                 }
                 Mode::Page { order, last } => {
                     for range in keyset::ranges_after(order, last.as_deref(), engine.sorts_null_highest()) {
-                        let most = (job.budget.rows - rows.rows.len()).saturating_add(1);
-                        rows = fetch(compose::page(&job, engine, order, &range, most), rows).await?;
+                        let max_rows = (job.budget.rows - rows.rows.len()).saturating_add(1);
+                        rows = fetch(compose::page(&job, engine, order, &range, max_rows), rows).await?;
                         if rows.truncated {
                             break;
                         }
@@ -207,11 +207,12 @@ impl Sources {
     /// Lists each table and view that the source's user can read.
     pub async fn tables(&self, target: &Target) -> Result<Vec<Table>> {
         let time = self.limits.time(None);
-        self.in_turn(target, time, |backend, turn| async move { backend.tables(time, turn).await }).await
+        self.with_permits(target, time, |backend, turn| async move { backend.tables(time, turn).await }).await
     }
 
     pub async fn standing(&self, target: &Target) -> Result<Standing> {
-        self.in_turn(target, self.limits.time(None), |backend, turn| async move { backend.standing(turn).await }).await
+        self.with_permits(target, self.limits.time(None), |backend, turn| async move { backend.standing(turn).await })
+            .await
     }
 
     /// Closes idle connections, for as long as it is polled.
@@ -227,7 +228,7 @@ impl Sources {
 
     /// Takes the permits for a query and then runs `work`. The time limit covers both. A timeout or a lost connection
     /// after a commit has begun is reported as an unconfirmed write.
-    async fn in_turn<T, Work: Future<Output = Result<T>>>(
+    async fn with_permits<T, Work: Future<Output = Result<T>>>(
         &self,
         target: &Target,
         time: Duration,
@@ -238,7 +239,7 @@ impl Sources {
             .try_get_with_by_ref(target, || Backend::new(target, &self.copies, &self.servers, &self.limits));
         let backend = backend.map_err(Arc::unwrap_or_clone)?;
         let guard = StopOnDrop(Arc::default());
-        let in_time = tokio::time::timeout(time, async {
+        let timed = tokio::time::timeout(time, async {
             self.copies.ensure(target).await?;
             // The source's permit comes first, so that queries queued on a dead source hold none of the workspace's
             // permits.
@@ -250,7 +251,7 @@ impl Sources {
             permits.extend(self.turns.wait(workspace).await);
             work(backend, Arc::new(Turn { workspace, signals: guard.0.clone(), _permits: permits })).await
         });
-        match in_time.await.unwrap_or(Err(SourceError::TimedOut(time))) {
+        match timed.await.unwrap_or(Err(SourceError::TimedOut(time))) {
             Err(SourceError::TimedOut(_) | SourceError::Unreachable(_))
                 if guard.0.committing.load(Ordering::SeqCst) =>
             {

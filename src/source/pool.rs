@@ -67,13 +67,13 @@ impl<T> Idle<T> {
         self.0.lock().pop().map(|(_, connection)| connection)
     }
 
-    pub fn close(&self, rested: Duration) {
-        self.0.lock().retain(|(since, _)| since.elapsed() < rested);
+    pub fn close(&self, max_idle: Duration) {
+        self.0.lock().retain(|(since, _)| since.elapsed() < max_idle);
     }
 }
 
 /// An idle connection to a server, with the workspace that used it last.
-struct Resting<L> {
+struct IdleConnection<L> {
     link: L,
     /// The whole address, with the user and the password.
     address: Arc<str>,
@@ -86,7 +86,7 @@ struct Resting<L> {
 struct Server<L> {
     working: Shares,
     /// The idle connections, with the one that has been idle longest first.
-    resting: Mutex<Vec<Resting<L>>>,
+    idle: Mutex<Vec<IdleConnection<L>>>,
 }
 
 /// The servers of one engine, keyed by host and port or by socket path.
@@ -107,14 +107,14 @@ impl<L> ServerList<L> {
         known.upgrade().unwrap_or_else(|| {
             let cap = usize::from(limits.server_connections);
             let sizes = Sizes::places(cap, (cap / 2).max(limits.source_connections.into()), cap / 4);
-            let server = Arc::new(Server { working: Shares::new(sizes), resting: Mutex::default() });
+            let server = Arc::new(Server { working: Shares::new(sizes), idle: Mutex::default() });
             *known = Arc::downgrade(&server);
             server
         })
     }
 
-    pub fn close_idle(&self, rested: Duration) {
-        let close = |server: Arc<Server<L>>| server.resting.lock().retain(|resting| resting.since.elapsed() < rested);
+    pub fn close_idle(&self, max_idle: Duration) {
+        let close = |server: Arc<Server<L>>| server.idle.lock().retain(|idle| idle.since.elapsed() < max_idle);
         self.0.lock().retain(|_, server| server.upgrade().map(close).is_some());
     }
 }
@@ -132,15 +132,15 @@ pub struct Pool<L> {
 /// and its query is cancelled.
 pub struct Lease<L: Link> {
     pool: Arc<Pool<L>>,
-    held: Option<(Instant, L)>,
+    connection: Option<(Instant, L)>,
     turn: Arc<Turn>,
 }
 
 impl<L: Link> Pool<L> {
     pub fn new(address: Address, servers: &ServerList<L>, limits: Arc<Limits>) -> Self {
-        let most = limits.source_connections.min(address.most_connections.unwrap_or(u16::MAX)).into();
+        let max_connections = limits.source_connections.min(address.most_connections.unwrap_or(u16::MAX)).into();
         let (key, server) = (serde_json::json!(address).to_string().into(), servers.of(&address, &limits));
-        Self { address, key, limits, working: Shares::new(Sizes::places(most, most, 0)), server }
+        Self { address, key, limits, working: Shares::new(Sizes::places(max_connections, max_connections, 0)), server }
     }
 
     pub fn shares(&self) -> Vec<Shares> {
@@ -150,27 +150,27 @@ impl<L: Link> Pool<L> {
     /// Takes one of the workspace's own idle connections. If it has none and the server is at its cap, this takes
     /// another workspace's connection to the same address. Failing that, it closes the longest idle connections to make
     /// room for a new one.
-    fn take_resting(&self, workspace: WorkspaceId) -> Option<Resting<L>> {
-        let mut resting = self.server.resting.lock();
-        if let Some(own) = resting.iter().rposition(|one| one.workspace == workspace && one.address == self.key) {
-            return Some(resting.remove(own));
+    fn take_idle(&self, workspace: WorkspaceId) -> Option<IdleConnection<L>> {
+        let mut idle = self.server.idle.lock();
+        if let Some(own) = idle.iter().rposition(|one| one.workspace == workspace && one.address == self.key) {
+            return Some(idle.remove(own));
         }
-        let room = usize::from(self.limits.server_connections).saturating_sub(self.server.working.used());
-        let excess = resting.len().checked_sub(room).filter(|excess| *excess > 0)?;
-        if let Some(other) = resting.iter().position(|one| one.address == self.key) {
-            return Some(resting.remove(other));
+        let free_slots = usize::from(self.limits.server_connections).saturating_sub(self.server.working.used());
+        let excess = idle.len().checked_sub(free_slots).filter(|excess| *excess > 0)?;
+        if let Some(other) = idle.iter().position(|one| one.address == self.key) {
+            return Some(idle.remove(other));
         }
-        resting.drain(..excess);
+        idle.drain(..excess);
         None
     }
 
     pub fn lease(self: &Arc<Self>, turn: Arc<Turn>) -> Lease<L> {
-        Lease { pool: self.clone(), held: None, turn }
+        Lease { pool: self.clone(), connection: None, turn }
     }
 
     async fn open(&self) -> Result<L> {
-        let (kind, mut second_best) = (self.address.session_kind, None);
-        let mut failure = SourceError::from("it does not answer");
+        let (kind, mut fallback) = (self.address.session_kind, None);
+        let mut last_error = SourceError::from("it does not answer");
         for peer in self.address.peers(&self.limits.source_host).await? {
             let opening = async {
                 let mut link = L::open(&self.address, &peer, &self.limits).await?;
@@ -179,39 +179,39 @@ impl<L: Link> Pool<L> {
             match timeout(CONNECT_WAIT, opening).await {
                 Ok(Ok((true, link))) => return Ok(link),
                 Ok(Ok((false, link))) if matches!(kind, SessionKind::PreferPrimary | SessionKind::PreferStandby) => {
-                    second_best.get_or_insert(link);
+                    fallback.get_or_insert(link);
                 }
-                Ok(Ok(_)) => failure = "it is not the kind of server that target_session_attrs asks for".into(),
-                Ok(Err(error)) => failure = error,
-                Err(_) => failure = "it does not answer".into(),
+                Ok(Ok(_)) => last_error = "it is not the kind of server that target_session_attrs asks for".into(),
+                Ok(Err(error)) => last_error = error,
+                Err(_) => last_error = "it does not answer".into(),
             }
         }
-        second_best.ok_or(failure)
+        fallback.ok_or(last_error)
     }
 }
 
 impl<L: Link> Lease<L> {
     pub async fn connect(&mut self) -> Result<&mut L> {
         let workspace = self.turn.workspace;
-        while let Some(Resting { mut link, opened, workspace: last, .. }) = self.pool.take_resting(workspace) {
+        while let Some(IdleConnection { mut link, opened, workspace: last, .. }) = self.pool.take_idle(workspace) {
             if opened.elapsed() < LIFETIME
                 && link.is_alive().await
                 && (last == workspace || Box::pin(link.hand_over()).await)
             {
-                return Ok(&mut self.held.insert((opened, link)).1);
+                return Ok(&mut self.connection.insert((opened, link)).1);
             }
         }
         let link = Box::pin(self.pool.open()).await?;
-        Ok(&mut self.held.insert((Instant::now(), link)).1)
+        Ok(&mut self.connection.insert((Instant::now(), link)).1)
     }
 }
 
 impl<L: Link> Drop for Lease<L> {
     fn drop(&mut self) {
-        match self.held.take() {
+        match self.connection.take() {
             Some((opened, link)) if link.is_clean() => {
                 let (address, workspace) = (self.pool.key.clone(), self.turn.workspace);
-                self.pool.server.resting.lock().push(Resting {
+                self.pool.server.idle.lock().push(IdleConnection {
                     link,
                     address,
                     workspace,

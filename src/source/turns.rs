@@ -12,16 +12,16 @@ use crate::model::{
 
 /// Limits how many queries run at once, on the node and for each workspace.
 pub(super) struct Turns {
-    places: Shares,
+    permits: Shares,
     quotas: Cache<WorkspaceId, NonZeroU16>,
 }
 
 impl Turns {
-    /// A workspace's quota is forgotten when no query has used it for the duration `unused`.
-    pub fn new(limits: &Limits, unused: Duration) -> Self {
+    /// A workspace's quota is forgotten when no query has used it for the duration `idle_expiry`.
+    pub fn new(limits: &Limits, idle_expiry: Duration) -> Self {
         let total = usize::from(limits.node_queries);
         let sizes = Sizes::places(total, limits.workspace_queries.into(), (total / 4).max(2).min(total));
-        Self { places: Shares::new(sizes), quotas: Cache::builder().time_to_idle(unused).build() }
+        Self { permits: Shares::new(sizes), quotas: Cache::builder().time_to_idle(idle_expiry).build() }
     }
 
     pub fn set_share(&self, workspace: WorkspaceId, quota: Option<NonZeroU16>) {
@@ -41,7 +41,7 @@ impl Turns {
     }
 
     pub async fn wait(&self, workspace: WorkspaceId) -> Result<Permit, Busy> {
-        let own = self.quotas.get(&workspace).map(|quota| self.places.with_share(quota.get().into()));
-        own.as_ref().unwrap_or(&self.places).take(Party::Workspace(workspace), 1).await
+        let own = self.quotas.get(&workspace).map(|quota| self.permits.with_share(quota.get().into()));
+        own.as_ref().unwrap_or(&self.permits).take(Party::Workspace(workspace), 1).await
     }
 }

@@ -18,7 +18,7 @@ pub struct Connection {
     pub(super) zone: Zone,
     pub(super) clean: bool,
     /// The client host that the server's process list shows for this connection.
-    origin: Option<String>,
+    client_host: Option<String>,
 }
 
 fn options(address: &Address, peer: &Peer, limits: &Limits) -> OptsBuilder {
@@ -54,9 +54,9 @@ fn tls(address: &Address, peer: &Peer) -> Option<SslOpts> {
     Some(options)
 }
 
-async fn origin_of(id: u32, asking: &mut Conn) -> Option<String> {
+async fn client_host_of(id: u32, connection: &mut Conn) -> Option<String> {
     let sql = format!("SELECT host FROM information_schema.processlist WHERE id = {id}");
-    mysql_async::from_row_opt(asking.query_first(sql).await.ok()??).ok()
+    mysql_async::from_row_opt(connection.query_first(sql).await.ok()??).ok()
 }
 
 impl Connection {
@@ -79,17 +79,17 @@ impl Link for Connection {
         let link = opened.map_err(failed)?;
         let security = LinkSecurity::of(address, peer, link.opts().ssl_opts().is_some());
         let mut connection =
-            Self { link, is_mariadb: false, security, zone: Zone::default(), clean: true, origin: None };
+            Self { link, is_mariadb: false, security, zone: Zone::default(), clean: true, client_host: None };
         if let Some(zone) = &address.time_zone {
             connection.link.exec_drop("SET time_zone = ?", (zone,)).await.map_err(failed)?;
         }
-        let facts =
+        let server_info =
             connection.texts("SELECT version(), @@session.time_zone, @@system_time_zone").await.map_err(failed)?;
-        let [version, zone, system_zone] = &facts.concat()[..] else {
+        let [version, zone, system_zone] = &server_info.concat()[..] else {
             return Err("it answered in a way that makes no sense".into());
         };
         (connection.is_mariadb, connection.zone) = (version.contains("MariaDB"), Zone::new(zone, system_zone));
-        connection.origin = origin_of(connection.link.id(), &mut connection.link).await;
+        connection.client_host = client_host_of(connection.link.id(), &mut connection.link).await;
         Ok(connection)
     }
 
@@ -110,7 +110,7 @@ impl Link for Connection {
     async fn abandon(self, _: &Address) {
         // Compare the client hosts first: after a failover, or behind a balancer, the id can be someone else's.
         if let Ok(mut other) = Conn::new(self.link.opts().clone()).await
-            && origin_of(self.link.id(), &mut other).await == self.origin
+            && client_host_of(self.link.id(), &mut other).await == self.client_host
         {
             let _ = other.query_drop(format!("KILL CONNECTION {}", self.link.id())).await;
         }

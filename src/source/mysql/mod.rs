@@ -53,7 +53,7 @@ const SYNTAX_ERROR: u16 = 1064;
 /// would not fit its usual sort buffer.
 const SORTED_BYTES: usize = 8192;
 /// Past this many unwanted bytes, a new connection is cheaper than reading on.
-const WORTH_SKIPPING: usize = 1 << 20;
+const MAX_SKIPPED_BYTES: usize = 1 << 20;
 
 fn explain(error: Error, time: Duration) -> SourceError {
     let unreachable = |why: &str| SourceError::Unreachable(why.to_owned());
@@ -138,24 +138,24 @@ impl Connection {
         // A write that fails halfway leaves its first rows in a table without transactions.
         if let (Some(true), Err(Error::Server(cause))) = (request.keep, &done)
             && self.link.query_drop("ROLLBACK").await.is_ok()
-            && let Ok(Some(kept)) = self.fault(&[]).await
+            && let Ok(Some(kept)) = self.error_from_warnings(&[]).await
         {
-            done = Ok(Ending::Refused(SourceError::Rejected(format!(
+            done = Ok(Ending::Rejected(SourceError::Rejected(format!(
                 "{}; part of {kept}",
                 explain(Error::Server(cause.clone()), request.budget.time)
             ))));
         }
         // After a failure the server cannot be asked for zone offsets, so timestamps that need one keep their local
         // time.
-        let can_ask = matches!(done, Ok(Ending::Whole));
-        done = self.put_in_utc(&mut rows.rows[first..], &columns, can_ask).await.and(done);
+        let can_query = matches!(done, Ok(Ending::Whole));
+        done = self.put_in_utc(&mut rows.rows[first..], &columns, can_query).await.and(done);
         // After a failure that is not the server's own error, or with rows left unread, the connection is not reused.
         if is_from_server(&done) && !matches!(done, Ok(Ending::Unread)) {
             self.reset().await;
         }
         match done {
             Ok(Ending::Whole | Ending::Unread) => Ok(rows),
-            Ok(Ending::Refused(error)) => Err(error),
+            Ok(Ending::Rejected(error)) => Err(error),
             Err(error) if request.keep.is_none() && is_too_large(&error) && !rows.columns.is_empty() => {
                 rows.truncated = true;
                 Ok(rows)
@@ -195,7 +195,7 @@ impl Connection {
         if *keep == Some(false)
             && let Some(objection) = self.objection_to_trying(&sql).await?
         {
-            return Ok(Ending::Refused(SourceError::Rejected(objection)));
+            return Ok(Ending::Rejected(SourceError::Rejected(objection)));
         }
         let zone = &self.zone;
         let mut result = self.link.exec_iter(sql, values.clone()).await?;
@@ -209,30 +209,30 @@ impl Connection {
             let weight: usize = cells.iter().map(Cell::weight).sum();
             count += 1;
             skipped += if rows.admit(cells, budget) { 0 } else { weight };
-            if skipped > WORTH_SKIPPING && keep.is_none() && !zone.needs_server(columns) {
+            if skipped > MAX_SKIPPED_BYTES && keep.is_none() && !zone.needs_server(columns) {
                 return Ok(Ending::Unread);
             }
         }
         result.drop_result().await?;
         let affected = self.link.affected_rows().max(count);
-        if let Some(fault) = self.fault(&values).await? {
-            return Ok(Ending::Refused(fault));
+        if let Some(error) = self.error_from_warnings(&values).await? {
+            return Ok(Ending::Rejected(error));
         }
         if let Some(keep) = keep {
             rows.affected = affected;
             signals.committing.store(*keep, Ordering::SeqCst);
             self.link.query_drop(if *keep { "COMMIT" } else { "ROLLBACK" }).await?;
-            if !keep && let Some(fault) = self.fault(&[]).await? {
-                return Ok(Ending::Refused(fault));
+            if !keep && let Some(error) = self.error_from_warnings(&[]).await? {
+                return Ok(Ending::Rejected(error));
             }
         }
         Ok(Ending::Whole)
     }
 
     /// Returns an error if the last statement's warnings mean a wrong answer.
-    async fn fault(&mut self, sent: &[Value]) -> mysql_async::Result<Option<SourceError>> {
-        let warned = if self.link.get_warnings() > 0 { self.texts("SHOW WARNINGS").await? } else { Vec::new() };
-        Ok(warnings::fault(&warned, sent))
+    async fn error_from_warnings(&mut self, sent: &[Value]) -> mysql_async::Result<Option<SourceError>> {
+        let warning_rows = if self.link.get_warnings() > 0 { self.texts("SHOW WARNINGS").await? } else { Vec::new() };
+        Ok(warnings::fault(&warning_rows, sent))
     }
 
     pub async fn standing(&mut self) -> Result<Standing> {
@@ -257,7 +257,7 @@ enum Ending {
     Whole,
     /// The server is still sending rows that there is no room for.
     Unread,
-    Refused(SourceError),
+    Rejected(SourceError),
 }
 
 /// Recognises an oversized packet by its message, because the driver does not export that error's type.

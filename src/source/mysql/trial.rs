@@ -20,19 +20,19 @@ const INDIRECT: &str = "
 impl Connection {
     /// Returns why the statement's change might survive a rollback, or `None` if it is safe to try.
     pub(super) async fn objection_to_trying(&mut self, sql: &str) -> mysql_async::Result<Option<String>> {
-        let lasting = self.texts(WITHOUT_TRANSACTIONS).await?.concat();
-        let Some(example) = lasting.first() else { return Ok(None) };
+        let non_transactional = self.texts(WITHOUT_TRANSACTIONS).await?.concat();
+        let Some(example) = non_transactional.first() else { return Ok(None) };
         let tokens = Tokenizer::new(&MySqlDialect {}, sql).tokenize().unwrap_or_default();
         let is_named = |name: &&String| {
-            let is_it = |text: &str| text.to_lowercase() == name.to_lowercase();
+            let matches_name = |text: &str| text.to_lowercase() == name.to_lowercase();
             tokens.is_empty()
                 || tokens.iter().any(|token| match token {
-                    Token::Word(word) => is_it(&word.value),
-                    Token::DoubleQuotedString(text) => is_it(text),
+                    Token::Word(word) => matches_name(&word.value),
+                    Token::DoubleQuotedString(text) => matches_name(text),
                     _ => false,
                 })
         };
-        let reached = match lasting.iter().find(is_named) {
+        let reached = match non_transactional.iter().find(is_named) {
             Some(table) => Some(format!("the table {table} has no transactions")),
             None => self
                 .texts(INDIRECT)

@@ -59,9 +59,9 @@ fn iso(at: PrimitiveDateTime) -> String {
 fn offset_at(local: PrimitiveDateTime) -> String {
     let (local, zone) = (format!("CAST('{}' AS DATETIME(6))", iso(local)), "@@session.time_zone");
     let utc = format!("CONVERT_TZ({local}, {zone}, '+00:00')");
-    let twins =
+    let neighbours =
         [-60, -30, 30, 60].map(|minutes| format!("CONVERT_TZ({utc} + INTERVAL {minutes} MINUTE, '+00:00', {zone})"));
-    format!("IF({local} IN ({}), NULL, TIMESTAMPDIFF(SECOND, {utc}, {local}))", twins.join(", "))
+    format!("IF({local} IN ({}), NULL, TIMESTAMPDIFF(SECOND, {utc}, {local}))", neighbours.join(", "))
 }
 
 impl Connection {
@@ -70,22 +70,22 @@ impl Connection {
         &mut self,
         rows: &mut [Vec<Cell>],
         columns: &[Column],
-        can_ask: bool,
+        can_query: bool,
     ) -> mysql_async::Result<()> {
-        let is_moment = Vec::from_iter(columns.iter().map(|column| column.column_type() == MYSQL_TYPE_TIMESTAMP));
-        if !is_moment.contains(&true) {
+        let is_timestamp = Vec::from_iter(columns.iter().map(|column| column.column_type() == MYSQL_TYPE_TIMESTAMP));
+        if !is_timestamp.contains(&true) {
             return Ok(());
         }
-        let cells = rows.iter_mut().flat_map(|row| row.iter_mut().zip(&is_moment));
-        let moments: Vec<(PrimitiveDateTime, &mut Vec<u8>)> = cells
-            .filter_map(|(cell, is_moment)| match cell {
-                Cell::Text(text) if *is_moment => Some((local_time(text)?, text)),
+        let cells = rows.iter_mut().flat_map(|row| row.iter_mut().zip(&is_timestamp));
+        let timestamps: Vec<(PrimitiveDateTime, &mut Vec<u8>)> = cells
+            .filter_map(|(cell, is_timestamp)| match cell {
+                Cell::Text(text) if *is_timestamp => Some((local_time(text)?, text)),
                 _ => None,
             })
             .collect();
-        let mut offsets: HashMap<_, _> = moments.iter().map(|(local, _)| (*local, self.zone.offset)).collect();
+        let mut offsets: HashMap<_, _> = timestamps.iter().map(|(local, _)| (*local, self.zone.offset)).collect();
         let unknown =
-            Vec::from_iter(offsets.iter().filter(|(_, offset)| offset.is_none() && can_ask).map(|(local, _)| *local));
+            Vec::from_iter(offsets.iter().filter(|(_, offset)| offset.is_none() && can_query).map(|(local, _)| *local));
         for chunk in unknown.chunks(VALUES_AT_ONCE) {
             let sql =
                 format!("SELECT {}", Vec::from_iter(chunk.iter().map(|local| offset_at(*local) + " AS o")).join(", "));
@@ -93,7 +93,7 @@ impl Connection {
             let offset = |seconds: &String| UtcOffset::from_whole_seconds(seconds.parse().ok()?).ok();
             offsets.extend(chunk.iter().copied().zip(found.iter().map(offset)));
         }
-        for (local, text) in moments {
+        for (local, text) in timestamps {
             if let Some(utc) =
                 offsets[&local].and_then(|offset| local.assume_offset(offset).checked_to_offset(UtcOffset::UTC))
             {

@@ -44,7 +44,7 @@ const REACHES_A_STORE: &str = "
 
 /// Finds extensions and languages that can keep connections or variables in a session, which `DISCARD ALL` does not
 /// clear.
-const KEEPS_STATE_APART: &str = "
+const KEEPS_UNDISCARDABLE_STATE: &str = "
     SELECT 1 FROM pg_catalog.pg_extension WHERE extname IN ('dblink', 'pg_variables', 'orafce')
     UNION ALL SELECT 1 FROM pg_catalog.pg_language WHERE lanname NOT IN ('internal', 'c', 'sql', 'plpgsql')";
 
@@ -55,8 +55,9 @@ impl Connection {
         settings.extend(address.options.as_deref().map(|options| ("options", options)));
         self.send(|bytes| frontend::startup_message(settings, bytes)).await?;
 
-        let refused = |why: &str| SourceError::Unreachable(why.to_owned());
-        let password = || address.password.as_deref().map(str::as_bytes).ok_or_else(|| refused("it needs a password"));
+        let unreachable = |why: &str| SourceError::Unreachable(why.to_owned());
+        let password =
+            || address.password.as_deref().map(str::as_bytes).ok_or_else(|| unreachable("it needs a password"));
         // A SCRAM exchange stays here until the server has proved that it knows the password too.
         let mut scram: Option<ScramSha256> = None;
         loop {
@@ -81,7 +82,7 @@ impl Connection {
                     self.send(|bytes| frontend::sasl_response(exchange.message(), bytes)).await?;
                 }
                 (Message::AuthenticationSaslFinal(body), Some(exchange)) => {
-                    exchange.finish(body.data()).map_err(|_| refused(BAD_PASSWORD))?;
+                    exchange.finish(body.data()).map_err(|_| unreachable(BAD_PASSWORD))?;
                     scram = None;
                 }
                 (Message::BackendKeyData(body), None) => self.key = (body.process_id(), body.secret_key()),
@@ -92,7 +93,7 @@ impl Connection {
                     failure.is_fatal = true;
                     return Err(failure.into_error(Duration::ZERO));
                 }
-                _ => return Err(refused("it asks for another way of signing in than a password")),
+                _ => return Err(unreachable("it asks for another way of signing in than a password")),
             }
         }
     }
@@ -159,7 +160,7 @@ impl Link for Connection {
     async fn hand_over(&mut self) -> bool {
         let Some(prepared) = &mut self.prepared else { return false };
         prepared.clear();
-        if !self.texts(KEEPS_STATE_APART, &[]).await.is_ok_and(|found| found.is_empty()) {
+        if !self.texts(KEEPS_UNDISCARDABLE_STATE, &[]).await.is_ok_and(|found| found.is_empty()) {
             return false;
         }
         let seed = format!("SELECT pg_catalog.setseed({})", rand::random::<f64>());

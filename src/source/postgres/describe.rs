@@ -41,10 +41,10 @@ const TIMESTAMP: u32 = 1114;
 
 const TRIES: usize = 5;
 /// At most this many parameters are retried one at a time, since each try costs a round trip.
-const MOST_SINGLE_TRIES: usize = 50;
+const MAX_SINGLE_TRIES: usize = 50;
 /// These codes mean that an expression does not match its repetition in `GROUP BY` or under `DISTINCT`. That can happen
 /// when two uses of a parameter have different numbers.
-const NOT_THE_SAME: [&str; 2] = ["42803", "42P10"];
+const EXPRESSION_MISMATCH: [&str; 2] = ["42803", "42P10"];
 const NO_TYPE_TO_INFER: &str = "42P18";
 
 fn candidates(schema: &Value, is_list: bool) -> [u32; TRIES] {
@@ -74,7 +74,7 @@ impl Connection {
             }
             match self.settle_types(&rendered.sql, &tried).await? {
                 Ok(settled) => break (rendered, settled),
-                Err(failure) if !shared && NOT_THE_SAME.contains(&failure.code.as_str()) => shared = true,
+                Err(failure) if !shared && EXPRESSION_MISMATCH.contains(&failure.code.as_str()) => shared = true,
                 Err(failure) => return Err(failure.into_error(Duration::ZERO)),
             }
         };
@@ -107,22 +107,22 @@ impl Connection {
     }
 
     async fn settle_types(&mut self, sql: &str, candidates: &[[u32; TRIES]]) -> Result<Tried> {
-        let nth = |turn: usize| Vec::from_iter(candidates.iter().map(|tried| tried[turn]));
+        let nth = |attempt: usize| Vec::from_iter(candidates.iter().map(|tried| tried[attempt]));
         let mut failure = match self.try_types(sql, nth(0)).await? {
             Err(failure) => failure,
             settled => return Ok(settled),
         };
-        for turn in (1..TRIES).filter(|turn| nth(*turn) != nth(turn - 1)) {
-            let mut settled = match self.try_types(sql, nth(turn)).await? {
+        for attempt in (1..TRIES).filter(|attempt| nth(*attempt) != nth(attempt - 1)) {
+            let mut settled = match self.try_types(sql, nth(attempt)).await? {
                 Ok(settled) => settled,
                 Err(later) => {
-                    failure = if NOT_THE_SAME.contains(&later.code.as_str()) { later } else { failure };
+                    failure = if EXPRESSION_MISMATCH.contains(&later.code.as_str()) { later } else { failure };
                     continue;
                 }
             };
             // Some parameter needed a less preferred type. Give each of the others its first choice back.
-            let lessened = candidates.iter().enumerate().filter(|(_, tried)| tried[0] != tried[turn]);
-            for (index, tried) in Vec::from_iter(lessened.take(MOST_SINGLE_TRIES)) {
+            let downgraded = candidates.iter().enumerate().filter(|(_, tried)| tried[0] != tried[attempt]);
+            for (index, tried) in Vec::from_iter(downgraded.take(MAX_SINGLE_TRIES)) {
                 let mut types = settled.0.clone();
                 types[index] = tried[0];
                 settled = self.try_types(sql, types).await?.unwrap_or(settled);
@@ -136,7 +136,7 @@ impl Connection {
     /// result's types. A float that is cast to `numeric` keeps only 15 digits, and a float never equals a `real`.
     async fn keep_digits(&mut self, sql: &str, mut settled: (Vec<u32>, Answer)) -> Result<(Vec<u32>, Answer)> {
         let floats = Vec::from_iter(
-            (0..settled.0.len()).filter(|index| FLOAT.contains(&settled.0[*index])).take(MOST_SINGLE_TRIES),
+            (0..settled.0.len()).filter(|index| FLOAT.contains(&settled.0[*index])).take(MAX_SINGLE_TRIES),
         );
         for index in floats {
             let mut types = settled.0.clone();

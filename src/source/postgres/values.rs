@@ -7,7 +7,7 @@ use crate::{
 };
 
 /// The limit on nested arrays and domains. An array has at most 6 dimensions, and domains are not stacked much higher.
-const DEEPEST: usize = 16;
+const MAX_DEPTH: usize = 16;
 /// Looks up a domain's base type, or an array's element type and delimiter.
 const INNER_TYPE: &str = "
     SELECT CASE WHEN t.typtype = 'd' THEN t.typbasetype ELSE t.typelem END, CASE WHEN t.typtype <> 'd' THEN e.typdelim END
@@ -66,9 +66,9 @@ impl Form {
             Self::Bytes => cut::bytes(&hex::decode(&start[2..start.len() / 2 * 2]).unwrap_or_default(), usize::MAX),
             Self::Array(element, delimiter) => {
                 // The members before the last delimiter are whole, unless that delimiter is inside a member.
-                let ends = start.iter().enumerate().rev().filter(|(_, byte)| *byte == delimiter).take(DEEPEST);
+                let ends = start.iter().enumerate().rev().filter(|(_, byte)| *byte == delimiter).take(MAX_DEPTH);
                 let mut lists = ends.filter_map(|(end, _)| {
-                    element.member(&mut &[&start[..end], b"}"].concat()[..], *delimiter, DEEPEST)
+                    element.member(&mut &[&start[..end], b"}"].concat()[..], *delimiter, MAX_DEPTH)
                 });
                 let mut members = if let Some(Cell::List(members)) = lists.next() { members } else { Vec::new() };
                 members.push(Cell::Text(cut::MARK.into()));
@@ -92,7 +92,7 @@ impl Form {
             Self::Array(element, delimiter) => {
                 // Skip any explicit bounds, as in [0:1]={a,b}.
                 let mut rest = bytes.get(bytes.iter().position(|byte| *byte == b'{')?..)?;
-                element.member(&mut rest, *delimiter, DEEPEST)
+                element.member(&mut rest, *delimiter, MAX_DEPTH)
             }
         }
     }
@@ -138,14 +138,14 @@ fn timestamp(text: &str) -> Option<String> {
     let (year, month, day) = (parts.next()??, parts.next()??, parts.next()??);
     // The calendar repeats every 400 years, and has no year 0.
     let year = if era.is_empty() { year } else { 1 - year };
-    let like = time::Date::from_calendar_date(
+    let equivalent = time::Date::from_calendar_date(
         year.rem_euclid(400) as i32,
         u8::try_from(month).ok()?.try_into().ok()?,
         day as u8,
     )
     .ok()?;
-    let moved = like.checked_add(time::Duration::days(days))?;
-    let year = year + i64::from(moved.year() - like.year());
+    let moved = equivalent.checked_add(time::Duration::days(days))?;
+    let year = year + i64::from(moved.year() - equivalent.year());
     let (year, era) = if year > 0 { (year, "") } else { (1 - year, " BC") };
     Some(format!("{year:04}-{:02}-{:02}T{time}{era}", u8::from(moved.month()), moved.day()))
 }
@@ -189,7 +189,7 @@ impl Connection {
 
     async fn look_up(&mut self, oid: u32) -> Result<Form> {
         let (mut inner, mut delimiters) = (oid, Vec::new());
-        for _ in 0..DEEPEST {
+        for _ in 0..MAX_DEPTH {
             let found = self.texts(INNER_TYPE, &[Parameter::untyped(inner.to_string())]).await?.concat();
             let [next, delimiter] = found.as_slice() else { break };
             inner = next.parse().unwrap_or(0);

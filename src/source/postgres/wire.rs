@@ -21,11 +21,11 @@ use crate::{
 
 const READ_BYTES: usize = 16 * 1024;
 /// The size limit for any message other than a row. It is large because an error can repeat a value that was sent.
-const LARGEST_MESSAGE: usize = 16 << 20;
+const MAX_MESSAGE_BYTES: usize = 16 << 20;
 /// Past this many unwanted bytes, a new connection is cheaper than reading on.
-const WORTH_SKIPPING: usize = 1 << 20;
+const MAX_SKIPPED_BYTES: usize = 1 << 20;
 
-const KEPT_OUT: &str = "its pg_hba.conf has no line that lets this user into this database from this machine, with or \
+const HBA_DENY: &str = "its pg_hba.conf has no line that lets this user into this database from this machine, with or \
                         without TLS as the address has it";
 
 pub struct Connection {
@@ -130,7 +130,7 @@ impl Failure {
         match self.code.as_str() {
             "57014" if self.message.contains("timeout") => SourceError::TimedOut(time),
             "25006" => forbidden(false),
-            "28000" if self.message.contains("pg_hba.conf") => KEPT_OUT.into(),
+            "28000" if self.message.contains("pg_hba.conf") => HBA_DENY.into(),
             "28P01" | "28000" => SourceError::Unreachable(BAD_PASSWORD.to_owned()),
             "3D000" => SourceError::Unreachable(NO_DATABASE.to_owned()),
             _ if self.is_fatal => SourceError::Unreachable(self.message),
@@ -175,7 +175,7 @@ impl Connection {
                         self.skipping = length;
                         return Ok(Received::Oversized(length));
                     }
-                    tag if tag != b'D' && length > LARGEST_MESSAGE => return Err(io::ErrorKind::InvalidData.into()),
+                    tag if tag != b'D' && length > MAX_MESSAGE_BYTES => return Err(io::ErrorKind::InvalidData.into()),
                     _ => {}
                 }
                 if let Some(message) = Message::parse(&mut self.incoming)? {
@@ -191,12 +191,12 @@ impl Connection {
 
     /// Consumes the next `count` bytes of a row that is being skipped, and returns at most the first `max_kept` of
     /// them.
-    async fn take_skipped(&mut self, mut count: usize, most: usize) -> io::Result<Vec<u8>> {
+    async fn take_skipped(&mut self, mut count: usize, max_kept: usize) -> io::Result<Vec<u8>> {
         let mut kept = Vec::new();
         self.skipping.checked_sub(count).ok_or(io::ErrorKind::InvalidData)?;
         loop {
             let arrived = self.incoming.split_to(count.min(self.incoming.len()));
-            kept.extend_from_slice(&arrived[..arrived.len().min(most - kept.len())]);
+            kept.extend_from_slice(&arrived[..arrived.len().min(max_kept - kept.len())]);
             (self.skipping, count) = (self.skipping - arrived.len(), count - arrived.len());
             if count == 0 {
                 return Ok(kept);
@@ -253,18 +253,18 @@ impl Connection {
     }
 
     async fn answer(&mut self, wanted: Option<usize>, room: Room) -> Result<Answer> {
-        let (mut answer, mut step, mut bound, mut held) = (Answer::default(), 0, 0, 0);
+        let (mut answer, mut step, mut bound, mut kept_bytes) = (Answer::default(), 0, 0, 0);
         loop {
             let is_wanted = wanted == Some(step);
             let has_room = is_wanted && answer.dropped == 0 && answer.rows.len() < room.rows;
-            let message = match self.receive(if has_room { room.bytes.saturating_sub(held) } else { 0 }).await? {
+            let message = match self.receive(if has_room { room.bytes.saturating_sub(kept_bytes) } else { 0 }).await? {
                 Received::Message(message) => message,
                 Received::Oversized(length) => {
                     if has_room && room.cuts && answer.rows.is_empty() {
                         answer.cut_row = self.starts_of_values(room.bytes).await?;
                     }
                     answer.dropped += if is_wanted { length } else { 0 };
-                    if answer.dropped > WORTH_SKIPPING && !room.to_the_end && self.knows_all(&answer.columns) {
+                    if answer.dropped > MAX_SKIPPED_BYTES && !room.to_the_end && self.knows_all(&answer.columns) {
                         return Ok(answer);
                     }
                     continue;
@@ -278,7 +278,7 @@ impl Connection {
                         body.fields().map(|field| Ok((field.name().to_owned(), field.type_oid()))).collect()?;
                 }
                 Message::DataRow(row) => {
-                    held += row.buffer().len();
+                    kept_bytes += row.buffer().len();
                     answer.rows.push(row);
                 }
                 Message::CommandComplete(body) => {
@@ -297,7 +297,7 @@ impl Connection {
                 }
                 Message::ReadyForQuery(body) => {
                     self.state = if body.status() == b'I' { State::Idle } else { State::Used };
-                    if held + answer.dropped > 4 * READ_BYTES {
+                    if kept_bytes + answer.dropped > 4 * READ_BYTES {
                         // Lets go of the buffer that grew for these rows.
                         self.incoming = BytesMut::from(&self.incoming[..]);
                     }

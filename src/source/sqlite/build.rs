@@ -41,20 +41,20 @@ pub fn adopt(path: &Path, bytes: &[u8]) -> Result<(), String> {
 /// Fills an empty file with tables, one after another.
 pub struct Builder {
     connection: Connection,
-    most_bytes: usize,
+    max_bytes: usize,
     insert: String,
     indexes: Vec<String>,
 }
 
 impl Builder {
-    pub fn new(path: &Path, most_bytes: usize) -> Result<Self, String> {
+    pub fn new(path: &Path, max_bytes: usize) -> Result<Self, String> {
         let connection = Connection::open(path).map_err(|_| "the database cannot be written".to_owned())?;
-        let builder = Self { connection, most_bytes, insert: String::new(), indexes: Vec::new() };
+        let builder = Self { connection, max_bytes, insert: String::new(), indexes: Vec::new() };
         // The file is of no use unless it is finished, so it needs no journal.
         builder.run(&format!(
             "PRAGMA page_size = {PAGE_BYTES}; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; \
              PRAGMA temp_store = MEMORY; PRAGMA max_page_count = {}; BEGIN",
-            most_bytes / PAGE_BYTES + 16
+            max_bytes / PAGE_BYTES + 16
         ))?;
         Ok(builder)
     }
@@ -100,7 +100,7 @@ impl Builder {
     fn explain(&self, error: &rusqlite::Error) -> String {
         match error.sqlite_error_code() {
             Some(ErrorCode::DiskFull) => {
-                format!("the rows take more than the limit of {}, or the server's disk is full", size(self.most_bytes))
+                format!("the rows take more than the limit of {}, or the server's disk is full", size(self.max_bytes))
             }
             _ => format!("the rows cannot be stored: {error}"),
         }

@@ -22,8 +22,8 @@ use crate::{
 
 /// A query counts as heavy if the process grows by more than this while it runs. Other work may be the cause, which
 /// only costs this query some time.
-const MOST_GROWTH: usize = 64 << 20;
-const SAMPLE_LASTS: Duration = Duration::from_millis(100);
+const MAX_GROWTH: usize = 64 << 20;
+const SAMPLE_LIFETIME: Duration = Duration::from_millis(100);
 /// Beside SQLite's own memory, a child needs some for its rows and for its start.
 const CHILD_OVERHEAD: usize = 256 << 20;
 
@@ -54,10 +54,10 @@ pub struct Ceiling(usize);
 impl Ceiling {
     pub fn from_now() -> Option<Self> {
         let mut sample = SAMPLE.lock();
-        if sample.is_none_or(|(taken, _)| taken.elapsed() > SAMPLE_LASTS) {
+        if sample.is_none_or(|(taken, _)| taken.elapsed() > SAMPLE_LIFETIME) {
             *sample = Some((Instant::now(), resident_bytes()?));
         }
-        sample.map(|(_, bytes)| Self(bytes + MOST_GROWTH))
+        sample.map(|(_, bytes)| Self(bytes + MAX_GROWTH))
     }
 
     pub fn is_passed(self) -> bool {
@@ -90,22 +90,21 @@ impl Task for HeavyQuery {
             std::process::exit(1)
         });
         let done = Sandbox::open(self.path.clone(), false, &Arc::new(self.limits.clone())).and_then(run);
-        Ok(done.map(|()| (self.rows, peak_bytes().is_none_or(|bytes| bytes > MOST_GROWTH))))
+        Ok(done.map(|()| (self.rows, peak_bytes().is_none_or(|bytes| bytes > MAX_GROWTH))))
     }
 }
 
 impl HeavyQuery {
     /// Runs the query in a child process. Dropping the future ends that process.
     pub(super) async fn run(mut self, workspace: WorkspaceId) -> Result<(Rows, bool), SourceError> {
-        let _turn = RUNNING.take(Party::Workspace(workspace), 1).await;
+        let _permit = RUNNING.take(Party::Workspace(workspace), 1).await;
         self.limits.sqlite_memory_bytes /= 2;
         let memory = self.limits.sqlite_memory_bytes;
-        let printed = run_child(self, &[], memory.saturating_add(CHILD_OVERHEAD)).await.map_err(|error| {
+        let output = run_child(self, &[], memory.saturating_add(CHILD_OVERHEAD)).await.map_err(|error| {
             tracing::error!(%error, "cannot start the process for a query that needs much memory");
             SourceError::from("it cannot be read just now; the server's log says why")
         })?;
-        let read =
-            tokio::task::spawn_blocking(move || serde_json::from_slice::<Result<_, String>>(&printed).ok()?.ok());
+        let read = tokio::task::spawn_blocking(move || serde_json::from_slice::<Result<_, String>>(&output).ok()?.ok());
         let ran_out =
             || format!("the query needs more memory than the limit of {} (--sqlite-memory-bytes)", size(memory));
         read.await.ok().flatten().unwrap_or_else(|| Err(SourceError::Rejected(ran_out())))

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
 /// Queued work that has not started after this long gets a thread of its own.
-const PATIENCE: Duration = Duration::from_millis(1);
+const MAX_QUEUE_WAIT: Duration = Duration::from_millis(1);
 
 type Work = Box<dyn FnOnce() + Send>;
 
@@ -21,24 +21,24 @@ struct Queue {
     waiting: VecDeque<Work>,
     started: u64,
     /// All work with a lower number than this has started, or has a thread on its way.
-    urged: u64,
+    assigned: u64,
     threads: usize,
 }
 
 /// When dropped, this starts a thread for the work with this number and for all waiting before it, since each thread
 /// takes from the queue's front. It does so even if the request was cancelled, since work keeps its permits until it
 /// has run.
-struct Urge<'a>(&'a Lane, u64);
+struct SpawnOnDrop<'a>(&'a Lane, u64);
 
-impl Drop for Urge<'_> {
+impl Drop for SpawnOnDrop<'_> {
     fn drop(&mut self) {
         let Self(lane, number) = *self;
         let mut queue = lane.0.lock();
-        let lacking = (queue.started.max(queue.urged)..=number).count();
-        queue.urged = queue.urged.max(number + 1);
-        queue.threads += lacking;
+        let missing_threads = (queue.started.max(queue.assigned)..=number).count();
+        queue.assigned = queue.assigned.max(number + 1);
+        queue.threads += missing_threads;
         drop(queue);
-        (0..lacking).for_each(|_| lane.add_thread());
+        (0..missing_threads).for_each(|_| lane.add_thread());
     }
 }
 
@@ -46,18 +46,18 @@ impl Lane {
     /// Runs the work on a blocking thread. Returns `None` if it panicked.
     pub async fn run<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Option<T> {
         let (sender, mut done) = oneshot::channel();
-        let (number, is_alone) = {
+        let (number, needs_thread) = {
             let mut queue = self.0.lock();
-            let (number, is_alone) = (queue.started + queue.waiting.len() as u64, queue.threads == 0);
+            let (number, needs_thread) = (queue.started + queue.waiting.len() as u64, queue.threads == 0);
             queue.waiting.push_back(Box::new(move || drop(sender.send(work()))));
-            queue.threads += usize::from(is_alone);
-            (number, is_alone)
+            queue.threads += usize::from(needs_thread);
+            (number, needs_thread)
         };
-        if is_alone {
+        if needs_thread {
             self.add_thread();
         } else {
-            let _urge = Urge(self, number);
-            if let Ok(result) = tokio::time::timeout(PATIENCE, &mut done).await {
+            let _spawn_on_drop = SpawnOnDrop(self, number);
+            if let Ok(result) = tokio::time::timeout(MAX_QUEUE_WAIT, &mut done).await {
                 return result.ok();
             }
         }

@@ -9,7 +9,7 @@ use std::{
 
 use crate::source::job::Signals;
 
-const LONGEST_PAUSE_MS: u32 = 20;
+const MAX_PAUSE_MS: u32 = 20;
 
 thread_local!(static SIGNALS: RefCell<Option<Arc<Signals>>> = const { RefCell::new(None) });
 
@@ -20,6 +20,6 @@ pub fn until_stopped(signals: Arc<Signals>) {
 
 /// SQLite's busy handler. It sleeps briefly, and returns whether to try the lock again.
 pub fn keep_waiting(tries: i32) -> bool {
-    std::thread::sleep(Duration::from_millis(tries.unsigned_abs().clamp(1, LONGEST_PAUSE_MS).into()));
+    std::thread::sleep(Duration::from_millis(tries.unsigned_abs().clamp(1, MAX_PAUSE_MS).into()));
     SIGNALS.with_borrow(|signals| signals.as_ref().is_some_and(|signals| !signals.stop.load(Ordering::Relaxed)))
 }

@@ -62,8 +62,8 @@ impl Database {
         Self { path, limits, idle: Default::default(), lane: Lane::default(), heavy: Mutex::default() }
     }
 
-    pub fn close_idle(&self, rested: Duration) {
-        self.idle.iter().for_each(|idle| idle.close(rested));
+    pub fn close_idle(&self, max_idle: Duration) {
+        self.idle.iter().for_each(|idle| idle.close(max_idle));
         self.heavy.lock().retain(|_, since| since.elapsed() < HEAVY_FOR);
     }
 
@@ -122,8 +122,8 @@ impl Database {
             Ok(rows) => Ok(rows),
             Err(heavy) => {
                 let text = Rendered::of(&heavy.sql).sql;
-                let (rows, needs_much) = Box::pin(heavy.run(turn.workspace)).await?;
-                if !needs_much {
+                let (rows, was_heavy) = Box::pin(heavy.run(turn.workspace)).await?;
+                if !was_heavy {
                     self.heavy.lock().remove(&text);
                 }
                 Ok(rows)
@@ -190,20 +190,20 @@ fn fetch(sandbox: &Sandbox, rendered: &Rendered<'_>, budget: &Budget, into: &mut
     rendered.bind(&mut prepared).map_err(explain)?;
     let mut cursor = prepared.raw_query();
     while let Some(row) = cursor.next().map_err(explain)? {
-        let mut held = Vec::with_capacity(row.as_ref().column_count());
-        held.extend((0..row.as_ref().column_count()).filter_map(|index| row.get_ref(index).ok()));
+        let mut values = Vec::with_capacity(row.as_ref().column_count());
+        values.extend((0..row.as_ref().column_count()).filter_map(|index| row.get_ref(index).ok()));
         // Measure the row before copying it, because its values may be far larger than the budget.
-        let lengths = held.iter().map(|value| value.as_bytes().map_or(0, <[u8]>::len));
+        let lengths = values.iter().map(|value| value.as_bytes().map_or(0, <[u8]>::len));
         if lengths.clone().sum::<usize>() > budget.bytes {
             if into.may_cut(budget) {
-                let most = cut::share(lengths, budget.bytes);
-                into.admit_cut(held.iter().map(|value| cut_cell(*value, most)).collect(), budget);
+                let max_bytes = cut::share(lengths, budget.bytes);
+                into.admit_cut(values.iter().map(|value| cut_cell(*value, max_bytes)).collect(), budget);
             }
             into.truncated = true;
         }
-        let goes_on = !into.truncated && into.admit(held.into_iter().map(cell).collect(), budget);
+        let wants_more = !into.truncated && into.admit(values.into_iter().map(cell).collect(), budget);
         // A write runs to its end, where its last constraints are checked.
-        if !goes_on && !sandbox.writes {
+        if !wants_more && !sandbox.writes {
             break;
         }
     }
@@ -213,10 +213,10 @@ fn fetch(sandbox: &Sandbox, rendered: &Rendered<'_>, budget: &Budget, into: &mut
     Ok(())
 }
 
-fn cut_cell(value: ValueRef<'_>, most: usize) -> Cell {
+fn cut_cell(value: ValueRef<'_>, max_bytes: usize) -> Cell {
     match value {
-        ValueRef::Text(text) if text.len() > most => cut::text(text, most),
-        ValueRef::Blob(bytes) if bytes.len() > most => cut::bytes(bytes, most),
+        ValueRef::Text(text) if text.len() > max_bytes => cut::text(text, max_bytes),
+        ValueRef::Blob(bytes) if bytes.len() > max_bytes => cut::bytes(bytes, max_bytes),
         short => cell(short),
     }
 }

@@ -35,7 +35,7 @@ const TIME_BETWEEN_DISK_CHECKS: Duration = Duration::from_millis(20);
 /// A query yields its thread this often. Otherwise each long query keeps a core for milliseconds, and other tenants'
 /// requests wait behind them all.
 const TIME_BETWEEN_YIELDS: Duration = Duration::from_micros(250);
-const LONGEST_PATTERN: i32 = 1000;
+const MAX_PATTERN_BYTES: i32 = 1000;
 /// The pragmas that a tenant's SQL may use. Full-text search needs `data_version`. The others describe tables, through
 /// their `pragma_` functions.
 const READING_PRAGMAS: [&str; 6] =
@@ -43,7 +43,7 @@ const READING_PRAGMAS: [&str; 6] =
 
 /// The state that SQLite's authorizer and progress handler share with the code that uses the connection.
 #[derive(Default)]
-struct Shared {
+struct HookState {
     /// Set while Lectern itself begins or ends a transaction.
     own_statement: AtomicBool,
     /// Set when the authorizer sees a query or a change of rows. This catches `VACUUM`, which is prepared without any
@@ -89,12 +89,12 @@ fn written_by_this_thread() -> Option<usize> {
     counters.lines().find_map(|line| line.strip_prefix("wchar: ")?.parse().ok())
 }
 
-type Identity = (u64, Option<SystemTime>, [i64; 3]);
+type FileIdentity = (u64, Option<SystemTime>, [i64; 3]);
 
 /// Returns a fingerprint that changes when another file takes the path, or is copied over this one. SQLite notices
 /// neither if the two files have had the same number of changes. The file is not opened, since closing it would drop
 /// SQLite's locks.
-fn identity(path: &str) -> Option<Identity> {
+fn identity(path: &str) -> Option<FileIdentity> {
     let metadata = std::fs::metadata(path).ok().filter(std::fs::Metadata::is_file)?;
     #[cfg(unix)]
     let node = {
@@ -108,8 +108,8 @@ fn identity(path: &str) -> Option<Identity> {
 
 pub struct Sandbox {
     connection: Connection,
-    shared: Arc<Shared>,
-    file: Option<(Arc<str>, Identity)>,
+    shared: Arc<HookState>,
+    file: Option<(Arc<str>, FileIdentity)>,
     pub writes: bool,
     limits: Arc<Limits>,
 }
@@ -148,7 +148,7 @@ impl Sandbox {
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_DQS_DML, false)?;
         connection
             .set_limit(Limit::SQLITE_LIMIT_LENGTH, i32::try_from(self.limits.sqlite_value_bytes).unwrap_or(i32::MAX))?;
-        connection.set_limit(Limit::SQLITE_LIMIT_LIKE_PATTERN_LENGTH, LONGEST_PATTERN)?;
+        connection.set_limit(Limit::SQLITE_LIMIT_LIKE_PATTERN_LENGTH, MAX_PATTERN_BYTES)?;
         connection.set_limit(Limit::SQLITE_LIMIT_ATTACHED, 0)?;
         connection.busy_handler(Some(lock_wait::keep_waiting))?;
         connection.set_prepared_statement_cache_capacity(64);
@@ -229,7 +229,7 @@ impl Sandbox {
         keep: bool,
         work: impl FnOnce() -> Result<(), SourceError>,
     ) -> Result<u64, SourceError> {
-        self.own("BEGIN IMMEDIATE")?;
+        self.run_transaction_sql("BEGIN IMMEDIATE")?;
         let before = self.connection.total_changes();
         let done = work().and_then(|()| {
             // After a statement that changes no table, `changes` still reports the count of an earlier one.
@@ -239,16 +239,16 @@ impl Sandbox {
             if signals.stop.load(SeqCst) {
                 return Err(SourceError::Rejected("the call was cancelled".to_owned()));
             }
-            self.own(if keep { "COMMIT" } else { "ROLLBACK" }).map(|()| affected)
+            self.run_transaction_sql(if keep { "COMMIT" } else { "ROLLBACK" }).map(|()| affected)
         });
         if !self.connection.is_autocommit() {
-            self.own("ROLLBACK")?;
+            self.run_transaction_sql("ROLLBACK")?;
         }
         done
     }
 
     /// Runs one of Lectern's own transaction statements, which the authorizer denies to a tenant's SQL.
-    fn own(&self, sql: &str) -> Result<(), SourceError> {
+    fn run_transaction_sql(&self, sql: &str) -> Result<(), SourceError> {
         self.shared.own_statement.store(true, Relaxed);
         let result = self.connection.execute_batch(sql);
         self.shared.own_statement.store(false, Relaxed);
@@ -260,18 +260,20 @@ impl Sandbox {
             rusqlite::Error::SqlInputError { error, msg, .. } => (Some(error.code), msg),
             other => (other.sqlite_error_code(), other.to_string()),
         };
-        let past = |what: &str, bytes: usize, setting: &str| {
+        let over_limit = |what: &str, bytes: usize, setting: &str| {
             SourceError::Rejected(format!("the query needs {what} than the limit of {} ({setting})", size(bytes)))
         };
         match code {
             Some(ErrorCode::AuthorizationForStatementDenied) => forbidden(self.writes),
-            Some(ErrorCode::TooBig) => past("a larger value", self.limits.sqlite_value_bytes, "--sqlite-value-bytes"),
+            Some(ErrorCode::TooBig) => {
+                over_limit("a larger value", self.limits.sqlite_value_bytes, "--sqlite-value-bytes")
+            }
             Some(ErrorCode::OutOfMemory) => {
                 self.shared.watch.lock().is_heavy = true;
-                past("more memory", self.limits.sqlite_memory_bytes, "--sqlite-memory-bytes")
+                over_limit("more memory", self.limits.sqlite_memory_bytes, "--sqlite-memory-bytes")
             }
             Some(ErrorCode::OperationInterrupted) if self.shared.watch.lock().out_of_disk => {
-                past("more temporary space", self.limits.sqlite_temp_bytes, "--sqlite-temp-bytes")
+                over_limit("more temporary space", self.limits.sqlite_temp_bytes, "--sqlite-temp-bytes")
             }
             Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt | ErrorCode::SystemIoFailure) => {
                 SourceError::Unreachable(message)
@@ -281,7 +283,7 @@ impl Sandbox {
     }
 }
 
-fn allows(shared: &Shared, writes: bool, action: AuthAction<'_>) -> bool {
+fn allows(shared: &HookState, writes: bool, action: AuthAction<'_>) -> bool {
     let work = |allowed: bool| {
         shared.saw_work.store(true, Relaxed);
         allowed
