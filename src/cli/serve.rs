@@ -80,9 +80,11 @@ impl SsoArgs {
 }
 
 fn issuer(text: &str) -> Result<String, &'static str> {
-    network::is_protected(text)
-        .then(|| text.to_owned())
-        .ok_or("write an https:// address, or an http:// one on loopback")
+    if network::is_protected(text) {
+        Ok(text.to_owned())
+    } else {
+        Err("write an https:// address, or an http:// one on loopback")
+    }
 }
 
 fn proxy(text: &str) -> Result<IpNet, &'static str> {

@@ -70,7 +70,7 @@ impl Command {
                 database.save(context, false, Some(writable)).await?
             }
             Self::Set { database, read_only } => {
-                let writable = (database.writable || read_only).then_some(database.writable);
+                let writable = if database.writable || read_only { Some(database.writable) } else { None };
                 database.save(context, true, writable).await?;
             }
             Self::Upload(upload) => upload.run(context).await?,

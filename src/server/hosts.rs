@@ -56,12 +56,13 @@ impl Hosts {
         let origins: Vec<HeaderValue> = self.client_origins.iter().filter_map(|origin| origin.parse().ok()).collect();
         let exposed =
             [header::HeaderName::from_static("mcp-session-id"), header::WWW_AUTHENTICATE, header::RETRY_AFTER];
-        (!origins.is_empty()).then(|| {
-            let mirrored = CorsLayer::new()
-                .allow_methods(AllowMethods::mirror_request())
-                .allow_headers(AllowHeaders::mirror_request());
-            mirrored.allow_origin(origins).expose_headers(exposed)
-        })
+        if origins.is_empty() {
+            return None;
+        }
+        let mirrored = CorsLayer::new()
+            .allow_methods(AllowMethods::mirror_request())
+            .allow_headers(AllowHeaders::mirror_request());
+        Some(mirrored.allow_origin(origins).expose_headers(exposed))
     }
 
     /// Returns why the request's `Host` or `Origin` is not allowed, or `None` if both are.
@@ -74,12 +75,19 @@ impl Hosts {
                 quote(host)
             ));
         }
-        let origin = text(header::ORIGIN).filter(|_| door != Door::OAuth)?;
+        let origin = text(header::ORIGIN)?;
+        if door == Door::OAuth {
+            return None;
+        }
         let same_host = origin.split_once("://").is_some_and(|(_, authority)| authority.eq_ignore_ascii_case(host));
         let listed = door == Door::Mcp && self.client_origins.iter().any(|allowed| allowed == origin);
-        (!same_host && !listed && origin != self.public_origin).then(|| {
-            format!("The Origin {} is not this server's. Set --public-url, or for an MCP client add it with --allowed-origin", quote(origin))
-        })
+        if same_host || listed || origin == self.public_origin {
+            return None;
+        }
+        Some(format!(
+            "The Origin {} is not this server's. Set --public-url, or for an MCP client add it with --allowed-origin",
+            quote(origin)
+        ))
     }
 }
 

@@ -115,7 +115,10 @@ impl Connection {
     async fn prepare(&mut self, sql: &str, writes: bool) -> mysql_async::Result<Option<Signature>> {
         self.link.query_drop("SET NAMES utf8mb4").await?;
         let mut columns = self.link.prep(sql).await?.columns();
-        if let Some(query) = returning::as_query(sql).filter(|_| writes && columns.is_empty()) {
+        if let Some(query) = returning::as_query(sql)
+            && writes
+            && columns.is_empty()
+        {
             columns = self.link.prep(query).await?.columns();
         }
         let wrapped =

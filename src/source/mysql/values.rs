@@ -61,7 +61,7 @@ impl Rendered {
 
 /// Returns the placeholder SQL for a value, and the value to bind there.
 fn parameter(value: &Json, binding: Binding, zone: &Zone) -> (&'static str, Value) {
-    let moment = value.as_str().filter(|_| binding.moment).and_then(|text| zone.parameter(text));
+    let moment = if binding.moment { value.as_str().and_then(|text| zone.parameter(text)) } else { None };
     moment.unwrap_or_else(|| ("?", from_json(value)))
 }
 

@@ -51,7 +51,9 @@ const KEEPS_UNDISCARDABLE_STATE: &str = "
 impl Connection {
     async fn sign_in(&mut self, address: &Address) -> Result<()> {
         let mut settings = vec![("user", &*address.user), ("client_encoding", "UTF8"), ("application_name", "lectern")];
-        settings.extend((!address.database.is_empty()).then_some(("database", &*address.database)));
+        if !address.database.is_empty() {
+            settings.push(("database", &*address.database));
+        }
         settings.extend(address.options.as_deref().map(|options| ("options", options)));
         self.send(|bytes| frontend::startup_message(settings, bytes)).await?;
 

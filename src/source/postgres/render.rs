@@ -67,7 +67,9 @@ impl Rendered {
                 Part::Cell(cell) => (format!("${number}"), 0, cell_text(cell)),
             };
             sql.push_str(&spelling);
-            parameters.extend((index == parameters.len()).then_some(Parameter { oid, text }));
+            if index == parameters.len() {
+                parameters.push(Parameter { oid, text });
+            }
             indexes.push(index);
         }
         Self { sql, parameters, indexes }
