@@ -4,7 +4,7 @@ use url::Url;
 
 use super::{network, problem::quote};
 
-const LONGEST: usize = 512;
+const MAX_LENGTH: usize = 512;
 
 /// An address that is https, on loopback, or of an app scheme that the operator allows.
 #[derive(Clone, Debug)]
@@ -15,14 +15,16 @@ pub struct Callback {
 
 impl Callback {
     pub fn parse(text: &str, app_schemes: &[String]) -> Result<Self, String> {
-        let plain = |url: &Url| url.fragment().is_none() && url.username().is_empty() && url.password().is_none();
-        let is_tidy = text.len() <= LONGEST && text.chars().all(|c| c.is_ascii_graphic());
-        let url = Url::parse(text).ok().filter(|url| is_tidy && plain(url)).ok_or_else(|| {
-            format!(
-                "the callback {} must be a URL of at most {LONGEST} characters, with no user or fragment",
-                quote(text)
-            )
-        })?;
+        let has_no_user_or_fragment =
+            |url: &Url| url.fragment().is_none() && url.username().is_empty() && url.password().is_none();
+        let is_short_ascii = text.len() <= MAX_LENGTH && text.chars().all(|c| c.is_ascii_graphic());
+        let url =
+            Url::parse(text).ok().filter(|url| is_short_ascii && has_no_user_or_fragment(url)).ok_or_else(|| {
+                format!(
+                    "the callback {} must be a URL of at most {MAX_LENGTH} characters, with no user or fragment",
+                    quote(text)
+                )
+            })?;
         if !network::is_protected(text) && !app_schemes.iter().any(|scheme| scheme == url.scheme()) {
             let rule = "must be https, on loopback, or of a scheme that the operator allows (--app-scheme)";
             return Err(format!("the callback {} {rule}", quote(text)));

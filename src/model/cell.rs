@@ -80,7 +80,7 @@ impl Cell {
             Self::Bytes(bytes) => Value::from(BASE64_STANDARD.encode(bytes)),
             Self::Flag(flag) => Value::from(flag),
             Self::List(cells) => cells.into_iter().map(Self::into_json).collect(),
-            Self::Json(text) => document(&text).unwrap_or_else(|| Self::Text(text).into_json()),
+            Self::Json(text) => parse_document(&text).unwrap_or_else(|| Self::Text(text).into_json()),
         }
     }
 
@@ -108,7 +108,7 @@ impl Cell {
             (ColumnKind::Boolean, Self::Text(text)) => {
                 serde_json::from_slice::<bool>(&text.to_ascii_lowercase()).ok().map(Value::from)
             }
-            (ColumnKind::Json, Self::Text(text)) => document(&text),
+            (ColumnKind::Json, Self::Text(text)) => parse_document(&text),
             (ColumnKind::Decimal, cell) => decimal(&cell, declared.scale.map(usize::from)).map(Value::from),
             _ => None,
         }
@@ -149,16 +149,16 @@ fn float_json(float: f64) -> Value {
 
 /// Parses a JSON document. Returns `None` if it is invalid, has too many values, or is nested too deeply for common
 /// JSON parsers.
-fn document(text: &[u8]) -> Option<Value> {
-    const DEEPEST: usize = 100;
+fn parse_document(text: &[u8]) -> Option<Value> {
+    const MAX_DEPTH: usize = 100;
     json::check_count(text, json::MOST_IN_A_FILE).ok()?;
-    nested(serde_json::from_slice(text).ok()?, DEEPEST)
+    convert_raw(serde_json::from_slice(text).ok()?, MAX_DEPTH)
 }
 
 /// Converts raw JSON one level at a time and reads numbers from their digits, since parsing the whole document at once
 /// would round long numbers.
-fn nested(raw: &RawValue, depth: usize) -> Option<Value> {
-    let (text, inner) = (raw.get(), |raw| nested(raw, depth.checked_sub(1)?));
+fn convert_raw(raw: &RawValue, depth: usize) -> Option<Value> {
+    let (text, inner) = (raw.get(), |raw| convert_raw(raw, depth.checked_sub(1)?));
     match text.bytes().next()? {
         b'[' => serde_json::from_str::<Vec<&RawValue>>(text).ok()?.into_iter().map(inner).collect(),
         b'{' => {

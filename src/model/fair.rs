@@ -86,11 +86,11 @@ impl State {
         self.held.get(&party).copied().unwrap_or(0)
     }
 
-    /// Whether a permit that now holds `own` may hold `amount` instead.
-    fn fits(&self, sizes: &Sizes, party: Party, own: usize, amount: usize) -> bool {
-        let beside = self.held_by(party) - own;
-        let kept = if beside == 0 || beside + amount <= sizes.modest { 0 } else { sizes.reserve };
-        beside + amount <= sizes.share && self.used - own + amount + kept <= sizes.total
+    /// Whether a permit that now holds `current` may hold `amount` instead.
+    fn fits(&self, sizes: &Sizes, party: Party, current: usize, amount: usize) -> bool {
+        let held_elsewhere = self.held_by(party) - current;
+        let reserved = if held_elsewhere == 0 || held_elsewhere + amount <= sizes.modest { 0 } else { sizes.reserve };
+        held_elsewhere + amount <= sizes.share && self.used - current + amount + reserved <= sizes.total
     }
 
     fn change(&mut self, party: Party, from: usize, to: usize) {

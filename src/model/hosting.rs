@@ -45,8 +45,8 @@ impl Quotas {
     pub fn set(&mut self, name: &str, text: &str) -> Result<(), Problem> {
         fn read<T>(name: &str, text: &str, parse: fn(&str) -> Option<T>, example: &str) -> Result<Option<T>, Problem> {
             let text = text.trim().to_ascii_lowercase();
-            let unfit = || Problem::new(name, format!("{} does not fit; write {example}, or none", quote(&text)));
-            (!["", "none"].contains(&text.as_str())).then(|| parse(&text).ok_or_else(unfit)).transpose()
+            let invalid = || Problem::new(name, format!("{} does not fit; write {example}, or none", quote(&text)));
+            (!["", "none"].contains(&text.as_str())).then(|| parse(&text).ok_or_else(invalid)).transpose()
         }
         match name {
             "requests" => self.requests = read(name, text, |text| text.parse().ok(), "a whole number above 0")?,
@@ -62,10 +62,10 @@ impl Quotas {
     /// Returns each quota as text that `set` accepts, in the order of `NAMES`.
     pub fn texts(&self) -> [Option<String>; 5] {
         [
-            self.requests.map(|most| most.to_string()),
-            self.queries.map(|most| most.to_string()),
-            self.streams.map(|most| most.to_string()),
-            self.items.map(|most| most.to_string()),
+            self.requests.map(|limit| limit.to_string()),
+            self.queries.map(|limit| limit.to_string()),
+            self.streams.map(|limit| limit.to_string()),
+            self.items.map(|limit| limit.to_string()),
             self.bytes.map(size_text),
         ]
     }
@@ -96,10 +96,10 @@ fn parse_size(text: &str) -> Option<usize> {
 
 /// Formats a size with the shortest number that `parse_size` reads back exactly.
 fn size_text(bytes: usize) -> String {
-    let spelled = UNITS.into_iter().filter(|(_, factor)| bytes >= *factor);
-    let spelled =
-        spelled.map(|(unit, factor)| format!("{} {unit}", (bytes as f64 / factor as f64 * 1000.0).round() / 1000.0));
-    let exact = spelled.filter(|text| parse_size(text) == Some(bytes));
+    let candidates = UNITS.into_iter().filter(|(_, factor)| bytes >= *factor);
+    let candidates =
+        candidates.map(|(unit, factor)| format!("{} {unit}", (bytes as f64 / factor as f64 * 1000.0).round() / 1000.0));
+    let exact = candidates.filter(|text| parse_size(text) == Some(bytes));
     exact.min_by_key(|text| text.find(' ')).unwrap_or_else(|| format!("{bytes} bytes"))
 }
 

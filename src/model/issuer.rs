@@ -15,7 +15,7 @@ use super::{
 
 pub type Claims = Map<String, Value>;
 
-const LONGEST_SUBJECT: usize = 255;
+const MAX_SUBJECT_BYTES: usize = 255;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
@@ -76,7 +76,7 @@ impl Issuer {
     /// Reads the user from claims whose signature has already been checked. Returns `None` without a valid `sub`.
     pub fn outsider(&self, claims: &Claims) -> Option<Outsider> {
         let subject = claims.get("sub")?.as_str()?;
-        if !(1..=LONGEST_SUBJECT).contains(&subject.len()) || subject.chars().any(char::is_control) {
+        if !(1..=MAX_SUBJECT_BYTES).contains(&subject.len()) || subject.chars().any(char::is_control) {
             return None;
         }
         let read = |(key, name): (&String, &String)| Some((key.clone(), attribute(claim(claims, name)?)?));

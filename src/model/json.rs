@@ -36,15 +36,19 @@ pub fn values_in(text: &[u8]) -> usize {
     count
 }
 
-pub fn check_count(text: &[u8], most: usize) -> Result<(), Unread> {
-    if text.len() > most / CONTAINER && values_in(text) > most { Err(Unread::TooMany(most)) } else { Ok(()) }
+pub fn check_count(text: &[u8], max_values: usize) -> Result<(), Unread> {
+    if text.len() > max_values / CONTAINER && values_in(text) > max_values {
+        Err(Unread::TooMany(max_values))
+    } else {
+        Ok(())
+    }
 }
 
-/// Parses JSON unless it holds more values than the given limit.
-pub fn read(text: &[u8], most: usize) -> Result<Value, Unread> {
-    if let Err(too_many) = check_count(text, most) {
+/// Parses JSON unless it holds more than `max_values` values.
+pub fn read(text: &[u8], max_values: usize) -> Result<Value, Unread> {
+    if let Err(too_many) = check_count(text, max_values) {
         // If the start of the text is already invalid or too deep, that is the more useful error.
-        let start = serde_json::from_slice::<Value>(&text[..most / CONTAINER]);
+        let start = serde_json::from_slice::<Value>(&text[..max_values / CONTAINER]);
         return Err(start.err().filter(serde_json::Error::is_syntax).map_or(too_many, Unread::Invalid));
     }
     Ok(serde_json::from_slice(text)?)

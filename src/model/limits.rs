@@ -184,9 +184,9 @@ pub struct Budget {
 
 impl Limits {
     pub fn check_upload(&self, bytes: usize) -> Result<(), String> {
-        let refusal =
+        let message =
             || format!("the file is larger than the limit of {} (--max-upload-bytes)", size(self.max_upload_bytes));
-        if bytes > self.max_upload_bytes { Err(refusal()) } else { Ok(()) }
+        if bytes > self.max_upload_bytes { Err(message()) } else { Ok(()) }
     }
 
     pub fn body_time(&self) -> Duration {
@@ -194,8 +194,8 @@ impl Limits {
     }
 
     /// Returns the timeout for a query whose item has this `timeoutMs`, capped at the operator's maximum.
-    pub fn time(&self, asked_ms: Option<u32>) -> Duration {
-        Duration::from_millis(asked_ms.map_or(self.query_timeout_ms, |ms| ms.min(self.max_query_timeout_ms)).into())
+    pub fn time(&self, requested_ms: Option<u32>) -> Duration {
+        Duration::from_millis(requested_ms.map_or(self.query_timeout_ms, |ms| ms.min(self.max_query_timeout_ms)).into())
     }
 }
 

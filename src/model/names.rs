@@ -135,20 +135,21 @@ fn looks_like_address(word: &str) -> bool {
 /// Returns the distinct email addresses in text pasted from a mail program, a list or a spreadsheet. Names and headings
 /// are skipped, but after the first address a line without one is an error.
 pub fn emails_in(text: &str) -> Result<IndexSet<String>, Problem> {
-    let is_gap = |c: char| c.is_whitespace() || ",;<>()[]\":|\u{feff}\u{200b}".contains(c);
-    let unfit =
+    let is_separator = |c: char| c.is_whitespace() || ",;<>()[]\":|\u{feff}\u{200b}".contains(c);
+    let invalid =
         |part: &str| Problem::new("emails", format!("{} is not an address such as name@example.com", quote(part)));
     let mut found = IndexSet::new();
-    for line in text.split(['\n', '\r']).filter(|line| !line.chars().all(is_gap)) {
+    for line in text.split(['\n', '\r']).filter(|line| !line.chars().all(is_separator)) {
         if !line.contains('@') && !found.is_empty() {
-            return Err(unfit(line.trim()));
+            return Err(invalid(line.trim()));
         }
         for (entry, is_name) in line.split_inclusive([',', ';', '\t', '<']).map(|entry| (entry, entry.ends_with('<'))) {
-            for word in entry.split(is_gap).filter(|word| word.contains('@') || (!is_name && looks_like_address(word)))
+            for word in
+                entry.split(is_separator).filter(|word| word.contains('@') || (!is_name && looks_like_address(word)))
             {
                 let is_whole =
                     |address: &String| address.matches('@').count() == 1 && is_mail_domain(mail_domain(address));
-                found.insert(email(word.trim_matches(['\'', '.'])).ok().filter(is_whole).ok_or_else(|| unfit(word))?);
+                found.insert(email(word.trim_matches(['\'', '.'])).ok().filter(is_whole).ok_or_else(|| invalid(word))?);
             }
         }
     }

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 
 use super::names;
 
-const LONGEST: usize = 60;
+const MAX_NAME_CHARS: usize = 60;
 
 /// Finds each near miss, and yields its offset, its spelling and the placeholder that was meant.
 fn find(text: &str) -> impl Iterator<Item = (usize, &str, String)> {
@@ -12,23 +12,23 @@ fn find(text: &str) -> impl Iterator<Item = (usize, &str, String)> {
         if text[..start].ends_with(['{', '\\', '$']) {
             return None;
         }
-        let rest = &text[start..text.floor_char_boundary(start + 4 * LONGEST)];
+        let rest = &text[start..text.floor_char_boundary(start + 4 * MAX_NAME_CHARS)];
         let after_opening = rest.trim_start_matches('{');
         let (inside, closing) = after_opening.split_at(after_opening.find('}')?);
         let opened = rest.len() - after_opening.len();
         let closed = (closing.len() - closing.trim_start_matches('}').len()).min(2);
         let is_wordy = inside.trim_start().starts_with(char::is_alphabetic)
-            && inside.chars().count() <= LONGEST
+            && inside.chars().count() <= MAX_NAME_CHARS
             && inside.chars().all(|c| names::is_identifier_part(c) || " \u{a0}-.'’".contains(c));
         let name = names::identifier_from(inside);
-        let missed = match (opened, closed) {
+        let is_near_miss = match (opened, closed) {
             (2, 2) => name != inside.trim_matches(' '),
             (2, 1) => true,
             // Single braces are common in code, where they seldom hold one bare word and follow a space.
             (1, _) => name == inside && text[..start].chars().next_back().is_none_or(char::is_whitespace),
             _ => false,
         };
-        (is_wordy && missed).then(|| (start, &rest[..opened + inside.len() + closed], format!("{{{{{name}}}}}")))
+        (is_wordy && is_near_miss).then(|| (start, &rest[..opened + inside.len() + closed], format!("{{{{{name}}}}}")))
     })
 }
 
@@ -39,12 +39,12 @@ pub fn in_texts<'a>(texts: impl IntoIterator<Item = &'a str>) -> IndexMap<&'a st
 
 /// Returns the text with every near miss that is written as `spelling` corrected.
 pub fn mend(text: &str, spelling: &str) -> String {
-    let (mut mended, mut done) = (String::new(), 0);
+    let (mut corrected, mut copied_to) = (String::new(), 0);
     for (start, written, meant) in find(text).filter(|(_, written, _)| *written == spelling) {
-        mended.extend([&text[done..start], &meant]);
-        done = start + written.len();
+        corrected.extend([&text[copied_to..start], &meant]);
+        copied_to = start + written.len();
     }
-    mended + &text[done..]
+    corrected + &text[copied_to..]
 }
 
 #[cfg(test)]

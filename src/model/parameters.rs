@@ -35,10 +35,10 @@ impl Parameters {
         let mut properties = Map::new();
         let mut required = Vec::new();
         for (index, parameter) in list.iter().enumerate() {
-            let here = |problem: Problem| problem.within(&format!("{field}[{index}]"));
-            let property = property_of(parameter).map_err(here)?;
+            let at_index = |problem: Problem| problem.within(&format!("{field}[{index}]"));
+            let property = property_of(parameter).map_err(at_index)?;
             let repeated = properties.insert(parameter.name.clone(), property).is_some();
-            require(!repeated, "name", format!("{} appears twice", parameter.name)).map_err(here)?;
+            require(!repeated, "name", format!("{} appears twice", parameter.name)).map_err(at_index)?;
             if parameter.required != Some(false) && !parameter.keywords.contains_key("default") {
                 required.push(parameter.name.as_str());
             }
@@ -152,7 +152,7 @@ fn property_of(parameter: &Parameter) -> Result<Value, Problem> {
 
 /// Collects the properties that a schema declares directly, in its branches or through a `$ref`.
 fn collect_properties(root: &Value, schema: &Value, depth: usize, found: &mut IndexMap<String, Value>) {
-    const DEEPEST: usize = 4;
+    const MAX_DEPTH: usize = 4;
     for (name, property) in schema.get("properties").and_then(Value::as_object).into_iter().flatten() {
         found.entry(name.clone()).or_insert_with(|| {
             let mut merged = schema::dereferenced(root, property).clone();
@@ -162,7 +162,7 @@ fn collect_properties(root: &Value, schema: &Value, depth: usize, found: &mut In
             merged
         });
     }
-    if depth < DEEPEST {
+    if depth < MAX_DEPTH {
         let lists = ["allOf", "anyOf", "oneOf"].into_iter().filter_map(|key| schema.get(key)?.as_array()).flatten();
         let branches = ["then", "else"].into_iter().filter_map(|key| schema.get(key));
         let target = schema.get("$ref").map(|_| schema::dereferenced(root, schema));
@@ -191,7 +191,7 @@ struct Converter<'a> {
 
 impl<'a> Converter<'a> {
     /// JSON inside a string can hold further such strings, so the parser's own limit does not bound the depth.
-    const DEEPEST: usize = 128;
+    const MAX_DEPTH: usize = 128;
 
     fn new(root: &'a Value) -> Self {
         Self { root, unpacked: 0 }
@@ -203,7 +203,7 @@ impl<'a> Converter<'a> {
         if let (Value::String(text), JsonType::Array | JsonType::Object) = (&value, wanted) {
             self.unpacked += json::values_in(text.as_bytes());
         }
-        if self.unpacked > json::MOST_IN_A_REQUEST || depth > Self::DEEPEST {
+        if self.unpacked > json::MOST_IN_A_REQUEST || depth > Self::MAX_DEPTH {
             return value;
         }
         match coerce::towards(value, wanted) {

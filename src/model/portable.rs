@@ -11,8 +11,8 @@ use super::{names, parameters::Arguments, schema};
 /// Anthropic's and OpenAI's APIs reject these keywords at the root of a schema.
 const NOT_AT_ROOT: [&str; 7] = ["allOf", "anyOf", "oneOf", "not", "enum", "const", "$ref"];
 /// The keywords whose schemas describe the same value as the one that holds them.
-const SAME_VALUE: [&str; 7] = ["allOf", "anyOf", "oneOf", "not", "if", "then", "else"];
-const WITH_SCHEMAS: [&str; 7] = [
+const IN_PLACE_KEYWORDS: [&str; 7] = ["allOf", "anyOf", "oneOf", "not", "if", "then", "else"];
+const SUBSCHEMA_KEYWORDS: [&str; 7] = [
     "items",
     "prefixItems",
     "contains",
@@ -21,9 +21,9 @@ const WITH_SCHEMAS: [&str; 7] = [
     "unevaluatedItems",
     "unevaluatedProperties",
 ];
-const WITH_NAMED_SCHEMAS: [&str; 6] =
+const SCHEMA_MAP_KEYWORDS: [&str; 6] =
     ["properties", "patternProperties", "dependentSchemas", "dependencies", "$defs", "definitions"];
-const DEEPEST: usize = 4;
+const MAX_DEPTH: usize = 4;
 
 /// The published name of each parameter whose own name Anthropic's API rejects.
 #[derive(Debug, Default)]
@@ -54,8 +54,8 @@ fn in_ascii(name: &str) -> String {
 
 impl Aliases {
     pub fn of<'a>(names: impl Iterator<Item = &'a str>) -> Self {
-        let (kept, unfit): (Vec<_>, Vec<_>) = names.partition(|name| is_portable(name));
-        let mut taken: std::collections::HashSet<String> = kept.into_iter().map(str::to_owned).collect();
+        let (portable, unportable): (Vec<_>, Vec<_>) = names.partition(|name| is_portable(name));
+        let mut taken: std::collections::HashSet<String> = portable.into_iter().map(str::to_owned).collect();
         let alias = |(index, name): (usize, &str)| {
             let mut alias = in_ascii(name);
             while !taken.insert(alias.clone()) {
@@ -63,7 +63,7 @@ impl Aliases {
             }
             (name.to_owned(), alias)
         };
-        Self(unfit.into_iter().enumerate().map(alias).collect())
+        Self(unportable.into_iter().enumerate().map(alias).collect())
     }
 
     /// Renames arguments from their published names to the author's. A client may also send the author's names.
@@ -76,10 +76,10 @@ impl Aliases {
     }
 
     /// Appends to a validation error the published name of each parameter that it mentions.
-    pub fn explain(&self, complaint: String) -> String {
-        let named = self.0.iter().filter(|(name, _)| complaint.contains(name.as_str()));
+    pub fn explain(&self, error: String) -> String {
+        let named = self.0.iter().filter(|(name, _)| error.contains(name.as_str()));
         let notes = String::from_iter(named.map(|(name, alias)| format!("; send {name} as {alias}")));
-        complaint + &notes
+        error + &notes
     }
 
     fn apply(&self, schema: &mut Value) {
@@ -108,7 +108,9 @@ impl Aliases {
                         named.insert(published(&name), inner);
                     }
                 }
-                (keyword, value) if SAME_VALUE.contains(&keyword) => each_schema(value, &mut |part| self.apply(part)),
+                (keyword, value) if IN_PLACE_KEYWORDS.contains(&keyword) => {
+                    each_schema(value, &mut |part| self.apply(part))
+                }
                 _ => {}
             }
         }
@@ -127,9 +129,9 @@ fn walk(schema: &mut Value, visit: &mut dyn FnMut(&mut Map<String, Value>)) {
     let Value::Object(keywords) = schema else { return };
     visit(keywords);
     for (keyword, value) in keywords {
-        if WITH_NAMED_SCHEMAS.contains(&keyword.as_str()) {
+        if SCHEMA_MAP_KEYWORDS.contains(&keyword.as_str()) {
             value.as_object_mut().into_iter().flat_map(Map::values_mut).for_each(|inner| walk(inner, visit));
-        } else if WITH_SCHEMAS.contains(&keyword.as_str()) || SAME_VALUE.contains(&keyword.as_str()) {
+        } else if SUBSCHEMA_KEYWORDS.contains(&keyword.as_str()) || IN_PLACE_KEYWORDS.contains(&keyword.as_str()) {
             each_schema(value, &mut |inner| walk(inner, visit));
         }
     }
@@ -137,7 +139,7 @@ fn walk(schema: &mut Value, visit: &mut dyn FnMut(&mut Map<String, Value>)) {
 
 /// Rewrites an array schema for clients: VS Code needs `items` on every array, and Anthropic's API needs it to be a
 /// single schema.
-fn mend_list(keywords: &mut Map<String, Value>) {
+fn fix_array_items(keywords: &mut Map<String, Value>) {
     let is_list = keywords
         .get("type")
         .is_some_and(|kind| kind == "array" || kind.as_array().is_some_and(|kinds| kinds.contains(&"array".into())));
@@ -176,9 +178,11 @@ impl Parts {
         }
         let listed = |keyword: &str| part[keyword].as_array().into_iter().flatten();
         let target = part.get("$ref").map(|_| schema::dereferenced(root, part));
-        let sure = listed("allOf").chain(target).map(|inner| (inner, always_holds));
-        for (inner, always_holds) in sure.chain(listed("anyOf").chain(listed("oneOf")).map(|inner| (inner, false))) {
-            if depth < DEEPEST {
+        let unconditional = listed("allOf").chain(target).map(|inner| (inner, always_holds));
+        for (inner, always_holds) in
+            unconditional.chain(listed("anyOf").chain(listed("oneOf")).map(|inner| (inner, false)))
+        {
+            if depth < MAX_DEPTH {
                 self.gather(root, inner, always_holds, depth + 1);
             }
         }
@@ -227,7 +231,7 @@ pub fn input_schema(own: &Value, aliases: &Aliases) -> Value {
     flatten_root(&mut schema, aliases);
     aliases.apply(&mut schema);
     walk(&mut schema, &mut |keywords| {
-        mend_list(keywords);
+        fix_array_items(keywords);
         if let Some(Value::String(target)) = keywords.get_mut("$ref")
             && let Some(rest) = target.strip_prefix("#/properties/")
             && let (name, inner) = rest.split_at(rest.find('/').unwrap_or(rest.len()))

@@ -47,17 +47,17 @@ pub fn read<T: DeserializeOwned>(value: Value) -> Result<T, Problem> {
 
 /// Quotes, escapes and truncates user input for use in a message.
 pub fn quote(text: &str) -> String {
-    const SHOWN: usize = 80;
-    match text.char_indices().nth(SHOWN) {
+    const MAX_CHARS: usize = 80;
+    match text.char_indices().nth(MAX_CHARS) {
         Some((end, _)) => format!("{:?}…", &text[..end]),
         None => format!("{text:?}"),
     }
 }
 
-pub fn shortened(text: &str, most_bytes: usize) -> String {
-    if text.len() <= most_bytes {
+pub fn shortened(text: &str, max_bytes: usize) -> String {
+    if text.len() <= max_bytes {
         text.to_owned()
     } else {
-        format!("{}…", &text[..text.floor_char_boundary(most_bytes)])
+        format!("{}…", &text[..text.floor_char_boundary(max_bytes)])
     }
 }

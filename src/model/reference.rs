@@ -60,13 +60,13 @@ impl Definition {
         let (texts, questions): (Vec<&String>, &[_]) = match &self.body {
             Body::Prompt(prompt) => {
                 for message in &prompt.messages {
-                    let held = [
+                    let uri_fields = [
                         (&message.resource, Purpose::Content),
                         (&message.media, Purpose::Media),
                         (&message.link, Purpose::Link),
                     ];
                     for (written, purpose) in
-                        held.into_iter().filter_map(|(uri, purpose)| Some((uri.as_ref()?, purpose)))
+                        uri_fields.into_iter().filter_map(|(uri, purpose)| Some((uri.as_ref()?, purpose)))
                     {
                         let sample = Text::parse(written).render_uri(&OwnNames, uri::LONGEST);
                         let fixed_start = written.split_once("{{").map(|(start, _)| start.to_owned());

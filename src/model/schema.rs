@@ -13,19 +13,19 @@ use super::{
 
 /// The most nodes in a schema. They are counted with every reference followed, because references can make a small
 /// schema cost exponential time.
-const MOST_NODES: usize = 20_000;
-const MOST_TEXT_BYTES: usize = 1 << 20;
+const MAX_NODES: usize = 20_000;
+const MAX_TEXT_BYTES: usize = 1 << 20;
 /// The memory for a schema's compiled patterns, shared evenly among the distinct ones.
 const PATTERN_BYTES: usize = 4 << 20;
 /// The estimated steps that a pattern takes for each byte of text: one for each of its live states.
 const PATTERN_STEPS: usize = 100;
 /// Validation is refused when schema nodes times value nodes exceed this.
-const MOST_STEPS: usize = 200_000_000;
+const MAX_STEPS: usize = 200_000_000;
 /// Several errors are reported only if there can be at most this many, because the validator builds all of them before
 /// it returns any.
-const MOST_ERRORS: usize = 200_000;
+const MAX_ERRORS: usize = 200_000;
 const REPORTED_ERRORS: usize = 5;
-const LONGEST_REPORT: usize = 300;
+const MAX_ERROR_CHARS: usize = 300;
 
 #[derive(Debug)]
 pub struct Schema {
@@ -76,8 +76,8 @@ impl Schema {
     pub fn check(&self, value: &Value) -> Result<(), String> {
         let (extent, Cost { nodes, patterns, recursions, has_choices, .. }) = (Extent::of(value), &self.cost);
         let steps = nodes.saturating_mul(extent.values);
-        if steps > MOST_STEPS {
-            return Err(format!("a schema of {nodes} parts can check at most {} values", MOST_STEPS / nodes));
+        if steps > MAX_STEPS {
+            return Err(format!("a schema of {nodes} parts can check at most {} values", MAX_STEPS / nodes));
         }
         effort::without_stalling(
             steps.saturating_add((patterns * PATTERN_STEPS).saturating_mul(extent.text_bytes)),
@@ -85,7 +85,7 @@ impl Schema {
                 if self.validator.is_valid(value) {
                     return Ok(());
                 }
-                if steps.saturating_mul(recursions.max(&1).saturating_pow(extent.depth)) <= MOST_ERRORS {
+                if steps.saturating_mul(recursions.max(&1).saturating_pow(extent.depth)) <= MAX_ERRORS {
                     let errors = self.validator.iter_errors(value).take(REPORTED_ERRORS);
                     return Err(Vec::from_iter(errors.map(|error| describe(&error))).join("; "));
                 }
@@ -107,7 +107,7 @@ pub fn dereferenced<'a>(root: &'a Value, schema: &'a Value) -> &'a Value {
 fn describe(error: &ValidationError<'_>) -> String {
     let shown = error.instance().to_string();
     let text = if shown.len() > 80 { error.masked_with("the value").to_string() } else { error.to_string() };
-    let text: String = text.chars().take(LONGEST_REPORT).collect();
+    let text: String = text.chars().take(MAX_ERROR_CHARS).collect();
     match error.instance_path().as_str().trim_start_matches('/') {
         "" => text,
         path => format!("{path}: {text}"),
@@ -136,7 +136,7 @@ impl<'a> Measure<'a> {
     }
 
     fn walk(&mut self, value: &'a Value) -> Result<(), String> {
-        const DEEPEST_CHAIN: usize = 16;
+        const MAX_REF_CHAIN: usize = 16;
         self.cost.nodes += 1;
         let keyed =
             value.get("patternProperties").and_then(Value::as_object).into_iter().flat_map(|fields| fields.keys());
@@ -144,11 +144,11 @@ impl<'a> Measure<'a> {
         self.cost.has_choices |= value.get("anyOf").or(value.get("oneOf")).is_some();
         let keys = value.as_object().into_iter().flat_map(|fields| fields.keys().map(String::as_str));
         self.cost.text_bytes += keys.chain(value.as_str()).map(str::len).sum::<usize>();
-        if self.cost.nodes > MOST_NODES || self.cost.text_bytes > MOST_TEXT_BYTES || self.path.len() > DEEPEST_CHAIN {
+        if self.cost.nodes > MAX_NODES || self.cost.text_bytes > MAX_TEXT_BYTES || self.path.len() > MAX_REF_CHAIN {
             return Err(format!(
-                "the schema is too complex: the limits are {MOST_NODES} parts and {} with each $ref followed, \
-                 and {DEEPEST_CHAIN} references in a chain",
-                size(MOST_TEXT_BYTES)
+                "the schema is too complex: the limits are {MAX_NODES} parts and {} with each $ref followed, \
+                 and {MAX_REF_CHAIN} references in a chain",
+                size(MAX_TEXT_BYTES)
             ));
         }
         for reference in ["$ref", "$dynamicRef"].iter().filter_map(|keyword| value.get(keyword)?.as_str()) {

@@ -13,7 +13,7 @@ use super::{
 };
 
 pub const DEFAULT_TTL_MS: u64 = 60_000;
-const MOST_WRITE_TOOLS: usize = 1000;
+const MAX_WRITE_TOOLS: usize = 1000;
 
 /// The `workspace` section of a bundle.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -117,9 +117,9 @@ impl Settings {
         require(fits, "instructions", format!("the limit is {}", limits::size(limits.max_prompt_bytes)))?;
         self.cache.values().try_for_each(|hint| check_ttl("cache", hint.ttl_ms))?;
         require(
-            self.anonymous_write_tools.len() <= MOST_WRITE_TOOLS,
+            self.anonymous_write_tools.len() <= MAX_WRITE_TOOLS,
             "anonymousWriteTools",
-            format!("name at most {MOST_WRITE_TOOLS} tools"),
+            format!("name at most {MAX_WRITE_TOOLS} tools"),
         )?;
         self.anonymous_write_tools.iter().try_for_each(|name| names::check_name("anonymousWriteTools", name))?;
         attributes::check_types(&self.attributes)

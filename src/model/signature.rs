@@ -51,12 +51,17 @@ pub struct Binding {
 
 impl Signature {
     pub fn type_of(&self, column: &str) -> ValueType {
-        self.columns.iter().zip(&self.types).find(|(name, _)| *name == column).map_or(ValueType::Any, |(_, own)| *own)
+        self.columns
+            .iter()
+            .zip(&self.types)
+            .find(|(name, _)| *name == column)
+            .map_or(ValueType::Any, |(_, value_type)| *value_type)
     }
 
     /// Whether a result still has the columns and types that were recorded.
     pub fn describes(&self, columns: &[String], rows: &[Vec<Cell>]) -> bool {
-        self.columns == columns && rows.iter().all(|row| self.types.iter().zip(row).all(|(own, cell)| own.admits(cell)))
+        self.columns == columns
+            && rows.iter().all(|row| self.types.iter().zip(row).all(|(value_type, cell)| value_type.admits(cell)))
     }
 }
 

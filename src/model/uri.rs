@@ -7,7 +7,7 @@ use super::problem::{Problem, require};
 /// The maximum length of a URI. Browsers and proxies give up near this length too.
 pub const LONGEST: usize = 8192;
 /// The maximum length of a URI that an author writes, which is short enough for a database index.
-const LONGEST_AUTHORED: usize = 2000;
+const MAX_AUTHORED_LENGTH: usize = 2000;
 const COMPONENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 pub fn encode_component(text: &str) -> PercentEncode<'_> {
@@ -91,7 +91,7 @@ pub fn check(field: &str, uri: &str) -> Result<(), Problem> {
     require(scheme_length(uri).is_some(), field, "start with a scheme, as in docs://returns")?;
     let plain = !uri.chars().any(|c| c.is_whitespace() || c.is_control());
     require(plain, field, "an address cannot hold spaces; write %20 or use a hyphen")?;
-    require(normalize(uri).len() <= LONGEST_AUTHORED, field, format!("use at most {LONGEST_AUTHORED} characters"))
+    require(normalize(uri).len() <= MAX_AUTHORED_LENGTH, field, format!("use at most {MAX_AUTHORED_LENGTH} characters"))
 }
 
 #[cfg(test)]

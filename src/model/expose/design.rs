@@ -18,7 +18,7 @@ use crate::model::{
 
 const SEARCH_ROWS: usize = 20;
 /// A search covers at most this many columns, because a Postgres function takes at most 100 arguments.
-const SEARCHED_COLUMNS: usize = 50;
+const MAX_SEARCHED_COLUMNS: usize = 50;
 
 /// An exposure whose columns have been found in its table. Only those columns' names, quoted, appear in its SQL.
 pub struct Design<'a> {
@@ -127,15 +127,15 @@ impl<'a> Design<'a> {
     }
 
     /// Returns the select expressions for the key variables and the title, which a listing and a link need.
-    fn identifying(&self) -> Vec<String> {
-        let spelt = |column: &Column| match self.engine {
+    fn identifying_columns(&self) -> Vec<String> {
+        let expression = |column: &Column| match self.engine {
             _ if !column.is_bytes() => self.quoted(column),
             Engine::Postgres => format!("encode({}, 'hex')", self.quoted(column)),
             Engine::Sqlite | Engine::MySql => format!("hex({})", self.quoted(column)),
         };
         let named = self.key.iter().map(|(column, variable)| (column, variable.as_str()));
         let named = named.chain(self.title_column.iter().map(|column| (column, "title")));
-        named.map(|(column, alias)| format!("{} AS {}", spelt(column), self.engine.quote(alias))).collect()
+        named.map(|(column, alias)| format!("{} AS {}", expression(column), self.engine.quote(alias))).collect()
     }
 
     fn select(&self, selected: &[String], tests: impl Iterator<Item = String>) -> String {
@@ -155,10 +155,13 @@ impl<'a> Design<'a> {
         let key = Vec::from_iter(self.key.iter().map(|(column, _)| self.quoted(column)));
         let groups =
             Vec::from_iter(key.iter().cloned().chain(self.restriction.iter().map(|(column, _)| self.quoted(column))));
-        let (table, lacking) = (self.table.quoted(self.engine), key.join(" IS NULL OR ") + " IS NULL");
+        let (table, has_null_key) = (self.table.quoted(self.engine), key.join(" IS NULL OR ") + " IS NULL");
         Some([
-            format!("SELECT 1 FROM {table} WHERE NOT ({lacking}) GROUP BY {} HAVING count(*) > 1", groups.join(", ")),
-            format!("SELECT 1 FROM {table} WHERE {lacking}"),
+            format!(
+                "SELECT 1 FROM {table} WHERE NOT ({has_null_key}) GROUP BY {} HAVING count(*) > 1",
+                groups.join(", ")
+            ),
+            format!("SELECT 1 FROM {table} WHERE {has_null_key}"),
         ])
     }
 
@@ -208,7 +211,7 @@ impl<'a> Design<'a> {
             "source": self.source,
             "parameters": self.key.iter().filter_map(typed).collect::<Value>(),
             "sql": self.select(&shown, self.key.iter().map(|(column, variable)| self.equals(column, variable))),
-            "list": self.select(&self.identifying(), std::iter::empty()),
+            "list": self.select(&self.identifying_columns(), std::iter::empty()),
         })
     }
 
@@ -223,7 +226,7 @@ impl<'a> Design<'a> {
                 .chain(others.iter().copied().filter(|column| column.is_text() || column.declared.is_empty())),
         );
         searched.dedup_by_key(|column| &column.name);
-        searched.truncate(SEARCHED_COLUMNS);
+        searched.truncate(MAX_SEARCHED_COLUMNS);
         let texts = searched.iter().fold("' ', ''".to_owned(), |list, column| {
             format!("{list}, {}", self.engine.as_text(&self.quoted(column)))
         });
@@ -236,7 +239,7 @@ impl<'a> Design<'a> {
                 .chain(self.key.iter().map(|(_, variable)| variable.as_str()))
                 .any(|alias| column.name.eq_ignore_ascii_case(alias))
         };
-        let mut selected = self.identifying();
+        let mut selected = self.identifying_columns();
         selected.extend(others.iter().filter(|column| !is_taken(column)).map(|column| self.quoted(column)));
         let order = Vec::from_iter((1..=self.key.len()).map(|place| place.to_string())).join(", ");
         let columns = Vec::from_iter(searched.iter().map(|column| column.name.as_str())).join(", ");

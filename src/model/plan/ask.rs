@@ -36,10 +36,10 @@ pub(super) fn plan<'a>(questions: &'a [Question], known: &mut HashSet<&'a str>) 
         check_placeholders("message", &message, known)?;
         let fields = Parameters::from_list("fields", &question.fields)?;
         for (index, field) in question.fields.iter().enumerate() {
-            let here = |key: &str| format!("fields[{index}].{key}");
+            let field_path = |key: &str| format!("fields[{index}].{key}");
             require(
                 known.insert(&field.name),
-                here("name"),
+                field_path("name"),
                 format!("{} is already a parameter or a field", field.name),
             )?;
             let offers_choices = fields.property(&field.name).is_some_and(|property| {
@@ -52,12 +52,16 @@ pub(super) fn plan<'a>(questions: &'a [Question], known: &mut HashSet<&'a str>) 
                 Some(JsonType::Array) => offers_choices,
                 _ => true,
             };
-            require(fits_a_form, here("type"), "a form holds text, numbers, booleans and arrays of choices of text")?;
+            require(
+                fits_a_form,
+                field_path("type"),
+                "a form holds text, numbers, booleans and arrays of choices of text",
+            )?;
             let has_known_format =
                 field.keywords.get("format").is_none_or(|format| FORMATS.iter().any(|known| format == known));
-            require(has_known_format, here("format"), format!("a form knows only {}", FORMATS.join(", ")))?;
+            require(has_known_format, field_path("format"), format!("a form knows only {}", FORMATS.join(", ")))?;
             let has_null_default = field.keywords.get("default").is_some_and(Value::is_null);
-            require(!has_null_default, here("default"), "a form has no null; write required: false")?;
+            require(!has_null_default, field_path("default"), "a form has no null; write required: false")?;
         }
         Ok(QuestionPlan { key: question.key.clone(), message, fields })
     };

@@ -56,16 +56,18 @@ impl Content {
 impl PromptPlan {
     pub(super) fn of(prompt: &Prompt, engine: Engine) -> Result<Self, Problem> {
         let messages = messages(prompt)?;
-        let asked: Vec<Text> = prompt.ask.iter().map(|question| Text::parse(&question.message)).collect();
-        let answered: HashSet<&str> =
+        let question_texts: Vec<Text> = prompt.ask.iter().map(|question| Text::parse(&question.message)).collect();
+        let answer_fields: HashSet<&str> =
             prompt.ask.iter().flat_map(|q| &q.fields).map(|field| field.name.as_str()).collect();
 
         let mut tested_by_name = IndexMap::<&str, bool>::new();
-        for (name, tested) in messages.iter().map(|(_, content)| content.text()).chain(&asked).flat_map(Text::uses) {
+        for (name, tested) in
+            messages.iter().map(|(_, content)| content.text()).chain(&question_texts).flat_map(Text::uses)
+        {
             *tested_by_name.entry(name).or_default() |= tested;
         }
         let declared: HashSet<&str> = prompt.arguments.iter().map(|argument| argument.name.as_str()).collect();
-        tested_by_name.retain(|name, _| !declared.contains(name) && !answered.contains(name));
+        tested_by_name.retain(|name, _| !declared.contains(name) && !answer_fields.contains(name));
         let mut known: HashSet<&str> = declared.iter().chain(tested_by_name.keys()).copied().collect();
 
         let for_suggestions = known.iter().copied().chain(["value"]).collect();

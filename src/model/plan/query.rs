@@ -26,14 +26,19 @@ pub struct QueryPlan {
 }
 
 impl QueryPlan {
-    pub(super) fn of(query: &Query, usual: Returns, engine: Engine, declared: &HashSet<&str>) -> Result<Self, Problem> {
+    pub(super) fn of(
+        query: &Query,
+        default_returns: Returns,
+        engine: Engine,
+        declared: &HashSet<&str>,
+    ) -> Result<Self, Problem> {
         for (name, column) in &query.columns {
             let fits = column.scale.is_none() || column.kind == ColumnKind::Decimal;
             require(fits, format!("columns.{name}.scale"), "only a decimal has a scale")?;
         }
         Ok(Self {
             statement: statement("sql", query.sql.as_deref().unwrap_or_default(), engine, declared)?,
-            returns: query.returns.unwrap_or(usual),
+            returns: query.returns.unwrap_or(default_returns),
             column_types: query.columns.clone(),
             max_rows: query.max_rows,
             max_bytes: query.max_bytes,
@@ -41,7 +46,7 @@ impl QueryPlan {
         })
     }
 
-    pub fn budget(&self, limits: &Limits, usual_bytes: usize) -> Budget {
+    pub fn budget(&self, limits: &Limits, default_bytes: usize) -> Budget {
         let rows = match self.returns {
             Returns::Row | Returns::Value => 1,
             Returns::Rows | Returns::Content => {
@@ -50,7 +55,7 @@ impl QueryPlan {
         };
         Budget {
             rows,
-            bytes: self.max_bytes.map_or(usual_bytes, |bytes| bytes.min(limits.max_query_bytes)),
+            bytes: self.max_bytes.map_or(default_bytes, |bytes| bytes.min(limits.max_query_bytes)),
             time: limits.time(self.timeout_ms),
         }
     }

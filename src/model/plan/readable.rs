@@ -88,16 +88,16 @@ impl ReadPlan {
         listing: Option<Listing>,
     ) -> Result<Self, Problem> {
         definition.annotations.iter().try_for_each(check_annotations)?;
-        let (usual_type, usual_ttl) = match &reading {
+        let (default_type, default_ttl) = match &reading {
             Reading::Stored { binary: true } => ("application/octet-stream", settings::DEFAULT_TTL_MS),
             Reading::Stored { binary: false } | Reading::Text(_, None) => ("text/plain", settings::DEFAULT_TTL_MS),
             Reading::Text(_, Some(_)) => ("text/plain", 0),
             Reading::Json(_) => ("application/json", 0),
             Reading::Blob(..) => ("application/octet-stream", 0),
         };
-        let mime_type = definition.mime_type.as_deref().unwrap_or(usual_type);
+        let mime_type = definition.mime_type.as_deref().unwrap_or(default_type);
         require(mime_type.parse::<mime_guess::Mime>().is_ok(), "mimeType", "write a type such as text/markdown")?;
-        let ttl_ms = definition.ttl_ms.unwrap_or(if listing.is_some() { 0 } else { usual_ttl });
+        let ttl_ms = definition.ttl_ms.unwrap_or(if listing.is_some() { 0 } else { default_ttl });
         settings::check_ttl("ttlMs", ttl_ms)?;
         Ok(Self { address, mime_type: mime_type.to_owned(), reading, listing, ttl_ms })
     }
@@ -216,8 +216,8 @@ fn listing(definition: &Readable, template: &UriTemplate, engine: Engine) -> Res
 fn check_annotations(annotations: &Annotations) -> Result<(), Problem> {
     let priority = annotations.priority.as_ref().and_then(serde_json::Number::as_f64);
     require(priority.is_none_or(|p| (0.0..=1.0).contains(&p)), "annotations.priority", "use a number from 0 to 1")?;
-    let is_moment =
+    let is_timestamp =
         |text: &String| time::OffsetDateTime::parse(text, &time::format_description::well_known::Rfc3339).is_ok();
     let message = "write a moment such as 2030-01-31T09:00:00Z";
-    require(annotations.last_modified.as_ref().is_none_or(is_moment), "annotations.lastModified", message)
+    require(annotations.last_modified.as_ref().is_none_or(is_timestamp), "annotations.lastModified", message)
 }

@@ -77,9 +77,9 @@ impl ToolPlan {
 
         if query.returns == Returns::Content {
             let given = [("text", tool.text.is_some()), ("outputSchema", tool.output_schema.is_some())];
-            given
-                .into_iter()
-                .try_for_each(|(field, is)| require(!is, field, "this has no effect with returns: content"))?;
+            given.into_iter().try_for_each(|(field, is_given)| {
+                require(!is_given, field, "this has no effect with returns: content")
+            })?;
         }
         if let Some(cache_ms) = tool.cache_ms {
             require(!tool.writes, "cacheMs", "the result of a write cannot be reused")?;

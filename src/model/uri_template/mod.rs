@@ -93,10 +93,10 @@ impl UriTemplate {
     }
 
     /// Matches a URI in linear time and returns its variables. Values are decoded once, after matching.
-    pub fn matches_asked(&self, asked: &Asked<'_>) -> Option<Variables> {
+    pub fn matches_asked(&self, requested: &Asked<'_>) -> Option<Variables> {
         let uri = match self.sequences().any(Sequence::splits_at_dot) {
-            true => asked.with_dots_kept.get_or_init(|| uri::normalize_keeping(asked.spelling, Some(b'.'))),
-            false => &asked.normal,
+            true => requested.with_dots_kept.get_or_init(|| uri::normalize_keeping(requested.spelling, Some(b'.'))),
+            false => &requested.normal,
         };
         let (rest, fragment) = uri.split_once('#').map_or((uri.as_str(), None), |(rest, after)| (rest, Some(after)));
         let (path, query) = rest.split_once('?').unwrap_or((rest, ""));

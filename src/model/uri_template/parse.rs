@@ -9,7 +9,7 @@ const FORMS: &str = "use {x}, {+x}, {/x}, {.x}, {?x,y} or {&x}";
 
 /// Where in the URI the parser is.
 #[derive(Clone, PartialEq, Eq)]
-enum Place {
+enum UriPart {
     Path,
     Key(String),
     Value,
@@ -19,7 +19,7 @@ enum Place {
 
 struct Parser {
     template: UriTemplate,
-    place: Place,
+    place: UriPart,
 }
 
 impl FromStr for UriTemplate {
@@ -28,7 +28,7 @@ impl FromStr for UriTemplate {
     fn from_str(text: &str) -> Result<Self, String> {
         uri::check("", text).map_err(|problem| problem.message)?;
         let template = Self { path: Sequence::default(), pairs: Vec::new(), optional: Vec::new(), fragment: None };
-        let mut parser = Parser { template, place: Place::Path };
+        let mut parser = Parser { template, place: UriPart::Path };
         let (scheme, mut rest) = text.split_at(text.find(':').unwrap_or(0));
         parser.literal(&scheme.to_ascii_lowercase())?;
         while let Some((literal, after)) = rest.split_once('{') {
@@ -56,22 +56,22 @@ impl FromStr for UriTemplate {
 impl Parser {
     fn sequence(&mut self) -> Result<&mut Sequence, String> {
         let sequence = match self.place {
-            Place::Path => Some(&mut self.template.path),
-            Place::Value => self.template.pairs.last_mut().map(|(_, value)| value),
-            Place::Fragment => self.template.fragment.as_mut(),
-            Place::Key(_) | Place::AfterOptional => None,
+            UriPart::Path => Some(&mut self.template.path),
+            UriPart::Value => self.template.pairs.last_mut().map(|(_, value)| value),
+            UriPart::Fragment => self.template.fragment.as_mut(),
+            UriPart::Key(_) | UriPart::AfterOptional => None,
         };
         sequence.ok_or_else(|| "in the query, write key={x} pairs first and {?x} or {&x} last".to_owned())
     }
 
     fn end_key(&mut self) {
-        if let Place::Key(key) = &self.place
+        if let UriPart::Key(key) = &self.place
             && !key.is_empty()
         {
             let mut normal = String::new();
             uri::normalize_into(&mut normal, key, None);
             self.template.pairs.push((normal, Sequence::default()));
-            self.place = Place::Value;
+            self.place = UriPart::Value;
         }
     }
 
@@ -83,7 +83,7 @@ impl Parser {
         for piece in text.split_inclusive(marks) {
             let (plain, mark) = piece.split_at(piece.len() - usize::from(piece.ends_with(marks)));
             match &mut self.place {
-                Place::Key(key) => key.push_str(plain),
+                UriPart::Key(key) => key.push_str(plain),
                 _ if plain.is_empty() => {}
                 _ => self.sequence()?.push_literal(plain),
             }
@@ -95,15 +95,15 @@ impl Parser {
     fn mark(&mut self, mark: &str) -> Result<(), String> {
         match (mark, &self.place) {
             ("", _) => {}
-            ("?", Place::Path) | ("&", Place::Key(_) | Place::Value) => {
+            ("?", UriPart::Path) | ("&", UriPart::Key(_) | UriPart::Value) => {
                 self.end_key();
-                self.place = Place::Key(String::new());
+                self.place = UriPart::Key(String::new());
             }
-            ("=", Place::Key(_)) => self.end_key(),
-            ("#", place) if *place != Place::Fragment => {
+            ("=", UriPart::Key(_)) => self.end_key(),
+            ("#", place) if *place != UriPart::Fragment => {
                 self.end_key();
                 self.template.fragment = Some(Sequence::default());
-                self.place = Place::Fragment;
+                self.place = UriPart::Fragment;
             }
             _ => self.sequence()?.push_literal(mark),
         }
@@ -123,15 +123,15 @@ impl Parser {
             return Err(format!("{shown} is not supported; {FORMS}, with names made of A-Z, a-z, 0-9 and _"));
         }
         if is_query {
-            if self.place == Place::Fragment || (operator == "?") != (self.place == Place::Path) {
+            if self.place == UriPart::Fragment || (operator == "?") != (self.place == UriPart::Path) {
                 return Err("{?x} starts the query and {&x} continues it".to_owned());
             }
             self.end_key();
-            self.place = Place::AfterOptional;
+            self.place = UriPart::AfterOptional;
             self.template.optional.extend(names.into_iter().map(str::to_owned));
             return Ok(());
         }
-        if operator == "+" && self.place == Place::Value {
+        if operator == "+" && self.place == UriPart::Value {
             return Err("{+x} cannot be matched inside a query; use {x}".to_owned());
         }
         let sequence = self.sequence()?;
