@@ -1,4 +1,4 @@
-//! The audit log of a workspace, or of the installation.
+//! The pages that show and export the audit log of a workspace or of the whole installation.
 
 use std::io;
 
@@ -23,6 +23,7 @@ use crate::{
 
 const EXPORT_BATCH: usize = 1000;
 
+/// The query string of the audit log: its filters, and the row id at which an older page starts.
 #[derive(Default, Deserialize, Serialize)]
 #[serde(default)]
 pub struct Asked {
@@ -79,7 +80,7 @@ struct ActivityPage {
     kept_days: u16,
 }
 
-/// Outside a workspace it is the installation's.
+/// An audit log as one person reads it: a workspace's, or the installation's if no workspace is given.
 struct Log {
     person: Person,
     within: Option<WorkspaceActor>,
@@ -106,10 +107,10 @@ impl Log {
         page(StatusCode::OK, &activity)
     }
 
-    /// Sent as it is read, so a long log takes no more memory than a short one.
+    /// Streams the log as CSV, so that a long log takes no more memory than a short one.
     async fn export(self, asked: Asked) -> PageResult {
         let filter = asked.filter()?;
-        // While a refusal can still be a page.
+        // Check access now: once streaming starts, an error page can no longer be sent.
         self.rows(&filter, 0).await?;
         let name = self.within.as_ref().map_or("installation", |actor| &actor.workspace.name);
         let disposition = format!("attachment; filename=\"{name}-activity.csv\"");
@@ -120,7 +121,7 @@ impl Log {
                 csv_lines(rows.into_iter().map(|row| [row.created_at.iso(), row.actor, row.action, row.subject]))?;
             Ok(Some((lines, (log, AuditFilter { before_id: Some(last), ..filter }))))
         });
-        // The mark tells Excel that it is UTF-8.
+        // The byte order mark tells Excel that the file is UTF-8.
         let heading = stream::iter([Ok("\u{feff}time,who,did,what\r\n".as_bytes().to_vec())]);
         let headers = [(header::CONTENT_TYPE, "text/csv; charset=utf-8"), (header::CONTENT_DISPOSITION, &disposition)];
         Ok((headers, Body::from_stream(heading.chain(batches))).into_response())

@@ -1,4 +1,4 @@
-//! Advice in words, with its fixes.
+//! The wording of advice about items and workspaces, and the button that fixes each piece of advice.
 
 use crate::{
     manage::{Advice, Hint, UNUSED_DAYS, WorkspacePatch},
@@ -7,12 +7,14 @@ use crate::{
 };
 
 pub struct AdviceView {
-    /// The item's label and path.
+    /// The label and path of the item that the advice is about, if there is one.
     pub about: Option<(String, String)>,
     pub text: String,
+    /// The label of the button that fixes the problem.
     pub fix: &'static str,
-    /// Below the workspace.
+    /// Where the button leads, relative to the workspace's URL.
     pub path: String,
+    /// Whether the button posts a form. Otherwise it is a link.
     pub posts: bool,
 }
 

@@ -1,4 +1,4 @@
-//! The apps that members have allowed.
+//! The page that lists the apps which members have authorised, and disconnects them.
 
 use askama::Template;
 use axum::http::StatusCode;

@@ -1,4 +1,4 @@
-//! What is done to one or several items from a list: publishing, filing, the trash and Undo.
+//! Actions on one or several items of a list: publishing, changing folders and collections, the trash and Undo.
 
 use axum::extract::Query;
 use serde::Deserialize;
@@ -19,11 +19,12 @@ const MOST_WARNINGS: usize = 20;
 
 #[derive(Deserialize)]
 pub struct Undo {
-    /// When the items went to the trash.
+    /// The time at which the items were moved to the trash. Undo restores all items with this time.
     at: i64,
 }
 
-/// The button's verb, what then holds of an item, and what is said of one that was so already.
+/// Returns three phrases for an action: the button's verb, the words for a changed item, and the words for an item that
+/// needed no change.
 fn wording(revision: Revision<'_>, needs_review: bool) -> [&'static str; 3] {
     match revision {
         Revision::Publish if needs_review => ["Submit", "submitted", "had nothing new to submit"],
@@ -36,7 +37,7 @@ fn wording(revision: Revision<'_>, needs_review: bool) -> [&'static str; 3] {
     }
 }
 
-/// Counts what happened, effect by effect. When every item was refused, the first reason is the outcome.
+/// Builds the message that counts the items by effect. If every item failed, returns the first error instead.
 fn flash_of(mut tally: Tally, revision: Revision<'_>, [_, done, idle]: [&str; 3]) -> Result<Flash, Refusal> {
     if tally.done.is_empty() && !tally.refusals.is_empty() {
         return Err(tally.refusals.swap_remove(0));

@@ -1,4 +1,4 @@
-//! Bar charts by day, as SVG.
+//! Bar charts of daily usage, rendered as SVG.
 
 use askama::Template;
 
@@ -8,13 +8,14 @@ use crate::model::{timestamp::Timestamp, usage::Usage};
 #[derive(Template)]
 #[template(path = "chart.html")]
 pub struct Chart {
-    /// Stands for the picture where it cannot be seen.
+    /// The totals in words, used as the caption and as the chart's text alternative.
     summary: String,
+    /// The label at the top of the vertical axis.
     top: String,
     bars: Vec<Bar>,
 }
 
-/// Heights are hundredths of the tallest.
+/// One day's bar. Heights are percentages of the tallest bar, and `bad_height` is the part for errors.
 struct Bar {
     day: String,
     says: String,
@@ -31,12 +32,13 @@ pub fn duration(micros: i64) -> String {
 }
 
 impl Chart {
-    /// `None` when nothing was used.
+    /// Charts the uses and errors of each day. Returns `None` if nothing was used.
     pub fn of_uses(days: &[(Timestamp, Usage)]) -> Option<Self> {
         let says = |usage: Usage| format!("{}, {}", counted(usage.uses, "use"), counted(usage.errors, "error"));
         Self::new(days, |usage| (usage.uses, usage.errors), says, |most| most.to_string())
     }
 
+    /// Charts the mean response time of each day. Returns `None` if nothing was used.
     pub fn of_times(days: &[(Timestamp, Usage)]) -> Option<Self> {
         let says = |usage: Usage| {
             format!("{} on average, {} at worst", duration(usage.mean_micros()), duration(usage.slowest_micros))
@@ -52,7 +54,7 @@ impl Chart {
     ) -> Option<Self> {
         let total: Usage = days.iter().map(|(_, usage)| *usage).sum();
         let most = days.iter().map(|(_, usage)| values(*usage).0).max().filter(|_| total.uses > 0)?.max(1);
-        // Anything at all is tall enough to see.
+        // Give every value above zero a minimum height, so that its bar is visible.
         let height = |value: i64| if value == 0 { 0 } else { (value * 100 / most).max(2) };
         let bar = |(day, usage): &(Timestamp, Usage)| {
             let (all, bad) = values(*usage);

@@ -1,4 +1,4 @@
-//! The page with the endpoint and the tokens.
+//! The Connect page, which shows a workspace's MCP endpoint and manages its tokens.
 
 use std::collections::HashMap;
 
@@ -28,9 +28,9 @@ struct ConnectPage {
     endpoint: String,
     anonymous: bool,
     reachable: bool,
-    /// Apps are sent there to sign in, and not to Lectern.
+    /// The URL of the workspace's external issuer, if apps sign in there instead of at Lectern.
     issuer: Option<String>,
-    /// `None` for those who may not manage tokens.
+    /// The workspace's tokens, or `None` if the person may not manage them.
     tokens: Option<Vec<TokenRecord>>,
     new_token: Option<String>,
     recipes: Vec<Recipe>,
@@ -41,17 +41,19 @@ struct ConnectPage {
     view_as: Option<FieldView>,
 }
 
-/// Whether an app has come: with the token that has just been made, or else any of the person's own.
+/// The page fragment that says whether an app has connected. It looks at the token that was just created, or else at
+/// the person's own apps.
 #[derive(Template)]
 #[template(path = "connect_status.html")]
 struct Status {
     frame: Frame,
     token: Option<i64>,
     seen: Option<Timestamp>,
-    /// When anyone's app last came.
+    /// When any app last sent a request to the workspace. It is `None` while one token is being watched.
     others: Option<Timestamp>,
 }
 
+/// The query string of the status fragment: the token whose first request the page is waiting for.
 #[derive(Deserialize)]
 pub struct Awaited {
     token: Option<i64>,
@@ -122,7 +124,7 @@ async fn create(inside: &Inside, form: &FormData) -> Result<Secret, Refusal> {
     inside.manager().create_token(&inside.actor, &new).await
 }
 
-/// Answers with the page itself, not a redirect, so that the token is never in the session.
+/// Creates a token and responds with the page itself, not a redirect, so that the token never enters the session.
 pub async fn create_token(inside: Inside, form: FormData) -> PageResult {
     match sort_refusal(create(&inside, &form).await)? {
         Ok(token) => render(&inside, StatusCode::OK, Filled::default(), Some(token)).await,
@@ -131,7 +133,7 @@ pub async fn create_token(inside: Inside, form: FormData) -> PageResult {
 }
 
 pub async fn revoke_token(inside: Inside, form: FormData) -> PageResult {
-    // By its id, since a newer token may have the name by now.
+    // Find the token by its id, because a newer token may have taken its name since the page was rendered.
     let tokens = inside.manager().list_tokens(&inside.actor).await?;
     let Some(token) = tokens.iter().find(|token| Some(token.id) == form.number("token")) else {
         return inside.done(Flash::new("That token had been revoked already.", ""), "/connect").await;

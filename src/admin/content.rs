@@ -1,4 +1,4 @@
-//! What a client gets, as a person would like to see it.
+//! Turns the content that an MCP client receives into previews that a person can read.
 
 use pulldown_cmark::{Event, HeadingLevel, Options, Parser, Tag, TagEnd};
 use serde_json::Value;
@@ -14,22 +14,25 @@ const SHOWN_MEDIA_BYTES: usize = 4 * 1024 * 1024;
 const SHOWN_ROWS: usize = 50;
 const SHOWN_CELL_BYTES: usize = 300;
 
+/// One block of previewed content, ready for a template to render.
 pub enum Piece {
     Text(String),
-    /// Sanitised, and so the only text that a page does not escape.
+    /// Sanitised HTML. This is the only text that a page does not escape.
     Html(String),
-    /// A `data:` address. As an image, even SVG runs no script.
+    /// An image as a `data:` URL. Even SVG runs no script when it is shown as an image.
     Image(String),
     Audio(String),
     Grid(Grid),
-    /// One row, as names and values.
+    /// A single row, as pairs of column name and value.
     Fields(Vec<(String, String)>),
+    /// A note that is shown in place of content, such as "No rows."
     Remark(String),
 }
 
 pub struct Grid {
     pub columns: Vec<String>,
     pub rows: Vec<Vec<String>>,
+    /// The number of further rows that are not shown.
     pub left_out: usize,
 }
 
@@ -37,9 +40,9 @@ fn cell(value: &Value) -> String {
     shortened(&coerce::display(value), SHOWN_CELL_BYTES)
 }
 
-/// Markup in the text stays text, and no image is fetched.
+/// Renders Markdown as sanitised HTML. Raw HTML in it is shown as text, and no image is fetched.
 fn markdown(text: &str) -> String {
-    // Below the page's own headings.
+    // Demote headings by two levels, so that they rank below the page's own.
     let lowered = |level: HeadingLevel| HeadingLevel::try_from(level as usize + 2).unwrap_or(HeadingLevel::H6);
     let events =
         Parser::new_ext(text, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH).map(|event| match event {
@@ -64,6 +67,7 @@ impl Piece {
         Self::Text(shortened(text, SHOWN_BYTES))
     }
 
+    /// Shows a result with rows as a table, any other JSON object as its fields, and anything else as text.
     pub fn of_json(json: &str) -> Self {
         let Ok(Value::Object(fields)) = serde_json::from_str(json) else { return Self::text(json) };
         let Some(rows) = fields.get("rows").and_then(Value::as_array).filter(|_| fields.contains_key("truncated"))
@@ -117,7 +121,7 @@ impl Piece {
     }
 }
 
-/// The result as it goes over the wire, laid out to be read.
+/// Returns the JSON-RPC result that a client would receive, pretty-printed and shortened.
 pub fn on_the_wire(outcome: Outcome) -> String {
     let response = outcome.response(&RequestId::default(), Revision::LATEST);
     let response: Value = serde_json::from_str(&response).unwrap_or_default();

@@ -1,23 +1,26 @@
-//! What differs between two texts, word by word.
+//! Word-by-word diffs of two texts.
 
 use std::time::{Duration, Instant};
 
 use similar::{ChangeTag, DiffTag, TextDiff};
 
-/// Past this the result is coarser, but still right.
+/// After this time the diff algorithm settles for a coarser result, which is still correct.
 const PATIENCE: Duration = Duration::from_secs(2);
 const CONTEXT_BYTES: usize = 240;
+/// A changed block is diffed by words only if its old and new text together fit in this many bytes.
 const LARGEST_BY_WORDS: usize = 512 * 1024;
 
+/// How a span of text differs between the old and the new version.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mark {
     Same,
     Removed,
     Added,
-    /// Stands for unchanged text that is left out.
+    /// A placeholder for unchanged text that is left out.
     Gap,
 }
 
+/// The diff of one labelled field.
 pub struct Difference {
     pub label: String,
     pub spans: Vec<(Mark, String)>,
@@ -27,7 +30,7 @@ pub struct Difference {
 struct Spans(Vec<(Mark, String)>);
 
 impl Spans {
-    /// A lone space between two changes joins them, so that a rewritten phrase reads as one.
+    /// Appends text. A lone space between two changes joins them, so that a rewritten phrase reads as one change.
     fn push(&mut self, mark: Mark, text: &str) {
         if mark != Mark::Same
             && matches!(self.0.as_slice(), [.., (Mark::Removed, _), (Mark::Added, _), (Mark::Same, space)] if space == " ")
@@ -44,7 +47,7 @@ impl Spans {
     }
 }
 
-/// By lines first, so that a long document costs little more than its changed parts.
+/// Diffs two texts by words. Lines are compared first, so a long document costs little more than its changed parts.
 pub fn spans(old: &str, new: &str) -> Vec<(Mark, String)> {
     let mut config = TextDiff::configure();
     config.deadline(Instant::now() + PATIENCE);
@@ -70,6 +73,7 @@ pub fn spans(old: &str, new: &str) -> Vec<(Mark, String)> {
     spans.0.into_iter().flat_map(abridged).collect()
 }
 
+/// Replaces the middle of a long unchanged span with a gap, and keeps some context at both ends.
 fn abridged((mark, text): (Mark, String)) -> Vec<(Mark, String)> {
     if mark != Mark::Same || text.len() <= 4 * CONTEXT_BYTES {
         return vec![(mark, text)];

@@ -1,4 +1,4 @@
-//! Downloading a workspace as a bundle, in parts where one import could not take it.
+//! Downloads a workspace as a bundle, split into parts if it is too large for one import.
 
 use askama::Template;
 use axum::{
@@ -19,7 +19,7 @@ pub struct Asked {
     #[serde(default)]
     format: Syntax,
     part: Option<usize>,
-    /// The workspace's revision that the parts were counted at.
+    /// The revision that the workspace had when the parts were counted.
     of: Option<i64>,
 }
 

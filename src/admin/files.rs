@@ -1,4 +1,4 @@
-//! Taking a document's file out again.
+//! Downloads the file that belongs to a document.
 
 use axum::{
     http::{HeaderName, header},
@@ -11,7 +11,8 @@ use crate::{
     web::{Inside, PageError, PageResult},
 };
 
-/// Always of no known type, so that no upload is ever a page of this site.
+/// Returns the headers of a download. The media type is always generic, so that a browser never renders an uploaded
+/// file as a page of this site.
 pub fn as_download(name: &str) -> [(HeaderName, String); 3] {
     [
         (header::CONTENT_TYPE, "application/octet-stream".to_owned()),

@@ -1,3 +1,5 @@
+//! The set-up page, which creates the operator's account and, if needed, the first workspace.
+
 use askama::Template;
 use axum::{extract::Path, http::StatusCode};
 

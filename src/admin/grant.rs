@@ -1,4 +1,4 @@
-//! The fields for what a member or a token reaches.
+//! The form fields that edit the grant of a member or a token: its collections and attributes.
 
 use std::collections::BTreeSet;
 
@@ -13,14 +13,16 @@ use crate::{
     web::{FieldView, Filled, FormData, Inside, PageError},
 };
 
-/// Each known collection has a box named by this and its own name.
+/// Each known collection has a checkbox, whose field name is this prefix followed by the collection's name.
 const TICK: &str = "collection.";
 const IS_NEW: &str = "new_collection";
 
 pub struct GrantFields {
+    /// One checkbox for each collection that exists.
     pub known: Vec<FieldView>,
+    /// The text field for collections that have no checkbox.
     pub others: FieldView,
-    /// It is offered once a collection has been questioned.
+    /// The checkbox that confirms a new collection. It appears once a typed name has been rejected as unknown.
     pub is_new: Option<FieldView>,
     pub attributes: FieldView,
 }
@@ -56,7 +58,7 @@ impl GrantFields {
     }
 }
 
-/// The field's lines of `KEY=VALUE`.
+/// Parses a field that holds one `KEY=VALUE` pair on each line.
 pub fn pairs_in(form: &FormData, field: &str) -> Result<Attributes, Problem> {
     let lines = form.text(field).lines().filter(|line| !line.trim().is_empty());
     let pairs = lines.map(|line| attributes::parse_pair(line).map(|(key, value)| (key, value.trim().to_owned())));
@@ -67,7 +69,7 @@ pub fn as_lines(pairs: &Attributes) -> String {
     Vec::from_iter(pairs.iter().map(|(key, value)| format!("{key}={value}"))).join("\n")
 }
 
-/// A collection that nothing is in yet is most often a slip of the hand, so it needs a second look.
+/// Reads a grant from the form. An unknown collection is most often a typo, so the person must confirm that it is new.
 pub async fn read(inside: &Inside, form: &FormData) -> Result<Grant, Refusal> {
     let mut collections = BTreeSet::from_iter(form.list("collections"));
     if !collections.is_empty() && !form.is_on(IS_NEW) && inside.actor.grant.is_whole_workspace() {

@@ -1,4 +1,4 @@
-//! An item's versions, what differs between two of them, and going back.
+//! The history page, which lists an item's versions, compares two of them, and restores an earlier one.
 
 use askama::Template;
 use axum::{extract::Query, http::StatusCode};
@@ -17,7 +17,7 @@ use crate::{
     web::{FieldView, Flash, FormData, Frame, Inside, PageError, PageResult, Section, page},
 };
 
-/// Without `from`, a version is compared with the one before it.
+/// The query string of the history page. Without `from`, a version is compared with the one before it.
 #[derive(Deserialize)]
 pub struct View {
     before: Option<i64>,
@@ -35,7 +35,7 @@ struct HistoryPage {
     versions: Vec<Version>,
     before: Option<i64>,
     older: Option<i64>,
-    /// Those who may not change the item see no diff either, since it would show SQL.
+    /// Whether the person may change the item. If not, they see no diff either, because it could show SQL.
     may_restore: bool,
     shown: i64,
     pickers: Vec<FieldView>,
@@ -50,7 +50,7 @@ struct RestorePage {
     version: i64,
     newest: i64,
     choices: Vec<FieldView>,
-    /// Whose submitted draft this would displace.
+    /// The person whose submitted draft the restored version would replace, if there is one.
     displaced: Option<String>,
 }
 
@@ -93,7 +93,7 @@ pub async fn show(inside: Inside, path: ItemPath, Query(view): Query<View>) -> P
     page(StatusCode::OK, &history)
 }
 
-/// What else an earlier version would change besides the content, each as a box to tick.
+/// Returns a checkbox for each thing besides the content that restoring would change: collections, name and address.
 fn side_effects(old: &Definition, now: &Definition) -> Vec<FieldView> {
     let listed = |definition: &Definition| match definition.about.collections.join(", ") {
         none if none.is_empty() => "none".to_owned(),

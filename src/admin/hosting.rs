@@ -1,4 +1,4 @@
-//! A workspace's quotas, which its owners see, and all that only the operator changes.
+//! The hosting page: a workspace's quotas, which its owners can see, and the settings that only the operator changes.
 
 use askama::Template;
 
@@ -21,7 +21,7 @@ use crate::{
     },
 };
 
-/// In the order of `Quotas::NAMES`: the label, the hint, and what follows the number in a sentence.
+/// Each quota's label, hint, and the unit that follows its number in a sentence, in the order of `Quotas::NAMES`.
 const QUOTAS: [(&str, &str, &str); 5] = [
     ("Requests a second", "On each node.", " requests a second"),
     ("Queries at once", "On each node. Others wait.", " queries at once"),
@@ -59,7 +59,8 @@ pub fn quotas_in_words(quotas: &Quotas) -> String {
     }
 }
 
-/// `drawn` is what is stored, which differs from `hosting` after a conflict.
+/// Fills the form with `hosting`. `drawn` is the stored value that the next save merges against, and differs from
+/// `hosting` after a conflict.
 fn form_of(hosting: &Hosting, drawn: &Hosting) -> Filled {
     let issuer = hosting.issuer.clone().unwrap_or_default();
     let quotas = Quotas::NAMES.into_iter().zip(hosting.quotas.texts().map(Option::unwrap_or_default));
@@ -127,7 +128,7 @@ fn label(key: &str) -> Option<&'static str> {
     quotas.chain(others).find(|(own, _)| *own == key).map(|(_, label)| label)
 }
 
-/// Says whether anything changed, or gives the form to show again.
+/// Saves the form and returns whether anything changed. The inner error is the form to show again.
 async fn save(inside: &Inside, form: &FormData) -> Result<Result<bool, Filled>, PageError> {
     let (now, refused) = (&inside.actor.workspace.hosting, |problem| Filled::refused(form.clone(), problem));
     let drawn = Drawn::of(form, now.clone());

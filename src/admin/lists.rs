@@ -1,4 +1,4 @@
-//! The lists of items, and their order.
+//! The pages that list, filter and reorder items.
 
 use askama::Template;
 use axum::{extract::Query, http::StatusCode};
@@ -14,7 +14,7 @@ use crate::{
     web::{FieldView, FormData, Frame, Inside, PageResult, Section, page},
 };
 
-/// A list's address. Its forms post to addresses with the same query, and so come back to the same view.
+/// The query string of a list. The list's forms post to URLs with the same query, and so return to the same view.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct View {
@@ -80,11 +80,11 @@ struct ListPage {
     role: Role,
     needs_review: bool,
     upload_limit: usize,
-    /// What the list costs a model, for tools.
+    /// For tools, an estimate of the tokens that their list costs a model.
     tokens: Option<usize>,
 }
 
-/// A filter with nothing to choose from is left out.
+/// Builds a filter's drop-down list, or returns `None` if there is nothing to choose from.
 fn filter(name: &str, label: &str, chosen: &str, any: &str, options: Vec<(&str, &str)>) -> Option<FieldView> {
     let stray =
         Some((chosen, chosen)).filter(|_| !chosen.is_empty() && options.iter().all(|(value, _)| *value != chosen));
@@ -129,7 +129,7 @@ pub async fn move_item(inside: Inside, path: ItemPath, Query(view): Query<View>,
         (None, _) => Move::Down,
     };
     let place = inside.manager().move_item(&inside.actor, path.kind, path.item_id()?, to, &view.filter()).await?;
-    // The fragment brings the keyboard back to the button that was pressed, on the page that the item is on now.
+    // The URL fragment returns the keyboard focus to the pressed button, on whichever page the item is now.
     let button = if matches!(to, Move::Up | Move::Top) { "up" } else { "down" };
     inside.go(&format!("{}{}#{button}-{}", path.list(), view.query_at(place / PAGE_SIZE), path.item_id()?))
 }

@@ -1,4 +1,4 @@
-//! The admin UI. A handler parses, calls a use case and renders.
+//! The admin UI and its routes. Each handler parses a request, calls a use case and renders a page.
 
 mod activity;
 mod advice;
@@ -43,7 +43,7 @@ use crate::{
     web::{self, Inside, PageError},
 };
 
-/// The pages that need no sign-in.
+/// Returns the routes that need no sign-in.
 pub fn public_pages() -> Router {
     Router::new()
         .route("/login", get(sign_in::show).post(sign_in::by_password))
@@ -108,7 +108,7 @@ pub fn private_pages() -> Router {
         .route("/w/{workspace}/{kind}/{id}/history", get(history::show).post(history::restore))
 }
 
-/// The kind in a page's address, and the item if it names one.
+/// The item kind in a page's URL, and the item's id if the URL has one.
 #[derive(Clone, Copy)]
 struct ItemPath {
     kind: Kind,
@@ -120,11 +120,12 @@ impl ItemPath {
         self.id.ok_or_else(PageError::no_such_page)
     }
 
-    /// These paths are below the workspace.
+    /// Returns the path of the kind's list, relative to the workspace's URL.
     fn list(self) -> String {
         format!("/{}", self.kind.plural())
     }
 
+    /// Returns the path of the item's editor, relative to the workspace's URL.
     fn editor(self) -> String {
         format!("{}/{}", self.list(), self.id.map_or_else(|| "new".to_owned(), |id| id.to_string()))
     }

@@ -1,4 +1,4 @@
-//! How a button's deed ends: with a message on the page that it came from, or with a question first.
+//! Finishes a button's action: redirects with a message, or first asks the person to confirm the action's concerns.
 
 use askama::Template;
 use axum::http::StatusCode;
@@ -18,15 +18,16 @@ struct ConfirmPage<'a> {
     deed: Deed<'a>,
 }
 
+/// Describes an action that a button starts, for its confirmation page and for the redirect afterwards.
 pub struct Deed<'a> {
     pub section: Section,
-    /// Such as "Delete". The button that accepts a concern says this, and "anyway".
+    /// The action's verb, such as "Delete". The button that accepts the concerns shows it, followed by "anyway".
     pub verb: &'a str,
-    /// Where the person goes afterwards, below the workspace.
+    /// The path to redirect to afterwards, relative to the workspace's URL.
     pub back: &'a str,
 }
 
-/// A refusal that the person can do something about, as a message. Any other needs a page of its own.
+/// Turns an error that the person can act on into a message. Any other error becomes an error page.
 pub fn as_message(refusal: Refusal) -> Result<String, PageError> {
     match refusal {
         Refusal::Stale => Ok("Someone has changed this since the page was drawn. Look at it again.".to_owned()),
@@ -35,18 +36,20 @@ pub fn as_message(refusal: Refusal) -> Result<String, PageError> {
     }
 }
 
-/// A page can outlast its item.
+/// Returns whether the item is in the trash, where someone may have moved it since the page was rendered.
 pub async fn is_in_trash(inside: &Inside, path: ItemPath) -> Result<bool, PageError> {
     let trashed = inside.manager().items_of(&inside.actor, path.kind, true).await?;
     Ok(trashed.iter().any(|seen| Some(seen.item().id) == path.id))
 }
 
+/// Redirects to the trash, with a message that nothing was changed because the item is there.
 pub async fn went_to_trash(inside: &Inside, path: ItemPath, note: Option<String>) -> PageResult {
     let flash = Flash::failure("Nothing was changed: someone has moved this to the trash.");
     inside.done(Flash { warnings: Vec::from_iter(note), ..flash }, &format!("{}?trash=true", path.list())).await
 }
 
 impl Deed<'_> {
+    /// Responds to the action's result with a redirect and a message, or with the page that asks for confirmation.
     pub async fn end(self, inside: &Inside, form: &FormData, result: Result<Flash, Refusal>) -> PageResult {
         let flash = match result {
             Ok(flash) => flash,

@@ -1,3 +1,5 @@
+//! A workspace's overview page, and the page that offers the ways to add content.
+
 use askama::Template;
 use axum::http::StatusCode;
 
@@ -31,7 +33,7 @@ struct OverviewPage {
     sees_activity: bool,
     broken: Vec<Broken>,
     recent: Vec<Seen>,
-    /// What waits for anyone's review, and what was sent back to this person.
+    /// The items that wait for a review at this person's role or below, and those sent back to this person.
     in_review: Vec<Seen>,
     advice: Vec<AdviceView>,
     more_advice: Vec<AdviceView>,

@@ -1,4 +1,4 @@
-//! The steps that connect each app.
+//! Instructions for connecting each known MCP client to a workspace.
 
 use serde_json::json;
 
@@ -10,9 +10,10 @@ pub struct Recipe {
     pub snippet: String,
 }
 
-/// Without a token, an app has its person sign in.
+/// Returns the instructions for each app. Without a token, they rely on the app to have its user sign in.
 pub fn recipes(name: &str, endpoint: &str, token: Option<&str>, anonymous: bool) -> Vec<Recipe> {
-    // These two files belong to a project, and are often committed. So each app reads the token in its own way.
+    // The config files of Cursor and VS Code belong to a project and are often committed, so they must not hold the
+    // token. Each app gets it in its own way instead.
     let mut cursor = json!({"mcpServers": {name: {"url": endpoint}}});
     let mut vs_code = json!({"servers": {name: {"type": "http", "url": endpoint}}});
     let mut header_flag = String::new();

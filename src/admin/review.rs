@@ -1,4 +1,4 @@
-//! Reading a submitted draft against what is published, and deciding.
+//! The review page, which compares a submitted draft with the published version and approves it or sends it back.
 
 use askama::Template;
 use axum::http::StatusCode;
@@ -30,11 +30,12 @@ struct ReviewPage {
     is_new: bool,
     differences: Vec<Difference>,
     may_decide: bool,
+    /// Why this person cannot approve the draft, if they cannot.
     bar_to_approving: Option<String>,
-    /// What reviewers have said since it was last published.
+    /// What reviewers have said about the item since it was last published.
     verdicts: String,
     users: Users,
-    /// Why the draft would fail.
+    /// Why the draft would fail when an app uses it, if it would.
     defect: Option<String>,
     concerns: Concerns,
     form: Filled,
@@ -110,7 +111,7 @@ pub async fn decide(inside: Inside, path: ItemPath, form: FormData) -> PageResul
                 format!("nothing was decided: {author} changed the draft while you were reading. This is the new one");
             (Some(Problem::new("", message)), Concerns::default())
         }
-        // The draft's own fields are not on this page.
+        // The draft's own fields are not on this page, so show their errors as errors of the whole form.
         Err(Refusal::Invalid(problem)) if problem.field != "comment" => {
             (Some(Problem::new("", problem.message)), Concerns::default())
         }

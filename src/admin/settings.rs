@@ -1,3 +1,5 @@
+//! The page on which an owner edits a workspace's settings.
+
 use askama::Template;
 use axum::http::StatusCode;
 use serde_json::{Map, Value, json};
@@ -91,6 +93,7 @@ struct SettingsPage {
     drawn: String,
 }
 
+/// Converts the settings to the JSON document that the form edits.
 fn sheet_of(editable: &Editable) -> Value {
     let mut sheet = json!(editable);
     for row in sheet["attributes"].as_object_mut().into_iter().flat_map(Map::values_mut) {
@@ -102,6 +105,7 @@ fn sheet_of(editable: &Editable) -> Value {
     sheet
 }
 
+/// Converts the form's JSON document back to settings.
 fn read_sheet(mut sheet: Value) -> Result<Editable, Problem> {
     ["cache", "attributes"].into_iter().try_for_each(|key| super::form::rows_to_map(&mut sheet, key))?;
     for row in sheet.get_mut("attributes").and_then(Value::as_object_mut).into_iter().flat_map(Map::values_mut) {

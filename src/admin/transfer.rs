@@ -1,4 +1,4 @@
-//! Importing files, with a preview.
+//! The pages that import files, with a preview of what the import would change.
 
 use askama::Template;
 use axum::http::StatusCode;
@@ -31,7 +31,7 @@ const SAME_NAME: [(&str, &str); 3] = [
     ("replace", "Replace it in any case"),
     ("keep-both", "Keep both"),
 ];
-/// A form with this field takes every file for a document.
+/// If a form has this field, every file is imported as a document.
 const AS_DOCUMENTS: &str = "documents";
 
 #[derive(Template)]
@@ -49,7 +49,7 @@ struct PreviewPage {
     frame: Frame,
     form: Filled,
     report: Result<ImportReport, String>,
-    /// One list for each of the first changed items.
+    /// The diffs of the first changed items, with one list for each item.
     differences: Vec<Vec<Difference>>,
     has_markdown: bool,
     needs_review: bool,
@@ -70,7 +70,8 @@ pub async fn show(inside: Inside) -> PageResult {
     page(StatusCode::OK, &import)
 }
 
-/// A browser names each file of a chosen folder by its path from that folder's parent.
+/// Converts an upload for the importer. A browser names each file of a chosen folder by its path from that folder's
+/// parent.
 fn file_of(Upload { name, bytes }: Upload) -> File {
     let below = name.split_once('/').map(|(_, inner)| inner.rsplit_once('/').map_or("", |(below, _)| below).to_owned());
     let file = File { path: name, below, ..File::default() };
@@ -148,7 +149,7 @@ pub async fn import(inside: Inside, mut form: FormData) -> PageResult {
         Ok(files) => files,
         Err(problem) => return inside.done(Flash::failure(sentence(&problem.message)), "/import").await,
     };
-    // Files that have just come are always shown first.
+    // Newly uploaded files are always previewed before they are imported.
     if form.filled("held").is_none() || !["publish", "draft"].contains(&form.text("action")) {
         return preview(&inside, form, &files, None).await;
     }
@@ -164,7 +165,8 @@ pub async fn import(inside: Inside, mut form: FormData) -> PageResult {
     preview(&inside, form, &files, Some(Problem::new("", format!("nothing was imported: {why}")))).await
 }
 
-/// Files that are dropped on the list of documents become drafts at once, unless one of them may be there already.
+/// Adds the files that were dropped on the list of documents as drafts. If one of them may exist already, shows the
+/// import preview instead.
 pub async fn add_files(inside: Inside, mut form: FormData) -> PageResult {
     form.set(AS_DOCUMENTS, "on");
     let files = match sort_refusal(arrived(&inside, &mut form))? {

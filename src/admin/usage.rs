@@ -1,4 +1,4 @@
-//! How much each item is used.
+//! The page that shows how much each item is used.
 
 use askama::Template;
 use axum::{extract::Query, http::StatusCode};
@@ -24,7 +24,7 @@ pub struct Asked {
 struct UsagePage {
     frame: Frame,
     days: u16,
-    /// The id and label of the one item that the charts are of.
+    /// The item's id and label, if the charts are limited to one item.
     chosen: Option<(i64, String)>,
     charts: Option<(Chart, Chart)>,
     items: Vec<ItemUsage>,

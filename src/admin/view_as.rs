@@ -1,4 +1,4 @@
-//! Exactly what one token or member gets.
+//! The "View as" page, which shows exactly what one token or member gets over MCP.
 
 use askama::Template;
 use axum::http::StatusCode;
@@ -31,7 +31,7 @@ struct List {
     problem: Option<String>,
 }
 
-/// What is shown of a list's entry.
+/// The fields of an MCP list entry that the page shows.
 #[derive(Deserialize)]
 struct Entry {
     name: String,
@@ -55,7 +55,7 @@ impl List {
     }
 }
 
-/// `None` when there is nobody to view as.
+/// Builds the drop-down list of callers, or returns `None` if there is nobody to view as.
 pub async fn picker(inside: &Inside, chosen: &str) -> Result<Option<FieldView>, PageError> {
     let callers = inside.manager().callers_to_view_as(&inside.actor).await?;
     let options = callers.iter().map(|caller| (caller.identity.to_string(), caller.label.clone()));

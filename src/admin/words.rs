@@ -1,17 +1,18 @@
-//! What the pages call things.
+//! Wording that several pages share: the names of item kinds, state badges and common messages.
 
 use crate::{
     model::{kind::Kind, review::Review, rights::Role},
     store::ItemRecord,
 };
 
+/// The texts with which pages name and explain one kind of item.
 pub struct KindWords {
     pub one: &'static str,
     pub heading: &'static str,
     pub purpose: &'static str,
     pub empty_heading: &'static str,
     pub empty: &'static str,
-    /// The role that can make one.
+    /// The lowest role that can create an item of this kind.
     pub maker: Role,
 }
 
@@ -71,6 +72,7 @@ pub fn state(item: &ItemRecord, sees_drafts: bool) -> Badge {
 pub const RESUMED: &str = "you are signed in again, and here is what you had typed. It has not been sent yet";
 pub const APPS_ARE_TOLD: &str = "Connected apps will be told.";
 
+/// Formats a count with its noun, such as "1 item" or "3 items".
 pub fn counted(count: impl std::fmt::Display, noun: &str) -> String {
     let count = count.to_string();
     format!("{count} {noun}{}", if count == "1" { "" } else { "s" })

@@ -1,3 +1,5 @@
+//! The page that lists and creates workspaces, and the redirect from the site's root.
+
 use askama::Template;
 use axum::http::StatusCode;
 
@@ -18,13 +20,14 @@ struct WorkspacesPage {
     form: Filled,
 }
 
-/// The workspace that a form with `title` and perhaps `name` asks for.
+/// Reads a new workspace from a form's `title` and optional `name`.
 pub fn described_in(form: &FormData) -> NewWorkspace {
     let title = form.text("title").trim();
     let name = form.filled("name").map_or_else(|| names::from_title_or(title, "workspace"), str::to_owned);
     NewWorkspace { name, title: Some(title.to_owned()), anonymous: false, library_tools: true }
 }
 
+/// Redirects to the workspace that the person used last, or to their only one, or else to the list.
 pub async fn enter_last(person: Person) -> PageResult {
     let mut workspaces = person.manager().list_workspaces(&person.actor).await?;
     workspaces.retain(|workspace| !workspace.hosting.suspended);

@@ -1,4 +1,4 @@
-//! Connecting a database, and changing its address.
+//! The page that connects a database as a source, or changes its address.
 
 use askama::Template;
 use axum::{extract::Query, http::StatusCode};
@@ -11,7 +11,7 @@ use crate::{
     web::{Filled, Flash, FormData, Frame, Inside, PageResult, Section, page},
 };
 
-/// Stands for the password when an address is shown again.
+/// This text replaces the password when an address is shown again.
 const MASK: &str = "********";
 
 #[derive(Template)]
@@ -24,6 +24,7 @@ struct DatabasePage {
     is_operator: bool,
 }
 
+/// The query string of the page: the name of the source whose address is to be changed, if any.
 #[derive(Deserialize)]
 pub struct Which {
     change: Option<String>,
@@ -48,14 +49,16 @@ pub async fn show(inside: Inside, Query(which): Query<Which>) -> PageResult {
     render(&inside, form, None, Concerns::default()).await
 }
 
-/// Returns the whole address, and leaves in the form one that can be shown, with its password sealed beside it.
+/// Returns the full database address. The form is left with an address that is safe to show, and with the encrypted
+/// password in a separate field.
 fn take_address(inside: &Inside, form: &mut FormData) -> String {
     let keys = inside.manager().store.keys();
     let context = inside.actor.as_caller().seal_context("source password");
     let typed = form.take("url").unwrap_or_default().trim().to_owned();
     let sealed = form.take("sealed").and_then(|sealed| String::from_utf8(keys.open(&context, &sealed)?).ok());
     let Some((before, password, after)) = split_password(&typed) else {
-        // A bare path is what people paste. Anything else may have a password where it cannot be found.
+        // People often paste a bare path, which means a SQLite file. An address of an unknown shape may hold a password
+        // that could not be found and masked, so it is not shown again.
         let is_path = std::path::Path::new(&typed).is_absolute();
         let is_plain = typed.contains('@') && !typed.to_lowercase().contains("password");
         form.set("url", if is_path || is_plain || typed.starts_with("sqlite:") { typed.as_str() } else { "" });

@@ -1,4 +1,4 @@
-//! Taking an upload out again: whole as a SQLite file, or one table as CSV. Both are sent as they are read.
+//! Streams an uploaded source as a download: the whole of it as a SQLite file, or one table as CSV.
 
 use std::io;
 
@@ -29,9 +29,9 @@ pub async fn send(inside: Inside, Query(Asked { source, table }): Query<Asked>) 
         known.into_iter().flatten().find(|heading| !heading.is_empty()).unwrap_or_else(|| name.clone())
     };
     let headings = csv_lines([open.table.columns.iter().map(|column| heading(&column.name))]);
-    // The mark tells Excel that it is UTF-8.
+    // The byte order mark tells Excel that the file is UTF-8.
     let start = stream::iter([Ok("\u{feff}".as_bytes().to_vec()), headings]);
-    // The next upload is read as the last one was.
+    // Write the decimal mark of the last upload, because a new upload of this file will be read with it.
     let mark = if upload.remembered.decimal == Some(DecimalMark::Comma) { "," } else { "." };
     let text = move |cell: &Cell| match cell {
         Cell::Float(_) => cell.to_text().unwrap_or_default().replace('.', mark),
@@ -53,7 +53,7 @@ async fn whole(inside: Inside, name: &str) -> PageResult {
         let part = inside.manager().upload_part(&inside.actor, &source, number).await.map_err(io::Error::other)?;
         Ok::<_, io::Error>(part.map(|part| (part, (inside, source, number + 1))))
     });
-    // With its length, a download that is cut short fails in the browser.
+    // Send the length, so that the browser reports a truncated download as failed.
     let length = [(axum::http::header::CONTENT_LENGTH, size.to_string())];
     Ok((as_download(&format!("{name}.sqlite")), length, Body::from_stream(parts)).into_response())
 }

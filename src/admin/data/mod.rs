@@ -1,4 +1,4 @@
-//! The Data screen: sources with their health, and what reads them.
+//! The Data page, which lists the sources with their health and the items that read them.
 
 pub mod database;
 pub mod download;
@@ -22,9 +22,10 @@ const NAMED_ITEMS: usize = 5;
 struct Card {
     source: SourceView,
     health: Result<Health, String>,
-    /// Each with the reason why it fails, if it does.
+    /// The items that read the source, each with the reason why it fails, if it does.
     readers: Vec<(Seen, Option<String>)>,
-    /// Apps get its rows or soon may, and the person's changes need a review.
+    /// Whether changing the source takes an owner: an item that reads it is published or submitted, and this person's
+    /// changes need a review.
     needs_owner: bool,
     may_withdraw_all: bool,
 }
@@ -34,7 +35,7 @@ impl Card {
         self.readers.iter().filter(|(_, reason)| reason.is_some()).count()
     }
 
-    /// The items that Withdraw all means, so that it takes none that comes later.
+    /// Returns the item ids that "Withdraw all" posts, so that it spares items added after the page was rendered.
     fn reader_ids(&self) -> String {
         Vec::from_iter(self.readers.iter().map(|(seen, _)| seen.item().id.to_string())).join(",")
     }
@@ -49,7 +50,7 @@ struct DataPage {
     upload_limit: usize,
 }
 
-/// The page of one table, below the workspace.
+/// Returns the path of a table's page, relative to the workspace's URL.
 fn table_path(source: &str, table: &str) -> String {
     format!("/data/table?source={source}&table={}", uri::encode_component(table))
 }

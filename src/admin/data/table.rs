@@ -1,4 +1,4 @@
-//! One table: its first rows, and the form that exposes it.
+//! The page of one table in a source, with its first rows and the form that exposes it to apps.
 
 use askama::Template;
 use axum::{extract::Query, http::StatusCode};

@@ -1,4 +1,4 @@
-//! Uploading a spreadsheet or a SQLite file: a preview first, then keeping it.
+//! The page that previews an uploaded spreadsheet or SQLite file, and then saves it as a source.
 
 use askama::Template;
 use axum::http::StatusCode;
@@ -48,18 +48,20 @@ fn word(value: &impl ValueEnum) -> String {
     value.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
 }
 
-/// Stands for the edition that the preview has named, so that no other is replaced unseen.
+/// Returns a tag for the existing file that the preview says it will replace, so that no other file is replaced unseen.
 fn seen(examined: &Examined) -> String {
     examined.replaces.as_ref().map(|old| digest(&old.file)).unwrap_or_default()
 }
 
 impl UploadPage {
+    /// Returns the messages about one kind of ambiguity in the file.
     fn doubts(&self, about: Doubt) -> Vec<&str> {
         let doubts = self.examined.iter().flat_map(|examined| &examined.report.doubts);
         doubts.filter(|(doubt, _)| *doubt == about).map(|(_, message)| message.as_str()).collect()
     }
 
-    /// Each is asked while it is in doubt, and stays once it has been answered.
+    /// Returns the questions about date order and decimal mark. Each is shown while the file is ambiguous, and stays
+    /// once it has been answered.
     fn questions(&self) -> Vec<FieldView> {
         let dates = [
             (word(&DateOrder::DayFirst), "Day first: 01/02 is 1 February"),
@@ -97,7 +99,7 @@ impl UploadPage {
         questions.into_iter().flatten().collect()
     }
 
-    /// Each is offered where it would change something, and stays once it has been used.
+    /// Returns the options for reading the file. Each is shown if it would change something, and stays once it is set.
     fn options(&self) -> Vec<FieldView> {
         let report = self.examined.as_ref().map(|examined| &examined.report);
         let guess = report.and_then(|report| report.guessed_encoding.as_ref());
@@ -135,7 +137,7 @@ impl UploadPage {
         field.options([("", "Gone")].into_iter().chain(headings))
     }
 
-    /// The empty name is the first table.
+    /// Builds the field for the number of a table's heading row. An empty name means the first table.
     fn header_field(&self, table: &str) -> FieldView {
         let label =
             if table.is_empty() { "Row of the headings".to_owned() } else { format!("Row of the headings in {table}") };
@@ -146,7 +148,7 @@ impl UploadPage {
         }
     }
 
-    /// A SQLite file has no headings, and a workbook has them in each sheet.
+    /// Returns one heading-row field for each sheet of a workbook. A SQLite file has no heading rows.
     fn header_fields(&self) -> Vec<FieldView> {
         let Some(Examined { report, .. }) = &self.examined else { return vec![self.header_field("")] };
         let tables = Vec::from_iter(
@@ -186,7 +188,7 @@ fn choices(form: &FormData, earlier: Remembered) -> Choices {
     }
 }
 
-/// The file that has just arrived, which is then held, or the one that the form says is being held.
+/// Returns the file's bytes. A newly uploaded file is staged for later requests; otherwise the form names a staged one.
 async fn file_of(inside: &Inside, form: &mut FormData) -> Result<Result<bytes::Bytes, Problem>, PageError> {
     let (manager, actor) = (inside.manager(), &inside.actor);
     let Some(file) = form.files.pop() else {

@@ -1,4 +1,4 @@
-//! Two versions of an item side by side, in the words of its form.
+//! Compares two versions of an item field by field, using the labels of its editor.
 
 use indexmap::IndexMap;
 
@@ -13,10 +13,10 @@ use crate::{
     web::PageError,
 };
 
-/// Each filled control's label, with its text and the role that is shown it.
+/// Maps each control's label to its text and to the lowest role that may see it.
 type Readings = IndexMap<String, (String, Role)>;
 
-/// Empty when the control is as a new form has it.
+/// Returns a control's value as a person reads it, or an empty string if the control has its default value.
 fn reading(field: &Field, text: &str) -> String {
     match field.control {
         _ if text == field.control.show(&serde_json::Value::Null) => "",
@@ -37,7 +37,7 @@ fn readings(definition: &Definition) -> Readings {
     let editor = Editor::of(definition);
     let (layout, mut found) = (editor.layout(), Readings::new());
     let mut entered = Entered::of_sheet(layout, &editor.sheet_of(definition));
-    // A blank is a field whether or not it is declared.
+    // Every placeholder in a prompt counts as an argument, whether or not it is declared.
     if editor == Editor::Prompt {
         editor.sync(crate::model::engine::Engine::Sqlite, &mut entered);
     }
@@ -73,7 +73,8 @@ fn readings(definition: &Definition) -> Readings {
     found
 }
 
-/// `old` is `None` for an item that is new.
+/// Returns a diff for each field that differs, without the content that `role` may not see. `old` is `None` for a new
+/// item.
 pub async fn differences(old: Option<Definition>, new: Definition, role: Role) -> Result<Vec<Difference>, PageError> {
     let compare = move || {
         let (old, new) = (old.as_ref().map(readings).unwrap_or_default(), readings(&new));

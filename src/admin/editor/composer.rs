@@ -1,4 +1,4 @@
-//! The prompt editor's own buttons: its pickers, and the mending of near misses.
+//! The buttons that only the prompt editor has: the attachment pickers, and the fixes for mistyped placeholders.
 
 use super::layouts::MESSAGES;
 use crate::{
@@ -9,6 +9,7 @@ use crate::{
 
 const MOST_NEAR_MISSES: usize = 5;
 
+/// A button that lets the person choose a published item to attach to a prompt.
 pub struct Picker {
     pub key: &'static str,
     pub what: Attachable,
@@ -16,7 +17,7 @@ pub struct Picker {
     pub icon: &'static str,
     pub heading: &'static str,
     pub empty: &'static str,
-    /// What the new turn holds. A snippet goes into the text instead.
+    /// The content type of the message that is added. It is `None` for a snippet, which goes into the text instead.
     holds: Option<&'static str>,
 }
 
@@ -73,7 +74,7 @@ fn is_text(row: &Row) -> bool {
     row.text("holds") == "text"
 }
 
-/// Each near miss as it is written, and as it was meant.
+/// Returns the first few mistyped placeholders in the messages, each as written and as probably meant.
 pub fn near_misses(entered: &Entered) -> Vec<(String, String)> {
     let texts = entered.rows(MESSAGES.key).iter().filter(|row| is_text(row)).map(|row| row.text("content"));
     near_miss::in_texts(texts)
@@ -83,7 +84,7 @@ pub fn near_misses(entered: &Entered) -> Vec<(String, String)> {
         .collect()
 }
 
-/// Carries out `reply`, `mend:TEXT` or `attach:PICKER:TEXT`.
+/// Applies the action `reply`, `mend:TEXT` or `attach:PICKER:TEXT` to the messages, and ignores any other.
 pub fn act(entered: &mut Entered, action: &str) {
     let Some(turns) = entered.groups.get_mut(MESSAGES.key) else { return };
     let turn = |texts: [(&'static str, &str); 2]| {
@@ -100,7 +101,7 @@ pub fn act(entered: &mut Entered, action: &str) {
                 row.texts.insert("content", near_miss::mend(row.text("content"), rest));
             }
         }
-        // The start of the reply stays last.
+        // A final assistant message is the start of the reply, so the attachment goes before it.
         ("attach", Some((Some(holds), address))) => {
             let place = turns.len() - usize::from(turns.last().is_some_and(is_reply));
             turns.insert(place, turn([("holds", holds), ("content", address)]));

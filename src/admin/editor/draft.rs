@@ -26,19 +26,21 @@ use crate::{
     web::{FormData, Inside},
 };
 
+/// The state of an editor's form, rebuilt for each request. It is not the item's stored draft.
 pub struct Draft {
     pub path: ItemPath,
     pub editor: Editor,
-    /// Of each source that the person may write SQL for.
+    /// The engine of each source that the person may write SQL for, by the source's name.
     engines: HashMap<String, Engine>,
-    /// The version that the form was drawn from. `None` for a new item.
+    /// The version that the form was rendered from, or `None` for a new item.
     pub opened: Option<OpenItem>,
-    /// Stands for another person's changes that this one has been shown, and may now save over.
+    /// A fingerprint of someone else's changes that this person has been shown, and may therefore save over.
     pub told: String,
     pub entered: Entered,
-    /// What has been typed to try the item with.
+    /// The sample values that the person has typed for the preview.
     pub samples: Samples,
     pub start: Start,
+    /// The JSON document that the form was rendered from. Entered values are applied on top of it.
     base: Value,
 }
 
@@ -47,7 +49,7 @@ fn derived_name(title: &str, kind: Kind) -> String {
 }
 
 impl Draft {
-    /// The form as it is first drawn. A form that comes back says which version and folder it was drawn from.
+    /// Builds the form's initial state. A posted form says which version and folder it was rendered from.
     pub async fn open(inside: &Inside, path: ItemPath, start: Start, sent: &FormData) -> Result<Self, Refusal> {
         let (opened, (editor, mut base)) = match path.id {
             Some(id) => {
@@ -61,7 +63,7 @@ impl Draft {
             }
             None => (None, start.sheet(inside, path.kind).await?),
         };
-        // Until it is first published, what followed from the title goes on following it.
+        // Until the item is first published, a name or URI that was derived from the title keeps following the title.
         if let Some(OpenItem { definition, .. }) = opened.as_ref().filter(|open| open.item.published_id.is_none()) {
             if definition.address() == Some(&uri::of_document(definition.name())) {
                 remove(&mut base, "uri");
@@ -81,22 +83,24 @@ impl Draft {
         Ok(draft)
     }
 
-    /// The chosen source's.
+    /// Returns the engine of the chosen source, or SQLite if no known source is chosen.
     pub fn engine(&self) -> Engine {
         self.engines.get(self.entered.text("source")).copied().unwrap_or(Engine::Sqlite)
     }
 
-    /// A column's name as it must be written. Only Postgres minds its case.
+    /// Returns a column's name as SQL must spell it, quoted if necessary. Only Postgres needs quotes to keep its case.
     pub fn spelling(&self, column: &str) -> String {
         let is_plain = names::check_identifier("", column).is_ok()
             && (self.engine() != Engine::Postgres || column == column.to_lowercase());
         if is_plain { column.to_owned() } else { self.engine().quote(column) }
     }
 
+    /// Updates the rows of arguments, variables or parameters to match the names that the entered text uses.
     pub fn sync(&mut self) {
         self.editor.sync(self.engine(), &mut self.entered);
     }
 
+    /// Rebuilds the state from a posted form.
     pub async fn resume(inside: &Inside, path: ItemPath, start: Start, form: &FormData) -> Result<Self, Refusal> {
         let mut draft = Self::open(inside, path, start, form).await?;
         inside.actor.require(draft.editor.least_role())?;
@@ -107,7 +111,8 @@ impl Draft {
         Ok(draft)
     }
 
-    /// What the form says so far, with stand-ins for what a preview does not need. `None` while nothing is written.
+    /// Builds a definition for the preview, with stand-ins for a missing name or URI. Returns `None` while the form has
+    /// no content.
     pub fn tentative(&self) -> Result<Option<Definition>, Problem> {
         let mut entered = self.entered.clone();
         entered.drop_blank_rows(self.editor.layout());
@@ -132,7 +137,7 @@ impl Draft {
         self.editor.definition_of(self.path.kind, sheet).map(Some)
     }
 
-    /// What the form now says.
+    /// Builds the definition to save from the form, and from the uploaded document if there is one.
     pub async fn definition(&self, inside: &Inside, document: Option<Document>) -> Result<Definition, Refusal> {
         let layout = self.editor.layout();
         let mut sheet = self.entered.apply(layout, &self.base)?;
@@ -141,7 +146,7 @@ impl Draft {
         } else if let Some(open) = &self.opened
             && let Ok(mut untouched) = self.untouched_sheet()
         {
-            // A move to another folder alone must not rewrite the item, or it would make a version.
+            // If only the folder changed, keep the rest of the definition exactly, or the move would create a version.
             let (folder, mut rest) = (sheet["folder"].as_str().map(str::to_owned), sheet.clone());
             [&mut rest, &mut untouched].into_iter().for_each(|sheet| drop(remove(sheet, "folder")));
             if rest == untouched {
@@ -154,7 +159,8 @@ impl Draft {
         self.finish(inside, sheet).await
     }
 
-    /// What the form would say if nothing were typed. It can spell the item otherwise than its author did.
+    /// Builds the definition that the form would give if nothing were typed. It can differ in notation from the stored
+    /// definition.
     pub async fn untouched(&self, inside: &Inside) -> Result<Definition, Refusal> {
         self.finish(inside, self.untouched_sheet()?).await
     }
@@ -165,7 +171,7 @@ impl Draft {
         untouched.apply(self.editor.layout(), &self.base)
     }
 
-    /// Whether the form holds a document's text that no version has.
+    /// Returns whether the form holds document text that differs from the opened version and is not blank.
     pub fn has_unsaved_text(&self) -> bool {
         let typed = self.entered.text("text");
         !typed.trim().is_empty() && typed != Entered::of_sheet(self.editor.layout(), &self.base).text("text")
@@ -176,7 +182,7 @@ impl Draft {
         Ok(self.editor.definition_of(self.path.kind, sheet)?)
     }
 
-    /// A published item keeps its name and address, since apps and prompts refer to it by them.
+    /// Fills in an empty name and URI. A published item keeps its own, since apps and prompts refer to it by them.
     async fn fill_in_identity(&self, inside: &Inside, sheet: &mut Value) -> Result<(), Refusal> {
         let published =
             self.opened.as_ref().filter(|open| open.item.published_id.is_some()).map(|open| &open.definition);

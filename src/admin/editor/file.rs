@@ -1,4 +1,4 @@
-//! The file behind a document.
+//! Helpers for the file that a document serves or was converted from.
 
 use serde_json::{Value, json};
 
@@ -8,7 +8,7 @@ use crate::{
     model::{definition::Definition, limits::rough_size},
 };
 
-/// Replaces the sheet's content, and gives it a title if it has none.
+/// Replaces the content in the form's JSON document with an uploaded file's, and sets the title if there is none.
 pub fn put_into(sheet: &mut Value, document: Document) {
     for (key, value) in
         [("text", json!(document.text)), ("blob", json!(document.blob)), ("original", json!(document.original))]
@@ -24,7 +24,7 @@ pub fn put_into(sheet: &mut Value, document: Document) {
     }
 }
 
-/// The name and the bytes of the file that the text came from, or of the file that is served.
+/// Returns the name and bytes of the file that a document's text came from, or else of the file that it serves.
 pub fn of(definition: &Definition) -> Option<(String, &[u8])> {
     let document = definition.document()?;
     if let Some(original) = &document.original {

@@ -1,4 +1,4 @@
-//! The fields of each editor.
+//! The declarations of each editor's fields.
 
 use crate::admin::form::{
     Control::{Check, Choice, Code, Commas, Json, Line, Lines, Number, Source, Text},

@@ -1,15 +1,15 @@
-//! Putting one person's changes to an item together with those that another has saved meanwhile.
+//! Merges one person's changes to an item with those that another person has saved in the meantime.
 
 use serde_json::{Value, json};
 
 use super::sheet::remove;
 use crate::model::{definition::Definition, difference, problem::Problem};
 
-/// These depend on each other, so they count as one field.
+/// These keys depend on each other, so the merge treats them as one field.
 const CONTENT: [&str; 10] =
     ["text", "messages", "arguments", "blob", "original", "mimeType", "source", "sql", "parameters", "uriTemplate"];
 
-/// One side's item, before and after its changes.
+/// One person's version of the definition, before and after their changes.
 pub struct Change<'a>(pub &'a Definition, pub &'a Definition);
 
 fn fields(definition: &Definition) -> Value {
@@ -18,7 +18,7 @@ fn fields(definition: &Definition) -> Value {
     value
 }
 
-/// Where both changed a field, mine stands. Also says whether there was such a field.
+/// Returns the merged definition and whether there was a conflict. Where both sides changed a field, `mine` wins.
 pub fn merge(mine: Change<'_>, theirs: Change<'_>) -> Result<(Definition, bool), Problem> {
     let mut merged = fields(theirs.1);
     let (own, others) =

@@ -1,4 +1,4 @@
-//! The editors of all four kinds.
+//! The handlers that show and save the editor, for all four kinds of item.
 
 mod compare;
 mod composer;
@@ -66,13 +66,13 @@ pub async fn submit(inside: Inside, path: ItemPath, Query(start): Query<Start>, 
         Ok(Err(notice)) => notice,
         Err(Refusal::Unconfirmed(concerns)) => Notice::Unconfirmed(concerns),
         Err(Refusal::Invalid(problem)) => Notice::Problem(draft.editor.place(problem)),
-        // Whatever went wrong, what was typed stays on the screen.
+        // Show any other error in the form too, so that what was typed stays on the screen.
         Err(other) => Notice::Problem(Problem::new("", PageError::from(other).message)),
     };
     render(&inside, &draft, &form, notice).await
 }
 
-/// The definition with an uploaded file's content, and what to say of that file.
+/// Returns the form's definition with the content of the uploaded file, if any, and a warning about that file.
 async fn with_file(
     inside: &Inside,
     draft: &Draft,
@@ -90,7 +90,8 @@ async fn with_file(
     Ok((draft.definition(inside, Some(document)).await?, warning))
 }
 
-/// The inner error is something for the person to decide first.
+/// Saves the form, merged with any changes that others have made since it was opened. The inner error is a version
+/// conflict that the person must look at first.
 async fn save(inside: &Inside, draft: &mut Draft, form: &FormData) -> Result<Result<Saved, Notice>, Refusal> {
     let (manager, actor, publishes) = (inside.manager(), &inside.actor, form.text("action") == "publish");
     let (mut definition, warning) = with_file(inside, draft, form.files.first()).await?;
@@ -106,7 +107,8 @@ async fn save(inside: &Inside, draft: &mut Draft, form: &FormData) -> Result<Res
                 ..drawn.clone()
             };
             let untouched = if definition == only_filed { drawn.clone() } else { draft.untouched(inside).await? };
-            // The text on the screen is then a draft that no longer exists, and no part of it may go unseen.
+            // If the opened draft has been discarded, skip the merge and report a conflict, so that no part of that
+            // draft is saved unseen.
             let was_discarded = theirs.version.id < opened.version.id;
             let (merged, has_conflict) = if was_discarded {
                 (definition.clone(), true)
@@ -118,7 +120,7 @@ async fn save(inside: &Inside, draft: &mut Draft, form: &FormData) -> Result<Res
             let (author, told) = (theirs.version.author, fingerprint(&(theirs.version.id, &item.folder)));
             let author = if is_overtaken && !was_discarded { author } else { "Someone".to_owned() };
             if (has_conflict || takes_their_draft) && draft.told != told {
-                // Without a conflict, what they have added is what there is to see.
+                // Without a conflict, the diff shows what the other person has added.
                 let sides = if has_conflict { (theirs.definition, merged) } else { (merged, definition) };
                 let differences = differences(Some(sides.0), sides.1, actor.role)
                     .await
@@ -142,6 +144,7 @@ async fn save(inside: &Inside, draft: &mut Draft, form: &FormData) -> Result<Res
     Ok(Ok(Saved { warnings, ..saved }))
 }
 
+/// Builds the message that tells the person what a save did.
 pub fn flash_of(saved: Saved) -> Flash {
     let (headline, detail) = match saved.effect {
         Effect::Published => ("Published.", words::APPS_ARE_TOLD),

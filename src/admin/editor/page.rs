@@ -1,4 +1,4 @@
-//! Drawing an editor, whole or only the parts that follow what is typed.
+//! Renders an editor: either the whole page, or only the parts that update as the person types.
 
 use askama::Template;
 use axum::http::StatusCode;
@@ -31,29 +31,34 @@ use crate::{
     web::{FieldView, FormData, Frame, Inside, PageError, PageResult, Section, page, sentence},
 };
 
-/// Why the form is being shown again.
+/// The reason why the form is being shown again.
 pub enum Notice {
     None,
-    /// A button other than the saving ones was pressed.
+    /// The person pressed a button that does not save, such as one that adds a row.
     Rearranged,
+    /// The person has signed in again, and the form shows what they had typed.
     Resumed,
     Problem(Problem),
+    /// Someone else has changed the item since the form was opened.
     Overtaken {
         author: String,
         differences: Vec<Difference>,
-        /// Otherwise they changed other fields, in a draft that publishing would take along.
+        /// Whether the changes conflict. If not, the other person changed other fields, in a draft that publishing
+        /// would include.
         has_conflict: bool,
     },
+    /// Saving raises concerns that the person has to accept first.
     Unconfirmed(Concerns),
 }
 
-/// What follows the typing. A whole page has all of it, and so has the answer to the script.
+/// The parts of the editor that update as the person types. Both the whole page and the response to the script have
+/// them.
 struct Live {
     main: Vec<PartView>,
     near_misses: Vec<(String, String)>,
     picker: Option<(&'static Picker, Vec<Offer>)>,
     preview: Preview,
-    /// The chosen source and its tables. `None` when the page has them already.
+    /// The chosen source and its tables. It is `None` if the editor has no SQL or the page has them already.
     tables: Option<(String, Result<Vec<Table>, String>)>,
 }
 
@@ -82,16 +87,16 @@ struct EditorPage<'a> {
     note: FieldView,
     needs_review: bool,
     users: Users,
-    /// Why the published version fails, and why the draft would.
+    /// Why the published version fails, and why the draft would fail, in that order.
     defects: [Option<String>; 2],
-    /// The published version's collections, where the draft has others.
+    /// The published version's collections, if the draft's are different.
     served_in: Option<String>,
     snippet_tag: Option<String>,
     advice: Vec<AdviceView>,
 }
 
 impl Live {
-    /// Also gives the advanced parts. `whole` is for a page that has nothing yet.
+    /// Builds the live parts, and also returns the advanced parts. `whole` is true when a whole page is rendered.
     async fn of(
         inside: &Inside,
         draft: &Draft,
@@ -136,7 +141,7 @@ impl Live {
     }
 }
 
-/// Says who speaks in each turn, and shows an attachment by its name, with its address among the options.
+/// Labels the assistant's messages, and shows each attachment by its name, with its address moved to the row's options.
 async fn name_turns(inside: &Inside, draft: &Draft, turns: &mut GroupView) -> Result<(), PageError> {
     let count = turns.rows.len();
     for (index, (view, row)) in turns.rows.iter_mut().zip(draft.entered.rows(MESSAGES.key)).enumerate() {
@@ -231,7 +236,7 @@ struct ReadOnlyPage<'a> {
     current_file: Option<String>,
 }
 
-/// For those who may look but not edit. It shows no SQL.
+/// Renders an item for a person who may view it but not edit it. The page shows no SQL.
 pub async fn render_read_only(inside: &Inside, open: &OpenItem) -> PageResult {
     let definition = &open.definition;
     let texts = match &definition.body {

@@ -1,4 +1,4 @@
-//! Parameters and questions in the shape of their form's rows, and back.
+//! Converts parameters and elicitation questions to the rows of a form, and back.
 
 use serde_json::{Map, Value, json};
 
@@ -12,7 +12,7 @@ use crate::{
     },
 };
 
-/// Gathers what the group has no field for under `keywords`.
+/// Converts a parameter to a row. Schema keywords that the group has no field for are gathered under `keywords`.
 pub fn to_row(parameter: &mut Value, group: &Group) {
     let has_field = |key: &str| group.fields.iter().any(|field| field.key == key);
     if has_field("itemType") && parameter["type"] == "array" && parameter["items"]["type"].is_string() {
@@ -27,7 +27,7 @@ pub fn to_row(parameter: &mut Value, group: &Group) {
     fields.extend((!others.is_empty()).then(|| ("keywords".to_owned(), others.into())));
 }
 
-/// Puts the other keywords back inline, and gives what was typed as text the parameter's own type.
+/// Converts a row back to a parameter: inlines `keywords`, and converts the default and the choices to its type.
 pub fn from_row(parameter: &mut Value) -> Result<(), Problem> {
     match (remove(parameter, "keywords"), parameter.as_object_mut()) {
         (Some(Value::Object(keywords)), Some(fields)) => fields.extend(keywords),
@@ -46,7 +46,7 @@ pub fn from_row(parameter: &mut Value) -> Result<(), Problem> {
     Ok(())
 }
 
-/// Rows do not nest, so the questions' fields become a list of their own.
+/// Moves the fields of all questions into one top-level `answers` list, because the rows of a form cannot nest.
 pub fn lift_answers(sheet: &mut Value) {
     let (has_several, mut answers) = (entries(sheet, "ask").count() > 1, Vec::new());
     for question in entries(sheet, "ask") {
@@ -63,7 +63,7 @@ pub fn lift_answers(sheet: &mut Value) {
     }
 }
 
-/// Gives each question a key, and its fields back.
+/// Gives each question a key if it has none, and moves each row of `answers` back into its question's fields.
 pub fn lower_answers(sheet: &mut Value) -> Result<(), Problem> {
     let taken = Vec::from_iter(entries(sheet, "ask").map(|question| question["key"].clone()));
     let numbered = (2..).map(|number| format!("question-{number}"));

@@ -1,4 +1,4 @@
-//! What stands beside a form: sample values, and what a client would get with them.
+//! The preview beside an editor's form: fields for sample values, and what a client would get with those values.
 
 use serde_json::Value;
 
@@ -24,10 +24,11 @@ use crate::{
 #[derive(Default)]
 pub struct Preview {
     pub samples: Vec<FieldView>,
-    /// `None` until a query is tried.
+    /// The preview's result. For an item with SQL it is `None` until the person tries the query.
     pub shown: Option<Shown>,
 }
 
+/// The result of running the form's definition with the sample values.
 #[derive(Default)]
 pub struct Shown {
     pub problem: Option<String>,
@@ -35,21 +36,22 @@ pub struct Shown {
     pub turns: Vec<Turn>,
     pub pieces: Vec<Piece>,
     pub listing: Option<Result<Vec<Link>, String>>,
-    /// Such as the time taken and the token count.
+    /// Short notes about the run, such as the time taken and the token count.
     pub facts: Vec<String>,
-    /// What the client gets, and how its list shows the item.
+    /// Labelled JSON of the result that a client gets, and of the item's list entry.
     pub wire: Vec<(&'static str, String)>,
 }
 
+/// One message of a previewed prompt.
 pub struct Turn {
     pub by_assistant: bool,
-    /// The name of what is attached.
+    /// The label of the attached item, if the message is an attachment.
     pub attached: Option<String>,
     pub piece: Piece,
 }
 
 impl Preview {
-    /// SQL runs only when the person asks to `try` it.
+    /// Builds the preview. SQL runs only if `try_it` is set, which means that the person asked for it.
     pub async fn of(inside: &Inside, draft: &Draft, try_it: bool) -> Result<Self, PageError> {
         let runs = try_it || !draft.editor.has_sql();
         let definition = draft.tentative();
@@ -64,12 +66,12 @@ impl Preview {
             Err(problem) => Some(Shown::problem(&problem.message)),
         };
         let typed = |name: &str| draft.samples.get(name).map_or("", String::as_str);
-        // While the form makes no sense, the samples that were typed stay.
+        // While the form is invalid there is no plan to take fields from, so keep the samples that were typed.
         let kept = || draft.samples.keys().map(|name| sample(name, name, typed(name), Vec::new(), "")).collect();
         Ok(Self { samples: plan.map_or_else(kept, |plan| sample_fields(&plan, typed)), shown })
     }
 
-    /// Changes when the sample fields must be drawn anew.
+    /// Returns a digest that changes whenever the script must render the sample fields again.
     pub fn signature(&self) -> String {
         let parts = self.samples.iter().map(|field| (&field.name, &field.label, &field.options, &field.placeholder));
         crate::store::digest(format!("{:?}", Vec::from_iter(parts)))

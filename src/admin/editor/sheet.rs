@@ -1,4 +1,4 @@
-//! A definition in the shape that its form edits, and back.
+//! Converts a definition to its sheet, the JSON document that the editor's form edits, and back.
 
 use indexmap::IndexMap;
 use serde_json::{Value, json};
@@ -19,9 +19,10 @@ use crate::{
     },
 };
 
+/// The keys under which a prompt's message can have its content.
 const HOLDS: [&str; 4] = ["text", "resource", "link", "media"];
 
-/// Which editor an item gets. Resources have three.
+/// The editor that an item gets. A resource gets one of three: `Document`, `File` or `Report`.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Editor {
     Prompt,
@@ -98,7 +99,7 @@ impl Editor {
             entries(&mut sheet, group.key).for_each(|parameter| parameters::to_row(parameter, group));
         }
         form::map_to_rows(&mut sheet, "columns");
-        // The usual value is the list's first option, which stands for the key's absence.
+        // The default is the drop-down list's first option, which stands for an absent key.
         if sheet["returns"] == if self == Self::Tool { "rows" } else { "row" } {
             remove(&mut sheet, "returns");
         }
@@ -124,7 +125,8 @@ impl Editor {
             parameters::from_row(parameter).map_err(|problem| problem.within(&format!("parameters[{index}]")))?;
         }
         parameters::lower_answers(&mut sheet)?;
-        // A variable is text anyway. Only the last rows go, so that a problem still names the right one.
+        // Variables are strings by default, so drop rows that say only that. Drop them only from the end, so that an
+        // error's index still points to the right row.
         let says_nothing =
             |row: &mut Value| self == Self::Template && *row == json!({"name": row["name"], "type": "string"});
         while sheet
@@ -144,7 +146,7 @@ impl Editor {
         Definition::from_value(kind, sheet)
     }
 
-    /// Gives a row to each blank in the messages, each variable in the address, or each parameter in the SQL.
+    /// Gives a row to each placeholder in the messages, each variable in the address, or each parameter in the SQL.
     pub fn sync(self, engine: Engine, entered: &mut Entered) {
         let answers = Vec::from_iter(entered.rows("answers").iter().map(|row| row.text("name").trim()));
         let mut names = IndexMap::<String, bool>::new();
@@ -161,7 +163,7 @@ impl Editor {
                 &layouts::ARGUMENTS
             }
             Self::Template => {
-                // Half-typed text names nothing yet, and that must not cost the rows that are there.
+                // A half-typed template does not parse. Keep the existing rows until it does.
                 let Ok(template) = entered.text("uriTemplate").trim().parse::<UriTemplate>() else { return };
                 template.variables().for_each(|(name, _)| note(name, true));
                 &layouts::VARIABLES
@@ -179,7 +181,7 @@ impl Editor {
         entered.sync(group, &Vec::from_iter(names));
     }
 
-    /// Moves a problem from a definition's field to the control that edits it.
+    /// Rewrites a validation error's field path from the definition's field to the control that edits it.
     pub fn place(self, mut problem: Problem) -> Problem {
         if self == Self::Prompt && problem.field == "text" {
             problem.field = "messages[0].content".to_owned();
@@ -199,6 +201,7 @@ pub fn remove(object: &mut Value, key: &str) -> Option<Value> {
     object.as_object_mut()?.shift_remove(key)
 }
 
+/// Iterates over the elements of the array at `key`, if there is one.
 pub fn entries<'a>(sheet: &'a mut Value, key: &str) -> impl Iterator<Item = &'a mut Value> + use<'a> {
     sheet.get_mut(key).and_then(Value::as_array_mut).into_iter().flatten()
 }

@@ -1,4 +1,4 @@
-//! What a new item's form starts with.
+//! The initial content of a new item's form: blank, copied from another item, or derived from a tool.
 
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -13,7 +13,7 @@ use crate::{
     web::Inside,
 };
 
-/// What a tool has that a resource can have too.
+/// The keys that are copied when a tool is turned into a resource.
 const SHARED_KEYS: [&str; 14] = [
     "title",
     "description",
@@ -31,15 +31,15 @@ const SHARED_KEYS: [&str; 14] = [
     "parameters",
 ];
 
-/// The query of the form's address, which it also posts to.
+/// The query string of a new item's form. The form posts to a URL with the same query.
 #[derive(Default, Deserialize)]
 pub struct Start {
     #[serde(default)]
     report: bool,
-    /// An item to duplicate, and which version of it.
+    /// The id of an item to duplicate. `version` says which of its versions.
     copy: Option<i64>,
     version: Option<i64>,
-    /// A tool to make a resource of, and another that lists its rows.
+    /// The id of a tool to turn into a resource. `list` is another tool, which lists the rows.
     tool: Option<i64>,
     list: Option<i64>,
 }

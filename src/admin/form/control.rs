@@ -1,4 +1,4 @@
-//! How each kind of control shows a JSON value, and reads one back.
+//! The kinds of form control, and how each shows a JSON value as text and reads it back.
 
 use serde_json::Value;
 
@@ -7,24 +7,25 @@ use crate::model::{coerce, json};
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Control {
     Line,
-    /// With its height in lines.
+    /// A text area, with its height in lines.
     Text(u8),
     Code(u8),
-    /// A list, one entry to a line.
+    /// A list with one entry on each line.
     Lines,
-    /// A list on one line.
+    /// A comma-separated list on one line.
     Commas,
     Number,
     Json,
-    /// With the value that an absent key means.
+    /// A checkbox, with the value that an absent key means.
     Check(bool),
-    /// Values and their labels. A value is a string, or the JSON of anything else.
+    /// A drop-down list of values and their labels. A value is a plain string, or the JSON of any other type.
     Choice(&'static [(&'static str, &'static str)]),
+    /// A drop-down list of the workspace's sources.
     Source,
 }
 
 impl Control {
-    /// Exactly what a browser sends back if nobody touches the control.
+    /// Returns the control's text for a value, exactly as a browser sends it back if nobody touches the control.
     pub fn show(self, value: &Value) -> String {
         let list =
             |separator| value.as_array().into_iter().flatten().map(coerce::display).collect::<Vec<_>>().join(separator);
@@ -38,14 +39,14 @@ impl Control {
         })
     }
 
-    /// Text after a browser has had it: one kind of line ending, none in a single line, and no NUL.
+    /// Normalises text to match what a browser sends: one kind of line ending, none in a one-line control, and no NUL.
     pub fn as_sent(self, text: &str) -> String {
         let line_ending =
             if matches!(self, Self::Text(_) | Self::Code(_) | Self::Lines | Self::Json) { "\n" } else { "" };
         text.replace("\r\n", "\n").replace(['\r', '\n'], line_ending).replace('\0', "\u{fffd}")
     }
 
-    /// Null means that the key is to be absent. `before` decides the line endings.
+    /// Parses the control's text. Null means that the key is to be absent. Text keeps the line endings of `before`.
     pub fn read(self, text: &str, before: &Value) -> Result<Value, String> {
         let trimmed = text.trim();
         let list = |separator| text.split(separator).map(str::trim).filter(|entry| !entry.is_empty()).collect();

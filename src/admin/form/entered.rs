@@ -1,4 +1,4 @@
-//! What stands in a form's controls.
+//! The values in a form's controls, and how they are applied to the JSON document (the sheet) that the form edits.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -9,6 +9,7 @@ use crate::{model::problem::Problem, web::FormData};
 
 type Texts = BTreeMap<&'static str, String>;
 
+/// The text in every control of a form: single fields by their key, and the rows of each group.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Entered {
     pub texts: Texts,
@@ -17,11 +18,12 @@ pub struct Entered {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Row {
-    /// Which entry of the sheet's list it was drawn from.
+    /// The index of the entry in the sheet's list that the row was rendered from, or `None` for a new row.
     pub origin: Option<usize>,
-    /// Set while another field names the row, as a message does with `{{name}}`: whether that makes it required.
+    /// This is set once another field refers to the row, as a message does with `{{name}}`. The value says whether that
+    /// use makes the row required.
     pub found: Option<bool>,
-    /// No field names it any more. It waits in case the name comes back, and saving drops it.
+    /// Whether no field refers to the row any more. The row is kept in case its name comes back, and saving drops it.
     pub is_unused: bool,
     pub texts: Texts,
 }
@@ -30,7 +32,7 @@ fn at<'a>(sheet: &'a Value, key: &str) -> &'a Value {
     key.split('.').fold(sheet, |value, step| &value[step])
 }
 
-/// Null removes the key, and then its parent if that is left empty.
+/// Sets the value at a dotted path. Null removes the key, and also its parent if that is left empty.
 fn set(sheet: &mut Value, key: &str, value: Value) {
     let (step, value) = match key.split_once('.') {
         Some((parent, rest)) => {
@@ -53,7 +55,8 @@ fn shown<'a>(fields: impl IntoIterator<Item = &'a Field>, sheet: &Value) -> Text
     fields.into_iter().map(|field| (field.key, field.control.show(at(sheet, field.key)))).collect()
 }
 
-/// A control that was not posted, because it was not drawn for this role, counts as untouched.
+/// Reads the fields' posted texts. A control that was not posted, because this role is not shown it, counts as
+/// untouched.
 fn posted<'a>(fields: impl IntoIterator<Item = &'a Field>, form: &FormData, prefix: &str, sheet: &Value) -> Texts {
     let text = |field: &Field| match form.get(&format!("{prefix}{}", field.key)) {
         Some(text) => field.control.as_sent(text),
@@ -91,7 +94,7 @@ impl Row {
         origin.map_or(&Value::Null, |index| &sheet[group.key][index])
     }
 
-    /// Nothing has been entered that the person would miss.
+    /// Returns whether the row holds only its name and defaults, so that dropping it loses nothing.
     fn is_bare(&self, group: &Group) -> bool {
         let is_plain = |(key, blank): (&&str, &String)| match *key {
             "name" => true,
@@ -146,7 +149,7 @@ impl Entered {
         self.groups.get(key).map_or(&[], Vec::as_slice)
     }
 
-    /// Carries out `add:KEY`, `remove:KEY:INDEX` or `raise:KEY:INDEX`, and says whether `action` was one of them.
+    /// Applies `add:KEY`, `remove:KEY:INDEX` or `raise:KEY:INDEX`. Returns whether `action` named one of the groups.
     pub fn rearrange(&mut self, layout: &Layout, action: &str) -> bool {
         let mut words = action.split(':');
         let (verb, key, index) =
@@ -172,8 +175,8 @@ impl Entered {
         }
     }
 
-    /// Gives each name a row. Where one name goes as another comes, it has been renamed and its row follows. Any other
-    /// row that is named no more goes, unless it holds something.
+    /// Gives each name a row. If exactly one name disappears as another appears, that is a rename and the row is kept.
+    /// Any other row whose name is no longer used is dropped, unless something was entered in it.
     pub fn sync(&mut self, group: &Group, names: &[(String, bool)]) {
         let mut rows = self.groups.remove(group.key).unwrap_or_default();
         let wanted: HashMap<&str, bool> = names.iter().map(|(name, required)| (name.as_str(), *required)).collect();
@@ -208,7 +211,7 @@ impl Entered {
         self.groups.insert(group.key, rows);
     }
 
-    /// Whether a question, a link or the like has a placeholder of this name.
+    /// Returns whether a question, the link or the row text has a placeholder of this name.
     fn mentions(&self, name: &str) -> bool {
         let rows = self.groups.values().flatten().filter_map(|row| row.texts.get("message"));
         let mut texts = ["text", "link"].into_iter().filter_map(|key| self.texts.get(key)).chain(rows);
@@ -219,7 +222,7 @@ impl Entered {
         })
     }
 
-    /// The sheet with what was changed in the form.
+    /// Returns the sheet `base` with the form's changes applied.
     pub fn apply(&self, layout: &Layout, base: &Value) -> Result<Value, Problem> {
         let mut sheet = apply(layout.fields(), &self.texts, base)?;
         for group in layout.groups() {

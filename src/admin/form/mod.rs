@@ -19,6 +19,7 @@ use crate::model::{
     rights::Role,
 };
 
+/// The fields of a form: those that are always visible, and those under "Advanced".
 pub struct Layout {
     pub main: &'static [Part],
     pub advanced: &'static [Part],
@@ -31,18 +32,18 @@ pub enum Part {
 
 #[derive(Clone, Copy)]
 pub struct Field {
-    /// A path in the sheet, with dots.
+    /// The dotted path of the field's value in the sheet.
     pub key: &'static str,
     pub label: &'static str,
     pub hint: &'static str,
     pub control: Control,
-    /// Who is shown it.
+    /// The lowest role that is shown the field.
     pub least: Role,
-    /// In a row, it is tucked away until asked for.
+    /// Whether a row hides the field until the person opens the row's options.
     pub rare: bool,
 }
 
-/// A list in the sheet, drawn as rows.
+/// A list in the sheet, which the form renders as one row of fields for each entry.
 #[derive(Clone, Copy)]
 pub struct Group {
     pub key: &'static str,
@@ -50,7 +51,7 @@ pub struct Group {
     pub hint: &'static str,
     /// What one row is called.
     pub noun: &'static str,
-    /// A row where this is empty is dropped.
+    /// A row is dropped on saving if this field is empty and the others have their defaults.
     pub required_key: Option<&'static str>,
     pub can_add: bool,
     pub fields: &'static [Field],
@@ -75,6 +76,7 @@ impl Field {
 }
 
 impl Group {
+    /// The defaults that a group's declaration starts from.
     pub const PLAIN: Self =
         Self { key: "", legend: "", hint: "", noun: "", required_key: Some("name"), can_add: true, fields: &[] };
 }
@@ -93,7 +95,7 @@ impl Layout {
     }
 }
 
-/// Turns `{a: {...}}` into `[{name: a, ...}]`, which a group can draw.
+/// Turns `{a: {...}}` into `[{name: a, ...}]`, which a group can render as rows.
 pub fn map_to_rows(sheet: &mut Value, key: &str) {
     let Some(Value::Object(map)) = sheet.get_mut(key).map(Value::take) else { return };
     let named = |(name, mut row): (String, Value)| {
@@ -103,6 +105,7 @@ pub fn map_to_rows(sheet: &mut Value, key: &str) {
     sheet[key] = map.into_iter().map(named).collect();
 }
 
+/// Turns `[{name: a, ...}]` back into `{a: {...}}`. Fails if a name appears twice.
 pub fn rows_to_map(sheet: &mut Value, key: &str) -> Result<(), Problem> {
     let Some(Value::Array(rows)) = sheet.get_mut(key).map(Value::take) else { return Ok(()) };
     let mut map = Map::new();

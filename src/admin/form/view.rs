@@ -1,4 +1,4 @@
-//! A form, ready to draw.
+//! The view models from which templates render a form's fields, groups and rows.
 
 use super::{Control, Entered, Field, Group, Part, Row};
 use crate::{
@@ -6,6 +6,7 @@ use crate::{
     web::{FieldView, sentence},
 };
 
+/// What rendering a form needs besides its values: the person's role, the source names and the error to show.
 pub struct Surroundings<'a> {
     pub role: Role,
     pub sources: &'a [String],
@@ -24,14 +25,14 @@ pub struct GroupView {
 }
 
 pub struct RowView {
-    /// What its controls' names start with.
+    /// The prefix of the names of the row's controls, such as `parameters[0]`.
     pub prefix: String,
     pub origin: String,
     pub found: String,
     pub is_unused: bool,
-    /// The name of a row that another field names, which is not edited here.
+    /// The row's name, if another field refers to it. The name cannot then be edited in the row.
     pub fixed_name: Option<String>,
-    /// An icon and a name, for a row that stands for another item.
+    /// The icon and label of the attached item, if the row stands for one.
     pub attachment: Option<(&'static str, String)>,
     pub fields: Vec<FieldView>,
     pub rare: Vec<FieldView>,
@@ -55,7 +56,7 @@ impl PartView {
 }
 
 impl GroupView {
-    /// Changes when the rows must be drawn anew.
+    /// Returns a string that changes whenever the script must render the rows again.
     pub fn signature(&self) -> String {
         let rows = self
             .rows
@@ -72,7 +73,7 @@ impl RowView {
 }
 
 impl Surroundings<'_> {
-    /// The problem, if it is at or below this path.
+    /// Returns the error's message if its field is at or below this path.
     fn error_at(&self, path: &str) -> Option<String> {
         let is_here = |problem: &&Problem| {
             problem.field.strip_prefix(path).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
@@ -100,7 +101,7 @@ impl Surroundings<'_> {
                 .collect(),
             _ => Vec::new(),
         };
-        // A value that came by another door stays, though it is none of the usual ones.
+        // Keep a value that was set through another interface, such as the API, even if it is not among the options.
         if control == "select" && !options.iter().any(|(known, _)| known == value) {
             options.push(owned((value, value)));
         }

@@ -1,4 +1,4 @@
-//! Every account of the installation, for the operator.
+//! The operator's page that lists and manages every account of the installation.
 
 use askama::Template;
 use axum::{extract::Query, http::StatusCode};

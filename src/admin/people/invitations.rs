@@ -1,4 +1,4 @@
-//! Making invitations, and the page that one opens.
+//! The handlers that create, renew and withdraw invitations, and the page that an invitation link opens.
 
 use askama::Template;
 use axum::extract::Path;
@@ -12,11 +12,13 @@ use crate::{
     web::{Filled, Flash, FormData, Frame, Inside, PageResult, Visit, page, sort_refusal},
 };
 
-/// What has just been made. The links cannot be shown again.
+/// The result of inviting people. The links are shown once and cannot be shown again.
 #[derive(Default)]
 pub struct NewLinks {
+    /// Pairs of an email address and its invitation link.
     pub links: Vec<(String, String)>,
     pub members_already: Vec<String>,
+    /// The entries of the pasted list that held no email address.
     pub passed_over: Vec<String>,
 }
 
@@ -51,7 +53,7 @@ async fn invite_all(inside: &Inside, form: &FormData) -> Result<Vec<Invited>, Re
     inside.manager().invite(&inside.actor, form.text("emails"), role_in(form)?, &grant::read(inside, form).await?).await
 }
 
-/// Answers with the page itself, not a redirect, so that the links are never stored.
+/// Creates invitations and responds with the page itself, not a redirect, so that the links never enter the session.
 pub async fn invite(inside: Inside, form: FormData) -> PageResult {
     match sort_refusal(invite_all(&inside, &form).await)? {
         Ok(invited) => {

@@ -1,4 +1,4 @@
-//! A workspace's members, and who reaches which collection.
+//! The pages that list and edit a workspace's members, and that show who can reach each collection.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -40,7 +40,7 @@ struct MemberPage {
     form: Filled,
     grant: GrantFields,
     reset_link: Option<ResetLink>,
-    /// The names of the tokens that they made, if they are an owner.
+    /// The names of the tokens that the member created, if the member is an owner.
     tokens: Vec<String>,
 }
 
@@ -49,7 +49,7 @@ struct MemberPage {
 struct CollectionsPage {
     frame: Frame,
     collections: BTreeMap<String, Collection>,
-    /// For each key, who has it and with which value.
+    /// For each attribute key, the members and tokens that have it, with their values.
     attributes: BTreeMap<String, Vec<(String, String)>>,
 }
 
@@ -69,7 +69,7 @@ pub async fn list(inside: Inside) -> PageResult {
     render_list(&inside, Filled::default(), NewLinks::default()).await
 }
 
-/// What a member's form changes.
+/// The part of a membership that the member's form edits.
 #[derive(Serialize, Deserialize)]
 struct Rights {
     role: Role,
@@ -84,7 +84,7 @@ impl Rights {
 
     fn form(&self, member: &Membership) -> Filled {
         let mut form = Filled::with([("role", self.role.to_string()), ("_drawn", Drawn(Self::of(member)).text())]);
-        // A collection that only this form names has no box yet.
+        // A collection that the member does not have yet may have no checkbox, so it goes in the text field.
         let (boxed, typed) =
             self.grant.collections.iter().cloned().partition(|name| member.grant.collections.contains(name));
         grant::write(&Grant::new(boxed, self.grant.attributes.clone()), &mut form.data);
@@ -116,7 +116,7 @@ pub async fn show(inside: Inside, Path((_, id)): Path<(String, String)>) -> Page
     render(&inside, find(&inside, &id).await?, None, None).await
 }
 
-/// Says whether anything changed. A refusal is the form to show again.
+/// Saves the form and returns whether anything changed. The inner error is the form to show again.
 async fn save(
     inside: &Inside,
     member: &Membership,

@@ -1,4 +1,4 @@
-//! A person's own account, and the page that a reset link opens.
+//! The page on which a person changes their password, and the page that a reset link opens.
 
 use askama::Template;
 use axum::extract::Path;

@@ -1,3 +1,5 @@
+//! The handlers for signing in, by password or single sign-on, and for signing out.
+
 use axum::{
     extract::Query,
     http::StatusCode,
@@ -10,12 +12,14 @@ use crate::{
     web::{FormData, PageError, PageResult, Person, Visit, sentence, sign_in_page, with_next},
 };
 
+/// The query string that says where to go after signing in.
 #[derive(Deserialize)]
 pub struct Onward {
     #[serde(default)]
     next: String,
 }
 
+/// The query string with which the single sign-on provider redirects back.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct ProviderAnswer {
