@@ -68,8 +68,8 @@ impl Asking<'_> {
         }
         let mut canonical = Value::from(arguments.clone());
         canonical.sort_all_objects();
-        let (app, asked) = (self.consent.unwrap_or(0), digest(canonical.to_string()));
-        let context = self.caller.seal_context(&format!("ask {app} {} {asked}", item.version));
+        let (consent_id, arguments_digest) = (self.consent.unwrap_or(0), digest(canonical.to_string()));
+        let context = self.caller.seal_context(&format!("ask {consent_id} {} {arguments_digest}", item.version));
         let mut state = self.open_state(&context, request.state.as_deref())?;
 
         let was_asked = request.state.is_some() || !writes;

@@ -20,24 +20,24 @@ use crate::{
     source::{Mode, SourceError},
 };
 
-const MOST_VALUES: usize = 100;
+const MAX_VALUES: usize = 100;
 
 impl Asking<'_> {
-    pub async fn complete(&self, wanted: &Completion) -> Result<Outcome, Fault> {
+    pub async fn complete(&self, request: &Completion) -> Result<Outcome, Fault> {
         let unknown = |what: &str, name: &str| Fault::InvalidParams(format!("Unknown {what} {}", quote(name)));
         let grant = &self.caller.grant;
-        let found = match &wanted.target {
+        let found = match &request.target {
             CompletionTarget::Prompt { name } => {
                 let item = self.item(Kind::Prompt, name);
                 let (item, plan) = item.zip(item.and_then(Item::as_prompt)).ok_or_else(|| unknown("prompt", name))?;
-                self.argument_values(item, plan, wanted).await
+                self.argument_values(item, plan, request).await
             }
             CompletionTarget::Template { uri } => {
                 let templates = self.catalog.items(Kind::Template, Bound::Unbounded, grant);
                 let item = { templates }.find(|(_, item)| item.definition.address() == Some(uri)).map(|(_, item)| item);
                 let item =
                     item.or_else(|| self.catalog.resource_at(uri, grant)).ok_or_else(|| unknown("template", uri))?;
-                self.variable_values(item, wanted).await
+                self.variable_values(item, request).await
             }
         };
         let values = match found {
@@ -47,8 +47,8 @@ impl Asking<'_> {
         };
         let distinct: IndexSet<String> = values.into_iter().collect();
         Ok(Outcome::Completion {
-            has_more: distinct.len() > MOST_VALUES,
-            values: distinct.into_iter().take(MOST_VALUES).collect(),
+            has_more: distinct.len() > MAX_VALUES,
+            values: distinct.into_iter().take(MAX_VALUES).collect(),
         })
     }
 
@@ -56,49 +56,49 @@ impl Asking<'_> {
         &self,
         item: &Item,
         plan: &PromptPlan,
-        wanted: &Completion,
+        request: &Completion,
     ) -> Result<Vec<String>, QueryError> {
         let Some((index, argument)) =
-            plan.arguments.iter().enumerate().find(|(_, argument)| argument.name == wanted.argument)
+            plan.arguments.iter().enumerate().find(|(_, argument)| argument.name == request.argument)
         else {
             return Ok(Vec::new());
         };
         let Some(statement) = &argument.suggest else {
-            return Ok(starting_with(argument.choices.iter().cloned(), &wanted.typed));
+            return Ok(starting_with(argument.choices.iter().cloned(), &request.typed));
         };
         let earlier = plan.arguments.iter().filter_map(|other| {
-            let given = wanted.context.get(&other.name).filter(|text| !text.is_empty());
+            let given = request.context.get(&other.name).filter(|text| !text.is_empty());
             Some((other.name.clone(), Value::from(given.or(other.default.as_ref())?.as_str())))
         });
-        let arguments: Arguments = earlier.chain([("value".to_owned(), Value::from(wanted.typed.as_str()))]).collect();
+        let arguments: Arguments = earlier.chain([("value".to_owned(), Value::from(request.typed.as_str()))]).collect();
         // Fetch more rows than are sent, since a statement without DISTINCT can repeat values.
         let budget =
-            Budget { rows: 10 * MOST_VALUES, bytes: self.limits().query_bytes, time: self.limits().time(None) };
+            Budget { rows: 10 * MAX_VALUES, bytes: self.limits().query_bytes, time: self.limits().time(None) };
         let rows = self.query(item, (&suggest_field(index), statement), &arguments, budget, Mode::Read).await?;
         let rows = if rows.is_cut { Vec::new() } else { rows.rows };
         Ok(rows.iter().filter_map(|row| row.first()?.to_text()).collect())
     }
 
-    async fn variable_values(&self, item: &Item, wanted: &Completion) -> Result<Vec<String>, QueryError> {
+    async fn variable_values(&self, item: &Item, request: &Completion) -> Result<Vec<String>, QueryError> {
         let Some(plan) = item.as_readable() else { return Ok(Vec::new()) };
         let Address::Template(_, parameters) = &plan.address else { return Ok(Vec::new()) };
-        let Some(property) = parameters.property(&wanted.argument) else { return Ok(Vec::new()) };
+        let Some(property) = parameters.property(&request.argument) else { return Ok(Vec::new()) };
         if let Some(choices) = property["enum"].as_array() {
-            return Ok(starting_with(choices.iter().map(coerce::display), &wanted.typed));
+            return Ok(starting_with(choices.iter().map(coerce::display), &request.typed));
         }
         let selected =
             |name: &String| item.facts.columns_of("list").contains(name) && parameters.property(name).is_some();
-        let Some(listing) = plan.listing.as_ref().filter(|_| selected(&wanted.argument)) else { return Ok(Vec::new()) };
-        let others = wanted
+        let Some(listing) = plan.listing.as_ref().filter(|_| selected(&request.argument)) else { return Ok(Vec::new()) };
+        let others = request
             .context
             .iter()
-            .filter(|(name, text)| **name != wanted.argument && !text.is_empty() && selected(name));
+            .filter(|(name, text)| **name != request.argument && !text.is_empty() && selected(name));
         let mode = Mode::Values {
-            column: wanted.argument.clone(),
-            prefix: wanted.typed.clone(),
+            column: request.argument.clone(),
+            prefix: request.typed.clone(),
             equal: others.map(|(name, text)| (name.clone(), text.clone())).collect(),
         };
-        let budget = Budget { rows: MOST_VALUES + 1, bytes: self.limits().query_bytes, time: self.listing_time(item) };
+        let budget = Budget { rows: MAX_VALUES + 1, bytes: self.limits().query_bytes, time: self.listing_time(item) };
         let rows = self.query(item, ("list", &listing.statement), &Arguments::new(), budget, mode).await?.rows;
         Ok(rows.iter().filter_map(|row| row.first()?.to_text()).collect())
     }

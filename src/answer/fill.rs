@@ -51,33 +51,33 @@ impl Asking<'_> {
 
     /// Renders the text, first loading the snippets that it shows. It fails if the result would take more bytes than
     /// the answer has left.
-    pub(super) async fn fill(&self, text: &Text, filling: &mut Filling, room: usize) -> Result<String, Fault> {
-        let mut wanted: Vec<String> = text.shown_snippets(filling).map(str::to_owned).collect();
-        wanted.sort_unstable();
-        wanted.dedup();
-        wanted.retain(|name| !filling.snippets.contains_key(name));
+    pub(super) async fn fill(&self, text: &Text, filling: &mut Filling, bytes_left: usize) -> Result<String, Fault> {
+        let mut snippet_names: Vec<String> = text.shown_snippets(filling).map(str::to_owned).collect();
+        snippet_names.sort_unstable();
+        snippet_names.dedup();
+        snippet_names.retain(|name| !filling.snippets.contains_key(name));
         let mut loaded = 0;
-        for name in wanted {
+        for name in snippet_names {
             let snippet = Box::pin(self.snippet(&name)).await?;
             loaded += snippet.len();
-            if loaded > room {
+            if loaded > bytes_left {
                 return Err(self.too_long());
             }
             filling.snippets.insert(name, snippet);
         }
-        text.render(filling, room).map_err(|TooLong| self.too_long())
+        text.render(filling, bytes_left).map_err(|TooLong| self.too_long())
     }
 
     /// Renders the text once for each row, one to a line. A column hides an argument of the same name.
     pub(super) async fn fill_rows(&self, text: &Text, table: &Table, arguments: &Arguments) -> Result<String, Fault> {
         let mut filling = Filling::of(arguments);
         let mut lines = Vec::new();
-        let mut room = self.limits().max_answer_bytes;
+        let mut bytes_left = self.limits().max_answer_bytes;
         for row in &table.rows {
             filling.set(&table.fields(row));
-            let line = self.fill(text, &mut filling, room).await?;
+            let line = self.fill(text, &mut filling, bytes_left).await?;
             // Charge at least a byte for each part, since a placeholder that renders as nothing still costs time.
-            room = room.checked_sub(line.len().max(text.part_count())).ok_or_else(|| self.too_long())?;
+            bytes_left = bytes_left.checked_sub(line.len().max(text.part_count())).ok_or_else(|| self.too_long())?;
             tokio::task::coop::consume_budget().await;
             lines.push(line);
         }

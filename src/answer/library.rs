@@ -15,10 +15,10 @@ use crate::{
     protocol::{Block, Contents, Fault, Invocation, ListEntry, Outcome, Payload, Revision, ToolResult},
 };
 
-const MOST_RESULTS: i64 = 20;
+const MAX_RESULTS: i64 = 20;
 
 /// Limits concurrent searches. Each keeps a core busy from start to end, so a workspace gets half of the cores.
-static SEARCHING: LazyLock<Shares> = LazyLock::new(|| {
+static SEARCH_PERMITS: LazyLock<Shares> = LazyLock::new(|| {
     let cores = std::thread::available_parallelism().map_or(2, usize::from).max(2);
     Shares::new(Sizes::places(cores, cores / 2, 0))
 });
@@ -92,12 +92,12 @@ impl Asking<'_> {
         let (workspace, sources) = (self.caller.workspace, &self.node.sources);
         sources.set_share(workspace, self.catalog.workspace.hosting.quotas.queries);
         let time = self.limits().time(None);
-        let core = SEARCHING.take_within(Party::Workspace(workspace), 1, time).await?;
-        let turn = (core, sources.turn(workspace, time).await?);
+        let core = SEARCH_PERMITS.take_within(Party::Workspace(workspace), 1, time).await?;
+        let permits = (core, sources.turn(workspace, time).await?);
         let mut tenant = self.node.store.tenant(workspace);
         let (query, grant) = (query.to_owned(), self.caller.grant.clone());
         // The store continues a search after its client disconnects, so the permits must be held until it ends.
-        let search = tokio::spawn(async move { (tenant.search(&query, &grant, MOST_RESULTS).await, turn).0 });
+        let search = tokio::spawn(async move { (tenant.search(&query, &grant, MAX_RESULTS).await, permits).0 });
         let names = search.await.map_err(crate::store::StoreError::from)??;
         let results = names.iter().filter_map(|name| {
             let definition = &self.item(Kind::Resource, name)?.definition;

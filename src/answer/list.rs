@@ -21,11 +21,11 @@ use crate::{
 };
 
 /// A list of more bytes than this is not cached as one string, which would cost much memory and save little.
-const LONGEST_JOINED: usize = 1 << 20;
+const MAX_JOINED_BYTES: usize = 1 << 20;
 
 /// A page gets this much time beyond its longest listing timeout, so that one listing which uses all its time does not
 /// push the quick ones to another page.
-const AFTER_THE_SLOWEST: Duration = Duration::from_secs(1);
+const EXTRA_PAGE_TIME: Duration = Duration::from_secs(1);
 
 /// Where the next page starts. A cursor names a key, not an offset, so an edit between pages does not make other
 /// entries repeat or go missing.
@@ -84,7 +84,7 @@ impl Asking<'_> {
         self.catalog.joined_list(kind, self.revision, &self.caller.grant, || {
             let (entries, next) = self.stored_entries(kind, size, Bound::Unbounded);
             let bytes: usize = entries.iter().map(|entry| entry.len()).sum();
-            (next.is_none() && (1..=LONGEST_JOINED).contains(&bytes)).then(|| entries.join(",").into())
+            (next.is_none() && (1..=MAX_JOINED_BYTES).contains(&bytes)).then(|| entries.join(",").into())
         })
     }
 
@@ -112,7 +112,7 @@ impl Asking<'_> {
         let mut templates: Vec<_> = self.catalog.items(Kind::Template, from, &self.caller.grant).collect();
         templates.retain(|(_, item)| item.as_readable().is_some_and(|plan| plan.listing.is_some()));
         let longest = templates.iter().map(|(_, item)| self.listing_time(item)).max();
-        let deadline = Instant::now() + longest.unwrap_or_default() + AFTER_THE_SLOWEST;
+        let deadline = Instant::now() + longest.unwrap_or_default() + EXTRA_PAGE_TIME;
         for (template, item) in templates {
             let Some(plan) = item.as_readable() else { continue };
             let last = resume.take_if(|(version, _)| *version == item.version).map(|(_, last)| last);
@@ -124,12 +124,12 @@ impl Asking<'_> {
             let (own_time, left) = (self.listing_time(item), deadline.saturating_duration_since(Instant::now()));
             // A listing that times out because others used up the page's time has not failed. It is tried again on the
             // next page, with that page's time.
-            let is_hurried = left < own_time * 9 / 10;
+            let is_short_of_time = left < own_time * 9 / 10;
             let listed = match self.listed_rows(item, last.clone(), size - page.entries.len(), own_time.min(left)).await
             {
                 Ok(listed) => listed,
                 Err(QueryError::CallerLacks(_)) => continue,
-                Err(QueryError::Source(SourceError::TimedOut(_))) if is_hurried => {
+                Err(QueryError::Source(SourceError::TimedOut(_))) if is_short_of_time => {
                     page.hint.ttl_ms = 0;
                     return Some(Cursor::Rows { template, version: item.version, last });
                 }

@@ -25,7 +25,7 @@ impl Asking<'_> {
         &self,
         item: &Item,
         last: Option<Vec<Cell>>,
-        most: usize,
+        max_rows: usize,
         time: Duration,
     ) -> Result<Listed, QueryError> {
         let parts = item.as_readable().and_then(|plan| Some((plan, plan.template()?, plan.listing.as_ref()?)));
@@ -33,10 +33,10 @@ impl Asking<'_> {
         // The statement need not select an optional variable, so sort only by the columns that it does select.
         let selected = item.facts.columns_of("list");
         let order: Vec<SortKey> = listing.order.iter().filter(|key| selected.contains(&key.column)).cloned().collect();
-        let budget = Budget { rows: most, bytes: self.limits().max_query_bytes, time };
+        let budget = Budget { rows: max_rows, bytes: self.limits().max_query_bytes, time };
         let mode = Mode::Page { order: order.clone(), last };
         let fetched = self.query(item, ("list", &listing.statement), &Arguments::new(), budget, mode).await?;
-        if fetched.truncated && fetched.rows.is_empty() && most > 0 {
+        if fetched.truncated && fetched.rows.is_empty() && max_rows > 0 {
             return Err(
                 SourceError::Rejected("a listed row is larger than the limit (--max-query-bytes)".to_owned()).into()
             );

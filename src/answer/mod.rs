@@ -104,14 +104,14 @@ impl Answerer {
 
     /// Records that the workspace, and the caller or its app, were used just now.
     pub fn note_caller(&self, Admission { caller, terms, .. }: &Admission) {
-        let seen = match (caller.identity, terms.consent) {
+        let used_by = match (caller.identity, terms.consent) {
             (_, Some(consent)) => Used::Consent(consent),
             // Callers from an outside issuer are not recorded singly: their number is unbounded, and no page lists
             // them.
             (Identity::Outside(_), _) => Used::Workspace,
             (identity, None) => Used::Caller(identity),
         };
-        self.uses.note(caller.workspace, &[Used::Workspace, seen]);
+        self.uses.note(caller.workspace, &[Used::Workspace, used_by]);
     }
 
     pub async fn begin_rehearsal<'a>(&'a self, caller: &'a Caller) -> store::Result<Asking<'a>> {
@@ -187,13 +187,13 @@ impl Asking<'_> {
 
     /// Returns a list's cache hint. The owner's `public` scope applies only while every caller gets the same answer.
     fn list_hint(&self, method: Cacheable) -> CacheHint {
-        let wanted = self.catalog.workspace.settings.cache.get(&method).copied().unwrap_or_default();
+        let configured = self.catalog.workspace.settings.cache.get(&method).copied().unwrap_or_default();
         let varies = self.catalog.has_collections()
             || !self.caller.grant.is_whole_workspace()
             || (method == Cacheable::Tools && self.catalog.withholds_tools())
             || (method == Cacheable::Resources && self.catalog.has_listings);
-        let hint = self.hint(wanted.ttl_ms);
-        if varies { hint } else { CacheHint { scope: wanted.scope, ..hint } }
+        let hint = self.hint(configured.ttl_ms);
+        if varies { hint } else { CacheHint { scope: configured.scope, ..hint } }
     }
 }
 

@@ -10,7 +10,7 @@ const QUICK_ANSWER: Duration = Duration::from_millis(500);
 const TRY_EVERY: Duration = Duration::from_secs(1);
 /// Polling stops after this many tries, so that an unused source is left alone. The next list then queries the source
 /// itself.
-const MOST_TRIES: usize = 60;
+const MAX_TRIES: usize = 60;
 
 #[derive(Default)]
 pub struct Outages(Mutex<HashSet<Target>>);
@@ -27,8 +27,8 @@ impl Outages {
             return;
         }
         let outages = self.clone();
-        let trying = tokio::spawn(async move {
-            for _ in 0..MOST_TRIES {
+        let polling = tokio::spawn(async move {
+            for _ in 0..MAX_TRIES {
                 if sources.answers(&target).await {
                     break;
                 }
@@ -36,6 +36,6 @@ impl Outages {
             }
             outages.0.lock().remove(&target);
         });
-        let _ = tokio::time::timeout(QUICK_ANSWER, trying).await;
+        let _ = tokio::time::timeout(QUICK_ANSWER, polling).await;
     }
 }

@@ -47,9 +47,9 @@ impl Asking<'_> {
     }
 
     fn probe(&self, item: &Item, statement: &Statement, which: &str, notice: Notice) -> Option<Probe> {
-        let seen = self.caller_values(statement, &self.catalog.source_of(&item.definition)?.0).ok()?;
+        let caller_values = self.caller_values(statement, &self.catalog.source_of(&item.definition)?.0).ok()?;
         Some(Probe {
-            key: digest(format!("{:?}", (item.version, which, seen))),
+            key: digest(format!("{:?}", (item.version, which, caller_values))),
             source: item.definition.query.source.clone().unwrap_or_default(),
             notice,
             item: item.id,

@@ -44,7 +44,7 @@ impl Asking<'_> {
         for (speaker, content) in &plan.messages {
             let block = self.block(content, &mut filling, room).await?;
             room = room.checked_sub(block.size()).ok_or_else(|| self.too_long())?;
-            self.room.map_or(Ok(()), |held| held.cover(self.limits().max_answer_bytes - room))?;
+            self.room.map_or(Ok(()), |permits| permits.cover(self.limits().max_answer_bytes - room))?;
             messages.push((*speaker, block));
         }
         Ok(using.succeeded(Outcome::Prompt { description: item.definition.about.description.clone(), messages }))

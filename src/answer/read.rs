@@ -110,7 +110,7 @@ impl Read<'_> {
             }
             Reading::Blob(column, query) => {
                 let rows = self.rows(query).await?;
-                self.check_some(query, rows.is_cut, rows.truncated)?;
+                self.require_row(query, rows.is_cut, rows.truncated)?;
                 let index =
                     rows.index_of(column).ok_or_else(|| self.failed(&format!("the column {column} is gone")))?;
                 match rows.rows.first().and_then(|row| row.get(index)) {
@@ -121,7 +121,7 @@ impl Read<'_> {
         })
     }
 
-    fn most_bytes(&self, query: &QueryPlan) -> usize {
+    fn max_bytes(&self, query: &QueryPlan) -> usize {
         query.budget(self.asking.limits(), self.asking.limits().max_query_bytes).bytes
     }
 
@@ -136,24 +136,24 @@ impl Read<'_> {
                 }
                 Err(error) => return Err(self.failed(&error.to_string())),
             };
-        self.check_some(query, rows.rows.is_empty(), rows.truncated)?;
+        self.require_row(query, rows.rows.is_empty(), rows.truncated)?;
         Ok(rows)
     }
 
     async fn table(&self, query: &QueryPlan) -> Result<Table, Fault> {
         let table =
-            Table::new(self.rows(query).await?, query, self.most_bytes(query)).map_err(|why| self.failed(&why))?;
-        self.check_some(query, table.rows.is_empty(), table.truncated)?;
+            Table::new(self.rows(query).await?, query, self.max_bytes(query)).map_err(|why| self.failed(&why))?;
+        self.require_row(query, table.rows.is_empty(), table.truncated)?;
         Ok(table)
     }
 
     /// Fails if a query that must return a single row gave none. A list of rows may be empty.
-    fn check_some(&self, query: &QueryPlan, empty: bool, truncated: bool) -> Result<(), Fault> {
+    fn require_row(&self, query: &QueryPlan, empty: bool, truncated: bool) -> Result<(), Fault> {
         match (query.returns, empty, truncated) {
             (Returns::Rows, ..) | (_, false, _) => Ok(()),
             (_, true, false) => Err(self.not_found()),
             (_, true, true) => {
-                Err(self.failed(&format!("the row is larger than the limit of {}", size(self.most_bytes(query)))))
+                Err(self.failed(&format!("the row is larger than the limit of {}", size(self.max_bytes(query)))))
             }
         }
     }

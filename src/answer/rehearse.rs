@@ -62,16 +62,17 @@ impl Asking<'_> {
                 Kind::Prompt => self.get_from(Some(item), &request).await,
                 _ => self.call_on(Some(item), &request).await,
             };
-            let (Ok(Outcome::InputRequired(asked)), Some(question)) = (&outcome, planned.get(questions.len())) else {
+            let (Ok(Outcome::InputRequired(elicitation)), Some(question)) = (&outcome, planned.get(questions.len()))
+            else {
                 break outcome;
             };
-            questions.push(asked.message.clone());
+            questions.push(elicitation.message.clone());
             let answers = pick(samples, question.fields.names());
             if let Err(why) = question.fields.accept(answers.clone()) {
                 break Err(Fault::InvalidParams(format!("The question needs an answer: {why}")));
             }
-            request.responses.insert(asked.key.clone(), json!({"action": "accept", "content": answers}));
-            request.state = Some(asked.state.clone());
+            request.responses.insert(elicitation.key.clone(), json!({"action": "accept", "content": answers}));
+            request.state = Some(elicitation.state.clone());
         };
         Rehearsal { questions, outcome, listing: None }
     }
@@ -107,7 +108,7 @@ impl Asking<'_> {
             resolved
                 .variables
                 .into_iter()
-                .filter_map(|(variable, blank)| Some((blank, keys.remove(&variable)?)))
+                .filter_map(|(variable, placeholder)| Some((placeholder, keys.remove(&variable)?)))
                 .collect(),
         )
     }
@@ -133,8 +134,8 @@ impl Asking<'_> {
         Rehearsal { questions: Vec::new(), outcome: read.await, listing }
     }
 
-    pub async fn first_rows(&self, template: &Item, most: usize) -> Result<Vec<Link>, String> {
-        self.listed_rows(template, None, most, self.listing_time(template))
+    pub async fn first_rows(&self, template: &Item, max_rows: usize) -> Result<Vec<Link>, String> {
+        self.listed_rows(template, None, max_rows, self.listing_time(template))
             .await
             .map(|listed| listed.rows)
             .map_err(|error| error.to_string())

@@ -29,7 +29,7 @@ impl Suspects {
     }
 
     /// Waits until another source is added, or the time is up.
-    pub async fn wait(&self, longest: Duration) {
-        tokio::time::timeout(longest, self.added.notified()).await.ok();
+    pub async fn wait(&self, timeout: Duration) {
+        tokio::time::timeout(timeout, self.added.notified()).await.ok();
     }
 }

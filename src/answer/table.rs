@@ -53,21 +53,21 @@ fn append(
     row: &[Cell],
     columns: &[Column],
     json: &mut Vec<u8>,
-    most_bytes: usize,
-    most_values: usize,
+    max_bytes: usize,
+    max_values: usize,
 ) -> Result<Option<usize>, String> {
     let inner: usize = row.iter().zip(columns).map(|(cell, column)| cell.inner_values(column.declared)).sum();
-    if inner > most_values {
+    if inner > max_values {
         return Ok(None);
     }
     let length_before = json.len();
     json.extend((length_before > 0).then_some(b','));
     for (cell, column) in row.iter().zip(columns) {
-        let misfit = || format!("a value in the column {} does not fit its declared type", quote(&column.name));
-        column.write(cell, json).ok_or_else(misfit)?;
+        let type_error = || format!("a value in the column {} does not fit its declared type", quote(&column.name));
+        column.write(cell, json).ok_or_else(type_error)?;
     }
     json.push(b'}');
-    if json.len() > most_bytes {
+    if json.len() > max_bytes {
         json.truncate(length_before);
         return Ok(None);
     }
@@ -77,7 +77,7 @@ fn append(
 impl Table {
     /// Drops the rows past the byte limit, but shortens the first row to fit. The error names a column with a value
     /// that does not fit its declared type.
-    pub fn new(fetched: Rows, plan: &QueryPlan, most_bytes: usize) -> Result<Self, String> {
+    pub fn new(fetched: Rows, plan: &QueryPlan, max_bytes: usize) -> Result<Self, String> {
         let Rows { columns, mut rows, truncated, mut is_cut, .. } = fetched;
         let column = |(index, name): (usize, String)| {
             let key =
@@ -88,9 +88,9 @@ impl Table {
         let (mut json, mut kept, mut values) = (Vec::with_capacity(256), 0, 0);
         let count = rows.len();
         for row in &mut rows {
-            let mut room = most_bytes;
+            let mut room = max_bytes;
             let inner = loop {
-                let added = append(row, &columns, &mut json, most_bytes, MOST_IN_A_FILE - values)?;
+                let added = append(row, &columns, &mut json, max_bytes, MOST_IN_A_FILE - values)?;
                 if added.is_some() || kept > 0 || room == 0 {
                     break added;
                 }
@@ -102,7 +102,7 @@ impl Table {
             values += inner;
             if kept == 0 {
                 // The other rows are likely about as long as the first.
-                json.reserve(((count - 1) * (json.len() + 8)).min(most_bytes));
+                json.reserve(((count - 1) * (json.len() + 8)).min(max_bytes));
             }
             kept += 1;
             if is_cut {

@@ -45,22 +45,22 @@ impl Asking<'_> {
             return Box::pin(self.call_library(request)).await?.ok_or_else(unknown);
         };
         let using = self.start_use(item);
-        let refuse = |why: &str| Ok(Outcome::Tool(ToolResult::error(why)));
+        let tool_error = |why: &str| Ok(Outcome::Tool(ToolResult::error(why)));
         let mut given = request.arguments.clone();
         plan.aliases.resolve(&mut given);
         let arguments = match plan.parameters.accept(given) {
             Ok(arguments) => arguments,
-            Err(why) => return refuse(&format!("Invalid arguments: {}", plan.aliases.explain(why))),
+            Err(why) => return tool_error(&format!("Invalid arguments: {}", plan.aliases.explain(why))),
         };
         if plan.writes && self.degraded {
-            return refuse(
+            return tool_error(
                 "Nothing was changed: Lectern cannot reach its store, so it cannot check this call. Try later.",
             );
         }
         let arguments = match self.interview(item, &plan.questions, arguments, request, plan.writes).await? {
             Progress::Ready(arguments) => arguments,
             Progress::Ask(elicitation) => return Ok(using.postponed(Outcome::InputRequired(elicitation))),
-            Progress::Stop(why) => return refuse(why),
+            Progress::Stop(why) => return tool_error(why),
         };
         let budget = plan.query.budget(self.limits(), self.limits().query_bytes);
         if let Some(room) = self.room.filter(|_| plan.writes) {
@@ -134,7 +134,7 @@ impl Call<'_> {
             let note = rows.truncated.then(|| self.truncation_note(blocks.len()));
             return Ok(ToolResult { content: blocks.into_iter().chain(note).collect(), ..ToolResult::default() });
         }
-        let table = Table::new(rows, &self.plan.query, self.budget.bytes).map_err(misfit)?;
+        let table = Table::new(rows, &self.plan.query, self.budget.bytes).map_err(schema_mismatch)?;
         let many = self.plan.query.returns == Returns::Rows;
         let json = match table.rows.first() {
             _ if many => table.rows_json(),
@@ -192,7 +192,9 @@ impl Call<'_> {
 
     fn structured(&self, json: String, content: Vec<Block>) -> Result<ToolResult, String> {
         if let Some(schema) = &self.plan.given_output {
-            schema.check(&serde_json::from_str(&json).map_err(|error| misfit(error.to_string()))?).map_err(misfit)?;
+            schema
+                .check(&serde_json::from_str(&json).map_err(|error| schema_mismatch(error.to_string()))?)
+                .map_err(schema_mismatch)?;
         }
         let columns = self.item.facts.columns_of("sql");
         let (json, bare) = match self.plan.text_place(columns) {
@@ -245,7 +247,7 @@ fn with_text(json: &str, place: &TextPlace, content: &[Block]) -> String {
     }
 }
 
-fn misfit(why: String) -> String {
+fn schema_mismatch(why: String) -> String {
     format!("The result does not fit the tool's output schema: {why}")
 }
 
@@ -266,20 +268,20 @@ fn content_block(rows: &Rows, row: &[Cell]) -> Result<Block, String> {
     };
     let absolute =
         |text: String| uri::absolute(&text).ok_or_else(|| format!("The uri {} has no scheme.", quote(&text)));
-    let fitting = |mime_type: String| match mime_type.parse::<mime_guess::Mime>() {
+    let checked_mime_type = |mime_type: String| match mime_type.parse::<mime_guess::Mime>() {
         Ok(parsed) if kind == "resource" || parsed.type_() == kind.as_str() => Ok(mime_type),
         _ => Err(format!("A row of type {kind} cannot have the mimeType {}.", quote(&mime_type))),
     };
     match kind.as_str() {
         "text" => Ok(Block::text(required("text")?)),
-        "image" => Ok(Block::Image { data: data()?, mime_type: fitting(required("mimeType")?)? }),
-        "audio" => Ok(Block::Audio { data: data()?, mime_type: fitting(required("mimeType")?)? }),
+        "image" => Ok(Block::Image { data: data()?, mime_type: checked_mime_type(required("mimeType")?)? }),
+        "audio" => Ok(Block::Audio { data: data()?, mime_type: checked_mime_type(required("mimeType")?)? }),
         "resource" => {
             let (payload, usual_type) = match optional("text") {
                 Some(text) => (Payload::Text(text), "text/plain"),
                 None => (Payload::Blob(data()?), "application/octet-stream"),
             };
-            let mime_type = optional("mimeType").map_or_else(|| Ok(usual_type.to_owned()), fitting)?;
+            let mime_type = optional("mimeType").map_or_else(|| Ok(usual_type.to_owned()), checked_mime_type)?;
             Ok(Block::Resource { resource: Contents { uri: absolute(required("uri")?)?, mime_type, payload } })
         }
         _ => Err(format!("A row has the type {}; it must be text, image, audio or resource.", quote(&kind))),

@@ -15,16 +15,16 @@ use crate::{
 const WRITE_EVERY: Duration = Duration::from_secs(1);
 /// A last use is written on the next tick. Repeats are ignored until the record of recent uses is cleared, which
 /// happens every this many ticks.
-const QUIET_TURNS: u32 = 60;
+const TICKS_PER_RESET: u32 = 60;
 /// Counts are written once in this many ticks.
-const COUNTING_TURNS: u32 = 5;
+const TICKS_PER_COUNT_WRITE: u32 = 5;
 
 #[derive(Default)]
-pub struct Uses(Mutex<Noted>);
+pub struct Uses(Mutex<PendingUses>);
 
 #[derive(Default)]
-struct Noted {
-    lately: HashSet<(WorkspaceId, Used)>,
+struct PendingUses {
+    recent: HashSet<(WorkspaceId, Used)>,
     unwritten: Vec<(WorkspaceId, Used)>,
     counts: HashMap<ItemUse, Usage>,
 }
@@ -67,20 +67,20 @@ impl Drop for Using<'_> {
 
 impl Uses {
     pub fn note(&self, workspace: WorkspaceId, used: &[Used]) {
-        let Noted { lately, unwritten, .. } = &mut *self.0.lock();
-        unwritten.extend(used.iter().map(|used| (workspace, *used)).filter(|key| lately.insert(*key)));
+        let PendingUses { recent, unwritten, .. } = &mut *self.0.lock();
+        unwritten.extend(used.iter().map(|used| (workspace, *used)).filter(|key| recent.insert(*key)));
     }
 
     pub async fn keep_writing(&self, store: &Store) {
         loop {
-            for turn in 1..=QUIET_TURNS {
+            for tick in 1..=TICKS_PER_RESET {
                 tokio::time::sleep(WRITE_EVERY).await;
                 self.write_last_uses(store).await;
-                if turn.is_multiple_of(COUNTING_TURNS) {
+                if tick.is_multiple_of(TICKS_PER_COUNT_WRITE) {
                     self.write_counts(store).await;
                 }
             }
-            self.0.lock().lately = HashSet::new();
+            self.0.lock().recent = HashSet::new();
         }
     }
 
@@ -96,8 +96,8 @@ impl Uses {
             && let Err(error) = store.add_usage(&counts).await
         {
             tracing::warn!(%error, "cannot record how much was used");
-            let mut noted = self.0.lock();
-            counts.into_iter().for_each(|(key, usage)| *noted.counts.entry(key).or_default() += usage);
+            let mut pending = self.0.lock();
+            counts.into_iter().for_each(|(key, usage)| *pending.counts.entry(key).or_default() += usage);
         }
     }
 

@@ -125,9 +125,9 @@ impl Catalog {
         grant: &Grant,
         join: impl FnOnce() -> Option<Arc<str>>,
     ) -> Option<Arc<str>> {
-        let kept = &self.joined_lists[kind as usize][revision as usize];
+        let cached = &self.joined_lists[kind as usize][revision as usize];
         let reaches_all = grant.is_whole_workspace() && (grant.write_tools.is_none() || self.shelf(kind).writers == 0);
-        reaches_all.then(|| kept.get_or_init(join).clone())?
+        reaches_all.then(|| cached.get_or_init(join).clone())?
     }
 
     pub fn resource_at(&self, uri: &str, grant: &Grant) -> Option<&Item> {
@@ -144,13 +144,13 @@ impl Catalog {
         if let Some(item) = self.resource_at(uri, grant) {
             return Some(Resolved { item, plan: item.as_readable()?, variables: Variables::new() });
         }
-        let asked = Asked::new(uri);
+        let requested_uri = Asked::new(uri);
         let matching = self.items(Kind::Template, Bound::Unbounded, grant).filter_map(|(_, item)| {
             let plan = item.as_readable()?;
             let template = plan.template()?;
             Some((
                 std::cmp::Reverse(template.literal_length()),
-                Resolved { item, plan, variables: template.matches_asked(&asked)? },
+                Resolved { item, plan, variables: template.matches_asked(&requested_uri)? },
             ))
         });
         matching.min_by_key(|(rank, _)| *rank).map(|(_, resolved)| resolved)

@@ -33,10 +33,10 @@ impl Directories {
     /// Returns an index that includes every edit up to the revision that `workspace` was read at.
     pub async fn get(&self, workspace: &Workspace, kind: Kind) -> store::Result<Arc<Directory>> {
         let (key, read_at, revision) = ((workspace.id, kind), self.feed.now(), workspace.revision);
-        let known = self.loaded.get(&key).filter(|known| known.read_at >= self.feed.reset_at());
-        let previous = match known {
-            Some(known) if known.value.revision >= revision => return Ok(known.value),
-            known => known.map(|known| known.value).unwrap_or_default(),
+        let cached = self.loaded.get(&key).filter(|cached| cached.read_at >= self.feed.reset_at());
+        let previous = match cached {
+            Some(cached) if cached.value.revision >= revision => return Ok(cached.value),
+            cached => cached.map(|cached| cached.value).unwrap_or_default(),
         };
         let (items, versions) = self.store.edits_since(workspace.id, kind, previous.revision).await?;
         let directory =

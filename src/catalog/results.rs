@@ -14,10 +14,10 @@ use crate::{
     store::digest,
 };
 
-type Shelf = future::Cache<(Target, String), Kept>;
+type WorkspaceCache = future::Cache<(Target, String), CachedRows>;
 
 #[derive(Clone)]
-struct Kept {
+struct CachedRows {
     rows: Arc<Rows>,
     read_at: Instant,
     lifetime: Duration,
@@ -25,27 +25,27 @@ struct Kept {
 
 struct Lifetime;
 
-impl<K> Expiry<K, Kept> for Lifetime {
-    fn expire_after_create(&self, _: &K, kept: &Kept, _: Instant) -> Option<Duration> {
-        Some(kept.lifetime)
+impl<K> Expiry<K, CachedRows> for Lifetime {
+    fn expire_after_create(&self, _: &K, cached: &CachedRows, _: Instant) -> Option<Duration> {
+        Some(cached.lifetime)
     }
 }
 
 pub struct Results {
     feed: Feed,
     sources: Arc<Sources>,
-    shelves: sync::Cache<WorkspaceId, Shelf>,
-    shelf_bytes: usize,
+    caches: sync::Cache<WorkspaceId, WorkspaceCache>,
+    bytes_per_workspace: usize,
 }
 
 impl Results {
     pub fn new(feed: Feed, sources: Arc<Sources>, limits: &Limits) -> Self {
-        let shelves = sync::Cache::builder().max_capacity(limits.result_workspaces.into());
+        let caches = sync::Cache::builder().max_capacity(limits.result_workspaces.into());
         Self {
             feed,
             sources,
-            shelves: shelves.eviction_policy(EvictionPolicy::lru()).build(),
-            shelf_bytes: limits.result_bytes,
+            caches: caches.eviction_policy(EvictionPolicy::lru()).build(),
+            bytes_per_workspace: limits.result_bytes,
         }
     }
 
@@ -64,10 +64,10 @@ impl Results {
         let key = digest(format!("{:?}", (changes, item.version, field, job.values, job.mode, job.budget)));
         let query = async {
             let rows = Arc::new(self.sources.run(&target, job).await?);
-            Ok::<_, SourceError>(Kept { rows, read_at: Instant::now(), lifetime })
+            Ok::<_, SourceError>(CachedRows { rows, read_at: Instant::now(), lifetime })
         };
-        let shelf = self.shelves.get_with(workspace, || self.new_shelf());
-        let entry = shelf
+        let cache = self.caches.get_with(workspace, || self.new_cache());
+        let entry = cache
             .entry((target.clone(), key))
             .or_try_insert_with(Box::pin(query))
             .await
@@ -75,27 +75,27 @@ impl Results {
         let age = if entry.is_fresh() { Duration::ZERO } else { entry.value().read_at.elapsed() };
         if entry.is_fresh() {
             // Eviction is otherwise put off, and the budget would not hold meanwhile.
-            shelf.run_pending_tasks().await;
+            cache.run_pending_tasks().await;
         }
         Ok((Rows::clone(&entry.value().rows), lifetime.saturating_sub(age)))
     }
 
-    fn new_shelf(&self) -> Shelf {
-        let size = |kept: &Kept| {
-            512 + kept.rows.rows.iter().map(|row| 24 + row.iter().map(Cell::weight).sum::<usize>()).sum::<usize>()
+    fn new_cache(&self) -> WorkspaceCache {
+        let size = |cached: &CachedRows| {
+            512 + cached.rows.rows.iter().map(|row| 24 + row.iter().map(Cell::weight).sum::<usize>()).sum::<usize>()
         };
-        Shelf::builder()
-            .max_capacity(self.shelf_bytes as u64)
+        WorkspaceCache::builder()
+            .max_capacity(self.bytes_per_workspace as u64)
             .eviction_policy(EvictionPolicy::lru())
-            .weigher(move |_, kept| weight(size(kept), usize::MAX))
+            .weigher(move |_, cached| weight(size(cached), usize::MAX))
             .expire_after(Lifetime)
             .build()
     }
 
     /// Frees what has expired in workspaces that have gone quiet.
     pub async fn sweep(&self) {
-        for shelf in Vec::from_iter(self.shelves.iter().map(|(_, shelf)| shelf)) {
-            shelf.run_pending_tasks().await;
+        for cache in Vec::from_iter(self.caches.iter().map(|(_, cache)| cache)) {
+            cache.run_pending_tasks().await;
         }
     }
 }

@@ -53,12 +53,12 @@ impl Shelf {
     /// Applies the changed rows, compiling only those with a new version.
     pub fn update(&mut self, rows: Vec<PublishedRow>, engine_of: impl Fn(&Definition) -> Engine) {
         // Remove all the changed items before adding any back, since two can swap their names or addresses.
-        let known: Vec<_> = rows.iter().map(|row| self.remove(row.id)).collect();
-        for (row, known) in rows.into_iter().zip(known) {
+        let previous: Vec<_> = rows.iter().map(|row| self.remove(row.id)).collect();
+        for (row, previous) in rows.into_iter().zip(previous) {
             let place = Place { position: row.position, id: row.id };
             let Some(version) = row.version_id else { continue };
             let unchanged =
-                known.filter(|item| item.version == version && Some(item.published_at.0) == row.published_at);
+                previous.filter(|item| item.version == version && Some(item.published_at.0) == row.published_at);
             match unchanged.map_or_else(|| Item::compile(row, &engine_of).map(Arc::new), Ok) {
                 Ok(item) => self.add(place, item),
                 Err(reason) => {

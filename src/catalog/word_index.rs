@@ -8,7 +8,7 @@ pub struct WordIndex {
     /// All the distinct words, each followed by a space.
     words: String,
     /// For each word, its offset in `words` and the numbers of the texts that contain it.
-    holders: Vec<(usize, Vec<u32>)>,
+    postings: Vec<(usize, Vec<u32>)>,
 }
 
 impl WordIndex {
@@ -17,9 +17,9 @@ impl WordIndex {
         for (number, text) in texts {
             text.split(' ').for_each(|word| by_word.entry(word).or_default().push(number));
         }
-        let mut index = Self { words: String::new(), holders: Vec::new() };
+        let mut index = Self { words: String::new(), postings: Vec::new() };
         for (word, numbers) in by_word {
-            index.holders.push((index.words.len(), numbers));
+            index.postings.push((index.words.len(), numbers));
             index.words.extend([word, " "]);
         }
         index
@@ -29,9 +29,9 @@ impl WordIndex {
     pub fn find<'a>(&'a self, term: &'a str) -> impl Iterator<Item = &'a [u32]> {
         let mut last = None;
         let words =
-            self.words.match_indices(term).map(|(at, _)| self.holders.partition_point(|(start, _)| *start <= at));
+            self.words.match_indices(term).map(|(at, _)| self.postings.partition_point(|(start, _)| *start <= at));
         words
             .filter(move |word| last.replace(*word) != Some(*word))
-            .filter_map(|word| Some(&*self.holders.get(word.checked_sub(1)?)?.1))
+            .filter_map(|word| Some(&*self.postings.get(word.checked_sub(1)?)?.1))
     }
 }

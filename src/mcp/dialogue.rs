@@ -13,7 +13,7 @@ use crate::{
 
 /// A question is asked at most this many times. An invalid answer is asked for again, which would never end if a
 /// program kept giving it.
-const MOST_TRIES: usize = 3;
+const MAX_TRIES: usize = 3;
 
 /// The channel for sending elicitation requests to a client that can show forms.
 #[derive(Clone)]
@@ -33,13 +33,13 @@ impl Call {
             Method::Call => Ok(Outcome::Tool(ToolResult::error(why))),
             _ => Err(Fault::InvalidParams(why.to_owned())),
         };
-        let mut asked = Vec::new();
+        let mut asked_keys = Vec::new();
         loop {
             let question = match self.clone().round(true).await? {
                 Outcome::InputRequired(question) => question,
                 outcome => return Ok(outcome),
             };
-            if asked.iter().filter(|key| **key == question.key).count() >= MOST_TRIES {
+            if asked_keys.iter().filter(|key| **key == question.key).count() >= MAX_TRIES {
                 return stop("The answers did not fit the form, so nothing was run.");
             }
             let mut open = hub.open_question(&self.admission, &line.session)?;
@@ -62,11 +62,11 @@ impl Call {
             }
             // The caller's rights may have changed while the person was thinking.
             let gate = &self.endpoint.gate;
-            let now = gate.admit(self.admission.credential.clone(), self.admission.account.2).await;
-            self.admission = now.map_err(|denied| Fault::from(&denied))?;
+            let readmitted = gate.admit(self.admission.credential.clone(), self.admission.account.2).await;
+            self.admission = readmitted.map_err(|denied| Fault::from(&denied))?;
             self.request.params.insert("inputResponses".to_owned(), json!({&question.key: answer}));
             self.request.params.insert("requestState".to_owned(), question.state.into());
-            asked.push(question.key);
+            asked_keys.push(question.key);
         }
     }
 }

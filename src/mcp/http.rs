@@ -26,7 +26,7 @@ use crate::{
 
 const TIME_TO_SEND_BODY: Duration = Duration::from_secs(30);
 const TIME_TO_FIND_ID: Duration = Duration::from_secs(2);
-const REFUSED_BODY_BYTES: usize = 16 * 1024;
+const MAX_REJECTED_BODY_BYTES: usize = 16 * 1024;
 
 pub fn routes(endpoint: Arc<Endpoint>, site: Arc<Site>) -> Router {
     let misplaced = || async {
@@ -58,7 +58,8 @@ async fn handle(
         Err(denied) => {
             // An unknown caller's body is not read. For other callers, find the request id, because clients show an
             // error only if it carries their id.
-            let id = if denied == Denied::Unknown { None } else { Box::pin(id_in(&parts.headers, body)).await };
+            let id =
+                if denied == Denied::Unknown { None } else { Box::pin(read_request_id(&parts.headers, body)).await };
             return reply::denial(&denied, id.as_ref(), || {
                 // The metadata's `resource` has to be the very address that the client used.
                 let slash = if parts.uri.path().ends_with('/') { "/" } else { "" };
@@ -74,14 +75,14 @@ async fn handle(
             });
         }
     };
-    let answered = match parts.method {
+    let result = match parts.method {
         Verb::POST => post(endpoint, admission, parts.headers, body).await,
         Verb::GET | Verb::DELETE => {
             Box::pin(InSession::get_or_delete(endpoint, admission, &parts.method, &parts.headers)).await
         }
         _ => Ok(not_allowed()),
     };
-    answered.unwrap_or_else(|fault| reply::refusal(&fault))
+    result.unwrap_or_else(|fault| reply::refusal(&fault))
 }
 
 pub(super) fn not_allowed() -> Response {
@@ -91,13 +92,13 @@ pub(super) fn not_allowed() -> Response {
 }
 
 /// Reads the request id from the body of a rejected request, if the body is small and arrives quickly.
-async fn id_in(headers: &HeaderMap, body: Body) -> Option<RequestId> {
-    if traffic::declared_length(headers).is_some_and(|length| length > REFUSED_BODY_BYTES) {
+async fn read_request_id(headers: &HeaderMap, body: Body) -> Option<RequestId> {
+    if traffic::declared_length(headers).is_some_and(|length| length > MAX_REJECTED_BODY_BYTES) {
         traffic::discard(headers, body.into_data_stream());
         return None;
     }
     let bytes =
-        tokio::time::timeout(TIME_TO_FIND_ID, axum::body::to_bytes(body, REFUSED_BODY_BYTES)).await.ok()?.ok()?;
+        tokio::time::timeout(TIME_TO_FIND_ID, axum::body::to_bytes(body, MAX_REJECTED_BODY_BYTES)).await.ok()?.ok()?;
     RequestId::from_value(read_json(&bytes).ok()?.get("id")?)
 }
 
@@ -147,17 +148,17 @@ async fn post(
     if let Some(traceparent) = request.traceparent().filter(|_| !headers.contains_key("traceparent")) {
         tracing::Span::current().record("traceparent", traceparent);
     }
-    let (revision, answered) = match stateless_revision(&headers, &request, header_revision) {
+    let (revision, result) = match stateless_revision(&headers, &request, header_revision) {
         Ok(Some(revision)) => (revision, stateless(&endpoint, &admission, revision, request, headers).await),
         Ok(None) => (Revision::Nov2025, Box::pin(InSession::request(endpoint, admission, &headers, request)).await),
         Err(fault) => (Revision::LATEST, Err(fault)),
     };
-    let answered = match answered {
+    let result = match result {
         Ok(response) => room.send(response).await.map_err(Fault::from),
         refused => refused,
     };
     // The method is attached to the response for the metrics.
-    Ok((method.map(Extension), answered.unwrap_or_else(|fault| reply::fault(&fault, Some(&id), revision)))
+    Ok((method.map(Extension), result.unwrap_or_else(|fault| reply::fault(&fault, Some(&id), revision)))
         .into_response())
 }
 
@@ -203,7 +204,7 @@ async fn listen(Call { endpoint, admission, revision, mut request, .. }: Call) -
     let subscription = endpoint.hub.listen(admission, &filter, None)?;
     subscription.settle().await;
     let acknowledgement = stream::iter([filter.acknowledgement(&request.id)]);
-    let notices = stream::unfold(Some((subscription, request.id)), move |state| async move {
+    let notifications = stream::unfold(Some((subscription, request.id)), move |state| async move {
         let (subscription, id) = state?;
         match subscription.next().await {
             Heard::Notice(notice) => Some((notice.render(Some(&id)), Some((subscription, id)))),
@@ -212,5 +213,5 @@ async fn listen(Call { endpoint, admission, revision, mut request, .. }: Call) -
             Heard::Closed => None,
         }
     });
-    Ok(reply::events(acknowledgement.chain(notices)))
+    Ok(reply::events(acknowledgement.chain(notifications)))
 }

@@ -30,8 +30,8 @@ pub struct InSession {
 
 impl InSession {
     pub async fn find(endpoint: Arc<Endpoint>, admission: Admission, headers: &HeaderMap) -> Result<Self, Fault> {
-        let named = |text| Revision::parse(text).ok_or_else(|| Fault::UnsupportedVersion(text.to_owned()));
-        let header_revision = headers::single(headers, headers::VERSION)?.map(named).transpose()?;
+        let parse_revision = |text| Revision::parse(text).ok_or_else(|| Fault::UnsupportedVersion(text.to_owned()));
+        let header_revision = headers::single(headers, headers::VERSION)?.map(parse_revision).transpose()?;
         let session = match headers::single(headers, headers::SESSION)? {
             Some(id) if !header_revision.is_some_and(Revision::is_stateless) => {
                 Some(endpoint.sessions.find(&admission, id).await?)
@@ -111,8 +111,9 @@ impl InSession {
             Method::Initialize => return Err(Fault::InvalidRequest("initialize cannot be part of a batch".to_owned())),
             _ => return Call { line, ..call }.answer().await,
         };
-        let needed = || Fault::InvalidParams(format!("A subscription belongs to a session: send {}", headers::SESSION));
-        let session = self.session.as_ref().ok_or_else(needed)?;
+        let session_required =
+            || Fault::InvalidParams(format!("A subscription belongs to a session: send {}", headers::SESSION));
+        let session = self.session.as_ref().ok_or_else(session_required)?;
         let uri: String = call.request.take("uri")?;
         self.endpoint.sessions.record(&self.admission.caller, session, event(uri.clone())).await?;
         if call.method == Method::Subscribe {
@@ -211,11 +212,11 @@ impl InSession {
             (self, subscription, renewal),
             |(this, subscription, mut renewal)| async move {
                 loop {
-                    let heard = tokio::select! {
-                        heard = subscription.next() => heard,
+                    let next_event = tokio::select! {
+                        next_event = subscription.next() => next_event,
                         _ = renewal.tick() => if this.keep_session().await { continue } else { Heard::Closed },
                     };
-                    let Heard::Notice(notice) = heard else { return None };
+                    let Heard::Notice(notice) = next_event else { return None };
                     return Some((notice.render(None), (this, subscription, renewal)));
                 }
             },

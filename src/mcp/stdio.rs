@@ -192,13 +192,13 @@ impl Connection {
             (Method::Initialize, Some(_)) => {
                 Err(Fault::InvalidRequest("this connection has had its handshake".to_owned()))
             }
-            (Method::Subscribe, Some((_, notices))) => {
-                notices.watch(vec![call.request.take("uri")?])?;
-                notices.settle().await;
+            (Method::Subscribe, Some((_, subscription))) => {
+                subscription.watch(vec![call.request.take("uri")?])?;
+                subscription.settle().await;
                 Ok(Outcome::Empty)
             }
-            (Method::Unsubscribe, Some((_, notices))) => {
-                notices.unwatch(&call.request.take::<String>("uri")?);
+            (Method::Unsubscribe, Some((_, subscription))) => {
+                subscription.unwatch(&call.request.take::<String>("uri")?);
                 Ok(Outcome::Empty)
             }
             _ => {

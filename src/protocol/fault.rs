@@ -71,8 +71,8 @@ impl Fault {
             Self::Internal(_) | Self::Unavailable => (-32603, None),
             Self::HeaderMismatch(_) => (-32020, None),
             Self::NeedsElicitation => (-32021, Some(json!({"requiredCapabilities": {"elicitation": {"form": {}}}}))),
-            Self::UnsupportedVersion(asked) => {
-                (-32022, Some(json!({"supported": Revision::advertised(), "requested": asked})))
+            Self::UnsupportedVersion(requested) => {
+                (-32022, Some(json!({"supported": Revision::advertised(), "requested": requested})))
             }
         }
     }

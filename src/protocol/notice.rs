@@ -29,12 +29,12 @@ impl Filter {
     }
 
     pub fn lists(&self) -> BTreeSet<Notice> {
-        let asked = [
+        let flags = [
             (self.prompts_list_changed, Notice::Prompts),
             (self.resources_list_changed, Notice::Resources),
             (self.tools_list_changed, Notice::Tools),
         ];
-        asked.into_iter().filter_map(|(wanted, notice)| wanted.then_some(notice)).collect()
+        flags.into_iter().filter_map(|(wanted, notice)| wanted.then_some(notice)).collect()
     }
 
     pub fn acknowledgement(&self, subscription: &RequestId) -> String {

@@ -164,7 +164,7 @@ impl Writer {
 
     fn outcome(&mut self, outcome: Outcome) {
         #[derive(Serialize)]
-        struct Turn {
+        struct PromptMessage {
             role: Speaker,
             content: Block,
         }
@@ -196,10 +196,11 @@ impl Writer {
                 self.hint(hint);
             }
             Outcome::Prompt { description, messages } => {
-                let turns =
-                    messages.into_iter().map(|(role, block)| Turn { role, content: revision.shape_block(block) });
+                let prompt_messages = messages
+                    .into_iter()
+                    .map(|(role, block)| PromptMessage { role, content: revision.shape_block(block) });
                 self.optional("description", description);
-                self.field("messages", &turns.collect::<Vec<_>>());
+                self.field("messages", &prompt_messages.collect::<Vec<_>>());
             }
             Outcome::Tool(result) => self.tool(result),
             Outcome::Completion { values, has_more } => {

@@ -15,7 +15,7 @@ use crate::model::{
 const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
 const CAPABILITIES_KEY: &str = "io.modelcontextprotocol/clientCapabilities";
 /// An id is repeated in every notification of a stream, so it is kept short.
-const LONGEST_ID: usize = 1024;
+const MAX_ID_BYTES: usize = 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Method {
@@ -84,7 +84,7 @@ impl Default for RequestId {
 
 impl RequestId {
     pub fn from_value(value: &Value) -> Option<Self> {
-        let fits = value.is_i64() || value.is_u64() || value.as_str().is_some_and(|text| text.len() <= LONGEST_ID);
+        let fits = value.is_i64() || value.is_u64() || value.as_str().is_some_and(|text| text.len() <= MAX_ID_BYTES);
         fits.then(|| Self(value.clone()))
     }
 }

@@ -32,8 +32,8 @@ impl Revision {
     }
 
     /// Negotiates a handshake's revision: the requested one if possible, or else the newest that has handshakes.
-    pub fn agreed(asked: &str) -> Self {
-        Self::parse(asked).filter(|revision| !revision.is_stateless()).unwrap_or(Self::Nov2025)
+    pub fn agreed(requested: &str) -> Self {
+        Self::parse(requested).filter(|revision| !revision.is_stateless()).unwrap_or(Self::Nov2025)
     }
 
     /// Whether the revision has no handshake. Its requests carry their own metadata, and its results carry `resultType`
@@ -165,7 +165,7 @@ fn remove(object: &mut Value, keys: &[&str]) {
 fn move_references(schema: &mut Value) {
     if let Some(Value::String(target)) = schema.get_mut("$ref")
         && (target == "#" || target.starts_with("#/"))
-        && !["#/$defs/", "#/definitions/"].iter().any(|kept| target.starts_with(kept))
+        && !["#/$defs/", "#/definitions/"].iter().any(|prefix| target.starts_with(prefix))
     {
         target.insert_str(1, "/properties/value");
     }

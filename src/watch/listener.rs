@@ -48,9 +48,9 @@ struct State {
     uris: BTreeMap<String, String>,
     /// The unsent notifications. They form a set, so a listener that never reads costs no more than its filter.
     pending: BTreeSet<Notice>,
-    /// Counts the requests to check the credential again. No notification is sent until the next field catches up.
-    doubts: u64,
-    doubts_cleared: u64,
+    /// Counts the requests to check the credential again. No notification is sent until `rechecks_done` catches up.
+    rechecks_requested: u64,
+    rechecks_done: u64,
     closed: bool,
     /// Whether this stream's opening has come through the feed. Any further opening in its session is then newer.
     is_announced: bool,
@@ -88,10 +88,10 @@ impl<'a> Update<'a> {
                 winner.plan.template().is_none_or(|t| t.literal_length() > changed.literal_length())
             })
         };
-        let asked = LazyCell::new(|| Asked::new(spelling));
+        let requested_uri = LazyCell::new(|| Asked::new(spelling));
         self.uris.get(normal).is_some_and(|collections| grant.reaches(collections.iter().copied()))
             || self.templates.iter().any(|(template, collections)| {
-                grant.reaches(*collections) && template.matches_asked(&asked).is_some() && !outranked(template)
+                grant.reaches(*collections) && template.matches_asked(&requested_uri).is_some() && !outranked(template)
             })
     }
 }
@@ -99,7 +99,7 @@ impl<'a> Update<'a> {
 impl Listener {
     pub fn new(admission: Admission, filter: &Filter, session: Option<String>, since: Tick) -> Self {
         // Start with a credential check pending: it may have been revoked between the admission and now.
-        let state = Mutex::new(State { doubts: 1, ..State::default() });
+        let state = Mutex::new(State { rechecks_requested: 1, ..State::default() });
         let listener =
             Self { id: rand::random(), admission, session, since, lists: filter.lists(), state, wake: Notify::new() };
         filter.resource_subscriptions.iter().for_each(|uri| listener.watch(uri.clone()));
@@ -144,7 +144,7 @@ impl Listener {
 
     pub fn assume_all_changed(&self) {
         self.update(|state| {
-            state.doubts += 1;
+            state.rechecks_requested += 1;
             state.pending.extend(self.lists.iter().cloned().chain(state.uris.keys().cloned().map(Notice::Updated)));
         });
     }
@@ -154,7 +154,7 @@ impl Listener {
         if change.access
             && (change.callers.is_empty() || change.callers.contains(&self.admission.caller.identity.to_string()))
         {
-            self.update(|state| state.doubts += 1);
+            self.update(|state| state.rechecks_requested += 1);
         }
         match change.session.as_ref().filter(|(session, _)| Some(session) == self.session.as_ref()) {
             Some((_, SessionEvent::Subscribed(uri))) => self.watch(uri.clone()),
@@ -170,8 +170,8 @@ impl Listener {
     pub fn hear(&self, update: &Update<'_>) {
         let grant = &self.admission.caller.grant;
         let visible = update.change.lists.iter().filter(|(_, collections)| grant.reaches(*collections));
-        let everyones = update.change.library_tools.then_some(Notice::Tools);
-        let lists = visible.map(|(kind, _)| Notice::for_list(*kind)).chain(everyones);
+        let library_change = update.change.library_tools.then_some(Notice::Tools);
+        let lists = visible.map(|(kind, _)| Notice::for_list(*kind)).chain(library_change);
         // Match on a copy, outside the lock: matching can take long, and every change needs the lock.
         let mut uris = if update.uris.is_empty() && update.templates.is_empty() {
             BTreeMap::new()
@@ -189,21 +189,21 @@ impl Listener {
     /// Waits for the next notification, first checking the credential again if it may have changed.
     pub async fn next(&self, gate: &Gate) -> Heard {
         loop {
-            let doubts = {
+            let recheck = {
                 let mut state = self.state.lock();
                 if state.closed {
                     return Heard::Closed;
                 }
-                let doubted = state.doubts != state.doubts_cleared;
-                if !doubted && let Some(notice) = state.pending.pop_first() {
+                let needs_recheck = state.rechecks_requested != state.rechecks_done;
+                if !needs_recheck && let Some(notice) = state.pending.pop_first() {
                     return Heard::Notice(notice);
                 }
-                doubted.then_some(state.doubts)
+                needs_recheck.then_some(state.rechecks_requested)
             };
-            match doubts {
+            match recheck {
                 // The future is boxed, so that an idle stream does not carry the state of a store query.
-                Some(doubts) if Box::pin(gate.still_holds(&self.admission)).await => {
-                    self.state.lock().doubts_cleared = doubts
+                Some(requested) if Box::pin(gate.still_holds(&self.admission)).await => {
+                    self.state.lock().rechecks_done = requested
                 }
                 Some(_) => return Heard::Closed,
                 None => self.wake.notified().await,

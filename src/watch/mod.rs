@@ -48,7 +48,7 @@ use crate::{
 
 /// How long an acknowledgement, and the notification of an edit, wait for a slow source's baseline readings.
 const ACKNOWLEDGEMENT_WAIT: Duration = Duration::from_secs(2);
-const NOTICE_WAIT: Duration = Duration::from_millis(500);
+const NOTIFICATION_WAIT: Duration = Duration::from_millis(500);
 
 /// Holds a node's listeners, open elicitations and cancellable requests, and passes the feed's events to them.
 pub struct Hub {
@@ -75,7 +75,7 @@ struct Registry {
 pub struct Subscription {
     hub: Arc<Hub>,
     listener: Arc<Listener>,
-    _place: Permit,
+    _permit: Permit,
 }
 
 impl Hub {
@@ -84,12 +84,12 @@ impl Hub {
         answerer: Arc<Answerer>,
         gate: Arc<Gate>,
         limits: Arc<Limits>,
-        most_connections: usize,
+        max_connections: usize,
         shutdown: CancellationToken,
     ) -> Self {
         let (questions, listeners, watched, calls, has_run) = Default::default();
         // Streams leave part of a workspace's connections, and of the node's, to requests that end.
-        let eighth = most_connections.div_ceil(8);
+        let eighth = max_connections.div_ceil(8);
         let streams = Shares::new(Sizes { modest: eighth / 8, ..Sizes::places(5 * eighth, 3 * eighth, eighth) });
         Self { feed, answerer, gate, limits, shutdown, questions, listeners, watched, calls, streams, has_run }
     }
@@ -107,28 +107,28 @@ impl Hub {
         admission.room.keep_for_body(None);
         let full =
             |_| Fault::Refused(429, "The workspace has all the open streams that this server has room for".to_owned());
-        let _place = self.streams.try_take(Party::Workspace(admission.caller.workspace), 1).map_err(full)?;
+        let _permit = self.streams.try_take(Party::Workspace(admission.caller.workspace), 1).map_err(full)?;
         let mut registry = self.listeners.lock();
         let open = registry.open_by_account.get(&admission.account).copied().unwrap_or(0);
         if open >= self.limits.max_streams {
-            let most = self.limits.max_streams;
-            return Err(Fault::Refused(429, format!("A credential may have {most} open streams (--max-streams)")));
+            let limit = self.limits.max_streams;
+            return Err(Fault::Refused(429, format!("A credential may have {limit} open streams (--max-streams)")));
         }
         let in_workspace = registry.by_workspace.get(&admission.caller.workspace).map_or(0, HashMap::len);
-        if let Some(most) = admission.terms.quotas.streams.filter(|most| in_workspace >= *most as usize) {
-            return Err(Fault::Refused(429, format!("The workspace's quota is {most} open streams")));
+        if let Some(limit) = admission.terms.quotas.streams.filter(|limit| in_workspace >= *limit as usize) {
+            return Err(Fault::Refused(429, format!("The workspace's quota is {limit} open streams")));
         }
         registry.open_by_account.insert(admission.account, open + 1);
-        let neighbours = registry.by_workspace.entry(admission.caller.workspace).or_default();
+        let workspace_listeners = registry.by_workspace.entry(admission.caller.workspace).or_default();
         let session = session.map(|session| session.key.clone());
         if session.is_some() {
             // Each notification must go to only one of a session's streams. Close the older one, which is most likely
             // dead.
-            neighbours.values().filter(|other| other.session == session).for_each(|older| older.close());
+            workspace_listeners.values().filter(|other| other.session == session).for_each(|older| older.close());
         }
         let listener = Arc::new(Listener::new(admission, filter, session, self.feed.now()));
-        neighbours.insert(listener.id, listener.clone());
-        Ok(Subscription { hub: self.clone(), listener, _place })
+        workspace_listeners.insert(listener.id, listener.clone());
+        Ok(Subscription { hub: self.clone(), listener, _permit })
     }
 
     pub fn open_streams(&self) -> usize {
@@ -137,18 +137,18 @@ impl Hub {
 
     /// Passes the feed's events on, until the feed ends.
     pub async fn run(self: Arc<Self>, events: &mut mpsc::UnboundedReceiver<FeedEvent>) {
-        let everyone = |act: fn(&Listener)| {
+        let for_each_listener = |act: fn(&Listener)| {
             self.listeners.lock().by_workspace.values().flat_map(HashMap::values).for_each(|listener| act(listener));
         };
         // A second run follows a panic, which lost an event. Close every stream, so that the clients reconnect.
         if self.has_run.swap(true, Ordering::SeqCst) {
-            everyone(Listener::close);
+            for_each_listener(Listener::close);
         }
         while let Some(event) = events.recv().await {
             match event {
-                FeedEvent::Changed { at, workspace, change } => self.pass_on(at, workspace, *change),
-                FeedEvent::Reset => everyone(Listener::assume_all_changed),
-                FeedEvent::Lost => everyone(Listener::close),
+                FeedEvent::Changed { at, workspace, change } => self.dispatch(at, workspace, *change),
+                FeedEvent::Reset => for_each_listener(Listener::assume_all_changed),
+                FeedEvent::Lost => for_each_listener(Listener::close),
             }
         }
     }
@@ -164,7 +164,7 @@ impl Hub {
         self.listeners.lock().by_workspace.get(&workspace).into_iter().flat_map(HashMap::values).cloned().collect()
     }
 
-    fn pass_on(self: &Arc<Self>, at: Tick, workspace: WorkspaceId, change: Change) {
+    fn dispatch(self: &Arc<Self>, at: Tick, workspace: WorkspaceId, change: Change) {
         match &change.session {
             Some((session, SessionEvent::Cancelled(request))) => drop(self.calls.cancel(workspace, session, request)),
             Some((_, SessionEvent::Answered(id, sealed))) => self.hear_answer(id, sealed),
@@ -190,7 +190,7 @@ impl Hub {
             // Without the catalog, a notification is sent whenever it might apply.
             let catalog = hub.answerer.catalogs.get(workspace).await.ok();
             if catalog.is_some() {
-                hub.take_first_readings(interests, NOTICE_WAIT).await;
+                hub.take_first_readings(interests, NOTIFICATION_WAIT).await;
             }
             let update = Update::new(&change, catalog.as_deref());
             listeners.iter().filter(|listener| listener.since < at).for_each(|listener| listener.hear(&update));
@@ -200,9 +200,9 @@ impl Hub {
 
 /// Checks all the URIs that one stream would watch.
 fn check_uris(limits: &Limits, uris: &BTreeSet<&str>) -> Result<(), Fault> {
-    let most = limits.max_watched_uris;
-    if uris.len() > most {
-        return Err(Fault::InvalidParams(format!("A stream may watch {most} URIs (--max-watched-uris)")));
+    let limit = limits.max_watched_uris;
+    if uris.len() > limit {
+        return Err(Fault::InvalidParams(format!("A stream may watch {limit} URIs (--max-watched-uris)")));
     }
     if uris.iter().any(|uri| uri.len() > uri::LONGEST || uri.contains('\0')) {
         return Err(Fault::InvalidParams(format!("A watched URI has at most {} bytes, and no NUL", uri::LONGEST)));
@@ -228,7 +228,7 @@ impl Subscription {
                 tracing::warn!(%error, "cannot tell other nodes of a session's new stream");
             }
         });
-        let _ = tokio::time::timeout(NOTICE_WAIT, announcing).await;
+        let _ = tokio::time::timeout(NOTIFICATION_WAIT, announcing).await;
     }
 
     /// Waits for the next event. This is cancel safe: no notification leaves the queue until it is returned.
@@ -261,9 +261,9 @@ impl Drop for Subscription {
     fn drop(&mut self) {
         let Admission { caller, account, .. } = &self.listener.admission;
         let mut registry = self.hub.listeners.lock();
-        if let Some(neighbours) = registry.by_workspace.get_mut(&caller.workspace) {
-            neighbours.remove(&self.listener.id);
-            if neighbours.is_empty() {
+        if let Some(workspace_listeners) = registry.by_workspace.get_mut(&caller.workspace) {
+            workspace_listeners.remove(&self.listener.id);
+            if workspace_listeners.is_empty() {
                 registry.by_workspace.remove(&caller.workspace);
             }
         }

@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// The size limit of an answer. Answers can travel through the feed, which every node reads, so they must be small.
-const ANSWER_BYTES: usize = 64 * 1024;
+const MAX_ANSWER_BYTES: usize = 64 * 1024;
 pub const TIME_TO_ANSWER: Duration = Duration::from_secs(15 * 60);
 
 #[derive(Default)]
@@ -55,10 +55,10 @@ impl Hub {
     pub fn open_question(&self, admission: &Admission, session: &str) -> Result<OpenQuestion<'_>, Fault> {
         let id =
             self.answerer.store.keys().seal(&context(admission.caller.workspace, session), &rand::random::<[u8; 12]>());
-        let (mut questions, most) = (self.questions.lock(), self.limits.max_streams);
+        let (mut questions, limit) = (self.questions.lock(), self.limits.max_streams);
         let open = questions.by_account.entry(admission.account).or_default();
-        if *open >= most {
-            return Err(Fault::Refused(429, format!("A credential may have {most} open questions (--max-streams)")));
+        if *open >= limit {
+            return Err(Fault::Refused(429, format!("A credential may have {limit} open questions (--max-streams)")));
         }
         *open += 1;
         let (sender, answer) = oneshot::channel();
@@ -79,8 +79,8 @@ impl Hub {
         if store.keys().open(&context(workspace, session), &id).is_none() {
             return Ok(());
         }
-        if text.len() > ANSWER_BYTES {
-            return Err(Fault::Refused(413, format!("An answer may have {}", size(ANSWER_BYTES))));
+        if text.len() > MAX_ANSWER_BYTES {
+            return Err(Fault::Refused(413, format!("An answer may have {}", size(MAX_ANSWER_BYTES))));
         }
         let remembered_until = Timestamp::now().plus_days(1);
         if !self.deliver(&id, answer) && store.tenant(workspace).spend_confirmation(&id, remembered_until).await? {

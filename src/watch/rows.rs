@@ -26,14 +26,14 @@ use crate::{
 };
 
 /// At most this many reads of a source run at once, which leaves some of its connections to the requests.
-const AT_ONCE: usize = 3;
+const MAX_CONCURRENT_READS: usize = 3;
 /// Notifications go out after this many reads, so that the first change need not wait for the last read.
-const BATCH: usize = 50;
+const BATCH_SIZE: usize = 50;
 /// The wait after a read is at least this many times what the read took.
-const REST: u32 = 4;
+const REST_FACTOR: u32 = 4;
 const BURST_SECONDS: NonZeroU32 = NonZeroU32::new(20).unwrap();
 /// How long a reading is kept while no listener wants it. The listener that it was taken for may be about to open.
-const UNWANTED: Duration = Duration::from_secs(5);
+const KEEP_UNWANTED_FOR: Duration = Duration::from_secs(5);
 
 /// The URIs that one caller subscribes to, and whether it also follows templates' listings.
 pub struct Interest {
@@ -51,7 +51,7 @@ struct SourceWatch {
     source: String,
     readings: Mutex<HashMap<String, Reading>>,
     budget: DefaultDirectRateLimiter,
-    turns: Semaphore,
+    permits: Semaphore,
     wake: Notify,
 }
 
@@ -60,7 +60,7 @@ struct SourceWatch {
 struct Reading {
     fingerprint: Option<String>,
     /// Whether the next successful read counts as a change, as when a listener went ahead without a baseline.
-    is_owed: bool,
+    must_notify: bool,
     wanted_at: Option<Instant>,
     rest_until: Option<Instant>,
 }
@@ -73,7 +73,7 @@ struct Check {
 }
 
 impl Check {
-    fn on_reading<T>(&self, act: impl FnOnce(&mut Reading) -> T) -> T {
+    fn with_reading<T>(&self, act: impl FnOnce(&mut Reading) -> T) -> T {
         act(self.watch.readings.lock().entry(self.probe.key.clone()).or_default())
     }
 }
@@ -88,7 +88,7 @@ impl Watched {
     fn prune(&self, watch: &SourceWatch, round: Instant) -> bool {
         let mut workspaces = self.0.lock();
         let mut readings = watch.readings.lock();
-        readings.retain(|_, reading| reading.wanted_at.is_some_and(|wanted| wanted + UNWANTED > round));
+        readings.retain(|_, reading| reading.wanted_at.is_some_and(|wanted| wanted + KEEP_UNWANTED_FOR > round));
         if readings.is_empty()
             && let Some(sources) = workspaces.get_mut(&watch.workspace)
         {
@@ -108,25 +108,25 @@ impl Hub {
         let (mut checks, mut keys) = (Vec::new(), HashSet::new());
         for interest in interests {
             for probe in self.probes(&interest).await.unwrap_or_default() {
-                checks.extend(keys.insert(probe.key.clone()).then(|| self.enrol(interest.caller.clone(), probe)));
+                checks.extend(keys.insert(probe.key.clone()).then(|| self.register(interest.caller.clone(), probe)));
             }
         }
-        checks.retain(|check| check.on_reading(|reading| reading.fingerprint.is_none() && !reading.is_owed));
-        let reading = stream::iter(&checks).for_each_concurrent(AT_ONCE, |check| async {
+        checks.retain(|check| check.with_reading(|reading| reading.fingerprint.is_none() && !reading.must_notify));
+        let reading = stream::iter(&checks).for_each_concurrent(MAX_CONCURRENT_READS, |check| async {
             let fingerprint = self.read(check).await;
-            check.on_reading(|reading| reading.fingerprint = reading.fingerprint.take().or(fingerprint));
+            check.with_reading(|reading| reading.fingerprint = reading.fingerprint.take().or(fingerprint));
         });
         let _ = tokio::time::timeout(wait, reading).await;
         // Invalidate cached results: one may be older than these readings, and no later comparison would show that.
-        let is_fresh = self.drop_kept_results(checks.iter().collect()).await.is_ok();
+        let is_fresh = self.invalidate_cached_results(checks.iter().collect()).await.is_ok();
         checks.iter().for_each(|check| {
-            check.on_reading(|reading| reading.is_owed |= reading.fingerprint.is_none() || !is_fresh)
+            check.with_reading(|reading| reading.must_notify |= reading.fingerprint.is_none() || !is_fresh)
         });
     }
 
     /// Invalidates the cached results of the checked items. This goes through the feed, so that it holds for the next
     /// read on any node.
-    async fn drop_kept_results(&self, mut cached: Vec<&Check>) -> store::Result<()> {
+    async fn invalidate_cached_results(&self, mut cached: Vec<&Check>) -> store::Result<()> {
         cached.retain(|check| check.probe.is_cached);
         let Some(first) = cached.first() else { return Ok(()) };
         let change = Change { rows_of: cached.iter().map(|check| check.probe.item).collect(), ..Change::default() };
@@ -141,7 +141,7 @@ impl Hub {
     }
 
     /// Registers a probe as wanted, and starts the task that polls its source if none is running.
-    fn enrol(self: &Arc<Self>, caller: Arc<Caller>, probe: Probe) -> Check {
+    fn register(self: &Arc<Self>, caller: Arc<Caller>, probe: Probe) -> Check {
         let mut workspaces = self.watched.0.lock();
         let watch = workspaces.entry(caller.workspace).or_default().entry(probe.source.clone()).or_insert_with(|| {
             let rate = NonZeroU32::from(self.limits.watch_reads);
@@ -150,23 +150,23 @@ impl Hub {
                 source: probe.source.clone(),
                 readings: Mutex::default(),
                 budget: RateLimiter::direct(Quota::per_second(rate).allow_burst(rate.saturating_mul(BURST_SECONDS))),
-                turns: Semaphore::new(AT_ONCE),
+                permits: Semaphore::new(MAX_CONCURRENT_READS),
                 wake: Notify::new(),
             });
-            tokio::spawn(self.clone().keep_watching(watch.clone()));
+            tokio::spawn(self.clone().poll_source(watch.clone()));
             watch
         });
         let check = Check { watch: watch.clone(), caller, probe };
-        check.on_reading(|reading| reading.wanted_at = Some(Instant::now()));
+        check.with_reading(|reading| reading.wanted_at = Some(Instant::now()));
         check
     }
 
     async fn read(&self, check: &Check) -> Option<String> {
         check.watch.budget.until_ready().await;
-        let _turn = check.watch.turns.acquire().await;
+        let _permit = check.watch.permits.acquire().await;
         let started = Instant::now();
         let fingerprint = self.answerer.begin_watch(&check.caller).await.ok()?.fingerprint(&check.probe).await;
-        check.on_reading(|reading| reading.rest_until = Some(Instant::now() + started.elapsed() * REST));
+        check.with_reading(|reading| reading.rest_until = Some(Instant::now() + started.elapsed() * REST_FACTOR));
         fingerprint
     }
 
@@ -183,7 +183,7 @@ impl Hub {
 
     /// Polls one source until no listener needs it. Each item's checks run in a task of their own, so a locked table
     /// holds up only its own notifications.
-    async fn keep_watching(self: Arc<Self>, watch: Arc<SourceWatch>) {
+    async fn poll_source(self: Arc<Self>, watch: Arc<SourceWatch>) {
         let pause = Duration::from_millis(self.limits.watch_ms.into());
         // The map holds the items being checked, and for each whether a write has come since its check began.
         let (mut running, mut busy) = (JoinSet::new(), HashMap::<i64, bool>::new());
@@ -223,8 +223,8 @@ impl Hub {
             self.wanted(watch).await?.into_iter().filter(|(_, probe)| keys.insert(probe.key.clone()))
         {
             let check = Check { watch: watch.clone(), caller: listener.admission.caller.clone(), probe };
-            check.on_reading(|reading| reading.wanted_at = Some(round));
-            if is_woken || check.on_reading(|reading| reading.rest_until <= Some(round)) {
+            check.with_reading(|reading| reading.wanted_at = Some(round));
+            if is_woken || check.with_reading(|reading| reading.rest_until <= Some(round)) {
                 due.entry(check.probe.item).or_default().push(check);
             }
         }
@@ -232,7 +232,7 @@ impl Hub {
     }
 
     async fn check_item(self: Arc<Self>, watch: Arc<SourceWatch>, checks: Vec<Check>) {
-        for batch in checks.chunks(BATCH) {
+        for batch in checks.chunks(BATCH_SIZE) {
             if let Err(error) = self.compare(&watch, batch).await {
                 tracing::warn!(%error, "cannot tell of changed rows; trying again");
             }
@@ -245,19 +245,19 @@ impl Hub {
         for check in checks {
             let Some(now) = self.read(check).await else {
                 // A client that lists meanwhile gets none of these rows, and must be notified when they are back.
-                check.on_reading(|reading| reading.is_owed |= check.probe.notice == Notice::Resources);
+                check.with_reading(|reading| reading.must_notify |= check.probe.notice == Notice::Resources);
                 continue;
             };
-            if check
-                .on_reading(|reading| *reading.fingerprint.get_or_insert_with(|| now.clone()) != now || reading.is_owed)
-            {
+            if check.with_reading(|reading| {
+                *reading.fingerprint.get_or_insert_with(|| now.clone()) != now || reading.must_notify
+            }) {
                 differing.push((check, now));
             }
         }
         if differing.is_empty() {
             return Ok(());
         }
-        self.drop_kept_results(Vec::from_iter(differing.iter().map(|(check, _)| *check))).await?;
+        self.invalidate_cached_results(Vec::from_iter(differing.iter().map(|(check, _)| *check))).await?;
         // Listeners are gathered anew, since one may have come and read the old rows during this round.
         for (listener, probe) in self.wanted(watch).await? {
             if differing.iter().any(|(check, _)| check.probe.key == probe.key) {
@@ -265,7 +265,7 @@ impl Hub {
             }
         }
         for (check, now) in differing {
-            check.on_reading(|reading| (reading.fingerprint, reading.is_owed) = (Some(now), false));
+            check.with_reading(|reading| (reading.fingerprint, reading.must_notify) = (Some(now), false));
         }
         Ok(())
     }

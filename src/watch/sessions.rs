@@ -20,8 +20,8 @@ use crate::{
     store::{Store, digest, random_text},
 };
 
-const KNOWN_SESSIONS: u64 = 100_000;
-const UNWRITTEN: Sizes = Sizes::places(10_000, 1000, 2000);
+const MAX_CACHED_SESSIONS: u64 = 100_000;
+const PENDING_WRITE_LIMITS: Sizes = Sizes::places(10_000, 1000, 2000);
 
 #[derive(Clone, Debug)]
 pub struct Session {
@@ -47,7 +47,13 @@ fn unknown() -> Fault {
 
 impl Sessions {
     pub fn new(store: Store, feed: Feed, limits: Arc<Limits>) -> Self {
-        Self { store, feed, limits, known: Cache::new(KNOWN_SESSIONS), unwritten: Shares::new(UNWRITTEN) }
+        Self {
+            store,
+            feed,
+            limits,
+            known: Cache::new(MAX_CACHED_SESSIONS),
+            unwritten: Shares::new(PENDING_WRITE_LIMITS),
+        }
     }
 
     pub fn idle_time(&self) -> Duration {
@@ -55,23 +61,23 @@ impl Sessions {
     }
 
     /// Returns the time that lies `share` of the idle timeout from now.
-    fn ahead(&self, share: f64) -> Timestamp {
+    fn expiry_after(&self, share: f64) -> Timestamp {
         Timestamp(Timestamp::now().0 + self.idle_time().mul_f64(share).as_millis() as i64)
     }
 
     /// Opens a session, and returns the id to give to the client.
     pub async fn open(&self, caller: &Caller, revision: Revision, accepts_forms: bool) -> Result<String, Fault> {
         let (id, workspace, identity) = (random_text(), caller.workspace, caller.identity);
-        let session = Session { key: digest(&id), revision, accepts_forms, expires_at: self.ahead(1.0) };
-        let (mut tenant, kept) = (self.store.tenant(workspace), session.clone());
+        let session = Session { key: digest(&id), revision, accepts_forms, expires_at: self.expiry_after(1.0) };
+        let (mut tenant, stored) = (self.store.tenant(workspace), session.clone());
         let write = async move {
             tenant
-                .add_session(&kept.key, &identity.to_string(), revision.as_str(), accepts_forms, kept.expires_at)
+                .add_session(&stored.key, &identity.to_string(), revision.as_str(), accepts_forms, stored.expires_at)
                 .await
         };
         // A handshake must not wait for another workspace's edit. So the write may finish in the background, and this
         // node serves the session from its cache until then.
-        let (Some(patience), Ok(place)) =
+        let (Some(patience), Ok(permit)) =
             (self.store.patience_for_writer(), self.unwritten.try_take(Party::Workspace(workspace), 1))
         else {
             write.await?;
@@ -80,7 +86,7 @@ impl Sessions {
         let known = Stamped { value: session.clone(), read_at: self.feed.now() };
         self.known.insert((workspace, identity, session.key), known);
         let writing = tokio::spawn(async move {
-            if let (Err(error), _) = (write.await, place) {
+            if let (Err(error), _) = (write.await, permit) {
                 tracing::warn!(%error, "cannot keep a session");
             }
         });
@@ -98,7 +104,7 @@ impl Sessions {
     pub async fn renew(&self, admission: &Admission, key: String) -> Result<Session, Fault> {
         let caller = &admission.caller;
         let cache_key = (caller.workspace, caller.identity, key.clone());
-        let (changed_at, due) = (self.feed.changed_at(caller.workspace, Subject::Sessions), self.ahead(0.9));
+        let (changed_at, due) = (self.feed.changed_at(caller.workspace, Subject::Sessions), self.expiry_after(0.9));
         match self.known.get(&cache_key).filter(|known| known.read_at >= changed_at) {
             Some(known) if admission.degraded || known.value.expires_at > due => return Ok(known.value),
             None if admission.degraded => return Err(Fault::Unavailable),
@@ -112,7 +118,7 @@ impl Sessions {
         });
         let mut session = found.ok_or_else(unknown)?;
         if session.expires_at <= due {
-            session.expires_at = self.ahead(1.0);
+            session.expires_at = self.expiry_after(1.0);
             tenant.extend_session(&session.key, session.expires_at).await?;
         }
         self.known.insert(cache_key, Stamped { value: session.clone(), read_at });
