@@ -73,7 +73,8 @@ impl Asking<'_> {
         let mut state = self.open_state(&context, request.state.as_deref())?;
 
         let was_asked = request.state.is_some() || !writes;
-        if let Some(question) = questions.get(state.answered).filter(|_| was_asked)
+        if was_asked
+            && let Some(question) = questions.get(state.answered)
             && let Some(response) = request.responses.get(&question.key)
         {
             match response["action"].as_str() {

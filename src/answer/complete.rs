@@ -88,7 +88,10 @@ impl Asking<'_> {
         }
         let selected =
             |name: &String| item.facts.columns_of("list").contains(name) && parameters.property(name).is_some();
-        let Some(listing) = plan.listing.as_ref().filter(|_| selected(&request.argument)) else { return Ok(Vec::new()) };
+        let Some(listing) = plan.listing.as_ref() else { return Ok(Vec::new()) };
+        if !selected(&request.argument) {
+            return Ok(Vec::new());
+        }
         let others = request
             .context
             .iter()

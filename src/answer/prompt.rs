@@ -44,7 +44,9 @@ impl Asking<'_> {
         for (speaker, content) in &plan.messages {
             let block = self.block(content, &mut filling, room).await?;
             room = room.checked_sub(block.size()).ok_or_else(|| self.too_long())?;
-            self.room.map_or(Ok(()), |permits| permits.cover(self.limits().max_answer_bytes - room))?;
+            if let Some(permits) = self.room {
+                permits.cover(self.limits().max_answer_bytes - room)?;
+            }
             messages.push((*speaker, block));
         }
         Ok(using.succeeded(Outcome::Prompt { description: item.definition.about.description.clone(), messages }))
@@ -74,7 +76,9 @@ impl Asking<'_> {
             Ok((contents, _)) => Ok(contents),
             Err(Fault::Unavailable) => Err(Fault::Unavailable),
             Err(fault) => {
-                self.catalog.resolve(&uri, &self.caller.grant).iter().for_each(|resolved| self.suspect(resolved.item));
+                if let Some(resolved) = self.catalog.resolve(&uri, &self.caller.grant) {
+                    self.suspect(resolved.item);
+                }
                 Err(Fault::InvalidParams(format!("The prompt embeds what cannot be read. {fault}")))
             }
         }

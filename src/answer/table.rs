@@ -31,9 +31,10 @@ struct Column {
 impl Column {
     fn value(&self, cell: &Cell) -> Option<Value> {
         // A shortened cell ignores its declared type, because the start of a JSON document is not valid JSON.
-        self.declared
-            .filter(|_| !cut::is_marked(cell))
-            .map_or_else(|| Some(cell.clone().into_json()), |declared| cell.clone().into_typed_json(declared))
+        match self.declared {
+            Some(declared) if !cut::is_marked(cell) => cell.clone().into_typed_json(declared),
+            _ => Some(cell.clone().into_json()),
+        }
     }
 
     fn write(&self, cell: &Cell, json: &mut Vec<u8>) -> Option<()> {
@@ -61,7 +62,9 @@ fn append(
         return Ok(None);
     }
     let length_before = json.len();
-    json.extend((length_before > 0).then_some(b','));
+    if length_before > 0 {
+        json.push(b',');
+    }
     for (cell, column) in row.iter().zip(columns) {
         let type_error = || format!("a value in the column {} does not fit its declared type", quote(&column.name));
         column.write(cell, json).ok_or_else(type_error)?;

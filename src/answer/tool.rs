@@ -63,7 +63,9 @@ impl Asking<'_> {
             Progress::Stop(why) => return tool_error(why),
         };
         let budget = plan.query.budget(self.limits(), self.limits().query_bytes);
-        if let Some(room) = self.room.filter(|_| plan.writes) {
+        if plan.writes
+            && let Some(room) = self.room
+        {
             // The rows are sent twice: as structured content, and as text with their quotes escaped.
             room.reserve(budget.bytes.saturating_mul(3)).await?;
             room.note_action();
@@ -125,12 +127,11 @@ impl Call<'_> {
         }
         if self.plan.query.returns == Returns::Content {
             // A shortened row is left out, because part of a picture or a file is of no use.
-            let blocks = rows
-                .rows
-                .iter()
-                .filter(|_| !rows.is_cut)
-                .map(|row| content_block(&rows, row))
-                .collect::<Result<Vec<_>, _>>()?;
+            let blocks = if rows.is_cut {
+                Vec::new()
+            } else {
+                rows.rows.iter().map(|row| content_block(&rows, row)).collect::<Result<Vec<_>, _>>()?
+            };
             let note = rows.truncated.then(|| self.truncation_note(blocks.len()));
             return Ok(ToolResult { content: blocks.into_iter().chain(note).collect(), ..ToolResult::default() });
         }
@@ -163,14 +164,16 @@ impl Call<'_> {
         } else if many && table.truncated {
             content.push(self.truncation_note(table.rows.len()));
         }
-        let mut room = self.asking.limits().max_answer_bytes;
-        for row in table.rows.iter().take_while(|_| self.plan.link.is_some()) {
-            let link = self.link(&table.fields(row));
-            room = room
-                .checked_sub(link.as_ref().map_or(0, Block::size))
-                .ok_or_else(|| self.asking.too_long().to_string())?;
-            content.extend(link);
-            tokio::task::coop::consume_budget().await;
+        if self.plan.link.is_some() {
+            let mut room = self.asking.limits().max_answer_bytes;
+            for row in &table.rows {
+                let link = self.link(&table.fields(row));
+                room = room
+                    .checked_sub(link.as_ref().map_or(0, Block::size))
+                    .ok_or_else(|| self.asking.too_long().to_string())?;
+                content.extend(link);
+                tokio::task::coop::consume_budget().await;
+            }
         }
         let too_large = || format!("The result is larger than the limit of {}. Ask for less.", size(self.budget.bytes));
         // A value that was cut may no longer have the type that the author promised.

@@ -127,7 +127,7 @@ impl Catalog {
     ) -> Option<Arc<str>> {
         let cached = &self.joined_lists[kind as usize][revision as usize];
         let reaches_all = grant.is_whole_workspace() && (grant.write_tools.is_none() || self.shelf(kind).writers == 0);
-        reaches_all.then(|| cached.get_or_init(join).clone())?
+        if reaches_all { cached.get_or_init(join).clone() } else { None }
     }
 
     pub fn resource_at(&self, uri: &str, grant: &Grant) -> Option<&Item> {

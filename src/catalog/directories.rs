@@ -51,7 +51,9 @@ impl Directories {
             return Ok(());
         }
         for summary in directory.entries.iter().flat_map(|entry| entry.summaries()) {
-            if let Some(hash) = summary.text_hash.as_ref().filter(|_| summary.text_words.get().is_none()) {
+            if let Some(hash) = summary.text_hash.as_ref()
+                && summary.text_words.get().is_none()
+            {
                 let body = self.store.tenant(workspace).body(hash).await?;
                 let words =
                     tokio::task::spawn_blocking(move || distinct_words([&*String::from_utf8_lossy(&body)])).await?;

@@ -101,6 +101,7 @@ impl Summary {
         let (json, mut plain, mut sql) = (json!(definition), vec![item.name.as_str()], Vec::new());
         collect_texts("", &json, &mut plain, &mut sql);
         let about = definition.as_ref().map(|definition| definition.about.clone()).unwrap_or_default();
+        let is_text_document = definition.as_ref().is_some_and(Definition::is_text_document);
         Self {
             version: version.id,
             label: definition.as_ref().map_or(item.name.as_str(), Definition::label).to_owned(),
@@ -113,7 +114,7 @@ impl Summary {
             handles: definition.as_ref().map(Definition::handles).unwrap_or_default(),
             words: distinct_words(plain),
             sql_words: distinct_words(sql),
-            text_hash: version.body_hash.filter(|_| definition.as_ref().is_some_and(Definition::is_text_document)),
+            text_hash: if is_text_document { version.body_hash } else { None },
             text_words: OnceLock::new(),
         }
     }

@@ -179,7 +179,7 @@ impl Reader {
                 Ok(()) => Ok(()),
                 Err(_) => self.read_in_time().await,
             };
-            failing_since = outcome.is_err().then(|| failing_since.unwrap_or_else(Instant::now));
+            failing_since = if outcome.is_err() { Some(failing_since.unwrap_or_else(Instant::now)) } else { None };
             let health = match failing_since {
                 None => Health::Healthy,
                 Some(since) if since.elapsed() < grace => Health::Degraded,

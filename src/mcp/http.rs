@@ -145,7 +145,9 @@ async fn post(
         Err((id, fault)) => return Ok(reply::fault(&fault, id.as_ref(), Revision::LATEST)),
     };
     let (id, method) = (request.id.clone(), Method::parse(&request.method));
-    if let Some(traceparent) = request.traceparent().filter(|_| !headers.contains_key("traceparent")) {
+    if let Some(traceparent) = request.traceparent()
+        && !headers.contains_key("traceparent")
+    {
         tracing::Span::current().record("traceparent", traceparent);
     }
     let (revision, result) = match stateless_revision(&headers, &request, header_revision) {

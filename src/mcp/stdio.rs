@@ -71,7 +71,9 @@ impl Connection {
         loop {
             let mut line = Vec::new();
             if (&mut input).take((limit as u64).saturating_add(1)).read_until(b'\n', &mut line).await? == 0 {
-                self.line.iter().for_each(|(_, line)| line.ended.cancel());
+                if let Some((_, line)) = &self.line {
+                    line.ended.cancel();
+                }
                 while self.requests.join_next().await.is_some() {}
                 return Ok(());
             }
@@ -138,7 +140,12 @@ impl Connection {
                 let (id, revision) = (request.id.clone(), declared_revision(&request).unwrap_or(self.revision()));
                 self.request(request, batch).await.unwrap_or_else(|fault| Some(fault.response(Some(&id), revision)))
             }
-            Ok(Message::Cancelled(id)) => self.cancellable.remove(&id).map(|task| task.abort()).and(None),
+            Ok(Message::Cancelled(id)) => {
+                if let Some(task) = self.cancellable.remove(&id) {
+                    task.abort();
+                }
+                None
+            }
             Ok(Message::Answer(id, answer)) => {
                 let (workspace, line) = self.line.as_ref()?;
                 let passed = self.endpoint.hub.pass_answer(*workspace, &line.session, id, answer).await;

@@ -136,7 +136,9 @@ impl Writer {
     }
 
     fn optional(&mut self, key: &str, value: Option<String>) {
-        value.iter().for_each(|value| self.field(key, value));
+        if let Some(value) = &value {
+            self.field(key, value);
+        }
     }
 
     fn hint(&mut self, hint: CacheHint) {
@@ -184,7 +186,9 @@ impl Writer {
             Outcome::Page(Page { kind, entries, next_cursor, hint }) => {
                 self.raw(if kind == Kind::Template { "resourceTemplates" } else { kind.plural() }, &["["]);
                 for (index, entry) in entries.iter().enumerate() {
-                    self.bytes.extend((index > 0).then_some(b','));
+                    if index > 0 {
+                        self.bytes.push(b',');
+                    }
                     self.bytes.extend_from_slice(entry.as_bytes());
                 }
                 self.bytes.push(b']');

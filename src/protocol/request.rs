@@ -177,7 +177,7 @@ impl Request {
     /// Whether the client can show elicitation forms, going by the metadata or by the parameters of `initialize`. An
     /// empty `elicitation` capability means that it can.
     pub fn accepts_forms(&self) -> bool {
-        let in_handshake = || self.params.get("capabilities").filter(|_| self.method == "initialize");
+        let in_handshake = || if self.method == "initialize" { self.params.get("capabilities") } else { None };
         let modes = self
             .meta(CAPABILITIES_KEY)
             .or_else(in_handshake)

@@ -220,7 +220,10 @@ impl Subscription {
     /// Ends the session's older streams on other nodes, through the feed. This stream works even if that write fails.
     pub async fn announce(&self) {
         let Listener { id, admission, session, .. } = &*self.listener;
-        let Some(session) = session.clone().filter(|_| !admission.degraded) else { return };
+        let Some(session) = session.clone() else { return };
+        if admission.degraded {
+            return;
+        }
         let (store, workspace) = (self.hub.answerer.store.clone(), admission.caller.workspace);
         let change = Change { session: Some((session, SessionEvent::Opened(*id))), ..Change::default() };
         let announcing = tokio::spawn(async move {

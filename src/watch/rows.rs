@@ -108,7 +108,9 @@ impl Hub {
         let (mut checks, mut keys) = (Vec::new(), HashSet::new());
         for interest in interests {
             for probe in self.probes(&interest).await.unwrap_or_default() {
-                checks.extend(keys.insert(probe.key.clone()).then(|| self.register(interest.caller.clone(), probe)));
+                if keys.insert(probe.key.clone()) {
+                    checks.push(self.register(interest.caller.clone(), probe));
+                }
             }
         }
         checks.retain(|check| check.with_reading(|reading| reading.fingerprint.is_none() && !reading.must_notify));
