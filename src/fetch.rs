@@ -116,7 +116,10 @@ fn has_proxy(url: &Url) -> bool {
 }
 
 async fn public_addresses(url: &Url) -> Result<Vec<SocketAddr>, FetchError> {
-    let port = url.port_or_known_default().filter(|_| url.scheme() == "https").ok_or(FetchError::NotHttps)?;
+    if url.scheme() != "https" {
+        return Err(FetchError::NotHttps);
+    }
+    let port = url.port_or_known_default().ok_or(FetchError::NotHttps)?;
     let found = match url.host() {
         Some(Host::Domain(name)) => tokio::net::lookup_host((name, port)).await.into_iter().flatten().collect(),
         Some(Host::Ipv4(address)) => vec![(address, port).into()],

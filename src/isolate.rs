@@ -73,7 +73,9 @@ pub async fn run_child<T: Task>(task: T, file: &[u8], memory_bytes: usize) -> io
 
 /// Runs the task and returns the exit code if this process is a child that was started for a `T`.
 pub fn work_if_asked<T: Task>() -> Option<ExitCode> {
-    std::env::var(TASK_VARIABLE).ok().filter(|name| name == T::NAME)?;
+    if std::env::var(TASK_VARIABLE).ok()? != T::NAME {
+        return None;
+    }
     let work = || -> io::Result<()> {
         let (mut input, mut line, mut file) = (io::stdin().lock(), String::new(), Vec::new());
         input.read_line(&mut line)?;

@@ -92,20 +92,24 @@ impl Address {
             return Ok(vec![Peer::Socket(path.clone())]);
         }
         let (mut networks, mut peers) = (Vec::new(), Vec::new());
-        for entry in allowed.iter().filter(|_| !self.trusted) {
-            match entry.parse::<IpNet>() {
-                Ok(network) => networks.push(network),
-                Err(_) => networks.extend(resolve(entry).await.into_iter().map(IpNet::from)),
+        if !self.trusted {
+            for entry in allowed {
+                match entry.parse::<IpNet>() {
+                    Ok(network) => networks.push(network),
+                    Err(_) => networks.extend(resolve(entry).await.into_iter().map(IpNet::from)),
+                }
             }
         }
-        let hosts = [(self.host.clone(), self.port)].into_iter().chain(self.fallbacks.iter().cloned());
-        for (host, port) in hosts.filter(|_| self.trusted || !networks.is_empty()).collect::<Vec<_>>() {
-            let mut found = match self.host_ip {
-                Some(ip) => vec![ip.to_canonical()],
-                None => resolve(&host).await,
-            };
-            found.retain(|ip| self.trusted || networks.iter().any(|network| network.contains(ip)));
-            peers.extend(found.into_iter().map(|ip| Peer::Tcp(SocketAddr::new(ip, port), host.clone())));
+        if self.trusted || !networks.is_empty() {
+            let hosts = [(self.host.clone(), self.port)].into_iter().chain(self.fallbacks.iter().cloned());
+            for (host, port) in hosts.collect::<Vec<_>>() {
+                let mut found = match self.host_ip {
+                    Some(ip) => vec![ip.to_canonical()],
+                    None => resolve(&host).await,
+                };
+                found.retain(|ip| self.trusted || networks.iter().any(|network| network.contains(ip)));
+                peers.extend(found.into_iter().map(|ip| Peer::Tcp(SocketAddr::new(ip, port), host.clone())));
+            }
         }
         match (peers.is_empty(), self.trusted) {
             (false, _) => Ok(peers),

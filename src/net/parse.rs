@@ -198,13 +198,15 @@ impl Reader {
     fn finish(mut self, engine: Engine, default_port: u16) -> Result<Parsed, String> {
         let (mut address, mut hosts) = (self.address, Vec::new());
         if self.hosts.starts_with('/') {
-            address.socket =
-                Some(std::mem::take(&mut self.hosts)).filter(|_| address.trusted).ok_or(ONLY_OPERATOR).map(Some)?;
+            if !address.trusted {
+                return Err(ONLY_OPERATOR.to_owned());
+            }
+            address.socket = Some(std::mem::take(&mut self.hosts));
         }
         for entry in self.hosts.split(',').take(MAX_HOSTS) {
-            let (host, own_port) = match entry.rsplit_once(':').filter(|_| !entry.ends_with(']')) {
-                Some((host, number)) => (host, Some(port(number)?)),
-                None => (entry, None),
+            let (host, own_port) = match entry.rsplit_once(':') {
+                Some((host, number)) if !entry.ends_with(']') => (host, Some(port(number)?)),
+                _ => (entry, None),
             };
             hosts.push((host.trim_matches(['[', ']']).to_owned(), own_port.or(self.port)));
         }
@@ -215,7 +217,9 @@ impl Reader {
 
         let client_certificate = self.certificate.clone().zip(self.key);
         // Without `sslkey`, `sslcert` names the CA certificate, as it does in Prisma.
-        if let Some(path) = self.certificate.filter(|_| client_certificate.is_none()) {
+        if client_certificate.is_none()
+            && let Some(path) = self.certificate
+        {
             address.authority = Some(read_certificates(&path)?);
         }
         if address.authority.is_some() && address.authorities().is_empty() {

@@ -53,7 +53,7 @@ impl ItemRecord {
 
     /// Returns the id of the version that clients get.
     pub fn live_id(&self) -> Option<i64> {
-        self.published_id.filter(|_| self.trashed_at.is_none())
+        if self.trashed_at.is_none() { self.published_id } else { None }
     }
 
     /// Returns the item's kind and name, as the subject of an audit row.

@@ -118,7 +118,10 @@ impl Store {
 
     /// Returns the system identifier of the store's Postgres cluster, or `None` on SQLite or if it cannot be read.
     pub async fn cluster(&self) -> Option<String> {
-        let mut db = Some(self.db()).filter(Db::is_postgres)?;
+        let mut db = self.db();
+        if !db.is_postgres() {
+            return None;
+        }
         sql::sql("SELECT system_identifier::text FROM pg_control_system()").texts(&mut db).await.ok()?.pop()
     }
 

@@ -72,7 +72,7 @@ pub(super) fn schema() -> i64 {
 /// Returns the given key, or else the one in the data directory. It never creates a key.
 pub(super) fn existing_key(data_dir: &Path, key: Option<Secret>) -> Option<Secret> {
     let path = data_dir.join(KEY_FILE);
-    key.or_else(|| path.exists().then(|| key_from_file(&path).ok())?)
+    key.or_else(|| if path.exists() { key_from_file(&path).ok() } else { None })
 }
 
 impl Store {

@@ -99,13 +99,17 @@ impl Edit {
             return Ok(());
         }
         let quotas = self.workspace().await?.hosting.quotas;
-        if let Some(most) = quotas.items.filter(|_| items)
+        if items
+            && let Some(most) = quotas.items
             && self.item_count().await? > most.into()
         {
             let advice = "move some to the trash, or ask the operator for more";
             return Err(StoreError::OverQuota(format!("the workspace's quota is {most} items; {advice}")));
         }
-        let Some(most) = quotas.bytes.filter(|_| bytes) else { return Ok(()) };
+        if !bytes {
+            return Ok(());
+        }
+        let Some(most) = quotas.bytes else { return Ok(()) };
         let needed = self.stored_bytes().await?;
         if needed > most { Err(over_quota(needed, most)) } else { Ok(()) }
     }
