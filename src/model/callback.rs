@@ -18,13 +18,15 @@ impl Callback {
         let has_no_user_or_fragment =
             |url: &Url| url.fragment().is_none() && url.username().is_empty() && url.password().is_none();
         let is_short_ascii = text.len() <= MAX_LENGTH && text.chars().all(|c| c.is_ascii_graphic());
-        let url =
-            Url::parse(text).ok().filter(|url| is_short_ascii && has_no_user_or_fragment(url)).ok_or_else(|| {
-                format!(
+        let url = match Url::parse(text) {
+            Ok(url) if is_short_ascii && has_no_user_or_fragment(&url) => url,
+            _ => {
+                return Err(format!(
                     "the callback {} must be a URL of at most {MAX_LENGTH} characters, with no user or fragment",
                     quote(text)
-                )
-            })?;
+                ));
+            }
+        };
         if !network::is_protected(text) && !app_schemes.iter().any(|scheme| scheme == url.scheme()) {
             let rule = "must be https, on loopback, or of a scheme that the operator allows (--app-scheme)";
             return Err(format!("the callback {} {rule}", quote(text)));

@@ -99,9 +99,9 @@ pub fn searchable(text: &str) -> String {
     let mut plain = String::with_capacity(text.len());
     for letter in folded(text).nfkd().filter(|letter| !('\u{300}'..='\u{36f}').contains(letter)).nfc() {
         // Latin letters such as ø and ł have no separate accent to strip, so they are transliterated.
-        match deunicode::deunicode_char(letter).filter(|_| ('\u{df}'..='\u{24f}').contains(&letter)) {
-            Some(ascii) => plain.push_str(ascii),
-            None => plain.push(letter),
+        match deunicode::deunicode_char(letter) {
+            Some(ascii) if ('\u{df}'..='\u{24f}').contains(&letter) => plain.push_str(ascii),
+            _ => plain.push(letter),
         }
     }
     plain.make_ascii_lowercase();

@@ -18,11 +18,10 @@ pub struct Difference {
 /// Lists the differences between two values. Objects are compared key by key, and anything else as a whole.
 pub fn between(before: &Value, after: &Value) -> Vec<Difference> {
     let (Value::Object(old), Value::Object(new)) = (before, after) else {
-        return Vec::from_iter((before != after).then(|| Difference {
-            path: Vec::new(),
-            before: before.clone(),
-            after: after.clone(),
-        }));
+        if before == after {
+            return Vec::new();
+        }
+        return vec![Difference { path: Vec::new(), before: before.clone(), after: after.clone() }];
     };
     let within = |key: &String| {
         let mut found = between(&before[key], &after[key]);

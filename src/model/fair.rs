@@ -113,7 +113,9 @@ impl State {
         let (index, _) = fitting.min_by_key(|(_, (party, _))| self.held_by(*party))?;
         let (party, mut queue) = self.queues.remove(index);
         let waiter = queue.pop_front()?;
-        self.queues.extend((!queue.is_empty()).then_some((party, queue)));
+        if !queue.is_empty() {
+            self.queues.push((party, queue));
+        }
         self.change(party, 0, waiter.amount);
         Some((party, waiter))
     }

@@ -46,7 +46,10 @@ impl Quotas {
         fn read<T>(name: &str, text: &str, parse: fn(&str) -> Option<T>, example: &str) -> Result<Option<T>, Problem> {
             let text = text.trim().to_ascii_lowercase();
             let invalid = || Problem::new(name, format!("{} does not fit; write {example}, or none", quote(&text)));
-            (!["", "none"].contains(&text.as_str())).then(|| parse(&text).ok_or_else(invalid)).transpose()
+            if ["", "none"].contains(&text.as_str()) {
+                return Ok(None);
+            }
+            parse(&text).map(Some).ok_or_else(invalid)
         }
         match name {
             "requests" => self.requests = read(name, text, |text| text.parse().ok(), "a whole number above 0")?,

@@ -81,11 +81,12 @@ impl Issuer {
         }
         let read = |(key, name): (&String, &String)| Some((key.clone(), attribute(claim(claims, name)?)?));
         let mut attributes: BTreeMap<_, _> = self.attributes.iter().filter_map(read).collect();
-        let email = match self.attributes.contains_key("email") {
-            true => attributes.remove("email"),
-            false => {
-                claims.get("email").filter(|_| claims.get("email_verified") == Some(&true.into())).and_then(attribute)
-            }
+        let email = if self.attributes.contains_key("email") {
+            attributes.remove("email")
+        } else if claims.get("email_verified") == Some(&true.into()) {
+            claims.get("email").and_then(attribute)
+        } else {
+            None
         };
         let mut collections = self.collections.clone();
         match self.collections_claim.as_ref().and_then(|name| claim(claims, name)) {
@@ -94,13 +95,13 @@ impl Issuer {
             Some(Value::String(names)) => collections.extend(names.split_whitespace().map(str::to_owned)),
             _ => {}
         }
-        let write_tools = (!self.limits_collections()).then(|| self.write_tools.clone());
+        let write_tools = if self.limits_collections() { None } else { Some(self.write_tools.clone()) };
         // A grant with no collections reaches the whole workspace, so a limited user who has none gets no grant.
-        let grant = (!self.limits_collections() || !collections.is_empty()).then_some(Grant {
-            collections,
-            attributes,
-            write_tools,
-        });
+        let grant = if self.limits_collections() && collections.is_empty() {
+            None
+        } else {
+            Some(Grant { collections, attributes, write_tools })
+        };
         Some(Outsider { subject: subject.to_owned(), email: email.and_then(|text| names::email(&text).ok()), grant })
     }
 

@@ -69,7 +69,8 @@ pub fn from_title(title: &str) -> String {
 
 /// Derives a name as `from_title` does, or returns `fallback` if that name is empty.
 pub fn from_title_or(title: &str, fallback: &str) -> String {
-    Some(from_title(title)).filter(|name| !name.is_empty()).unwrap_or_else(|| fallback.to_owned())
+    let name = from_title(title);
+    if name.is_empty() { fallback.to_owned() } else { name }
 }
 
 /// Returns the known name of which `typed` is most likely a misspelling, if any is close enough.

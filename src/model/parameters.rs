@@ -175,7 +175,8 @@ pub fn declared_type(schema: &Value) -> Option<JsonType> {
     let name = match schema.get("type")? {
         Value::Array(names) => {
             let mut others = names.iter().filter(|name| *name != "null");
-            others.next().filter(|_| others.next().is_none())?
+            let (Some(only), None) = (others.next(), others.next()) else { return None };
+            only
         }
         name => name,
     };

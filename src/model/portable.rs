@@ -171,8 +171,8 @@ impl Parts {
                 known.push(property.clone());
             }
         }
-        for name in part["required"].as_array().into_iter().flatten().filter(|_| always_holds) {
-            if !self.required.contains(name) {
+        for name in part["required"].as_array().into_iter().flatten() {
+            if always_holds && !self.required.contains(name) {
                 self.required.push(name.clone());
             }
         }

@@ -88,9 +88,8 @@ impl Definition {
                 (tool.text.iter().collect(), &tool.ask)
             }
             // A document's text is served as it is.
-            Body::Resource(readable) | Body::Template(readable) => {
-                (readable.text.iter().filter(|_| self.document().is_none()).collect(), &[])
-            }
+            Body::Resource(_) if self.document().is_some() => (Vec::new(), &[]),
+            Body::Resource(readable) | Body::Template(readable) => (readable.text.iter().collect(), &[]),
         };
         for text in texts.into_iter().chain(questions.iter().map(|question| &question.message)) {
             let snippet = |name: &str| Reference {

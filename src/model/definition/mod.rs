@@ -137,9 +137,15 @@ impl Definition {
     /// loses none of them.
     pub fn inherit(&mut self, before: &Self, stated: Stated) {
         let (about, old) = (&mut self.about, before.about.clone());
-        about.title = old.title.filter(|_| !stated.title).or(about.title.take());
-        about.folder = old.folder.filter(|_| !stated.folder).or(about.folder.take());
-        about.description = about.description.take().or(old.description.filter(|_| !stated.description));
+        if !stated.title {
+            about.title = old.title.or(about.title.take());
+        }
+        if !stated.folder {
+            about.folder = old.folder.or(about.folder.take());
+        }
+        if !stated.description {
+            about.description = about.description.take().or(old.description);
+        }
         about.icons = old.icons;
         if !stated.collections {
             about.collections = old.collections;

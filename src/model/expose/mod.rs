@@ -35,7 +35,9 @@ pub struct Exposure {
 fn words(identifier: &str) -> String {
     let mut spaced = String::new();
     for c in identifier.chars() {
-        spaced.extend((c.is_uppercase() && spaced.ends_with(char::is_lowercase)).then_some(' '));
+        if c.is_uppercase() && spaced.ends_with(char::is_lowercase) {
+            spaced.push(' ');
+        }
         spaced.push(if names::is_identifier_part(c) && c != '_' { c } else { ' ' });
     }
     Vec::from_iter(spaced.split_whitespace()).join(" ").to_lowercase()
@@ -67,7 +69,9 @@ impl Exposure {
         let first = |test: &dyn Fn(&Column) -> bool| shown.iter().copied().find(|column| test(column));
         let named = |name: &str| first(&|column| column.name.eq_ignore_ascii_case(name));
         let mut key = table.primary_key();
-        key.extend(named("id").or(shown.first().copied()).filter(|_| key.is_empty()));
+        if key.is_empty() {
+            key.extend(named("id").or(shown.first().copied()));
+        }
         key.retain(|column| !looks_secret(column));
         let is_label = |column: &Column| {
             words(&column.name)

@@ -61,8 +61,8 @@ fn header(schema: &Value, name: &Value, path: Option<Vec<String>>) -> Result<Mir
     let path = path.filter(|path| !path.is_empty());
     let path = path.ok_or(format!("{KEYWORD} {} must be on a property that only `properties` lead to", quote(name)))?;
     // Clients do not accept a list of types as a primitive type, even if it only adds null.
-    match declared_type(schema).filter(|_| schema["type"].is_string()) {
-        Some(JsonType::String | JsonType::Integer | JsonType::Boolean) => {
+    match declared_type(schema) {
+        Some(JsonType::String | JsonType::Integer | JsonType::Boolean) if schema["type"].is_string() => {
             Ok(MirroredHeader { name: name.to_owned(), path })
         }
         _ => Err(format!("{KEYWORD} {} must be on a string, an integer or a boolean", quote(name))),

@@ -121,7 +121,10 @@ impl ToolPlan {
         }
         let answers = self.questions.iter().flat_map(|question| question.fields.names());
         let mut known: HashSet<&str> = self.parameters.names().chain(answers).collect();
-        known.extend(columns.iter().map(String::as_str).chain(columns.is_empty().then_some("affected")));
+        known.extend(columns.iter().map(String::as_str));
+        if columns.is_empty() {
+            known.insert("affected");
+        }
         self.text.iter().try_for_each(|text| query::check_placeholders("text", text, &known))?;
         match self.link.iter().flat_map(UriTemplate::variables).find(|(name, _)| !known.contains(name)) {
             Some((name, _)) => Err(Problem::new("link", format!("{{{name}}} is neither a column nor a parameter"))),
@@ -138,7 +141,9 @@ impl ToolPlan {
     pub fn text_place(&self, columns: &[String]) -> Option<TextPlace> {
         // A text that only repeats a column adds nothing.
         let shown = if self.gives_bare_value(columns) { &columns[..1] } else { columns };
-        self.text.as_ref().filter(|_| !self.sole_placeholder.as_ref().is_some_and(|name| shown.contains(name)))?;
+        if self.text.is_none() || self.sole_placeholder.as_ref().is_some_and(|name| shown.contains(name)) {
+            return None;
+        }
         let given = self.given_output.as_ref().map(|schema| &schema.json);
         // Adding a key could break any other keyword in the author's schema, so such a result is wrapped instead.
         let is_plain = |keyword: &String| PLAIN_KEYWORDS.contains(&keyword.as_str());

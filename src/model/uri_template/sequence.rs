@@ -115,7 +115,10 @@ fn match_from_right(slots: &[Slot], text: &str, found: &mut Variables) -> Option
 pub fn decode(value: &str) -> Option<String> {
     // The URI was normalised, so a broken escape means that a literal matched in the middle of one.
     let whole = value.match_indices('%').all(|(at, _)| uri::escape_at(&value.as_bytes()[at..]).is_some());
-    whole.then(|| percent_decode_str(value).decode_utf8().ok().map(String::from))?
+    if !whole {
+        return None;
+    }
+    percent_decode_str(value).decode_utf8().ok().map(String::from)
 }
 
 /// Expands one fixed expression whose variable is `v`. The `uritemplate` crate never gets a whole template, because it
