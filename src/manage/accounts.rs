@@ -106,9 +106,9 @@ impl Manager {
     }
 
     /// Lists the accounts whose email address starts with the given text.
-    pub async fn list_users(&self, actor: &Actor, start: &str, most: i64) -> Result<Vec<User>> {
+    pub async fn list_users(&self, actor: &Actor, prefix: &str, limit: i64) -> Result<Vec<User>> {
         require_operator(actor, "list accounts")?;
-        Ok(self.store.users(&start.trim().to_ascii_lowercase().replace('\0', " "), most).await?)
+        Ok(self.store.users(&prefix.trim().to_ascii_lowercase().replace('\0', " "), limit).await?)
     }
 
     pub async fn user(&self, actor: &Actor, id: i64) -> Result<User> {

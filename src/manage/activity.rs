@@ -26,19 +26,19 @@ fn first_day(days: u16) -> Timestamp {
 impl Manager {
     /// Reads the workspace's audit log. It names tokens and items of every collection, so only owners who reach the
     /// whole workspace may read it.
-    pub async fn activity(&self, actor: &WorkspaceActor, filter: &AuditFilter, most: usize) -> Result<Vec<AuditRow>> {
+    pub async fn activity(&self, actor: &WorkspaceActor, filter: &AuditFilter, limit: usize) -> Result<Vec<AuditRow>> {
         require_whole_workspace(actor)?;
-        Ok(self.tenant(actor, Role::Owner)?.audit_rows(filter, most as i64).await?)
+        Ok(self.tenant(actor, Role::Owner)?.audit_rows(filter, limit as i64).await?)
     }
 
     pub async fn installation_activity(
         &self,
         actor: &Actor,
         filter: &AuditFilter,
-        most: usize,
+        limit: usize,
     ) -> Result<Vec<AuditRow>> {
         require_operator(actor, "read the installation's log")?;
-        Ok(self.store.audit_rows(filter, most as i64).await?)
+        Ok(self.store.audit_rows(filter, limit as i64).await?)
     }
 
     /// Returns the usage on each of the last `days` days, for one item or for all items together.

@@ -8,7 +8,7 @@ use crate::{
 };
 
 /// A body up to this size costs less to read than the workspace's quota costs to look up.
-const WORTH_ASKING: usize = 1 << 20;
+const SMALL_BODY_BYTES: usize = 1 << 20;
 const LONG_EDIT_ITEMS: usize = 100;
 const LONG_EDIT_BYTES: usize = 1 << 20;
 
@@ -19,10 +19,10 @@ impl Manager {
         if items <= LONG_EDIT_ITEMS && bytes <= LONG_EDIT_BYTES {
             return self.edit(actor, Role::Editor).await;
         }
-        let turn = self.store.turn_for_long_edit(actor.workspace.id).await;
+        let permit = self.store.turn_for_long_edit(actor.workspace.id).await;
         let mut edit = self.edit(actor, Role::Editor).await?;
-        if let Some(turn) = turn {
-            edit.make_long(turn).await?;
+        if let Some(permit) = permit {
+            edit.make_long(permit).await?;
         }
         Ok(edit)
     }
@@ -36,16 +36,16 @@ impl Manager {
         declared: Option<usize>,
         limit: usize,
     ) -> Result<usize> {
-        if declared.is_some_and(|length| length <= WORTH_ASKING) || workspace.is_empty() {
+        if declared.is_some_and(|length| length <= SMALL_BODY_BYTES) || workspace.is_empty() {
             return Ok(limit);
         }
         let Some(quota) = self.enter(actor, workspace).await?.workspace.hosting.quotas.bytes else { return Ok(limit) };
         // Allow more than the quota, because content can be larger in a file than in the store.
-        let most = quota.saturating_mul(2).saturating_add(WORTH_ASKING);
-        if declared.is_some_and(|length| length > most && length <= limit) {
+        let allowed = quota.saturating_mul(2).saturating_add(SMALL_BODY_BYTES);
+        if declared.is_some_and(|length| length > allowed && length <= limit) {
             let message = format!("this is too large, since the workspace's quota is {}", size(quota));
             return Err(Refusal::from(Problem::new("", message)));
         }
-        Ok(most.min(limit))
+        Ok(allowed.min(limit))
     }
 }

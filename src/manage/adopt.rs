@@ -74,14 +74,14 @@ impl History {
 impl ImportReport {
     /// Records a result in the report: its `remarks` as warnings on success, or `skipped` with the error as its reason.
     /// A store error is returned instead, because it must fail the whole import.
-    fn take<T>(&mut self, skipped: Skipped, result: Result<T>, remarks: Vec<String>) -> Result<Option<T>> {
+    fn record_outcome<T>(&mut self, skipped: Skipped, result: Result<T>, remarks: Vec<String>) -> Result<Option<T>> {
         match result {
             Ok(value) => {
                 self.warnings.extend(remarks.iter().map(|remark| format!("{}: {remark}", skipped.subject)));
                 return Ok(Some(value));
             }
             Err(failure @ Refusal::Store(_)) => return Err(failure),
-            Err(refusal) => self.skipped.push(Skipped { reason: refusal.to_string(), ..skipped }),
+            Err(error) => self.skipped.push(Skipped { reason: error.to_string(), ..skipped }),
         }
         Ok(None)
     }
@@ -104,14 +104,19 @@ impl Manager {
                 report.warnings.push(format!("{subject}: it is defined twice, and the first counts"));
                 continue;
             }
-            if let Some(own) = known.iter().find(|own| own.name == name).filter(|_| actor.role >= Role::Developer) {
-                let kind =
-                    if own.engine == engine { String::new() } else { format!(", though it is {}", own.engine.label()) };
+            if let Some(existing) =
+                known.iter().find(|existing| existing.name == name).filter(|_| actor.role >= Role::Developer)
+            {
+                let kind = if existing.engine == engine {
+                    String::new()
+                } else {
+                    format!(", though it is {}", existing.engine.label())
+                };
                 report.warnings.push(format!("{subject}: the workspace's own of this name is used{kind}"));
                 report.unchanged += 1;
                 continue;
             }
-            let tried = async {
+            let probed = async {
                 actor.require(Role::Developer)?;
                 names::check_name("name", &name)?;
                 let advise =
@@ -125,15 +130,15 @@ impl Manager {
                     replaces: false,
                     seen: None,
                 };
-                let (record, health) = self.probe(actor, &new).await.map_err(|refusal| match refusal {
+                let (record, health) = self.probe(actor, &new).await.map_err(|error| match error {
                     Refusal::Invalid(problem) => advise(problem.message).into(),
                     other => other,
                 })?;
                 remarks.extend(health.warnings);
                 Ok(record)
             };
-            let tried = tried.await;
-            adopted.extend(report.take(Skipped::new(subject, ""), tried, remarks)?);
+            let probed = probed.await;
+            adopted.extend(report.record_outcome(Skipped::new(subject, ""), probed, remarks)?);
         }
         Ok(adopted)
     }
@@ -169,7 +174,7 @@ impl Manager {
                     }
                 },
             };
-            incoming.extend(report.take(Skipped::item(kind, &wanted, String::new()), adopted, remarks)?);
+            incoming.extend(report.record_outcome(Skipped::item(kind, &wanted, String::new()), adopted, remarks)?);
         }
         let mut tenant = self.tenant(actor, Role::Editor)?;
         for Skipped { item, reason, .. } in report.skipped.iter_mut().filter(|_| actor.grant.is_whole_workspace()) {
@@ -228,8 +233,7 @@ impl Manager {
             for (mut other, note) in others {
                 other.inherit(&version.outline, Stated::default());
                 let number = note.split(':').next().unwrap_or_default().to_owned();
-                checked
-                    .push((self.check(actor, sources, other).await.map_err(|refusal| refusal.in_item(&number))?, note));
+                checked.push((self.check(actor, sources, other).await.map_err(|error| error.in_item(&number))?, note));
             }
         }
         Ok(Incoming { version, provenance: Provenance::File { origin: origin.0, updates: owner }, history })

@@ -17,10 +17,10 @@ use crate::{
 };
 
 pub const UNUSED_DAYS: i64 = 90;
-const THIN_DESCRIPTION: usize = 30;
+const MIN_DESCRIPTION_BYTES: usize = 30;
 /// The maximum length of a workspace's name and a tool's name together. Clients prefix a tool's name with the server's
 /// name and a few separators, and models accept 64 characters in all.
-const ROOM_FOR_NAMES: usize = 57;
+const MAX_NAMES_LENGTH: usize = 57;
 
 pub struct Advice {
     /// The kind, id and label of the item that the hint is about. `None` means the whole workspace.
@@ -74,15 +74,16 @@ fn tool_hints(item: &Item, plain_tools: &[&Item], workspace: &str) -> Vec<Hint> 
     let Some(tool) = item.as_tool() else { return Vec::new() };
     let parameters = &tool.parameters;
     let description = item.definition.about.description.as_deref().unwrap_or_default();
-    let undescribed =
-        parameters.names().find(|name| parameters.property(name).is_some_and(|own| own.get("description").is_none()));
+    let undescribed = parameters
+        .names()
+        .find(|name| parameters.property(name).is_some_and(|property| property.get("description").is_none()));
     let hints = [
         ["anyOf", "oneOf", "allOf"]
             .into_iter()
             .find(|key| parameters.schema.json.get(key).is_some())
             .map(Hint::BranchingSchema),
-        (item.name().len() + workspace.len() > ROOM_FOR_NAMES).then_some(Hint::LongName),
-        (description.trim().len() < THIN_DESCRIPTION).then_some(Hint::ThinDescription),
+        (item.name().len() + workspace.len() > MAX_NAMES_LENGTH).then_some(Hint::LongName),
+        (description.trim().len() < MIN_DESCRIPTION_BYTES).then_some(Hint::ThinDescription),
         undescribed.map(|name| Hint::UndescribedParameter(name.to_owned())),
         lister_for(item, plain_tools).map(|lister| Hint::ListAndGet(lister.id, lister.definition.label().to_owned())),
         reads_without_parameters(item).then_some(Hint::ToolWithoutParameters),
@@ -90,23 +91,22 @@ fn tool_hints(item: &Item, plain_tools: &[&Item], workspace: &str) -> Vec<Hint> 
     hints.into_iter().flatten().collect()
 }
 
-fn own_hints(catalog: &Catalog, item: &Item, grant: &Grant, uses: &HashMap<Used, Timestamp>) -> Vec<Hint> {
+fn item_hints(catalog: &Catalog, item: &Item, grant: &Grant, uses: &HashMap<Used, Timestamp>) -> Vec<Hint> {
     let everything = Grant::default();
     let mut references = item.definition.references().into_iter();
-    let gone = references.find(|reference| {
+    let dangling = references.find(|reference| {
         reference.fixed_start.is_none() && references::target(catalog, &reference.target, &everything).is_none()
     });
-    let last_sign_of_life =
-        uses.get(&Used::Item(item.id)).map_or(item.published_at, |used| item.published_at.max(*used));
+    let last_activity = uses.get(&Used::Item(item.id)).map_or(item.published_at, |used| item.published_at.max(*used));
     let hints = [
-        gone.map(|reference| reference.target.as_str().to_owned()).map(|written| {
+        dangling.map(|reference| reference.target.as_str().to_owned()).map(|written| {
             match references::meant_snippet(catalog, &written, grant) {
                 Some(tag) => Hint::MisspeltSnippet(written, tag),
                 None => Hint::RefersToNothing(written),
             }
         }),
         item.as_readable().filter(|plan| plan.template().is_some() && plan.listing.is_none()).map(|_| Hint::NoListing),
-        (last_sign_of_life.plus_minutes(UNUSED_DAYS * 24 * 60) < Timestamp::now()).then_some(Hint::Unused),
+        (last_activity.plus_minutes(UNUSED_DAYS * 24 * 60) < Timestamp::now()).then_some(Hint::Unused),
     ];
     hints.into_iter().flatten().collect()
 }
@@ -124,9 +124,11 @@ impl Manager {
         let plain_tools: Vec<&Item> = of_kind(Kind::Tool).filter(|item| reads_without_parameters(item)).collect();
         let mut advice = Vec::new();
         for item in items {
-            let hints =
-                [own_hints(&catalog, item, &actor.grant, &uses), tool_hints(item, &plain_tools, &actor.workspace.name)]
-                    .concat();
+            let hints = [
+                item_hints(&catalog, item, &actor.grant, &uses),
+                tool_hints(item, &plain_tools, &actor.workspace.name),
+            ]
+            .concat();
             let about = || Some((item.definition.kind(), item.id, item.definition.label().to_owned()));
             advice.extend(hints.into_iter().map(|hint| Advice { about: about(), hint }));
         }

@@ -19,9 +19,9 @@ use crate::{
 
 pub const MOST_OFFERS: usize = 30;
 /// A search reads at most this many rows of each listing.
-const ROWS: usize = 500;
+const MAX_ROWS_PER_LISTING: usize = 500;
 /// A search reads the listings of at most this many templates.
-const LISTINGS: usize = 8;
+const MAX_LISTINGS: usize = 8;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Attachable {
@@ -44,11 +44,11 @@ fn is_media(item: &Item) -> bool {
 }
 
 /// Returns the template's URI with a placeholder for each required variable.
-fn with_blanks(template: &UriTemplate) -> Option<String> {
+fn uri_with_placeholders(template: &UriTemplate) -> Option<String> {
     let required: Vec<&str> = template.variables().filter(|(_, required)| *required).map(|(name, _)| name).collect();
     // Expansion would escape braces, so expand with markers that it leaves alone and replace those afterwards.
     let mark = |index: usize| format!("~blank{index}~");
-    let marked = template.expand(|name| required.iter().position(|own| *own == name).map(mark))?;
+    let marked = template.expand(|name| required.iter().position(|variable| *variable == name).map(mark))?;
     Some(
         required
             .iter()
@@ -79,7 +79,7 @@ impl Manager {
                 Attachable::Snippet => definition.is_text_document().then(|| snippet_tag(item.name()))?,
                 Attachable::Row => {
                     "Whoever uses the prompt says which one".clone_into(&mut detail);
-                    with_blanks(item.as_readable()?.template()?)?
+                    uri_with_placeholders(item.as_readable()?.template()?)?
                 }
             };
             Some(Offer { label: definition.label().to_owned(), detail, text })
@@ -88,10 +88,14 @@ impl Manager {
         let caller = actor.as_caller();
         let asking = self.answerer.begin_rehearsal(&caller).await?;
         for template in
-            items().filter(|item| item.as_readable().is_some_and(|plan| plan.listing.is_some())).take(LISTINGS)
+            items().filter(|item| item.as_readable().is_some_and(|plan| plan.listing.is_some())).take(MAX_LISTINGS)
         {
             let room = MOST_OFFERS - offers.len();
-            let rows = if room > 0 { asking.first_rows(template, ROWS).await.unwrap_or_default() } else { break };
+            let rows = if room > 0 {
+                asking.first_rows(template, MAX_ROWS_PER_LISTING).await.unwrap_or_default()
+            } else {
+                break;
+            };
             let detail = format!("{}: always this one", template.definition.label());
             let rows = rows.into_iter().map(|row| Offer {
                 label: row.title.unwrap_or(row.name),

@@ -18,7 +18,7 @@ pub struct OpenItem {
 
 /// Returns whether the actor may see this version. Versions from when the item was only in other collections are
 /// hidden.
-fn is_reached(actor: &WorkspaceActor, version: &Version) -> bool {
+fn is_within_grant(actor: &WorkspaceActor, version: &Version) -> bool {
     actor.grant.reaches(version.outline().iter().flat_map(|outline| &outline.about.collections))
 }
 
@@ -43,11 +43,11 @@ impl Manager {
         if !actor.grant.reaches(&shown.outline()?.about.collections) {
             return Err(no_such_item());
         }
-        if let Some(asked) = version {
+        if let Some(requested) = version {
             shown = tenant
-                .version(id, asked)
+                .version(id, requested)
                 .await?
-                .filter(|version| is_reached(actor, version))
+                .filter(|version| is_within_grant(actor, version))
                 .ok_or_else(no_such_item)?;
         }
         Ok(OpenItem { definition: tenant.whole(&shown).await?, version: shown, item })
@@ -59,10 +59,10 @@ impl Manager {
         actor: &WorkspaceActor,
         item: &ItemRecord,
         before: Option<i64>,
-        most: usize,
+        limit: usize,
     ) -> Result<Vec<Version>> {
-        let read = if actor.grant.is_whole_workspace() { most as i64 } else { i64::MAX };
-        let versions = self.tenant(actor, Role::Editor)?.versions(item.id, before, read).await?;
-        Ok(versions.into_iter().filter(|version| is_reached(actor, version)).take(most).collect())
+        let rows_to_read = if actor.grant.is_whole_workspace() { limit as i64 } else { i64::MAX };
+        let versions = self.tenant(actor, Role::Editor)?.versions(item.id, before, rows_to_read).await?;
+        Ok(versions.into_iter().filter(|version| is_within_grant(actor, version)).take(limit).collect())
     }
 }

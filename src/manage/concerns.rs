@@ -9,7 +9,7 @@ use crate::{
     model::{kind::Kind, names, problem::quote},
 };
 
-const MOST_WARNINGS: usize = 20;
+const MAX_WARNINGS: usize = 20;
 
 #[derive(Clone, Debug)]
 pub struct Concern {
@@ -47,14 +47,15 @@ impl Concerns {
     }
 
     pub fn warnings(&self) -> Vec<String> {
-        let more = self.0.len().checked_sub(MOST_WARNINGS + 1).map(|more| format!("And {} more.", more + 1));
-        self.0.iter().take(MOST_WARNINGS).map(Concern::sentence).chain(more).collect()
+        let more = self.0.len().checked_sub(MAX_WARNINGS + 1).map(|more| format!("And {} more.", more + 1));
+        self.0.iter().take(MAX_WARNINGS).map(Concern::sentence).chain(more).collect()
     }
 
     /// Fails if the actor is a person at a page who has not accepted exactly these concerns.
     pub(super) fn require_accepted(&self, actor: &WorkspaceActor) -> Result<()> {
-        let is_open = !self.is_empty() && actor.accepts.as_ref().is_some_and(|given| *given != self.fingerprint());
-        if is_open { Err(Refusal::Unconfirmed(self.clone())) } else { Ok(()) }
+        let is_unconfirmed =
+            !self.is_empty() && actor.accepts.as_ref().is_some_and(|given| *given != self.fingerprint());
+        if is_unconfirmed { Err(Refusal::Unconfirmed(self.clone())) } else { Ok(()) }
     }
 }
 

@@ -21,9 +21,9 @@ const UNUSED_DAYS: i64 = 60;
 /// get lost.
 const GRACE_SECONDS: i64 = 30;
 /// The limit on token requests per consent, and on new consents per member, in 15 minutes. Each leaves rows behind.
-const MOST_EXCHANGES: u32 = 100;
+const MAX_EXCHANGES: u32 = 100;
 /// Beyond this many, a member's oldest consents are deleted. Apps that register anew each time leave old ones behind.
-const MOST_PER_MEMBER: usize = 50;
+const MAX_CONSENTS_PER_MEMBER: usize = 50;
 
 /// A request for tokens, by a client that has been authenticated.
 pub struct Exchange<'a> {
@@ -59,7 +59,7 @@ fn invalid_grant(why: &str) -> Refusal {
     Problem::new("invalid_grant", why).into()
 }
 
-fn unknown() -> Refusal {
+fn unknown_secret() -> Refusal {
     invalid_grant("it is unknown, expired or revoked, or another client's")
 }
 
@@ -68,7 +68,7 @@ pub(super) async fn revoke(edit: &mut Edit, consent: &Consent, why: &str) -> Res
     Ok(edit.audit(Action::Revoked, &format!("{}{why}", subject(consent))).await?)
 }
 
-async fn end(mut edit: Edit, consent: &Consent, why: &str) -> Result<()> {
+async fn revoke_and_commit(mut edit: Edit, consent: &Consent, why: &str) -> Result<()> {
     revoke(&mut edit, consent, why).await?;
     Ok(edit.commit().await?)
 }
@@ -93,7 +93,7 @@ impl Manager {
         challenge: &str,
     ) -> Result<Secret> {
         let user_id = actor.consenting_member()?;
-        self.count_attempt(&[(format!("consents of {user_id}"), MOST_EXCHANGES)]).await?;
+        self.count_attempt(&[(format!("consents of {user_id}"), MAX_EXCHANGES)]).await?;
         let mut edit = self.edit(actor, Role::Member).await?;
         edit.membership(user_id).await?.ok_or_else(|| Refusal::NotFound("such member".to_owned()))?;
         let (code, expires_at) = (Secret::from(random_text()), Timestamp::now().plus_minutes(CODE_MINUTES));
@@ -110,54 +110,54 @@ impl Manager {
 
     pub async fn exchange_code(
         &self,
-        asked: &Exchange<'_>,
+        request: &Exchange<'_>,
         code: &str,
         verifier: &str,
         callback: Option<&str>,
     ) -> Result<Issued> {
-        let found = self.find(asked, code, Purpose::Code).await?;
-        let (mut edit, held) = self.hold(asked, &found.consent, code, Purpose::Code).await?;
-        if !(43..=128).contains(&verifier.len()) || digest(verifier) != held.consent.challenge {
+        let found = self.find_secret(request, code, Purpose::Code).await?;
+        let (mut edit, stored) = self.lock_secret(request, &found.consent, code, Purpose::Code).await?;
+        if !(43..=128).contains(&verifier.len()) || digest(verifier) != stored.consent.challenge {
             return Err(invalid_grant("code_verifier does not fit the challenge"));
         }
-        if callback.is_some_and(|callback| callback != held.consent.callback) {
+        if callback.is_some_and(|callback| callback != stored.consent.callback) {
             return Err(invalid_grant("redirect_uri is not the one that the code was sent to"));
         }
-        if held.spent_at.is_some() {
-            end(edit, &held.consent, ", whose code was used twice").await?;
+        if stored.spent_at.is_some() {
+            revoke_and_commit(edit, &stored.consent, ", whose code was used twice").await?;
             return Err(invalid_grant("the code has been used"));
         }
-        let earlier = edit.consents(Some(held.consent.user_id)).await?;
-        for oldest in earlier.iter().skip(MOST_PER_MEMBER - 1) {
+        let earlier = edit.consents(Some(stored.consent.user_id)).await?;
+        for oldest in earlier.iter().skip(MAX_CONSENTS_PER_MEMBER - 1) {
             edit.delete_consents(oldest.user_id, Some(oldest.id)).await?;
         }
         // An app that replayed an old refresh token and now reconnects had lost the newest one, perhaps to a thief.
-        for lost in earlier.iter().filter(|consent| consent.replayed && consent.client_id == asked.client_id) {
+        for lost in earlier.iter().filter(|consent| consent.replayed && consent.client_id == request.client_id) {
             revoke(&mut edit, lost, ", which connected again after an old refresh token was refused").await?;
         }
-        self.issue(edit, &held, code).await
+        self.issue(edit, &stored, code).await
     }
 
-    pub async fn refresh(&self, asked: &Exchange<'_>, token: &str) -> Result<Issued> {
-        let HeldSecret { consent, spent_at, .. } = self.find(asked, token, Purpose::Refresh).await?;
+    pub async fn refresh(&self, request: &Exchange<'_>, token: &str) -> Result<Issued> {
+        let HeldSecret { consent, spent_at, .. } = self.find_secret(request, token, Purpose::Refresh).await?;
         let is_vouched_for = !consent.vouched
             || spent_at.is_some()
-            || self.is_still_vouched_for(consent.user_id, asked.provider).await?;
-        let (mut edit, held) = self.hold(asked, &consent, token, Purpose::Refresh).await?;
+            || self.is_still_vouched_for(consent.user_id, request.provider).await?;
+        let (mut edit, stored) = self.lock_secret(request, &consent, token, Purpose::Refresh).await?;
         if !is_vouched_for {
-            end(edit, &consent, ", whose member has not signed in for a week").await?;
+            revoke_and_commit(edit, &consent, ", whose member has not signed in for a week").await?;
             return Err(invalid_grant("the person must sign in again"));
         }
-        let has_passed = |seconds| held.spent_at.is_some_and(|at| Timestamp(at).plus_seconds(seconds).has_passed());
+        let has_passed = |seconds| stored.spent_at.is_some_and(|at| Timestamp(at).plus_seconds(seconds).has_passed());
         if !has_passed(GRACE_SECONDS) {
-            return self.issue(edit, &held, token).await;
+            return self.issue(edit, &stored, token).await;
         }
         // A second terminal of one app replays a token in ordinary use, and so would a thief. Either gets the access
         // token that this refresh token was exchanged for, until that expires, and no way to renew it.
         if !has_passed(self.limits.access_token_seconds.into()) {
-            return Ok(Issued { refresh_token: None, ..self.issue(edit, &held, token).await? });
+            return Ok(Issued { refresh_token: None, ..self.issue(edit, &stored, token).await? });
         }
-        if !held.consent.replayed {
+        if !stored.consent.replayed {
             edit.note_replay(consent.id).await?;
             edit.audit(Action::Refused, &format!("an old refresh token of {}", subject(&consent))).await?;
             edit.commit().await?;
@@ -166,44 +166,44 @@ impl Manager {
     }
 
     /// Looks up a code or refresh token that belongs to the client, and counts the request against the rate limit.
-    async fn find(&self, asked: &Exchange<'_>, secret: &str, purpose: Purpose) -> Result<HeldSecret> {
+    async fn find_secret(&self, request: &Exchange<'_>, secret: &str, purpose: Purpose) -> Result<HeldSecret> {
         let found = self.store.consent_secret(&digest(secret), purpose).await?;
-        let held = found.filter(|held| held.consent.client_id == asked.client_id).ok_or_else(unknown)?;
+        let stored = found.filter(|stored| stored.consent.client_id == request.client_id).ok_or_else(unknown_secret)?;
         // A replay is not counted, or an old token could use up the rate limit of the newest one.
-        if held.spent_at.is_none() {
-            self.count_attempt(&[(format!("consent {}", held.consent.id), MOST_EXCHANGES)]).await?;
+        if stored.spent_at.is_none() {
+            self.count_attempt(&[(format!("consent {}", stored.consent.id), MAX_EXCHANGES)]).await?;
         }
-        Ok(held)
+        Ok(stored)
     }
 
     /// Begins an edit of the consent's workspace, and reads the secret again under that lock.
-    async fn hold(
+    async fn lock_secret(
         &self,
-        asked: &Exchange<'_>,
+        request: &Exchange<'_>,
         consent: &Consent,
         secret: &str,
         purpose: Purpose,
     ) -> Result<(Edit, HeldSecret)> {
         let mut edit = self.store.edit(consent.workspace, "Lectern").await?;
         let workspace = edit.workspace().await?;
-        let is_target = asked.workspace.is_none_or(|name| name == workspace.name);
+        let is_target = request.workspace.is_none_or(|name| name == workspace.name);
         require(is_target, "invalid_target", "resource is not the one that was allowed")?;
         if workspace.hosting.suspended {
             return Err(super::suspended());
         }
-        let held = edit.consent_secret(&digest(secret), purpose).await?.ok_or_else(unknown)?;
-        Ok((edit, held))
+        let stored = edit.consent_secret(&digest(secret), purpose).await?.ok_or_else(unknown_secret)?;
+        Ok((edit, stored))
     }
 
     /// Issues tokens derived from the spent secret, so a repeated refresh gets the same pair and the chain of tokens
     /// never forks.
-    async fn issue(&self, mut edit: Edit, held: &HeldSecret, spent: &str) -> Result<Issued> {
+    async fn issue(&self, mut edit: Edit, stored: &HeldSecret, spent: &str) -> Result<Issued> {
         let next =
             |kind| Secret::from(format!("{PREFIX}{}", self.store.keys().derive(&format!("oauth {kind} {spent}"))));
-        let (access_token, refresh_token, id) = (next("access"), next("refresh"), held.consent.id);
-        let issued_at = held.spent_at.map_or_else(Timestamp::now, Timestamp);
+        let (access_token, refresh_token, id) = (next("access"), next("refresh"), stored.consent.id);
+        let issued_at = stored.spent_at.map_or_else(Timestamp::now, Timestamp);
         let (lifetime, lasts_until) = (self.limits.access_token_seconds, issued_at.plus_days(UNUSED_DAYS));
-        if held.spent_at.is_none() {
+        if stored.spent_at.is_none() {
             edit.renew_consent(id, &digest(spent), lasts_until).await?;
             edit.add_consent_secret(id, &access_token, Purpose::Access, issued_at.plus_seconds(lifetime.into()))
                 .await?;
@@ -218,9 +218,13 @@ impl Manager {
     pub async fn revoke_by_token(&self, client_id: &str, token: &str) -> Result<()> {
         for purpose in [Purpose::Refresh, Purpose::Access] {
             let found = self.store.consent_secret(&digest(token), purpose).await?;
-            if let Some(HeldSecret { consent, .. }) = found.filter(|held| held.consent.client_id == client_id) {
-                return end(self.store.edit(consent.workspace, "Lectern").await?, &consent, ", at its own request")
-                    .await;
+            if let Some(HeldSecret { consent, .. }) = found.filter(|stored| stored.consent.client_id == client_id) {
+                return revoke_and_commit(
+                    self.store.edit(consent.workspace, "Lectern").await?,
+                    &consent,
+                    ", at its own request",
+                )
+                .await;
             }
         }
         Ok(())
@@ -229,13 +233,13 @@ impl Manager {
     /// Lists the actor's own connected apps and, for an owner, those of every member whom their grant covers.
     pub async fn connected_apps(&self, actor: &WorkspaceActor) -> Result<Vec<ConnectedApp>> {
         let mut tenant = self.tenant(actor, Role::Member)?;
-        let (emails, whose): (HashMap<_, _>, _) = match actor.role {
+        let (emails, only_user): (HashMap<_, _>, _) = match actor.role {
             Role::Owner => {
                 (self.list_members(actor).await?.into_iter().map(|one| (one.user_id, one.email)).collect(), None)
             }
             _ => (actor.member.map(|id| (id, actor.actor.label.clone())).into_iter().collect(), actor.member),
         };
-        let consents = tenant.consents(whose).await?;
+        let consents = tenant.consents(only_user).await?;
         let uses = tenant.last_uses(consents.iter().map(|consent| Used::Consent(consent.id))).await?;
         let app = |consent: Consent| {
             let last_used = uses.get(&Used::Consent(consent.id)).copied();
@@ -247,6 +251,6 @@ impl Manager {
     pub async fn disconnect(&self, actor: &WorkspaceActor, id: i64) -> Result<()> {
         let app = self.connected_apps(actor).await?.into_iter().find(|app| app.consent.id == id);
         let app = app.ok_or_else(|| Refusal::NotFound("such app".to_owned()))?;
-        end(self.edit(actor, Role::Member).await?, &app.consent, &format!(" of {}", app.email)).await
+        revoke_and_commit(self.edit(actor, Role::Member).await?, &app.consent, &format!(" of {}", app.email)).await
     }
 }

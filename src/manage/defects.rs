@@ -70,17 +70,17 @@ impl Diagnosis {
         if reference.purpose == Purpose::Link {
             return Vec::new();
         }
-        let theirs = &target.definition.about.collections;
-        let outside = collections.iter().filter(|collection| !theirs.contains(collection));
+        let target_collections = &target.definition.about.collections;
+        let outside = collections.iter().filter(|collection| !target_collections.contains(collection));
         let outside = outside.map(|name| Defect::OutsideCollection { target: written(), collection: name.clone() });
         // Bad keys do not break items that refer to the table, since its other rows can still be read.
         let fails =
             self.found.get(&target.version).is_some_and(|found| found.iter().any(|one| *one != Defect::BadKeys));
-        let own = [
+        let target_defects = [
             (reference.purpose == Purpose::Media && !is_media(target)).then(|| Defect::NotMedia(written())),
             fails.then(|| Defect::UsesBroken(written())),
         ];
-        own.into_iter().flatten().chain(outside).collect()
+        target_defects.into_iter().flatten().chain(outside).collect()
     }
 
     /// Returns whether any resource or template could match a URI that begins with `start`. A URI with a placeholder

@@ -15,7 +15,7 @@ use crate::{
     },
 };
 
-const MOST_NEAR_MISSES: usize = 3;
+const MAX_NEAR_MISSES: usize = 3;
 
 fn subject(definition: &Definition) -> String {
     format!("The {} {}", definition.kind(), definition.name())
@@ -23,32 +23,33 @@ fn subject(definition: &Definition) -> String {
 
 /// Warns of text in prompts that looks like a placeholder or a snippet tag, but is neither.
 pub(super) fn near_misses(catalog: &Catalog, incoming: &[Incoming], grant: &Grant) -> Vec<String> {
-    let mut doubts = Vec::new();
+    let mut warnings = Vec::new();
     for definition in incoming.iter().map(|incoming| &incoming.version.outline) {
         let Body::Prompt(prompt) = &definition.body else { continue };
         let texts = prompt.text.iter().chain(prompt.messages.iter().flat_map(|message| &message.text));
-        for (written, blank) in near_miss::in_texts(texts.map(String::as_str)).into_iter().take(MOST_NEAR_MISSES) {
+        for (written, blank) in near_miss::in_texts(texts.map(String::as_str)).into_iter().take(MAX_NEAR_MISSES) {
             let advice = match references::meant_snippet(catalog, written, grant) {
                 Some(tag) => format!("To include that document, write {tag}"),
                 None => format!("For a blank to fill in, write {blank}"),
             };
-            doubts.push(format!("{} has {written}, which stays plain text. {advice}.", subject(definition)));
+            warnings.push(format!("{} has {written}, which stays plain text. {advice}.", subject(definition)));
         }
     }
-    doubts
+    warnings
 }
 
 /// Warns of references to snippets that are neither published nor part of the import.
 pub(super) fn missing_snippets(catalog: &Catalog, incoming: &[Incoming], actor: &WorkspaceActor) -> Vec<String> {
     let definitions = || incoming.iter().map(|incoming| &incoming.version.outline);
-    let coming: HashSet<&str> = definitions().filter(|own| own.is_text_document()).map(Definition::name).collect();
-    let mut doubts = Vec::new();
+    let imported: HashSet<&str> =
+        definitions().filter(|definition| definition.is_text_document()).map(Definition::name).collect();
+    let mut warnings = Vec::new();
     for definition in definitions() {
         for target in definition.references().into_iter().map(|reference| reference.target) {
-            if matches!(&target, Target::Snippet(name) if !coming.contains(name.as_str()))
+            if matches!(&target, Target::Snippet(name) if !imported.contains(name.as_str()))
                 && references::target(catalog, &target, &actor.grant).is_none()
             {
-                doubts.push(references::warning(
+                warnings.push(references::warning(
                     catalog,
                     definition,
                     &Defect::Missing(target.as_str().to_owned()),
@@ -57,5 +58,5 @@ pub(super) fn missing_snippets(catalog: &Catalog, incoming: &[Incoming], actor: 
             }
         }
     }
-    doubts
+    warnings
 }

@@ -42,10 +42,10 @@ impl Manager {
     pub async fn first_rows(&self, actor: &WorkspaceActor, open: &OpenTable) -> std::result::Result<Rows, SourceError> {
         let engine = open.source.engine;
         let columns = Vec::from_iter(open.table.columns.iter().map(|column| engine.quote(&column.name))).join(", ");
-        self.peek(actor, open, &format!("SELECT {columns} FROM {}", open.table.quoted(engine)), SAMPLE_ROWS).await
+        self.read_sql(actor, open, &format!("SELECT {columns} FROM {}", open.table.quoted(engine)), SAMPLE_ROWS).await
     }
 
-    async fn peek(
+    async fn read_sql(
         &self,
         actor: &WorkspaceActor,
         open: &OpenTable,
@@ -79,15 +79,15 @@ impl Manager {
     }
 
     /// Returns whether two rows share a key, and whether any row has no key.
-    async fn key_faults(
+    async fn check_key(
         &self,
         actor: &WorkspaceActor,
         open: &OpenTable,
         design: &Design<'_>,
     ) -> std::result::Result<[bool; 2], SourceError> {
         let mut found = [false; 2];
-        for (fault, sql) in found.iter_mut().zip(design.key_checks().into_iter().flatten()) {
-            *fault = self.peek(actor, open, &sql, 0).await?.truncated;
+        for (flag, sql) in found.iter_mut().zip(design.key_checks().into_iter().flatten()) {
+            *flag = self.read_sql(actor, open, &sql, 0).await?.truncated;
         }
         Ok(found)
     }
@@ -109,7 +109,7 @@ impl Manager {
         exposure.collections = actor.grant.collections.iter().cloned().collect();
         if expose::has_row_numbers(open.source.engine, &open.table)
             && let Ok(design) = design(actor, open, &exposure)
-            && self.key_faults(actor, open, &design).await != Ok([false; 2])
+            && self.check_key(actor, open, &design).await != Ok([false; 2])
         {
             exposure.key = vec![expose::ROW_NUMBER.to_owned()];
         }
@@ -124,7 +124,7 @@ impl Manager {
         exposure: &Exposure,
     ) -> Result<(Effect, Vec<String>)> {
         let design = design(actor, open, exposure)?;
-        let warning = match self.key_faults(actor, open, &design).await {
+        let warning = match self.check_key(actor, open, &design).await {
             Ok([is_shared, is_lacking]) => {
                 require(!is_shared, "key", "some rows have the same key; tick another column, or more than one")?;
                 is_lacking.then(|| "Some rows have no key, and are not served.".to_owned())

@@ -82,11 +82,11 @@ impl Impact {
 
     /// Commits, unless the actor must be asked first. Returns a warning for each item that is now broken.
     pub async fn commit(self, mut edit: Edit, actor: &WorkspaceActor) -> Result<Vec<String>> {
-        let asked_only = self.concerns.len();
+        let confirmation_only = self.concerns.len();
         let mut concerns = self.of(&mut edit, actor).await?;
         concerns.require_accepted(actor)?;
         edit.commit().await?;
-        concerns.0.drain(..asked_only);
+        concerns.0.drain(..confirmation_only);
         Ok(concerns.warnings())
     }
 }

@@ -32,8 +32,8 @@ use crate::{
 /// Quotas are checked after this many items, so that an import far past one ends early. An import that prunes is
 /// checked only at the end, since it may yet make room.
 const QUOTA_CHECK_EVERY: usize = 500;
-const MOST_COMPARED: usize = 200;
-const MOST_COMPARED_BYTES: usize = 32 << 20;
+const MAX_COMPARED: usize = 200;
+const MAX_COMPARED_BYTES: usize = 32 << 20;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ImportOptions<'a> {
@@ -67,7 +67,7 @@ pub(super) struct Incoming {
 }
 
 /// Returns a function that labels an error with the item's kind and name.
-fn about(definition: &Definition) -> impl Fn(Refusal) -> Refusal + use<> {
+fn label_error(definition: &Definition) -> impl Fn(Refusal) -> Refusal + use<> {
     let subject = format!("{} {}", definition.kind(), quote(definition.name()));
     move |refusal| refusal.in_item(&subject)
 }
@@ -161,9 +161,9 @@ impl Manager {
         require_as_seen(&report.met, options.previewed)?;
         report.warnings.extend(settings.into_iter().filter(|_| options.compares));
         if options.prune {
-            let kept: HashSet<i64> = placed.iter().map(|item| item.id).collect();
+            let imported_ids: HashSet<i64> = placed.iter().map(|item| item.id).collect();
             for name in &names {
-                for item in edit.items_of_bundle(name).await?.iter().filter(|item| !kept.contains(&item.id)) {
+                for item in edit.items_of_bundle(name).await?.iter().filter(|item| !imported_ids.contains(&item.id)) {
                     report
                         .trashed
                         .push(trash::trash(&mut edit, actor, item.id, Timestamp::now()).await?.0.subject().into());
@@ -174,7 +174,7 @@ impl Manager {
             for (item, Incoming { version, .. }) in placed.iter().zip(&incoming) {
                 put::check_address_is_free(&mut edit, item.kind, Some(item.id), version.address.as_deref())
                     .await
-                    .map_err(about(&version.outline))?;
+                    .map_err(label_error(&version.outline))?;
             }
         }
         // Only a bundle states an order. The order of a folder's files must not undo one that was set in the browser.
@@ -204,9 +204,9 @@ impl Manager {
     fn check_size(&self, actor: &WorkspaceActor, intake: &Intake) -> Result<()> {
         let items = intake.bundles.iter().map(|bundle| bundle.items.len()).sum::<usize>() + intake.found.len();
         let others: usize = intake.found.iter().map(|found| found.earlier.len() + found.later.len()).sum();
-        let most = self.limits.max_import_items;
-        let rule = format!("one import takes {most} items and versions (--max-import-items); split it up");
-        Ok(require(actor.actor.operator || items + others + intake.sources.len() <= most, "", rule)?)
+        let max_items = self.limits.max_import_items;
+        let rule = format!("one import takes {max_items} items and versions (--max-import-items); split it up");
+        Ok(require(actor.actor.operator || items + others + intake.sources.len() <= max_items, "", rule)?)
     }
 
     async fn check_all(
@@ -221,17 +221,17 @@ impl Manager {
         let mut incoming = Vec::new();
         for bundle in bundles {
             for definition in bundle.items {
-                let named = about(&definition);
+                let with_label = label_error(&definition);
                 if !seen.insert((definition.kind(), definition.name().to_owned())) {
-                    return Err(named(Problem::new("name", "two of the files have an item of this name").into()));
+                    return Err(with_label(Problem::new("name", "two of the files have an item of this name").into()));
                 }
                 // Authorise first: only a developer or an owner may have the source prepare new SQL.
                 if actor.role < Role::Developer {
                     let existing = tenant.item_named(definition.kind(), definition.name()).await?;
                     let standing = Standing::of(&mut tenant, existing.as_ref()).await?;
-                    standing.authorise_put(actor, &definition, publish).map_err(&named)?;
+                    standing.authorise_put(actor, &definition, publish).map_err(&with_label)?;
                 }
-                let version = self.check(actor, sources, definition).await.map_err(named)?;
+                let version = self.check(actor, sources, definition).await.map_err(with_label)?;
                 incoming.push(Incoming {
                     version,
                     provenance: Provenance::Bundle(bundle.name.clone()),
@@ -252,21 +252,21 @@ async fn put_all(
     report: &mut ImportReport,
 ) -> Result<Vec<ItemRecord>> {
     let sources = edit.sources().await?;
-    let (mut placed, mut met, mut room) = (Vec::new(), Vec::new(), MOST_COMPARED_BYTES);
+    let (mut placed, mut matched_versions, mut bytes_left) = (Vec::new(), Vec::new(), MAX_COMPARED_BYTES);
     for Incoming { version, provenance, history } in incoming {
         let definition = &version.outline;
-        source_of(definition, &sources).map_err(about(definition))?;
+        source_of(definition, &sources).map_err(label_error(definition))?;
         let existing = edit.item_named(definition.kind(), definition.name()).await?;
         let (is_new, replaced) = (existing.is_none(), existing.as_ref().and_then(ItemRecord::latest_id));
         if matches!(provenance, Provenance::File { updates, .. } if *updates != existing.as_ref().map(|item| item.id)) {
             return Err(Refusal::Stale);
         }
-        met.extend(existing.as_ref().map(|item| (replaced, item.folder.clone())));
+        matched_versions.extend(existing.as_ref().map(|item| (replaced, item.folder.clone())));
         let folder_before = existing.as_ref().and_then(|item| item.folder.clone());
         let had_draft = existing.as_ref().is_some_and(|item| item.draft_id.is_some());
         let intent = if draft { Intent::Draft } else { Intent::Publish };
         let written = history.put_around(edit, actor, existing, version, intent).await;
-        let (mut item, effect) = written.map_err(about(definition))?;
+        let (mut item, effect) = written.map_err(label_error(definition))?;
         let unmarked = item.clone();
         match provenance {
             // The bundle's name decides what a later --prune removes, and a change to it cannot wait for review.
@@ -291,13 +291,13 @@ async fn put_all(
         let compared = if effect == Effect::Filed { item.published_id.or(replaced) } else { replaced };
         if compares
             && effect != Effect::Unchanged
-            && report.changed.len() < MOST_COMPARED
-            && room > 0
+            && report.changed.len() < MAX_COMPARED
+            && bytes_left > 0
             && let Some(old) = edit.version(item.id, compared.unwrap_or(0)).await?
         {
             let (mut old, new) = (edit.with_content(&old).await?, version.with_content());
             old.about.folder = folder_before;
-            room = room.saturating_sub(
+            bytes_left = bytes_left.saturating_sub(
                 [&old, &new].iter().filter_map(|side| side.document()).map(|side| side.content().len()).sum(),
             );
             touched.editions = Some(Box::new((old, new)));
@@ -313,6 +313,6 @@ async fn put_all(
             edit.check_quotas().await?;
         }
     }
-    report.met = fingerprint(&met);
+    report.met = fingerprint(&matched_versions);
     Ok(placed)
 }

@@ -18,8 +18,8 @@ use crate::{
 };
 
 pub const INVITATION_DAYS: i64 = 7;
-const MOST_AT_ONCE: usize = 500;
-const MOST_WAITING: usize = 5000;
+const MAX_INVITED_AT_ONCE: usize = 500;
+const MAX_PENDING: usize = 5000;
 
 pub struct Invited {
     pub email: String,
@@ -40,12 +40,12 @@ impl OpenInvitation {
         actor.user.as_ref().filter(|user| user.home.is_none() && user.email == self.invitation.email)
     }
 
-    async fn spend(&self, edit: &mut Edit) -> Result<()> {
+    async fn redeem(&self, edit: &mut Edit) -> Result<()> {
         let is_open = edit.use_invitation(&self.code).await? && edit.member_at(&self.invitation.email).await?.is_none();
         if is_open { Ok(()) } else { Err(no_such_invitation()) }
     }
 
-    async fn seat(&self, mut edit: Edit, user: &User) -> Result<()> {
+    async fn add_member(&self, mut edit: Edit, user: &User) -> Result<()> {
         let Invitation { role, grant, .. } = &self.invitation;
         edit.set_membership(user.id, *role, grant).await?;
         edit.audit(Action::Joined, &format!("as {}", rights_in_words(*role, grant))).await?;
@@ -68,16 +68,20 @@ impl Manager {
     ) -> Result<Vec<Invited>> {
         actor.require(Role::Owner)?;
         let emails = names::emails_in(pasted)?;
-        require(emails.len() <= MOST_AT_ONCE, "emails", format!("invite at most {MOST_AT_ONCE} people at once"))?;
+        require(
+            emails.len() <= MAX_INVITED_AT_ONCE,
+            "emails",
+            format!("invite at most {MAX_INVITED_AT_ONCE} people at once"),
+        )?;
         check_grant(actor, grant)?;
         let mut edit = self.edit(actor, Role::Owner).await?;
-        let (waiting, mut invited) = (edit.invitations().await?, Vec::new());
-        let added = emails.len() - waiting.iter().filter(|invitation| emails.contains(&invitation.email)).count();
-        let rule = format!("at most {MOST_WAITING} invitations can wait; withdraw some first");
-        require(waiting.len() + added <= MOST_WAITING, "emails", rule)?;
+        let (pending, mut invited) = (edit.invitations().await?, Vec::new());
+        let added = emails.len() - pending.iter().filter(|invitation| emails.contains(&invitation.email)).count();
+        let rule = format!("at most {MAX_PENDING} invitations can wait; withdraw some first");
+        require(pending.len() + added <= MAX_PENDING, "emails", rule)?;
         for email in emails {
             let is_wider = |other: &Invitation| other.email == email && !actor.grant.covers(&other.grant);
-            require(!waiting.iter().any(is_wider), "emails", format!("{email} is invited to more than you reach"))?;
+            require(!pending.iter().any(is_wider), "emails", format!("{email} is invited to more than you reach"))?;
             let code = edit.member_at(&email).await?.is_none().then(random_text);
             if let Some(code) = &code {
                 let invitation = Invitation {
@@ -134,8 +138,8 @@ impl Manager {
     pub async fn accept_signed_in(&self, open: &OpenInvitation, actor: &Actor) -> Result<()> {
         let user = open.account_of(actor).ok_or_else(|| Problem::new("password", "choose a password"))?;
         let mut edit = self.store.edit(open.workspace.id, &actor.label).await?;
-        open.spend(&mut edit).await?;
-        open.seat(edit, user).await
+        open.redeem(&mut edit).await?;
+        open.add_member(edit, user).await
     }
 
     /// Accepts an invitation with a password, and returns the actor to sign in. If the password opens the address's
@@ -146,12 +150,12 @@ impl Manager {
         let opened =
             self.store.accounts_of(&Claimant::KnowsPassword { email: email.clone(), hash: hash.clone() }).await?;
         let mut edit = self.store.edit(open.workspace.id, email).await?;
-        open.spend(&mut edit).await?;
+        open.redeem(&mut edit).await?;
         let user = match opened.into_iter().find(|user| user.home.is_none()) {
             Some(user) => user,
             None => edit.add_home_user(email, &hash).await?.ok_or_else(no_such_invitation)?,
         };
-        open.seat(edit, &user).await?;
+        open.add_member(edit, &user).await?;
         Ok(Actor::of_user(user))
     }
 }

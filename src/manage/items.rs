@@ -59,7 +59,7 @@ pub(super) async fn touch(
 
 /// Returns the item that a submission replaces. Fails if the actor may not replace it, or someone else has changed it
 /// meanwhile.
-async fn replaced(
+async fn item_to_replace(
     tenant: &mut Tenant,
     actor: &WorkspaceActor,
     replaces: Option<(i64, Option<i64>)>,
@@ -90,7 +90,7 @@ impl Manager {
         note.iter().filter(|_| intent != Intent::Approve).try_for_each(|note| names::check_line("note", note))?;
         // Authorise once before the source is asked anything, and again under the lock.
         let mut tenant = self.tenant(actor, Role::Editor)?;
-        replaced(&mut tenant, actor, replaces, &definition, publish).await?;
+        item_to_replace(&mut tenant, actor, replaces, &definition, publish).await?;
         let sources = tenant.sources().await?;
         let (version, unfinished) = match intent {
             Intent::Unfinished => self.check_unfinished(actor, &sources, definition).await?,
@@ -101,7 +101,7 @@ impl Manager {
 
         let mut edit = self.edit(actor, Role::Editor).await?;
         source_of(&version.outline, &edit.sources().await?)?;
-        let existing = replaced(&mut edit, actor, replaces, &version.outline, publish).await?;
+        let existing = item_to_replace(&mut edit, actor, replaces, &version.outline, publish).await?;
         let was_waiting = existing.as_ref().is_some_and(|item| item.state().stage() == Some(Stage::Waiting));
         let (item, effect) = put::put(&mut edit, actor, existing, Put::new(&version, intent, note.as_deref())).await?;
         put::check_address_is_free(&mut edit, item.kind, Some(item.id), version.address.as_deref()).await?;

@@ -10,7 +10,7 @@ use crate::{
     store::{ItemRecord, Used},
 };
 
-const MOST_TERMS: usize = 16;
+const MAX_TERMS: usize = 16;
 
 /// The filters of an item list. An empty string turns that filter off.
 #[derive(Clone, Default)]
@@ -101,8 +101,8 @@ pub(super) fn visible<'a>(
 }
 
 fn is_shown(facet: &Facet, actor: &WorkspaceActor, trash: bool) -> bool {
-    let is_theirs = if actor.role >= Role::Editor { facet.is_newest } else { !facet.is_draft };
-    is_theirs && facet.in_trash == trash && actor.grant.reaches(&facet.collections)
+    let is_version_for_role = if actor.role >= Role::Editor { facet.is_newest } else { !facet.is_draft };
+    is_version_for_role && facet.in_trash == trash && actor.grant.reaches(&facet.collections)
 }
 
 pub(super) fn matching<'a>(
@@ -110,7 +110,7 @@ pub(super) fn matching<'a>(
     actor: &WorkspaceActor,
     filter: &ListFilter,
 ) -> Vec<&'a Arc<Entry>> {
-    let terms: Vec<String> = filter.words.split_whitespace().take(MOST_TERMS).map(coerce::searchable).collect();
+    let terms: Vec<String> = filter.words.split_whitespace().take(MAX_TERMS).map(coerce::searchable).collect();
     let fits = |facet: &Facet| {
         let in_state = match filter.state {
             None => true,

@@ -79,19 +79,19 @@ pub(super) async fn unseat(edit: &mut Edit, member: &Membership, tokens: &mut Ow
 async fn step_down(
     edit: &mut Edit,
     member: &Membership,
-    kept: Option<&Grant>,
+    new_grant: Option<&Grant>,
     tokens: &mut OwnersTokens,
 ) -> Result<()> {
-    if member.role < Role::Owner || kept.is_some_and(|grant| grant.covers(&member.grant)) {
+    if member.role < Role::Owner || new_grant.is_some_and(|grant| grant.covers(&member.grant)) {
         return Ok(());
     }
-    let stands_in = |other: &Membership| other.grant.is_whole_workspace() || !member.grant.is_whole_workspace();
-    let has_other = edit.owners().await?.iter().any(|other| other.user_id != member.user_id && stands_in(other));
-    let stays = kept.is_some() && !member.grant.is_whole_workspace();
+    let can_take_over = |other: &Membership| other.grant.is_whole_workspace() || !member.grant.is_whole_workspace();
+    let has_other = edit.owners().await?.iter().any(|other| other.user_id != member.user_id && can_take_over(other));
+    let stays = new_grant.is_some() && !member.grant.is_whole_workspace();
     let (email, workspace) = (&member.email, edit.workspace().await?.name);
     let message = format!("{workspace} must keep an owner, and {email} is the last; make someone else an owner first");
     require(has_other || stays, "role", message)?;
-    tokens.settle(edit, email, kept).await?;
+    tokens.settle(edit, email, new_grant).await?;
     // The owner has seen the invitation and reset links that they made, and could come back in through one.
     tokens.links.extend(edit.delete_links_made_by(email).await?);
     Ok(())

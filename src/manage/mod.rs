@@ -167,14 +167,14 @@ impl Manager {
     }
 
     /// Returns access to the workspace's rows. It takes the minimum role, so that no use case can omit the check.
-    fn tenant(&self, actor: &WorkspaceActor, least: Role) -> Result<Tenant> {
-        actor.require(least)?;
+    fn tenant(&self, actor: &WorkspaceActor, min_role: Role) -> Result<Tenant> {
+        actor.require(min_role)?;
         Ok(self.store.tenant(actor.workspace.id))
     }
 
     /// Checks the actor's role, begins a transaction that holds the workspace's lock, and checks their rights again.
-    async fn edit(&self, actor: &WorkspaceActor, least: Role) -> Result<Edit> {
-        actor.require(least)?;
+    async fn edit(&self, actor: &WorkspaceActor, min_role: Role) -> Result<Edit> {
+        actor.require(min_role)?;
         let mut edit = self.store.edit(actor.workspace.id, &actor.actor.label).await?;
         require_unchanged(actor, &mut edit).await?;
         Ok(edit)
@@ -191,14 +191,14 @@ async fn require_unchanged(actor: &WorkspaceActor, edit: &mut Edit) -> Result<()
 impl WorkspaceActor {
     /// Fails if the actor lacks this role, or the workspace is suspended and they are not the operator. Use cases call
     /// this. A page may too, to fail before it draws a form that could not be saved.
-    pub fn require(&self, least: Role) -> Result<()> {
+    pub fn require(&self, min_role: Role) -> Result<()> {
         if self.workspace.hosting.suspended && !self.actor.operator {
             return Err(suspended());
         }
-        if self.role >= least {
+        if self.role >= min_role {
             return Ok(());
         }
-        Err(Refusal::Forbidden(format!("this needs the {least} role, and yours is {}", self.role)))
+        Err(Refusal::Forbidden(format!("this needs the {min_role} role, and yours is {}", self.role)))
     }
 }
 
@@ -216,11 +216,11 @@ fn suspended() -> Refusal {
     Refusal::Forbidden("this workspace is suspended; ask the operator of this server".to_owned())
 }
 
-fn require_operator(actor: &Actor, deed: &str) -> Result<()> {
+fn require_operator(actor: &Actor, action: &str) -> Result<()> {
     if actor.operator {
         Ok(())
     } else {
-        Err(Refusal::Forbidden(format!("only the installation's operator can {deed}")))
+        Err(Refusal::Forbidden(format!("only the installation's operator can {action}")))
     }
 }
 

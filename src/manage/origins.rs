@@ -75,15 +75,15 @@ struct Pairing<'a> {
 impl Pairing<'_> {
     /// Runs one round, which pairs definitions and items that share a key. Where more items than definitions have a
     /// key, the match is ambiguous and none of them is paired.
-    fn by<K: Hash + Eq>(&mut self, of_part: impl Fn(&Found) -> Vec<K>, of_item: impl Fn(&Seen) -> Vec<K>) {
+    fn by<K: Hash + Eq>(&mut self, keys_of_found: impl Fn(&Found) -> Vec<K>, keys_of_item: impl Fn(&Seen) -> Vec<K>) {
         let mut groups = HashMap::<(Kind, K), (Vec<usize>, Vec<usize>)>::new();
         for (index, seen) in self.items.iter().enumerate().filter_map(|(index, seen)| Some((index, seen.as_ref()?))) {
-            for key in of_item(seen) {
+            for key in keys_of_item(seen) {
                 groups.entry((seen.item().kind, key)).or_default().0.push(index);
             }
         }
         for (index, found) in self.found.iter().enumerate().filter(|(index, _)| self.paired[*index].is_none()) {
-            let mut keys = of_part(found).into_iter().map(|key| (found.definition.kind(), key));
+            let mut keys = keys_of_found(found).into_iter().map(|key| (found.definition.kind(), key));
             if let Some(key) = keys.find(|key| groups.contains_key(key)) {
                 groups.entry(key).or_default().1.push(index);
             }
@@ -122,10 +122,10 @@ impl Manager {
         let by_name = HashMap::<_, _>::from_iter(
             items.iter().map(|seen| ((seen.item().kind, seen.item().name.clone()), seen.clone())),
         );
-        let texts = self.texts_of_twins(actor, found, &items).await?;
+        let texts = self.bodies_with_shared_origin(actor, found, &items).await?;
         let mut pairing =
             Pairing { found, items: items.into_iter().map(Some).collect(), paired: vec![None; found.len()] };
-        let own = |found: &Found| found.origin.0.clone();
+        let origin_of_found = |found: &Found| found.origin.0.clone();
         pairing.by(
             |found| {
                 Vec::from_iter(
@@ -133,22 +133,24 @@ impl Manager {
                         .definition
                         .document()
                         .is_none()
-                        .then(|| (own(found), json!(found.definition.body).to_string())),
+                        .then(|| (origin_of_found(found), json!(found.definition.body).to_string())),
                 )
             },
             |seen| Vec::from_iter(origin_of(seen).zip(texts.get(&seen.item().id).cloned())),
         );
         if rule != SameName::KeepBoth {
             pairing.by(
-                |found| vec![(own(found), found.definition.about.folder.clone())],
+                |found| vec![(origin_of_found(found), found.definition.about.folder.clone())],
                 |seen| Vec::from_iter(origin_of(seen).map(|origin| (origin, seen.item().folder.clone()))),
             );
             pairing.by(
-                |found| [own(found)].into_iter().chain(found.origin.shorter()).collect(),
+                |found| [origin_of_found(found)].into_iter().chain(found.origin.shorter()).collect(),
                 |seen| Vec::from_iter(origin_of(seen)),
             );
-            pairing
-                .by(|found| vec![own(found)], |seen| Origin(origin_of(seen).unwrap_or_default()).shorter().collect());
+            pairing.by(
+                |found| vec![origin_of_found(found)],
+                |seen| Origin(origin_of(seen).unwrap_or_default()).shorter().collect(),
+            );
             let is_unrecorded = |seen: &Seen| seen.item().origin.as_deref() == Some("");
             let titled = |label: &str, folder: &Option<String>| (coerce::folded(label), folder.clone());
             pairing.by(
@@ -169,20 +171,21 @@ impl Manager {
         }
         let mut names = Names { taken, numbers: HashMap::new() };
         let is_taken = Vec::from_iter(found.iter().map(|found| !names.taken.insert(name_of(found))));
-        let left = HashSet::<i64>::from_iter(pairing.items.iter().flatten().map(|seen| seen.item().id));
-        let matches = pairing.paired.into_iter().zip(found).zip(is_taken).map(|((own, found), is_taken)| match own {
-            Some(seen) => Match::Own(seen),
-            None if !is_taken => Match::None,
-            None => {
-                Match::Namesake(by_name.get(&name_of(found)).filter(|seen| left.contains(&seen.item().id)).cloned())
-            }
-        });
+        let unpaired = HashSet::<i64>::from_iter(pairing.items.iter().flatten().map(|seen| seen.item().id));
+        let matches =
+            pairing.paired.into_iter().zip(found).zip(is_taken).map(|((paired, found), is_taken)| match paired {
+                Some(seen) => Match::Own(seen),
+                None if !is_taken => Match::None,
+                None => Match::Namesake(
+                    by_name.get(&name_of(found)).filter(|seen| unpaired.contains(&seen.item().id)).cloned(),
+                ),
+            });
         Ok((matches.collect(), names))
     }
 
     /// Returns, by item id, the serialised body of each item whose origin is ambiguous, as when two rows of a sheet
     /// have one title.
-    async fn texts_of_twins(
+    async fn bodies_with_shared_origin(
         &self,
         actor: &WorkspaceActor,
         found: &[Found],

@@ -17,7 +17,7 @@ fn no_such_link() -> Refusal {
 
 /// Sets an account's password. Whoever knew the old one may have authorised an app, so the account's consents end along
 /// with its browser sessions.
-async fn replace(mut accounts: AccountEdit, user: &User, hash: &Secret) -> Result<(AccountEdit, User)> {
+async fn replace_password(mut accounts: AccountEdit, user: &User, hash: &Secret) -> Result<(AccountEdit, User)> {
     for workspace in accounts.workspaces_of(user.id).await? {
         let mut visit = accounts.visit(workspace).await?;
         visit.edit.delete_consents(user.id, None).await?;
@@ -48,7 +48,7 @@ impl Manager {
     pub async fn set_password(&self, actor: &Actor, user: &User, new: Secret) -> Result<()> {
         require_operator(actor, "set passwords")?;
         let hash = self.hash_new(&user.email, new).await?;
-        Ok(replace(self.store.edit_accounts(&actor.label).await?, user, &hash).await?.0.commit().await?)
+        Ok(replace_password(self.store.edit_accounts(&actor.label).await?, user, &hash).await?.0.commit().await?)
     }
 
     /// Changes the password of every account that the current one opens. Returns the actor who stays signed in.
@@ -61,14 +61,17 @@ impl Manager {
     ) -> Result<Actor> {
         let wrong = || Refusal::from(Problem::new("current", "this is not your password"));
         let hash_of = |actor: &Actor| actor.user.as_ref().map(|user| user.password_hash.clone());
-        let shown = self.sign_in(&actor.label, current, from).await?;
-        let old =
-            shown.as_ref().and_then(hash_of).filter(|hash| Some(hash) == hash_of(actor).as_ref()).ok_or_else(wrong)?;
+        let verified = self.sign_in(&actor.label, current, from).await?;
+        let old = verified
+            .as_ref()
+            .and_then(hash_of)
+            .filter(|hash| Some(hash) == hash_of(actor).as_ref())
+            .ok_or_else(wrong)?;
         let hash = self.hash_chosen(&actor.label, new, from.address).await?;
         let (mut accounts, mut first) = (self.store.edit_accounts(&actor.label).await?, None);
         for mut user in accounts.accounts_of(&Claimant::KnowsPassword { email: actor.label.clone(), hash: old }).await?
         {
-            (accounts, user) = replace(accounts, &user, &hash).await?;
+            (accounts, user) = replace_password(accounts, &user, &hash).await?;
             first.get_or_insert(user);
         }
         accounts.commit().await?;
@@ -121,7 +124,7 @@ impl Manager {
         if !accounts.use_reset_link(code).await? {
             return Err(no_such_link());
         }
-        let (accounts, user) = replace(accounts, &user, &hash).await?;
+        let (accounts, user) = replace_password(accounts, &user, &hash).await?;
         accounts.commit().await?;
         Ok(Actor::of_user(user))
     }

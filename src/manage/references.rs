@@ -86,13 +86,14 @@ impl Manager {
         if !kind.is_readable() {
             return Ok(Users::default());
         }
-        let own = self.directories.get(&actor.workspace, kind).await?;
-        let going = visible(&own, actor, false).filter(|(entry, _)| entry.item.id == id);
-        let handles: Vec<&Handles> = going.filter_map(|(entry, _)| Some(&entry.published.as_ref()?.handles)).collect();
-        let is_meant = |target: &Target| handles.iter().any(|own| own.answer_to(target));
+        let own_directory = self.directories.get(&actor.workspace, kind).await?;
+        let own_entry = visible(&own_directory, actor, false).filter(|(entry, _)| entry.item.id == id);
+        let handles: Vec<&Handles> =
+            own_entry.filter_map(|(entry, _)| Some(&entry.published.as_ref()?.handles)).collect();
+        let points_here = |target: &Target| handles.iter().any(|handle| handle.answer_to(target));
         let uses = |entry: &Entry| {
             let mut references = entry.summaries().flat_map(|summary| &summary.references);
-            entry.item.trashed_at.is_none() && references.any(|reference| is_meant(&reference.target))
+            entry.item.trashed_at.is_none() && references.any(|reference| points_here(&reference.target))
         };
         let mut users = Users::default();
         for other in Kind::ALL.into_iter().filter(|_| !handles.is_empty()) {

@@ -7,7 +7,7 @@ use crate::{
     store::{Action, ItemRecord, Tenant},
 };
 
-const LONGEST_COMMENT: usize = 4000;
+const MAX_COMMENT_CHARS: usize = 4000;
 
 impl WorkspaceActor {
     /// Returns whether what this actor publishes must wait for another person's approval.
@@ -16,9 +16,9 @@ impl WorkspaceActor {
     }
 
     /// Fails if the actor's work needs review. This guards changes to what apps get that have no draft to review.
-    pub(super) fn require_no_review(&self, deed: &str) -> Result<()> {
+    pub(super) fn require_no_review(&self, action: &str) -> Result<()> {
         if self.needs_review() {
-            return Err(Refusal::Forbidden(format!("this workspace asks for review, so only an owner can {deed}")));
+            return Err(Refusal::Forbidden(format!("this workspace asks for review, so only an owner can {action}")));
         }
         Ok(())
     }
@@ -77,9 +77,9 @@ pub(super) async fn check_approver(
     Ok(())
 }
 
-fn checked(comment: &str) -> Result<&str> {
-    let fits = comment.chars().count() <= LONGEST_COMMENT && !comment.contains('\0');
-    require(fits, "comment", format!("use at most {LONGEST_COMMENT} characters, and no NUL"))?;
+fn check_comment(comment: &str) -> Result<&str> {
+    let fits = comment.chars().count() <= MAX_COMMENT_CHARS && !comment.contains('\0');
+    require(fits, "comment", format!("use at most {MAX_COMMENT_CHARS} characters, and no NUL"))?;
     Ok(comment.trim())
 }
 
@@ -94,7 +94,7 @@ impl Manager {
 
     /// Approves and publishes a submitted draft. `draft` is the id of the version that the reviewer read.
     pub async fn approve(&self, actor: &WorkspaceActor, id: i64, draft: i64, comment: &str) -> Result<Saved> {
-        let note = Some(checked(comment)?.to_owned());
+        let note = Some(check_comment(comment)?.to_owned());
         actor.require_person_or_owner()?;
         let mut tenant = self.tenant(actor, Role::Editor)?;
         let version = tenant.version(id, draft).await?.ok_or_else(items::no_such_item)?;
@@ -108,7 +108,7 @@ impl Manager {
         let (mut item, standing) = items::touch(&mut edit, actor, id, false).await?;
         standing.check_newest(draft)?;
         check_reviewer(actor, &item.review)?;
-        let comment = checked(comment)?;
+        let comment = check_comment(comment)?;
         require(!comment.is_empty(), "comment", "say what should change")?;
         let (state, _) = put::step(item.state(), Event::SendBack)?;
         put::enter(&mut item, state, Some(draft), &actor.actor.label, comment);

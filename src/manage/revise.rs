@@ -46,7 +46,7 @@ pub struct Tally {
 impl Tally {
     /// Returns one item's value, or records its error. A store error is about no one item, so it fails the whole
     /// action.
-    fn sort<T>(&mut self, label: &str, result: Result<T>) -> Result<Option<T>> {
+    fn record<T>(&mut self, label: &str, result: Result<T>) -> Result<Option<T>> {
         match result {
             Ok(value) => return Ok(Some(value)),
             Err(failure @ Refusal::Store(_)) => return Err(failure),
@@ -76,19 +76,23 @@ impl Manager {
         revision: Revision<'_>,
     ) -> Result<Tally> {
         let (mut tenant, mut tally) = (self.tenant(actor, Role::Editor)?, Tally::default());
-        let most = self.limits.max_import_items;
-        require(actor.actor.operator || items.len() <= most, "", format!("select at most {most} items at once"))?;
+        let max_items = self.limits.max_import_items;
+        require(
+            actor.actor.operator || items.len() <= max_items,
+            "",
+            format!("select at most {max_items} items at once"),
+        )?;
         let listed = self.items_of(actor, kind, matches!(revision, Revision::Untrash)).await?;
         let labels: HashMap<i64, &str> = listed.iter().map(|seen| (seen.item().id, seen.label())).collect();
         let (sources, mut ready) = (tenant.sources().await?, Vec::new());
         for (id, seen) in items {
             let prepared = match (labels.get(id), revision) {
                 (None, _) => Err(no_such_item()),
-                (_, Revision::Publish) => self.check_newest(actor, &sources, *id, *seen).await.map(Some),
+                (_, Revision::Publish) => self.prepare_publish(actor, &sources, *id, *seen).await.map(Some),
                 _ => Ok(None),
             };
             let label = labels.get(id).copied().unwrap_or_default();
-            ready.extend(tally.sort(label, prepared)?.map(|checked| (*id, *seen, label, checked)));
+            ready.extend(tally.record(label, prepared)?.map(|checked| (*id, *seen, label, checked)));
         }
         let joined = if let Revision::Join(name) = revision { vec![name.to_owned()] } else { Vec::new() };
         let impact = self.impact(actor, [kind]).await?.with(self.misspelt_collections(actor, &joined).await?);
@@ -96,7 +100,7 @@ impl Manager {
         let mut edit = self.edit_of_size(actor, ready.len(), 0).await?;
         for (id, seen, label, checked) in ready {
             let revised = revise(&mut edit, actor, (id, seen), revision, checked, &mut tally.warnings).await;
-            let done = tally.sort(label, revised)?;
+            let done = tally.record(label, revised)?;
             tally.done.extend(done);
         }
         if tally.done.iter().any(|(_, effect)| *effect != Effect::Unchanged) {
@@ -110,7 +114,7 @@ impl Manager {
     }
 
     /// Checks an item's newest version against its source. Returns that version's id, and the version to publish.
-    async fn check_newest(
+    async fn prepare_publish(
         &self,
         actor: &WorkspaceActor,
         sources: &[SourceRecord],
@@ -151,14 +155,14 @@ async fn revise(
             return put::put(edit, actor, Some(item), Put::new(&version, Intent::Publish, None)).await;
         }
         Revision::Folder(folder) => put::file(edit, &mut item, folder).await?,
-        Revision::Join(name) => regroup(edit, actor, &mut item, &standing, (name, true)).await?,
-        Revision::Leave(name) => regroup(edit, actor, &mut item, &standing, (name, false)).await?,
+        Revision::Join(name) => change_collection(edit, actor, &mut item, &standing, (name, true)).await?,
+        Revision::Leave(name) => change_collection(edit, actor, &mut item, &standing, (name, false)).await?,
     };
     Ok((item, effect))
 }
 
 /// Returns a copy of the version that is in the collection or out of it, or `None` if no change is needed.
-fn regrouped(
+fn with_collection_change(
     actor: &WorkspaceActor,
     version: Option<&Version>,
     (name, joins): (&str, bool),
@@ -166,10 +170,10 @@ fn regrouped(
     let Some(version) = version else { return Ok(None) };
     let mut outline = version.outline()?;
     let collections = &mut outline.about.collections;
-    if collections.iter().any(|own| own == name) == joins {
+    if collections.iter().any(|collection| collection == name) == joins {
         return Ok(None);
     }
-    collections.retain(|own| own != name);
+    collections.retain(|collection| collection != name);
     collections.extend(joins.then(|| name.to_owned()));
     rights::check_collections(collections.iter())?;
     put::require_reach(actor, &outline)?;
@@ -178,7 +182,7 @@ fn regrouped(
 
 /// Adds an item to a collection or removes it, in both the published version and the draft, and keeps the draft's
 /// review status. For an actor whose work is reviewed, only the draft changes.
-async fn regroup(
+async fn change_collection(
     edit: &mut Edit,
     actor: &WorkspaceActor,
     item: &mut ItemRecord,
@@ -186,9 +190,11 @@ async fn regroup(
     change @ (name, joins): (&str, bool),
 ) -> Result<Effect> {
     let note = format!("{} the collection {name}", if joins { "Added to" } else { "Taken out of" });
-    let (published, draft) =
-        (regrouped(actor, standing.published.as_ref(), change)?, regrouped(actor, standing.draft.as_ref(), change)?);
-    let in_draft = if item.state().stage() == Some(Stage::Waiting) { Effect::Submitted } else { Effect::Drafted };
+    let (published, draft) = (
+        with_collection_change(actor, standing.published.as_ref(), change)?,
+        with_collection_change(actor, standing.draft.as_ref(), change)?,
+    );
+    let draft_effect = if item.state().stage() == Some(Stage::Waiting) { Effect::Submitted } else { Effect::Drafted };
     let effect = match (&published, &draft) {
         (None, None) => return Ok(Effect::Unchanged),
         (Some(version), _) if actor.needs_review() && item.state() == State::Published => {
@@ -202,8 +208,8 @@ async fn regroup(
             put::announce_replacement(edit, item, standing.published.as_ref()).await?;
             Effect::Published
         }
-        (_, None) => return Ok(in_draft),
-        (_, Some(_)) => in_draft,
+        (_, None) => return Ok(draft_effect),
+        (_, Some(_)) => draft_effect,
     };
     if let Some(version) = &draft {
         let own_note = standing.draft.as_ref().and_then(|draft| draft.note.as_deref());

@@ -11,7 +11,7 @@ use crate::{
 
 /// The limits per email and per IP address are this many times the limit per pair. So it takes this many IP addresses
 /// to lock a person out, and one IP address can try this many people.
-const SPREAD: u32 = 10;
+const WIDER_LIMIT_FACTOR: u32 = 10;
 
 /// Where a password was typed.
 #[derive(Clone, Copy)]
@@ -23,12 +23,13 @@ pub struct Origin<'a> {
 impl Manager {
     /// Returns the rate-limit keys of a password guess, each with its limit: the email at this IP address, the email,
     /// and the IP address.
-    pub(super) fn attempt_keys(&self, kind: &str, email: &str, from: IpAddr) -> [(String, u32); 3] {
-        let (most, wider) = (self.limits.sign_in_attempts, self.limits.sign_in_attempts.saturating_mul(SPREAD));
+    pub(super) fn attempt_keys(&self, prefix: &str, email: &str, from: IpAddr) -> [(String, u32); 3] {
+        let (limit, wider_limit) =
+            (self.limits.sign_in_attempts, self.limits.sign_in_attempts.saturating_mul(WIDER_LIMIT_FACTOR));
         [
-            (format!("{kind}pair {from} {email}"), most),
-            (format!("{kind}email {email}"), wider),
-            (format!("{kind}address {from}"), wider),
+            (format!("{prefix}pair {from} {email}"), limit),
+            (format!("{prefix}email {email}"), wider_limit),
+            (format!("{prefix}address {from}"), wider_limit),
         ]
     }
 

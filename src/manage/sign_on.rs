@@ -19,9 +19,9 @@ impl Manager {
     pub async fn sign_in_vouched(&self, person: &Vouched) -> Result<Actor> {
         let Vouched { email, issuer, subject, organisation, refresh_token } = person;
         let domain = names::mail_domain(email);
-        let (mut welcoming, is_invited) =
+        let (mut domain_workspaces, is_invited) =
             (self.store.workspaces_of_domain(domain).await?, self.store.is_invited(email).await?);
-        welcoming
+        domain_workspaces
             .retain(|workspace| organisation.as_ref().is_some_and(|own| workspace.hosting.mail_domains.contains(own)));
         let mut accounts = self.store.edit_accounts(email).await?;
         let by_address = accounts.accounts_of(&Claimant::OwnsAddress(email.clone())).await?.into_iter().next();
@@ -30,7 +30,7 @@ impl Manager {
         (accounts, user) = match (by_address, by_subject) {
             (Some(user), _) => (accounts, user),
             (None, Some(user)) => move_account(accounts, &user, email).await?,
-            (None, None) if welcoming.is_empty() && !is_invited => {
+            (None, None) if domain_workspaces.is_empty() && !is_invited => {
                 return Err(Refusal::Forbidden(format!(
                     "no workspace here awaits {email}; ask an owner to invite you, or sign in with the password that you chose here"
                 )));
@@ -45,12 +45,12 @@ impl Manager {
                 "the account of {email} was opened by another person at this provider; ask the operator to delete it, or to set its password"
             )));
         }
-        for workspace in welcoming.into_iter().filter(|workspace| !workspace.hosting.suspended) {
+        for workspace in domain_workspaces.into_iter().filter(|workspace| !workspace.hosting.suspended) {
             let mut visit = accounts.visit(workspace.id).await?;
             let (edit, role) = (&mut visit.edit, workspace.hosting.joining_role);
             // An invitation takes precedence over the mail domain, since it says more exactly what the person reaches.
-            let is_awaited = edit.invitations().await?.iter().any(|invitation| invitation.email == *email);
-            if edit.note_domain_join(email).await? && !is_awaited && edit.member_at(email).await?.is_none() {
+            let has_invitation = edit.invitations().await?.iter().any(|invitation| invitation.email == *email);
+            if edit.note_domain_join(email).await? && !has_invitation && edit.member_at(email).await?.is_none() {
                 edit.set_membership(user.id, role, &Grant::default()).await?;
                 edit.audit(Action::Joined, &format!("as {role}, by the mail domain {domain}")).await?;
             }
@@ -65,7 +65,9 @@ impl Manager {
     pub(super) async fn is_still_vouched_for(&self, user: i64, provider: Option<&Arc<SingleSignOn>>) -> Result<bool> {
         if let Some(provider) = provider {
             // Use a separate task, or an app that hangs up could make us lose the provider's next refresh token.
-            tokio::spawn(ask_about(self.store.clone(), provider.clone(), user)).await.map_err(StoreError::from)??;
+            tokio::spawn(ask_provider(self.store.clone(), provider.clone(), user))
+                .await
+                .map_err(StoreError::from)??;
         }
         Ok(!self.store.last_confirmed(user).await?.plus_days(UNCONFIRMED_DAYS).has_passed())
     }
@@ -92,7 +94,7 @@ async fn move_account(mut accounts: AccountEdit, user: &User, email: &str) -> Re
 }
 
 /// Asks the provider about a user. If it rejects them, the consents that they gave through single sign-on are revoked.
-async fn ask_about(store: Store, provider: Arc<SingleSignOn>, user: i64) -> Result<()> {
+async fn ask_provider(store: Store, provider: Arc<SingleSignOn>, user: i64) -> Result<()> {
     let Some(token) = store.borrow_provider_token(user, &provider.provider.issuer).await? else { return Ok(()) };
     match provider.standing(token).await {
         Standing::Good(next) => Ok(store.return_provider_token(user, Some(&next)).await?),

@@ -33,16 +33,16 @@ use crate::{
 };
 
 /// A node runs at most this many background checks at once, and at most one for each workspace.
-const CHECKS_AT_ONCE: usize = 4;
-const LOOK_EVERY: Duration = Duration::from_secs(1);
+const MAX_CONCURRENT_CHECKS: usize = 4;
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
 /// After a check that failed calls set off, further failures set off no other check of that source for this long.
-const REST: Duration = Duration::from_secs(10);
+const COOLDOWN: Duration = Duration::from_secs(10);
 /// A source with a broken item is checked this many times as often, so that the finding clears soon after the repair.
-const EAGERNESS: u32 = 30;
+const BROKEN_CHECK_FACTOR: u32 = 30;
 /// A check in the background that takes longer leaves the earlier findings as they are.
-const LONGEST_CHECK: Duration = Duration::from_secs(120);
+const BACKGROUND_TIMEOUT: Duration = Duration::from_secs(120);
 /// A page waits this long for a check before leaving it to the background.
-const PAGE_WAITS: Duration = Duration::from_secs(3);
+const PAGE_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// One source, and the catalog whose items are tried on it.
 struct Check<'a> {
@@ -70,7 +70,7 @@ impl Check<'_> {
     }
 
     /// Checks that the source still accepts the item's statements, and that their columns still fit.
-    async fn statements(&self, item: &Item) -> std::result::Result<(), Defect> {
+    async fn check_statements(&self, item: &Item) -> std::result::Result<(), Defect> {
         if item.definition.writes() && !self.source.writable {
             return Err(Defect::Rejected("the source does not let tools change its rows".to_owned()));
         }
@@ -79,8 +79,8 @@ impl Check<'_> {
             SourceError::TimedOut(_) => Defect::SourceDown("it does not answer in time".to_owned()),
             other => Defect::of_rejection(&other.to_string()),
         })?;
-        let (was, is) = (item.facts.of("sql"), facts.of("sql"));
-        if item.as_tool().is_some() && (&was.columns, &was.types) != (&is.columns, &is.types) {
+        let (before, after) = (item.facts.of("sql"), facts.of("sql"));
+        if item.as_tool().is_some() && (&before.columns, &before.types) != (&after.columns, &after.types) {
             return Err(Defect::ColumnsChanged);
         }
         item.plan.check_facts(&facts).map_err(|problem| Defect::Rejected(problem.message))?;
@@ -88,8 +88,8 @@ impl Check<'_> {
         for usage in
             item.plan.statements().iter().filter(|usage| !usage.writes && self.source.engine == Engine::Postgres)
         {
-            let nothing = wrapped("SELECT 1 FROM (", usage.statement, "\n) AS checked LIMIT 0".to_owned());
-            if let Err(SourceError::Rejected(why)) = self.finds_any(&nothing, facts.of(&usage.field)).await
+            let empty_query = wrapped("SELECT 1 FROM (", usage.statement, "\n) AS checked LIMIT 0".to_owned());
+            if let Err(SourceError::Rejected(why)) = self.finds_any(&empty_query, facts.of(&usage.field)).await
                 && why.contains("permission denied")
             {
                 return Err(Defect::Rejected(why));
@@ -99,7 +99,7 @@ impl Check<'_> {
     }
 
     /// Checks that a template's listing runs and, with `checks_keys`, that every row has a key of its own.
-    async fn listing(&self, item: &Item, checks_keys: bool) -> std::result::Result<(), Defect> {
+    async fn check_listing(&self, item: &Item, checks_keys: bool) -> std::result::Result<(), Defect> {
         let Some((template, listing)) = item.as_readable().and_then(|plan| plan.template().zip(plan.listing.as_ref()))
         else {
             return Ok(());
@@ -119,8 +119,8 @@ impl Check<'_> {
         let required = template.variables().filter(|(_, required)| *required);
         let lacking: String = required.map(|(name, _)| format!(" OR {} IS NULL", engine.quote(name))).collect();
         let end = format!("\n) AS listed GROUP BY {key} HAVING count(*) > 1{lacking}");
-        let shared = wrapped("SELECT 1 FROM (", &listing.statement, end);
-        let has_bad_keys = checks_keys && self.finds_any(&shared, &Signature::default()).await == Ok(true);
+        let bad_keys_query = wrapped("SELECT 1 FROM (", &listing.statement, end);
+        let has_bad_keys = checks_keys && self.finds_any(&bad_keys_query, &Signature::default()).await == Ok(true);
         if has_bad_keys { Err(Defect::BadKeys) } else { Ok(()) }
     }
 
@@ -156,8 +156,8 @@ impl Manager {
         for item in Vec::from_iter(Kind::ALL.into_iter().flat_map(of_kind).filter(reads_it)) {
             let checked = async {
                 down.clone().map_or(Ok(()), Err)?;
-                check.statements(item).await?;
-                check.listing(item, checks_keys).await
+                check.check_statements(item).await?;
+                check.check_listing(item, checks_keys).await
             };
             if let Err(defect) = checked.await {
                 down = Some(defect.clone()).filter(|defect| matches!(defect, Defect::SourceDown(_)));
@@ -185,7 +185,7 @@ impl Manager {
     pub(super) fn next_check(&self, source: &SourceRecord, findings: &[Finding]) -> Timestamp {
         let seconds = match (findings.is_empty(), &source.upload) {
             (true, Some(_)) => return store::NEVER,
-            (false, None) => self.limits.check_seconds.div_ceil(EAGERNESS),
+            (false, None) => self.limits.check_seconds.div_ceil(BROKEN_CHECK_FACTOR),
             _ => self.limits.check_seconds,
         };
         Timestamp::now().plus_seconds(seconds.into())
@@ -197,8 +197,8 @@ impl Manager {
         let Some(claim) = tenant.claim_check(name, until, if_due).await? else { return Ok(()) };
         let Some(source) = tenant.source(name).await? else { return Ok(()) };
         let catalog = self.catalogs.latest(workspace).await?;
-        let checks_nothing = catalog.workspace.hosting.suspended;
-        let findings = if checks_nothing {
+        let is_suspended = catalog.workspace.hosting.suspended;
+        let findings = if is_suspended {
             Vec::new()
         } else {
             self.check_readers(&catalog, &source, source.upload.is_some()).await
@@ -210,7 +210,7 @@ impl Manager {
     pub async fn check_now(&self, actor: &WorkspaceActor, source: &SourceView) -> Result<()> {
         let workspace = actor.workspace.id;
         if source.upload.is_none() {
-            match tokio::time::timeout(PAGE_WAITS, self.check_source(workspace, &source.name, false)).await {
+            match tokio::time::timeout(PAGE_TIMEOUT, self.check_source(workspace, &source.name, false)).await {
                 Ok(checked) => checked?,
                 Err(_) => self.answerer.suspects.note(workspace, &source.name),
             }
@@ -220,14 +220,15 @@ impl Manager {
 
     /// Runs the background checks of sources that are due or whose calls have failed. It never returns.
     pub async fn keep_checking(self: Arc<Self>) {
-        let (mut running, mut busy, mut resting) = (JoinSet::new(), HashMap::new(), HashMap::new());
+        let (mut running, mut busy, mut cooling_down) = (JoinSet::new(), HashMap::new(), HashMap::new());
         loop {
-            self.answerer.suspects.wait(LOOK_EVERY).await;
+            self.answerer.suspects.wait(POLL_INTERVAL).await;
             while let Some(done) = running.try_join_next_with_id() {
                 busy.remove(&done.map_or_else(|error| error.id(), |(id, ())| id));
             }
-            resting.retain(|_, since: &mut Instant| since.elapsed() < REST);
-            let suspects = self.answerer.suspects.all().into_iter().filter(|suspect| !resting.contains_key(suspect));
+            cooling_down.retain(|_, since: &mut Instant| since.elapsed() < COOLDOWN);
+            let suspects =
+                self.answerer.suspects.all().into_iter().filter(|suspect| !cooling_down.contains_key(suspect));
             let suspects = Vec::from_iter(suspects.map(|suspect| (suspect, false)));
             // Ignore an error from the store below: the feed already reports a store that is out of reach.
             let latest = Timestamp::now().plus_seconds(self.limits.check_seconds.into());
@@ -235,16 +236,17 @@ impl Manager {
                 self.store.due_checks(latest, 100).await.unwrap_or_default().into_iter().map(|source| (source, true));
             let mut taken = HashSet::<WorkspaceId>::from_iter(busy.values().copied());
             for ((workspace, name), if_due) in suspects.into_iter().chain(due) {
-                if busy.len() == CHECKS_AT_ONCE || !taken.insert(workspace) {
+                if busy.len() == MAX_CONCURRENT_CHECKS || !taken.insert(workspace) {
                     continue;
                 }
                 if !if_due {
                     self.answerer.suspects.clear(workspace, &name);
-                    resting.insert((workspace, name.clone()), Instant::now());
+                    cooling_down.insert((workspace, name.clone()), Instant::now());
                 }
                 let manager = self.clone();
                 let task = running.spawn(async move {
-                    let checked = tokio::time::timeout(LONGEST_CHECK, manager.check_source(workspace, &name, if_due));
+                    let checked =
+                        tokio::time::timeout(BACKGROUND_TIMEOUT, manager.check_source(workspace, &name, if_due));
                     if let Ok(Err(error)) = checked.await {
                         tracing::warn!(%error, "cannot check the items of a source");
                     }

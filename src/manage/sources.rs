@@ -28,7 +28,7 @@ const PRIVILEGED: &str = "Its user is a superuser, or can reach the server's fil
                           Use one that can do no more than the items need.";
 const BESIDE_THE_STORE: &str =
     "its user is a superuser of the server that holds Lectern's own tables, and so can read their files";
-const EXPOSED: &str =
+const UNENCRYPTED: &str =
     "The connection is not encrypted. Turn on TLS at the server, and end the address with ?sslmode=verify-full.";
 const UNCHECKED: &str = "The server's certificate is not checked, so someone on the network could pose as it. End the \
                          address with ?sslmode=verify-full, and give the certificate's signer if that is not a public one.";
@@ -97,7 +97,7 @@ impl Manager {
     }
 
     /// Checks that `new` may be added, or may replace the source of its name. Returns whether it is to be writable.
-    async fn check_place(&self, tenant: &mut Tenant, new: &NewSource<'_>, engine: Engine) -> Result<bool> {
+    async fn check_add_or_replace(&self, tenant: &mut Tenant, new: &NewSource<'_>, engine: Engine) -> Result<bool> {
         let name = new.name;
         match tenant.source(name).await? {
             None if new.replaces => Err(Refusal::NotFound(format!("source {}", quote(name)))),
@@ -131,11 +131,11 @@ impl Manager {
             actor.require_person_or_owner()?;
         }
         let (mut record, mut health) = self.probe(actor, new).await?;
-        record.writable = self.check_place(&mut tenant, new, record.engine).await?;
+        record.writable = self.check_add_or_replace(&mut tenant, new, record.engine).await?;
         let (concerns, findings) =
             if new.replaces { self.impact_of_source(actor, &record).await? } else { Default::default() };
         let mut edit = self.edit(actor, Role::Developer).await?;
-        record.writable = self.check_place(&mut edit, new, record.engine).await?;
+        record.writable = self.check_add_or_replace(&mut edit, new, record.engine).await?;
         check_source_change(&mut edit, actor, new.name).await?;
         concerns.require_accepted(actor)?;
         health.warnings.extend(concerns.warnings());
@@ -210,7 +210,7 @@ impl Manager {
             (privileged, PRIVILEGED),
             (unguarded.is_some(), &skips_policies),
             (is_beside_store, &beside),
-            (link == LinkSecurity::Unencrypted, EXPOSED),
+            (link == LinkSecurity::Unencrypted, UNENCRYPTED),
             (link == LinkSecurity::Unchecked, UNCHECKED),
         ];
         let warnings = warnings.into_iter().filter(|(holds, _)| *holds).map(|(_, text)| text.to_owned()).collect();
@@ -282,15 +282,16 @@ impl Manager {
         ids: &[i64],
     ) -> Result<(Vec<Seen>, Vec<String>)> {
         let readers = self.readers_of(actor, &self.source_named(actor, source).await?).await?;
-        let (going, left): (Vec<_>, Vec<_>) = readers.into_iter().partition(|seen| ids.contains(&seen.item().id));
-        if going.is_empty() {
+        let (to_trash, remaining): (Vec<_>, Vec<_>) =
+            readers.into_iter().partition(|seen| ids.contains(&seen.item().id));
+        if to_trash.is_empty() {
             return Err(items::no_such_item());
         }
-        let impact = self.impact(actor, Vec::from_iter(going.iter().map(|seen| seen.item().kind))).await?;
+        let impact = self.impact(actor, Vec::from_iter(to_trash.iter().map(|seen| seen.item().kind))).await?;
         let (mut edit, moment) = (self.edit(actor, Role::Editor).await?, Timestamp::now());
-        for seen in going {
+        for seen in to_trash {
             trash::trash(&mut edit, &as_developer(actor), seen.item().id, moment).await?;
         }
-        Ok((left, impact.commit(edit, actor).await?))
+        Ok((remaining, impact.commit(edit, actor).await?))
     }
 }

@@ -18,7 +18,7 @@ use crate::{
 
 /// Every token starts with this, so that secret scanners can recognise it.
 pub(super) const PREFIX: &str = "lct_";
-const GRANT_BYTES: usize = 8 * 1024;
+const MAX_GRANT_BYTES: usize = 8 * 1024;
 
 fn new_token() -> Secret {
     format!("{PREFIX}{}", random_text()).into()
@@ -31,8 +31,8 @@ fn no_such_token(name: &str) -> Refusal {
 /// Checks a grant that the actor would give to a token or a member.
 pub(super) fn check_grant(actor: &WorkspaceActor, grant: &Grant) -> Result<()> {
     let texts = grant.attributes.iter().flat_map(|(key, value)| [key, value]).chain(&grant.collections);
-    let rule = format!("collections and attributes have at most {} together", size(GRANT_BYTES));
-    require(texts.map(String::len).sum::<usize>() <= GRANT_BYTES, "attributes", rule)?;
+    let rule = format!("collections and attributes have at most {} together", size(MAX_GRANT_BYTES));
+    require(texts.map(String::len).sum::<usize>() <= MAX_GRANT_BYTES, "attributes", rule)?;
     rights::check_collections(&grant.collections)?;
     attributes::check_values(&grant.attributes, &actor.workspace.settings.attributes)?;
     Ok(require(actor.grant.covers(grant), "collections", "choose among the collections that you reach yourself")?)
@@ -77,10 +77,10 @@ impl OwnersTokens {
     }
 
     pub fn sentences(&self) -> Vec<String> {
-        let fate = if self.keep { "go on working" } else { "are revoked" };
+        let outcome = if self.keep { "go on working" } else { "are revoked" };
         let (names, links) = (self.names.join(", "), self.links.join(", "));
         let sentences = [
-            (!names.is_empty()).then(|| format!("The tokens that they made {fate}: {names}.")),
+            (!names.is_empty()).then(|| format!("The tokens that they made {outcome}: {names}.")),
             (!links.is_empty()).then(|| {
                 format!("These people's invitation or reset links no longer work, so make new ones: {links}.")
             }),

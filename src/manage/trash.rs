@@ -51,8 +51,8 @@ pub(super) async fn untrash(
     }
     let name = put::free_name(edit, item.kind, &item.name, None).await?;
     if name != item.name {
-        item.published_id = renamed(edit, &item, standing.published.as_ref(), &name).await?;
-        item.draft_id = renamed(edit, &item, standing.draft.as_ref(), &name).await?;
+        item.published_id = add_renamed_version(edit, &item, standing.published.as_ref(), &name).await?;
+        item.draft_id = add_renamed_version(edit, &item, standing.draft.as_ref(), &name).await?;
         warnings.push(format!("Another {} is named {} now, so this one is named {name}.", item.kind, item.name));
         item.name = name;
         standing = Standing::of(edit, Some(&item)).await?;
@@ -63,8 +63,8 @@ pub(super) async fn untrash(
         if published.outline()?.query.source.is_some() {
             edit.make_checks_due(true).await?;
         }
-        let obstacle = holder.map(|name| format!("{name} has its address"));
-        if let Some(why) = obstacle.or((!has_source).then(|| "its source is gone".to_owned())) {
+        let address_conflict = holder.map(|name| format!("{name} has its address"));
+        if let Some(why) = address_conflict.or((!has_source).then(|| "its source is gone".to_owned())) {
             let ((state, _), newest) = (put::step(item.state(), Event::Unpublish)?, item.latest_id());
             put::enter(&mut item, state, newest, "", "");
             warnings
@@ -82,7 +82,12 @@ pub(super) async fn untrash(
 
 /// Adds a copy of the version under another name, and returns its id. An address that was derived from the old name is
 /// derived from the new one.
-async fn renamed(edit: &mut Edit, item: &ItemRecord, version: Option<&Version>, name: &str) -> Result<Option<i64>> {
+async fn add_renamed_version(
+    edit: &mut Edit,
+    item: &ItemRecord,
+    version: Option<&Version>,
+    name: &str,
+) -> Result<Option<i64>> {
     let Some(version) = version else { return Ok(None) };
     let (mut outline, mut address) = (version.outline()?, version.address.clone());
     if outline.address() == Some(&uri::of_document(outline.name())) {

@@ -29,9 +29,9 @@ use crate::{
     traffic,
 };
 
-const SQLITE_FILE: &[u8] = b"SQLite format 3\0";
+const SQLITE_HEADER: &[u8] = b"SQLite format 3\0";
 /// A workbook is compressed, so its rows may take this many times the limit on an upload.
-const GROWTH: usize = 5;
+const MAX_EXPANSION: usize = 5;
 
 /// The task, run in a child process, that writes an uploaded file's tables to a SQLite database at `path`.
 #[derive(Serialize, Deserialize)]
@@ -47,7 +47,7 @@ impl Task for Tabulation {
     type Output = Report;
 
     fn work(self, file: &[u8]) -> std::result::Result<Report, String> {
-        if file.starts_with(SQLITE_FILE) {
+        if file.starts_with(SQLITE_HEADER) {
             return source::adopt_sqlite(&self.path, file).map(|()| Report::default());
         }
         let mut builder = Builder::new(&self.path, self.most_bytes)?;
@@ -101,9 +101,9 @@ fn lost_columns(before: &[Table], report: &Report, choices: &Choices) -> Vec<Los
         report.tables.iter().filter_map(|new| Some((new, before.iter().find(|old| old.name == new.name)?)))
     {
         let prefix = new.columns.first().and_then(|first| first.key.strip_suffix(&first.name)).unwrap_or_default();
-        let is_open =
+        let is_candidate =
             |column: &&SheetColumn| old.column(&column.name).is_none() || choices.renamed.contains_key(&column.key);
-        let candidates = Vec::from_iter(new.columns.iter().filter(is_open).map(|column| column.heading.clone()));
+        let candidates = Vec::from_iter(new.columns.iter().filter(is_candidate).map(|column| column.heading.clone()));
         let keys = old.columns.iter().map(|column| format!("{prefix}{}", column.name));
         let is_lost =
             |key: &String| choices.renamed.contains_key(key) || new.columns.iter().all(|column| column.key != *key);
@@ -122,7 +122,7 @@ fn has_known_headings(report: &Report, choices: &Choices) -> bool {
 }
 
 /// Returns the source that an upload of this name replaces. Fails if that source is not an upload.
-async fn replaced(tenant: &mut Tenant, name: &str) -> Result<Option<SourceRecord>> {
+async fn source_to_replace(tenant: &mut Tenant, name: &str) -> Result<Option<SourceRecord>> {
     let old = tenant.source(name).await?;
     let is_free = old.as_ref().is_none_or(|old| old.upload.is_some());
     require(is_free, "name", format!("{name} is a source that was not uploaded; choose another name"))?;
@@ -167,8 +167,9 @@ impl Manager {
         let room = self.traffic.room_to_work_on(actor.party(), size).await?;
         let is_id = size > 0 && names::is_name(id);
         let bytes = if is_id { self.tenant(actor, Role::Editor)?.file(id, size).await? } else { None };
-        let gone = || Problem::new("file", format!("a file waits for {FILE_HOURS} hours to be saved; choose it again"));
-        Ok(traffic::counted(bytes.ok_or_else(gone)?, room))
+        let expired =
+            || Problem::new("file", format!("a file waits for {FILE_HOURS} hours to be saved; choose it again"));
+        Ok(traffic::counted(bytes.ok_or_else(expired)?, room))
     }
 
     /// Returns the choices that carry over from the last upload of this name.
@@ -189,7 +190,7 @@ impl Manager {
             name: upload.source.to_owned(),
             choices: choices.clone(),
             path: database.to_path_buf(),
-            most_bytes: self.limits.max_upload_bytes.saturating_mul(GROWTH),
+            most_bytes: self.limits.max_upload_bytes.saturating_mul(MAX_EXPANSION),
         };
         let report = isolated(task, upload.bytes, party, &self.limits).await;
         Ok((report.map_err(|why| Problem::new("file", why))?, database))
@@ -197,7 +198,7 @@ impl Manager {
 
     /// Parses an upload. The previous upload's heading rows and its date and decimal formats apply only while the file
     /// still has one of its headings.
-    async fn read_edition(&self, party: Party, upload: &FileUpload<'_>) -> Result<(Choices, Report, TempPath)> {
+    async fn parse_upload(&self, party: Party, upload: &FileUpload<'_>) -> Result<(Choices, Report, TempPath)> {
         let choices = upload.choices.clone();
         if choices.header_rows.is_empty() && !choices.earlier.header_rows.is_empty() {
             let as_before = Choices { header_rows: choices.earlier.header_rows.clone(), ..choices.clone() };
@@ -208,8 +209,8 @@ impl Manager {
             }
         }
         let (report, database) = self.tabulate(party, upload, &choices).await?;
-        let has_habits = choices.earlier.dates.is_some() || choices.earlier.decimal.is_some();
-        if has_habits && !has_known_headings(&report, &choices) {
+        let remembers_formats = choices.earlier.dates.is_some() || choices.earlier.decimal.is_some();
+        if remembers_formats && !has_known_headings(&report, &choices) {
             let choices = Choices { earlier: Remembered::default(), ..choices };
             let (report, database) = self.tabulate(party, upload, &choices).await?;
             return Ok((choices, report, database));
@@ -221,13 +222,13 @@ impl Manager {
     pub async fn examine(&self, actor: &WorkspaceActor, upload: &FileUpload<'_>) -> Result<Examined> {
         let mut tenant = self.check_upload(actor, upload.bytes)?;
         names::check_name("name", upload.source)?;
-        let old = replaced(&mut tenant, upload.source).await?;
+        let old = source_to_replace(&mut tenant, upload.source).await?;
         match check_source_change(&mut tenant, actor, upload.source).await {
             // Report this on the name field, so that the form stays and the person can choose another name.
             Err(Refusal::Forbidden(why)) if actor.actor.token.is_none() => require(false, "name", why)?,
             other => other?,
         }
-        let (choices, report, database) = self.read_edition(actor.party(), upload).await?;
+        let (choices, report, database) = self.parse_upload(actor.party(), upload).await?;
         let location = database.to_string_lossy().into_owned().into();
         let trial = SourceRecord {
             name: upload.source.to_owned(),
@@ -265,7 +266,7 @@ impl Manager {
         examined.report.doubts.iter().try_for_each(|(_, doubt)| require(false, "file", doubt))?;
         examined.concerns.require_accepted(actor)?;
         let (file, size) = tenant.add_file_at(&examined.database).await?;
-        let kept = Upload {
+        let stored = Upload {
             file,
             size,
             original_name: upload.file_name.chars().filter(|c| !c.is_control()).take(200).collect(),
@@ -275,14 +276,14 @@ impl Manager {
         };
         let name = upload.source.to_owned();
         let mut edit = self.edit(actor, Role::Editor).await?;
-        let now = replaced(&mut edit, &name).await?.and_then(|old| old.upload);
+        let now = source_to_replace(&mut edit, &name).await?.and_then(|old| old.upload);
         let is_as_examined = now.map(|now| now.file) == examined.replaces.as_ref().map(|old| old.file.clone());
         require(is_as_examined, "name", format!("someone has just added, replaced or removed {name}; try again"))?;
         check_source_change(&mut edit, actor, &name).await?;
         let action = if examined.replaces.is_some() { Action::Changed } else { Action::Created };
         edit.audit(action, &format!("source {name}")).await?;
         let location = String::new().into();
-        let record = SourceRecord { name, engine: Engine::Sqlite, location, writable: false, upload: Some(kept) };
+        let record = SourceRecord { name, engine: Engine::Sqlite, location, writable: false, upload: Some(stored) };
         self.put_source(&mut edit, &record, &examined.findings).await?;
         Ok(edit.commit().await?)
     }
