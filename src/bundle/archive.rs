@@ -11,7 +11,7 @@ use super::DAMAGED;
 
 pub const TOO_LARGE: &str = "the file unpacks to more than can be read; split it up";
 /// A part that is read into memory whole may have at most this many bytes.
-const LARGEST_PART: u64 = 128 << 20;
+const MAX_PART_BYTES: u64 = 128 << 20;
 
 pub struct Archive<'a>(ZipArchive<Cursor<&'a [u8]>>);
 
@@ -30,10 +30,10 @@ impl<'a> Archive<'a> {
 
     /// Finds a part by name, loosely: Office ignores letter case, and some programs write backslashes.
     fn index_of(&self, part: &str) -> Option<usize> {
-        let is_it = |name: &str| name.replace('\\', "/").trim_start_matches('/').eq_ignore_ascii_case(part);
+        let is_match = |name: &str| name.replace('\\', "/").trim_start_matches('/').eq_ignore_ascii_case(part);
         self.0.index_for_name(part).or_else(|| {
             (0..self.0.len())
-                .find(|index| self.0.name_for_index(*index).is_some_and(|name| name.is_ok_and(|name| is_it(&name))))
+                .find(|index| self.0.name_for_index(*index).is_some_and(|name| name.is_ok_and(|name| is_match(&name))))
         })
     }
 
@@ -44,8 +44,8 @@ impl<'a> Archive<'a> {
 
     pub fn bytes(&mut self, part: &str) -> Result<Option<Vec<u8>>, String> {
         let (Some(stream), mut bytes) = (self.stream(part)?, Vec::new()) else { return Ok(None) };
-        let length = stream.take(LARGEST_PART + 1).read_to_end(&mut bytes).map_err(|_| DAMAGED)?;
-        if length as u64 > LARGEST_PART { Err(TOO_LARGE.to_owned()) } else { Ok(Some(bytes)) }
+        let length = stream.take(MAX_PART_BYTES + 1).read_to_end(&mut bytes).map_err(|_| DAMAGED)?;
+        if length as u64 > MAX_PART_BYTES { Err(TOO_LARGE.to_owned()) } else { Ok(Some(bytes)) }
     }
 
     pub fn text(&mut self, part: &str) -> Result<Option<String>, String> {

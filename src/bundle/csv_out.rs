@@ -12,7 +12,7 @@ pub(super) fn unguarded(cell: &str) -> &str {
 }
 
 /// Puts an apostrophe before a cell that starts like a formula, so that a spreadsheet shows it and does not run it.
-fn as_text(cell: String) -> String {
+fn guard_formula(cell: String) -> String {
     let is_number = cell.starts_with('-') && cell[1..].replacen(',', ".", 1).parse::<f64>().is_ok_and(f64::is_finite);
     if (is_formula(&cell) && !is_number) || cell.starts_with(['\t', '\r', '\n']) { format!("'{cell}") } else { cell }
 }
@@ -22,6 +22,6 @@ pub fn csv_lines(rows: impl IntoIterator<Item = impl IntoIterator<Item = String>
     let mut builder = csv::WriterBuilder::new();
     let mut writer =
         builder.quote_style(csv::QuoteStyle::Always).terminator(csv::Terminator::CRLF).from_writer(Vec::new());
-    rows.into_iter().try_for_each(|row| writer.write_record(row.into_iter().map(as_text)))?;
+    rows.into_iter().try_for_each(|row| writer.write_record(row.into_iter().map(guard_formula)))?;
     writer.into_inner().map_err(csv::IntoInnerError::into_error)
 }

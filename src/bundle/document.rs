@@ -46,13 +46,13 @@ impl Document {
         let stem = file_name.rsplit_once('.').map_or(file_name, |(stem, _)| stem);
         let title = Some(stem.trim()).filter(|stem| !stem.is_empty()).unwrap_or(file_name).to_owned();
         let mut document = Self { title, mime_type: media_type.essence_str().to_owned(), ..Self::default() };
-        let within = |most: usize| match bytes.len() {
+        let check_size = |max_bytes: usize| match bytes.len() {
             0 => Err("the file is empty".to_owned()),
-            length if length > most => Err(format!("the file is larger than the limit of {}", size(most))),
+            length if length > max_bytes => Err(format!("the file is larger than the limit of {}", size(max_bytes))),
             _ => Ok(()),
         };
         if convert::is_convertible(file_name) {
-            within(limits.max_upload_bytes)?;
+            check_size(limits.max_upload_bytes)?;
             let Converted { text, omissions } =
                 isolated(Conversion { most_bytes: limits.max_resource_bytes }, bytes, party, limits).await?;
             if !text.trim().is_empty() {
@@ -70,7 +70,7 @@ impl Document {
                  look inside it. Put it through text recognition (OCR), then replace it here."
             ));
         }
-        within(limits.max_resource_bytes)?;
+        check_size(limits.max_resource_bytes)?;
         if !is_textual(&media_type) {
             return Ok(Self { blob: Some(Blob(bytes.to_vec())), ..document });
         }

@@ -40,8 +40,8 @@ pub fn decode<'a>(bytes: &'a [u8], chosen: Option<&str>) -> Result<Decoded<'a>, 
 fn guess(bytes: &[u8]) -> &'static Encoding {
     let lines = bytes.split_inclusive(|byte| *byte == b'\n').filter(|line| !line.is_ascii());
     // Sample each line from just before its first non-ASCII byte, so that long ASCII starts do not fill the sample.
-    let telling = lines.flat_map(|line| &line[Encoding::ascii_valid_up_to(line).saturating_sub(32)..]);
-    let sample = Vec::from_iter(telling.copied().take(SAMPLE_BYTES));
+    let non_ascii_parts = lines.flat_map(|line| &line[Encoding::ascii_valid_up_to(line).saturating_sub(32)..]);
+    let sample = Vec::from_iter(non_ascii_parts.copied().take(SAMPLE_BYTES));
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
     detector.feed(&sample, sample.len() < SAMPLE_BYTES);
     // The hint of a Western top-level domain decides short files whose few accents would fit several encodings.

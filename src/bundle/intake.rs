@@ -150,8 +150,8 @@ impl Intake {
     pub async fn read(files: Vec<File>, options: &ReadOptions, limits: &Limits) -> Result<Self, IntakeError> {
         let (structured, others): (Vec<_>, _) =
             files.into_iter().partition(|file| !options.as_documents && matches!(file.format(), Format::Structured));
-        let longest_prompt = limits.max_prompt_bytes;
-        let parsed = tokio::task::spawn_blocking(move || Self::of_structured(&structured, longest_prompt)).await;
+        let max_prompt_bytes = limits.max_prompt_bytes;
+        let parsed = tokio::task::spawn_blocking(move || Self::read_structured(&structured, max_prompt_bytes)).await;
         let mut intake = parsed.map_err(|error| IntakeError::Other(error.to_string()))??;
         for file in others {
             if let Err(reason) = intake.take(&file, options, limits).await {
@@ -194,11 +194,11 @@ impl Intake {
         Ok(())
     }
 
-    fn of_structured(files: &[File], longest_prompt: usize) -> Result<Self, IntakeError> {
+    fn read_structured(files: &[File], max_prompt_bytes: usize) -> Result<Self, IntakeError> {
         let (mut intake, mut configurations, mut exports) = (Self::default(), Vec::new(), Vec::new());
         for file in files {
-            let named = |why: String| IntakeError::InFile(file.path.clone(), BundleError::Syntax(why));
-            let text = syntax::text(&file.bytes).map_err(named)?;
+            let syntax_error = |why: String| IntakeError::InFile(file.path.clone(), BundleError::Syntax(why));
+            let text = syntax::text(&file.bytes).map_err(syntax_error)?;
             if let Some(configuration) = toolbox::Configuration::parse(file, &text) {
                 configurations.push(configuration);
                 continue;
@@ -209,7 +209,7 @@ impl Intake {
                     intake.skip(&file.path, why);
                     continue;
                 }
-                parsed => parsed.map_err(named)?,
+                parsed => parsed.map_err(syntax_error)?,
             };
             match documents.first() {
                 Some(first) if langfuse::is_export(first) => {
@@ -226,7 +226,7 @@ impl Intake {
                 ),
             }
         }
-        langfuse::read(&mut intake, &exports, longest_prompt);
+        langfuse::read(&mut intake, &exports, max_prompt_bytes);
         toolbox::read(&mut intake, configurations).map_err(IntakeError::Other)?;
         Ok(intake)
     }

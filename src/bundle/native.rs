@@ -86,13 +86,13 @@ impl Bundle {
             let values = bundle.items.iter().map(|item| json::Extent::of(&item.to_value()).values).sum::<usize>();
             Ok::<_, String>([bundle.write(syntax)?.len(), bundle.items.len(), values])
         };
-        let most = [limits.max_upload_bytes, limits.max_import_items, syntax::MOST_VALUES];
+        let maximums = [limits.max_upload_bytes, limits.max_import_items, syntax::MOST_VALUES];
         let mut parts = vec![Self { workspace: self.workspace, ..Self::default() }];
         let mut used = measure(&parts[0])?;
         for item in self.items {
             let mut alone = Self { items: vec![item], ..Self::default() };
             let mut needed = measure(&alone)?;
-            if needed[0] > most[0] {
+            if needed[0] > maximums[0] {
                 alone
                     .items
                     .iter_mut()
@@ -101,7 +101,7 @@ impl Bundle {
                 needed = measure(&alone)?;
             }
             let together = std::array::from_fn(|index| used[index] + needed[index]);
-            match parts.last_mut().filter(|_| together.iter().zip(most).all(|(sum, most)| *sum <= most)) {
+            match parts.last_mut().filter(|_| together.iter().zip(maximums).all(|(sum, max)| *sum <= max)) {
                 Some(part) => {
                     part.items.append(&mut alone.items);
                     used = together;

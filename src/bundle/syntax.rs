@@ -13,12 +13,12 @@ use crate::model::json::{self, MOST_IN_A_FILE, Unread};
 const ALIASED_NODES: usize = 200_000;
 /// A YAML file is allowed one node per this many bytes. Few legitimate files have shorter keys and values.
 const BYTES_PER_NODE: usize = 4;
-const MOST_NODES: usize = 2_000_000;
+const MAX_NODES: usize = 2_000_000;
 /// A file of either syntax can always hold this many values. It is below the limit on nodes, because keys, lists and
 /// objects count extra when the file is read.
-pub(super) const MOST_VALUES: usize = MOST_NODES / 4;
+pub(super) const MOST_VALUES: usize = MAX_NODES / 4;
 /// The limit on nesting. It fits any definition that the store can read, plus the two levels that a bundle adds.
-const DEEPEST: usize = 130;
+const MAX_DEPTH: usize = 130;
 const STACK_BYTES: usize = 16 << 20;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -74,14 +74,16 @@ pub(super) fn documents(file_name: &str, text: &str) -> Result<Vec<Value>, Strin
             Unread::Invalid(error) => format!("this is not valid JSON: {error}"),
         })?],
         Syntax::Yaml => {
-            let most = MOST_NODES.min(ALIASED_NODES + text.len() / BYTES_PER_NODE);
+            let max_nodes = MAX_NODES.min(ALIASED_NODES + text.len() / BYTES_PER_NODE);
             let explain = |error: serde_saphyr::Error| match error.budget_breach() {
-                Some(BudgetBreach::Depth { .. }) => format!("the file is nested more than {DEEPEST} levels deep"),
-                Some(_) => format!("with its aliases filled in, the file is past its limit of {most} keys and values"),
+                Some(BudgetBreach::Depth { .. }) => format!("the file is nested more than {MAX_DEPTH} levels deep"),
+                Some(_) => {
+                    format!("with its aliases filled in, the file is past its limit of {max_nodes} keys and values")
+                }
                 None => format!("this is not valid YAML: {error}"),
             };
             with_deep_stack(|| {
-                serde_saphyr::from_multiple_with_options(text, yaml_options(text.len(), most)).map_err(explain)
+                serde_saphyr::from_multiple_with_options(text, yaml_options(text.len(), max_nodes)).map_err(explain)
             })?
         }
     };
@@ -91,10 +93,10 @@ pub(super) fn documents(file_name: &str, text: &str) -> Result<Vec<Value>, Strin
 
 /// Sets the YAML parser's budgets from the file's length. The defaults would reject a large legitimate file, and let a
 /// short one grow to hundreds of megabytes.
-fn yaml_options(length: usize, most_nodes: usize) -> serde_saphyr::Options {
+fn yaml_options(length: usize, max_nodes: usize) -> serde_saphyr::Options {
     let mut budget = serde_saphyr::Budget::default();
-    (budget.max_events, budget.max_nodes, budget.max_documents) = (4 * most_nodes, most_nodes, most_nodes);
-    budget.max_depth = DEEPEST;
+    (budget.max_events, budget.max_nodes, budget.max_documents) = (4 * max_nodes, max_nodes, max_nodes);
+    budget.max_depth = MAX_DEPTH;
     budget.max_total_scalar_bytes = budget.max_total_scalar_bytes.max(length);
     budget.enforce_alias_anchor_ratio = false;
     let mut options = serde_saphyr::Options::default();

@@ -29,7 +29,7 @@ const PIECES: usize = 0x1a2;
 const PAGE_BYTES: usize = 512;
 /// In a piece's offset, this bit says that its text has one byte to a character.
 const NARROW: usize = 0x4000_0000;
-const DEEPEST_STYLE: usize = 32;
+const MAX_STYLE_DEPTH: usize = 32;
 /// Word's value for a form field that has no result yet.
 const NO_RESULT: usize = 25;
 
@@ -234,23 +234,23 @@ impl File {
                     (u32_at(&self.text, header_offset)?, self.part(header_offset).unwrap_or_default().len());
                 for at in (0..bytes.div_ceil(entry_bytes)).map(|entry| start + entry * 4) {
                     let moved = *places.get(u32_at(&table, at)?).or(places.last())?;
-                    set(&mut table, at, moved)?;
+                    set_u32_at(&mut table, at, moved)?;
                 }
             }
         }
         let pieces = output.piece_table();
         let mut text = output.text;
         for (index, length) in lengths.into_iter().enumerate() {
-            set(&mut text, STORY_LENGTHS + index * 4, length)?;
+            set_u32_at(&mut text, STORY_LENGTHS + index * 4, length)?;
         }
-        set(&mut text, PIECES, table.len())?;
-        set(&mut text, PIECES + 4, pieces.len())?;
+        set_u32_at(&mut text, PIECES, table.len())?;
+        set_u32_at(&mut text, PIECES + 4, pieces.len())?;
         table.extend(pieces);
         Some((text, table))
     }
 }
 
-fn set(bytes: &mut [u8], at: usize, value: usize) -> Option<()> {
+fn set_u32_at(bytes: &mut [u8], at: usize, value: usize) -> Option<()> {
     bytes.get_mut(at..at + 4)?.copy_from_slice(&u32::try_from(value).ok()?.to_le_bytes());
     Some(())
 }
@@ -279,7 +279,7 @@ impl Formatting<'_> {
 
     fn apply_style(&self, index: usize, properties: &mut Properties, omissions: &mut Omissions) {
         let chain = std::iter::successors(self.styles.get(index), |(base, _)| self.styles.get(*base));
-        for (_, list) in Vec::from_iter(chain.take(DEEPEST_STYLE)).into_iter().rev() {
+        for (_, list) in Vec::from_iter(chain.take(MAX_STYLE_DEPTH)).into_iter().rev() {
             self.apply(list, properties, omissions);
         }
     }

@@ -14,7 +14,7 @@ use crate::bundle::{DAMAGED, archive::Archive};
 
 const WORD: &str = "http://schemas.openxmlformats.org/wordprocessingml/2006/main";
 /// Style inheritance is followed at most this deep, which also ends a cycle.
-const DEEPEST_STYLE: usize = 32;
+const MAX_STYLE_DEPTH: usize = 32;
 
 pub fn flatten(bytes: &[u8], omissions: &mut Omissions) -> Result<Vec<u8>, String> {
     let mut archive = Archive::open(bytes)?;
@@ -110,12 +110,12 @@ struct Styles<'a, 'i> {
 impl<'a, 'i> Styles<'a, 'i> {
     fn of(root: Option<Node<'a, 'i>>) -> Self {
         let Some(root) = root else { return Self::default() };
-        let is_usual = |style: &Node<'_, '_>| {
+        let is_default_style = |style: &Node<'_, '_>| {
             attribute(*style, "type") == Some("paragraph") && matches!(attribute(*style, "default"), Some("1" | "true"))
         };
         Self {
             by_id: root.children().filter_map(|style| Some((attribute(style, "styleId")?, style))).collect(),
-            usual_paragraph: root.children().find(is_usual).and_then(|style| attribute(style, "styleId")),
+            usual_paragraph: root.children().find(is_default_style).and_then(|style| attribute(style, "styleId")),
             defaults: path(root, &["docDefaults", "rPrDefault", "rPr"]),
         }
     }
@@ -124,7 +124,7 @@ impl<'a, 'i> Styles<'a, 'i> {
     fn chain(&self, id: Option<&str>) -> Vec<Node<'a, 'i>> {
         let find = |id: Option<&str>| self.by_id.get(id?).copied();
         let styles = std::iter::successors(find(id), |style| find(value(child(*style, "basedOn"))));
-        styles.take(DEEPEST_STYLE).filter_map(|style| child(style, "rPr")).collect()
+        styles.take(MAX_STYLE_DEPTH).filter_map(|style| child(style, "rPr")).collect()
     }
 
     /// Works out the effective formatting from all styles. `own` is the `rPr` of a run, or of the paragraph's mark.

@@ -14,7 +14,7 @@ use crate::bundle::{DAMAGED, archive::Archive};
 
 const TEXT: &str = "urn:oasis:names:tc:opendocument:xmlns:text:1.0";
 /// Style inheritance is followed at most this deep, which also ends a cycle.
-const DEEPEST_STYLE: usize = 32;
+const MAX_STYLE_DEPTH: usize = 32;
 
 pub fn flatten(bytes: &[u8], omissions: &mut Omissions) -> Result<Vec<u8>, String> {
     let mut archive = Archive::open(bytes)?;
@@ -50,12 +50,12 @@ pub fn flatten(bytes: &[u8], omissions: &mut Omissions) -> Result<Vec<u8>, Strin
 
 /// Returns the page styles in use: the first, those that a paragraph or a table switches to, and their successors.
 fn pages_in_use<'a, 'i>(content: Node<'_, '_>, shared: Node<'a, 'i>) -> impl Iterator<Item = Node<'a, 'i>> {
-    let turned_to = |root: Node<'_, '_>| {
+    let page_styles_of = |root: Node<'_, '_>| {
         Vec::from_iter(
             descendants(root, "style").filter_map(|style| attribute(style, "master-page-name").map(str::to_owned)),
         )
     };
-    let mut used: HashSet<String> = [turned_to(content), turned_to(shared)].into_iter().flatten().collect();
+    let mut used: HashSet<String> = [page_styles_of(content), page_styles_of(shared)].into_iter().flatten().collect();
     used.extend(
         descendants(shared, "master-page").take(1).filter_map(|page| attribute(page, "name")).map(str::to_owned),
     );
@@ -110,14 +110,14 @@ impl<'r> Rewriter<'r> {
 
     fn style_of(&self, node: Node<'_, '_>, family: &str, outer: RunStyle) -> RunStyle {
         let find = |name: Option<&str>| self.styles.get(&(family, name?)).copied();
-        let stated = |key: &str| {
+        let text_property = |key: &str| {
             std::iter::successors(find(attribute(node, "style-name")), |style| {
                 find(attribute(*style, "parent-style-name"))
             })
-            .take(DEEPEST_STYLE)
+            .take(MAX_STYLE_DEPTH)
             .find_map(|style| attribute(child(style, "text-properties")?, key))
         };
-        let position = stated("text-position").map(|position| match position.split([' ', '%']).next() {
+        let position = text_property("text-position").map(|position| match position.split([' ', '%']).next() {
             Some("super") => Position::Raised,
             Some("sub") => Position::Lowered,
             percent => match percent.and_then(|percent| percent.parse::<f32>().ok()) {
@@ -126,11 +126,11 @@ impl<'r> Rewriter<'r> {
                 _ => Position::Level,
             },
         });
-        let font = stated("font-name").map(|name| self.fonts.get(name).copied().unwrap_or(Font::named(name)));
+        let font = text_property("font-name").map(|name| self.fonts.get(name).copied().unwrap_or(Font::named(name)));
         RunStyle {
-            is_hidden: stated("display").map_or(outer.is_hidden, |display| display == "none"),
+            is_hidden: text_property("display").map_or(outer.is_hidden, |display| display == "none"),
             position: position.unwrap_or(outer.position),
-            font: font.or(stated("font-family").map(Font::named)).unwrap_or(outer.font),
+            font: font.or(text_property("font-family").map(Font::named)).unwrap_or(outer.font),
             lift: 0,
         }
     }

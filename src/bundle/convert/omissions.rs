@@ -1,6 +1,6 @@
 //! Records what converting a document to text leaves out, to tell the user who uploaded it.
 
-const NAMED_PAGES: usize = 10;
+const MAX_LISTED_PAGES: usize = 10;
 
 #[derive(Default)]
 pub struct Omissions {
@@ -30,14 +30,14 @@ impl Omissions {
             (&self.pages_with_large_pictures, "Large pictures are left out, with any text in them"),
             (&self.garbled_pages, "A font does not say which letters it draws, so the text may be wrong"),
         ];
-        let anywhere = anywhere.into_iter().filter(|(holds, _)| *holds).map(|(_, sentence)| sentence.to_owned());
+        let anywhere = anywhere.into_iter().filter(|(applies, _)| *applies).map(|(_, sentence)| sentence.to_owned());
         let on_pages = on_pages.into_iter().filter(|(pages, _)| !pages.is_empty());
         anywhere.chain(on_pages.map(|(pages, what)| format!("{what}: {}.", name_pages(pages)))).collect()
     }
 }
 
 fn name_pages(pages: &[u32]) -> String {
-    let named = Vec::from_iter(pages.iter().take(NAMED_PAGES).map(u32::to_string)).join(", ");
-    let more = if pages.len() > NAMED_PAGES { " and more" } else { "" };
+    let named = Vec::from_iter(pages.iter().take(MAX_LISTED_PAGES).map(u32::to_string)).join(", ");
+    let more = if pages.len() > MAX_LISTED_PAGES { " and more" } else { "" };
     format!("{} {named}{more}", if pages.len() == 1 { "page" } else { "pages" })
 }

@@ -91,8 +91,8 @@ pub(in crate::bundle) fn read(file: &File, text: &str, is_prompt: bool) -> Resul
     let title = line(label.as_deref().unwrap_or(own_name)).filter(|title| *title != name);
     let (description, hint) = (take_text(&mut keys, "description"), take_text(&mut keys, "argument-hint"));
     let ((text, arguments), foreign_parts) = match is_vs_code {
-        true => (with_inputs(body), &FILLED_BY_EDITOR),
-        false => (with_dollars(body, keys.shift_remove("arguments"), hint.as_deref()), &RUN_BY_CLAUDE),
+        true => (rewrite_inputs(body), &FILLED_BY_EDITOR),
+        false => (rewrite_dollars(body, keys.shift_remove("arguments"), hint.as_deref()), &RUN_BY_CLAUDE),
     };
     let mut remarks = Vec::from_iter(left_out(keys.keys().map(String::as_str)));
     if !is_vs_code && DOLLAR.captures_iter(body).any(|found| found.get(3).is_some_and(|number| number.len() == 1)) {
@@ -121,7 +121,7 @@ fn without_usual_folders(below: &str) -> &str {
 }
 
 /// Rewrites VS Code's `${input:name:hint}` variables as placeholders, and collects the arguments.
-fn with_inputs(body: &str) -> (String, Arguments) {
+fn rewrite_inputs(body: &str) -> (String, Arguments) {
     let mut arguments = Arguments::new();
     let text = rewrite(body, &INPUT, |found, text| {
         let name = identifier(&found[1]);
@@ -138,7 +138,7 @@ fn with_inputs(body: &str) -> (String, Arguments) {
 ///
 /// Versions of Claude Code count from either `$1` or `$0`, and a file does not say which. A number after a gap in the
 /// sequence is taken for a price, and one that appears only in code blocks for a shell variable.
-fn places(body: &str, declared: &[String], hint: Option<&str>) -> (Vec<String>, usize) {
+fn positional_names(body: &str, declared: &[String], hint: Option<&str>) -> (Vec<String>, usize) {
     let prose = CODE_BLOCK.replace_all(body, "");
     let digits = |group| {
         let used = DOLLAR.captures_iter(if group == 2 { body } else { &prose }).filter(|found| found[1].len() != 1);
@@ -166,8 +166,8 @@ fn places(body: &str, declared: &[String], hint: Option<&str>) -> (Vec<String>, 
 }
 
 /// Rewrites Claude Code's `$1`, `$name` and `$ARGUMENTS` as placeholders, and collects the arguments.
-fn with_dollars(body: &str, declared: Option<Value>, hint: Option<&str>) -> (String, Arguments) {
-    const MOST_DECLARED: usize = 100;
+fn rewrite_dollars(body: &str, declared: Option<Value>, hint: Option<&str>) -> (String, Arguments) {
+    const MAX_DECLARED: usize = 100;
     let declared: Vec<String> = match declared {
         Some(Value::Array(list)) => {
             list.iter().map(|entry| coerce::display(entry.get("name").unwrap_or(entry))).collect()
@@ -177,8 +177,8 @@ fn with_dollars(body: &str, declared: Option<Value>, hint: Option<&str>) -> (Str
         }
         _ => Vec::new(),
     };
-    let declared = &declared[..declared.len().min(MOST_DECLARED)];
-    let (names, first) = places(body, declared, hint.filter(|hint| hint.len() <= names::LONGEST_LINE));
+    let declared = &declared[..declared.len().min(MAX_DECLARED)];
+    let (names, first) = positional_names(body, declared, hint.filter(|hint| hint.len() <= names::LONGEST_LINE));
     let (mut used, mut uses_all) = (BTreeSet::new(), false);
     let mut text = rewrite(body, &DOLLAR, |found, text| {
         let number = |group| found.get(group).filter(|digit| digit.len() == 1)?.as_str().parse::<usize>().ok();
@@ -188,7 +188,7 @@ fn with_dollars(body: &str, declared: Option<Value>, hint: Option<&str>) -> (Str
             |name: &str| word.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('-'));
         let named = declared.iter().enumerate().filter(|(_, name)| is_named(name)).max_by_key(|(_, name)| name.len());
         let place = number(2).or_else(|| number(3)?.checked_sub(first)).or(named.map(|(place, _)| place));
-        let (name, spelt) = match place.filter(|place| *place < names.len()) {
+        let (name, name_length) = match place.filter(|place| *place < names.len()) {
             Some(place) => (names[place].as_str(), named.map_or(0, |(_, name)| name.len())),
             None if is_named("ARGUMENTS") => ("arguments", "ARGUMENTS".len()),
             None => {
@@ -206,7 +206,7 @@ fn with_dollars(body: &str, declared: Option<Value>, hint: Option<&str>) -> (Str
         uses_all |= place.is_none();
         text.literal(&found[1]);
         text.tag(name);
-        text.literal(&word[spelt..]);
+        text.literal(&word[name_length..]);
     });
     if used.is_empty() && !uses_all && hint.is_some() {
         text.tag("#arguments");

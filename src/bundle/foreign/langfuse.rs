@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// References between prompts may nest this deep, which is also Langfuse's limit.
-const DEEPEST_REFERENCE: usize = 5;
+const MAX_REFERENCE_DEPTH: usize = 5;
 
 patterns! {
     // This matches the names that Langfuse's libraries fill in, which are more than its web UI accepts.
@@ -49,7 +49,7 @@ impl Version {
 
 struct Export {
     prompts: IndexMap<String, Vec<Version>>,
-    longest_prompt: usize,
+    max_prompt_bytes: usize,
 }
 
 fn entries(document: &Value) -> &[Value] {
@@ -63,8 +63,8 @@ pub(in crate::bundle) fn is_export(document: &Value) -> bool {
 }
 
 /// Imports the prompts of all exports together, since the versions of one prompt may be spread over several files.
-pub(in crate::bundle) fn read(intake: &mut Intake, exports: &[(&File, Value)], longest_prompt: usize) {
-    let mut export = Export { prompts: IndexMap::new(), longest_prompt };
+pub(in crate::bundle) fn read(intake: &mut Intake, exports: &[(&File, Value)], max_prompt_bytes: usize) {
+    let mut export = Export { prompts: IndexMap::new(), max_prompt_bytes };
     let all = exports
         .iter()
         .flat_map(|(file, document)| entries(document).iter().enumerate().map(move |entry| (file, entry)));
@@ -133,14 +133,14 @@ impl Export {
         let name = name_from(&version.name, Kind::Prompt);
         let mut prompt =
             json!({"name": name, "title": line(title).filter(|title| *title != name), "folder": line(folder)});
-        let mut made = std::collections::HashSet::new();
-        let mut remark = |text: String| remarks.extend(made.insert(text.clone()).then_some(text));
-        let mut room = self.longest_prompt;
+        let mut seen_remarks = std::collections::HashSet::new();
+        let mut remark = |text: String| remarks.extend(seen_remarks.insert(text.clone()).then_some(text));
+        let mut bytes_left = self.max_prompt_bytes;
         let mut converted = |text: &str, remark: &mut dyn FnMut(String)| {
             if REFERENCE.is_match(text) {
                 remark("the prompts that it refers to are copied into it".to_owned());
             }
-            let text = self.resolved(text, 0, &mut room)?;
+            let text = self.resolve_references(text, 0, &mut bytes_left)?;
             let tagged = rewrite(&text, &VARIABLE, |found, text| {
                 let name = identifier(&found[1]);
                 if name != found[1] {
@@ -179,11 +179,11 @@ impl Export {
         Definition::from_value(Kind::Prompt, prompt).map_err(|problem| problem.to_string())
     }
 
-    /// Replaces references to other prompts with their text. Every text that is read counts against `room`, so
-    /// references that multiply soon hit the limit.
-    fn resolved(&self, text: &str, depth: usize, room: &mut usize) -> Result<String, String> {
-        let too_long = || format!("its text is longer than the limit of {}", size(self.longest_prompt));
-        *room = room.checked_sub(text.len()).ok_or_else(too_long)?;
+    /// Replaces references to other prompts with their text. Every text that is read counts against `bytes_left`,
+    /// so references that multiply soon hit the limit.
+    fn resolve_references(&self, text: &str, depth: usize, bytes_left: &mut usize) -> Result<String, String> {
+        let too_long = || format!("its text is longer than the limit of {}", size(self.max_prompt_bytes));
+        *bytes_left = bytes_left.checked_sub(text.len()).ok_or_else(too_long)?;
         let (mut whole, mut end) = (String::new(), 0);
         for found in REFERENCE.captures_iter(text) {
             let (_, [name, by, wanted]) = found.extract();
@@ -195,11 +195,11 @@ impl Export {
             let target = target.ok_or_else(|| {
                 format!("it refers to {name} at {by} {wanted}, which the file lacks; export all versions")
             })?;
-            if depth == DEEPEST_REFERENCE {
+            if depth == MAX_REFERENCE_DEPTH {
                 return Err("its references go round in a circle, or too deep".to_owned());
             }
             whole.push_str(&text[end..found.get_match().start()]);
-            whole.push_str(&self.resolved(target, depth + 1, room)?);
+            whole.push_str(&self.resolve_references(target, depth + 1, bytes_left)?);
             end = found.get_match().end();
         }
         Ok(whole + &text[end..])

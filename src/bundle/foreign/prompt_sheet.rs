@@ -19,7 +19,7 @@ use crate::{
     },
 };
 
-const MOST_ROWS: usize = 100_000;
+const MAX_ROWS: usize = 100_000;
 /// These lists hold the usual headings for each field of a prompt, the likeliest first, spelled as column names.
 const TEXT: &[&str] =
     &["prompt", "prompt_text", "prompts", "text", "content", "template", "message", "body", "instructions"];
@@ -31,7 +31,7 @@ const COLLECTIONS: &[&str] = &["collections", "collection"];
 
 patterns! {
     // This does not match `${user.name}` or `${HOME:-/}`, which appear in code that a prompt quotes.
-    BLANK = r"\$\{\s*(\p{L}[\p{L}\p{N}_ /-]{0,59}?)\s*(?::([^-=?+}][^}]*)?)?\}";
+    VARIABLE = r"\$\{\s*(\p{L}[\p{L}\p{N}_ /-]{0,59}?)\s*(?::([^-=?+}][^}]*)?)?\}";
 }
 
 /// The child-process task that reads a spreadsheet of prompts, with every cell as text.
@@ -70,9 +70,9 @@ impl sheet::Sink for Tables {
         self.room = self.room.saturating_sub(row.iter().map(|text| text.len() + size_of::<String>()).sum());
         table.rows.push((number, row));
         match (self.room, table.rows.len()) {
-            (1.., ..=MOST_ROWS) => Ok(()),
+            (1.., ..=MAX_ROWS) => Ok(()),
             _ => Err(format!(
-                "it has more than {MOST_ROWS} rows, or more text than one upload may hold (--max-upload-bytes); split it up"
+                "it has more than {MAX_ROWS} rows, or more text than one upload may hold (--max-upload-bytes); split it up"
             )),
         }
     }
@@ -155,7 +155,7 @@ fn prompt(file: &File, cells: [Option<&str>; 6], has_own_name: bool) -> Result<F
     let [text, title, name, description, folder, collections] = cells;
     let (text, title) = (text.ok_or("it has no prompt")?, title.or(name).ok_or("it has no title")?);
     let name = name.filter(|name| has_own_name && names::is_name(name));
-    let (text, arguments) = with_blanks(text);
+    let (text, arguments) = rewrite_variables(text);
     let prompt = json!({
         "name": name.map_or_else(|| names::from_title_or(title, "prompt"), str::to_owned),
         "title": line(title),
@@ -173,9 +173,9 @@ fn prompt(file: &File, cells: [Option<&str>; 6], has_own_name: bool) -> Result<F
 
 /// Rewrites `${topic}` and `${sport:tennis}`, as public prompt sheets write them, as placeholders, and collects the
 /// arguments. The text after the colon is a default, and the first default of a name wins.
-fn with_blanks(text: &str) -> (String, Vec<Value>) {
+fn rewrite_variables(text: &str) -> (String, Vec<Value>) {
     let (mut written, mut end, mut arguments) = (String::new(), 0, IndexMap::<String, Value>::new());
-    for found in BLANK.captures_iter(text) {
+    for found in VARIABLE.captures_iter(text) {
         let (before, name) = (&text[end..found.get_match().start()], identifier(&found[1]));
         // A backslash before the braces would make them plain text, unless it is doubled.
         written.extend([before, &before[before.trim_end_matches('\\').len()..], "{{", &name, "}}"]);

@@ -22,7 +22,7 @@ const BLANKS: [&str; 13] =
 /// A text column gets a note on why it is text if most of its first values, up to this many, are numbers or dates.
 const COUNTED_VALUES: usize = 100;
 /// Excel's serial numbers for the days of 2000 to 2040. A date that has lost its format is saved as such a number.
-const LIKELY_DAYS: std::ops::Range<f64> = 36_526.0..51_502.0;
+const LIKELY_SERIAL_DAYS: std::ops::Range<f64> = 36_526.0..51_502.0;
 /// In a workbook that counts days from 1904, serial numbers are smaller by this much.
 const DAYS_TO_1904: f64 = 1462.0;
 /// How many different numbers of a column are compared for spellings such as 4.1 and 4.10.
@@ -125,7 +125,7 @@ pub struct Survey {
     has_times: bool,
     has_zones: bool,
     first_lookalike: Option<(Place, Lookalike)>,
-    /// How many values are in `LIKELY_DAYS`.
+    /// How many values are in `LIKELY_SERIAL_DAYS`.
     likely_days: usize,
 }
 
@@ -207,7 +207,7 @@ impl Survey {
         self.has_native_numbers |= matches!(raw, Raw::Number(_) | Raw::Amount { .. });
         let day = readings[POINT].as_ref().filter(|number| number.unit.is_none()).map(Number::value);
         let shift = if self.counts_from_1904 { DAYS_TO_1904 } else { 0.0 };
-        self.likely_days += usize::from(day.is_some_and(|day| LIKELY_DAYS.contains(&(day + shift))));
+        self.likely_days += usize::from(day.is_some_and(|day| LIKELY_SERIAL_DAYS.contains(&(day + shift))));
         for (way, number) in readings.iter().enumerate().filter_map(|(way, number)| Some((way, number.as_ref()?))) {
             self.has_codes |= number.is_code;
             self.sums[way] += number.value();
@@ -240,7 +240,7 @@ impl Survey {
     }
 
     /// Returns a reason to keep the column as text even though all its values parse as numbers or dates.
-    fn objection(&self) -> Option<String> {
+    fn reason_to_keep_text(&self) -> Option<String> {
         if self.numbers.fits() && self.units.len() > 1 {
             return Some(format!("it has several units: {}", Vec::from_iter(self.units.iter().cloned()).join(", ")));
         }
@@ -271,7 +271,7 @@ impl Survey {
         let loses_digits = self.has_codes || (self.has_huge_integers && self.has_floats[mark]);
         let is_numeric = self.numbers.fits() && !loses_digits && self.spaced < self.values;
         match self.values {
-            _ if self.objection().is_some() => SheetType::Text,
+            _ if self.reason_to_keep_text().is_some() => SheetType::Text,
             1.. if is_numeric && self.has_floats[mark] => SheetType::Number,
             1.. if is_numeric => SheetType::Integer,
             1.. if self.dates.fits() => SheetType::Date,
@@ -323,10 +323,10 @@ impl Survey {
     }
 
     fn why_text(&self) -> Option<String> {
-        let is_most = |fitted: usize| fitted * 2 > self.values.min(COUNTED_VALUES);
-        let number = self.numbers.misfit().filter(|_| is_most(self.numbers.fitted)).map(|place| (place, "number"));
-        let date = self.dates.misfit().filter(|_| is_most(self.dates.fitted)).map(|place| (place, "date"));
-        self.objection()
+        let is_majority = |fitted: usize| fitted * 2 > self.values.min(COUNTED_VALUES);
+        let number = self.numbers.misfit().filter(|_| is_majority(self.numbers.fitted)).map(|place| (place, "number"));
+        let date = self.dates.misfit().filter(|_| is_majority(self.dates.fitted)).map(|place| (place, "date"));
+        self.reason_to_keep_text()
             .or(number.or(date).map(|(place, what)| format!("{place} is not a {what} like most of the others")))
     }
 
@@ -397,7 +397,7 @@ impl Reader {
         let cell = match self.kind {
             SheetType::Text => (*raw != Raw::Empty).then(|| Cell::Text(raw.text().into())),
             SheetType::Date => as_dates(raw)[self.way]
-                .or_else(|| self.counted_day(raw))
+                .or_else(|| self.serial_date(raw))
                 .map(|moment| Cell::Text(moment.iso(self.with_time).into())),
             // The column's declared type makes 12.0 an integer, or 12 a float.
             SheetType::Integer | SheetType::Number => as_numbers(raw)[self.way].take().map(|number| number.cell),
@@ -406,7 +406,7 @@ impl Reader {
     }
 
     /// Reads a number as an Excel serial date.
-    fn counted_day(&self, raw: &Raw) -> Option<Moment> {
+    fn serial_date(&self, raw: &Raw) -> Option<Moment> {
         let days = as_numbers(raw)[POINT].as_ref()?.value();
         Moment::of_serial(&ExcelDateTime::new(days, ExcelDateTimeType::DateTime, self.counts_from_1904))
     }

@@ -19,9 +19,9 @@ const MONTHS: [&str; 12] = [
     "december",
 ];
 const WEEKDAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
-const LONGEST: usize = 60;
+const MAX_TEXT_BYTES: usize = 60;
 /// A two-digit year from here on is in the 1900s.
-const CENTURY_TURN: i32 = 50;
+const CENTURY_PIVOT: i32 = 50;
 /// A two-digit year that would be this year or later may well belong to the previous century.
 static FAR_YEAR: LazyLock<i32> = LazyLock::new(|| time::OffsetDateTime::now_utc().year() + 11);
 
@@ -72,7 +72,7 @@ impl Moment {
 /// Parses the text three ways: day first, month first and year first. The results are equal if it is unambiguous.
 pub fn readings(text: &str) -> [Option<Moment>; 3] {
     let read = || {
-        let text = Some(text).filter(|text| text.len() <= LONGEST)?.to_ascii_lowercase();
+        let text = Some(text).filter(|text| text.len() <= MAX_TEXT_BYTES)?.to_ascii_lowercase();
         let (date, (time, offset), may_be_range) = match text.find(':') {
             Some(colon) => {
                 let (date, rest) = text.split_at(text[..colon].rfind([' ', 't'])?);
@@ -82,7 +82,7 @@ pub fn readings(text: &str) -> [Option<Moment>; 3] {
                 };
                 (
                     date,
-                    clock(&rest[1..])?,
+                    parse_time(&rest[1..])?,
                     rest.starts_with(' ') && rest.split_once('-').is_some_and(|(start, _)| is_bare(start)),
                 )
             }
@@ -95,7 +95,7 @@ pub fn readings(text: &str) -> [Option<Moment>; 3] {
             let lookalike = lookalike.or(is_far.then_some(Lookalike::LastCentury));
             Some(Moment { lookalike, ..Moment::new(year, month, day, time, offset)? })
         };
-        Some(calendar(date)?.map(|day| day.and_then(moment)))
+        Some(parse_date(date)?.map(|day| day.and_then(moment)))
     };
     read().unwrap_or_default()
 }
@@ -108,34 +108,35 @@ fn position_among(names: &[&str], word: &str) -> Option<u8> {
     (1..).zip(names).find(|(_, name)| word.len() >= 3 && name.starts_with(word)).map(|(position, _)| position)
 }
 
-fn calendar(text: &str) -> Option<[Option<(i32, u8, u8)>; 3]> {
+fn parse_date(text: &str) -> Option<[Option<(i32, u8, u8)>; 3]> {
     let words = text.split(['-', '/', '.', ',', ' ', '年', '月', '日']);
     let words: Vec<&str> = words.filter(|word| !word.is_empty() && position_among(&WEEKDAYS, word).is_none()).collect();
     let [first, second, third] = words[..] else { return None };
-    let small = |word: &str| {
+    let day_or_month = |word: &str| {
         digits::<u8>(["st", "nd", "rd", "th"].iter().find_map(|end| word.strip_suffix(end)).unwrap_or(word), &[1, 2])
     };
     let named = |word: &str| position_among(&MONTHS, word);
-    let month = || named(second).or_else(|| small(second));
-    let short_year = |word| digits(word, &[2]).map(|short: i32| short + if short < CENTURY_TURN { 2000 } else { 1900 });
+    let month = || named(second).or_else(|| day_or_month(second));
+    let short_year =
+        |word| digits(word, &[2]).map(|short: i32| short + if short < CENTURY_PIVOT { 2000 } else { 1900 });
     if let Some(year) = digits(first, &[4]).or_else(|| short_year(first).filter(|_| text.contains('年'))) {
-        return Some([Some((year, month()?, small(third)?)); 3]);
+        return Some([Some((year, month()?, day_or_month(third)?)); 3]);
     }
     let year = digits(third, &[4]).or_else(|| short_year(third));
     match (named(first), named(second)) {
-        (Some(month), None) => Some([Some((year?, month, small(second)?)); 3]),
-        (None, Some(month)) => Some([Some((year?, month, small(first)?)); 3]),
+        (Some(month), None) => Some([Some((year?, month, day_or_month(second)?)); 3]),
+        (None, Some(month)) => Some([Some((year?, month, day_or_month(first)?)); 3]),
         // 1.2.10 is a version, and 10 11 12 is three numbers.
         _ if third.len() != 4 && !text.contains('/') && (text.len() != 8 || text.contains(' ')) => None,
         _ => {
-            let (one, two) = (small(first)?, small(second)?);
-            let year_first = short_year(first).zip(small(third)).map(|(year, day)| (year, two, day));
+            let (one, two) = (day_or_month(first)?, day_or_month(second)?);
+            let year_first = short_year(first).zip(day_or_month(third)).map(|(year, day)| (year, two, day));
             Some([year.map(|year| (year, two, one)), year.map(|year| (year, one, two)), year_first])
         }
     }
 }
 
-fn clock(text: &str) -> Option<(Time, Option<UtcOffset>)> {
+fn parse_time(text: &str) -> Option<(Time, Option<UtcOffset>)> {
     let (numbers, rest) =
         text.split_at(text.find(|c: char| !c.is_ascii_digit() && !":.,".contains(c)).unwrap_or(text.len()));
     let (whole, fraction) = numbers.split_once(['.', ',']).unwrap_or((numbers, ""));
@@ -168,8 +169,8 @@ fn offset(zone: &str) -> Option<UtcOffset> {
     };
     let (hours, minutes): (i8, i8) = (digits(hours, &[1, 2])?, digits(minutes, &[2])?);
     // Real offsets lie between -12 and +14 hours, so the end of 14:00-15:00 is not one.
-    let (sign, furthest) = if signed.starts_with('+') { (1, 14) } else { (-1, 12) };
-    UtcOffset::from_hms(sign * hours, sign * minutes, 0).ok().filter(|_| (hours, minutes) <= (furthest, 0))
+    let (sign, max_hours) = if signed.starts_with('+') { (1, 14) } else { (-1, 12) };
+    UtcOffset::from_hms(sign * hours, sign * minutes, 0).ok().filter(|_| (hours, minutes) <= (max_hours, 0))
 }
 
 #[cfg(test)]

@@ -4,7 +4,7 @@ use super::{Grid, Raw, Row, SAY_WHICH_ROW, date, number};
 use crate::model::problem::quote;
 
 const SEARCHED_ROWS: usize = 50;
-const LONGEST_TITLE: usize = 12;
+const MAX_TITLE_ROWS: usize = 12;
 const TYPED_ROWS: usize = 10;
 
 pub fn filled(row: &Row) -> impl Iterator<Item = &Raw> {
@@ -37,7 +37,7 @@ fn width(row: &Row) -> usize {
     filled(row).count()
 }
 
-fn is_wordy(row: &Row) -> bool {
+fn is_all_words(row: &Row) -> bool {
     filled(row).all(is_word)
 }
 
@@ -75,7 +75,7 @@ pub fn find(grid: &mut dyn Grid, chosen: Option<usize>) -> Result<Option<Heading
         Some([next, after])
             if filled(next).any(is_unit)
                 && filled(next).all(|cell| is_unit(cell) || cell.text() == "-")
-                && !is_wordy(after) =>
+                && !is_all_words(after) =>
         {
             Some(next.number)
         }
@@ -110,12 +110,12 @@ fn usual_width(rows: &[Row]) -> usize {
     // A sparse table has full headings on top. A single column has only the odd remark beside it.
     let is_one_column = rows.first().is_some_and(|row| width(row) == 1)
         && lone_after_first > widths.len()
-        && rows.iter().find(|row| width(row) > 1).is_some_and(|row| !names_columns(rows, row));
+        && rows.iter().find(|row| width(row) > 1).is_some_and(|row| !heads_typed_column(rows, row));
     widths.get(widths.len().saturating_sub(1) / 2).copied().filter(|_| !is_one_column).unwrap_or(1)
 }
 
 /// Returns whether the row is all words, and at least one of them is above a column of only numbers or dates.
-fn names_columns(rows: &[Row], row: &Row) -> bool {
+fn heads_typed_column(rows: &[Row], row: &Row) -> bool {
     let is_typed = |column: usize| {
         let below = rows
             .iter()
@@ -126,7 +126,7 @@ fn names_columns(rows: &[Row], row: &Row) -> bool {
         values.peek().is_some() && !values.any(is_word)
     };
     width(row) > 1
-        && is_wordy(row)
+        && is_all_words(row)
         && row.cells.iter().enumerate().any(|(column, cell)| *cell != Raw::Empty && is_typed(column))
 }
 
@@ -139,7 +139,7 @@ pub fn guess(rows: &[Row]) -> usize {
 /// Returns whether the first of `rows` is a title above the table. `usual` is the table's usual width.
 fn is_title(rows: &[Row], usual: usize) -> bool {
     let [row, next, ..] = rows else { return false };
-    let (own, stands_apart) = (width(row), !next.follows(row));
+    let (row_width, stands_apart) = (width(row), !next.follows(row));
     let texts = Vec::from_iter(filled(row).map(Raw::text));
     if usual == 1 {
         // A gap below the first row means nothing if there are also gaps among the values.
@@ -149,15 +149,20 @@ fn is_title(rows: &[Row], usual: usize) -> bool {
     let is_label =
         texts.first().is_some_and(|first| first.ends_with(':')) && !texts.iter().all(|text| text.ends_with(':'));
     // A single cell may be the only heading, when the first column holds row numbers and has none.
-    let heads_second_column = usual == 2 && extent(row) == extent(next) && !is_wordy(next);
-    let has_headings_below = (1..rows.len().min(LONGEST_TITLE)).any(|index| {
+    let heads_second_column = usual == 2 && extent(row) == extent(next) && !is_all_words(next);
+    let has_headings_below = (1..rows.len().min(MAX_TITLE_ROWS)).any(|index| {
         let (above, candidate) = (&rows[..index], &rows[index]);
         let follows_gap = !candidate.follows(&rows[index - 1]) && above.iter().all(|row| width(row) <= 2);
-        (follows_gap || above.iter().all(|row| width(row) < width(candidate))) && names_columns(rows, candidate)
+        (follows_gap || above.iter().all(|row| width(row) < width(candidate))) && heads_typed_column(rows, candidate)
     });
-    match own {
+    match row_width {
         1 => !heads_second_column,
-        _ => is_label || has_headings_below || own * 2 < usual || (own < usual && stands_apart && is_wordy(next)),
+        _ => {
+            is_label
+                || has_headings_below
+                || row_width * 2 < usual
+                || (row_width < usual && stands_apart && is_all_words(next))
+        }
     }
 }
 
@@ -165,7 +170,7 @@ fn is_title(rows: &[Row], usual: usize) -> bool {
 fn check(table: &[Row], usual: usize) -> Result<(), String> {
     let [row, rest @ ..] = table else { return Ok(()) };
     let next = rest.first();
-    if let Some(next) = next.filter(|next| width(row) < usual && extent(row) < extent(next) && is_wordy(next)) {
+    if let Some(next) = next.filter(|next| width(row) < usual && extent(row) < extent(next) && is_all_words(next)) {
         return Err(format!(
             "row {} has fewer cells than row {}, so either could be the headings; {SAY_WHICH_ROW}",
             row.number, next.number

@@ -30,7 +30,7 @@ use crate::model::{
 };
 
 const MOST_COLUMNS: usize = 1000;
-const MOST_SHEETS: usize = 200;
+const MAX_SHEETS: usize = 200;
 /// An error message ends with this when the user can fix the error by choosing the row of headings.
 pub const SAY_WHICH_ROW: &str = "say which row has the headings";
 const SAMPLE_ROWS: usize = 8;
@@ -134,16 +134,16 @@ pub fn read(name: &str, bytes: &[u8], choices: &Choices, sink: &mut dyn Sink) ->
     let mut reading = Reading { choices, sink, report: Report::default() };
     if let Some(mut workbook) = Workbook::open(bytes)? {
         let (sheets, mut taken) = (workbook.sheets(), HashSet::new());
-        if sheets.len() > MOST_SHEETS {
-            return Err(format!("the workbook has more than {MOST_SHEETS} sheets"));
+        if sheets.len() > MAX_SHEETS {
+            return Err(format!("the workbook has more than {MAX_SHEETS} sheets"));
         }
         for (index, (title, is_visible)) in sheets.iter().enumerate() {
             let table = distinct_name(title, &format!("sheet_{}", index + 1), &mut taken);
             let is_first = reading.report.tables.is_empty() && reading.report.unread.is_empty();
             let header_row =
                 choices.header_rows.get(&table).or(choices.header_rows.get("").filter(|_| is_first)).copied();
-            let is_taken = *is_visible || choices.includes_hidden;
-            let read = if is_taken {
+            let is_included = *is_visible || choices.includes_hidden;
+            let read = if is_included {
                 let sheet = workbook.sheet(title, choices.includes_hidden);
                 sheet.and_then(|mut sheet| reading.sheet(&table, &format!("{table}."), header_row, &mut sheet))
             } else {
@@ -153,7 +153,7 @@ pub fn read(name: &str, bytes: &[u8], choices: &Choices, sink: &mut dyn Sink) ->
             let left_out = |why: &str| format!("The sheet {} is {why}, and is left out.", quote(title));
             match read.map_err(|why| format!("in the sheet {}, {why}", quote(title))) {
                 Ok(true) => {}
-                Ok(false) => reading.report.notes.push(left_out(if is_taken { "empty" } else { "hidden" })),
+                Ok(false) => reading.report.notes.push(left_out(if is_included { "empty" } else { "hidden" })),
                 // Skip a sheet without clear headings, so that scratch work does not block the other sheets.
                 Err(why) if why.ends_with(SAY_WHICH_ROW) => reading.report.unread.push((table, why)),
                 Err(why) => return Err(why),
@@ -250,7 +250,7 @@ impl Reading<'_> {
                 };
                 let cells: Vec<Cell> = readers.iter().map(cell).collect();
                 table.rows += 1;
-                table.sample.extend((table.rows <= SAMPLE_ROWS).then(|| cells.iter().map(shown).collect()));
+                table.sample.extend((table.rows <= SAMPLE_ROWS).then(|| cells.iter().map(sample_text).collect()));
                 self.sink.row(row.number, &cells)?;
             }
             Ok(true)
@@ -330,7 +330,7 @@ fn note(surveys: &mut [Survey], row: &Row, headings: &Row) -> Result<(), String>
     Ok(())
 }
 
-fn shown(cell: &Cell) -> String {
+fn sample_text(cell: &Cell) -> String {
     shortened(&cell.to_text().unwrap_or_default(), SAMPLE_BYTES)
 }
 

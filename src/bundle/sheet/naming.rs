@@ -50,33 +50,33 @@ pub fn distinct_name(heading: &str, fallback: &str, taken: &mut HashSet<String>)
 /// Names the columns after their headings. `earlier` has the names and headings of the previous upload. A column with a
 /// known heading keeps its name wherever it has moved, and no other column gets that name by chance.
 pub fn column_names(headings: &[String], earlier: &[(&str, &str)]) -> Vec<String> {
-    let mut left = Vec::from_iter(earlier.iter().copied().filter(|(_, heading)| !heading.is_empty()));
-    let mut taken = HashSet::from_iter(left.iter().map(|(name, _)| (*name).to_owned()));
+    let mut unmatched = Vec::from_iter(earlier.iter().copied().filter(|(_, heading)| !heading.is_empty()));
+    let mut taken = HashSet::from_iter(unmatched.iter().map(|(name, _)| (*name).to_owned()));
     let mut names = vec![None; headings.len()];
     let spellings: [fn(&str) -> String; 3] = [str::to_owned, with_signs_spelled, name_of];
     for (round, spelling) in spellings.into_iter().enumerate() {
-        let mut spelled = Vec::from_iter(left.iter().map(|(_, heading)| spelling(heading)));
+        let mut spelled = Vec::from_iter(unmatched.iter().map(|(_, heading)| spelling(heading)));
         for (name, heading) in names.iter_mut().zip(headings).filter(|(name, _)| name.is_none()) {
-            let own = spelling(heading);
+            let spelled_heading = spelling(heading);
             // "Price $" may become "Price", but "Price €" is another column.
             let fits = |index: &usize| {
-                spelled[*index] == own
-                    && (round == 0 || !own.is_empty())
-                    && (round < 2 || !has_signs(heading) || !has_signs(left[*index].1))
+                spelled[*index] == spelled_heading
+                    && (round == 0 || !spelled_heading.is_empty())
+                    && (round < 2 || !has_signs(heading) || !has_signs(unmatched[*index].1))
             };
-            if let Some(index) = (0..left.len()).find(fits) {
+            if let Some(index) = (0..unmatched.len()).find(fits) {
                 spelled.remove(index);
-                *name = Some(left.remove(index).0.to_owned());
+                *name = Some(unmatched.remove(index).0.to_owned());
             }
         }
     }
-    let mut alike = HashMap::<String, HashSet<String>>::new();
-    for heading in headings.iter().map(String::as_str).chain(left.iter().map(|(_, heading)| *heading)) {
-        alike.entry(name_of(heading)).or_default().insert(with_signs_spelled(heading));
+    let mut spellings_by_name = HashMap::<String, HashSet<String>>::new();
+    for heading in headings.iter().map(String::as_str).chain(unmatched.iter().map(|(_, heading)| *heading)) {
+        spellings_by_name.entry(name_of(heading)).or_default().insert(with_signs_spelled(heading));
     }
     let mut new_name = |index: usize, heading: &String| {
         let plain = name_of(heading);
-        let is_shared = !plain.is_empty() && alike[&plain].len() > 1;
+        let is_shared = !plain.is_empty() && spellings_by_name[&plain].len() > 1;
         let heading = if is_shared { &with_signs_spelled(heading) } else { heading };
         distinct_name(heading, &format!("column_{}", index + 1), &mut taken)
     };

@@ -13,7 +13,7 @@ const GROUP_MARKS: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '’'];
 /// Programs write a float with up to this many digits, of which the last are noise.
 const FLOAT_DIGITS: usize = 17;
 /// A number with at most this many decimal places is not taken for a printed float, so all its digits count.
-const MEANT_PLACES: usize = 8;
+const MAX_EXACT_PLACES: usize = 8;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Number {
@@ -89,7 +89,7 @@ fn read(text: &str, decimal: char, group: char) -> Option<Number> {
         let digits = significant_digits(&plain);
         let is_printed_float = || {
             digits.len() <= FLOAT_DIGITS
-                && fraction.is_some_and(|fraction| fraction.len() > MEANT_PLACES)
+                && fraction.is_some_and(|fraction| fraction.len() > MAX_EXACT_PLACES)
                 && significant_digits(&format!("{float:.*e}", digits.len() - 1)) == digits
         };
         is_code |= digits.len() > f64::DIGITS as usize && coerce::exact_float(&plain).is_none() && !is_printed_float();

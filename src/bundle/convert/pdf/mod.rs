@@ -69,18 +69,18 @@ pub fn to_markdown(bytes: &[u8], omissions: &mut Omissions) -> Result<String, St
         let mut drawing = page.map(|page| glyphs::draw(page, &cache)).unwrap_or_default();
         let items = best_items(&mut drawing, extracted, number);
         omissions.hidden_text |= drawing.has_hidden_text;
-        let is_because =
+        let has_ocr_reason =
             |reason: &str| reasons.get(&number).is_some_and(|reasons| reasons.iter().any(|found| found == reason));
         if items.is_empty() {
             omissions
                 .scanned_pages
-                .extend((drawing.has_pictures || is_because(OCR_REASON_VECTOR_TEXT)).then_some(number));
+                .extend((drawing.has_pictures || has_ocr_reason(OCR_REASON_VECTOR_TEXT)).then_some(number));
             continue;
         }
         omissions.pages_with_large_pictures.extend(drawing.has_large_picture.then_some(number));
         omissions
             .garbled_pages
-            .extend((drawing.has_guesses || is_because(OCR_REASON_SUSPECTED_GARBLED_TEXT)).then_some(number));
+            .extend((drawing.has_guesses || has_ocr_reason(OCR_REASON_SUSPECTED_GARBLED_TEXT)).then_some(number));
         pages.push(page_text(items, proposed.get(&number).copied(), &drawing) + "\n");
     }
     // Apps are better served by the file itself than by a text that is wrong throughout.
@@ -119,8 +119,8 @@ fn page_text(items: Vec<TextItem>, proposed: Option<&str>, drawing: &Drawing) ->
     let lines = group_into_lines_preserving_all_text(items.clone());
     // Distrust the proposal for right-to-left text, since comparing tokens cannot show that letters are reversed.
     let has_right_to_left = items.iter().any(|item| item.text.contains(phrases::is_right_to_left));
-    let checked = proposed.filter(|_| !has_right_to_left).and_then(|markdown| completed(markdown, &lines));
-    checked.or_else(|| completed(&laid_out(items, drawing), &lines)).unwrap_or_else(|| plain(&lines))
+    let checked = proposed.filter(|_| !has_right_to_left).and_then(|markdown| verified_markdown(markdown, &lines));
+    checked.or_else(|| verified_markdown(&laid_out(items, drawing), &lines)).unwrap_or_else(|| plain(&lines))
 }
 
 /// Renders a form line by line. Its boxes and values belong to the labels beside them, and are not a separate column.
@@ -159,7 +159,7 @@ fn tokens(text: &str) -> Vec<String> {
 
 /// Returns the Markdown if it has exactly the tokens of `lines`. A first or last line that was dropped as a page number
 /// is put back.
-fn completed(markdown: &str, lines: &[TextLine]) -> Option<String> {
+fn verified_markdown(markdown: &str, lines: &[TextLine]) -> Option<String> {
     let wanted =
         tokens(&Vec::from_iter(lines.iter().flat_map(|line| &line.items).map(|item| item.text.as_str())).join(" "));
     let number = |line: Option<&TextLine>| line.map(TextLine::text).filter(|text| !text.contains(char::is_alphabetic));

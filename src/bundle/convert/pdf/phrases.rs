@@ -63,7 +63,7 @@ pub fn items(glyphs: Vec<Glyph>, page: u32, extracted: &[TextItem]) -> Vec<TextI
                 .rev()
                 .take(piece.len())
                 .zip(piece.iter().rev())
-                .all(|(one, other)| is_twin(one, other))
+                .all(|(one, other)| is_duplicate(one, other))
         }) {
             continue;
         }
@@ -82,7 +82,7 @@ pub fn items(glyphs: Vec<Glyph>, page: u32, extracted: &[TextItem]) -> Vec<TextI
     phrases.iter().filter_map(|phrase| item(&phrase.glyphs, page, &styled)).collect()
 }
 
-fn is_twin(one: &Glyph, other: &Glyph) -> bool {
+fn is_duplicate(one: &Glyph, other: &Glyph) -> bool {
     one.text == other.text && (one.left - other.left).abs() + (one.baseline - other.baseline).abs() < one.size / 10.0
 }
 
@@ -117,7 +117,7 @@ fn with_marks_attached(glyphs: Vec<Glyph>) -> Vec<Glyph> {
                 letter.text += &mark
             }
             (Some(mark), _) => waiting += &mark,
-            (None, Some(letter)) if is_twin(letter, &glyph) && glyph.right - glyph.left > glyph.size / 5.0 => {}
+            (None, Some(letter)) if is_duplicate(letter, &glyph) && glyph.right - glyph.left > glyph.size / 5.0 => {}
             (None, _) => {
                 glyph.text += &std::mem::take(&mut waiting);
                 letters.push(glyph);

@@ -61,11 +61,11 @@ impl<'a> Configuration<'a> {
         }
         let (masked, variables) = Variables::mask(text, file.location.is_some());
         let documents = syntax::documents(file.name(), &masked).ok()?;
-        let is_own = |document: &Value| match document["kind"].as_str() {
+        let is_toolbox = |document: &Value| match document["kind"].as_str() {
             Some(kind) => KINDS.contains(&kind_of(kind)),
             None => KINDS.iter().any(|kind| document[format!("{kind}s")].is_object()) && document["format"].is_null(),
         };
-        documents.iter().any(is_own).then_some(Self { file, variables, documents })
+        documents.iter().any(is_toolbox).then_some(Self { file, variables, documents })
     }
 
     fn entries(&mut self) -> Vec<Entry> {

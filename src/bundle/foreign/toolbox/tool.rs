@@ -34,13 +34,13 @@ pub(super) fn read(name: &str, fields: &mut Fields<'_>) -> Result<Found, String>
     }
     let (mut bound, mut parameters, mut remarks) = (Vec::new(), Vec::new(), Vec::new());
     for given in fields.list("parameters") {
-        let (own, mut keys) = named(given)?;
+        let (original_name, mut keys) = named(given)?;
         match keys.get("valueFromParam") {
             Some(other) if !keys.contains_key("embeddedBy") => bound.push(parameter_name(&coerce::display(other))),
             _ => {
-                let mut parameter = schema(&own, &mut keys, &mut remarks)?;
-                let name = parameter_name(&own);
-                remarks.extend((name != own).then(|| format!("its parameter {own} is now {name}")));
+                let mut parameter = schema(&original_name, &mut keys, &mut remarks)?;
+                let name = parameter_name(&original_name);
+                remarks.extend((name != original_name).then(|| format!("its parameter {original_name} is now {name}")));
                 parameter["name"] = name.clone().into();
                 parameters.push(parameter);
                 bound.push(name);

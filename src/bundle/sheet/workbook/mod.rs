@@ -126,11 +126,11 @@ impl Gatherer<'_> {
         if column >= MOST_COLUMNS {
             return Err(too_wide());
         }
-        let goes_on = self.row == row || self.flush()?;
+        let should_continue = self.row == row || self.flush()?;
         self.row = row;
         self.cells.resize((column + 1).max(self.cells.len()), Raw::Empty);
         self.cells[column] = raw;
-        Ok(goes_on)
+        Ok(should_continue)
     }
 
     fn flush(&mut self) -> Result<bool, String> {

@@ -9,7 +9,7 @@ use super::{MOST_COLUMNS, layout::Layout, xlsx::attribute};
 use crate::bundle::{DAMAGED, archive::Archive};
 
 /// No spreadsheet program has more rows.
-const MOST_ROWS: usize = 1 << 24;
+const MAX_ROWS: usize = 1 << 24;
 
 /// Returns the layout of every sheet, keyed by its title.
 pub fn layouts(bytes: &[u8]) -> Result<HashMap<String, Layout>, String> {
@@ -64,7 +64,7 @@ struct Scan {
 impl Scan {
     fn start(&mut self, element: &BytesStart<'_>) {
         let count =
-            |name| attribute(element, name).and_then(|count| count.parse().ok()).unwrap_or(1).clamp(1, MOST_ROWS);
+            |name| attribute(element, name).and_then(|count| count.parse().ok()).unwrap_or(1).clamp(1, MAX_ROWS);
         let is_hidden = || matches!(attribute(element, "visibility").as_deref(), Some("collapse" | "filter"));
         match element.local_name().as_ref() {
             "table-column" => {

@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// Excel does not accept a number format with more characters than this.
-const LONGEST_FORMAT: usize = 255;
+const MAX_FORMAT_CHARS: usize = 255;
 
 fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("a valid pattern")
@@ -41,7 +41,7 @@ impl Format {
     /// Parses a format code. Returns `None` if it is invalid or adds nothing to a number's meaning.
     pub fn parse(code: &str) -> Option<Self> {
         let is_plain = code.eq_ignore_ascii_case("general") || ["", "0", "#,##0", "#,##0.00", "@"].contains(&code);
-        if is_plain || code.chars().count() > LONGEST_FORMAT {
+        if is_plain || code.chars().count() > MAX_FORMAT_CHARS {
             return None;
         }
         let is_scaled = code.split(',').skip(1).any(|rest| !rest.starts_with(['#', '0', '?']));
@@ -100,18 +100,18 @@ pub fn as_written(data: &Data, shown: &str) -> Raw {
 fn plain(data: &Data) -> Raw {
     match data {
         Data::Empty => Raw::Empty,
-        Data::Float(number) => Raw::Number(as_excel_keeps(*number)),
+        Data::Float(number) => Raw::Number(round_like_excel(*number)),
         Data::Int(whole) if whole.unsigned_abs() < 1 << 53 => Raw::Number(*whole as f64),
         Data::Bool(flag) => Raw::of_text(if *flag { "TRUE" } else { "FALSE" }),
         Data::DateTime(serial) => moment(serial),
         Data::DateTimeIso(text) => date::readings(text)[0].map_or_else(|| Raw::of_text(text), Raw::Moment),
-        Data::DurationIso(text) => seconds_in(text).map_or_else(|| Raw::of_text(text), clock),
+        Data::DurationIso(text) => seconds_in(text).map_or_else(|| Raw::of_text(text), time_text),
         Data::Int(_) | Data::String(_) | Data::Error(_) => Raw::of_text(&data.to_string()),
     }
 }
 
 /// Rounds to 15 significant digits. A formula's result is saved with 17, of which no spreadsheet shows the last two.
-fn as_excel_keeps(number: f64) -> f64 {
+fn round_like_excel(number: f64) -> f64 {
     if coerce::exact_integer(number).is_some() { number } else { format!("{number:.14e}").parse().unwrap_or(number) }
 }
 
@@ -143,7 +143,7 @@ fn is_padded(number: f64, shown: &str) -> bool {
 
 fn moment(serial: &ExcelDateTime) -> Raw {
     if serial.is_duration() || serial.as_f64() < 1.0 {
-        return clock(serial.as_f64() * 86_400.0);
+        return time_text(serial.as_f64() * 86_400.0);
     }
     Moment::of_serial(serial).map_or(Raw::Number(serial.as_f64()), Raw::Moment)
 }
@@ -158,7 +158,7 @@ fn seconds_in(duration: &str) -> Option<f64> {
 }
 
 /// Formats a time of day or a duration, to the millisecond as spreadsheets keep it.
-fn clock(seconds: f64) -> Raw {
+fn time_text(seconds: f64) -> Raw {
     let (sign, milliseconds) = (if seconds < 0.0 { "-" } else { "" }, (seconds.abs() * 1000.0).round() as u64);
     let (whole, fraction) = (milliseconds / 1000, format!(".{:03}", milliseconds % 1000));
     let fraction = fraction.trim_end_matches('0').trim_end_matches('.');
