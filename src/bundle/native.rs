@@ -73,7 +73,9 @@ impl Bundle {
         fields.extend(self.workspace.iter().map(|settings| ("workspace".to_owned(), json!(settings))));
         for kind in Kind::ALL {
             let items = Vec::from_iter(self.items.iter().filter(|item| item.kind() == kind).map(Definition::to_value));
-            fields.extend((!items.is_empty()).then(|| (kind.plural().to_owned(), items.into())));
+            if !items.is_empty() {
+                fields.insert(kind.plural().to_owned(), items.into());
+            }
         }
         syntax.write(&fields.into())
     }
@@ -100,13 +102,13 @@ impl Bundle {
                     .for_each(|document| document.original = None);
                 needed = measure(&alone)?;
             }
-            let together = std::array::from_fn(|index| used[index] + needed[index]);
-            match parts.last_mut().filter(|_| together.iter().zip(maximums).all(|(sum, max)| *sum <= max)) {
-                Some(part) => {
+            let together: [usize; 3] = std::array::from_fn(|index| used[index] + needed[index]);
+            match parts.last_mut() {
+                Some(part) if together.iter().zip(maximums).all(|(sum, max)| *sum <= max) => {
                     part.items.append(&mut alone.items);
                     used = together;
                 }
-                None => {
+                _ => {
                     parts.push(alone);
                     used = needed;
                 }

@@ -123,7 +123,9 @@ impl File {
                 characters.push(Character { unit, offset, is_narrow, piece_properties });
             }
             // Fail if the text outgrows the file: pieces that share their bytes could multiply it without end.
-            self.text.len().checked_sub(characters.len() / 2)?;
+            if characters.len() / 2 > self.text.len() {
+                return None;
+            }
         }
         Some((characters, changes))
     }
@@ -359,7 +361,7 @@ impl Output<'_> {
                     let (instruction, shown) = fields.pop().unwrap_or_default();
                     // A field with a separator has its result saved after that.
                     let drawn = symbols::of_field(&instruction, font).filter(|_| !instruction.ends_with('\u{14}'));
-                    let shown = shown.or(drawn).filter(|_| !is_deleted);
+                    let shown = if is_deleted { None } else { shown.or(drawn) };
                     self.write(&RunStyle { font: Font::Text, ..style }.show(&shown.unwrap_or_default()));
                 }
                 (Some('\u{1}'), Some((instruction, shown))) if instruction.contains("FORM") => {

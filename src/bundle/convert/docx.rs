@@ -311,9 +311,9 @@ impl<'r> Rewriter<'r> {
         let has_text =
             content.is_some_and(|content| content.descendants().any(|node| matches!(name(node), "t" | "sym")));
         let is_in_line = control.ancestors().any(|node| name(node) == "p");
-        match child(control, "sdtPr").and_then(control_state).filter(|_| is_in_line && !has_text) {
-            Some(state) => xml::element(WORD, "r", &text(state)),
-            None => content.map(|content| self.content(content)).unwrap_or_default(),
+        match child(control, "sdtPr").and_then(control_state) {
+            Some(state) if is_in_line && !has_text => xml::element(WORD, "r", &text(state)),
+            _ => content.map(|content| self.content(content)).unwrap_or_default(),
         }
     }
 }

@@ -73,7 +73,8 @@ fn collect_lines(margin: Node<'_, '_>, lines: &mut MarginLines) {
         let own = paragraph.descendants().filter(|node| node.ancestors().find(is_paragraph) == Some(paragraph));
         let line = String::from_iter(own.filter_map(|node| match name(node) {
             "s" | "tab" | "line-break" => Some(" "),
-            _ => node.text().filter(|_| node.is_text()),
+            _ if node.is_text() => node.text(),
+            _ => None,
         }));
         lines.add(&line, descendants(paragraph, "page-number").next().is_some());
     }

@@ -104,7 +104,7 @@ pub(in crate::bundle) fn read(file: &File, text: &str, is_prompt: bool) -> Resul
     if foreign_parts.is_match(body) {
         remarks.push("its shell commands, references to files and editor's variables stay plain text".to_owned());
     }
-    let folder = folder_of(file).filter(|_| !is_skill);
+    let folder = if is_skill { None } else { folder_of(file) };
     let folder = folder.map(|folder| without_usual_folders(&folder).to_owned()).filter(|folder| !folder.is_empty());
     let arguments = Vec::from_iter(arguments.into_values());
     let prompt = json!({"name": name, "title": title, "description": description, "folder": folder, "arguments": arguments, "text": text});

@@ -182,7 +182,9 @@ fn rewrite_variables(text: &str) -> (String, Vec<Value>) {
         end = found.get_match().end();
         let title = Some(&found[1]).filter(|label| **label != name);
         let argument = arguments.entry(name).or_insert_with_key(|name| json!({"name": name, "title": title}));
-        if let Some(default) = found.get(2).filter(|_| argument.get("default").is_none()) {
+        if let Some(default) = found.get(2)
+            && argument.get("default").is_none()
+        {
             argument["default"] = default.as_str().trim().into();
         }
     }

@@ -236,7 +236,7 @@ impl Survey {
 
     /// Returns a value such as `2,2`, if nothing in the column tells whether it is a fraction or a list.
     fn list(&self) -> Option<&Place> {
-        self.first_pair.as_ref().filter(|_| !self.has_grouped_fractions)
+        if self.has_grouped_fractions { None } else { self.first_pair.as_ref() }
     }
 
     /// Returns a reason to keep the column as text even though all its values parse as numbers or dates.
@@ -244,12 +244,17 @@ impl Survey {
         if self.numbers.fits() && self.units.len() > 1 {
             return Some(format!("it has several units: {}", Vec::from_iter(self.units.iter().cloned()).join(", ")));
         }
-        if let Some(place) = self.numbering.first_proof.as_ref().filter(|_| self.numbers.fits()) {
+        if let Some(place) = &self.numbering.first_proof
+            && self.numbers.fits()
+        {
             return Some(format!(
                 "{place} looks like numbering, and would lose its last zero. If it holds numbers, give it the type number"
             ));
         }
-        let (place, lookalike) = self.first_lookalike.as_ref().filter(|_| self.dates.fits() && !self.has_zones)?;
+        let (place, lookalike) = self.first_lookalike.as_ref()?;
+        if !self.dates.fits() || self.has_zones {
+            return None;
+        }
         Some(match lookalike {
             Lookalike::Range => {
                 format!("{place} may end in a span of time or in a zone. If that is a zone, give it the type date")
@@ -286,11 +291,11 @@ impl Survey {
         let as_text = Reader { kind: SheetType::Text, way: 0, with_time, counts_from_1904: self.counts_from_1904 };
         let outcome = match chosen.unwrap_or(self.guess()) {
             SheetType::Text => {
-                report.notes.extend(
-                    self.why_text()
-                        .filter(|_| chosen.is_none())
-                        .map(|why| format!("The column {key} is text, because {why}.")),
-                );
+                if let Some(why) = self.why_text()
+                    && chosen.is_none()
+                {
+                    report.notes.push(format!("The column {key} is text, because {why}."));
+                }
                 return as_text;
             }
             SheetType::Date if self.values > 0 && self.likely_days == self.values => {
@@ -350,7 +355,7 @@ impl Survey {
         let (way, difference) =
             self.numbers.choose(if is_open && habits.is_comma_separated { only(POINT) } else { habits.numbers });
         let kind = chosen.unwrap_or(self.guess_with(way));
-        let fraction = self.first_fractions[way].as_ref().filter(|_| kind == SheetType::Integer);
+        let fraction = if kind == SheetType::Integer { self.first_fractions[way].as_ref() } else { None };
         match (self.numbers.misfit().or(fraction), difference) {
             (Some(place), _) => Err((Doubt::Type, format!("{place} is not a {}", kind.label().to_lowercase()))),
             (None, Some(place)) => Err((Doubt::Decimal, format!("{place} could be thousands or a fraction"))),
@@ -374,7 +379,9 @@ impl Survey {
         if habits.has_types && !self.has_native_numbers {
             notes.push(format!("The column {key} is text in the workbook, and is read as numbers. If it holds codes, give it the type text."));
         }
-        if let Some(place) = self.numbering.first_padded.as_ref().filter(|_| self.numbering.has_one_place) {
+        if let Some(place) = &self.numbering.first_padded
+            && self.numbering.has_one_place
+        {
             notes.push(format!("In the column {key}, {place} loses its last zero. If it is a version or a clause, give the column the type text."));
         }
         if self.likely_days == self.values && kind == SheetType::Integer {

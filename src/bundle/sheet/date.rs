@@ -101,7 +101,8 @@ pub fn readings(text: &str) -> [Option<Moment>; 3] {
 }
 
 fn digits<T: std::str::FromStr>(text: &str, lengths: &[usize]) -> Option<T> {
-    text.parse().ok().filter(|_| lengths.contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_digit()))
+    let is_valid = lengths.contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_digit());
+    if is_valid { text.parse().ok() } else { None }
 }
 
 fn position_among(names: &[&str], word: &str) -> Option<u8> {
@@ -170,7 +171,10 @@ fn offset(zone: &str) -> Option<UtcOffset> {
     let (hours, minutes): (i8, i8) = (digits(hours, &[1, 2])?, digits(minutes, &[2])?);
     // Real offsets lie between -12 and +14 hours, so the end of 14:00-15:00 is not one.
     let (sign, max_hours) = if signed.starts_with('+') { (1, 14) } else { (-1, 12) };
-    UtcOffset::from_hms(sign * hours, sign * minutes, 0).ok().filter(|_| (hours, minutes) <= (max_hours, 0))
+    if (hours, minutes) > (max_hours, 0) {
+        return None;
+    }
+    UtcOffset::from_hms(sign * hours, sign * minutes, 0).ok()
 }
 
 #[cfg(test)]

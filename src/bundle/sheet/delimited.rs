@@ -40,7 +40,9 @@ impl<'a> Delimited<'a> {
         let mut rows = Vec::new();
         // Ignore errors here. They are reported when the file is read with the separator that fits it best.
         let outcome = self.each_row(&mut |row| {
-            rows.extend((Some(row.number) >= header_row).then_some(row));
+            if Some(row.number) >= header_row {
+                rows.push(row);
+            }
             Ok(rows.len() < SNIFFED_ROWS)
         });
         // The file has nothing but this separator, or too many columns with it.

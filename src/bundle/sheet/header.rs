@@ -59,7 +59,9 @@ pub fn find(grid: &mut dyn Grid, chosen: Option<usize>) -> Result<Option<Heading
     let (mut rows, mut has_above) = (Vec::new(), false);
     grid.each_row(&mut |row| {
         has_above |= Some(row.number) < chosen;
-        rows.extend((Some(row.number) >= chosen).then_some(row));
+        if Some(row.number) >= chosen {
+            rows.push(row);
+        }
         Ok(rows.len() < SEARCHED_ROWS)
     })?;
     let index = match chosen {
@@ -91,12 +93,17 @@ pub fn find(grid: &mut dyn Grid, chosen: Option<usize>) -> Result<Option<Heading
 /// Prefixes repeated headings with the group heading above them. Where Q1 and Q2 appear under 2025 and again under
 /// 2026, only the row above tells the columns apart.
 fn join_groups(headings: &mut Row, above: &Row) {
+    if width(above) <= 1 {
+        return;
+    }
     let texts = Vec::from_iter(headings.cells.iter().map(Raw::text));
     let mut group = None;
-    for (column, cell) in headings.cells.iter_mut().enumerate().filter(|_| width(above) > 1) {
+    for (column, cell) in headings.cells.iter_mut().enumerate() {
         group = above.cells.get(column).filter(|cell| **cell != Raw::Empty).or(group);
         let is_repeated = *cell != Raw::Empty && texts.iter().filter(|text| **text == texts[column]).count() > 1;
-        if let Some(group) = group.filter(|_| is_repeated) {
+        if let Some(group) = group
+            && is_repeated
+        {
             *cell = Raw::Text(format!("{} {}", group.text(), texts[column]));
         }
     }
@@ -111,7 +118,7 @@ fn usual_width(rows: &[Row]) -> usize {
     let is_one_column = rows.first().is_some_and(|row| width(row) == 1)
         && lone_after_first > widths.len()
         && rows.iter().find(|row| width(row) > 1).is_some_and(|row| !heads_typed_column(rows, row));
-    widths.get(widths.len().saturating_sub(1) / 2).copied().filter(|_| !is_one_column).unwrap_or(1)
+    if is_one_column { 1 } else { widths.get(widths.len().saturating_sub(1) / 2).copied().unwrap_or(1) }
 }
 
 /// Returns whether the row is all words, and at least one of them is above a column of only numbers or dates.
@@ -187,12 +194,12 @@ fn check(table: &[Row], usual: usize) -> Result<(), String> {
         && counts.windows(2).all(|pair| pair[1].checked_sub(1) == Some(pair[0]));
     let is_plausible =
         figures.iter().all(|(column, _)| *column > 0) && (figures.iter().all(unlike_below) || is_counting);
-    match figures.first().filter(|_| !is_plausible) {
-        Some((_, cell)) => Err(format!(
+    match figures.first() {
+        Some((_, cell)) if !is_plausible => Err(format!(
             "row {} has {}, which looks like a value and not a heading; add a row of headings, or {SAY_WHICH_ROW}",
             row.number,
             quote(&cell.text())
         )),
-        None => Ok(()),
+        _ => Ok(()),
     }
 }

@@ -255,7 +255,9 @@ impl Reading<'_> {
             }
             Ok(true)
         })?;
-        self.report.notes.extend((table.rows == 0).then(|| format!("There are no rows below the headings of {name}.")));
+        if table.rows == 0 {
+            self.report.notes.push(format!("There are no rows below the headings of {name}."));
+        }
         self.report.tables.push(table);
         Ok(true)
     }
@@ -288,7 +290,7 @@ impl Reading<'_> {
         })?;
         // A total counts hidden rows too, so it cannot be checked without them.
         let checks_totals = self.choices.footer.is_none() && !grid.leaves_rows_out();
-        while let Some(index) = waiting.iter().position(footer::is_named_total).filter(|_| checks_totals) {
+        while checks_totals && let Some(index) = waiting.iter().position(footer::is_named_total) {
             if footer::adds_up(&waiting[index], &surveys) {
                 break;
             }

@@ -56,7 +56,9 @@ fn read(text: &str, decimal: char, group: char) -> Option<Number> {
         }
         rest = rest[first.len_utf8()..].trim_start();
     }
-    if let Some(before) = rest.strip_suffix(UNITS).filter(|_| unit.is_none()) {
+    if let Some(before) = rest.strip_suffix(UNITS)
+        && unit.is_none()
+    {
         (unit, rest) = (rest.chars().last(), before.trim_end());
     }
     let (mantissa, exponent) = match rest.split_once(['e', 'E']) {

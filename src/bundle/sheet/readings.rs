@@ -84,6 +84,6 @@ impl<const N: usize> Readings<N> {
 
     /// Returns the value that ruled out the last remaining way, or `None` while some way fits.
     pub fn misfit(&self) -> Option<&Place> {
-        self.first_misfits.iter().flatten().max().filter(|_| !self.fits())
+        if self.fits() { None } else { self.first_misfits.iter().flatten().max() }
     }
 }

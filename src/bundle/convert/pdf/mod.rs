@@ -72,15 +72,17 @@ pub fn to_markdown(bytes: &[u8], omissions: &mut Omissions) -> Result<String, St
         let has_ocr_reason =
             |reason: &str| reasons.get(&number).is_some_and(|reasons| reasons.iter().any(|found| found == reason));
         if items.is_empty() {
-            omissions
-                .scanned_pages
-                .extend((drawing.has_pictures || has_ocr_reason(OCR_REASON_VECTOR_TEXT)).then_some(number));
+            if drawing.has_pictures || has_ocr_reason(OCR_REASON_VECTOR_TEXT) {
+                omissions.scanned_pages.push(number);
+            }
             continue;
         }
-        omissions.pages_with_large_pictures.extend(drawing.has_large_picture.then_some(number));
-        omissions
-            .garbled_pages
-            .extend((drawing.has_guesses || has_ocr_reason(OCR_REASON_SUSPECTED_GARBLED_TEXT)).then_some(number));
+        if drawing.has_large_picture {
+            omissions.pages_with_large_pictures.push(number);
+        }
+        if drawing.has_guesses || has_ocr_reason(OCR_REASON_SUSPECTED_GARBLED_TEXT) {
+            omissions.garbled_pages.push(number);
+        }
         pages.push(page_text(items, proposed.get(&number).copied(), &drawing) + "\n");
     }
     // Apps are better served by the file itself than by a text that is wrong throughout.
@@ -119,7 +121,8 @@ fn page_text(items: Vec<TextItem>, proposed: Option<&str>, drawing: &Drawing) ->
     let lines = group_into_lines_preserving_all_text(items.clone());
     // Distrust the proposal for right-to-left text, since comparing tokens cannot show that letters are reversed.
     let has_right_to_left = items.iter().any(|item| item.text.contains(phrases::is_right_to_left));
-    let checked = proposed.filter(|_| !has_right_to_left).and_then(|markdown| verified_markdown(markdown, &lines));
+    let checked =
+        if has_right_to_left { None } else { proposed.and_then(|markdown| verified_markdown(markdown, &lines)) };
     checked.or_else(|| verified_markdown(&laid_out(items, drawing), &lines)).unwrap_or_else(|| plain(&lines))
 }
 

@@ -63,7 +63,9 @@ impl Sight {
         } else {
             0.0
         };
-        self.painted.extend((!is_white(props)).then(|| bounds.inflate(thickness, thickness)));
+        if !is_white(props) {
+            self.painted.push(bounds.inflate(thickness, thickness));
+        }
         let is_opaque = matches!(colour(props), Some([.., 255]))
             && props.blend_mode == BlendMode::Normal
             && props.soft_mask.is_none()

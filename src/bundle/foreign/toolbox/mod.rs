@@ -140,9 +140,9 @@ pub(in crate::bundle) fn read(intake: &mut Intake, configurations: Vec<Configura
         let mut seen = HashSet::new();
         let collections = sets.get(&(item.definition.kind(), name.clone())).into_iter().flatten();
         item.definition.about.collections = collections.filter(|name| seen.insert(*name)).cloned().collect();
-        item.remarks.extend(
-            (item.definition.name() != name).then(|| format!("it was named {name}, which some clients reject")),
-        );
+        if item.definition.name() != name {
+            item.remarks.push(format!("it was named {name}, which some clients reject"));
+        }
         // If there are toolsets, even an empty list replaces a tool's collections. Otherwise a tool that has left its
         // last toolset would stay in that collection.
         item.stated.collections =

@@ -36,7 +36,7 @@ pub(super) fn read(name: &str, fields: &mut Fields<'_>) -> Result<Found, String>
             remarks.push(format!("its argument {name} is now true, or left out for false"));
         }
         let has_plain_choices = list_of(keys.get("allowedValues").cloned()).iter().all(is_plain);
-        let choices = list_of(has_plain_choices.then(|| keys.shift_remove("allowedValues")).flatten());
+        let choices = list_of(if has_plain_choices { keys.shift_remove("allowedValues") } else { None });
         arguments.push(json!({
             "name": parameter_name(&name),
             "description": keys.shift_remove("description"),

@@ -40,7 +40,9 @@ pub(super) fn read(name: &str, fields: &mut Fields<'_>) -> Result<Found, String>
             _ => {
                 let mut parameter = schema(&original_name, &mut keys, &mut remarks)?;
                 let name = parameter_name(&original_name);
-                remarks.extend((name != original_name).then(|| format!("its parameter {original_name} is now {name}")));
+                if name != original_name {
+                    remarks.push(format!("its parameter {original_name} is now {name}"));
+                }
                 parameter["name"] = name.clone().into();
                 parameters.push(parameter);
                 bound.push(name);

@@ -87,7 +87,7 @@ impl<'a> Merges<'a> {
     /// whether a value was repeated from an earlier row.
     pub fn spread(&mut self, row: usize, cells: &mut Vec<Raw>, is_shown: impl Fn(usize) -> bool) -> bool {
         while let Some(merge) = self.coming.next_if(|merge| merge.start.0 as usize <= row) {
-            let value = cells.get(merge.start.1 as usize).filter(|_| merge.start.0 as usize == row);
+            let value = if merge.start.0 as usize == row { cells.get(merge.start.1 as usize) } else { None };
             self.open.push((merge, value.cloned().unwrap_or(Raw::Empty)));
         }
         self.open.retain(|(merge, _)| merge.end.0 as usize >= row);

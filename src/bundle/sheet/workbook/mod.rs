@@ -146,7 +146,9 @@ impl Gatherer<'_> {
                 return Ok(true);
             }
             for (column, cell) in cells.iter_mut().enumerate().filter(|(column, _)| !is_shown(*column)) {
-                self.found.hidden_columns.extend((std::mem::replace(cell, Raw::Empty) != Raw::Empty).then_some(column));
+                if std::mem::replace(cell, Raw::Empty) != Raw::Empty {
+                    self.found.hidden_columns.insert(column);
+                }
             }
             hidden_above = self.layout.hidden_rows.count_below(self.row);
         }

@@ -56,7 +56,7 @@ impl Format {
         };
         Some(Self {
             parsed: if shows_nothing { NumberFormat::parse("0").ok() } else { spelled("0") }?,
-            with_fraction: GENERAL.is_match(code).then(|| spelled("0.##########")).flatten(),
+            with_fraction: if GENERAL.is_match(code) { spelled("0.##########") } else { None },
             shows_nothing,
             is_scaled,
         })
@@ -65,7 +65,11 @@ impl Format {
     /// Returns the built-in formats 5 to 8 with a generic currency sign. They show the currency of whoever opens the
     /// file, which is not saved with it.
     pub fn local_currency(id: u32) -> Option<Self> {
-        Self::parse(if id < 7 { "\"¤\"#,##0" } else { "\"¤\"#,##0.00" }).filter(|_| (5..=8).contains(&id))
+        match id {
+            5 | 6 => Self::parse("\"¤\"#,##0"),
+            7 | 8 => Self::parse("\"¤\"#,##0.00"),
+            _ => None,
+        }
     }
 
     /// Returns whether the format hides the cell, as `;;;` does.
