@@ -39,7 +39,9 @@ impl Manager {
     ) -> Result<()> {
         require_operator(actor, "make accounts")?;
         let email = names::email(&new.email)?;
-        joins.iter().try_for_each(|(within, _, grant)| tokens::check_grant(within, grant))?;
+        if let Some((within, _, grant)) = &joins {
+            tokens::check_grant(within, grant)?;
+        }
         let hash = self.hash_new(&email, new.password).await?;
         let mut accounts = self.store.edit_accounts(&actor.label).await?;
         let user = add_user(&mut accounts, &email, &hash, new.operator).await?;

@@ -44,7 +44,9 @@ impl History {
         intent: Intent,
     ) -> Result<(ItemRecord, Effect)> {
         let mut known = HashSet::new();
-        if let Some(item) = item.as_ref().filter(|_| !self.earlier.is_empty() || !self.later.is_empty()) {
+        if let Some(item) = &item
+            && (!self.earlier.is_empty() || !self.later.is_empty())
+        {
             known.extend(edit.versions(item.id, None, i64::MAX).await?.iter().filter_map(Version::content_digest));
         }
         let is_new = |(other, _): &&(NewVersion, String)| !known.contains(&other.content_digest);
@@ -104,8 +106,8 @@ impl Manager {
                 report.warnings.push(format!("{subject}: it is defined twice, and the first counts"));
                 continue;
             }
-            if let Some(existing) =
-                known.iter().find(|existing| existing.name == name).filter(|_| actor.role >= Role::Developer)
+            if let Some(existing) = known.iter().find(|existing| existing.name == name)
+                && actor.role >= Role::Developer
             {
                 let kind = if existing.engine == engine {
                     String::new()
@@ -177,8 +179,9 @@ impl Manager {
             incoming.extend(report.record_outcome(Skipped::item(kind, &wanted, String::new()), adopted, remarks)?);
         }
         let mut tenant = self.tenant(actor, Role::Editor)?;
-        for Skipped { item, reason, .. } in report.skipped.iter_mut().filter(|_| actor.grant.is_whole_workspace()) {
-            if let Some((kind, name)) = item.as_ref().filter(|(_, name)| names::is_name(name))
+        for Skipped { item, reason, .. } in &mut report.skipped {
+            if actor.grant.is_whole_workspace()
+                && let Some((kind, name)) = item.as_ref().filter(|(_, name)| names::is_name(name))
                 && tenant.item_named(*kind, name).await?.is_some()
             {
                 reason.push_str(&format!(". The {kind} of this name that is here already stays as it is"));
@@ -214,7 +217,9 @@ impl Manager {
         sources: &[SourceRecord],
         publish: bool,
     ) -> Result<Incoming> {
-        existing.iter().for_each(|item| found.rename(&item.name));
+        if let Some(item) = existing {
+            found.rename(&item.name);
+        }
         let (Found { mut definition, origin, note, earlier, later, stated, .. }, mut tenant) =
             (found, self.tenant(actor, Role::Editor)?);
         let standing = Standing::of(&mut tenant, existing).await?;

@@ -91,11 +91,10 @@ impl Manager {
             items().filter(|item| item.as_readable().is_some_and(|plan| plan.listing.is_some())).take(MAX_LISTINGS)
         {
             let room = MOST_OFFERS - offers.len();
-            let rows = if room > 0 {
-                asking.first_rows(template, MAX_ROWS_PER_LISTING).await.unwrap_or_default()
-            } else {
+            if room == 0 {
                 break;
-            };
+            }
+            let rows = asking.first_rows(template, MAX_ROWS_PER_LISTING).await.unwrap_or_default();
             let detail = format!("{}: always this one", template.definition.label());
             let rows = rows.into_iter().map(|row| Offer {
                 label: row.title.unwrap_or(row.name),

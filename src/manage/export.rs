@@ -67,7 +67,9 @@ impl Manager {
                 }
             }
         }
-        if let Some(name) = only.filter(|_| items.is_empty()) {
+        if let Some(name) = only
+            && items.is_empty()
+        {
             return Err(Refusal::NotFound(format!("published item that came with the bundle {}", quote(name))));
         }
         let has_settings = only.is_none() && actor.grant.is_whole_workspace();
@@ -81,7 +83,7 @@ impl Manager {
             (!sources.is_empty())
                 .then(|| format!("An import needs these sources, which are left out: {}.", sources.join(", "))),
         ];
-        let name = names.pop_first().flatten().filter(|_| names.is_empty());
+        let name = if names.len() == 1 { names.pop_first().flatten() } else { None };
         let (count, bundle, limits) = (items.len(), Bundle { name, workspace, items }, self.limits.clone());
         let write = move || match part {
             Part::Whole => Ok((Some(bundle.write(syntax)?), 1)),

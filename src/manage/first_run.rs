@@ -48,7 +48,9 @@ impl Manager {
         self.open_setup(&form.code).await?;
         let email = names::email(&form.email)?;
         let hash = self.hash_new(&email, form.password).await?;
-        form.workspace.iter().try_for_each(NewWorkspace::check)?;
+        if let Some(workspace) = &form.workspace {
+            workspace.check()?;
+        }
 
         let mut accounts = self.store.edit_accounts(&email).await?;
         if !accounts.use_setup_link(&form.code).await? {

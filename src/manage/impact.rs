@@ -50,7 +50,9 @@ impl Baseline {
             }
         }
         let others = format!("Items outside your collections that this breaks: {hidden}. Ask an owner about them.");
-        concerns.extend((hidden > 0).then(|| Concern::general(others)));
+        if hidden > 0 {
+            concerns.push(Concern::general(others));
+        }
         concerns
     }
 }
@@ -63,7 +65,9 @@ impl Impact {
 
     /// Returns the concerns about what the edit has written so far, without committing it.
     pub async fn of(mut self, edit: &mut Edit, actor: &WorkspaceActor) -> Result<Concerns> {
-        if let Some(baseline) = self.baseline.filter(|_| edit.displaces) {
+        if edit.displaces
+            && let Some(baseline) = self.baseline
+        {
             let mut prospect = edit.prospect(baseline.catalog.workspace.revision).await?;
             let served: HashMap<i64, Option<i64>> = prospect.items.iter().map(|row| (row.id, row.version_id)).collect();
             prospect.items.retain(|row| row.kind.is_readable());

@@ -129,9 +129,9 @@ impl Manager {
             let subject = format!("source {}", source.name);
             let writes = |item: &Definition| item.writes() && item.query.source.as_ref() == Some(&source.name);
             source.writable = incoming.iter().any(|incoming| writes(&incoming.version.outline));
-            report
-                .warnings
-                .extend(source.writable.then(|| format!("{subject}: it is writable, because some of its tools write")));
+            if source.writable {
+                report.warnings.push(format!("{subject}: it is writable, because some of its tools write"));
+            }
             require(
                 edit.source(&source.name).await?.is_none(),
                 "",
@@ -147,11 +147,16 @@ impl Manager {
             );
         }
         let settings_before = json!(edit.workspace().await?.settings);
-        for settings in patches.into_iter().filter(|_| !options.draft) {
-            let changed =
-                self.patch_workspace(&mut edit, actor, WorkspacePatch { settings, ..WorkspacePatch::default() }).await;
-            let changed = changed.map_err(|refusal| refusal.in_item("workspace"))?;
-            report.changed.extend(changed.then(|| "workspace settings".to_owned().into()));
+        if !options.draft {
+            for settings in patches {
+                let changed = self
+                    .patch_workspace(&mut edit, actor, WorkspacePatch { settings, ..WorkspacePatch::default() })
+                    .await;
+                let changed = changed.map_err(|refusal| refusal.in_item("workspace"))?;
+                if changed {
+                    report.changed.push("workspace settings".to_owned().into());
+                }
+            }
         }
         let settings = difference::between(&settings_before, &json!(edit.workspace().await?.settings));
         let settings =
@@ -159,7 +164,9 @@ impl Manager {
         let placed = put_all(&mut edit, actor, &incoming, options, &mut report).await?;
         report.met = fingerprint(&(&report.met, &settings));
         require_as_seen(&report.met, options.previewed)?;
-        report.warnings.extend(settings.into_iter().filter(|_| options.compares));
+        if options.compares {
+            report.warnings.extend(settings);
+        }
         if options.prune {
             let imported_ids: HashSet<i64> = placed.iter().map(|item| item.id).collect();
             for name in &names {
@@ -178,23 +185,31 @@ impl Manager {
             }
         }
         // Only a bundle states an order. The order of a folder's files must not undo one that was set in the browser.
-        for kind in Kind::ALL.into_iter().filter(|_| !options.draft) {
-            let ordered = Vec::from_iter(placed[..from_bundles].iter().filter(|item| item.kind == kind).cloned());
-            let subject = format!("the order of {}", kind.plural());
-            if goes_live {
-                report.changed.extend(order::rearrange(&mut edit, kind, ordered).await?.then_some(subject.into()));
-            } else if !ordered.is_sorted_by_key(|item| item.position) {
-                report.skipped.push(Skipped::new(subject, "an order cannot wait for review"));
+        if !options.draft {
+            for kind in Kind::ALL {
+                let ordered = Vec::from_iter(placed[..from_bundles].iter().filter(|item| item.kind == kind).cloned());
+                let subject = format!("the order of {}", kind.plural());
+                if goes_live {
+                    if order::rearrange(&mut edit, kind, ordered).await? {
+                        report.changed.push(subject.into());
+                    }
+                } else if !ordered.is_sorted_by_key(|item| item.position) {
+                    report.skipped.push(Skipped::new(subject, "an order cannot wait for review"));
+                }
             }
         }
         edit.check_quotas().await?;
         if options.dry_run {
             report.concerns = impact.of(&mut edit, actor).await?;
             // A page shows the concerns separately, so only programs get them as warnings.
-            report.warnings.extend(report.concerns.warnings().into_iter().filter(|_| actor.accepts.is_none()));
+            if actor.accepts.is_none() {
+                report.warnings.extend(report.concerns.warnings());
+            }
         } else {
             report.warnings.extend(impact.commit(edit, actor).await?);
-            report.warnings.extend(self.reference_warnings(actor, placed.iter().filter(|_| goes_live)).await);
+            if goes_live {
+                report.warnings.extend(self.reference_warnings(actor, placed.iter()).await);
+            }
         }
         Ok(report)
     }
@@ -277,9 +292,11 @@ async fn put_all(
         if item != unmarked {
             edit.update_item(&item).await?;
         }
-        if let Some(id) = replaced.filter(|_| {
-            effect == Effect::Published || (had_draft && ![Effect::Unchanged, Effect::Filed].contains(&effect))
-        }) && let Some(edited) = edit.version(item.id, id).await?.filter(|version| !history.could_have_made(version))
+        let overwrites =
+            effect == Effect::Published || (had_draft && ![Effect::Unchanged, Effect::Filed].contains(&effect));
+        if overwrites
+            && let Some(id) = replaced
+            && let Some(edited) = edit.version(item.id, id).await?.filter(|version| !history.could_have_made(version))
         {
             let (subject, author) = (item.subject(), edited.author);
             report.warnings.push(format!(

@@ -78,7 +78,9 @@ async fn item_to_replace(
     if item.kind != definition.kind() {
         return Err(no_such_item());
     }
-    based_on.map_or(Ok(()), |seen| standing.check_newest(seen))?;
+    if let Some(seen) = based_on {
+        standing.check_newest(seen)?;
+    }
     standing.authorise_put(actor, definition, publish)?;
     Ok(Some(item))
 }
@@ -87,7 +89,11 @@ impl Manager {
     pub async fn save(&self, actor: &WorkspaceActor, submission: Submission) -> Result<Saved> {
         let Submission { replaces, definition, intent, note } = submission;
         let publish = intent.publishes();
-        note.iter().filter(|_| intent != Intent::Approve).try_for_each(|note| names::check_line("note", note))?;
+        if intent != Intent::Approve
+            && let Some(note) = &note
+        {
+            names::check_line("note", note)?;
+        }
         // Authorise once before the source is asked anything, and again under the lock.
         let mut tenant = self.tenant(actor, Role::Editor)?;
         item_to_replace(&mut tenant, actor, replaces, &definition, publish).await?;

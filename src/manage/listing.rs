@@ -57,7 +57,7 @@ pub struct ListedRow {
 }
 
 fn shown(entry: &Entry, sees_drafts: bool) -> Option<&Summary> {
-    entry.draft.as_ref().filter(|_| sees_drafts).or(entry.published.as_ref())
+    if sees_drafts { entry.draft.as_ref().or(entry.published.as_ref()) } else { entry.published.as_ref() }
 }
 
 impl Seen {
@@ -184,7 +184,7 @@ impl Manager {
             self.tenant(actor, Role::Member)?.last_uses(entries.iter().map(|entry| Used::Item(entry.item.id))).await?;
         let diagnosis = self.diagnosis(actor).await?;
         let row = |entry: &&Arc<Entry>| {
-            let version = entry.published.as_ref().or(entry.draft.as_ref()).filter(|_| !filter.trash);
+            let version = if filter.trash { None } else { entry.published.as_ref().or(entry.draft.as_ref()) };
             ListedRow {
                 seen: Seen::new(entry, actor),
                 defect: version.and_then(|summary| diagnosis.explain(entry, summary, actor)),

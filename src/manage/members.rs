@@ -129,9 +129,12 @@ impl Manager {
             return Ok(false);
         }
         check_grant(actor, grant)?;
-        step_down(&mut edit, &member, Some(grant).filter(|_| role == Role::Owner), tokens).await?;
+        let grant_as_owner = if role == Role::Owner { Some(grant) } else { None };
+        step_down(&mut edit, &member, grant_as_owner, tokens).await?;
         // End any reset link, because whoever made it may have fewer rights than the member has from now on.
-        tokens.links.extend(edit.delete_reset_link(user).await?.then(|| member.email.clone()));
+        if edit.delete_reset_link(user).await? {
+            tokens.links.push(member.email.clone());
+        }
         seat(&mut edit, (user, &member.email), role, grant).await?;
         edit.commit().await?;
         Ok(true)

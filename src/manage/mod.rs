@@ -184,8 +184,10 @@ impl Manager {
 /// Checks the actor's rights again under the lock, since a request may have waited behind the very edit that took them
 /// away.
 async fn require_unchanged(actor: &WorkspaceActor, edit: &mut Edit) -> Result<()> {
-    let changed = || Refusal::Forbidden("your rights have just changed; go back and try again".to_owned());
-    actor.is_unchanged(edit).await?.then_some(()).ok_or_else(changed)
+    if actor.is_unchanged(edit).await? {
+        return Ok(());
+    }
+    Err(Refusal::Forbidden("your rights have just changed; go back and try again".to_owned()))
 }
 
 impl WorkspaceActor {

@@ -236,7 +236,9 @@ pub(super) async fn file(edit: &mut Edit, item: &mut ItemRecord, folder: Option<
     if item.folder.as_deref() == folder {
         return Ok(Effect::Unchanged);
     }
-    folder.iter().try_for_each(|folder| names::check_line("folder", folder))?;
+    if let Some(folder) = folder {
+        names::check_line("folder", folder)?;
+    }
     item.folder = folder.map(str::to_owned);
     edit.update_item(item).await?;
     let place = folder.map_or("out of its folder".to_owned(), |folder| format!("to the folder {folder}"));

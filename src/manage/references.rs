@@ -96,7 +96,10 @@ impl Manager {
             entry.item.trashed_at.is_none() && references.any(|reference| points_here(&reference.target))
         };
         let mut users = Users::default();
-        for other in Kind::ALL.into_iter().filter(|_| !handles.is_empty()) {
+        if handles.is_empty() {
+            return Ok(users);
+        }
+        for other in Kind::ALL {
             let directory = self.directories.get(&actor.workspace, other).await?;
             let before = users.seen.len();
             users.seen.extend(

@@ -65,7 +65,10 @@ pub(super) async fn check_approver(
     item: Option<&ItemRecord>,
 ) -> Result<()> {
     check_reviewer(actor, item.map_or(&Review::Unasked, |item| &item.review))?;
-    let Some(item) = item.filter(|_| actor.needs_review()) else { return Ok(()) };
+    if !actor.needs_review() {
+        return Ok(());
+    }
+    let Some(item) = item else { return Ok(()) };
     let authors = tenant.authors_of_draft(item).await?;
     if authors.contains(&actor.actor.label) {
         return Err(Refusal::Forbidden("you wrote part of this, so another person must approve it".to_owned()));

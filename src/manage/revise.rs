@@ -122,7 +122,9 @@ impl Manager {
         seen: Option<i64>,
     ) -> Result<(i64, NewVersion)> {
         let (_, standing) = touch(&mut self.tenant(actor, Role::Editor)?, actor, id, false).await?;
-        seen.map_or(Ok(()), |seen| standing.check_newest(seen))?;
+        if let Some(seen) = seen {
+            standing.check_newest(seen)?;
+        }
         let newest = standing.latest().ok_or_else(no_such_item)?;
         let outline = newest.outline()?;
         standing.authorise_put(actor, &outline, true)?;
@@ -143,7 +145,9 @@ async fn revise(
     let effect = match revision {
         Revision::Untrash => return trash::untrash(edit, actor, id, warnings).await,
         Revision::Trash(moment) => {
-            seen.map_or(Ok(()), |seen| standing.check_newest(seen))?;
+            if let Some(seen) = seen {
+                standing.check_newest(seen)?;
+            }
             return trash::trash(edit, actor, id, moment).await;
         }
         Revision::Publish => {
@@ -174,7 +178,9 @@ fn with_collection_change(
         return Ok(None);
     }
     collections.retain(|collection| collection != name);
-    collections.extend(joins.then(|| name.to_owned()));
+    if joins {
+        collections.push(name.to_owned());
+    }
     rights::check_collections(collections.iter())?;
     put::require_reach(actor, &outline)?;
     Ok(Some(version.remade(outline, &version.facts()?, version.address.clone())?))

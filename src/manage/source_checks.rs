@@ -164,9 +164,12 @@ impl Manager {
                 findings.push(Finding { version: item.version, defect });
             }
         }
+        if down.is_some() {
+            return findings;
+        }
         let attaches =
             |item: &&Item| matches!(&item.definition.body, Body::Prompt(prompt) if !prompt.messages.is_empty());
-        for prompt in Vec::from_iter(of_kind(Kind::Prompt).filter(attaches).filter(|_| down.is_none())) {
+        for prompt in Vec::from_iter(of_kind(Kind::Prompt).filter(attaches)) {
             let references = prompt.definition.references();
             for reference in references.iter().filter(|one| one.fixed_start.is_none() && one.purpose != Purpose::Link) {
                 let uri = reference.target.as_str();

@@ -165,7 +165,9 @@ impl Manager {
         check_source_change(&mut edit, actor, name).await?;
         concerns.require_accepted(actor)?;
         let stored = edit.source(name).await?;
-        stored.iter().try_for_each(|source| require_as_seen(&self.tag_of(source), seen))?;
+        if let Some(source) = &stored {
+            require_as_seen(&self.tag_of(source), seen)?;
+        }
         let record = changed(stored)?;
         self.put_source(&mut edit, &record, &findings).await?;
         edit.audit(Action::Changed, &format!("source {name} to {}", if writable { "writable" } else { "read-only" }))

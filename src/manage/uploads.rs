@@ -244,8 +244,9 @@ impl Manager {
         if let Some(old) = &old {
             (concerns, findings) = self.impact_of_source(actor, &trial).await?;
             let before = self.sources.tables(&target_of(actor.workspace.id, old)).await.unwrap_or_default();
-            let changes = changed_types(&before, &tables).into_iter().filter(|_| report.doubts.is_empty());
-            concerns.0.extend(changes.map(Concern::general));
+            if report.doubts.is_empty() {
+                concerns.0.extend(changed_types(&before, &tables).into_iter().map(Concern::general));
+            }
             lost = lost_columns(&before, &report, &choices);
         }
         let replaces = old.and_then(|old| old.upload);

@@ -75,7 +75,9 @@ impl Workspace {
 
 impl NewWorkspace {
     pub(super) fn check(&self) -> Result<()> {
-        self.title.iter().try_for_each(|title| names::check_line("title", title))?;
+        if let Some(title) = &self.title {
+            names::check_line("title", title)?;
+        }
         let rule = "use 1 to 64 of the characters a-z, 0-9, _ and -, starting with a letter or a digit";
         Ok(require(names::is_workspace_name(&self.name), "name", rule)?)
     }
