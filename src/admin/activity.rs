@@ -39,12 +39,12 @@ pub struct Asked {
 impl Asked {
     fn filter(&self) -> Result<AuditFilter, PageError> {
         let text = |text: &str| Some(text.trim().to_owned()).filter(|text| !text.is_empty());
-        let unfit = |why| PageError::new(StatusCode::BAD_REQUEST, why);
+        let invalid = |why| PageError::new(StatusCode::BAD_REQUEST, why);
         let day = |written| {
-            text(written).map(|day| Timestamp::of_date(&day).ok_or(unfit("Write a day as 2026-01-31."))).transpose()
+            text(written).map(|day| Timestamp::of_date(&day).ok_or(invalid("Write a day as 2026-01-31."))).transpose()
         };
         let action = |did: String| {
-            Action::ALL.into_iter().find(|action| action.as_str() == did).ok_or(unfit("There is no such action."))
+            Action::ALL.into_iter().find(|action| action.as_str() == did).ok_or(invalid("There is no such action."))
         };
         Ok(AuditFilter {
             actor: text(&self.who),
@@ -83,23 +83,23 @@ struct ActivityPage {
 /// An audit log as one person reads it: a workspace's, or the installation's if no workspace is given.
 struct Log {
     person: Person,
-    within: Option<WorkspaceActor>,
+    workspace_actor: Option<WorkspaceActor>,
 }
 
 impl Log {
-    async fn rows(&self, filter: &AuditFilter, most: usize) -> Result<Vec<AuditRow>, Refusal> {
-        match &self.within {
-            Some(actor) => self.person.manager().activity(actor, filter, most).await,
-            None => self.person.manager().installation_activity(&self.person.actor, filter, most).await,
+    async fn rows(&self, filter: &AuditFilter, limit: usize) -> Result<Vec<AuditRow>, Refusal> {
+        match &self.workspace_actor {
+            Some(actor) => self.person.manager().activity(actor, filter, limit).await,
+            None => self.person.manager().installation_activity(&self.person.actor, filter, limit).await,
         }
     }
 
-    async fn show(self, frame: Frame, asked: Asked) -> PageResult {
-        let rows = self.rows(&asked.filter()?, PAGE_SIZE).await?;
+    async fn show(self, frame: Frame, params: Asked) -> PageResult {
+        let rows = self.rows(&params.filter()?, PAGE_SIZE).await?;
         let activity = ActivityPage {
             frame,
-            fields: asked.fields(),
-            query: serde_urlencoded::to_string(&asked).map_err(PageError::internal)?,
+            fields: params.fields(),
+            query: serde_urlencoded::to_string(&params).map_err(PageError::internal)?,
             older: rows.last().filter(|_| rows.len() == PAGE_SIZE).map(|row| row.id),
             rows,
             kept_days: self.person.manager().limits.audit_days,
@@ -108,11 +108,11 @@ impl Log {
     }
 
     /// Streams the log as CSV, so that a long log takes no more memory than a short one.
-    async fn export(self, asked: Asked) -> PageResult {
-        let filter = asked.filter()?;
+    async fn export(self, params: Asked) -> PageResult {
+        let filter = params.filter()?;
         // Check access now: once streaming starts, an error page can no longer be sent.
         self.rows(&filter, 0).await?;
-        let name = self.within.as_ref().map_or("installation", |actor| &actor.workspace.name);
+        let name = self.workspace_actor.as_ref().map_or("installation", |actor| &actor.workspace.name);
         let disposition = format!("attachment; filename=\"{name}-activity.csv\"");
         let batches = stream::try_unfold((self, filter), async |(log, filter)| {
             let rows = log.rows(&filter, EXPORT_BATCH).await.map_err(io::Error::other)?;
@@ -128,20 +128,20 @@ impl Log {
     }
 }
 
-pub async fn show(inside: Inside, Query(asked): Query<Asked>) -> PageResult {
+pub async fn show(inside: Inside, Query(params): Query<Asked>) -> PageResult {
     let frame = inside.frame(Section::Activity, "Activity").await?;
-    Log { person: inside.person, within: Some(inside.actor) }.show(frame, asked).await
+    Log { person: inside.person, workspace_actor: Some(inside.actor) }.show(frame, params).await
 }
 
-pub async fn export(inside: Inside, Query(asked): Query<Asked>) -> PageResult {
-    Log { person: inside.person, within: Some(inside.actor) }.export(asked).await
+pub async fn export(inside: Inside, Query(params): Query<Asked>) -> PageResult {
+    Log { person: inside.person, workspace_actor: Some(inside.actor) }.export(params).await
 }
 
-pub async fn show_installation(person: Person, Query(asked): Query<Asked>) -> PageResult {
+pub async fn show_installation(person: Person, Query(params): Query<Asked>) -> PageResult {
     let frame = person.outer_frame("Activity").await?;
-    Log { person, within: None }.show(frame, asked).await
+    Log { person, workspace_actor: None }.show(frame, params).await
 }
 
-pub async fn export_installation(person: Person, Query(asked): Query<Asked>) -> PageResult {
-    Log { person, within: None }.export(asked).await
+pub async fn export_installation(person: Person, Query(params): Query<Asked>) -> PageResult {
+    Log { person, workspace_actor: None }.export(params).await
 }

@@ -26,7 +26,7 @@ fn view(Advice { about, hint }: Advice) -> AdviceView {
     const COMPETES: &str = "competes for the model's attention on every request";
     let id = about.as_ref().map_or(0, |(_, id, _)| *id);
     let about = about.map(|(kind, id, label)| (label, format!("/{}/{id}", kind.plural())));
-    let own = |rest: &str| format!("{}{rest}", about.as_ref().map_or("", |(_, path)| path));
+    let item_url = |rest: &str| format!("{}{rest}", about.as_ref().map_or("", |(_, path)| path));
     let posts = matches!(hint, Hint::NoLibraryTools | Hint::Unused);
     let (text, fix, path) = match hint {
         Hint::RefersToNothing(target) => (
@@ -35,27 +35,27 @@ fn view(Advice { about, hint }: Advice) -> AdviceView {
             "/resources?trash=true".to_owned(),
         ),
         Hint::MisspeltSnippet(written, tag) => {
-            (format!("It includes {written}, but that document's tag is {tag}."), "Mend the text", own(""))
+            (format!("It includes {written}, but that document's tag is {tag}."), "Mend the text", item_url(""))
         }
         Hint::BranchingSchema(keyword) => (
             format!("Its schema has {keyword} at the root, which some apps refuse."),
             "Edit the schema",
-            own("#field-inputSchema"),
+            item_url("#field-inputSchema"),
         ),
         Hint::LongName => (
             "Its name is long. Some apps put the server's name before it, and then refuse it.".to_owned(),
             "Shorten the name",
-            own("#field-name"),
+            item_url("#field-name"),
         ),
         Hint::ThinDescription => (
             "Its description is thin, so the model will choose it badly.".to_owned(),
             "Describe it",
-            own("#field-description"),
+            item_url("#field-description"),
         ),
         Hint::UndescribedParameter(name) => (
             format!("The model has to guess what to send as {name}."),
             "Describe the parameter",
-            own("#group-parameters"),
+            item_url("#group-parameters"),
         ),
         Hint::ListAndGet(lister, label) => (
             format!("With {label} it makes a list-and-get pair, which {COMPETES}."),
@@ -70,7 +70,7 @@ fn view(Advice { about, hint }: Advice) -> AdviceView {
         Hint::NoListing => (
             "Its rows can be read, but without a listing nobody can pick one.".to_owned(),
             "Add a listing",
-            own("#field-list"),
+            item_url("#field-list"),
         ),
         Hint::NoLibraryTools => (
             "Many apps never read a document unless a person attaches it. The model could find documents by itself."
@@ -78,7 +78,9 @@ fn view(Advice { about, hint }: Advice) -> AdviceView {
             "Let it search",
             "/advice/library-tools".to_owned(),
         ),
-        Hint::Unused => (format!("Nobody has used it for {UNUSED_DAYS} days."), "Move to the trash", own("/trash")),
+        Hint::Unused => {
+            (format!("Nobody has used it for {UNUSED_DAYS} days."), "Move to the trash", item_url("/trash"))
+        }
     };
     AdviceView { about, text, fix, path, posts }
 }

@@ -44,7 +44,7 @@ fn flash_of(mut tally: Tally, revision: Revision<'_>, [_, done, idle]: [&str; 3]
     }
     let count = |wanted: &[Effect]| tally.done.iter().filter(|(_, effect)| wanted.contains(effect)).count();
     let is_publishing = matches!(revision, Revision::Publish);
-    let (served, waiting) = (count(&[Effect::Published]), count(&[Effect::Submitted]));
+    let (published, waiting) = (count(&[Effect::Published]), count(&[Effect::Submitted]));
     let pending = |(item, effect): &&(crate::store::ItemRecord, Effect)| {
         !is_publishing && item.published_id.is_some() && [Effect::Drafted, Effect::Submitted].contains(effect)
     };
@@ -58,18 +58,18 @@ fn flash_of(mut tally: Tally, revision: Revision<'_>, [_, done, idle]: [&str; 3]
     };
     let pending_until = if waiting < in_drafts { "submitted and approved" } else { "approved" };
     let details = [
-        (served > 0).then(|| words::APPS_ARE_TOLD.to_owned()),
+        (published > 0).then(|| words::APPS_ARE_TOLD.to_owned()),
         (in_drafts > 0).then(|| {
             format!("Apps get {} as before, until the draft is {pending_until}.", words::counted(in_drafts, "item"))
         }),
         (waiting > 0 && is_publishing).then(|| "Apps get the change once another person has approved it.".to_owned()),
         (unchanged > 0).then(|| format!("{} {idle}.", words::counted(unchanged, "item"))),
     ];
-    let refused = tally
+    let failures = tally
         .refusals
         .into_iter()
         .map(|refusal| format!("One was left as it is. {}", PageError::from(refusal).message));
-    let mut warnings = Vec::from_iter(refused.chain(tally.warnings));
+    let mut warnings = Vec::from_iter(failures.chain(tally.warnings));
     let more = warnings.len().saturating_sub(MOST_WARNINGS);
     warnings.truncate(MOST_WARNINGS);
     warnings.extend((more > 0).then(|| format!("Further notes: {more}.")));

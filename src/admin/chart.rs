@@ -35,7 +35,7 @@ impl Chart {
     /// Charts the uses and errors of each day. Returns `None` if nothing was used.
     pub fn of_uses(days: &[(Timestamp, Usage)]) -> Option<Self> {
         let says = |usage: Usage| format!("{}, {}", counted(usage.uses, "use"), counted(usage.errors, "error"));
-        Self::new(days, |usage| (usage.uses, usage.errors), says, |most| most.to_string())
+        Self::new(days, |usage| (usage.uses, usage.errors), says, |max_value| max_value.to_string())
     }
 
     /// Charts the mean response time of each day. Returns `None` if nothing was used.
@@ -53,14 +53,14 @@ impl Chart {
         axis: fn(i64) -> String,
     ) -> Option<Self> {
         let total: Usage = days.iter().map(|(_, usage)| *usage).sum();
-        let most = days.iter().map(|(_, usage)| values(*usage).0).max().filter(|_| total.uses > 0)?.max(1);
+        let max_value = days.iter().map(|(_, usage)| values(*usage).0).max().filter(|_| total.uses > 0)?.max(1);
         // Give every value above zero a minimum height, so that its bar is visible.
-        let height = |value: i64| if value == 0 { 0 } else { (value * 100 / most).max(2) };
+        let height = |value: i64| if value == 0 { 0 } else { (value * 100 / max_value).max(2) };
         let bar = |(day, usage): &(Timestamp, Usage)| {
             let (all, bad) = values(*usage);
             let says = if usage.uses == 0 { "no use".to_owned() } else { says(*usage) };
             Bar { day: day.day_and_month(), says, height: height(all), bad_height: height(bad) }
         };
-        Some(Self { summary: says(total), top: axis(most), bars: days.iter().map(bar).collect() })
+        Some(Self { summary: says(total), top: axis(max_value), bars: days.iter().map(bar).collect() })
     }
 }

@@ -43,7 +43,7 @@ fn cell(value: &Value) -> String {
 /// Renders Markdown as sanitised HTML. Raw HTML in it is shown as text, and no image is fetched.
 fn markdown(text: &str) -> String {
     // Demote headings by two levels, so that they rank below the page's own.
-    let lowered = |level: HeadingLevel| HeadingLevel::try_from(level as usize + 2).unwrap_or(HeadingLevel::H6);
+    let demoted = |level: HeadingLevel| HeadingLevel::try_from(level as usize + 2).unwrap_or(HeadingLevel::H6);
     let events =
         Parser::new_ext(text, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH).map(|event| match event {
             Event::Html(markup) | Event::InlineHtml(markup) => Event::Text(markup),
@@ -52,9 +52,9 @@ fn markdown(text: &str) -> String {
             Event::Start(Tag::Image { .. }) => Event::Text("[Image: ".into()),
             Event::End(TagEnd::Image) => Event::Text("]".into()),
             Event::Start(Tag::Heading { level, .. }) => {
-                Event::Start(Tag::Heading { level: lowered(level), id: None, classes: Vec::new(), attrs: Vec::new() })
+                Event::Start(Tag::Heading { level: demoted(level), id: None, classes: Vec::new(), attrs: Vec::new() })
             }
-            Event::End(TagEnd::Heading(level)) => Event::End(TagEnd::Heading(lowered(level))),
+            Event::End(TagEnd::Heading(level)) => Event::End(TagEnd::Heading(demoted(level))),
             other => other,
         });
     let mut html = String::new();

@@ -5,10 +5,10 @@ use std::time::{Duration, Instant};
 use similar::{ChangeTag, DiffTag, TextDiff};
 
 /// After this time the diff algorithm settles for a coarser result, which is still correct.
-const PATIENCE: Duration = Duration::from_secs(2);
+const DIFF_TIMEOUT: Duration = Duration::from_secs(2);
 const CONTEXT_BYTES: usize = 240;
 /// A changed block is diffed by words only if its old and new text together fit in this many bytes.
-const LARGEST_BY_WORDS: usize = 512 * 1024;
+const MAX_WORD_DIFF_BYTES: usize = 512 * 1024;
 
 /// How a span of text differs between the old and the new version.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,15 +50,15 @@ impl Spans {
 /// Diffs two texts by words. Lines are compared first, so a long document costs little more than its changed parts.
 pub fn spans(old: &str, new: &str) -> Vec<(Mark, String)> {
     let mut config = TextDiff::configure();
-    config.deadline(Instant::now() + PATIENCE);
+    config.deadline(Instant::now() + DIFF_TIMEOUT);
     let (lines, mut spans) = (config.diff_lines(old, new), Spans::default());
     for operation in lines.ops() {
-        let was: String = operation.old_range().filter_map(|index| lines.old_slice(index)).collect();
-        let is: String = operation.new_range().filter_map(|index| lines.new_slice(index)).collect();
+        let old_part: String = operation.old_range().filter_map(|index| lines.old_slice(index)).collect();
+        let new_part: String = operation.new_range().filter_map(|index| lines.new_slice(index)).collect();
         match operation.tag() {
-            DiffTag::Equal => spans.push(Mark::Same, &is),
-            DiffTag::Replace if was.len() + is.len() <= LARGEST_BY_WORDS => {
-                for change in config.diff_unicode_words(&was, &is).iter_all_changes() {
+            DiffTag::Equal => spans.push(Mark::Same, &new_part),
+            DiffTag::Replace if old_part.len() + new_part.len() <= MAX_WORD_DIFF_BYTES => {
+                for change in config.diff_unicode_words(&old_part, &new_part).iter_all_changes() {
                     let mark = match change.tag() {
                         ChangeTag::Equal => Mark::Same,
                         ChangeTag::Delete => Mark::Removed,
@@ -67,7 +67,9 @@ pub fn spans(old: &str, new: &str) -> Vec<(Mark, String)> {
                     spans.push(mark, change.value());
                 }
             }
-            _ => [(Mark::Removed, was), (Mark::Added, is)].iter().for_each(|(mark, text)| spans.push(*mark, text)),
+            _ => [(Mark::Removed, old_part), (Mark::Added, new_part)]
+                .iter()
+                .for_each(|(mark, text)| spans.push(*mark, text)),
         }
     }
     spans.0.into_iter().flat_map(abridged).collect()

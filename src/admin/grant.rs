@@ -30,11 +30,11 @@ pub struct GrantFields {
 impl GrantFields {
     pub async fn new(inside: &Inside, form: &Filled) -> Result<Self, PageError> {
         let names = inside.manager().collections(&inside.actor).await?.into_keys();
-        let tick = |(number, name): (usize, String)| FieldView {
+        let checkbox = |(number, name): (usize, String)| FieldView {
             id: format!("field-collection-{number}"),
             ..form.field(&format!("{TICK}{name}"), &name).control("checkbox")
         };
-        let known: Vec<_> = names.enumerate().map(tick).collect();
+        let known: Vec<_> = names.enumerate().map(checkbox).collect();
         let others = match known.is_empty() {
             true => form.field("collections", "Collections").hint("Separated by commas. With none, it is everything."),
             false => form.field("collections", "Other collections").hint("Separated by commas."),
@@ -75,8 +75,8 @@ pub async fn read(inside: &Inside, form: &FormData) -> Result<Grant, Refusal> {
     if !collections.is_empty() && !form.is_on(IS_NEW) && inside.actor.grant.is_whole_workspace() {
         let known = inside.manager().known_collections(&inside.actor).await?;
         if let Some(unknown) = collections.difference(&known).next() {
-            let meant = names::likely_meant(unknown, &known).map(|name| format!(" Did you mean {}?", quote(name)));
-            let message = format!("there is no collection {} yet.{}", quote(unknown), meant.unwrap_or_default());
+            let suggestion = names::likely_meant(unknown, &known).map(|name| format!(" Did you mean {}?", quote(name)));
+            let message = format!("there is no collection {} yet.{}", quote(unknown), suggestion.unwrap_or_default());
             return Err(Problem::new("collections", message).into());
         }
     }

@@ -55,10 +55,10 @@ struct RestorePage {
 }
 
 fn picker(name: &str, label: &str, chosen: &Version, versions: &[Version]) -> FieldView {
-    let stray = Some(chosen).filter(|_| versions.iter().all(|version| version.id != chosen.id));
+    let unlisted = Some(chosen).filter(|_| versions.iter().all(|version| version.id != chosen.id));
     let option =
         |version: &Version| (version.id.to_string(), format!("Version {} by {}", version.number, version.author));
-    FieldView::new(name, label, &chosen.id.to_string()).options(versions.iter().chain(stray).map(option))
+    FieldView::new(name, label, &chosen.id.to_string()).options(versions.iter().chain(unlisted).map(option))
 }
 
 pub async fn show(inside: Inside, path: ItemPath, Query(view): Query<View>) -> PageResult {

@@ -52,8 +52,8 @@ impl HostingPage<'_> {
 }
 
 pub fn quotas_in_words(quotas: &Quotas) -> String {
-    let set = quotas.texts().into_iter().zip(QUOTAS).filter_map(|(text, (.., unit))| Some(text? + unit));
-    match Vec::from_iter(set).join(", ").as_str() {
+    let phrases = quotas.texts().into_iter().zip(QUOTAS).filter_map(|(text, (.., unit))| Some(text? + unit));
+    match Vec::from_iter(phrases).join(", ").as_str() {
         "" => "No quotas.".to_owned(),
         listed => format!("At most {listed}."),
     }
@@ -125,28 +125,28 @@ async fn delete(inside: &Inside, form: &FormData) -> Result<(), Refusal> {
 fn label(key: &str) -> Option<&'static str> {
     let quotas = Quotas::NAMES.into_iter().zip(QUOTAS.map(|(label, ..)| label));
     let others = [("mailDomains", "Mail domains"), ("joiningRole", "They join as"), ("url", "Issuer")];
-    quotas.chain(others).find(|(own, _)| *own == key).map(|(_, label)| label)
+    quotas.chain(others).find(|(field_key, _)| *field_key == key).map(|(_, label)| label)
 }
 
 /// Saves the form and returns whether anything changed. The inner error is the form to show again.
 async fn save(inside: &Inside, form: &FormData) -> Result<Result<bool, Filled>, PageError> {
-    let (now, refused) = (&inside.actor.workspace.hosting, |problem| Filled::refused(form.clone(), problem));
-    let drawn = Drawn::of(form, now.clone());
+    let (current, refused) = (&inside.actor.workspace.hosting, |problem| Filled::refused(form.clone(), problem));
+    let drawn = Drawn::of(form, current.clone());
     let mut mine = drawn.0.clone();
-    let merged = match drawn.merge(apply(form, &mut mine).map(|()| mine), now, label) {
+    let merged = match drawn.merge(apply(form, &mut mine).map(|()| mine), current, label) {
         Ok(merged) => merged,
         Err(Unsaved { problem, merged }) => {
-            let data = merged.map_or_else(|| form.clone(), |both| form_of(&both, now).data);
+            let data = merged.map_or_else(|| form.clone(), |both| form_of(&both, current).data);
             return Ok(Err(Filled::refused(data, problem)));
         }
     };
-    let has_changed = merged != *now;
-    let saved = inside.manager().replace_hosting(&inside.actor, |_| Ok(merged), Some(&fingerprint(now))).await;
+    let has_changed = merged != *current;
+    let saved = inside.manager().replace_hosting(&inside.actor, |_| Ok(merged), Some(&fingerprint(current))).await;
     Ok(sort_refusal(saved)?.map(|()| has_changed).map_err(refused))
 }
 
 pub async fn act(inside: Inside, form: FormData) -> PageResult {
-    let (manager, actor, now) = (inside.manager(), &inside.actor, &inside.actor.workspace.hosting);
+    let (manager, actor, current) = (inside.manager(), &inside.actor, &inside.actor.workspace.hosting);
     let flash = match form.text("action") {
         "delete" => match sort_refusal(delete(&inside, &form).await)? {
             Ok(()) => {
@@ -154,7 +154,7 @@ pub async fn act(inside: Inside, form: FormData) -> PageResult {
                 return inside.go_to("/workspaces");
             }
             Err(problem) => {
-                return render(&inside, Filled { problem: Some(problem), ..form_of(now, now) }).await;
+                return render(&inside, Filled { problem: Some(problem), ..form_of(current, current) }).await;
             }
         },
         action @ ("suspend" | "resume") => {

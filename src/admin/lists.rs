@@ -86,23 +86,23 @@ struct ListPage {
 
 /// Builds a filter's drop-down list, or returns `None` if there is nothing to choose from.
 fn filter(name: &str, label: &str, chosen: &str, any: &str, options: Vec<(&str, &str)>) -> Option<FieldView> {
-    let stray =
+    let unlisted =
         Some((chosen, chosen)).filter(|_| !chosen.is_empty() && options.iter().all(|(value, _)| *value != chosen));
-    let all: Vec<_> = [("", any)].into_iter().chain(options).chain(stray).collect();
+    let all: Vec<_> = [("", any)].into_iter().chain(options).chain(unlisted).collect();
     (all.len() > 1).then(|| FieldView::new(name, label, chosen).options(all))
 }
 
 pub async fn show(inside: Inside, path: ItemPath, Query(view): Query<View>) -> PageResult {
     let (manager, actor, words) = (inside.manager(), &inside.actor, words::of(path.kind));
     let listed = manager.list_items(actor, path.kind, &view.filter(), view.page).await?;
-    fn plain(names: &[String]) -> Vec<(&str, &str)> {
+    fn as_options(names: &[String]) -> Vec<(&str, &str)> {
         names.iter().map(|name| (name.as_str(), name.as_str())).collect()
     }
     let mut states = vec![("published", "Published"), ("draft", "Drafts")];
     states.extend(actor.workspace.settings.review.then_some(("waiting", "Waiting for review")));
     let filters = [
-        filter("folder", "Folder", &view.folder, "All folders", plain(&listed.folders)),
-        filter("collection", "Collection", &view.collection, "All collections", plain(&listed.collections)),
+        filter("folder", "Folder", &view.folder, "All folders", as_options(&listed.folders)),
+        filter("collection", "Collection", &view.collection, "All collections", as_options(&listed.collections)),
         filter("state", "State", &view.state, "Any state", states).filter(|_| inside.is(Role::Editor)),
     ];
     let counts_tokens = path.kind == Kind::Tool && inside.is(Role::Developer) && listed.total > 0;
@@ -128,8 +128,8 @@ pub async fn move_item(inside: Inside, path: ItemPath, Query(view): Query<View>,
         (None, "top") => Move::Top,
         (None, _) => Move::Down,
     };
-    let place = inside.manager().move_item(&inside.actor, path.kind, path.item_id()?, to, &view.filter()).await?;
+    let position = inside.manager().move_item(&inside.actor, path.kind, path.item_id()?, to, &view.filter()).await?;
     // The URL fragment returns the keyboard focus to the pressed button, on whichever page the item is now.
     let button = if matches!(to, Move::Up | Move::Top) { "up" } else { "down" };
-    inside.go(&format!("{}{}#{button}-{}", path.list(), view.query_at(place / PAGE_SIZE), path.item_id()?))
+    inside.go(&format!("{}{}#{button}-{}", path.list(), view.query_at(position / PAGE_SIZE), path.item_id()?))
 }

@@ -18,7 +18,7 @@ const RECENT_EDITS: usize = 6;
 const MOST_BROKEN: usize = 20;
 const CHART_DAYS: u16 = 30;
 const FIRST_ADVICE: usize = 4;
-const MOST_ADVICE: usize = 200;
+const MAX_ADVICE: usize = 200;
 
 #[derive(Template)]
 #[template(path = "overview.html")]
@@ -52,7 +52,7 @@ pub async fn show(inside: Inside) -> PageResult {
         })
     };
     let mut advice = if may_edit { manager.advice(actor, None).await? } else { Vec::new() };
-    advice.truncate(MOST_ADVICE);
+    advice.truncate(MAX_ADVICE);
     let more_advice = advice::views(advice.split_off(advice.len().min(FIRST_ADVICE)));
     let sees_use = may_edit && actor.grant.is_whole_workspace();
     let days = if sees_use { manager.daily_usage(actor, CHART_DAYS, None).await? } else { Vec::new() };

@@ -126,11 +126,11 @@ async fn render(
     open_advanced: bool,
 ) -> PageResult {
     inside.actor.require(Role::Owner)?;
-    let around = Surroundings { role: inside.actor.role, sources: &[], problem: problem.as_ref() };
-    let advanced = entered.view(LAYOUT.advanced, &around);
+    let context = Surroundings { role: inside.actor.role, sources: &[], problem: problem.as_ref() };
+    let advanced = entered.view(LAYOUT.advanced, &context);
     let settings = SettingsPage {
         frame: inside.frame(Section::Settings, "Settings").await?,
-        main: entered.view(LAYOUT.main, &around),
+        main: entered.view(LAYOUT.main, &context),
         open_advanced: open_advanced || advanced.iter().any(PartView::has_error),
         advanced,
         drawn: drawn.text(),
@@ -140,14 +140,14 @@ async fn render(
 }
 
 pub async fn show(inside: Inside) -> PageResult {
-    let now = Drawn(inside.actor.workspace.editable());
-    render(&inside, &Entered::of_sheet(&LAYOUT, &sheet_of(&now.0)), &now, None, false).await
+    let current = Drawn(inside.actor.workspace.editable());
+    render(&inside, &Entered::of_sheet(&LAYOUT, &sheet_of(&current.0)), &current, None, false).await
 }
 
 pub async fn save(inside: Inside, form: FormData) -> PageResult {
     inside.actor.require(Role::Owner)?;
     let workspace = &inside.actor.workspace;
-    let (drawn, now) = (Drawn::of(&form, workspace.editable()), Drawn(workspace.editable()));
+    let (drawn, current) = (Drawn::of(&form, workspace.editable()), Drawn(workspace.editable()));
     let base = sheet_of(&drawn.0);
     let mut entered = Entered::of_form(&LAYOUT, &form, &base);
     if form.is_resumed() {
@@ -161,14 +161,14 @@ pub async fn save(inside: Inside, form: FormData) -> PageResult {
         let fields = LAYOUT.fields().map(|field| (field.key, field.label));
         fields
             .chain(LAYOUT.groups().map(|group| (group.key, group.legend)))
-            .find(|(own, _)| *own == key)
+            .find(|(field_key, _)| *field_key == key)
             .map(|(_, label)| label)
     };
-    let merged = match drawn.merge(entered.apply(&LAYOUT, &base).and_then(read_sheet), &now.0, label) {
+    let merged = match drawn.merge(entered.apply(&LAYOUT, &base).and_then(read_sheet), &current.0, label) {
         Ok(merged) => merged,
         Err(Unsaved { problem, merged }) => {
             let (entered, drawn) =
-                merged.map_or((entered, drawn), |both| (Entered::of_sheet(&LAYOUT, &sheet_of(&both)), now));
+                merged.map_or((entered, drawn), |both| (Entered::of_sheet(&LAYOUT, &sheet_of(&both)), current));
             return render(&inside, &entered, &drawn, Some(problem), false).await;
         }
     };

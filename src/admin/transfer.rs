@@ -23,7 +23,7 @@ use crate::{
 };
 
 const MOST_SHOWN: usize = 200;
-const WARNINGS_SHOWN: usize = 10;
+const MAX_WARNINGS_SHOWN: usize = 10;
 const MARKDOWN: [(&str, &str); 3] =
     [("", "Told apart by themselves"), ("prompts", "All prompts"), ("documents", "All documents")];
 const SAME_NAME: [(&str, &str); 3] = [
@@ -78,7 +78,7 @@ fn file_of(Upload { name, bytes }: Upload) -> File {
     if file.is_readable() || file.below.is_none() { File { bytes, ..file } } else { file }
 }
 
-fn arrived(inside: &Inside, form: &mut FormData) -> Result<Vec<File>, Refusal> {
+fn take_uploaded_files(inside: &Inside, form: &mut FormData) -> Result<Vec<File>, Refusal> {
     inside.actor.require(Role::Editor)?;
     require((1..=MOST_FILES).contains(&form.files.len()), "", format!("choose 1 to {MOST_FILES} files"))?;
     Ok(std::mem::take(&mut form.files).into_iter().map(file_of).collect())
@@ -129,7 +129,7 @@ async fn preview(inside: &Inside, mut form: FormData, files: &[File], problem: O
         });
     }
     let is_markdown = |file: &File| file.is_readable() && file.path.to_lowercase().ends_with(".md");
-    let page_of_it = PreviewPage {
+    let preview_page = PreviewPage {
         frame: frame(inside, "Check the import").await?,
         has_markdown: !form.is_on(AS_DOCUMENTS) && files.iter().any(is_markdown),
         needs_review: inside.actor.needs_review(),
@@ -137,13 +137,13 @@ async fn preview(inside: &Inside, mut form: FormData, files: &[File], problem: O
         report,
         differences,
     };
-    page(if page_of_it.report.is_ok() { StatusCode::OK } else { StatusCode::UNPROCESSABLE_ENTITY }, &page_of_it)
+    page(if preview_page.report.is_ok() { StatusCode::OK } else { StatusCode::UNPROCESSABLE_ENTITY }, &preview_page)
 }
 
 pub async fn import(inside: Inside, mut form: FormData) -> PageResult {
     let files = match form.filled("held") {
         Some(ticket) => inside.manager().held_files(&inside.actor, ticket).await,
-        None => arrived(&inside, &mut form),
+        None => take_uploaded_files(&inside, &mut form),
     };
     let files = match sort_refusal(files)? {
         Ok(files) => files,
@@ -169,7 +169,7 @@ pub async fn import(inside: Inside, mut form: FormData) -> PageResult {
 /// import preview instead.
 pub async fn add_files(inside: Inside, mut form: FormData) -> PageResult {
     form.set(AS_DOCUMENTS, "on");
-    let files = match sort_refusal(arrived(&inside, &mut form))? {
+    let files = match sort_refusal(take_uploaded_files(&inside, &mut form))? {
         Ok(files) => files,
         Err(problem) => return inside.done(Flash::failure(sentence(&problem.message)), "/resources").await,
     };
@@ -180,7 +180,7 @@ pub async fn add_files(inside: Inside, mut form: FormData) -> PageResult {
         Err(refusal) => return inside.done(Flash::failure(outcome::as_message(refusal)?), "/resources").await,
     };
     let skipped = report.skipped.iter().map(|one| format!("{} was not added. {}", one.subject, sentence(&one.reason)));
-    let mut warnings = shown(skipped.chain(report.warnings.iter().cloned()).collect());
+    let mut warnings = truncate_warnings(skipped.chain(report.warnings.iter().cloned()).collect());
     let (flash, path) = match report.added.as_slice() {
         [] => (Flash::failure(warnings.drain(..warnings.len().min(1)).collect::<String>()), "/resources".to_owned()),
         [only] => (
@@ -195,9 +195,9 @@ pub async fn add_files(inside: Inside, mut form: FormData) -> PageResult {
     inside.done(Flash { warnings, ..flash }, &path).await
 }
 
-fn shown(mut warnings: Vec<String>) -> Vec<String> {
-    let more = warnings.len().saturating_sub(WARNINGS_SHOWN);
-    warnings.truncate(WARNINGS_SHOWN);
+fn truncate_warnings(mut warnings: Vec<String>) -> Vec<String> {
+    let more = warnings.len().saturating_sub(MAX_WARNINGS_SHOWN);
+    warnings.truncate(MAX_WARNINGS_SHOWN);
     warnings.extend((more > 0).then(|| format!("Further notes: {more}.")));
     warnings
 }
@@ -213,5 +213,5 @@ async fn finish(inside: &Inside, report: &ImportReport, draft: bool) -> PageResu
     let kind = report.added.iter().chain(&report.changed).find_map(|touched| touched.kind);
     let list = kind.map_or_else(String::new, |kind| format!("/{}", kind.plural()));
     let flash = Flash::new(headline, format!("{}.", report.counts()));
-    inside.done(Flash { warnings: shown(report.warnings.clone()), ..flash }, &list).await
+    inside.done(Flash { warnings: truncate_warnings(report.warnings.clone()), ..flash }, &list).await
 }

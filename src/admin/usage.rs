@@ -31,13 +31,13 @@ struct UsagePage {
     kept_days: u16,
 }
 
-pub async fn show(inside: Inside, Query(asked): Query<Asked>) -> PageResult {
-    let days = asked.days.filter(|days| PERIODS.contains(days)).unwrap_or(PERIODS[1]);
-    let UsageReport { days: by_day, items } = inside.manager().usage(&inside.actor, days, asked.item).await?;
+pub async fn show(inside: Inside, Query(params): Query<Asked>) -> PageResult {
+    let days = params.days.filter(|days| PERIODS.contains(days)).unwrap_or(PERIODS[1]);
+    let UsageReport { days: by_day, items } = inside.manager().usage(&inside.actor, days, params.item).await?;
     let label = |id| items.iter().find(|item| item.seen.item().id == id).map_or("One item", |item| item.seen.label());
     let usage = UsagePage {
         frame: inside.frame(Section::Activity, "Use").await?,
-        chosen: asked.item.map(|id| (id, label(id).to_owned())),
+        chosen: params.item.map(|id| (id, label(id).to_owned())),
         charts: Chart::of_uses(&by_day).zip(Chart::of_times(&by_day)),
         kept_days: inside.manager().limits.usage_days,
         days,

@@ -65,16 +65,16 @@ pub async fn picker(inside: &Inside, chosen: &str) -> Result<Option<FieldView>, 
 pub async fn show(inside: Inside, form: FormData) -> PageResult {
     let cursor = form.under("cursor.").find_map(|(kind, cursor)| Some((Kind::from_plural(kind)?, cursor)));
     let uri = form.filled("uri");
-    let sight = inside.manager().view_as(&inside.actor, form.text("who"), Look { cursor, uri }).await?;
-    let read = sight.read.map(|read| match read {
+    let caller_view = inside.manager().view_as(&inside.actor, form.text("who"), Look { cursor, uri }).await?;
+    let read = caller_view.read.map(|read| match read {
         Ok(Outcome::Read { contents, .. }) => Ok(Piece::of_contents(&contents)),
-        other => Err(other.err().map(|fault| fault.to_string()).unwrap_or_default()),
+        other => Err(other.err().map(|error| error.to_string()).unwrap_or_default()),
     });
     let view = ViewAsPage {
         frame: inside.frame(Section::Connect, "View as").await?,
         picker: picker(&inside, form.text("who")).await?,
-        viewed: sight.caller,
-        lists: sight.lists.into_iter().map(List::new).collect(),
+        viewed: caller_view.caller,
+        lists: caller_view.lists.into_iter().map(List::new).collect(),
         read: uri.zip(read),
     };
     page(StatusCode::OK, &view)

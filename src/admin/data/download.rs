@@ -20,7 +20,7 @@ pub struct Asked {
 }
 
 pub async fn send(inside: Inside, Query(Asked { source, table }): Query<Asked>) -> PageResult {
-    let Some(table) = table else { return whole(inside, &source).await };
+    let Some(table) = table else { return send_sqlite_file(inside, &source).await };
     let open = inside.manager().open_table(&inside.actor, &source, &table).await?;
     let upload =
         open.source.upload.as_ref().filter(|_| open.can_be_downloaded()).ok_or_else(PageError::no_such_page)?;
@@ -32,9 +32,9 @@ pub async fn send(inside: Inside, Query(Asked { source, table }): Query<Asked>) 
     // The byte order mark tells Excel that the file is UTF-8.
     let start = stream::iter([Ok("\u{feff}".as_bytes().to_vec()), headings]);
     // Write the decimal mark of the last upload, because a new upload of this file will be read with it.
-    let mark = if upload.remembered.decimal == Some(DecimalMark::Comma) { "," } else { "." };
+    let decimal_mark = if upload.remembered.decimal == Some(DecimalMark::Comma) { "," } else { "." };
     let text = move |cell: &Cell| match cell {
-        Cell::Float(_) => cell.to_text().unwrap_or_default().replace('.', mark),
+        Cell::Float(_) => cell.to_text().unwrap_or_default().replace('.', decimal_mark),
         _ => cell.to_text().unwrap_or_default(),
     };
     let batches = stream::try_unfold((inside, open, i64::MIN + 1), move |(inside, open, after)| async move {
@@ -46,7 +46,7 @@ pub async fn send(inside: Inside, Query(Asked { source, table }): Query<Asked>) 
     Ok((as_download(&format!("{table}.csv")), Body::from_stream(start.chain(batches))).into_response())
 }
 
-async fn whole(inside: Inside, name: &str) -> PageResult {
+async fn send_sqlite_file(inside: Inside, name: &str) -> PageResult {
     let source = inside.manager().source_named(&inside.actor, name).await?;
     let size = source.upload.as_ref().ok_or_else(PageError::no_such_page)?.size;
     let parts = stream::try_unfold((inside, source, 0), async |(inside, source, number)| {

@@ -17,7 +17,7 @@ use crate::{
     web::{Flash, FormData, Frame, Inside, PageResult, Section, page, sentence},
 };
 
-const NAMED_ITEMS: usize = 5;
+const MAX_NAMED_ITEMS: usize = 5;
 
 struct Card {
     source: SourceView,
@@ -58,10 +58,10 @@ fn table_path(source: &str, table: &str) -> String {
 pub async fn show(inside: Inside) -> PageResult {
     let (manager, actor) = (inside.manager(), &inside.actor);
     let sources = manager.list_sources(actor).await?;
-    let looks = sources
+    let checks = sources
         .iter()
         .map(async |source| tokio::join!(manager.source_health(source), manager.check_now(actor, source)));
-    let healths = futures_util::future::join_all(looks).await;
+    let healths = futures_util::future::join_all(checks).await;
     let broken = manager.broken_items(actor).await?;
     let reasons: HashMap<i64, &String> = broken.iter().map(|one| (one.seen.item().id, &one.reason)).collect();
     let mut cards = Vec::new();
@@ -82,28 +82,28 @@ pub async fn show(inside: Inside) -> PageResult {
     page(StatusCode::OK, &DataPage { frame, cards, is_developer, upload_limit: manager.limits.max_upload_bytes })
 }
 
-fn deed(verb: &str) -> Deed<'_> {
+fn data_action(verb: &str) -> Deed<'_> {
     Deed { section: Section::Data, verb, back: "/data" }
 }
 
 pub async fn delete(inside: Inside, form: FormData) -> PageResult {
     let deleted = inside.manager().delete_source(&inside.actor, form.text("source"), form.get("_seen")).await;
-    deed("Remove").end(&inside, &form, deleted.map(|()| Flash::new("Source removed.", ""))).await
+    data_action("Remove").end(&inside, &form, deleted.map(|()| Flash::new("Source removed.", ""))).await
 }
 
 pub async fn set_writable(inside: Inside, form: FormData) -> PageResult {
     let (name, writable) = form.get("allow").map_or((form.text("forbid"), false), |name| (name, true));
     let headline = if writable { "Tools may now change its rows." } else { "It is read-only now." };
     let done = inside.manager().set_writable(&inside.actor, name, writable, form.get("_seen")).await;
-    deed("Change").end(&inside, &form, done.map(|warnings| Flash { warnings, ..Flash::new(headline, "") })).await
+    data_action("Change").end(&inside, &form, done.map(|warnings| Flash { warnings, ..Flash::new(headline, "") })).await
 }
 
 pub async fn withdraw(inside: Inside, form: FormData) -> PageResult {
     let (source, ids) = (form.text("source"), Vec::from_iter(form.list("item").filter_map(|id| id.parse().ok())));
     let flash = inside.manager().withdraw(&inside.actor, source, &ids).await.map(|(left, mut warnings)| {
-        let labels = Vec::from_iter(left.iter().take(NAMED_ITEMS).map(Seen::label)).join(", ");
+        let labels = Vec::from_iter(left.iter().take(MAX_NAMED_ITEMS).map(Seen::label)).join(", ");
         warnings.extend((!left.is_empty()).then(|| format!("Other items still read {source}, such as: {labels}.")));
         Flash { warnings, ..Flash::new("Withdrawn.", "A developer can bring it back from the trash.") }
     });
-    deed("Withdraw").end(&inside, &form, flash).await
+    data_action("Withdraw").end(&inside, &form, flash).await
 }

@@ -44,12 +44,12 @@ struct UploadPage {
     examined: Option<Examined>,
 }
 
-fn word(value: &impl ValueEnum) -> String {
+fn value_name(value: &impl ValueEnum) -> String {
     value.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
 }
 
 /// Returns a tag for the existing file that the preview says it will replace, so that no other file is replaced unseen.
-fn seen(examined: &Examined) -> String {
+fn replaced_file_tag(examined: &Examined) -> String {
     examined.replaces.as_ref().map(|old| digest(&old.file)).unwrap_or_default()
 }
 
@@ -64,12 +64,14 @@ impl UploadPage {
     /// once it has been answered.
     fn questions(&self) -> Vec<FieldView> {
         let dates = [
-            (word(&DateOrder::DayFirst), "Day first: 01/02 is 1 February"),
-            (word(&DateOrder::MonthFirst), "Month first: 01/02 is January 2"),
-            (word(&DateOrder::YearFirst), "Year first: 26/03/15 is in 2026"),
+            (value_name(&DateOrder::DayFirst), "Day first: 01/02 is 1 February"),
+            (value_name(&DateOrder::MonthFirst), "Month first: 01/02 is January 2"),
+            (value_name(&DateOrder::YearFirst), "Year first: 26/03/15 is in 2026"),
         ];
-        let marks =
-            [(word(&DecimalMark::Point), "A point: 1,234.50"), (word(&DecimalMark::Comma), "A comma: 1.234,50")];
+        let marks = [
+            (value_name(&DecimalMark::Point), "A point: 1,234.50"),
+            (value_name(&DecimalMark::Comma), "A comma: 1.234,50"),
+        ];
         let ask = |doubt: Doubt, name: &str, label: &str, answers: &[(String, &str)], earlier: Option<String>| {
             let as_before = answers.iter().find(|(value, _)| Some(value) == earlier.as_ref());
             let unchosen = as_before.map_or("Choose".to_owned(), |(_, label)| format!("As last time. {label}"));
@@ -86,14 +88,14 @@ impl UploadPage {
                 "dates",
                 "How are dates written?",
                 &dates,
-                earlier.and_then(|earlier| earlier.dates.as_ref().map(word)),
+                earlier.and_then(|earlier| earlier.dates.as_ref().map(value_name)),
             ),
             ask(
                 Doubt::Decimal,
                 "decimal",
                 "What stands before a fraction?",
                 &marks,
-                earlier.and_then(|earlier| earlier.decimal.as_ref().map(word)),
+                earlier.and_then(|earlier| earlier.decimal.as_ref().map(value_name)),
             ),
         ];
         questions.into_iter().flatten().collect()
@@ -127,7 +129,7 @@ impl UploadPage {
 
     fn type_field(&self, column: &SheetColumn) -> FieldView {
         let guess = (String::new(), format!("{} (guessed)", column.guess.label()));
-        let options = SheetType::value_variants().iter().map(|kind| (word(kind), kind.label().to_owned()));
+        let options = SheetType::value_variants().iter().map(|kind| (value_name(kind), kind.label().to_owned()));
         self.form.field(&format!("type.{}", column.key), &column.name).options([guess].into_iter().chain(options))
     }
 
@@ -229,7 +231,7 @@ pub async fn submit(inside: Inside, mut form: FormData) -> PageResult {
         for (key, kind) in types {
             let field = format!("type.{key}");
             if form.filled(&field).is_none() {
-                form.set(field, word(&kind));
+                form.set(field, value_name(&kind));
             }
         }
         form.set("chosen_for", &name);
@@ -247,9 +249,10 @@ pub async fn submit(inside: Inside, mut form: FormData) -> PageResult {
     if let Some(examined) =
         examined.as_ref().filter(|examined| form.text("action") == "save" && examined.report.doubts.is_empty())
     {
-        let is_as_seen = seen(examined) == form.text("_seen");
-        let kept = if is_as_seen { manager.keep_upload(actor, &upload, examined).await } else { Err(Refusal::Stale) };
-        problem = match kept {
+        let matches_preview = replaced_file_tag(examined) == form.text("_seen");
+        let saved =
+            if matches_preview { manager.keep_upload(actor, &upload, examined).await } else { Err(Refusal::Stale) };
+        problem = match saved {
             Ok(()) => return finish(&inside, &name, examined).await,
             Err(Refusal::Stale | Refusal::Unconfirmed(_)) => Some(Problem::new(
                 "file",
@@ -258,7 +261,7 @@ pub async fn submit(inside: Inside, mut form: FormData) -> PageResult {
             Err(refusal) => sort_refusal(Err::<(), _>(refusal))?.err(),
         };
     }
-    form.set("_seen", examined.as_ref().map(seen).unwrap_or_default());
+    form.set("_seen", examined.as_ref().map(replaced_file_tag).unwrap_or_default());
     let status = if problem.is_some() { StatusCode::UNPROCESSABLE_ENTITY } else { StatusCode::OK };
     let frame = inside.frame(Section::Data, "Check the upload").await?;
     page(status, &UploadPage { frame, form: Filled { data: form, problem }, examined })

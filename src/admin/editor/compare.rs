@@ -14,10 +14,10 @@ use crate::{
 };
 
 /// Maps each control's label to its text and to the lowest role that may see it.
-type Readings = IndexMap<String, (String, Role)>;
+type LabelledTexts = IndexMap<String, (String, Role)>;
 
 /// Returns a control's value as a person reads it, or an empty string if the control has its default value.
-fn reading(field: &Field, text: &str) -> String {
+fn display_text(field: &Field, text: &str) -> String {
     match field.control {
         _ if text == field.control.show(&serde_json::Value::Null) => "",
         Control::Check(_) => {
@@ -33,9 +33,9 @@ fn reading(field: &Field, text: &str) -> String {
     .to_owned()
 }
 
-fn readings(definition: &Definition) -> Readings {
+fn labelled_texts(definition: &Definition) -> LabelledTexts {
     let editor = Editor::of(definition);
-    let (layout, mut found) = (editor.layout(), Readings::new());
+    let (layout, mut found) = (editor.layout(), LabelledTexts::new());
     let mut entered = Entered::of_sheet(layout, &editor.sheet_of(definition));
     // Every placeholder in a prompt counts as an argument, whether or not it is declared.
     if editor == Editor::Prompt {
@@ -44,7 +44,7 @@ fn readings(definition: &Definition) -> Readings {
     for part in layout.parts() {
         match part {
             Part::Field(field) => {
-                drop(found.insert(field.label.to_owned(), (reading(field, entered.text(field.key)), field.least)))
+                drop(found.insert(field.label.to_owned(), (display_text(field, entered.text(field.key)), field.least)))
             }
             Part::Group(group) => {
                 let rows = entered.rows(group.key);
@@ -60,7 +60,7 @@ fn readings(definition: &Definition) -> Readings {
                     for field in group.fields.iter().filter(|field| field.key != "name") {
                         found.insert(
                             format!("{}{which}", field.label),
-                            (reading(field, row.text(field.key)), field.least),
+                            (display_text(field, row.text(field.key)), field.least),
                         );
                     }
                 }
@@ -77,14 +77,14 @@ fn readings(definition: &Definition) -> Readings {
 /// item.
 pub async fn differences(old: Option<Definition>, new: Definition, role: Role) -> Result<Vec<Difference>, PageError> {
     let compare = move || {
-        let (old, new) = (old.as_ref().map(readings).unwrap_or_default(), readings(&new));
+        let (old, new) = (old.as_ref().map(labelled_texts).unwrap_or_default(), labelled_texts(&new));
         let labels = new.iter().chain(old.iter().filter(|(label, _)| !new.contains_key(*label)));
         let difference = |(label, (_, least)): (&String, &(String, Role))| {
-            let [was, is] = [&old, &new].map(|side| side.get(label).map_or("", |(text, _)| text.as_str()));
+            let [old_text, new_text] = [&old, &new].map(|side| side.get(label).map_or("", |(text, _)| text.as_str()));
             let hidden = || vec![(Mark::Same, "This changed. Only developers are shown it.".to_owned())];
-            (was != is).then(|| Difference {
+            (old_text != new_text).then(|| Difference {
                 label: label.clone(),
-                spans: if role >= *least { diff::spans(was, is) } else { hidden() },
+                spans: if role >= *least { diff::spans(old_text, new_text) } else { hidden() },
             })
         };
         labels.filter_map(difference).collect()

@@ -7,7 +7,7 @@ use crate::{
     model::near_miss,
 };
 
-const MOST_NEAR_MISSES: usize = 5;
+const MAX_NEAR_MISSES: usize = 5;
 
 /// A button that lets the person choose a published item to attach to a prompt.
 pub struct Picker {
@@ -79,15 +79,15 @@ pub fn near_misses(entered: &Entered) -> Vec<(String, String)> {
     let texts = entered.rows(MESSAGES.key).iter().filter(|row| is_text(row)).map(|row| row.text("content"));
     near_miss::in_texts(texts)
         .into_iter()
-        .take(MOST_NEAR_MISSES)
+        .take(MAX_NEAR_MISSES)
         .map(|(written, meant)| (written.to_owned(), meant))
         .collect()
 }
 
 /// Applies the action `reply`, `mend:TEXT` or `attach:PICKER:TEXT` to the messages, and ignores any other.
 pub fn act(entered: &mut Entered, action: &str) {
-    let Some(turns) = entered.groups.get_mut(MESSAGES.key) else { return };
-    let turn = |texts: [(&'static str, &str); 2]| {
+    let Some(messages) = entered.groups.get_mut(MESSAGES.key) else { return };
+    let new_message = |texts: [(&'static str, &str); 2]| {
         let mut row = Row::blank(&MESSAGES);
         row.texts.extend(texts.map(|(key, text)| (key, text.to_owned())));
         row
@@ -95,22 +95,22 @@ pub fn act(entered: &mut Entered, action: &str) {
     let is_reply = |row: &Row| row.text("role") == "assistant";
     let (verb, rest) = action.split_once(':').unwrap_or((action, ""));
     match (verb, rest.split_once(':').and_then(|(key, text)| Some((picker(key)?.holds, text)))) {
-        ("reply", _) => turns.push(turn([("role", "assistant"), ("holds", "text")])),
+        ("reply", _) => messages.push(new_message([("role", "assistant"), ("holds", "text")])),
         ("mend", _) => {
-            for row in turns.iter_mut().filter(|row| is_text(row)) {
+            for row in messages.iter_mut().filter(|row| is_text(row)) {
                 row.texts.insert("content", near_miss::mend(row.text("content"), rest));
             }
         }
         // A final assistant message is the start of the reply, so the attachment goes before it.
         ("attach", Some((Some(holds), address))) => {
-            let place = turns.len() - usize::from(turns.last().is_some_and(is_reply));
-            turns.insert(place, turn([("holds", holds), ("content", address)]));
+            let position = messages.len() - usize::from(messages.last().is_some_and(is_reply));
+            messages.insert(position, new_message([("holds", holds), ("content", address)]));
         }
-        ("attach", Some((None, tag))) => match turns.iter_mut().rfind(|row| is_text(row) && !is_reply(row)) {
+        ("attach", Some((None, tag))) => match messages.iter_mut().rfind(|row| is_text(row) && !is_reply(row)) {
             Some(row) => {
                 drop(row.texts.insert("content", format!("{}\n\n{tag}", row.text("content")).trim_start().to_owned()))
             }
-            None => turns.push(turn([("holds", "text"), ("content", tag)])),
+            None => messages.push(new_message([("holds", "text"), ("content", tag)])),
         },
         _ => {}
     }

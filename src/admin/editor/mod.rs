@@ -97,28 +97,28 @@ async fn save(inside: &Inside, draft: &mut Draft, form: &FormData) -> Result<Res
     let (mut definition, warning) = with_file(inside, draft, form.files.first()).await?;
     let (mut warnings, mut replaces) = (Vec::from_iter(warning), None);
     if let Some(opened) = &draft.opened {
-        let (item, drawn) = (&opened.item, &opened.definition);
+        let (item, original) = (&opened.item, &opened.definition);
         replaces = Some((item.id, item.latest_id()));
-        let is_overtaken = item.latest_id() != Some(opened.version.id);
-        if item.trashed_at.is_none() && (is_overtaken || item.folder != drawn.about.folder) {
+        let has_newer_version = item.latest_id() != Some(opened.version.id);
+        if item.trashed_at.is_none() && (has_newer_version || item.folder != original.about.folder) {
             let theirs = manager.open_item(actor, item.kind, item.id, item.latest_id()).await?;
-            let only_filed = Definition {
-                about: About { folder: definition.about.folder.clone(), ..drawn.about.clone() },
-                ..drawn.clone()
+            let only_moved = Definition {
+                about: About { folder: definition.about.folder.clone(), ..original.about.clone() },
+                ..original.clone()
             };
-            let untouched = if definition == only_filed { drawn.clone() } else { draft.untouched(inside).await? };
+            let untouched = if definition == only_moved { original.clone() } else { draft.untouched(inside).await? };
             // If the opened draft has been discarded, skip the merge and report a conflict, so that no part of that
             // draft is saved unseen.
             let was_discarded = theirs.version.id < opened.version.id;
             let (merged, has_conflict) = if was_discarded {
                 (definition.clone(), true)
             } else {
-                merge(Change(&untouched, &definition), Change(drawn, &theirs.definition))?
+                merge(Change(&untouched, &definition), Change(original, &theirs.definition))?
             };
             // Nobody publishes another person's draft without having seen it.
-            let takes_their_draft = publishes && is_overtaken && item.draft_id.is_some();
+            let takes_their_draft = publishes && has_newer_version && item.draft_id.is_some();
             let (author, told) = (theirs.version.author, fingerprint(&(theirs.version.id, &item.folder)));
-            let author = if is_overtaken && !was_discarded { author } else { "Someone".to_owned() };
+            let author = if has_newer_version && !was_discarded { author } else { "Someone".to_owned() };
             if (has_conflict || takes_their_draft) && draft.told != told {
                 // Without a conflict, the diff shows what the other person has added.
                 let sides = if has_conflict { (theirs.definition, merged) } else { (merged, definition) };

@@ -96,33 +96,33 @@ struct EditorPage<'a> {
 }
 
 impl Live {
-    /// Builds the live parts, and also returns the advanced parts. `whole` is true when a whole page is rendered.
+    /// Builds the live parts, and also returns the advanced parts. `is_whole_page` is false for a live update.
     async fn of(
         inside: &Inside,
         draft: &Draft,
         sent: &FormData,
         problem: Option<&Problem>,
-        whole: bool,
+        is_whole_page: bool,
     ) -> Result<(Self, Vec<PartView>), PageError> {
         let (manager, actor, action) = (inside.manager(), &inside.actor, sent.text("action"));
         let sources = if inside.is(Role::Developer) { manager.list_sources(actor).await? } else { Vec::new() };
         let names: Vec<String> = sources.iter().map(|source| source.name.clone()).collect();
-        let (around, layout) = (Surroundings { role: actor.role, sources: &names, problem }, draft.editor.layout());
-        let mut main = draft.entered.view(layout.main, &around);
-        for part in main.iter_mut().filter(|_| whole) {
-            if let PartView::Group(turns) = part
-                && turns.group.key == MESSAGES.key
+        let (context, layout) = (Surroundings { role: actor.role, sources: &names, problem }, draft.editor.layout());
+        let mut main = draft.entered.view(layout.main, &context);
+        for part in main.iter_mut().filter(|_| is_whole_page) {
+            if let PartView::Group(messages) = part
+                && messages.group.key == MESSAGES.key
             {
-                name_turns(inside, draft, turns).await?;
+                label_messages(inside, draft, messages).await?;
             }
         }
         let chosen = draft.entered.text("source");
         let tables = match sources.iter().find(|source| source.name == chosen) {
-            _ if !draft.editor.has_sql() || (!whole && sent.text("_tables_of") == chosen) => None,
+            _ if !draft.editor.has_sql() || (!is_whole_page && sent.text("_tables_of") == chosen) => None,
             Some(source) => Some(manager.source_tables(source).await),
             None => Some(Ok(Vec::new())),
         };
-        let picker = match composer::picker(if whole {
+        let picker = match composer::picker(if is_whole_page {
             action.strip_prefix("pick:").unwrap_or_default()
         } else {
             sent.text("_picker")
@@ -137,14 +137,14 @@ impl Live {
             preview: Preview::of(inside, draft, action == "try").await?,
             tables: tables.map(|tables| (chosen.to_owned(), tables)),
         };
-        Ok((live, draft.entered.view(layout.advanced, &around)))
+        Ok((live, draft.entered.view(layout.advanced, &context)))
     }
 }
 
 /// Labels the assistant's messages, and shows each attachment by its name, with its address moved to the row's options.
-async fn name_turns(inside: &Inside, draft: &Draft, turns: &mut GroupView) -> Result<(), PageError> {
-    let count = turns.rows.len();
-    for (index, (view, row)) in turns.rows.iter_mut().zip(draft.entered.rows(MESSAGES.key)).enumerate() {
+async fn label_messages(inside: &Inside, draft: &Draft, messages: &mut GroupView) -> Result<(), PageError> {
+    let count = messages.rows.len();
+    for (index, (view, row)) in messages.rows.iter_mut().zip(draft.entered.rows(MESSAGES.key)).enumerate() {
         let (holds, by_assistant) = (row.text("holds"), row.text("role") == "assistant");
         if holds == "text" {
             for field in view.fields.iter_mut().filter(|_| by_assistant) {

@@ -77,11 +77,11 @@ pub fn lower_answers(sheet: &mut Value) -> Result<(), Problem> {
         let (row, key) = (format!("answers[{index}]"), remove(&mut answer, "question"));
         from_row(&mut answer).map_err(|problem| problem.within(&row))?;
         let question = entries(sheet, "ask").find(|question| key.as_ref().is_none_or(|key| question["key"] == *key));
-        let lacking = || match &key {
+        let missing_question = || match &key {
             Some(key) => format!("no question has the key {}", quote(&coerce::display(key))),
             None => "add the question that asks for this".to_owned(),
         };
-        let fields = &mut question.ok_or_else(|| Problem::new(&row, lacking()))?["fields"];
+        let fields = &mut question.ok_or_else(|| Problem::new(&row, missing_question()))?["fields"];
         *fields = fields.as_array().into_iter().flatten().cloned().chain([answer]).collect();
     }
     Ok(())

@@ -55,9 +55,9 @@ impl Preview {
     pub async fn of(inside: &Inside, draft: &Draft, try_it: bool) -> Result<Self, PageError> {
         let runs = try_it || !draft.editor.has_sql();
         let definition = draft.tentative();
-        let fitting =
+        let within_limits =
             definition.iter().flatten().filter(|definition| check_limits(definition, &inside.manager().limits).is_ok());
-        let plan = fitting.into_iter().find_map(|definition| Plan::of(definition, draft.engine()).ok());
+        let plan = within_limits.into_iter().find_map(|definition| Plan::of(definition, draft.engine()).ok());
         let shown = match definition {
             _ if !runs => None,
             Ok(None) if try_it => Some(Shown::problem("write the SQL first")),
@@ -67,8 +67,8 @@ impl Preview {
         };
         let typed = |name: &str| draft.samples.get(name).map_or("", String::as_str);
         // While the form is invalid there is no plan to take fields from, so keep the samples that were typed.
-        let kept = || draft.samples.keys().map(|name| sample(name, name, typed(name), Vec::new(), "")).collect();
-        Ok(Self { samples: plan.map_or_else(kept, |plan| sample_fields(&plan, typed)), shown })
+        let as_typed = || draft.samples.keys().map(|name| sample(name, name, typed(name), Vec::new(), "")).collect();
+        Ok(Self { samples: plan.map_or_else(as_typed, |plan| sample_fields(&plan, typed)), shown })
     }
 
     /// Returns a digest that changes whenever the script must render the sample fields again.
@@ -149,7 +149,7 @@ impl Shown {
         match &rehearsal.outcome {
             Ok(outcome) => shown.take(inside, outcome).await?,
             Err(Fault::NotFound(_)) => shown.problem = Some("No row matches.".to_owned()),
-            Err(fault) => shown.problem = Some(sentence(&fault.to_string())),
+            Err(error) => shown.problem = Some(sentence(&error.to_string())),
         }
         if draft.editor.has_sql() {
             shown.facts.insert(0, format!("{:.1} ms", took.as_secs_f64() * 1000.0));

@@ -20,7 +20,7 @@ use crate::{
 };
 
 /// The keys under which a prompt's message can have its content.
-const HOLDS: [&str; 4] = ["text", "resource", "link", "media"];
+const BODY_KEYS: [&str; 4] = ["text", "resource", "link", "media"];
 
 /// The editor that an item gets. A resource gets one of three: `Document`, `File` or `Report`.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -90,7 +90,7 @@ impl Editor {
                 if self == Self::Prompt { json!([{"text": text}]) } else { text };
         }
         for message in entries(&mut sheet, "messages") {
-            if let Some((holds, content)) = HOLDS.into_iter().find_map(|key| Some((key, remove(message, key)?))) {
+            if let Some((holds, content)) = BODY_KEYS.into_iter().find_map(|key| Some((key, remove(message, key)?))) {
                 (message["holds"], message["content"]) = (holds.into(), content);
             }
         }
@@ -109,7 +109,7 @@ impl Editor {
     pub fn definition_of(self, kind: Kind, mut sheet: Value) -> Result<Definition, Problem> {
         for message in entries(&mut sheet, "messages") {
             let holds = remove(message, "holds")
-                .and_then(|holds| HOLDS.into_iter().find(|known| holds == *known))
+                .and_then(|holds| BODY_KEYS.into_iter().find(|known| holds == *known))
                 .unwrap_or("text");
             let content = coerce::display(&remove(message, "content").unwrap_or_default());
             message[holds] = if holds == "text" { content.into() } else { content.trim().into() };
@@ -127,12 +127,12 @@ impl Editor {
         parameters::lower_answers(&mut sheet)?;
         // Variables are strings by default, so drop rows that say only that. Drop them only from the end, so that an
         // error's index still points to the right row.
-        let says_nothing =
+        let is_default_row =
             |row: &mut Value| self == Self::Template && *row == json!({"name": row["name"], "type": "string"});
         while sheet
             .get_mut("parameters")
             .and_then(Value::as_array_mut)
-            .and_then(|rows| rows.pop_if(says_nothing))
+            .and_then(|rows| rows.pop_if(is_default_row))
             .is_some()
         {}
         form::rows_to_map(&mut sheet, "columns")?;
@@ -187,7 +187,7 @@ impl Editor {
             problem.field = "messages[0].content".to_owned();
         } else if let Some((message, key)) = problem.field.split_once("].")
             && message.starts_with("messages[")
-            && HOLDS.contains(&key)
+            && BODY_KEYS.contains(&key)
         {
             problem.field = format!("{message}].content");
         } else if problem.field.starts_with("ask[") && problem.field.contains("].fields") {

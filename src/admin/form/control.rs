@@ -30,7 +30,7 @@ impl Control {
         let list =
             |separator| value.as_array().into_iter().flatten().map(coerce::display).collect::<Vec<_>>().join(separator);
         self.as_sent(&match self {
-            Self::Check(usual) => if value.as_bool().unwrap_or(usual) { "on" } else { "" }.to_owned(),
+            Self::Check(default) => if value.as_bool().unwrap_or(default) { "on" } else { "" }.to_owned(),
             Self::Choice(options) if value.is_null() => options.first().map_or("", |(first, _)| first).to_owned(),
             Self::Lines => list("\n"),
             Self::Commas => list(", "),
@@ -52,7 +52,7 @@ impl Control {
         let list = |separator| text.split(separator).map(str::trim).filter(|entry| !entry.is_empty()).collect();
         let read_json = || json::read(text.as_bytes(), json::MOST_IN_A_REQUEST);
         Ok(match self {
-            Self::Check(usual) => Some(text == "on").filter(|ticked| *ticked != usual).into(),
+            Self::Check(default) => Some(text == "on").filter(|ticked| *ticked != default).into(),
             _ if trimmed.is_empty() => Value::Null,
             Self::Line | Self::Source => trimmed.into(),
             Self::Text(_) | Self::Code(_) if before.as_str().is_some_and(|was| was.contains("\r\n")) => {

@@ -28,7 +28,7 @@ pub struct Row {
     pub texts: Texts,
 }
 
-fn at<'a>(sheet: &'a Value, key: &str) -> &'a Value {
+fn value_at<'a>(sheet: &'a Value, key: &str) -> &'a Value {
     key.split('.').fold(sheet, |value, step| &value[step])
 }
 
@@ -51,16 +51,16 @@ fn set(sheet: &mut Value, key: &str, value: Value) {
     }
 }
 
-fn shown<'a>(fields: impl IntoIterator<Item = &'a Field>, sheet: &Value) -> Texts {
-    fields.into_iter().map(|field| (field.key, field.control.show(at(sheet, field.key)))).collect()
+fn sheet_texts<'a>(fields: impl IntoIterator<Item = &'a Field>, sheet: &Value) -> Texts {
+    fields.into_iter().map(|field| (field.key, field.control.show(value_at(sheet, field.key)))).collect()
 }
 
 /// Reads the fields' posted texts. A control that was not posted, because this role is not shown it, counts as
 /// untouched.
-fn posted<'a>(fields: impl IntoIterator<Item = &'a Field>, form: &FormData, prefix: &str, sheet: &Value) -> Texts {
+fn form_texts<'a>(fields: impl IntoIterator<Item = &'a Field>, form: &FormData, prefix: &str, sheet: &Value) -> Texts {
     let text = |field: &Field| match form.get(&format!("{prefix}{}", field.key)) {
         Some(text) => field.control.as_sent(text),
-        None => field.control.show(at(sheet, field.key)),
+        None => field.control.show(value_at(sheet, field.key)),
     };
     fields.into_iter().map(|field| (field.key, text(field))).collect()
 }
@@ -68,7 +68,7 @@ fn posted<'a>(fields: impl IntoIterator<Item = &'a Field>, form: &FormData, pref
 fn apply<'a>(fields: impl IntoIterator<Item = &'a Field>, texts: &Texts, base: &Value) -> Result<Value, Problem> {
     let mut sheet = Value::from(base.as_object().cloned().unwrap_or_default());
     for field in fields {
-        let before = at(base, field.key);
+        let before = value_at(base, field.key);
         // A new row has nothing to keep, so even a choice that was left at its first option is written.
         if let Some(text) = texts.get(field.key).filter(|text| base.is_null() || **text != field.control.show(before)) {
             set(
@@ -83,7 +83,7 @@ fn apply<'a>(fields: impl IntoIterator<Item = &'a Field>, texts: &Texts, base: &
 
 impl Row {
     pub fn blank(group: &Group) -> Self {
-        Self { texts: shown(group.fields, &Value::Null), ..Self::default() }
+        Self { texts: sheet_texts(group.fields, &Value::Null), ..Self::default() }
     }
 
     pub fn text(&self, key: &str) -> &str {
@@ -114,12 +114,12 @@ impl Entered {
                     origin: Some(index),
                     found: None,
                     is_unused: false,
-                    texts: shown(group.fields, entry),
+                    texts: sheet_texts(group.fields, entry),
                 })
                 .collect()
         };
         Self {
-            texts: shown(layout.fields(), sheet),
+            texts: sheet_texts(layout.fields(), sheet),
             groups: layout.groups().map(|group| (group.key, rows(group))).collect(),
         }
     }
@@ -134,11 +134,11 @@ impl Entered {
                 origin,
                 found,
                 is_unused,
-                texts: posted(group.fields, form, &prefix, Row::base(origin, group, sheet)),
+                texts: form_texts(group.fields, form, &prefix, Row::base(origin, group, sheet)),
             })
         };
         let rows = |group: &'static Group| (group.key, (0..).map_while(|index| row(group, index)).collect());
-        Self { texts: posted(layout.fields(), form, "", sheet), groups: layout.groups().map(rows).collect() }
+        Self { texts: form_texts(layout.fields(), form, "", sheet), groups: layout.groups().map(rows).collect() }
     }
 
     pub fn text(&self, key: &str) -> &str {
@@ -168,9 +168,9 @@ impl Entered {
     pub fn drop_blank_rows(&mut self, layout: &Layout) {
         for group in layout.groups() {
             if let (Some(rows), Some(key)) = (self.groups.get_mut(group.key), group.required_key) {
-                let only_that =
+                let others_are_blank =
                     |row: &Row| Row::blank(group).texts.iter().all(|(k, blank)| *k == key || row.text(k) == blank);
-                rows.retain(|row| !row.is_unused && (!row.text(key).trim().is_empty() || !only_that(row)));
+                rows.retain(|row| !row.is_unused && (!row.text(key).trim().is_empty() || !others_are_blank(row)));
             }
         }
     }
@@ -180,19 +180,19 @@ impl Entered {
     pub fn sync(&mut self, group: &Group, names: &[(String, bool)]) {
         let mut rows = self.groups.remove(group.key).unwrap_or_default();
         let wanted: HashMap<&str, bool> = names.iter().map(|(name, required)| (name.as_str(), *required)).collect();
-        let is_lost = |row: &Row| row.found.is_some() && !wanted.contains_key(row.text("name").trim());
-        for row in rows.iter_mut().filter(|row| is_lost(row) && self.mentions(row.text("name"))) {
+        let is_orphaned = |row: &Row| row.found.is_some() && !wanted.contains_key(row.text("name").trim());
+        for row in rows.iter_mut().filter(|row| is_orphaned(row) && self.mentions(row.text("name"))) {
             row.found = None;
         }
         let present: HashSet<String> = rows.iter().map(|row| row.text("name").trim().to_owned()).collect();
         let mut new = Vec::from_iter(names.iter().map(|(name, _)| name).filter(|name| !present.contains(*name)));
         if let ([row], [name]) =
-            (&mut Vec::from_iter(rows.iter_mut().filter(|row| is_lost(row) && !row.is_unused))[..], &new[..])
+            (&mut Vec::from_iter(rows.iter_mut().filter(|row| is_orphaned(row) && !row.is_unused))[..], &new[..])
         {
             row.texts.insert("name", (*name).clone());
             new.clear();
         }
-        rows.retain(|row| !is_lost(row) || !row.is_bare(group));
+        rows.retain(|row| !is_orphaned(row) || !row.is_bare(group));
         for name in new {
             let mut row = Row { found: Some(true), ..Row::blank(group) };
             row.texts.insert("name", name.clone());
@@ -206,7 +206,7 @@ impl Entered {
             {
                 *ticked = super::Control::Check(true).show(&json!(now));
             }
-            (row.is_unused, row.found) = (is_lost(row), now.or(row.found));
+            (row.is_unused, row.found) = (is_orphaned(row), now.or(row.found));
         }
         self.groups.insert(group.key, rows);
     }

@@ -118,7 +118,7 @@ impl Surroundings<'_> {
     fn row(&self, group: &Group, index: usize, row: &Row) -> RowView {
         let prefix = format!("{}[{index}]", group.key);
         let fixed_name = row.found.filter(|_| !row.is_unused).map(|_| row.text("name").to_owned());
-        let drawn = |rare: bool| {
+        let field_views = |rare: bool| {
             let fields = group
                 .fields
                 .iter()
@@ -130,8 +130,8 @@ impl Surroundings<'_> {
             origin: text(row.origin.map(|origin| origin.to_string())),
             found: text(row.found.map(|required| required.to_string())),
             is_unused: row.is_unused,
-            fields: drawn(false),
-            rare: drawn(true),
+            fields: field_views(false),
+            rare: field_views(true),
             error: None,
             attachment: None,
             fixed_name,
@@ -143,14 +143,14 @@ impl Surroundings<'_> {
 }
 
 impl Entered {
-    pub fn view(&self, parts: &'static [Part], around: &Surroundings<'_>) -> Vec<PartView> {
+    pub fn view(&self, parts: &'static [Part], ctx: &Surroundings<'_>) -> Vec<PartView> {
         let view = |part: &'static Part| match part {
-            Part::Field(field) if around.role < field.least => None,
-            Part::Field(field) => Some(PartView::Field(Box::new(around.field(field, field.key, self.text(field.key))))),
+            Part::Field(field) if ctx.role < field.least => None,
+            Part::Field(field) => Some(PartView::Field(Box::new(ctx.field(field, field.key, self.text(field.key))))),
             Part::Group(group) => {
                 let rows: Vec<_> =
-                    self.rows(group.key).iter().enumerate().map(|(index, row)| around.row(group, index, row)).collect();
-                let error = around.error_at(group.key).filter(|_| !rows.iter().any(RowView::has_error));
+                    self.rows(group.key).iter().enumerate().map(|(index, row)| ctx.row(group, index, row)).collect();
+                let error = ctx.error_at(group.key).filter(|_| !rows.iter().any(RowView::has_error));
                 Some(PartView::Group(GroupView { group, rows, error }))
             }
         };

@@ -59,9 +59,9 @@ pub async fn act(person: Person, Query(search): Query<Search>, form: FormData) -
             render(&person, &search, Some(ResetLink::new(&person, &user.email, &code))).await
         }
         "delete" => {
-            let mut made = OwnersTokens::default();
-            manager.delete_user(actor, &user, &mut made).await?;
-            person.flash(Flash { warnings: made.sentences(), ..Flash::new("Account deleted.", "") }).await?;
+            let mut owner_tokens = OwnersTokens::default();
+            manager.delete_user(actor, &user, &mut owner_tokens).await?;
+            person.flash(Flash { warnings: owner_tokens.sentences(), ..Flash::new("Account deleted.", "") }).await?;
             person.go_to("/installation/accounts")
         }
         _ => Err(PageError::no_such_page()),

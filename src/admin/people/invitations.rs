@@ -24,14 +24,14 @@ pub struct NewLinks {
 
 impl NewLinks {
     fn new(visit: &Visit, invited: Vec<Invited>) -> Self {
-        let mut made = Self::default();
+        let mut result = Self::default();
         for Invited { email, code } in invited {
             match code {
-                Some(code) => made.links.push((email, visit.app.site.url(&format!("/invitation/{}", code.expose())))),
-                None => made.members_already.push(email),
+                Some(code) => result.links.push((email, visit.app.site.url(&format!("/invitation/{}", code.expose())))),
+                None => result.members_already.push(email),
             }
         }
-        made
+        result
     }
 
     pub fn as_lines(&self) -> String {
@@ -57,9 +57,9 @@ async fn invite_all(inside: &Inside, form: &FormData) -> Result<Vec<Invited>, Re
 pub async fn invite(inside: Inside, form: FormData) -> PageResult {
     match sort_refusal(invite_all(&inside, &form).await)? {
         Ok(invited) => {
-            let made =
+            let result =
                 NewLinks { passed_over: names::passed_over(form.text("emails")), ..NewLinks::new(&inside, invited) };
-            members::render_list(&inside, Filled::default(), made).await
+            members::render_list(&inside, Filled::default(), result).await
         }
         Err(problem) => members::render_list(&inside, Filled::refused(form, problem), NewLinks::default()).await,
     }
@@ -68,10 +68,10 @@ pub async fn invite(inside: Inside, form: FormData) -> PageResult {
 pub async fn act(inside: Inside, form: FormData) -> PageResult {
     let (manager, actor) = (inside.manager(), &inside.actor);
     let email = form.get("renew").unwrap_or(form.text("withdraw"));
-    let is_as_drawn = |invitation: &Invitation| {
+    let is_unchanged = |invitation: &Invitation| {
         invitation.email == email && form.number("_seen").is_none_or(|seen| seen == invitation.expires_at.0)
     };
-    if !manager.list_invitations(actor).await?.iter().any(is_as_drawn) {
+    if !manager.list_invitations(actor).await?.iter().any(is_unchanged) {
         let flash = Flash::failure("Nothing was changed: that invitation has been used, withdrawn or renewed since.");
         return inside.done(flash, "/settings/members").await;
     }

@@ -85,9 +85,9 @@ impl Rights {
     fn form(&self, member: &Membership) -> Filled {
         let mut form = Filled::with([("role", self.role.to_string()), ("_drawn", Drawn(Self::of(member)).text())]);
         // A collection that the member does not have yet may have no checkbox, so it goes in the text field.
-        let (boxed, typed) =
+        let (with_checkbox, typed) =
             self.grant.collections.iter().cloned().partition(|name| member.grant.collections.contains(name));
-        grant::write(&Grant::new(boxed, self.grant.attributes.clone()), &mut form.data);
+        grant::write(&Grant::new(with_checkbox, self.grant.attributes.clone()), &mut form.data);
         form.data.set("collections", Vec::from_iter::<BTreeSet<String>>(typed).join(", "));
         form
     }
@@ -127,7 +127,7 @@ async fn save(
     let grant = sort_refusal(grant::read(inside, form).await)?;
     let mine = role_in(form).and_then(|role| Ok(Rights { role, grant: grant? }));
     let labels = [("role", "Role"), ("collections", "Collections")];
-    let label = |key: &str| labels.into_iter().find(|(own, _)| *own == key).map(|(_, label)| label);
+    let label = |key: &str| labels.into_iter().find(|(field_key, _)| *field_key == key).map(|(_, label)| label);
     let Rights { role, grant } = match Drawn::of(form, Rights::of(member)).merge(mine, &Rights::of(member), label) {
         Ok(merged) => merged,
         Err(Unsaved { problem, merged }) => {

@@ -77,9 +77,9 @@ pub async fn reset(visit: Visit, Path(code): Path<String>, form: FormData) -> Pa
     match sort_refusal(visit.manager().reset_password(&code, new, visit.address).await)? {
         Ok(actor) => {
             visit.sign_in(&actor).await?;
-            let is_for_one = actor.user.as_ref().is_some_and(|user| user.home.is_some());
+            let has_home = actor.user.as_ref().is_some_and(|user| user.home.is_some());
             let detail =
-                if is_for_one { "It is for this workspace. Any other of yours here keeps the old one." } else { "" };
+                if has_home { "It is for this workspace. Any other of yours here keeps the old one." } else { "" };
             visit.flash(Flash::new("Password changed.", detail)).await?;
             visit.go_to("/")
         }

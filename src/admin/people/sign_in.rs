@@ -55,17 +55,21 @@ pub async fn go_to_provider(visit: Visit, Query(onward): Query<Onward>) -> PageR
 }
 
 pub async fn come_back(visit: Visit, Query(answer): Query<ProviderAnswer>) -> PageResult {
-    let (provider, refuse) =
+    let (provider, forbidden) =
         (single_sign_on(&visit)?, |why: String| PageError::new(StatusCode::FORBIDDEN, sentence(&why)));
     // The first account has to be the operator's, or the set-up link would stop working.
     if visit.manager().awaits_setup().await? {
         return visit.go_to("/login");
     }
     if answer.iss.is_some_and(|issuer| issuer != provider.provider.issuer) {
-        return Err(refuse("the answer came from another provider".to_owned()));
+        return Err(forbidden("the answer came from another provider".to_owned()));
     }
-    let said = answer.error.as_deref().map_or(Ok(answer.code.as_str()), Err);
-    match provider.finish(visit.manager().store.keys(), visit.browser(), &answer.state, said).await.map_err(refuse)? {
+    let code_or_error = answer.error.as_deref().map_or(Ok(answer.code.as_str()), Err);
+    match provider
+        .finish(visit.manager().store.keys(), visit.browser(), &answer.state, code_or_error)
+        .await
+        .map_err(forbidden)?
+    {
         Return::SignedIn(person, next) => {
             visit.sign_in(&visit.manager().sign_in_vouched(&person).await?).await?;
             visit.go_on(&next)
