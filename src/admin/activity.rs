@@ -100,7 +100,7 @@ impl Log {
             frame,
             fields: params.fields(),
             query: serde_urlencoded::to_string(&params).map_err(PageError::internal)?,
-            older: rows.last().filter(|_| rows.len() == PAGE_SIZE).map(|row| row.id),
+            older: if rows.len() == PAGE_SIZE { rows.last().map(|row| row.id) } else { None },
             rows,
             kept_days: self.person.manager().limits.audit_days,
         };

@@ -53,7 +53,10 @@ impl Chart {
         axis: fn(i64) -> String,
     ) -> Option<Self> {
         let total: Usage = days.iter().map(|(_, usage)| *usage).sum();
-        let max_value = days.iter().map(|(_, usage)| values(*usage).0).max().filter(|_| total.uses > 0)?.max(1);
+        if total.uses <= 0 {
+            return None;
+        }
+        let max_value = days.iter().map(|(_, usage)| values(*usage).0).max()?.max(1);
         // Give every value above zero a minimum height, so that its bar is visible.
         let height = |value: i64| if value == 0 { 0 } else { (value * 100 / max_value).max(2) };
         let bar = |(day, usage): &(Timestamp, Usage)| {

@@ -65,7 +65,7 @@ impl Status {
             Some(id) => last_seen.get(&Used::Caller(Identity::Token(id))).copied(),
             None => inside.manager().own_last_request(&inside.actor).await?,
         };
-        let others = last_seen.get(&Used::Workspace).copied().filter(|_| token.is_none());
+        let others = if token.is_none() { last_seen.get(&Used::Workspace).copied() } else { None };
         Ok(Self { frame: inside.fragment_frame(), token, seen, others })
     }
 }
@@ -86,7 +86,7 @@ async fn render(inside: &Inside, status: StatusCode, form: Filled, new_token: Op
     let (manager, actor) = (inside.manager(), &inside.actor);
     let tokens = if inside.is(Role::Owner) { Some(manager.list_tokens(actor).await?) } else { None };
     let last_seen = manager.last_seen(actor, tokens.as_deref().unwrap_or_default()).await?;
-    let newest = tokens.iter().flatten().map(|token| token.id).max().filter(|_| new_token.is_some());
+    let newest = if new_token.is_some() { tokens.iter().flatten().map(|token| token.id).max() } else { None };
     let connect = ConnectPage {
         status: Status::new(inside, newest, &last_seen).await?,
         last_seen,
@@ -119,7 +119,7 @@ async fn create(inside: &Inside, form: &FormData) -> Result<Secret, Refusal> {
     let days = form.filled("days").map(str::parse::<u16>).transpose();
     let days = days.map_err(|_| Problem::new("days", "choose when the token expires"))?;
     let expires_at = days.map(|days| Timestamp::now().plus_days(days.into()));
-    let role = form.filled("role").map(|_| super::people::role_in(form)).transpose()?;
+    let role = if form.filled("role").is_some() { Some(super::people::role_in(form)?) } else { None };
     let new = NewToken { name: form.text("name").trim(), grant: grant::read(inside, form).await?, role, expires_at };
     inside.manager().create_token(&inside.actor, &new).await
 }

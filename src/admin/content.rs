@@ -70,8 +70,8 @@ impl Piece {
     /// Shows a result with rows as a table, any other JSON object as its fields, and anything else as text.
     pub fn of_json(json: &str) -> Self {
         let Ok(Value::Object(fields)) = serde_json::from_str(json) else { return Self::text(json) };
-        let Some(rows) = fields.get("rows").and_then(Value::as_array).filter(|_| fields.contains_key("truncated"))
-        else {
+        let rows = if fields.contains_key("truncated") { fields.get("rows").and_then(Value::as_array) } else { None };
+        let Some(rows) = rows else {
             return Self::Fields(fields.iter().map(|(name, value)| (name.clone(), cell(value))).collect());
         };
         let Some(first) = rows.first().and_then(Value::as_object) else { return Self::Remark("No rows.".to_owned()) };
@@ -93,9 +93,10 @@ impl Piece {
 
     fn of_bytes(base64: &str, media_type: &str) -> Self {
         let address = || format!("data:{media_type};base64,{base64}");
-        match media_type.split('/').next().filter(|_| base64.len() <= SHOWN_MEDIA_BYTES) {
-            Some("image") => Self::Image(address()),
-            Some("audio") => Self::Audio(address()),
+        let is_small = base64.len() <= SHOWN_MEDIA_BYTES;
+        match media_type.split('/').next() {
+            Some("image") if is_small => Self::Image(address()),
+            Some("audio") if is_small => Self::Audio(address()),
             _ => Self::Remark(format!("A file of {}.", rough_size(base64.trim_end_matches('=').len() * 3 / 4))),
         }
     }

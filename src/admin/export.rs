@@ -34,7 +34,7 @@ struct PartsPage {
 }
 
 pub async fn send(inside: Inside, Query(Asked { format, part, of }): Query<Asked>) -> PageResult {
-    let part = part.filter(|_| of == Some(inside.actor.workspace.revision));
+    let part = if of == Some(inside.actor.workspace.revision) { part } else { None };
     let exported = inside.manager().export(&inside.actor, None, format, Part::Number(part.unwrap_or(1))).await?;
     let (parts, revision, ending) = (exported.parts, exported.revision, format.ending());
     if parts > 1 && (part.is_none() || of != Some(revision)) {

@@ -55,7 +55,7 @@ struct RestorePage {
 }
 
 fn picker(name: &str, label: &str, chosen: &Version, versions: &[Version]) -> FieldView {
-    let unlisted = Some(chosen).filter(|_| versions.iter().all(|version| version.id != chosen.id));
+    let unlisted = if versions.iter().all(|version| version.id != chosen.id) { Some(chosen) } else { None };
     let option =
         |version: &Version| (version.id.to_string(), format!("Version {} by {}", version.number, version.author));
     FieldView::new(name, label, &chosen.id.to_string()).options(versions.iter().chain(unlisted).map(option))
@@ -79,7 +79,7 @@ pub async fn show(inside: Inside, path: ItemPath, Query(view): Query<View>) -> P
         label: open.definition.label().to_owned(),
         editor: path.editor(),
         before: view.before,
-        older: versions.last().filter(|_| versions.len() == PAGE_SIZE).map(|version| version.id),
+        older: if versions.len() == PAGE_SIZE { versions.last().map(|version| version.id) } else { None },
         may_restore,
         shown: newer.version.id,
         pickers: sides.map(|(name, label, chosen)| picker(name, label, chosen, &versions)).collect(),

@@ -86,8 +86,8 @@ struct ListPage {
 
 /// Builds a filter's drop-down list, or returns `None` if there is nothing to choose from.
 fn filter(name: &str, label: &str, chosen: &str, any: &str, options: Vec<(&str, &str)>) -> Option<FieldView> {
-    let unlisted =
-        Some((chosen, chosen)).filter(|_| !chosen.is_empty() && options.iter().all(|(value, _)| *value != chosen));
+    let is_unlisted = !chosen.is_empty() && options.iter().all(|(value, _)| *value != chosen);
+    let unlisted = if is_unlisted { Some((chosen, chosen)) } else { None };
     let all: Vec<_> = [("", any)].into_iter().chain(options).chain(unlisted).collect();
     (all.len() > 1).then(|| FieldView::new(name, label, chosen).options(all))
 }
@@ -99,11 +99,13 @@ pub async fn show(inside: Inside, path: ItemPath, Query(view): Query<View>) -> P
         names.iter().map(|name| (name.as_str(), name.as_str())).collect()
     }
     let mut states = vec![("published", "Published"), ("draft", "Drafts")];
-    states.extend(actor.workspace.settings.review.then_some(("waiting", "Waiting for review")));
+    if actor.workspace.settings.review {
+        states.push(("waiting", "Waiting for review"));
+    }
     let filters = [
         filter("folder", "Folder", &view.folder, "All folders", as_options(&listed.folders)),
         filter("collection", "Collection", &view.collection, "All collections", as_options(&listed.collections)),
-        filter("state", "State", &view.state, "Any state", states).filter(|_| inside.is(Role::Editor)),
+        if inside.is(Role::Editor) { filter("state", "State", &view.state, "Any state", states) } else { None },
     ];
     let counts_tokens = path.kind == Kind::Tool && inside.is(Role::Developer) && listed.total > 0;
     let list = ListPage {

@@ -59,7 +59,8 @@ pub struct Badge {
 }
 
 pub fn state(item: &ItemRecord, sees_drafts: bool) -> Badge {
-    match (item.trashed_at, item.published_id, item.draft_id.filter(|_| sees_drafts)) {
+    let draft_id = if sees_drafts { item.draft_id } else { None };
+    match (item.trashed_at, item.published_id, draft_id) {
         (Some(_), ..) => Badge { tone: "plain", text: "In the trash" },
         (_, _, Some(_)) if item.review.is_waiting() => Badge { tone: "warning", text: "Waiting for review" },
         (_, _, Some(_)) if item.review != Review::Unasked => Badge { tone: "bad", text: "Sent back" },

@@ -32,7 +32,7 @@ pub async fn enter_last(person: Person) -> PageResult {
     let mut workspaces = person.manager().list_workspaces(&person.actor).await?;
     workspaces.retain(|workspace| !workspace.hosting.suspended);
     let last = person.actor.user.as_ref().and_then(|user| user.last_workspace.as_ref());
-    let only = workspaces.first().filter(|_| workspaces.len() == 1);
+    let only = if workspaces.len() == 1 { workspaces.first() } else { None };
     match workspaces.iter().find(|workspace| Some(&workspace.name) == last).or(only) {
         Some(workspace) => person.go_to(&format!("/w/{}", workspace.name)),
         None => person.go_to("/workspaces"),

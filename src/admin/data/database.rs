@@ -64,7 +64,7 @@ fn take_address(inside: &Inside, form: &mut FormData) -> String {
         form.set("url", if is_path || is_plain || typed.starts_with("sqlite:") { typed.as_str() } else { "" });
         return if is_path { format!("sqlite:{typed}") } else { typed };
     };
-    let password = sealed.as_deref().filter(|_| password == MASK).unwrap_or(password);
+    let password = if password == MASK { sealed.as_deref().unwrap_or(password) } else { password };
     form.set("url", format!("{before}{MASK}{after}"));
     form.set("sealed", keys.seal(&context, password.as_bytes()));
     format!("{before}{password}{after}")

@@ -22,8 +22,10 @@ pub struct Asked {
 pub async fn send(inside: Inside, Query(Asked { source, table }): Query<Asked>) -> PageResult {
     let Some(table) = table else { return send_sqlite_file(inside, &source).await };
     let open = inside.manager().open_table(&inside.actor, &source, &table).await?;
-    let upload =
-        open.source.upload.as_ref().filter(|_| open.can_be_downloaded()).ok_or_else(PageError::no_such_page)?;
+    let upload = match open.source.upload.as_ref() {
+        Some(upload) if open.can_be_downloaded() => upload,
+        _ => return Err(PageError::no_such_page()),
+    };
     let heading = |name: &String| {
         let known = [name.clone(), format!("{table}.{name}")].map(|key| upload.remembered.headings.get(&key).cloned());
         known.into_iter().flatten().find(|heading| !heading.is_empty()).unwrap_or_else(|| name.clone())

@@ -68,7 +68,10 @@ impl TablePage {
     }
 
     fn general_problem(&self) -> Option<String> {
-        self.problem.as_ref().filter(|_| !self.has_problem_in(&FIELDS)).map(|problem| sentence(&problem.message))
+        if self.has_problem_in(&FIELDS) {
+            return None;
+        }
+        self.problem.as_ref().map(|problem| sentence(&problem.message))
     }
 }
 

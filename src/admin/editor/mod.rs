@@ -78,7 +78,8 @@ async fn with_file(
     draft: &Draft,
     upload: Option<&Upload>,
 ) -> Result<(Definition, Option<String>), Refusal> {
-    let Some(upload) = upload.filter(|_| draft.editor.takes_files()) else {
+    let upload = if draft.editor.takes_files() { upload } else { None };
+    let Some(upload) = upload else {
         return Ok((draft.definition(inside, None).await?, None));
     };
     let advice =

@@ -109,11 +109,13 @@ impl Live {
         let names: Vec<String> = sources.iter().map(|source| source.name.clone()).collect();
         let (context, layout) = (Surroundings { role: actor.role, sources: &names, problem }, draft.editor.layout());
         let mut main = draft.entered.view(layout.main, &context);
-        for part in main.iter_mut().filter(|_| is_whole_page) {
-            if let PartView::Group(messages) = part
-                && messages.group.key == MESSAGES.key
-            {
-                label_messages(inside, draft, messages).await?;
+        if is_whole_page {
+            for part in &mut main {
+                if let PartView::Group(messages) = part
+                    && messages.group.key == MESSAGES.key
+                {
+                    label_messages(inside, draft, messages).await?;
+                }
             }
         }
         let chosen = draft.entered.text("source");
@@ -147,10 +149,12 @@ async fn label_messages(inside: &Inside, draft: &Draft, messages: &mut GroupView
     for (index, (view, row)) in messages.rows.iter_mut().zip(draft.entered.rows(MESSAGES.key)).enumerate() {
         let (holds, by_assistant) = (row.text("holds"), row.text("role") == "assistant");
         if holds == "text" {
-            for field in view.fields.iter_mut().filter(|_| by_assistant) {
-                if index + 1 == count { "Start of the reply" } else { "The assistant's reply" }
-                    .clone_into(&mut field.label);
-                field.rows = 2;
+            if by_assistant {
+                let label = if index + 1 == count { "Start of the reply" } else { "The assistant's reply" };
+                for field in &mut view.fields {
+                    label.clone_into(&mut field.label);
+                    field.rows = 2;
+                }
             }
             continue;
         }

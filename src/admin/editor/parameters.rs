@@ -34,7 +34,9 @@ pub fn from_row(parameter: &mut Value) -> Result<(), Problem> {
         (keywords, _) => require(keywords.is_none(), "keywords", r#"write an object, such as {"minimum": 1}"#)?,
     }
     let kind = declared_type(parameter).unwrap_or_default();
-    if let Some(chosen) = remove(parameter, "itemType").filter(|_| kind == JsonType::Array) {
+    if let Some(chosen) = remove(parameter, "itemType")
+        && kind == JsonType::Array
+    {
         let others = parameter["items"].as_object().cloned().unwrap_or_default();
         parameter["items"] = Map::from_iter(others.into_iter().chain([("type".to_owned(), chosen)])).into();
     }

@@ -170,10 +170,9 @@ impl Editor {
             }
             Self::Tool => {
                 let Ok(statement) = Statement::parse(entered.text("sql"), engine) else { return };
-                statement
-                    .arguments()
-                    .filter(|_| entered.text("inputSchema").trim().is_empty())
-                    .for_each(|name| note(name, true));
+                if entered.text("inputSchema").trim().is_empty() {
+                    statement.arguments().for_each(|name| note(name, true));
+                }
                 &layouts::PARAMETERS
             }
             Self::Document | Self::File | Self::Report => return,

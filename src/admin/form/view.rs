@@ -117,7 +117,7 @@ impl Surroundings<'_> {
 
     fn row(&self, group: &Group, index: usize, row: &Row) -> RowView {
         let prefix = format!("{}[{index}]", group.key);
-        let fixed_name = row.found.filter(|_| !row.is_unused).map(|_| row.text("name").to_owned());
+        let fixed_name = if row.found.is_some() && !row.is_unused { Some(row.text("name").to_owned()) } else { None };
         let field_views = |rare: bool| {
             let fields = group
                 .fields
@@ -137,7 +137,9 @@ impl Surroundings<'_> {
             fixed_name,
             prefix,
         };
-        view.error = self.error_at(&view.prefix).filter(|_| !view.has_error());
+        if !view.has_error() {
+            view.error = self.error_at(&view.prefix);
+        }
         view
     }
 }
@@ -150,7 +152,7 @@ impl Entered {
             Part::Group(group) => {
                 let rows: Vec<_> =
                     self.rows(group.key).iter().enumerate().map(|(index, row)| ctx.row(group, index, row)).collect();
-                let error = ctx.error_at(group.key).filter(|_| !rows.iter().any(RowView::has_error));
+                let error = if rows.iter().any(RowView::has_error) { None } else { ctx.error_at(group.key) };
                 Some(PartView::Group(GroupView { group, rows, error }))
             }
         };
