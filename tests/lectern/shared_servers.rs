@@ -19,7 +19,7 @@ async fn a_thousand_workspaces_on_one_server() {
     let api = Api::new(&node, &app.run(&["token", "create", "--operator", "--name", "host"]).await);
     let provision = async |n: usize| {
         api.done("POST", "", json!({"name": format!("w{n}"), "anonymous": true})).await;
-        let url = databases[usize::from(n % 100 == 0)].url.as_str();
+        let url = databases[usize::from(n.is_multiple_of(100))].url.as_str();
         api.done("POST", &format!("/w{n}/sources"), json!({"name": "db", "url": url})).await;
         api.done("PUT", &format!("/w{n}/tools/own"), json!({"source": "db", "sql": format!("SELECT {n} AS n")})).await;
     };
