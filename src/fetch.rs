@@ -40,24 +40,37 @@ impl From<reqwest::Error> for FetchError {
 
 /// Returns the text of the innermost error, since the outer errors of a chain say only that something failed.
 pub fn root_cause(error: &(dyn Error + 'static)) -> String {
-    std::iter::successors(Some(error), |error| (*error).source()).last().unwrap_or(error).to_string()
+    std::iter::successors(Some(error), |error| (*error).source())
+        .last()
+        .unwrap_or(error)
+        .to_string()
 }
 
 fn client() -> ClientBuilder {
     // Installing the provider fails only when one is installed already.
-    #[expect(deprecated, reason = "ring lacks post-quantum algorithms, but it is what sqlx and the MySQL driver use")]
+    #[expect(
+        deprecated,
+        reason = "ring lacks post-quantum algorithms, but it is what sqlx and the MySQL driver use"
+    )]
     let _ = rustls::crypto::ring::default_provider().install_default();
-    Client::builder().redirect(redirect::Policy::none()).user_agent(concat!("Lectern/", env!("CARGO_PKG_VERSION")))
+    Client::builder()
+        .redirect(redirect::Policy::none())
+        .user_agent(concat!("Lectern/", env!("CARGO_PKG_VERSION")))
 }
 
 async fn with_timeout(work: impl Future<Output = Result<Response, FetchError>>) -> Result<Response, FetchError> {
-    tokio::time::timeout(TIMEOUT, work).await.map_err(|_| FetchError::TooSlow)?
+    tokio::time::timeout(TIMEOUT, work)
+        .await
+        .map_err(|_| FetchError::TooSlow)?
 }
 
 async fn exchange(client: ClientBuilder, request: reqwest::Request, max_bytes: usize) -> Result<Response, FetchError> {
     // Building the client blocks, as it reads the system's certificates from disk.
     let built = tokio::task::spawn_blocking(move || client.build()).await;
-    let mut incoming = built.map_err(|error| FetchError::Failed(error.to_string()))??.execute(request).await?;
+    let mut incoming = built
+        .map_err(|error| FetchError::Failed(error.to_string()))??
+        .execute(request)
+        .await?;
     let mut response = Response::default();
     (*response.status_mut(), *response.headers_mut()) = (incoming.status(), incoming.headers().clone());
     while let Some(chunk) = incoming.chunk().await? {
@@ -71,7 +84,9 @@ async fn exchange(client: ClientBuilder, request: reqwest::Request, max_bytes: u
 
 fn get(url: Url) -> reqwest::Request {
     let mut request = reqwest::Request::new(http::Method::GET, url);
-    request.headers_mut().insert(header::ACCEPT, http::HeaderValue::from_static("application/json"));
+    request
+        .headers_mut()
+        .insert(header::ACCEPT, http::HeaderValue::from_static("application/json"));
     request
 }
 
@@ -87,7 +102,11 @@ async fn send_trusted(request: reqwest::Request) -> Result<Response, FetchError>
     if !network::is_protected(request.url().as_str()) {
         return Err(FetchError::NotHttps);
     }
-    let client = if network::is_loopback(request.url()) { client().no_proxy() } else { client() };
+    let client = if network::is_loopback(request.url()) {
+        client().no_proxy()
+    } else {
+        client()
+    };
     with_timeout(exchange(client, request, MAX_TRUSTED_BYTES)).await
 }
 
@@ -112,7 +131,9 @@ pub async fn public(url: &Url, max_bytes: usize) -> Result<Response, FetchError>
 
 /// Returns whether `HTTPS_PROXY` and `NO_PROXY` send this URL through a proxy. reqwest decides the same way.
 fn has_proxy(url: &Url) -> bool {
-    url.as_str().parse().is_ok_and(|uri| Matcher::from_env().intercept(&uri).is_some())
+    url.as_str()
+        .parse()
+        .is_ok_and(|uri| Matcher::from_env().intercept(&uri).is_some())
 }
 
 async fn public_addresses(url: &Url) -> Result<Vec<SocketAddr>, FetchError> {
@@ -121,13 +142,24 @@ async fn public_addresses(url: &Url) -> Result<Vec<SocketAddr>, FetchError> {
     }
     let port = url.port_or_known_default().ok_or(FetchError::NotHttps)?;
     let found = match url.host() {
-        Some(Host::Domain(name)) => tokio::net::lookup_host((name, port)).await.into_iter().flatten().collect(),
+        Some(Host::Domain(name)) => tokio::net::lookup_host((name, port))
+            .await
+            .into_iter()
+            .flatten()
+            .collect(),
         Some(Host::Ipv4(address)) => vec![(address, port).into()],
         Some(Host::Ipv6(address)) => vec![(address, port).into()],
         None => Vec::new(),
     };
-    let all_public = !found.is_empty() && found.iter().all(|address: &SocketAddr| network::is_public(address.ip()));
-    if all_public { Ok(found) } else { Err(FetchError::NotPublic) }
+    let all_public = !found.is_empty()
+        && found
+            .iter()
+            .all(|address: &SocketAddr| network::is_public(address.ip()));
+    if all_public {
+        Ok(found)
+    } else {
+        Err(FetchError::NotPublic)
+    }
 }
 
 /// Fetches the URL from exactly the addresses that were checked, since a second DNS look-up could lead elsewhere.
@@ -137,7 +169,9 @@ async fn pinned(
     addresses: &[SocketAddr],
     max_bytes: usize,
 ) -> Result<Response, FetchError> {
-    let client = client.no_proxy().resolve_to_addrs(url.host_str().unwrap_or_default(), addresses);
+    let client = client
+        .no_proxy()
+        .resolve_to_addrs(url.host_str().unwrap_or_default(), addresses);
     exchange(client, get(url.clone()), max_bytes).await
 }
 
@@ -151,15 +185,22 @@ mod tests {
 
     /// Fetches from a TLS server on loopback that sends these bytes and then keeps the connection open.
     async fn fetched(reply: String, certified_name: &str) -> Result<Response, FetchError> {
-        let (client, identity) = (client(), rcgen::generate_simple_self_signed([certified_name.to_owned()]).unwrap());
+        let (client, identity) = (
+            client(),
+            rcgen::generate_simple_self_signed([certified_name.to_owned()]).unwrap(),
+        );
         let key = rustls::pki_types::PrivatePkcs8KeyDer::from(identity.signing_key.serialize_der());
         #[expect(deprecated, reason = "`client` has installed the provider")]
         let config = rustls::ServerConfig::builder().with_no_client_auth();
-        let config = config.with_single_cert(vec![identity.cert.der().clone()], key.into()).unwrap();
+        let config = config
+            .with_single_cert(vec![identity.cert.der().clone()], key.into())
+            .unwrap();
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let address = listener.local_addr().unwrap();
         tokio::spawn(async move {
-            let accepted = tokio_rustls::TlsAcceptor::from(Arc::new(config)).accept(listener.accept().await?.0).await;
+            let accepted = tokio_rustls::TlsAcceptor::from(Arc::new(config))
+                .accept(listener.accept().await?.0)
+                .await;
             let mut stream = accepted?;
             stream.read_u8().await?;
             stream.write_all(reply.as_bytes()).await?;
@@ -167,19 +208,39 @@ mod tests {
             stream.read_to_end(&mut Vec::new()).await
         });
         let client = client.tls_certs_only([reqwest::Certificate::from_der(identity.cert.der()).unwrap()]);
-        let url = format!("https://localhost:{}/client.json", address.port()).parse().unwrap();
+        let url = format!("https://localhost:{}/client.json", address.port())
+            .parse()
+            .unwrap();
         with_timeout(pinned(client, &url, &[address], 10)).await
     }
 
     #[tokio::test]
     async fn a_document_comes_within_its_limits_or_not_at_all() {
         let sized = |body: &str| format!("HTTP/1.1 200 OK\r\nContent-Length: {}\r\n\r\n{body}", body.len());
-        assert_eq!(json(&fetched(sized("1234567890"), "localhost").await.unwrap()), Ok(1_234_567_890));
-        assert!(fetched(sized("1"), "another.test").await.unwrap_err().to_string().contains("certificate"));
+        assert_eq!(
+            json(&fetched(sized("1234567890"), "localhost").await.unwrap()),
+            Ok(1_234_567_890)
+        );
+        assert!(
+            fetched(sized("1"), "another.test")
+                .await
+                .unwrap_err()
+                .to_string()
+                .contains("certificate")
+        );
         let endless = "HTTP/1.1 200 OK\r\n\r\n";
-        assert_eq!(fetched(format!("{endless}12345678901"), "localhost").await.unwrap_err(), FetchError::TooLarge(10));
-        assert_eq!(fetched(format!("{endless}1"), "localhost").await.unwrap_err(), FetchError::TooSlow);
+        assert_eq!(
+            fetched(format!("{endless}12345678901"), "localhost").await.unwrap_err(),
+            FetchError::TooLarge(10)
+        );
+        assert_eq!(
+            fetched(format!("{endless}1"), "localhost").await.unwrap_err(),
+            FetchError::TooSlow
+        );
         let moved = "HTTP/1.1 302 Found\r\nLocation: /elsewhere\r\nContent-Length: 0\r\n\r\n";
-        assert_eq!(json::<u8>(&fetched(moved.to_owned(), "localhost").await.unwrap()), Err(FetchError::Status(302)));
+        assert_eq!(
+            json::<u8>(&fetched(moved.to_owned(), "localhost").await.unwrap()),
+            Err(FetchError::Status(302))
+        );
     }
 }

@@ -40,13 +40,19 @@ pub async fn isolated<T: Task>(task: T, file: &[u8], party: Party, limits: &Limi
     let time = Duration::from_secs(limits.convert_seconds.into());
     match tokio::time::timeout(time, run_child(task, file, limits.convert_bytes)).await {
         Ok(Ok(output)) => serde_json::from_slice(&output).unwrap_or_else(|_| {
-            Err(format!("the file is damaged, or needs more than {} of memory to read", size(limits.convert_bytes)))
+            Err(format!(
+                "the file is damaged, or needs more than {} of memory to read",
+                size(limits.convert_bytes)
+            ))
         }),
         Ok(Err(error)) => {
             tracing::error!(%error, "cannot start the process that reads files");
             Err("files cannot be read just now; the server's log says why".to_owned())
         }
-        Err(_) => Err(format!("the file was not read within the limit of {} seconds; split it up", time.as_secs())),
+        Err(_) => Err(format!(
+            "the file was not read within the limit of {} seconds; split it up",
+            time.as_secs()
+        )),
     }
 }
 
@@ -55,13 +61,24 @@ pub async fn isolated<T: Task>(task: T, file: &[u8], party: Party, limits: &Limi
 pub async fn run_child<T: Task>(task: T, file: &[u8], memory_bytes: usize) -> io::Result<Vec<u8>> {
     let line = serde_json::to_string(&(memory_bytes, task))? + "\n";
     // On Linux, /proc/self/exe still leads to the running binary after an upgrade has replaced the file.
-    let program = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
+    let program = if cfg!(target_os = "linux") {
+        "/proc/self/exe".into()
+    } else {
+        std::env::current_exe()?
+    };
     let mut command = Command::new(program);
     // The child inherits no secrets, and gets one thread, since each further one would reserve memory of its own.
-    command.env_clear().env(TASK_VARIABLE, T::NAME).env("RAYON_NUM_THREADS", "1");
+    command
+        .env_clear()
+        .env(TASK_VARIABLE, T::NAME)
+        .env("RAYON_NUM_THREADS", "1");
     // Without this setting the allocator maps a gigabyte before the memory limit is set, and then uses it unchecked.
     command.env("MIMALLOC_ARENA_EAGER_COMMIT", "0");
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).kill_on_drop(true);
+    command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .kill_on_drop(true);
     // Starting a process blocks the thread for milliseconds.
     let mut child = tokio::task::spawn_blocking(move || command.spawn()).await??;
     if let Some(mut input) = child.stdin.take() {
@@ -89,7 +106,14 @@ pub fn work_if_asked<T: Task>() -> Option<ExitCode> {
         #[cfg(target_os = "linux")]
         let _ = rustix::process::nice(CHILD_NICENESS);
         input.read_to_end(&mut file)?;
-        Ok(serde_json::to_writer(io::BufWriter::new(io::stdout()), &task.work(&file))?)
+        Ok(serde_json::to_writer(
+            io::BufWriter::new(io::stdout()),
+            &task.work(&file),
+        )?)
     };
-    Some(if work().is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Some(if work().is_ok() {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
 }

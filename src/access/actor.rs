@@ -84,9 +84,20 @@ impl WorkspaceActor {
             return Ok(Vec::new());
         }
         let (workspace, mut tenant) = (&self.workspace, store.tenant(self.workspace.id));
-        let mut callers =
-            Vec::from_iter(tenant.tokens().await?.into_iter().map(|token| Caller::of_token(workspace, token)));
-        callers.extend(tenant.memberships().await?.into_iter().map(|member| Caller::of_member(workspace, member)));
+        let mut callers = Vec::from_iter(
+            tenant
+                .tokens()
+                .await?
+                .into_iter()
+                .map(|token| Caller::of_token(workspace, token)),
+        );
+        callers.extend(
+            tenant
+                .memberships()
+                .await?
+                .into_iter()
+                .map(|member| Caller::of_member(workspace, member)),
+        );
         callers.extend(Caller::anonymous(workspace));
         callers.retain(|caller| self.grant.covers(&caller.grant));
         Ok(callers)
@@ -95,7 +106,13 @@ impl WorkspaceActor {
 
 impl Actor {
     pub fn command_line() -> Self {
-        Self { label: "command line".to_owned(), operator: true, user: None, token: None, vouched_until: None }
+        Self {
+            label: "command line".to_owned(),
+            operator: true,
+            user: None,
+            token: None,
+            vouched_until: None,
+        }
     }
 
     /// Returns the actor for a token, or `None` if the token may only use MCP.
@@ -103,25 +120,45 @@ impl Actor {
         token.role()?;
         let operator = token.workspace_id.is_none();
         let label = format!("{}token {}", if operator { "operator " } else { "" }, token.name);
-        Some(Self { label, operator, user: None, token: Some(token), vouched_until: None })
+        Some(Self {
+            label,
+            operator,
+            user: None,
+            token: Some(token),
+            vouched_until: None,
+        })
     }
 
     /// Returns the actor for someone who has given this account's password.
     pub fn of_user(user: User) -> Self {
-        Self { label: user.email.clone(), operator: user.operator, user: Some(user), token: None, vouched_until: None }
+        Self {
+            label: user.email.clone(),
+            operator: user.operator,
+            user: Some(user),
+            token: None,
+            vouched_until: None,
+        }
     }
 
     /// Returns the actor for someone whose email address single sign-on has just verified.
     pub fn vouched_for(user: User) -> Self {
-        Self { vouched_until: Some(Timestamp::now().plus_days(SSO_SESSION_DAYS)), ..Self::of_user(user) }
+        Self {
+            vouched_until: Some(Timestamp::now().plus_days(SSO_SESSION_DAYS)),
+            ..Self::of_user(user)
+        }
     }
 
     /// Returns what the person proved at sign-in, which decides the accounts that are theirs.
     pub fn claimant(&self) -> Option<Claimant> {
-        let User { email, password_hash, .. } = self.user.clone()?;
+        let User {
+            email, password_hash, ..
+        } = self.user.clone()?;
         Some(match self.vouched_until {
             Some(_) => Claimant::OwnsAddress(email),
-            None => Claimant::KnowsPassword { email, hash: password_hash },
+            None => Claimant::KnowsPassword {
+                email,
+                hash: password_hash,
+            },
         })
     }
 
@@ -131,7 +168,11 @@ impl Actor {
 
     pub fn session_proof(&self) -> Option<SessionProof> {
         let (user, vouched_until) = (self.user.as_ref()?, self.vouched_until.map(|moment| moment.0));
-        Some(SessionProof { user: user.id, generation: user.generation, vouched_until })
+        Some(SessionProof {
+            user: user.id,
+            generation: user.generation,
+            vouched_until,
+        })
     }
 
     /// Restores the actor of a browser session, or returns `None` if the session is no longer valid.
@@ -139,13 +180,18 @@ impl Actor {
         let vouched_until = proof.vouched_until.map(Timestamp);
         let is_valid =
             |user: &User| user.generation == proof.generation && !vouched_until.is_some_and(Timestamp::has_passed);
-        Ok(store.user(proof.user).await?.filter(is_valid).map(|user| Self { vouched_until, ..Self::of_user(user) }))
+        Ok(store.user(proof.user).await?.filter(is_valid).map(|user| Self {
+            vouched_until,
+            ..Self::of_user(user)
+        }))
     }
 
     /// Looks up the actor's role and grant in a workspace. Returns `None` both when the workspace does not exist and
     /// when the actor has no access to it.
     pub async fn enter(&self, store: &Store, name: &str) -> store::Result<Option<WorkspaceActor>> {
-        let Some(workspace) = store.workspace_named(name).await? else { return Ok(None) };
+        let Some(workspace) = store.workspace_named(name).await? else {
+            return Ok(None);
+        };
         let membership = match self.claimant() {
             Some(claimant) => store.tenant(workspace.id).membership_of(&claimant).await?,
             None => None,
@@ -154,10 +200,22 @@ impl Actor {
         let (role, grant) = match membership {
             Some(membership) if !self.operator => (membership.role, membership.grant),
             _ if self.operator => {
-                let attributes = membership.map(|membership| membership.grant.attributes).unwrap_or_default();
-                (Role::Owner, Grant { attributes, ..Grant::default() })
+                let attributes = membership
+                    .map(|membership| membership.grant.attributes)
+                    .unwrap_or_default();
+                (
+                    Role::Owner,
+                    Grant {
+                        attributes,
+                        ..Grant::default()
+                    },
+                )
             }
-            _ => match self.token.as_ref().filter(|token| token.workspace_id == Some(workspace.id.0)) {
+            _ => match self
+                .token
+                .as_ref()
+                .filter(|token| token.workspace_id == Some(workspace.id.0))
+            {
                 Some(token) => (token.role().unwrap_or_default(), token.grant.clone()),
                 None => return Ok(None),
             },
@@ -179,7 +237,10 @@ impl Actor {
     /// or making tokens.
     pub fn party(&self) -> Party {
         let of_token = self.token.as_ref().and_then(|token| token.workspace_id);
-        match (&self.user, of_token.or(self.user.as_ref().and_then(|user| user.home_id))) {
+        match (
+            &self.user,
+            of_token.or(self.user.as_ref().and_then(|user| user.home_id)),
+        ) {
             (_, Some(workspace)) => Party::Workspace(workspace.into()),
             (Some(user), None) => Party::Account(user.id),
             (None, None) => Party::Operator,

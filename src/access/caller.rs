@@ -30,7 +30,10 @@ pub struct Caller {
 
 impl Caller {
     pub(super) fn unnamed(workspace: &Workspace, identity: Identity, grant: Grant) -> Self {
-        let (label, id) = (identity.to_string(), (identity != Identity::Anonymous).then(|| identity.to_string()));
+        let (label, id) = (
+            identity.to_string(),
+            (identity != Identity::Anonymous).then(|| identity.to_string()),
+        );
         Self {
             workspace: workspace.id,
             workspace_name: workspace.name.clone(),
@@ -49,8 +52,13 @@ impl Caller {
 
     /// Returns the anonymous caller, or `None` if the workspace requires a token.
     pub(super) fn anonymous(workspace: &Workspace) -> Option<Self> {
-        let grant = Grant { write_tools: Some(workspace.settings.anonymous_write_tools.clone()), ..Grant::default() };
-        workspace.anonymous.then(|| Self::unnamed(workspace, Identity::Anonymous, grant))
+        let grant = Grant {
+            write_tools: Some(workspace.settings.anonymous_write_tools.clone()),
+            ..Grant::default()
+        };
+        workspace
+            .anonymous
+            .then(|| Self::unnamed(workspace, Identity::Anonymous, grant))
     }
 
     pub(super) fn of_token(workspace: &Workspace, token: TokenRecord) -> Self {
@@ -61,7 +69,11 @@ impl Caller {
     }
 
     pub(super) fn of_person(workspace: &Workspace, user: i64, email: String, grant: Grant) -> Self {
-        Self { label: email.clone(), email: Some(email), ..Self::unnamed(workspace, Identity::Member(user), grant) }
+        Self {
+            label: email.clone(),
+            email: Some(email),
+            ..Self::unnamed(workspace, Identity::Member(user), grant)
+        }
     }
 
     pub(super) fn of_member(workspace: &Workspace, member: Membership) -> Self {
@@ -73,7 +85,12 @@ impl Caller {
         let Outsider { subject, email, grant } = outsider;
         let hash = Sha256::digest(format!("{}\n{subject}", issuer.url));
         let unnamed = Self::unnamed(workspace, Identity::Outside(*hash.first_chunk()?), grant?);
-        Some(Self { label: format!("outside user {subject}"), id: Some(subject), email, ..unnamed })
+        Some(Self {
+            label: format!("outside user {subject}"),
+            id: Some(subject),
+            email,
+            ..unnamed
+        })
     }
 
     /// Returns the value of `:caller_KEY`, if the credential has one.
@@ -88,8 +105,11 @@ impl Caller {
 
     /// Returns every `:caller_KEY` value that the credential has.
     pub fn values(&self, types: &AttributeTypes) -> Arguments {
-        let keys = attributes::BUILT_IN.into_iter().chain(self.grant.attributes.keys().map(String::as_str));
-        keys.filter_map(|key| Some((format!("{CALLER_PREFIX}{key}"), self.value(key, types)?))).collect()
+        let keys = attributes::BUILT_IN
+            .into_iter()
+            .chain(self.grant.attributes.keys().map(String::as_str));
+        keys.filter_map(|key| Some((format!("{CALLER_PREFIX}{key}"), self.value(key, types)?)))
+            .collect()
     }
 
     /// Returns the encryption context that binds a sealed value to this workspace and caller.

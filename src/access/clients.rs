@@ -70,8 +70,18 @@ pub struct Clients {
 /// read as part of the sentence around it.
 fn tidy_name(name: Option<&str>) -> String {
     let is_shown = |c: &char| !c.is_control() && !matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    let name: String = name.unwrap_or_default().trim().chars().filter(is_shown).take(MAX_NAME_CHARS).collect();
-    if name.is_empty() { "An unnamed app".to_owned() } else { name }
+    let name: String = name
+        .unwrap_or_default()
+        .trim()
+        .chars()
+        .filter(is_shown)
+        .take(MAX_NAME_CHARS)
+        .collect();
+    if name.is_empty() {
+        "An unnamed app".to_owned()
+    } else {
+        name
+    }
 }
 
 fn is_document(id: &str) -> bool {
@@ -82,28 +92,52 @@ impl Clients {
     pub const AUTH_METHODS: [&str; 3] = ["none", "client_secret_basic", "client_secret_post"];
 
     pub fn new(store: Store, app_schemes: Vec<String>, takes_documents: bool) -> Self {
-        Self { store, app_schemes, takes_documents, documents: Cache::new(MAX_CACHED_DOCUMENTS) }
+        Self {
+            store,
+            app_schemes,
+            takes_documents,
+            documents: Cache::new(MAX_CACHED_DOCUMENTS),
+        }
     }
 
     pub fn register(&self, registration: Registration) -> Result<Registered, Unregistrable> {
-        let auth_method = registration.token_endpoint_auth_method.unwrap_or_else(|| "client_secret_basic".to_owned());
+        let auth_method = registration
+            .token_endpoint_auth_method
+            .unwrap_or_else(|| "client_secret_basic".to_owned());
         if !Self::AUTH_METHODS.contains(&auth_method.as_str()) {
             let known = Self::AUTH_METHODS.join(", ");
-            return Err(("invalid_client_metadata", format!("token_endpoint_auth_method is one of {known}")));
+            return Err((
+                "invalid_client_metadata",
+                format!("token_endpoint_auth_method is one of {known}"),
+            ));
         }
         let callbacks = registration.redirect_uris.unwrap_or_default();
         let bad_uri = |why| ("invalid_redirect_uri", why);
         if !(1..=MAX_CALLBACK_BYTES).contains(&callbacks.iter().map(String::len).sum()) {
-            return Err(bad_uri(format!("give redirect_uris, of at most {MAX_CALLBACK_BYTES} bytes together")));
+            return Err(bad_uri(format!(
+                "give redirect_uris, of at most {MAX_CALLBACK_BYTES} bytes together"
+            )));
         }
-        callbacks.iter().try_for_each(|text| Callback::parse(text, &self.app_schemes).map(drop)).map_err(bad_uri)?;
+        callbacks
+            .iter()
+            .try_for_each(|text| Callback::parse(text, &self.app_schemes).map(drop))
+            .map_err(bad_uri)?;
 
         let (name, confidential) = (tidy_name(registration.client_name.as_deref()), auth_method != "none");
         // The random bytes keep a second registration of the same metadata from getting the first one's secret.
         let sealed = serde_json::json!([hex::encode(rand::random::<[u8; 12]>()), confidential, name, callbacks]);
         let id = self.store.keys().seal(CONTEXT, sealed.to_string().as_bytes());
         let secret = confidential.then(|| self.secret_of(&id));
-        Ok(Registered { client: Client { id, name, publisher: None, callbacks }, auth_method, secret })
+        Ok(Registered {
+            client: Client {
+                id,
+                name,
+                publisher: None,
+                callbacks,
+            },
+            auth_method,
+            secret,
+        })
     }
 
     fn secret_of(&self, id: &str) -> Secret {
@@ -114,7 +148,15 @@ impl Clients {
     fn registered(&self, id: &str) -> Option<(Client, bool)> {
         let sealed = self.store.keys().open(CONTEXT, id)?;
         let (_, confidential, name, callbacks): (String, _, _, _) = serde_json::from_slice(&sealed).ok()?;
-        Some((Client { id: id.to_owned(), name, publisher: None, callbacks }, confidential))
+        Some((
+            Client {
+                id: id.to_owned(),
+                name,
+                publisher: None,
+                callbacks,
+            },
+            confidential,
+        ))
     }
 
     /// Checks a client's id and secret. No metadata document is fetched: a client that has one is public, and its code
@@ -131,14 +173,20 @@ impl Clients {
     pub async fn find(&self, id: &str) -> Result<Client, String> {
         if !is_document(id) || !self.takes_documents {
             let unknown = "the app is not registered here; remove this server from the app, and add it again";
-            return self.registered(id).map(|(client, _)| client).ok_or_else(|| unknown.to_owned());
+            return self
+                .registered(id)
+                .map(|(client, _)| client)
+                .ok_or_else(|| unknown.to_owned());
         }
         if let Some((_, known)) = self.documents.get(id).filter(|(until, _)| *until > Instant::now()) {
             return Ok(Client::clone(&known));
         }
-        let (client, fresh_for) =
-            self.read_document(id).await.map_err(|why| format!("the app's description cannot be used: {why}"))?;
-        self.documents.insert(id.to_owned(), (Instant::now() + fresh_for, Arc::new(client.clone())));
+        let (client, fresh_for) = self
+            .read_document(id)
+            .await
+            .map_err(|why| format!("the app's description cannot be used: {why}"))?;
+        self.documents
+            .insert(id.to_owned(), (Instant::now() + fresh_for, Arc::new(client.clone())));
         Ok(client)
     }
 
@@ -154,7 +202,11 @@ impl Clients {
             Ok(response) if [200, 404, 410].contains(&response.status().as_u16()) => {
                 let client = parse_document(id, &response);
                 match &client {
-                    Ok(_) => self.store.keep_client_document(id, &String::from_utf8_lossy(response.body())).await,
+                    Ok(_) => {
+                        self.store
+                            .keep_client_document(id, &String::from_utf8_lossy(response.body()))
+                            .await
+                    }
                     Err(_) => self.store.forget_client_document(id).await,
                 }
                 .map_err(store_error)?;
@@ -164,8 +216,16 @@ impl Clients {
             Err(error) => error,
         };
         tracing::warn!(client = id, %failure, "cannot fetch a client's document; set HTTPS_PROXY, or --client-documents off");
-        let stored = self.store.client_document(id).await.map_err(store_error)?.ok_or_else(|| failure.to_string())?;
-        Ok((parse_document(id, &fetch::Response::new(stored.into_bytes()))?, RETRY_AFTER))
+        let stored = self
+            .store
+            .client_document(id)
+            .await
+            .map_err(store_error)?
+            .ok_or_else(|| failure.to_string())?;
+        Ok((
+            parse_document(id, &fetch::Response::new(stored.into_bytes()))?,
+            RETRY_AFTER,
+        ))
     }
 }
 
@@ -175,7 +235,9 @@ fn document_url(id: &str) -> Result<Url, String> {
     let is_plain = |url: &Url| {
         url.as_str() == id && url.path() != "/" && url.fragment().is_none() && !url.authority().contains('@')
     };
-    let url = Url::parse(id).ok().filter(|url| id.len() <= MAX_DOCUMENT_URL_BYTES && is_plain(url));
+    let url = Url::parse(id)
+        .ok()
+        .filter(|url| id.len() <= MAX_DOCUMENT_URL_BYTES && is_plain(url));
     url.ok_or_else(|| "its address must be a plain URL with a path".to_owned())
 }
 
@@ -187,25 +249,39 @@ fn parse_document(id: &str, response: &fetch::Response) -> Result<Client, String
     let may_be_public = match document.token_endpoint_auth_method.as_deref() {
         None | Some("none") => true,
         Some(method) if method.starts_with("client_secret") => false,
-        Some(_) => document.token_endpoint_auth_methods_supported.iter().flatten().any(|method| method == "none"),
+        Some(_) => document
+            .token_endpoint_auth_methods_supported
+            .iter()
+            .flatten()
+            .any(|method| method == "none"),
     };
     match (document.client_name, document.redirect_uris) {
         _ if !may_be_public => Err("its token_endpoint_auth_method must be none".to_owned()),
         (Some(name), Some(callbacks)) => {
             let publisher = document_url(id)?.host_str().map(str::to_owned);
-            Ok(Client { id: id.to_owned(), name: tidy_name(Some(&name)), publisher, callbacks })
+            Ok(Client {
+                id: id.to_owned(),
+                name: tidy_name(Some(&name)),
+                publisher,
+                callbacks,
+            })
         }
         _ => Err("it needs client_name and redirect_uris".to_owned()),
     }
 }
 
 fn cache_lifetime(headers: &HeaderMap) -> Duration {
-    let lines = headers.get_all(header::CACHE_CONTROL).iter().filter_map(|line| line.to_str().ok());
+    let lines = headers
+        .get_all(header::CACHE_CONTROL)
+        .iter()
+        .filter_map(|line| line.to_str().ok());
     let ages =
-        lines.flat_map(|line| line.split(',')).filter_map(|rule| match rule.trim().to_ascii_lowercase().as_str() {
-            "no-store" | "no-cache" => Some(0),
-            rule => rule.strip_prefix("max-age=")?.parse().ok(),
-        });
+        lines
+            .flat_map(|line| line.split(','))
+            .filter_map(|rule| match rule.trim().to_ascii_lowercase().as_str() {
+                "no-store" | "no-cache" => Some(0),
+                rule => rule.strip_prefix("max-age=")?.parse().ok(),
+            });
     Duration::from_secs(ages.min().unwrap_or(DEFAULT_AGE_SECONDS).min(MAX_AGE_SECONDS))
 }
 
@@ -227,7 +303,10 @@ mod tests {
     #[test]
     fn a_document_must_describe_itself_as_a_public_client() {
         let client = with("token_endpoint_auth_method", json!("none")).unwrap();
-        assert_eq!((client.name.as_str(), client.publisher.as_deref()), ("An app", Some("app.example")));
+        assert_eq!(
+            (client.name.as_str(), client.publisher.as_deref()),
+            ("An app", Some("app.example"))
+        );
         assert_eq!(client.callbacks, ["http://localhost/cb"]);
         for (key, value, cause) in [
             ("client_id", json!("https://app.example/other.json"), "own address"),
@@ -246,15 +325,21 @@ mod tests {
                 "client_id": ID, "client_name": "App", "redirect_uris": [],
                 "token_endpoint_auth_method": method, "token_endpoint_auth_methods_supported": [method, "none"],
             });
-            assert_eq!(parse_document(ID, &fetch::Response::new(document.to_string().into_bytes())).is_ok(), is_valid);
+            assert_eq!(
+                parse_document(ID, &fetch::Response::new(document.to_string().into_bytes())).is_ok(),
+                is_valid
+            );
         }
     }
 
     #[test]
     fn a_document_is_kept_as_long_as_it_says() {
-        for (rule, seconds) in
-            [("public", 300), ("public, Max-Age=60", 60), ("max-age=60, no-store", 0), ("max-age=99999999", 86_400)]
-        {
+        for (rule, seconds) in [
+            ("public", 300),
+            ("public, Max-Age=60", 60),
+            ("max-age=60, no-store", 0),
+            ("max-age=99999999", 86_400),
+        ] {
             let headers = HeaderMap::from_iter([(header::CACHE_CONTROL, rule.parse().unwrap())]);
             assert_eq!(cache_lifetime(&headers).as_secs(), seconds, "{rule}");
         }

@@ -44,13 +44,27 @@ impl Credential {
         // None of Lectern's own tokens has a dot.
         let signed = token.filter(|token| token.contains('.'));
         Self {
-            key: Arc::new(Key { workspace: workspace.to_owned(), proof }),
-            signed: signed.map(|text| Arc::new(SignedToken { text: text.to_owned().into(), endpoint: endpoint() })),
+            key: Arc::new(Key {
+                workspace: workspace.to_owned(),
+                proof,
+            }),
+            signed: signed.map(|text| {
+                Arc::new(SignedToken {
+                    text: text.to_owned().into(),
+                    endpoint: endpoint(),
+                })
+            }),
         }
     }
 
     pub fn local(workspace: &str, grant: Grant) -> Self {
-        Self { key: Arc::new(Key { workspace: workspace.to_owned(), proof: Proof::Local(grant) }), signed: None }
+        Self {
+            key: Arc::new(Key {
+                workspace: workspace.to_owned(),
+                proof: Proof::Local(grant),
+            }),
+            signed: None,
+        }
     }
 }
 
@@ -59,6 +73,8 @@ impl Credential {
 pub fn bearer(headers: &HeaderMap) -> Option<&str> {
     headers.get(header::AUTHORIZATION).map(|value| {
         let parts = value.to_str().unwrap_or_default().split_once(' ');
-        parts.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map_or("", |(_, token)| token.trim())
+        parts
+            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+            .map_or("", |(_, token)| token.trim())
     })
 }

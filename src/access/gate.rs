@@ -93,7 +93,10 @@ impl Gate {
             feed,
             known: Cache::new(MAX_CACHED_CREDENTIALS),
             workspaces: Cache::new(MAX_CACHED_WORKSPACES),
-            rejected: Cache::builder().max_capacity(MAX_CACHED_CREDENTIALS).time_to_live(REJECTION_TTL).build(),
+            rejected: Cache::builder()
+                .max_capacity(MAX_CACHED_CREDENTIALS)
+                .time_to_live(REJECTION_TTL)
+                .build(),
             traffic,
             issuers: Issuers::new(),
             rates: Rates::new(limits),
@@ -110,13 +113,27 @@ impl Gate {
     pub async fn admit(&self, credential: Credential, address: Option<IpAddr>) -> Result<Admission, Denied> {
         let health = self.feed.sync().await;
         let (caller, terms) = self.identify(&credential, health).await?;
-        let address = if caller.identity == Identity::Anonymous { address } else { None };
+        let address = if caller.identity == Identity::Anonymous {
+            address
+        } else {
+            None
+        };
         let account = (caller.workspace, caller.identity, address);
-        let room = self.traffic.room(Party::Workspace(caller.workspace)).map_err(|_| Denied::TooFast {
-            retry_after: Duration::ZERO,
-            limit: "the workspace's share of the server's connections",
-        })?;
-        let admission = Admission { caller, credential, degraded: health != Health::Healthy, account, terms, room };
+        let room = self
+            .traffic
+            .room(Party::Workspace(caller.workspace))
+            .map_err(|_| Denied::TooFast {
+                retry_after: Duration::ZERO,
+                limit: "the workspace's share of the server's connections",
+            })?;
+        let admission = Admission {
+            caller,
+            credential,
+            degraded: health != Health::Healthy,
+            account,
+            terms,
+            room,
+        };
         self.charge(&admission)?;
         Ok(admission)
     }
@@ -124,12 +141,23 @@ impl Gate {
     /// Authenticates and rate-limits a later request of a batch, which may run long after the first.
     pub async fn admit_again(&self, admission: &Admission) -> Result<(), Denied> {
         let (caller, _) = self.identify(&admission.credential, self.feed.sync().await).await?;
-        if caller == admission.caller { self.charge(admission) } else { Err(Denied::Unknown) }
+        if caller == admission.caller {
+            self.charge(admission)
+        } else {
+            Err(Denied::Unknown)
+        }
     }
 
     /// Counts a management request against the token's rate limit, which it shares with its MCP requests.
     pub fn charge_token(&self, token: &TokenRecord) -> Result<(), Denied> {
-        self.rates.charge(&(WorkspaceId(token.workspace_id.unwrap_or(0)), Identity::Token(token.id), None), None)
+        self.rates.charge(
+            &(
+                WorkspaceId(token.workspace_id.unwrap_or(0)),
+                Identity::Token(token.id),
+                None,
+            ),
+            None,
+        )
     }
 
     fn charge(&self, admission: &Admission) -> Result<(), Denied> {
@@ -138,7 +166,9 @@ impl Gate {
 
     /// Returns whether the credential still identifies the same caller with the same grant.
     pub async fn still_holds(&self, admission: &Admission) -> bool {
-        self.identify(&admission.credential, Health::Healthy).await.is_ok_and(|(caller, _)| caller == admission.caller)
+        self.identify(&admission.credential, Health::Healthy)
+            .await
+            .is_ok_and(|(caller, _)| caller == admission.caller)
     }
 
     pub fn sweep(&self) {
@@ -146,7 +176,10 @@ impl Gate {
     }
 
     async fn identify(&self, credential: &Credential, health: Health) -> Result<(Arc<Caller>, Terms), Denied> {
-        let is_current = |Stamped { value: (caller, terms), read_at }: &Stamped<(Arc<Caller>, Terms)>| {
+        let is_current = |Stamped {
+                              value: (caller, terms),
+                              read_at,
+                          }: &Stamped<(Arc<Caller>, Terms)>| {
             *read_at >= self.feed.changed_at(caller.workspace, Subject::Credentials)
                 && !terms.expires_at.is_some_and(Timestamp::has_passed)
                 && (health != Health::Healthy || !terms.review_at.is_some_and(Timestamp::has_passed))
@@ -165,7 +198,11 @@ impl Gate {
     }
 
     async fn workspace(&self, name: &str) -> Result<Arc<Workspace>, Denied> {
-        if let Some(known) = self.workspaces.get(name).filter(|known| self.is_current(known.value.id, known)) {
+        if let Some(known) = self
+            .workspaces
+            .get(name)
+            .filter(|known| self.is_current(known.value.id, known))
+        {
             return Ok(known.value);
         }
         if !names::is_name(name) || !self.sieve.exists(name).await? {
@@ -173,7 +210,13 @@ impl Gate {
         }
         let read_at = self.feed.now();
         let workspace = Arc::new(self.store.workspace_named(name).await?.ok_or(Denied::Unknown)?);
-        self.workspaces.insert(name.to_owned(), Stamped { value: workspace.clone(), read_at });
+        self.workspaces.insert(
+            name.to_owned(),
+            Stamped {
+                value: workspace.clone(),
+                read_at,
+            },
+        );
         Ok(workspace)
     }
 
@@ -190,14 +233,30 @@ impl Gate {
             return Err(Denied::Unknown);
         }
         let workspace = self.workspace(&key.workspace).await?;
-        if let Some(rejected) = self.rejected.get(key).filter(|rejected| self.is_current(workspace.id, rejected)) {
+        if let Some(rejected) = self
+            .rejected
+            .get(key)
+            .filter(|rejected| self.is_current(workspace.id, rejected))
+        {
             return Err(rejected.value);
         }
         let verified = self.verify(&workspace, credential).await;
         match &verified {
-            Ok(value) => self.known.insert(key.clone(), Stamped { value: value.clone(), read_at }),
+            Ok(value) => self.known.insert(
+                key.clone(),
+                Stamped {
+                    value: value.clone(),
+                    read_at,
+                },
+            ),
             Err(denied @ (Denied::Unknown | Denied::Suspended)) if own_hash.is_some() => {
-                self.rejected.insert(key.clone(), Stamped { value: denied.clone(), read_at });
+                self.rejected.insert(
+                    key.clone(),
+                    Stamped {
+                        value: denied.clone(),
+                        read_at,
+                    },
+                );
             }
             Err(_) => {}
         }
@@ -212,7 +271,13 @@ impl Gate {
         if workspace.hosting.suspended {
             return Err(Denied::Suspended);
         }
-        Ok((Arc::new(caller), Terms { quotas: workspace.hosting.quotas, ..terms }))
+        Ok((
+            Arc::new(caller),
+            Terms {
+                quotas: workspace.hosting.quotas,
+                ..terms
+            },
+        ))
     }
 
     async fn look_up(&self, workspace: &Workspace, credential: &Credential) -> Result<(Caller, Terms), Denied> {
@@ -220,18 +285,34 @@ impl Gate {
             (_, Some(token)) => return self.issuers.verify(workspace, token).await,
             (Proof::None, _) => return Ok((Caller::anonymous(workspace).ok_or(Denied::Unknown)?, Terms::default())),
             (Proof::Local(grant), _) => {
-                return Ok((Caller::unnamed(workspace, Identity::Local, grant.clone()), Terms::default()));
+                return Ok((
+                    Caller::unnamed(workspace, Identity::Local, grant.clone()),
+                    Terms::default(),
+                ));
             }
             (Proof::TokenHash(hash), _) => hash,
         };
         let mut tenant = self.store.tenant(workspace.id);
         if let Some(token) = tenant.token_by_hash(hash).await? {
-            let terms = Terms { expires_at: token.expires_at(), ..Terms::default() };
+            let terms = Terms {
+                expires_at: token.expires_at(),
+                ..Terms::default()
+            };
             return Ok((Caller::of_token(workspace, token), terms));
         }
-        let access = tenant.consent_secret(hash, Purpose::Access).await?.ok_or(Denied::Unknown)?;
-        let member = tenant.membership(access.consent.user_id).await?.ok_or(Denied::Unknown)?;
-        let terms = Terms { expires_at: Some(access.expires_at), consent: Some(access.consent.id), ..Terms::default() };
+        let access = tenant
+            .consent_secret(hash, Purpose::Access)
+            .await?
+            .ok_or(Denied::Unknown)?;
+        let member = tenant
+            .membership(access.consent.user_id)
+            .await?
+            .ok_or(Denied::Unknown)?;
+        let terms = Terms {
+            expires_at: Some(access.expires_at),
+            consent: Some(access.consent.id),
+            ..Terms::default()
+        };
         Ok((Caller::of_member(workspace, member), terms))
     }
 }

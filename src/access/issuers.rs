@@ -57,7 +57,11 @@ struct KeyRing {
 
 impl KeyRing {
     fn younger_than(&self, age: Duration) -> Option<Arc<[SigningKey]>> {
-        self.fetched.lock().clone().filter(|(at, _)| at.elapsed() < age).map(|(_, keys)| keys)
+        self.fetched
+            .lock()
+            .clone()
+            .filter(|(at, _)| at.elapsed() < age)
+            .map(|(_, keys)| keys)
     }
 
     async fn keys_for(self: Arc<Self>, issuer: &Issuer, header: &Header) -> Option<Arc<[SigningKey]>> {
@@ -91,14 +95,20 @@ async fn keys_url(issuer: &str) -> Result<String, FetchError> {
         jwks_uri: String,
     }
     let mut oauth = Url::parse(issuer).map_err(|_| FetchError::NotHttps)?;
-    oauth.set_path(&format!("/.well-known/oauth-authorization-server{}", oauth.path().trim_end_matches('/')));
+    oauth.set_path(&format!(
+        "/.well-known/oauth-authorization-server{}",
+        oauth.path().trim_end_matches('/')
+    ));
     let open_id = format!("{}/.well-known/openid-configuration", issuer.trim_end_matches('/'));
     let found: Metadata = match fetch::trusted_json(&open_id).await {
         Err(FetchError::Status(_) | FetchError::Failed(_)) => fetch::trusted_json(oauth.as_str()).await?,
         other => other?,
     };
     if found.issuer != issuer {
-        return Err(FetchError::Failed(format!("its metadata names the issuer {}", quote(&found.issuer))));
+        return Err(FetchError::Failed(format!(
+            "its metadata names the issuer {}",
+            quote(&found.issuer)
+        )));
     }
     Ok(found.jwks_uri)
 }
@@ -116,11 +126,24 @@ pub async fn fetch_keys(issuer: &Issuer) -> Result<Vec<SigningKey>, FetchError> 
     let read = |value| {
         let jwk: Jwk = serde_json::from_value(value).ok()?;
         // Skip HMAC keys: a shared secret that has been published is no longer secret.
-        let key = DecodingKey::from_jwk(&jwk).ok().filter(|key| key.family() != AlgorithmFamily::Hmac)?;
-        let signs = jwk.common.public_key_use.is_none_or(|purpose| purpose == PublicKeyUse::Signature);
-        signs.then_some(SigningKey { id: jwk.common.key_id, key })
+        let key = DecodingKey::from_jwk(&jwk)
+            .ok()
+            .filter(|key| key.family() != AlgorithmFamily::Hmac)?;
+        let signs = jwk
+            .common
+            .public_key_use
+            .is_none_or(|purpose| purpose == PublicKeyUse::Signature);
+        signs.then_some(SigningKey {
+            id: jwk.common.key_id,
+            key,
+        })
     };
-    Ok(fetch::trusted_json::<KeySet>(&url).await?.keys.into_iter().filter_map(read).collect())
+    Ok(fetch::trusted_json::<KeySet>(&url)
+        .await?
+        .keys
+        .into_iter()
+        .filter_map(read)
+        .collect())
 }
 
 pub(super) struct Issuers(Cache<(String, Option<String>), Arc<KeyRing>>);
@@ -137,7 +160,9 @@ impl Issuers {
             return Err(Denied::Unknown);
         }
         let header = jsonwebtoken::decode_header(text).map_err(|_| Denied::Unknown)?;
-        let ring = self.0.get_with((issuer.url.clone(), issuer.keys_url.clone()), Arc::default);
+        let ring = self
+            .0
+            .get_with((issuer.url.clone(), issuer.keys_url.clone()), Arc::default);
         let keys = ring.keys_for(issuer, &header).await.ok_or(Denied::IssuerUnreachable)?;
 
         let mut validation = Validation::new(header.alg);
@@ -150,9 +175,16 @@ impl Issuers {
         (validation.validate_nbf, validation.leeway) = (true, LEEWAY_SECONDS);
         let decode = |key: &SigningKey| {
             let decoded = jsonwebtoken::decode::<Claims>(text, &key.key, &validation);
-            decoded.inspect_err(|error| tracing::debug!(%error, workspace = workspace.name, "refused a JWT")).ok()
+            decoded
+                .inspect_err(|error| tracing::debug!(%error, workspace = workspace.name, "refused a JWT"))
+                .ok()
         };
-        let claims = keys.iter().filter(|key| key.matches(&header)).find_map(decode).ok_or(Denied::Unknown)?.claims;
+        let claims = keys
+            .iter()
+            .filter(|key| key.matches(&header))
+            .find_map(decode)
+            .ok_or(Denied::Unknown)?
+            .claims;
 
         let expiry = claims.get("exp").and_then(Value::as_f64).ok_or(Denied::Unknown)?;
         let outsider = issuer.outsider(&claims).ok_or(Denied::Unknown)?;

@@ -20,8 +20,16 @@ static HASHING: LazyLock<Shares> = LazyLock::new(|| Shares::new(Sizes::places(2,
 
 pub fn check_new(password: &Secret) -> Result<(), Problem> {
     let text = password.expose();
-    require(text.chars().count() >= MIN_CHARS, "password", format!("use {MIN_CHARS} characters or more"))?;
-    require(text.len() <= MAX_BYTES, "password", format!("use at most {MAX_BYTES} bytes"))
+    require(
+        text.chars().count() >= MIN_CHARS,
+        "password",
+        format!("use {MIN_CHARS} characters or more"),
+    )?;
+    require(
+        text.len() <= MAX_BYTES,
+        "password",
+        format!("use at most {MAX_BYTES} bytes"),
+    )
 }
 
 /// Hashes a password, with a salt derived from the email address and the secret key. One hash thus tries all of an
@@ -33,7 +41,16 @@ pub async fn hash(keys: &Keys, email: &str, password: Secret, party: Party) -> R
         let _permit = permit;
         let parameters = argon2::Params::new(19 * 1024, 2, 1, Some(32)).ok()?;
         let hasher = Argon2::new(argon2::Algorithm::Argon2id, argon2::Version::V0x13, parameters);
-        Some(hasher.hash_password_with_salt(password.expose().as_bytes(), salt.as_bytes()).ok()?.to_string().into())
+        Some(
+            hasher
+                .hash_password_with_salt(password.expose().as_bytes(), salt.as_bytes())
+                .ok()?
+                .to_string()
+                .into(),
+        )
     });
-    work.await.ok().flatten().ok_or_else(|| Problem::new("password", "the password could not be hashed; try again"))
+    work.await
+        .ok()
+        .flatten()
+        .ok_or_else(|| Problem::new("password", "the password could not be hashed; try again"))
 }

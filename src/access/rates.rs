@@ -37,8 +37,9 @@ impl Rates {
             limit: "the rate limit (--rate-limit)",
         })?;
         let Some(rate) = workspace_rate else { return Ok(()) };
-        let shared =
-            self.workspaces.get_with((account.0, rate), || Arc::new(RateLimiter::direct(quota(rate.get(), None))));
+        let shared = self.workspaces.get_with((account.0, rate), || {
+            Arc::new(RateLimiter::direct(quota(rate.get(), None)))
+        });
         shared.check().map_err(|until| Denied::TooFast {
             retry_after: until.wait_time_from(shared.clock().now()),
             limit: "the workspace's quota of requests",

@@ -29,17 +29,26 @@ pub(super) struct Sieve {
 
 impl Sieve {
     pub fn new(store: Store) -> Self {
-        Self { store, pending: Mutex::default(), next_query: Instant::now().into() }
+        Self {
+            store,
+            pending: Mutex::default(),
+            next_query: Instant::now().into(),
+        }
     }
 
     /// Returns whether `key`, a token's hash or a workspace's name, exists. The query that answers starts after this
     /// call.
     pub async fn exists(&self, key: &str) -> store::Result<bool> {
-        tokio::time::timeout(TIMEOUT, self.look_up(key)).await.map_err(|_| store::StoreError::no_answer())?
+        tokio::time::timeout(TIMEOUT, self.look_up(key))
+            .await
+            .map_err(|_| store::StoreError::no_answer())?
     }
 
     async fn look_up(&self, key: &str) -> store::Result<bool> {
-        let lookup = Arc::new(PendingLookup { key: key.to_owned(), exists: OnceLock::new() });
+        let lookup = Arc::new(PendingLookup {
+            key: key.to_owned(),
+            exists: OnceLock::new(),
+        });
         self.pending.lock().push(lookup.clone());
         let mut next_query = self.next_query.lock().await;
         loop {
@@ -50,7 +59,10 @@ impl Sieve {
                 tokio::time::sleep_until(*next_query).await;
             }
             let batch = self.next_batch();
-            let found = self.store.known_keys(&Vec::from_iter(batch.iter().map(|entry| entry.key.as_str()))).await?;
+            let found = self
+                .store
+                .known_keys(&Vec::from_iter(batch.iter().map(|entry| entry.key.as_str())))
+                .await?;
             for entry in batch {
                 if !entry.exists.get_or_init(|| found.contains(&entry.key)) {
                     *next_query = Instant::now() + PAUSE_AFTER_MISS;

@@ -157,25 +157,48 @@ fn context(browser: &str) -> String {
 
 impl SingleSignOn {
     pub fn new(provider: Provider) -> Self {
-        Self { provider, client: Cache::builder().time_to_live(METADATA_TTL).build() }
+        Self {
+            provider,
+            client: Cache::builder().time_to_live(METADATA_TTL).build(),
+        }
     }
 
     async fn client(&self) -> Result<Arc<Configured>, String> {
-        let discovered = async { self.discover().await.map_err(failed("the sign-on provider cannot be used")) };
+        let discovered = async {
+            self.discover()
+                .await
+                .map_err(failed("the sign-on provider cannot be used"))
+        };
         self.client.get_with((), discovered).await
     }
 
     async fn discover(&self) -> Result<Arc<Configured>, String> {
-        let Provider { issuer, client_id, client_secret, callback, .. } = &self.provider;
+        let Provider {
+            issuer,
+            client_id,
+            client_secret,
+            callback,
+            ..
+        } = &self.provider;
         let issuer = IssuerUrl::new(issuer.clone()).map_err(|error| error.to_string())?;
         let found = CoreProviderMetadata::discover_async(issuer, &fetch::trusted).await;
         let metadata = found.map_err(|error| root_cause(&error))?;
         let methods = metadata.token_endpoint_auth_methods_supported();
         let takes_basic = methods.is_none_or(|methods| methods.contains(&CoreClientAuthMethod::ClientSecretBasic));
-        let secret = client_secret.as_ref().map(|secret| ClientSecret::new(secret.expose().to_owned()));
-        let offers_offline = metadata.scopes_supported().into_iter().flatten().any(|scope| **scope == OFFLINE_SCOPE);
+        let secret = client_secret
+            .as_ref()
+            .map(|secret| ClientSecret::new(secret.expose().to_owned()));
+        let offers_offline = metadata
+            .scopes_supported()
+            .into_iter()
+            .flatten()
+            .any(|scope| **scope == OFFLINE_SCOPE);
         let client = OpenIdClient::from_provider_metadata(metadata, ClientId::new(client_id.clone()), secret)
-            .set_auth_type(if takes_basic { AuthType::BasicAuth } else { AuthType::RequestBody })
+            .set_auth_type(if takes_basic {
+                AuthType::BasicAuth
+            } else {
+                AuthType::RequestBody
+            })
             .set_redirect_uri(RedirectUrl::new(callback.clone()).map_err(|error| error.to_string())?);
         Ok(Arc::new(Configured { client, offers_offline }))
     }
@@ -203,8 +226,12 @@ impl SingleSignOn {
         };
         let state = keys.seal(&context(browser), serde_json::json!(attempt).to_string().as_bytes());
         let flow = CoreAuthenticationFlow::AuthorizationCode;
-        let scopes = ["email"].into_iter().chain(attempt.asks_offline.then_some(OFFLINE_SCOPE));
-        let mut request = configured.client.authorize_url(flow, || CsrfToken::new(state), || Nonce::new(nonce));
+        let scopes = ["email"]
+            .into_iter()
+            .chain(attempt.asks_offline.then_some(OFFLINE_SCOPE));
+        let mut request = configured
+            .client
+            .authorize_url(flow, || CsrfToken::new(state), || Nonce::new(nonce));
         if self.provider.issuer == GOOGLE {
             request = request.add_extra_param("access_type", "offline");
         }
@@ -224,18 +251,29 @@ impl SingleSignOn {
         state: &str,
         answer: Result<&str, &str>,
     ) -> Result<Return, String> {
-        let attempt =
-            keys.open(&context(browser), state).and_then(|json| serde_json::from_slice::<SignInAttempt>(&json).ok());
+        let attempt = keys
+            .open(&context(browser), state)
+            .and_then(|json| serde_json::from_slice::<SignInAttempt>(&json).ok());
         let attempt = attempt.filter(|attempt| !Timestamp(attempt.expires_at).has_passed());
         let attempt = attempt.ok_or("this sign-in was begun in another browser, or too long ago; try again")?;
-        let (configured, unverified) = (self.client().await?, failed("the provider's answer could not be verified"));
-        let again = || async { self.authorize_url(keys, browser, &attempt.next, false).await.map(Return::Again) };
+        let (configured, unverified) = (
+            self.client().await?,
+            failed("the provider's answer could not be verified"),
+        );
+        let again = || async {
+            self.authorize_url(keys, browser, &attempt.next, false)
+                .await
+                .map(Return::Again)
+        };
         let code = match answer {
             Ok(code) => AuthorizationCode::new(code.to_owned()),
             Err("invalid_scope") if attempt.asks_offline => return again().await,
             Err(error) => return Err(format!("the provider did not sign you in, and said {}", quote(error))),
         };
-        let request = configured.client.exchange_code(code).map_err(|error| unverified(error.to_string()))?;
+        let request = configured
+            .client
+            .exchange_code(code)
+            .map_err(|error| unverified(error.to_string()))?;
         let request = request.set_pkce_verifier(PkceCodeVerifier::new(attempt.verifier.clone()));
         let tokens = match request.request_async(&fetch::trusted).await {
             Ok(tokens) => tokens,
@@ -247,8 +285,10 @@ impl SingleSignOn {
             }
             Err(error) => return Err(unverified(root_cause(&error))),
         };
-        let (subject, email, own) =
-            self.verify_id_token(&configured.client, &tokens, &attempt.nonce).await.map_err(unverified)?;
+        let (subject, email, own) = self
+            .verify_id_token(&configured.client, &tokens, &attempt.nonce)
+            .await
+            .map_err(unverified)?;
         let email = email.ok_or(
             "the provider has not verified your email address. With Entra ID, the operator must add the optional claims \
              email and xms_edov to the ID token",
@@ -256,10 +296,21 @@ impl SingleSignOn {
         let email = names::email(&email).map_err(|problem| problem.message)?;
         let domain = names::mail_domain(&email);
         let is_unmanaged = self.provider.issuer == GOOGLE && domain != "gmail.com";
-        let organisation =
-            own.hd.map(|hd| hd.to_ascii_lowercase()).or_else(|| (!is_unmanaged).then(|| domain.to_owned()));
+        let organisation = own
+            .hd
+            .map(|hd| hd.to_ascii_lowercase())
+            .or_else(|| (!is_unmanaged).then(|| domain.to_owned()));
         let (issuer, refresh_token) = (self.provider.issuer.clone(), long_lived_refresh_token(&tokens));
-        Ok(Return::SignedIn(Vouched { email, issuer, subject, organisation, refresh_token }, attempt.next))
+        Ok(Return::SignedIn(
+            Vouched {
+                email,
+                issuer,
+                subject,
+                organisation,
+                refresh_token,
+            },
+            attempt.next,
+        ))
     }
 
     /// Verifies the ID token. Returns the subject, their email address if the provider has verified it, and the
@@ -275,23 +326,37 @@ impl SingleSignOn {
             // for.
             let verifier = client.id_token_verifier().set_other_audience_verifier_fn(|_| true);
             let token = tokens.id_token().ok_or("it sent no ID token")?;
-            token.claims(&verifier, &Nonce::new(nonce.to_owned())).map_err(|error| root_cause(&error))?
+            token
+                .claims(&verifier, &Nonce::new(nonce.to_owned()))
+                .map_err(|error| root_cause(&error))?
         };
-        if claims.authorized_party().is_some_and(|party| **party != self.provider.client_id) {
+        if claims
+            .authorized_party()
+            .is_some_and(|party| **party != self.provider.client_id)
+        {
             return Err("the ID token was made for another client".to_owned());
         }
         let own = claims.additional_claims().clone();
-        let owns_domain =
-            own.xms_edov.as_ref().map(|value| ["true", "1"].contains(&coerce::display(value).to_lowercase().as_str()));
+        let owns_domain = own
+            .xms_edov
+            .as_ref()
+            .map(|value| ["true", "1"].contains(&coerce::display(value).to_lowercase().as_str()));
         let (mut email, mut verified) = (claims.email().cloned(), claims.email_verified().or(owns_domain));
         // The standard lets a provider keep the address out of the token.
         if verified.is_none() && client.user_info_url().is_some() {
             let request = client.user_info(tokens.access_token().clone(), Some(claims.subject().clone()));
-            let found = request.map_err(|error| error.to_string())?.request_async(&fetch::trusted).await;
+            let found = request
+                .map_err(|error| error.to_string())?
+                .request_async(&fetch::trusted)
+                .await;
             let info: CoreUserInfoClaims = found.map_err(|error| root_cause(&error))?;
             (email, verified) = (info.email().cloned(), info.email_verified());
         }
-        let email = if verified == Some(true) { email.map(|email| email.to_string()) } else { None };
+        let email = if verified == Some(true) {
+            email.map(|email| email.to_string())
+        } else {
+            None
+        };
         Ok((claims.subject().to_string(), email, own))
     }
 
@@ -300,14 +365,23 @@ impl SingleSignOn {
         let (Ok(configured), sent) = (self.client().await, RefreshToken::new(token.expose().to_owned())) else {
             return Standing::Unknown;
         };
-        let Ok(request) = configured.client.exchange_refresh_token(&sent) else { return Standing::Unknown };
+        let Ok(request) = configured.client.exchange_refresh_token(&sent) else {
+            return Standing::Unknown;
+        };
         match request.request_async(&fetch::trusted).await {
-            Ok(tokens) => Standing::Good(tokens.refresh_token().map_or(token, |next| next.secret().clone().into())),
+            Ok(tokens) => Standing::Good(
+                tokens
+                    .refresh_token()
+                    .map_or(token, |next| next.secret().clone().into()),
+            ),
             Err(RequestTokenError::ServerResponse(body)) if *body.error() == CoreErrorResponseType::InvalidGrant => {
                 Standing::Lost
             }
             Err(error) => {
-                tracing::warn!(cause = root_cause(&error), "single sign-on: cannot ask the provider about a person");
+                tracing::warn!(
+                    cause = root_cause(&error),
+                    "single sign-on: cannot ask the provider about a person"
+                );
                 Standing::Unknown
             }
         }
@@ -315,7 +389,16 @@ impl SingleSignOn {
 }
 
 fn long_lived_refresh_token(tokens: &Tokens) -> Option<Secret> {
-    let seconds = tokens.extra_fields().extra_fields().refresh_expires_in.as_ref().and_then(Value::as_u64);
+    let seconds = tokens
+        .extra_fields()
+        .extra_fields()
+        .refresh_expires_in
+        .as_ref()
+        .and_then(Value::as_u64);
     let lasts = seconds.is_none_or(|seconds| !(1..MIN_REFRESH_TOKEN_SECONDS).contains(&seconds));
-    if lasts { tokens.refresh_token().map(|token| token.secret().clone().into()) } else { None }
+    if lasts {
+        tokens.refresh_token().map(|token| token.secret().clone().into())
+    } else {
+        None
+    }
 }

@@ -41,10 +41,15 @@ impl Asked {
         let text = |text: &str| Some(text.trim().to_owned()).filter(|text| !text.is_empty());
         let invalid = |why| PageError::new(StatusCode::BAD_REQUEST, why);
         let day = |written| {
-            text(written).map(|day| Timestamp::of_date(&day).ok_or(invalid("Write a day as 2026-01-31."))).transpose()
+            text(written)
+                .map(|day| Timestamp::of_date(&day).ok_or(invalid("Write a day as 2026-01-31.")))
+                .transpose()
         };
         let action = |did: String| {
-            Action::ALL.into_iter().find(|action| action.as_str() == did).ok_or(invalid("There is no such action."))
+            Action::ALL
+                .into_iter()
+                .find(|action| action.as_str() == did)
+                .ok_or(invalid("There is no such action."))
         };
         Ok(AuditFilter {
             actor: text(&self.who),
@@ -90,7 +95,12 @@ impl Log {
     async fn rows(&self, filter: &AuditFilter, limit: usize) -> Result<Vec<AuditRow>, Refusal> {
         match &self.workspace_actor {
             Some(actor) => self.person.manager().activity(actor, filter, limit).await,
-            None => self.person.manager().installation_activity(&self.person.actor, filter, limit).await,
+            None => {
+                self.person
+                    .manager()
+                    .installation_activity(&self.person.actor, filter, limit)
+                    .await
+            }
         }
     }
 
@@ -100,7 +110,11 @@ impl Log {
             frame,
             fields: params.fields(),
             query: serde_urlencoded::to_string(&params).map_err(PageError::internal)?,
-            older: if rows.len() == PAGE_SIZE { rows.last().map(|row| row.id) } else { None },
+            older: if rows.len() == PAGE_SIZE {
+                rows.last().map(|row| row.id)
+            } else {
+                None
+            },
             rows,
             kept_days: self.person.manager().limits.audit_days,
         };
@@ -112,36 +126,75 @@ impl Log {
         let filter = params.filter()?;
         // Check access now: once streaming starts, an error page can no longer be sent.
         self.rows(&filter, 0).await?;
-        let name = self.workspace_actor.as_ref().map_or("installation", |actor| &actor.workspace.name);
+        let name = self
+            .workspace_actor
+            .as_ref()
+            .map_or("installation", |actor| &actor.workspace.name);
         let disposition = format!("attachment; filename=\"{name}-activity.csv\"");
         let batches = stream::try_unfold((self, filter), async |(log, filter)| {
             let rows = log.rows(&filter, EXPORT_BATCH).await.map_err(io::Error::other)?;
-            let Some(last) = rows.last().map(|row| row.id) else { return Ok::<_, io::Error>(None) };
-            let lines =
-                csv_lines(rows.into_iter().map(|row| [row.created_at.iso(), row.actor, row.action, row.subject]))?;
-            Ok(Some((lines, (log, AuditFilter { before_id: Some(last), ..filter }))))
+            let Some(last) = rows.last().map(|row| row.id) else {
+                return Ok::<_, io::Error>(None);
+            };
+            let lines = csv_lines(
+                rows.into_iter()
+                    .map(|row| [row.created_at.iso(), row.actor, row.action, row.subject]),
+            )?;
+            Ok(Some((
+                lines,
+                (
+                    log,
+                    AuditFilter {
+                        before_id: Some(last),
+                        ..filter
+                    },
+                ),
+            )))
         });
         // The byte order mark tells Excel that the file is UTF-8.
         let heading = stream::iter([Ok("\u{feff}time,who,did,what\r\n".as_bytes().to_vec())]);
-        let headers = [(header::CONTENT_TYPE, "text/csv; charset=utf-8"), (header::CONTENT_DISPOSITION, &disposition)];
+        let headers = [
+            (header::CONTENT_TYPE, "text/csv; charset=utf-8"),
+            (header::CONTENT_DISPOSITION, &disposition),
+        ];
         Ok((headers, Body::from_stream(heading.chain(batches))).into_response())
     }
 }
 
 pub async fn show(inside: Inside, Query(params): Query<Asked>) -> PageResult {
     let frame = inside.frame(Section::Activity, "Activity").await?;
-    Log { person: inside.person, workspace_actor: Some(inside.actor) }.show(frame, params).await
+    Log {
+        person: inside.person,
+        workspace_actor: Some(inside.actor),
+    }
+    .show(frame, params)
+    .await
 }
 
 pub async fn export(inside: Inside, Query(params): Query<Asked>) -> PageResult {
-    Log { person: inside.person, workspace_actor: Some(inside.actor) }.export(params).await
+    Log {
+        person: inside.person,
+        workspace_actor: Some(inside.actor),
+    }
+    .export(params)
+    .await
 }
 
 pub async fn show_installation(person: Person, Query(params): Query<Asked>) -> PageResult {
     let frame = person.outer_frame("Activity").await?;
-    Log { person, workspace_actor: None }.show(frame, params).await
+    Log {
+        person,
+        workspace_actor: None,
+    }
+    .show(frame, params)
+    .await
 }
 
 pub async fn export_installation(person: Person, Query(params): Query<Asked>) -> PageResult {
-    Log { person, workspace_actor: None }.export(params).await
+    Log {
+        person,
+        workspace_actor: None,
+    }
+    .export(params)
+    .await
 }

@@ -34,9 +34,11 @@ fn view(Advice { about, hint }: Advice) -> AdviceView {
             "Look for it in the trash",
             "/resources?trash=true".to_owned(),
         ),
-        Hint::MisspeltSnippet(written, tag) => {
-            (format!("It includes {written}, but that document's tag is {tag}."), "Mend the text", item_url(""))
-        }
+        Hint::MisspeltSnippet(written, tag) => (
+            format!("It includes {written}, but that document's tag is {tag}."),
+            "Mend the text",
+            item_url(""),
+        ),
         Hint::BranchingSchema(keyword) => (
             format!("Its schema has {keyword} at the root, which some apps refuse."),
             "Edit the schema",
@@ -78,15 +80,37 @@ fn view(Advice { about, hint }: Advice) -> AdviceView {
             "Let it search",
             "/advice/library-tools".to_owned(),
         ),
-        Hint::Unused => {
-            (format!("Nobody has used it for {UNUSED_DAYS} days."), "Move to the trash", item_url("/trash"))
-        }
+        Hint::Unused => (
+            format!("Nobody has used it for {UNUSED_DAYS} days."),
+            "Move to the trash",
+            item_url("/trash"),
+        ),
     };
-    AdviceView { about, text, fix, path, posts }
+    AdviceView {
+        about,
+        text,
+        fix,
+        path,
+        posts,
+    }
 }
 
 pub async fn turn_on_library_tools(inside: Inside) -> PageResult {
-    let settings = SettingsPatch { library_tools: Some(true), ..SettingsPatch::default() };
-    inside.manager().update_workspace(&inside.actor, WorkspacePatch { settings, ..WorkspacePatch::default() }).await?;
-    inside.done(Flash::new("The model can now search.", super::words::APPS_ARE_TOLD), "").await
+    let settings = SettingsPatch {
+        library_tools: Some(true),
+        ..SettingsPatch::default()
+    };
+    inside
+        .manager()
+        .update_workspace(
+            &inside.actor,
+            WorkspacePatch {
+                settings,
+                ..WorkspacePatch::default()
+            },
+        )
+        .await?;
+    inside
+        .done(Flash::new("The model can now search.", super::words::APPS_ARE_TOLD), "")
+        .await
 }

@@ -20,10 +20,22 @@ struct AppsPage {
 pub async fn show(inside: Inside) -> PageResult {
     let apps = inside.manager().connected_apps(&inside.actor).await?;
     let frame = inside.frame(Section::Connect, "Connected apps").await?;
-    page(StatusCode::OK, &AppsPage { frame, apps, sees_others: inside.is(Role::Owner) })
+    page(
+        StatusCode::OK,
+        &AppsPage {
+            frame,
+            apps,
+            sees_others: inside.is(Role::Owner),
+        },
+    )
 }
 
 pub async fn disconnect(inside: Inside, form: FormData) -> PageResult {
-    inside.manager().disconnect(&inside.actor, form.number("app").unwrap_or_default()).await?;
-    inside.done(Flash::new("App disconnected.", "It is cut off now."), "/connect/apps").await
+    inside
+        .manager()
+        .disconnect(&inside.actor, form.number("app").unwrap_or_default())
+        .await?;
+    inside
+        .done(Flash::new("App disconnected.", "It is cut off now."), "/connect/apps")
+        .await
 }

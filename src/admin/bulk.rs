@@ -31,7 +31,11 @@ fn wording(revision: Revision<'_>, needs_review: bool) -> [&'static str; 3] {
         Revision::Publish => ["Publish", "published", "had nothing new to publish"],
         Revision::Folder(_) => ["Move", "moved", "needed no moving"],
         Revision::Join(_) => ["Add", "added to the collection", "had the collection already"],
-        Revision::Leave(_) => ["Take out", "taken out of the collection", "did not have that collection"],
+        Revision::Leave(_) => [
+            "Take out",
+            "taken out of the collection",
+            "did not have that collection",
+        ],
         Revision::Trash(_) => ["Delete", "moved to the trash", ""],
         Revision::Untrash => ["Restore", "restored", ""],
     }
@@ -48,19 +52,28 @@ fn flash_of(mut tally: Tally, revision: Revision<'_>, [_, done, idle]: [&str; 3]
     let pending = |(item, effect): &&(crate::store::ItemRecord, Effect)| {
         !is_publishing && item.published_id.is_some() && [Effect::Drafted, Effect::Submitted].contains(effect)
     };
-    let (in_drafts, unchanged) =
-        (tally.done.iter().filter(pending).count(), count(&[Effect::Unchanged, Effect::Reverted]));
+    let (in_drafts, unchanged) = (
+        tally.done.iter().filter(pending).count(),
+        count(&[Effect::Unchanged, Effect::Reverted]),
+    );
     let headline = match tally.done.len() - in_drafts - unchanged {
         0 if in_drafts > 0 => "Changed only in the draft.".to_owned(),
         0 => "Nothing had changed.".to_owned(),
         1 if tally.done.len() + tally.refusals.len() == 1 => sentence(done),
         changed => format!("{changed} {done}."),
     };
-    let pending_until = if waiting < in_drafts { "submitted and approved" } else { "approved" };
+    let pending_until = if waiting < in_drafts {
+        "submitted and approved"
+    } else {
+        "approved"
+    };
     let details = [
         (published > 0).then(|| words::APPS_ARE_TOLD.to_owned()),
         (in_drafts > 0).then(|| {
-            format!("Apps get {} as before, until the draft is {pending_until}.", words::counted(in_drafts, "item"))
+            format!(
+                "Apps get {} as before, until the draft is {pending_until}.",
+                words::counted(in_drafts, "item")
+            )
         }),
         (waiting > 0 && is_publishing).then(|| "Apps get the change once another person has approved it.".to_owned()),
         (unchanged > 0).then(|| format!("{} {idle}.", words::counted(unchanged, "item"))),
@@ -73,7 +86,10 @@ fn flash_of(mut tally: Tally, revision: Revision<'_>, [_, done, idle]: [&str; 3]
     let more = warnings.len().saturating_sub(MOST_WARNINGS);
     warnings.truncate(MOST_WARNINGS);
     warnings.extend((more > 0).then(|| format!("Further notes: {more}.")));
-    Ok(Flash { warnings, ..Flash::new(headline, Vec::from_iter(details.into_iter().flatten()).join(" ")) })
+    Ok(Flash {
+        warnings,
+        ..Flash::new(headline, Vec::from_iter(details.into_iter().flatten()).join(" "))
+    })
 }
 
 async fn revise(
@@ -96,9 +112,19 @@ async fn revise(
                 "tick at least one item first"
             },
         )?;
-        require(!matches!(revision, Revision::Join("") | Revision::Leave("")), "", "type the collection's name first")?;
-        let flash =
-            flash_of(inside.manager().revise(&inside.actor, path.kind, &items, revision).await?, revision, words)?;
+        require(
+            !matches!(revision, Revision::Join("") | Revision::Leave("")),
+            "",
+            "type the collection's name first",
+        )?;
+        let flash = flash_of(
+            inside
+                .manager()
+                .revise(&inside.actor, path.kind, &items, revision)
+                .await?,
+            revision,
+            words,
+        )?;
         let undo = if let Revision::Trash(moment) = revision {
             Some(format!("{}/undo?at={}", path.list(), moment.0))
         } else {
@@ -106,15 +132,27 @@ async fn revise(
         };
         Ok(Flash { undo, ..flash })
     };
-    Deed { section: Section::of(path.kind), verb: words[0], back }.end(inside, form, done.await).await
+    Deed {
+        section: Section::of(path.kind),
+        verb: words[0],
+        back,
+    }
+    .end(inside, form, done.await)
+    .await
 }
 
 pub async fn apply(inside: Inside, path: ItemPath, Query(view): Query<View>, form: FormData) -> PageResult {
     let items = match form.filled("all") {
-        Some(seen) => inside.manager().all_matching(&inside.actor, path.kind, &view.filter(), seen).await,
-        None => {
-            Ok(form.under("item.").filter_map(|(id, version)| Some((id.parse().ok()?, version.parse().ok()))).collect())
+        Some(seen) => {
+            inside
+                .manager()
+                .all_matching(&inside.actor, path.kind, &view.filter(), seen)
+                .await
         }
+        None => Ok(form
+            .under("item.")
+            .filter_map(|(id, version)| Some((id.parse().ok()?, version.parse().ok())))
+            .collect()),
     };
     let name = form.text("name").trim();
     let revision = match form.text("action") {
@@ -125,7 +163,14 @@ pub async fn apply(inside: Inside, path: ItemPath, Query(view): Query<View>, for
         "join" => Revision::Join(name),
         _ => Revision::Leave(name),
     };
-    revise(&inside, path, (&form, &format!("{}{}", path.list(), view.query())), items, revision).await
+    revise(
+        &inside,
+        path,
+        (&form, &format!("{}{}", path.list(), view.query())),
+        items,
+        revision,
+    )
+    .await
 }
 
 pub async fn trash(inside: Inside, path: ItemPath, form: FormData) -> PageResult {
@@ -133,16 +178,33 @@ pub async fn trash(inside: Inside, path: ItemPath, form: FormData) -> PageResult
         return outcome::went_to_trash(&inside, path, None).await;
     }
     let items = vec![(path.item_id()?, form.number("_seen"))];
-    revise(&inside, path, (&form, &path.list()), Ok(items), Revision::Trash(Timestamp::now())).await
+    revise(
+        &inside,
+        path,
+        (&form, &path.list()),
+        Ok(items),
+        Revision::Trash(Timestamp::now()),
+    )
+    .await
 }
 
 pub async fn untrash(inside: Inside, path: ItemPath, form: FormData) -> PageResult {
-    revise(&inside, path, (&form, &path.list()), Ok(vec![(path.item_id()?, None)]), Revision::Untrash).await
+    revise(
+        &inside,
+        path,
+        (&form, &path.list()),
+        Ok(vec![(path.item_id()?, None)]),
+        Revision::Untrash,
+    )
+    .await
 }
 
 pub async fn undo(inside: Inside, path: ItemPath, Query(undo): Query<Undo>, form: FormData) -> PageResult {
     let trashed = inside.manager().items_of(&inside.actor, path.kind, true).await?;
-    let together = trashed.iter().map(|seen| seen.item()).filter(|item| item.trashed_at == Some(undo.at));
+    let together = trashed
+        .iter()
+        .map(|seen| seen.item())
+        .filter(|item| item.trashed_at == Some(undo.at));
     let items = together.map(|item| (item.id, None)).collect();
     revise(&inside, path, (&form, &path.list()), Ok(items), Revision::Untrash).await
 }

@@ -35,13 +35,22 @@ impl Chart {
     /// Charts the uses and errors of each day. Returns `None` if nothing was used.
     pub fn of_uses(days: &[(Timestamp, Usage)]) -> Option<Self> {
         let says = |usage: Usage| format!("{}, {}", counted(usage.uses, "use"), counted(usage.errors, "error"));
-        Self::new(days, |usage| (usage.uses, usage.errors), says, |max_value| max_value.to_string())
+        Self::new(
+            days,
+            |usage| (usage.uses, usage.errors),
+            says,
+            |max_value| max_value.to_string(),
+        )
     }
 
     /// Charts the mean response time of each day. Returns `None` if nothing was used.
     pub fn of_times(days: &[(Timestamp, Usage)]) -> Option<Self> {
         let says = |usage: Usage| {
-            format!("{} on average, {} at worst", duration(usage.mean_micros()), duration(usage.slowest_micros))
+            format!(
+                "{} on average, {} at worst",
+                duration(usage.mean_micros()),
+                duration(usage.slowest_micros)
+            )
         };
         Self::new(days, |usage| (usage.mean_micros(), 0), says, duration)
     }
@@ -58,12 +67,31 @@ impl Chart {
         }
         let max_value = days.iter().map(|(_, usage)| values(*usage).0).max()?.max(1);
         // Give every value above zero a minimum height, so that its bar is visible.
-        let height = |value: i64| if value == 0 { 0 } else { (value * 100 / max_value).max(2) };
+        let height = |value: i64| {
+            if value == 0 {
+                0
+            } else {
+                (value * 100 / max_value).max(2)
+            }
+        };
         let bar = |(day, usage): &(Timestamp, Usage)| {
             let (all, bad) = values(*usage);
-            let says = if usage.uses == 0 { "no use".to_owned() } else { says(*usage) };
-            Bar { day: day.day_and_month(), says, height: height(all), bad_height: height(bad) }
+            let says = if usage.uses == 0 {
+                "no use".to_owned()
+            } else {
+                says(*usage)
+            };
+            Bar {
+                day: day.day_and_month(),
+                says,
+                height: height(all),
+                bad_height: height(bad),
+            }
         };
-        Some(Self { summary: says(total), top: axis(max_value), bars: days.iter().map(bar).collect() })
+        Some(Self {
+            summary: says(total),
+            top: axis(max_value),
+            bars: days.iter().map(bar).collect(),
+        })
     }
 }

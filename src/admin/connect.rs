@@ -65,13 +65,27 @@ impl Status {
             Some(id) => last_seen.get(&Used::Caller(Identity::Token(id))).copied(),
             None => inside.manager().own_last_request(&inside.actor).await?,
         };
-        let others = if token.is_none() { last_seen.get(&Used::Workspace).copied() } else { None };
-        Ok(Self { frame: inside.fragment_frame(), token, seen, others })
+        let others = if token.is_none() {
+            last_seen.get(&Used::Workspace).copied()
+        } else {
+            None
+        };
+        Ok(Self {
+            frame: inside.fragment_frame(),
+            token,
+            seen,
+            others,
+        })
     }
 }
 
-const EXPIRIES: [(&str, &str); 5] =
-    [("", "Never"), ("7", "In 7 days"), ("30", "In 30 days"), ("90", "In 90 days"), ("365", "In a year")];
+const EXPIRIES: [(&str, &str); 5] = [
+    ("", "Never"),
+    ("7", "In 7 days"),
+    ("30", "In 30 days"),
+    ("90", "In 90 days"),
+    ("365", "In a year"),
+];
 const USES: [(&str, &str); 4] = [
     ("", "Using what is published"),
     ("editor", "Also the API, as an editor"),
@@ -84,13 +98,25 @@ async fn render(inside: &Inside, status: StatusCode, form: Filled, new_token: Op
     let endpoint = site.endpoint(&workspace.name);
     let new_token = new_token.map(|token| token.expose().to_owned());
     let (manager, actor) = (inside.manager(), &inside.actor);
-    let tokens = if inside.is(Role::Owner) { Some(manager.list_tokens(actor).await?) } else { None };
+    let tokens = if inside.is(Role::Owner) {
+        Some(manager.list_tokens(actor).await?)
+    } else {
+        None
+    };
     let last_seen = manager.last_seen(actor, tokens.as_deref().unwrap_or_default()).await?;
-    let newest = if new_token.is_some() { tokens.iter().flatten().map(|token| token.id).max() } else { None };
+    let newest = if new_token.is_some() {
+        tokens.iter().flatten().map(|token| token.id).max()
+    } else {
+        None
+    };
     let connect = ConnectPage {
         status: Status::new(inside, newest, &last_seen).await?,
         last_seen,
-        grant: if tokens.is_some() { Some(GrantFields::new(inside, &form).await?) } else { None },
+        grant: if tokens.is_some() {
+            Some(GrantFields::new(inside, &form).await?)
+        } else {
+            None
+        },
         view_as: super::view_as::picker(inside, "").await?,
         frame: inside.frame(Section::Connect, "Connect").await?,
         anonymous: workspace.anonymous,
@@ -111,16 +137,32 @@ pub async fn show(inside: Inside) -> PageResult {
 
 pub async fn status(inside: Inside, Query(awaited): Query<Awaited>) -> PageResult {
     let (manager, actor) = (inside.manager(), &inside.actor);
-    let tokens = if awaited.token.is_some() { manager.list_tokens(actor).await? } else { Vec::new() };
-    page(StatusCode::OK, &Status::new(&inside, awaited.token, &manager.last_seen(actor, &tokens).await?).await?)
+    let tokens = if awaited.token.is_some() {
+        manager.list_tokens(actor).await?
+    } else {
+        Vec::new()
+    };
+    page(
+        StatusCode::OK,
+        &Status::new(&inside, awaited.token, &manager.last_seen(actor, &tokens).await?).await?,
+    )
 }
 
 async fn create(inside: &Inside, form: &FormData) -> Result<Secret, Refusal> {
     let days = form.filled("days").map(str::parse::<u16>).transpose();
     let days = days.map_err(|_| Problem::new("days", "choose when the token expires"))?;
     let expires_at = days.map(|days| Timestamp::now().plus_days(days.into()));
-    let role = if form.filled("role").is_some() { Some(super::people::role_in(form)?) } else { None };
-    let new = NewToken { name: form.text("name").trim(), grant: grant::read(inside, form).await?, role, expires_at };
+    let role = if form.filled("role").is_some() {
+        Some(super::people::role_in(form)?)
+    } else {
+        None
+    };
+    let new = NewToken {
+        name: form.text("name").trim(),
+        grant: grant::read(inside, form).await?,
+        role,
+        expires_at,
+    };
     inside.manager().create_token(&inside.actor, &new).await
 }
 
@@ -128,7 +170,15 @@ async fn create(inside: &Inside, form: &FormData) -> Result<Secret, Refusal> {
 pub async fn create_token(inside: Inside, form: FormData) -> PageResult {
     match sort_refusal(create(&inside, &form).await)? {
         Ok(token) => render(&inside, StatusCode::OK, Filled::default(), Some(token)).await,
-        Err(problem) => render(&inside, StatusCode::UNPROCESSABLE_ENTITY, Filled::refused(form, problem), None).await,
+        Err(problem) => {
+            render(
+                &inside,
+                StatusCode::UNPROCESSABLE_ENTITY,
+                Filled::refused(form, problem),
+                None,
+            )
+            .await
+        }
     }
 }
 
@@ -136,8 +186,15 @@ pub async fn revoke_token(inside: Inside, form: FormData) -> PageResult {
     // Find the token by its id, because a newer token may have taken its name since the page was rendered.
     let tokens = inside.manager().list_tokens(&inside.actor).await?;
     let Some(token) = tokens.iter().find(|token| Some(token.id) == form.number("token")) else {
-        return inside.done(Flash::new("That token had been revoked already.", ""), "/connect").await;
+        return inside
+            .done(Flash::new("That token had been revoked already.", ""), "/connect")
+            .await;
     };
     inside.manager().revoke_token(&inside.actor, &token.name).await?;
-    inside.done(Flash::new("Token revoked.", "Apps that used it are cut off now."), "/connect").await
+    inside
+        .done(
+            Flash::new("Token revoked.", "Apps that used it are cut off now."),
+            "/connect",
+        )
+        .await
 }

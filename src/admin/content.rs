@@ -51,15 +51,21 @@ fn markdown(text: &str) -> String {
             Event::End(TagEnd::HtmlBlock) => Event::End(TagEnd::Paragraph),
             Event::Start(Tag::Image { .. }) => Event::Text("[Image: ".into()),
             Event::End(TagEnd::Image) => Event::Text("]".into()),
-            Event::Start(Tag::Heading { level, .. }) => {
-                Event::Start(Tag::Heading { level: demoted(level), id: None, classes: Vec::new(), attrs: Vec::new() })
-            }
+            Event::Start(Tag::Heading { level, .. }) => Event::Start(Tag::Heading {
+                level: demoted(level),
+                id: None,
+                classes: Vec::new(),
+                attrs: Vec::new(),
+            }),
             Event::End(TagEnd::Heading(level)) => Event::End(TagEnd::Heading(demoted(level))),
             other => other,
         });
     let mut html = String::new();
     pulldown_cmark::html::push_html(&mut html, events);
-    ammonia::Builder::default().url_relative(ammonia::UrlRelative::Deny).clean(&html).to_string()
+    ammonia::Builder::default()
+        .url_relative(ammonia::UrlRelative::Deny)
+        .clean(&html)
+        .to_string()
 }
 
 impl Piece {
@@ -69,12 +75,20 @@ impl Piece {
 
     /// Shows a result with rows as a table, any other JSON object as its fields, and anything else as text.
     pub fn of_json(json: &str) -> Self {
-        let Ok(Value::Object(fields)) = serde_json::from_str(json) else { return Self::text(json) };
-        let rows = if fields.contains_key("truncated") { fields.get("rows").and_then(Value::as_array) } else { None };
+        let Ok(Value::Object(fields)) = serde_json::from_str(json) else {
+            return Self::text(json);
+        };
+        let rows = if fields.contains_key("truncated") {
+            fields.get("rows").and_then(Value::as_array)
+        } else {
+            None
+        };
         let Some(rows) = rows else {
             return Self::Fields(fields.iter().map(|(name, value)| (name.clone(), cell(value))).collect());
         };
-        let Some(first) = rows.first().and_then(Value::as_object) else { return Self::Remark("No rows.".to_owned()) };
+        let Some(first) = rows.first().and_then(Value::as_object) else {
+            return Self::Remark("No rows.".to_owned());
+        };
         let cells = |row: &Value| first.keys().map(|column| cell(&row[column])).collect();
         Self::Grid(Grid {
             columns: first.keys().cloned().collect(),
@@ -88,7 +102,11 @@ impl Piece {
             return Self::Remark("No rows.".to_owned());
         }
         let cells = |row: Vec<Cell>| row.into_iter().map(|value| cell(&value.into_json())).collect();
-        Self::Grid(Grid { columns: rows.columns, rows: rows.rows.into_iter().map(cells).collect(), left_out: 0 })
+        Self::Grid(Grid {
+            columns: rows.columns,
+            rows: rows.rows.into_iter().map(cells).collect(),
+            left_out: 0,
+        })
     }
 
     fn of_bytes(base64: &str, media_type: &str) -> Self {
@@ -97,7 +115,10 @@ impl Piece {
         match media_type.split('/').next() {
             Some("image") if is_small => Self::Image(address()),
             Some("audio") if is_small => Self::Audio(address()),
-            _ => Self::Remark(format!("A file of {}.", rough_size(base64.trim_end_matches('=').len() * 3 / 4))),
+            _ => Self::Remark(format!(
+                "A file of {}.",
+                rough_size(base64.trim_end_matches('=').len() * 3 / 4)
+            )),
         }
     }
 

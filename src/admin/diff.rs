@@ -53,8 +53,14 @@ pub fn spans(old: &str, new: &str) -> Vec<(Mark, String)> {
     config.deadline(Instant::now() + DIFF_TIMEOUT);
     let (lines, mut spans) = (config.diff_lines(old, new), Spans::default());
     for operation in lines.ops() {
-        let old_part: String = operation.old_range().filter_map(|index| lines.old_slice(index)).collect();
-        let new_part: String = operation.new_range().filter_map(|index| lines.new_slice(index)).collect();
+        let old_part: String = operation
+            .old_range()
+            .filter_map(|index| lines.old_slice(index))
+            .collect();
+        let new_part: String = operation
+            .new_range()
+            .filter_map(|index| lines.new_slice(index))
+            .collect();
         match operation.tag() {
             DiffTag::Equal => spans.push(Mark::Same, &new_part),
             DiffTag::Replace if old_part.len() + new_part.len() <= MAX_WORD_DIFF_BYTES => {
@@ -84,9 +90,17 @@ fn abridged((mark, text): (Mark, String)) -> Vec<(Mark, String)> {
         &text[..text.floor_char_boundary(CONTEXT_BYTES)],
         &text[text.floor_char_boundary(text.len() - CONTEXT_BYTES)..],
     );
-    let start = start.rsplit_once(char::is_whitespace).map_or(start, |(whole_words, _)| whole_words);
-    let end = end.split_once(char::is_whitespace).map_or(end, |(_, whole_words)| whole_words);
-    vec![(mark, start.to_owned()), (Mark::Gap, String::new()), (mark, end.to_owned())]
+    let start = start
+        .rsplit_once(char::is_whitespace)
+        .map_or(start, |(whole_words, _)| whole_words);
+    let end = end
+        .split_once(char::is_whitespace)
+        .map_or(end, |(_, whole_words)| whole_words);
+    vec![
+        (mark, start.to_owned()),
+        (Mark::Gap, String::new()),
+        (mark, end.to_owned()),
+    ]
 }
 
 #[cfg(test)]

@@ -16,14 +16,23 @@ use crate::{
 pub fn as_download(name: &str) -> [(HeaderName, String); 3] {
     [
         (header::CONTENT_TYPE, "application/octet-stream".to_owned()),
-        (header::CONTENT_DISPOSITION, format!("attachment; filename*=UTF-8''{}", uri::encode_component(name))),
-        (header::CONTENT_SECURITY_POLICY, "default-src 'none'; sandbox".to_owned()),
+        (
+            header::CONTENT_DISPOSITION,
+            format!("attachment; filename*=UTF-8''{}", uri::encode_component(name)),
+        ),
+        (
+            header::CONTENT_SECURITY_POLICY,
+            "default-src 'none'; sandbox".to_owned(),
+        ),
     ]
 }
 
 pub async fn download(inside: Inside, path: ItemPath) -> PageResult {
     inside.actor.require(Role::Editor)?;
-    let open = inside.manager().open_item(&inside.actor, path.kind, path.item_id()?, None).await?;
+    let open = inside
+        .manager()
+        .open_item(&inside.actor, path.kind, path.item_id()?, None)
+        .await?;
     let (name, bytes) = editor::file::of(&open.definition).ok_or_else(PageError::no_such_page)?;
     Ok((as_download(&name), bytes.to_vec()).into_response())
 }

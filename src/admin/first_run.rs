@@ -19,7 +19,14 @@ struct SetupPage {
 
 pub async fn show(visit: Visit, Path(code): Path<String>) -> PageResult {
     let needs_workspace = visit.manager().open_setup(&code).await?;
-    page(StatusCode::OK, &SetupPage { frame: visit.bare_frame("Welcome"), form: Filled::default(), needs_workspace })
+    page(
+        StatusCode::OK,
+        &SetupPage {
+            frame: visit.bare_frame("Welcome"),
+            form: Filled::default(),
+            needs_workspace,
+        },
+    )
 }
 
 pub async fn set_up(visit: Visit, Path(code): Path<String>, form: FormData) -> PageResult {
@@ -33,14 +40,20 @@ pub async fn set_up(visit: Visit, Path(code): Path<String>, form: FormData) -> P
     match sort_refusal(visit.manager().first_run(first_run).await)? {
         Ok(actor) => {
             visit.sign_in(&actor).await?;
-            visit.flash(Flash::new("Lectern is ready.", "You are its operator.")).await?;
+            visit
+                .flash(Flash::new("Lectern is ready.", "You are its operator."))
+                .await?;
             visit.go_to("/")
         }
         Err(problem) => {
             let form = Filled::refused(form, problem);
             page(
                 StatusCode::UNPROCESSABLE_ENTITY,
-                &SetupPage { frame: visit.bare_frame("Welcome"), form, needs_workspace },
+                &SetupPage {
+                    frame: visit.bare_frame("Welcome"),
+                    form,
+                    needs_workspace,
+                },
             )
         }
     }

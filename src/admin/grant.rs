@@ -36,11 +36,17 @@ impl GrantFields {
         };
         let known: Vec<_> = names.enumerate().map(checkbox).collect();
         let others = match known.is_empty() {
-            true => form.field("collections", "Collections").hint("Separated by commas. With none, it is everything."),
-            false => form.field("collections", "Other collections").hint("Separated by commas."),
+            true => form
+                .field("collections", "Collections")
+                .hint("Separated by commas. With none, it is everything."),
+            false => form
+                .field("collections", "Other collections")
+                .hint("Separated by commas."),
         };
         let hint = "One KEY=VALUE to a line. Queries read them as :caller_KEY.";
-        let is_new = form.field(IS_NEW, "It is a new collection, which items will join later").control("checkbox");
+        let is_new = form
+            .field(IS_NEW, "It is a new collection, which items will join later")
+            .control("checkbox");
         let is_new = (others.error.is_some() || !is_new.value.is_empty()).then_some(is_new);
         Ok(Self {
             known,
@@ -62,7 +68,9 @@ impl GrantFields {
 pub fn pairs_in(form: &FormData, field: &str) -> Result<Attributes, Problem> {
     let lines = form.text(field).lines().filter(|line| !line.trim().is_empty());
     let pairs = lines.map(|line| attributes::parse_pair(line).map(|(key, value)| (key, value.trim().to_owned())));
-    pairs.collect::<Result<_, _>>().map_err(|message| Problem::new(field, message))
+    pairs
+        .collect::<Result<_, _>>()
+        .map_err(|message| Problem::new(field, message))
 }
 
 pub fn as_lines(pairs: &Attributes) -> String {
@@ -76,15 +84,26 @@ pub async fn read(inside: &Inside, form: &FormData) -> Result<Grant, Refusal> {
         let known = inside.manager().known_collections(&inside.actor).await?;
         if let Some(unknown) = collections.difference(&known).next() {
             let suggestion = names::likely_meant(unknown, &known).map(|name| format!(" Did you mean {}?", quote(name)));
-            let message = format!("there is no collection {} yet.{}", quote(unknown), suggestion.unwrap_or_default());
+            let message = format!(
+                "there is no collection {} yet.{}",
+                quote(unknown),
+                suggestion.unwrap_or_default()
+            );
             return Err(Problem::new("collections", message).into());
         }
     }
-    collections.extend(form.under(TICK).filter(|(_, value)| *value == "on").map(|(name, _)| name.to_owned()));
+    collections.extend(
+        form.under(TICK)
+            .filter(|(_, value)| *value == "on")
+            .map(|(name, _)| name.to_owned()),
+    );
     Ok(Grant::new(collections, pairs_in(form, "attributes")?))
 }
 
 pub fn write(grant: &Grant, form: &mut FormData) {
-    grant.collections.iter().for_each(|name| form.set(format!("{TICK}{name}"), "on"));
+    grant
+        .collections
+        .iter()
+        .for_each(|name| form.set(format!("{TICK}{name}"), "on"));
     form.set("attributes", as_lines(&grant.attributes));
 }

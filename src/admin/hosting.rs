@@ -47,12 +47,19 @@ impl HostingPage<'_> {
     }
 
     fn quota_fields(&self) -> impl Iterator<Item = FieldView> {
-        Quotas::NAMES.into_iter().zip(QUOTAS).map(|(name, (label, hint, _))| self.form.field(name, label).hint(hint))
+        Quotas::NAMES
+            .into_iter()
+            .zip(QUOTAS)
+            .map(|(name, (label, hint, _))| self.form.field(name, label).hint(hint))
     }
 }
 
 pub fn quotas_in_words(quotas: &Quotas) -> String {
-    let phrases = quotas.texts().into_iter().zip(QUOTAS).filter_map(|(text, (.., unit))| Some(text? + unit));
+    let phrases = quotas
+        .texts()
+        .into_iter()
+        .zip(QUOTAS)
+        .filter_map(|(text, (.., unit))| Some(text? + unit));
     match Vec::from_iter(phrases).join(", ").as_str() {
         "" => "No quotas.".to_owned(),
         listed => format!("At most {listed}."),
@@ -63,7 +70,9 @@ pub fn quotas_in_words(quotas: &Quotas) -> String {
 /// `hosting` after a conflict.
 fn form_of(hosting: &Hosting, drawn: &Hosting) -> Filled {
     let issuer = hosting.issuer.clone().unwrap_or_default();
-    let quotas = Quotas::NAMES.into_iter().zip(hosting.quotas.texts().map(Option::unwrap_or_default));
+    let quotas = Quotas::NAMES
+        .into_iter()
+        .zip(hosting.quotas.texts().map(Option::unwrap_or_default));
     let mut form = Filled::with(quotas.chain([
         ("domains", Vec::from_iter(hosting.mail_domains.clone()).join(", ")),
         ("role", hosting.joining_role.to_string()),
@@ -76,12 +85,15 @@ fn form_of(hosting: &Hosting, drawn: &Hosting) -> Filled {
         ("scopes", issuer.scopes.join(" ")),
     ]));
     form.data.set("_drawn", Drawn(drawn.clone()).text());
-    form.data.set("collections", Vec::from_iter(issuer.collections).join(", "));
+    form.data
+        .set("collections", Vec::from_iter(issuer.collections).join(", "));
     form
 }
 
 fn apply(form: &FormData, hosting: &mut Hosting) -> Result<(), Problem> {
-    Quotas::NAMES.into_iter().try_for_each(|name| hosting.quotas.set(name, form.text(name)))?;
+    Quotas::NAMES
+        .into_iter()
+        .try_for_each(|name| hosting.quotas.set(name, form.text(name)))?;
     hosting.set_mail_domains(form.text("domains").split([',', ' ', ';']));
     hosting.joining_role = role_in(form)?;
     let filled = |name| form.filled(name).map(str::to_owned);
@@ -113,24 +125,41 @@ async fn render(inside: &Inside, form: Filled) -> PageResult {
 }
 
 pub async fn show(inside: Inside) -> PageResult {
-    render(&inside, form_of(&inside.actor.workspace.hosting, &inside.actor.workspace.hosting)).await
+    render(
+        &inside,
+        form_of(&inside.actor.workspace.hosting, &inside.actor.workspace.hosting),
+    )
+    .await
 }
 
 async fn delete(inside: &Inside, form: &FormData) -> Result<(), Refusal> {
     let name = &inside.actor.workspace.name;
-    require(form.filled("name") == Some(name), "name", format!("type {name} to delete this workspace"))?;
+    require(
+        form.filled("name") == Some(name),
+        "name",
+        format!("type {name} to delete this workspace"),
+    )?;
     inside.manager().delete_workspace(&inside.actor).await
 }
 
 fn label(key: &str) -> Option<&'static str> {
     let quotas = Quotas::NAMES.into_iter().zip(QUOTAS.map(|(label, ..)| label));
-    let others = [("mailDomains", "Mail domains"), ("joiningRole", "They join as"), ("url", "Issuer")];
-    quotas.chain(others).find(|(field_key, _)| *field_key == key).map(|(_, label)| label)
+    let others = [
+        ("mailDomains", "Mail domains"),
+        ("joiningRole", "They join as"),
+        ("url", "Issuer"),
+    ];
+    quotas
+        .chain(others)
+        .find(|(field_key, _)| *field_key == key)
+        .map(|(_, label)| label)
 }
 
 /// Saves the form and returns whether anything changed. The inner error is the form to show again.
 async fn save(inside: &Inside, form: &FormData) -> Result<Result<bool, Filled>, PageError> {
-    let (current, refused) = (&inside.actor.workspace.hosting, |problem| Filled::refused(form.clone(), problem));
+    let (current, refused) = (&inside.actor.workspace.hosting, |problem| {
+        Filled::refused(form.clone(), problem)
+    });
     let drawn = Drawn::of(form, current.clone());
     let mut mine = drawn.0.clone();
     let merged = match drawn.merge(apply(form, &mut mine).map(|()| mine), current, label) {
@@ -141,7 +170,10 @@ async fn save(inside: &Inside, form: &FormData) -> Result<Result<bool, Filled>, 
         }
     };
     let has_changed = merged != *current;
-    let saved = inside.manager().replace_hosting(&inside.actor, |_| Ok(merged), Some(&fingerprint(current))).await;
+    let saved = inside
+        .manager()
+        .replace_hosting(&inside.actor, |_| Ok(merged), Some(&fingerprint(current)))
+        .await;
     Ok(sort_refusal(saved)?.map(|()| has_changed).map_err(refused))
 }
 
@@ -154,7 +186,14 @@ pub async fn act(inside: Inside, form: FormData) -> PageResult {
                 return inside.go_to("/workspaces");
             }
             Err(problem) => {
-                return render(&inside, Filled { problem: Some(problem), ..form_of(current, current) }).await;
+                return render(
+                    &inside,
+                    Filled {
+                        problem: Some(problem),
+                        ..form_of(current, current)
+                    },
+                )
+                .await;
             }
         },
         action @ ("suspend" | "resume") => {
@@ -163,7 +202,10 @@ pub async fn act(inside: Inside, form: FormData) -> PageResult {
                 Ok::<_, Refusal>(())
             };
             manager.change_hosting(actor, suspend).await?;
-            Flash::new(if action == "suspend" { "Suspended." } else { "Resumed." }, "It holds at once, on every node.")
+            Flash::new(
+                if action == "suspend" { "Suspended." } else { "Resumed." },
+                "It holds at once, on every node.",
+            )
         }
         _ => match save(&inside, &form).await? {
             Ok(true) => Flash {

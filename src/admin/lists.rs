@@ -44,12 +44,16 @@ impl View {
     }
 
     fn is_filtered(&self) -> bool {
-        [&self.q, &self.folder, &self.collection, &self.state].iter().any(|text| !text.is_empty())
+        [&self.q, &self.folder, &self.collection, &self.state]
+            .iter()
+            .any(|text| !text.is_empty())
     }
 
     fn query_at(&self, page: usize) -> String {
-        let (page, trash) =
-            (if page > 0 { page.to_string() } else { String::new() }, if self.trash { "true" } else { "" });
+        let (page, trash) = (
+            if page > 0 { page.to_string() } else { String::new() },
+            if self.trash { "true" } else { "" },
+        );
         let pairs = [
             ("q", self.q.as_str()),
             ("folder", &self.folder),
@@ -59,7 +63,9 @@ impl View {
             ("page", &page),
         ];
         let mut query = url::form_urlencoded::Serializer::new(String::new());
-        let query = query.extend_pairs(pairs.into_iter().filter(|(_, value)| !value.is_empty())).finish();
+        let query = query
+            .extend_pairs(pairs.into_iter().filter(|(_, value)| !value.is_empty()))
+            .finish();
         if query.is_empty() { query } else { format!("?{query}") }
     }
 
@@ -103,9 +109,25 @@ pub async fn show(inside: Inside, path: ItemPath, Query(view): Query<View>) -> P
         states.push(("waiting", "Waiting for review"));
     }
     let filters = [
-        filter("folder", "Folder", &view.folder, "All folders", as_options(&listed.folders)),
-        filter("collection", "Collection", &view.collection, "All collections", as_options(&listed.collections)),
-        if inside.is(Role::Editor) { filter("state", "State", &view.state, "Any state", states) } else { None },
+        filter(
+            "folder",
+            "Folder",
+            &view.folder,
+            "All folders",
+            as_options(&listed.folders),
+        ),
+        filter(
+            "collection",
+            "Collection",
+            &view.collection,
+            "All collections",
+            as_options(&listed.collections),
+        ),
+        if inside.is(Role::Editor) {
+            filter("state", "State", &view.state, "Any state", states)
+        } else {
+            None
+        },
     ];
     let counts_tokens = path.kind == Kind::Tool && inside.is(Role::Developer) && listed.total > 0;
     let list = ListPage {
@@ -113,12 +135,19 @@ pub async fn show(inside: Inside, path: ItemPath, Query(view): Query<View>) -> P
         kind: path.kind,
         words,
         filters: filters.into_iter().flatten().collect(),
-        view: View { page: listed.page, ..view },
+        view: View {
+            page: listed.page,
+            ..view
+        },
         listed,
         role: actor.role,
         needs_review: actor.needs_review(),
         upload_limit: manager.limits.max_upload_bytes,
-        tokens: if counts_tokens { Some(manager.tool_list_tokens(actor).await?) } else { None },
+        tokens: if counts_tokens {
+            Some(manager.tool_list_tokens(actor).await?)
+        } else {
+            None
+        },
     };
     page(StatusCode::OK, &list)
 }
@@ -130,8 +159,20 @@ pub async fn move_item(inside: Inside, path: ItemPath, Query(view): Query<View>,
         (None, "top") => Move::Top,
         (None, _) => Move::Down,
     };
-    let position = inside.manager().move_item(&inside.actor, path.kind, path.item_id()?, to, &view.filter()).await?;
+    let position = inside
+        .manager()
+        .move_item(&inside.actor, path.kind, path.item_id()?, to, &view.filter())
+        .await?;
     // The URL fragment returns the keyboard focus to the pressed button, on whichever page the item is now.
-    let button = if matches!(to, Move::Up | Move::Top) { "up" } else { "down" };
-    inside.go(&format!("{}{}#{button}-{}", path.list(), view.query_at(position / PAGE_SIZE), path.item_id()?))
+    let button = if matches!(to, Move::Up | Move::Top) {
+        "up"
+    } else {
+        "down"
+    };
+    inside.go(&format!(
+        "{}{}#{button}-{}",
+        path.list(),
+        view.query_at(position / PAGE_SIZE),
+        path.item_id()?
+    ))
 }

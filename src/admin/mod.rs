@@ -69,9 +69,18 @@ pub fn private_pages() -> Router {
         .route("/w/{workspace}/", get(overview::show))
         .route("/w/{workspace}/add", get(overview::add))
         .route("/w/{workspace}/data", get(data::show))
-        .route("/w/{workspace}/data/database", get(data::database::show).post(data::database::save))
-        .route("/w/{workspace}/data/upload", get(async |inside: Inside| inside.go("/data")).post(data::upload::submit))
-        .route("/w/{workspace}/data/table", get(data::table::show).post(data::table::submit))
+        .route(
+            "/w/{workspace}/data/database",
+            get(data::database::show).post(data::database::save),
+        )
+        .route(
+            "/w/{workspace}/data/upload",
+            get(async |inside: Inside| inside.go("/data")).post(data::upload::submit),
+        )
+        .route(
+            "/w/{workspace}/data/table",
+            get(data::table::show).post(data::table::submit),
+        )
         .route("/w/{workspace}/data/download", get(data::download::send))
         .route("/w/{workspace}/data/writable", post(data::set_writable))
         .route("/w/{workspace}/data/withdraw", post(data::withdraw))
@@ -85,14 +94,23 @@ pub fn private_pages() -> Router {
         .route("/w/{workspace}/activity/export", get(activity::export))
         .route("/w/{workspace}/activity/use", get(usage::show))
         .route("/w/{workspace}/settings", get(settings::show).post(settings::save))
-        .route("/w/{workspace}/settings/members", get(members::list).post(invitations::invite))
-        .route("/w/{workspace}/settings/members/{id}", get(members::show).post(members::act))
+        .route(
+            "/w/{workspace}/settings/members",
+            get(members::list).post(invitations::invite),
+        )
+        .route(
+            "/w/{workspace}/settings/members/{id}",
+            get(members::show).post(members::act),
+        )
         .route("/w/{workspace}/settings/invitations", post(invitations::act))
         .route("/w/{workspace}/settings/collections", get(members::collections))
         .route("/w/{workspace}/settings/hosting", get(hosting::show).post(hosting::act))
         .route("/w/{workspace}/import", get(transfer::show).post(transfer::import))
         .route("/w/{workspace}/export", get(export::send))
-        .route("/w/{workspace}/advice/library-tools", post(advice::turn_on_library_tools))
+        .route(
+            "/w/{workspace}/advice/library-tools",
+            post(advice::turn_on_library_tools),
+        )
         .route("/w/{workspace}/files", post(transfer::add_files))
         .route("/w/{workspace}/{kind}", get(lists::show))
         .route("/w/{workspace}/{kind}/bulk", post(bulk::apply))
@@ -102,10 +120,16 @@ pub fn private_pages() -> Router {
         .route("/w/{workspace}/{kind}/{id}/move", post(lists::move_item))
         .route("/w/{workspace}/{kind}/{id}/trash", post(bulk::trash))
         .route("/w/{workspace}/{kind}/{id}/untrash", post(bulk::untrash))
-        .route("/w/{workspace}/{kind}/{id}/review", get(review::show).post(review::decide))
+        .route(
+            "/w/{workspace}/{kind}/{id}/review",
+            get(review::show).post(review::decide),
+        )
         .route("/w/{workspace}/{kind}/{id}/file", get(files::download))
         .route("/w/{workspace}/{kind}/{id}/discard", post(history::discard_draft))
-        .route("/w/{workspace}/{kind}/{id}/history", get(history::show).post(history::restore))
+        .route(
+            "/w/{workspace}/{kind}/{id}/history",
+            get(history::show).post(history::restore),
+        )
 }
 
 /// The item kind in a page's URL, and the item's id if the URL has one.
@@ -127,13 +151,20 @@ impl ItemPath {
 
     /// Returns the path of the item's editor, relative to the workspace's URL.
     fn editor(self) -> String {
-        format!("{}/{}", self.list(), self.id.map_or_else(|| "new".to_owned(), |id| id.to_string()))
+        format!(
+            "{}/{}",
+            self.list(),
+            self.id.map_or_else(|| "new".to_owned(), |id| id.to_string())
+        )
     }
 }
 
 impl From<&crate::store::ItemRecord> for ItemPath {
     fn from(item: &crate::store::ItemRecord) -> Self {
-        Self { kind: item.kind, id: Some(item.id) }
+        Self {
+            kind: item.kind,
+            id: Some(item.id),
+        }
     }
 }
 
@@ -141,9 +172,19 @@ impl<S: Send + Sync> FromRequestParts<S> for ItemPath {
     type Rejection = PageError;
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, PageError> {
-        let path = RawPathParams::from_request_parts(parts, state).await.map_err(|_| PageError::no_such_page())?;
+        let path = RawPathParams::from_request_parts(parts, state)
+            .await
+            .map_err(|_| PageError::no_such_page())?;
         let segment = |name: &str| path.iter().find(|(key, _)| *key == name).map(|(_, value)| value);
-        let kind = segment("kind").and_then(Kind::from_plural).ok_or_else(PageError::no_such_page)?;
-        Ok(Self { kind, id: segment("id").map(str::parse).transpose().map_err(|_| PageError::no_such_page())? })
+        let kind = segment("kind")
+            .and_then(Kind::from_plural)
+            .ok_or_else(PageError::no_such_page)?;
+        Ok(Self {
+            kind,
+            id: segment("id")
+                .map(str::parse)
+                .transpose()
+                .map_err(|_| PageError::no_such_page())?,
+        })
     }
 }

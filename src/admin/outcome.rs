@@ -45,7 +45,15 @@ pub async fn is_in_trash(inside: &Inside, path: ItemPath) -> Result<bool, PageEr
 /// Redirects to the trash, with a message that nothing was changed because the item is there.
 pub async fn went_to_trash(inside: &Inside, path: ItemPath, note: Option<String>) -> PageResult {
     let flash = Flash::failure("Nothing was changed: someone has moved this to the trash.");
-    inside.done(Flash { warnings: Vec::from_iter(note), ..flash }, &format!("{}?trash=true", path.list())).await
+    inside
+        .done(
+            Flash {
+                warnings: Vec::from_iter(note),
+                ..flash
+            },
+            &format!("{}?trash=true", path.list()),
+        )
+        .await
 }
 
 impl Deed<'_> {
@@ -55,11 +63,20 @@ impl Deed<'_> {
             Ok(flash) => flash,
             Err(Refusal::Unconfirmed(concerns)) => {
                 let frame = inside.frame(self.section, "Before you go on").await?;
-                return page(StatusCode::CONFLICT, &ConfirmPage { frame, concerns, carried: form, deed: self });
+                return page(
+                    StatusCode::CONFLICT,
+                    &ConfirmPage {
+                        frame,
+                        concerns,
+                        carried: form,
+                        deed: self,
+                    },
+                );
             }
-            Err(refusal) => {
-                Flash { headline: "Nothing was changed.".to_owned(), ..Flash::failure(as_message(refusal)?) }
-            }
+            Err(refusal) => Flash {
+                headline: "Nothing was changed.".to_owned(),
+                ..Flash::failure(as_message(refusal)?)
+            },
         };
         inside.done(flash, self.back).await
     }

@@ -51,11 +51,19 @@ pub async fn show(inside: Inside) -> PageResult {
             Review::Returned { .. } => may_edit && summary.author == actor.actor.label,
         })
     };
-    let mut advice = if may_edit { manager.advice(actor, None).await? } else { Vec::new() };
+    let mut advice = if may_edit {
+        manager.advice(actor, None).await?
+    } else {
+        Vec::new()
+    };
     advice.truncate(MAX_ADVICE);
     let more_advice = advice::views(advice.split_off(advice.len().min(FIRST_ADVICE)));
     let sees_use = may_edit && actor.grant.is_whole_workspace();
-    let days = if sees_use { manager.daily_usage(actor, CHART_DAYS, None).await? } else { Vec::new() };
+    let days = if sees_use {
+        manager.daily_usage(actor, CHART_DAYS, None).await?
+    } else {
+        Vec::new()
+    };
     let overview = OverviewPage {
         chart: Chart::of_uses(&days),
         sees_activity: inside.is(Role::Owner),
@@ -65,7 +73,11 @@ pub async fn show(inside: Inside) -> PageResult {
         tools: count(&[Kind::Tool]),
         may_edit,
         connected: manager.own_last_request(actor).await?.is_some(),
-        broken: if may_edit { manager.broken_items(actor).await? } else { Vec::new() },
+        broken: if may_edit {
+            manager.broken_items(actor).await?
+        } else {
+            Vec::new()
+        },
         in_review: items.iter().filter(concerns_me).cloned().collect(),
         recent: items.iter().take(RECENT_EDITS).cloned().collect(),
         advice: advice::views(advice),
@@ -85,6 +97,9 @@ pub async fn add(inside: Inside) -> PageResult {
     inside.actor.require(Role::Editor)?;
     page(
         StatusCode::OK,
-        &AddPage { frame: inside.frame(Section::Overview, "Add").await?, may_write_sql: inside.is(Role::Developer) },
+        &AddPage {
+            frame: inside.frame(Section::Overview, "Add").await?,
+            may_write_sql: inside.is(Role::Developer),
+        },
     )
 }

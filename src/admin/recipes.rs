@@ -47,7 +47,10 @@ pub fn recipes(name: &str, endpoint: &str, token: Option<&str>, anonymous: bool)
             Some(_) => recipe(
                 "Claude",
                 "In Claude Desktop open Settings, then Developer, then Edit Config, and add this. It needs Node.js.",
-                format!("{:#}", json!({"mcpServers": {name: {"command": "npx", "args": bridge}}})),
+                format!(
+                    "{:#}",
+                    json!({"mcpServers": {name: {"command": "npx", "args": bridge}}})
+                ),
             ),
         },
         recipe(

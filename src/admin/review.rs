@@ -42,7 +42,8 @@ struct ReviewPage {
 }
 
 fn unsent_comment(form: &FormData) -> Option<String> {
-    form.filled("comment").map(|comment| format!("Your comment was not sent: {}", shortened(comment, 8000)))
+    form.filled("comment")
+        .map(|comment| format!("Your comment was not sent: {}", shortened(comment, 8000)))
 }
 
 async fn render(inside: &Inside, path: ItemPath, form: Filled, concerns: Concerns) -> PageResult {
@@ -52,14 +53,22 @@ async fn render(inside: &Inside, path: ItemPath, form: Filled, concerns: Concern
     let Review::Waiting { by } = open.item.review.clone() else {
         let warnings = Vec::from_iter(unsent_comment(&form.data));
         return inside
-            .done(Flash { warnings, ..Flash::failure("This is no longer waiting for review.") }, &path.editor())
+            .done(
+                Flash {
+                    warnings,
+                    ..Flash::failure("This is no longer waiting for review.")
+                },
+                &path.editor(),
+            )
             .await;
     };
     let published = match open.item.published_id {
         Some(version) => Some(manager.open_item(actor, path.kind, id, Some(version)).await?.definition),
         None => None,
     };
-    published.iter().try_for_each(|definition| actor.require(definition.least_role()))?;
+    published
+        .iter()
+        .try_for_each(|definition| actor.require(definition.least_role()))?;
     let versions = manager.history(actor, &open.item, None, PAGE_SIZE).await?;
     let unpublished = versions.iter().rev().filter(|version| {
         Some(version.id) > open.item.published_id || Some(version.created_at.0) > open.item.published_at
@@ -77,11 +86,21 @@ async fn render(inside: &Inside, path: ItemPath, form: Filled, concerns: Concern
         is_new: published.is_none(),
         differences: editor::differences(published, open.definition, actor.role).await?,
         may_decide: actor.may_review(&open.item.review),
-        bar_to_approving: manager.bar_to_approving(actor, &open.item).await?.map(|why| sentence(&why)),
+        bar_to_approving: manager
+            .bar_to_approving(actor, &open.item)
+            .await?
+            .map(|why| sentence(&why)),
         version: open.version,
         form,
     };
-    page(if review.concerns.is_empty() { review.form.status() } else { StatusCode::CONFLICT }, &review)
+    page(
+        if review.concerns.is_empty() {
+            review.form.status()
+        } else {
+            StatusCode::CONFLICT
+        },
+        &review,
+    )
 }
 
 pub async fn show(inside: Inside, path: ItemPath) -> PageResult {

@@ -15,8 +15,12 @@ use crate::{
     web::{Drawn, Flash, FormData, Frame, Inside, PageResult, Section, Unsaved, page, sentence, sort_refusal},
 };
 
-const TYPES: &[(&str, &str)] =
-    &[("string", "Text"), ("integer", "Whole number"), ("number", "Number"), ("boolean", "Yes or no")];
+const TYPES: &[(&str, &str)] = &[
+    ("string", "Text"),
+    ("integer", "Whole number"),
+    ("number", "Number"),
+    ("boolean", "Yes or no"),
+];
 const LISTS: &[(&str, &str)] = &[
     ("prompts/list", "The list of prompts"),
     ("resources/list", "The list of resources"),
@@ -96,26 +100,51 @@ struct SettingsPage {
 /// Converts the settings to the JSON document that the form edits.
 fn sheet_of(editable: &Editable) -> Value {
     let mut sheet = json!(editable);
-    for row in sheet["attributes"].as_object_mut().into_iter().flat_map(Map::values_mut) {
+    for row in sheet["attributes"]
+        .as_object_mut()
+        .into_iter()
+        .flat_map(Map::values_mut)
+    {
         if row["type"] == "array" {
             *row = json!({"type": row["items"]["type"].as_str().unwrap_or("string"), "several": true});
         }
     }
-    ["cache", "attributes"].into_iter().for_each(|key| super::form::map_to_rows(&mut sheet, key));
+    ["cache", "attributes"]
+        .into_iter()
+        .for_each(|key| super::form::map_to_rows(&mut sheet, key));
     sheet
 }
 
 /// Converts the form's JSON document back to settings.
 fn read_sheet(mut sheet: Value) -> Result<Editable, Problem> {
-    ["cache", "attributes"].into_iter().try_for_each(|key| super::form::rows_to_map(&mut sheet, key))?;
-    for row in sheet.get_mut("attributes").and_then(Value::as_object_mut).into_iter().flat_map(Map::values_mut) {
+    ["cache", "attributes"]
+        .into_iter()
+        .try_for_each(|key| super::form::rows_to_map(&mut sheet, key))?;
+    for row in sheet
+        .get_mut("attributes")
+        .and_then(Value::as_object_mut)
+        .into_iter()
+        .flat_map(Map::values_mut)
+    {
         if row["several"] == true {
             *row = json!({"type": "array", "items": {"type": row["type"]}});
         }
     }
-    let mut take = |key: &str| sheet.as_object_mut().and_then(|fields| fields.shift_remove(key)).unwrap_or_default();
-    let (title, anonymous) = (take("title").as_str().unwrap_or_default().to_owned(), take("anonymous") == true);
-    Ok(Editable { title, anonymous, settings: problem::read(sheet)? })
+    let mut take = |key: &str| {
+        sheet
+            .as_object_mut()
+            .and_then(|fields| fields.shift_remove(key))
+            .unwrap_or_default()
+    };
+    let (title, anonymous) = (
+        take("title").as_str().unwrap_or_default().to_owned(),
+        take("anonymous") == true,
+    );
+    Ok(Editable {
+        title,
+        anonymous,
+        settings: problem::read(sheet)?,
+    })
 }
 
 async fn render(
@@ -126,7 +155,11 @@ async fn render(
     open_advanced: bool,
 ) -> PageResult {
     inside.actor.require(Role::Owner)?;
-    let context = Surroundings { role: inside.actor.role, sources: &[], problem: problem.as_ref() };
+    let context = Surroundings {
+        role: inside.actor.role,
+        sources: &[],
+        problem: problem.as_ref(),
+    };
     let advanced = entered.view(LAYOUT.advanced, &context);
     let settings = SettingsPage {
         frame: inside.frame(Section::Settings, "Settings").await?,
@@ -136,12 +169,26 @@ async fn render(
         drawn: drawn.text(),
         problem: problem.as_ref().map(|problem| sentence(&problem.message)),
     };
-    page(if problem.is_some() { StatusCode::UNPROCESSABLE_ENTITY } else { StatusCode::OK }, &settings)
+    page(
+        if problem.is_some() {
+            StatusCode::UNPROCESSABLE_ENTITY
+        } else {
+            StatusCode::OK
+        },
+        &settings,
+    )
 }
 
 pub async fn show(inside: Inside) -> PageResult {
     let current = Drawn(inside.actor.workspace.editable());
-    render(&inside, &Entered::of_sheet(&LAYOUT, &sheet_of(&current.0)), &current, None, false).await
+    render(
+        &inside,
+        &Entered::of_sheet(&LAYOUT, &sheet_of(&current.0)),
+        &current,
+        None,
+        false,
+    )
+    .await
 }
 
 pub async fn save(inside: Inside, form: FormData) -> PageResult {
@@ -167,12 +214,16 @@ pub async fn save(inside: Inside, form: FormData) -> PageResult {
     let merged = match drawn.merge(entered.apply(&LAYOUT, &base).and_then(read_sheet), &current.0, label) {
         Ok(merged) => merged,
         Err(Unsaved { problem, merged }) => {
-            let (entered, drawn) =
-                merged.map_or((entered, drawn), |both| (Entered::of_sheet(&LAYOUT, &sheet_of(&both)), current));
+            let (entered, drawn) = merged.map_or((entered, drawn), |both| {
+                (Entered::of_sheet(&LAYOUT, &sheet_of(&both)), current)
+            });
             return render(&inside, &entered, &drawn, Some(problem), false).await;
         }
     };
-    let patch = WorkspacePatch { seen: Some(workspace.fingerprint()), ..merged.into() };
+    let patch = WorkspacePatch {
+        seen: Some(workspace.fingerprint()),
+        ..merged.into()
+    };
     match sort_refusal(inside.manager().update_workspace(&inside.actor, patch).await)? {
         Ok(true) => inside.done(Flash::new("Settings saved.", ""), "/settings").await,
         Ok(false) => inside.done(Flash::new("Nothing had changed.", ""), "/settings").await,

@@ -34,7 +34,12 @@ struct UsagePage {
 pub async fn show(inside: Inside, Query(params): Query<Asked>) -> PageResult {
     let days = params.days.filter(|days| PERIODS.contains(days)).unwrap_or(PERIODS[1]);
     let UsageReport { days: by_day, items } = inside.manager().usage(&inside.actor, days, params.item).await?;
-    let label = |id| items.iter().find(|item| item.seen.item().id == id).map_or("One item", |item| item.seen.label());
+    let label = |id| {
+        items
+            .iter()
+            .find(|item| item.seen.item().id == id)
+            .map_or("One item", |item| item.seen.label())
+    };
     let usage = UsagePage {
         frame: inside.frame(Section::Activity, "Use").await?,
         chosen: params.item.map(|id| (id, label(id).to_owned())),

@@ -58,14 +58,21 @@ impl List {
 /// Builds the drop-down list of callers, or returns `None` if there is nobody to view as.
 pub async fn picker(inside: &Inside, chosen: &str) -> Result<Option<FieldView>, PageError> {
     let callers = inside.manager().callers_to_view_as(&inside.actor).await?;
-    let options = callers.iter().map(|caller| (caller.identity.to_string(), caller.label.clone()));
+    let options = callers
+        .iter()
+        .map(|caller| (caller.identity.to_string(), caller.label.clone()));
     Ok((!callers.is_empty()).then(|| FieldView::new("who", "Token or member", chosen).options(options)))
 }
 
 pub async fn show(inside: Inside, form: FormData) -> PageResult {
-    let cursor = form.under("cursor.").find_map(|(kind, cursor)| Some((Kind::from_plural(kind)?, cursor)));
+    let cursor = form
+        .under("cursor.")
+        .find_map(|(kind, cursor)| Some((Kind::from_plural(kind)?, cursor)));
     let uri = form.filled("uri");
-    let caller_view = inside.manager().view_as(&inside.actor, form.text("who"), Look { cursor, uri }).await?;
+    let caller_view = inside
+        .manager()
+        .view_as(&inside.actor, form.text("who"), Look { cursor, uri })
+        .await?;
     let read = caller_view.read.map(|read| match read {
         Ok(Outcome::Read { contents, .. }) => Ok(Piece::of_contents(&contents)),
         other => Err(other.err().map(|error| error.to_string()).unwrap_or_default()),

@@ -61,12 +61,30 @@ pub struct Badge {
 pub fn state(item: &ItemRecord, sees_drafts: bool) -> Badge {
     let draft_id = if sees_drafts { item.draft_id } else { None };
     match (item.trashed_at, item.published_id, draft_id) {
-        (Some(_), ..) => Badge { tone: "plain", text: "In the trash" },
-        (_, _, Some(_)) if item.review.is_waiting() => Badge { tone: "warning", text: "Waiting for review" },
-        (_, _, Some(_)) if item.review != Review::Unasked => Badge { tone: "bad", text: "Sent back" },
-        (_, None, _) => Badge { tone: "plain", text: "Draft" },
-        (_, Some(_), Some(_)) => Badge { tone: "warning", text: "Newer draft" },
-        (_, Some(_), None) => Badge { tone: "good", text: "Published" },
+        (Some(_), ..) => Badge {
+            tone: "plain",
+            text: "In the trash",
+        },
+        (_, _, Some(_)) if item.review.is_waiting() => Badge {
+            tone: "warning",
+            text: "Waiting for review",
+        },
+        (_, _, Some(_)) if item.review != Review::Unasked => Badge {
+            tone: "bad",
+            text: "Sent back",
+        },
+        (_, None, _) => Badge {
+            tone: "plain",
+            text: "Draft",
+        },
+        (_, Some(_), Some(_)) => Badge {
+            tone: "warning",
+            text: "Newer draft",
+        },
+        (_, Some(_), None) => Badge {
+            tone: "good",
+            text: "Published",
+        },
     }
 }
 

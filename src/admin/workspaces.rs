@@ -23,8 +23,15 @@ struct WorkspacesPage {
 /// Reads a new workspace from a form's `title` and optional `name`.
 pub fn described_in(form: &FormData) -> NewWorkspace {
     let title = form.text("title").trim();
-    let name = form.filled("name").map_or_else(|| names::from_title_or(title, "workspace"), str::to_owned);
-    NewWorkspace { name, title: Some(title.to_owned()), anonymous: false, library_tools: true }
+    let name = form
+        .filled("name")
+        .map_or_else(|| names::from_title_or(title, "workspace"), str::to_owned);
+    NewWorkspace {
+        name,
+        title: Some(title.to_owned()),
+        anonymous: false,
+        library_tools: true,
+    }
 }
 
 /// Redirects to the workspace that the person used last, or to their only one, or else to the list.
@@ -32,8 +39,16 @@ pub async fn enter_last(person: Person) -> PageResult {
     let mut workspaces = person.manager().list_workspaces(&person.actor).await?;
     workspaces.retain(|workspace| !workspace.hosting.suspended);
     let last = person.actor.user.as_ref().and_then(|user| user.last_workspace.as_ref());
-    let only = if workspaces.len() == 1 { workspaces.first() } else { None };
-    match workspaces.iter().find(|workspace| Some(&workspace.name) == last).or(only) {
+    let only = if workspaces.len() == 1 {
+        workspaces.first()
+    } else {
+        None
+    };
+    match workspaces
+        .iter()
+        .find(|workspace| Some(&workspace.name) == last)
+        .or(only)
+    {
         Some(workspace) => person.go_to(&format!("/w/{}", workspace.name)),
         None => person.go_to("/workspaces"),
     }
@@ -60,7 +75,12 @@ pub async fn create(person: Person, form: FormData) -> PageResult {
     let new = described_in(&form);
     let home = format!("/w/{}", new.name);
     if let Err(problem) = sort_refusal(person.manager().create_workspace(&person.actor, new).await)? {
-        return render(&person, StatusCode::UNPROCESSABLE_ENTITY, Filled::refused(form, problem)).await;
+        return render(
+            &person,
+            StatusCode::UNPROCESSABLE_ENTITY,
+            Filled::refused(form, problem),
+        )
+        .await;
     }
     person.flash(Flash::new("Workspace created.", "")).await?;
     person.go_to(&home)

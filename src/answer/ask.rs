@@ -69,7 +69,9 @@ impl Asking<'_> {
         let mut canonical = Value::from(arguments.clone());
         canonical.sort_all_objects();
         let (consent_id, arguments_digest) = (self.consent.unwrap_or(0), digest(canonical.to_string()));
-        let context = self.caller.seal_context(&format!("ask {consent_id} {} {arguments_digest}", item.version));
+        let context = self
+            .caller
+            .seal_context(&format!("ask {consent_id} {} {arguments_digest}", item.version));
         let mut state = self.open_state(&context, request.state.as_deref())?;
 
         let was_asked = request.state.is_some() || !writes;
@@ -95,18 +97,36 @@ impl Asking<'_> {
 
         let Some(question) = questions.get(state.answered) else {
             let mut tenant = self.node.store.tenant(self.caller.workspace);
-            if writes && !tenant.spend_confirmation(&state.nonce, Timestamp(state.expires_at)).await? {
-                return Err(Fault::InvalidParams("This requestState has been used; call again without it".to_owned()));
+            if writes
+                && !tenant
+                    .spend_confirmation(&state.nonce, Timestamp(state.expires_at))
+                    .await?
+            {
+                return Err(Fault::InvalidParams(
+                    "This requestState has been used; call again without it".to_owned(),
+                ));
             }
             return Ok(Progress::Ready(arguments));
         };
-        let message =
-            self.fill(&question.message, &mut Filling::of(&arguments), self.limits().max_answer_bytes).await?;
+        let message = self
+            .fill(
+                &question.message,
+                &mut Filling::of(&arguments),
+                self.limits().max_answer_bytes,
+            )
+            .await?;
         let mut schema = question.fields.schema.json.clone();
-        schema.as_object_mut().map(|keywords| keywords.shift_remove("additionalProperties"));
+        schema
+            .as_object_mut()
+            .map(|keywords| keywords.shift_remove("additionalProperties"));
         let json = serde_json::to_vec(&state).map_err(|error| Fault::Internal(error.to_string()))?;
         let state = self.node.store.keys().seal(&context, &json);
-        Ok(Progress::Ask(Elicitation { key: question.key.clone(), message, schema, state }))
+        Ok(Progress::Ask(Elicitation {
+            key: question.key.clone(),
+            message,
+            schema,
+            state,
+        }))
     }
 
     /// Decrypts the state that the client sent back, or starts a new one if it sent none.
@@ -114,10 +134,19 @@ impl Asking<'_> {
         let now = Timestamp::now();
         let Some(sealed) = sealed else {
             let expires_at = now.plus_minutes(MINUTES_TO_ANSWER).0;
-            return Ok(State { answered: 0, answers: Arguments::new(), expires_at, nonce: random_text() });
+            return Ok(State {
+                answered: 0,
+                answers: Arguments::new(),
+                expires_at,
+                nonce: random_text(),
+            });
         };
-        let state =
-            self.node.store.keys().open(context, sealed).and_then(|json| serde_json::from_slice::<State>(&json).ok());
+        let state = self
+            .node
+            .store
+            .keys()
+            .open(context, sealed)
+            .and_then(|json| serde_json::from_slice::<State>(&json).ok());
         state.filter(|state| state.expires_at > now.0).ok_or_else(|| {
             Fault::InvalidParams(
                 "The requestState has expired or belongs to another call; call again without it".to_owned(),

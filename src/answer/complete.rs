@@ -29,14 +29,19 @@ impl Asking<'_> {
         let found = match &request.target {
             CompletionTarget::Prompt { name } => {
                 let item = self.item(Kind::Prompt, name);
-                let (item, plan) = item.zip(item.and_then(Item::as_prompt)).ok_or_else(|| unknown("prompt", name))?;
+                let (item, plan) = item
+                    .zip(item.and_then(Item::as_prompt))
+                    .ok_or_else(|| unknown("prompt", name))?;
                 self.argument_values(item, plan, request).await
             }
             CompletionTarget::Template { uri } => {
                 let templates = self.catalog.items(Kind::Template, Bound::Unbounded, grant);
-                let item = { templates }.find(|(_, item)| item.definition.address() == Some(uri)).map(|(_, item)| item);
-                let item =
-                    item.or_else(|| self.catalog.resource_at(uri, grant)).ok_or_else(|| unknown("template", uri))?;
+                let item = { templates }
+                    .find(|(_, item)| item.definition.address() == Some(uri))
+                    .map(|(_, item)| item);
+                let item = item
+                    .or_else(|| self.catalog.resource_at(uri, grant))
+                    .ok_or_else(|| unknown("template", uri))?;
                 self.variable_values(item, request).await
             }
         };
@@ -58,8 +63,11 @@ impl Asking<'_> {
         plan: &PromptPlan,
         request: &Completion,
     ) -> Result<Vec<String>, QueryError> {
-        let Some((index, argument)) =
-            plan.arguments.iter().enumerate().find(|(_, argument)| argument.name == request.argument)
+        let Some((index, argument)) = plan
+            .arguments
+            .iter()
+            .enumerate()
+            .find(|(_, argument)| argument.name == request.argument)
         else {
             return Ok(Vec::new());
         };
@@ -68,27 +76,45 @@ impl Asking<'_> {
         };
         let earlier = plan.arguments.iter().filter_map(|other| {
             let given = request.context.get(&other.name).filter(|text| !text.is_empty());
-            Some((other.name.clone(), Value::from(given.or(other.default.as_ref())?.as_str())))
+            Some((
+                other.name.clone(),
+                Value::from(given.or(other.default.as_ref())?.as_str()),
+            ))
         });
-        let arguments: Arguments = earlier.chain([("value".to_owned(), Value::from(request.typed.as_str()))]).collect();
+        let arguments: Arguments = earlier
+            .chain([("value".to_owned(), Value::from(request.typed.as_str()))])
+            .collect();
         // Fetch more rows than are sent, since a statement without DISTINCT can repeat values.
-        let budget =
-            Budget { rows: 10 * MAX_VALUES, bytes: self.limits().query_bytes, time: self.limits().time(None) };
-        let rows = self.query(item, (&suggest_field(index), statement), &arguments, budget, Mode::Read).await?;
+        let budget = Budget {
+            rows: 10 * MAX_VALUES,
+            bytes: self.limits().query_bytes,
+            time: self.limits().time(None),
+        };
+        let rows = self
+            .query(item, (&suggest_field(index), statement), &arguments, budget, Mode::Read)
+            .await?;
         let rows = if rows.is_cut { Vec::new() } else { rows.rows };
         Ok(rows.iter().filter_map(|row| row.first()?.to_text()).collect())
     }
 
     async fn variable_values(&self, item: &Item, request: &Completion) -> Result<Vec<String>, QueryError> {
-        let Some(plan) = item.as_readable() else { return Ok(Vec::new()) };
-        let Address::Template(_, parameters) = &plan.address else { return Ok(Vec::new()) };
-        let Some(property) = parameters.property(&request.argument) else { return Ok(Vec::new()) };
+        let Some(plan) = item.as_readable() else {
+            return Ok(Vec::new());
+        };
+        let Address::Template(_, parameters) = &plan.address else {
+            return Ok(Vec::new());
+        };
+        let Some(property) = parameters.property(&request.argument) else {
+            return Ok(Vec::new());
+        };
         if let Some(choices) = property["enum"].as_array() {
             return Ok(starting_with(choices.iter().map(coerce::display), &request.typed));
         }
         let selected =
             |name: &String| item.facts.columns_of("list").contains(name) && parameters.property(name).is_some();
-        let Some(listing) = plan.listing.as_ref() else { return Ok(Vec::new()) };
+        let Some(listing) = plan.listing.as_ref() else {
+            return Ok(Vec::new());
+        };
         if !selected(&request.argument) {
             return Ok(Vec::new());
         }
@@ -101,13 +127,22 @@ impl Asking<'_> {
             prefix: request.typed.clone(),
             equal: others.map(|(name, text)| (name.clone(), text.clone())).collect(),
         };
-        let budget = Budget { rows: MAX_VALUES + 1, bytes: self.limits().query_bytes, time: self.listing_time(item) };
-        let rows = self.query(item, ("list", &listing.statement), &Arguments::new(), budget, mode).await?.rows;
+        let budget = Budget {
+            rows: MAX_VALUES + 1,
+            bytes: self.limits().query_bytes,
+            time: self.listing_time(item),
+        };
+        let rows = self
+            .query(item, ("list", &listing.statement), &Arguments::new(), budget, mode)
+            .await?
+            .rows;
         Ok(rows.iter().filter_map(|row| row.first()?.to_text()).collect())
     }
 }
 
 fn starting_with(values: impl Iterator<Item = String>, typed: &str) -> Vec<String> {
     let prefix = coerce::folded(typed);
-    values.filter(|value| coerce::folded(value).starts_with(&prefix)).collect()
+    values
+        .filter(|value| coerce::folded(value).starts_with(&prefix))
+        .collect()
 }

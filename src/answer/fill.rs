@@ -39,14 +39,20 @@ impl Filling {
     }
 
     pub fn set(&mut self, fields: &Arguments) {
-        self.values.extend(fields.iter().map(|(name, value)| (name.clone(), coerce::display(value))));
+        self.values.extend(
+            fields
+                .iter()
+                .map(|(name, value)| (name.clone(), coerce::display(value))),
+        );
     }
 }
 
 impl Asking<'_> {
     pub(super) fn too_long(&self) -> Fault {
         let limit = size(self.limits().max_answer_bytes);
-        Fault::InvalidParams(format!("The answer would be larger than the limit of {limit} (--max-answer-bytes)"))
+        Fault::InvalidParams(format!(
+            "The answer would be larger than the limit of {limit} (--max-answer-bytes)"
+        ))
     }
 
     /// Renders the text, first loading the snippets that it shows. It fails if the result would take more bytes than
@@ -77,7 +83,9 @@ impl Asking<'_> {
             filling.set(&table.fields(row));
             let line = self.fill(text, &mut filling, bytes_left).await?;
             // Charge at least a byte for each part, since a placeholder that renders as nothing still costs time.
-            bytes_left = bytes_left.checked_sub(line.len().max(text.part_count())).ok_or_else(|| self.too_long())?;
+            bytes_left = bytes_left
+                .checked_sub(line.len().max(text.part_count()))
+                .ok_or_else(|| self.too_long())?;
             tokio::task::coop::consume_budget().await;
             lines.push(line);
         }
@@ -85,7 +93,9 @@ impl Asking<'_> {
     }
 
     async fn snippet(&self, name: &str) -> Result<String, Fault> {
-        let item = self.item(Kind::Resource, name).filter(|item| item.definition.is_text_document());
+        let item = self
+            .item(Kind::Resource, name)
+            .filter(|item| item.definition.is_text_document());
         let item = item.ok_or_else(|| Fault::InvalidParams(format!("The included text {name} cannot be read")))?;
         let using = self.start_use(item);
         let body = self.content_of(item).await?;

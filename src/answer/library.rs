@@ -45,7 +45,9 @@ impl Asking<'_> {
     /// Returns the library tools on offer, each with its index. A workspace's own tool hides one of the same name.
     fn library(&self) -> impl Iterator<Item = (i64, &'static LibraryTool)> {
         let tools = self.catalog.workspace.settings.library_tools.then(|| TOOLS.iter());
-        (0..).zip(tools.into_iter().flatten()).filter(|(_, tool)| self.item(Kind::Tool, &tool.name).is_none())
+        (0..)
+            .zip(tools.into_iter().flatten())
+            .filter(|(_, tool)| self.item(Kind::Tool, &tool.name).is_none())
     }
 
     /// Returns the list entries of the library tools, which sort after all of the workspace's own tools.
@@ -56,7 +58,9 @@ impl Asking<'_> {
 
     /// Calls a library tool. Returns `None` if there is none of that name.
     pub(super) async fn call_library(&self, request: &Invocation) -> Result<Option<Outcome>, Fault> {
-        let Some((_, tool)) = self.library().find(|(_, tool)| tool.name == request.name) else { return Ok(None) };
+        let Some((_, tool)) = self.library().find(|(_, tool)| tool.name == request.name) else {
+            return Ok(None);
+        };
         let outcome = match tool.parameters.accept(request.arguments.clone()) {
             Ok(arguments) => self.run_library(request, arguments).await,
             Err(why) => Err(Fault::InvalidParams(format!("Invalid arguments: {why}"))),
@@ -74,11 +78,18 @@ impl Asking<'_> {
         let result = match request.name.as_str() {
             "search" => self.search(text("query").unwrap_or_default()).await?,
             "fetch" => self.fetch(text("id").unwrap_or_default()).await?,
-            "list_prompts" => self.list_prompts(text("cursor").filter(|cursor| !cursor.is_empty())).await?,
+            "list_prompts" => {
+                self.list_prompts(text("cursor").filter(|cursor| !cursor.is_empty()))
+                    .await?
+            }
             _ => {
                 let prompt = Invocation {
                     name: text("name").unwrap_or_default().to_owned(),
-                    arguments: arguments.get("arguments").and_then(Value::as_object).cloned().unwrap_or_default(),
+                    arguments: arguments
+                        .get("arguments")
+                        .and_then(Value::as_object)
+                        .cloned()
+                        .unwrap_or_default(),
                     responses: request.responses.clone(),
                     state: request.state.clone(),
                 };
@@ -111,14 +122,18 @@ impl Asking<'_> {
         let link = self.link(uri.to_owned());
         let (text, attachment) = match payload {
             Payload::Text(text) => (text, None),
-            Payload::Blob(data) => {
-                (format!("This is {mime_type} content, not text."), Block::media(data, mime_type.clone()))
-            }
+            Payload::Blob(data) => (
+                format!("This is {mime_type} content, not text."),
+                Block::media(data, mime_type.clone()),
+            ),
         };
         let title = link.title.unwrap_or(link.name);
         let document =
             json!({"id": uri, "title": title, "text": text, "url": uri, "metadata": {"mimeType": mime_type}});
-        Ok(ToolResult { content: attachment.into_iter().collect(), ..ToolResult::of_object(&document) })
+        Ok(ToolResult {
+            content: attachment.into_iter().collect(),
+            ..ToolResult::of_object(&document)
+        })
     }
 
     async fn list_prompts(&self, cursor: Option<&str>) -> Result<ToolResult, Fault> {
@@ -138,14 +153,23 @@ impl Asking<'_> {
 fn prompt_as_tool_result(outcome: Outcome) -> Outcome {
     use crate::model::definition::Speaker;
 
-    let Outcome::Prompt { messages, .. } = outcome else { return outcome };
+    let Outcome::Prompt { messages, .. } = outcome else {
+        return outcome;
+    };
     let mut content = Vec::new();
     let mut speaking = Speaker::User;
     for (speaker, block) in messages {
         if std::mem::replace(&mut speaking, speaker) != speaker {
-            content.push(Block::text(if speaker == Speaker::User { "[user]" } else { "[assistant]" }));
+            content.push(Block::text(if speaker == Speaker::User {
+                "[user]"
+            } else {
+                "[assistant]"
+            }));
         }
         content.push(block);
     }
-    Outcome::Tool(ToolResult { content, ..ToolResult::default() })
+    Outcome::Tool(ToolResult {
+        content,
+        ..ToolResult::default()
+    })
 }

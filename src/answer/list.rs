@@ -49,7 +49,9 @@ impl Asking<'_> {
         let keys = self.node.store.keys();
         let context = || self.caller.seal_context(kind.plural());
         let open = |text| {
-            let cursor = keys.open(&context(), text).and_then(|json| serde_json::from_slice(&json).ok());
+            let cursor = keys
+                .open(&context(), text)
+                .and_then(|json| serde_json::from_slice(&json).ok());
             cursor.ok_or_else(|| Fault::InvalidParams("The cursor is not valid; list again without one".to_owned()))
         };
         let cursor: Option<Cursor> = cursor.map(open).transpose()?;
@@ -67,7 +69,12 @@ impl Asking<'_> {
             Some(Cursor::After(place)) => self.stored_entries(kind, size, Bound::Excluded(place)),
             Some(Cursor::Rows { .. }) => (Vec::new(), None),
         };
-        let mut page = Page { kind, entries, next_cursor: None, hint: self.list_hint(method) };
+        let mut page = Page {
+            kind,
+            entries,
+            next_cursor: None,
+            hint: self.list_hint(method),
+        };
         // A cursor is valid for one caller only, so no page of a multi-page list may be cached publicly.
         if cursor.is_some() || next.is_some() {
             page.hint.scope = CacheScope::Private;
@@ -75,7 +82,9 @@ impl Asking<'_> {
         if next.is_none() && has_rows {
             next = Box::pin(self.add_rows(&mut page, size, cursor)).await;
         }
-        let next_cursor = next.and_then(|next| serde_json::to_vec(&next).ok()).map(|json| keys.seal(&context(), &json));
+        let next_cursor = next
+            .and_then(|next| serde_json::to_vec(&next).ok())
+            .map(|json| keys.seal(&context(), &json));
         Ok(Page { next_cursor, ..page })
     }
 
@@ -89,10 +98,16 @@ impl Asking<'_> {
     }
 
     fn stored_entries(&self, kind: Kind, size: usize, from: Bound<Place>) -> (Vec<Arc<str>>, Option<Cursor>) {
-        let listed = self.catalog.items(kind, from, &self.caller.grant).filter(|(_, item)| item.is_listed());
-        let library =
-            self.library_entries(kind).filter(|(place, _)| !matches!(from, Bound::Excluded(from) if *place <= from));
-        let mut entries = listed.map(|(place, item)| (place, item.entry(self.revision))).chain(library);
+        let listed = self
+            .catalog
+            .items(kind, from, &self.caller.grant)
+            .filter(|(_, item)| item.is_listed());
+        let library = self
+            .library_entries(kind)
+            .filter(|(place, _)| !matches!(from, Bound::Excluded(from) if *place <= from));
+        let mut entries = listed
+            .map(|(place, item)| (place, item.entry(self.revision)))
+            .chain(library);
         let (mut taken, mut last) = (Vec::new(), None);
         for (place, entry) in entries.by_ref().take(size) {
             taken.push(entry.clone());
@@ -104,9 +119,11 @@ impl Asking<'_> {
     /// Fills the rest of the page with rows from templates' listings. Returns a cursor if there are more.
     async fn add_rows(&self, page: &mut Page, size: usize, cursor: Option<Cursor>) -> Option<Cursor> {
         let (from, mut resume) = match cursor {
-            Some(Cursor::Rows { template, version, last }) => {
-                (Bound::Included(template), last.map(|last| (version, last)))
-            }
+            Some(Cursor::Rows {
+                template,
+                version,
+                last,
+            }) => (Bound::Included(template), last.map(|last| (version, last))),
             _ => (Bound::Unbounded, None),
         };
         let mut templates: Vec<_> = self.catalog.items(Kind::Template, from, &self.caller.grant).collect();
@@ -115,23 +132,34 @@ impl Asking<'_> {
         let deadline = Instant::now() + longest.unwrap_or_default() + EXTRA_PAGE_TIME;
         for (template, item) in templates {
             let Some(plan) = item.as_readable() else { continue };
-            let last = resume.take_if(|(version, _)| *version == item.version).map(|(_, last)| last);
+            let last = resume
+                .take_if(|(version, _)| *version == item.version)
+                .map(|(_, last)| last);
             let target = self.catalog.source_of(&item.definition).map(|(target, _)| target);
             if target.as_ref().is_some_and(|target| self.node.outages.is_down(target)) {
                 page.hint.ttl_ms = 0;
                 continue;
             }
-            let (own_time, left) = (self.listing_time(item), deadline.saturating_duration_since(Instant::now()));
+            let (own_time, left) = (
+                self.listing_time(item),
+                deadline.saturating_duration_since(Instant::now()),
+            );
             // A listing that times out because others used up the page's time has not failed. It is tried again on the
             // next page, with that page's time.
             let is_short_of_time = left < own_time * 9 / 10;
-            let listed = match self.listed_rows(item, last.clone(), size - page.entries.len(), own_time.min(left)).await
+            let listed = match self
+                .listed_rows(item, last.clone(), size - page.entries.len(), own_time.min(left))
+                .await
             {
                 Ok(listed) => listed,
                 Err(QueryError::CallerLacks(_)) => continue,
                 Err(QueryError::Source(SourceError::TimedOut(_))) if is_short_of_time => {
                     page.hint.ttl_ms = 0;
-                    return Some(Cursor::Rows { template, version: item.version, last });
+                    return Some(Cursor::Rows {
+                        template,
+                        version: item.version,
+                        last,
+                    });
                 }
                 Err(error) => {
                     tracing::warn!(workspace = self.catalog.workspace.name, template = item.name(), %error, "a listing failed");
@@ -145,14 +173,25 @@ impl Asking<'_> {
                 }
             };
             page.hint.ttl_ms = page.hint.ttl_ms.min(self.hint(plan.ttl_ms).ttl_ms);
-            let annotations = item.definition.readable().and_then(|template| template.annotations.as_ref());
+            let annotations = item
+                .definition
+                .readable()
+                .and_then(|template| template.annotations.as_ref());
             // A stored resource at the same URI is listed already, and is what a read would give.
-            for row in listed.rows.iter().filter(|row| self.catalog.resource_at(&row.uri, &self.caller.grant).is_none())
+            for row in listed
+                .rows
+                .iter()
+                .filter(|row| self.catalog.resource_at(&row.uri, &self.caller.grant).is_none())
             {
-                page.entries.push(ListEntry::of_row(row, annotations).render(self.revision).into());
+                page.entries
+                    .push(ListEntry::of_row(row, annotations).render(self.revision).into());
             }
             if listed.has_more {
-                return Some(Cursor::Rows { template, version: item.version, last: listed.last });
+                return Some(Cursor::Rows {
+                    template,
+                    version: item.version,
+                    last: listed.last,
+                });
             }
         }
         None

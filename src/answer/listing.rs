@@ -28,17 +28,35 @@ impl Asking<'_> {
         max_rows: usize,
         time: Duration,
     ) -> Result<Listed, QueryError> {
-        let parts = item.as_readable().and_then(|plan| Some((plan, plan.template()?, plan.listing.as_ref()?)));
-        let Some((plan, template, listing)) = parts else { return Ok(Listed::default()) };
+        let parts = item
+            .as_readable()
+            .and_then(|plan| Some((plan, plan.template()?, plan.listing.as_ref()?)));
+        let Some((plan, template, listing)) = parts else {
+            return Ok(Listed::default());
+        };
         // The statement need not select an optional variable, so sort only by the columns that it does select.
         let selected = item.facts.columns_of("list");
-        let order: Vec<SortKey> = listing.order.iter().filter(|key| selected.contains(&key.column)).cloned().collect();
-        let budget = Budget { rows: max_rows, bytes: self.limits().max_query_bytes, time };
-        let mode = Mode::Page { order: order.clone(), last };
-        let fetched = self.query(item, ("list", &listing.statement), &Arguments::new(), budget, mode).await?;
+        let order: Vec<SortKey> = listing
+            .order
+            .iter()
+            .filter(|key| selected.contains(&key.column))
+            .cloned()
+            .collect();
+        let budget = Budget {
+            rows: max_rows,
+            bytes: self.limits().max_query_bytes,
+            time,
+        };
+        let mode = Mode::Page {
+            order: order.clone(),
+            last,
+        };
+        let fetched = self
+            .query(item, ("list", &listing.statement), &Arguments::new(), budget, mode)
+            .await?;
         if fetched.truncated && fetched.rows.is_empty() && max_rows > 0 {
             return Err(
-                SourceError::Rejected("a listed row is larger than the limit (--max-query-bytes)".to_owned()).into()
+                SourceError::Rejected("a listed row is larger than the limit (--max-query-bytes)".to_owned()).into(),
             );
         }
 
@@ -55,7 +73,12 @@ impl Asking<'_> {
                 mime_type: Some(plan.mime_type.clone()),
             })
         };
-        let key = |row: &Vec<Cell>| order.iter().map(|key| cell(row, &key.column).unwrap_or(Cell::Null)).collect();
+        let key = |row: &Vec<Cell>| {
+            order
+                .iter()
+                .map(|key| cell(row, &key.column).unwrap_or(Cell::Null))
+                .collect()
+        };
         Ok(Listed {
             rows: fetched.rows.iter().filter_map(to_row).collect(),
             last: fetched.rows.last().map(key),

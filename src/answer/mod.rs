@@ -92,14 +92,27 @@ impl Answerer {
         revision: Revision,
         accepts_forms: bool,
     ) -> Result<Asking<'a>, Fault> {
-        let Admission { caller, degraded, terms, room, .. } = admission;
+        let Admission {
+            caller,
+            degraded,
+            terms,
+            room,
+            ..
+        } = admission;
         let catalog = match degraded {
             true => self.catalogs.last_known(caller.workspace).ok_or(Fault::Unavailable)?,
             false => self.catalogs.get(caller.workspace).await?,
         };
         self.note_caller(admission);
         let asking = self.asking(catalog, caller, Purpose::Client);
-        Ok(Asking { room: Some(room), consent: terms.consent, degraded: *degraded, revision, accepts_forms, ..asking })
+        Ok(Asking {
+            room: Some(room),
+            consent: terms.consent,
+            degraded: *degraded,
+            revision,
+            accepts_forms,
+            ..asking
+        })
     }
 
     /// Records that the workspace, and the caller or its app, were used just now.
@@ -115,7 +128,11 @@ impl Answerer {
     }
 
     pub async fn begin_rehearsal<'a>(&'a self, caller: &'a Caller) -> store::Result<Asking<'a>> {
-        Ok(self.asking(self.catalogs.latest(caller.workspace).await?, caller, Purpose::Rehearsal))
+        Ok(self.asking(
+            self.catalogs.latest(caller.workspace).await?,
+            caller,
+            Purpose::Rehearsal,
+        ))
     }
 
     pub async fn begin_watch<'a>(&'a self, caller: &'a Caller) -> store::Result<Asking<'a>> {
@@ -158,13 +175,20 @@ impl Asking<'_> {
     }
 
     fn start_use(&self, item: &Item) -> Using<'_> {
-        Using::start((self.purpose == Purpose::Client).then_some(&self.node.uses), self.caller.workspace, item.id)
+        Using::start(
+            (self.purpose == Purpose::Client).then_some(&self.node.uses),
+            self.caller.workspace,
+            item.id,
+        )
     }
 
     /// Schedules a check of all the items that use this item's source.
     fn suspect(&self, item: &Item) {
         if self.purpose != Purpose::Watch && item.id != 0 {
-            self.node.suspects.note(self.caller.workspace, item.definition.query.source.as_deref().unwrap_or_default());
+            self.node.suspects.note(
+                self.caller.workspace,
+                item.definition.query.source.as_deref().unwrap_or_default(),
+            );
         }
     }
 
@@ -182,18 +206,35 @@ impl Asking<'_> {
 
     fn hint(&self, ttl_ms: u64) -> CacheHint {
         let ttl_ms = ttl_ms.min(self.least_ms_left.load(Ordering::Relaxed));
-        CacheHint { ttl_ms: if self.degraded { 0 } else { ttl_ms }, scope: CacheScope::Private }
+        CacheHint {
+            ttl_ms: if self.degraded { 0 } else { ttl_ms },
+            scope: CacheScope::Private,
+        }
     }
 
     /// Returns a list's cache hint. The owner's `public` scope applies only while every caller gets the same answer.
     fn list_hint(&self, method: Cacheable) -> CacheHint {
-        let configured = self.catalog.workspace.settings.cache.get(&method).copied().unwrap_or_default();
+        let configured = self
+            .catalog
+            .workspace
+            .settings
+            .cache
+            .get(&method)
+            .copied()
+            .unwrap_or_default();
         let varies = self.catalog.has_collections()
             || !self.caller.grant.is_whole_workspace()
             || (method == Cacheable::Tools && self.catalog.withholds_tools())
             || (method == Cacheable::Resources && self.catalog.has_listings);
         let hint = self.hint(configured.ttl_ms);
-        if varies { hint } else { CacheHint { scope: configured.scope, ..hint } }
+        if varies {
+            hint
+        } else {
+            CacheHint {
+                scope: configured.scope,
+                ..hint
+            }
+        }
     }
 }
 

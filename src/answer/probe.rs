@@ -34,20 +34,39 @@ impl Asking<'_> {
             // Text can include snippets, which not every caller reaches.
             let reach = matches!(resolved.plan.reading, Reading::Text(..)).then_some(&grant.collections);
             let which = format!("{:?}", (resolved.variables, reach));
-            self.probe(resolved.item, &resolved.plan.query()?.statement, &which, Notice::Updated(uri.clone()))
+            self.probe(
+                resolved.item,
+                &resolved.plan.query()?.statement,
+                &which,
+                Notice::Updated(uri.clone()),
+            )
         };
         let listed = |(_, item): (_, &Item)| {
-            self.probe(item, &item.as_readable()?.listing.as_ref()?.statement, "", Notice::Resources)
+            self.probe(
+                item,
+                &item.as_readable()?.listing.as_ref()?.statement,
+                "",
+                Notice::Resources,
+            )
         };
         let templates = (listings && self.catalog.has_listings)
             .then(|| self.catalog.items(Kind::Template, Bound::Unbounded, grant));
-        let probes = uris.iter().filter_map(read).chain(templates.into_iter().flatten().filter_map(listed));
-        let steps = uris.iter().map(String::len).sum::<usize>().saturating_mul(self.catalog.steps_to_resolve_a_byte());
+        let probes = uris
+            .iter()
+            .filter_map(read)
+            .chain(templates.into_iter().flatten().filter_map(listed));
+        let steps = uris
+            .iter()
+            .map(String::len)
+            .sum::<usize>()
+            .saturating_mul(self.catalog.steps_to_resolve_a_byte());
         effort::without_stalling(steps, || probes.collect())
     }
 
     fn probe(&self, item: &Item, statement: &Statement, which: &str, notice: Notice) -> Option<Probe> {
-        let caller_values = self.caller_values(statement, &self.catalog.source_of(&item.definition)?.0).ok()?;
+        let caller_values = self
+            .caller_values(statement, &self.catalog.source_of(&item.definition)?.0)
+            .ok()?;
         Some(Probe {
             key: digest(format!("{:?}", (item.version, which, caller_values))),
             source: item.definition.query.source.clone().unwrap_or_default(),
@@ -69,11 +88,20 @@ impl Asking<'_> {
         }
         let template = self.item(Kind::Template, &probe.item_name)?;
         // While lists skip this source as down, listeners must not be told that its rows are back.
-        if self.node.outages.is_down(&self.catalog.source_of(&template.definition)?.0) {
+        if self
+            .node
+            .outages
+            .is_down(&self.catalog.source_of(&template.definition)?.0)
+        {
             return None;
         }
         let listed = self
-            .listed_rows(template, None, self.limits().resource_page_size.into(), self.listing_time(template))
+            .listed_rows(
+                template,
+                None,
+                self.limits().resource_page_size.into(),
+                self.listing_time(template),
+            )
             .await
             .ok()?;
         serde_json::to_vec(&(listed.rows, listed.has_more)).ok().map(digest)

@@ -49,7 +49,10 @@ impl Asking<'_> {
             }
             messages.push((*speaker, block));
         }
-        Ok(using.succeeded(Outcome::Prompt { description: item.definition.about.description.clone(), messages }))
+        Ok(using.succeeded(Outcome::Prompt {
+            description: item.definition.about.description.clone(),
+            messages,
+        }))
     }
 
     async fn block(&self, content: &Content, filling: &mut Filling, room: usize) -> Result<Block, Fault> {
@@ -60,11 +63,19 @@ impl Asking<'_> {
                 let filled = uri(text)?;
                 let no_uri =
                     || Fault::InvalidParams(format!("The prompt links to {}, which is no URI", quote(&filled)));
-                Ok(Block::ResourceLink(self.link(uri::absolute(&filled).ok_or_else(no_uri)?)))
+                Ok(Block::ResourceLink(
+                    self.link(uri::absolute(&filled).ok_or_else(no_uri)?),
+                ))
             }
-            Content::Resource(text) => Ok(Block::Resource { resource: Box::pin(self.embedded(uri(text)?)).await? }),
+            Content::Resource(text) => Ok(Block::Resource {
+                resource: Box::pin(self.embedded(uri(text)?)).await?,
+            }),
             Content::Media(text) => {
-                let Contents { uri, mime_type, payload } = Box::pin(self.embedded(uri(text)?)).await?;
+                let Contents {
+                    uri,
+                    mime_type,
+                    payload,
+                } = Box::pin(self.embedded(uri(text)?)).await?;
                 let not_media = || Fault::InvalidParams(format!("{} is neither an image nor audio", quote(&uri)));
                 Block::media(payload.into_base64(), mime_type).ok_or_else(not_media)
             }
@@ -79,7 +90,9 @@ impl Asking<'_> {
                 if let Some(resolved) = self.catalog.resolve(&uri, &self.caller.grant) {
                     self.suspect(resolved.item);
                 }
-                Err(Fault::InvalidParams(format!("The prompt embeds what cannot be read. {fault}")))
+                Err(Fault::InvalidParams(format!(
+                    "The prompt embeds what cannot be read. {fault}"
+                )))
             }
         }
     }
@@ -88,14 +101,20 @@ impl Asking<'_> {
 /// Validates one argument and returns its text. A missing or empty optional argument takes its default.
 fn accept(argument: &ArgumentPlan, given: Option<&Value>) -> Result<String, String> {
     let name = &argument.name;
-    let given = given.filter(|value| !value.is_null()).map(|value| coerce::towards(value.clone(), JsonType::String));
-    let given = given.transpose().map_err(|_| format!("The argument {name} must be text"))?;
+    let given = given
+        .filter(|value| !value.is_null())
+        .map(|value| coerce::towards(value.clone(), JsonType::String));
+    let given = given
+        .transpose()
+        .map_err(|_| format!("The argument {name} must be text"))?;
     match given.as_ref().map(coerce::display).filter(|text| !text.is_empty()) {
         None if argument.required => Err(format!("The argument {name} is required")),
         None => Ok(argument.default.clone().unwrap_or_default()),
         Some(text) if argument.choices.is_empty() || argument.choices.contains(&text) => Ok(text),
-        Some(text) => {
-            Err(format!("The argument {name} must be one of {}, not {}", argument.choices.join(", "), quote(&text)))
-        }
+        Some(text) => Err(format!(
+            "The argument {name} must be one of {}, not {}",
+            argument.choices.join(", "),
+            quote(&text)
+        )),
     }
 }

@@ -33,8 +33,15 @@ impl Written {
     fn announce(&mut self) -> Option<tokio::task::JoinHandle<()>> {
         let (store, workspace, source) = self.0.take()?;
         Some(tokio::spawn(async move {
-            if let Err(error) =
-                store.announce(workspace, Change { sources: [source].into(), ..Change::default() }).await
+            if let Err(error) = store
+                .announce(
+                    workspace,
+                    Change {
+                        sources: [source].into(),
+                        ..Change::default()
+                    },
+                )
+                .await
             {
                 tracing::error!(%error, "cannot announce a write; reused results may be stale until they expire");
             }
@@ -59,17 +66,26 @@ impl Asking<'_> {
         mode: Mode,
     ) -> Result<Rows, QueryError> {
         let source = item.definition.query.source.as_deref().unwrap_or_default();
-        let (target, writable) =
-            self.catalog.source_of(&item.definition).ok_or_else(|| QueryError::NoSource(source.to_owned()))?;
+        let (target, writable) = self
+            .catalog
+            .source_of(&item.definition)
+            .ok_or_else(|| QueryError::NoSource(source.to_owned()))?;
         let mut values = self.caller_values(statement, &target)?;
         for name in statement.arguments() {
             if let Some(value) = arguments.get(name) {
                 values.entry(name).or_insert_with(|| value.clone());
             }
         }
-        let job = Job { statement, signature: item.facts.of(field), values: &values, budget, mode: &mode };
+        let job = Job {
+            statement,
+            signature: item.facts.of(field),
+            values: &values,
+            budget,
+            mode: &mode,
+        };
         let (node, workspace) = (self.node, self.caller.workspace);
-        node.sources.set_share(workspace, self.catalog.workspace.hosting.quotas.queries);
+        node.sources
+            .set_share(workspace, self.catalog.workspace.hosting.quotas.queries);
         let result = match mode {
             Mode::Write { .. } if !writable => return Err(QueryError::ReadOnly),
             Mode::Write { keep: true } => {
@@ -80,16 +96,25 @@ impl Asking<'_> {
                 result
             }
             _ if item.reuse_ms() > 0 && self.purpose == Purpose::Client && !self.degraded => {
-                let reused =
-                    node.results.run(workspace, (item, field), target, job, Duration::from_millis(item.reuse_ms()));
+                let reused = node.results.run(
+                    workspace,
+                    (item, field),
+                    target,
+                    job,
+                    Duration::from_millis(item.reuse_ms()),
+                );
                 Box::pin(reused).await.map(|(rows, left)| {
-                    self.least_ms_left.fetch_min(left.as_millis().try_into().unwrap_or(u64::MAX), Ordering::Relaxed);
+                    self.least_ms_left
+                        .fetch_min(left.as_millis().try_into().unwrap_or(u64::MAX), Ordering::Relaxed);
                     rows
                 })
             }
             _ => node.sources.run(&target, job).await,
         };
-        if matches!(result, Err(SourceError::Unreachable(_) | SourceError::Rejected(_) | SourceError::TimedOut(_))) {
+        if matches!(
+            result,
+            Err(SourceError::Unreachable(_) | SourceError::Rejected(_) | SourceError::TimedOut(_))
+        ) {
             self.suspect(item);
         }
         Ok(result?)
@@ -98,10 +123,17 @@ impl Asking<'_> {
     /// Returns the caller's attributes that are passed to the source with this statement.
     pub(super) fn caller_values(&self, statement: &Statement, target: &Target) -> Result<Arguments, QueryError> {
         let types = &self.catalog.workspace.settings.attributes;
-        let mut values = if target.sees_whole_caller() { self.caller.values(types) } else { Arguments::new() };
+        let mut values = if target.sees_whole_caller() {
+            self.caller.values(types)
+        } else {
+            Arguments::new()
+        };
         for key in statement.caller_keys() {
             // A missing value is an error, never NULL: in `:caller_x IS NULL OR ...` a NULL would expose every row.
-            let value = self.caller.value(key, types).ok_or_else(|| QueryError::CallerLacks(key.to_owned()))?;
+            let value = self
+                .caller
+                .value(key, types)
+                .ok_or_else(|| QueryError::CallerLacks(key.to_owned()))?;
             values.insert(format!("{CALLER_PREFIX}{key}"), value);
         }
         Ok(values)

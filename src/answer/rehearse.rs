@@ -32,7 +32,9 @@ pub struct Rehearsal {
 }
 
 fn pick<'a>(samples: &Samples, names: impl Iterator<Item = &'a str>) -> Arguments {
-    names.filter_map(|name| Some((name.to_owned(), Value::from(samples.get(name)?.as_str())))).collect()
+    names
+        .filter_map(|name| Some((name.to_owned(), Value::from(samples.get(name)?.as_str()))))
+        .collect()
 }
 
 impl Asking<'_> {
@@ -54,8 +56,12 @@ impl Asking<'_> {
         planned: &[QuestionPlan],
         samples: &Samples,
     ) -> Rehearsal {
-        let mut request =
-            Invocation { name: item.name().to_owned(), arguments, responses: Arguments::new(), state: None };
+        let mut request = Invocation {
+            name: item.name().to_owned(),
+            arguments,
+            responses: Arguments::new(),
+            state: None,
+        };
         let mut questions = Vec::new();
         let outcome = loop {
             let outcome = match item.definition.kind() {
@@ -71,17 +77,27 @@ impl Asking<'_> {
             if let Err(why) = question.fields.accept(answers.clone()) {
                 break Err(Fault::InvalidParams(format!("The question needs an answer: {why}")));
             }
-            request.responses.insert(elicitation.key.clone(), json!({"action": "accept", "content": answers}));
+            request
+                .responses
+                .insert(elicitation.key.clone(), json!({"action": "accept", "content": answers}));
             request.state = Some(elicitation.state.clone());
         };
-        Rehearsal { questions, outcome, listing: None }
+        Rehearsal {
+            questions,
+            outcome,
+            listing: None,
+        }
     }
 
     /// Chooses a prompt's arguments. A required one without a sample gets a made-up value, so that there is always
     /// something to see.
     async fn prompt_samples(&self, plan: &PromptPlan, samples: &Samples) -> Arguments {
         let mut chosen = samples.clone();
-        for (_, content) in plan.messages.iter().filter(|(_, content)| !matches!(content, Content::Text(_))) {
+        for (_, content) in plan
+            .messages
+            .iter()
+            .filter(|(_, content)| !matches!(content, Content::Text(_)))
+        {
             if content.text().uses().any(|(name, _)| !chosen.contains_key(name)) {
                 for (name, value) in self.keys_of_first_row(content).await.into_iter().flatten() {
                     chosen.entry(name).or_insert(value);
@@ -101,8 +117,12 @@ impl Asking<'_> {
     async fn keys_of_first_row(&self, content: &Content) -> Option<Samples> {
         let sample = content.text().render_uri(&OwnNames, uri::LONGEST).ok()?;
         let resolved = self.catalog.resolve(&sample, &self.caller.grant)?;
-        let first =
-            self.listed_rows(resolved.item, None, 1, self.listing_time(resolved.item)).await.ok()?.rows.pop()?;
+        let first = self
+            .listed_rows(resolved.item, None, 1, self.listing_time(resolved.item))
+            .await
+            .ok()?
+            .rows
+            .pop()?;
         let mut keys = resolved.plan.template()?.matches(&first.uri)?;
         Some(
             resolved
@@ -115,7 +135,11 @@ impl Asking<'_> {
 
     async fn rehearse_read(&self, item: &Item, samples: &Samples) -> Rehearsal {
         let has_listing = item.as_readable().is_some_and(|plan| plan.listing.is_some());
-        let listing = if has_listing { Some(self.first_rows(item, LISTED_ROWS).await) } else { None };
+        let listing = if has_listing {
+            Some(self.first_rows(item, LISTED_ROWS).await)
+        } else {
+            None
+        };
         let first_listed = listing.iter().flatten().flatten().next().map(|row| row.uri.clone());
         let read = async {
             let plan = item.as_readable().ok_or(Fault::Unavailable)?;
@@ -128,10 +152,19 @@ impl Asking<'_> {
                     matched.map(|(variables, uri)| (uri, variables)).ok_or_else(lacking)?
                 }
             };
-            let (contents, ttl_ms) = self.contents_of(&uri, crate::catalog::Resolved { item, plan, variables }).await?;
-            Ok(Outcome::Read { contents, hint: self.hint(ttl_ms) })
+            let (contents, ttl_ms) = self
+                .contents_of(&uri, crate::catalog::Resolved { item, plan, variables })
+                .await?;
+            Ok(Outcome::Read {
+                contents,
+                hint: self.hint(ttl_ms),
+            })
         };
-        Rehearsal { questions: Vec::new(), outcome: read.await, listing }
+        Rehearsal {
+            questions: Vec::new(),
+            outcome: read.await,
+            listing,
+        }
     }
 
     pub async fn first_rows(&self, template: &Item, max_rows: usize) -> Result<Vec<Link>, String> {

@@ -57,7 +57,11 @@ fn append(
     max_bytes: usize,
     max_values: usize,
 ) -> Result<Option<usize>, String> {
-    let inner: usize = row.iter().zip(columns).map(|(cell, column)| cell.inner_values(column.declared)).sum();
+    let inner: usize = row
+        .iter()
+        .zip(columns)
+        .map(|(cell, column)| cell.inner_values(column.declared))
+        .sum();
     if inner > max_values {
         return Ok(None);
     }
@@ -66,7 +70,12 @@ fn append(
         json.push(b',');
     }
     for (cell, column) in row.iter().zip(columns) {
-        let type_error = || format!("a value in the column {} does not fit its declared type", quote(&column.name));
+        let type_error = || {
+            format!(
+                "a value in the column {} does not fit its declared type",
+                quote(&column.name)
+            )
+        };
         column.write(cell, json).ok_or_else(type_error)?;
     }
     json.push(b'}');
@@ -81,11 +90,25 @@ impl Table {
     /// Drops the rows past the byte limit, but shortens the first row to fit. The error names a column with a value
     /// that does not fit its declared type.
     pub fn new(fetched: Rows, plan: &QueryPlan, max_bytes: usize) -> Result<Self, String> {
-        let Rows { columns, mut rows, truncated, mut is_cut, .. } = fetched;
+        let Rows {
+            columns,
+            mut rows,
+            truncated,
+            mut is_cut,
+            ..
+        } = fetched;
         let column = |(index, name): (usize, String)| {
-            let key =
-                [if index == 0 { "{" } else { "," }, &serde_json::to_string(&name).unwrap_or_default(), ":"].concat();
-            Column { declared: plan.column_types.get(&name).copied(), key, name }
+            let key = [
+                if index == 0 { "{" } else { "," },
+                &serde_json::to_string(&name).unwrap_or_default(),
+                ":",
+            ]
+            .concat();
+            Column {
+                declared: plan.column_types.get(&name).copied(),
+                key,
+                name,
+            }
         };
         let columns = Vec::from_iter(columns.into_iter().enumerate().map(column));
         let (mut json, mut kept, mut values) = (Vec::with_capacity(256), 0, 0);

@@ -57,7 +57,10 @@ impl Asking<'_> {
                 "Nothing was changed: Lectern cannot reach its store, so it cannot check this call. Try later.",
             );
         }
-        let arguments = match self.interview(item, &plan.questions, arguments, request, plan.writes).await? {
+        let arguments = match self
+            .interview(item, &plan.questions, arguments, request, plan.writes)
+            .await?
+        {
             Progress::Ready(arguments) => arguments,
             Progress::Ask(elicitation) => return Ok(using.postponed(Outcome::InputRequired(elicitation))),
             Progress::Stop(why) => return tool_error(why),
@@ -80,24 +83,50 @@ impl Asking<'_> {
             let row = Box::pin(tenant.audit_as(&self.caller.label, action, &subject)).await?;
             recorded = is_real.then_some(row);
         }
-        let call = Call { asking: self, item, plan, arguments, budget, recorded };
-        Ok(Outcome::Tool(call.run().await.map_or_else(ToolResult::error, |result| using.succeeded(result))))
+        let call = Call {
+            asking: self,
+            item,
+            plan,
+            arguments,
+            budget,
+            recorded,
+        };
+        Ok(Outcome::Tool(
+            call.run()
+                .await
+                .map_or_else(ToolResult::error, |result| using.succeeded(result)),
+        ))
     }
 }
 
 impl Call<'_> {
     async fn run(&self) -> Result<ToolResult, String> {
         let keep = self.asking.purpose == Purpose::Client;
-        let mode = if self.plan.writes { Mode::Write { keep } } else { Mode::Read };
-        let fetched =
-            self.asking.query(self.item, ("sql", &self.plan.query.statement), &self.arguments, self.budget, mode).await;
+        let mode = if self.plan.writes {
+            Mode::Write { keep }
+        } else {
+            Mode::Read
+        };
+        let fetched = self
+            .asking
+            .query(
+                self.item,
+                ("sql", &self.plan.query.statement),
+                &self.arguments,
+                self.budget,
+                mode,
+            )
+            .await;
         if let Some(row) = self.recorded {
             Box::pin(self.record(row, &fetched)).await;
         }
         let rows = fetched.map_err(|error| format!("The query failed: {error}"))?;
         // Say that the write succeeded: a model that took an error below for a failed write would repeat it.
-        let preface =
-            if rows.affected > 0 && keep { "The change was made, but its result cannot be given. " } else { "" };
+        let preface = if rows.affected > 0 && keep {
+            "The change was made, but its result cannot be given. "
+        } else {
+            ""
+        };
         self.result(rows).await.map_err(|why| format!("{preface}{why}"))
     }
 
@@ -109,7 +138,14 @@ impl Call<'_> {
             Err(QueryError::Source(SourceError::Unconfirmed)) => return,
             Err(_) => Action::CalledInVain,
         };
-        if let Err(error) = self.asking.node.store.tenant(self.asking.caller.workspace).amend_audit(row, action).await {
+        if let Err(error) = self
+            .asking
+            .node
+            .store
+            .tenant(self.asking.caller.workspace)
+            .amend_audit(row, action)
+            .await
+        {
             tracing::warn!(%error, "cannot record how a write ended");
         }
     }
@@ -130,17 +166,26 @@ impl Call<'_> {
             let blocks = if rows.is_cut {
                 Vec::new()
             } else {
-                rows.rows.iter().map(|row| content_block(&rows, row)).collect::<Result<Vec<_>, _>>()?
+                rows.rows
+                    .iter()
+                    .map(|row| content_block(&rows, row))
+                    .collect::<Result<Vec<_>, _>>()?
             };
             let note = rows.truncated.then(|| self.truncation_note(blocks.len()));
-            return Ok(ToolResult { content: blocks.into_iter().chain(note).collect(), ..ToolResult::default() });
+            return Ok(ToolResult {
+                content: blocks.into_iter().chain(note).collect(),
+                ..ToolResult::default()
+            });
         }
         let table = Table::new(rows, &self.plan.query, self.budget.bytes).map_err(schema_mismatch)?;
         let many = self.plan.query.returns == Returns::Rows;
         let json = match table.rows.first() {
             _ if many => table.rows_json(),
             None if table.truncated => {
-                return Err(format!("The result is larger than the limit of {}.", size(self.budget.bytes)));
+                return Err(format!(
+                    "The result is larger than the limit of {}.",
+                    size(self.budget.bytes)
+                ));
             }
             None => return Err("No row matched.".to_owned()),
             Some(row) if self.plan.query.returns == Returns::Value => {
@@ -150,9 +195,16 @@ impl Call<'_> {
         };
         let mut content = Vec::new();
         if let Some(text) = &self.plan.text {
-            let lines =
-                self.asking.fill_rows(text, &table, &self.arguments).await.map_err(|fault| fault.to_string())?;
-            content.push(Block::text(if table.rows.is_empty() { "No rows.".to_owned() } else { lines }));
+            let lines = self
+                .asking
+                .fill_rows(text, &table, &self.arguments)
+                .await
+                .map_err(|fault| fault.to_string())?;
+            content.push(Block::text(if table.rows.is_empty() {
+                "No rows.".to_owned()
+            } else {
+                lines
+            }));
         }
         if table.is_cut {
             content.push(Block::text(format!(
@@ -175,9 +227,15 @@ impl Call<'_> {
                 tokio::task::coop::consume_budget().await;
             }
         }
-        let too_large = || format!("The result is larger than the limit of {}. Ask for less.", size(self.budget.bytes));
+        let too_large = || {
+            format!(
+                "The result is larger than the limit of {}. Ask for less.",
+                size(self.budget.bytes)
+            )
+        };
         // A value that was cut may no longer have the type that the author promised.
-        self.structured(json, content).map_err(|why| if table.is_cut { too_large() } else { why })
+        self.structured(json, content)
+            .map_err(|why| if table.is_cut { too_large() } else { why })
     }
 
     async fn affected(&self, count: u64) -> Result<ToolResult, String> {
@@ -186,7 +244,10 @@ impl Call<'_> {
         if let Some(text) = &self.plan.text {
             let mut filling = Filling::of(&self.arguments);
             filling.set(&result);
-            let filled = self.asking.fill(text, &mut filling, self.asking.limits().max_answer_bytes).await;
+            let filled = self
+                .asking
+                .fill(text, &mut filling, self.asking.limits().max_answer_bytes)
+                .await;
             content.push(Block::text(filled.map_err(|fault| fault.to_string())?));
         }
         content.extend(self.link(&result));
@@ -205,7 +266,11 @@ impl Call<'_> {
             None => (json, self.plan.gives_bare_value(columns)),
         };
         Ok(ToolResult {
-            structured: Some(Structured { json, bare, as_text: self.plan.text.is_none() }),
+            structured: Some(Structured {
+                json,
+                bare,
+                as_text: self.plan.text.is_none(),
+            }),
             content,
             is_error: false,
         })
@@ -223,14 +288,20 @@ impl Call<'_> {
         {
             return None;
         }
-        let uri = template.expand(|name| value(name).and_then(text)).filter(|uri| uri.len() <= uri::LONGEST)?;
+        let uri = template
+            .expand(|name| value(name).and_then(text))
+            .filter(|uri| uri.len() <= uri::LONGEST)?;
         let mut link = self.asking.link(uri);
         link.title = row.get("title").and_then(text).or(link.title);
         Some(Block::ResourceLink(link))
     }
 
     fn truncation_note(&self, kept: usize) -> Block {
-        let limit = if kept == self.budget.rows { format!("{kept} rows") } else { size(self.budget.bytes) };
+        let limit = if kept == self.budget.rows {
+            format!("{kept} rows")
+        } else {
+            size(self.budget.bytes)
+        };
         Block::text(format!(
             "The result was truncated: there are more rows than fit the limit of {limit}. Ask for less to see the rest."
         ))
@@ -240,8 +311,13 @@ impl Call<'_> {
 /// Adds the text blocks of `content` to the structured result. They include any note on truncation, which follows the
 /// text there.
 fn with_text(json: &str, place: &TextPlace, content: &[Block]) -> String {
-    let texts =
-        content.iter().filter_map(|block| if let Block::Text { text } = block { Some(text.as_str()) } else { None });
+    let texts = content.iter().filter_map(|block| {
+        if let Block::Text { text } = block {
+            Some(text.as_str())
+        } else {
+            None
+        }
+    });
     let text = Value::from(Vec::from_iter(texts).join("\n\n"));
     match place {
         TextPlace::Wrapped => format!(r#"{{"value":{json},"text":{text}}}"#),
@@ -273,20 +349,38 @@ fn content_block(rows: &Rows, row: &[Cell]) -> Result<Block, String> {
         |text: String| uri::absolute(&text).ok_or_else(|| format!("The uri {} has no scheme.", quote(&text)));
     let checked_mime_type = |mime_type: String| match mime_type.parse::<mime_guess::Mime>() {
         Ok(parsed) if kind == "resource" || parsed.type_() == kind.as_str() => Ok(mime_type),
-        _ => Err(format!("A row of type {kind} cannot have the mimeType {}.", quote(&mime_type))),
+        _ => Err(format!(
+            "A row of type {kind} cannot have the mimeType {}.",
+            quote(&mime_type)
+        )),
     };
     match kind.as_str() {
         "text" => Ok(Block::text(required("text")?)),
-        "image" => Ok(Block::Image { data: data()?, mime_type: checked_mime_type(required("mimeType")?)? }),
-        "audio" => Ok(Block::Audio { data: data()?, mime_type: checked_mime_type(required("mimeType")?)? }),
+        "image" => Ok(Block::Image {
+            data: data()?,
+            mime_type: checked_mime_type(required("mimeType")?)?,
+        }),
+        "audio" => Ok(Block::Audio {
+            data: data()?,
+            mime_type: checked_mime_type(required("mimeType")?)?,
+        }),
         "resource" => {
             let (payload, usual_type) = match optional("text") {
                 Some(text) => (Payload::Text(text), "text/plain"),
                 None => (Payload::Blob(data()?), "application/octet-stream"),
             };
             let mime_type = optional("mimeType").map_or_else(|| Ok(usual_type.to_owned()), checked_mime_type)?;
-            Ok(Block::Resource { resource: Contents { uri: absolute(required("uri")?)?, mime_type, payload } })
+            Ok(Block::Resource {
+                resource: Contents {
+                    uri: absolute(required("uri")?)?,
+                    mime_type,
+                    payload,
+                },
+            })
         }
-        _ => Err(format!("A row has the type {}; it must be text, image, audio or resource.", quote(&kind))),
+        _ => Err(format!(
+            "A row has the type {}; it must be text, image, audio or resource.",
+            quote(&kind)
+        )),
     }
 }

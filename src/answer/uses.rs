@@ -41,7 +41,13 @@ pub(super) struct Using<'a> {
 impl<'a> Using<'a> {
     /// Starts timing a use. If `uses` is `None`, the use is not counted.
     pub fn start(uses: Option<&'a Uses>, workspace: WorkspaceId, item: i64) -> Self {
-        Self { uses, workspace, item, started: Instant::now(), failed: true }
+        Self {
+            uses,
+            workspace,
+            item,
+            started: Instant::now(),
+            failed: true,
+        }
     }
 
     pub fn succeeded<T>(mut self, result: T) -> T {
@@ -59,7 +65,11 @@ impl<'a> Using<'a> {
 impl Drop for Using<'_> {
     fn drop(&mut self) {
         let Some(uses) = self.uses else { return };
-        let key = ItemUse { workspace: self.workspace, day: Timestamp::now().start_of_day(), item: self.item };
+        let key = ItemUse {
+            workspace: self.workspace,
+            day: Timestamp::now().start_of_day(),
+            item: self.item,
+        };
         uses.note(self.workspace, &[Used::Item(self.item)]);
         *uses.0.lock().counts.entry(key).or_default() += Usage::once(self.started.elapsed(), self.failed);
     }
@@ -68,7 +78,11 @@ impl Drop for Using<'_> {
 impl Uses {
     pub fn note(&self, workspace: WorkspaceId, used: &[Used]) {
         let PendingUses { recent, unwritten, .. } = &mut *self.0.lock();
-        unwritten.extend(used.iter().map(|used| (workspace, *used)).filter(|key| recent.insert(*key)));
+        unwritten.extend(
+            used.iter()
+                .map(|used| (workspace, *used))
+                .filter(|key| recent.insert(*key)),
+        );
     }
 
     pub async fn keep_writing(&self, store: &Store) {
@@ -97,7 +111,9 @@ impl Uses {
         {
             tracing::warn!(%error, "cannot record how much was used");
             let mut pending = self.0.lock();
-            counts.into_iter().for_each(|(key, usage)| *pending.counts.entry(key).or_default() += usage);
+            counts
+                .into_iter()
+                .for_each(|(key, usage)| *pending.counts.entry(key).or_default() += usage);
         }
     }
 

@@ -46,20 +46,44 @@ pub struct Importing {
 pub async fn export_bundle(call: Call, Exporting { format, bundle, part }: Exporting, _: Nothing) -> Answer<Text> {
     Ok(Text(
         format,
-        call.export(&call.within().await?, bundle.as_deref(), format, part.map_or(Part::Whole, Part::Number))
-            .await?
-            .text,
+        call.export(
+            &call.within().await?,
+            bundle.as_deref(),
+            format,
+            part.map_or(Part::Whole, Part::Number),
+        )
+        .await?
+        .text,
     ))
 }
 
 pub async fn import_file(call: Call, query: Importing, bytes: Bytes) -> Answer<Json<ImportReport>> {
-    let (within, Importing { file_name, markdown, same_name, encoding, dry_run, draft, prune }) =
-        (call.within().await?, query);
+    let (
+        within,
+        Importing {
+            file_name,
+            markdown,
+            same_name,
+            encoding,
+            dry_run,
+            draft,
+            prune,
+        },
+    ) = (call.within().await?, query);
     let is_json = serde_json::from_slice::<serde::de::IgnoredAny>(&bytes).is_ok();
     let path = file_name.unwrap_or_else(|| if is_json { "body.json" } else { "body.yaml" }.to_owned());
     let intake = Intake::read(
-        vec![File { path, bytes, ..File::default() }],
-        &ReadOptions { markdown, encoding, as_documents: false, party: within.party() },
+        vec![File {
+            path,
+            bytes,
+            ..File::default()
+        }],
+        &ReadOptions {
+            markdown,
+            encoding,
+            as_documents: false,
+            party: within.party(),
+        },
         &call.limits,
     )
     .await;
@@ -72,7 +96,17 @@ pub async fn import_file(call: Call, query: Importing, bytes: Bytes) -> Answer<J
         IntakeError::Other(why) => Problem::new("", why).into(),
     })?;
     Ok(Json(
-        call.import(&within, intake, ImportOptions { dry_run, draft, prune, same_name, ..ImportOptions::default() })
-            .await?,
+        call.import(
+            &within,
+            intake,
+            ImportOptions {
+                dry_run,
+                draft,
+                prune,
+                same_name,
+                ..ImportOptions::default()
+            },
+        )
+        .await?,
     ))
 }

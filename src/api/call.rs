@@ -35,15 +35,23 @@ pub struct Call {
 
 impl Door {
     async fn actor(&self, headers: &HeaderMap) -> Result<Actor, Failure> {
-        let unknown =
-            || Failure::new(StatusCode::UNAUTHORIZED, "send Authorization: Bearer, with a token that manages");
+        let unknown = || {
+            Failure::new(
+                StatusCode::UNAUTHORIZED,
+                "send Authorization: Bearer, with a token that manages",
+            )
+        };
         let text = bearer(headers).ok_or_else(unknown)?;
         if !self.gate.may_know(text).await.map_err(Refusal::from)? {
             return Err(unknown());
         }
         let token = self.app.manager.token(text).await?.ok_or_else(unknown)?;
-        Actor::of_token(token)
-            .ok_or_else(|| Failure::new(StatusCode::FORBIDDEN, "this token is for MCP alone; make one with --manage"))
+        Actor::of_token(token).ok_or_else(|| {
+            Failure::new(
+                StatusCode::FORBIDDEN,
+                "this token is for MCP alone; make one with --manage",
+            )
+        })
     }
 
     /// Authenticates and rate-limits a request before its body is read. Returns the actor and the body's size limit.
@@ -54,12 +62,23 @@ impl Door {
         max_bytes: usize,
     ) -> Result<(Actor, usize), Failure> {
         let actor = self.actor(headers).await?;
-        if actor.token.as_ref().is_some_and(|token| self.gate.charge_token(token).is_err()) {
-            return Err(Failure::new(StatusCode::TOO_MANY_REQUESTS, "the token is past the rate limit (--rate-limit)"));
+        if actor
+            .token
+            .as_ref()
+            .is_some_and(|token| self.gate.charge_token(token).is_err())
+        {
+            return Err(Failure::new(
+                StatusCode::TOO_MANY_REQUESTS,
+                "the token is past the rate limit (--rate-limit)",
+            ));
         }
         let is_chunked = headers.contains_key(header::TRANSFER_ENCODING);
         let declared = traffic::declared_length(headers).or(if is_chunked { None } else { Some(0) });
-        let max_bytes = self.app.manager.body_limit(&actor, workspace, declared, max_bytes).await?;
+        let max_bytes = self
+            .app
+            .manager
+            .body_limit(&actor, workspace, declared, max_bytes)
+            .await?;
         Ok((actor, max_bytes))
     }
 
@@ -84,12 +103,18 @@ impl Door {
                 Unreceived::TooLarge | Unreceived::Cut => format!("send a whole body of at most {}", size(max_bytes)),
                 _ => why.to_string(),
             };
-            Failure::new(StatusCode::from_u16(why.status()).unwrap_or(StatusCode::BAD_REQUEST), message)
+            Failure::new(
+                StatusCode::from_u16(why.status()).unwrap_or(StatusCode::BAD_REQUEST),
+                message,
+            )
         };
         let (party, time) = (actor.party(), manager.limits.body_time());
         let room = manager.traffic.room(party)?;
-        let (body, permit) =
-            manager.traffic.receive(party, (&headers, body), max_bytes, time).await.map_err(explain)?;
+        let (body, permit) = manager
+            .traffic
+            .receive(party, (&headers, body), max_bytes, time)
+            .await
+            .map_err(explain)?;
         room.keep_for_body(permit);
         let _permit = manager.traffic.turn_to_manage(party).await?;
         // The token may have been revoked while the body was arriving.
@@ -98,7 +123,17 @@ impl Door {
         }
         // Tie the permits to the body, because a parser may keep working on it after the client has disconnected.
         let body = traffic::counted(body, room.clone());
-        Ok((Call { app: self.app.clone(), actor, parts, headers, _permit }, body, room))
+        Ok((
+            Call {
+                app: self.app.clone(),
+                actor,
+                parts,
+                headers,
+                _permit,
+            },
+            body,
+            room,
+        ))
     }
 }
 
@@ -109,7 +144,9 @@ impl Call {
     }
 
     pub fn number(&self, name: &str) -> Result<i64, Refusal> {
-        self.part(name).parse().map_err(|_| Refusal::NotFound(format!("such {name}")))
+        self.part(name)
+            .parse()
+            .map_err(|_| Refusal::NotFound(format!("such {name}")))
     }
 
     pub fn kind(&self) -> Result<Kind, Refusal> {

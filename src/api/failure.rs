@@ -49,7 +49,15 @@ impl Failure {
             429 => "too_many_requests",
             _ => "unavailable",
         };
-        Self { status, error: ErrorDetail { code, message: message.into(), field: None, item: None } }
+        Self {
+            status,
+            error: ErrorDetail {
+                code,
+                message: message.into(),
+                field: None,
+                item: None,
+            },
+        }
     }
 }
 
@@ -93,7 +101,10 @@ impl From<Refusal> for Failure {
             Refusal::Throttled(_) | Refusal::Busy(_) => StatusCode::TOO_MANY_REQUESTS,
             Refusal::Store(error) => {
                 tracing::error!(%error, "cannot answer an API request");
-                return Self::new(StatusCode::SERVICE_UNAVAILABLE, "the store failed; the server's log says why");
+                return Self::new(
+                    StatusCode::SERVICE_UNAVAILABLE,
+                    "the store failed; the server's log says why",
+                );
             }
         };
         Self::new(status, refusal.to_string())

@@ -44,7 +44,10 @@ impl Input for Definition {
 
     /// The limit is large enough for a document in base64.
     fn most_bytes(limits: &Limits) -> usize {
-        limits.max_resource_bytes.saturating_mul(2).max(limits.max_request_bytes)
+        limits
+            .max_resource_bytes
+            .saturating_mul(2)
+            .max(limits.max_request_bytes)
     }
 }
 
@@ -121,15 +124,45 @@ pub struct Order {
 }
 
 impl From<ItemRecord> for Item {
-    fn from(ItemRecord { id, name, published_id, draft_id, review, bundle, .. }: ItemRecord) -> Self {
-        Self { id, name, published_version: published_id, draft_version: draft_id, review, bundle }
+    fn from(
+        ItemRecord {
+            id,
+            name,
+            published_id,
+            draft_id,
+            review,
+            bundle,
+            ..
+        }: ItemRecord,
+    ) -> Self {
+        Self {
+            id,
+            name,
+            published_version: published_id,
+            draft_version: draft_id,
+            review,
+            bundle,
+        }
     }
 }
 
 impl From<store::Version> for Version {
     fn from(version: store::Version) -> Self {
-        let store::Version { id, number, author, note, created_at, .. } = version;
-        Self { id, number, author, note, created_at: created_at.iso() }
+        let store::Version {
+            id,
+            number,
+            author,
+            note,
+            created_at,
+            ..
+        } = version;
+        Self {
+            id,
+            number,
+            author,
+            note,
+            created_at: created_at.iso(),
+        }
     }
 }
 
@@ -149,7 +182,9 @@ impl Call {
 
     fn need_if_match(&self) -> Answer<()> {
         let why = "send If-Match with the item's ETag, or with * to go ahead whatever it holds";
-        self.if_match().map(drop).ok_or_else(|| Failure::new(StatusCode::PRECONDITION_REQUIRED, why))
+        self.if_match()
+            .map(drop)
+            .ok_or_else(|| Failure::new(StatusCode::PRECONDITION_REQUIRED, why))
     }
 
     /// Returns the actor, the item that the path names and the id of its newest version, after checking `If-Match`.
@@ -163,7 +198,11 @@ impl Call {
 
     async fn list(&self, paging: &Paging, trash: bool) -> Answer<Json<Page<Item>>> {
         let items = self.items_of(&self.within().await?, self.kind()?, trash).await?;
-        paging.page(items, |seen: &Seen| (seen.item().position, seen.item().id), |seen| seen.item().clone().into())
+        paging.page(
+            items,
+            |seen: &Seen| (seen.item().position, seen.item().id),
+            |seen| seen.item().clone().into(),
+        )
     }
 }
 
@@ -178,7 +217,10 @@ pub async fn list_trash(call: Call, paging: Paging, _: Nothing) -> Answer<Json<P
 pub async fn get_item(call: Call, _: Nothing, _: Nothing) -> Answer<Tagged<WholeItem>> {
     let (within, item, _) = call.item().await?;
     let open = call.read_item(&within, &item, None).await?;
-    Ok(tagged(open.item, |item| WholeItem { item, definition: Definition(open.definition.to_value()) }))
+    Ok(tagged(open.item, |item| WholeItem {
+        item,
+        definition: Definition(open.definition.to_value()),
+    }))
 }
 
 pub async fn put_item(
@@ -195,16 +237,33 @@ pub async fn put_item(
     match existing {
         Some(_) => call.need_if_match()?,
         None if call.seen().is_some() => return Err(Refusal::Stale.into()),
-        None => require(definition.name() == call.part("name"), "name", "a new item has the name in its path")?,
+        None => require(
+            definition.name() == call.part("name"),
+            "name",
+            "a new item has the name in its path",
+        )?,
     }
-    let change = ItemChange { definition, intent: if draft { Intent::Draft } else { Intent::Publish }, note };
+    let change = ItemChange {
+        definition,
+        intent: if draft { Intent::Draft } else { Intent::Publish },
+        note,
+    };
     let retry = (existing.is_none() && call.if_match().is_some()).then(|| change.clone());
-    let first = call.put_item(&within, existing.as_ref().map(|item| (item, call.precondition())), change).await;
+    let first = call
+        .put_item(
+            &within,
+            existing.as_ref().map(|item| (item, call.precondition())),
+            change,
+        )
+        .await;
     // `If-Match: *` also matches an item that another request has created meanwhile, so retry as a replacement.
     if let (Err(Refusal::Invalid(_)), Some(change)) = (&first, retry)
         && let Some(item) = call.find_item(&within, kind, call.part("name")).await?
     {
-        return Ok(saved(call.put_item(&within, Some((&item, call.precondition())), change).await?));
+        return Ok(saved(
+            call.put_item(&within, Some((&item, call.precondition())), change)
+                .await?,
+        ));
     }
     Ok(saved(first?))
 }
@@ -217,12 +276,20 @@ pub async fn trash_item(call: Call, _: Nothing, _: Nothing) -> Answer<Nothing> {
 
 pub async fn untrash_item(call: Call, _: Nothing, _: Nothing) -> Answer<Tagged<SavedItem>> {
     let (within, items) = (call.within().await?, [(call.number("id")?, None)]);
-    Ok(saved(call.revise(&within, call.kind()?, &items, Revision::Untrash).await?.only()?))
+    Ok(saved(
+        call.revise(&within, call.kind()?, &items, Revision::Untrash)
+            .await?
+            .only()?,
+    ))
 }
 
 pub async fn publish_item(call: Call, _: Nothing, _: Nothing) -> Answer<Tagged<SavedItem>> {
     let (within, item, newest) = call.item().await?;
-    Ok(saved(call.revise(&within, item.kind, &[(item.id, Some(newest))], Revision::Publish).await?.only()?))
+    Ok(saved(
+        call.revise(&within, item.kind, &[(item.id, Some(newest))], Revision::Publish)
+            .await?
+            .only()?,
+    ))
 }
 
 pub async fn review_item(call: Call, _: Nothing, Json(verdict): Json<Verdict>) -> Answer<Nothing> {
@@ -237,8 +304,15 @@ pub async fn review_item(call: Call, _: Nothing, Json(verdict): Json<Verdict>) -
 
 pub async fn discard_draft(call: Call, _: Nothing, _: Nothing) -> Answer<Tagged<Item>> {
     let (within, item, draft) = call.item().await?;
-    require(item.published_id.is_some(), "", "this has never been published; delete the item itself")?;
-    Ok(tagged(call.discard_draft(&within, item.id, draft).await?.item, |item| item))
+    require(
+        item.published_id.is_some(),
+        "",
+        "this has never been published; delete the item itself",
+    )?;
+    Ok(tagged(
+        call.discard_draft(&within, item.id, draft).await?.item,
+        |item| item,
+    ))
 }
 
 pub async fn list_versions(call: Call, paging: Paging, _: Nothing) -> Answer<Json<Page<Version>>> {
@@ -251,12 +325,18 @@ pub async fn list_versions(call: Call, paging: Paging, _: Nothing) -> Answer<Jso
 pub async fn get_version(call: Call, _: Nothing, _: Nothing) -> Answer<Json<WholeVersion>> {
     let (within, item, _) = call.item().await?;
     let open = call.read_item(&within, &item, Some(call.number("version")?)).await?;
-    Ok(Json(WholeVersion { version: open.version.into(), definition: Definition(open.definition.to_value()) }))
+    Ok(Json(WholeVersion {
+        version: open.version.into(),
+        definition: Definition(open.definition.to_value()),
+    }))
 }
 
 pub async fn restore_version(call: Call, options: Restoring, _: Nothing) -> Answer<Tagged<SavedItem>> {
     let (within, item, newest) = call.item().await?;
-    Ok(saved(call.restore_version(&within, (item.id, newest), call.number("version")?, options).await?))
+    Ok(saved(
+        call.restore_version(&within, (item.id, newest), call.number("version")?, options)
+            .await?,
+    ))
 }
 
 pub async fn get_order(call: Call, _: Nothing, _: Nothing) -> Answer<Tagged<Order>> {
@@ -266,6 +346,7 @@ pub async fn get_order(call: Call, _: Nothing, _: Nothing) -> Answer<Tagged<Orde
 }
 
 pub async fn put_order(call: Call, _: Nothing, Json(order): Json<Order>) -> Answer<Tagged<Order>> {
-    call.set_order(&call.within().await?, call.kind()?, &order.names, call.seen()).await?;
+    call.set_order(&call.within().await?, call.kind()?, &order.names, call.seen())
+        .await?;
     get_order(call, Nothing {}, Nothing {}).await
 }

@@ -74,7 +74,12 @@ pub fn routes(app: App, gate: Arc<Gate>) -> Router {
         POST "/{workspace}/invitations" people::invite, "Invite someone; the link is shown this once (owner)";
         DELETE "/{workspace}/invitations/{email}" people::withdraw_invitation, "Withdraw an invitation (owner)";
     };
-    let unknown = async || Failure::new(StatusCode::NOT_FOUND, "there is no such route; see /api/v1/openapi.json");
+    let unknown = async || {
+        Failure::new(
+            StatusCode::NOT_FOUND,
+            "there is no such route; see /api/v1/openapi.json",
+        )
+    };
     router
         .route("/api/v1/openapi.json", get(Json(document)))
         .route("/api/v1/bundle.schema.json", get(Json(Bundle::schema())))

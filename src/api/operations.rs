@@ -30,19 +30,28 @@ pub struct Operations {
 }
 
 fn parameters<Q: JsonSchema>(path: &str, has_etag: bool, generator: &mut SchemaGenerator) -> Vec<Value> {
-    let in_path = path.split('/').filter_map(|part| part.strip_prefix('{')?.strip_suffix('}')).map(|name| {
-        let schema = match name {
-            "kind" => json!({"enum": Kind::ALL.map(Kind::plural)}),
-            "id" | "version" => json!({"type": "integer"}),
-            _ => json!({"type": "string"}),
-        };
-        json!({"name": name, "in": "path", "required": true, "schema": schema})
-    });
+    let in_path = path
+        .split('/')
+        .filter_map(|part| part.strip_prefix('{')?.strip_suffix('}'))
+        .map(|name| {
+            let schema = match name {
+                "kind" => json!({"enum": Kind::ALL.map(Kind::plural)}),
+                "id" | "version" => json!({"type": "integer"}),
+                _ => json!({"type": "string"}),
+            };
+            json!({"name": name, "in": "path", "required": true, "schema": schema})
+        });
     let query = Q::json_schema(generator).to_value();
-    let in_query = query["properties"].as_object().into_iter().flatten().map(|(name, schema)| {
-        let required = query["required"].as_array().is_some_and(|names| names.contains(&json!(name)));
-        json!({"name": name, "in": "query", "required": required, "schema": schema})
-    });
+    let in_query = query["properties"]
+        .as_object()
+        .into_iter()
+        .flatten()
+        .map(|(name, schema)| {
+            let required = query["required"]
+                .as_array()
+                .is_some_and(|names| names.contains(&json!(name)));
+            json!({"name": name, "in": "query", "required": required, "schema": schema})
+        });
     let tag = json!({"name": "If-Match", "in": "header", "description": "The ETag that was read, or *.", "schema": {"type": "string"}});
     in_path.chain(in_query).chain(has_etag.then_some(tag)).collect()
 }
@@ -51,7 +60,11 @@ impl Operations {
     pub fn new() -> Self {
         let settings =
             SchemaSettings::draft2020_12().with(|settings| settings.definitions_path = "/components/schemas".into());
-        Self { router: Router::new(), paths: json!({}), generator: settings.into_generator() }
+        Self {
+            router: Router::new(),
+            paths: json!({}),
+            generator: settings.into_generator(),
+        }
     }
 
     /// Adds a route and its OpenAPI description. The handler takes the request's context, its query and its body.
@@ -70,10 +83,18 @@ impl Operations {
     {
         // An operation takes `If-Match` if it changes an item, or if a GET on the same path returns an ETag.
         let has_etag = path.contains("/{kind}/{name}")
-            || self.paths.pointer(&format!("/{}/get/responses/200/headers", path.replace('/', "~1"))).is_some();
+            || self
+                .paths
+                .pointer(&format!("/{}/get/responses/200/headers", path.replace('/', "~1")))
+                .is_some();
         let has_etag = has_etag && method != Method::GET;
-        let (name, generator) =
-            (std::any::type_name_of_val(&handler).rsplit("::").next().unwrap_or_default(), &mut self.generator);
+        let (name, generator) = (
+            std::any::type_name_of_val(&handler)
+                .rsplit("::")
+                .next()
+                .unwrap_or_default(),
+            &mut self.generator,
+        );
         let mut operation =
             json!({"operationId": name, "summary": summary, "parameters": parameters::<Q>(path, has_etag, generator)});
         if let Some(content) = B::describe(generator) {
@@ -88,9 +109,14 @@ impl Operations {
             let query = request.uri().query().unwrap_or_default().to_owned();
             let parts = parts.map(|Path(parts)| parts).unwrap_or_default();
             let is_read = request.method() == Method::GET;
-            let (call, body, room) = state.admit(parts, request, B::most_bytes(&state.app.manager.limits)).await?;
+            let (call, body, room) = state
+                .admit(parts, request, B::most_bytes(&state.app.manager.limits))
+                .await?;
             if call.seen().is_some() && !has_etag {
-                return Err(Failure::new(StatusCode::BAD_REQUEST, "this operation takes no If-Match"));
+                return Err(Failure::new(
+                    StatusCode::BAD_REQUEST,
+                    "this operation takes no If-Match",
+                ));
             }
             let query = serde_urlencoded::from_str(&query);
             let query = query
@@ -99,7 +125,10 @@ impl Operations {
             if !is_read {
                 room.note_action();
             }
-            Ok::<_, Failure>(room.send(([(header::CACHE_CONTROL, "no-store")], response).into_response()).await?)
+            Ok::<_, Failure>(
+                room.send(([(header::CACHE_CONTROL, "no-store")], response).into_response())
+                    .await?,
+            )
         };
         let filter = MethodFilter::try_from(method).unwrap_or(MethodFilter::GET);
         self.router = self.router.route(&format!("{ROOT}{path}"), on(filter, serve));

@@ -93,8 +93,24 @@ pub struct MadeInvitation {
 }
 
 impl From<Membership> for Member {
-    fn from(Membership { email, role, grant: Grant { collections, attributes, .. }, .. }: Membership) -> Self {
-        Self { email, role, collections, attributes }
+    fn from(
+        Membership {
+            email,
+            role,
+            grant: Grant {
+                collections,
+                attributes,
+                ..
+            },
+            ..
+        }: Membership,
+    ) -> Self {
+        Self {
+            email,
+            role,
+            collections,
+            attributes,
+        }
     }
 }
 
@@ -106,7 +122,10 @@ pub async fn list_tokens(call: Call, paging: Paging, _: Nothing) -> Answer<Json<
         role: token.role(),
         created_at: token.created_at.iso(),
         expires_at: token.expires_at().map(Timestamp::iso),
-        last_used_at: last_seen.get(&Used::Caller(Identity::Token(token.id))).copied().map(Timestamp::iso),
+        last_used_at: last_seen
+            .get(&Used::Caller(Identity::Token(token.id)))
+            .copied()
+            .map(Timestamp::iso),
         name: token.name,
         grant: token.grant,
         made_by: token.maker,
@@ -115,10 +134,27 @@ pub async fn list_tokens(call: Call, paging: Paging, _: Nothing) -> Answer<Json<
 }
 
 pub async fn create_token(call: Call, _: Nothing, Json(new): Json<NewToken>) -> Answer<Created<MadeToken>> {
-    let NewToken { name, role, collections, attributes, expires_in_seconds } = new;
+    let NewToken {
+        name,
+        role,
+        collections,
+        attributes,
+        expires_in_seconds,
+    } = new;
     let expires_at = expires_in_seconds.map(|seconds| Timestamp::now().plus_seconds(seconds.get().into()));
-    let new = store::NewToken { name: &name, grant: Grant::new(collections, attributes), role, expires_at };
-    Ok(Created(MadeToken { token: call.create_token(&call.within().await?, &new).await?.expose().to_owned() }))
+    let new = store::NewToken {
+        name: &name,
+        grant: Grant::new(collections, attributes),
+        role,
+        expires_at,
+    };
+    Ok(Created(MadeToken {
+        token: call
+            .create_token(&call.within().await?, &new)
+            .await?
+            .expose()
+            .to_owned(),
+    }))
 }
 
 pub async fn revoke_token(call: Call, _: Nothing, _: Nothing) -> Answer<Nothing> {
@@ -127,7 +163,11 @@ pub async fn revoke_token(call: Call, _: Nothing, _: Nothing) -> Answer<Nothing>
 }
 
 pub async fn list_members(call: Call, paging: Paging, _: Nothing) -> Answer<Json<Page<Member>>> {
-    paging.page(call.list_members(&call.within().await?).await?, |member| member.email.clone(), Member::from)
+    paging.page(
+        call.list_members(&call.within().await?).await?,
+        |member| member.email.clone(),
+        Member::from,
+    )
 }
 
 pub async fn get_member(call: Call, _: Nothing, _: Nothing) -> Answer<Tagged<Member>> {
@@ -137,9 +177,24 @@ pub async fn get_member(call: Call, _: Nothing, _: Nothing) -> Answer<Tagged<Mem
 }
 
 pub async fn change_member(call: Call, query: SteppingDown, Json(new): Json<Member>) -> Answer<Tagged<Member>> {
-    let (within, Member { email, role, collections, attributes }) = (call.within().await?, new);
-    let (member, grant) = (call.member_at(&within, call.part("email")).await?, Grant::new(collections, attributes));
-    require(email.is_empty() || email.eq_ignore_ascii_case(&member.email), "email", "an address cannot change")?;
+    let (
+        within,
+        Member {
+            email,
+            role,
+            collections,
+            attributes,
+        },
+    ) = (call.within().await?, new);
+    let (member, grant) = (
+        call.member_at(&within, call.part("email")).await?,
+        Grant::new(collections, attributes),
+    );
+    require(
+        email.is_empty() || email.eq_ignore_ascii_case(&member.email),
+        "email",
+        "an address cannot change",
+    )?;
     call.change_member(
         &within,
         member.user_id,
@@ -156,30 +211,58 @@ pub async fn remove_member(call: Call, query: SteppingDown, _: Nothing) -> Answe
     let within = call.within().await?;
     let member = call.member_at(&within, call.part("email")).await?;
     require_as_seen(&member.fingerprint(), call.seen())?;
-    call.remove_member(&within, member.user_id, &mut OwnersTokens::kept_if(query.keep_tokens)).await?;
+    call.remove_member(&within, member.user_id, &mut OwnersTokens::kept_if(query.keep_tokens))
+        .await?;
     Ok(Nothing {})
 }
 
 pub async fn list_invitations(call: Call, paging: Paging, _: Nothing) -> Answer<Json<Page<Invitation>>> {
-    let view = |store::Invitation { email, role, grant, expires_at, .. }| Invitation {
+    let view = |store::Invitation {
+                    email,
+                    role,
+                    grant,
+                    expires_at,
+                    ..
+                }| Invitation {
         email,
         role,
         grant,
         expires_at: expires_at.iso(),
     };
-    paging.page(call.list_invitations(&call.within().await?).await?, |invitation| invitation.email.clone(), view)
+    paging.page(
+        call.list_invitations(&call.within().await?).await?,
+        |invitation| invitation.email.clone(),
+        view,
+    )
 }
 
 pub async fn invite(call: Call, _: Nothing, Json(new): Json<Member>) -> Answer<Created<MadeInvitation>> {
-    let (within, Member { email, role, collections, attributes }) = (call.within().await?, new);
-    require(email.matches('@').count() == 1, "email", "write one address such as name@example.com")?;
-    let invited = call.invite(&within, &email, role, &Grant::new(collections, attributes)).await?;
+    let (
+        within,
+        Member {
+            email,
+            role,
+            collections,
+            attributes,
+        },
+    ) = (call.within().await?, new);
+    require(
+        email.matches('@').count() == 1,
+        "email",
+        "write one address such as name@example.com",
+    )?;
+    let invited = call
+        .invite(&within, &email, role, &Grant::new(collections, attributes))
+        .await?;
     let code = invited.into_iter().find_map(|invited| invited.code);
     let code = code.ok_or_else(|| Problem::new("email", format!("{email} is a member already")))?;
-    Ok(Created(MadeInvitation { link: call.app.site.url(&format!("/invitation/{}", code.expose())) }))
+    Ok(Created(MadeInvitation {
+        link: call.app.site.url(&format!("/invitation/{}", code.expose())),
+    }))
 }
 
 pub async fn withdraw_invitation(call: Call, _: Nothing, _: Nothing) -> Answer<Nothing> {
-    call.withdraw_invitation(&call.within().await?, &names::email(call.part("email"))?).await?;
+    call.withdraw_invitation(&call.within().await?, &names::email(call.part("email"))?)
+        .await?;
     Ok(Nothing {})
 }

@@ -175,7 +175,11 @@ pub struct Page<T> {
 impl Paging {
     pub fn limit(&self) -> Answer<usize> {
         let limit = self.limit.unwrap_or(DEFAULT_PAGE_SIZE);
-        require((1..=MAX_PAGE_SIZE).contains(&limit), "limit", format!("use 1 to {MAX_PAGE_SIZE}"))?;
+        require(
+            (1..=MAX_PAGE_SIZE).contains(&limit),
+            "limit",
+            format!("use 1 to {MAX_PAGE_SIZE}"),
+        )?;
         Ok(limit)
     }
 
@@ -183,7 +187,10 @@ impl Paging {
     pub fn after<K: DeserializeOwned>(&self) -> Answer<Option<K>> {
         let read = |cursor| serde_json::from_slice(&BASE64_URL_SAFE_NO_PAD.decode(cursor).ok()?).ok();
         let unknown = || Problem::new("cursor", "this is no cursor of this list").into();
-        self.cursor.as_ref().map(|cursor| read(cursor).ok_or_else(unknown)).transpose()
+        self.cursor
+            .as_ref()
+            .map(|cursor| read(cursor).ok_or_else(unknown))
+            .transpose()
     }
 
     /// Returns the page of `entries` after the cursor. A cursor is a key, not an offset, so removing entries while
@@ -200,8 +207,15 @@ impl Paging {
         let (limit, after) = (self.limit()?, self.after::<K>()?);
         entries.retain(|entry| after.as_ref().is_none_or(|after| key(entry) > *after));
         entries.sort_by_cached_key(&key);
-        let last = if entries.len() > limit { entries.get(limit - 1) } else { None };
+        let last = if entries.len() > limit {
+            entries.get(limit - 1)
+        } else {
+            None
+        };
         let next_cursor = last.map(|last| BASE64_URL_SAFE_NO_PAD.encode(json!(key(last)).to_string()));
-        Ok(Json(Page { items: entries.into_iter().take(limit).map(view).collect(), next_cursor }))
+        Ok(Json(Page {
+            items: entries.into_iter().take(limit).map(view).collect(),
+            next_cursor,
+        }))
     }
 }

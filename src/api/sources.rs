@@ -74,17 +74,33 @@ pub struct SavedSource {
 }
 
 fn saved(tables: &[Table], warnings: Vec<String>) -> SavedSource {
-    SavedSource { tables: tables.iter().map(Table::label).collect(), warnings }
+    SavedSource {
+        tables: tables.iter().map(Table::label).collect(),
+        warnings,
+    }
 }
 
 pub async fn list_sources(call: Call, paging: Paging, _: Nothing) -> Answer<Json<Page<Source>>> {
-    let view = |source: SourceView| Source { engine: source.kind(), name: source.name, writable: source.writable };
-    paging.page(call.list_sources(&call.within().await?).await?, |source| source.name.clone(), view)
+    let view = |source: SourceView| Source {
+        engine: source.kind(),
+        name: source.name,
+        writable: source.writable,
+    };
+    paging.page(
+        call.list_sources(&call.within().await?).await?,
+        |source| source.name.clone(),
+        view,
+    )
 }
 
 async fn save(
     call: &Call,
-    NewSource { name, url, authority, writable }: NewSource,
+    NewSource {
+        name,
+        url,
+        authority,
+        writable,
+    }: NewSource,
     replaces: bool,
 ) -> Answer<SavedSource> {
     let new = manage::NewSource {
@@ -104,14 +120,37 @@ pub async fn add_source(call: Call, _: Nothing, Json(new): Json<NewSource>) -> A
 }
 
 pub async fn change_source(call: Call, _: Nothing, Json(change): Json<SourceChange>) -> Answer<Json<SavedSource>> {
-    let SourceChange { url, authority, writable } = change;
-    save(&call, NewSource { name: call.part("name").to_owned(), url, authority, writable }, true).await.map(Json)
+    let SourceChange {
+        url,
+        authority,
+        writable,
+    } = change;
+    save(
+        &call,
+        NewSource {
+            name: call.part("name").to_owned(),
+            url,
+            authority,
+            writable,
+        },
+        true,
+    )
+    .await
+    .map(Json)
 }
 
 pub async fn upload_source(call: Call, query: Reading, bytes: Bytes) -> Answer<Json<SavedSource>> {
     let (within, source) = (call.within().await?, call.part("name"));
-    let Reading { file_name, dates, decimal, header_row, encoding, footer, include_hidden: includes_hidden, renamed } =
-        query;
+    let Reading {
+        file_name,
+        dates,
+        decimal,
+        header_row,
+        encoding,
+        footer,
+        include_hidden: includes_hidden,
+        renamed,
+    } = query;
     let renamed = renamed.as_deref().map(serde_json::from_str).transpose();
     let renamed =
         renamed.map_err(|_| Problem::new("renamed", "give a JSON object of columns and their new headings"))?;
@@ -126,15 +165,27 @@ pub async fn upload_source(call: Call, query: Reading, bytes: Bytes) -> Answer<J
         renamed: renamed.unwrap_or_default(),
         ..call.earlier_choices(&within, source).await?
     };
-    let upload = FileUpload { source, file_name: file_name.as_deref().unwrap_or(source), bytes: &bytes, choices };
+    let upload = FileUpload {
+        source,
+        file_name: file_name.as_deref().unwrap_or(source),
+        bytes: &bytes,
+        choices,
+    };
     let examined = call.examine(&within, &upload).await?;
     call.keep_upload(&within, &upload, &examined).await?;
-    let unread = examined.report.unread.iter().map(|(table, why)| format!("{table} is left out: {why}"));
-    let warnings = unread.chain(examined.report.notes.iter().cloned()).chain(examined.concerns.warnings());
+    let unread = examined
+        .report
+        .unread
+        .iter()
+        .map(|(table, why)| format!("{table} is left out: {why}"));
+    let warnings = unread
+        .chain(examined.report.notes.iter().cloned())
+        .chain(examined.concerns.warnings());
     Ok(Json(saved(&examined.tables, warnings.collect())))
 }
 
 pub async fn delete_source(call: Call, _: Nothing, _: Nothing) -> Answer<Nothing> {
-    call.delete_source(&call.within().await?, call.part("name"), None).await?;
+    call.delete_source(&call.within().await?, call.part("name"), None)
+        .await?;
     Ok(Nothing {})
 }

@@ -48,8 +48,23 @@ pub struct WorkspaceChange {
     settings: SettingsPatch,
 }
 
-fn view(call: &Call, store::Workspace { name, title, anonymous, settings, .. }: store::Workspace) -> Workspace {
-    Workspace { endpoint: call.app.site.endpoint(&name), name, title, anonymous, settings }
+fn view(
+    call: &Call,
+    store::Workspace {
+        name,
+        title,
+        anonymous,
+        settings,
+        ..
+    }: store::Workspace,
+) -> Workspace {
+    Workspace {
+        endpoint: call.app.site.endpoint(&name),
+        name,
+        title,
+        anonymous,
+        settings,
+    }
 }
 
 pub async fn list_workspaces(call: Call, paging: Paging, _: Nothing) -> Answer<Json<Page<Workspace>>> {
@@ -64,7 +79,12 @@ pub async fn create_workspace(call: Call, _: Nothing, Json(new): Json<NewWorkspa
     let NewWorkspace { name, title, anonymous } = new;
     call.create_workspace(
         &call.actor,
-        manage::NewWorkspace { name: name.clone(), title, anonymous, library_tools: false },
+        manage::NewWorkspace {
+            name: name.clone(),
+            title,
+            anonymous,
+            library_tools: false,
+        },
     )
     .await?;
     Ok(Created(view(&call, call.enter(&call.actor, &name).await?.workspace)))
@@ -81,8 +101,17 @@ pub async fn change_workspace(
     _: Nothing,
     Json(change): Json<WorkspaceChange>,
 ) -> Answer<Tagged<Workspace>> {
-    let WorkspaceChange { title, anonymous, settings } = change;
-    let patch = WorkspacePatch { title, anonymous, settings, seen: call.seen().map(str::to_owned) };
+    let WorkspaceChange {
+        title,
+        anonymous,
+        settings,
+    } = change;
+    let patch = WorkspacePatch {
+        title,
+        anonymous,
+        settings,
+        seen: call.seen().map(str::to_owned),
+    };
     call.update_workspace(&call.within().await?, patch).await?;
     get_workspace(call, Nothing {}, Nothing {}).await
 }
@@ -102,7 +131,8 @@ pub async fn get_hosting(call: Call, _: Nothing, _: Nothing) -> Answer<Tagged<Ho
 }
 
 pub async fn put_hosting(call: Call, _: Nothing, Json(hosting): Json<Hosting>) -> Answer<Tagged<Hosting>> {
-    call.replace_hosting(&call.within().await?, |_| Ok(hosting), call.seen()).await?;
+    call.replace_hosting(&call.within().await?, |_| Ok(hosting), call.seen())
+        .await?;
     get_hosting(call, Nothing {}, Nothing {}).await
 }
 
@@ -111,7 +141,11 @@ pub async fn put_hosting(call: Call, _: Nothing, Json(hosting): Json<Hosting>) -
 pub struct HostingChange(Map<String, Value>);
 
 fn merge(whole: &mut Value, patch: Map<String, Value>) {
-    let mut fields = if let Value::Object(fields) = whole.take() { fields } else { Map::new() };
+    let mut fields = if let Value::Object(fields) = whole.take() {
+        fields
+    } else {
+        Map::new()
+    };
     for (key, value) in patch {
         match value {
             Value::Null => drop(fields.shift_remove(&key)),
@@ -128,6 +162,7 @@ pub async fn change_hosting(call: Call, _: Nothing, Json(change): Json<HostingCh
         merge(&mut whole, change.0);
         problem::read(whole)
     };
-    call.replace_hosting(&call.within().await?, patched, call.seen()).await?;
+    call.replace_hosting(&call.within().await?, patched, call.seen())
+        .await?;
     get_hosting(call, Nothing {}, Nothing {}).await
 }

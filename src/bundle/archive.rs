@@ -25,15 +25,24 @@ pub struct Relationship {
 
 impl<'a> Archive<'a> {
     pub fn open(bytes: &'a [u8]) -> Result<Self, String> {
-        ZipArchive::new(Cursor::new(bytes)).map(Self).map_err(|_| DAMAGED.to_owned())
+        ZipArchive::new(Cursor::new(bytes))
+            .map(Self)
+            .map_err(|_| DAMAGED.to_owned())
     }
 
     /// Finds a part by name, loosely: Office ignores letter case, and some programs write backslashes.
     fn index_of(&self, part: &str) -> Option<usize> {
-        let is_match = |name: &str| name.replace('\\', "/").trim_start_matches('/').eq_ignore_ascii_case(part);
+        let is_match = |name: &str| {
+            name.replace('\\', "/")
+                .trim_start_matches('/')
+                .eq_ignore_ascii_case(part)
+        };
         self.0.index_for_name(part).or_else(|| {
-            (0..self.0.len())
-                .find(|index| self.0.name_for_index(*index).is_some_and(|name| name.is_ok_and(|name| is_match(&name))))
+            (0..self.0.len()).find(|index| {
+                self.0
+                    .name_for_index(*index)
+                    .is_some_and(|name| name.is_ok_and(|name| is_match(&name)))
+            })
         })
     }
 
@@ -43,25 +52,41 @@ impl<'a> Archive<'a> {
     }
 
     pub fn bytes(&mut self, part: &str) -> Result<Option<Vec<u8>>, String> {
-        let (Some(stream), mut bytes) = (self.stream(part)?, Vec::new()) else { return Ok(None) };
-        let length = stream.take(MAX_PART_BYTES + 1).read_to_end(&mut bytes).map_err(|_| DAMAGED)?;
-        if length as u64 > MAX_PART_BYTES { Err(TOO_LARGE.to_owned()) } else { Ok(Some(bytes)) }
+        let (Some(stream), mut bytes) = (self.stream(part)?, Vec::new()) else {
+            return Ok(None);
+        };
+        let length = stream
+            .take(MAX_PART_BYTES + 1)
+            .read_to_end(&mut bytes)
+            .map_err(|_| DAMAGED)?;
+        if length as u64 > MAX_PART_BYTES {
+            Err(TOO_LARGE.to_owned())
+        } else {
+            Ok(Some(bytes))
+        }
     }
 
     pub fn text(&mut self, part: &str) -> Result<Option<String>, String> {
-        Ok(self.bytes(part)?.map(|bytes| encoding_rs::UTF_8.decode(&bytes).0.into_owned()))
+        Ok(self
+            .bytes(part)?
+            .map(|bytes| encoding_rs::UTF_8.decode(&bytes).0.into_owned()))
     }
 
     /// Returns the name of the part that the file declares as its main document, or `usual` if it declares none.
     pub fn main_part(&mut self, usual: &str) -> Result<String, String> {
-        let named = self.relationships("")?.into_iter().find(|related| related.kind == "officeDocument");
+        let named = self
+            .relationships("")?
+            .into_iter()
+            .find(|related| related.kind == "officeDocument");
         Ok(named.map_or_else(|| usual.to_owned(), |related| related.part))
     }
 
     /// Returns the references from `part` to other parts. An empty name gives those of the archive itself.
     pub fn relationships(&mut self, part: &str) -> Result<Vec<Relationship>, String> {
         let (folder, name) = part.split_at(part.rfind('/').map_or(0, |slash| slash + 1));
-        let Some(source) = self.text(&format!("{folder}_rels/{name}.rels"))? else { return Ok(Vec::new()) };
+        let Some(source) = self.text(&format!("{folder}_rels/{name}.rels"))? else {
+            return Ok(Vec::new());
+        };
         let document = roxmltree::Document::parse(&source).map_err(|_| DAMAGED)?;
         let base = url::Url::parse(&format!("part:///{part}")).map_err(|_| DAMAGED)?;
         let read = |entry: roxmltree::Node<'_, '_>| {
@@ -79,8 +104,10 @@ impl<'a> Archive<'a> {
 
     /// Returns a copy of the archive in which the named parts have new content. Unknown names are ignored.
     pub fn with_parts(mut self, parts: HashMap<String, String>) -> Result<Vec<u8>, String> {
-        let mut replaced: HashMap<usize, (String, String)> =
-            parts.into_iter().filter_map(|(name, content)| Some((self.index_of(&name)?, (name, content)))).collect();
+        let mut replaced: HashMap<usize, (String, String)> = parts
+            .into_iter()
+            .filter_map(|(name, content)| Some((self.index_of(&name)?, (name, content))))
+            .collect();
         let mut copy = || -> zip::result::ZipResult<Vec<u8>> {
             let mut writer = ZipWriter::new(Cursor::new(Vec::new()));
             for index in 0..self.0.len() {

@@ -44,8 +44,15 @@ impl Document {
     ) -> Result<Self, String> {
         let media_type = mime_guess::from_path(file_name).first_or_octet_stream();
         let stem = file_name.rsplit_once('.').map_or(file_name, |(stem, _)| stem);
-        let title = Some(stem.trim()).filter(|stem| !stem.is_empty()).unwrap_or(file_name).to_owned();
-        let mut document = Self { title, mime_type: media_type.essence_str().to_owned(), ..Self::default() };
+        let title = Some(stem.trim())
+            .filter(|stem| !stem.is_empty())
+            .unwrap_or(file_name)
+            .to_owned();
+        let mut document = Self {
+            title,
+            mime_type: media_type.essence_str().to_owned(),
+            ..Self::default()
+        };
         let check_size = |max_bytes: usize| match bytes.len() {
             0 => Err("the file is empty".to_owned()),
             length if length > max_bytes => Err(format!("the file is larger than the limit of {}", size(max_bytes))),
@@ -53,11 +60,22 @@ impl Document {
         };
         if convert::is_convertible(file_name) {
             check_size(limits.max_upload_bytes)?;
-            let Converted { text, omissions } =
-                isolated(Conversion { most_bytes: limits.max_resource_bytes }, bytes, party, limits).await?;
+            let Converted { text, omissions } = isolated(
+                Conversion {
+                    most_bytes: limits.max_resource_bytes,
+                },
+                bytes,
+                party,
+                limits,
+            )
+            .await?;
             if !text.trim().is_empty() {
                 let mime_type = Some(std::mem::replace(&mut document.mime_type, "text/markdown".to_owned()));
-                let original = Some(Original { name: file_name.to_owned(), mime_type, blob: Blob(bytes.to_vec()) });
+                let original = Some(Original {
+                    name: file_name.to_owned(),
+                    mime_type,
+                    blob: Blob(bytes.to_vec()),
+                });
                 return Ok(Self {
                     text: Some(text),
                     original,
@@ -72,11 +90,20 @@ impl Document {
         }
         check_size(limits.max_resource_bytes)?;
         if !is_textual(&media_type) {
-            return Ok(Self { blob: Some(Blob(bytes.to_vec())), ..document });
+            return Ok(Self {
+                blob: Some(Blob(bytes.to_vec())),
+                ..document
+            });
         }
         let decoded = encoding::decode(bytes, encoding)?;
-        let warning = decoded.guess.map(|name| format!("{file_name}: {}", encoding::guess_note(name)));
-        Ok(Self { text: Some(decoded.text.into_owned()), warning, ..document })
+        let warning = decoded
+            .guess
+            .map(|name| format!("{file_name}: {}", encoding::guess_note(name)));
+        Ok(Self {
+            text: Some(decoded.text.into_owned()),
+            warning,
+            ..document
+        })
     }
 }
 

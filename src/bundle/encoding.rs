@@ -30,7 +30,10 @@ pub fn decode<'a>(bytes: &'a [u8], chosen: Option<&str>) -> Result<Decoded<'a>, 
     match (encoding.decode(bytes), chosen) {
         ((text, used, false), _) if !text.contains('\0') => {
             let is_guess = chosen.is_none() && used == encoding && used != UTF_8;
-            Ok(Decoded { text, guess: is_guess.then(|| used.name()) })
+            Ok(Decoded {
+                text,
+                guess: is_guess.then(|| used.name()),
+            })
         }
         (_, Some(_)) => Err(format!("the file is not text in the encoding {}", encoding.name())),
         (_, None) => Err("the file is not text, or its encoding cannot be told; save it as UTF-8".to_owned()),
@@ -38,7 +41,9 @@ pub fn decode<'a>(bytes: &'a [u8], chosen: Option<&str>) -> Result<Decoded<'a>, 
 }
 
 fn guess(bytes: &[u8]) -> &'static Encoding {
-    let lines = bytes.split_inclusive(|byte| *byte == b'\n').filter(|line| !line.is_ascii());
+    let lines = bytes
+        .split_inclusive(|byte| *byte == b'\n')
+        .filter(|line| !line.is_ascii());
     // Sample each line from just before its first non-ASCII byte, so that long ASCII starts do not fill the sample.
     let non_ascii_parts = lines.flat_map(|line| &line[Encoding::ascii_valid_up_to(line).saturating_sub(32)..]);
     let sample = Vec::from_iter(non_ascii_parts.copied().take(SAMPLE_BYTES));

@@ -59,11 +59,19 @@ pub struct Skipped {
 
 impl Skipped {
     pub fn new(subject: impl Into<String>, reason: impl Into<String>) -> Self {
-        Self { subject: subject.into(), reason: reason.into(), item: None }
+        Self {
+            subject: subject.into(),
+            reason: reason.into(),
+            item: None,
+        }
     }
 
     pub fn item(kind: Kind, name: &str, reason: String) -> Self {
-        Self { subject: format!("{kind} {}", quote(name)), reason, item: Some((kind, name.to_owned())) }
+        Self {
+            subject: format!("{kind} {}", quote(name)),
+            reason,
+            item: Some((kind, name.to_owned())),
+        }
     }
 }
 
@@ -110,7 +118,9 @@ impl File {
     fn is_personal(&self) -> bool {
         let name = self.name().to_lowercase();
         let is_in_personal_folder = self.below.as_deref().is_some_and(|below| {
-            [".claude/agent-memory-local", ".claude/worktrees"].iter().any(|folder| below.contains(folder))
+            [".claude/agent-memory-local", ".claude/worktrees"]
+                .iter()
+                .any(|folder| below.contains(folder))
         });
         name.contains(".local.") || name == "agents.override.md" || is_in_personal_folder
     }
@@ -142,14 +152,18 @@ impl File {
 
 impl From<Bundle> for Intake {
     fn from(bundle: Bundle) -> Self {
-        Self { bundles: vec![bundle], ..Self::default() }
+        Self {
+            bundles: vec![bundle],
+            ..Self::default()
+        }
     }
 }
 
 impl Intake {
     pub async fn read(files: Vec<File>, options: &ReadOptions, limits: &Limits) -> Result<Self, IntakeError> {
-        let (structured, others): (Vec<_>, _) =
-            files.into_iter().partition(|file| !options.as_documents && matches!(file.format(), Format::Structured));
+        let (structured, others): (Vec<_>, _) = files
+            .into_iter()
+            .partition(|file| !options.as_documents && matches!(file.format(), Format::Structured));
         let max_prompt_bytes = limits.max_prompt_bytes;
         let parsed = tokio::task::spawn_blocking(move || Self::read_structured(&structured, max_prompt_bytes)).await;
         let mut intake = parsed.map_err(|error| IntakeError::Other(error.to_string()))??;

@@ -51,18 +51,28 @@ impl Bundle {
 
     /// Guesses whether a text that failed to parse was meant as a bundle, by looking for `format: 1` anywhere in it.
     pub(super) fn may_be_in(text: &str) -> bool {
-        text.split("format").skip(1).any(|rest| rest.trim_start_matches(['"', '\'', ':', ' ']).starts_with('1'))
+        text.split("format")
+            .skip(1)
+            .any(|rest| rest.trim_start_matches(['"', '\'', ':', ' ']).starts_with('1'))
     }
 
     /// Returns whether the bytes start with `format: 1`, ignoring comment lines, spaces and other punctuation.
     pub fn is_start_of_one(bytes: &[u8]) -> bool {
-        let lines = bytes.split(|byte| *byte == b'\n').filter(|line| !line.starts_with(b"#"));
-        let start = lines.flatten().filter(|byte| byte.is_ascii_alphanumeric() || **byte == b':');
+        let lines = bytes
+            .split(|byte| *byte == b'\n')
+            .filter(|line| !line.starts_with(b"#"));
+        let start = lines
+            .flatten()
+            .filter(|byte| byte.is_ascii_alphanumeric() || **byte == b':');
         Vec::from_iter(start.copied()).starts_with(format!("format:{FORMAT}").as_bytes())
     }
 
     pub(super) fn from_documents(mut documents: Vec<Value>) -> Result<Self, BundleError> {
-        require(documents.len() < 2, "", "a bundle is one YAML document, and this has several; remove the ---")?;
+        require(
+            documents.len() < 2,
+            "",
+            "a bundle is one YAML document, and this has several; remove the ---",
+        )?;
         Self::from_value(documents.pop().unwrap_or_default())
     }
 
@@ -70,9 +80,18 @@ impl Bundle {
     pub fn write(&self, syntax: Syntax) -> Result<String, String> {
         let mut fields = Map::from_iter([("format".to_owned(), FORMAT.into())]);
         fields.extend(self.name.iter().map(|name| ("bundle".to_owned(), json!(name))));
-        fields.extend(self.workspace.iter().map(|settings| ("workspace".to_owned(), json!(settings))));
+        fields.extend(
+            self.workspace
+                .iter()
+                .map(|settings| ("workspace".to_owned(), json!(settings))),
+        );
         for kind in Kind::ALL {
-            let items = Vec::from_iter(self.items.iter().filter(|item| item.kind() == kind).map(Definition::to_value));
+            let items = Vec::from_iter(
+                self.items
+                    .iter()
+                    .filter(|item| item.kind() == kind)
+                    .map(Definition::to_value),
+            );
             if !items.is_empty() {
                 fields.insert(kind.plural().to_owned(), items.into());
             }
@@ -85,14 +104,24 @@ impl Bundle {
     /// since pruning by one part would remove the items of the others.
     pub fn split(self, syntax: Syntax, limits: &Limits) -> Result<Vec<Self>, String> {
         let measure = |bundle: &Self| {
-            let values = bundle.items.iter().map(|item| json::Extent::of(&item.to_value()).values).sum::<usize>();
+            let values = bundle
+                .items
+                .iter()
+                .map(|item| json::Extent::of(&item.to_value()).values)
+                .sum::<usize>();
             Ok::<_, String>([bundle.write(syntax)?.len(), bundle.items.len(), values])
         };
         let maximums = [limits.max_upload_bytes, limits.max_import_items, syntax::MOST_VALUES];
-        let mut parts = vec![Self { workspace: self.workspace, ..Self::default() }];
+        let mut parts = vec![Self {
+            workspace: self.workspace,
+            ..Self::default()
+        }];
         let mut used = measure(&parts[0])?;
         for item in self.items {
-            let mut alone = Self { items: vec![item], ..Self::default() };
+            let mut alone = Self {
+                items: vec![item],
+                ..Self::default()
+            };
             let mut needed = measure(&alone)?;
             if needed[0] > maximums[0] {
                 alone
@@ -173,7 +202,10 @@ impl Bundle {
                 }
             }
         }
-        bundle.name.iter().try_for_each(|name| names::check_line("bundle", name))?;
+        bundle
+            .name
+            .iter()
+            .try_for_each(|name| names::check_line("bundle", name))?;
         Ok(bundle)
     }
 
@@ -184,10 +216,15 @@ impl Bundle {
             let subject = format!("{kind} {}", name.unwrap_or_else(|| format!("number {}", index + 1)));
             let read = Definition::from_value(kind, value).and_then(|definition| {
                 require(!definition.name().is_empty(), "name", "this is missing")?;
-                require(seen.insert(definition.name().to_owned()), "name", "the file has two of this name")?;
+                require(
+                    seen.insert(definition.name().to_owned()),
+                    "name",
+                    "the file has two of this name",
+                )?;
                 Ok(definition)
             });
-            self.items.push(read.map_err(|problem| BundleError::Item(subject, problem))?);
+            self.items
+                .push(read.map_err(|problem| BundleError::Item(subject, problem))?);
         }
         Ok(())
     }

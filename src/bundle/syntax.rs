@@ -31,7 +31,11 @@ pub enum Syntax {
 
 impl Syntax {
     pub fn of_file(name: &str) -> Self {
-        if name.to_lowercase().ends_with(".json") { Self::Json } else { Self::Yaml }
+        if name.to_lowercase().ends_with(".json") {
+            Self::Json
+        } else {
+            Self::Yaml
+        }
     }
 
     pub fn ending(self) -> &'static str {
@@ -56,23 +60,34 @@ impl Syntax {
 /// The YAML library recurses, and at the deepest nesting it needs more stack than a thread usually has.
 fn with_deep_stack<T: Send>(work: impl FnOnce() -> Result<T, String> + Send) -> Result<T, String> {
     std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
-        thread.map_err(|error| error.to_string())?.join().map_err(|_| "the YAML library failed".to_owned())?
+        let thread = std::thread::Builder::new()
+            .stack_size(STACK_BYTES)
+            .spawn_scoped(scope, work);
+        thread
+            .map_err(|error| error.to_string())?
+            .join()
+            .map_err(|_| "the YAML library failed".to_owned())?
     })
 }
 
 pub(super) fn text(bytes: &[u8]) -> Result<Cow<'_, str>, String> {
     let (text, _, damaged) = encoding_rs::UTF_8.decode(bytes);
-    if damaged { Err("the file is not UTF-8 text; save it as UTF-8".to_owned()) } else { Ok(text) }
+    if damaged {
+        Err("the file is not UTF-8 text; save it as UTF-8".to_owned())
+    } else {
+        Ok(text)
+    }
 }
 
 /// Parses the text as JSON or YAML, depending on the file name, and returns its documents that are not empty.
 pub(super) fn documents(file_name: &str, text: &str) -> Result<Vec<Value>, String> {
     let mut documents = match Syntax::of_file(file_name) {
-        Syntax::Json => vec![json::read(text.as_bytes(), MOST_IN_A_FILE).map_err(|unread| match unread {
-            Unread::TooMany(_) => format!("the file has {unread}; split it up"),
-            Unread::Invalid(error) => format!("this is not valid JSON: {error}"),
-        })?],
+        Syntax::Json => vec![
+            json::read(text.as_bytes(), MOST_IN_A_FILE).map_err(|unread| match unread {
+                Unread::TooMany(_) => format!("the file has {unread}; split it up"),
+                Unread::Invalid(error) => format!("this is not valid JSON: {error}"),
+            })?,
+        ],
         Syntax::Yaml => {
             let max_nodes = MAX_NODES.min(ALIASED_NODES + text.len() / BYTES_PER_NODE);
             let explain = |error: serde_saphyr::Error| match error.budget_breach() {

@@ -52,7 +52,12 @@ pub fn target_of(workspace: WorkspaceId, source: &SourceRecord) -> Target {
 impl Catalog {
     /// Builds a catalog by applying the snapshot's changed items to the previous catalog, if there is one.
     pub fn build(previous: Option<&Self>, snapshot: Snapshot) -> Self {
-        let Snapshot { workspace, sources, items, has_limited_callers } = snapshot;
+        let Snapshot {
+            workspace,
+            sources,
+            items,
+            has_limited_callers,
+        } = snapshot;
         let sources: HashMap<_, _> = sources
             .into_iter()
             .map(|source| {
@@ -71,7 +76,14 @@ impl Catalog {
             shelf.update(rows, engine_of);
         }
         let has_listings = shelves[Kind::Template as usize].listings > 0;
-        Self { workspace, sources, shelves, joined_lists: Default::default(), has_limited_callers, has_listings }
+        Self {
+            workspace,
+            sources,
+            shelves,
+            joined_lists: Default::default(),
+            has_limited_callers,
+            has_listings,
+        }
     }
 
     fn shelf(&self, kind: Kind) -> &Shelf {
@@ -99,7 +111,11 @@ impl Catalog {
     }
 
     pub fn named(&self, kind: Kind, name: &str, grant: &Grant) -> Option<&Item> {
-        self.shelf(kind).by_name.get(name).map(Arc::as_ref).filter(|item| item.is_visible_to(grant))
+        self.shelf(kind)
+            .by_name
+            .get(name)
+            .map(Arc::as_ref)
+            .filter(|item| item.is_visible_to(grant))
     }
 
     /// Returns the items that the grant can see, in list order, starting at `from`.
@@ -127,7 +143,11 @@ impl Catalog {
     ) -> Option<Arc<str>> {
         let cached = &self.joined_lists[kind as usize][revision as usize];
         let reaches_all = grant.is_whole_workspace() && (grant.write_tools.is_none() || self.shelf(kind).writers == 0);
-        if reaches_all { cached.get_or_init(join).clone() } else { None }
+        if reaches_all {
+            cached.get_or_init(join).clone()
+        } else {
+            None
+        }
     }
 
     pub fn resource_at(&self, uri: &str, grant: &Grant) -> Option<&Item> {
@@ -142,17 +162,27 @@ impl Catalog {
             return None;
         }
         if let Some(item) = self.resource_at(uri, grant) {
-            return Some(Resolved { item, plan: item.as_readable()?, variables: Variables::new() });
+            return Some(Resolved {
+                item,
+                plan: item.as_readable()?,
+                variables: Variables::new(),
+            });
         }
         let requested_uri = Asked::new(uri);
-        let matching = self.items(Kind::Template, Bound::Unbounded, grant).filter_map(|(_, item)| {
-            let plan = item.as_readable()?;
-            let template = plan.template()?;
-            Some((
-                std::cmp::Reverse(template.literal_length()),
-                Resolved { item, plan, variables: template.matches_asked(&requested_uri)? },
-            ))
-        });
+        let matching = self
+            .items(Kind::Template, Bound::Unbounded, grant)
+            .filter_map(|(_, item)| {
+                let plan = item.as_readable()?;
+                let template = plan.template()?;
+                Some((
+                    std::cmp::Reverse(template.literal_length()),
+                    Resolved {
+                        item,
+                        plan,
+                        variables: template.matches_asked(&requested_uri)?,
+                    },
+                ))
+            });
         matching.min_by_key(|(rank, _)| *rank).map(|(_, resolved)| resolved)
     }
 
@@ -172,8 +202,17 @@ impl Catalog {
     /// Returns a copy of the catalog in which this source replaces the one of the same name.
     pub fn with_source(&self, source: &SourceRecord) -> Self {
         let mut sources = self.sources.clone();
-        sources.insert(source.name.clone(), (target_of(self.workspace.id, source), source.writable));
+        sources.insert(
+            source.name.clone(),
+            (target_of(self.workspace.id, source), source.writable),
+        );
         let (workspace, shelves) = (self.workspace.clone(), self.shelves.clone());
-        Self { workspace, sources, shelves, joined_lists: Default::default(), ..*self }
+        Self {
+            workspace,
+            sources,
+            shelves,
+            joined_lists: Default::default(),
+            ..*self
+        }
     }
 }

@@ -23,17 +23,26 @@ pub struct Directories {
 impl Directories {
     pub fn new(store: Store, feed: Feed, limits: &Limits) -> Self {
         let capacity = limits.catalog_bytes / 4;
-        let loaded = Cache::builder().max_capacity(capacity as u64).eviction_policy(EvictionPolicy::lru());
+        let loaded = Cache::builder()
+            .max_capacity(capacity as u64)
+            .eviction_policy(EvictionPolicy::lru());
         let loaded = loaded.weigher(move |_, directory: &Stamped<Arc<Directory>>| {
             super::weight(1024 + directory.value.size, capacity)
         });
-        Self { store, feed, loaded: loaded.build() }
+        Self {
+            store,
+            feed,
+            loaded: loaded.build(),
+        }
     }
 
     /// Returns an index that includes every edit up to the revision that `workspace` was read at.
     pub async fn get(&self, workspace: &Workspace, kind: Kind) -> store::Result<Arc<Directory>> {
         let (key, read_at, revision) = ((workspace.id, kind), self.feed.now(), workspace.revision);
-        let cached = self.loaded.get(&key).filter(|cached| cached.read_at >= self.feed.reset_at());
+        let cached = self
+            .loaded
+            .get(&key)
+            .filter(|cached| cached.read_at >= self.feed.reset_at());
         let previous = match cached {
             Some(cached) if cached.value.revision >= revision => return Ok(cached.value),
             cached => cached.map(|cached| cached.value).unwrap_or_default(),
@@ -41,7 +50,13 @@ impl Directories {
         let (items, versions) = self.store.edits_since(workspace.id, kind, previous.revision).await?;
         let directory =
             tokio::task::spawn_blocking(move || Arc::new(previous.updated(revision, items, versions))).await?;
-        self.loaded.insert(key, Stamped { value: directory.clone(), read_at });
+        self.loaded.insert(
+            key,
+            Stamped {
+                value: directory.clone(),
+                read_at,
+            },
+        );
         Ok(directory)
     }
 

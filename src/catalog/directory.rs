@@ -21,7 +21,16 @@ use crate::{
 
 const DESCRIPTION_CHARACTERS: usize = 300;
 /// Keys whose values say nothing that a person would search for.
-const UNSEARCHED: [&str; 8] = ["icons", "role", "type", "mimeType", "blob", "returns", "annotations", "columns"];
+const UNSEARCHED: [&str; 8] = [
+    "icons",
+    "role",
+    "type",
+    "mimeType",
+    "blob",
+    "returns",
+    "annotations",
+    "columns",
+];
 const SQL_KEYS: [&str; 3] = ["sql", "list", "suggest"];
 
 #[derive(Default)]
@@ -90,7 +99,9 @@ fn collect_texts<'a>(key: &str, value: &'a Value, plain: &mut Vec<&'a str>, sql:
         Value::String(text) if SQL_KEYS.contains(&key) => sql.push(text),
         Value::String(text) => plain.push(text),
         Value::Array(entries) => entries.iter().for_each(|entry| collect_texts(key, entry, plain, sql)),
-        Value::Object(fields) => fields.iter().for_each(|(key, value)| collect_texts(key, value, plain, sql)),
+        Value::Object(fields) => fields
+            .iter()
+            .for_each(|(key, value)| collect_texts(key, value, plain, sql)),
         _ => {}
     }
 }
@@ -100,12 +111,23 @@ impl Summary {
         let definition = version.outline().ok();
         let (json, mut plain, mut sql) = (json!(definition), vec![item.name.as_str()], Vec::new());
         collect_texts("", &json, &mut plain, &mut sql);
-        let about = definition.as_ref().map(|definition| definition.about.clone()).unwrap_or_default();
+        let about = definition
+            .as_ref()
+            .map(|definition| definition.about.clone())
+            .unwrap_or_default();
         let is_text_document = definition.as_ref().is_some_and(Definition::is_text_document);
         Self {
             version: version.id,
-            label: definition.as_ref().map_or(item.name.as_str(), Definition::label).to_owned(),
-            description: about.description.unwrap_or_default().chars().take(DESCRIPTION_CHARACTERS).collect(),
+            label: definition
+                .as_ref()
+                .map_or(item.name.as_str(), Definition::label)
+                .to_owned(),
+            description: about
+                .description
+                .unwrap_or_default()
+                .chars()
+                .take(DESCRIPTION_CHARACTERS)
+                .collect(),
             collections: about.collections,
             least_role: definition.as_ref().map_or(Role::Developer, Definition::least_role),
             author: version.author,
@@ -134,8 +156,11 @@ impl Entry {
 impl Directory {
     pub(super) fn updated(&self, revision: i64, items: Vec<ItemRecord>, versions: Vec<Version>) -> Self {
         let mut versions: HashMap<i64, Version> = versions.into_iter().map(|version| (version.id, version)).collect();
-        let mut entries: HashMap<i64, Arc<Entry>> =
-            self.entries.iter().map(|entry| (entry.item.id, entry.clone())).collect();
+        let mut entries: HashMap<i64, Arc<Entry>> = self
+            .entries
+            .iter()
+            .map(|entry| (entry.item.id, entry.clone()))
+            .collect();
         for item in items {
             let [draft, published] =
                 [item.draft_id, item.published_id].map(|id| Some(Summary::new(&item, versions.remove(&id?)?)));
@@ -143,7 +168,11 @@ impl Directory {
         }
         let mut entries: Vec<_> = entries.into_values().collect();
         entries.sort_unstable_by_key(|entry| (entry.item.position, entry.item.id));
-        let size = entries.iter().flat_map(|entry| entry.summaries()).map(Summary::size).sum();
+        let size = entries
+            .iter()
+            .flat_map(|entry| entry.summaries())
+            .map(Summary::size)
+            .sum();
         let mut groups = HashMap::<_, Vec<_>>::new();
         for (slot, entry, summary) in slots(&entries) {
             let is_draft = entry.item.draft_id == Some(summary.version);
@@ -154,18 +183,31 @@ impl Directory {
                 item_is_published: entry.item.published_id.is_some(),
                 is_waiting: is_draft && entry.item.review.is_waiting(),
                 folder: entry.item.folder.clone(),
-                served_in: entry.published.as_ref().map(|published| published.collections.clone()).unwrap_or_default(),
+                served_in: entry
+                    .published
+                    .as_ref()
+                    .map(|published| published.collections.clone())
+                    .unwrap_or_default(),
                 collections: summary.collections.clone(),
             };
             groups.entry(facet).or_default().push(slot);
         }
-        Self { revision, entries, groups, indexes: OnceLock::new(), size }
+        Self {
+            revision,
+            entries,
+            groups,
+            indexes: OnceLock::new(),
+            size,
+        }
     }
 
     pub(super) fn index_words(&self) -> &[WordIndex; 2] {
         self.indexes.get_or_init(|| {
             let plain = slots(&self.entries).flat_map(|(slot, _, summary)| {
-                [&summary.words].into_iter().chain(summary.text_words.get()).map(move |words| (slot, &**words))
+                [&summary.words]
+                    .into_iter()
+                    .chain(summary.text_words.get())
+                    .map(move |words| (slot, &**words))
             });
             [
                 WordIndex::new(plain),
@@ -187,17 +229,30 @@ impl Directory {
                 passed[*slot as usize] += usize::from(passed[*slot as usize] == test);
             }
         };
-        self.groups.iter().filter(|(facet, _)| wanted(facet)).for_each(|(_, slots)| pass(0, slots));
+        self.groups
+            .iter()
+            .filter(|(facet, _)| wanted(facet))
+            .for_each(|(_, slots)| pass(0, slots));
         for (test, term) in (1..).zip(terms) {
             let indexes = self.index_words().iter().take(1 + usize::from(in_sql_too));
-            indexes.flat_map(|index| index.find(term)).for_each(|slots| pass(test, slots));
+            indexes
+                .flat_map(|index| index.find(term))
+                .for_each(|slots| pass(test, slots));
         }
-        let found = self.entries.iter().zip(passed.chunks(2)).filter(|(_, both)| both.contains(&(terms.len() + 1)));
+        let found = self
+            .entries
+            .iter()
+            .zip(passed.chunks(2))
+            .filter(|(_, both)| both.contains(&(terms.len() + 1)));
         found.map(|(entry, _)| entry).collect()
     }
 }
 
 fn slots(entries: &[Arc<Entry>]) -> impl Iterator<Item = (u32, &Entry, &Summary)> {
-    let versions = entries.iter().flat_map(|entry| [(entry, &entry.draft), (entry, &entry.published)]);
-    (0..).zip(versions).filter_map(|(slot, (entry, summary))| Some((slot, &**entry, summary.as_ref()?)))
+    let versions = entries
+        .iter()
+        .flat_map(|entry| [(entry, &entry.draft), (entry, &entry.published)]);
+    (0..)
+        .zip(versions)
+        .filter_map(|(slot, (entry, summary))| Some((slot, &**entry, summary.as_ref()?)))
 }

@@ -133,7 +133,9 @@ impl Feed {
         // A read that is under way may have missed the commit, so only the next one counts.
         let ticket = self.0.reads_started.load(SeqCst) + 1;
         self.0.wanted.notify_one();
-        let reached = progress.wait_for(|(read, health)| *read >= ticket || *health != Health::Healthy).await;
+        let reached = progress
+            .wait_for(|(read, health)| *read >= ticket || *health != Health::Healthy)
+            .await;
         reached.map_or(Health::Lost, |progress| progress.1)
     }
 
@@ -147,7 +149,11 @@ impl Feed {
 
     pub fn changed_at(&self, workspace: WorkspaceId, subject: Subject) -> Tick {
         let marks = self.0.marks.read();
-        marks.changed_at.get(&(workspace, subject)).copied().unwrap_or(marks.reset_at)
+        marks
+            .changed_at
+            .get(&(workspace, subject))
+            .copied()
+            .unwrap_or(marks.reset_at)
     }
 }
 
@@ -179,7 +185,11 @@ impl Reader {
                 Ok(()) => Ok(()),
                 Err(_) => self.read_in_time().await,
             };
-            failing_since = if outcome.is_err() { Some(failing_since.unwrap_or_else(Instant::now)) } else { None };
+            failing_since = if outcome.is_err() {
+                Some(failing_since.unwrap_or_else(Instant::now))
+            } else {
+                None
+            };
             let health = match failing_since {
                 None => Health::Healthy,
                 Some(since) if since.elapsed() < grace => Health::Degraded,
@@ -201,7 +211,9 @@ impl Reader {
     async fn read_in_time(&mut self) -> Result<(), String> {
         // Every request waits for this task, so a panic must count as a failed read and not end it.
         let read = tokio::time::timeout(READ_DEADLINE, AssertUnwindSafe(self.read()).catch_unwind()).await;
-        let read = read.map_err(|_| "no answer in time".to_owned())?.map_err(|_| "the read has panicked".to_owned())?;
+        let read = read
+            .map_err(|_| "no answer in time".to_owned())?
+            .map_err(|_| "the read has panicked".to_owned())?;
         read.map_err(|error| error.to_string())
     }
 
@@ -215,8 +227,11 @@ impl Reader {
             let ahead = position.number - self.position.number;
             let continues = position.epoch == self.position.epoch && ahead > 0 && !self.failed_on_backlog;
             self.failed_on_backlog = true;
-            let rows =
-                if continues { connection.changes(self.position.number, position.number).await? } else { Vec::new() };
+            let rows = if continues {
+                connection.changes(self.position.number, position.number).await?
+            } else {
+                Vec::new()
+            };
             self.apply((continues && rows.len() as i64 == ahead).then_some(rows));
             (self.position, self.failed_on_backlog) = (position, false);
         }
@@ -232,7 +247,11 @@ impl Reader {
         marks.now = at;
         let Some(rows) = rows else {
             tracing::warn!("the change feed does not continue where it left off; dropping every cache");
-            *marks = Marks { now: at, reset_at: at, changed_at: HashMap::new() };
+            *marks = Marks {
+                now: at,
+                reset_at: at,
+                changed_at: HashMap::new(),
+            };
             return self.emit(FeedEvent::Reset);
         };
         for ChangeRow { workspace, change } in rows {
@@ -242,12 +261,21 @@ impl Reader {
                 (Subject::Credentials, change.access),
                 (Subject::Sessions, session_ended),
             ];
-            let own = subjects.into_iter().filter_map(|(subject, changed)| changed.then_some(subject));
+            let own = subjects
+                .into_iter()
+                .filter_map(|(subject, changed)| changed.then_some(subject));
             let sources = change.sources.iter().map(|name| Subject::source(name));
-            for subject in own.chain(sources).chain(change.rows_of.iter().copied().map(Subject::Rows)) {
+            for subject in own
+                .chain(sources)
+                .chain(change.rows_of.iter().copied().map(Subject::Rows))
+            {
                 marks.changed_at.insert((workspace, subject), at);
             }
-            self.emit(FeedEvent::Changed { at, workspace, change: Box::new(change) });
+            self.emit(FeedEvent::Changed {
+                at,
+                workspace,
+                change: Box::new(change),
+            });
         }
     }
 

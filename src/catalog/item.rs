@@ -62,11 +62,14 @@ impl Item {
 
     /// Makes an item from an unsaved definition, so that it can be previewed as if it were published.
     pub fn draft(definition: Definition, plan: Plan, facts: Facts) -> Self {
-        let body = definition.document().map(|document| document.content()).map(|bytes| Body {
-            hash: String::new(),
-            size: bytes.len(),
-            inline: Some(bytes.into()),
-        });
+        let body = definition
+            .document()
+            .map(|document| document.content())
+            .map(|bytes| Body {
+                hash: String::new(),
+                size: bytes.len(),
+                inline: Some(bytes.into()),
+            });
         Self {
             id: 0,
             version: 0,
@@ -95,7 +98,9 @@ impl Item {
     }
 
     pub fn is_listed(&self) -> bool {
-        self.definition.readable().is_none_or(|readable| readable.listed != Some(false))
+        self.definition
+            .readable()
+            .is_none_or(|readable| readable.listed != Some(false))
     }
 
     /// Returns the item's list entry, which is serialised on first use for each revision.
@@ -122,14 +127,26 @@ impl Item {
     }
 
     pub fn as_prompt(&self) -> Option<&PromptPlan> {
-        if let Plan::Prompt(plan) = &self.plan { Some(plan) } else { None }
+        if let Plan::Prompt(plan) = &self.plan {
+            Some(plan)
+        } else {
+            None
+        }
     }
 
     pub fn as_readable(&self) -> Option<&ReadPlan> {
-        if let Plan::Readable(plan) = &self.plan { Some(plan) } else { None }
+        if let Plan::Readable(plan) = &self.plan {
+            Some(plan)
+        } else {
+            None
+        }
     }
 
     pub fn as_tool(&self) -> Option<&ToolPlan> {
-        if let Plan::Tool(plan) = &self.plan { Some(plan) } else { None }
+        if let Plan::Tool(plan) = &self.plan {
+            Some(plan)
+        } else {
+            None
+        }
     }
 }

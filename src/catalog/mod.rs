@@ -40,7 +40,9 @@ pub struct Catalogs {
 impl Catalogs {
     pub fn new(store: Store, feed: Feed, limits: &Limits) -> Self {
         let capacity = limits.catalog_bytes;
-        let loaded = Cache::builder().max_capacity(capacity as u64).eviction_policy(EvictionPolicy::lru());
+        let loaded = Cache::builder()
+            .max_capacity(capacity as u64)
+            .eviction_policy(EvictionPolicy::lru());
         Self {
             store,
             feed,
@@ -82,20 +84,30 @@ impl Catalogs {
         let _loading = lock.lock().await;
         let previous = match self.loaded.get(&workspace) {
             Some(loaded) if loaded.read_at >= needed => return Ok(loaded.value),
-            loaded => loaded.filter(|loaded| loaded.read_at >= self.feed.reset_at()).map(|loaded| loaded.value),
+            loaded => loaded
+                .filter(|loaded| loaded.read_at >= self.feed.reset_at())
+                .map(|loaded| loaded.value),
         };
         let read_at = self.feed.now();
         let since = previous.as_ref().map_or(0, |catalog| catalog.workspace.revision);
         let snapshot = self.store.snapshot(workspace, since).await?;
         let catalog =
             tokio::task::spawn_blocking(move || Arc::new(Catalog::build(previous.as_deref(), snapshot))).await?;
-        self.loaded.insert(workspace, Stamped { value: catalog.clone(), read_at });
+        self.loaded.insert(
+            workspace,
+            Stamped {
+                value: catalog.clone(),
+                read_at,
+            },
+        );
         Ok(catalog)
     }
 
     /// Returns a stored resource's content. It is cached by its hash, so a cached copy is never stale.
     pub async fn body(&self, workspace: WorkspaceId, item: &Item) -> store::Result<Arc<[u8]>> {
-        let Some(body) = &item.body else { return Ok(Arc::default()) };
+        let Some(body) = &item.body else {
+            return Ok(Arc::default());
+        };
         if let Some(bytes) = &body.inline {
             return Ok(bytes.clone());
         }

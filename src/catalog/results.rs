@@ -61,10 +61,17 @@ impl Results {
         // The key includes the last change, so that no request gets a result, or joins a query, from before it.
         let source = Subject::source(item.definition.query.source.as_deref().unwrap_or_default());
         let changes = [source, Subject::Rows(item.id)].map(|subject| self.feed.changed_at(workspace, subject));
-        let key = digest(format!("{:?}", (changes, item.version, field, job.values, job.mode, job.budget)));
+        let key = digest(format!(
+            "{:?}",
+            (changes, item.version, field, job.values, job.mode, job.budget)
+        ));
         let query = async {
             let rows = Arc::new(self.sources.run(&target, job).await?);
-            Ok::<_, SourceError>(CachedRows { rows, read_at: Instant::now(), lifetime })
+            Ok::<_, SourceError>(CachedRows {
+                rows,
+                read_at: Instant::now(),
+                lifetime,
+            })
         };
         let cache = self.caches.get_with(workspace, || self.new_cache());
         let entry = cache
@@ -72,7 +79,11 @@ impl Results {
             .or_try_insert_with(Box::pin(query))
             .await
             .map_err(Arc::unwrap_or_clone)?;
-        let age = if entry.is_fresh() { Duration::ZERO } else { entry.value().read_at.elapsed() };
+        let age = if entry.is_fresh() {
+            Duration::ZERO
+        } else {
+            entry.value().read_at.elapsed()
+        };
         if entry.is_fresh() {
             // Eviction is otherwise put off, and the budget would not hold meanwhile.
             cache.run_pending_tasks().await;
@@ -82,7 +93,12 @@ impl Results {
 
     fn new_cache(&self) -> WorkspaceCache {
         let size = |cached: &CachedRows| {
-            512 + cached.rows.rows.iter().map(|row| 24 + row.iter().map(Cell::weight).sum::<usize>()).sum::<usize>()
+            512 + cached
+                .rows
+                .rows
+                .iter()
+                .map(|row| 24 + row.iter().map(Cell::weight).sum::<usize>())
+                .sum::<usize>()
         };
         WorkspaceCache::builder()
             .max_capacity(self.bytes_per_workspace as u64)

@@ -46,7 +46,10 @@ fn fixed_uri(item: &Item) -> Option<&str> {
 
 fn counts(item: &Item) -> (usize, usize) {
     let has_listing = item.as_readable().is_some_and(|plan| plan.listing.is_some());
-    (usize::from(!item.definition.about.collections.is_empty()), usize::from(has_listing))
+    (
+        usize::from(!item.definition.about.collections.is_empty()),
+        usize::from(has_listing),
+    )
 }
 
 impl Shelf {
@@ -55,14 +58,21 @@ impl Shelf {
         // Remove all the changed items before adding any back, since two can swap their names or addresses.
         let previous: Vec<_> = rows.iter().map(|row| self.remove(row.id)).collect();
         for (row, previous) in rows.into_iter().zip(previous) {
-            let place = Place { position: row.position, id: row.id };
+            let place = Place {
+                position: row.position,
+                id: row.id,
+            };
             let Some(version) = row.version_id else { continue };
             let unchanged =
                 previous.filter(|item| item.version == version && Some(item.published_at.0) == row.published_at);
             match unchanged.map_or_else(|| Item::compile(row, &engine_of).map(Arc::new), Ok) {
                 Ok(item) => self.add(place, item),
                 Err(reason) => {
-                    tracing::error!(item = place.id, reason, "a published item does not compile and is left out");
+                    tracing::error!(
+                        item = place.id,
+                        reason,
+                        "a published item does not compile and is left out"
+                    );
                     self.broken.insert_cow(place.id, reason);
                 }
             }

@@ -38,7 +38,10 @@ pub async fn restore(
     credentials: Option<Credentials>,
 ) -> Done {
     let backup = Backup::verify(path).map_err(|error| format!("{}: {error}", path.display()))?;
-    let (made_at, is_fresh) = (backup.made_at().readable(), !backup.made_at().plus_minutes(FRESH_MINUTES).has_passed());
+    let (made_at, is_fresh) = (
+        backup.made_at().readable(),
+        !backup.made_at().plus_minutes(FRESH_MINUTES).has_passed(),
+    );
     let credentials = credentials.or(is_fresh.then_some(Credentials::Keep)).ok_or_else(|| {
         format!(
             "this backup is of {made_at}, and any token, app, session or link that was revoked since would work again. \
@@ -46,7 +49,9 @@ pub async fn restore(
         )
     })?;
     let workspaces = backup.restore(data_dir, database_url, key, credentials).await?;
-    say(format_args!("Restored the backup of {made_at}. Workspaces: {workspaces}."));
+    say(format_args!(
+        "Restored the backup of {made_at}. Workspaces: {workspaces}."
+    ));
     if credentials == Credentials::Revoke {
         say(
             "Its tokens, apps, sessions and links are revoked. Members and passwords are as they were then, so repeat any later removal.",

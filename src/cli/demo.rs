@@ -30,15 +30,30 @@ pub async fn install(context: &Context, site: &Site) -> Result<String, Box<dyn E
         manager
             .save_source(
                 &within,
-                &NewSource { name: "shop", url, authority: None, writable: None, replaces: false, seen: None },
+                &NewSource {
+                    name: "shop",
+                    url,
+                    authority: None,
+                    writable: None,
+                    replaces: false,
+                    seen: None,
+                },
             )
             .await?;
-        manager.import(&within, Bundle::parse("shop.yaml", ITEMS.as_bytes())?.into(), ImportOptions::default()).await?;
+        manager
+            .import(
+                &within,
+                Bundle::parse("shop.yaml", ITEMS.as_bytes())?.into(),
+                ImportOptions::default(),
+            )
+            .await?;
     }
     let token = manager.repeatable_token(&within, "demo").await?;
     let (endpoint, token) = (site.endpoint(&within.workspace.name), token.expose());
     let curl = Revision::LATEST.curl_example(&endpoint, Some(token));
-    Ok(format!("\nThe demo shop's MCP endpoint:\n  {endpoint}\nIts token:\n  {token}\nList its prompts:\n  {curl}"))
+    Ok(format!(
+        "\nThe demo shop's MCP endpoint:\n  {endpoint}\nIts token:\n  {token}\nList its prompts:\n  {curl}"
+    ))
 }
 
 /// Creates or enters the demo workspace. A deleted workspace's name is never used again, so the name may need a number.

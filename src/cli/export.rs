@@ -22,8 +22,11 @@ pub struct Export {
 impl Export {
     pub async fn run(self, context: &Context) -> Done {
         let (within, path) = (context.enter(&self.workspace).await?, self.file.to_string_lossy());
-        let exported =
-            context.node.manager.export(&within, self.bundle.as_deref(), Syntax::of_file(&path), Part::Whole).await?;
+        let exported = context
+            .node
+            .manager
+            .export(&within, self.bundle.as_deref(), Syntax::of_file(&path), Part::Whole)
+            .await?;
         warn(&exported.warnings);
         if path == "-" {
             return Ok(std::io::stdout().write_all(exported.text.as_bytes())?);

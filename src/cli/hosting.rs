@@ -113,7 +113,9 @@ impl Command {
     fn apply(self, hosting: &mut Hosting) -> Result<String, Problem> {
         Ok(match self {
             Self::Quota { quotas, .. } => {
-                quotas.iter().try_for_each(|(name, text)| hosting.quotas.set(name, text))?;
+                quotas
+                    .iter()
+                    .try_for_each(|(name, text)| hosting.quotas.set(name, text))?;
                 let line = |(name, text): (_, Option<String>)| format!("{name}\t{}", text.as_deref().unwrap_or("none"));
                 Vec::from_iter(Quotas::NAMES.into_iter().zip(hosting.quotas.texts()).map(line)).join("\n")
             }
@@ -147,7 +149,9 @@ impl Command {
     pub async fn run(self, context: &Context) -> Done {
         let (manager, within) = (&context.node.manager, context.enter(self.workspace()).await?);
         let (is_trusting, mut message) = (matches!(self, Self::Trust { .. }), String::new());
-        manager.change_hosting(&within, |hosting| self.apply(hosting).map(|text| message = text)).await?;
+        manager
+            .change_hosting(&within, |hosting| self.apply(hosting).map(|text| message = text))
+            .await?;
         say(message);
         if is_trusting {
             warn(manager.issuer_warning(&within).await?.as_slice());

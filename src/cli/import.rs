@@ -64,7 +64,12 @@ impl Gathered {
     fn add(&mut self, path: &Path, below: Option<String>, limits: &Limits) -> Done {
         let limit = limits.max_upload_bytes;
         let location = Some(std::path::absolute(path)?);
-        let mut file = File { path: path.display().to_string(), below, location, ..File::default() };
+        let mut file = File {
+            path: path.display().to_string(),
+            below,
+            location,
+            ..File::default()
+        };
         let with_path = |error: &dyn std::fmt::Display| format!("{}: {error}", path.display());
         if file.below.is_none() && is_bundle(path).map_err(|error| with_path(&error))? {
             // A bundle has no size limit: an export has none, and whatever the operator exports must import again.
@@ -110,10 +115,17 @@ impl Import {
         let (manager, within) = (&context.node.manager, context.enter(&self.workspace).await?);
         let (mut gathered, limits) = (Gathered::default(), &*manager.limits);
         for path in &self.paths {
-            if path.is_dir() { gathered.add_folder(path, limits) } else { gathered.add(path, None, limits) }?;
+            if path.is_dir() {
+                gathered.add_folder(path, limits)
+            } else {
+                gathered.add(path, None, limits)
+            }?;
         }
-        let reading =
-            ReadOptions { markdown: self.markdown, encoding: self.encoding.clone(), ..ReadOptions::default() };
+        let reading = ReadOptions {
+            markdown: self.markdown,
+            encoding: self.encoding.clone(),
+            ..ReadOptions::default()
+        };
         let mut intake = Intake::read(gathered.files, &reading, limits).await?;
         intake.skipped.extend(gathered.skipped);
         let options = ImportOptions {
@@ -126,15 +138,24 @@ impl Import {
         let has_bundle = !intake.bundles.is_empty();
         let report = manager.import(&within, intake, options).await?;
 
-        let skipped =
-            report.skipped.iter().map(|Skipped { subject, reason, .. }| format!("skipped {subject}: {reason}"));
+        let skipped = report
+            .skipped
+            .iter()
+            .map(|Skipped { subject, reason, .. }| format!("skipped {subject}: {reason}"));
         if report.took_nothing() && !has_bundle {
-            return Err(Vec::from_iter(["there is nothing to import".to_owned()].into_iter().chain(skipped))
-                .join("\n")
-                .into());
+            return Err(
+                Vec::from_iter(["there is nothing to import".to_owned()].into_iter().chain(skipped))
+                    .join("\n")
+                    .into(),
+            );
         }
-        for (verb, list) in [("added", &report.added), ("changed", &report.changed), ("trashed", &report.trashed)] {
-            list.iter().for_each(|touched| say(format_args!("{verb} {}", touched.subject)));
+        for (verb, list) in [
+            ("added", &report.added),
+            ("changed", &report.changed),
+            ("trashed", &report.trashed),
+        ] {
+            list.iter()
+                .for_each(|touched| say(format_args!("{verb} {}", touched.subject)));
         }
         skipped.for_each(say);
         warn(&report.warnings);

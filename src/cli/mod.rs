@@ -64,7 +64,13 @@ struct Cli {
     )]
     database_url: Option<String>,
     /// How the log on standard error is written
-    #[arg(long, global = true, hide_short_help = true, env = "LECTERN_LOG_FORMAT", default_value = "text")]
+    #[arg(
+        long,
+        global = true,
+        hide_short_help = true,
+        env = "LECTERN_LOG_FORMAT",
+        default_value = "text"
+    )]
     log_format: LogFormat,
     #[command(flatten)]
     limits: Limits,
@@ -132,7 +138,10 @@ struct GrantArgs {
 
 impl From<GrantArgs> for Grant {
     fn from(arguments: GrantArgs) -> Self {
-        Self::new(arguments.collections.into_iter().collect(), arguments.attributes.into_iter().collect())
+        Self::new(
+            arguments.collections.into_iter().collect(),
+            arguments.attributes.into_iter().collect(),
+        )
     }
 }
 
@@ -162,7 +171,9 @@ fn warn(warnings: &[String]) {
 
 fn read_file(path: &Path, limits: &Limits) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    File::open(path)?.take((limits.max_upload_bytes as u64).saturating_add(1)).read_to_end(&mut bytes)?;
+    File::open(path)?
+        .take((limits.max_upload_bytes as u64).saturating_add(1))
+        .read_to_end(&mut bytes)?;
     limits.check_upload(bytes.len()).map_err(io::Error::other)?;
     Ok(bytes)
 }
@@ -179,7 +190,9 @@ pub fn main() -> ExitCode {
     }
     let cli = Cli::parse();
     let filter = EnvFilter::try_from_env("LECTERN_LOG").unwrap_or_else(|_| EnvFilter::new("warn,lectern=info"));
-    let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(io::stderr);
+    let log = tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_writer(io::stderr);
     match cli.log_format {
         LogFormat::Text => log.with_ansi(io::stderr().is_terminal()).init(),
         LogFormat::Json => log.json().flatten_event(true).with_span_list(false).init(),
@@ -227,7 +240,11 @@ async fn run(cli: Cli) -> Done {
     }
     let store = Store::open(&cli.data_dir, database_url.as_ref(), key).await?;
     let node = Arc::new(Node::start(store, &cli.data_dir, cli.limits).await?);
-    let context = Context { node, operator: Actor::command_line(), data_dir: cli.data_dir };
+    let context = Context {
+        node,
+        operator: Actor::command_line(),
+        data_dir: cli.data_dir,
+    };
     let done = match cli.command {
         Command::Serve(command) => command.run(&context).await,
         Command::Stdio(command) => command.run(&context).await,

@@ -19,7 +19,12 @@ use crate::{
 #[derive(Args)]
 pub struct Serve {
     /// The address to listen on; port 0 picks a free one
-    #[arg(long, env = "LECTERN_LISTEN", default_value = "127.0.0.1:8700", value_name = "ADDRESS")]
+    #[arg(
+        long,
+        env = "LECTERN_LISTEN",
+        default_value = "127.0.0.1:8700",
+        value_name = "ADDRESS"
+    )]
     listen: String,
     /// Where people and clients reach Lectern [default: http:// and the listen address]
     #[arg(long, env = "LECTERN_PUBLIC_URL", value_name = "URL", value_parser = public_url)]
@@ -60,10 +65,20 @@ struct SsoArgs {
     #[arg(long, env = "LECTERN_SSO_CLIENT_ID", value_name = "ID", requires = "sso_issuer")]
     sso_client_id: Option<String>,
     /// Lectern's secret at the provider; prefer the variable, which other users cannot see
-    #[arg(long, env = "LECTERN_SSO_CLIENT_SECRET", value_name = "SECRET", hide_env_values = true)]
+    #[arg(
+        long,
+        env = "LECTERN_SSO_CLIENT_SECRET",
+        value_name = "SECRET",
+        hide_env_values = true
+    )]
     sso_client_secret: Option<String>,
     /// What follows "Sign in with" on the button
-    #[arg(long, env = "LECTERN_SSO_NAME", value_name = "NAME", default_value = "single sign-on")]
+    #[arg(
+        long,
+        env = "LECTERN_SSO_NAME",
+        value_name = "NAME",
+        default_value = "single sign-on"
+    )]
     sso_name: String,
 }
 
@@ -73,7 +88,10 @@ impl SsoArgs {
             name: self.sso_name,
             issuer: self.sso_issuer?,
             client_id: self.sso_client_id?,
-            client_secret: self.sso_client_secret.filter(|secret| !secret.is_empty()).map(Into::into),
+            client_secret: self
+                .sso_client_secret
+                .filter(|secret| !secret.is_empty())
+                .map(Into::into),
             callback: site.url("/login/sso/callback"),
         })
     }
@@ -93,10 +111,14 @@ fn proxy(text: &str) -> Result<IpNet, &'static str> {
 }
 
 fn app_scheme(text: &str) -> Result<String, &'static str> {
-    let url = Url::parse(&format!("{text}://app")).ok().filter(|url| url.scheme().eq_ignore_ascii_case(text));
+    let url = Url::parse(&format!("{text}://app"))
+        .ok()
+        .filter(|url| url.scheme().eq_ignore_ascii_case(text));
     let is_app_scheme =
         |url: &Url| !url.is_special() && !["javascript", "vbscript", "data", "blob"].contains(&url.scheme());
-    url.filter(is_app_scheme).map(|url| url.scheme().to_owned()).ok_or("write an app's own scheme, such as cursor")
+    url.filter(is_app_scheme)
+        .map(|url| url.scheme().to_owned())
+        .ok_or("write an app's own scheme, such as cursor")
 }
 
 fn public_url(text: &str) -> Result<Url, &'static str> {
@@ -106,24 +128,38 @@ fn public_url(text: &str) -> Result<Url, &'static str> {
 
 fn web_url(text: &str) -> Result<Url, &'static str> {
     let plain = |url: &Url| url.query().is_none() && url.fragment().is_none() && url.username().is_empty();
-    let url = Url::parse(text).ok().filter(|url| ["http", "https"].contains(&url.scheme()) && plain(url));
+    let url = Url::parse(text)
+        .ok()
+        .filter(|url| ["http", "https"].contains(&url.scheme()) && plain(url));
     url.ok_or("write an address such as https://lectern.example.com")
 }
 
 impl Serve {
     pub async fn run(self, context: &Context) -> Done {
         let bound = TcpListener::bind(&self.listen).await;
-        let listener = bound
-            .map_err(|error| format!("cannot listen on {}: {error}; choose another with --listen", self.listen))?;
+        let listener = bound.map_err(|error| {
+            format!(
+                "cannot listen on {}: {error}; choose another with --listen",
+                self.listen
+            )
+        })?;
         let address = listener.local_addr()?;
-        let public_url = self.public_url.map_or_else(|| Url::parse(&format!("http://{address}")), Ok)?;
+        let public_url = self
+            .public_url
+            .map_or_else(|| Url::parse(&format!("http://{address}")), Ok)?;
         if !network::is_protected(public_url.as_str()) {
-            warn(&[format!("{public_url} is not https, so passwords and tokens cross the network in the clear")]);
+            warn(&[format!(
+                "{public_url} is not https, so passwords and tokens cross the network in the clear"
+            )]);
         }
         let hosts = Hosts::new(&public_url, address, &self.allowed_host, &self.allowed_origin);
         let site = Arc::new(Site::new(public_url, self.trusted_proxy));
 
-        let demo = if self.demo { Some(demo::install(context, &site).await?) } else { None };
+        let demo = if self.demo {
+            Some(demo::install(context, &site).await?)
+        } else {
+            None
+        };
         let setup_code = context.node.manager.setup_code().await?;
         let awaits_operator = setup_code.is_none() && !context.node.manager.store.has_operator().await?;
         context.node.start_serving();
@@ -144,11 +180,32 @@ impl Serve {
         demo.into_iter().for_each(say);
         let manager = context.node.manager.clone();
         let schemes = self.app_scheme.into_iter().filter(|scheme| scheme != "none").collect();
-        let clients = Arc::new(Clients::new(manager.store.clone(), schemes, self.client_documents == "on"));
-        let single_sign_on = self.single_sign_on.provider(&site).map(|provider| Arc::new(SingleSignOn::new(provider)));
-        let (app, metrics_token) =
-            (App { manager, site, clients, single_sign_on }, self.metrics_token.filter(|token| !token.is_empty()));
-        server::serve(context.node.clone(), listener, app, hosts, metrics_token.map(Into::into)).await;
+        let clients = Arc::new(Clients::new(
+            manager.store.clone(),
+            schemes,
+            self.client_documents == "on",
+        ));
+        let single_sign_on = self
+            .single_sign_on
+            .provider(&site)
+            .map(|provider| Arc::new(SingleSignOn::new(provider)));
+        let (app, metrics_token) = (
+            App {
+                manager,
+                site,
+                clients,
+                single_sign_on,
+            },
+            self.metrics_token.filter(|token| !token.is_empty()),
+        );
+        server::serve(
+            context.node.clone(),
+            listener,
+            app,
+            hosts,
+            metrics_token.map(Into::into),
+        )
+        .await;
         Ok(())
     }
 }
@@ -169,7 +226,11 @@ impl Stdio {
         attributes::check_values(&grant.attributes, &workspace.settings.attributes)
             .map_err(|problem| problem.to_string())?;
         node.start_serving();
-        Ok(mcp::serve_stdio(node.endpoint.clone(), Credential::local(&workspace.name, grant), node.shutdown.clone())
-            .await?)
+        Ok(mcp::serve_stdio(
+            node.endpoint.clone(),
+            Credential::local(&workspace.name, grant),
+            node.shutdown.clone(),
+        )
+        .await?)
     }
 }

@@ -53,10 +53,25 @@ impl Database {
     /// Adds or replaces the source. If `writable` is `None`, that setting stays as it is.
     async fn save(self, context: &Context, replaces: bool, writable: Option<bool>) -> Done {
         let within = context.enter(&self.workspace).await?;
-        let url = if self.url == "-" { std::io::read_to_string(std::io::stdin())? } else { self.url };
-        let new = NewSource { name: &self.name, url: url.into(), authority: None, writable, replaces, seen: None };
+        let url = if self.url == "-" {
+            std::io::read_to_string(std::io::stdin())?
+        } else {
+            self.url
+        };
+        let new = NewSource {
+            name: &self.name,
+            url: url.into(),
+            authority: None,
+            writable,
+            replaces,
+            seen: None,
+        };
         warn(&context.node.manager.save_source(&within, &new).await?.warnings);
-        say(format_args!("{} the source {}.", if replaces { "Changed" } else { "Added" }, self.name));
+        say(format_args!(
+            "{} the source {}.",
+            if replaces { "Changed" } else { "Added" },
+            self.name
+        ));
         Ok(())
     }
 }
@@ -70,7 +85,11 @@ impl Command {
                 database.save(context, false, Some(writable)).await?
             }
             Self::Set { database, read_only } => {
-                let writable = if database.writable || read_only { Some(database.writable) } else { None };
+                let writable = if database.writable || read_only {
+                    Some(database.writable)
+                } else {
+                    None
+                };
                 database.save(context, true, writable).await?;
             }
             Self::Upload(upload) => upload.run(context).await?,
@@ -85,7 +104,9 @@ impl Command {
                 }
             }
             Self::Delete { name, workspace } => {
-                manager.delete_source(&context.enter(&workspace).await?, &name, None).await?;
+                manager
+                    .delete_source(&context.enter(&workspace).await?, &name, None)
+                    .await?;
                 say(format_args!("Deleted the source {name}."));
             }
         }

@@ -61,9 +61,12 @@ pub struct Owner {
 
 fn seconds(text: &str) -> Result<u32, &'static str> {
     let units = [('d', 86_400), ('h', 3600), ('m', 60), ('s', 1)];
-    let found =
-        units.into_iter().find_map(|(unit, length)| text.strip_suffix(unit)?.parse::<u32>().ok()?.checked_mul(length));
-    found.filter(|seconds| *seconds > 0).ok_or("write a number and d, h, m or s, such as 90d")
+    let found = units
+        .into_iter()
+        .find_map(|(unit, length)| text.strip_suffix(unit)?.parse::<u32>().ok()?.checked_mul(length));
+    found
+        .filter(|seconds| *seconds > 0)
+        .ok_or("write a number and d, h, m or s, such as 90d")
 }
 
 impl Command {
@@ -75,10 +78,22 @@ impl Command {
             None => None,
         };
         match self {
-            Self::Create { name, grant, manage, role, expires_in, .. } => {
+            Self::Create {
+                name,
+                grant,
+                manage,
+                role,
+                expires_in,
+                ..
+            } => {
                 let expires_at = expires_in.map(|seconds| Timestamp::now().plus_seconds(seconds.into()));
                 let role = (manage || within.is_none()).then(|| role.unwrap_or(Role::Owner));
-                let new = NewToken { name: &name, grant: grant.into(), role, expires_at };
+                let new = NewToken {
+                    name: &name,
+                    grant: grant.into(),
+                    role,
+                    expires_at,
+                };
                 let token = match within {
                     Some(within) => manager.create_token(&within, &new).await?,
                     None if new.grant == Grant::default() => manager.create_operator_token(operator, &new).await?,
@@ -104,9 +119,12 @@ impl Command {
                 for token in tokens {
                     let used = last_seen.get(&Used::Caller(Identity::Token(token.id))).copied();
                     let times = [Some(token.created_at), token.expires_at(), used];
-                    let times =
-                        times.map(|moment| moment.map_or_else(|| "never".to_owned(), Timestamp::iso)).join("\t");
-                    let kind = token.role().map_or_else(|| "mcp".to_owned(), |role| format!("manage as {role}"));
+                    let times = times
+                        .map(|moment| moment.map_or_else(|| "never".to_owned(), Timestamp::iso))
+                        .join("\t");
+                    let kind = token
+                        .role()
+                        .map_or_else(|| "mcp".to_owned(), |role| format!("manage as {role}"));
                     let collections = Vec::from_iter(token.grant.collections).join(",");
                     say(format_args!("{}\t{kind}\t{collections}\t{times}", token.name));
                 }

@@ -16,8 +16,11 @@ impl Unfinished {
         #[cfg(target_os = "linux")]
         {
             use rustix::fs::{Mode, OFlags, open};
-            if let Ok(file) = open(directory, OFlags::TMPFILE | OFlags::RDWR | OFlags::CLOEXEC, Mode::RUSR | Mode::WUSR)
-            {
+            if let Ok(file) = open(
+                directory,
+                OFlags::TMPFILE | OFlags::RDWR | OFlags::CLOEXEC,
+                Mode::RUSR | Mode::WUSR,
+            ) {
                 return Ok(Self::Nameless(file.into()));
             }
         }
@@ -42,7 +45,9 @@ impl Unfinished {
                 use rustix::fs::{AtFlags, CWD, linkat};
                 let descriptor_path = format!("/proc/self/fd/{}", file.as_raw_fd());
                 let link = |name: &Path| Ok(linkat(CWD, &descriptor_path, CWD, name, AtFlags::SYMLINK_FOLLOW)?);
-                tempfile::Builder::new().make_in(path.parent().unwrap_or(path), link)?.into_temp_path()
+                tempfile::Builder::new()
+                    .make_in(path.parent().unwrap_or(path), link)?
+                    .into_temp_path()
             }
             Self::Hidden(named) => named.into_temp_path(),
         };

@@ -61,12 +61,19 @@ fn column_type(text: &str) -> Result<(String, SheetType), &'static str> {
 
 fn header_row(text: &str) -> Result<(String, usize), &'static str> {
     let (sheet, number) = text.rsplit_once('=').unwrap_or(("", text));
-    Ok((names::identifier_from(&sheet.to_lowercase()), number.parse().map_err(|_| "write a row's number")?))
+    Ok((
+        names::identifier_from(&sheet.to_lowercase()),
+        number.parse().map_err(|_| "write a row's number")?,
+    ))
 }
 
 /// Adds the name of the command-line flag to a message that asks for the row of the headings.
 fn with_flag(message: String) -> String {
-    if message.ends_with(SAY_WHICH_ROW) { format!("{message} with --header-row") } else { message }
+    if message.ends_with(SAY_WHICH_ROW) {
+        format!("{message} with --header-row")
+    } else {
+        message
+    }
 }
 
 impl Upload {
@@ -95,10 +102,18 @@ impl Upload {
                 earlier,
             },
         };
-        let examined = manager.examine(&within, &upload).await.map_err(|error| with_flag(error.to_string()))?;
+        let examined = manager
+            .examine(&within, &upload)
+            .await
+            .map_err(|error| with_flag(error.to_string()))?;
         let report = &examined.report;
-        let keys =
-            Vec::from_iter(report.tables.iter().flat_map(|table| &table.columns).map(|column| column.key.as_str()));
+        let keys = Vec::from_iter(
+            report
+                .tables
+                .iter()
+                .flat_map(|table| &table.columns)
+                .map(|column| column.key.as_str()),
+        );
         if let Some((unknown, _)) = self.types.iter().find(|(key, _)| !keys.contains(&key.as_str())) {
             return Err(format!("--type names {unknown}, but the columns are: {}", keys.join(", ")).into());
         }
@@ -107,10 +122,16 @@ impl Upload {
         }
         let read = report.tables.iter().map(|table| table.name.as_str());
         let sheets = Vec::from_iter(read.chain(report.unread.iter().map(|(table, _)| table.as_str())));
-        if let Some((unknown, _)) =
-            self.header_row.iter().find(|(sheet, _)| !sheet.is_empty() && !sheets.contains(&&**sheet))
+        if let Some((unknown, _)) = self
+            .header_row
+            .iter()
+            .find(|(sheet, _)| !sheet.is_empty() && !sheets.contains(&&**sheet))
         {
-            return Err(format!("--header-row names {unknown}, but the sheets are: {}", sheets.join(", ")).into());
+            return Err(format!(
+                "--header-row names {unknown}, but the sheets are: {}",
+                sheets.join(", ")
+            )
+            .into());
         }
         if let Some((doubt, message)) = report.doubts.first() {
             let remedy = match doubt {
@@ -123,26 +144,53 @@ impl Upload {
         manager.keep_upload(&within, &upload, &examined).await?;
 
         warn(&Vec::from_iter(
-            report.unread.iter().map(|(table, why)| with_flag(format!("{table} is left out: {why}"))),
+            report
+                .unread
+                .iter()
+                .map(|(table, why)| with_flag(format!("{table} is left out: {why}"))),
         ));
         warn(&report.notes);
         let flag_hints = [
             (report.guessed_encoding.is_some(), "--encoding names another encoding."),
             (report.has_hidden, "--include-hidden takes what is hidden."),
-            (report.has_footer, "--footer keep or --footer drop decides on the last rows."),
+            (
+                report.has_footer,
+                "--footer keep or --footer drop decides on the last rows.",
+            ),
         ];
-        warn(&Vec::from_iter(flag_hints.into_iter().filter(|(applies, _)| *applies).map(|(_, flag)| flag.to_owned())));
+        warn(&Vec::from_iter(
+            flag_hints
+                .into_iter()
+                .filter(|(applies, _)| *applies)
+                .map(|(_, flag)| flag.to_owned()),
+        ));
         warn(&examined.concerns.warnings());
         for table in &examined.tables {
-            let columns =
-                Vec::from_iter(table.columns.iter().map(|column| format!("{} {}", column.name, column.declared)));
-            let rows =
-                report.tables.iter().find(|read| read.name == table.name).map(|read| format!(": {} rows", read.rows));
-            say(format_args!("{} ({}){}", table.name, columns.join(", "), rows.unwrap_or_default()));
+            let columns = Vec::from_iter(
+                table
+                    .columns
+                    .iter()
+                    .map(|column| format!("{} {}", column.name, column.declared)),
+            );
+            let rows = report
+                .tables
+                .iter()
+                .find(|read| read.name == table.name)
+                .map(|read| format!(": {} rows", read.rows));
+            say(format_args!(
+                "{} ({}){}",
+                table.name,
+                columns.join(", "),
+                rows.unwrap_or_default()
+            ));
         }
         say(format_args!(
             "{} the source {}.",
-            if examined.replaces.is_some() { "Replaced" } else { "Added" },
+            if examined.replaces.is_some() {
+                "Replaced"
+            } else {
+                "Added"
+            },
             self.name
         ));
         Ok(())

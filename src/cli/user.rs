@@ -103,7 +103,11 @@ impl AccountArg {
             Some(name) => Some(context.enter(name).await?),
             None => None,
         };
-        context.node.manager.find_user(&context.operator, &self.email, within.as_ref()).await
+        context
+            .node
+            .manager
+            .find_user(&context.operator, &self.email, within.as_ref())
+            .await
     }
 }
 
@@ -117,7 +121,9 @@ pub struct PasswordArg {
 impl PasswordArg {
     fn read(&self) -> std::io::Result<Secret> {
         let text = std::io::read_to_string(std::io::stdin().take(64 * 1024))?;
-        let line = text.strip_suffix('\n').map_or(text.as_str(), |line| line.strip_suffix('\r').unwrap_or(line));
+        let line = text
+            .strip_suffix('\n')
+            .map_or(text.as_str(), |line| line.strip_suffix('\r').unwrap_or(line));
         Ok(line.to_owned().into())
     }
 }
@@ -127,23 +133,44 @@ impl Command {
         let (manager, operator) = (&context.node.manager, &context.operator);
         let mut owners_tokens = OwnersTokens::default();
         match self {
-            Self::Create { email, password, operator: is_operator, workspace, role, grant } => {
+            Self::Create {
+                email,
+                password,
+                operator: is_operator,
+                workspace,
+                role,
+                grant,
+            } => {
                 let within = match workspace {
                     Some(name) => Some(context.enter(&name).await?),
                     None if grant.collections.is_empty() && grant.attributes.is_empty() => None,
                     None => return Err("--collection and --attr need --workspace".into()),
                 };
-                let new = NewUser { email: email.clone(), password: password.read()?, operator: is_operator };
+                let new = NewUser {
+                    email: email.clone(),
+                    password: password.read()?,
+                    operator: is_operator,
+                };
                 manager
                     .create_user(
                         operator,
                         new,
-                        within.as_ref().zip(role).map(|(within, role)| (within, role, grant.into())),
+                        within
+                            .as_ref()
+                            .zip(role)
+                            .map(|(within, role)| (within, role, grant.into())),
                     )
                     .await?;
                 say(format_args!("Created the account {email}."));
             }
-            Self::Role { email, workspace, role, grant, reset, tokens } => {
+            Self::Role {
+                email,
+                workspace,
+                role,
+                grant,
+                reset,
+                tokens,
+            } => {
                 owners_tokens.keep = tokens.keep_tokens;
                 let (within, mut grant) = (context.enter(&workspace).await?, Grant::from(grant));
                 match manager.member_at(&within, &email).await {
@@ -151,19 +178,31 @@ impl Command {
                     Ok(_) | Err(Refusal::NotFound(_)) => {}
                     Err(other) => return Err(other.into()),
                 }
-                manager.set_member(&within, &email, role, &grant, &mut owners_tokens).await?;
+                manager
+                    .set_member(&within, &email, role, &grant, &mut owners_tokens)
+                    .await?;
                 say(format_args!("{email} now has the {role} role in {workspace}."));
             }
-            Self::Remove { email, workspace, tokens } => {
+            Self::Remove {
+                email,
+                workspace,
+                tokens,
+            } => {
                 owners_tokens.keep = tokens.keep_tokens;
                 let within = context.enter(&workspace).await?;
                 manager
-                    .remove_member(&within, manager.member_at(&within, &email).await?.user_id, &mut owners_tokens)
+                    .remove_member(
+                        &within,
+                        manager.member_at(&within, &email).await?.user_id,
+                        &mut owners_tokens,
+                    )
                     .await?;
                 say(format_args!("Removed {email} from {workspace}."));
             }
             Self::Password { account, password } => {
-                manager.set_password(operator, &account.find(context).await?, password.read()?).await?;
+                manager
+                    .set_password(operator, &account.find(context).await?, password.read()?)
+                    .await?;
                 say(format_args!("Changed the password of {}.", account.email));
             }
             Self::List { workspace: Some(name) } => {
@@ -175,15 +214,19 @@ impl Command {
                 for user in manager.list_users(operator, "", i64::MAX).await? {
                     match user.home {
                         Some(home) => say(format_args!("{}\tinvited\t{home}", user.email)),
-                        None => {
-                            say(format_args!("{}\t{}", user.email, if user.operator { "operator" } else { "user" }))
-                        }
+                        None => say(format_args!(
+                            "{}\t{}",
+                            user.email,
+                            if user.operator { "operator" } else { "user" }
+                        )),
                     }
                 }
             }
             Self::Delete { account, tokens } => {
                 owners_tokens.keep = tokens.keep_tokens;
-                manager.delete_user(operator, &account.find(context).await?, &mut owners_tokens).await?;
+                manager
+                    .delete_user(operator, &account.find(context).await?, &mut owners_tokens)
+                    .await?;
                 say(format_args!("Deleted the account {}.", account.email));
             }
         }

@@ -34,9 +34,16 @@ impl Command {
         let manager = &context.node.manager;
         match self {
             Self::Create { name, title, anonymous } => {
-                let new = NewWorkspace { name: name.clone(), title, anonymous, library_tools: false };
+                let new = NewWorkspace {
+                    name: name.clone(),
+                    title,
+                    anonymous,
+                    library_tools: false,
+                };
                 manager.create_workspace(&context.operator, new).await?;
-                say(format_args!("Created the workspace {name}. Its MCP endpoint is /w/{name}/mcp."));
+                say(format_args!(
+                    "Created the workspace {name}. Its MCP endpoint is /w/{name}/mcp."
+                ));
             }
             Self::List => {
                 for workspace in manager.list_workspaces(&context.operator).await? {

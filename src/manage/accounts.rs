@@ -26,7 +26,9 @@ pub(super) async fn add_user(edit: &mut AccountEdit, email: &str, hash: &Secret,
 
 /// Returns the name of an account in the installation's audit log.
 pub(super) fn subject(user: &User) -> String {
-    user.home.as_ref().map_or_else(|| user.email.clone(), |home| format!("{} in {home}", user.email))
+    user.home
+        .as_ref()
+        .map_or_else(|| user.email.clone(), |home| format!("{} in {home}", user.email))
 }
 
 impl Manager {
@@ -48,7 +50,11 @@ impl Manager {
         if let Some((within, role, grant)) = joins {
             let mut visit = accounts.visit(within.workspace.id).await?;
             let is_new = visit.edit.member_at(&email).await?.is_none();
-            require(is_new, "email", format!("{email} is a member of {} already", within.workspace.name))?;
+            require(
+                is_new,
+                "email",
+                format!("{email} is a member of {} already", within.workspace.name),
+            )?;
             members::seat(&mut visit.edit, (user.id, &email), role, &grant).await?;
             accounts = visit.leave();
         }
@@ -68,12 +74,19 @@ impl Manager {
         require_operator(&actor.actor, "add members without an invitation")?;
         let email = names::email(email)?;
         if let Some(member) = self.tenant(actor, Role::Owner)?.member_at(&email).await? {
-            return self.change_member(actor, member.user_id, role, grant, None, made).await.map(drop);
+            return self
+                .change_member(actor, member.user_id, role, grant, None, made)
+                .await
+                .map(drop);
         }
         let user = self.find_user(&actor.actor, &email, None).await?;
         tokens::check_grant(actor, grant)?;
         let mut edit = self.edit(actor, Role::Owner).await?;
-        require(edit.member_at(&email).await?.is_none(), "email", format!("{email} has just joined; try again"))?;
+        require(
+            edit.member_at(&email).await?.is_none(),
+            "email",
+            format!("{email} has just joined; try again"),
+        )?;
         members::seat(&mut edit, (user.id, &email), role, grant).await?;
         Ok(edit.commit().await?)
     }
@@ -103,19 +116,27 @@ impl Manager {
             accounts.delete_links_made_by(&user.email).await?;
         }
         accounts.delete_user(user.id).await?;
-        accounts.audit(Action::Deleted, &format!("user {}", subject(user))).await?;
+        accounts
+            .audit(Action::Deleted, &format!("user {}", subject(user)))
+            .await?;
         Ok(accounts.commit().await?)
     }
 
     /// Lists the accounts whose email address starts with the given text.
     pub async fn list_users(&self, actor: &Actor, prefix: &str, limit: i64) -> Result<Vec<User>> {
         require_operator(actor, "list accounts")?;
-        Ok(self.store.users(&prefix.trim().to_ascii_lowercase().replace('\0', " "), limit).await?)
+        Ok(self
+            .store
+            .users(&prefix.trim().to_ascii_lowercase().replace('\0', " "), limit)
+            .await?)
     }
 
     pub async fn user(&self, actor: &Actor, id: i64) -> Result<User> {
         require_operator(actor, "manage accounts")?;
-        self.store.user(id).await?.ok_or_else(|| Refusal::NotFound("such account".to_owned()))
+        self.store
+            .user(id)
+            .await?
+            .ok_or_else(|| Refusal::NotFound("such account".to_owned()))
     }
 
     /// Finds the installation-wide account with this email address or, given a workspace, the account of its member
@@ -126,7 +147,12 @@ impl Manager {
         if let Some(within) = within {
             return self.user(actor, self.member_at(within, &email).await?.user_id).await;
         }
-        let named = self.store.users(&email, i64::MAX).await?.into_iter().filter(|user| user.email == email);
+        let named = self
+            .store
+            .users(&email, i64::MAX)
+            .await?
+            .into_iter()
+            .filter(|user| user.email == email);
         match named.min_by_key(|user| user.home.is_some()) {
             Some(User { home: Some(home), .. }) => Err(Refusal::NotFound(format!(
                 "user {email}, apart from an invited account that counts only in {home}"

@@ -28,7 +28,10 @@ impl Manager {
     /// whole workspace may read it.
     pub async fn activity(&self, actor: &WorkspaceActor, filter: &AuditFilter, limit: usize) -> Result<Vec<AuditRow>> {
         require_whole_workspace(actor)?;
-        Ok(self.tenant(actor, Role::Owner)?.audit_rows(filter, limit as i64).await?)
+        Ok(self
+            .tenant(actor, Role::Owner)?
+            .audit_rows(filter, limit as i64)
+            .await?)
     }
 
     pub async fn installation_activity(
@@ -52,14 +55,24 @@ impl Manager {
         let first = first_day(days);
         let found = self.tenant(actor, Role::Editor)?.usage_by_day(first, item).await?;
         let days = (0..days).map(|number| first.plus_days(number.into()));
-        Ok(days.map(|day| (day, found.get(&day.0).copied().unwrap_or_default())).collect())
+        Ok(days
+            .map(|day| (day, found.get(&day.0).copied().unwrap_or_default()))
+            .collect())
     }
 
     pub async fn usage(&self, actor: &WorkspaceActor, days: u16, item: Option<i64>) -> Result<UsageReport> {
         let found = self.tenant(actor, Role::Owner)?.usage_by_item(first_day(days)).await?;
-        let used = |seen: Seen| Some(ItemUsage { usage: *found.get(&seen.item().id)?, seen });
+        let used = |seen: Seen| {
+            Some(ItemUsage {
+                usage: *found.get(&seen.item().id)?,
+                seen,
+            })
+        };
         let mut items: Vec<_> = self.all_items(actor).await?.into_iter().filter_map(used).collect();
         items.sort_by_key(|item| std::cmp::Reverse(item.usage.uses));
-        Ok(UsageReport { days: self.daily_usage(actor, days, item).await?, items })
+        Ok(UsageReport {
+            days: self.daily_usage(actor, days, item).await?,
+            items,
+        })
     }
 }

@@ -39,7 +39,9 @@ impl Manager {
         if declared.is_some_and(|length| length <= SMALL_BODY_BYTES) || workspace.is_empty() {
             return Ok(limit);
         }
-        let Some(quota) = self.enter(actor, workspace).await?.workspace.hosting.quotas.bytes else { return Ok(limit) };
+        let Some(quota) = self.enter(actor, workspace).await?.workspace.hosting.quotas.bytes else {
+            return Ok(limit);
+        };
         // Allow more than the quota, because content can be larger in a file than in the store.
         let allowed = quota.saturating_mul(2).saturating_add(SMALL_BODY_BYTES);
         if declared.is_some_and(|length| length > allowed && length <= limit) {

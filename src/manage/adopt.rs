@@ -47,11 +47,18 @@ impl History {
         if let Some(item) = &item
             && (!self.earlier.is_empty() || !self.later.is_empty())
         {
-            known.extend(edit.versions(item.id, None, i64::MAX).await?.iter().filter_map(Version::content_digest));
+            known.extend(
+                edit.versions(item.id, None, i64::MAX)
+                    .await?
+                    .iter()
+                    .filter_map(Version::content_digest),
+            );
         }
         let is_new = |(other, _): &&(NewVersion, String)| !known.contains(&other.content_digest);
-        let (mut before, mut after) =
-            (Vec::from_iter(self.earlier.iter().filter(is_new)), Vec::from_iter(self.later.iter().filter(is_new)));
+        let (mut before, mut after) = (
+            Vec::from_iter(self.earlier.iter().filter(is_new)),
+            Vec::from_iter(self.later.iter().filter(is_new)),
+        );
         // In this case `version` becomes the draft, so the later versions go first or they would replace it.
         if intent == Intent::Draft || actor.needs_review() {
             before.append(&mut after);
@@ -60,16 +67,42 @@ impl History {
         for (version, note) in before {
             match &item {
                 Some(item) => drop(edit.add_version(item.id, version, Some(note)).await?),
-                None => item = Some(put::put(edit, actor, None, Put::new(version, Intent::Draft, Some(note))).await?.0),
+                None => {
+                    item = Some(
+                        put::put(edit, actor, None, Put::new(version, Intent::Draft, Some(note)))
+                            .await?
+                            .0,
+                    )
+                }
             }
         }
         // This call checks the actor's rights. If it fails, the versions written above are rolled back.
         let note = Some(self.note());
-        let (mut item, effect) = put::put(edit, actor, item, Put { version, intent, note, spares_draft: true }).await?;
+        let (mut item, effect) = put::put(
+            edit,
+            actor,
+            item,
+            Put {
+                version,
+                intent,
+                note,
+                spares_draft: true,
+            },
+        )
+        .await?;
         for (version, note) in after {
-            item = put::put(edit, actor, Some(item), Put::new(version, Intent::Draft, Some(note))).await?.0;
+            item = put::put(edit, actor, Some(item), Put::new(version, Intent::Draft, Some(note)))
+                .await?
+                .0;
         }
-        Ok((item, if is_changed && effect == Effect::Unchanged { Effect::Drafted } else { effect }))
+        Ok((
+            item,
+            if is_changed && effect == Effect::Unchanged {
+                Effect::Drafted
+            } else {
+                effect
+            },
+        ))
     }
 }
 
@@ -79,11 +112,15 @@ impl ImportReport {
     fn record_outcome<T>(&mut self, skipped: Skipped, result: Result<T>, remarks: Vec<String>) -> Result<Option<T>> {
         match result {
             Ok(value) => {
-                self.warnings.extend(remarks.iter().map(|remark| format!("{}: {remark}", skipped.subject)));
+                self.warnings
+                    .extend(remarks.iter().map(|remark| format!("{}: {remark}", skipped.subject)));
                 return Ok(Some(value));
             }
             Err(failure @ Refusal::Store(_)) => return Err(failure),
-            Err(error) => self.skipped.push(Skipped { reason: error.to_string(), ..skipped }),
+            Err(error) => self.skipped.push(Skipped {
+                reason: error.to_string(),
+                ..skipped
+            }),
         }
         Ok(None)
     }
@@ -100,10 +137,18 @@ impl Manager {
         report: &mut ImportReport,
     ) -> Result<Vec<SourceRecord>> {
         let (mut adopted, mut seen) = (Vec::new(), HashSet::new());
-        for FoundSource { name, engine, url, mut remarks } in found {
+        for FoundSource {
+            name,
+            engine,
+            url,
+            mut remarks,
+        } in found
+        {
             let subject = format!("source {name}");
             if !seen.insert(name.clone()) {
-                report.warnings.push(format!("{subject}: it is defined twice, and the first counts"));
+                report
+                    .warnings
+                    .push(format!("{subject}: it is defined twice, and the first counts"));
                 continue;
             }
             if let Some(existing) = known.iter().find(|existing| existing.name == name)
@@ -114,7 +159,9 @@ impl Manager {
                 } else {
                     format!(", though it is {}", existing.engine.label())
                 };
-                report.warnings.push(format!("{subject}: the workspace's own of this name is used{kind}"));
+                report
+                    .warnings
+                    .push(format!("{subject}: the workspace's own of this name is used{kind}"));
                 report.unchanged += 1;
                 continue;
             }
@@ -184,7 +231,9 @@ impl Manager {
                 && let Some((kind, name)) = item.as_ref().filter(|(_, name)| names::is_name(name))
                 && tenant.item_named(*kind, name).await?.is_some()
             {
-                reason.push_str(&format!(". The {kind} of this name that is here already stays as it is"));
+                reason.push_str(&format!(
+                    ". The {kind} of this name that is here already stays as it is"
+                ));
             }
         }
         Ok(incoming)
@@ -199,13 +248,30 @@ impl Manager {
         namesake: Option<Seen>,
         sources: &[SourceRecord],
     ) -> Result<Option<Incoming>> {
-        let Some(item) = namesake.as_ref().map(Seen::item) else { return Ok(None) };
-        let Ok(incoming) = self.adopt(actor, found.clone(), Some(item), sources, false).await else { return Ok(None) };
+        let Some(item) = namesake.as_ref().map(Seen::item) else {
+            return Ok(None);
+        };
+        let Ok(incoming) = self.adopt(actor, found.clone(), Some(item), sources, false).await else {
+            return Ok(None);
+        };
         let standing = Standing::of(&mut self.tenant(actor, Role::Editor)?, Some(item)).await?;
-        let is_same = standing.published.or(standing.draft).is_some_and(|version| version.says(&incoming.version));
+        let is_same = standing
+            .published
+            .or(standing.draft)
+            .is_some_and(|version| version.says(&incoming.version));
         // Two different files can have the same content for now, so an item that has an origin keeps it.
-        let origin = item.origin.clone().filter(|origin| !origin.is_empty()).unwrap_or(found.origin.0.clone());
-        Ok(is_same.then_some(Incoming { provenance: Provenance::File { origin, updates: Some(item.id) }, ..incoming }))
+        let origin = item
+            .origin
+            .clone()
+            .filter(|origin| !origin.is_empty())
+            .unwrap_or(found.origin.0.clone());
+        Ok(is_same.then_some(Incoming {
+            provenance: Provenance::File {
+                origin,
+                updates: Some(item.id),
+            },
+            ..incoming
+        }))
     }
 
     /// Validates one definition and its history. It inherits from `existing` what the file does not state.
@@ -220,10 +286,25 @@ impl Manager {
         if let Some(item) = existing {
             found.rename(&item.name);
         }
-        let (Found { mut definition, origin, note, earlier, later, stated, .. }, mut tenant) =
-            (found, self.tenant(actor, Role::Editor)?);
+        let (
+            Found {
+                mut definition,
+                origin,
+                note,
+                earlier,
+                later,
+                stated,
+                ..
+            },
+            mut tenant,
+        ) = (found, self.tenant(actor, Role::Editor)?);
         let standing = Standing::of(&mut tenant, existing).await?;
-        match standing.published.as_ref().or(standing.draft.as_ref()).and_then(|version| version.outline().ok()) {
+        match standing
+            .published
+            .as_ref()
+            .or(standing.draft.as_ref())
+            .and_then(|version| version.outline().ok())
+        {
             Some(before) => definition.inherit(&before, stated),
             // Put a new item in the actor's own collections, or the actor could not see it after importing it.
             None if !stated.collections => definition.about.collections.extend(actor.grant.collections.clone()),
@@ -233,14 +314,29 @@ impl Manager {
         let version = self.check(actor, sources, definition).await?;
         let (kind, owner) = (version.outline.kind(), existing.map(|item| item.id));
         put::check_address_is_free(&mut tenant, kind, owner, version.address.as_deref()).await?;
-        let mut history = History { note: Some(note), ..History::default() };
+        let mut history = History {
+            note: Some(note),
+            ..History::default()
+        };
         for (others, checked) in [(earlier, &mut history.earlier), (later, &mut history.later)] {
             for (mut other, note) in others {
                 other.inherit(&version.outline, Stated::default());
                 let number = note.split(':').next().unwrap_or_default().to_owned();
-                checked.push((self.check(actor, sources, other).await.map_err(|error| error.in_item(&number))?, note));
+                checked.push((
+                    self.check(actor, sources, other)
+                        .await
+                        .map_err(|error| error.in_item(&number))?,
+                    note,
+                ));
             }
         }
-        Ok(Incoming { version, provenance: Provenance::File { origin: origin.0, updates: owner }, history })
+        Ok(Incoming {
+            version,
+            provenance: Provenance::File {
+                origin: origin.0,
+                updates: owner,
+            },
+            history,
+        })
     }
 }

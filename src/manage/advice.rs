@@ -66,7 +66,10 @@ fn lister_for<'a>(getter: &Item, plain_tools: &[&'a Item]) -> Option<&'a Item> {
     plain_tools.iter().copied().find(|lister| {
         let columns = lister.facts.columns_of("sql");
         lister.definition.query.source == getter.definition.query.source
-            && tool.parameters.names().all(|name| columns.iter().any(|column| column == name))
+            && tool
+                .parameters
+                .names()
+                .all(|name| columns.iter().any(|column| column == name))
     })
 }
 
@@ -74,9 +77,11 @@ fn tool_hints(item: &Item, plain_tools: &[&Item], workspace: &str) -> Vec<Hint> 
     let Some(tool) = item.as_tool() else { return Vec::new() };
     let parameters = &tool.parameters;
     let description = item.definition.about.description.as_deref().unwrap_or_default();
-    let undescribed = parameters
-        .names()
-        .find(|name| parameters.property(name).is_some_and(|property| property.get("description").is_none()));
+    let undescribed = parameters.names().find(|name| {
+        parameters
+            .property(name)
+            .is_some_and(|property| property.get("description").is_none())
+    });
     let hints = [
         ["anyOf", "oneOf", "allOf"]
             .into_iter()
@@ -97,15 +102,19 @@ fn item_hints(catalog: &Catalog, item: &Item, grant: &Grant, uses: &HashMap<Used
     let dangling = references.find(|reference| {
         reference.fixed_start.is_none() && references::target(catalog, &reference.target, &everything).is_none()
     });
-    let last_activity = uses.get(&Used::Item(item.id)).map_or(item.published_at, |used| item.published_at.max(*used));
+    let last_activity = uses
+        .get(&Used::Item(item.id))
+        .map_or(item.published_at, |used| item.published_at.max(*used));
     let hints = [
-        dangling.map(|reference| reference.target.as_str().to_owned()).map(|written| {
-            match references::meant_snippet(catalog, &written, grant) {
+        dangling
+            .map(|reference| reference.target.as_str().to_owned())
+            .map(|written| match references::meant_snippet(catalog, &written, grant) {
                 Some(tag) => Hint::MisspeltSnippet(written, tag),
                 None => Hint::RefersToNothing(written),
-            }
-        }),
-        item.as_readable().filter(|plan| plan.template().is_some() && plan.listing.is_none()).map(|_| Hint::NoListing),
+            }),
+        item.as_readable()
+            .filter(|plan| plan.template().is_some() && plan.listing.is_none())
+            .map(|_| Hint::NoListing),
         (last_activity.plus_minutes(UNUSED_DAYS * 24 * 60) < Timestamp::now()).then_some(Hint::Unused),
     ];
     hints.into_iter().flatten().collect()
@@ -116,12 +125,18 @@ impl Manager {
     pub async fn advice(&self, actor: &WorkspaceActor, only: Option<i64>) -> Result<Vec<Advice>> {
         let mut tenant = self.tenant(actor, Role::Editor)?;
         let catalog = self.catalogs.latest(actor.workspace.id).await?;
-        let of_kind = |kind| catalog.items(kind, Bound::Unbounded, &actor.grant).map(|(_, item)| item);
+        let of_kind = |kind| {
+            catalog
+                .items(kind, Bound::Unbounded, &actor.grant)
+                .map(|(_, item)| item)
+        };
         let is_wanted =
             |item: &&Item| only.is_none_or(|id| id == item.id) && actor.role >= item.definition.least_role();
         let items: Vec<&Item> = Kind::ALL.into_iter().flat_map(of_kind).filter(is_wanted).collect();
         let uses = tenant.last_uses(items.iter().map(|item| Used::Item(item.id))).await?;
-        let plain_tools: Vec<&Item> = of_kind(Kind::Tool).filter(|item| reads_without_parameters(item)).collect();
+        let plain_tools: Vec<&Item> = of_kind(Kind::Tool)
+            .filter(|item| reads_without_parameters(item))
+            .collect();
         let mut advice = Vec::new();
         for item in items {
             let hints = [
@@ -134,7 +149,10 @@ impl Manager {
         }
         let may_switch = only.is_none() && actor.role >= Role::Owner && actor.grant.is_whole_workspace();
         if may_switch && !catalog.workspace.settings.library_tools && of_kind(Kind::Resource).next().is_some() {
-            advice.push(Advice { about: None, hint: Hint::NoLibraryTools });
+            advice.push(Advice {
+                about: None,
+                hint: Hint::NoLibraryTools,
+            });
         }
         advice.sort_by(|one, other| one.hint.cmp(&other.hint));
         Ok(advice)
@@ -143,7 +161,12 @@ impl Manager {
     /// Estimates how many tokens the first page of the tool list adds to each request to a model.
     pub async fn tool_list_tokens(&self, actor: &WorkspaceActor) -> Result<usize> {
         let caller = actor.as_caller();
-        let page = self.answerer.begin_rehearsal(&caller).await?.page(Kind::Tool, None).await;
+        let page = self
+            .answerer
+            .begin_rehearsal(&caller)
+            .await?
+            .page(Kind::Tool, None)
+            .await;
         Ok(page.map_or(0, |page| tokens::estimate(&page.entries.join(","))))
     }
 }

@@ -40,21 +40,23 @@ pub struct Offer {
 }
 
 fn is_media(item: &Item) -> bool {
-    item.as_readable().is_some_and(|plan| plan.mime_type.starts_with("image/") || plan.mime_type.starts_with("audio/"))
+    item.as_readable()
+        .is_some_and(|plan| plan.mime_type.starts_with("image/") || plan.mime_type.starts_with("audio/"))
 }
 
 /// Returns the template's URI with a placeholder for each required variable.
 fn uri_with_placeholders(template: &UriTemplate) -> Option<String> {
-    let required: Vec<&str> = template.variables().filter(|(_, required)| *required).map(|(name, _)| name).collect();
+    let required: Vec<&str> = template
+        .variables()
+        .filter(|(_, required)| *required)
+        .map(|(name, _)| name)
+        .collect();
     // Expansion would escape braces, so expand with markers that it leaves alone and replace those afterwards.
     let mark = |index: usize| format!("~blank{index}~");
     let marked = template.expand(|name| required.iter().position(|variable| *variable == name).map(mark))?;
-    Some(
-        required
-            .iter()
-            .enumerate()
-            .fold(marked, |uri, (index, name)| uri.replace(&mark(index), &format!("{{{{{name}}}}}"))),
-    )
+    Some(required.iter().enumerate().fold(marked, |uri, (index, name)| {
+        uri.replace(&mark(index), &format!("{{{{{name}}}}}"))
+    }))
 }
 
 impl Manager {
@@ -68,8 +70,16 @@ impl Manager {
             let text = coerce::folded(&format!("{} {}", offer.label, offer.detail));
             terms.split_whitespace().all(|term| text.contains(term))
         };
-        let kind = if what == Attachable::Row { Kind::Template } else { Kind::Resource };
-        let items = || catalog.items(kind, Bound::Unbounded, &actor.grant).map(|(_, item)| item);
+        let kind = if what == Attachable::Row {
+            Kind::Template
+        } else {
+            Kind::Resource
+        };
+        let items = || {
+            catalog
+                .items(kind, Bound::Unbounded, &actor.grant)
+                .map(|(_, item)| item)
+        };
         let offer = |item: &Item| {
             let (definition, address) = (&item.definition, item.definition.address()?.to_owned());
             let mut detail = definition.about.description.clone().unwrap_or_default();
@@ -82,19 +92,27 @@ impl Manager {
                     uri_with_placeholders(item.as_readable()?.template()?)?
                 }
             };
-            Some(Offer { label: definition.label().to_owned(), detail, text })
+            Some(Offer {
+                label: definition.label().to_owned(),
+                detail,
+                text,
+            })
         };
         let mut offers: Vec<Offer> = items().filter_map(offer).filter(fits).take(MOST_OFFERS).collect();
         let caller = actor.as_caller();
         let asking = self.answerer.begin_rehearsal(&caller).await?;
-        for template in
-            items().filter(|item| item.as_readable().is_some_and(|plan| plan.listing.is_some())).take(MAX_LISTINGS)
+        for template in items()
+            .filter(|item| item.as_readable().is_some_and(|plan| plan.listing.is_some()))
+            .take(MAX_LISTINGS)
         {
             let room = MOST_OFFERS - offers.len();
             if room == 0 {
                 break;
             }
-            let rows = asking.first_rows(template, MAX_ROWS_PER_LISTING).await.unwrap_or_default();
+            let rows = asking
+                .first_rows(template, MAX_ROWS_PER_LISTING)
+                .await
+                .unwrap_or_default();
             let detail = format!("{}: always this one", template.definition.label());
             let rows = rows.into_iter().map(|row| Offer {
                 label: row.title.unwrap_or(row.name),
@@ -117,8 +135,10 @@ impl Manager {
         let Some(resolved) = catalog.resolve(&sample, &actor.grant) else {
             return Ok((!blanks.is_empty()).then(|| format!("Whatever the field {blanks} leads to")));
         };
-        let (label, keys) =
-            (resolved.item.definition.label(), Vec::from_iter(resolved.variables.into_values()).join(", "));
+        let (label, keys) = (
+            resolved.item.definition.label(),
+            Vec::from_iter(resolved.variables.into_values()).join(", "),
+        );
         Ok(Some(if blanks.is_empty() {
             format!("{label} {keys}")
         } else {

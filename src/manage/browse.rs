@@ -19,7 +19,9 @@ pub struct OpenItem {
 /// Returns whether the actor may see this version. Versions from when the item was only in other collections are
 /// hidden.
 fn is_within_grant(actor: &WorkspaceActor, version: &Version) -> bool {
-    actor.grant.reaches(version.outline().iter().flat_map(|outline| &outline.about.collections))
+    actor
+        .grant
+        .reaches(version.outline().iter().flat_map(|outline| &outline.about.collections))
 }
 
 impl Manager {
@@ -38,8 +40,15 @@ impl Manager {
             .await?
             .filter(|item| item.kind == kind && (item.trashed_at.is_none() || version.is_some()))
             .ok_or_else(no_such_item)?;
-        let newest = if actor.role >= Role::Editor { item.latest_id() } else { item.live_id() };
-        let mut shown = tenant.version(id, newest.ok_or_else(no_such_item)?).await?.ok_or_else(no_such_item)?;
+        let newest = if actor.role >= Role::Editor {
+            item.latest_id()
+        } else {
+            item.live_id()
+        };
+        let mut shown = tenant
+            .version(id, newest.ok_or_else(no_such_item)?)
+            .await?
+            .ok_or_else(no_such_item)?;
         if !actor.grant.reaches(&shown.outline()?.about.collections) {
             return Err(no_such_item());
         }
@@ -50,7 +59,11 @@ impl Manager {
                 .filter(|version| is_within_grant(actor, version))
                 .ok_or_else(no_such_item)?;
         }
-        Ok(OpenItem { definition: tenant.whole(&shown).await?, version: shown, item })
+        Ok(OpenItem {
+            definition: tenant.whole(&shown).await?,
+            version: shown,
+            item,
+        })
     }
 
     /// Returns the versions of an item that the actor may see, newest first.
@@ -61,8 +74,19 @@ impl Manager {
         before: Option<i64>,
         limit: usize,
     ) -> Result<Vec<Version>> {
-        let rows_to_read = if actor.grant.is_whole_workspace() { limit as i64 } else { i64::MAX };
-        let versions = self.tenant(actor, Role::Editor)?.versions(item.id, before, rows_to_read).await?;
-        Ok(versions.into_iter().filter(|version| is_within_grant(actor, version)).take(limit).collect())
+        let rows_to_read = if actor.grant.is_whole_workspace() {
+            limit as i64
+        } else {
+            i64::MAX
+        };
+        let versions = self
+            .tenant(actor, Role::Editor)?
+            .versions(item.id, before, rows_to_read)
+            .await?;
+        Ok(versions
+            .into_iter()
+            .filter(|version| is_within_grant(actor, version))
+            .take(limit)
+            .collect())
     }
 }

@@ -16,13 +16,17 @@ use crate::{
 
 /// Returns the source that a definition names, if it names one. Fails if the workspace has no such source.
 pub(super) fn source_of<'a>(definition: &Definition, sources: &'a [SourceRecord]) -> Result<Option<&'a SourceRecord>> {
-    let Some(name) = &definition.query.source else { return Ok(None) };
+    let Some(name) = &definition.query.source else {
+        return Ok(None);
+    };
     let found = sources.iter().find(|source| source.name == *name);
     let remedy = "connect a database or upload a sheet under that name first";
-    Ok(Some(
-        found
-            .ok_or_else(|| Problem::new("source", format!("this workspace has no source {}; {remedy}", quote(name))))?,
-    ))
+    Ok(Some(found.ok_or_else(|| {
+        Problem::new(
+            "source",
+            format!("this workspace has no source {}; {remedy}", quote(name)),
+        )
+    })?))
 }
 
 impl Manager {
@@ -46,15 +50,21 @@ impl Manager {
     ) -> Result<(Plan, Facts)> {
         plan::check_limits(definition, &self.limits)?;
         let source = source_of(definition, sources)?;
-        let target =
-            source.map_or_else(|| Target::empty(actor.workspace.id), |source| target_of(actor.workspace.id, source));
+        let target = source.map_or_else(
+            || Target::empty(actor.workspace.id),
+            |source| target_of(actor.workspace.id, source),
+        );
         let plan = Plan::of(definition, target.engine)?;
         let is_writable = source.is_some_and(|source| source.writable);
         let rule = "a tool that changes rows needs a source that is writable; allow that for the source first";
         require(!definition.writes() || is_writable, "writes", rule)?;
         let facts = self.describe(&target, &plan).await.map_err(|(field, error)| {
             Problem::new(
-                if matches!(error, SourceError::Unreachable(_)) { "source" } else { &field },
+                if matches!(error, SourceError::Unreachable(_)) {
+                    "source"
+                } else {
+                    &field
+                },
                 error.to_string(),
             )
         })?;
@@ -71,9 +81,16 @@ impl Manager {
         let mut facts = Facts::default();
         for usage in plan.statements() {
             let schemas = Vec::from_iter(
-                usage.statement.parameters().map(|name| plan.property(name).unwrap_or(&serde_json::Value::Null)),
+                usage
+                    .statement
+                    .parameters()
+                    .map(|name| plan.property(name).unwrap_or(&serde_json::Value::Null)),
             );
-            match self.sources.describe(target, usage.statement, &schemas, usage.writes).await {
+            match self
+                .sources
+                .describe(target, usage.statement, &schemas, usage.writes)
+                .await
+            {
                 Ok(signature) => facts.statements.insert(usage.field, signature),
                 Err(error) => return Err((usage.field, error)),
             };

@@ -27,7 +27,10 @@ impl Concern {
     }
 
     fn sentence(&self) -> String {
-        let item = self.item.as_ref().map(|(kind, _, label)| format!("This breaks the {kind} {}. ", quote(label)));
+        let item = self
+            .item
+            .as_ref()
+            .map(|(kind, _, label)| format!("This breaks the {kind} {}. ", quote(label)));
         item.unwrap_or_default() + &self.text
     }
 }
@@ -47,15 +50,28 @@ impl Concerns {
     }
 
     pub fn warnings(&self) -> Vec<String> {
-        let more = self.0.len().checked_sub(MAX_WARNINGS + 1).map(|more| format!("And {} more.", more + 1));
-        self.0.iter().take(MAX_WARNINGS).map(Concern::sentence).chain(more).collect()
+        let more = self
+            .0
+            .len()
+            .checked_sub(MAX_WARNINGS + 1)
+            .map(|more| format!("And {} more.", more + 1));
+        self.0
+            .iter()
+            .take(MAX_WARNINGS)
+            .map(Concern::sentence)
+            .chain(more)
+            .collect()
     }
 
     /// Fails if the actor is a person at a page who has not accepted exactly these concerns.
     pub(super) fn require_accepted(&self, actor: &WorkspaceActor) -> Result<()> {
         let is_unconfirmed =
             !self.is_empty() && actor.accepts.as_ref().is_some_and(|given| *given != self.fingerprint());
-        if is_unconfirmed { Err(Refusal::Unconfirmed(self.clone())) } else { Ok(()) }
+        if is_unconfirmed {
+            Err(Refusal::Unconfirmed(self.clone()))
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -65,12 +81,18 @@ impl Manager {
         let (mut known, mut tenant) = (BTreeSet::new(), self.store.tenant(actor.workspace.id));
         for kind in Kind::ALL {
             let directory = self.directories.get(&actor.workspace, kind).await?;
-            let listed = directory.facets().filter(|facet| !facet.in_trash && actor.grant.reaches(&facet.collections));
+            let listed = directory
+                .facets()
+                .filter(|facet| !facet.in_trash && actor.grant.reaches(&facet.collections));
             known.extend(listed.flat_map(|facet| facet.collections.clone()));
         }
         let tokens = tenant.tokens().await?.into_iter().map(|token| token.grant);
         let grants = tokens.chain(tenant.memberships().await?.into_iter().map(|member| member.grant));
-        known.extend(grants.flat_map(|grant| grant.collections).filter(|name| actor.grant.reaches([name])));
+        known.extend(
+            grants
+                .flat_map(|grant| grant.collections)
+                .filter(|name| actor.grant.reaches([name])),
+        );
         Ok(known)
     }
 
@@ -83,8 +105,15 @@ impl Manager {
         let known = self.known_collections(actor).await?;
         let concern = |name: &String| {
             let meant = quote(names::likely_meant(name, &known)?);
-            Some(Concern::general(format!("This makes a new collection, {}. Did you mean {meant}?", quote(name))))
+            Some(Concern::general(format!(
+                "This makes a new collection, {}. Did you mean {meant}?",
+                quote(name)
+            )))
         };
-        Ok(typed.iter().filter(|name| !known.contains(*name)).filter_map(concern).collect())
+        Ok(typed
+            .iter()
+            .filter(|name| !known.contains(*name))
+            .filter_map(concern)
+            .collect())
     }
 }

@@ -65,7 +65,9 @@ fn unknown_secret() -> Refusal {
 
 pub(super) async fn revoke(edit: &mut Edit, consent: &Consent, why: &str) -> Result<()> {
     edit.delete_consents(consent.user_id, Some(consent.id)).await?;
-    Ok(edit.audit(Action::Revoked, &format!("{}{why}", subject(consent))).await?)
+    Ok(edit
+        .audit(Action::Revoked, &format!("{}{why}", subject(consent)))
+        .await?)
 }
 
 async fn revoke_and_commit(mut edit: Edit, consent: &Consent, why: &str) -> Result<()> {
@@ -93,17 +95,29 @@ impl Manager {
         challenge: &str,
     ) -> Result<Secret> {
         let user_id = actor.consenting_member()?;
-        self.count_attempt(&[(format!("consents of {user_id}"), MAX_EXCHANGES)]).await?;
+        self.count_attempt(&[(format!("consents of {user_id}"), MAX_EXCHANGES)])
+            .await?;
         let mut edit = self.edit(actor, Role::Member).await?;
-        edit.membership(user_id).await?.ok_or_else(|| Refusal::NotFound("such member".to_owned()))?;
+        edit.membership(user_id)
+            .await?
+            .ok_or_else(|| Refusal::NotFound("such member".to_owned()))?;
         let (code, expires_at) = (Secret::from(random_text()), Timestamp::now().plus_minutes(CODE_MINUTES));
         let (client_id, client_name, callback) = (&client.id, &client.name, &callback.text);
         let vouched = !actor.actor.came_by_password();
         let id = edit
-            .add_consent(&NewConsent { user_id, client_id, client_name, callback, challenge, expires_at, vouched })
+            .add_consent(&NewConsent {
+                user_id,
+                client_id,
+                client_name,
+                callback,
+                challenge,
+                expires_at,
+                vouched,
+            })
             .await?;
         edit.add_consent_secret(id, &code, Purpose::Code, expires_at).await?;
-        edit.audit(Action::Allowed, &app_in_words(client_name, callback)).await?;
+        edit.audit(Action::Allowed, &app_in_words(client_name, callback))
+            .await?;
         edit.commit().await?;
         Ok(code)
     }
@@ -132,8 +146,16 @@ impl Manager {
             edit.delete_consents(oldest.user_id, Some(oldest.id)).await?;
         }
         // An app that replayed an old refresh token and now reconnects had lost the newest one, perhaps to a thief.
-        for lost in earlier.iter().filter(|consent| consent.replayed && consent.client_id == request.client_id) {
-            revoke(&mut edit, lost, ", which connected again after an old refresh token was refused").await?;
+        for lost in earlier
+            .iter()
+            .filter(|consent| consent.replayed && consent.client_id == request.client_id)
+        {
+            revoke(
+                &mut edit,
+                lost,
+                ", which connected again after an old refresh token was refused",
+            )
+            .await?;
         }
         self.issue(edit, &stored, code).await
     }
@@ -148,30 +170,46 @@ impl Manager {
             revoke_and_commit(edit, &consent, ", whose member has not signed in for a week").await?;
             return Err(invalid_grant("the person must sign in again"));
         }
-        let has_passed = |seconds| stored.spent_at.is_some_and(|at| Timestamp(at).plus_seconds(seconds).has_passed());
+        let has_passed = |seconds| {
+            stored
+                .spent_at
+                .is_some_and(|at| Timestamp(at).plus_seconds(seconds).has_passed())
+        };
         if !has_passed(GRACE_SECONDS) {
             return self.issue(edit, &stored, token).await;
         }
         // A second terminal of one app replays a token in ordinary use, and so would a thief. Either gets the access
         // token that this refresh token was exchanged for, until that expires, and no way to renew it.
         if !has_passed(self.limits.access_token_seconds.into()) {
-            return Ok(Issued { refresh_token: None, ..self.issue(edit, &stored, token).await? });
+            return Ok(Issued {
+                refresh_token: None,
+                ..self.issue(edit, &stored, token).await?
+            });
         }
         if !stored.consent.replayed {
             edit.note_replay(consent.id).await?;
-            edit.audit(Action::Refused, &format!("an old refresh token of {}", subject(&consent))).await?;
+            edit.audit(
+                Action::Refused,
+                &format!("an old refresh token of {}", subject(&consent)),
+            )
+            .await?;
             edit.commit().await?;
         }
-        Err(invalid_grant("the refresh token has been used; the newest one still works"))
+        Err(invalid_grant(
+            "the refresh token has been used; the newest one still works",
+        ))
     }
 
     /// Looks up a code or refresh token that belongs to the client, and counts the request against the rate limit.
     async fn find_secret(&self, request: &Exchange<'_>, secret: &str, purpose: Purpose) -> Result<HeldSecret> {
         let found = self.store.consent_secret(&digest(secret), purpose).await?;
-        let stored = found.filter(|stored| stored.consent.client_id == request.client_id).ok_or_else(unknown_secret)?;
+        let stored = found
+            .filter(|stored| stored.consent.client_id == request.client_id)
+            .ok_or_else(unknown_secret)?;
         // A replay is not counted, or an old token could use up the rate limit of the newest one.
         if stored.spent_at.is_none() {
-            self.count_attempt(&[(format!("consent {}", stored.consent.id), MAX_EXCHANGES)]).await?;
+            self.count_attempt(&[(format!("consent {}", stored.consent.id), MAX_EXCHANGES)])
+                .await?;
         }
         Ok(stored)
     }
@@ -191,27 +229,48 @@ impl Manager {
         if workspace.hosting.suspended {
             return Err(super::suspended());
         }
-        let stored = edit.consent_secret(&digest(secret), purpose).await?.ok_or_else(unknown_secret)?;
+        let stored = edit
+            .consent_secret(&digest(secret), purpose)
+            .await?
+            .ok_or_else(unknown_secret)?;
         Ok((edit, stored))
     }
 
     /// Issues tokens derived from the spent secret, so a repeated refresh gets the same pair and the chain of tokens
     /// never forks.
     async fn issue(&self, mut edit: Edit, stored: &HeldSecret, spent: &str) -> Result<Issued> {
-        let next =
-            |kind| Secret::from(format!("{PREFIX}{}", self.store.keys().derive(&format!("oauth {kind} {spent}"))));
+        let next = |kind| {
+            Secret::from(format!(
+                "{PREFIX}{}",
+                self.store.keys().derive(&format!("oauth {kind} {spent}"))
+            ))
+        };
         let (access_token, refresh_token, id) = (next("access"), next("refresh"), stored.consent.id);
         let issued_at = stored.spent_at.map_or_else(Timestamp::now, Timestamp);
         let (lifetime, lasts_until) = (self.limits.access_token_seconds, issued_at.plus_days(UNUSED_DAYS));
         if stored.spent_at.is_none() {
             edit.renew_consent(id, &digest(spent), lasts_until).await?;
-            edit.add_consent_secret(id, &access_token, Purpose::Access, issued_at.plus_seconds(lifetime.into()))
+            edit.add_consent_secret(
+                id,
+                &access_token,
+                Purpose::Access,
+                issued_at.plus_seconds(lifetime.into()),
+            )
+            .await?;
+            edit.add_consent_secret(id, &refresh_token, Purpose::Refresh, lasts_until)
                 .await?;
-            edit.add_consent_secret(id, &refresh_token, Purpose::Refresh, lasts_until).await?;
             edit.commit().await?;
         }
-        let expires_in = issued_at.plus_seconds(lifetime.into()).time_left().as_secs_f64().round() as u64;
-        Ok(Issued { access_token, refresh_token: Some(refresh_token), expires_in })
+        let expires_in = issued_at
+            .plus_seconds(lifetime.into())
+            .time_left()
+            .as_secs_f64()
+            .round() as u64;
+        Ok(Issued {
+            access_token,
+            refresh_token: Some(refresh_token),
+            expires_in,
+        })
     }
 
     /// Revokes the consent of an access or refresh token. An unknown token, or another client's, changes nothing.
@@ -234,23 +293,50 @@ impl Manager {
     pub async fn connected_apps(&self, actor: &WorkspaceActor) -> Result<Vec<ConnectedApp>> {
         let mut tenant = self.tenant(actor, Role::Member)?;
         let (emails, only_user): (HashMap<_, _>, _) = match actor.role {
-            Role::Owner => {
-                (self.list_members(actor).await?.into_iter().map(|one| (one.user_id, one.email)).collect(), None)
-            }
-            _ => (actor.member.map(|id| (id, actor.actor.label.clone())).into_iter().collect(), actor.member),
+            Role::Owner => (
+                self.list_members(actor)
+                    .await?
+                    .into_iter()
+                    .map(|one| (one.user_id, one.email))
+                    .collect(),
+                None,
+            ),
+            _ => (
+                actor
+                    .member
+                    .map(|id| (id, actor.actor.label.clone()))
+                    .into_iter()
+                    .collect(),
+                actor.member,
+            ),
         };
         let consents = tenant.consents(only_user).await?;
-        let uses = tenant.last_uses(consents.iter().map(|consent| Used::Consent(consent.id))).await?;
+        let uses = tenant
+            .last_uses(consents.iter().map(|consent| Used::Consent(consent.id)))
+            .await?;
         let app = |consent: Consent| {
             let last_used = uses.get(&Used::Consent(consent.id)).copied();
-            Some(ConnectedApp { email: emails.get(&consent.user_id)?.clone(), last_used, consent })
+            Some(ConnectedApp {
+                email: emails.get(&consent.user_id)?.clone(),
+                last_used,
+                consent,
+            })
         };
         Ok(consents.into_iter().filter_map(app).collect())
     }
 
     pub async fn disconnect(&self, actor: &WorkspaceActor, id: i64) -> Result<()> {
-        let app = self.connected_apps(actor).await?.into_iter().find(|app| app.consent.id == id);
+        let app = self
+            .connected_apps(actor)
+            .await?
+            .into_iter()
+            .find(|app| app.consent.id == id);
         let app = app.ok_or_else(|| Refusal::NotFound("such app".to_owned()))?;
-        revoke_and_commit(self.edit(actor, Role::Member).await?, &app.consent, &format!(" of {}", app.email)).await
+        revoke_and_commit(
+            self.edit(actor, Role::Member).await?,
+            &app.consent,
+            &format!(" of {}", app.email),
+        )
+        .await
     }
 }

@@ -52,7 +52,9 @@ impl Diagnosis {
     }
 
     pub fn of_references(&self, all: &BTreeSet<Reference>, collections: &[String], grant: &Grant) -> BTreeSet<Defect> {
-        all.iter().flat_map(|reference| self.of_reference(reference, collections, grant)).collect()
+        all.iter()
+            .flat_map(|reference| self.of_reference(reference, collections, grant))
+            .collect()
     }
 
     fn of_reference(&self, reference: &Reference, collections: &[String], grant: &Grant) -> Vec<Defect> {
@@ -71,11 +73,18 @@ impl Diagnosis {
             return Vec::new();
         }
         let target_collections = &target.definition.about.collections;
-        let outside = collections.iter().filter(|collection| !target_collections.contains(collection));
-        let outside = outside.map(|name| Defect::OutsideCollection { target: written(), collection: name.clone() });
+        let outside = collections
+            .iter()
+            .filter(|collection| !target_collections.contains(collection));
+        let outside = outside.map(|name| Defect::OutsideCollection {
+            target: written(),
+            collection: name.clone(),
+        });
         // Bad keys do not break items that refer to the table, since its other rows can still be read.
-        let fails =
-            self.found.get(&target.version).is_some_and(|found| found.iter().any(|one| *one != Defect::BadKeys));
+        let fails = self
+            .found
+            .get(&target.version)
+            .is_some_and(|found| found.iter().any(|one| *one != Defect::BadKeys));
         let target_defects = [
             (reference.purpose == Purpose::Media && !is_media(target)).then(|| Defect::NotMedia(written())),
             fails.then(|| Defect::UsesBroken(written())),
@@ -87,10 +96,14 @@ impl Diagnosis {
     /// can lead to any of those.
     fn has_address_from(&self, start: &str, grant: &Grant) -> bool {
         let of_kind = |kind| self.catalog.items(kind, Bound::Unbounded, grant);
-        let mut addresses =
-            of_kind(Kind::Template).chain(of_kind(Kind::Resource)).filter_map(|(_, item)| item.definition.address());
+        let mut addresses = of_kind(Kind::Template)
+            .chain(of_kind(Kind::Resource))
+            .filter_map(|(_, item)| item.definition.address());
         let fits = |address: &str| {
-            address.starts_with(start) || address.split_once('{').is_some_and(|(fixed, _)| start.starts_with(fixed))
+            address.starts_with(start)
+                || address
+                    .split_once('{')
+                    .is_some_and(|(fixed, _)| start.starts_with(fixed))
         };
         start.is_empty() || addresses.any(fits)
     }
@@ -98,19 +111,30 @@ impl Diagnosis {
     /// Explains why one version fails, in words that suit the actor's role. Returns `None` when it works.
     pub fn explain(&self, entry: &Entry, summary: &Summary, actor: &WorkspaceActor) -> Option<String> {
         let defects = self.of_version(entry, summary, &actor.grant);
-        Some(defects.iter().find(|defect| !matches!(defect, Defect::DeadLink(_)))?.explain(actor.role))
+        Some(
+            defects
+                .iter()
+                .find(|defect| !matches!(defect, Defect::DeadLink(_)))?
+                .explain(actor.role),
+        )
     }
 }
 
 fn is_media(item: &Item) -> bool {
-    let media_type = item.as_readable().map_or("", |plan| &plan.mime_type).to_ascii_lowercase();
+    let media_type = item
+        .as_readable()
+        .map_or("", |plan| &plan.mime_type)
+        .to_ascii_lowercase();
     media_type.starts_with("image/") || media_type.starts_with("audio/")
 }
 
 impl Manager {
     pub(super) async fn diagnosis(&self, actor: &WorkspaceActor) -> Result<Diagnosis> {
         let findings = self.tenant(actor, Role::Member)?.findings().await?;
-        Ok(Diagnosis::new(self.catalogs.latest(actor.workspace.id).await?, &findings))
+        Ok(Diagnosis::new(
+            self.catalogs.latest(actor.workspace.id).await?,
+            &findings,
+        ))
     }
 
     pub async fn broken_items(&self, actor: &WorkspaceActor) -> Result<Vec<Broken>> {
@@ -119,7 +143,10 @@ impl Manager {
             let directory = self.directories.get(&actor.workspace, kind).await?;
             broken.extend(visible(&directory, actor, false).filter_map(|(entry, _)| {
                 let reason = diagnosis.explain(entry, entry.published.as_ref()?, actor)?;
-                Some(Broken { seen: Seen::new(entry, actor), reason })
+                Some(Broken {
+                    seen: Seen::new(entry, actor),
+                    reason,
+                })
             }));
         }
         Ok(broken)
@@ -127,8 +154,10 @@ impl Manager {
 
     /// Returns why an item's published version fails and why its draft would, in that order.
     pub async fn defects_of(&self, actor: &WorkspaceActor, kind: Kind, id: i64) -> Result<[Option<String>; 2]> {
-        let (diagnosis, directory) =
-            (self.diagnosis(actor).await?, self.directories.get(&actor.workspace, kind).await?);
+        let (diagnosis, directory) = (
+            self.diagnosis(actor).await?,
+            self.directories.get(&actor.workspace, kind).await?,
+        );
         let Some((entry, _)) = visible(&directory, actor, false).find(|(entry, _)| entry.item.id == id) else {
             return Ok([None, None]);
         };

@@ -25,14 +25,25 @@ fn subject(definition: &Definition) -> String {
 pub(super) fn near_misses(catalog: &Catalog, incoming: &[Incoming], grant: &Grant) -> Vec<String> {
     let mut warnings = Vec::new();
     for definition in incoming.iter().map(|incoming| &incoming.version.outline) {
-        let Body::Prompt(prompt) = &definition.body else { continue };
-        let texts = prompt.text.iter().chain(prompt.messages.iter().flat_map(|message| &message.text));
-        for (written, blank) in near_miss::in_texts(texts.map(String::as_str)).into_iter().take(MAX_NEAR_MISSES) {
+        let Body::Prompt(prompt) = &definition.body else {
+            continue;
+        };
+        let texts = prompt
+            .text
+            .iter()
+            .chain(prompt.messages.iter().flat_map(|message| &message.text));
+        for (written, blank) in near_miss::in_texts(texts.map(String::as_str))
+            .into_iter()
+            .take(MAX_NEAR_MISSES)
+        {
             let advice = match references::meant_snippet(catalog, written, grant) {
                 Some(tag) => format!("To include that document, write {tag}"),
                 None => format!("For a blank to fill in, write {blank}"),
             };
-            warnings.push(format!("{} has {written}, which stays plain text. {advice}.", subject(definition)));
+            warnings.push(format!(
+                "{} has {written}, which stays plain text. {advice}.",
+                subject(definition)
+            ));
         }
     }
     warnings
@@ -41,8 +52,10 @@ pub(super) fn near_misses(catalog: &Catalog, incoming: &[Incoming], grant: &Gran
 /// Warns of references to snippets that are neither published nor part of the import.
 pub(super) fn missing_snippets(catalog: &Catalog, incoming: &[Incoming], actor: &WorkspaceActor) -> Vec<String> {
     let definitions = || incoming.iter().map(|incoming| &incoming.version.outline);
-    let imported: HashSet<&str> =
-        definitions().filter(|definition| definition.is_text_document()).map(Definition::name).collect();
+    let imported: HashSet<&str> = definitions()
+        .filter(|definition| definition.is_text_document())
+        .map(Definition::name)
+        .collect();
     let mut warnings = Vec::new();
     for definition in definitions() {
         for target in definition.references().into_iter().map(|reference| reference.target) {

@@ -28,7 +28,10 @@ impl Manager {
         number: i64,
     ) -> Result<Option<Vec<u8>>> {
         let upload = source.upload.as_ref().ok_or_else(not_uploaded)?;
-        Ok(self.tenant(actor, Role::Editor)?.file_part(&upload.file, number).await?)
+        Ok(self
+            .tenant(actor, Role::Editor)?
+            .file_part(&upload.file, number)
+            .await?)
     }
 
     /// Returns the next rows after row number `after`, each with its number. The result is empty at the end.
@@ -53,8 +56,13 @@ impl Manager {
         if read.is_cut {
             return Err(Problem::new("", "a row is too large for a CSV file; download the whole source").into());
         }
-        let numbered =
-            |mut row: Vec<Cell>| if let Some(Cell::Integer(number)) = row.pop() { Some((number, row)) } else { None };
+        let numbered = |mut row: Vec<Cell>| {
+            if let Some(Cell::Integer(number)) = row.pop() {
+                Some((number, row))
+            } else {
+                None
+            }
+        };
         Ok(read.rows.into_iter().filter_map(numbered).collect())
     }
 }

@@ -50,8 +50,12 @@ impl Manager {
         let mut tenant = self.store.frozen(actor.workspace.id).await?;
         let (mut items, mut names, mut drafts) = (Vec::new(), BTreeSet::new(), 0);
         for kind in Kind::ALL {
-            let versions: HashMap<_, _> =
-                tenant.versions_since(kind, -1).await?.into_iter().map(|version| (version.id, version)).collect();
+            let versions: HashMap<_, _> = tenant
+                .versions_since(kind, -1)
+                .await?
+                .into_iter()
+                .map(|version| (version.id, version))
+                .collect();
             for item in tenant.items_between(kind, i64::MIN, i64::MAX).await? {
                 let Some(shown) = item.published_id.or(item.draft_id).and_then(|id| versions.get(&id)) else {
                     continue;
@@ -70,32 +74,56 @@ impl Manager {
         if let Some(name) = only
             && items.is_empty()
         {
-            return Err(Refusal::NotFound(format!("published item that came with the bundle {}", quote(name))));
+            return Err(Refusal::NotFound(format!(
+                "published item that came with the bundle {}",
+                quote(name)
+            )));
         }
         let has_settings = only.is_none() && actor.grant.is_whole_workspace();
         let Workspace { settings, revision, .. } = tenant.workspace().await?;
         let workspace = has_settings.then(|| settings.as_patch());
         drop(tenant);
 
-        let sources = Vec::from_iter(BTreeSet::from_iter(items.iter().filter_map(|item| item.query.source.as_deref())));
+        let sources = Vec::from_iter(BTreeSet::from_iter(
+            items.iter().filter_map(|item| item.query.source.as_deref()),
+        ));
         let warnings = [
             (drafts > 0).then(|| format!("Drafts are left out: {drafts}.")),
-            (!sources.is_empty())
-                .then(|| format!("An import needs these sources, which are left out: {}.", sources.join(", "))),
+            (!sources.is_empty()).then(|| {
+                format!(
+                    "An import needs these sources, which are left out: {}.",
+                    sources.join(", ")
+                )
+            }),
         ];
-        let name = if names.len() == 1 { names.pop_first().flatten() } else { None };
+        let name = if names.len() == 1 {
+            names.pop_first().flatten()
+        } else {
+            None
+        };
         let (count, bundle, limits) = (items.len(), Bundle { name, workspace, items }, self.limits.clone());
         let write = move || match part {
             Part::Whole => Ok((Some(bundle.write(syntax)?), 1)),
             Part::Number(number) => {
                 let parts = bundle.split(syntax, &limits)?;
-                let wanted = parts.get(number.wrapping_sub(1)).map(|part| part.write(syntax)).transpose()?;
+                let wanted = parts
+                    .get(number.wrapping_sub(1))
+                    .map(|part| part.write(syntax))
+                    .transpose()?;
                 Ok::<_, String>((wanted, parts.len()))
             }
         };
-        let written = tokio::task::spawn_blocking(move || (write(), room).0).await.map_err(StoreError::from)?;
+        let written = tokio::task::spawn_blocking(move || (write(), room).0)
+            .await
+            .map_err(StoreError::from)?;
         let (text, parts) = written.map_err(|why| Problem::new("", format!("it cannot be written: {why}")))?;
         let text = text.ok_or_else(|| Refusal::NotFound(format!("such part: the last is {parts}")))?;
-        Ok(Exported { text, items: count, parts, revision, warnings: warnings.into_iter().flatten().collect() })
+        Ok(Exported {
+            text,
+            items: count,
+            parts,
+            revision,
+            warnings: warnings.into_iter().flatten().collect(),
+        })
     }
 }

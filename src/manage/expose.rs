@@ -35,14 +35,23 @@ impl Manager {
         let source = self.source_named(actor, source).await?;
         let tables = self.source_tables(&source).await.map_err(|why| Problem::new("", why))?;
         let table = tables.into_iter().find(|table| table.label() == label);
-        Ok(OpenTable { source, table: table.ok_or_else(|| Refusal::NotFound(format!("table {}", quote(label))))? })
+        Ok(OpenTable {
+            source,
+            table: table.ok_or_else(|| Refusal::NotFound(format!("table {}", quote(label))))?,
+        })
     }
 
     /// Reads a sample of the table's rows, with the actor as the caller.
     pub async fn first_rows(&self, actor: &WorkspaceActor, open: &OpenTable) -> std::result::Result<Rows, SourceError> {
         let engine = open.source.engine;
         let columns = Vec::from_iter(open.table.columns.iter().map(|column| engine.quote(&column.name))).join(", ");
-        self.read_sql(actor, open, &format!("SELECT {columns} FROM {}", open.table.quoted(engine)), SAMPLE_ROWS).await
+        self.read_sql(
+            actor,
+            open,
+            &format!("SELECT {columns} FROM {}", open.table.quoted(engine)),
+            SAMPLE_ROWS,
+        )
+        .await
     }
 
     async fn read_sql(
@@ -72,7 +81,11 @@ impl Manager {
             statement,
             signature: &Signature::default(),
             values: &actor.as_caller().values(&actor.workspace.settings.attributes),
-            budget: Budget { rows, bytes: self.limits.max_query_bytes, time: self.limits.time(None) },
+            budget: Budget {
+                rows,
+                bytes: self.limits.max_query_bytes,
+                time: self.limits.time(None),
+            },
             mode: &Mode::Read,
         };
         self.sources.run(target, job).await
@@ -99,7 +112,10 @@ impl Manager {
         for number in 2.. {
             let mut is_taken = false;
             for kind in [Kind::Template, Kind::Tool, Kind::Resource] {
-                is_taken |= tenant.item_named(kind, &expose::item_name(kind, &exposure.name)).await?.is_some();
+                is_taken |= tenant
+                    .item_named(kind, &expose::item_name(kind, &exposure.name))
+                    .await?
+                    .is_some();
             }
             if !is_taken {
                 break;
@@ -126,7 +142,11 @@ impl Manager {
         let design = design(actor, open, exposure)?;
         let warning = match self.check_key(actor, open, &design).await {
             Ok([is_shared, is_lacking]) => {
-                require(!is_shared, "key", "some rows have the same key; tick another column, or more than one")?;
+                require(
+                    !is_shared,
+                    "key",
+                    "some rows have the same key; tick another column, or more than one",
+                )?;
                 is_lacking.then(|| "Some rows have no key, and are not served.".to_owned())
             }
             Err(error) => Some(format!("The key was not checked to differ in every row: {error}")),
@@ -143,8 +163,13 @@ impl Manager {
         for version in &versions {
             source_of(&version.outline, &sources)?;
             let item;
-            (item, effect) =
-                put::put(&mut edit, actor, None, Put::new(version, Intent::Publish, Some("Made from a table"))).await?;
+            (item, effect) = put::put(
+                &mut edit,
+                actor,
+                None,
+                Put::new(version, Intent::Publish, Some("Made from a table")),
+            )
+            .await?;
             put::check_address_is_free(&mut edit, item.kind, Some(item.id), version.address.as_deref()).await?;
         }
         edit.commit().await?;
@@ -157,5 +182,11 @@ fn design<'a>(
     open: &'a OpenTable,
     exposure: &'a Exposure,
 ) -> std::result::Result<Design<'a>, Problem> {
-    Design::new(open.source.engine, &open.source.name, &open.table, exposure, &actor.workspace.settings.attributes)
+    Design::new(
+        open.source.engine,
+        &open.source.name,
+        &open.table,
+        exposure,
+        &actor.workspace.settings.attributes,
+    )
 }

@@ -27,7 +27,9 @@ impl Manager {
             return Ok(None);
         }
         let code = random_text();
-        self.store.add_setup_link(&code, Timestamp::now().plus_minutes(SETUP_MINUTES)).await?;
+        self.store
+            .add_setup_link(&code, Timestamp::now().plus_minutes(SETUP_MINUTES))
+            .await?;
         Ok(Some(code))
     }
 
@@ -59,7 +61,10 @@ impl Manager {
         let actor = Actor::of_user(add_user(&mut accounts, &email, &hash, true).await?);
         match form.workspace {
             Some(new) => {
-                let edit = accounts.into_new_workspace(&new.name).await?.ok_or_else(|| name_is_taken(&new.name))?;
+                let edit = accounts
+                    .into_new_workspace(&new.name)
+                    .await?
+                    .ok_or_else(|| name_is_taken(&new.name))?;
                 new.furnish(edit, &actor).await?;
             }
             None => accounts.commit().await?,

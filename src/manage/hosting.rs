@@ -17,7 +17,10 @@ use crate::{
 
 /// Describes each hosting setting that differs, for the audit log.
 fn differences(before: &Hosting, after: &Hosting) -> Vec<String> {
-    let quotas = Quotas::NAMES.into_iter().zip(before.quotas.texts()).zip(after.quotas.texts());
+    let quotas = Quotas::NAMES
+        .into_iter()
+        .zip(before.quotas.texts())
+        .zip(after.quotas.texts());
     let mut found: Vec<_> = quotas
         .filter(|((_, old), new)| old != new)
         .map(|((name, old), new)| {
@@ -29,12 +32,19 @@ fn differences(before: &Hosting, after: &Hosting) -> Vec<String> {
         })
         .collect();
     if before.suspended != after.suspended {
-        found.push(format!("the workspace to {}", if after.suspended { "suspended" } else { "active" }));
+        found.push(format!(
+            "the workspace to {}",
+            if after.suspended { "suspended" } else { "active" }
+        ));
     }
     let [old, new] = [before, after].map(|hosting| {
         json!({"the outside issuer's": hosting.issuer.clone().unwrap_or_default(), "the mail domains": hosting.mail_domains, "the role that they join as": hosting.joining_role})
     });
-    found.extend(difference::between(&old, &new).iter().map(|change| change.named(&change.path.join(" "))));
+    found.extend(
+        difference::between(&old, &new)
+            .iter()
+            .map(|change| change.named(&change.path.join(" "))),
+    );
     found
 }
 
@@ -61,7 +71,8 @@ impl Manager {
         (edit.change.catalog, edit.change.access) = (true, true);
         for difference in differences(&before, &workspace.hosting) {
             edit.audit(Action::Changed, &difference).await?;
-            edit.audit_for_installation(Action::Changed, &format!("in {}, {difference}", workspace.name)).await?;
+            edit.audit_for_installation(Action::Changed, &format!("in {}, {difference}", workspace.name))
+                .await?;
         }
         edit.commit().await?;
         Ok(true)
@@ -86,9 +97,13 @@ impl Manager {
     /// Returns a warning if none of the issuer's tokens would be accepted just now.
     pub async fn issuer_warning(&self, actor: &WorkspaceActor) -> Result<Option<String>> {
         require_operator(&actor.actor, "try an issuer")?;
-        let Some(issuer) = self.tenant(actor, Role::Owner)?.workspace().await?.hosting.issuer else { return Ok(None) };
+        let Some(issuer) = self.tenant(actor, Role::Owner)?.workspace().await?.hosting.issuer else {
+            return Ok(None);
+        };
         Ok(match fetch_keys(&issuer).await {
-            Ok(keys) => keys.is_empty().then(|| "The issuer publishes no public signing key.".to_owned()),
+            Ok(keys) => keys
+                .is_empty()
+                .then(|| "The issuer publishes no public signing key.".to_owned()),
             Err(error) => Some(format!("The issuer's keys cannot be fetched just now: {error}.")),
         })
     }

@@ -73,13 +73,19 @@ impl Impact {
             prospect.items.retain(|row| row.kind.is_readable());
             let actor = actor.clone();
             let compare = move || {
-                let after =
-                    Diagnosis::new(Arc::new(Catalog::build(Some(&baseline.catalog), prospect)), &baseline.findings);
-                let is_replaced =
-                    |entry: &Entry| served.get(&entry.item.id).is_some_and(|id| *id != entry.item.published_id);
+                let after = Diagnosis::new(
+                    Arc::new(Catalog::build(Some(&baseline.catalog), prospect)),
+                    &baseline.findings,
+                );
+                let is_replaced = |entry: &Entry| {
+                    served
+                        .get(&entry.item.id)
+                        .is_some_and(|id| *id != entry.item.published_id)
+                };
                 baseline.compare(&after, &actor, is_replaced)
             };
-            self.concerns.extend(tokio::task::spawn_blocking(compare).await.map_err(StoreError::from)?);
+            self.concerns
+                .extend(tokio::task::spawn_blocking(compare).await.map_err(StoreError::from)?);
         }
         Ok(Concerns(self.concerns))
     }
@@ -102,13 +108,24 @@ impl Manager {
         for kind in Kind::ALL {
             directories.push(self.directories.get(&actor.workspace, kind).await?);
         }
-        Ok(Baseline { catalog, findings, directories })
+        Ok(Baseline {
+            catalog,
+            findings,
+            directories,
+        })
     }
 
     /// Prepares the impact check for an edit that may publish, submit or remove items of these kinds.
     pub(super) async fn impact(&self, actor: &WorkspaceActor, kinds: impl IntoIterator<Item = Kind>) -> Result<Impact> {
         let is_needed = kinds.into_iter().any(Kind::is_readable);
-        Ok(Impact { baseline: if is_needed { Some(self.baseline(actor).await?) } else { None }, concerns: Vec::new() })
+        Ok(Impact {
+            baseline: if is_needed {
+                Some(self.baseline(actor).await?)
+            } else {
+                None
+            },
+            concerns: Vec::new(),
+        })
     }
 
     /// Returns what would break if `source` replaced the source of the same name, and the findings that it would have.
@@ -122,8 +139,14 @@ impl Manager {
         let replaced = self.store.tenant(actor.workspace.id).source(&source.name).await?;
         let is_upload = replaced.is_some_and(|old| old.upload.is_some());
         let catalog = Arc::new(baseline.catalog.with_source(source));
-        let (found, mut findings) = (self.check_readers(&catalog, source, is_upload).await, baseline.findings.clone());
+        let (found, mut findings) = (
+            self.check_readers(&catalog, source, is_upload).await,
+            baseline.findings.clone(),
+        );
         findings.insert(source.name.clone(), found.clone());
-        Ok((Concerns(baseline.compare(&Diagnosis::new(catalog, &findings), actor, |_| false)), found))
+        Ok((
+            Concerns(baseline.compare(&Diagnosis::new(catalog, &findings), actor, |_| false)),
+            found,
+        ))
     }
 }

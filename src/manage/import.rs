@@ -80,13 +80,25 @@ impl Manager {
         options: ImportOptions<'_>,
     ) -> Result<ImportReport> {
         self.check_size(actor, &intake)?;
-        let Intake { bundles, found, sources, skipped, notes } = intake;
+        let Intake {
+            bundles,
+            found,
+            sources,
+            skipped,
+            notes,
+        } = intake;
         let mut known_sources = self.tenant(actor, Role::Editor)?.sources().await?;
         let all_named = found.is_empty() && bundles.iter().all(|bundle| bundle.name.is_some());
-        require(!options.prune || all_named, "bundle", "--prune needs every file to be a bundle with a bundle name")?;
+        require(
+            !options.prune || all_named,
+            "bundle",
+            "--prune needs every file to be a bundle with a bundle name",
+        )?;
         let goes_live = !options.draft && !actor.needs_review();
         if options.prune && actor.needs_review() {
-            return Err(Refusal::Forbidden("pruning cannot wait for review, so it needs an owner here".to_owned()));
+            return Err(Refusal::Forbidden(
+                "pruning cannot wait for review, so it needs an owner here".to_owned(),
+            ));
         }
         require(
             !(options.prune && options.draft),
@@ -95,33 +107,58 @@ impl Manager {
         )?;
         let names: Vec<String> = bundles.iter().filter_map(|bundle| bundle.name.clone()).collect();
         let patches: Vec<_> = bundles.iter().filter_map(|bundle| bundle.workspace.clone()).collect();
-        let mut report = ImportReport { skipped, warnings: notes, ..ImportReport::default() };
+        let mut report = ImportReport {
+            skipped,
+            warnings: notes,
+            ..ImportReport::default()
+        };
         let mut new_sources = self.adopt_sources(actor, sources, &known_sources, &mut report).await?;
         known_sources.extend(new_sources.iter().cloned());
         let mut incoming = self.check_all(actor, bundles, &known_sources, !options.draft).await?;
         let from_bundles = incoming.len();
         let outlines = incoming.iter().map(|incoming| &incoming.version.outline);
-        let reserved = outlines.map(|outline| (outline.kind(), outline.name().to_owned())).collect();
-        incoming.extend(self.adopt_items(actor, found, &known_sources, (&options, reserved), &mut report).await?);
+        let reserved = outlines
+            .map(|outline| (outline.kind(), outline.name().to_owned()))
+            .collect();
+        incoming.extend(
+            self.adopt_items(actor, found, &known_sources, (&options, reserved), &mut report)
+                .await?,
+        );
         if options.only_new && report.has_namesakes {
             return Err(Refusal::Stale);
         }
         if !incoming.is_empty() {
             let catalog = self.catalogs.latest(actor.workspace.id).await?;
             // Bundles are not linted: their authors know the syntax, and would be warned again at each import.
-            report.warnings.extend(doubts::near_misses(&catalog, &incoming[from_bundles..], &actor.grant));
+            report
+                .warnings
+                .extend(doubts::near_misses(&catalog, &incoming[from_bundles..], &actor.grant));
             // Items that go live get a closer check of their references after the commit.
             if options.dry_run || !goes_live {
-                report.warnings.extend(doubts::missing_snippets(&catalog, &incoming, actor));
+                report
+                    .warnings
+                    .extend(doubts::missing_snippets(&catalog, &incoming, actor));
             }
         }
 
-        let collections = incoming.iter().flat_map(|incoming| incoming.version.outline.about.collections.clone());
-        let misspelt = self.misspelt_collections(actor, &Vec::from_iter(BTreeSet::from_iter(collections))).await?;
+        let collections = incoming
+            .iter()
+            .flat_map(|incoming| incoming.version.outline.about.collections.clone());
+        let misspelt = self
+            .misspelt_collections(actor, &Vec::from_iter(BTreeSet::from_iter(collections)))
+            .await?;
         report.warnings.extend(misspelt.into_iter().map(|concern| concern.text));
 
-        let kinds = incoming.iter().map(|incoming| incoming.version.outline.kind()).filter(|_| !options.draft);
-        let impact = self.impact(actor, Vec::from_iter(kinds.chain(options.prune.then_some(Kind::Resource)))).await?;
+        let kinds = incoming
+            .iter()
+            .map(|incoming| incoming.version.outline.kind())
+            .filter(|_| !options.draft);
+        let impact = self
+            .impact(
+                actor,
+                Vec::from_iter(kinds.chain(options.prune.then_some(Kind::Resource))),
+            )
+            .await?;
 
         let bytes: usize = incoming.iter().map(|incoming| incoming.version.content_size()).sum();
         let mut edit = self.edit_of_size(actor, incoming.len(), bytes).await?;
@@ -130,7 +167,9 @@ impl Manager {
             let writes = |item: &Definition| item.writes() && item.query.source.as_ref() == Some(&source.name);
             source.writable = incoming.iter().any(|incoming| writes(&incoming.version.outline));
             if source.writable {
-                report.warnings.push(format!("{subject}: it is writable, because some of its tools write"));
+                report
+                    .warnings
+                    .push(format!("{subject}: it is writable, because some of its tools write"));
             }
             require(
                 edit.source(&source.name).await?.is_none(),
@@ -150,7 +189,14 @@ impl Manager {
         if !options.draft {
             for settings in patches {
                 let changed = self
-                    .patch_workspace(&mut edit, actor, WorkspacePatch { settings, ..WorkspacePatch::default() })
+                    .patch_workspace(
+                        &mut edit,
+                        actor,
+                        WorkspacePatch {
+                            settings,
+                            ..WorkspacePatch::default()
+                        },
+                    )
                     .await;
                 let changed = changed.map_err(|refusal| refusal.in_item("workspace"))?;
                 if changed {
@@ -159,8 +205,11 @@ impl Manager {
             }
         }
         let settings = difference::between(&settings_before, &json!(edit.workspace().await?.settings));
-        let settings =
-            Vec::from_iter(settings.iter().map(|change| format!("This changes the workspace's setting {change}.")));
+        let settings = Vec::from_iter(
+            settings
+                .iter()
+                .map(|change| format!("This changes the workspace's setting {change}.")),
+        );
         let placed = put_all(&mut edit, actor, &incoming, options, &mut report).await?;
         report.met = fingerprint(&(&report.met, &settings));
         require_as_seen(&report.met, options.previewed)?;
@@ -170,10 +219,19 @@ impl Manager {
         if options.prune {
             let imported_ids: HashSet<i64> = placed.iter().map(|item| item.id).collect();
             for name in &names {
-                for item in edit.items_of_bundle(name).await?.iter().filter(|item| !imported_ids.contains(&item.id)) {
-                    report
-                        .trashed
-                        .push(trash::trash(&mut edit, actor, item.id, Timestamp::now()).await?.0.subject().into());
+                for item in edit
+                    .items_of_bundle(name)
+                    .await?
+                    .iter()
+                    .filter(|item| !imported_ids.contains(&item.id))
+                {
+                    report.trashed.push(
+                        trash::trash(&mut edit, actor, item.id, Timestamp::now())
+                            .await?
+                            .0
+                            .subject()
+                            .into(),
+                    );
                 }
             }
         }
@@ -194,7 +252,9 @@ impl Manager {
                         report.changed.push(subject.into());
                     }
                 } else if !ordered.is_sorted_by_key(|item| item.position) {
-                    report.skipped.push(Skipped::new(subject, "an order cannot wait for review"));
+                    report
+                        .skipped
+                        .push(Skipped::new(subject, "an order cannot wait for review"));
                 }
             }
         }
@@ -208,7 +268,9 @@ impl Manager {
         } else {
             report.warnings.extend(impact.commit(edit, actor).await?);
             if goes_live {
-                report.warnings.extend(self.reference_warnings(actor, placed.iter()).await);
+                report
+                    .warnings
+                    .extend(self.reference_warnings(actor, placed.iter()).await);
             }
         }
         Ok(report)
@@ -218,10 +280,18 @@ impl Manager {
     /// while an import is written.
     fn check_size(&self, actor: &WorkspaceActor, intake: &Intake) -> Result<()> {
         let items = intake.bundles.iter().map(|bundle| bundle.items.len()).sum::<usize>() + intake.found.len();
-        let others: usize = intake.found.iter().map(|found| found.earlier.len() + found.later.len()).sum();
+        let others: usize = intake
+            .found
+            .iter()
+            .map(|found| found.earlier.len() + found.later.len())
+            .sum();
         let max_items = self.limits.max_import_items;
         let rule = format!("one import takes {max_items} items and versions (--max-import-items); split it up");
-        Ok(require(actor.actor.operator || items + others + intake.sources.len() <= max_items, "", rule)?)
+        Ok(require(
+            actor.actor.operator || items + others + intake.sources.len() <= max_items,
+            "",
+            rule,
+        )?)
     }
 
     async fn check_all(
@@ -238,13 +308,17 @@ impl Manager {
             for definition in bundle.items {
                 let with_label = label_error(&definition);
                 if !seen.insert((definition.kind(), definition.name().to_owned())) {
-                    return Err(with_label(Problem::new("name", "two of the files have an item of this name").into()));
+                    return Err(with_label(
+                        Problem::new("name", "two of the files have an item of this name").into(),
+                    ));
                 }
                 // Authorise first: only a developer or an owner may have the source prepare new SQL.
                 if actor.role < Role::Developer {
                     let existing = tenant.item_named(definition.kind(), definition.name()).await?;
                     let standing = Standing::of(&mut tenant, existing.as_ref()).await?;
-                    standing.authorise_put(actor, &definition, publish).map_err(&with_label)?;
+                    standing
+                        .authorise_put(actor, &definition, publish)
+                        .map_err(&with_label)?;
                 }
                 let version = self.check(actor, sources, definition).await.map_err(with_label)?;
                 incoming.push(Incoming {
@@ -263,12 +337,22 @@ async fn put_all(
     edit: &mut Edit,
     actor: &WorkspaceActor,
     incoming: &[Incoming],
-    ImportOptions { draft, prune: prunes, compares, .. }: ImportOptions<'_>,
+    ImportOptions {
+        draft,
+        prune: prunes,
+        compares,
+        ..
+    }: ImportOptions<'_>,
     report: &mut ImportReport,
 ) -> Result<Vec<ItemRecord>> {
     let sources = edit.sources().await?;
     let (mut placed, mut matched_versions, mut bytes_left) = (Vec::new(), Vec::new(), MAX_COMPARED_BYTES);
-    for Incoming { version, provenance, history } in incoming {
+    for Incoming {
+        version,
+        provenance,
+        history,
+    } in incoming
+    {
         let definition = &version.outline;
         source_of(definition, &sources).map_err(label_error(definition))?;
         let existing = edit.item_named(definition.kind(), definition.name()).await?;
@@ -296,7 +380,10 @@ async fn put_all(
             effect == Effect::Published || (had_draft && ![Effect::Unchanged, Effect::Filed].contains(&effect));
         if overwrites
             && let Some(id) = replaced
-            && let Some(edited) = edit.version(item.id, id).await?.filter(|version| !history.could_have_made(version))
+            && let Some(edited) = edit
+                .version(item.id, id)
+                .await?
+                .filter(|version| !history.could_have_made(version))
         {
             let (subject, author) = (item.subject(), edited.author);
             report.warnings.push(format!(
@@ -304,8 +391,18 @@ async fn put_all(
             ));
         }
         let (kind, title) = (Some(item.kind), definition.about.title.clone());
-        let mut touched = Touched { subject: item.subject(), kind, title, id: Some(item.id), editions: None };
-        let compared = if effect == Effect::Filed { item.published_id.or(replaced) } else { replaced };
+        let mut touched = Touched {
+            subject: item.subject(),
+            kind,
+            title,
+            id: Some(item.id),
+            editions: None,
+        };
+        let compared = if effect == Effect::Filed {
+            item.published_id.or(replaced)
+        } else {
+            replaced
+        };
         if compares
             && effect != Effect::Unchanged
             && report.changed.len() < MAX_COMPARED
@@ -315,7 +412,11 @@ async fn put_all(
             let (mut old, new) = (edit.with_content(&old).await?, version.with_content());
             old.about.folder = folder_before;
             bytes_left = bytes_left.saturating_sub(
-                [&old, &new].iter().filter_map(|side| side.document()).map(|side| side.content().len()).sum(),
+                [&old, &new]
+                    .iter()
+                    .filter_map(|side| side.document())
+                    .map(|side| side.content().len())
+                    .sum(),
             );
             touched.editions = Some(Box::new((old, new)));
         }

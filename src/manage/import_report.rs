@@ -38,8 +38,15 @@ impl ImportReport {
 
     pub fn counts(&self) -> String {
         let [added, changed, trashed] = [&self.added, &self.changed, &self.trashed].map(Vec::len);
-        let skipped = if self.skipped.is_empty() { String::new() } else { format!(", {} skipped", self.skipped.len()) };
-        format!("{added} added, {changed} changed, {} unchanged, {trashed} trashed{skipped}", self.unchanged)
+        let skipped = if self.skipped.is_empty() {
+            String::new()
+        } else {
+            format!(", {} skipped", self.skipped.len())
+        };
+        format!(
+            "{added} added, {changed} changed, {} unchanged, {trashed} trashed{skipped}",
+            self.unchanged
+        )
     }
 }
 
@@ -61,6 +68,12 @@ pub struct Touched {
 
 impl From<String> for Touched {
     fn from(subject: String) -> Self {
-        Self { subject, kind: None, title: None, id: None, editions: None }
+        Self {
+            subject,
+            kind: None,
+            title: None,
+            id: None,
+            editions: None,
+        }
     }
 }

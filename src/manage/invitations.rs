@@ -37,7 +37,10 @@ impl OpenInvitation {
     /// Returns the actor's account if it can accept without a password, which only the installation-wide account with
     /// the invited address can.
     pub fn account_of<'a>(&self, actor: &'a Actor) -> Option<&'a User> {
-        actor.user.as_ref().filter(|user| user.home.is_none() && user.email == self.invitation.email)
+        actor
+            .user
+            .as_ref()
+            .filter(|user| user.home.is_none() && user.email == self.invitation.email)
     }
 
     async fn redeem(&self, edit: &mut Edit) -> Result<()> {
@@ -48,7 +51,8 @@ impl OpenInvitation {
     async fn add_member(&self, mut edit: Edit, user: &User) -> Result<()> {
         let Invitation { role, grant, .. } = &self.invitation;
         edit.set_membership(user.id, *role, grant).await?;
-        edit.audit(Action::Joined, &format!("as {}", rights_in_words(*role, grant))).await?;
+        edit.audit(Action::Joined, &format!("as {}", rights_in_words(*role, grant)))
+            .await?;
         Ok(edit.commit().await?)
     }
 }
@@ -76,12 +80,20 @@ impl Manager {
         check_grant(actor, grant)?;
         let mut edit = self.edit(actor, Role::Owner).await?;
         let (pending, mut invited) = (edit.invitations().await?, Vec::new());
-        let added = emails.len() - pending.iter().filter(|invitation| emails.contains(&invitation.email)).count();
+        let added = emails.len()
+            - pending
+                .iter()
+                .filter(|invitation| emails.contains(&invitation.email))
+                .count();
         let rule = format!("at most {MAX_PENDING} invitations can wait; withdraw some first");
         require(pending.len() + added <= MAX_PENDING, "emails", rule)?;
         for email in emails {
             let is_wider = |other: &Invitation| other.email == email && !actor.grant.covers(&other.grant);
-            require(!pending.iter().any(is_wider), "emails", format!("{email} is invited to more than you reach"))?;
+            require(
+                !pending.iter().any(is_wider),
+                "emails",
+                format!("{email} is invited to more than you reach"),
+            )?;
             let code = edit.member_at(&email).await?.is_none().then(random_text);
             if let Some(code) = &code {
                 let invitation = Invitation {
@@ -93,9 +105,13 @@ impl Manager {
                     expires_at: Timestamp::now().plus_days(INVITATION_DAYS),
                 };
                 edit.put_invitation(code, &invitation).await?;
-                edit.audit(Action::Invited, &format!("{email} as {}", rights_in_words(role, grant))).await?;
+                edit.audit(Action::Invited, &format!("{email} as {}", rights_in_words(role, grant)))
+                    .await?;
             }
-            invited.push(Invited { email, code: code.map(Secret::from) });
+            invited.push(Invited {
+                email,
+                code: code.map(Secret::from),
+            });
         }
         edit.commit().await?;
         Ok(invited)
@@ -108,7 +124,11 @@ impl Manager {
     }
 
     async fn invitation_to(&self, actor: &WorkspaceActor, email: &str) -> Result<Invitation> {
-        let found = self.list_invitations(actor).await?.into_iter().find(|invitation| invitation.email == email);
+        let found = self
+            .list_invitations(actor)
+            .await?
+            .into_iter()
+            .find(|invitation| invitation.email == email);
         found.ok_or_else(|| Refusal::NotFound("such invitation".to_owned()))
     }
 
@@ -122,7 +142,8 @@ impl Manager {
         self.invitation_to(actor, email).await?;
         let mut edit = self.edit(actor, Role::Owner).await?;
         edit.delete_invitation(email).await?;
-        edit.audit(Action::Revoked, &format!("the invitation of {email}")).await?;
+        edit.audit(Action::Revoked, &format!("the invitation of {email}"))
+            .await?;
         Ok(edit.commit().await?)
     }
 
@@ -132,11 +153,17 @@ impl Manager {
         if workspace.hosting.suspended {
             return Err(super::suspended());
         }
-        Ok(OpenInvitation { invitation, workspace, code: code.to_owned() })
+        Ok(OpenInvitation {
+            invitation,
+            workspace,
+            code: code.to_owned(),
+        })
     }
 
     pub async fn accept_signed_in(&self, open: &OpenInvitation, actor: &Actor) -> Result<()> {
-        let user = open.account_of(actor).ok_or_else(|| Problem::new("password", "choose a password"))?;
+        let user = open
+            .account_of(actor)
+            .ok_or_else(|| Problem::new("password", "choose a password"))?;
         let mut edit = self.store.edit(open.workspace.id, &actor.label).await?;
         open.redeem(&mut edit).await?;
         open.add_member(edit, user).await
@@ -147,8 +174,13 @@ impl Manager {
     pub async fn accept_with_password(&self, open: &OpenInvitation, password: Secret, from: IpAddr) -> Result<Actor> {
         let email = &open.invitation.email;
         let hash = self.hash_chosen(email, password, from).await?;
-        let opened =
-            self.store.accounts_of(&Claimant::KnowsPassword { email: email.clone(), hash: hash.clone() }).await?;
+        let opened = self
+            .store
+            .accounts_of(&Claimant::KnowsPassword {
+                email: email.clone(),
+                hash: hash.clone(),
+            })
+            .await?;
         let mut edit = self.store.edit(open.workspace.id, email).await?;
         open.redeem(&mut edit).await?;
         let user = match opened.into_iter().find(|user| user.home.is_none()) {

@@ -51,7 +51,11 @@ pub(super) async fn touch(
     id: i64,
     trashed: bool,
 ) -> Result<(ItemRecord, Standing)> {
-    let item = tenant.item(id).await?.filter(|item| item.trashed_at.is_some() == trashed).ok_or_else(no_such_item)?;
+    let item = tenant
+        .item(id)
+        .await?
+        .filter(|item| item.trashed_at.is_some() == trashed)
+        .ok_or_else(no_such_item)?;
     let standing = Standing::of(tenant, Some(&item)).await?;
     standing.authorise_touch(actor)?;
     Ok((item, standing))
@@ -67,12 +71,16 @@ async fn item_to_replace(
     publish: bool,
 ) -> Result<Option<ItemRecord>> {
     let Some((id, based_on)) = replaces else {
-        return Standing::default().authorise_put(actor, definition, publish).map(|()| None);
+        return Standing::default()
+            .authorise_put(actor, definition, publish)
+            .map(|()| None);
     };
     if touch(tenant, actor, id, true).await.is_ok() {
-        return Err(
-            Problem::new("", "someone has moved this to the trash; restore it from there, then save again").into()
-        );
+        return Err(Problem::new(
+            "",
+            "someone has moved this to the trash; restore it from there, then save again",
+        )
+        .into());
     }
     let (item, standing) = touch(tenant, actor, id, false).await?;
     if item.kind != definition.kind() {
@@ -87,7 +95,12 @@ async fn item_to_replace(
 
 impl Manager {
     pub async fn save(&self, actor: &WorkspaceActor, submission: Submission) -> Result<Saved> {
-        let Submission { replaces, definition, intent, note } = submission;
+        let Submission {
+            replaces,
+            definition,
+            intent,
+            note,
+        } = submission;
         let publish = intent.publishes();
         if intent != Intent::Approve
             && let Some(note) = &note
@@ -102,17 +115,31 @@ impl Manager {
             Intent::Unfinished => self.check_unfinished(actor, &sources, definition).await?,
             _ => (self.check(actor, &sources, definition).await?, None),
         };
-        let impact = self.impact(actor, (publish && replaces.is_some()).then(|| version.outline.kind())).await?;
-        let impact = impact.with(self.misspelt_collections(actor, &version.outline.about.collections).await?);
+        let impact = self
+            .impact(actor, (publish && replaces.is_some()).then(|| version.outline.kind()))
+            .await?;
+        let impact = impact.with(
+            self.misspelt_collections(actor, &version.outline.about.collections)
+                .await?,
+        );
 
         let mut edit = self.edit(actor, Role::Editor).await?;
         source_of(&version.outline, &edit.sources().await?)?;
         let existing = item_to_replace(&mut edit, actor, replaces, &version.outline, publish).await?;
-        let was_waiting = existing.as_ref().is_some_and(|item| item.state().stage() == Some(Stage::Waiting));
+        let was_waiting = existing
+            .as_ref()
+            .is_some_and(|item| item.state().stage() == Some(Stage::Waiting));
         let (item, effect) = put::put(&mut edit, actor, existing, Put::new(&version, intent, note.as_deref())).await?;
         put::check_address_is_free(&mut edit, item.kind, Some(item.id), version.address.as_deref()).await?;
-        let mut warnings = if effect == Effect::Unchanged { Vec::new() } else { impact.commit(edit, actor).await? };
-        warnings.extend(self.reference_warnings(actor, (effect == Effect::Published).then_some(&item)).await);
+        let mut warnings = if effect == Effect::Unchanged {
+            Vec::new()
+        } else {
+            impact.commit(edit, actor).await?
+        };
+        warnings.extend(
+            self.reference_warnings(actor, (effect == Effect::Published).then_some(&item))
+                .await,
+        );
         warnings.extend(unfinished.map(|problem| format!("It cannot be published yet: {}.", problem.message)));
         if was_waiting && effect == Effect::Drafted {
             warnings.push("It no longer waits for review. Submit it again when it is ready.".to_owned());
@@ -157,7 +184,11 @@ impl Manager {
         let submission = Submission {
             replaces: Some((id, Some(newest_seen))),
             definition,
-            intent: if item.published_id.is_some() { Intent::Publish } else { Intent::Unfinished },
+            intent: if item.published_id.is_some() {
+                Intent::Publish
+            } else {
+                Intent::Unfinished
+            },
             note: Some(format!("Restored from version {}", open.version.number)),
         };
         self.save(actor, submission).await
@@ -174,6 +205,10 @@ impl Manager {
         if effect != Effect::Unchanged {
             edit.commit().await?;
         }
-        Ok(Saved { item, effect, warnings: Vec::new() })
+        Ok(Saved {
+            item,
+            effect,
+            warnings: Vec::new(),
+        })
     }
 }

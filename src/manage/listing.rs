@@ -57,12 +57,19 @@ pub struct ListedRow {
 }
 
 fn shown(entry: &Entry, sees_drafts: bool) -> Option<&Summary> {
-    if sees_drafts { entry.draft.as_ref().or(entry.published.as_ref()) } else { entry.published.as_ref() }
+    if sees_drafts {
+        entry.draft.as_ref().or(entry.published.as_ref())
+    } else {
+        entry.published.as_ref()
+    }
 }
 
 impl Seen {
     pub(super) fn new(entry: &Arc<Entry>, actor: &WorkspaceActor) -> Self {
-        Self { entry: entry.clone(), sees_drafts: actor.role >= Role::Editor }
+        Self {
+            entry: entry.clone(),
+            sees_drafts: actor.role >= Role::Editor,
+        }
     }
 
     pub fn item(&self) -> &ItemRecord {
@@ -75,7 +82,11 @@ impl Seen {
 
     /// Returns the collections that decide who gets the item today, or will once it is first published.
     pub fn served_in(&self) -> &[String] {
-        self.entry.published.as_ref().or(self.summary()).map_or(&[], |summary| &summary.collections)
+        self.entry
+            .published
+            .as_ref()
+            .or(self.summary())
+            .map_or(&[], |summary| &summary.collections)
     }
 
     /// Returns the draft's collections, if publishing it would change who gets the item.
@@ -95,13 +106,20 @@ pub(super) fn visible<'a>(
     actor: &'a WorkspaceActor,
     trash: bool,
 ) -> impl Iterator<Item = (&'a Arc<Entry>, &'a Summary)> {
-    let here = directory.entries.iter().filter(move |entry| entry.item.trashed_at.is_some() == trash);
+    let here = directory
+        .entries
+        .iter()
+        .filter(move |entry| entry.item.trashed_at.is_some() == trash);
     here.filter_map(|entry| Some((entry, shown(entry, actor.role >= Role::Editor)?)))
         .filter(|(_, summary)| actor.grant.reaches(&summary.collections))
 }
 
 fn is_shown(facet: &Facet, actor: &WorkspaceActor, trash: bool) -> bool {
-    let is_version_for_role = if actor.role >= Role::Editor { facet.is_newest } else { !facet.is_draft };
+    let is_version_for_role = if actor.role >= Role::Editor {
+        facet.is_newest
+    } else {
+        !facet.is_draft
+    };
     is_version_for_role && facet.in_trash == trash && actor.grant.reaches(&facet.collections)
 }
 
@@ -110,7 +128,12 @@ pub(super) fn matching<'a>(
     actor: &WorkspaceActor,
     filter: &ListFilter,
 ) -> Vec<&'a Arc<Entry>> {
-    let terms: Vec<String> = filter.words.split_whitespace().take(MAX_TERMS).map(coerce::searchable).collect();
+    let terms: Vec<String> = filter
+        .words
+        .split_whitespace()
+        .take(MAX_TERMS)
+        .map(coerce::searchable)
+        .collect();
     let fits = |facet: &Facet| {
         let in_state = match filter.state {
             None => true,
@@ -122,14 +145,21 @@ pub(super) fn matching<'a>(
             && is_shown(facet, actor, filter.trash)
             && (filter.folder.is_empty() || facet.folder.as_ref() == Some(&filter.folder))
             && (filter.collection.is_empty()
-                || facet.collections.iter().chain(&facet.served_in).any(|name| *name == filter.collection))
+                || facet
+                    .collections
+                    .iter()
+                    .chain(&facet.served_in)
+                    .any(|name| *name == filter.collection))
     };
     // SQL is searched only for those who are shown it.
     directory.select(fits, &terms, actor.role >= Role::Developer)
 }
 
 fn versions_of(entries: &[&Arc<Entry>]) -> Vec<(i64, Option<i64>)> {
-    entries.iter().map(|entry| (entry.item.id, entry.item.latest_id())).collect()
+    entries
+        .iter()
+        .map(|entry| (entry.item.id, entry.item.latest_id()))
+        .collect()
 }
 
 impl Manager {
@@ -157,7 +187,9 @@ impl Manager {
         actor.require(if filter.trash { Role::Editor } else { Role::Member })?;
         let directory = self.directories.get(&actor.workspace, kind).await?;
         if !filter.words.trim().is_empty() {
-            self.directories.make_searchable(actor.workspace.id, directory.clone()).await?;
+            self.directories
+                .make_searchable(actor.workspace.id, directory.clone())
+                .await?;
         }
         Ok(directory)
     }
@@ -174,17 +206,28 @@ impl Manager {
         let (mut folders, mut collections) = (BTreeSet::new(), BTreeSet::new());
         for facet in directory.facets().filter(|facet| is_shown(facet, actor, filter.trash)) {
             folders.extend(&facet.folder);
-            collections
-                .extend(facet.collections.iter().chain(&facet.served_in).filter(|name| actor.grant.reaches([*name])));
+            collections.extend(
+                facet
+                    .collections
+                    .iter()
+                    .chain(&facet.served_in)
+                    .filter(|name| actor.grant.reaches([*name])),
+            );
         }
         let found = matching(&directory, actor, filter);
         let page = page.min(found.len().saturating_sub(1) / PAGE_SIZE);
         let entries = found.chunks(PAGE_SIZE).nth(page).unwrap_or_default();
-        let uses =
-            self.tenant(actor, Role::Member)?.last_uses(entries.iter().map(|entry| Used::Item(entry.item.id))).await?;
+        let uses = self
+            .tenant(actor, Role::Member)?
+            .last_uses(entries.iter().map(|entry| Used::Item(entry.item.id)))
+            .await?;
         let diagnosis = self.diagnosis(actor).await?;
         let row = |entry: &&Arc<Entry>| {
-            let version = if filter.trash { None } else { entry.published.as_ref().or(entry.draft.as_ref()) };
+            let version = if filter.trash {
+                None
+            } else {
+                entry.published.as_ref().or(entry.draft.as_ref())
+            };
             ListedRow {
                 seen: Seen::new(entry, actor),
                 defect: version.and_then(|summary| diagnosis.explain(entry, summary, actor)),
@@ -217,7 +260,18 @@ impl Manager {
     }
 
     pub async fn items_of(&self, actor: &WorkspaceActor, kind: Kind, trash: bool) -> Result<Vec<Seen>> {
-        let directory = self.directory_for(actor, kind, &ListFilter { trash, ..ListFilter::default() }).await?;
-        Ok(visible(&directory, actor, trash).map(|(entry, _)| Seen::new(entry, actor)).collect())
+        let directory = self
+            .directory_for(
+                actor,
+                kind,
+                &ListFilter {
+                    trash,
+                    ..ListFilter::default()
+                },
+            )
+            .await?;
+        Ok(visible(&directory, actor, trash)
+            .map(|(entry, _)| Seen::new(entry, actor))
+            .collect())
     }
 }

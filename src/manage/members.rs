@@ -52,18 +52,34 @@ fn within_reach(actor: &WorkspaceActor, member: Option<Membership>) -> Result<Me
 
 /// Adds a member or sets their rights, and deletes any invitation to their address.
 pub(super) async fn seat(edit: &mut Edit, (user, email): (i64, &str), role: Role, grant: &Grant) -> Result<()> {
-    let before = edit.membership(user).await?.map_or("none".to_owned(), |old| rights_in_words(old.role, &old.grant));
+    let before = edit
+        .membership(user)
+        .await?
+        .map_or("none".to_owned(), |old| rights_in_words(old.role, &old.grant));
     edit.set_membership(user, role, grant).await?;
     edit.delete_invitation(email).await?;
     Ok(edit
-        .audit(Action::Changed, &format!("the rights of {email} from {before} to {}", rights_in_words(role, grant)))
+        .audit(
+            Action::Changed,
+            &format!(
+                "the rights of {email} from {before} to {}",
+                rights_in_words(role, grant)
+            ),
+        )
         .await?)
 }
 
 pub(super) fn rights_in_words(role: Role, grant: &Grant) -> String {
     let collections = grant.collections.iter().map(|name| format!(", in {name}"));
-    let attributes = grant.attributes.iter().map(|(key, value)| format!(", with {key}={value:?}"));
-    [role.to_string()].into_iter().chain(collections).chain(attributes).collect()
+    let attributes = grant
+        .attributes
+        .iter()
+        .map(|(key, value)| format!(", with {key}={value:?}"));
+    [role.to_string()]
+        .into_iter()
+        .chain(collections)
+        .chain(attributes)
+        .collect()
 }
 
 /// Removes a member, and records their address so that its mail domain does not let them join again.
@@ -86,7 +102,11 @@ async fn step_down(
         return Ok(());
     }
     let can_take_over = |other: &Membership| other.grant.is_whole_workspace() || !member.grant.is_whole_workspace();
-    let has_other = edit.owners().await?.iter().any(|other| other.user_id != member.user_id && can_take_over(other));
+    let has_other = edit
+        .owners()
+        .await?
+        .iter()
+        .any(|other| other.user_id != member.user_id && can_take_over(other));
     let stays = new_grant.is_some() && !member.grant.is_whole_workspace();
     let (email, workspace) = (&member.email, edit.workspace().await?.name);
     let message = format!("{workspace} must keep an owner, and {email} is the last; make someone else an owner first");
@@ -109,7 +129,12 @@ impl Manager {
     }
 
     pub async fn member_at(&self, actor: &WorkspaceActor, email: &str) -> Result<Membership> {
-        within_reach(actor, self.tenant(actor, Role::Owner)?.member_at(&names::email(email)?).await?)
+        within_reach(
+            actor,
+            self.tenant(actor, Role::Owner)?
+                .member_at(&names::email(email)?)
+                .await?,
+        )
     }
 
     /// Changes a member's role and grant. Returns whether anything changed.
@@ -161,12 +186,19 @@ impl Manager {
             }
         }
         for seen in self.all_items(actor).await? {
-            let served = if seen.item().published_id.is_some() { seen.served_in() } else { &[] };
+            let served = if seen.item().published_id.is_some() {
+                seen.served_in()
+            } else {
+                &[]
+            };
             for name in served {
                 found.entry(name.clone()).or_default().items[seen.item().kind as usize] += 1;
             }
-            for name in
-                seen.summary().iter().flat_map(|summary| &summary.collections).filter(|name| !served.contains(name))
+            for name in seen
+                .summary()
+                .iter()
+                .flat_map(|summary| &summary.collections)
+                .filter(|name| !served.contains(name))
             {
                 found.entry(name.clone()).or_default().drafts += 1;
             }

@@ -187,7 +187,9 @@ async fn require_unchanged(actor: &WorkspaceActor, edit: &mut Edit) -> Result<()
     if actor.is_unchanged(edit).await? {
         return Ok(());
     }
-    Err(Refusal::Forbidden("your rights have just changed; go back and try again".to_owned()))
+    Err(Refusal::Forbidden(
+        "your rights have just changed; go back and try again".to_owned(),
+    ))
 }
 
 impl WorkspaceActor {
@@ -200,18 +202,28 @@ impl WorkspaceActor {
         if self.role >= min_role {
             return Ok(());
         }
-        Err(Refusal::Forbidden(format!("this needs the {min_role} role, and yours is {}", self.role)))
+        Err(Refusal::Forbidden(format!(
+            "this needs the {min_role} role, and yours is {}",
+            self.role
+        )))
     }
 }
 
 /// Returns a short hash of a value, to tell later whether it has changed.
 pub fn fingerprint(value: &impl serde::Serialize) -> String {
-    crate::store::digest(serde_json::json!(value).to_string()).chars().take(22).collect()
+    crate::store::digest(serde_json::json!(value).to_string())
+        .chars()
+        .take(22)
+        .collect()
 }
 
 /// Fails unless the current fingerprint equals `seen`, the one that the actor started from. `None` skips the check.
 pub fn require_as_seen(now: &str, seen: Option<&str>) -> Result<()> {
-    if seen.is_none_or(|seen| seen == now) { Ok(()) } else { Err(Refusal::Stale) }
+    if seen.is_none_or(|seen| seen == now) {
+        Ok(())
+    } else {
+        Err(Refusal::Stale)
+    }
 }
 
 fn suspended() -> Refusal {
@@ -222,7 +234,9 @@ fn require_operator(actor: &Actor, action: &str) -> Result<()> {
     if actor.operator {
         Ok(())
     } else {
-        Err(Refusal::Forbidden(format!("only the installation's operator can {action}")))
+        Err(Refusal::Forbidden(format!(
+            "only the installation's operator can {action}"
+        )))
     }
 }
 
@@ -230,5 +244,7 @@ fn require_whole_workspace(actor: &WorkspaceActor) -> Result<()> {
     if actor.grant.is_whole_workspace() {
         return Ok(());
     }
-    Err(Refusal::Forbidden("this concerns the whole workspace, and you reach only some collections".to_owned()))
+    Err(Refusal::Forbidden(
+        "this concerns the whole workspace, and you reach only some collections".to_owned(),
+    ))
 }

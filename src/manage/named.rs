@@ -38,7 +38,11 @@ impl Manager {
     /// Finds an item by name. Returns `None` if there is none, or it is outside the actor's collections.
     pub async fn find_item(&self, actor: &WorkspaceActor, kind: Kind, name: &str) -> Result<Option<ItemRecord>> {
         let mut tenant = self.tenant(actor, Role::Editor)?;
-        let Some(item) = (if names::is_name(name) { tenant.item_named(kind, name).await? } else { None }) else {
+        let Some(item) = (if names::is_name(name) {
+            tenant.item_named(kind, name).await?
+        } else {
+            None
+        }) else {
             return Ok(None);
         };
         match items::touch(&mut tenant, actor, item.id, false).await {
@@ -59,12 +63,25 @@ impl Manager {
         &self,
         actor: &WorkspaceActor,
         replaces: Option<(&ItemRecord, Precondition<'_>)>,
-        ItemChange { definition, intent, note }: ItemChange,
+        ItemChange {
+            definition,
+            intent,
+            note,
+        }: ItemChange,
     ) -> Result<Saved> {
         let replaces = replaces
             .map(|(item, seen)| seen.newest_of(item).map(|newest| (item.id, seen.0.map(|_| newest))))
             .transpose()?;
-        self.save(actor, Submission { replaces, definition, intent, note }).await
+        self.save(
+            actor,
+            Submission {
+                replaces,
+                definition,
+                intent,
+                note,
+            },
+        )
+        .await
     }
 
     pub async fn trash_as_seen(&self, actor: &WorkspaceActor, id: i64, seen: Precondition<'_>) -> Result<()> {

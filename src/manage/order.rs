@@ -38,7 +38,10 @@ impl Manager {
         filter: &ListFilter,
     ) -> Result<usize> {
         let directory = self.directory_for(actor, kind, filter).await?;
-        let shown: Vec<i64> = matching(&directory, actor, filter).iter().map(|entry| entry.item.id).collect();
+        let shown: Vec<i64> = matching(&directory, actor, filter)
+            .iter()
+            .map(|entry| entry.item.id)
+            .collect();
         let here = shown.iter().position(|other| *other == id);
         let target = match to {
             Move::Up => here.and_then(|here| shown.get(here.checked_sub(1)?)),
@@ -46,7 +49,11 @@ impl Manager {
             Move::Top => shown.first(),
             Move::To(other) => shown.iter().find(|shown| **shown == other),
         };
-        let place = shown.iter().position(|other| Some(other) == target).or(here).unwrap_or(0);
+        let place = shown
+            .iter()
+            .position(|other| Some(other) == target)
+            .or(here)
+            .unwrap_or(0);
         let mut edit = self.edit(actor, Role::Editor).await?;
         let (item, _) = items::touch(&mut edit, actor, id, false).await?;
         let target = edit
@@ -81,17 +88,28 @@ impl Manager {
         seen: Option<&str>,
     ) -> Result<()> {
         actor.require_person_or_owner()?;
-        let reached: HashSet<i64> =
-            self.items_of(actor, kind, false).await?.iter().map(|seen| seen.item().id).collect();
+        let reached: HashSet<i64> = self
+            .items_of(actor, kind, false)
+            .await?
+            .iter()
+            .map(|seen| seen.item().id)
+            .collect();
         let mut edit = self.edit(actor, Role::Editor).await?;
         let mut listed = edit.items_between(kind, i64::MIN, i64::MAX).await?;
         listed.retain(|item| reached.contains(&item.id));
-        require_as_seen(&fingerprint(&Vec::from_iter(listed.iter().map(|item| &item.name))), seen)?;
+        require_as_seen(
+            &fingerprint(&Vec::from_iter(listed.iter().map(|item| &item.name))),
+            seen,
+        )?;
         let mut by_name: HashMap<_, _> = listed.into_iter().map(|item| (item.name, item.id)).collect();
         let mut ordered = Vec::new();
         for name in names {
             let unknown = || Problem::new("names", format!("{} is no {kind}, or is named twice", quote(name)));
-            ordered.push(items::touch(&mut edit, actor, by_name.remove(name).ok_or_else(unknown)?, false).await?.0);
+            ordered.push(
+                items::touch(&mut edit, actor, by_name.remove(name).ok_or_else(unknown)?, false)
+                    .await?
+                    .0,
+            );
         }
         rearrange(&mut edit, kind, ordered).await?;
         Ok(edit.commit().await?)
@@ -108,7 +126,9 @@ pub(super) async fn rearrange(edit: &mut Edit, kind: Kind, ordered: Vec<ItemReco
         .filter(|(item, place)| item.position != *place)
         .map(|(item, place)| (item.id, place))
         .collect();
-    let (Some(&low), Some(&high)) = (moves.values().min(), moves.values().max()) else { return Ok(false) };
+    let (Some(&low), Some(&high)) = (moves.values().min(), moves.values().max()) else {
+        return Ok(false);
+    };
 
     let before = edit.items_between(kind, low, high).await?;
     let mut after = before.clone();
@@ -122,8 +142,14 @@ pub(super) async fn rearrange(edit: &mut Edit, kind: Kind, ordered: Vec<ItemReco
     edit.change.catalog = true;
     // Moving past a draft changes nothing that a client sees.
     let published = |items: Vec<ItemRecord>| items.into_iter().filter(|item| item.published_id.is_some());
-    for (_, moved) in published(before).zip(published(after)).filter(|(was, is)| was.id != is.id) {
-        if let Some(Ok(definition)) = Standing::of(edit, Some(&moved)).await?.published.map(|version| version.outline())
+    for (_, moved) in published(before)
+        .zip(published(after))
+        .filter(|(was, is)| was.id != is.id)
+    {
+        if let Some(Ok(definition)) = Standing::of(edit, Some(&moved))
+            .await?
+            .published
+            .map(|version| version.outline())
         {
             edit.change.note_list(kind, &definition.about.collections);
         }

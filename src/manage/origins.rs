@@ -77,20 +77,35 @@ impl Pairing<'_> {
     /// key, the match is ambiguous and none of them is paired.
     fn by<K: Hash + Eq>(&mut self, keys_of_found: impl Fn(&Found) -> Vec<K>, keys_of_item: impl Fn(&Seen) -> Vec<K>) {
         let mut groups = HashMap::<(Kind, K), (Vec<usize>, Vec<usize>)>::new();
-        for (index, seen) in self.items.iter().enumerate().filter_map(|(index, seen)| Some((index, seen.as_ref()?))) {
+        for (index, seen) in self
+            .items
+            .iter()
+            .enumerate()
+            .filter_map(|(index, seen)| Some((index, seen.as_ref()?)))
+        {
             for key in keys_of_item(seen) {
                 groups.entry((seen.item().kind, key)).or_default().0.push(index);
             }
         }
-        for (index, found) in self.found.iter().enumerate().filter(|(index, _)| self.paired[*index].is_none()) {
-            let mut keys = keys_of_found(found).into_iter().map(|key| (found.definition.kind(), key));
+        for (index, found) in self
+            .found
+            .iter()
+            .enumerate()
+            .filter(|(index, _)| self.paired[*index].is_none())
+        {
+            let mut keys = keys_of_found(found)
+                .into_iter()
+                .map(|key| (found.definition.kind(), key));
             if let Some(key) = keys.find(|key| groups.contains_key(key)) {
                 groups.entry(key).or_default().1.push(index);
             }
         }
         let mut groups = Vec::from_iter(groups.into_values().filter(|(items, parts)| items.len() <= parts.len()));
         groups.sort_unstable_by_key(|(_, parts)| parts.first().copied());
-        for (item, part) in groups.into_iter().flat_map(|(items, parts)| items.into_iter().zip(parts)) {
+        for (item, part) in groups
+            .into_iter()
+            .flat_map(|(items, parts)| items.into_iter().zip(parts))
+        {
             self.paired[part] = self.items[item].take();
         }
     }
@@ -112,7 +127,10 @@ impl Manager {
     ) -> Result<(Vec<Match>, Names)> {
         let name_of = |found: &Found| (found.definition.kind(), found.definition.name().to_owned());
         let (mut items, mut taken) = (Vec::new(), reserved.clone());
-        for kind in Kind::ALL.into_iter().filter(|kind| found.iter().any(|found| found.definition.kind() == *kind)) {
+        for kind in Kind::ALL
+            .into_iter()
+            .filter(|kind| found.iter().any(|found| found.definition.kind() == *kind))
+        {
             let directory = self.directories.get(&actor.workspace, kind).await?;
             let listed = directory.entries.iter().filter(|entry| entry.item.trashed_at.is_none());
             taken.extend(listed.map(|entry| (kind, entry.item.name.clone())));
@@ -120,11 +138,16 @@ impl Manager {
         }
         items.retain(|seen| !reserved.contains(&(seen.item().kind, seen.item().name.clone())));
         let by_name = HashMap::<_, _>::from_iter(
-            items.iter().map(|seen| ((seen.item().kind, seen.item().name.clone()), seen.clone())),
+            items
+                .iter()
+                .map(|seen| ((seen.item().kind, seen.item().name.clone()), seen.clone())),
         );
         let texts = self.bodies_with_shared_origin(actor, found, &items).await?;
-        let mut pairing =
-            Pairing { found, items: items.into_iter().map(Some).collect(), paired: vec![None; found.len()] };
+        let mut pairing = Pairing {
+            found,
+            items: items.into_iter().map(Some).collect(),
+            paired: vec![None; found.len()],
+        };
         let origin_of_found = |found: &Found| found.origin.0.clone();
         pairing.by(
             |found| {
@@ -144,7 +167,12 @@ impl Manager {
                 |seen| Vec::from_iter(origin_of(seen).map(|origin| (origin, seen.item().folder.clone()))),
             );
             pairing.by(
-                |found| [origin_of_found(found)].into_iter().chain(found.origin.shorter()).collect(),
+                |found| {
+                    [origin_of_found(found)]
+                        .into_iter()
+                        .chain(found.origin.shorter())
+                        .collect()
+                },
                 |seen| Vec::from_iter(origin_of(seen)),
             );
             pairing.by(
@@ -169,17 +197,28 @@ impl Manager {
         if rule == SameName::Replace {
             pairing.by(|found| vec![name_of(found).1], |seen| vec![seen.item().name.clone()]);
         }
-        let mut names = Names { taken, numbers: HashMap::new() };
+        let mut names = Names {
+            taken,
+            numbers: HashMap::new(),
+        };
         let is_taken = Vec::from_iter(found.iter().map(|found| !names.taken.insert(name_of(found))));
         let unpaired = HashSet::<i64>::from_iter(pairing.items.iter().flatten().map(|seen| seen.item().id));
         let matches =
-            pairing.paired.into_iter().zip(found).zip(is_taken).map(|((paired, found), is_taken)| match paired {
-                Some(seen) => Match::Own(seen),
-                None if !is_taken => Match::None,
-                None => Match::Namesake(
-                    by_name.get(&name_of(found)).filter(|seen| unpaired.contains(&seen.item().id)).cloned(),
-                ),
-            });
+            pairing
+                .paired
+                .into_iter()
+                .zip(found)
+                .zip(is_taken)
+                .map(|((paired, found), is_taken)| match paired {
+                    Some(seen) => Match::Own(seen),
+                    None if !is_taken => Match::None,
+                    None => Match::Namesake(
+                        by_name
+                            .get(&name_of(found))
+                            .filter(|seen| unpaired.contains(&seen.item().id))
+                            .cloned(),
+                    ),
+                });
         Ok((matches.collect(), names))
     }
 
@@ -192,13 +231,22 @@ impl Manager {
         items: &[Seen],
     ) -> Result<HashMap<i64, String>> {
         let mut counts = HashMap::<String, usize>::new();
-        for origin in found.iter().map(|found| found.origin.0.clone()).chain(items.iter().filter_map(origin_of)) {
+        for origin in found
+            .iter()
+            .map(|found| found.origin.0.clone())
+            .chain(items.iter().filter_map(origin_of))
+        {
             *counts.entry(origin).or_default() += 1;
         }
         let (mut tenant, mut texts) = (self.tenant(actor, Role::Editor)?, HashMap::new());
-        for seen in items.iter().filter(|seen| origin_of(seen).is_some_and(|origin| counts[&origin] > 2)) {
+        for seen in items
+            .iter()
+            .filter(|seen| origin_of(seen).is_some_and(|origin| counts[&origin] > 2))
+        {
             let item = seen.item();
-            let version = tenant.version(item.id, item.published_id.or(item.draft_id).unwrap_or(0)).await?;
+            let version = tenant
+                .version(item.id, item.published_id.or(item.draft_id).unwrap_or(0))
+                .await?;
             texts.extend(version.and_then(|version| Some((item.id, json!(version.outline().ok()?.body).to_string()))));
         }
         Ok(texts)

@@ -21,11 +21,16 @@ async fn replace_password(mut accounts: AccountEdit, user: &User, hash: &Secret)
     for workspace in accounts.workspaces_of(user.id).await? {
         let mut visit = accounts.visit(workspace).await?;
         visit.edit.delete_consents(user.id, None).await?;
-        visit.edit.audit(Action::Changed, &format!("the password of {}", user.email)).await?;
+        visit
+            .edit
+            .audit(Action::Changed, &format!("the password of {}", user.email))
+            .await?;
         accounts = visit.leave();
     }
     let user = accounts.set_password(user, hash).await?;
-    accounts.audit(Action::Changed, &format!("the password of {}", subject(&user))).await?;
+    accounts
+        .audit(Action::Changed, &format!("the password of {}", subject(&user)))
+        .await?;
     Ok((accounts, user))
 }
 
@@ -48,7 +53,13 @@ impl Manager {
     pub async fn set_password(&self, actor: &Actor, user: &User, new: Secret) -> Result<()> {
         require_operator(actor, "set passwords")?;
         let hash = self.hash_new(&user.email, new).await?;
-        Ok(replace_password(self.store.edit_accounts(&actor.label).await?, user, &hash).await?.0.commit().await?)
+        Ok(
+            replace_password(self.store.edit_accounts(&actor.label).await?, user, &hash)
+                .await?
+                .0
+                .commit()
+                .await?,
+        )
     }
 
     /// Changes the password of every account that the current one opens. Returns the actor who stays signed in.
@@ -69,7 +80,12 @@ impl Manager {
             .ok_or_else(wrong)?;
         let hash = self.hash_chosen(&actor.label, new, from.address).await?;
         let (mut accounts, mut first) = (self.store.edit_accounts(&actor.label).await?, None);
-        for mut user in accounts.accounts_of(&Claimant::KnowsPassword { email: actor.label.clone(), hash: old }).await?
+        for mut user in accounts
+            .accounts_of(&Claimant::KnowsPassword {
+                email: actor.label.clone(),
+                hash: old,
+            })
+            .await?
         {
             (accounts, user) = replace_password(accounts, &user, &hash).await?;
             first.get_or_insert(user);
@@ -80,10 +96,15 @@ impl Manager {
 
     /// Creates the code of a one-time reset link for any account. Only the operator may.
     pub async fn reset_code(&self, actor: &Actor, user: &User) -> Result<Secret> {
-        require_operator(actor, "reset the password of an account that other workspaces may trust")?;
+        require_operator(
+            actor,
+            "reset the password of an account that other workspaces may trust",
+        )?;
         let mut accounts = self.store.edit_accounts(&actor.label).await?;
         let code = add_reset_link(&mut accounts, actor, user.id).await?;
-        accounts.audit(Action::Created, &format!("a reset link for {}", subject(user))).await?;
+        accounts
+            .audit(Action::Created, &format!("a reset link for {}", subject(user)))
+            .await?;
         accounts.commit().await?;
         Ok(code)
     }
@@ -93,15 +114,30 @@ impl Manager {
     pub async fn member_reset_code(&self, actor: &WorkspaceActor, user: i64) -> Result<Secret> {
         let member = self.member(actor, user).await?;
         if !member.at_home {
-            require_operator(&actor.actor, "reset the password of an account that other workspaces may trust")?;
+            require_operator(
+                &actor.actor,
+                "reset the password of an account that other workspaces may trust",
+            )?;
         }
-        let mut visit = self.store.edit_accounts(&actor.actor.label).await?.visit(actor.workspace.id).await?;
+        let mut visit = self
+            .store
+            .edit_accounts(&actor.actor.label)
+            .await?
+            .visit(actor.workspace.id)
+            .await?;
         require_unchanged(actor, &mut visit.edit).await?;
-        let is_as_read = visit.edit.membership(user).await?.is_some_and(|now| now.grant == member.grant);
+        let is_as_read = visit
+            .edit
+            .membership(user)
+            .await?
+            .is_some_and(|now| now.grant == member.grant);
         if !is_as_read {
             return Err(Refusal::NotFound("such member".to_owned()));
         }
-        visit.edit.audit(Action::Created, &format!("a reset link for {}", member.email)).await?;
+        visit
+            .edit
+            .audit(Action::Created, &format!("a reset link for {}", member.email))
+            .await?;
         let mut accounts = visit.leave();
         let code = add_reset_link(&mut accounts, &actor.actor, user).await?;
         accounts.commit().await?;
@@ -132,6 +168,13 @@ impl Manager {
 
 async fn add_reset_link(accounts: &mut AccountEdit, maker: &Actor, user: i64) -> Result<Secret> {
     let code = random_text();
-    accounts.add_reset_link(user, &code, &maker.label, Timestamp::now().plus_minutes(60 * RESET_HOURS)).await?;
+    accounts
+        .add_reset_link(
+            user,
+            &code,
+            &maker.label,
+            Timestamp::now().plus_minutes(60 * RESET_HOURS),
+        )
+        .await?;
     Ok(code.into())
 }

@@ -57,7 +57,11 @@ impl Manager {
         let asking = self.answerer.begin_rehearsal(&caller).await?;
         let started = Instant::now();
         let rehearsal = asking.rehearse(&item, samples).await;
-        Ok(Trial { item, rehearsal, took: started.elapsed() })
+        Ok(Trial {
+            item,
+            rehearsal,
+            took: started.elapsed(),
+        })
     }
 
     pub async fn callers_to_view_as(&self, actor: &WorkspaceActor) -> Result<Vec<Caller>> {
@@ -68,21 +72,36 @@ impl Manager {
     /// anything is read.
     pub async fn view_as(&self, actor: &WorkspaceActor, identity: &str, look: Look<'_>) -> Result<Sight> {
         let mut tenant = self.tenant(actor, Role::Owner)?;
-        let caller =
-            self.callers_to_view_as(actor).await?.into_iter().find(|caller| caller.identity.to_string() == identity);
+        let caller = self
+            .callers_to_view_as(actor)
+            .await?
+            .into_iter()
+            .find(|caller| caller.identity.to_string() == identity);
         let caller = caller.ok_or_else(|| Refusal::NotFound("such token or member".to_owned()))?;
-        let read = look.uri.map(|uri| format!(", and read {}", crate::model::problem::quote(uri))).unwrap_or_default();
-        tenant.audit_as(&actor.actor.label, Action::ViewedAs, &format!("{}{read}", caller.label)).await?;
+        let read = look
+            .uri
+            .map(|uri| format!(", and read {}", crate::model::problem::quote(uri)))
+            .unwrap_or_default();
+        tenant
+            .audit_as(&actor.actor.label, Action::ViewedAs, &format!("{}{read}", caller.label))
+            .await?;
         let asking = self.answerer.begin_rehearsal(&caller).await?;
         let mut lists = Vec::new();
         for kind in Kind::ALL {
-            let cursor = look.cursor.filter(|(paged, _)| *paged == kind).map(|(_, cursor)| cursor);
+            let cursor = look
+                .cursor
+                .filter(|(paged, _)| *paged == kind)
+                .map(|(_, cursor)| cursor);
             lists.push((kind, asking.page(kind, cursor).await));
         }
         let read = match look.uri {
             Some(uri) => Some(asking.read(uri).await),
             None => None,
         };
-        Ok(Sight { lists, read, caller: caller.clone() })
+        Ok(Sight {
+            lists,
+            read,
+            caller: caller.clone(),
+        })
     }
 }

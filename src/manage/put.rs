@@ -45,7 +45,12 @@ pub(super) struct Put<'a> {
 
 impl<'a> Put<'a> {
     pub fn new(version: &'a NewVersion, intent: Intent, note: Option<&'a str>) -> Self {
-        Self { version, intent, note, spares_draft: false }
+        Self {
+            version,
+            intent,
+            note,
+            spares_draft: false,
+        }
     }
 }
 
@@ -60,7 +65,10 @@ impl Standing {
     pub async fn of(tenant: &mut Tenant, item: Option<&ItemRecord>) -> Result<Self> {
         let mut standing = Self::default();
         let Some(item) = item else { return Ok(standing) };
-        for (slot, id) in [(&mut standing.draft, item.draft_id), (&mut standing.published, item.published_id)] {
+        for (slot, id) in [
+            (&mut standing.draft, item.draft_id),
+            (&mut standing.published, item.published_id),
+        ] {
             if let Some(id) = id {
                 *slot = tenant.version(item.id, id).await?;
             }
@@ -75,7 +83,10 @@ impl Standing {
     /// Checks that nobody has saved since the actor saw this version.
     pub fn check_newest(&self, seen: i64) -> Result<()> {
         match self.latest().filter(|latest| latest.id != seen) {
-            Some(latest) => Err(Refusal::Overtaken { author: latest.author.clone(), version: latest.id }),
+            Some(latest) => Err(Refusal::Overtaken {
+                author: latest.author.clone(),
+                version: latest.id,
+            }),
             None => Ok(()),
         }
     }
@@ -85,7 +96,10 @@ impl Standing {
         for version in self.draft.iter().chain(&self.published) {
             // An unreadable version must not block its own repair by a developer who reaches the whole workspace.
             let definition = version.outline().ok();
-            if !actor.grant.reaches(definition.iter().flat_map(|definition| &definition.about.collections)) {
+            if !actor
+                .grant
+                .reaches(definition.iter().flat_map(|definition| &definition.about.collections))
+            {
                 return Err(Refusal::NotFound("such item in your collections".to_owned()));
             }
             actor.require(definition.as_ref().map_or(Role::Developer, Definition::least_role))?;
@@ -97,7 +111,10 @@ impl Standing {
     /// too, so that an editor cannot release a developer's draft SQL.
     pub fn authorise_put(&self, actor: &WorkspaceActor, definition: &Definition, publish: bool) -> Result<()> {
         self.authorise_touch(actor)?;
-        for before in [self.latest()].into_iter().chain(publish.then_some(self.published.as_ref())) {
+        for before in [self.latest()]
+            .into_iter()
+            .chain(publish.then_some(self.published.as_ref()))
+        {
             actor.require(definition.role_to_replace(before.and_then(|version| version.outline().ok()).as_ref()))?;
         }
         require_reach(actor, definition)
@@ -118,15 +135,28 @@ impl Standing {
 }
 
 pub(super) fn require_reach(actor: &WorkspaceActor, definition: &Definition) -> Result<()> {
-    let collections = actor.grant.collections.iter().map(String::as_str).collect::<Vec<_>>().join(", ");
+    let collections = actor
+        .grant
+        .collections
+        .iter()
+        .map(String::as_str)
+        .collect::<Vec<_>>()
+        .join(", ");
     let message = format!("put it in one of your own collections: {collections}");
-    Ok(require(actor.grant.reaches(&definition.about.collections), "collections", message)?)
+    Ok(require(
+        actor.grant.reaches(&definition.about.collections),
+        "collections",
+        message,
+    )?)
 }
 
 /// Returns the state and the effect that an event leads to. Fails if the current state does not allow the event.
 pub(super) fn step(state: State, event: Event) -> Result<(State, Effect)> {
-    let why =
-        if event == Event::Discard { "this has never been published" } else { "this is no longer waiting for review" };
+    let why = if event == Event::Discard {
+        "this has never been published"
+    } else {
+        "this is no longer waiting for review"
+    };
     Ok(state.after(event).ok_or_else(|| Problem::new("", why))?)
 }
 
@@ -136,7 +166,10 @@ pub(super) fn enter(item: &mut ItemRecord, state: State, newest: Option<i64>, by
         item.review = match state.stage() {
             None | Some(Stage::Writing) => Review::Unasked,
             Some(Stage::Waiting) => Review::Waiting { by: by.to_owned() },
-            Some(Stage::Returned) => Review::Returned { by: by.to_owned(), comment: comment.to_owned() },
+            Some(Stage::Returned) => Review::Returned {
+                by: by.to_owned(),
+                comment: comment.to_owned(),
+            },
         };
     }
     (item.draft_id, item.published_id) = match state {
@@ -153,7 +186,12 @@ pub(super) async fn put(
     edit: &mut Edit,
     actor: &WorkspaceActor,
     existing: Option<ItemRecord>,
-    Put { version, intent, note, spares_draft }: Put<'_>,
+    Put {
+        version,
+        intent,
+        note,
+        spares_draft,
+    }: Put<'_>,
 ) -> Result<(ItemRecord, Effect)> {
     let (definition, label) = (&version.outline, &actor.actor.label);
     let standing = Standing::of(edit, existing.as_ref()).await?;
@@ -183,12 +221,22 @@ pub(super) async fn put(
         _ => {}
     }
 
-    check_name_is_free(edit, definition.kind(), definition.name(), existing.as_ref().map(|item| item.id)).await?;
+    check_name_is_free(
+        edit,
+        definition.kind(),
+        definition.name(),
+        existing.as_ref().map(|item| item.id),
+    )
+    .await?;
     let mut item = match existing {
         Some(item) => item,
         None => edit.add_item(definition.kind(), definition.name()).await?,
     };
-    let (comment, note) = if intent == Intent::Approve { (note, None) } else { (None, note) };
+    let (comment, note) = if intent == Intent::Approve {
+        (note, None)
+    } else {
+        (None, note)
+    };
     let is_reusable = |draft: &&Version| text == Text::AsDraft && draft.has_facts_of(version) && note.is_none();
     let id = match standing.draft.as_ref().filter(is_reusable) {
         Some(draft) => draft.id,
@@ -241,8 +289,11 @@ pub(super) async fn file(edit: &mut Edit, item: &mut ItemRecord, folder: Option<
     }
     item.folder = folder.map(str::to_owned);
     edit.update_item(item).await?;
-    let place = folder.map_or("out of its folder".to_owned(), |folder| format!("to the folder {folder}"));
-    edit.audit(Action::Filed, &format!("{} {place}", item.subject())).await?;
+    let place = folder.map_or("out of its folder".to_owned(), |folder| {
+        format!("to the folder {folder}")
+    });
+    edit.audit(Action::Filed, &format!("{} {place}", item.subject()))
+        .await?;
     Ok(Effect::Filed)
 }
 
@@ -258,11 +309,20 @@ pub(super) async fn announce_replacement(edit: &mut Edit, item: &ItemRecord, bef
 /// Tells the nodes and the search index that clients gained or lost the item's published version.
 pub(super) async fn announce(edit: &mut Edit, item: &ItemRecord) -> Result<()> {
     let Some(id) = item.published_id else { return Ok(()) };
-    let Some(version) = edit.version(item.id, id).await? else { return Ok(()) };
+    let Some(version) = edit.version(item.id, id).await? else {
+        return Ok(());
+    };
     edit.change.catalog = true;
-    version.outline().iter().for_each(|definition| edit.change.note_item(definition));
+    version
+        .outline()
+        .iter()
+        .for_each(|definition| edit.change.note_item(definition));
     if item.kind == Kind::Resource && !edit.indexes_later() {
-        let live = if item.trashed_at.is_none() { Some(edit.with_content(&version).await?) } else { None };
+        let live = if item.trashed_at.is_none() {
+            Some(edit.with_content(&version).await?)
+        } else {
+            None
+        };
         edit.index_words(item.id, live.as_ref()).await?;
     }
     Ok(())
@@ -271,7 +331,11 @@ pub(super) async fn announce(edit: &mut Edit, item: &ItemRecord) -> Result<()> {
 /// Returns `wanted`, with a number added if an item other than `owner` has that name.
 pub(super) async fn free_name(tenant: &mut Tenant, kind: Kind, wanted: &str, owner: Option<i64>) -> Result<String> {
     let (mut name, mut number) = (wanted.to_owned(), 1);
-    while tenant.item_named(kind, &name).await?.is_some_and(|holder| Some(holder.id) != owner) {
+    while tenant
+        .item_named(kind, &name)
+        .await?
+        .is_some_and(|holder| Some(holder.id) != owner)
+    {
         number += 1;
         name = names::numbered(wanted, number);
     }
@@ -279,7 +343,10 @@ pub(super) async fn free_name(tenant: &mut Tenant, kind: Kind, wanted: &str, own
 }
 
 async fn check_name_is_free(edit: &mut Edit, kind: Kind, name: &str, owner: Option<i64>) -> Result<()> {
-    let free = edit.item_named(kind, name).await?.is_none_or(|holder| Some(holder.id) == owner);
+    let free = edit
+        .item_named(kind, name)
+        .await?
+        .is_none_or(|holder| Some(holder.id) == owner);
     Ok(require(free, "name", format!("another {kind} is named {name}"))?)
 }
 
@@ -292,7 +359,9 @@ pub(super) async fn check_address_is_free(
     address: Option<&str>,
 ) -> Result<()> {
     let Some(address) = address else { return Ok(()) };
-    let Some(holder) = tenant.holder_of_address(address, owner.unwrap_or(0)).await? else { return Ok(()) };
+    let Some(holder) = tenant.holder_of_address(address, owner.unwrap_or(0)).await? else {
+        return Ok(());
+    };
     let field = if kind == Kind::Template { "uriTemplate" } else { "uri" };
     Err(Problem::new(field, format!("the {kind} {holder} has this address already")).into())
 }

@@ -40,9 +40,9 @@ impl Users {
 /// Finds the published item that a reference points to.
 pub(super) fn target<'a>(catalog: &'a Catalog, target: &Target, grant: &'a Grant) -> Option<&'a Item> {
     match target {
-        Target::Snippet(name) => {
-            catalog.named(Kind::Resource, name, grant).filter(|item| item.definition.is_text_document())
-        }
+        Target::Snippet(name) => catalog
+            .named(Kind::Resource, name, grant)
+            .filter(|item| item.definition.is_text_document()),
         Target::Uri(uri) => catalog.resolve(uri, grant).map(|resolved| resolved.item),
     }
 }
@@ -54,10 +54,20 @@ pub(super) fn meant_snippet(catalog: &Catalog, written: &str, grant: &Grant) -> 
 
 /// Builds the warning that an item which was just saved, or is about to be, will fail because of `defect`.
 pub(super) fn warning(catalog: &Catalog, definition: &Definition, defect: &Defect, actor: &WorkspaceActor) -> String {
-    let meant =
-        if let Defect::Missing(written) = defect { meant_snippet(catalog, written, &actor.grant) } else { None };
-    let advice = meant.map(|tag| format!(" To include the document of that title, write {tag}.")).unwrap_or_default();
-    format!("The {} {} will fail. {}{advice}", definition.kind(), definition.name(), defect.explain(actor.role))
+    let meant = if let Defect::Missing(written) = defect {
+        meant_snippet(catalog, written, &actor.grant)
+    } else {
+        None
+    };
+    let advice = meant
+        .map(|tag| format!(" To include the document of that title, write {tag}."))
+        .unwrap_or_default();
+    format!(
+        "The {} {} will fail. {}{advice}",
+        definition.kind(),
+        definition.name(),
+        defect.explain(actor.role)
+    )
 }
 
 fn warnings(diagnosis: &Diagnosis, item: &Item, actor: &WorkspaceActor) -> Vec<String> {
@@ -68,8 +78,14 @@ fn warnings(diagnosis: &Diagnosis, item: &Item, actor: &WorkspaceActor) -> Vec<S
     let needed = references.iter().filter(|reference| reference.purpose != Purpose::Link);
     for target in needed.filter_map(|reference| target(catalog, &reference.target, &actor.grant)) {
         let (subject, name) = (format!("The {} {}", definition.kind(), item.name()), target.name());
-        let statement = target.as_readable().and_then(|plan| plan.query()).map(|query| &query.statement);
-        let keys: BTreeSet<&str> = statement.into_iter().flat_map(|statement| statement.caller_keys()).collect();
+        let statement = target
+            .as_readable()
+            .and_then(|plan| plan.query())
+            .map(|query| &query.statement);
+        let keys: BTreeSet<&str> = statement
+            .into_iter()
+            .flat_map(|statement| statement.caller_keys())
+            .collect();
         for key in keys.into_iter().filter(|key| !["workspace", "id"].contains(key)) {
             found.push(format!(
                 "{subject} uses {name}, which needs the caller's {key}, so it will fail for those who have none."
@@ -88,8 +104,9 @@ impl Manager {
         }
         let own_directory = self.directories.get(&actor.workspace, kind).await?;
         let own_entry = visible(&own_directory, actor, false).filter(|(entry, _)| entry.item.id == id);
-        let handles: Vec<&Handles> =
-            own_entry.filter_map(|(entry, _)| Some(&entry.published.as_ref()?.handles)).collect();
+        let handles: Vec<&Handles> = own_entry
+            .filter_map(|(entry, _)| Some(&entry.published.as_ref()?.handles))
+            .collect();
         let points_here = |target: &Target| handles.iter().any(|handle| handle.answer_to(target));
         let uses = |entry: &Entry| {
             let mut references = entry.summaries().flat_map(|summary| &summary.references);
@@ -123,11 +140,21 @@ impl Manager {
         if published.is_empty() {
             return Vec::new();
         }
-        let Ok(diagnosis) = self.diagnosis(actor).await else { return Vec::new() };
+        let Ok(diagnosis) = self.diagnosis(actor).await else {
+            return Vec::new();
+        };
         let catalog = &diagnosis.catalog;
-        let items = published.iter().filter_map(|item| catalog.named(item.kind, &item.name, &actor.grant));
-        let unknown = self.unknown_attributes(catalog, items.clone().collect()).await.unwrap_or_default();
-        items.flat_map(|item| warnings(&diagnosis, item, actor)).chain(unknown).collect()
+        let items = published
+            .iter()
+            .filter_map(|item| catalog.named(item.kind, &item.name, &actor.grant));
+        let unknown = self
+            .unknown_attributes(catalog, items.clone().collect())
+            .await
+            .unwrap_or_default();
+        items
+            .flat_map(|item| warnings(&diagnosis, item, actor))
+            .chain(unknown)
+            .collect()
     }
 
     /// Warns of caller attributes that the items use and nobody has, which is how a misspelt name shows.
@@ -135,18 +162,30 @@ impl Manager {
         let workspace = &catalog.workspace;
         let mut unknown = BTreeSet::new();
         for item in items {
-            let keys = item.plan.statements().into_iter().flat_map(|usage| usage.statement.caller_keys());
+            let keys = item
+                .plan
+                .statements()
+                .into_iter()
+                .flat_map(|usage| usage.statement.caller_keys());
             unknown.extend(keys.map(|key| (key, item.name())));
         }
         unknown.retain(|(key, _)| {
             !attributes::BUILT_IN.contains(key)
                 && !workspace.settings.attributes.contains_key(*key)
-                && !workspace.hosting.issuer.iter().any(|issuer| issuer.attributes.contains_key(*key))
+                && !workspace
+                    .hosting
+                    .issuer
+                    .iter()
+                    .any(|issuer| issuer.attributes.contains_key(*key))
         });
         if !unknown.is_empty() {
             let mut tenant = self.store.tenant(workspace.id);
             let (tokens, members) = (tenant.tokens().await?, tenant.memberships().await?);
-            for grant in tokens.iter().map(|token| &token.grant).chain(members.iter().map(|member| &member.grant)) {
+            for grant in tokens
+                .iter()
+                .map(|token| &token.grant)
+                .chain(members.iter().map(|member| &member.grant))
+            {
                 unknown.retain(|(key, _)| !grant.attributes.contains_key(*key));
             }
         }

@@ -18,7 +18,9 @@ impl WorkspaceActor {
     /// Fails if the actor's work needs review. This guards changes to what apps get that have no draft to review.
     pub(super) fn require_no_review(&self, action: &str) -> Result<()> {
         if self.needs_review() {
-            return Err(Refusal::Forbidden(format!("this workspace asks for review, so only an owner can {action}")));
+            return Err(Refusal::Forbidden(format!(
+                "this workspace asks for review, so only an owner can {action}"
+            )));
         }
         Ok(())
     }
@@ -50,9 +52,9 @@ pub(super) async fn check_source_change(tenant: &mut Tenant, actor: &WorkspaceAc
 
 fn check_reviewer(actor: &WorkspaceActor, review: &Review) -> Result<()> {
     match review {
-        Review::Waiting { by } if *by == actor.actor.label && actor.needs_review() => {
-            Err(Refusal::Forbidden("you submitted this, so another person must review it".to_owned()))
-        }
+        Review::Waiting { by } if *by == actor.actor.label && actor.needs_review() => Err(Refusal::Forbidden(
+            "you submitted this, so another person must review it".to_owned(),
+        )),
         Review::Waiting { .. } => Ok(()),
         _ => Ok(require(false, "", "this is no longer waiting for review")?),
     }
@@ -71,18 +73,31 @@ pub(super) async fn check_approver(
     let Some(item) = item else { return Ok(()) };
     let authors = tenant.authors_of_draft(item).await?;
     if authors.contains(&actor.actor.label) {
-        return Err(Refusal::Forbidden("you wrote part of this, so another person must approve it".to_owned()));
+        return Err(Refusal::Forbidden(
+            "you wrote part of this, so another person must approve it".to_owned(),
+        ));
     }
     // Lectern cannot know who holds a token.
-    if authors.iter().map(String::as_str).chain([item.review.by()]).any(|name| name.starts_with("token ")) {
-        return Err(Refusal::Forbidden("this came through a token, so an owner must approve it".to_owned()));
+    if authors
+        .iter()
+        .map(String::as_str)
+        .chain([item.review.by()])
+        .any(|name| name.starts_with("token "))
+    {
+        return Err(Refusal::Forbidden(
+            "this came through a token, so an owner must approve it".to_owned(),
+        ));
     }
     Ok(())
 }
 
 fn check_comment(comment: &str) -> Result<&str> {
     let fits = comment.chars().count() <= MAX_COMMENT_CHARS && !comment.contains('\0');
-    require(fits, "comment", format!("use at most {MAX_COMMENT_CHARS} characters, and no NUL"))?;
+    require(
+        fits,
+        "comment",
+        format!("use at most {MAX_COMMENT_CHARS} characters, and no NUL"),
+    )?;
     Ok(comment.trim())
 }
 
@@ -102,8 +117,16 @@ impl Manager {
         let mut tenant = self.tenant(actor, Role::Editor)?;
         let version = tenant.version(id, draft).await?.ok_or_else(items::no_such_item)?;
         let definition = tenant.whole(&version).await?;
-        self.save(actor, Submission { replaces: Some((id, Some(draft))), definition, intent: Intent::Approve, note })
-            .await
+        self.save(
+            actor,
+            Submission {
+                replaces: Some((id, Some(draft))),
+                definition,
+                intent: Intent::Approve,
+                note,
+            },
+        )
+        .await
     }
 
     pub async fn send_back(&self, actor: &WorkspaceActor, id: i64, draft: i64, comment: &str) -> Result<()> {

@@ -60,8 +60,15 @@ impl Tally {
 
     /// Converts the outcome of an action on a single item into that item's result.
     pub fn only(mut self) -> Result<Saved> {
-        let (item, effect) = self.done.pop().ok_or_else(|| self.refusals.pop().unwrap_or_else(no_such_item))?;
-        Ok(Saved { item, effect, warnings: self.warnings })
+        let (item, effect) = self
+            .done
+            .pop()
+            .ok_or_else(|| self.refusals.pop().unwrap_or_else(no_such_item))?;
+        Ok(Saved {
+            item,
+            effect,
+            warnings: self.warnings,
+        })
     }
 }
 
@@ -82,7 +89,9 @@ impl Manager {
             "",
             format!("select at most {max_items} items at once"),
         )?;
-        let listed = self.items_of(actor, kind, matches!(revision, Revision::Untrash)).await?;
+        let listed = self
+            .items_of(actor, kind, matches!(revision, Revision::Untrash))
+            .await?;
         let labels: HashMap<i64, &str> = listed.iter().map(|seen| (seen.item().id, seen.label())).collect();
         let (sources, mut ready) = (tenant.sources().await?, Vec::new());
         for (id, seen) in items {
@@ -92,10 +101,21 @@ impl Manager {
                 _ => Ok(None),
             };
             let label = labels.get(id).copied().unwrap_or_default();
-            ready.extend(tally.record(label, prepared)?.map(|checked| (*id, *seen, label, checked)));
+            ready.extend(
+                tally
+                    .record(label, prepared)?
+                    .map(|checked| (*id, *seen, label, checked)),
+            );
         }
-        let joined = if let Revision::Join(name) = revision { vec![name.to_owned()] } else { Vec::new() };
-        let impact = self.impact(actor, [kind]).await?.with(self.misspelt_collections(actor, &joined).await?);
+        let joined = if let Revision::Join(name) = revision {
+            vec![name.to_owned()]
+        } else {
+            Vec::new()
+        };
+        let impact = self
+            .impact(actor, [kind])
+            .await?
+            .with(self.misspelt_collections(actor, &joined).await?);
 
         let mut edit = self.edit_of_size(actor, ready.len(), 0).await?;
         for (id, seen, label, checked) in ready {
@@ -105,8 +125,10 @@ impl Manager {
         }
         if tally.done.iter().any(|(_, effect)| *effect != Effect::Unchanged) {
             tally.warnings.extend(impact.commit(edit, actor).await?);
-            let live =
-                tally.done.iter().filter(|(item, effect)| *effect == Effect::Published && item.live_id().is_some());
+            let live = tally
+                .done
+                .iter()
+                .filter(|(item, effect)| *effect == Effect::Published && item.live_id().is_some());
             let warnings = self.reference_warnings(actor, live.map(|(item, _)| item)).await;
             tally.warnings.extend(warnings);
         }
@@ -183,7 +205,11 @@ fn with_collection_change(
     }
     rights::check_collections(collections.iter())?;
     put::require_reach(actor, &outline)?;
-    Ok(Some(version.remade(outline, &version.facts()?, version.address.clone())?))
+    Ok(Some(version.remade(
+        outline,
+        &version.facts()?,
+        version.address.clone(),
+    )?))
 }
 
 /// Adds an item to a collection or removes it, in both the published version and the draft, and keeps the draft's
@@ -195,18 +221,30 @@ async fn change_collection(
     standing: &Standing,
     change @ (name, joins): (&str, bool),
 ) -> Result<Effect> {
-    let note = format!("{} the collection {name}", if joins { "Added to" } else { "Taken out of" });
+    let note = format!(
+        "{} the collection {name}",
+        if joins { "Added to" } else { "Taken out of" }
+    );
     let (published, draft) = (
         with_collection_change(actor, standing.published.as_ref(), change)?,
         with_collection_change(actor, standing.draft.as_ref(), change)?,
     );
-    let draft_effect = if item.state().stage() == Some(Stage::Waiting) { Effect::Submitted } else { Effect::Drafted };
+    let draft_effect = if item.state().stage() == Some(Stage::Waiting) {
+        Effect::Submitted
+    } else {
+        Effect::Drafted
+    };
     let effect = match (&published, &draft) {
         (None, None) => return Ok(Effect::Unchanged),
         (Some(version), _) if actor.needs_review() && item.state() == State::Published => {
             let effect;
-            (*item, effect) =
-                put::put(edit, actor, Some(item.clone()), Put::new(version, Intent::Publish, Some(&note))).await?;
+            (*item, effect) = put::put(
+                edit,
+                actor,
+                Some(item.clone()),
+                Put::new(version, Intent::Publish, Some(&note)),
+            )
+            .await?;
             return Ok(effect);
         }
         (Some(version), _) if !actor.needs_review() => {
@@ -223,8 +261,16 @@ async fn change_collection(
         edit.displaces |= effect == Effect::Submitted && item.kind.is_readable();
     }
     edit.update_item(item).await?;
-    let whose = if effect == Effect::Published { "" } else { "the draft of " };
+    let whose = if effect == Effect::Published {
+        ""
+    } else {
+        "the draft of "
+    };
     let way = if joins { "into" } else { "out of" };
-    edit.audit(Action::Filed, &format!("{whose}{} {way} the collection {name}", item.subject())).await?;
+    edit.audit(
+        Action::Filed,
+        &format!("{whose}{} {way} the collection {name}", item.subject()),
+    )
+    .await?;
     Ok(effect)
 }

@@ -24,8 +24,10 @@ impl Manager {
     /// Returns the rate-limit keys of a password guess, each with its limit: the email at this IP address, the email,
     /// and the IP address.
     pub(super) fn attempt_keys(&self, prefix: &str, email: &str, from: IpAddr) -> [(String, u32); 3] {
-        let (limit, wider_limit) =
-            (self.limits.sign_in_attempts, self.limits.sign_in_attempts.saturating_mul(WIDER_LIMIT_FACTOR));
+        let (limit, wider_limit) = (
+            self.limits.sign_in_attempts,
+            self.limits.sign_in_attempts.saturating_mul(WIDER_LIMIT_FACTOR),
+        );
         [
             (format!("{prefix}pair {from} {email}"), limit),
             (format!("{prefix}email {email}"), wider_limit),
@@ -34,7 +36,10 @@ impl Manager {
     }
 
     pub(super) async fn count_attempt(&self, keys: &[(String, u32)]) -> Result<()> {
-        self.store.count_attempt(keys).await?.map_or(Ok(()), |until| Err(Refusal::Throttled(until)))
+        self.store
+            .count_attempt(keys)
+            .await?
+            .map_or(Ok(()), |until| Err(Refusal::Throttled(until)))
     }
 
     /// Checks a password. It does the same work, with the same throttling, whether or not the email has an account.
@@ -48,13 +53,21 @@ impl Manager {
             if accounts.is_empty() {
                 return Err(Refusal::Throttled(until));
             }
-            (keys, known) =
-                (vec![(format!("browser {} {email}", from.browser), self.limits.sign_in_attempts)], Some(accounts));
+            (keys, known) = (
+                vec![(
+                    format!("browser {} {email}", from.browser),
+                    self.limits.sign_in_attempts,
+                )],
+                Some(accounts),
+            );
             self.count_attempt(&keys).await?;
         }
         let hash = password::hash(self.store.keys(), &email, given, Party::Address(from.address)).await?;
         let users = self.store.accounts_of(&Claimant::KnowsPassword { email, hash }).await?;
-        if !users.iter().any(|user| known.as_ref().is_none_or(|known| known.contains(&user.id))) {
+        if !users
+            .iter()
+            .any(|user| known.as_ref().is_none_or(|known| known.contains(&user.id)))
+        {
             return Ok(None);
         }
         self.store.forgive_attempt(&keys).await?;

@@ -17,14 +17,29 @@ impl Manager {
     /// workspace's mail domain admits them, they get an installation-wide account, which no invitation can have created
     /// beforehand.
     pub async fn sign_in_vouched(&self, person: &Vouched) -> Result<Actor> {
-        let Vouched { email, issuer, subject, organisation, refresh_token } = person;
+        let Vouched {
+            email,
+            issuer,
+            subject,
+            organisation,
+            refresh_token,
+        } = person;
         let domain = names::mail_domain(email);
-        let (mut domain_workspaces, is_invited) =
-            (self.store.workspaces_of_domain(domain).await?, self.store.is_invited(email).await?);
-        domain_workspaces
-            .retain(|workspace| organisation.as_ref().is_some_and(|own| workspace.hosting.mail_domains.contains(own)));
+        let (mut domain_workspaces, is_invited) = (
+            self.store.workspaces_of_domain(domain).await?,
+            self.store.is_invited(email).await?,
+        );
+        domain_workspaces.retain(|workspace| {
+            organisation
+                .as_ref()
+                .is_some_and(|own| workspace.hosting.mail_domains.contains(own))
+        });
         let mut accounts = self.store.edit_accounts(email).await?;
-        let by_address = accounts.accounts_of(&Claimant::OwnsAddress(email.clone())).await?.into_iter().next();
+        let by_address = accounts
+            .accounts_of(&Claimant::OwnsAddress(email.clone()))
+            .await?
+            .into_iter()
+            .next();
         let by_subject = accounts.accounts_of_subject(issuer, subject).await?.into_iter().next();
         let user;
         (accounts, user) = match (by_address, by_subject) {
@@ -40,19 +55,30 @@ impl Manager {
                 (accounts, user)
             }
         };
-        if !accounts.tie_to_subject(user.id, issuer, subject, refresh_token.as_ref()).await? {
+        if !accounts
+            .tie_to_subject(user.id, issuer, subject, refresh_token.as_ref())
+            .await?
+        {
             return Err(Refusal::Forbidden(format!(
                 "the account of {email} was opened by another person at this provider; ask the operator to delete it, or to set its password"
             )));
         }
-        for workspace in domain_workspaces.into_iter().filter(|workspace| !workspace.hosting.suspended) {
+        for workspace in domain_workspaces
+            .into_iter()
+            .filter(|workspace| !workspace.hosting.suspended)
+        {
             let mut visit = accounts.visit(workspace.id).await?;
             let (edit, role) = (&mut visit.edit, workspace.hosting.joining_role);
             // An invitation takes precedence over the mail domain, since it says more exactly what the person reaches.
-            let has_invitation = edit.invitations().await?.iter().any(|invitation| invitation.email == *email);
+            let has_invitation = edit
+                .invitations()
+                .await?
+                .iter()
+                .any(|invitation| invitation.email == *email);
             if edit.note_domain_join(email).await? && !has_invitation && edit.member_at(email).await?.is_none() {
                 edit.set_membership(user.id, role, &Grant::default()).await?;
-                edit.audit(Action::Joined, &format!("as {role}, by the mail domain {domain}")).await?;
+                edit.audit(Action::Joined, &format!("as {role}, by the mail domain {domain}"))
+                    .await?;
             }
             accounts = visit.leave();
         }
@@ -69,7 +95,12 @@ impl Manager {
                 .await
                 .map_err(StoreError::from)??;
         }
-        Ok(!self.store.last_confirmed(user).await?.plus_days(UNCONFIRMED_DAYS).has_passed())
+        Ok(!self
+            .store
+            .last_confirmed(user)
+            .await?
+            .plus_days(UNCONFIRMED_DAYS)
+            .has_passed())
     }
 }
 
@@ -95,7 +126,9 @@ async fn move_account(mut accounts: AccountEdit, user: &User, email: &str) -> Re
 
 /// Asks the provider about a user. If it rejects them, the consents that they gave through single sign-on are revoked.
 async fn ask_provider(store: Store, provider: Arc<SingleSignOn>, user: i64) -> Result<()> {
-    let Some(token) = store.borrow_provider_token(user, &provider.provider.issuer).await? else { return Ok(()) };
+    let Some(token) = store.borrow_provider_token(user, &provider.provider.issuer).await? else {
+        return Ok(());
+    };
     match provider.standing(token).await {
         Standing::Good(next) => Ok(store.return_provider_token(user, Some(&next)).await?),
         Standing::Unknown => Ok(store.return_provider_token(user, None).await?),
@@ -103,7 +136,13 @@ async fn ask_provider(store: Store, provider: Arc<SingleSignOn>, user: i64) -> R
             let mut accounts = store.edit_accounts("Lectern").await?;
             for workspace in accounts.workspaces_of(user).await? {
                 let mut visit = accounts.visit(workspace).await?;
-                for consent in visit.edit.consents(Some(user)).await?.iter().filter(|consent| consent.vouched) {
+                for consent in visit
+                    .edit
+                    .consents(Some(user))
+                    .await?
+                    .iter()
+                    .filter(|consent| consent.vouched)
+                {
                     consents::revoke(&mut visit.edit, consent, ", whose member the sign-on provider refused").await?;
                 }
                 accounts = visit.leave();

@@ -53,7 +53,14 @@ struct Check<'a> {
 }
 
 fn wrapped(before: &str, statement: &Statement, after: String) -> Statement {
-    Statement { pieces: [&[Piece::Sql(before.to_owned())], &statement.pieces[..], &[Piece::Sql(after)]].concat() }
+    Statement {
+        pieces: [
+            &[Piece::Sql(before.to_owned())],
+            &statement.pieces[..],
+            &[Piece::Sql(after)],
+        ]
+        .concat(),
+    }
 }
 
 fn needs_caller(statement: &Statement) -> bool {
@@ -64,29 +71,50 @@ impl Check<'_> {
     /// Returns whether the statement gives any row when its parameters are NULL.
     async fn finds_any(&self, statement: &Statement, signature: &Signature) -> std::result::Result<bool, SourceError> {
         let limits = &self.manager.limits;
-        let budget = Budget { rows: 0, bytes: limits.max_query_bytes, time: limits.time(None) };
-        let job = Job { statement, signature, values: &Arguments::new(), budget, mode: &Mode::Read };
+        let budget = Budget {
+            rows: 0,
+            bytes: limits.max_query_bytes,
+            time: limits.time(None),
+        };
+        let job = Job {
+            statement,
+            signature,
+            values: &Arguments::new(),
+            budget,
+            mode: &Mode::Read,
+        };
         Ok(self.manager.sources.run(&self.target, job).await?.truncated)
     }
 
     /// Checks that the source still accepts the item's statements, and that their columns still fit.
     async fn check_statements(&self, item: &Item) -> std::result::Result<(), Defect> {
         if item.definition.writes() && !self.source.writable {
-            return Err(Defect::Rejected("the source does not let tools change its rows".to_owned()));
+            return Err(Defect::Rejected(
+                "the source does not let tools change its rows".to_owned(),
+            ));
         }
-        let facts = self.manager.describe(&self.target, &item.plan).await.map_err(|(_, error)| match error {
-            SourceError::Unreachable(why) => Defect::SourceDown(why),
-            SourceError::TimedOut(_) => Defect::SourceDown("it does not answer in time".to_owned()),
-            other => Defect::of_rejection(&other.to_string()),
-        })?;
+        let facts = self
+            .manager
+            .describe(&self.target, &item.plan)
+            .await
+            .map_err(|(_, error)| match error {
+                SourceError::Unreachable(why) => Defect::SourceDown(why),
+                SourceError::TimedOut(_) => Defect::SourceDown("it does not answer in time".to_owned()),
+                other => Defect::of_rejection(&other.to_string()),
+            })?;
         let (before, after) = (item.facts.of("sql"), facts.of("sql"));
         if item.as_tool().is_some() && (&before.columns, &before.types) != (&after.columns, &after.types) {
             return Err(Defect::ColumnsChanged);
         }
-        item.plan.check_facts(&facts).map_err(|problem| Defect::Rejected(problem.message))?;
+        item.plan
+            .check_facts(&facts)
+            .map_err(|problem| Defect::Rejected(problem.message))?;
         // Postgres looks at rights only when a statement runs.
-        for usage in
-            item.plan.statements().iter().filter(|usage| !usage.writes && self.source.engine == Engine::Postgres)
+        for usage in item
+            .plan
+            .statements()
+            .iter()
+            .filter(|usage| !usage.writes && self.source.engine == Engine::Postgres)
         {
             let empty_query = wrapped("SELECT 1 FROM (", usage.statement, "\n) AS checked LIMIT 0".to_owned());
             if let Err(SourceError::Rejected(why)) = self.finds_any(&empty_query, facts.of(&usage.field)).await
@@ -100,7 +128,9 @@ impl Check<'_> {
 
     /// Checks that a template's listing runs and, with `checks_keys`, that every row has a key of its own.
     async fn check_listing(&self, item: &Item, checks_keys: bool) -> std::result::Result<(), Defect> {
-        let Some((template, listing)) = item.as_readable().and_then(|plan| plan.template().zip(plan.listing.as_ref()))
+        let Some((template, listing)) = item
+            .as_readable()
+            .and_then(|plan| plan.template().zip(plan.listing.as_ref()))
         else {
             return Ok(());
         };
@@ -114,10 +144,14 @@ impl Check<'_> {
             return Err(Defect::Rejected(format!("the listing failed: {why}")));
         }
         let (engine, listed) = (self.source.engine, item.facts.columns_of("list"));
-        let variables = template.variables().filter(|(name, _)| listed.iter().any(|column| column == name));
+        let variables = template
+            .variables()
+            .filter(|(name, _)| listed.iter().any(|column| column == name));
         let key = Vec::from_iter(variables.map(|(name, _)| engine.quote(name))).join(", ");
         let required = template.variables().filter(|(_, required)| *required);
-        let lacking: String = required.map(|(name, _)| format!(" OR {} IS NULL", engine.quote(name))).collect();
+        let lacking: String = required
+            .map(|(name, _)| format!(" OR {} IS NULL", engine.quote(name)))
+            .collect();
         let end = format!("\n) AS listed GROUP BY {key} HAVING count(*) > 1{lacking}");
         let bad_keys_query = wrapped("SELECT 1 FROM (", &listing.statement, end);
         let has_bad_keys = checks_keys && self.finds_any(&bad_keys_query, &Signature::default()).await == Ok(true);
@@ -133,7 +167,11 @@ impl Check<'_> {
         }
         matches!(self.asking.read(uri).await, Err(Fault::NotFound(_)))
             && (!self.target.sees_whole_caller()
-                || self.asking.first_rows(template, 1).await.is_ok_and(|rows| !rows.is_empty()))
+                || self
+                    .asking
+                    .first_rows(template, 1)
+                    .await
+                    .is_ok_and(|rows| !rows.is_empty()))
     }
 }
 
@@ -147,10 +185,21 @@ impl Manager {
         checks_keys: bool,
     ) -> Vec<Finding> {
         let caller = Caller::checker(&catalog.workspace);
-        let (asking, target) =
-            (self.answerer.begin_check(catalog.clone(), &caller), target_of(caller.workspace, source));
-        let check = Check { manager: self, asking, source, target };
-        let of_kind = |kind| catalog.items(kind, Bound::Unbounded, &caller.grant).map(|(_, item)| item);
+        let (asking, target) = (
+            self.answerer.begin_check(catalog.clone(), &caller),
+            target_of(caller.workspace, source),
+        );
+        let check = Check {
+            manager: self,
+            asking,
+            source,
+            target,
+        };
+        let of_kind = |kind| {
+            catalog
+                .items(kind, Bound::Unbounded, &caller.grant)
+                .map(|(_, item)| item)
+        };
         let reads_it = |item: &&Item| item.definition.query.source.as_ref() == Some(&source.name);
         let (mut findings, mut down) = (Vec::new(), None);
         for item in Vec::from_iter(Kind::ALL.into_iter().flat_map(of_kind).filter(reads_it)) {
@@ -161,7 +210,10 @@ impl Manager {
             };
             if let Err(defect) = checked.await {
                 down = Some(defect.clone()).filter(|defect| matches!(defect, Defect::SourceDown(_)));
-                findings.push(Finding { version: item.version, defect });
+                findings.push(Finding {
+                    version: item.version,
+                    defect,
+                });
             }
         }
         if down.is_some() {
@@ -171,12 +223,18 @@ impl Manager {
             |item: &&Item| matches!(&item.definition.body, Body::Prompt(prompt) if !prompt.messages.is_empty());
         for prompt in Vec::from_iter(of_kind(Kind::Prompt).filter(attaches)) {
             let references = prompt.definition.references();
-            for reference in references.iter().filter(|one| one.fixed_start.is_none() && one.purpose != Purpose::Link) {
+            for reference in references
+                .iter()
+                .filter(|one| one.fixed_start.is_none() && one.purpose != Purpose::Link)
+            {
                 let uri = reference.target.as_str();
                 if let Some(template) = references::target(catalog, &reference.target, &caller.grant).filter(reads_it)
                     && check.is_row_gone(template, uri).await
                 {
-                    findings.push(Finding { version: prompt.version, defect: Defect::RowGone(uri.to_owned()) });
+                    findings.push(Finding {
+                        version: prompt.version,
+                        defect: Defect::RowGone(uri.to_owned()),
+                    });
                 }
             }
         }
@@ -195,10 +253,16 @@ impl Manager {
     }
 
     async fn check_source(&self, workspace: WorkspaceId, name: &str, if_due: bool) -> store::Result<()> {
-        let (mut tenant, until) =
-            (self.store.tenant(workspace), Timestamp::now().plus_seconds(self.limits.check_seconds.into()));
-        let Some(claim) = tenant.claim_check(name, until, if_due).await? else { return Ok(()) };
-        let Some(source) = tenant.source(name).await? else { return Ok(()) };
+        let (mut tenant, until) = (
+            self.store.tenant(workspace),
+            Timestamp::now().plus_seconds(self.limits.check_seconds.into()),
+        );
+        let Some(claim) = tenant.claim_check(name, until, if_due).await? else {
+            return Ok(());
+        };
+        let Some(source) = tenant.source(name).await? else {
+            return Ok(());
+        };
         let catalog = self.catalogs.latest(workspace).await?;
         let is_suspended = catalog.workspace.hosting.suspended;
         let findings = if is_suspended {
@@ -206,7 +270,9 @@ impl Manager {
         } else {
             self.check_readers(&catalog, &source, source.upload.is_some()).await
         };
-        tenant.record_check(claim, &findings, self.next_check(&source, &findings)).await
+        tenant
+            .record_check(claim, &findings, self.next_check(&source, &findings))
+            .await
     }
 
     /// Checks a database source now, for a page that shows the result. A slow source is left to the background.
@@ -230,13 +296,22 @@ impl Manager {
                 busy.remove(&done.map_or_else(|error| error.id(), |(id, ())| id));
             }
             cooling_down.retain(|_, since: &mut Instant| since.elapsed() < COOLDOWN);
-            let suspects =
-                self.answerer.suspects.all().into_iter().filter(|suspect| !cooling_down.contains_key(suspect));
+            let suspects = self
+                .answerer
+                .suspects
+                .all()
+                .into_iter()
+                .filter(|suspect| !cooling_down.contains_key(suspect));
             let suspects = Vec::from_iter(suspects.map(|suspect| (suspect, false)));
             // Ignore an error from the store below: the feed already reports a store that is out of reach.
             let latest = Timestamp::now().plus_seconds(self.limits.check_seconds.into());
-            let due =
-                self.store.due_checks(latest, 100).await.unwrap_or_default().into_iter().map(|source| (source, true));
+            let due = self
+                .store
+                .due_checks(latest, 100)
+                .await
+                .unwrap_or_default()
+                .into_iter()
+                .map(|source| (source, true));
             let mut taken = HashSet::<WorkspaceId>::from_iter(busy.values().copied());
             for ((workspace, name), if_due) in suspects.into_iter().chain(due) {
                 if busy.len() == MAX_CONCURRENT_CHECKS || !taken.insert(workspace) {

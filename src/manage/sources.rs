@@ -46,7 +46,11 @@ pub struct SourceView {
 
 impl SourceView {
     pub fn kind(&self) -> &'static str {
-        if self.upload.is_some() { "upload" } else { self.engine.as_str() }
+        if self.upload.is_some() {
+            "upload"
+        } else {
+            self.engine.as_str()
+        }
     }
 }
 
@@ -73,7 +77,11 @@ pub struct Health {
 /// collection, they must reach the whole workspace.
 pub(super) fn require_data_rights(actor: &WorkspaceActor) -> Result<()> {
     actor.require(Role::Editor)?;
-    if actor.role < Role::Developer { require_whole_workspace(actor) } else { Ok(()) }
+    if actor.role < Role::Developer {
+        require_whole_workspace(actor)
+    } else {
+        Ok(())
+    }
 }
 
 impl WorkspaceActor {
@@ -93,7 +101,12 @@ impl Manager {
     /// Returns the source's entity tag. The hash is keyed, because an address holds a password.
     fn tag_of(&self, source: &SourceRecord) -> String {
         let file = source.upload.as_ref().map(|upload| &upload.file);
-        fingerprint(&self.store.keys().derive(&format!("source {} {file:?}", source.location.expose())))
+        fingerprint(
+            &self
+                .store
+                .keys()
+                .derive(&format!("source {} {file:?}", source.location.expose())),
+        )
     }
 
     /// Checks that `new` may be added, or may replace the source of its name. Returns whether it is to be writable.
@@ -116,7 +129,9 @@ impl Manager {
     /// Stores a source, replaces the findings of the items that read it, and schedules its next check.
     pub(super) async fn put_source(&self, edit: &mut Edit, source: &SourceRecord, findings: &[Finding]) -> Result<()> {
         edit.put_source(source).await?;
-        Ok(edit.set_findings(&source.name, findings, self.next_check(source, findings)).await?)
+        Ok(edit
+            .set_findings(&source.name, findings, self.next_check(source, findings))
+            .await?)
     }
 
     /// Connects to the source and keeps nothing.
@@ -132,16 +147,22 @@ impl Manager {
         }
         let (mut record, mut health) = self.probe(actor, new).await?;
         record.writable = self.check_add_or_replace(&mut tenant, new, record.engine).await?;
-        let (concerns, findings) =
-            if new.replaces { self.impact_of_source(actor, &record).await? } else { Default::default() };
+        let (concerns, findings) = if new.replaces {
+            self.impact_of_source(actor, &record).await?
+        } else {
+            Default::default()
+        };
         let mut edit = self.edit(actor, Role::Developer).await?;
         record.writable = self.check_add_or_replace(&mut edit, new, record.engine).await?;
         check_source_change(&mut edit, actor, new.name).await?;
         concerns.require_accepted(actor)?;
         health.warnings.extend(concerns.warnings());
         self.put_source(&mut edit, &record, &findings).await?;
-        edit.audit(if new.replaces { Action::Changed } else { Action::Created }, &format!("source {}", new.name))
-            .await?;
+        edit.audit(
+            if new.replaces { Action::Changed } else { Action::Created },
+            &format!("source {}", new.name),
+        )
+        .await?;
         edit.commit().await?;
         Ok(health)
     }
@@ -155,8 +176,9 @@ impl Manager {
         seen: Option<&str>,
     ) -> Result<Vec<String>> {
         let changed = |source: Option<SourceRecord>| {
-            let source =
-                source.filter(|source| source.upload.is_none()).map(|source| SourceRecord { writable, ..source });
+            let source = source
+                .filter(|source| source.upload.is_none())
+                .map(|source| SourceRecord { writable, ..source });
             source.ok_or_else(|| Refusal::from(Problem::new("", format!("there is no database {}", quote(name)))))
         };
         let record = changed(self.tenant(actor, Role::Developer)?.source(name).await?)?;
@@ -170,8 +192,11 @@ impl Manager {
         }
         let record = changed(stored)?;
         self.put_source(&mut edit, &record, &findings).await?;
-        edit.audit(Action::Changed, &format!("source {name} to {}", if writable { "writable" } else { "read-only" }))
-            .await?;
+        edit.audit(
+            Action::Changed,
+            &format!("source {name} to {}", if writable { "writable" } else { "read-only" }),
+        )
+        .await?;
         edit.commit().await?;
         Ok(concerns.warnings())
     }
@@ -179,7 +204,10 @@ impl Manager {
     /// Resolves the address and connects to it. Returns the record to store, and what the connection showed.
     pub(super) async fn probe(&self, actor: &WorkspaceActor, new: &NewSource<'_>) -> Result<(SourceRecord, Health)> {
         actor.require(Role::Developer)?;
-        let origin = Origin { operator: actor.actor.operator, authority: new.authority };
+        let origin = Origin {
+            operator: actor.actor.operator,
+            authority: new.authority,
+        };
         let (engine, location) = source::locate(new.url.expose().trim(), origin, &self.limits.source_host)
             .await
             .map_err(|message| Problem::new("url", message))?;
@@ -190,14 +218,21 @@ impl Manager {
             writable: new.writable.unwrap_or(false),
             upload: None,
         };
-        let health = self.health(&target_of(actor.workspace.id, &record), !origin.operator).await;
+        let health = self
+            .health(&target_of(actor.workspace.id, &record), !origin.operator)
+            .await;
         Ok((record, health.map_err(|error| Problem::new("url", error.to_string()))?))
     }
 
     /// Connects to a source and collects its tables and warnings. A superuser of the server that holds the store is an
     /// error if `strict`, and otherwise a warning, since the operator has access to the store anyway.
     async fn health(&self, target: &Target, strict: bool) -> std::result::Result<Health, SourceError> {
-        let Standing { privileged, link, cluster, unguarded } = self.sources.standing(target).await?;
+        let Standing {
+            privileged,
+            link,
+            cluster,
+            unguarded,
+        } = self.sources.standing(target).await?;
         let is_beside_store = cluster.is_some() && cluster == self.store.cluster().await;
         if is_beside_store && strict {
             return Err(SourceError::Unreachable(BESIDE_THE_STORE.to_owned()));
@@ -215,8 +250,15 @@ impl Manager {
             (link == LinkSecurity::Unencrypted, UNENCRYPTED),
             (link == LinkSecurity::Unchecked, UNCHECKED),
         ];
-        let warnings = warnings.into_iter().filter(|(holds, _)| *holds).map(|(_, text)| text.to_owned()).collect();
-        Ok(Health { warnings, tables: self.sources.tables(target).await? })
+        let warnings = warnings
+            .into_iter()
+            .filter(|(holds, _)| *holds)
+            .map(|(_, text)| text.to_owned())
+            .collect();
+        Ok(Health {
+            warnings,
+            tables: self.sources.tables(target).await?,
+        })
     }
 
     pub async fn delete_source(&self, actor: &WorkspaceActor, name: &str, seen: Option<&str>) -> Result<()> {
@@ -224,9 +266,22 @@ impl Manager {
         actor.require_person_or_owner()?;
         let mut edit = self.edit(actor, Role::Editor).await?;
         edit.delete_source(name).await?;
-        let users = Vec::from_iter(edit.users_of_source(name).await?.into_iter().map(|(_, subject)| subject));
-        let named = if actor.grant.is_whole_workspace() { users.join(", ") } else { format!("{} items", users.len()) };
-        require(users.is_empty(), "", format!("the source {name} is still used by {named}"))?;
+        let users = Vec::from_iter(
+            edit.users_of_source(name)
+                .await?
+                .into_iter()
+                .map(|(_, subject)| subject),
+        );
+        let named = if actor.grant.is_whole_workspace() {
+            users.join(", ")
+        } else {
+            format!("{} items", users.len())
+        };
+        require(
+            users.is_empty(),
+            "",
+            format!("the source {name} is still used by {named}"),
+        )?;
         edit.audit(Action::Deleted, &format!("source {name}")).await?;
         Ok(edit.commit().await?)
     }
@@ -250,17 +305,26 @@ impl Manager {
     }
 
     pub async fn source_named(&self, actor: &WorkspaceActor, name: &str) -> Result<SourceView> {
-        let found = self.list_sources(actor).await?.into_iter().find(|source| source.name == name);
+        let found = self
+            .list_sources(actor)
+            .await?
+            .into_iter()
+            .find(|source| source.name == name);
         found.ok_or_else(|| Refusal::NotFound(format!("source {}", quote(name))))
     }
 
     /// Returns the source's tables, or why it cannot be read.
     pub async fn source_tables(&self, source: &SourceView) -> std::result::Result<Vec<Table>, String> {
-        self.sources.tables(&source.target).await.map_err(|error| error.to_string())
+        self.sources
+            .tables(&source.target)
+            .await
+            .map_err(|error| error.to_string())
     }
 
     pub async fn source_health(&self, source: &SourceView) -> std::result::Result<Health, String> {
-        self.health(&source.target, false).await.map_err(|error| error.to_string())
+        self.health(&source.target, false)
+            .await
+            .map_err(|error| error.to_string())
     }
 
     /// Returns the items that read the source, drafts included.
@@ -272,7 +336,12 @@ impl Manager {
             .into_iter()
             .map(|(id, _)| id)
             .collect();
-        Ok(self.all_items(actor).await?.into_iter().filter(|seen| ids.contains(&seen.item().id)).collect())
+        Ok(self
+            .all_items(actor)
+            .await?
+            .into_iter()
+            .filter(|seen| ids.contains(&seen.item().id))
+            .collect())
     }
 
     /// Moves the items in `ids` that read the source to the trash, so that an editor can take back what they have
@@ -289,7 +358,9 @@ impl Manager {
         if to_trash.is_empty() {
             return Err(items::no_such_item());
         }
-        let impact = self.impact(actor, Vec::from_iter(to_trash.iter().map(|seen| seen.item().kind))).await?;
+        let impact = self
+            .impact(actor, Vec::from_iter(to_trash.iter().map(|seen| seen.item().kind)))
+            .await?;
         let (mut edit, moment) = (self.edit(actor, Role::Editor).await?, Timestamp::now());
         for seen in to_trash {
             trash::trash(&mut edit, &as_developer(actor), seen.item().id, moment).await?;

@@ -30,12 +30,27 @@ fn no_such_token(name: &str) -> Refusal {
 
 /// Checks a grant that the actor would give to a token or a member.
 pub(super) fn check_grant(actor: &WorkspaceActor, grant: &Grant) -> Result<()> {
-    let texts = grant.attributes.iter().flat_map(|(key, value)| [key, value]).chain(&grant.collections);
-    let rule = format!("collections and attributes have at most {} together", size(MAX_GRANT_BYTES));
-    require(texts.map(String::len).sum::<usize>() <= MAX_GRANT_BYTES, "attributes", rule)?;
+    let texts = grant
+        .attributes
+        .iter()
+        .flat_map(|(key, value)| [key, value])
+        .chain(&grant.collections);
+    let rule = format!(
+        "collections and attributes have at most {} together",
+        size(MAX_GRANT_BYTES)
+    );
+    require(
+        texts.map(String::len).sum::<usize>() <= MAX_GRANT_BYTES,
+        "attributes",
+        rule,
+    )?;
     rights::check_collections(&grant.collections)?;
     attributes::check_values(&grant.attributes, &actor.workspace.settings.attributes)?;
-    Ok(require(actor.grant.covers(grant), "collections", "choose among the collections that you reach yourself")?)
+    Ok(require(
+        actor.grant.covers(grant),
+        "collections",
+        "choose among the collections that you reach yourself",
+    )?)
 }
 
 async fn revoke(edit: &mut Edit, token: &TokenRecord) -> Result<()> {
@@ -59,7 +74,10 @@ pub struct OwnersTokens {
 
 impl OwnersTokens {
     pub fn kept_if(keep: bool) -> Self {
-        Self { keep, ..Self::default() }
+        Self {
+            keep,
+            ..Self::default()
+        }
     }
 
     /// Records the tokens that `maker` made, and revokes them unless `keep` is set. `within` is the grant that the
@@ -100,10 +118,26 @@ impl Manager {
     /// Returns a token derived from the secret key, so that a demo can print the same one at each start.
     pub async fn repeatable_token(&self, actor: &WorkspaceActor, name: &str) -> Result<Secret> {
         require_operator(&actor.actor, "make a repeatable token")?;
-        let derived = self.store.keys().derive(&format!("token {} {name}", actor.workspace.id.0));
+        let derived = self
+            .store
+            .keys()
+            .derive(&format!("token {} {name}", actor.workspace.id.0));
         let token = Secret::from(format!("{PREFIX}{derived}"));
-        if self.tenant(actor, Role::Owner)?.token_by_hash(&crate::store::digest(token.expose())).await?.is_none() {
-            self.add_token(actor, &token, &NewToken { name, ..NewToken::default() }).await?;
+        if self
+            .tenant(actor, Role::Owner)?
+            .token_by_hash(&crate::store::digest(token.expose()))
+            .await?
+            .is_none()
+        {
+            self.add_token(
+                actor,
+                &token,
+                &NewToken {
+                    name,
+                    ..NewToken::default()
+                },
+            )
+            .await?;
         }
         Ok(token)
     }
@@ -112,15 +146,31 @@ impl Manager {
         let mut edit = self.edit(actor, Role::Owner).await?;
         names::check_line("name", new.name)?;
         check_grant(actor, &new.grant)?;
-        require(new.role != Some(Role::Member), "role", "a token manages as an editor, a developer or an owner")?;
-        let maker = actor.actor.token.as_ref().map_or(&actor.actor.label, |token| &token.maker);
-        require(edit.add_token(token, new, maker).await?, "name", "a token has this name already")?;
+        require(
+            new.role != Some(Role::Member),
+            "role",
+            "a token manages as an editor, a developer or an owner",
+        )?;
+        let maker = actor
+            .actor
+            .token
+            .as_ref()
+            .map_or(&actor.actor.label, |token| &token.maker);
+        require(
+            edit.add_token(token, new, maker).await?,
+            "name",
+            "a token has this name already",
+        )?;
         edit.audit(Action::Created, &format!("token {}", new.name)).await?;
         Ok(edit.commit().await?)
     }
 
     pub async fn revoke_token(&self, actor: &WorkspaceActor, name: &str) -> Result<()> {
-        let found = self.list_tokens(actor).await?.into_iter().find(|token| token.name == name);
+        let found = self
+            .list_tokens(actor)
+            .await?
+            .into_iter()
+            .find(|token| token.name == name);
         let token = found.ok_or_else(|| no_such_token(name))?;
         let mut edit = self.edit(actor, Role::Owner).await?;
         revoke(&mut edit, &token).await?;
@@ -129,10 +179,20 @@ impl Manager {
 
     /// Looks up a token and records its use. Returns `None` if it is unknown or has expired.
     pub async fn token(&self, token: &str) -> Result<Option<TokenRecord>> {
-        let found =
-            self.store.token(token).await?.filter(|token| !token.expires_at().is_some_and(Timestamp::has_passed));
-        if let Some(TokenRecord { workspace_id: Some(workspace), id, .. }) = found {
-            self.answerer.uses.note(workspace.into(), &[Used::Caller(Identity::Token(id))]);
+        let found = self
+            .store
+            .token(token)
+            .await?
+            .filter(|token| !token.expires_at().is_some_and(Timestamp::has_passed));
+        if let Some(TokenRecord {
+            workspace_id: Some(workspace),
+            id,
+            ..
+        }) = found
+        {
+            self.answerer
+                .uses
+                .note(workspace.into(), &[Used::Caller(Identity::Token(id))]);
         }
         Ok(found)
     }
@@ -152,7 +212,11 @@ impl Manager {
             .await?
             .into_iter()
             .map(|consent| Used::Consent(consent.id));
-        let tokens = tenant.tokens().await?.into_iter().filter(|token| token.maker == actor.actor.label);
+        let tokens = tenant
+            .tokens()
+            .await?
+            .into_iter()
+            .filter(|token| token.maker == actor.actor.label);
         let own = Vec::from_iter(consents.chain(tokens.map(|token| Used::Caller(Identity::Token(token.id)))));
         Ok(tenant.last_uses(own).await?.into_values().max())
     }
@@ -160,7 +224,10 @@ impl Manager {
     /// Returns the time of the last request with each of these tokens, and of the last from anyone.
     pub async fn last_seen(&self, actor: &WorkspaceActor, tokens: &[TokenRecord]) -> Result<HashMap<Used, Timestamp>> {
         let callers = tokens.iter().map(|token| Used::Caller(Identity::Token(token.id)));
-        Ok(self.tenant(actor, Role::Member)?.last_uses(callers.chain([Used::Workspace])).await?)
+        Ok(self
+            .tenant(actor, Role::Member)?
+            .last_uses(callers.chain([Used::Workspace]))
+            .await?)
     }
 
     pub async fn create_operator_token(&self, actor: &Actor, new: &NewToken<'_>) -> Result<Secret> {
@@ -169,7 +236,11 @@ impl Manager {
         names::check_line("name", name)?;
         let token = new_token();
         let mut edit = self.store.edit_accounts(&actor.label).await?;
-        require(edit.add_operator_token(&token, new).await?, "name", "a token has this name already")?;
+        require(
+            edit.add_operator_token(&token, new).await?,
+            "name",
+            "a token has this name already",
+        )?;
         edit.audit(Action::Created, &format!("operator token {name}")).await?;
         edit.commit().await?;
         Ok(token)

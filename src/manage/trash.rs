@@ -14,7 +14,11 @@ use crate::{
 
 /// Returns the effect of moving the item to or from the trash, which apps notice only if it is published.
 fn effect_on(item: &ItemRecord) -> Effect {
-    if item.published_id.is_some() { Effect::Published } else { Effect::Filed }
+    if item.published_id.is_some() {
+        Effect::Published
+    } else {
+        Effect::Filed
+    }
 }
 
 /// Moves an item to the trash. Items that are trashed together share one `moment`, by which Undo finds them.
@@ -53,12 +57,17 @@ pub(super) async fn untrash(
     if name != item.name {
         item.published_id = add_renamed_version(edit, &item, standing.published.as_ref(), &name).await?;
         item.draft_id = add_renamed_version(edit, &item, standing.draft.as_ref(), &name).await?;
-        warnings.push(format!("Another {} is named {} now, so this one is named {name}.", item.kind, item.name));
+        warnings.push(format!(
+            "Another {} is named {} now, so this one is named {name}.",
+            item.kind, item.name
+        ));
         item.name = name;
         standing = Standing::of(edit, Some(&item)).await?;
     }
     if let Some(published) = &standing.published {
-        let holder = edit.holder_of_address(published.address.as_deref().unwrap_or_default(), id).await?;
+        let holder = edit
+            .holder_of_address(published.address.as_deref().unwrap_or_default(), id)
+            .await?;
         let has_source = source_of(&published.outline()?, &edit.sources().await?).is_ok();
         if published.outline()?.query.source.is_some() {
             edit.make_checks_due(true).await?;
@@ -67,8 +76,10 @@ pub(super) async fn untrash(
         if let Some(why) = address_conflict.or((!has_source).then(|| "its source is gone".to_owned())) {
             let ((state, _), newest) = (put::step(item.state(), Event::Unpublish)?, item.latest_id());
             put::enter(&mut item, state, newest, "", "");
-            warnings
-                .push(format!("The {} is back as a draft, since {why}. Change that, then publish.", item.subject()));
+            warnings.push(format!(
+                "The {} is back as a draft, since {why}. Change that, then publish.",
+                item.subject()
+            ));
         }
     }
     edit.note_another_item();
@@ -96,5 +107,8 @@ async fn add_renamed_version(
     }
     name.clone_into(&mut outline.about.name);
     let version = version.remade(outline, &version.facts()?, address)?;
-    Ok(Some(edit.add_version(item.id, &version, Some("Renamed on its way back from the trash")).await?))
+    Ok(Some(
+        edit.add_version(item.id, &version, Some("Renamed on its way back from the trash"))
+            .await?,
+    ))
 }

@@ -97,18 +97,32 @@ pub struct LostColumn {
 
 fn lost_columns(before: &[Table], report: &Report, choices: &Choices) -> Vec<LostColumn> {
     let mut lost = Vec::new();
-    for (new, old) in
-        report.tables.iter().filter_map(|new| Some((new, before.iter().find(|old| old.name == new.name)?)))
+    for (new, old) in report
+        .tables
+        .iter()
+        .filter_map(|new| Some((new, before.iter().find(|old| old.name == new.name)?)))
     {
-        let prefix = new.columns.first().and_then(|first| first.key.strip_suffix(&first.name)).unwrap_or_default();
+        let prefix = new
+            .columns
+            .first()
+            .and_then(|first| first.key.strip_suffix(&first.name))
+            .unwrap_or_default();
         let is_candidate =
             |column: &&SheetColumn| old.column(&column.name).is_none() || choices.renamed.contains_key(&column.key);
-        let candidates = Vec::from_iter(new.columns.iter().filter(is_candidate).map(|column| column.heading.clone()));
+        let candidates = Vec::from_iter(
+            new.columns
+                .iter()
+                .filter(is_candidate)
+                .map(|column| column.heading.clone()),
+        );
         let keys = old.columns.iter().map(|column| format!("{prefix}{}", column.name));
         let is_lost =
             |key: &String| choices.renamed.contains_key(key) || new.columns.iter().all(|column| column.key != *key);
         let keys = keys.filter(|key| is_lost(key) && !candidates.is_empty());
-        lost.extend(keys.map(|key| LostColumn { key, candidates: candidates.clone() }));
+        lost.extend(keys.map(|key| LostColumn {
+            key,
+            candidates: candidates.clone(),
+        }));
     }
     lost
 }
@@ -125,23 +139,38 @@ fn has_known_headings(report: &Report, choices: &Choices) -> bool {
 async fn source_to_replace(tenant: &mut Tenant, name: &str) -> Result<Option<SourceRecord>> {
     let old = tenant.source(name).await?;
     let is_free = old.as_ref().is_none_or(|old| old.upload.is_some());
-    require(is_free, "name", format!("{name} is a source that was not uploaded; choose another name"))?;
+    require(
+        is_free,
+        "name",
+        format!("{name} is a source that was not uploaded; choose another name"),
+    )?;
     Ok(old)
 }
 
 fn unwritable(error: io::Error) -> Refusal {
     tracing::error!(%error, "cannot use the data directory for an upload");
-    Problem::new("file", "the server cannot write to its data directory; its log says why").into()
+    Problem::new(
+        "file",
+        "the server cannot write to its data directory; its log says why",
+    )
+    .into()
 }
 
 /// Warns of columns that changed to or from text. A key that was a number and is now text, say, is no longer found by
 /// the items that expect a number.
 fn changed_types(before: &[Table], after: &[Table]) -> Vec<String> {
     let mut warnings = Vec::new();
-    for (old, new) in before.iter().filter_map(|old| Some((old, after.iter().find(|new| new.name == old.name)?))) {
+    for (old, new) in before
+        .iter()
+        .filter_map(|old| Some((old, after.iter().find(|new| new.name == old.name)?)))
+    {
         for (old, now) in old.columns.iter().filter_map(|old| Some((old, new.column(&old.name)?))) {
             if old.is_text() != now.is_text() {
-                let change = if now.is_text() { "is now text, which it was not" } else { "was text, and no longer is" };
+                let change = if now.is_text() {
+                    "is now text, which it was not"
+                } else {
+                    "was text, and no longer is"
+                };
                 warnings.push(format!("The column {} of {} {change}.", now.name, new.name));
             }
         }
@@ -153,7 +182,9 @@ impl Manager {
     fn check_upload(&self, actor: &WorkspaceActor, bytes: &[u8]) -> Result<Tenant> {
         require_data_rights(actor)?;
         require(!bytes.is_empty(), "file", "the file is empty")?;
-        self.limits.check_upload(bytes.len()).map_err(|why| Problem::new("file", why))?;
+        self.limits
+            .check_upload(bytes.len())
+            .map_err(|why| Problem::new("file", why))?;
         self.tenant(actor, Role::Editor)
     }
 
@@ -166,9 +197,17 @@ impl Manager {
         require_data_rights(actor)?;
         let room = self.traffic.room_to_work_on(actor.party(), size).await?;
         let is_id = size > 0 && names::is_name(id);
-        let bytes = if is_id { self.tenant(actor, Role::Editor)?.file(id, size).await? } else { None };
-        let expired =
-            || Problem::new("file", format!("a file waits for {FILE_HOURS} hours to be saved; choose it again"));
+        let bytes = if is_id {
+            self.tenant(actor, Role::Editor)?.file(id, size).await?
+        } else {
+            None
+        };
+        let expired = || {
+            Problem::new(
+                "file",
+                format!("a file waits for {FILE_HOURS} hours to be saved; choose it again"),
+            )
+        };
         Ok(traffic::counted(bytes.ok_or_else(expired)?, room))
     }
 
@@ -180,8 +219,14 @@ impl Manager {
             .into_iter()
             .find(|source| source.name == name)
             .and_then(|source| source.upload);
-        let (types, earlier) = upload.map(|upload| (upload.types, upload.remembered)).unwrap_or_default();
-        Ok(Choices { types, earlier, ..Choices::default() })
+        let (types, earlier) = upload
+            .map(|upload| (upload.types, upload.remembered))
+            .unwrap_or_default();
+        Ok(Choices {
+            types,
+            earlier,
+            ..Choices::default()
+        })
     }
 
     async fn tabulate(&self, party: Party, upload: &FileUpload<'_>, choices: &Choices) -> Result<(Report, TempPath)> {
@@ -201,7 +246,10 @@ impl Manager {
     async fn parse_upload(&self, party: Party, upload: &FileUpload<'_>) -> Result<(Choices, Report, TempPath)> {
         let choices = upload.choices.clone();
         if choices.header_rows.is_empty() && !choices.earlier.header_rows.is_empty() {
-            let as_before = Choices { header_rows: choices.earlier.header_rows.clone(), ..choices.clone() };
+            let as_before = Choices {
+                header_rows: choices.earlier.header_rows.clone(),
+                ..choices.clone()
+            };
             if let Ok((report, database)) = self.tabulate(party, upload, &as_before).await
                 && has_known_headings(&report, &as_before)
             {
@@ -211,7 +259,10 @@ impl Manager {
         let (report, database) = self.tabulate(party, upload, &choices).await?;
         let remembers_formats = choices.earlier.dates.is_some() || choices.earlier.decimal.is_some();
         if remembers_formats && !has_known_headings(&report, &choices) {
-            let choices = Choices { earlier: Remembered::default(), ..choices };
+            let choices = Choices {
+                earlier: Remembered::default(),
+                ..choices
+            };
             let (report, database) = self.tabulate(party, upload, &choices).await?;
             return Ok((choices, report, database));
         }
@@ -243,14 +294,29 @@ impl Manager {
         let (mut concerns, mut findings, mut lost) = Default::default();
         if let Some(old) = &old {
             (concerns, findings) = self.impact_of_source(actor, &trial).await?;
-            let before = self.sources.tables(&target_of(actor.workspace.id, old)).await.unwrap_or_default();
+            let before = self
+                .sources
+                .tables(&target_of(actor.workspace.id, old))
+                .await
+                .unwrap_or_default();
             if report.doubts.is_empty() {
-                concerns.0.extend(changed_types(&before, &tables).into_iter().map(Concern::general));
+                concerns
+                    .0
+                    .extend(changed_types(&before, &tables).into_iter().map(Concern::general));
             }
             lost = lost_columns(&before, &report, &choices);
         }
         let replaces = old.and_then(|old| old.upload);
-        Ok(Examined { report, tables, replaces, concerns, lost_columns: lost, choices, findings, database })
+        Ok(Examined {
+            report,
+            tables,
+            replaces,
+            concerns,
+            lost_columns: lost,
+            choices,
+            findings,
+            database,
+        })
     }
 
     /// Saves an examined upload as a source. Fails if the source of that name has changed since it was examined.
@@ -264,7 +330,11 @@ impl Manager {
         if examined.replaces.is_some() {
             actor.require_person_or_owner()?;
         }
-        examined.report.doubts.iter().try_for_each(|(_, doubt)| require(false, "file", doubt))?;
+        examined
+            .report
+            .doubts
+            .iter()
+            .try_for_each(|(_, doubt)| require(false, "file", doubt))?;
         examined.concerns.require_accepted(actor)?;
         let (file, size) = tenant.add_file_at(&examined.database).await?;
         let stored = Upload {
@@ -279,12 +349,26 @@ impl Manager {
         let mut edit = self.edit(actor, Role::Editor).await?;
         let now = source_to_replace(&mut edit, &name).await?.and_then(|old| old.upload);
         let is_as_examined = now.map(|now| now.file) == examined.replaces.as_ref().map(|old| old.file.clone());
-        require(is_as_examined, "name", format!("someone has just added, replaced or removed {name}; try again"))?;
+        require(
+            is_as_examined,
+            "name",
+            format!("someone has just added, replaced or removed {name}; try again"),
+        )?;
         check_source_change(&mut edit, actor, &name).await?;
-        let action = if examined.replaces.is_some() { Action::Changed } else { Action::Created };
+        let action = if examined.replaces.is_some() {
+            Action::Changed
+        } else {
+            Action::Created
+        };
         edit.audit(action, &format!("source {name}")).await?;
         let location = String::new().into();
-        let record = SourceRecord { name, engine: Engine::Sqlite, location, writable: false, upload: Some(stored) };
+        let record = SourceRecord {
+            name,
+            engine: Engine::Sqlite,
+            location,
+            writable: false,
+            upload: Some(stored),
+        };
         self.put_source(&mut edit, &record, &examined.findings).await?;
         Ok(edit.commit().await?)
     }

@@ -35,7 +35,11 @@ pub struct WorkspacePatch {
 }
 
 pub(super) fn name_is_taken(name: &str) -> Refusal {
-    Problem::new("name", format!("the name {name} is or was in use, and a workspace's name is never used again")).into()
+    Problem::new(
+        "name",
+        format!("the name {name} is or was in use, and a workspace's name is never used again"),
+    )
+    .into()
 }
 
 /// The current values of everything that a `WorkspacePatch` can change.
@@ -48,8 +52,21 @@ pub struct Editable {
 }
 
 impl From<Editable> for WorkspacePatch {
-    fn from(Editable { title, anonymous, settings }: Editable) -> Self {
-        let Settings { instructions, library_tools, review, anonymous_write_tools, attributes, cache } = settings;
+    fn from(
+        Editable {
+            title,
+            anonymous,
+            settings,
+        }: Editable,
+    ) -> Self {
+        let Settings {
+            instructions,
+            library_tools,
+            review,
+            anonymous_write_tools,
+            attributes,
+            cache,
+        } = settings;
         let settings = SettingsPatch {
             instructions: Some(instructions.unwrap_or_default()),
             library_tools: Some(library_tools),
@@ -58,13 +75,22 @@ impl From<Editable> for WorkspacePatch {
             attributes: Some(attributes),
             cache: Some(cache),
         };
-        Self { title: Some(title), anonymous: Some(anonymous), settings, seen: None }
+        Self {
+            title: Some(title),
+            anonymous: Some(anonymous),
+            settings,
+            seen: None,
+        }
     }
 }
 
 impl Workspace {
     pub fn editable(&self) -> Editable {
-        Editable { title: self.title.clone(), anonymous: self.anonymous, settings: self.settings.clone() }
+        Editable {
+            title: self.title.clone(),
+            anonymous: self.anonymous,
+            settings: self.settings.clone(),
+        }
     }
 
     /// Returns a fingerprint of everything that a `WorkspacePatch` can change.
@@ -92,7 +118,8 @@ impl NewWorkspace {
         if let Some(user) = &actor.user {
             edit.set_membership(user.id, Role::Owner, &Grant::default()).await?;
         }
-        edit.audit(Action::Created, &format!("workspace {}", workspace.name)).await?;
+        edit.audit(Action::Created, &format!("workspace {}", workspace.name))
+            .await?;
         Ok(edit.commit().await?)
     }
 }
@@ -101,7 +128,11 @@ impl Manager {
     pub async fn create_workspace(&self, actor: &Actor, new: NewWorkspace) -> Result<()> {
         require_operator(actor, "make workspaces")?;
         new.check()?;
-        let edit = self.store.new_workspace(&new.name, &actor.label).await?.ok_or_else(|| name_is_taken(&new.name))?;
+        let edit = self
+            .store
+            .new_workspace(&new.name, &actor.label)
+            .await?
+            .ok_or_else(|| name_is_taken(&new.name))?;
         new.furnish(edit, actor).await
     }
 
@@ -119,7 +150,12 @@ impl Manager {
     /// Records this as the user's last workspace, so that their next sign-in opens it.
     pub async fn remember_visit(&self, actor: &WorkspaceActor) -> Result<()> {
         let name = &actor.workspace.name;
-        if let Some(user) = actor.actor.user.as_ref().filter(|user| user.last_workspace.as_ref() != Some(name)) {
+        if let Some(user) = actor
+            .actor
+            .user
+            .as_ref()
+            .filter(|user| user.last_workspace.as_ref() != Some(name))
+        {
             self.store.remember_workspace(user.id, name).await?;
         }
         Ok(())
@@ -163,7 +199,8 @@ impl Manager {
         }
         edit.change.library_tools |= before.settings.library_tools != after.settings.library_tools;
         for difference in difference::between(&json!(before.editable()), &json!(after.editable())) {
-            edit.audit(Action::Changed, &format!("the workspace's setting {difference}")).await?;
+            edit.audit(Action::Changed, &format!("the workspace's setting {difference}"))
+                .await?;
         }
         Ok(true)
     }
@@ -174,7 +211,8 @@ impl Manager {
         let mut edit = self.edit(actor, Role::Owner).await?;
         edit.delete_workspace().await?;
         (edit.change.catalog, edit.change.access) = (true, true);
-        edit.audit_for_installation(Action::Deleted, &format!("workspace {}", actor.workspace.name)).await?;
+        edit.audit_for_installation(Action::Deleted, &format!("workspace {}", actor.workspace.name))
+            .await?;
         Ok(edit.commit().await?)
     }
 }

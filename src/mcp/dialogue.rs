@@ -62,10 +62,16 @@ impl Call {
             }
             // The caller's rights may have changed while the person was thinking.
             let gate = &self.endpoint.gate;
-            let readmitted = gate.admit(self.admission.credential.clone(), self.admission.account.2).await;
+            let readmitted = gate
+                .admit(self.admission.credential.clone(), self.admission.account.2)
+                .await;
             self.admission = readmitted.map_err(|denied| Fault::from(&denied))?;
-            self.request.params.insert("inputResponses".to_owned(), json!({&question.key: answer}));
-            self.request.params.insert("requestState".to_owned(), question.state.into());
+            self.request
+                .params
+                .insert("inputResponses".to_owned(), json!({&question.key: answer}));
+            self.request
+                .params
+                .insert("requestState".to_owned(), question.state.into());
             asked_keys.push(question.key);
         }
     }

@@ -27,20 +27,28 @@ pub fn single<'a>(headers: &'a HeaderMap, name: &str) -> Result<Option<&'a str>,
 
 /// Returns the header's value, decoded if it has the `=?base64?...?=` form.
 fn decoded(headers: &HeaderMap, name: &str) -> Result<Option<String>, Fault> {
-    let Some(value) = single(headers, name)? else { return Ok(None) };
+    let Some(value) = single(headers, name)? else {
+        return Ok(None);
+    };
     let Some(encoded) = value.strip_prefix("=?base64?").and_then(|rest| rest.strip_suffix("?=")) else {
         return Ok(Some(value.to_owned()));
     };
-    let text = BASE64_STANDARD.decode(encoded).ok().and_then(|bytes| String::from_utf8(bytes).ok());
-    text.map(Some).ok_or_else(|| Fault::HeaderMismatch(format!("{name} is not valid base64 of UTF-8")))
+    let text = BASE64_STANDARD
+        .decode(encoded)
+        .ok()
+        .and_then(|bytes| String::from_utf8(bytes).ok());
+    text.map(Some)
+        .ok_or_else(|| Fault::HeaderMismatch(format!("{name} is not valid base64 of UTF-8")))
 }
 
 pub fn compare(name: &str, header: Option<&str>, body: &str) -> Result<(), Fault> {
     match header {
         Some(header) if header == body => Ok(()),
-        Some(header) => {
-            Err(Fault::HeaderMismatch(format!("{name} is {} but the body says {}", quote(header), quote(body))))
-        }
+        Some(header) => Err(Fault::HeaderMismatch(format!(
+            "{name} is {} but the body says {}",
+            quote(header),
+            quote(body)
+        ))),
         None => Err(Fault::HeaderMismatch(format!("the {name} header is missing"))),
     }
 }
@@ -66,13 +74,15 @@ pub fn check_parameters(headers: &HeaderMap, mirrored: &[MirroredHeader], argume
         let name = format!("Mcp-Param-{}", mirror.name);
         let header = decoded(headers, &name)?;
         let value = mirror.path.split_first().and_then(|(first, rest)| {
-            rest.iter().try_fold(arguments.get(first)?, |value, key| value.get(key)).filter(|value| !value.is_null())
+            rest.iter()
+                .try_fold(arguments.get(first)?, |value, key| value.get(key))
+                .filter(|value| !value.is_null())
         });
         match (header, value) {
             (None, None) => Ok(()),
-            (Some(_), None) => {
-                Err(Fault::HeaderMismatch(format!("{name} was sent but the arguments have no such value")))
-            }
+            (Some(_), None) => Err(Fault::HeaderMismatch(format!(
+                "{name} was sent but the arguments have no such value"
+            ))),
             // Compare numbers by value, so that 42.0 matches 42.
             (Some(header), Some(value @ Value::Number(_))) => {
                 let number =

@@ -53,13 +53,20 @@ async fn handle(
     let workspace = path.iter().next().map_or("", |(_, name)| name);
     let token = bearer(&parts.headers);
     let credential = Credential::new(workspace, token, || site.as_reached(&parts.headers).endpoint(workspace));
-    let admission = match endpoint.gate.admit(credential, Some(site.client_address(peer, &parts.headers))).await {
+    let admission = match endpoint
+        .gate
+        .admit(credential, Some(site.client_address(peer, &parts.headers)))
+        .await
+    {
         Ok(admission) => admission,
         Err(denied) => {
             // An unknown caller's body is not read. For other callers, find the request id, because clients show an
             // error only if it carries their id.
-            let id =
-                if denied == Denied::Unknown { None } else { Box::pin(read_request_id(&parts.headers, body)).await };
+            let id = if denied == Denied::Unknown {
+                None
+            } else {
+                Box::pin(read_request_id(&parts.headers, body)).await
+            };
             return reply::denial(&denied, id.as_ref(), || {
                 // The metadata's `resource` has to be the very address that the client used.
                 let slash = if parts.uri.path().ends_with('/') { "/" } else { "" };
@@ -78,7 +85,13 @@ async fn handle(
     let result = match parts.method {
         Verb::POST => post(endpoint, admission, parts.headers, body).await,
         Verb::GET | Verb::DELETE => {
-            Box::pin(InSession::get_or_delete(endpoint, admission, &parts.method, &parts.headers)).await
+            Box::pin(InSession::get_or_delete(
+                endpoint,
+                admission,
+                &parts.method,
+                &parts.headers,
+            ))
+            .await
         }
         _ => Ok(not_allowed()),
     };
@@ -86,8 +99,10 @@ async fn handle(
 }
 
 pub(super) fn not_allowed() -> Response {
-    let refusal =
-        Fault::Refused(405, "This is an MCP endpoint: give its address to an MCP client, which sends POST".to_owned());
+    let refusal = Fault::Refused(
+        405,
+        "This is an MCP endpoint: give its address to an MCP client, which sends POST".to_owned(),
+    );
     ([(header::ALLOW, "POST")], reply::refusal(&refusal)).into_response()
 }
 
@@ -97,8 +112,10 @@ async fn read_request_id(headers: &HeaderMap, body: Body) -> Option<RequestId> {
         traffic::discard(headers, body.into_data_stream());
         return None;
     }
-    let bytes =
-        tokio::time::timeout(TIME_TO_FIND_ID, axum::body::to_bytes(body, MAX_REJECTED_BODY_BYTES)).await.ok()?.ok()?;
+    let bytes = tokio::time::timeout(TIME_TO_FIND_ID, axum::body::to_bytes(body, MAX_REJECTED_BODY_BYTES))
+        .await
+        .ok()?
+        .ok()?;
     RequestId::from_value(read_json(&bytes).ok()?.get("id")?)
 }
 
@@ -108,11 +125,17 @@ async fn post(
     headers: HeaderMap,
     body: Body,
 ) -> Result<Response, Fault> {
-    let (limit, time) = (endpoint.limits.max_request_bytes, TIME_TO_SEND_BODY.min(endpoint.limits.body_time()));
+    let (limit, time) = (
+        endpoint.limits.max_request_bytes,
+        TIME_TO_SEND_BODY.min(endpoint.limits.body_time()),
+    );
     let explain = |why: Unreceived| match why {
         Unreceived::TooLarge => Fault::Refused(
             413,
-            format!("The request is larger than the limit of {} (--max-request-bytes)", size(limit)),
+            format!(
+                "The request is larger than the limit of {} (--max-request-bytes)",
+                size(limit)
+            ),
         ),
         Unreceived::TooSlow => Fault::Refused(408, "The request body took too long to arrive".to_owned()),
         Unreceived::Cut => Fault::Parse(why.to_string()),
@@ -120,9 +143,15 @@ async fn post(
         Unreceived::Disk => Fault::Refused(why.status(), why.to_string()),
     };
     let (party, room) = (Party::Workspace(admission.caller.workspace), admission.room.clone());
-    let (bytes, permit) = endpoint.traffic.receive(party, (&headers, body), limit, time).await.map_err(explain)?;
+    let (bytes, permit) = endpoint
+        .traffic
+        .receive(party, (&headers, body), limit, time)
+        .await
+        .map_err(explain)?;
     room.keep_for_body(permit);
-    let media_type = headers.get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok()?.split(';').next());
+    let media_type = headers
+        .get(header::CONTENT_TYPE)
+        .and_then(|value| value.to_str().ok()?.split(';').next());
     if !media_type.is_some_and(|name| name.trim().eq_ignore_ascii_case("application/json")) {
         return Err(Fault::Refused(415, "Send Content-Type: application/json".to_owned()));
     }
@@ -134,13 +163,21 @@ async fn post(
         value => Message::from_value(value),
     };
     // A repeated header is rejected further on, where the error can carry the request id.
-    let header_revision = headers::single(&headers, headers::VERSION).ok().flatten().and_then(Revision::parse);
+    let header_revision = headers::single(&headers, headers::VERSION)
+        .ok()
+        .flatten()
+        .and_then(Revision::parse);
     let request = match message {
         Ok(Message::Request(request)) => request,
         Ok(_) if header_revision.is_some_and(Revision::is_stateless) => return Ok(StatusCode::ACCEPTED.into_response()),
         Ok(other) => {
-            return Box::pin(async { InSession::find(endpoint, admission, &headers).await?.notified(other).await })
-                .await;
+            return Box::pin(async {
+                InSession::find(endpoint, admission, &headers)
+                    .await?
+                    .notified(other)
+                    .await
+            })
+            .await;
         }
         Err((id, fault)) => return Ok(reply::fault(&fault, id.as_ref(), Revision::LATEST)),
     };
@@ -151,8 +188,14 @@ async fn post(
         tracing::Span::current().record("traceparent", traceparent);
     }
     let (revision, result) = match stateless_revision(&headers, &request, header_revision) {
-        Ok(Some(revision)) => (revision, stateless(&endpoint, &admission, revision, request, headers).await),
-        Ok(None) => (Revision::Nov2025, Box::pin(InSession::request(endpoint, admission, &headers, request)).await),
+        Ok(Some(revision)) => (
+            revision,
+            stateless(&endpoint, &admission, revision, request, headers).await,
+        ),
+        Ok(None) => (
+            Revision::Nov2025,
+            Box::pin(InSession::request(endpoint, admission, &headers, request)).await,
+        ),
         Err(fault) => (Revision::LATEST, Err(fault)),
     };
     let result = match result {
@@ -160,7 +203,10 @@ async fn post(
         refused => refused,
     };
     // The method is attached to the response for the metrics.
-    Ok((method.map(Extension), result.unwrap_or_else(|fault| reply::fault(&fault, Some(&id), revision)))
+    Ok((
+        method.map(Extension),
+        result.unwrap_or_else(|fault| reply::fault(&fault, Some(&id), revision)),
+    )
         .into_response())
 }
 
@@ -189,7 +235,10 @@ async fn stateless(
     headers: HeaderMap,
 ) -> Result<Response, Fault> {
     headers::check_standard(&headers, &request)?;
-    let call = Call { mirrors: Some(headers), ..Call::new(endpoint, admission, revision, request)? };
+    let call = Call {
+        mirrors: Some(headers),
+        ..Call::new(endpoint, admission, revision, request)?
+    };
     if call.method == Method::Listen {
         return Box::pin(listen(call)).await;
     }
@@ -201,7 +250,15 @@ async fn stateless(
     Ok(reply::to_work(id, revision, progress_token, None, Box::pin(call.answer().map(Some))).await)
 }
 
-async fn listen(Call { endpoint, admission, revision, mut request, .. }: Call) -> Result<Response, Fault> {
+async fn listen(
+    Call {
+        endpoint,
+        admission,
+        revision,
+        mut request,
+        ..
+    }: Call,
+) -> Result<Response, Fault> {
     let filter: Filter = request.take("notifications")?;
     let subscription = endpoint.hub.listen(admission, &filter, None)?;
     subscription.settle().await;

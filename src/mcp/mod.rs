@@ -79,7 +79,11 @@ impl Call {
     /// A future is as large as its largest branch and is copied several times on its way, so here and below a large
     /// branch is boxed.
     async fn answer(mut self) -> Result<Outcome, Fault> {
-        match self.line.take().filter(|_| self.method.may_ask() && !self.revision.is_stateless()) {
+        match self
+            .line
+            .take()
+            .filter(|_| self.method.may_ask() && !self.revision.is_stateless())
+        {
             Some(line) => Box::pin(self.converse(line)).await,
             None => {
                 let accepts_forms = self.revision.is_stateless() && self.request.accepts_forms();
@@ -90,16 +94,30 @@ impl Call {
 
     /// Dispatches the request once, by its method. The outcome may be an elicitation that needs another round.
     async fn round(self, accepts_forms: bool) -> Result<Outcome, Fault> {
-        let Self { endpoint, admission, revision, method, mut request, mirrors, .. } = self;
+        let Self {
+            endpoint,
+            admission,
+            revision,
+            method,
+            mut request,
+            mirrors,
+            ..
+        } = self;
         let asking = endpoint.answerer.begin(&admission, revision, accepts_forms).await?;
         match method {
             Method::Discover | Method::Initialize => Ok(asking.server()),
-            Method::List(kind) => asking.list(kind, request.take::<Option<String>>("cursor")?.as_deref()).await,
+            Method::List(kind) => {
+                asking
+                    .list(kind, request.take::<Option<String>>("cursor")?.as_deref())
+                    .await
+            }
             Method::Read => Box::pin(asking.read(&request.take::<String>("uri")?)).await,
             Method::Get => Box::pin(asking.get(&request.take_invocation()?)).await,
             Method::Call => {
                 let mut invocation = request.take_invocation()?;
-                let tool = asking.item(Kind::Tool, &invocation.name).and_then(|item| item.as_tool());
+                let tool = asking
+                    .item(Kind::Tool, &invocation.name)
+                    .and_then(|item| item.as_tool());
                 if let (Some(headers), Some(tool)) = (mirrors, tool) {
                     tool.aliases.resolve(&mut invocation.arguments);
                     headers::check_parameters(&headers, &tool.headers, &invocation.arguments)?;
@@ -115,7 +133,10 @@ impl Call {
 }
 
 fn response(result: Result<Outcome, Fault>, id: &RequestId, revision: Revision) -> String {
-    result.map_or_else(|fault| fault.response(Some(id), revision), |outcome| outcome.response(id, revision))
+    result.map_or_else(
+        |fault| fault.response(Some(id), revision),
+        |outcome| outcome.response(id, revision),
+    )
 }
 
 /// Returns the revision that a request's metadata names.
@@ -157,9 +178,14 @@ fn in_steps<T>(
 
 fn check_batch(length: usize, revision: Revision) -> Result<(), Fault> {
     match length {
-        _ if !revision.has_batches() => Err(Fault::InvalidRequest(format!("MCP {} has no batches", revision.as_str()))),
+        _ if !revision.has_batches() => Err(Fault::InvalidRequest(format!(
+            "MCP {} has no batches",
+            revision.as_str()
+        ))),
         1..=LARGEST_BATCH => Ok(()),
-        _ => Err(Fault::InvalidRequest(format!("a batch holds 1 to {LARGEST_BATCH} messages"))),
+        _ => Err(Fault::InvalidRequest(format!(
+            "a batch holds 1 to {LARGEST_BATCH} messages"
+        ))),
     }
 }
 
@@ -174,13 +200,15 @@ impl From<&Denied> for Fault {
             Denied::NoCollections => {
                 Self::Refused(403, "This token names none of the workspace's collections".to_owned())
             }
-            Denied::Suspended => {
-                Self::Refused(403, "This workspace is suspended; ask the operator of this server".to_owned())
-            }
+            Denied::Suspended => Self::Refused(
+                403,
+                "This workspace is suspended; ask the operator of this server".to_owned(),
+            ),
             Denied::TooFast { limit, .. } => Self::Refused(429, format!("Too many requests: this is past {limit}")),
-            Denied::IssuerUnreachable => {
-                Self::Refused(503, "Lectern cannot fetch the keys of this token's issuer; try again shortly".to_owned())
-            }
+            Denied::IssuerUnreachable => Self::Refused(
+                503,
+                "Lectern cannot fetch the keys of this token's issuer; try again shortly".to_owned(),
+            ),
             Denied::Unavailable => Self::Unavailable,
         }
     }

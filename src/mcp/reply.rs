@@ -33,7 +33,9 @@ pub fn json(status: u16, body: impl Into<Body>) -> Response {
 pub fn fault(fault: &Fault, id: Option<&RequestId>, revision: Revision) -> Response {
     let mut response = json(fault.http_status(revision), fault.response(id, revision));
     if response.status() == StatusCode::TOO_MANY_REQUESTS {
-        response.headers_mut().insert(header::RETRY_AFTER, HeaderValue::from_static("1"));
+        response
+            .headers_mut()
+            .insert(header::RETRY_AFTER, HeaderValue::from_static("1"));
     }
     response
 }
@@ -52,13 +54,21 @@ pub fn denial(denied: &Denied, id: Option<&RequestId>, challenge: impl FnOnce() 
         Denied::TooFast { retry_after, .. } => Some((header::RETRY_AFTER, (retry_after.as_secs() + 1).to_string())),
         Denied::Unavailable | Denied::IssuerUnreachable => Some((header::RETRY_AFTER, 1.to_string())),
     };
-    (header.map(|header| [header]), fault(&denied.into(), id, Revision::LATEST)).into_response()
+    (
+        header.map(|header| [header]),
+        fault(&denied.into(), id, Revision::LATEST),
+    )
+        .into_response()
 }
 
 pub fn events(messages: impl Stream<Item = String> + Send + 'static) -> Response {
     let events = messages.map(|message| Ok::<_, Infallible>(Event::default().data(message)));
     let headers = [("x-accel-buffering", "no"), ("cache-control", "no-store, no-transform")];
-    (headers, Sse::new(events).keep_alive(KeepAlive::new().interval(KEEP_ALIVE))).into_response()
+    (
+        headers,
+        Sse::new(events).keep_alive(KeepAlive::new().interval(KEEP_ALIVE)),
+    )
+        .into_response()
 }
 
 /// Runs the work and responds with plain JSON, or with an event stream if there is an elicitation or progress to send

@@ -31,7 +31,9 @@ pub struct InSession {
 impl InSession {
     pub async fn find(endpoint: Arc<Endpoint>, admission: Admission, headers: &HeaderMap) -> Result<Self, Fault> {
         let parse_revision = |text| Revision::parse(text).ok_or_else(|| Fault::UnsupportedVersion(text.to_owned()));
-        let header_revision = headers::single(headers, headers::VERSION)?.map(parse_revision).transpose()?;
+        let header_revision = headers::single(headers, headers::VERSION)?
+            .map(parse_revision)
+            .transpose()?;
         let session = match headers::single(headers, headers::SESSION)? {
             Some(id) if !header_revision.is_some_and(Revision::is_stateless) => {
                 Some(endpoint.sessions.find(&admission, id).await?)
@@ -39,9 +41,15 @@ impl InSession {
             _ => None,
         };
         // 2025-03-26 is the last revision without the header.
-        let revision =
-            header_revision.or(session.as_ref().map(|session| session.revision)).unwrap_or(Revision::Mar2025);
-        Ok(Self { endpoint, admission, revision, session })
+        let revision = header_revision
+            .or(session.as_ref().map(|session| session.revision))
+            .unwrap_or(Revision::Mar2025);
+        Ok(Self {
+            endpoint,
+            admission,
+            revision,
+            session,
+        })
     }
 
     pub async fn request(
@@ -59,7 +67,12 @@ impl InSession {
             let session = if admission.degraded {
                 None
             } else {
-                Some(endpoint.sessions.open(&admission.caller, revision, accepts_forms).await?)
+                Some(
+                    endpoint
+                        .sessions
+                        .open(&admission.caller, revision, accepts_forms)
+                        .await?,
+                )
             };
             let header = session.map(|id| [(headers::SESSION, id)]);
             return Ok((header, reply::json(200, outcome.response(&id, revision))).into_response());
@@ -72,7 +85,14 @@ impl InSession {
             .filter(|session| may_ask && session.accepts_forms)
             .map(|session| {
                 let (output, questions) = mpsc::channel(1);
-                (Line { output, session: session.key.clone(), ended: CancellationToken::new() }, questions)
+                (
+                    Line {
+                        output,
+                        session: session.key.clone(),
+                        ended: CancellationToken::new(),
+                    },
+                    questions,
+                )
             })
             .unzip();
         Ok(reply::to_work(
@@ -90,19 +110,30 @@ impl InSession {
     async fn detached(self, request: Request, line: Option<Line>) -> Option<Result<Outcome, Fault>> {
         let task = tokio::spawn(async move {
             let (workspace, id) = (self.admission.caller.workspace, request.id.to_string());
-            self.endpoint.hub.calls.run(workspace, &self.scope(), &id, self.answer(request, line)).await
+            self.endpoint
+                .hub
+                .calls
+                .run(workspace, &self.scope(), &id, self.answer(request, line))
+                .await
         });
-        task.await.unwrap_or_else(|error| Some(Err(Fault::Internal(error.to_string()))))
+        task.await
+            .unwrap_or_else(|error| Some(Err(Fault::Internal(error.to_string()))))
     }
 
     /// Returns the scope within which request ids are unique: the session, or else the account.
     fn scope(&self) -> String {
-        self.session.as_ref().map_or_else(|| format!("{:?}", self.admission.account), |session| session.key.clone())
+        self.session.as_ref().map_or_else(
+            || format!("{:?}", self.admission.account),
+            |session| session.key.clone(),
+        )
     }
 
     async fn answer(&self, request: Request, line: Option<Line>) -> Result<Outcome, Fault> {
         if request.has_metadata() && declared_revision(&request)?.is_stateless() {
-            return Err(Fault::InvalidRequest(format!("MCP {} has no batches", Revision::LATEST.as_str())));
+            return Err(Fault::InvalidRequest(format!(
+                "MCP {} has no batches",
+                Revision::LATEST.as_str()
+            )));
         }
         let mut call = Call::new(&self.endpoint, &self.admission, self.revision, request)?;
         let event = match call.method {
@@ -111,13 +142,23 @@ impl InSession {
             Method::Initialize => return Err(Fault::InvalidRequest("initialize cannot be part of a batch".to_owned())),
             _ => return Call { line, ..call }.answer().await,
         };
-        let session_required =
-            || Fault::InvalidParams(format!("A subscription belongs to a session: send {}", headers::SESSION));
+        let session_required = || {
+            Fault::InvalidParams(format!(
+                "A subscription belongs to a session: send {}",
+                headers::SESSION
+            ))
+        };
         let session = self.session.as_ref().ok_or_else(session_required)?;
         let uri: String = call.request.take("uri")?;
-        self.endpoint.sessions.record(&self.admission.caller, session, event(uri.clone())).await?;
+        self.endpoint
+            .sessions
+            .record(&self.admission.caller, session, event(uri.clone()))
+            .await?;
         if call.method == Method::Subscribe {
-            self.endpoint.hub.expect_watching(self.admission.caller.clone(), uri).await;
+            self.endpoint
+                .hub
+                .expect_watching(self.admission.caller.clone(), uri)
+                .await;
         }
         Ok(Outcome::Empty)
     }
@@ -131,7 +172,10 @@ impl InSession {
                 if !hub.calls.cancel(caller.workspace, &self.scope(), &id.to_string())
                     && let Some(session) = session
                 {
-                    self.endpoint.sessions.record(caller, session, SessionEvent::Cancelled(id.to_string())).await?;
+                    self.endpoint
+                        .sessions
+                        .record(caller, session, SessionEvent::Cancelled(id.to_string()))
+                        .await?;
                 }
             }
             (Message::Answer(id, answer), Some(session)) => {
@@ -148,7 +192,11 @@ impl InSession {
         let mut room = self.endpoint.limits.max_answer_bytes;
         for (index, value) in batch.into_iter().enumerate() {
             // The first message was counted against the rate limit on admission.
-            let charged = if index == 0 { Ok(()) } else { self.endpoint.gate.admit_again(&self.admission).await };
+            let charged = if index == 0 {
+                Ok(())
+            } else {
+                self.endpoint.gate.admit_again(&self.admission).await
+            };
             let text = match (Message::from_value(value), charged) {
                 (Err((id, fault)), _) => Some(fault.response(id.as_ref(), self.revision)),
                 (Ok(Message::Request(request)), charged) => {
@@ -168,7 +216,12 @@ impl InSession {
             };
             room = room.saturating_sub(text.as_ref().map_or(0, String::len));
             responses.extend(text);
-            if self.admission.room.cover(responses.iter().map(String::len).sum()).is_err() {
+            if self
+                .admission
+                .room
+                .cover(responses.iter().map(String::len).sum())
+                .is_err()
+            {
                 room = 0;
             }
         }
@@ -185,12 +238,18 @@ impl InSession {
         headers: &HeaderMap,
     ) -> Result<Response, Fault> {
         let this = Self::find(endpoint, admission, headers).await?;
-        let accept = headers.get("accept").and_then(|value| value.to_str().ok()).unwrap_or_default();
+        let accept = headers
+            .get("accept")
+            .and_then(|value| value.to_str().ok())
+            .unwrap_or_default();
         match &this.session {
             _ if this.revision.is_stateless() => Ok(not_allowed()),
             _ if verb == Verb::GET && accept.contains("text/event-stream") => this.stream().await,
             Some(session) if verb == Verb::DELETE => {
-                this.endpoint.sessions.record(&this.admission.caller, session, SessionEvent::Ended).await?;
+                this.endpoint
+                    .sessions
+                    .record(&this.admission.caller, session, SessionEvent::Ended)
+                    .await?;
                 Ok(StatusCode::OK.into_response())
             }
             _ => Ok(not_allowed()),
@@ -198,8 +257,15 @@ impl InSession {
     }
 
     async fn stream(self) -> Result<Response, Fault> {
-        let Self { endpoint, admission, session, .. } = &self;
-        let subscription = endpoint.hub.listen(admission.clone(), &Filter::all_lists(), session.as_ref())?;
+        let Self {
+            endpoint,
+            admission,
+            session,
+            ..
+        } = &self;
+        let subscription = endpoint
+            .hub
+            .listen(admission.clone(), &Filter::all_lists(), session.as_ref())?;
         // Load the stored subscriptions after listening has begun, so that one made meanwhile arrives either here or
         // through the feed.
         if let Some(session) = session {

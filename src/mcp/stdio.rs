@@ -53,8 +53,16 @@ pub async fn serve_stdio(
     };
     let reading = async move {
         let (requests, streams, cancellable) = Default::default();
-        let mut connection =
-            Connection { endpoint, credential, output, handshake: None, line: None, requests, streams, cancellable };
+        let mut connection = Connection {
+            endpoint,
+            credential,
+            output,
+            handshake: None,
+            line: None,
+            requests,
+            streams,
+            cancellable,
+        };
         let served = shutdown.run_until_cancelled(connection.serve()).await;
         shutdown.cancel();
         while connection.streams.join_next().await.is_some() {}
@@ -70,7 +78,12 @@ impl Connection {
         let mut within_long_line = false;
         loop {
             let mut line = Vec::new();
-            if (&mut input).take((limit as u64).saturating_add(1)).read_until(b'\n', &mut line).await? == 0 {
+            if (&mut input)
+                .take((limit as u64).saturating_add(1))
+                .read_until(b'\n', &mut line)
+                .await?
+                == 0
+            {
                 if let Some((_, line)) = &self.line {
                     line.ended.cancel();
                 }
@@ -80,21 +93,31 @@ impl Connection {
             let cut = line.len() > limit && !line.ends_with(b"\n");
             match (std::mem::replace(&mut within_long_line, cut), cut) {
                 (false, true) => {
-                    let message =
-                        format!("The message is larger than the limit of {} (--max-request-bytes)", size(limit));
-                    self.send(Fault::Refused(413, message).response(None, self.revision())).await;
+                    let message = format!(
+                        "The message is larger than the limit of {} (--max-request-bytes)",
+                        size(limit)
+                    );
+                    self.send(Fault::Refused(413, message).response(None, self.revision()))
+                        .await;
                 }
                 (false, false) if !line.trim_ascii().is_empty() => self.receive(&line).await,
                 _ => {}
             }
-            while self.requests.try_join_next().or_else(|| self.streams.try_join_next()).is_some() {}
+            while self
+                .requests
+                .try_join_next()
+                .or_else(|| self.streams.try_join_next())
+                .is_some()
+            {}
             self.cancellable.retain(|_, task| !task.is_finished());
         }
     }
 
     /// Returns the revision to use for a message that does not name its own.
     fn revision(&self) -> Revision {
-        self.handshake.as_ref().map_or(Revision::LATEST, |(revision, _)| *revision)
+        self.handshake
+            .as_ref()
+            .map_or(Revision::LATEST, |(revision, _)| *revision)
     }
 
     async fn send(&self, line: String) {
@@ -137,8 +160,13 @@ impl Connection {
     async fn message(&mut self, value: Value, batch: Option<&mut Vec<JoinHandle<String>>>) -> Option<String> {
         match Message::from_value(value) {
             Ok(Message::Request(request)) => {
-                let (id, revision) = (request.id.clone(), declared_revision(&request).unwrap_or(self.revision()));
-                self.request(request, batch).await.unwrap_or_else(|fault| Some(fault.response(Some(&id), revision)))
+                let (id, revision) = (
+                    request.id.clone(),
+                    declared_revision(&request).unwrap_or(self.revision()),
+                );
+                self.request(request, batch)
+                    .await
+                    .unwrap_or_else(|fault| Some(fault.response(Some(&id), revision)))
             }
             Ok(Message::Cancelled(id)) => {
                 if let Some(task) = self.cancellable.remove(&id) {
@@ -148,7 +176,11 @@ impl Connection {
             }
             Ok(Message::Answer(id, answer)) => {
                 let (workspace, line) = self.line.as_ref()?;
-                let passed = self.endpoint.hub.pass_answer(*workspace, &line.session, id, answer).await;
+                let passed = self
+                    .endpoint
+                    .hub
+                    .pass_answer(*workspace, &line.session, id, answer)
+                    .await;
                 passed.err().map(|fault| fault.response(None, self.revision()))
             }
             Ok(Message::Other) => None,
@@ -169,8 +201,12 @@ impl Connection {
             (Some(Method::Ping), None) => Revision::Nov2025,
             (_, None) => declared_revision(&request)?,
         };
-        let admission =
-            self.endpoint.gate.admit(self.credential.clone(), None).await.map_err(|denied| Fault::from(&denied))?;
+        let admission = self
+            .endpoint
+            .gate
+            .admit(self.credential.clone(), None)
+            .await
+            .map_err(|denied| Fault::from(&denied))?;
         let id = request.id.clone();
         let mut call = Call::new(&self.endpoint, &admission, revision, request)?;
         let result = match (call.method, &self.handshake) {
@@ -179,26 +215,32 @@ impl Connection {
                 let subscription = self.endpoint.hub.listen(admission, &filter, None)?;
                 subscription.settle().await;
                 self.send(filter.acknowledgement(&id)).await;
-                let task = self.streams.spawn(relay(Arc::new(subscription), Some(id.clone()), self.output.clone()));
+                let task = self
+                    .streams
+                    .spawn(relay(Arc::new(subscription), Some(id.clone()), self.output.clone()));
                 self.cancellable.insert(id, task);
                 return Ok(None);
             }
             (Method::Initialize, None) => {
                 if revision.has_forms() && call.request.accepts_forms() {
-                    let line =
-                        Line { output: self.output.clone(), session: random_text(), ended: CancellationToken::new() };
+                    let line = Line {
+                        output: self.output.clone(),
+                        session: random_text(),
+                        ended: CancellationToken::new(),
+                    };
                     self.line = Some((admission.caller.workspace, line));
                 }
                 let subscription = Arc::new(self.endpoint.hub.listen(admission, &Filter::all_lists(), None)?);
                 subscription.settle().await;
                 self.send(call.answer().await?.response(&id, revision)).await;
-                self.streams.spawn(relay(subscription.clone(), None, self.output.clone()));
+                self.streams
+                    .spawn(relay(subscription.clone(), None, self.output.clone()));
                 self.handshake = Some((revision, subscription));
                 return Ok(None);
             }
-            (Method::Initialize, Some(_)) => {
-                Err(Fault::InvalidRequest("this connection has had its handshake".to_owned()))
-            }
+            (Method::Initialize, Some(_)) => Err(Fault::InvalidRequest(
+                "this connection has had its handshake".to_owned(),
+            )),
             (Method::Subscribe, Some((_, subscription))) => {
                 subscription.watch(vec![call.request.take("uri")?])?;
                 subscription.settle().await;

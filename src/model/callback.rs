@@ -31,7 +31,10 @@ impl Callback {
             let rule = "must be https, on loopback, or of a scheme that the operator allows (--app-scheme)";
             return Err(format!("the callback {} {rule}", quote(text)));
         }
-        Ok(Self { text: text.to_owned(), url })
+        Ok(Self {
+            text: text.to_owned(),
+            url,
+        })
     }
 
     /// Whether this matches a registered callback. For `http` on loopback the port may differ, because a program on the

@@ -75,8 +75,10 @@ impl Cell {
             Self::Null => Value::Null,
             Self::Integer(integer) => integer_json(integer),
             Self::Float(float) => float_json(float),
-            Self::Text(bytes) => String::from_utf8(bytes)
-                .map_or_else(|invalid| String::from_utf8_lossy(invalid.as_bytes()).into(), Value::String),
+            Self::Text(bytes) => String::from_utf8(bytes).map_or_else(
+                |invalid| String::from_utf8_lossy(invalid.as_bytes()).into(),
+                Value::String,
+            ),
             Self::Bytes(bytes) => Value::from(BASE64_STANDARD.encode(bytes)),
             Self::Flag(flag) => Value::from(flag),
             Self::List(cells) => cells.into_iter().map(Self::into_json).collect(),
@@ -105,9 +107,9 @@ impl Cell {
             (ColumnKind::Integer, Self::Text(text)) => str::from_utf8(&text).ok()?.parse().ok().map(integer_json),
             (ColumnKind::Number, Self::Text(text)) => str::from_utf8(&text).ok()?.parse().ok().map(float_json),
             (ColumnKind::Boolean, Self::Integer(flag @ (0 | 1))) => Some(Value::from(flag == 1)),
-            (ColumnKind::Boolean, Self::Text(text)) => {
-                serde_json::from_slice::<bool>(&text.to_ascii_lowercase()).ok().map(Value::from)
-            }
+            (ColumnKind::Boolean, Self::Text(text)) => serde_json::from_slice::<bool>(&text.to_ascii_lowercase())
+                .ok()
+                .map(Value::from),
             (ColumnKind::Json, Self::Text(text)) => parse_document(&text),
             (ColumnKind::Decimal, cell) => decimal(&cell, declared.scale.map(usize::from)).map(Value::from),
             _ => None,
@@ -160,7 +162,11 @@ fn parse_document(text: &[u8]) -> Option<Value> {
 fn convert_raw(raw: &RawValue, depth: usize) -> Option<Value> {
     let (text, inner) = (raw.get(), |raw| convert_raw(raw, depth.checked_sub(1)?));
     match text.bytes().next()? {
-        b'[' => serde_json::from_str::<Vec<&RawValue>>(text).ok()?.into_iter().map(inner).collect(),
+        b'[' => serde_json::from_str::<Vec<&RawValue>>(text)
+            .ok()?
+            .into_iter()
+            .map(inner)
+            .collect(),
         b'{' => {
             let fields: indexmap::IndexMap<String, &RawValue> = serde_json::from_str(text).ok()?;
             fields.into_iter().map(|(key, raw)| Some((key, inner(raw)?))).collect()
@@ -189,7 +195,11 @@ fn decimal(cell: &Cell, scale: Option<usize>) -> Option<String> {
     if whole.is_empty() || !digits.clone().all(|byte| byte.is_ascii_digit()) {
         return None;
     }
-    let sign = if unsigned.len() < text.len() && digits.any(|digit| digit != b'0') { "-" } else { "" };
+    let sign = if unsigned.len() < text.len() && digits.any(|digit| digit != b'0') {
+        "-"
+    } else {
+        ""
+    };
     let width = scale.unwrap_or(0);
     let point = if fraction.is_empty() && width == 0 { "" } else { "." };
     Some(format!("{sign}{whole}{point}{fraction:0<width$}"))
@@ -226,16 +236,33 @@ mod tests {
     fn declared_types_convert_or_refuse() {
         let typed = |cell: Cell, kind, scale| cell.into_typed_json(ColumnType { kind, scale });
         let text = |text: &str| Cell::Text(text.into());
-        assert_eq!(typed(Cell::Float(0.1 + 0.2), ColumnKind::Decimal, Some(2)), Some(json!("0.30")));
-        assert_eq!(typed(Cell::Float(-0.001), ColumnKind::Decimal, Some(2)), Some(json!("0.00")));
-        assert_eq!(typed(Cell::Integer(-7), ColumnKind::Decimal, Some(2)), Some(json!("-7.00")));
+        assert_eq!(
+            typed(Cell::Float(0.1 + 0.2), ColumnKind::Decimal, Some(2)),
+            Some(json!("0.30"))
+        );
+        assert_eq!(
+            typed(Cell::Float(-0.001), ColumnKind::Decimal, Some(2)),
+            Some(json!("0.00"))
+        );
+        assert_eq!(
+            typed(Cell::Integer(-7), ColumnKind::Decimal, Some(2)),
+            Some(json!("-7.00"))
+        );
         assert_eq!(
             typed(text("12345678901234567890.125"), ColumnKind::Decimal, Some(2)),
             Some(json!("12345678901234567890.125"))
         );
-        assert_eq!(typed(text("[9007199254740993,2.0]"), ColumnKind::Json, None), Some(json!(["9007199254740993", 2])));
+        assert_eq!(
+            typed(text("[9007199254740993,2.0]"), ColumnKind::Json, None),
+            Some(json!(["9007199254740993", 2]))
+        );
         assert_eq!(typed(Cell::Integer(1), ColumnKind::Boolean, None), Some(json!(true)));
-        for kind in [ColumnKind::Decimal, ColumnKind::Json, ColumnKind::Boolean, ColumnKind::Integer] {
+        for kind in [
+            ColumnKind::Decimal,
+            ColumnKind::Json,
+            ColumnKind::Boolean,
+            ColumnKind::Integer,
+        ] {
             assert_eq!(typed(text("many"), kind, None), None);
         }
     }

@@ -70,8 +70,15 @@ impl Change {
         let (kind, collections) = (definition.kind(), &definition.about.collections);
         self.note_list(kind, collections);
         if let Some(address) = definition.address() {
-            let addresses = if kind == Kind::Resource { &mut self.uris } else { &mut self.uri_templates };
-            addresses.entry(address.to_owned()).or_default().extend(collections.iter().cloned());
+            let addresses = if kind == Kind::Resource {
+                &mut self.uris
+            } else {
+                &mut self.uri_templates
+            };
+            addresses
+                .entry(address.to_owned())
+                .or_default()
+                .extend(collections.iter().cloned());
         }
     }
 }

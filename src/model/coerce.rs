@@ -41,7 +41,9 @@ pub fn towards(value: Value, wanted: JsonType) -> Result<Value, Value> {
         }
         (Value::Number(_) | Value::Bool(_), JsonType::String) => Ok(Value::from(value.to_string())),
         (Value::String(text), JsonType::Array | JsonType::Object) => {
-            let inner = json::read(text.as_bytes(), json::MOST_IN_A_REQUEST).ok().filter(|inner| !inner.is_string());
+            let inner = json::read(text.as_bytes(), json::MOST_IN_A_REQUEST)
+                .ok()
+                .filter(|inner| !inner.is_string());
             inner.and_then(|inner| towards(inner, wanted).ok()).ok_or(value)
         }
         (Value::String(text), _) if text.contains(['[', '{']) => Err(value),
@@ -62,7 +64,11 @@ pub fn towards(value: Value, wanted: JsonType) -> Result<Value, Value> {
 
 /// Returns a number's digits without its sign, point, exponent, and leading or trailing zeros.
 pub fn significant_digits(number: &str) -> String {
-    let digits: String = number.chars().take_while(|c| !matches!(c, 'e' | 'E')).filter(char::is_ascii_digit).collect();
+    let digits: String = number
+        .chars()
+        .take_while(|c| !matches!(c, 'e' | 'E'))
+        .filter(char::is_ascii_digit)
+        .collect();
     digits.trim_matches('0').to_owned()
 }
 
@@ -85,19 +91,29 @@ pub fn display(value: &Value) -> String {
         Value::Null => String::new(),
         Value::String(text) => text.clone(),
         // A `number` parameter is stored as a float, but an argument sent as 5 should not be shown as 5.0.
-        other => other.as_f64().and_then(exact_integer).map_or_else(|| other.to_string(), |whole| whole.to_string()),
+        other => other
+            .as_f64()
+            .and_then(exact_integer)
+            .map_or_else(|| other.to_string(), |whole| whole.to_string()),
     }
 }
 
 /// Folds case for comparison. It works letter by letter, so that a prefix folds to a prefix.
 pub fn folded(text: &str) -> String {
-    text.chars().flat_map(char::to_uppercase).flat_map(char::to_lowercase).collect()
+    text.chars()
+        .flat_map(char::to_uppercase)
+        .flat_map(char::to_lowercase)
+        .collect()
 }
 
 /// Normalises text for a search that ignores case and accents. Non-Latin letters are not transliterated.
 pub fn searchable(text: &str) -> String {
     let mut plain = String::with_capacity(text.len());
-    for letter in folded(text).nfkd().filter(|letter| !('\u{300}'..='\u{36f}').contains(letter)).nfc() {
+    for letter in folded(text)
+        .nfkd()
+        .filter(|letter| !('\u{300}'..='\u{36f}').contains(letter))
+        .nfc()
+    {
         // Latin letters such as ø and ł have no separate accent to strip, so they are transliterated.
         match deunicode::deunicode_char(letter) {
             Some(ascii) if ('\u{df}'..='\u{24f}').contains(&letter) => plain.push_str(ascii),

@@ -33,7 +33,12 @@ pub fn text(start: &[u8], max_bytes: usize) -> Cell {
 
 /// Truncates binary data. The result is base64 text, since only text can carry the marker.
 pub fn bytes(start: &[u8], max_bytes: usize) -> Cell {
-    text(BASE64_STANDARD.encode(&start[..start.len().min(max_bytes) / 3 * 3]).as_bytes(), max_bytes)
+    text(
+        BASE64_STANDARD
+            .encode(&start[..start.len().min(max_bytes) / 3 * 3])
+            .as_bytes(),
+        max_bytes,
+    )
 }
 
 pub fn is_marked(cell: &Cell) -> bool {

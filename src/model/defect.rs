@@ -62,7 +62,9 @@ impl Defect {
     /// Classifies the error message with which a database rejected a statement.
     pub fn of_rejection(message: &str) -> Self {
         let named = |pattern: &Regex| Some(pattern.captures(message)?.extract::<1>().1[0].to_owned());
-        let known = named(&NO_TABLE).map(Self::NoTable).or_else(|| named(&NO_COLUMN).map(Self::NoColumn));
+        let known = named(&NO_TABLE)
+            .map(Self::NoTable)
+            .or_else(|| named(&NO_COLUMN).map(Self::NoColumn));
         known.unwrap_or_else(|| Self::Rejected(message.to_owned()))
     }
 
@@ -89,10 +91,16 @@ impl Defect {
             Self::SourceDown(why) => format!("Its database cannot be reached{}", detail(why)),
             Self::Rejected(why) => format!("Its database refuses it{}", detail(why)),
             Self::NoColumn(name) => {
-                format!("It reads the column {}, which is gone. Put the column back, or change the item.", quote(name))
+                format!(
+                    "It reads the column {}, which is gone. Put the column back, or change the item.",
+                    quote(name)
+                )
             }
             Self::NoTable(name) => {
-                format!("It reads the table {}, which is gone. Put the table back, or change the item.", quote(name))
+                format!(
+                    "It reads the table {}, which is gone. Put the table back, or change the item.",
+                    quote(name)
+                )
             }
             Self::ColumnsChanged => {
                 "Its columns are not those that it was published with. Publish it again.".to_owned()
@@ -136,15 +144,32 @@ mod tests {
             r#"column "price" of relation "goods" does not exist"#,
             "Unknown column 'p.price' in 'field list'",
         ] {
-            assert_eq!(Defect::of_rejection(message), Defect::NoColumn("price".to_owned()), "{message}");
+            assert_eq!(
+                Defect::of_rejection(message),
+                Defect::NoColumn("price".to_owned()),
+                "{message}"
+            );
         }
-        for message in
-            ["no such table: main.goods", r#"relation "goods" does not exist"#, "Table 'shop.goods' doesn't exist"]
-        {
-            assert_eq!(Defect::of_rejection(message), Defect::NoTable("goods".to_owned()), "{message}");
+        for message in [
+            "no such table: main.goods",
+            r#"relation "goods" does not exist"#,
+            "Table 'shop.goods' doesn't exist",
+        ] {
+            assert_eq!(
+                Defect::of_rejection(message),
+                Defect::NoTable("goods".to_owned()),
+                "{message}"
+            );
         }
-        for message in [r#"column reference "id" is ambiguous"#, "ambiguous column name: id", "division by zero"] {
-            assert!(matches!(Defect::of_rejection(message), Defect::Rejected(_)), "{message}");
+        for message in [
+            r#"column reference "id" is ambiguous"#,
+            "ambiguous column name: id",
+            "division by zero",
+        ] {
+            assert!(
+                matches!(Defect::of_rejection(message), Defect::Rejected(_)),
+                "{message}"
+            );
         }
     }
 }

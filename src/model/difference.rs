@@ -21,14 +21,23 @@ pub fn between(before: &Value, after: &Value) -> Vec<Difference> {
         if before == after {
             return Vec::new();
         }
-        return vec![Difference { path: Vec::new(), before: before.clone(), after: after.clone() }];
+        return vec![Difference {
+            path: Vec::new(),
+            before: before.clone(),
+            after: after.clone(),
+        }];
     };
     let within = |key: &String| {
         let mut found = between(&before[key], &after[key]);
-        found.iter_mut().for_each(|difference| difference.path.insert(0, key.clone()));
+        found
+            .iter_mut()
+            .for_each(|difference| difference.path.insert(0, key.clone()));
         found
     };
-    IndexSet::<&String>::from_iter(old.keys().chain(new.keys())).into_iter().flat_map(within).collect()
+    IndexSet::<&String>::from_iter(old.keys().chain(new.keys()))
+        .into_iter()
+        .flat_map(within)
+        .collect()
 }
 
 /// Applies `own` changes to a value that already has `theirs`. Returns the conflicts: those of `theirs` that were
@@ -36,7 +45,8 @@ pub fn between(before: &Value, after: &Value) -> Vec<Difference> {
 pub fn merge(value: &mut Value, own: Vec<Difference>, mut theirs: Vec<Difference>) -> Vec<Difference> {
     theirs.retain(|other| {
         let overlaps = |own: &Difference| other.path.iter().zip(&own.path).all(|(one, other)| one == other);
-        own.iter().any(|own| overlaps(own) && (&own.path, &own.after) != (&other.path, &other.after))
+        own.iter()
+            .any(|own| overlaps(own) && (&own.path, &own.after) != (&other.path, &other.after))
     });
     own.into_iter().for_each(|own| set(value, &own.path, own.after));
     theirs
@@ -44,8 +54,14 @@ pub fn merge(value: &mut Value, own: Vec<Difference>, mut theirs: Vec<Difference
 
 /// Sets the field at `path`, creating objects on the way. A null value removes the field.
 fn set(whole: &mut Value, path: &[String], value: Value) {
-    let Some((key, rest)) = path.split_first() else { return *whole = value };
-    let mut fields = if let Value::Object(fields) = whole.take() { fields } else { serde_json::Map::new() };
+    let Some((key, rest)) = path.split_first() else {
+        return *whole = value;
+    };
+    let mut fields = if let Value::Object(fields) = whole.take() {
+        fields
+    } else {
+        serde_json::Map::new()
+    };
     if rest.is_empty() && value.is_null() {
         fields.shift_remove(key);
     } else {

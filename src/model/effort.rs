@@ -6,5 +6,9 @@ const QUICK_STEPS: usize = 200_000;
 /// Runs `work`, which takes at most the given number of steps. If that could be slow, the thread's other tasks are
 /// first handed to another thread.
 pub fn without_stalling<T>(max_steps: usize, work: impl FnOnce() -> T) -> T {
-    if max_steps <= QUICK_STEPS { work() } else { tokio::task::block_in_place(work) }
+    if max_steps <= QUICK_STEPS {
+        work()
+    } else {
+        tokio::task::block_in_place(work)
+    }
 }

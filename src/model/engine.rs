@@ -19,7 +19,9 @@ impl Engine {
     }
 
     pub fn from_name(name: &str) -> Option<Self> {
-        [Self::Sqlite, Self::Postgres, Self::MySql].into_iter().find(|engine| engine.as_str() == name)
+        [Self::Sqlite, Self::Postgres, Self::MySql]
+            .into_iter()
+            .find(|engine| engine.as_str() == name)
     }
 
     pub fn quote(self, identifier: &str) -> String {
@@ -28,7 +30,10 @@ impl Engine {
     }
 
     pub fn as_text(self, expression: &str) -> String {
-        format!("CAST({expression} AS {})", if self == Self::MySql { "CHAR" } else { "TEXT" })
+        format!(
+            "CAST({expression} AS {})",
+            if self == Self::MySql { "CHAR" } else { "TEXT" }
+        )
     }
 
     /// Returns the names of two SQL functions: one that finds a substring's position, and one that folds case.

@@ -43,7 +43,13 @@ pub struct Sizes {
 impl Sizes {
     /// Returns limits for slots that are taken one at a time, with an unbounded queue.
     pub const fn places(total: usize, share: usize, reserve: usize) -> Self {
-        Self { total, share, reserve, modest: 1, queue: usize::MAX }
+        Self {
+            total,
+            share,
+            reserve,
+            modest: 1,
+            queue: usize::MAX,
+        }
     }
 }
 
@@ -89,7 +95,11 @@ impl State {
     /// Whether a permit that now holds `current` may hold `amount` instead.
     fn fits(&self, sizes: &Sizes, party: Party, current: usize, amount: usize) -> bool {
         let held_elsewhere = self.held_by(party) - current;
-        let reserved = if held_elsewhere == 0 || held_elsewhere + amount <= sizes.modest { 0 } else { sizes.reserve };
+        let reserved = if held_elsewhere == 0 || held_elsewhere + amount <= sizes.modest {
+            0
+        } else {
+            sizes.reserve
+        };
         held_elsewhere + amount <= sizes.share && self.used - current + amount + reserved <= sizes.total
     }
 
@@ -108,7 +118,9 @@ impl State {
         }
         self.queues.retain(|(_, queue)| !queue.is_empty());
         let fitting = self.queues.iter().enumerate().filter(|(_, (party, queue))| {
-            queue.front().is_some_and(|waiter| self.fits(&waiter.shares.sizes, *party, 0, waiter.amount))
+            queue
+                .front()
+                .is_some_and(|waiter| self.fits(&waiter.shares.sizes, *party, 0, waiter.amount))
         });
         let (index, _) = fitting.min_by_key(|(_, (party, _))| self.held_by(*party))?;
         let (party, mut queue) = self.queues.remove(index);
@@ -123,12 +135,24 @@ impl State {
 
 impl Shares {
     pub fn new(sizes: Sizes) -> Self {
-        Self { sizes: Sizes { share: sizes.share.min(sizes.total), ..sizes }, state: Arc::default() }
+        Self {
+            sizes: Sizes {
+                share: sizes.share.min(sizes.total),
+                ..sizes
+            },
+            state: Arc::default(),
+        }
     }
 
     /// Returns a handle on the same total that allows a party a different share.
     pub fn with_share(&self, share: usize) -> Self {
-        Self { sizes: Sizes { share: share.min(self.sizes.total), ..self.sizes }, state: self.state.clone() }
+        Self {
+            sizes: Sizes {
+                share: share.min(self.sizes.total),
+                ..self.sizes
+            },
+            state: self.state.clone(),
+        }
     }
 
     pub fn share(&self) -> usize {
@@ -140,7 +164,11 @@ impl Shares {
     }
 
     pub fn try_take(&self, party: Party, amount: usize) -> Result<Permit, Busy> {
-        let mut permit = Permit { shares: self.clone(), party, amount: 0 };
+        let mut permit = Permit {
+            shares: self.clone(),
+            party,
+            amount: 0,
+        };
         permit.resize(amount).map(|()| permit)
     }
 
@@ -152,7 +180,11 @@ impl Shares {
             let index = state.queues.iter().position(|(waiting, _)| *waiting == party);
             if index.is_none() && state.fits(&self.sizes, party, 0, amount) {
                 state.change(party, 0, amount);
-                return Ok(Permit { shares: self.clone(), party, amount });
+                return Ok(Permit {
+                    shares: self.clone(),
+                    party,
+                    amount,
+                });
             }
             let index = index.unwrap_or_else(|| {
                 state.queues.push((party, VecDeque::new()));
@@ -164,7 +196,11 @@ impl Shares {
                 return Err(Busy);
             }
             let (sender, receiver) = oneshot::channel();
-            queue.push_back(Waiter { shares: self.clone(), amount, sender });
+            queue.push_back(Waiter {
+                shares: self.clone(),
+                amount,
+                sender,
+            });
             receiver
         };
         // The waiters ahead of this one may all have been cancelled, so it may be next already.
@@ -173,12 +209,16 @@ impl Shares {
     }
 
     pub async fn take_within(&self, party: Party, amount: usize, time: Duration) -> Result<Permit, Busy> {
-        tokio::time::timeout(time, self.take(party, amount)).await.unwrap_or(Err(Busy))
+        tokio::time::timeout(time, self.take(party, amount))
+            .await
+            .unwrap_or(Err(Busy))
     }
 
     fn serve_waiters(&self) {
         loop {
-            let Some((party, Waiter { shares, amount, sender })) = self.state.lock().serve() else { return };
+            let Some((party, Waiter { shares, amount, sender })) = self.state.lock().serve() else {
+                return;
+            };
             // The lock must be free here: if the receiver is gone, the permit is dropped, which takes the lock.
             let _ = sender.send(Permit { shares, party, amount });
         }
@@ -232,7 +272,13 @@ mod tests {
 
     #[test]
     fn a_share_and_the_reserve_hold() {
-        let shares = Shares::new(Sizes { total: 10, share: 6, reserve: 3, modest: 2, queue: 0 });
+        let shares = Shares::new(Sizes {
+            total: 10,
+            share: 6,
+            reserve: 3,
+            modest: 2,
+            queue: 0,
+        });
         let mut huge = shares.try_take(A, 100).unwrap();
         assert_eq!((huge.amount(), shares.try_take(A, 1).is_ok()), (6, false));
         let modest = [shares.try_take(B, 1), shares.try_take(B, 1), shares.try_take(B, 1)];
@@ -252,8 +298,10 @@ mod tests {
         let mut order = Vec::new();
         while !waiting.is_empty() {
             drop(held);
-            let mut served =
-                waiting.iter_mut().enumerate().filter_map(|(index, take)| Some((index, take.now_or_never()?)));
+            let mut served = waiting
+                .iter_mut()
+                .enumerate()
+                .filter_map(|(index, take)| Some((index, take.now_or_never()?)));
             let (index, permit) = served.next().unwrap();
             held = permit.unwrap();
             order.push(held.party);
@@ -264,7 +312,10 @@ mod tests {
 
     #[test]
     fn a_full_queue_refuses_and_a_waiter_that_left_holds_nothing() {
-        let shares = Shares::new(Sizes { queue: 1, ..Sizes::places(1, 1, 0) });
+        let shares = Shares::new(Sizes {
+            queue: 1,
+            ..Sizes::places(1, 1, 0)
+        });
         let held = shares.try_take(A, 1).unwrap();
         let mut first = Box::pin(shares.take(A, 1));
         assert!((&mut first).now_or_never().is_none());

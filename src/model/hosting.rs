@@ -87,14 +87,23 @@ const UNITS: [(&str, usize); 8] = [
 
 /// Parses a size such as "1.5 gb" into bytes. Commas are rejected, since "1,500 MB" is ambiguous.
 fn parse_size(text: &str) -> Option<usize> {
-    let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
+    let (number, unit) = text.split_at(
+        text.find(|c: char| !c.is_ascii_digit() && c != '.')
+            .unwrap_or(text.len()),
+    );
     let factor = match unit.trim() {
         "" | "bytes" => 1,
         unit => UNITS.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(unit))?.1,
     };
     let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
     let scale = 10_u128.checked_pow(fraction.len().try_into().ok()?)?;
-    (format!("{whole}{fraction}").parse::<u128>().ok()?.checked_mul(factor as u128)? / scale).try_into().ok()
+    (format!("{whole}{fraction}")
+        .parse::<u128>()
+        .ok()?
+        .checked_mul(factor as u128)?
+        / scale)
+        .try_into()
+        .ok()
 }
 
 /// Formats a size with the shortest number that `parse_size` reads back exactly.
@@ -103,20 +112,28 @@ fn size_text(bytes: usize) -> String {
     let candidates =
         candidates.map(|(unit, factor)| format!("{} {unit}", (bytes as f64 / factor as f64 * 1000.0).round() / 1000.0));
     let exact = candidates.filter(|text| parse_size(text) == Some(bytes));
-    exact.min_by_key(|text| text.find(' ')).unwrap_or_else(|| format!("{bytes} bytes"))
+    exact
+        .min_by_key(|text| text.find(' '))
+        .unwrap_or_else(|| format!("{bytes} bytes"))
 }
 
 impl Hosting {
     /// Sets the mail domains, which may be given in any letter case and with or without a leading `@`.
     pub fn set_mail_domains<'a>(&mut self, domains: impl IntoIterator<Item = &'a str>) {
-        let tidy = domains.into_iter().map(|domain| domain.trim().trim_start_matches('@').to_ascii_lowercase());
+        let tidy = domains
+            .into_iter()
+            .map(|domain| domain.trim().trim_start_matches('@').to_ascii_lowercase());
         self.mail_domains = tidy.filter(|domain| !domain.is_empty()).collect();
     }
 
     pub fn check(&self) -> Result<(), Problem> {
         for domain in &self.mail_domains {
             let fits = domain.contains('.') && domain.chars().all(|c| c.is_ascii_alphanumeric() || ".-".contains(c));
-            require(fits, "domains", format!("{} is no domain; write one such as example.com", quote(domain)))?;
+            require(
+                fits,
+                "domains",
+                format!("{} is no domain; write one such as example.com", quote(domain)),
+            )?;
         }
         self.issuer.iter().try_for_each(Issuer::check)
     }

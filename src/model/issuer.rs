@@ -61,7 +61,9 @@ fn attribute(value: &Value) -> Option<String> {
         Value::Null | Value::Array(_) | Value::Object(_) => None,
         _ => Some(coerce::display(value)),
     };
-    let Value::Array(entries) = value else { return scalar(value) };
+    let Value::Array(entries) = value else {
+        return scalar(value);
+    };
     // Lists are stored comma-separated and trimmed when read, so an entry with a comma or outer spaces could pass for
     // other values.
     let entry = |value| scalar(value).filter(|text| !text.contains(',') && text.trim() == text);
@@ -95,33 +97,61 @@ impl Issuer {
             Some(Value::String(names)) => collections.extend(names.split_whitespace().map(str::to_owned)),
             _ => {}
         }
-        let write_tools = if self.limits_collections() { None } else { Some(self.write_tools.clone()) };
+        let write_tools = if self.limits_collections() {
+            None
+        } else {
+            Some(self.write_tools.clone())
+        };
         // A grant with no collections reaches the whole workspace, so a limited user who has none gets no grant.
         let grant = if self.limits_collections() && collections.is_empty() {
             None
         } else {
-            Some(Grant { collections, attributes, write_tools })
+            Some(Grant {
+                collections,
+                attributes,
+                write_tools,
+            })
         };
-        Some(Outsider { subject: subject.to_owned(), email: email.and_then(|text| names::email(&text).ok()), grant })
+        Some(Outsider {
+            subject: subject.to_owned(),
+            email: email.and_then(|text| names::email(&text).ok()),
+            grant,
+        })
     }
 
     pub(super) fn check(&self) -> Result<(), Problem> {
         let rule = "write an https:// address, or an http:// one on loopback";
         require(network::is_protected(&self.url), "issuer", rule)?;
         require(self.keys_url.as_deref().is_none_or(network::is_protected), "keys", rule)?;
-        self.audience.iter().try_for_each(|audience| names::check_line("audience", audience))?;
+        self.audience
+            .iter()
+            .try_for_each(|audience| names::check_line("audience", audience))?;
         for (key, name) in &self.attributes {
             names::check_identifier("claims", key)?;
             names::check_line("claims", name)?;
             let is_free = key == "email" || !BUILT_IN.contains(&key.as_str());
-            require(is_free, "claims", format!("{key} is built in and cannot come from a claim"))?;
+            require(
+                is_free,
+                "claims",
+                format!("{key} is built in and cannot come from a claim"),
+            )?;
         }
-        self.write_tools.iter().try_for_each(|name| names::check_name("writeTools", name))?;
+        self.write_tools
+            .iter()
+            .try_for_each(|name| names::check_name("writeTools", name))?;
         let rule = "with collections, its users may use the tools in those and no others, so name none here";
-        require(self.write_tools.is_empty() || !self.limits_collections(), "writeTools", rule)?;
+        require(
+            self.write_tools.is_empty() || !self.limits_collections(),
+            "writeTools",
+            rule,
+        )?;
         let is_scope =
             |scope: &String| !scope.is_empty() && scope.chars().all(|c| c.is_ascii_graphic() && !"\"\\".contains(c));
-        require(self.scopes.iter().all(is_scope), "scopes", "a scope has no space, quote or backslash")?;
+        require(
+            self.scopes.iter().all(is_scope),
+            "scopes",
+            "a scope has no space, quote or backslash",
+        )?;
         rights::check_collections(self.collections.iter().chain(&self.collections_claim))
     }
 }

@@ -49,7 +49,10 @@ pub fn read(text: &[u8], max_values: usize) -> Result<Value, Unread> {
     if let Err(too_many) = check_count(text, max_values) {
         // If the start of the text is already invalid or too deep, that is the more useful error.
         let start = serde_json::from_slice::<Value>(&text[..max_values / CONTAINER]);
-        return Err(start.err().filter(serde_json::Error::is_syntax).map_or(too_many, Unread::Invalid));
+        return Err(start
+            .err()
+            .filter(serde_json::Error::is_syntax)
+            .map_or(too_many, Unread::Invalid));
     }
     Ok(serde_json::from_slice(text)?)
 }
@@ -65,8 +68,15 @@ pub struct Extent {
 
 impl Extent {
     pub fn of(value: &Value) -> Self {
-        let keys = value.as_object().into_iter().flat_map(|fields| fields.keys().map(String::as_str));
-        let own = Self { values: 1, depth: 0, text_bytes: keys.chain(value.as_str()).map(str::len).sum() };
+        let keys = value
+            .as_object()
+            .into_iter()
+            .flat_map(|fields| fields.keys().map(String::as_str));
+        let own = Self {
+            values: 1,
+            depth: 0,
+            text_bytes: keys.chain(value.as_str()).map(str::len).sum(),
+        };
         children(value).map(Self::of).fold(own, |whole, part| Self {
             values: whole.values + part.values,
             depth: whole.depth.max(part.depth + 1),

@@ -38,7 +38,11 @@ pub fn ranges_after<'a>(order: &'a [SortKey], last: Option<&[Cell]>, null_is_hig
             (_, false) => (Test::Equals(value.clone()), vec![beyond(value.clone())]),
             (_, true) => (Test::Equals(value.clone()), vec![Test::IsNull, beyond(value.clone())]),
         };
-        ranges.extend(later.into_iter().map(|test| [ties.as_slice(), &[(key.column.as_str(), test)]].concat()));
+        ranges.extend(
+            later
+                .into_iter()
+                .map(|test| [ties.as_slice(), &[(key.column.as_str(), test)]].concat()),
+        );
         ties.push((&key.column, tie));
     }
     ranges.reverse();

@@ -141,8 +141,10 @@ mod tests {
     fn every_event_in_every_state() {
         for (row, event) in TABLE {
             assert_eq!(row.split_whitespace().count(), STATES.len());
-            for ((_, state), expected) in
-                STATES.into_iter().zip(row.split_whitespace()).filter(|(_, cell)| *cell != ".")
+            for ((_, state), expected) in STATES
+                .into_iter()
+                .zip(row.split_whitespace())
+                .filter(|(_, cell)| *cell != ".")
             {
                 let found = state.after(event).map_or("-".to_owned(), |(next, effect)| {
                     let name = STATES.iter().find(|(_, known)| *known == next).unwrap().0;

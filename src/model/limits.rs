@@ -35,16 +35,34 @@ pub struct Limits {
     #[arg(long, global = true, hide_short_help = true, env = "LECTERN_MAX_ANSWER_BYTES", default_value_t = 32 * MIB)]
     pub max_answer_bytes: usize,
     /// Rows of a query whose item sets no maxRows
-    #[arg(long, global = true, hide_short_help = true, env = "LECTERN_QUERY_ROWS", default_value_t = 200)]
+    #[arg(
+        long,
+        global = true,
+        hide_short_help = true,
+        env = "LECTERN_QUERY_ROWS",
+        default_value_t = 200
+    )]
     pub query_rows: usize,
     /// Result size of a tool that sets no maxBytes
     #[arg(long, global = true, hide_short_help = true, env = "LECTERN_QUERY_BYTES", default_value_t = 256 * KIB)]
     pub query_bytes: usize,
     /// Time for a query whose item sets no timeoutMs
-    #[arg(long, global = true, hide_short_help = true, env = "LECTERN_QUERY_TIMEOUT_MS", default_value_t = 10_000)]
+    #[arg(
+        long,
+        global = true,
+        hide_short_help = true,
+        env = "LECTERN_QUERY_TIMEOUT_MS",
+        default_value_t = 10_000
+    )]
     pub query_timeout_ms: u32,
     /// The highest maxRows that an item may ask for
-    #[arg(long, global = true, hide_short_help = true, env = "LECTERN_MAX_QUERY_ROWS", default_value_t = 10_000)]
+    #[arg(
+        long,
+        global = true,
+        hide_short_help = true,
+        env = "LECTERN_MAX_QUERY_ROWS",
+        default_value_t = 10_000
+    )]
     pub max_query_rows: usize,
     /// The highest maxBytes that an item may ask for, and what a resource read gets
     #[arg(long, global = true, hide_short_help = true, env = "LECTERN_MAX_QUERY_BYTES", default_value_t = 10 * MIB)]
@@ -97,13 +115,25 @@ pub struct Limits {
       value_parser = value_parser!(u32).range(1..))]
     pub watch_ms: u32,
     /// Reads a second that watching may cost one source from a node; twenty times as many may come at once
-    #[arg(long, global = true, hide_short_help = true, env = "LECTERN_WATCH_READS", default_value = "50")]
+    #[arg(
+        long,
+        global = true,
+        hide_short_help = true,
+        env = "LECTERN_WATCH_READS",
+        default_value = "50"
+    )]
     pub watch_reads: std::num::NonZeroU16,
     /// Memory for one workspace's reused query results on a node
     #[arg(long, global = true, hide_short_help = true, env = "LECTERN_RESULT_BYTES", default_value_t = 16 * MIB)]
     pub result_bytes: usize,
     /// Workspaces whose query results a node keeps at once
-    #[arg(long, global = true, hide_short_help = true, env = "LECTERN_RESULT_WORKSPACES", default_value_t = 100)]
+    #[arg(
+        long,
+        global = true,
+        hide_short_help = true,
+        env = "LECTERN_RESULT_WORKSPACES",
+        default_value_t = 100
+    )]
     pub result_workspaces: u32,
     /// Size of one value inside a SQLite query
     #[arg(long, global = true, hide_short_help = true, env = "LECTERN_SQLITE_VALUE_BYTES", default_value_t = 32 * MIB)]
@@ -132,19 +162,43 @@ pub struct Limits {
     #[arg(long, global = true, hide_short_help = true, env = "LECTERN_MAX_UPLOAD_BYTES", default_value_t = 100 * MIB)]
     pub max_upload_bytes: usize,
     /// Items and versions in one import by anyone but the operator
-    #[arg(long, global = true, hide_short_help = true, env = "LECTERN_MAX_IMPORT_ITEMS", default_value_t = 10_000)]
+    #[arg(
+        long,
+        global = true,
+        hide_short_help = true,
+        env = "LECTERN_MAX_IMPORT_ITEMS",
+        default_value_t = 10_000
+    )]
     pub max_import_items: usize,
     /// Time for reading one Word, PDF or spreadsheet file
-    #[arg(long, global = true, hide_short_help = true, env = "LECTERN_CONVERT_SECONDS", default_value_t = 60)]
+    #[arg(
+        long,
+        global = true,
+        hide_short_help = true,
+        env = "LECTERN_CONVERT_SECONDS",
+        default_value_t = 60
+    )]
     pub convert_seconds: u32,
     /// Memory for reading one Word, PDF or spreadsheet file (Linux only)
     #[arg(long, global = true, hide_short_help = true, env = "LECTERN_CONVERT_BYTES", default_value_t = 2047 * MIB)]
     pub convert_bytes: usize,
     /// URIs that one stream may watch
-    #[arg(long, global = true, hide_short_help = true, env = "LECTERN_MAX_WATCHED_URIS", default_value_t = 1000)]
+    #[arg(
+        long,
+        global = true,
+        hide_short_help = true,
+        env = "LECTERN_MAX_WATCHED_URIS",
+        default_value_t = 1000
+    )]
     pub max_watched_uris: usize,
     /// Open streams per credential and node
-    #[arg(long, global = true, hide_short_help = true, env = "LECTERN_MAX_STREAMS", default_value_t = 100)]
+    #[arg(
+        long,
+        global = true,
+        hide_short_help = true,
+        env = "LECTERN_MAX_STREAMS",
+        default_value_t = 100
+    )]
     pub max_streams: usize,
     /// How long a session of the 2025 revisions lasts unused
     #[arg(long, global = true, hide_short_help = true, env = "LECTERN_SESSION_IDLE_SECONDS", default_value_t = 7 * 86_400,
@@ -154,7 +208,13 @@ pub struct Limits {
     #[arg(long, global = true, hide_short_help = true, env = "LECTERN_CATALOG_BYTES", default_value_t = 512 * MIB)]
     pub catalog_bytes: usize,
     /// How long a node that cannot reach the store goes on answering from memory
-    #[arg(long, global = true, hide_short_help = true, env = "LECTERN_DEGRADED_SECONDS", default_value_t = 300)]
+    #[arg(
+        long,
+        global = true,
+        hide_short_help = true,
+        env = "LECTERN_DEGRADED_SECONDS",
+        default_value_t = 300
+    )]
     pub degraded_seconds: u32,
     /// Wrong passwords for one email from one address in 15 minutes; each by itself may have ten times as many
     #[arg(long, global = true, hide_short_help = true, env = "LECTERN_SIGN_IN_ATTEMPTS", default_value_t = 10,
@@ -184,9 +244,17 @@ pub struct Budget {
 
 impl Limits {
     pub fn check_upload(&self, bytes: usize) -> Result<(), String> {
-        let message =
-            || format!("the file is larger than the limit of {} (--max-upload-bytes)", size(self.max_upload_bytes));
-        if bytes > self.max_upload_bytes { Err(message()) } else { Ok(()) }
+        let message = || {
+            format!(
+                "the file is larger than the limit of {} (--max-upload-bytes)",
+                size(self.max_upload_bytes)
+            )
+        };
+        if bytes > self.max_upload_bytes {
+            Err(message())
+        } else {
+            Ok(())
+        }
     }
 
     pub fn body_time(&self) -> Duration {
@@ -195,7 +263,11 @@ impl Limits {
 
     /// Returns the timeout for a query whose item has this `timeoutMs`, capped at the operator's maximum.
     pub fn time(&self, requested_ms: Option<u32>) -> Duration {
-        Duration::from_millis(requested_ms.map_or(self.query_timeout_ms, |ms| ms.min(self.max_query_timeout_ms)).into())
+        Duration::from_millis(
+            requested_ms
+                .map_or(self.query_timeout_ms, |ms| ms.min(self.max_query_timeout_ms))
+                .into(),
+        )
     }
 }
 

@@ -19,7 +19,9 @@ fn find(text: &str) -> impl Iterator<Item = (usize, &str, String)> {
         let closed = (closing.len() - closing.trim_start_matches('}').len()).min(2);
         let is_wordy = inside.trim_start().starts_with(char::is_alphabetic)
             && inside.chars().count() <= MAX_NAME_CHARS
-            && inside.chars().all(|c| names::is_identifier_part(c) || " \u{a0}-.'’".contains(c));
+            && inside
+                .chars()
+                .all(|c| names::is_identifier_part(c) || " \u{a0}-.'’".contains(c));
         let name = names::identifier_from(inside);
         let is_near_miss = match (opened, closed) {
             (2, 2) => name != inside.trim_matches(' '),
@@ -28,13 +30,23 @@ fn find(text: &str) -> impl Iterator<Item = (usize, &str, String)> {
             (1, _) => name == inside && text[..start].chars().next_back().is_none_or(char::is_whitespace),
             _ => false,
         };
-        (is_wordy && is_near_miss).then(|| (start, &rest[..opened + inside.len() + closed], format!("{{{{{name}}}}}")))
+        (is_wordy && is_near_miss).then(|| {
+            (
+                start,
+                &rest[..opened + inside.len() + closed],
+                format!("{{{{{name}}}}}"),
+            )
+        })
     })
 }
 
 /// Maps each distinct near miss in the texts to its corrected spelling.
 pub fn in_texts<'a>(texts: impl IntoIterator<Item = &'a str>) -> IndexMap<&'a str, String> {
-    texts.into_iter().flat_map(find).map(|(_, written, meant)| (written, meant)).collect()
+    texts
+        .into_iter()
+        .flat_map(find)
+        .map(|(_, written, meant)| (written, meant))
+        .collect()
 }
 
 /// Returns the text with every near miss that is written as `spelling` corrected.
@@ -54,7 +66,13 @@ mod tests {
     #[test]
     fn finds_what_was_meant() {
         let found = in_texts(["{{customer name}} {{ order-id }} {tone} {{größe} {{お 名前}}"]);
-        let meant = ["{{customer_name}}", "{{order_id}}", "{{tone}}", "{{größe}}", "{{お_名前}}"];
+        let meant = [
+            "{{customer_name}}",
+            "{{order_id}}",
+            "{{tone}}",
+            "{{größe}}",
+            "{{お_名前}}",
+        ];
         assert_eq!(Vec::from_iter(found.values()), meant);
     }
 

@@ -38,7 +38,10 @@ pub fn is_public(address: IpAddr) -> bool {
 /// Whether a host's name is of the kind that the whole internet can look up.
 pub fn is_public_name(name: &str) -> bool {
     let name = name.trim_end_matches('.');
-    name.contains('.') && ![".localhost", ".local", ".internal"].iter().any(|end| name.ends_with(end))
+    name.contains('.')
+        && ![".localhost", ".local", ".internal"]
+            .iter()
+            .any(|end| name.ends_with(end))
 }
 
 pub fn is_loopback(url: &Url) -> bool {
@@ -63,7 +66,10 @@ mod tests {
     fn only_global_addresses_are_public() {
         let private = "0.0.0.0 10.1.2.3 100.100.1.1 127.0.0.2 169.254.1.1 172.31.0.1 192.168.1.1 198.19.0.1 224.0.0.1 \
                        255.255.255.255 :: ::1 ::ffff:10.0.0.1 ::10.0.0.1 64:ff9b::a00:1 2002:a00:1:: 2001::1 fd00::1 fe80::1 ff02::1";
-        for (addresses, public) in [(private, false), ("172.32.0.1 100.128.0.1 ::ffff:11.0.0.1 2600::1", true)] {
+        for (addresses, public) in [
+            (private, false),
+            ("172.32.0.1 100.128.0.1 ::ffff:11.0.0.1 2600::1", true),
+        ] {
             for address in addresses.split(' ') {
                 assert_eq!(is_public(address.parse().unwrap()), public, "{address}");
             }

@@ -52,7 +52,11 @@ impl Parameters {
     }
 
     pub fn from_schema(field: &str, json: Value) -> Result<Self, Problem> {
-        require(json.get("type") == Some(&json!("object")), field, "the root must say type: object")?;
+        require(
+            json.get("type") == Some(&json!("object")),
+            field,
+            "the root must say type: object",
+        )?;
         let schema = Schema::compile(json).map_err(|message| Problem::new(field, message))?;
         let mut properties = IndexMap::new();
         collect_properties(&schema.json, &schema.json, 0, &mut properties);
@@ -71,25 +75,41 @@ impl Parameters {
     /// Converts and validates a request's arguments, and fills in defaults. Values of type `number` become floats.
     pub fn accept(&self, given: Arguments) -> Result<Arguments, String> {
         let root = &self.schema.json;
-        let required = |name: &str| root["required"].as_array().is_some_and(|names| names.iter().any(|n| n == name));
+        let required = |name: &str| {
+            root["required"]
+                .as_array()
+                .is_some_and(|names| names.iter().any(|n| n == name))
+        };
         let mut converter = Converter::new(root);
-        let present = given.into_iter().filter(|(name, value)| !value.is_null() || required(name));
+        let present = given
+            .into_iter()
+            .filter(|(name, value)| !value.is_null() || required(name));
         let converted = present.map(|(name, value)| match self.properties.get(&name) {
             Some(property) => (name, converter.convert(property, value, 0)),
             None => (name, value),
         });
         let candidate = Value::Object(converted.collect());
         if converter.unpacked > json::MOST_IN_A_REQUEST {
-            return Err(format!("their text holds {}", json::Unread::TooMany(json::MOST_IN_A_REQUEST)));
+            return Err(format!(
+                "their text holds {}",
+                json::Unread::TooMany(json::MOST_IN_A_REQUEST)
+            ));
         }
         self.schema.check(&candidate)?;
 
-        let Value::Object(mut given) = candidate else { return Ok(Arguments::new()) };
+        let Value::Object(mut given) = candidate else {
+            return Ok(Arguments::new());
+        };
         let mut accepted = Arguments::new();
         for (name, property) in &self.properties {
-            let default =
-                || property.get("default").map(|value| Converter::new(root).convert(property, value.clone(), 0));
-            let Some(value) = given.swap_remove(name).or_else(default) else { continue };
+            let default = || {
+                property
+                    .get("default")
+                    .map(|value| Converter::new(root).convert(property, value.clone(), 0))
+            };
+            let Some(value) = given.swap_remove(name).or_else(default) else {
+                continue;
+            };
             let value = match declared_type(property) {
                 Some(JsonType::Number) => value.as_f64().map_or(value, Value::from),
                 Some(JsonType::Integer) if value.is_number() && !value.is_i64() => {
@@ -127,15 +147,21 @@ fn property_of(parameter: &Parameter) -> Result<Value, Problem> {
         let (holder, kind) = match kind {
             JsonType::Array => {
                 let items = &mut property["items"];
-                require(items.is_null() || items.is_object(), "items", "write a schema, as in {type: string}")?;
+                require(
+                    items.is_null() || items.is_object(),
+                    "items",
+                    "write a schema, as in {type: string}",
+                )?;
                 let kind = declared_type(items).unwrap_or_default();
                 items["type"] = json!(kind);
                 (items, kind)
             }
             kind => (&mut property, kind),
         };
-        let converted: Result<Value, Value> =
-            choices.iter().map(|choice| coerce::towards(choice.clone(), kind)).collect();
+        let converted: Result<Value, Value> = choices
+            .iter()
+            .map(|choice| coerce::towards(choice.clone(), kind))
+            .collect();
         holder["enum"] =
             converted.map_err(|choice| Problem::new("choices", format!("{choice} does not fit the type")))?;
     }
@@ -143,7 +169,9 @@ fn property_of(parameter: &Parameter) -> Result<Value, Problem> {
     if let Some(default) = property.get("default").filter(|default| !default.is_null()).cloned() {
         let default = Converter::new(&property).convert(&property, default, 0);
         if let Ok(schema) = Schema::compile(property.clone()) {
-            schema.check(&default).map_err(|message| Problem::new("default", message))?;
+            schema
+                .check(&default)
+                .map_err(|message| Problem::new("default", message))?;
         }
         property["default"] = default;
     }
@@ -153,20 +181,35 @@ fn property_of(parameter: &Parameter) -> Result<Value, Problem> {
 /// Collects the properties that a schema declares directly, in its branches or through a `$ref`.
 fn collect_properties(root: &Value, schema: &Value, depth: usize, found: &mut IndexMap<String, Value>) {
     const MAX_DEPTH: usize = 4;
-    for (name, property) in schema.get("properties").and_then(Value::as_object).into_iter().flatten() {
+    for (name, property) in schema
+        .get("properties")
+        .and_then(Value::as_object)
+        .into_iter()
+        .flatten()
+    {
         found.entry(name.clone()).or_insert_with(|| {
             let mut merged = schema::dereferenced(root, property).clone();
             if let (Some(merged), Some(own)) = (merged.as_object_mut(), property.as_object()) {
-                merged.extend(own.iter().filter(|(key, _)| *key != "$ref").map(|(k, v)| (k.clone(), v.clone())));
+                merged.extend(
+                    own.iter()
+                        .filter(|(key, _)| *key != "$ref")
+                        .map(|(k, v)| (k.clone(), v.clone())),
+                );
             }
             merged
         });
     }
     if depth < MAX_DEPTH {
-        let lists = ["allOf", "anyOf", "oneOf"].into_iter().filter_map(|key| schema.get(key)?.as_array()).flatten();
+        let lists = ["allOf", "anyOf", "oneOf"]
+            .into_iter()
+            .filter_map(|key| schema.get(key)?.as_array())
+            .flatten();
         let branches = ["then", "else"].into_iter().filter_map(|key| schema.get(key));
         let target = schema.get("$ref").map(|_| schema::dereferenced(root, schema));
-        lists.chain(branches).chain(target).for_each(|part| collect_properties(root, part, depth + 1, found));
+        lists
+            .chain(branches)
+            .chain(target)
+            .for_each(|part| collect_properties(root, part, depth + 1, found));
     }
 }
 
@@ -175,7 +218,9 @@ pub fn declared_type(schema: &Value) -> Option<JsonType> {
     let name = match schema.get("type")? {
         Value::Array(names) => {
             let mut others = names.iter().filter(|name| *name != "null");
-            let (Some(only), None) = (others.next(), others.next()) else { return None };
+            let (Some(only), None) = (others.next(), others.next()) else {
+                return None;
+            };
             only
         }
         name => name,
@@ -200,7 +245,9 @@ impl<'a> Converter<'a> {
 
     fn convert(&mut self, schema: &Value, value: Value, depth: usize) -> Value {
         let schema = schema::dereferenced(self.root, schema);
-        let Some(wanted) = declared_type(schema) else { return value };
+        let Some(wanted) = declared_type(schema) else {
+            return value;
+        };
         if let (Value::String(text), JsonType::Array | JsonType::Object) = (&value, wanted) {
             self.unpacked += json::values_in(text.as_bytes());
         }
@@ -208,9 +255,10 @@ impl<'a> Converter<'a> {
             return value;
         }
         match coerce::towards(value, wanted) {
-            Ok(Value::Array(items)) if schema.get("prefixItems").is_none() => {
-                items.into_iter().map(|item| self.convert(&schema["items"], item, depth + 1)).collect()
-            }
+            Ok(Value::Array(items)) if schema.get("prefixItems").is_none() => items
+                .into_iter()
+                .map(|item| self.convert(&schema["items"], item, depth + 1))
+                .collect(),
             Ok(Value::Object(fields)) => {
                 let converted = fields
                     .into_iter()

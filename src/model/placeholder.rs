@@ -46,11 +46,23 @@ impl<'a> Tag<'a> {
         let inside = text.strip_prefix("{{")?.trim_start_matches(blank);
         let sigil = inside.chars().next().filter(|c| "#^/>".contains(*c));
         let inside = inside[sigil.map_or(0, char::len_utf8)..].trim_start_matches(blank);
-        let is_part = if sigil == Some('>') { names::is_name_char } else { names::is_identifier_part };
+        let is_part = if sigil == Some('>') {
+            names::is_name_char
+        } else {
+            names::is_identifier_part
+        };
         let (name, after) = inside.split_at(inside.find(|c| !is_part(c))?);
-        let well_named = if sigil == Some('>') { !name.is_empty() } else { name.starts_with(char::is_alphabetic) };
+        let well_named = if sigil == Some('>') {
+            !name.is_empty()
+        } else {
+            name.starts_with(char::is_alphabetic)
+        };
         let rest = after.trim_start_matches(blank).strip_prefix("}}")?;
-        well_named.then_some(Self { sigil, name, length: text.len() - rest.len() })
+        well_named.then_some(Self {
+            sigil,
+            name,
+            length: text.len() - rest.len(),
+        })
     }
 }
 
@@ -90,7 +102,11 @@ impl<'a> Parser<'a> {
             self.open_by_name.entry(tag.name).and_modify(|count| *count -= 1);
             if tag.name == name {
                 let (when_given, end) = (tag.sigil == Some('#'), self.parts.len());
-                self.parts[index] = Part::Section { name: name.to_owned(), when_given, end };
+                self.parts[index] = Part::Section {
+                    name: name.to_owned(),
+                    when_given,
+                    end,
+                };
                 return;
             }
         }
@@ -137,12 +153,24 @@ impl Text {
     }
 
     pub fn snippets(&self) -> impl Iterator<Item = &str> {
-        self.parts.iter().filter_map(|part| if let Part::Snippet(name) = part { Some(name.as_str()) } else { None })
+        self.parts.iter().filter_map(|part| {
+            if let Part::Snippet(name) = part {
+                Some(name.as_str())
+            } else {
+                None
+            }
+        })
     }
 
     /// Yields the snippets that rendering with these values would include, skipping hidden sections.
     pub fn shown_snippets<'a>(&'a self, values: &'a impl Values) -> impl Iterator<Item = &'a str> {
-        self.shown(values).filter_map(|part| if let Part::Snippet(name) = part { Some(name.as_str()) } else { None })
+        self.shown(values).filter_map(|part| {
+            if let Part::Snippet(name) = part {
+                Some(name.as_str())
+            } else {
+                None
+            }
+        })
     }
 
     pub fn render(&self, values: &impl Values, limit: usize) -> Result<String, TooLong> {
@@ -153,7 +181,9 @@ impl Text {
     pub fn render_uri(&self, values: &impl Values, limit: usize) -> Result<String, TooLong> {
         match self.parts.as_slice() {
             [Part::Value(_)] => self.render(values, limit),
-            _ => self.render_with(values, limit, |uri, value| uri.extend(super::uri::encode_component(value))),
+            _ => self.render_with(values, limit, |uri, value| {
+                uri.extend(super::uri::encode_component(value))
+            }),
         }
     }
 
@@ -200,9 +230,15 @@ mod tests {
 
     impl Values for Sample {
         fn value<'a>(&'a self, name: &'a str) -> Option<&'a str> {
-            [("a", "A"), ("名前", "N"), ("empty", ""), ("again", "{{a}}"), ("path", "x/y z")]
-                .iter()
-                .find_map(|(key, value)| (*key == name).then_some(*value))
+            [
+                ("a", "A"),
+                ("名前", "N"),
+                ("empty", ""),
+                ("again", "{{a}}"),
+                ("path", "x/y z"),
+            ]
+            .iter()
+            .find_map(|(key, value)| (*key == name).then_some(*value))
         }
 
         fn snippet(&self, name: &str) -> Option<&str> {
@@ -218,7 +254,10 @@ mod tests {
             ("{{#empty}}yes{{/empty}}{{^empty}}no{{/empty}}", "no"),
             ("{{#a}}1{{#gone}}2{{/gone}}3{{/a}}4", "134"),
             ("{{> house-voice}}", "S {{a}}"),
-            (r"\{{a}} \\{{a}} \\\{{a}} \\{{ 1 }} a\b", r"{{a}} \A \{{a}} \\{{ 1 }} a\b"),
+            (
+                r"\{{a}} \\{{a}} \\\{{a}} \\{{ 1 }} a\b",
+                r"{{a}} \A \{{a}} \\{{ 1 }} a\b",
+            ),
             (
                 r#"{"k":{"j":1}} {{ "c": 2 }} {{two words}} {{}} {{1a}} {{"#,
                 r#"{"k":{"j":1}} {{ "c": 2 }} {{two words}} {{}} {{1a}} {{"#,
@@ -234,7 +273,10 @@ mod tests {
 
     #[test]
     fn values_in_a_uri_are_encoded_unless_they_are_the_uri() {
-        assert_eq!(Text::parse("kb://{{path}}").render_uri(&Sample, 100).unwrap(), "kb://x%2Fy%20z");
+        assert_eq!(
+            Text::parse("kb://{{path}}").render_uri(&Sample, 100).unwrap(),
+            "kb://x%2Fy%20z"
+        );
         assert_eq!(Text::parse("{{path}}").render_uri(&Sample, 100).unwrap(), "x/y z");
     }
 
@@ -251,7 +293,12 @@ mod tests {
 
     /// A text, and what it must render as.
     fn text_and_rendering() -> impl Strategy<Value = (String, String)> {
-        let fixed = [("{{a}}", "A"), ("{{ again }}", "{{a}}"), (r"\{{a}}", "{{a}}"), ("{{> house-voice}}", "S {{a}}")];
+        let fixed = [
+            ("{{a}}", "A"),
+            ("{{ again }}", "{{a}}"),
+            (r"\{{a}}", "{{a}}"),
+            ("{{> house-voice}}", "S {{a}}"),
+        ];
         let leaf = prop_oneof![
             "[a-z}#/é \n]{0,5}".prop_map(|text| (text.clone(), text)),
             prop::sample::select(fixed.to_vec()).prop_map(|(text, rendering)| (text.to_owned(), rendering.to_owned())),
@@ -261,7 +308,14 @@ mod tests {
                 let (text, rendering): (String, String) = parts.into_iter().unzip();
                 let (name, sigil) = (if is_given { "a" } else { "empty" }, if when_given { '#' } else { '^' });
                 let section = format!("{{{{{sigil}{name}}}}}{text}{{{{/{name}}}}}");
-                (section, if is_given == when_given { rendering } else { String::new() })
+                (
+                    section,
+                    if is_given == when_given {
+                        rendering
+                    } else {
+                        String::new()
+                    },
+                )
             })
         })
     }

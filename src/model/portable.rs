@@ -21,8 +21,14 @@ const SUBSCHEMA_KEYWORDS: [&str; 7] = [
     "unevaluatedItems",
     "unevaluatedProperties",
 ];
-const SCHEMA_MAP_KEYWORDS: [&str; 6] =
-    ["properties", "patternProperties", "dependentSchemas", "dependencies", "$defs", "definitions"];
+const SCHEMA_MAP_KEYWORDS: [&str; 6] = [
+    "properties",
+    "patternProperties",
+    "dependentSchemas",
+    "dependencies",
+    "$defs",
+    "definitions",
+];
 const MAX_DEPTH: usize = 4;
 
 /// The published name of each parameter whose own name Anthropic's API rejects.
@@ -45,11 +51,17 @@ fn in_ascii(name: &str) -> String {
         ("ł", "l"),
         ("ı", "i"),
     ];
-    let name = spelled.into_iter().fold(name.to_owned(), |name, (letter, ascii)| name.replace(letter, ascii));
+    let name = spelled
+        .into_iter()
+        .fold(name.to_owned(), |name, (letter, ascii)| name.replace(letter, ascii));
     let plain = String::from_iter(name.nfkd().filter(|c| !is_combining_mark(*c)));
     let mut ascii = Vec::from_iter(plain.split(|c| !names::is_name_char(c)).filter(|word| !word.is_empty())).join("_");
     ascii.truncate(names::LONGEST_NAME - 8);
-    if ascii.contains(|c: char| c.is_ascii_alphabetic()) { ascii } else { "parameter".to_owned() }
+    if ascii.contains(|c: char| c.is_ascii_alphabetic()) {
+        ascii
+    } else {
+        "parameter".to_owned()
+    }
 }
 
 impl Aliases {
@@ -130,7 +142,11 @@ fn walk(schema: &mut Value, visit: &mut dyn FnMut(&mut Map<String, Value>)) {
     visit(keywords);
     for (keyword, value) in keywords {
         if SCHEMA_MAP_KEYWORDS.contains(&keyword.as_str()) {
-            value.as_object_mut().into_iter().flat_map(Map::values_mut).for_each(|inner| walk(inner, visit));
+            value
+                .as_object_mut()
+                .into_iter()
+                .flat_map(Map::values_mut)
+                .for_each(|inner| walk(inner, visit));
         } else if SUBSCHEMA_KEYWORDS.contains(&keyword.as_str()) || IN_PLACE_KEYWORDS.contains(&keyword.as_str()) {
             each_schema(value, &mut |inner| walk(inner, visit));
         }
@@ -143,7 +159,11 @@ fn fix_array_items(keywords: &mut Map<String, Value>) {
     let is_list = keywords
         .get("type")
         .is_some_and(|kind| kind == "array" || kind.as_array().is_some_and(|kinds| kinds.contains(&"array".into())));
-    if let Some(first) = keywords.get_mut("items").filter(|items| items.is_array()).map(Value::take) {
+    if let Some(first) = keywords
+        .get_mut("items")
+        .filter(|items| items.is_array())
+        .map(Value::take)
+    {
         keywords.insert("prefixItems".to_owned(), first);
         keywords["items"] = keywords.shift_remove("additionalItems").unwrap_or_default();
     }
@@ -195,11 +215,18 @@ fn flatten_root(root: &mut Value, aliases: &Aliases) {
     let mut parts = Parts::default();
     parts.gather(root, root, true, 0);
     let Value::Object(keywords) = root else { return };
-    let mut rules: Value = NOT_AT_ROOT.into_iter().filter_map(|keyword| keywords.shift_remove_entry(keyword)).collect();
+    let mut rules: Value = NOT_AT_ROOT
+        .into_iter()
+        .filter_map(|keyword| keywords.shift_remove_entry(keyword))
+        .collect();
     let properties = keywords.entry("properties").or_insert(json!({}));
     for (name, mut schemas) in parts.properties {
         if properties.get(&name).is_none() {
-            properties[name] = if schemas.len() == 1 { schemas.remove(0) } else { json!({"anyOf": schemas}) };
+            properties[name] = if schemas.len() == 1 {
+                schemas.remove(0)
+            } else {
+                json!({"anyOf": schemas})
+            };
         }
     }
     if !parts.required.is_empty() {
@@ -211,7 +238,9 @@ fn flatten_root(root: &mut Value, aliases: &Aliases) {
     let mut is_referred_to = false;
     walk(root, &mut |keywords| {
         if let Some(Value::String(target)) = keywords.get_mut("$ref")
-            && NOT_AT_ROOT.iter().any(|keyword| target.starts_with(&format!("#/{keyword}")))
+            && NOT_AT_ROOT
+                .iter()
+                .any(|keyword| target.starts_with(&format!("#/{keyword}")))
         {
             target.insert_str(1, "/$defs/root-rules");
             is_referred_to = true;
@@ -221,7 +250,10 @@ fn flatten_root(root: &mut Value, aliases: &Aliases) {
         root["$defs"]["root-rules"] = rules.clone();
     }
     aliases.apply(&mut rules);
-    let own = root["description"].as_str().map(|text| format!("{text} ")).unwrap_or_default();
+    let own = root["description"]
+        .as_str()
+        .map(|text| format!("{text} "))
+        .unwrap_or_default();
     root["description"] = format!("{own}The arguments must also fit this JSON Schema: {rules}").into();
 }
 
@@ -235,7 +267,9 @@ pub fn input_schema(own: &Value, aliases: &Aliases) -> Value {
         if let Some(Value::String(target)) = keywords.get_mut("$ref")
             && let Some(rest) = target.strip_prefix("#/properties/")
             && let (name, inner) = rest.split_at(rest.find('/').unwrap_or(rest.len()))
-            && let Some(alias) = aliases.0.get(percent_encoding::percent_decode_str(name).decode_utf8_lossy().as_ref())
+            && let Some(alias) = aliases
+                .0
+                .get(percent_encoding::percent_decode_str(name).decode_utf8_lossy().as_ref())
         {
             *target = format!("#/properties/{alias}{inner}");
         }

@@ -14,12 +14,19 @@ pub struct Problem {
 
 impl Problem {
     pub fn new(field: impl Into<String>, message: impl Into<String>) -> Self {
-        Self { field: field.into(), message: message.into() }
+        Self {
+            field: field.into(),
+            message: message.into(),
+        }
     }
 
     /// Prefixes the field's path with `parent`, the path of the object that holds it.
     pub fn within(mut self, parent: &str) -> Self {
-        self.field = if self.field.is_empty() { parent.to_owned() } else { format!("{parent}.{}", self.field) };
+        self.field = if self.field.is_empty() {
+            parent.to_owned()
+        } else {
+            format!("{parent}.{}", self.field)
+        };
         self
     }
 }
@@ -34,14 +41,21 @@ impl fmt::Display for Problem {
 }
 
 pub fn require(condition: bool, field: impl Into<String>, message: impl Into<String>) -> Result<(), Problem> {
-    if condition { Ok(()) } else { Err(Problem::new(field, message)) }
+    if condition {
+        Ok(())
+    } else {
+        Err(Problem::new(field, message))
+    }
 }
 
 /// Deserialises a value. The error names the field that does not fit.
 pub fn read<T: DeserializeOwned>(value: Value) -> Result<T, Problem> {
     serde_path_to_error::deserialize(value).map_err(|error| {
         let path = error.path().to_string();
-        Problem::new(if path == "." { String::new() } else { path }, error.into_inner().to_string())
+        Problem::new(
+            if path == "." { String::new() } else { path },
+            error.into_inner().to_string(),
+        )
     })
 }
 

@@ -65,21 +65,36 @@ impl Definition {
                         (&message.media, Purpose::Media),
                         (&message.link, Purpose::Link),
                     ];
-                    for (written, purpose) in
-                        uri_fields.into_iter().filter_map(|(uri, purpose)| Some((uri.as_ref()?, purpose)))
+                    for (written, purpose) in uri_fields
+                        .into_iter()
+                        .filter_map(|(uri, purpose)| Some((uri.as_ref()?, purpose)))
                     {
                         let sample = Text::parse(written).render_uri(&OwnNames, uri::LONGEST);
                         let fixed_start = written.split_once("{{").map(|(start, _)| start.to_owned());
-                        found.extend(sample.map(|uri| Reference { target: Target::Uri(uri), fixed_start, purpose }));
+                        found.extend(sample.map(|uri| Reference {
+                            target: Target::Uri(uri),
+                            fixed_start,
+                            purpose,
+                        }));
                     }
                 }
-                (prompt.text.iter().chain(prompt.messages.iter().flat_map(|m| &m.text)).collect(), &prompt.ask)
+                (
+                    prompt
+                        .text
+                        .iter()
+                        .chain(prompt.messages.iter().flat_map(|m| &m.text))
+                        .collect(),
+                    &prompt.ask,
+                )
             }
             Body::Tool(tool) => {
                 let link = tool.link.as_ref().and_then(|link| link.parse::<UriTemplate>().ok());
                 let sample = link.and_then(|link| link.expand(|name| Some(name.to_owned())));
-                let fixed_start =
-                    tool.link.as_ref().and_then(|link| link.split_once('{')).map(|(start, _)| start.to_owned());
+                let fixed_start = tool
+                    .link
+                    .as_ref()
+                    .and_then(|link| link.split_once('{'))
+                    .map(|(start, _)| start.to_owned());
                 found.extend(sample.map(|uri| Reference {
                     target: Target::Uri(uri),
                     fixed_start,
@@ -91,7 +106,10 @@ impl Definition {
             Body::Resource(_) if self.document().is_some() => (Vec::new(), &[]),
             Body::Resource(readable) | Body::Template(readable) => (readable.text.iter().collect(), &[]),
         };
-        for text in texts.into_iter().chain(questions.iter().map(|question| &question.message)) {
+        for text in texts
+            .into_iter()
+            .chain(questions.iter().map(|question| &question.message))
+        {
             let snippet = |name: &str| Reference {
                 target: Target::Snippet(name.to_owned()),
                 fixed_start: None,
@@ -103,11 +121,16 @@ impl Definition {
     }
 
     pub fn handles(&self) -> Handles {
-        let Some(readable) = self.readable() else { return Handles::default() };
+        let Some(readable) = self.readable() else {
+            return Handles::default();
+        };
         Handles {
             snippet: self.is_text_document().then(|| self.name().to_owned()),
             uri: readable.uri.as_deref().map(uri::normalize),
-            template: readable.uri_template.as_ref().and_then(|template| template.parse().ok()),
+            template: readable
+                .uri_template
+                .as_ref()
+                .and_then(|template| template.parse().ok()),
         }
     }
 }
@@ -119,7 +142,10 @@ impl Handles {
             Target::Snippet(name) => self.snippet.as_ref() == Some(name),
             Target::Uri(wanted) => {
                 self.uri.as_ref().is_some_and(|uri| *uri == uri::normalize(wanted))
-                    || self.template.as_ref().is_some_and(|template| template.matches(wanted).is_some())
+                    || self
+                        .template
+                        .as_ref()
+                        .is_some_and(|template| template.matches(wanted).is_some())
             }
         }
     }
@@ -128,7 +154,9 @@ impl Handles {
 impl Reference {
     /// Returns the target as it is named in messages to the user.
     pub fn written(&self) -> String {
-        self.fixed_start.as_ref().map_or_else(|| self.target.as_str().to_owned(), |start| format!("{start}…"))
+        self.fixed_start
+            .as_ref()
+            .map_or_else(|| self.target.as_str().to_owned(), |start| format!("{start}…"))
     }
 }
 

@@ -80,13 +80,28 @@ pub struct Grant {
 
 impl Grant {
     pub fn new(collections: BTreeSet<String>, attributes: Attributes) -> Self {
-        Self { collections, attributes, write_tools: None }
+        Self {
+            collections,
+            attributes,
+            write_tools: None,
+        }
     }
 
     /// Fills in this grant's collections and attributes from `other`, each only if it is empty here.
     pub fn or(self, other: Self) -> Self {
-        let collections = if self.collections.is_empty() { other.collections } else { self.collections };
-        Self::new(collections, if self.attributes.is_empty() { other.attributes } else { self.attributes })
+        let collections = if self.collections.is_empty() {
+            other.collections
+        } else {
+            self.collections
+        };
+        Self::new(
+            collections,
+            if self.attributes.is_empty() {
+                other.attributes
+            } else {
+                self.attributes
+            },
+        )
     }
 
     pub fn may_write_with(&self, tool: &str) -> bool {
@@ -109,5 +124,7 @@ impl Grant {
 }
 
 pub fn check_collections<'a>(collections: impl IntoIterator<Item = &'a String>) -> Result<(), Problem> {
-    collections.into_iter().try_for_each(|name| names::check_line("collections", name))
+    collections
+        .into_iter()
+        .try_for_each(|name| names::check_line("collections", name))
 }

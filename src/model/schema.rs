@@ -57,10 +57,16 @@ impl Schema {
         };
         measure.collect_anchors(&json);
         measure.walk(&json)?;
-        let cost = Cost { patterns: measure.patterns.len(), ..measure.cost };
+        let cost = Cost {
+            patterns: measure.patterns.len(),
+            ..measure.cost
+        };
         // This regex engine never backtracks, so its time is linear in the text.
         let patterns = PatternOptions::regex().size_limit(PATTERN_BYTES / cost.patterns.max(1));
-        let built = jsonschema::options().offline().with_pattern_options(patterns).build(&json);
+        let built = jsonschema::options()
+            .offline()
+            .with_pattern_options(patterns)
+            .build(&json);
         let validator = built.map_err(|error| match error.kind() {
             ValidationErrorKind::Format { format } if format == "regex" => format!(
                 "{}; a pattern can have no look-around or back-reference, and each of a schema's patterns may compile to an even share of {}",
@@ -74,10 +80,22 @@ impl Schema {
 
     /// Validates a value. The error says what does not fit, in words that a model can act on.
     pub fn check(&self, value: &Value) -> Result<(), String> {
-        let (extent, Cost { nodes, patterns, recursions, has_choices, .. }) = (Extent::of(value), &self.cost);
+        let (
+            extent,
+            Cost {
+                nodes,
+                patterns,
+                recursions,
+                has_choices,
+                ..
+            },
+        ) = (Extent::of(value), &self.cost);
         let steps = nodes.saturating_mul(extent.values);
         if steps > MAX_STEPS {
-            return Err(format!("a schema of {nodes} parts can check at most {} values", MAX_STEPS / nodes));
+            return Err(format!(
+                "a schema of {nodes} parts can check at most {} values",
+                MAX_STEPS / nodes
+            ));
         }
         effort::without_stalling(
             steps.saturating_add((patterns * PATTERN_STEPS).saturating_mul(extent.text_bytes)),
@@ -100,13 +118,20 @@ impl Schema {
 
 /// Returns the target of the schema's local `$ref`, or the schema itself if it has none that resolves.
 pub fn dereferenced<'a>(root: &'a Value, schema: &'a Value) -> &'a Value {
-    let pointer = schema.get("$ref").and_then(Value::as_str).and_then(|target| target.strip_prefix('#'));
+    let pointer = schema
+        .get("$ref")
+        .and_then(Value::as_str)
+        .and_then(|target| target.strip_prefix('#'));
     pointer.and_then(|pointer| root.pointer(pointer)).unwrap_or(schema)
 }
 
 fn describe(error: &ValidationError<'_>) -> String {
     let shown = error.instance().to_string();
-    let text = if shown.len() > 80 { error.masked_with("the value").to_string() } else { error.to_string() };
+    let text = if shown.len() > 80 {
+        error.masked_with("the value").to_string()
+    } else {
+        error.to_string()
+    };
     let text: String = text.chars().take(MAX_ERROR_CHARS).collect();
     match error.instance_path().as_str().trim_start_matches('/') {
         "" => text,
@@ -138,11 +163,21 @@ impl<'a> Measure<'a> {
     fn walk(&mut self, value: &'a Value) -> Result<(), String> {
         const MAX_REF_CHAIN: usize = 16;
         self.cost.nodes += 1;
-        let keyed =
-            value.get("patternProperties").and_then(Value::as_object).into_iter().flat_map(|fields| fields.keys());
-        self.patterns.extend(keyed.map(String::as_str).chain(value.get("pattern").and_then(Value::as_str)));
+        let keyed = value
+            .get("patternProperties")
+            .and_then(Value::as_object)
+            .into_iter()
+            .flat_map(|fields| fields.keys());
+        self.patterns.extend(
+            keyed
+                .map(String::as_str)
+                .chain(value.get("pattern").and_then(Value::as_str)),
+        );
         self.cost.has_choices |= value.get("anyOf").or(value.get("oneOf")).is_some();
-        let keys = value.as_object().into_iter().flat_map(|fields| fields.keys().map(String::as_str));
+        let keys = value
+            .as_object()
+            .into_iter()
+            .flat_map(|fields| fields.keys().map(String::as_str));
         self.cost.text_bytes += keys.chain(value.as_str()).map(str::len).sum::<usize>();
         if self.cost.nodes > MAX_NODES || self.cost.text_bytes > MAX_TEXT_BYTES || self.path.len() > MAX_REF_CHAIN {
             return Err(format!(
@@ -151,9 +186,13 @@ impl<'a> Measure<'a> {
                 size(MAX_TEXT_BYTES)
             ));
         }
-        for reference in ["$ref", "$dynamicRef"].iter().filter_map(|keyword| value.get(keyword)?.as_str()) {
-            let target =
-                self.target(reference).ok_or_else(|| format!("$ref {reference:?} is not inside this schema"))?;
+        for reference in ["$ref", "$dynamicRef"]
+            .iter()
+            .filter_map(|keyword| value.get(keyword)?.as_str())
+        {
+            let target = self
+                .target(reference)
+                .ok_or_else(|| format!("$ref {reference:?} is not inside this schema"))?;
             if self.path.contains(&reference) {
                 self.cost.recursions += 1;
             } else {
@@ -168,7 +207,11 @@ impl<'a> Measure<'a> {
     fn target(&self, reference: &str) -> Option<&'a Value> {
         self.targets.get(reference).copied().or_else(|| {
             let (base, pointer) = reference.split_once('#')?;
-            let document = if base.is_empty() { self.root } else { self.targets.get(base)? };
+            let document = if base.is_empty() {
+                self.root
+            } else {
+                self.targets.get(base)?
+            };
             document.pointer(&percent_encoding::percent_decode_str(pointer).decode_utf8().ok()?)
         })
     }
@@ -185,18 +228,32 @@ mod tests {
         let tree = json!({"type": "object", "properties": {"n": {"$ref": "#/$defs/n"}, "child": {"$ref": "#"}},
             "$defs": {"n": {"type": "integer"}}});
         let schema = Schema::compile(tree).unwrap();
-        assert!(schema.check(&json!({"child": {"n": "x"}})).unwrap_err().starts_with("child/n: "));
+        assert!(
+            schema
+                .check(&json!({"child": {"n": "x"}}))
+                .unwrap_err()
+                .starts_with("child/n: ")
+        );
         for remote in ["https://example.invalid/s.json", "file:///schema.json"] {
-            assert!(Schema::compile(json!({"$ref": remote})).unwrap_err().contains("not inside"));
+            assert!(
+                Schema::compile(json!({"$ref": remote}))
+                    .unwrap_err()
+                    .contains("not inside")
+            );
         }
     }
 
     #[test]
     fn refuses_a_schema_that_doubles_at_each_reference() {
         let level = |n: usize| json!({"$ref": format!("#/$defs/d{n}")});
-        let mut defs: Map<String, Value> =
-            (0..15).map(|n| (format!("d{n}"), json!({"allOf": [level(n + 1), level(n + 1)]}))).collect();
+        let mut defs: Map<String, Value> = (0..15)
+            .map(|n| (format!("d{n}"), json!({"allOf": [level(n + 1), level(n + 1)]})))
+            .collect();
         defs.insert("d15".to_owned(), json!({}));
-        assert!(Schema::compile(json!({"$ref": "#/$defs/d0", "$defs": defs})).unwrap_err().contains("too complex"));
+        assert!(
+            Schema::compile(json!({"$ref": "#/$defs/d0", "$defs": defs}))
+                .unwrap_err()
+                .contains("too complex")
+        );
     }
 }

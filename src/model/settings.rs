@@ -79,7 +79,10 @@ pub enum CacheScope {
 
 impl Default for CacheHint {
     fn default() -> Self {
-        Self { ttl_ms: DEFAULT_TTL_MS, scope: CacheScope::Private }
+        Self {
+            ttl_ms: DEFAULT_TTL_MS,
+            scope: CacheScope::Private,
+        }
     }
 }
 
@@ -103,25 +106,41 @@ impl Settings {
 
     pub fn patched(&self, patch: SettingsPatch) -> Self {
         Self {
-            instructions: patch.instructions.or_else(|| self.instructions.clone()).filter(|text| !text.is_empty()),
+            instructions: patch
+                .instructions
+                .or_else(|| self.instructions.clone())
+                .filter(|text| !text.is_empty()),
             library_tools: patch.library_tools.unwrap_or(self.library_tools),
             review: patch.review.unwrap_or(self.review),
-            anonymous_write_tools: patch.anonymous_write_tools.unwrap_or_else(|| self.anonymous_write_tools.clone()),
+            anonymous_write_tools: patch
+                .anonymous_write_tools
+                .unwrap_or_else(|| self.anonymous_write_tools.clone()),
             attributes: patch.attributes.unwrap_or_else(|| self.attributes.clone()),
             cache: patch.cache.unwrap_or_else(|| self.cache.clone()),
         }
     }
 
     pub fn check(&self, limits: &Limits) -> Result<(), Problem> {
-        let fits = self.instructions.as_ref().is_none_or(|text| text.len() <= limits.max_prompt_bytes);
-        require(fits, "instructions", format!("the limit is {}", limits::size(limits.max_prompt_bytes)))?;
-        self.cache.values().try_for_each(|hint| check_ttl("cache", hint.ttl_ms))?;
+        let fits = self
+            .instructions
+            .as_ref()
+            .is_none_or(|text| text.len() <= limits.max_prompt_bytes);
+        require(
+            fits,
+            "instructions",
+            format!("the limit is {}", limits::size(limits.max_prompt_bytes)),
+        )?;
+        self.cache
+            .values()
+            .try_for_each(|hint| check_ttl("cache", hint.ttl_ms))?;
         require(
             self.anonymous_write_tools.len() <= MAX_WRITE_TOOLS,
             "anonymousWriteTools",
             format!("name at most {MAX_WRITE_TOOLS} tools"),
         )?;
-        self.anonymous_write_tools.iter().try_for_each(|name| names::check_name("anonymousWriteTools", name))?;
+        self.anonymous_write_tools
+            .iter()
+            .try_for_each(|name| names::check_name("anonymousWriteTools", name))?;
         attributes::check_types(&self.attributes)
     }
 }

@@ -61,7 +61,12 @@ impl Signature {
     /// Whether a result still has the columns and types that were recorded.
     pub fn describes(&self, columns: &[String], rows: &[Vec<Cell>]) -> bool {
         self.columns == columns
-            && rows.iter().all(|row| self.types.iter().zip(row).all(|(value_type, cell)| value_type.admits(cell)))
+            && rows.iter().all(|row| {
+                self.types
+                    .iter()
+                    .zip(row)
+                    .all(|(value_type, cell)| value_type.admits(cell))
+            })
     }
 }
 

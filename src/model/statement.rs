@@ -39,16 +39,24 @@ impl Statement {
         while tokens.pop_if(|last| last.token == Token::SemiColon).is_some() {}
         let end = tokens.last().ok_or("write a statement")?.span.end;
 
-        let mut cutter = Cutter { rest: sql, at: Location::new(1, 1) };
+        let mut cutter = Cutter {
+            rest: sql,
+            at: Location::new(1, 1),
+        };
         let mut pieces = Vec::new();
         for (index, token) in tokens.iter().enumerate() {
             match (&token.token, tokens.get(index + 1)) {
                 (Token::SemiColon, _) => return Err("write one statement; this has more than one".to_owned()),
                 (Token::Placeholder(text), _) => return Err(format!("write parameters as :name, not {text}")),
-                (Token::Colon, Some(TokenWithSpan { token: Token::Word(word), span }))
-                    if word.quote_style.is_none()
-                        && span.start == token.span.end
-                        && !(engine == Engine::Postgres && is_slice(&tokens, index)) =>
+                (
+                    Token::Colon,
+                    Some(TokenWithSpan {
+                        token: Token::Word(word),
+                        span,
+                    }),
+                ) if word.quote_style.is_none()
+                    && span.start == token.span.end
+                    && !(engine == Engine::Postgres && is_slice(&tokens, index)) =>
                 {
                     let name = word.value.clone();
                     let (piece, whole) = match list_around(&tokens, index) {
@@ -102,26 +110,47 @@ fn tokenize(sql: &str, engine: Engine) -> Result<Vec<TokenWithSpan>, String> {
         Engine::Postgres => &PostgreSqlDialect {},
         Engine::MySql => &MySqlDialect {},
     };
-    let mut tokens = Tokenizer::new(dialect, sql).tokenize_with_location().map_err(|error| error.to_string())?;
+    let mut tokens = Tokenizer::new(dialect, sql)
+        .tokenize_with_location()
+        .map_err(|error| error.to_string())?;
     tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
     Ok(tokens)
 }
 
 /// Rewrites `?`, `?1` and `$1` as `:name`, by their place in `names`.
 pub fn with_named_parameters(sql: &str, engine: Engine, names: &[String]) -> Result<String, String> {
-    let (mut cutter, mut named, mut highest) = (Cutter { rest: sql, at: Location::new(1, 1) }, String::new(), 0);
+    let (mut cutter, mut named, mut highest) = (
+        Cutter {
+            rest: sql,
+            at: Location::new(1, 1),
+        },
+        String::new(),
+        0,
+    );
     for TokenWithSpan { token, span } in tokenize(sql, engine)? {
         let Token::Placeholder(text) = token else { continue };
-        let number = if text == "?" { highest + 1 } else { text.trim_start_matches(['?', '$']).parse().unwrap_or(0) };
+        let number = if text == "?" {
+            highest + 1
+        } else {
+            text.trim_start_matches(['?', '$']).parse().unwrap_or(0)
+        };
         let name = usize::checked_sub(number, 1).and_then(|index| names.get(index));
         let name = name.ok_or_else(|| format!("its statement has a {text} that none of its parameters is for"))?;
         highest = highest.max(number);
         named.push_str(cutter.cut(span.start));
         cutter.cut(span.end);
         let gap = |neighbour: Option<char>, others: &str| {
-            if neighbour.is_some_and(|c| c.is_alphanumeric() || others.contains(c)) { " " } else { "" }
+            if neighbour.is_some_and(|c| c.is_alphanumeric() || others.contains(c)) {
+                " "
+            } else {
+                ""
+            }
         };
-        named += &format!("{}:{name}{}", gap(named.chars().next_back(), ":"), gap(cutter.rest.chars().next(), "_"));
+        named += &format!(
+            "{}:{name}{}",
+            gap(named.chars().next_back(), ":"),
+            gap(cutter.rest.chars().next(), "_")
+        );
     }
     Ok(named + cutter.rest)
 }
@@ -130,8 +159,17 @@ pub fn with_named_parameters(sql: &str, engine: Engine, names: &[String]) -> Res
 /// writes is not detected.
 pub fn seems_to_write(sql: &str, engine: Engine) -> bool {
     use Keyword::{DELETE, EXPLAIN, INSERT, MERGE, PRAGMA, SELECT, SHOW, TABLE, UPDATE, VALUES, WITH};
-    let keyword = |token: TokenWithSpan| if let Token::Word(word) = token.token { Some(word.keyword) } else { None };
-    let mut words = tokenize(sql, engine).unwrap_or_default().into_iter().filter_map(keyword);
+    let keyword = |token: TokenWithSpan| {
+        if let Token::Word(word) = token.token {
+            Some(word.keyword)
+        } else {
+            None
+        }
+    };
+    let mut words = tokenize(sql, engine)
+        .unwrap_or_default()
+        .into_iter()
+        .filter_map(keyword);
     match words.next() {
         Some(WITH) => words.any(|word| [INSERT, UPDATE, DELETE, MERGE].contains(&word)),
         first => {
@@ -144,7 +182,9 @@ pub fn seems_to_write(sql: &str, engine: Engine) -> bool {
 /// the whole.
 fn list_around(tokens: &[TokenWithSpan], colon: usize) -> Option<(bool, Span)> {
     let is = |token: &TokenWithSpan, wanted| matches!(&token.token, Token::Word(word) if word.keyword == wanted);
-    let [before @ .., keyword, open, _, _, close] = tokens.get(..colon + 3)? else { return None };
+    let [before @ .., keyword, open, _, _, close] = tokens.get(..colon + 3)? else {
+        return None;
+    };
     let not = before.last().filter(|token| is(token, Keyword::NOT));
     (is(keyword, Keyword::IN) && open.token == Token::LParen && close.token == Token::RParen)
         .then(|| (not.is_some(), not.unwrap_or(keyword).span.union(&close.span)))
@@ -152,9 +192,14 @@ fn list_around(tokens: &[TokenWithSpan], colon: usize) -> Option<(bool, Span)> {
 
 /// Whether this colon directly follows a value, as in the array slice `a[lo:hi]`, and so starts no parameter.
 fn is_slice(tokens: &[TokenWithSpan], colon: usize) -> bool {
-    let Some([.., before, colon]) = tokens.get(..=colon) else { return false };
+    let Some([.., before, colon]) = tokens.get(..=colon) else {
+        return false;
+    };
     before.span.end == colon.span.start
-        && matches!(before.token, Token::Word(_) | Token::Number(..) | Token::RParen | Token::RBracket)
+        && matches!(
+            before.token,
+            Token::Word(_) | Token::Number(..) | Token::RParen | Token::RBracket
+        )
 }
 
 /// Splits text at the tokenizer's positions in a single pass, since those are lines and columns rather than offsets.
@@ -172,7 +217,11 @@ impl<'a> Cutter<'a> {
             }
             length += c.len_utf8();
             let Location { line, column } = self.at;
-            self.at = if c == '\n' { Location::new(line + 1, 1) } else { Location::new(line, column + 1) };
+            self.at = if c == '\n' {
+                Location::new(line + 1, 1)
+            } else {
+                Location::new(line, column + 1)
+            };
         }
         let piece;
         (piece, self.rest) = self.rest.split_at(length);
@@ -208,7 +257,10 @@ mod tests {
         let expected =
             "SELECT 'é :a;', \":b\", [:c] /* :d; */, <e>\r\n-- :f\nFROM t WHERE x=<größe> AND y <any of ids>";
         assert_eq!(outline(sql).unwrap(), expected);
-        assert_eq!(outline("SELECT 1 IN (:a, :b), :limit, :x").unwrap(), "SELECT 1 IN (<a>, <b>), <limit>, <x>");
+        assert_eq!(
+            outline("SELECT 1 IN (:a, :b), :limit, :x").unwrap(),
+            "SELECT 1 IN (<a>, <b>), <limit>, <x>"
+        );
     }
 
     #[test]
@@ -224,7 +276,11 @@ mod tests {
                 "SELECT `:a`, 'it\\'s :b', @v:=:c # :d\n, :e",
                 "SELECT `:a`, 'it\\'s :b', @v:=<c> # :d\n, <e>",
             ),
-            (Engine::MySql, "SELECT n-'1', n/`m`, 'urn:x'", "SELECT n- '1', n/ `m`, 'urn:x'"),
+            (
+                Engine::MySql,
+                "SELECT n-'1', n/`m`, 'urn:x'",
+                "SELECT n- '1', n/ `m`, 'urn:x'",
+            ),
         ];
         for (engine, sql, expected) in cases {
             assert_eq!(outline_on(engine, sql).unwrap(), expected);
@@ -260,7 +316,15 @@ mod tests {
 
     #[test]
     fn refuses_other_than_one_statement_with_named_parameters() {
-        for sql in ["", "-- only\n;", "SELECT 1; SELECT 2", "SELECT ?", "SELECT $1", "SELECT 'open", "SELECT 1\0"] {
+        for sql in [
+            "",
+            "-- only\n;",
+            "SELECT 1; SELECT 2",
+            "SELECT ?",
+            "SELECT $1",
+            "SELECT 'open",
+            "SELECT 1\0",
+        ] {
             assert!(outline(sql).is_err(), "{sql}");
         }
     }

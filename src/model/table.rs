@@ -22,7 +22,11 @@ pub struct Column {
 
 impl Table {
     pub fn label(&self) -> String {
-        self.schema.iter().map(|schema| format!("{schema}.")).chain([self.name.clone()]).collect()
+        self.schema
+            .iter()
+            .map(|schema| format!("{schema}."))
+            .chain([self.name.clone()])
+            .collect()
     }
 
     pub fn quoted(&self, engine: Engine) -> String {
@@ -34,7 +38,11 @@ impl Table {
     }
 
     pub fn primary_key(&self) -> Vec<&Column> {
-        let mut key: Vec<&Column> = self.columns.iter().filter(|column| column.key_position.is_some()).collect();
+        let mut key: Vec<&Column> = self
+            .columns
+            .iter()
+            .filter(|column| column.key_position.is_some())
+            .collect();
         key.sort_by_key(|column| column.key_position);
         key
     }
@@ -53,7 +61,15 @@ impl Column {
     }
 
     pub fn is_bytes(&self) -> bool {
-        self.is_one_of(&["bytea", "binary", "varbinary", "blob", "tinyblob", "mediumblob", "longblob"])
+        self.is_one_of(&[
+            "bytea",
+            "binary",
+            "varbinary",
+            "blob",
+            "tinyblob",
+            "mediumblob",
+            "longblob",
+        ])
     }
 
     pub fn is_text(&self) -> bool {

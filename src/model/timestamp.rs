@@ -56,7 +56,9 @@ impl Timestamp {
     }
 
     pub fn readable(self) -> String {
-        self.format(format_description!("[day padding:none] [month repr:short] [year], [hour]:[minute] UTC"))
+        self.format(format_description!(
+            "[day padding:none] [month repr:short] [year], [hour]:[minute] UTC"
+        ))
     }
 
     fn format(self, form: &[BorrowedFormatItem<'_>]) -> String {

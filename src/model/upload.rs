@@ -84,7 +84,9 @@ impl Choices {
             dates: self.dates.or(self.earlier.dates),
             decimal: self.decimal.or(self.earlier.decimal),
             header_rows: self.header_rows.clone(),
-            headings: columns.map(|column| (column.key.clone(), column.heading.clone())).collect(),
+            headings: columns
+                .map(|column| (column.key.clone(), column.heading.clone()))
+                .collect(),
         }
     }
 }

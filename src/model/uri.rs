@@ -73,7 +73,11 @@ pub fn escaped(uri: &str) -> String {
     let bytes = uri.as_bytes();
     let is_allowed =
         |at: usize| is_unreserved(bytes[at]) || is_reserved(bytes[at]) || escape_at(&bytes[at..]).is_some();
-    if (0..bytes.len()).all(is_allowed) { uri.to_owned() } else { normalize(uri) }
+    if (0..bytes.len()).all(is_allowed) {
+        uri.to_owned()
+    } else {
+        normalize(uri)
+    }
 }
 
 /// Returns the URI with any needed escapes, or `None` if it has no scheme.
@@ -88,10 +92,18 @@ pub fn of_document(name: &str) -> String {
 
 /// Checks a URI, or a URI template, that an author wrote.
 pub fn check(field: &str, uri: &str) -> Result<(), Problem> {
-    require(scheme_length(uri).is_some(), field, "start with a scheme, as in docs://returns")?;
+    require(
+        scheme_length(uri).is_some(),
+        field,
+        "start with a scheme, as in docs://returns",
+    )?;
     let plain = !uri.chars().any(|c| c.is_whitespace() || c.is_control());
     require(plain, field, "an address cannot hold spaces; write %20 or use a hyphen")?;
-    require(normalize(uri).len() <= MAX_AUTHORED_LENGTH, field, format!("use at most {MAX_AUTHORED_LENGTH} characters"))
+    require(
+        normalize(uri).len() <= MAX_AUTHORED_LENGTH,
+        field,
+        format!("use at most {MAX_AUTHORED_LENGTH} characters"),
+    )
 }
 
 #[cfg(test)]
@@ -100,7 +112,11 @@ mod tests {
 
     #[test]
     fn spellings_of_one_uri_agree() {
-        for spelling in ["KB://wiki/büro/A%2fb", "kb://wiki/b%c3%bcro/%41%2Fb", "%4Bb://wiki/büro/A%2fb"] {
+        for spelling in [
+            "KB://wiki/büro/A%2fb",
+            "kb://wiki/b%c3%bcro/%41%2Fb",
+            "%4Bb://wiki/büro/A%2fb",
+        ] {
             assert_eq!(normalize(spelling), "kb://wiki/b%C3%BCro/A%2Fb");
         }
         assert_eq!(normalize("kb://Host/5%2541 100%"), "kb://Host/5%2541%20100%25");

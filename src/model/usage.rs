@@ -14,7 +14,12 @@ pub struct Usage {
 impl Usage {
     pub fn once(took: Duration, failed: bool) -> Self {
         let micros = u32::try_from(took.as_micros()).unwrap_or(u32::MAX).into();
-        Self { uses: 1, errors: failed.into(), total_micros: micros, slowest_micros: micros }
+        Self {
+            uses: 1,
+            errors: failed.into(),
+            total_micros: micros,
+            slowest_micros: micros,
+        }
     }
 
     pub fn mean_micros(&self) -> i64 {

@@ -82,7 +82,9 @@ impl Peer {
 
 impl Address {
     pub fn authorities(&self) -> Vec<CertificateDer<'static>> {
-        CertificateDer::pem_slice_iter(self.authority.as_deref().unwrap_or_default().as_bytes()).flatten().collect()
+        CertificateDer::pem_slice_iter(self.authority.as_deref().unwrap_or_default().as_bytes())
+            .flatten()
+            .collect()
     }
 
     /// Resolves the hosts and returns the endpoints that are allowed. The check is on the resolved IP addresses, so a
@@ -101,14 +103,20 @@ impl Address {
             }
         }
         if self.trusted || !networks.is_empty() {
-            let hosts = [(self.host.clone(), self.port)].into_iter().chain(self.fallbacks.iter().cloned());
+            let hosts = [(self.host.clone(), self.port)]
+                .into_iter()
+                .chain(self.fallbacks.iter().cloned());
             for (host, port) in hosts.collect::<Vec<_>>() {
                 let mut found = match self.host_ip {
                     Some(ip) => vec![ip.to_canonical()],
                     None => resolve(&host).await,
                 };
                 found.retain(|ip| self.trusted || networks.iter().any(|network| network.contains(ip)));
-                peers.extend(found.into_iter().map(|ip| Peer::Tcp(SocketAddr::new(ip, port), host.clone())));
+                peers.extend(
+                    found
+                        .into_iter()
+                        .map(|ip| Peer::Tcp(SocketAddr::new(ip, port), host.clone())),
+                );
             }
         }
         match (peers.is_empty(), self.trusted) {
@@ -130,5 +138,10 @@ impl Address {
 }
 
 async fn resolve(host: &str) -> Vec<IpAddr> {
-    tokio::net::lookup_host((host, 0)).await.into_iter().flatten().map(|found| found.ip().to_canonical()).collect()
+    tokio::net::lookup_host((host, 0))
+        .await
+        .into_iter()
+        .flatten()
+        .map(|found| found.ip().to_canonical())
+        .collect()
 }

@@ -41,11 +41,17 @@ pub struct Parsed {
 /// Returns the index of the `@` that ends the credentials. An `@` in the URL's query is part of a value. A `?` in a
 /// pasted password starts no query, since no `name=` follows it.
 fn end_of_credentials(url: &str) -> Option<usize> {
-    let in_query = ["?user=", "&user=", "?password=", "&password="].iter().filter_map(|key| url.find(key)).min();
+    let in_query = ["?user=", "&user=", "?password=", "&password="]
+        .iter()
+        .filter_map(|key| url.find(key))
+        .min();
     let starts_query = |at: &usize| {
         let is_name =
             |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphabetic() || "_-".contains(c));
-        let has_host = url[..*at].rsplit("://").next().is_some_and(|before| before.contains(['@', '/']));
+        let has_host = url[..*at]
+            .rsplit("://")
+            .next()
+            .is_some_and(|before| before.contains(['@', '/']));
         has_host && url[at + 1..].split_once('=').is_some_and(|(name, _)| is_name(name))
     };
     let query = url.match_indices('?').map(|(at, _)| at).find(starts_query);
@@ -81,7 +87,9 @@ pub fn parse(url: &str, origin: Origin<'_>) -> Result<Parsed, String> {
         _ => return Err(EXAMPLE.to_owned()),
     };
     let (credentials, location) = end_of_credentials(rest).map_or(("", rest), |at| (&rest[..at], &rest[at + 1..]));
-    let (user, password) = credentials.split_once(':').map_or((credentials, None), |(user, word)| (user, Some(word)));
+    let (user, password) = credentials
+        .split_once(':')
+        .map_or((credentials, None), |(user, word)| (user, Some(word)));
     let (location, query) = location.split_once('?').unwrap_or((location, ""));
     let (hosts, database) = location.split_once('/').unwrap_or((location, ""));
     let address = Address {
@@ -92,12 +100,22 @@ pub fn parse(url: &str, origin: Origin<'_>) -> Result<Parsed, String> {
         trusted: origin.operator,
         ..Address::default()
     };
-    let mut reader =
-        Reader { address, hosts: decoded(hosts), is_mariadb_jdbc: scheme == "jdbc:mariadb", ..Reader::default() };
+    let mut reader = Reader {
+        address,
+        hosts: decoded(hosts),
+        is_mariadb_jdbc: scheme == "jdbc:mariadb",
+        ..Reader::default()
+    };
     for (index, pair) in query.split('&').filter(|pair| !pair.is_empty()).enumerate() {
         let (key, value) = pair.split_once('=').unwrap_or((pair, ""));
-        let (key, value) =
-            (decoded(key), if key == "options" { decoded(&value.replace('+', " ")) } else { decoded(value) });
+        let (key, value) = (
+            decoded(key),
+            if key == "options" {
+                decoded(&value.replace('+', " "))
+            } else {
+                decoded(value)
+            },
+        );
         if !reader.take(&key, value)? {
             return Err(format!(
                 "Lectern does not know setting number {} after the ?; it takes sslmode, sslrootcert, options, schema, \
@@ -186,9 +204,10 @@ impl Reader {
                 address.most_connections = Some(limit.ok_or("connection_limit must be a number from 1")?);
             }
             other => match key.strip_prefix("options[").and_then(|rest| rest.strip_suffix(']')) {
-                Some(name) => {
-                    add_options(address, &format!("-c {name}={}", value.replace('\\', "\\\\").replace(' ', "\\ ")))
-                }
+                Some(name) => add_options(
+                    address,
+                    &format!("-c {name}={}", value.replace('\\', "\\\\").replace(' ', "\\ ")),
+                ),
                 None => return Ok(IGNORED_SETTINGS.split_whitespace().any(|known| known == other)),
             },
         }
@@ -211,7 +230,9 @@ impl Reader {
             hosts.push((host.trim_matches(['[', ']']).to_owned(), own_port.or(self.port)));
         }
         let states_port = hosts.iter().any(|(_, port)| port.is_some());
-        let mut hosts = hosts.into_iter().map(|(host, port)| (host, port.unwrap_or(default_port)));
+        let mut hosts = hosts
+            .into_iter()
+            .map(|(host, port)| (host, port.unwrap_or(default_port)));
         (address.host, address.port) = hosts.next().unwrap_or_default();
         address.fallbacks = hosts.collect();
 
@@ -233,11 +254,20 @@ impl Reader {
         let stated = self.mode.or(switched);
         let implied_by_ca = (address.authority.is_some() && stated != Some(Tls::Disable)).then_some(Tls::VerifyCa);
         address.tls = stated.max(self.min_tls).max(implied_by_ca).unwrap_or_default();
-        if let Some(name) = self.driver_zone.filter(|name| self.forces_zone && name != "SERVER" && name != "LOCAL") {
+        if let Some(name) = self
+            .driver_zone
+            .filter(|name| self.forces_zone && name != "SERVER" && name != "LOCAL")
+        {
             address.time_zone = Some(zone(&name)?);
         }
         let states_tls = stated.is_some() || self.min_tls >= Some(Tls::VerifyCa);
-        Ok(Parsed { engine, address, states_tls, states_port, client_certificate })
+        Ok(Parsed {
+            engine,
+            address,
+            states_tls,
+            states_port,
+            client_certificate,
+        })
     }
 }
 
@@ -246,8 +276,12 @@ fn port(text: &str) -> Result<u16, String> {
 }
 
 fn add_options(address: &mut Address, more: &str) {
-    address.options =
-        Some(address.options.as_ref().map_or_else(|| more.to_owned(), |options| format!("{options} {more}")));
+    address.options = Some(
+        address
+            .options
+            .as_ref()
+            .map_or_else(|| more.to_owned(), |options| format!("{options} {more}")),
+    );
 }
 
 /// Reads a certificate file. Its content is stored rather than its path, so that every node has it.
@@ -258,7 +292,11 @@ pub fn read_certificates(path: &str) -> Result<String, String> {
 fn zone(text: &str) -> Result<String, &'static str> {
     let name = text.trim_matches('\'');
     let is_plain = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "/_+-:".contains(c));
-    if is_plain { Ok(name.to_owned()) } else { Err("timezone is a name such as Europe/Berlin") }
+    if is_plain {
+        Ok(name.to_owned())
+    } else {
+        Err("timezone is a name such as Europe/Berlin")
+    }
 }
 
 /// Parses a TLS mode as Postgres, MySQL or one of their drivers spells it.
@@ -317,8 +355,14 @@ mod tests {
             ];
             for url in urls {
                 let address = parse(&url, Origin::default()).unwrap().address;
-                assert_eq!((address.user.as_str(), address.password.as_deref()), ("me", Some("p@ss/w?rd#1:")));
-                assert_eq!((address.host.as_str(), address.port, address.database.as_str()), ("::1", 6543, "my db"));
+                assert_eq!(
+                    (address.user.as_str(), address.password.as_deref()),
+                    ("me", Some("p@ss/w?rd#1:"))
+                );
+                assert_eq!(
+                    (address.host.as_str(), address.port, address.database.as_str()),
+                    ("::1", 6543, "my db")
+                );
                 assert_eq!(split_password(&url).unwrap().1, written);
             }
         }
@@ -339,7 +383,10 @@ mod tests {
             "host=db password=secret",
         ];
         for url in urls {
-            assert!(!parse(url, Origin::default()).err().unwrap().contains("secret"), "{url}");
+            assert!(
+                !parse(url, Origin::default()).err().unwrap().contains("secret"),
+                "{url}"
+            );
         }
     }
 }

@@ -39,7 +39,10 @@ pub fn trusted_certificates(address: &Address) -> (Vec<CertificateDer<'static>>,
 
 /// Does the TLS handshake on a connection to the host `name`.
 pub async fn secure(stream: TcpStream, address: &Address, name: &str) -> io::Result<TlsStream<TcpStream>> {
-    #[allow(deprecated, reason = "ring lacks post-quantum algorithms, but it is what sqlx and the MySQL driver use")]
+    #[allow(
+        deprecated,
+        reason = "ring lacks post-quantum algorithms, but it is what sqlx and the MySQL driver use"
+    )]
     let builder = ClientConfig::builder();
     let (mut roots, (certificates, trusts_public)) = (RootCertStore::empty(), trusted_certificates(address));
     roots.add_parsable_certificates(certificates);
@@ -53,8 +56,13 @@ pub async fn secure(stream: TcpStream, address: &Address, name: &str) -> io::Res
         pinned: address.authorities(),
         algorithms: builder.crypto_provider().signature_verification_algorithms,
     };
-    let mut config = builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier)).with_no_client_auth();
-    config.alpn_protocols.extend(address.direct_tls.then(|| b"postgresql".to_vec()));
+    let mut config = builder
+        .dangerous()
+        .with_custom_certificate_verifier(Arc::new(verifier))
+        .with_no_client_auth();
+    config
+        .alpn_protocols
+        .extend(address.direct_tls.then(|| b"postgresql".to_vec()));
     let name = ServerName::try_from(name.to_owned()).map_err(io::Error::other)?;
     TlsConnector::from(Arc::new(config)).connect(name, stream).await
 }

@@ -70,16 +70,35 @@ impl AuthorizeRequest {
         let query = query.unwrap_or_default();
         let params: AuthorizeParameters =
             serde_urlencoded::from_str(&query).map_err(|error| bad_request(error.to_string()))?;
-        let client =
-            person.app.clients.find(given(&params.client_id).unwrap_or_default()).await.map_err(bad_request)?;
-        let only = if client.callbacks.len() == 1 { client.callbacks.first().map(String::as_str) } else { None };
-        let text =
-            given(&params.redirect_uri).or(only).ok_or_else(|| bad_request("it sent no redirect_uri".to_owned()))?;
+        let client = person
+            .app
+            .clients
+            .find(given(&params.client_id).unwrap_or_default())
+            .await
+            .map_err(bad_request)?;
+        let only = if client.callbacks.len() == 1 {
+            client.callbacks.first().map(String::as_str)
+        } else {
+            None
+        };
+        let text = given(&params.redirect_uri)
+            .or(only)
+            .ok_or_else(|| bad_request("it sent no redirect_uri".to_owned()))?;
         let callback = Callback::parse(text, &person.app.clients.app_schemes).map_err(bad_request)?;
-        if !client.callbacks.iter().any(|registered| callback.is_registered_as(registered)) {
+        if !client
+            .callbacks
+            .iter()
+            .any(|registered| callback.is_registered_as(registered))
+        {
             return Err(bad_request("its redirect_uri is not one that it registered".to_owned()));
         }
-        Ok(Self { person, query, params, client, callback })
+        Ok(Self {
+            person,
+            query,
+            params,
+            client,
+            callback,
+        })
     }
 
     fn destination(&self) -> String {
@@ -88,8 +107,12 @@ impl AuthorizeRequest {
 
     /// Returns the client's redirect URI with these parameters, `state` and `iss` added.
     fn answer(&self, pairs: &[(&str, &str)]) -> String {
-        let (issuer, state) = (self.person.app.site.url(""), given(&self.params.state).map(|state| ("state", state)));
-        self.callback.with(pairs.iter().copied().chain(state).chain([("iss", issuer.as_str())]))
+        let (issuer, state) = (
+            self.person.app.site.url(""),
+            given(&self.params.state).map(|state| ("state", state)),
+        );
+        self.callback
+            .with(pairs.iter().copied().chain(state).chain([("iss", issuer.as_str())]))
     }
 
     fn challenge(&self) -> Result<&str, Failure> {
@@ -97,20 +120,33 @@ impl AuthorizeRequest {
             return Err(Failure::new("unsupported_response_type", "response_type must be code"));
         }
         let challenge = given(&self.params.code_challenge).filter(|text| text.len() == 43 && names::is_name(text));
-        let challenge = if given(&self.params.code_challenge_method) == Some("S256") { challenge } else { None };
+        let challenge = if given(&self.params.code_challenge_method) == Some("S256") {
+            challenge
+        } else {
+            None
+        };
         challenge.ok_or_else(|| {
-            Failure::new("invalid_request", "the app must send a PKCE code_challenge of the method S256")
+            Failure::new(
+                "invalid_request",
+                "the app must send a PKCE code_challenge of the method S256",
+            )
         })
     }
 
     fn nothing(&self, failure: Failure) -> Offer {
         let way_back = self.answer(&[("error", &failure.code), ("error_description", &failure.description)]);
-        Offer::Nothing { why: sentence(&failure.description), way_back }
+        Offer::Nothing {
+            why: sentence(&failure.description),
+            way_back,
+        }
     }
 
     async fn offer(&self, chosen: Option<&str>) -> Result<Offer, PageError> {
         let Person { visit, actor } = &self.person;
-        let named = match self.challenge().and_then(|_| named_workspace(&visit.app, self.query.as_bytes())) {
+        let named = match self
+            .challenge()
+            .and_then(|_| named_workspace(&visit.app, self.query.as_bytes()))
+        {
             Ok(named) => named.or(chosen.map(str::to_owned)),
             Err(failure) => return Ok(self.nothing(failure)),
         };
@@ -119,13 +155,25 @@ impl AuthorizeRequest {
             || denied("you are not a member of the workspace that the app asks for, or there is none".to_owned());
         let Some(name) = named else {
             let workspaces = visit.manager().list_workspaces(actor).await?;
-            let options = workspaces
-                .iter()
-                .map(|workspace| (workspace.name.clone(), format!("{} ({})", workspace.title, workspace.name)));
+            let options = workspaces.iter().map(|workspace| {
+                (
+                    workspace.name.clone(),
+                    format!("{} ({})", workspace.title, workspace.name),
+                )
+            });
             let choice = Offer::Choice(FieldView::new("workspace", "Workspace", "").options(options));
-            return if workspaces.is_empty() { not_a_member() } else { Ok(choice) };
+            return if workspaces.is_empty() {
+                not_a_member()
+            } else {
+                Ok(choice)
+            };
         };
-        match visit.manager().enter(actor, &name).await.and_then(|within| within.consenting_member().map(|_| within)) {
+        match visit
+            .manager()
+            .enter(actor, &name)
+            .await
+            .and_then(|within| within.consenting_member().map(|_| within))
+        {
             Ok(within) => Ok(Offer::Workspace(Box::new(within))),
             Err(Refusal::NotFound(_)) => not_a_member(),
             Err(Refusal::Forbidden(why)) => denied(why),
@@ -134,11 +182,26 @@ impl AuthorizeRequest {
     }
 
     async fn show(&self, offer: Offer) -> PageResult {
-        let status = if matches!(offer, Offer::Nothing { .. }) { StatusCode::BAD_REQUEST } else { StatusCode::OK };
+        let status = if matches!(offer, Offer::Nothing { .. }) {
+            StatusCode::BAD_REQUEST
+        } else {
+            StatusCode::OK
+        };
         let after_sign_out = format!("/oauth/authorize?{}", self.query);
-        let frame = Frame { after_sign_out, ..self.person.outer_frame("Connect an app").await? };
-        let consent = ConsentPage { frame, request: self, offer };
-        Ok(([(header::CONTENT_SECURITY_POLICY, POLICY_WITH_ANY_FORM_TARGET)], page(status, &consent)?).into_response())
+        let frame = Frame {
+            after_sign_out,
+            ..self.person.outer_frame("Connect an app").await?
+        };
+        let consent = ConsentPage {
+            frame,
+            request: self,
+            offer,
+        };
+        Ok((
+            [(header::CONTENT_SECURITY_POLICY, POLICY_WITH_ANY_FORM_TARGET)],
+            page(status, &consent)?,
+        )
+            .into_response())
     }
 }
 
@@ -149,9 +212,17 @@ pub async fn ask(person: Person, RawQuery(query): RawQuery) -> PageResult {
 
 pub async fn decide(person: Person, RawQuery(query): RawQuery, form: FormData) -> PageResult {
     let request = AuthorizeRequest::read(person, query).await?;
-    let answer = match (form.text("decision"), request.offer(form.filled("workspace")).await?, request.challenge()) {
+    let answer = match (
+        form.text("decision"),
+        request.offer(form.filled("workspace")).await?,
+        request.challenge(),
+    ) {
         ("allow", Offer::Workspace(within), Ok(challenge)) => {
-            let code = request.person.manager().allow(&within, &request.client, &request.callback, challenge).await?;
+            let code = request
+                .person
+                .manager()
+                .allow(&within, &request.client, &request.callback, challenge)
+                .await?;
             request.answer(&[("code", code.expose())])
         }
         ("allow", other, _) => return request.show(other).await,

@@ -58,7 +58,10 @@ pub async fn of_server(State(App { site, clients, .. }): State<App>, headers: He
 pub async fn register(State(app): State<App>, body: Result<Bytes, BytesRejection>) -> Reply {
     let registration = serde_json::from_slice::<Registration>(&body?);
     let registration = registration.map_err(|error| Failure::new("invalid_client_metadata", error.to_string()))?;
-    let registered = app.clients.register(registration).map_err(|(code, why)| Failure::new(code, why))?;
+    let registered = app
+        .clients
+        .register(registration)
+        .map_err(|(code, why)| Failure::new(code, why))?;
     let mut response = json!({
         "client_id": registered.client.id,
         "client_id_issued_at": Timestamp::now().0 / 1000,

@@ -22,8 +22,10 @@ const BODY_IDLE_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(5)
 
 /// Returns the routes that an app calls directly, without a browser session.
 pub fn routes(app: App) -> Router {
-    let (resource, server) =
-        (app.site.well_known("oauth-protected-resource"), app.site.well_known("oauth-authorization-server"));
+    let (resource, server) = (
+        app.site.well_known("oauth-protected-resource"),
+        app.site.well_known("oauth-authorization-server"),
+    );
     Router::new()
         .route(&format!("{resource}/w/{{workspace}}/mcp"), get(metadata::of_resource))
         .route(&format!("{resource}/w/{{workspace}}/mcp/"), get(metadata::of_resource))

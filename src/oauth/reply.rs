@@ -21,7 +21,12 @@ pub struct Failure {
 }
 
 pub fn json(status: StatusCode, body: Value) -> Response {
-    (status, [(header::CACHE_CONTROL, "no-store"), (header::PRAGMA, "no-cache")], Json(body)).into_response()
+    (
+        status,
+        [(header::CACHE_CONTROL, "no-store"), (header::PRAGMA, "no-cache")],
+        Json(body),
+    )
+        .into_response()
 }
 
 impl Failure {
@@ -37,7 +42,11 @@ impl Failure {
             ' '..='~' => c,
             _ => '?',
         });
-        Self { status, code: code.to_owned(), description: sanitised.collect() }
+        Self {
+            status,
+            code: code.to_owned(),
+            description: sanitised.collect(),
+        }
     }
 }
 
@@ -45,7 +54,11 @@ impl IntoResponse for Failure {
     fn into_response(self) -> Response {
         let challenge = [(header::WWW_AUTHENTICATE, "Basic realm=\"Lectern\"")];
         let body = json!({"error": self.code, "error_description": self.description});
-        ((self.status == StatusCode::UNAUTHORIZED).then_some(challenge), json(self.status, body)).into_response()
+        (
+            (self.status == StatusCode::UNAUTHORIZED).then_some(challenge),
+            json(self.status, body),
+        )
+            .into_response()
     }
 }
 
@@ -55,7 +68,10 @@ impl From<Refusal> for Failure {
         let temporary = |why: String| Self::new("temporarily_unavailable", why);
         match refusal {
             Refusal::Invalid(problem) => Self::new(&problem.field, problem.message),
-            Refusal::Throttled(_) => Self { status: StatusCode::TOO_MANY_REQUESTS, ..temporary(refusal.to_string()) },
+            Refusal::Throttled(_) => Self {
+                status: StatusCode::TOO_MANY_REQUESTS,
+                ..temporary(refusal.to_string())
+            },
             Refusal::Store(error) => {
                 tracing::error!(%error, "cannot answer an OAuth request");
                 temporary("Lectern cannot reach its store; try again shortly".to_owned())
@@ -68,6 +84,9 @@ impl From<Refusal> for Failure {
 impl From<BytesRejection> for Failure {
     fn from(rejection: BytesRejection) -> Self {
         let why = format!("send a whole body of at most {}", size(super::BODY_BYTES));
-        Self { status: rejection.status(), ..Self::new("invalid_request", why) }
+        Self {
+            status: rejection.status(),
+            ..Self::new("invalid_request", why)
+        }
     }
 }

@@ -36,7 +36,12 @@ pub(super) fn given(value: &Option<String>) -> Option<&str> {
 }
 
 fn required<'a>(value: &'a Option<String>, name: &str) -> Result<&'a str, Failure> {
-    given(value).ok_or_else(|| Failure::new("invalid_request", format!("{name} is missing from the form-encoded body")))
+    given(value).ok_or_else(|| {
+        Failure::new(
+            "invalid_request",
+            format!("{name} is missing from the form-encoded body"),
+        )
+    })
 }
 
 fn basic_credentials(headers: &HeaderMap) -> Option<(String, String)> {
@@ -60,11 +65,19 @@ fn parse_and_authenticate(app: &App, headers: &HeaderMap, body: &[u8]) -> Result
         (Some((id, secret)), named, None) if named.is_none_or(|named| named == id) => {
             (id.as_str(), Some(secret.as_str()))
         }
-        (Some(_), ..) => return Err(Failure::new("invalid_request", "authenticate the client in one way only")),
+        (Some(_), ..) => {
+            return Err(Failure::new(
+                "invalid_request",
+                "authenticate the client in one way only",
+            ));
+        }
         (None, id, secret) => (id.unwrap_or_default(), secret),
     };
     if !app.clients.authenticate(id, secret) {
-        return Err(Failure::new("invalid_client", "the client is unknown, or its secret is wrong"));
+        return Err(Failure::new(
+            "invalid_client",
+            "the client is unknown, or its secret is wrong",
+        ));
     }
     let id = id.to_owned();
     Ok((parameters, id))
@@ -73,13 +86,20 @@ fn parse_and_authenticate(app: &App, headers: &HeaderMap, body: &[u8]) -> Result
 /// Returns the workspace that the `resource` parameters name. RFC 8707 lets a client name several resources, but a
 /// token is for one workspace.
 pub(super) fn named_workspace(app: &App, encoded: &[u8]) -> Result<Option<String>, Failure> {
-    let unknown =
-        || Failure::new("invalid_target", format!("resource must be of the form {}", app.site.url("/w/WORKSPACE/mcp")));
+    let unknown = || {
+        Failure::new(
+            "invalid_target",
+            format!("resource must be of the form {}", app.site.url("/w/WORKSPACE/mcp")),
+        )
+    };
     let resources = form_urlencoded::parse(encoded).filter(|(name, value)| name == "resource" && !value.is_empty());
     let named = resources.map(|(_, resource)| app.site.workspace_at(&resource).ok_or_else(unknown));
     let mut named: BTreeSet<String> = named.collect::<Result<_, _>>()?;
     if named.len() > 1 {
-        return Err(Failure::new("invalid_target", "a token is for one workspace, so ask for each by itself"));
+        return Err(Failure::new(
+            "invalid_target",
+            "a token is for one workspace, so ask for each by itself",
+        ));
     }
     Ok(named.pop_first())
 }
@@ -88,15 +108,32 @@ pub async fn issue(State(app): State<App>, headers: HeaderMap, body: Result<Byte
     let body = body?;
     let (params, client_id) = parse_and_authenticate(&app, &headers, &body)?;
     let workspace = named_workspace(&app, &body)?;
-    let exchange =
-        Exchange { client_id: &client_id, workspace: workspace.as_deref(), provider: app.single_sign_on.as_ref() };
+    let exchange = Exchange {
+        client_id: &client_id,
+        workspace: workspace.as_deref(),
+        provider: app.single_sign_on.as_ref(),
+    };
     let issued = match required(&params.grant_type, "grant_type")? {
         "authorization_code" => {
-            let (code, verifier) = (required(&params.code, "code")?, required(&params.code_verifier, "code_verifier")?);
-            app.manager.exchange_code(&exchange, code, verifier, given(&params.redirect_uri)).await?
+            let (code, verifier) = (
+                required(&params.code, "code")?,
+                required(&params.code_verifier, "code_verifier")?,
+            );
+            app.manager
+                .exchange_code(&exchange, code, verifier, given(&params.redirect_uri))
+                .await?
         }
-        "refresh_token" => app.manager.refresh(&exchange, required(&params.refresh_token, "refresh_token")?).await?,
-        _ => return Err(Failure::new("unsupported_grant_type", "grant_type is authorization_code or refresh_token")),
+        "refresh_token" => {
+            app.manager
+                .refresh(&exchange, required(&params.refresh_token, "refresh_token")?)
+                .await?
+        }
+        _ => {
+            return Err(Failure::new(
+                "unsupported_grant_type",
+                "grant_type is authorization_code or refresh_token",
+            ));
+        }
     };
     let mut response = json!({
         "access_token": issued.access_token.expose(),
@@ -114,6 +151,8 @@ pub async fn issue(State(app): State<App>, headers: HeaderMap, body: Result<Byte
 /// Revokes a token (RFC 7009).
 pub async fn revoke(State(app): State<App>, headers: HeaderMap, body: Result<Bytes, BytesRejection>) -> Reply {
     let (params, client_id) = parse_and_authenticate(&app, &headers, &body?)?;
-    app.manager.revoke_by_token(&client_id, required(&params.token, "token")?).await?;
+    app.manager
+        .revoke_by_token(&client_id, required(&params.token, "token")?)
+        .await?;
     Ok(reply::json(StatusCode::OK, json!({})))
 }

@@ -35,11 +35,25 @@ impl Block {
             Self::Text { text } => text.len(),
             Self::Image { data, mime_type } | Self::Audio { data, mime_type } => data.len() + mime_type.len(),
             Self::Resource {
-                resource: Contents { payload: Payload::Text(body) | Payload::Blob(body), uri, mime_type },
+                resource:
+                    Contents {
+                        payload: Payload::Text(body) | Payload::Blob(body),
+                        uri,
+                        mime_type,
+                    },
             } => body.len() + uri.len() + mime_type.len(),
-            Self::ResourceLink(Link { uri, name, title, description, mime_type }) => {
-                [title, description, mime_type].into_iter().flatten().chain([uri, name]).map(String::len).sum()
-            }
+            Self::ResourceLink(Link {
+                uri,
+                name,
+                title,
+                description,
+                mime_type,
+            }) => [title, description, mime_type]
+                .into_iter()
+                .flatten()
+                .chain([uri, name])
+                .map(String::len)
+                .sum(),
         }
     }
 }

@@ -31,7 +31,10 @@ pub struct ListEntry {
 impl ListEntry {
     /// Makes an entry from its JSON, leaving out the null fields.
     pub fn new(json: Value) -> Self {
-        Self { json: without_nulls(json), bare_output: false }
+        Self {
+            json: without_nulls(json),
+            bare_output: false,
+        }
     }
 
     pub fn of_row(link: &Link, annotations: Option<&Annotations>) -> Self {
@@ -57,14 +60,22 @@ impl ListEntry {
             (Plan::Tool(plan), Body::Tool(tool)) => {
                 let columns = item.facts.columns_of("sql");
                 bare_output = plan.gives_bare_value(columns) && plan.text_place(columns).is_none();
-                describe_tool(&mut json, plan, item.facts.of("sql"), tool.annotations.clone().unwrap_or_default());
+                describe_tool(
+                    &mut json,
+                    plan,
+                    item.facts.of("sql"),
+                    tool.annotations.clone().unwrap_or_default(),
+                );
             }
             _ => {}
         }
         if !about.icons.is_empty() {
             json["icons"] = json!(about.icons);
         }
-        Self { bare_output, ..Self::new(json) }
+        Self {
+            bare_output,
+            ..Self::new(json)
+        }
     }
 
     pub fn render(mut self, revision: Revision) -> String {
@@ -74,13 +85,19 @@ impl ListEntry {
 }
 
 fn describe_readable(json: &mut Value, item: &Described<'_>, plan: &ReadPlan) {
-    let mut annotations = item.definition.readable().and_then(|readable| readable.annotations.clone());
+    let mut annotations = item
+        .definition
+        .readable()
+        .and_then(|readable| readable.annotations.clone());
     if plan.template().is_some() {
         json["uriTemplate"] = json!(item.definition.address());
     } else {
         json["uri"] = json!(item.definition.address().map(uri::escaped));
         json["size"] = json!(item.size);
-        annotations.get_or_insert_default().last_modified.get_or_insert_with(|| item.published_at.iso());
+        annotations
+            .get_or_insert_default()
+            .last_modified
+            .get_or_insert_with(|| item.published_at.iso());
     }
     json["mimeType"] = json!(plan.mime_type);
     json["annotations"] = json!(annotations);

@@ -70,10 +70,14 @@ impl Fault {
             Self::NotFound(uri) => (revision.not_found_code(), Some(json!({"uri": uri}))),
             Self::Internal(_) | Self::Unavailable => (-32603, None),
             Self::HeaderMismatch(_) => (-32020, None),
-            Self::NeedsElicitation => (-32021, Some(json!({"requiredCapabilities": {"elicitation": {"form": {}}}}))),
-            Self::UnsupportedVersion(requested) => {
-                (-32022, Some(json!({"supported": Revision::advertised(), "requested": requested})))
-            }
+            Self::NeedsElicitation => (
+                -32021,
+                Some(json!({"requiredCapabilities": {"elicitation": {"form": {}}}})),
+            ),
+            Self::UnsupportedVersion(requested) => (
+                -32022,
+                Some(json!({"supported": Revision::advertised(), "requested": requested})),
+            ),
         }
     }
 

@@ -25,7 +25,12 @@ pub struct Filter {
 impl Filter {
     /// Returns the filter for all list changes, which a client of the 2025 revisions gets without subscribing.
     pub fn all_lists() -> Self {
-        Self { prompts_list_changed: true, resources_list_changed: true, tools_list_changed: true, ..Self::default() }
+        Self {
+            prompts_list_changed: true,
+            resources_list_changed: true,
+            tools_list_changed: true,
+            ..Self::default()
+        }
     }
 
     pub fn lists(&self) -> BTreeSet<Notice> {
@@ -34,11 +39,18 @@ impl Filter {
             (self.resources_list_changed, Notice::Resources),
             (self.tools_list_changed, Notice::Tools),
         ];
-        flags.into_iter().filter_map(|(wanted, notice)| wanted.then_some(notice)).collect()
+        flags
+            .into_iter()
+            .filter_map(|(wanted, notice)| wanted.then_some(notice))
+            .collect()
     }
 
     pub fn acknowledgement(&self, subscription: &RequestId) -> String {
-        notification("notifications/subscriptions/acknowledged", json!({"notifications": self}), Some(subscription))
+        notification(
+            "notifications/subscriptions/acknowledged",
+            json!({"notifications": self}),
+            Some(subscription),
+        )
     }
 }
 
@@ -81,7 +93,11 @@ impl RequestId {
 
     /// Builds a progress notification for this token. It has no total, because a query cannot tell how far it is.
     pub fn progress(&self, step: u32) -> String {
-        notification("notifications/progress", json!({"progressToken": self, "progress": step}), None)
+        notification(
+            "notifications/progress",
+            json!({"progressToken": self, "progress": step}),
+            None,
+        )
     }
 }
 

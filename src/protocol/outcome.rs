@@ -104,12 +104,20 @@ impl Page {
 
 impl ToolResult {
     pub fn error(message: impl Into<String>) -> Self {
-        Self { structured: None, content: vec![Block::text(message)], is_error: true }
+        Self {
+            structured: None,
+            content: vec![Block::text(message)],
+            is_error: true,
+        }
     }
 
     pub fn of_object(object: &Value) -> Self {
         Self {
-            structured: Some(Structured { json: object.to_string(), bare: false, as_text: true }),
+            structured: Some(Structured {
+                json: object.to_string(),
+                bare: false,
+                as_text: true,
+            }),
             ..Self::default()
         }
     }
@@ -150,9 +158,17 @@ impl Writer {
 
     fn tool(&mut self, result: ToolResult) {
         let revision = self.revision;
-        let mut content: Vec<Block> = result.content.into_iter().map(|block| revision.shape_block(block)).collect();
+        let mut content: Vec<Block> = result
+            .content
+            .into_iter()
+            .map(|block| revision.shape_block(block))
+            .collect();
         if let Some(Structured { json, bare, as_text }) = result.structured {
-            let json = if bare && revision.wraps_bare_values() { format!(r#"{{"value":{json}}}"#) } else { json };
+            let json = if bare && revision.wraps_bare_values() {
+                format!(r#"{{"value":{json}}}"#)
+            } else {
+                json
+            };
             if revision.has_structured_content() {
                 self.raw("structuredContent", &[&json]);
             }
@@ -183,8 +199,20 @@ impl Writer {
                 self.optional("instructions", instructions);
                 self.hint(hint);
             }
-            Outcome::Page(Page { kind, entries, next_cursor, hint }) => {
-                self.raw(if kind == Kind::Template { "resourceTemplates" } else { kind.plural() }, &["["]);
+            Outcome::Page(Page {
+                kind,
+                entries,
+                next_cursor,
+                hint,
+            }) => {
+                self.raw(
+                    if kind == Kind::Template {
+                        "resourceTemplates"
+                    } else {
+                        kind.plural()
+                    },
+                    &["["],
+                );
                 for (index, entry) in entries.iter().enumerate() {
                     if index > 0 {
                         self.bytes.push(b',');
@@ -200,9 +228,10 @@ impl Writer {
                 self.hint(hint);
             }
             Outcome::Prompt { description, messages } => {
-                let prompt_messages = messages
-                    .into_iter()
-                    .map(|(role, block)| PromptMessage { role, content: revision.shape_block(block) });
+                let prompt_messages = messages.into_iter().map(|(role, block)| PromptMessage {
+                    role,
+                    content: revision.shape_block(block),
+                });
                 self.optional("description", description);
                 self.field("messages", &prompt_messages.collect::<Vec<_>>());
             }
@@ -212,7 +241,10 @@ impl Writer {
             }
             Outcome::InputRequired(elicitation) => {
                 let (params, Elicitation { key, state, .. }) = (elicitation.params(revision), elicitation);
-                self.field("inputRequests", &json!({key: {"method": "elicitation/create", "params": params}}));
+                self.field(
+                    "inputRequests",
+                    &json!({key: {"method": "elicitation/create", "params": params}}),
+                );
                 self.field("requestState", &state);
             }
             Outcome::ListenEnded | Outcome::Empty => {}
@@ -226,11 +258,19 @@ impl Outcome {
         512 + match self {
             Self::Page(page) => page.entries.iter().map(|entry| entry.len() + 1).sum(),
             Self::Prompt { messages, .. } => messages.iter().map(|(_, block)| 64 + block.size()).sum(),
-            Self::Read { contents: Contents { payload: Payload::Text(body) | Payload::Blob(body), .. }, .. } => {
-                body.len()
-            }
+            Self::Read {
+                contents:
+                    Contents {
+                        payload: Payload::Text(body) | Payload::Blob(body),
+                        ..
+                    },
+                ..
+            } => body.len(),
             // The JSON is sent twice: as it is, and as text with its quotes escaped.
-            Self::Tool(ToolResult { structured: Some(structured), .. }) => structured.json.len() * 7 / 3,
+            Self::Tool(ToolResult {
+                structured: Some(structured),
+                ..
+            }) => structured.json.len() * 7 / 3,
             _ => 0,
         }
     }
@@ -246,17 +286,35 @@ impl Outcome {
     }
 
     fn write(self, id: &RequestId, revision: Revision, size: usize) -> Vec<u8> {
-        let mut writer = Writer { bytes: Vec::with_capacity(size), revision };
+        let mut writer = Writer {
+            bytes: Vec::with_capacity(size),
+            revision,
+        };
         writer.bytes.extend_from_slice(br#"{"jsonrpc":"2.0""#);
         writer.field("id", id);
         writer.raw("result", &["{"]);
-        let result_type = if matches!(self, Self::InputRequired(_)) { "input_required" } else { "complete" };
-        let subscription =
-            if matches!(self, Self::ListenEnded) { format!(r#","{SUBSCRIPTION_ID}":{id}"#) } else { String::new() };
+        let result_type = if matches!(self, Self::InputRequired(_)) {
+            "input_required"
+        } else {
+            "complete"
+        };
+        let subscription = if matches!(self, Self::ListenEnded) {
+            format!(r#","{SUBSCRIPTION_ID}":{id}"#)
+        } else {
+            String::new()
+        };
         writer.outcome(self);
         if revision.is_stateless() {
             writer.field("resultType", &result_type);
-            writer.raw("_meta", &[r#"{"io.modelcontextprotocol/serverInfo":"#, SERVER_INFO, &subscription, "}"]);
+            writer.raw(
+                "_meta",
+                &[
+                    r#"{"io.modelcontextprotocol/serverInfo":"#,
+                    SERVER_INFO,
+                    &subscription,
+                    "}",
+                ],
+            );
         }
         writer.bytes.extend_from_slice(b"}}");
         writer.bytes

@@ -53,7 +53,10 @@ impl Method {
     ];
 
     pub fn parse(name: &str) -> Option<Self> {
-        Self::NAMES.into_iter().find(|(known, _)| *known == name).map(|(_, method)| method)
+        Self::NAMES
+            .into_iter()
+            .find(|(known, _)| *known == name)
+            .map(|(_, method)| method)
     }
 
     /// Whether a request of this method can lead to an elicitation.
@@ -62,14 +65,19 @@ impl Method {
     }
 
     pub fn name(self) -> &'static str {
-        Self::NAMES.into_iter().find(|(_, method)| *method == self).map_or("", |(name, _)| name)
+        Self::NAMES
+            .into_iter()
+            .find(|(_, method)| *method == self)
+            .map_or("", |(name, _)| name)
     }
 }
 
 /// Whether the text has the form of W3C Trace Context.
 pub fn is_traceparent(text: &str) -> bool {
     let is_hex = |part: &str| part.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'));
-    text.split('-').map(|part| is_hex(part).then_some(part.len())).eq([2, 32, 16, 2].map(Some))
+    text.split('-')
+        .map(|part| is_hex(part).then_some(part.len()))
+        .eq([2, 32, 16, 2].map(Some))
 }
 
 /// A request id: a string or an integer, kept as JSON. Progress tokens have the same form.
@@ -125,7 +133,9 @@ impl Message {
     /// Parses one message. An error comes with the request's id, if it had a readable one.
     pub fn from_value(value: Value) -> Result<Self, (Option<RequestId>, Fault)> {
         let invalid = |id: &Option<RequestId>, message: &str| (id.clone(), Fault::InvalidRequest(message.to_owned()));
-        let Value::Object(mut fields) = value else { return Err(invalid(&None, "send one JSON-RPC message")) };
+        let Value::Object(mut fields) = value else {
+            return Err(invalid(&None, "send one JSON-RPC message"));
+        };
         let id = fields.get("id").and_then(RequestId::from_value);
         if fields.get("jsonrpc").is_none_or(|version| version != "2.0") {
             return Err(invalid(&id, "jsonrpc must be \"2.0\""));
@@ -133,7 +143,9 @@ impl Message {
         let method = match fields.swap_remove("method") {
             Some(Value::String(method)) => method,
             None if fields.contains_key("result") || fields.contains_key("error") => {
-                let Some(Value::String(id)) = fields.swap_remove("id") else { return Ok(Self::Other) };
+                let Some(Value::String(id)) = fields.swap_remove("id") else {
+                    return Ok(Self::Other);
+                };
                 return Ok(Self::Answer(id, fields.swap_remove("result").unwrap_or_default()));
             }
             _ => return Err(invalid(&id, "method must be a string")),
@@ -146,9 +158,10 @@ impl Message {
         match id {
             Some(id) => Ok(Self::Request(Request { id, method, params })),
             None if fields.contains_key("id") => Err(invalid(&None, "id must be a short string or an integer")),
-            None if method == "notifications/cancelled" => {
-                Ok(params.get("requestId").and_then(RequestId::from_value).map_or(Self::Other, Self::Cancelled))
-            }
+            None if method == "notifications/cancelled" => Ok(params
+                .get("requestId")
+                .and_then(RequestId::from_value)
+                .map_or(Self::Other, Self::Cancelled)),
             None => Ok(Self::Other),
         }
     }
@@ -167,7 +180,10 @@ impl Request {
     /// Returns the protocol version that the metadata names. It fails if a required metadata field is missing.
     pub fn declared_version(&self) -> Result<&str, Fault> {
         let missing = |key: &str, kind: &str| Fault::Malformed(format!("params._meta needs {key}, as {kind}"));
-        let version = self.meta(VERSION_KEY).and_then(Value::as_str).ok_or_else(|| missing(VERSION_KEY, "a string"))?;
+        let version = self
+            .meta(VERSION_KEY)
+            .and_then(Value::as_str)
+            .ok_or_else(|| missing(VERSION_KEY, "a string"))?;
         self.meta(CAPABILITIES_KEY)
             .filter(|value| value.is_object())
             .ok_or_else(|| missing(CAPABILITIES_KEY, "an object"))?;
@@ -177,7 +193,13 @@ impl Request {
     /// Whether the client can show elicitation forms, going by the metadata or by the parameters of `initialize`. An
     /// empty `elicitation` capability means that it can.
     pub fn accepts_forms(&self) -> bool {
-        let in_handshake = || if self.method == "initialize" { self.params.get("capabilities") } else { None };
+        let in_handshake = || {
+            if self.method == "initialize" {
+                self.params.get("capabilities")
+            } else {
+                None
+            }
+        };
         let modes = self
             .meta(CAPABILITIES_KEY)
             .or_else(in_handshake)
@@ -198,7 +220,11 @@ impl Request {
         let value = self.params.swap_remove(key).unwrap_or_default();
         let absent = value.is_null();
         problem::read(value).map_err(|problem| {
-            Fault::InvalidParams(if absent { format!("{key} is required") } else { problem.within(key).to_string() })
+            Fault::InvalidParams(if absent {
+                format!("{key} is required")
+            } else {
+                problem.within(key).to_string()
+            })
         })
     }
 
@@ -225,7 +251,12 @@ impl Request {
         let target = self.take("ref")?;
         let Typed { name, value } = self.take("argument")?;
         let context = self.take::<Option<Context>>("context")?.unwrap_or_default().arguments;
-        Ok(Completion { target, argument: name, typed: value, context })
+        Ok(Completion {
+            target,
+            argument: name,
+            typed: value,
+            context,
+        })
     }
 }
 
@@ -266,7 +297,14 @@ mod tests {
 
     fn any_json() -> impl Strategy<Value = Value> {
         prop_oneof![
-            prop::sample::select(vec![json!(null), json!(true), json!(1.5), json!([]), json!({}), json!(u64::MAX)]),
+            prop::sample::select(vec![
+                json!(null),
+                json!(true),
+                json!(1.5),
+                json!([]),
+                json!({}),
+                json!(u64::MAX)
+            ]),
             any::<i64>().prop_map(Value::from),
             "(?s).{0,8}".prop_map(Value::from),
         ]

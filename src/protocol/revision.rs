@@ -14,7 +14,13 @@ pub enum Revision {
 }
 
 impl Revision {
-    pub const ALL: [Self; 5] = [Self::Nov2024, Self::Mar2025, Self::Jun2025, Self::Nov2025, Self::Jul2026];
+    pub const ALL: [Self; 5] = [
+        Self::Nov2024,
+        Self::Mar2025,
+        Self::Jun2025,
+        Self::Nov2025,
+        Self::Jul2026,
+    ];
     pub const LATEST: Self = Self::Jul2026;
 
     pub fn as_str(self) -> &'static str {
@@ -33,7 +39,9 @@ impl Revision {
 
     /// Negotiates a handshake's revision: the requested one if possible, or else the newest that has handshakes.
     pub fn agreed(requested: &str) -> Self {
-        Self::parse(requested).filter(|revision| !revision.is_stateless()).unwrap_or(Self::Nov2025)
+        Self::parse(requested)
+            .filter(|revision| !revision.is_stateless())
+            .unwrap_or(Self::Nov2025)
     }
 
     /// Whether the revision has no handshake. Its requests carry their own metadata, and its results carry `resultType`
@@ -48,7 +56,9 @@ impl Revision {
         let meta = json!({"io.modelcontextprotocol/protocolVersion": version, "io.modelcontextprotocol/clientCapabilities": {}});
         let body = json!({"jsonrpc": "2.0", "id": 1, "method": "prompts/list", "params": {"_meta": meta}});
         let endpoint = endpoint.replace('\'', "%27");
-        let authorization = token.map(|token| format!(" -H 'Authorization: Bearer {token}'")).unwrap_or_default();
+        let authorization = token
+            .map(|token| format!(" -H 'Authorization: Bearer {token}'"))
+            .unwrap_or_default();
         format!(
             "curl -s '{endpoint}'{authorization} -H 'Content-Type: application/json' \
              -H 'Accept: application/json, text/event-stream' -H 'MCP-Protocol-Version: {version}' \
@@ -112,9 +122,9 @@ impl Revision {
             Block::ResourceLink(link) if self < Self::Jun2025 => {
                 Block::text(format!("{}: {}", link.title.unwrap_or(link.name), link.uri))
             }
-            Block::Audio { mime_type, .. } if self < Self::Mar2025 => {
-                Block::text(format!("[{mime_type} content, which this client's protocol revision cannot carry]"))
-            }
+            Block::Audio { mime_type, .. } if self < Self::Mar2025 => Block::text(format!(
+                "[{mime_type} content, which this client's protocol revision cannot carry]"
+            )),
             block => block,
         }
     }
@@ -132,8 +142,11 @@ impl Revision {
         }
         for schema in ["/inputSchema/properties", "/outputSchema/properties"] {
             // These revisions type each property's schema as an object.
-            for property in
-                entry.pointer_mut(schema).and_then(Value::as_object_mut).into_iter().flat_map(|p| p.values_mut())
+            for property in entry
+                .pointer_mut(schema)
+                .and_then(Value::as_object_mut)
+                .into_iter()
+                .flat_map(|p| p.values_mut())
             {
                 if let Value::Bool(allowed) = *property {
                     *property = if allowed { json!({}) } else { json!({"not": {}}) };
@@ -145,9 +158,15 @@ impl Revision {
         }
         if self < Self::Jun2025 {
             remove(entry, &["title", "outputSchema"]);
-            entry.get_mut("annotations").into_iter().for_each(|annotations| remove(annotations, &["lastModified"]));
+            entry
+                .get_mut("annotations")
+                .into_iter()
+                .for_each(|annotations| remove(annotations, &["lastModified"]));
             let arguments = entry.get_mut("arguments").and_then(Value::as_array_mut);
-            arguments.into_iter().flatten().for_each(|argument| remove(argument, &["title"]));
+            arguments
+                .into_iter()
+                .flatten()
+                .for_each(|argument| remove(argument, &["title"]));
         }
         if self < Self::Mar2025 && entry.get("inputSchema").is_some() {
             remove(entry, &["annotations"]);
@@ -165,7 +184,9 @@ fn remove(object: &mut Value, keys: &[&str]) {
 fn move_references(schema: &mut Value) {
     if let Some(Value::String(target)) = schema.get_mut("$ref")
         && (target == "#" || target.starts_with("#/"))
-        && !["#/$defs/", "#/definitions/"].iter().any(|prefix| target.starts_with(prefix))
+        && !["#/$defs/", "#/definitions/"]
+            .iter()
+            .any(|prefix| target.starts_with(prefix))
     {
         target.insert_str(1, "/properties/value");
     }

@@ -75,7 +75,9 @@ pub(super) async fn serve(node: &Node, mut listener: TcpListener, routes: Router
     let (open, crowded, mut protocol) = (GracefulShutdown::new(), Arc::new(Notify::new()), http1::Builder::new());
     protocol.timer(TokioTimer::new()).max_buf_size(BUFFER_BYTES);
     let mut overflow_protocol = protocol.clone();
-    overflow_protocol.header_read_timeout(CROWDED_IDLE_TIMEOUT).keep_alive(false);
+    overflow_protocol
+        .header_read_timeout(CROWDED_IDLE_TIMEOUT)
+        .keep_alive(false);
     protocol.header_read_timeout(Duration::from_secs(limits.header_seconds.into()));
     while let Some((stream, peer)) = node.shutdown.run_until_cancelled(Listener::accept(&mut listener)).await {
         let count = open.count();
@@ -99,7 +101,9 @@ pub(super) async fn serve(node: &Node, mut listener: TcpListener, routes: Router
             tracked.is_busy.store(true, Relaxed);
             Either::Right(async move {
                 let response = observed.finish(handling).await;
-                tracked.is_busy.store(response.body().size_hint().exact().is_none(), Relaxed);
+                tracked
+                    .is_busy
+                    .store(response.body().size_hint().exact().is_none(), Relaxed);
                 Ok(response)
             })
         });

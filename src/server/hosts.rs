@@ -44,18 +44,32 @@ pub(super) enum Door {
 impl Hosts {
     pub fn new(public_url: &Url, listen: SocketAddr, allowed_hosts: &[String], allowed_origins: &[Url]) -> Self {
         let listen = listen.to_string();
-        let given = allowed_hosts.iter().map(String::as_str).chain(public_url.host_str()).chain([listen.as_str()]);
+        let given = allowed_hosts
+            .iter()
+            .map(String::as_str)
+            .chain(public_url.host_str())
+            .chain([listen.as_str()]);
         Self {
             names: given.chain(LOOPBACK).filter_map(name_of).collect(),
             public_origin: public_url.origin().ascii_serialization(),
-            client_origins: allowed_origins.iter().map(|url| url.origin().ascii_serialization()).collect(),
+            client_origins: allowed_origins
+                .iter()
+                .map(|url| url.origin().ascii_serialization())
+                .collect(),
         }
     }
 
     pub(super) fn cors(&self) -> Option<CorsLayer> {
-        let origins: Vec<HeaderValue> = self.client_origins.iter().filter_map(|origin| origin.parse().ok()).collect();
-        let exposed =
-            [header::HeaderName::from_static("mcp-session-id"), header::WWW_AUTHENTICATE, header::RETRY_AFTER];
+        let origins: Vec<HeaderValue> = self
+            .client_origins
+            .iter()
+            .filter_map(|origin| origin.parse().ok())
+            .collect();
+        let exposed = [
+            header::HeaderName::from_static("mcp-session-id"),
+            header::WWW_AUTHENTICATE,
+            header::RETRY_AFTER,
+        ];
         if origins.is_empty() {
             return None;
         }
@@ -67,8 +81,15 @@ impl Hosts {
 
     /// Returns why the request's `Host` or `Origin` is not allowed, or `None` if both are.
     fn rejection_reason(&self, request: &Request, door: Door) -> Option<String> {
-        let text = |name| request.headers().get(name).map(|value| value.to_str().unwrap_or_default());
-        let host = text(header::HOST).or(request.uri().authority().map(Authority::as_str)).unwrap_or_default();
+        let text = |name| {
+            request
+                .headers()
+                .get(name)
+                .map(|value| value.to_str().unwrap_or_default())
+        };
+        let host = text(header::HOST)
+            .or(request.uri().authority().map(Authority::as_str))
+            .unwrap_or_default();
         if !name_of(host).is_some_and(|name| self.names.contains(&name)) {
             return Some(format!(
                 "The Host {} is not this server's. Set --public-url, or add it with --allowed-host",
@@ -79,7 +100,9 @@ impl Hosts {
         if door == Door::OAuth {
             return None;
         }
-        let same_host = origin.split_once("://").is_some_and(|(_, authority)| authority.eq_ignore_ascii_case(host));
+        let same_host = origin
+            .split_once("://")
+            .is_some_and(|(_, authority)| authority.eq_ignore_ascii_case(host));
         let listed = door == Door::Mcp && self.client_origins.iter().any(|allowed| allowed == origin);
         if same_host || listed || origin == self.public_origin {
             return None;
@@ -104,13 +127,20 @@ impl ValidateRequest<Body> for Check {
 
     fn validate(&mut self, request: &mut Request) -> Result<(), Response> {
         let Self(hosts, door) = self;
-        let Some(message) = hosts.rejection_reason(request, *door) else { return Ok(()) };
+        let Some(message) = hosts.rejection_reason(request, *door) else {
+            return Ok(());
+        };
         Err(match door {
             Door::Pages | Door::OAuth => (StatusCode::FORBIDDEN, message).into_response(),
             Door::Api => Failure::new(StatusCode::FORBIDDEN, message).into_response(),
             Door::Mcp => {
                 let body = Fault::Refused(403, message).response(None, Revision::LATEST);
-                (StatusCode::FORBIDDEN, [(header::CONTENT_TYPE, "application/json")], body).into_response()
+                (
+                    StatusCode::FORBIDDEN,
+                    [(header::CONTENT_TYPE, "application/json")],
+                    body,
+                )
+                    .into_response()
             }
         })
     }

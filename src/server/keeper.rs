@@ -7,7 +7,10 @@ use crate::{model::WorkspaceId, source::Keeper, store::Store};
 #[async_trait::async_trait]
 impl Keeper for Store {
     async fn part(&self, workspace: WorkspaceId, file: &str, number: i64) -> io::Result<Option<Vec<u8>>> {
-        self.tenant(workspace).file_part(file, number).await.map_err(io::Error::other)
+        self.tenant(workspace)
+            .file_part(file, number)
+            .await
+            .map_err(io::Error::other)
     }
 
     async fn files_in_use(&self) -> io::Result<Vec<(WorkspaceId, String)>> {

@@ -30,7 +30,10 @@ use crate::{
 
 /// Serves until the node's shutdown token is cancelled.
 pub async fn serve(node: Arc<Node>, listener: TcpListener, app: App, hosts: Hosts, metrics_token: Option<Secret>) {
-    let observer = Arc::new(Observer { site: app.site.clone(), metrics: Metrics::new(metrics_token) });
+    let observer = Arc::new(Observer {
+        site: app.site.clone(),
+        metrics: Metrics::new(metrics_token),
+    });
     let mcp = mcp::routes(node.endpoint.clone(), app.site.clone());
     let mcp = match hosts.cors() {
         Some(cors) => mcp.layer(cors),
@@ -39,16 +42,26 @@ pub async fn serve(node: Arc<Node>, listener: TcpListener, app: App, hosts: Host
     let hosts = Arc::new(hosts);
     let with_host_check =
         |door, routes: Router| routes.layer(ValidateRequestHeaderLayer::custom(hosts::Check(hosts.clone(), door)));
-    let pages = web::protect(app.clone(), admin::public_pages(), admin::private_pages().merge(oauth::pages()));
+    let pages = web::protect(
+        app.clone(),
+        admin::public_pages(),
+        admin::private_pages().merge(oauth::pages()),
+    );
     let routes = Router::new()
         // These routes skip the `Host` check: probes come by IP address, and learn nothing about any tenant.
         .route("/healthz", get(|| async { Json(json!({"status": "alive"})) }))
         .route("/readyz", get(readiness))
-        .route("/metrics", get(metrics::show).with_state((node.clone(), observer.clone())))
+        .route(
+            "/metrics",
+            get(metrics::show).with_state((node.clone(), observer.clone())),
+        )
         .with_state(node.clone())
         .merge(with_host_check(Door::Mcp, mcp))
         .merge(with_host_check(Door::OAuth, oauth::routes(app.clone())))
-        .merge(with_host_check(Door::Api, api::routes(app.clone(), node.endpoint.gate.clone())))
+        .merge(with_host_check(
+            Door::Api,
+            api::routes(app.clone(), node.endpoint.gate.clone()),
+        ))
         .merge(with_host_check(Door::Pages, pages));
     let routes = prefix::optional(routes, app.site);
     connections::serve(&node, listener, routes, observer).await;
@@ -58,10 +71,16 @@ async fn readiness(State(node): State<Arc<Node>>) -> impl IntoResponse {
     let (code, status, detail) = match node.feed.sync().await {
         _ if node.shutdown.is_cancelled() => (StatusCode::SERVICE_UNAVAILABLE, "stopping", "the node is shutting down"),
         Health::Healthy => (StatusCode::OK, "ready", "the store is reachable"),
-        Health::Degraded => (StatusCode::OK, "degraded", "the store is out of reach; reads are answered from memory"),
-        Health::Lost => {
-            (StatusCode::SERVICE_UNAVAILABLE, "unavailable", "the store has been out of reach for too long")
-        }
+        Health::Degraded => (
+            StatusCode::OK,
+            "degraded",
+            "the store is out of reach; reads are answered from memory",
+        ),
+        Health::Lost => (
+            StatusCode::SERVICE_UNAVAILABLE,
+            "unavailable",
+            "the store has been out of reach for too long",
+        ),
     };
     (code, Json(json!({"status": status, "detail": detail})))
 }

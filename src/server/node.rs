@@ -50,8 +50,14 @@ impl Node {
             suspects: Suspects::default(),
             outages: Arc::default(),
         });
-        let hub =
-            Hub::new(feed.clone(), answerer.clone(), gate.clone(), limits.clone(), most_connections, shutdown.clone());
+        let hub = Hub::new(
+            feed.clone(),
+            answerer.clone(),
+            gate.clone(),
+            limits.clone(),
+            most_connections,
+            shutdown.clone(),
+        );
         let (hub, events) = (Arc::new(hub), Arc::new(tokio::sync::Mutex::new(events)));
         let task_hub = hub.clone();
         supervise("notices", move || {
@@ -68,8 +74,22 @@ impl Node {
             limits: limits.clone(),
         });
         let directories = Directories::new(store.clone(), feed.clone(), &limits);
-        let manager = Arc::new(Manager { store, catalogs, directories, answerer, sources, traffic, limits });
-        Ok(Self { manager, endpoint, shutdown, feed, most_connections })
+        let manager = Arc::new(Manager {
+            store,
+            catalogs,
+            directories,
+            answerer,
+            sources,
+            traffic,
+            limits,
+        });
+        Ok(Self {
+            manager,
+            endpoint,
+            shutdown,
+            feed,
+            most_connections,
+        })
     }
 
     /// Writes the usage records that are still in memory, and closes the store.
@@ -103,9 +123,13 @@ impl Node {
     /// Starts the background tasks and the signal handler that only a process that serves clients needs.
     pub fn start_serving(&self) {
         self.keep_running("commit hints", async |manager| manager.store.relay_commit_hints().await);
-        self.keep_running("counts of use", async |manager| manager.answerer.uses.keep_writing(&manager.store).await);
+        self.keep_running("counts of use", async |manager| {
+            manager.answerer.uses.keep_writing(&manager.store).await
+        });
         self.keep_running("checks", Manager::keep_checking);
-        self.keep_running("idle connections", async |manager| manager.sources.keep_sweeping().await);
+        self.keep_running("idle connections", async |manager| {
+            manager.sources.keep_sweeping().await
+        });
         let gate = self.endpoint.gate.clone();
         self.keep_running("sweeps", move |manager| keep_sweeping(manager, gate.clone()));
 

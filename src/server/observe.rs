@@ -35,7 +35,10 @@ pub(super) struct Observed {
 impl Observer {
     pub fn begin<B>(self: &Arc<Self>, request: &Request<B>) -> Observed {
         let whole = request.uri().path();
-        let path = whole.strip_prefix(self.site.root()).filter(|rest| rest.starts_with('/')).unwrap_or(whole);
+        let path = whole
+            .strip_prefix(self.site.root())
+            .filter(|rest| rest.starts_with('/'))
+            .unwrap_or(whole);
         let door = match path.split('/').nth(1).unwrap_or_default() {
             "api" => "api",
             "oauth" | ".well-known" => "oauth",
@@ -43,13 +46,27 @@ impl Observer {
             _ if path.trim_end_matches('/').ends_with("/mcp") => "mcp",
             _ => "pages",
         };
-        let end = SECRET_AFTER.iter().find_map(|start| Some(path.find(start)? + start.len())).unwrap_or(path.len());
+        let end = SECRET_AFTER
+            .iter()
+            .find_map(|start| Some(path.find(start)? + start.len()))
+            .unwrap_or(path.len());
         let path = &path[..path.floor_char_boundary(end.min(MAX_LOGGED_PATH))];
-        let traceparent = request.headers().get("traceparent").and_then(|value| value.to_str().ok());
-        let (id, traceparent) =
-            (hex::encode(rand::random::<[u8; 8]>()), traceparent.filter(|text| is_traceparent(text)));
+        let traceparent = request
+            .headers()
+            .get("traceparent")
+            .and_then(|value| value.to_str().ok());
+        let (id, traceparent) = (
+            hex::encode(rand::random::<[u8; 8]>()),
+            traceparent.filter(|text| is_traceparent(text)),
+        );
         let span = tracing::info_span!("request", id, method = request.method().as_str(), path, traceparent);
-        Observed { observer: self.clone(), id, door, span, started: Instant::now() }
+        Observed {
+            observer: self.clone(),
+            id,
+            door,
+            span,
+            started: Instant::now(),
+        }
     }
 }
 
@@ -59,7 +76,9 @@ impl Observed {
         let Ok(mut response) = handling.instrument(self.span.clone()).await;
         let (status, took) = (response.status().as_u16(), self.started.elapsed());
         let mcp_method = response.extensions().get().copied().map(Method::name);
-        self.observer.metrics.count(self.door, mcp_method.unwrap_or_default(), status, took);
+        self.observer
+            .metrics
+            .count(self.door, mcp_method.unwrap_or_default(), status, took);
         tracing::debug!(target: "lectern::requests", parent: &self.span, status, mcp_method, micros = took.as_micros() as u64, "answered");
         if let Ok(id) = HeaderValue::try_from(self.id) {
             response.headers_mut().insert("x-request-id", id);

@@ -53,11 +53,16 @@ pub(super) fn optional(routes: Router, site: Arc<Site>) -> Router {
         return routes;
     }
     // A router's layers run after it has matched, so the prefix is stripped in an outer router.
-    Router::new().fallback_service(routes).layer(middleware::map_request_with_state(site, strip))
+    Router::new()
+        .fallback_service(routes)
+        .layer(middleware::map_request_with_state(site, strip))
 }
 
 async fn strip(State(site): State<Arc<Site>>, mut request: Request) -> Request {
-    let rest = request.uri().path_and_query().and_then(|whole| whole.as_str().strip_prefix(site.root()));
+    let rest = request
+        .uri()
+        .path_and_query()
+        .and_then(|whole| whole.as_str().strip_prefix(site.root()));
     let rest = rest.filter(|rest| rest.is_empty() || rest.starts_with(['/', '?']));
     if let Some(Ok(uri)) = rest.map(|rest| format!("/{}", rest.strip_prefix('/').unwrap_or(rest)).parse()) {
         *request.uri_mut() = uri;

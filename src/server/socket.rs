@@ -44,7 +44,13 @@ pub(super) struct Socket {
 
 impl Socket {
     pub fn new(stream: TcpStream, response_timeout: Duration, has_written: Arc<AtomicBool>) -> Self {
-        Self { stream, response_timeout, behind_since: None, stall: None, has_written }
+        Self {
+            stream,
+            response_timeout,
+            behind_since: None,
+            stall: None,
+            has_written,
+        }
     }
 
     fn watch(&mut self, context: &mut Context<'_>, written: Poll<io::Result<usize>>) -> Poll<io::Result<usize>> {
@@ -55,7 +61,12 @@ impl Socket {
         }
         let now = Instant::now();
         let deadline = (*self.behind_since.get_or_insert(now) + self.response_timeout).min(now + MAX_STALL);
-        ready!(self.stall.get_or_insert_with(|| Box::pin(sleep_until(deadline))).as_mut().poll(context));
+        ready!(
+            self.stall
+                .get_or_insert_with(|| Box::pin(sleep_until(deadline)))
+                .as_mut()
+                .poll(context)
+        );
         Poll::Ready(Err(io::ErrorKind::TimedOut.into()))
     }
 }

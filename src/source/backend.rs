@@ -122,10 +122,23 @@ impl Backend {
             Self::Postgres(_) => postgres::COLUMNS,
             Self::MySql(_) => mysql::COLUMNS,
         };
-        let budget = Budget { rows: MAX_COLUMNS, bytes: 200 * MAX_COLUMNS, time };
-        let request = Request { sql: Composed::default().text(sql), budget, keep: None, values: None, is_page: false };
+        let budget = Budget {
+            rows: MAX_COLUMNS,
+            bytes: 200 * MAX_COLUMNS,
+            time,
+        };
+        let request = Request {
+            sql: Composed::default().text(sql),
+            budget,
+            keep: None,
+            values: None,
+            is_page: false,
+        };
         let rows = self.fetch(request, Rows::default(), turn).await?.rows;
-        Ok(rows.chunk_by(|one, next| one.get(..2) == next.get(..2)).filter_map(table).collect())
+        Ok(rows
+            .chunk_by(|one, next| one.get(..2) == next.get(..2))
+            .filter_map(table)
+            .collect())
     }
 }
 
@@ -133,11 +146,19 @@ impl Backend {
 /// and the column's name, type and position in the primary key.
 fn table(rows: &[Vec<Cell>]) -> Option<Table> {
     let column = |row: &Vec<Cell>| {
-        let [.., name, declared, position] = row.as_slice() else { return None };
+        let [.., name, declared, position] = row.as_slice() else {
+            return None;
+        };
         let key_position = position.to_text().and_then(|text| text.parse().ok());
-        Some(Column { name: name.to_text()?, declared: declared.to_text()?, key_position })
+        Some(Column {
+            name: name.to_text()?,
+            declared: declared.to_text()?,
+            key_position,
+        })
     };
-    let [schema, name, is_view, ..] = rows.first()?.as_slice() else { return None };
+    let [schema, name, is_view, ..] = rows.first()?.as_slice() else {
+        return None;
+    };
     Some(Table {
         schema: schema.to_text(),
         name: name.to_text()?,

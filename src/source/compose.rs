@@ -105,7 +105,10 @@ pub fn check_size(job: &Job<'_>, request_bytes: usize) -> Result<()> {
             bound += job.values.get(name).map_or(0, |value| Extent::of(value).bytes());
         }
         if bound > max_bytes {
-            let why = format!("its values, counted at each use, take more than the limit of {}", size(max_bytes));
+            let why = format!(
+                "its values, counted at each use, take more than the limit of {}",
+                size(max_bytes)
+            );
             return Err(SourceError::Rejected(why));
         }
     }
@@ -114,7 +117,9 @@ pub fn check_size(job: &Job<'_>, request_bytes: usize) -> Result<()> {
 
 /// Composes the job's statement with its values, and adds nothing around it.
 pub fn whole(job: &Job<'_>) -> Composed {
-    with_values(job.statement, &job.signature.bindings, |name| job.values.get(name).cloned())
+    with_values(job.statement, &job.signature.bindings, |name| {
+        job.values.get(name).cloned()
+    })
 }
 
 /// Composes a query for the first `max_rows` rows of one keyset range.
@@ -133,19 +138,26 @@ pub fn page(job: &Job<'_>, engine: Engine, order: &[SortKey], range: &Range<'_>,
             Test::Below(cell) => ("< ", Some(cell)),
         };
         page = page.text(format!(" AND {} {operator}", sorted(column)));
-        page.0.extend(operand.map(|cell| match (cell, job.signature.type_of(column)) {
-            (Cell::Float(float), ValueType::Single) => Part::Cell(Cell::Float((*float as f32).into())),
-            (Cell::Text(_), ValueType::Moment) => Part::Value(Use {
-                name: column.to_string(),
-                value: cell.clone().into_json(),
-                binding: Binding { moment: true, ..Binding::default() },
-            }),
-            _ => Part::Cell(cell.clone()),
-        }));
+        page.0
+            .extend(operand.map(|cell| match (cell, job.signature.type_of(column)) {
+                (Cell::Float(float), ValueType::Single) => Part::Cell(Cell::Float((*float as f32).into())),
+                (Cell::Text(_), ValueType::Moment) => Part::Value(Use {
+                    name: column.to_string(),
+                    value: cell.clone().into_json(),
+                    binding: Binding {
+                        moment: true,
+                        ..Binding::default()
+                    },
+                }),
+                _ => Part::Cell(cell.clone()),
+            }));
     }
     let direction = |key: &SortKey| format!("{}{}", sorted(&key.column), if key.descending { " DESC" } else { "" });
-    page.text(format!(" ORDER BY {} LIMIT ", Vec::from_iter(order.iter().map(direction)).join(", ")))
-        .cell(Cell::Integer(i64::try_from(max_rows).unwrap_or(i64::MAX)))
+    page.text(format!(
+        " ORDER BY {} LIMIT ",
+        Vec::from_iter(order.iter().map(direction)).join(", ")
+    ))
+    .cell(Cell::Integer(i64::try_from(max_rows).unwrap_or(i64::MAX)))
 }
 
 /// Composes the query for a column's distinct values that `Mode::Values` describes.
@@ -154,11 +166,16 @@ pub fn values(job: &Job<'_>, engine: Engine, column: &str, prefix: &str, equal: 
     let text_of = |column: &str| engine.as_text(&engine.quote(column));
     let mut distinct = whole(job)
         .nested(&format!("DISTINCT {}", engine.quote(column)))
-        .text(format!(" AND {0} <> '' AND {position}({fold}({0}), {fold}(", text_of(column)))
+        .text(format!(
+            " AND {0} <> '' AND {position}({fold}({0}), {fold}(",
+            text_of(column)
+        ))
         .cell(Cell::Text(prefix.into()))
         .text(")) = 1");
     for (other, text) in equal {
-        distinct = distinct.text(format!(" AND {} = ", text_of(other))).cell(Cell::Text(text.as_str().into()));
+        distinct = distinct
+            .text(format!(" AND {} = ", text_of(other)))
+            .cell(Cell::Text(text.as_str().into()));
     }
     distinct.text(" ORDER BY 1")
 }

@@ -42,7 +42,11 @@ fn is_whole(copy: &Path, size: u64) -> bool {
 impl Copies {
     pub fn new(data_dir: &Path, keeper: impl Keeper + 'static) -> Self {
         let fetching = Cache::builder().time_to_idle(GRACE_PERIOD).build();
-        Self { directory: data_dir.join("uploads"), keeper: Box::new(keeper), fetching }
+        Self {
+            directory: data_dir.join("uploads"),
+            keeper: Box::new(keeper),
+            fetching,
+        }
     }
 
     pub(super) fn path(&self, workspace: WorkspaceId, file: &str) -> PathBuf {
@@ -57,7 +61,9 @@ impl Copies {
 
     /// If the target is an upload, fetches it from the store unless this node already has a whole copy.
     pub(super) async fn ensure(self: &Arc<Self>, target: &Target) -> Result<()> {
-        let Place::Upload { file, size } = target.place.clone() else { return Ok(()) };
+        let Place::Upload { file, size } = target.place.clone() else {
+            return Ok(());
+        };
         let (copies, workspace) = (self.clone(), target.workspace);
         if is_whole(&self.path(workspace, &file), size) {
             return Ok(());
@@ -81,7 +87,11 @@ impl Copies {
         let mut copy = tokio::fs::File::create(&unfinished).await?;
         let (mut number, mut written) = (0, 0);
         while written < size {
-            let part = self.keeper.part(workspace, file, number).await?.ok_or(io::ErrorKind::UnexpectedEof)?;
+            let part = self
+                .keeper
+                .part(workspace, file, number)
+                .await?
+                .ok_or(io::ErrorKind::UnexpectedEof)?;
             copy.write_all(&part).await?;
             (number, written) = (number + 1, written + part.len() as u64);
         }

@@ -57,8 +57,18 @@ pub(super) struct Request<'a> {
 
 impl<'a> Request<'a> {
     pub fn new(sql: Composed, job: &Job<'a>) -> Self {
-        let keep = if let Mode::Write { keep } = job.mode { Some(*keep) } else { None };
-        Self { sql, budget: job.budget, keep, values: Some(job.values), is_page: matches!(job.mode, Mode::Page { .. }) }
+        let keep = if let Mode::Write { keep } = job.mode {
+            Some(*keep)
+        } else {
+            None
+        };
+        Self {
+            sql,
+            budget: job.budget,
+            keep,
+            values: Some(job.values),
+            is_page: matches!(job.mode, Mode::Page { .. }),
+        }
     }
 }
 
@@ -79,7 +89,10 @@ pub struct Rows {
 
 impl Rows {
     pub(super) fn for_mode(mode: &Mode) -> Self {
-        Self { cuts: matches!(mode, Mode::Read | Mode::Write { .. }), ..Self::default() }
+        Self {
+            cuts: matches!(mode, Mode::Read | Mode::Write { .. }),
+            ..Self::default()
+        }
     }
 
     /// Whether the next row would be cut to fit, rather than dropped.

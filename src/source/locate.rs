@@ -9,8 +9,10 @@ use crate::{
 /// Checks a source's URL, and returns its engine and the location to store. `allowed` is the operator's list of hosts.
 /// No setting comes from the environment or the home directory.
 pub async fn locate(url: &str, origin: Origin<'_>, allowed: &[String]) -> Result<(Engine, String), String> {
-    if let Some((_, path)) =
-        url.trim_start_matches("jdbc:").split_once(':').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("sqlite"))
+    if let Some((_, path)) = url
+        .trim_start_matches("jdbc:")
+        .split_once(':')
+        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("sqlite"))
     {
         // Only the operator's path is looked up on disk. A tenant could otherwise learn which files exist.
         return match origin.operator {
@@ -20,19 +22,37 @@ pub async fn locate(url: &str, origin: Origin<'_>, allowed: &[String]) -> Result
     }
     if !url.contains([':', '=']) {
         return Err(
-            "write an address such as postgres://user:password@host/database, mysql://… or sqlite:PATH".to_owned()
+            "write an address such as postgres://user:password@host/database, mysql://… or sqlite:PATH".to_owned(),
         );
     }
-    let Parsed { engine, mut address, states_tls, client_certificate, .. } = net::parse(url, origin)?;
+    let Parsed {
+        engine,
+        mut address,
+        states_tls,
+        client_certificate,
+        ..
+    } = net::parse(url, origin)?;
     let has_postgres_settings = address.options.is_some()
         || address.search_path.is_some()
         || address.direct_tls
         || address.session_kind != SessionKind::Any;
     let checks = [
-        (address.user.is_empty(), "the user is missing; write it as in postgres://user:password@host/database"),
-        (address.host.is_empty() && address.socket.is_none(), "the host is missing; write it after the @"),
-        (client_certificate.is_some(), "a source signs in with a password, and not with a certificate"),
-        (engine == Engine::MySql && address.database.is_empty(), "a MySQL address ends with the database's name"),
+        (
+            address.user.is_empty(),
+            "the user is missing; write it as in postgres://user:password@host/database",
+        ),
+        (
+            address.host.is_empty() && address.socket.is_none(),
+            "the host is missing; write it after the @",
+        ),
+        (
+            client_certificate.is_some(),
+            "a source signs in with a password, and not with a certificate",
+        ),
+        (
+            engine == Engine::MySql && address.database.is_empty(),
+            "a MySQL address ends with the database's name",
+        ),
         (
             engine == Engine::MySql && has_postgres_settings,
             "options, schema, sslnegotiation and target_session_attrs are for Postgres alone",
@@ -42,7 +62,13 @@ pub async fn locate(url: &str, origin: Origin<'_>, allowed: &[String]) -> Result
         return Err(message.to_owned());
     }
     if !states_tls {
-        address.choose_tls(allowed).await.map_err(|why| super::SourceError::from(why).to_string())?;
+        address
+            .choose_tls(allowed)
+            .await
+            .map_err(|why| super::SourceError::from(why).to_string())?;
     }
-    Ok((engine, serde_json::to_string(&address).map_err(|error| error.to_string())?))
+    Ok((
+        engine,
+        serde_json::to_string(&address).map_err(|error| error.to_string())?,
+    ))
 }

@@ -152,15 +152,34 @@ impl Sources {
 
     /// Waits up to `time` for one of the workspace's query permits, for a query that goes to the store.
     pub async fn turn(&self, workspace: WorkspaceId, time: Duration) -> std::result::Result<Permit, Busy> {
-        tokio::time::timeout(time, self.turns.wait(workspace)).await.unwrap_or(Err(Busy))
+        tokio::time::timeout(time, self.turns.wait(workspace))
+            .await
+            .unwrap_or(Err(Busy))
     }
 
     /// Returns whether the database answers a trivial query.
     pub async fn answers(&self, target: &Target) -> bool {
-        let statement = Statement { pieces: vec![Piece::Sql("SELECT 1".to_owned())] };
-        let budget = Budget { rows: 1, bytes: 1024, time: self.limits.time(None) };
+        let statement = Statement {
+            pieces: vec![Piece::Sql("SELECT 1".to_owned())],
+        };
+        let budget = Budget {
+            rows: 1,
+            bytes: 1024,
+            time: self.limits.time(None),
+        };
         let (signature, values) = (&Signature::default(), &Arguments::new());
-        self.run(target, Job { statement: &statement, signature, values, budget, mode: &Mode::Read }).await.is_ok()
+        self.run(
+            target,
+            Job {
+                statement: &statement,
+                signature,
+                values,
+                budget,
+                mode: &Mode::Read,
+            },
+        )
+        .await
+        .is_ok()
     }
 
     /// Prepares the statement without running it. `schemas` has the schema at each use of a parameter, or null.
@@ -172,7 +191,9 @@ impl Sources {
         writes: bool,
     ) -> Result<Signature> {
         self.with_permits(target, self.limits.time(None), |backend, turn| async move {
-            backend.describe(compose::unfilled(statement), schemas, writes, turn).await
+            backend
+                .describe(compose::unfilled(statement), schemas, writes, turn)
+                .await
         })
         .await
     }
@@ -207,12 +228,19 @@ impl Sources {
     /// Lists each table and view that the source's user can read.
     pub async fn tables(&self, target: &Target) -> Result<Vec<Table>> {
         let time = self.limits.time(None);
-        self.with_permits(target, time, |backend, turn| async move { backend.tables(time, turn).await }).await
+        self.with_permits(
+            target,
+            time,
+            |backend, turn| async move { backend.tables(time, turn).await },
+        )
+        .await
     }
 
     pub async fn standing(&self, target: &Target) -> Result<Standing> {
-        self.with_permits(target, self.limits.time(None), |backend, turn| async move { backend.standing(turn).await })
-            .await
+        self.with_permits(target, self.limits.time(None), |backend, turn| async move {
+            backend.standing(turn).await
+        })
+        .await
     }
 
     /// Closes idle connections, for as long as it is polled.
@@ -234,9 +262,9 @@ impl Sources {
         time: Duration,
         work: impl FnOnce(Backend, Arc<Turn>) -> Work,
     ) -> Result<T> {
-        let backend = self
-            .backends
-            .try_get_with_by_ref(target, || Backend::new(target, &self.copies, &self.servers, &self.limits));
+        let backend = self.backends.try_get_with_by_ref(target, || {
+            Backend::new(target, &self.copies, &self.servers, &self.limits)
+        });
         let backend = backend.map_err(Arc::unwrap_or_clone)?;
         let guard = StopOnDrop(Arc::default());
         let timed = tokio::time::timeout(time, async {
@@ -245,11 +273,23 @@ impl Sources {
             // permits.
             let (mut permits, workspace) = (Vec::new(), target.workspace);
             for connections in backend.shares() {
-                permits
-                    .extend(self.turns.within_quota(workspace, connections).take(Party::Workspace(workspace), 1).await);
+                permits.extend(
+                    self.turns
+                        .within_quota(workspace, connections)
+                        .take(Party::Workspace(workspace), 1)
+                        .await,
+                );
             }
             permits.extend(self.turns.wait(workspace).await);
-            work(backend, Arc::new(Turn { workspace, signals: guard.0.clone(), _permits: permits })).await
+            work(
+                backend,
+                Arc::new(Turn {
+                    workspace,
+                    signals: guard.0.clone(),
+                    _permits: permits,
+                }),
+            )
+            .await
         });
         match timed.await.unwrap_or(Err(SourceError::TimedOut(time))) {
             Err(SourceError::TimedOut(_) | SourceError::Unreachable(_))

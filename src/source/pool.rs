@@ -100,14 +100,25 @@ impl<L> Default for ServerList<L> {
 
 impl<L> ServerList<L> {
     fn of(&self, address: &Address, limits: &Limits) -> Arc<Server<L>> {
-        let host = address.host_ip.map_or_else(|| address.host.to_lowercase(), |ip| ip.to_string());
+        let host = address
+            .host_ip
+            .map_or_else(|| address.host.to_lowercase(), |ip| ip.to_string());
         let mut servers = self.0.lock();
-        let known =
-            servers.entry(address.socket.clone().unwrap_or_else(|| format!("{host} {}", address.port))).or_default();
+        let known = servers
+            .entry(
+                address
+                    .socket
+                    .clone()
+                    .unwrap_or_else(|| format!("{host} {}", address.port)),
+            )
+            .or_default();
         known.upgrade().unwrap_or_else(|| {
             let cap = usize::from(limits.server_connections);
             let sizes = Sizes::places(cap, (cap / 2).max(limits.source_connections.into()), cap / 4);
-            let server = Arc::new(Server { working: Shares::new(sizes), idle: Mutex::default() });
+            let server = Arc::new(Server {
+                working: Shares::new(sizes),
+                idle: Mutex::default(),
+            });
             *known = Arc::downgrade(&server);
             server
         })
@@ -138,9 +149,21 @@ pub struct Lease<L: Link> {
 
 impl<L: Link> Pool<L> {
     pub fn new(address: Address, servers: &ServerList<L>, limits: Arc<Limits>) -> Self {
-        let max_connections = limits.source_connections.min(address.most_connections.unwrap_or(u16::MAX)).into();
-        let (key, server) = (serde_json::json!(address).to_string().into(), servers.of(&address, &limits));
-        Self { address, key, limits, working: Shares::new(Sizes::places(max_connections, max_connections, 0)), server }
+        let max_connections = limits
+            .source_connections
+            .min(address.most_connections.unwrap_or(u16::MAX))
+            .into();
+        let (key, server) = (
+            serde_json::json!(address).to_string().into(),
+            servers.of(&address, &limits),
+        );
+        Self {
+            address,
+            key,
+            limits,
+            working: Shares::new(Sizes::places(max_connections, max_connections, 0)),
+            server,
+        }
     }
 
     pub fn shares(&self) -> Vec<Shares> {
@@ -152,7 +175,10 @@ impl<L: Link> Pool<L> {
     /// room for a new one.
     fn take_idle(&self, workspace: WorkspaceId) -> Option<IdleConnection<L>> {
         let mut idle = self.server.idle.lock();
-        if let Some(own) = idle.iter().rposition(|one| one.workspace == workspace && one.address == self.key) {
+        if let Some(own) = idle
+            .iter()
+            .rposition(|one| one.workspace == workspace && one.address == self.key)
+        {
             return Some(idle.remove(own));
         }
         let free_slots = usize::from(self.limits.server_connections).saturating_sub(self.server.working.used());
@@ -165,7 +191,11 @@ impl<L: Link> Pool<L> {
     }
 
     pub fn lease(self: &Arc<Self>, turn: Arc<Turn>) -> Lease<L> {
-        Lease { pool: self.clone(), connection: None, turn }
+        Lease {
+            pool: self.clone(),
+            connection: None,
+            turn,
+        }
     }
 
     async fn open(&self) -> Result<L> {
@@ -193,7 +223,13 @@ impl<L: Link> Pool<L> {
 impl<L: Link> Lease<L> {
     pub async fn connect(&mut self) -> Result<&mut L> {
         let workspace = self.turn.workspace;
-        while let Some(IdleConnection { mut link, opened, workspace: last, .. }) = self.pool.take_idle(workspace) {
+        while let Some(IdleConnection {
+            mut link,
+            opened,
+            workspace: last,
+            ..
+        }) = self.pool.take_idle(workspace)
+        {
             if opened.elapsed() < LIFETIME
                 && link.is_alive().await
                 && (last == workspace || Box::pin(link.hand_over()).await)

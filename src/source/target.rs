@@ -26,17 +26,32 @@ pub(super) enum Place {
 
 impl Target {
     pub fn new(workspace: WorkspaceId, engine: Engine, location: &str) -> Self {
-        Self { workspace, engine, place: Place::Location(location.into()) }
+        Self {
+            workspace,
+            engine,
+            place: Place::Location(location.into()),
+        }
     }
 
     /// Returns the target for an uploaded SQLite database, which is kept in the store.
     pub fn upload(workspace: WorkspaceId, file: &str, size: u64) -> Self {
-        Self { workspace, engine: Engine::Sqlite, place: Place::Upload { file: file.into(), size } }
+        Self {
+            workspace,
+            engine: Engine::Sqlite,
+            place: Place::Upload {
+                file: file.into(),
+                size,
+            },
+        }
     }
 
     /// Returns an empty SQLite database, for items that name no source.
     pub fn empty(workspace: WorkspaceId) -> Self {
-        Self { workspace, engine: Engine::Sqlite, place: Place::Nowhere }
+        Self {
+            workspace,
+            engine: Engine::Sqlite,
+            place: Place::Nowhere,
+        }
     }
 
     /// Returns whether each query is sent all of the caller's values, and not only those that its statement names.

@@ -21,7 +21,10 @@ impl Turns {
     pub fn new(limits: &Limits, idle_expiry: Duration) -> Self {
         let total = usize::from(limits.node_queries);
         let sizes = Sizes::places(total, limits.workspace_queries.into(), (total / 4).max(2).min(total));
-        Self { permits: Shares::new(sizes), quotas: Cache::builder().time_to_idle(idle_expiry).build() }
+        Self {
+            permits: Shares::new(sizes),
+            quotas: Cache::builder().time_to_idle(idle_expiry).build(),
+        }
     }
 
     pub fn set_share(&self, workspace: WorkspaceId, quota: Option<NonZeroU16>) {
@@ -41,7 +44,13 @@ impl Turns {
     }
 
     pub async fn wait(&self, workspace: WorkspaceId) -> Result<Permit, Busy> {
-        let own = self.quotas.get(&workspace).map(|quota| self.permits.with_share(quota.get().into()));
-        own.as_ref().unwrap_or(&self.permits).take(Party::Workspace(workspace), 1).await
+        let own = self
+            .quotas
+            .get(&workspace)
+            .map(|quota| self.permits.with_share(quota.get().into()));
+        own.as_ref()
+            .unwrap_or(&self.permits)
+            .take(Party::Workspace(workspace), 1)
+            .await
     }
 }

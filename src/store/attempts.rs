@@ -12,11 +12,16 @@ impl Store {
     pub async fn count_attempt(&self, keys: &[(String, u32)]) -> Result<Option<Timestamp>> {
         let (mut db, now) = (self.pool.begin_write().await?, Timestamp::now());
         for (key, limit) in keys {
-            let count = sql("INSERT INTO attempts VALUES ($1, 1, $3) ON CONFLICT (hash) DO UPDATE SET \
+            let count = sql(
+                "INSERT INTO attempts VALUES ($1, 1, $3) ON CONFLICT (hash) DO UPDATE SET \
                  tries = CASE WHEN attempts.expires_at > $2 THEN attempts.tries + 1 ELSE 1 END, \
                  expires_at = CASE WHEN attempts.expires_at > $2 THEN attempts.expires_at ELSE $3 END \
-                 RETURNING tries, expires_at");
-            let count = count.bind(self.attempt_hash(key)).bind(now).bind(now.plus_minutes(WINDOW_MINUTES));
+                 RETURNING tries, expires_at",
+            );
+            let count = count
+                .bind(self.attempt_hash(key))
+                .bind(now)
+                .bind(now.plus_minutes(WINDOW_MINUTES));
             let (tries, expires_at): (i64, i64) = count.one(&mut db).await?;
             if tries > i64::from(*limit) {
                 return Ok(Some(Timestamp(expires_at)));
@@ -39,7 +44,11 @@ impl Store {
         let mut db = self.pool.begin_write().await?;
         let put = sql("INSERT INTO known_browsers SELECT $1, id, $3 FROM users WHERE id = $2 \
                        ON CONFLICT (user_id, hash) DO UPDATE SET seen_at = $3");
-        put.bind(self.attempt_hash(browser)).bind(user).bind(Timestamp::now()).execute(&mut db).await?;
+        put.bind(self.attempt_hash(browser))
+            .bind(user)
+            .bind(Timestamp::now())
+            .execute(&mut db)
+            .await?;
         let trim = sql("DELETE FROM known_browsers WHERE user_id = $1 AND hash NOT IN \
                         (SELECT hash FROM known_browsers WHERE user_id = $1 ORDER BY seen_at DESC LIMIT $2)");
         trim.bind(user).bind(BROWSERS_PER_ACCOUNT).execute(&mut db).await?;
@@ -49,7 +58,11 @@ impl Store {
     /// Returns the ids of the accounts with this email address that the browser has signed in to.
     pub async fn accounts_known_to(&self, browser: &str, email: &str) -> Result<Vec<i64>> {
         let query = sql("SELECT id FROM users JOIN known_browsers ON user_id = id WHERE email = $1 AND hash = $2");
-        let found = query.bind(email).bind(self.attempt_hash(browser)).all(&mut self.db()).await?;
+        let found = query
+            .bind(email)
+            .bind(self.attempt_hash(browser))
+            .all(&mut self.db())
+            .await?;
         Ok(found.into_iter().map(|(id,)| id).collect())
     }
 

@@ -127,7 +127,11 @@ impl AuditFilter {
         let has = |text: &str, part: &Option<String>| {
             part.as_ref().is_none_or(|part| coerce::searchable(text).contains(part))
         };
-        let batch = if actor.is_none() && subject.is_none() { limit } else { SEARCH_BATCH };
+        let batch = if actor.is_none() && subject.is_none() {
+            limit
+        } else {
+            SEARCH_BATCH
+        };
         let (mut found, mut before_id) = (Vec::new(), self.before_id);
         while (found.len() as i64) < limit {
             let query = start()
@@ -138,7 +142,10 @@ impl AuditFilter {
             let rows: Vec<AuditRow> = query.push_with(" ORDER BY id DESC LIMIT $?", batch).all(db).await?;
             let is_last = (rows.len() as i64) < batch;
             before_id = rows.last().map(|row| row.id);
-            found.extend(rows.into_iter().filter(|row| has(&row.actor, &actor) && has(&row.subject, &subject)));
+            found.extend(
+                rows.into_iter()
+                    .filter(|row| has(&row.actor, &actor) && has(&row.subject, &subject)),
+            );
             if is_last {
                 break;
             }
@@ -182,7 +189,12 @@ impl Tenant {
     /// Corrects the action of an audit row that was written before the outcome was known.
     pub async fn amend_audit(&mut self, id: i64, action: Action) -> Result<()> {
         let update = self.sql("UPDATE audit SET action = $3 WHERE workspace_id = $1 AND id = $2");
-        update.bind(id).bind(action.as_str()).execute(&mut self.db).await.map(drop)
+        update
+            .bind(id)
+            .bind(action.as_str())
+            .execute(&mut self.db)
+            .await
+            .map(drop)
     }
 
     /// Writes an audit row for the given actor, and returns its id.
@@ -192,13 +204,17 @@ impl Tenant {
 
     pub async fn audit_rows(&mut self, filter: &AuditFilter, limit: i64) -> Result<Vec<AuditRow>> {
         let id = self.id;
-        filter.rows(&mut self.db, || sql(SELECT).push_with("workspace_id = $?", id), limit).await
+        filter
+            .rows(&mut self.db, || sql(SELECT).push_with("workspace_id = $?", id), limit)
+            .await
     }
 }
 
 impl Store {
     /// Returns the audit rows that belong to no workspace.
     pub async fn audit_rows(&self, filter: &AuditFilter, limit: i64) -> Result<Vec<AuditRow>> {
-        filter.rows(&mut self.db(), || sql(SELECT).push("workspace_id IS NULL"), limit).await
+        filter
+            .rows(&mut self.db(), || sql(SELECT).push("workspace_id IS NULL"), limit)
+            .await
     }
 }

@@ -22,8 +22,14 @@ impl Store {
     /// too, since it was planned under a longer interval.
     pub async fn due_checks(&self, latest: Timestamp, limit: i64) -> Result<Vec<(WorkspaceId, String)>> {
         let query = only_due(sql("SELECT workspace_id, name FROM sources WHERE "), latest);
-        let rows = query.push_with(" ORDER BY check_due_at LIMIT $?", limit).all(&mut self.db()).await?;
-        Ok(rows.into_iter().map(|(workspace, name)| (WorkspaceId(workspace), name)).collect())
+        let rows = query
+            .push_with(" ORDER BY check_due_at LIMIT $?", limit)
+            .all(&mut self.db())
+            .await?;
+        Ok(rows
+            .into_iter()
+            .map(|(workspace, name)| (WorkspaceId(workspace), name))
+            .collect())
     }
 }
 
@@ -39,7 +45,10 @@ impl Tenant {
     pub async fn findings(&mut self) -> Result<BTreeMap<String, Vec<Finding>>> {
         let query = self.sql("SELECT name, defects FROM sources WHERE workspace_id = $1 AND defects <> '[]'");
         let rows: Vec<(String, String)> = query.all(&mut self.db).await?;
-        Ok(rows.into_iter().map(|(name, json)| (name, serde_json::from_str(&json).unwrap_or_default())).collect())
+        Ok(rows
+            .into_iter()
+            .map(|(name, json)| (name, serde_json::from_str(&json).unwrap_or_default()))
+            .collect())
     }
 
     /// Claims a source's check, which keeps other nodes from running it before `until`. With `if_due`, returns `None`
@@ -47,12 +56,20 @@ impl Tenant {
     pub async fn claim_check(&mut self, source: &str, until: Timestamp, if_due: bool) -> Result<Option<CheckClaim>> {
         let claim = self.sql("UPDATE sources SET check_due_at = $3 WHERE workspace_id = $1 AND name = $2");
         let claim = claim.bind(source).bind(until);
-        let claim = if if_due { only_due(claim.push(" AND "), until) } else { claim };
-        Ok((claim.execute(&mut self.db).await? > 0).then(|| CheckClaim { source: source.to_owned(), until }))
+        let claim = if if_due {
+            only_due(claim.push(" AND "), until)
+        } else {
+            claim
+        };
+        Ok((claim.execute(&mut self.db).await? > 0).then(|| CheckClaim {
+            source: source.to_owned(),
+            until,
+        }))
     }
 
     pub async fn record_check(&mut self, claim: CheckClaim, findings: &[Finding], next: Timestamp) -> Result<()> {
-        self.write_findings(&claim.source, findings, next, Some(claim.until)).await
+        self.write_findings(&claim.source, findings, next, Some(claim.until))
+            .await
     }
 
     async fn write_findings(
@@ -65,7 +82,11 @@ impl Tenant {
         let update =
             self.sql("UPDATE sources SET defects = $3, check_due_at = $4 WHERE workspace_id = $1 AND name = $2");
         let update = update.bind(source).bind(serde_json::to_string(findings)?).bind(next);
-        update.push_if(" AND check_due_at = $?", claimed).execute(&mut self.db).await.map(drop)
+        update
+            .push_if(" AND check_due_at = $?", claimed)
+            .execute(&mut self.db)
+            .await
+            .map(drop)
     }
 }
 

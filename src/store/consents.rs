@@ -93,8 +93,12 @@ impl Tenant {
 
     /// Returns the consents that are in use, either one member's or everyone's.
     pub async fn consents(&mut self, user: Option<i64>) -> Result<Vec<Consent>> {
-        let query = self.sql(COLUMNS).push(" FROM consents WHERE workspace_id = $1 AND renewed_at IS NOT NULL");
-        let query = query.push_with(" AND expires_at > $?", Timestamp::now()).push_if(" AND user_id = $?", user);
+        let query = self
+            .sql(COLUMNS)
+            .push(" FROM consents WHERE workspace_id = $1 AND renewed_at IS NOT NULL");
+        let query = query
+            .push_with(" AND expires_at > $?", Timestamp::now())
+            .push_if(" AND user_id = $?", user);
         query.push(" ORDER BY id DESC").all(&mut self.db).await
     }
 }
@@ -108,12 +112,21 @@ impl Edit {
             "DELETE FROM consents WHERE id IN (SELECT id FROM consents WHERE workspace_id = $1 AND user_id = $2 \
              ORDER BY COALESCE(renewed_at, created_at) DESC LIMIT 1000 OFFSET $3)",
         );
-        self.change.access |= trim.bind(new.user_id).bind(APPS_PER_MEMBER - 1).execute(&mut self.db).await? > 0;
+        self.change.access |= trim
+            .bind(new.user_id)
+            .bind(APPS_PER_MEMBER - 1)
+            .execute(&mut self.db)
+            .await?
+            > 0;
         let insert = self.sql(
             "INSERT INTO consents (workspace_id, user_id, client_id, client_name, callback, challenge, created_at, \
              expires_at, vouched) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) RETURNING id",
         );
-        let insert = insert.bind(new.user_id).bind(new.client_id).bind(new.client_name).bind(new.callback);
+        let insert = insert
+            .bind(new.user_id)
+            .bind(new.client_id)
+            .bind(new.client_name)
+            .bind(new.callback);
         insert
             .bind(new.challenge)
             .bind(Timestamp::now())
@@ -135,17 +148,32 @@ impl Edit {
             "INSERT INTO consent_secrets (hash, consent_id, purpose, expires_at) \
              SELECT $3, id, $4, $5 FROM consents WHERE workspace_id = $1 AND id = $2 ON CONFLICT DO NOTHING",
         );
-        let insert = insert.bind(consent).bind(digest(secret.expose())).bind(purpose.as_str()).bind(expires_at);
+        let insert = insert
+            .bind(consent)
+            .bind(digest(secret.expose()))
+            .bind(purpose.as_str())
+            .bind(expires_at);
         insert.execute(&mut self.db).await.map(drop)
     }
 
     /// Marks one of the consent's secrets as spent, and lets the consent last until `expires_at`.
     pub async fn renew_consent(&mut self, consent: i64, spent_hash: &str, expires_at: Timestamp) -> Result<()> {
         let spend = sql("UPDATE consent_secrets SET spent_at = $3 WHERE consent_id = $1 AND hash = $2");
-        spend.bind(consent).bind(spent_hash).bind(Timestamp::now()).execute(&mut self.db).await?;
+        spend
+            .bind(consent)
+            .bind(spent_hash)
+            .bind(Timestamp::now())
+            .execute(&mut self.db)
+            .await?;
         let renew =
             self.sql("UPDATE consents SET renewed_at = $3, expires_at = $4 WHERE workspace_id = $1 AND id = $2");
-        renew.bind(consent).bind(Timestamp::now()).bind(expires_at).execute(&mut self.db).await.map(drop)
+        renew
+            .bind(consent)
+            .bind(Timestamp::now())
+            .bind(expires_at)
+            .execute(&mut self.db)
+            .await
+            .map(drop)
     }
 
     pub async fn note_replay(&mut self, consent: i64) -> Result<()> {
@@ -155,7 +183,9 @@ impl Edit {
 
     /// Deletes one of a member's consents, or all of them if `id` is `None`.
     pub async fn delete_consents(&mut self, user: i64, id: Option<i64>) -> Result<()> {
-        let delete = self.sql("DELETE FROM consents WHERE workspace_id = $1 AND user_id = $2").bind(user);
+        let delete = self
+            .sql("DELETE FROM consents WHERE workspace_id = $1 AND user_id = $2")
+            .bind(user);
         if delete.push_if(" AND id = $?", id).execute(&mut self.db).await? > 0 {
             self.change.note_caller(Identity::Member(user));
         }

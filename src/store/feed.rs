@@ -42,24 +42,31 @@ async fn simple_query<T: for<'r> FromRow<'r, PgRow>>(
     connection: &mut PgConnection,
     sql: String,
 ) -> sqlx::Result<Vec<T>> {
-    sqlx::raw_sql(AssertSqlSafe(sql)).fetch_all(connection).await?.iter().map(T::from_row).collect()
+    sqlx::raw_sql(AssertSqlSafe(sql))
+        .fetch_all(connection)
+        .await?
+        .iter()
+        .map(T::from_row)
+        .collect()
 }
 
 impl FeedConnection {
     pub async fn position(&mut self) -> Result<Position> {
         let (epoch, number) = match self {
             Self::Sqlite { in_place, connection } => {
-                let read =
-                    in_place.prepare_cached(POSITION).and_then(|mut read| read.query_row([], |row| row.try_into()));
+                let read = in_place
+                    .prepare_cached(POSITION)
+                    .and_then(|mut read| read.query_row([], |row| row.try_into()));
                 match read {
                     Ok(position) => position,
                     // A reader is locked out while another process recovers the log, and sqlx waits for that.
                     Err(_) => sqlx::query_as(POSITION).fetch_one(connection).await?,
                 }
             }
-            Self::Postgres(connection) => {
-                simple_query(connection, POSITION.to_owned()).await?.pop().ok_or(sqlx::Error::RowNotFound)?
-            }
+            Self::Postgres(connection) => simple_query(connection, POSITION.to_owned())
+                .await?
+                .pop()
+                .ok_or(sqlx::Error::RowNotFound)?,
         };
         Ok(Position { epoch, number })
     }
@@ -72,12 +79,18 @@ impl FeedConnection {
         );
         let rows: Vec<(i64, String)> = match self {
             Self::Sqlite { connection, .. } => {
-                sqlx::query_as(AssertSqlSafe(sql)).persistent(false).fetch_all(connection).await?
+                sqlx::query_as(AssertSqlSafe(sql))
+                    .persistent(false)
+                    .fetch_all(connection)
+                    .await?
             }
             Self::Postgres(connection) => simple_query(connection, sql).await?,
         };
         let read = |(workspace, json): (i64, String)| {
-            Some(ChangeRow { workspace: WorkspaceId(workspace), change: serde_json::from_str(&json).ok()? })
+            Some(ChangeRow {
+                workspace: WorkspaceId(workspace),
+                change: serde_json::from_str(&json).ok()?,
+            })
         };
         Ok(rows.into_iter().filter_map(read).collect())
     }
@@ -92,7 +105,10 @@ impl Store {
                 let in_place = rusqlite::Connection::open_with_flags(options.get_filename(), flags)
                     .and_then(|in_place| in_place.busy_timeout(Duration::ZERO).map(|()| in_place))
                     .map_err(|error| sqlx::Error::Io(std::io::Error::other(error)))?;
-                FeedConnection::Sqlite { in_place, connection: options.connect().await? }
+                FeedConnection::Sqlite {
+                    in_place,
+                    connection: options.connect().await?,
+                }
             }
             Pool::Postgres { pool, .. } => FeedConnection::Postgres(pool.connect_options().connect().await?),
         })
@@ -106,8 +122,16 @@ impl Store {
     /// Turns other nodes' `NOTIFY` into hints, for as long as it is polled.
     pub async fn relay_commit_hints(&self) {
         // A pooler would leave the LISTEN on a server connection that others use.
-        let Pool::Postgres { pool, behind_pooler: false } = &self.pool else { return };
-        let dedicated = PgPoolOptions::new().max_connections(1).connect_lazy_with((*pool.connect_options()).clone());
+        let Pool::Postgres {
+            pool,
+            behind_pooler: false,
+        } = &self.pool
+        else {
+            return;
+        };
+        let dedicated = PgPoolOptions::new()
+            .max_connections(1)
+            .connect_lazy_with((*pool.connect_options()).clone());
         loop {
             if let Ok(mut listener) = PgListener::connect_with(&dedicated).await
                 && listener.listen("lectern_changes").await.is_ok()

@@ -30,7 +30,11 @@ impl Tenant {
         let (id, now) = (random_text(), Timestamp::now());
         for number in 0..size.div_ceil(PART_BYTES as u64).cast_signed() {
             let mut part = Vec::with_capacity(PART_BYTES);
-            (&mut file).take(PART_BYTES as u64).read_to_end(&mut part).await.map_err(sqlx::Error::Io)?;
+            (&mut file)
+                .take(PART_BYTES as u64)
+                .read_to_end(&mut part)
+                .await
+                .map_err(sqlx::Error::Io)?;
             self.add_part(&id, number, now, &part).await?;
         }
         Ok((id, size))
@@ -39,12 +43,24 @@ impl Tenant {
     async fn add_part(&mut self, id: &str, number: i64, now: Timestamp, part: &[u8]) -> Result<()> {
         let insert =
             self.sql("INSERT INTO files (workspace_id, id, part, created_at, bytes) VALUES ($1, $2, $3, $4, $5)");
-        insert.bind(id).bind(number).bind(now).bind(part).execute(&mut self.db).await.map(drop)
+        insert
+            .bind(id)
+            .bind(number)
+            .bind(now)
+            .bind(part)
+            .execute(&mut self.db)
+            .await
+            .map(drop)
     }
 
     pub async fn file_part(&mut self, id: &str, number: i64) -> Result<Option<Vec<u8>>> {
         let query = self.sql("SELECT bytes FROM files WHERE workspace_id = $1 AND id = $2 AND part = $3");
-        Ok(query.bind(id).bind(number).optional(&mut self.db).await?.map(|(bytes,)| bytes))
+        Ok(query
+            .bind(id)
+            .bind(number)
+            .optional(&mut self.db)
+            .await?
+            .map(|(bytes,)| bytes))
     }
 
     /// Returns the file's content, or `None` unless exactly `size` bytes are stored.
@@ -64,6 +80,11 @@ impl Tenant {
 impl Store {
     pub async fn files_in_use(&self) -> Result<Vec<(WorkspaceId, String)>> {
         let query = sql("SELECT workspace_id, file_id FROM sources WHERE file_id IS NOT NULL");
-        Ok(query.all(&mut self.db()).await?.into_iter().map(|(workspace, id)| (WorkspaceId(workspace), id)).collect())
+        Ok(query
+            .all(&mut self.db())
+            .await?
+            .into_iter()
+            .map(|(workspace, id)| (WorkspaceId(workspace), id))
+            .collect())
     }
 }

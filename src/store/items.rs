@@ -53,7 +53,11 @@ impl ItemRecord {
 
     /// Returns the id of the version that clients get.
     pub fn live_id(&self) -> Option<i64> {
-        if self.trashed_at.is_none() { self.published_id } else { None }
+        if self.trashed_at.is_none() {
+            self.published_id
+        } else {
+            None
+        }
     }
 
     /// Returns the item's kind and name, as the subject of an audit row.
@@ -64,20 +68,29 @@ impl ItemRecord {
 
 impl Tenant {
     fn select_items<'a>(&self) -> Sql<'a> {
-        self.sql("SELECT ").push(COLUMNS).push(" FROM items WHERE workspace_id = $1 ")
+        self.sql("SELECT ")
+            .push(COLUMNS)
+            .push(" FROM items WHERE workspace_id = $1 ")
     }
 
     pub async fn item(&mut self, id: i64) -> Result<Option<ItemRecord>> {
-        self.select_items().push_with("AND id = $?", id).optional(&mut self.db).await
+        self.select_items()
+            .push_with("AND id = $?", id)
+            .optional(&mut self.db)
+            .await
     }
 
     pub async fn item_named(&mut self, kind: Kind, name: &str) -> Result<Option<ItemRecord>> {
-        let query = self.select_items().push("AND kind = $2 AND name = $3 AND trashed_at IS NULL");
+        let query = self
+            .select_items()
+            .push("AND kind = $2 AND name = $3 AND trashed_at IS NULL");
         query.bind(kind.as_str()).bind(name).optional(&mut self.db).await
     }
 
     pub async fn items_of_bundle(&mut self, bundle: &str) -> Result<Vec<ItemRecord>> {
-        let query = self.select_items().push_with("AND bundle = $? AND trashed_at IS NULL ORDER BY id", bundle);
+        let query = self
+            .select_items()
+            .push_with("AND bundle = $? AND trashed_at IS NULL ORDER BY id", bundle);
         query.all(&mut self.db).await
     }
 

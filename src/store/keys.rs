@@ -47,14 +47,26 @@ impl Keys {
     }
 
     pub(super) fn new(secret: &Secret) -> Self {
-        let key_for = |purpose: &str| Sha256::new().chain_update(purpose).chain_update(secret.expose()).finalize();
+        let key_for = |purpose: &str| {
+            Sha256::new()
+                .chain_update(purpose)
+                .chain_update(secret.expose())
+                .finalize()
+        };
         let mut mac_key = [0; 64];
         mac_key[..32].copy_from_slice(&key_for("lectern mac\0"));
-        Self { cipher: XChaCha20Poly1305::new(&key_for("lectern cipher\0")), mac: Hmac::new(&mac_key.into()) }
+        Self {
+            cipher: XChaCha20Poly1305::new(&key_for("lectern cipher\0")),
+            mac: Hmac::new(&mac_key.into()),
+        }
     }
 
     fn mac(&self, context: &str, bytes: &[u8]) -> [u8; 32] {
-        let mac = self.mac.clone().chain_update((context.len() as u64).to_be_bytes()).chain_update(context);
+        let mac = self
+            .mac
+            .clone()
+            .chain_update((context.len() as u64).to_be_bytes())
+            .chain_update(context);
         mac.chain_update(bytes).finalize().into_bytes().into()
     }
 
@@ -70,7 +82,16 @@ impl Keys {
         let mut nonce = XNonce::default();
         nonce.copy_from_slice(&self.mac(context, plain)[..NONCE_BYTES]);
         // Encryption fails only past 256 GiB, and an empty result never opens.
-        let sealed = self.cipher.encrypt(&nonce, Payload { msg: plain, aad: context.as_bytes() }).unwrap_or_default();
+        let sealed = self
+            .cipher
+            .encrypt(
+                &nonce,
+                Payload {
+                    msg: plain,
+                    aad: context.as_bytes(),
+                },
+            )
+            .unwrap_or_default();
         BASE64.encode([nonce.as_slice(), &sealed].concat())
     }
 
@@ -78,7 +99,15 @@ impl Keys {
     pub fn open(&self, context: &str, sealed: &str) -> Option<Vec<u8>> {
         let bytes = BASE64.decode(sealed).ok()?;
         let (nonce, msg) = bytes.split_first_chunk::<NONCE_BYTES>()?;
-        self.cipher.decrypt(&XNonce::from(*nonce), Payload { msg, aad: context.as_bytes() }).ok()
+        self.cipher
+            .decrypt(
+                &XNonce::from(*nonce),
+                Payload {
+                    msg,
+                    aad: context.as_bytes(),
+                },
+            )
+            .ok()
     }
 }
 

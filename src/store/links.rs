@@ -33,12 +33,19 @@ pub struct Invitation {
 async fn is_setup_link(db: &mut Db, code: &str) -> Result<bool> {
     let query =
         sql("SELECT hash FROM setup_links WHERE hash = $1 AND expires_at > $2 AND NOT EXISTS (SELECT 1 FROM users)");
-    Ok(!query.bind(digest(code)).bind(Timestamp::now()).texts(db).await?.is_empty())
+    Ok(!query
+        .bind(digest(code))
+        .bind(Timestamp::now())
+        .texts(db)
+        .await?
+        .is_empty())
 }
 
 impl Store {
     pub async fn add_setup_link(&self, code: &str, expires_at: Timestamp) -> Result<()> {
-        let insert = sql("INSERT INTO setup_links VALUES ($1, $2)").bind(digest(code)).bind(expires_at);
+        let insert = sql("INSERT INTO setup_links VALUES ($1, $2)")
+            .bind(digest(code))
+            .bind(expires_at);
         insert.execute(&mut self.db()).await.map(drop)
     }
 
@@ -48,18 +55,32 @@ impl Store {
 
     pub async fn invitation(&self, code: &str) -> Result<Option<Invitation>> {
         let query = sql(SELECT_INVITATIONS).push("hash = $1 AND expires_at > $2");
-        query.bind(digest(code)).bind(Timestamp::now()).optional(&mut self.db()).await
+        query
+            .bind(digest(code))
+            .bind(Timestamp::now())
+            .optional(&mut self.db())
+            .await
     }
 
     pub async fn is_invited(&self, email: &str) -> Result<bool> {
         let query = sql("SELECT email FROM invitations WHERE email = $1 AND expires_at > $2 LIMIT 1");
-        Ok(!query.bind(email).bind(Timestamp::now()).texts(&mut self.db()).await?.is_empty())
+        Ok(!query
+            .bind(email)
+            .bind(Timestamp::now())
+            .texts(&mut self.db())
+            .await?
+            .is_empty())
     }
 
     /// Returns the account whose password the link resets.
     pub async fn reset_link(&self, code: &str) -> Result<Option<User>> {
         let query = sql("SELECT user_id FROM reset_links WHERE hash = $1 AND expires_at > $2");
-        match query.bind(digest(code)).bind(Timestamp::now()).optional(&mut self.db()).await? {
+        match query
+            .bind(digest(code))
+            .bind(Timestamp::now())
+            .optional(&mut self.db())
+            .await?
+        {
             Some((id,)) => users::user(&mut self.db(), id).await,
             None => Ok(None),
         }
@@ -75,26 +96,48 @@ impl AccountEdit {
 
     /// Stores a reset link, which replaces the account's earlier one.
     pub async fn add_reset_link(&mut self, user: i64, code: &str, maker: &str, expires_at: Timestamp) -> Result<()> {
-        let put = sql("INSERT INTO reset_links (user_id, hash, maker, expires_at) VALUES ($1, $2, $3, $4) \
-                       ON CONFLICT (user_id) DO UPDATE SET hash = $2, maker = $3, expires_at = $4");
-        put.bind(user).bind(digest(code)).bind(maker).bind(expires_at).execute(&mut self.db).await.map(drop)
+        let put = sql(
+            "INSERT INTO reset_links (user_id, hash, maker, expires_at) VALUES ($1, $2, $3, $4) \
+                       ON CONFLICT (user_id) DO UPDATE SET hash = $2, maker = $3, expires_at = $4",
+        );
+        put.bind(user)
+            .bind(digest(code))
+            .bind(maker)
+            .bind(expires_at)
+            .execute(&mut self.db)
+            .await
+            .map(drop)
     }
 
     pub async fn use_reset_link(&mut self, code: &str) -> Result<bool> {
-        Ok(sql("DELETE FROM reset_links WHERE hash = $1").bind(digest(code)).execute(&mut self.db).await? > 0)
+        Ok(sql("DELETE FROM reset_links WHERE hash = $1")
+            .bind(digest(code))
+            .execute(&mut self.db)
+            .await?
+            > 0)
     }
 
     /// Deletes the maker's invitations and reset links in all workspaces, since an operator's may be in any.
     pub async fn delete_links_made_by(&mut self, maker: &str) -> Result<()> {
-        sql("DELETE FROM invitations WHERE maker = $1").bind(maker).execute(&mut self.db).await?;
-        sql("DELETE FROM reset_links WHERE maker = $1").bind(maker).execute(&mut self.db).await.map(drop)
+        sql("DELETE FROM invitations WHERE maker = $1")
+            .bind(maker)
+            .execute(&mut self.db)
+            .await?;
+        sql("DELETE FROM reset_links WHERE maker = $1")
+            .bind(maker)
+            .execute(&mut self.db)
+            .await
+            .map(drop)
     }
 }
 
 impl Tenant {
     /// Returns the workspace's invitations, including the expired ones.
     pub async fn invitations(&mut self) -> Result<Vec<Invitation>> {
-        self.sql(SELECT_INVITATIONS).push("workspace_id = $1 ORDER BY email").all(&mut self.db).await
+        self.sql(SELECT_INVITATIONS)
+            .push("workspace_id = $1 ORDER BY email")
+            .all(&mut self.db)
+            .await
     }
 }
 
@@ -107,18 +150,27 @@ impl Edit {
              VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT (workspace_id, email) \
              DO UPDATE SET hash = $2, role = $4, rights = $5, maker = $6, expires_at = $7",
         );
-        let put = put.bind(digest(code)).bind(invitation.email.as_str()).bind(invitation.role.as_str());
-        let put = put.bind(serde_json::to_string(&invitation.grant)?).bind(invitation.maker.as_str());
+        let put = put
+            .bind(digest(code))
+            .bind(invitation.email.as_str())
+            .bind(invitation.role.as_str());
+        let put = put
+            .bind(serde_json::to_string(&invitation.grant)?)
+            .bind(invitation.maker.as_str());
         put.bind(invitation.expires_at).execute(&mut self.db).await.map(drop)
     }
 
     pub async fn use_invitation(&mut self, code: &str) -> Result<bool> {
-        let delete = self.sql("DELETE FROM invitations WHERE workspace_id = $1 AND hash = $2").bind(digest(code));
+        let delete = self
+            .sql("DELETE FROM invitations WHERE workspace_id = $1 AND hash = $2")
+            .bind(digest(code));
         Ok(delete.execute(&mut self.db).await? > 0)
     }
 
     pub async fn delete_invitation(&mut self, email: &str) -> Result<()> {
-        let delete = self.sql("DELETE FROM invitations WHERE workspace_id = $1 AND email = $2").bind(email);
+        let delete = self
+            .sql("DELETE FROM invitations WHERE workspace_id = $1 AND email = $2")
+            .bind(email);
         delete.execute(&mut self.db).await.map(drop)
     }
 
@@ -132,7 +184,12 @@ impl Edit {
              RETURNING (SELECT email FROM users WHERE id = user_id), expires_at",
         ] {
             let ended: Vec<(String, i64)> = self.sql(delete).bind(maker).all(&mut self.db).await?;
-            holders.extend(ended.into_iter().filter(|(_, end)| !Timestamp(*end).has_passed()).map(|(email, _)| email));
+            holders.extend(
+                ended
+                    .into_iter()
+                    .filter(|(_, end)| !Timestamp(*end).has_passed())
+                    .map(|(email, _)| email),
+            );
         }
         Ok(holders)
     }

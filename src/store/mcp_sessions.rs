@@ -34,7 +34,11 @@ impl Tenant {
         let delete =
             self.sql("DELETE FROM mcp_sessions WHERE hash IN (SELECT hash FROM mcp_sessions WHERE workspace_id = $1");
         let delete = delete.push_if(" AND caller = $?", caller);
-        delete.push_with(" ORDER BY expires_at DESC LIMIT 100 OFFSET $?)", keep).execute(&mut self.db).await.map(drop)
+        delete
+            .push_with(" ORDER BY expires_at DESC LIMIT 100 OFFSET $?)", keep)
+            .execute(&mut self.db)
+            .await
+            .map(drop)
     }
 
     /// Returns the session's protocol revision, its expiry and whether its client shows forms, if the session is this
@@ -44,7 +48,12 @@ impl Tenant {
             "SELECT revision, expires_at, accepts_forms FROM mcp_sessions \
                               WHERE workspace_id = $1 AND hash = $2 AND caller = $3 AND expires_at > $4",
         );
-        let found = query.bind(hash).bind(caller).bind(Timestamp::now()).optional(&mut self.db).await?;
+        let found = query
+            .bind(hash)
+            .bind(caller)
+            .bind(Timestamp::now())
+            .optional(&mut self.db)
+            .await?;
         Ok(found.map(|(revision, expires_at, accepts_forms)| (revision, Timestamp(expires_at), accepts_forms)))
     }
 
@@ -90,9 +99,10 @@ impl Edit {
                 .bind(session)
                 .bind(digest(uri)),
             ),
-            SessionEvent::Ended => {
-                Some(self.sql("DELETE FROM mcp_sessions WHERE workspace_id = $1 AND hash = $2").bind(session))
-            }
+            SessionEvent::Ended => Some(
+                self.sql("DELETE FROM mcp_sessions WHERE workspace_id = $1 AND hash = $2")
+                    .bind(session),
+            ),
             SessionEvent::Cancelled(_) | SessionEvent::Answered(..) | SessionEvent::Opened(_) => None,
         };
         if let Some(statement) = statement {

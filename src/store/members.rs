@@ -22,16 +22,27 @@ pub struct Membership {
 
 impl Tenant {
     pub async fn membership(&mut self, user: i64) -> Result<Option<Membership>> {
-        self.sql(SELECT).push("AND user_id = $2").bind(user).optional(&mut self.db).await
+        self.sql(SELECT)
+            .push("AND user_id = $2")
+            .bind(user)
+            .optional(&mut self.db)
+            .await
     }
 
     /// Returns the membership of any of the claimant's accounts. An email address has at most one in a workspace.
     pub async fn membership_of(&mut self, claimant: &Claimant) -> Result<Option<Membership>> {
-        claimant.accounts(self.sql(SELECT).push("AND ")).optional(&mut self.db).await
+        claimant
+            .accounts(self.sql(SELECT).push("AND "))
+            .optional(&mut self.db)
+            .await
     }
 
     pub async fn member_at(&mut self, email: &str) -> Result<Option<Membership>> {
-        self.sql(SELECT).push("AND email = $2").bind(email).optional(&mut self.db).await
+        self.sql(SELECT)
+            .push("AND email = $2")
+            .bind(email)
+            .optional(&mut self.db)
+            .await
     }
 
     pub async fn memberships(&mut self) -> Result<Vec<Membership>> {
@@ -39,7 +50,11 @@ impl Tenant {
     }
 
     pub async fn owners(&mut self) -> Result<Vec<Membership>> {
-        self.sql(SELECT).push("AND role = $2").bind(Role::Owner.as_str()).all(&mut self.db).await
+        self.sql(SELECT)
+            .push("AND role = $2")
+            .bind(Role::Owner.as_str())
+            .all(&mut self.db)
+            .await
     }
 }
 
@@ -69,7 +84,10 @@ impl Edit {
             .bind(user)
             .execute(&mut self.db)
             .await?;
-        self.sql("DELETE FROM users WHERE home_id = $1 AND id = $2").bind(user).execute(&mut self.db).await?;
+        self.sql("DELETE FROM users WHERE home_id = $1 AND id = $2")
+            .bind(user)
+            .execute(&mut self.db)
+            .await?;
         self.change.note_caller(Identity::Member(user));
         Ok(())
     }
@@ -77,7 +95,9 @@ impl Edit {
     /// Records that an email address has been a member, so that it cannot join again by its mail domain. Returns
     /// `false` if that was recorded before.
     pub async fn note_domain_join(&mut self, email: &str) -> Result<bool> {
-        let insert = self.sql("INSERT INTO domain_joins VALUES ($1, $2) ON CONFLICT DO NOTHING").bind(email);
+        let insert = self
+            .sql("INSERT INTO domain_joins VALUES ($1, $2) ON CONFLICT DO NOTHING")
+            .bind(email);
         Ok(insert.execute(&mut self.db).await? > 0)
     }
 }

@@ -122,7 +122,11 @@ impl Store {
         if !db.is_postgres() {
             return None;
         }
-        sql::sql("SELECT system_identifier::text FROM pg_control_system()").texts(&mut db).await.ok()?.pop()
+        sql::sql("SELECT system_identifier::text FROM pg_control_system()")
+            .texts(&mut db)
+            .await
+            .ok()?
+            .pop()
     }
 
     /// Removes what has expired. A node that missed the removed changes sees the gap and drops its caches.
@@ -133,13 +137,19 @@ impl Store {
             ("DELETE FROM web_sessions WHERE expires_at < $1", now),
             ("DELETE FROM mcp_sessions WHERE expires_at < $1", now),
             // Used confirmations are kept an hour longer, as a margin for nodes whose clocks are behind.
-            ("DELETE FROM spent_confirmations WHERE expires_at < $1", now.plus_minutes(-60)),
+            (
+                "DELETE FROM spent_confirmations WHERE expires_at < $1",
+                now.plus_minutes(-60),
+            ),
             ("DELETE FROM form_receipts WHERE expires_at < $1", now),
             ("DELETE FROM setup_links WHERE expires_at < $1", now),
             ("DELETE FROM reset_links WHERE expires_at < $1", now),
             ("DELETE FROM attempts WHERE expires_at < $1", now),
             ("DELETE FROM known_browsers WHERE seen_at < $1", now.plus_days(-365)),
-            ("DELETE FROM client_documents WHERE fetched_at < $1", now.plus_days(-365)),
+            (
+                "DELETE FROM client_documents WHERE fetched_at < $1",
+                now.plus_days(-365),
+            ),
             ("DELETE FROM consents WHERE expires_at < $1", now),
             ("DELETE FROM consent_secrets WHERE expires_at < $1", now),
             // Expired invitations are kept for a while, so that owners can see them.

@@ -60,13 +60,21 @@ pub enum OpenError {
 
 impl From<MigrateError> for OpenError {
     fn from(error: MigrateError) -> Self {
-        if let MigrateError::VersionMissing(schema) = error { Self::Newer(schema) } else { Self::Migrate(error) }
+        if let MigrateError::VersionMissing(schema) = error {
+            Self::Newer(schema)
+        } else {
+            Self::Migrate(error)
+        }
     }
 }
 
 /// Returns the number of the newest migration, which both engines share.
 pub(super) fn schema() -> i64 {
-    SQLITE_MIGRATIONS.iter().map(|migration| migration.version).max().unwrap_or(0)
+    SQLITE_MIGRATIONS
+        .iter()
+        .map(|migration| migration.version)
+        .max()
+        .unwrap_or(0)
 }
 
 /// Returns the given key, or else the one in the data directory. It never creates a key.
@@ -97,8 +105,13 @@ impl Store {
         let in_directory = |error| OpenError::Directory(data_dir.display().to_string(), error);
         // A node with a Postgres store and a given key needs no directory, and may have a read-only disk.
         let needs_directory = database_url.is_none() || key.is_none();
-        let _lock = needs_directory.then(|| lock(data_dir)).transpose().map_err(in_directory)?;
-        let key = key.map_or_else(|| key_from_file(&data_dir.join(KEY_FILE)), Ok).map_err(in_directory)?;
+        let _lock = needs_directory
+            .then(|| lock(data_dir))
+            .transpose()
+            .map_err(in_directory)?;
+        let key = key
+            .map_or_else(|| key_from_file(&data_dir.join(KEY_FILE)), Ok)
+            .map_err(in_directory)?;
         if key.expose().chars().count() < SHORTEST_KEY {
             return Err(OpenError::ShortKey);
         }
@@ -114,7 +127,9 @@ impl Store {
                 open_sqlite(&path, schema).await?
             }
         };
-        let locks = moka::sync::Cache::builder().time_to_idle(Duration::from_secs(600)).build();
+        let locks = moka::sync::Cache::builder()
+            .time_to_idle(Duration::from_secs(600))
+            .build();
         Ok(Self {
             turns: super::turns::Turns::of(&pool),
             pool,
@@ -133,7 +148,11 @@ impl Store {
             insert.execute(&mut self.db()).await?;
             stored = read().texts(&mut self.db()).await?;
         }
-        if stored == [expected] { Ok(()) } else { Err(OpenError::WrongKey) }
+        if stored == [expected] {
+            Ok(())
+        } else {
+            Err(OpenError::WrongKey)
+        }
     }
 
     /// Closes all connections, so that SQLite folds its log into the database file and Postgres sees a clean
@@ -178,11 +197,24 @@ fn key_from_file(path: &Path) -> io::Result<Secret> {
 }
 
 async fn open_sqlite(path: &Path, schema: i64) -> Result<Pool, OpenError> {
-    let options = SqliteConnectOptions::new().filename(path).busy_timeout(WRITE_WAIT).disable_statement_logging();
-    let for_writing = options.clone().create_if_missing(true).journal_mode(SqliteJournalMode::Wal);
-    let pool =
-        |size, wait| SqlitePoolOptions::new().max_connections(size).acquire_timeout(wait).test_before_acquire(false);
+    let options = SqliteConnectOptions::new()
+        .filename(path)
+        .busy_timeout(WRITE_WAIT)
+        .disable_statement_logging();
+    let for_writing = options
+        .clone()
+        .create_if_missing(true)
+        .journal_mode(SqliteJournalMode::Wal);
+    let pool = |size, wait| {
+        SqlitePoolOptions::new()
+            .max_connections(size)
+            .acquire_timeout(wait)
+            .test_before_acquire(false)
+    };
     let writer = pool(1, WRITE_WAIT).connect_with(for_writing).await?;
     SQLITE_MIGRATIONS.run_to(schema, &writer).await?;
-    Ok(Pool::Sqlite { readers: pool(CONNECTIONS, READ_WAIT).connect_lazy_with(options), writer })
+    Ok(Pool::Sqlite {
+        readers: pool(CONNECTIONS, READ_WAIT).connect_lazy_with(options),
+        writer,
+    })
 }

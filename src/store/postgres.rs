@@ -25,14 +25,23 @@ const FEED_CONNECTIONS: u32 = 2;
 
 /// Connects to the store and migrates it. `schema` is the newest migration to apply.
 pub async fn open(url: &str, schema: i64) -> Result<Pool, OpenError> {
-    let parsed = net::parse(url, Origin { operator: true, authority: None }).map_err(OpenError::Address)?;
-    let size = parsed
-        .address
-        .most_connections
-        .map_or(CONNECTIONS, |max| u32::from(max).saturating_sub(FEED_CONNECTIONS).clamp(2, CONNECTIONS));
+    let parsed = net::parse(
+        url,
+        Origin {
+            operator: true,
+            authority: None,
+        },
+    )
+    .map_err(OpenError::Address)?;
+    let size = parsed.address.most_connections.map_or(CONNECTIONS, |max| {
+        u32::from(max).saturating_sub(FEED_CONNECTIONS).clamp(2, CONNECTIONS)
+    });
     let search_path = parsed.address.search_path.clone();
     // PgBouncer refuses the extra_float_digits start-up parameter.
-    let mut options = connect_options(parsed).await?.extra_float_digits(None).disable_statement_logging();
+    let mut options = connect_options(parsed)
+        .await?
+        .extra_float_digits(None)
+        .disable_statement_logging();
     if let Some(search_path) = search_path {
         options = in_schema(options, &search_path).await?;
     }
@@ -42,31 +51,55 @@ pub async fn open(url: &str, schema: i64) -> Result<Pool, OpenError> {
     let mut first = connect(&unnamed).await?;
     // Take a transaction lock, since sqlx's own migration lock belongs to the session, which a pooler does not keep.
     let mut transaction = first.begin().await?;
-    transaction.execute(sqlx::query("SELECT pg_advisory_xact_lock($1)").bind(MIGRATION_LOCK)).await?;
-    sqlx::migrate!("migrations/postgres").set_locking(false).run_to(schema, &mut *transaction).await?;
+    transaction
+        .execute(sqlx::query("SELECT pg_advisory_xact_lock($1)").bind(MIGRATION_LOCK))
+        .await?;
+    sqlx::migrate!("migrations/postgres")
+        .set_locking(false)
+        .run_to(schema, &mut *transaction)
+        .await?;
     transaction.commit().await?;
     first.close().await?;
     let pool = PgPoolOptions::new().max_connections(size).acquire_timeout(READ_WAIT);
-    Ok(Pool::Postgres { pool: pool.connect_lazy_with(if behind_pooler { unnamed } else { options }), behind_pooler })
+    Ok(Pool::Postgres {
+        pool: pool.connect_lazy_with(if behind_pooler { unnamed } else { options }),
+        behind_pooler,
+    })
 }
 
 /// Builds sqlx's options. What the URL leaves out comes from `PGPASSWORD`, `~/.pgpass` and the like, as it does for
 /// psql.
 async fn connect_options(parsed: Parsed) -> Result<PgConnectOptions, OpenError> {
-    let Parsed { engine, mut address, states_tls, states_port, client_certificate } = parsed;
+    let Parsed {
+        engine,
+        mut address,
+        states_tls,
+        states_port,
+        client_certificate,
+    } = parsed;
     let refuse = |why: &str| Err(OpenError::Address(why.to_owned()));
     if engine != Engine::Postgres {
         return refuse("it must start with postgres://; leave it out to use SQLite in the data directory");
     }
     // A feed that was read from a standby would be behind.
     if !address.fallbacks.is_empty()
-        || !matches!(address.session_kind, SessionKind::Any | SessionKind::ReadWrite | SessionKind::Primary)
+        || !matches!(
+            address.session_kind,
+            SessionKind::Any | SessionKind::ReadWrite | SessionKind::Primary
+        )
     {
         return refuse("it must name one host, which always leads to the server that takes writes");
     }
     let given = [
         ("host", address.socket.clone().unwrap_or(address.host.clone())),
-        ("port", if states_port { address.port.to_string() } else { String::new() }),
+        (
+            "port",
+            if states_port {
+                address.port.to_string()
+            } else {
+                String::new()
+            },
+        ),
         ("hostaddr", address.host_ip.map(|ip| ip.to_string()).unwrap_or_default()),
         ("user", address.user.clone()),
         ("password", address.password.clone().unwrap_or_default()),
@@ -83,15 +116,21 @@ async fn connect_options(parsed: Parsed) -> Result<PgConnectOptions, OpenError> 
     }
     (address.host, address.port) = (options.get_host().to_owned(), options.get_port());
     if !states_tls {
-        address.choose_tls(&[]).await.map_err(|why| OpenError::Unreachable(why.to_owned()))?;
+        address
+            .choose_tls(&[])
+            .await
+            .map_err(|why| OpenError::Unreachable(why.to_owned()))?;
     }
     let from_environment = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
     if address.authority.is_none() && !address.system_roots && address.tls >= Tls::VerifyCa {
         match from_environment("PGSSLROOTCERT") {
             Some(word) if word == "system" => address.system_roots = true,
             path => {
-                address.authority =
-                    path.as_deref().map(net::read_certificates).transpose().map_err(OpenError::Address)?
+                address.authority = path
+                    .as_deref()
+                    .map(net::read_certificates)
+                    .transpose()
+                    .map_err(OpenError::Address)?
             }
         }
     }
@@ -104,7 +143,11 @@ async fn connect_options(parsed: Parsed) -> Result<PgConnectOptions, OpenError> 
         }
     } else if address.tls >= Tls::VerifyCa || address.direct_tls {
         let port = start_tunnel(address).await.map_err(OpenError::Unreachable)?;
-        return Ok(options.host("127.0.0.1").hostaddr(Ipv4Addr::LOCALHOST).port(port).ssl_mode(PgSslMode::Disable));
+        return Ok(options
+            .host("127.0.0.1")
+            .hostaddr(Ipv4Addr::LOCALHOST)
+            .port(port)
+            .ssl_mode(PgSslMode::Disable));
     }
     Ok(options.ssl_mode(match address.tls {
         Tls::Disable => PgSslMode::Disable,
@@ -132,13 +175,20 @@ async fn start_tunnel(address: Address) -> Result<u16, String> {
     }
     async fn relay(address: Arc<Address>, mut local: TcpStream) -> io::Result<(u64, u64)> {
         local.set_nodelay(true)?;
-        let remote = dial(&address).await.inspect_err(|why| tracing::warn!(why, "cannot reach the store"));
+        let remote = dial(&address)
+            .await
+            .inspect_err(|why| tracing::warn!(why, "cannot reach the store"));
         tokio::io::copy_bidirectional(&mut local, &mut remote.map_err(io::Error::other)?).await
     }
     // Connect once now, since through the tunnel an error would only show as a closed connection.
     dial(&address).await?;
-    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.map_err(|error| error.to_string())?;
-    let (port, address) = (listener.local_addr().map_err(|error| error.to_string())?.port(), Arc::new(address));
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))
+        .await
+        .map_err(|error| error.to_string())?;
+    let (port, address) = (
+        listener.local_addr().map_err(|error| error.to_string())?.port(),
+        Arc::new(address),
+    );
     tokio::spawn(async move {
         loop {
             match listener.accept().await {
@@ -155,7 +205,10 @@ async fn start_tunnel(address: Address) -> Result<u16, String> {
 /// an empty store would look like the loss of all data.
 async fn in_schema(options: PgConnectOptions, search_path: &str) -> Result<PgConnectOptions, OpenError> {
     async fn has_store(options: &PgConnectOptions) -> sqlx::Result<bool> {
-        let found = connect(options).await?.execute("SELECT 1 WHERE to_regclass('change_counter') IS NOT NULL").await?;
+        let found = connect(options)
+            .await?
+            .execute("SELECT 1 WHERE to_regclass('change_counter') IS NOT NULL")
+            .await?;
         Ok(found.rows_affected() > 0)
     }
     // `public` is the default schema and needs no setting, which a pooler would refuse.
@@ -181,7 +234,9 @@ async fn connect(options: &PgConnectOptions) -> sqlx::Result<PgConnection> {
 /// Returns whether the server is reached without a pooler. It sends an unknown start-up setting, which a pooler refuses
 /// or drops since its server connections are shared.
 async fn is_direct(options: &PgConnectOptions) -> bool {
-    let Ok(mut probe) = connect(&options.clone().options([("lectern.direct", "on")])).await else { return false };
+    let Ok(mut probe) = connect(&options.clone().options([("lectern.direct", "on")])).await else {
+        return false;
+    };
     let arrived = probe.execute("SHOW lectern.direct").await.is_ok();
     probe.close().await.is_ok() && arrived
 }

@@ -36,7 +36,10 @@ pub struct PublishedRow {
 impl PublishedRow {
     pub fn parse(&self) -> Result<(Definition, Facts)> {
         let definition = parse_outline(self.kind, self.outline.as_deref().unwrap_or_default())?;
-        Ok((definition, serde_json::from_str(self.facts.as_deref().unwrap_or_default())?))
+        Ok((
+            definition,
+            serde_json::from_str(self.facts.as_deref().unwrap_or_default())?,
+        ))
     }
 
     pub fn outline_size(&self) -> usize {
@@ -48,7 +51,12 @@ impl Store {
     /// Returns a handle whose reads all see the same snapshot of the store.
     pub async fn frozen(&self, id: WorkspaceId) -> Result<Tenant> {
         let turn = Some(self.turns.wait(id, false).await?);
-        Ok(Tenant { id, db: self.pool.begin_snapshot().await?, store: self.clone(), turn })
+        Ok(Tenant {
+            id,
+            db: self.pool.begin_snapshot().await?,
+            store: self.clone(),
+            turn,
+        })
     }
 
     /// Returns the items of a kind that changed after `revision`, with their drafts and published versions, from one
@@ -60,7 +68,10 @@ impl Store {
         revision: i64,
     ) -> Result<(Vec<ItemRecord>, Vec<Version>)> {
         let mut tenant = self.frozen(id).await?;
-        let edits = (tenant.items_since(kind, revision).await?, tenant.versions_since(kind, revision).await?);
+        let edits = (
+            tenant.items_since(kind, revision).await?,
+            tenant.versions_since(kind, revision).await?,
+        );
         tenant.db.commit().await?;
         Ok(edits)
     }
@@ -105,7 +116,17 @@ impl Tenant {
                                   OR EXISTS (SELECT 1 FROM memberships WHERE workspace_id = $1 AND has_collections)",
         );
         let (limited,): (bool,) = limited.one(&mut self.db).await?;
-        let has_limited_callers = limited || workspace.hosting.issuer.as_ref().is_some_and(Issuer::limits_collections);
-        Ok(Snapshot { workspace, sources, items, has_limited_callers })
+        let has_limited_callers = limited
+            || workspace
+                .hosting
+                .issuer
+                .as_ref()
+                .is_some_and(Issuer::limits_collections);
+        Ok(Snapshot {
+            workspace,
+            sources,
+            items,
+            has_limited_callers,
+        })
     }
 }

@@ -32,7 +32,10 @@ pub struct Holdings {
 
 impl Tenant {
     pub async fn holdings(&mut self) -> Result<Holdings> {
-        Ok(Holdings { items: self.item_count().await?, bytes: self.stored_bytes().await? })
+        Ok(Holdings {
+            items: self.item_count().await?,
+            bytes: self.stored_bytes().await?,
+        })
     }
 
     async fn item_count(&mut self) -> Result<i64> {
@@ -46,16 +49,30 @@ impl Tenant {
             "SELECT CAST((SELECT COALESCE(sum(length(bytes)), 0) FROM bodies WHERE workspace_id = $1) + \
              (SELECT COALESCE(sum(octet_length(outline)), 0) FROM versions WHERE workspace_id = $1) AS BIGINT) + (",
         );
-        Ok(query.push(FILE_BYTES).push(IN_USE).push(")").integer(&mut self.db).await?.try_into().unwrap_or(usize::MAX))
+        Ok(query
+            .push(FILE_BYTES)
+            .push(IN_USE)
+            .push(")")
+            .integer(&mut self.db)
+            .await?
+            .try_into()
+            .unwrap_or(usize::MAX))
     }
 
     /// Checks that the quota leaves room to stage a file that no source uses yet.
     pub(super) async fn check_room_to_wait(&mut self, bytes: usize) -> Result<()> {
-        let Some(most) = self.workspace().await?.hosting.quotas.bytes else { return Ok(()) };
+        let Some(most) = self.workspace().await?.hosting.quotas.bytes else {
+            return Ok(());
+        };
         if bytes > most {
             return Err(over_quota(bytes, most));
         }
-        let staged = self.sql(FILE_BYTES).push("NOT ").push(IN_USE).integer(&mut self.db).await?;
+        let staged = self
+            .sql(FILE_BYTES)
+            .push("NOT ")
+            .push(IN_USE)
+            .integer(&mut self.db)
+            .await?;
         if bytes.saturating_add(staged.try_into().unwrap_or(usize::MAX)) > most.saturating_mul(STAGING_FACTOR) {
             return Err(StoreError::OverQuota(format!(
                 "recent uploads fill the room that the workspace's quota of {} gives them; try again in {} hours",
@@ -82,9 +99,14 @@ impl Edit {
 
     async fn check_caps(&mut self) -> Result<()> {
         for (table, remedy) in [("tokens", "revoke some"), ("invitations", "withdraw some")] {
-            let count = self.sql("SELECT count(*) FROM ").push(table).push(" WHERE workspace_id = $1");
+            let count = self
+                .sql("SELECT count(*) FROM ")
+                .push(table)
+                .push(" WHERE workspace_id = $1");
             if count.integer(&mut self.db).await? > MOST_OF_EACH {
-                return Err(StoreError::OverQuota(format!("a workspace may have {MOST_OF_EACH} {table}; {remedy}")));
+                return Err(StoreError::OverQuota(format!(
+                    "a workspace may have {MOST_OF_EACH} {table}; {remedy}"
+                )));
             }
         }
         Ok(())
@@ -104,13 +126,19 @@ impl Edit {
             && self.item_count().await? > most.into()
         {
             let advice = "move some to the trash, or ask the operator for more";
-            return Err(StoreError::OverQuota(format!("the workspace's quota is {most} items; {advice}")));
+            return Err(StoreError::OverQuota(format!(
+                "the workspace's quota is {most} items; {advice}"
+            )));
         }
         if !bytes {
             return Ok(());
         }
         let Some(most) = quotas.bytes else { return Ok(()) };
         let needed = self.stored_bytes().await?;
-        if needed > most { Err(over_quota(needed, most)) } else { Ok(()) }
+        if needed > most {
+            Err(over_quota(needed, most))
+        } else {
+            Ok(())
+        }
     }
 }

@@ -14,7 +14,9 @@ tokio::task_local! {
 
 /// Runs `work`, and returns its result and whether it committed an edit.
 pub async fn noting_edits<T>(work: impl Future<Output = T>) -> (T, bool) {
-    HAS_EDITED.scope(Cell::new(false), async { (work.await, HAS_EDITED.with(Cell::get)) }).await
+    HAS_EDITED
+        .scope(Cell::new(false), async { (work.await, HAS_EDITED.with(Cell::get)) })
+        .await
 }
 
 pub(super) fn note_edit() {
@@ -35,8 +37,9 @@ pub enum Receipt {
 impl Store {
     pub async fn claim_form(&self, key: &str) -> Result<Receipt> {
         let (hash, now) = (digest(key), Timestamp::now());
-        let find =
-            sql("SELECT answer FROM form_receipts WHERE hash = $1 AND expires_at > $2").bind(hash.as_str()).bind(now);
+        let find = sql("SELECT answer FROM form_receipts WHERE hash = $1 AND expires_at > $2")
+            .bind(hash.as_str())
+            .bind(now);
         if let Some((sealed,)) = find.optional::<(Option<String>,)>(&mut self.db()).await? {
             return Ok(sealed
                 .and_then(|sealed| self.keys.open(key, &sealed))
@@ -44,9 +47,17 @@ impl Store {
         }
         let claim = sql("INSERT INTO form_receipts VALUES ($1, NULL, $3) ON CONFLICT (hash) \
                          DO UPDATE SET answer = NULL, expires_at = $3 WHERE form_receipts.expires_at <= $2");
-        let claimed =
-            claim.bind(hash.as_str()).bind(now).bind(now.plus_minutes(TTL_MINUTES)).execute(&mut self.db()).await?;
-        Ok(if claimed > 0 { Receipt::Claimed } else { Receipt::Pending })
+        let claimed = claim
+            .bind(hash.as_str())
+            .bind(now)
+            .bind(now.plus_minutes(TTL_MINUTES))
+            .execute(&mut self.db())
+            .await?;
+        Ok(if claimed > 0 {
+            Receipt::Claimed
+        } else {
+            Receipt::Pending
+        })
     }
 
     /// Stores the response to a claimed form. Without a response, releases the claim so that the form may be sent
@@ -54,7 +65,9 @@ impl Store {
     pub async fn settle_form(&self, key: &str, answer: Option<&[u8]>) -> Result<()> {
         let (hash, sealed) = (digest(key), answer.map(|answer| self.keys.seal(key, answer)));
         let statement = match sealed {
-            Some(sealed) => sql("UPDATE form_receipts SET answer = $2 WHERE hash = $1").bind(hash).bind(sealed),
+            Some(sealed) => sql("UPDATE form_receipts SET answer = $2 WHERE hash = $1")
+                .bind(hash)
+                .bind(sealed),
             None => sql("DELETE FROM form_receipts WHERE hash = $1").bind(hash),
         };
         statement.execute(&mut self.db()).await.map(drop)

@@ -21,7 +21,12 @@ impl Store {
         let mut done = (0, 0);
         loop {
             let turn = Some(self.turns.wait(id, true).await?);
-            let mut tenant = Tenant { id, db: self.pool.begin_write().await?, store: self.clone(), turn };
+            let mut tenant = Tenant {
+                id,
+                db: self.pool.begin_write().await?,
+                store: self.clone(),
+                turn,
+            };
             let next = tenant.sql(
                 "SELECT items.revision, items.id, CASE WHEN trashed_at IS NULL THEN published_id END FROM items \
                  JOIN workspaces ON workspaces.id = $1 WHERE workspace_id = $1 AND items.revision >= unindexed_since \
@@ -77,7 +82,12 @@ impl Tenant {
             return Ok(());
         }
         let heading = [Some(&about.name), about.title.as_ref(), about.description.as_ref()];
-        let heading = heading.into_iter().flatten().map(String::as_str).collect::<Vec<_>>().join(" ");
+        let heading = heading
+            .into_iter()
+            .flatten()
+            .map(String::as_str)
+            .collect::<Vec<_>>()
+            .join(" ");
         let body = document.text.as_deref().unwrap_or_default();
         if !postgres {
             let insert =
@@ -100,7 +110,10 @@ impl Tenant {
     /// Returns the names of the documents that hold any of the words, best first. Nothing in `text` is an operator.
     pub async fn search(&mut self, text: &str, grant: &Grant, limit: i64) -> Result<Vec<String>> {
         let plain = only_words(text);
-        let words = plain.split_whitespace().filter(|word| word.len() <= MAX_WORD_BYTES).take(MAX_WORDS);
+        let words = plain
+            .split_whitespace()
+            .filter(|word| word.len() <= MAX_WORD_BYTES)
+            .take(MAX_WORDS);
         let words: Vec<String> = words.map(|word| format!("\"{word}\"")).collect();
         if words.is_empty() {
             return Ok(Vec::new());
@@ -117,7 +130,11 @@ impl Tenant {
                                   JOIN versions ON versions.id = published_id \
                                   WHERE items.workspace_id = $1 AND search_index MATCH $2",
             );
-            let wanted = format!("workspace: w{} AND {{heading body}}: ({})", self.id.0, words.join(" OR "));
+            let wanted = format!(
+                "workspace: w{} AND {{heading body}}: ({})",
+                self.id.0,
+                words.join(" OR ")
+            );
             within_grant(found.bind(wanted), grant).push(" ORDER BY bm25(search_index, 0, 8, 1)")
         };
         query.push_with(", position LIMIT $?", limit).texts(&mut self.db).await
@@ -132,7 +149,11 @@ fn within_grant<'a>(query: Sql<'a>, grant: &Grant) -> Sql<'a> {
     // `replace` is the only test for a substring that is exact and spelt alike on both engines.
     let test = " OR replace(collections, $?, '') <> collections";
     let names = grant.collections.iter();
-    names.fold(query.push(" AND (FALSE"), |query, name| query.push_with(test, format!("\n{name}\n"))).push(")")
+    names
+        .fold(query.push(" AND (FALSE"), |query, name| {
+            query.push_with(test, format!("\n{name}\n"))
+        })
+        .push(")")
 }
 
 /// Replaces punctuation with spaces. Otherwise Postgres would keep `a/b` or `x@y.z` as one word, and skip what is

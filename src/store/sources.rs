@@ -27,7 +27,9 @@ impl Tenant {
         let rows = query.all(&mut self.db).await?;
         let read = |(name, engine, sealed, writable, upload): (String, String, String, bool, Option<String>)| {
             let opened = self.store.keys.open(&self.source_context(&name), &sealed);
-            let location = opened.and_then(|bytes| String::from_utf8(bytes).ok()).unwrap_or_default();
+            let location = opened
+                .and_then(|bytes| String::from_utf8(bytes).ok())
+                .unwrap_or_default();
             let upload = upload.as_deref().map(serde_json::from_str).transpose().ok()?;
             Some(SourceRecord {
                 name,
@@ -79,7 +81,11 @@ impl Edit {
         let put = put
             .bind(source.name.as_str())
             .bind(source.engine.as_str())
-            .bind(self.store.keys.seal(&self.source_context(&source.name), source.location.expose().as_bytes()))
+            .bind(
+                self.store
+                    .keys
+                    .seal(&self.source_context(&source.name), source.location.expose().as_bytes()),
+            )
             .bind(source.writable)
             .bind(source.upload.as_ref().map(|upload| upload.file.as_str()))
             .bind(upload.as_deref())
@@ -92,7 +98,9 @@ impl Edit {
 
     pub async fn delete_source(&mut self, name: &str) -> Result<bool> {
         self.change.catalog = true;
-        let delete = self.sql("DELETE FROM sources WHERE workspace_id = $1 AND name = $2").bind(name);
+        let delete = self
+            .sql("DELETE FROM sources WHERE workspace_id = $1 AND name = $2")
+            .bind(name);
         Ok(delete.execute(&mut self.db).await? > 0)
     }
 }

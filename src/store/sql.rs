@@ -46,16 +46,20 @@ impl Pool {
     pub async fn begin_snapshot(&self) -> Result<Db> {
         Ok(match self {
             Self::Sqlite { readers, .. } => Db::Sqlite(readers.begin().await?),
-            Self::Postgres { pool, .. } => {
-                Db::Postgres(pool.begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY").await?)
-            }
+            Self::Postgres { pool, .. } => Db::Postgres(
+                pool.begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+                    .await?,
+            ),
         })
     }
 }
 
 impl Db {
     pub fn is_postgres(&self) -> bool {
-        matches!(self, Self::Postgres(_) | Self::Pool(Pool::Postgres { .. }) | Self::InTurn(Pool::Postgres { .. }, ..))
+        matches!(
+            self,
+            Self::Postgres(_) | Self::Pool(Pool::Postgres { .. }) | Self::InTurn(Pool::Postgres { .. }, ..)
+        )
     }
 
     pub async fn commit(self) -> Result<()> {
@@ -109,7 +113,10 @@ pub struct Sql<'a> {
 
 /// Starts a statement. Its text is only ever put together from constants and quoted names. Values are always bound.
 pub fn sql<'a>(text: &'static str) -> Sql<'a> {
-    Sql { text: text.to_owned(), values: Vec::new() }
+    Sql {
+        text: text.to_owned(),
+        values: Vec::new(),
+    }
 }
 
 enum Row {
@@ -123,12 +130,15 @@ type Visit<'v> = &'v mut (dyn FnMut(Row) -> bool + Send);
 /// Binds and runs a statement on an executor of one engine, and gives how many rows it changed.
 macro_rules! run_on {
     ($sql:ident, $executor:expr, $row:path, $visit:ident) => {{
-        let query = $sql.values.into_iter().fold(sqlx::query(AssertSqlSafe($sql.text)), |query, value| match value {
-            Bound::Integer(value) => query.bind(value),
-            Bound::Text(value) => query.bind(value.map(Cow::into_owned)),
-            Bound::Bytes(value) => query.bind(value),
-            Bound::Flag(value) => query.bind(value),
-        });
+        let query = $sql
+            .values
+            .into_iter()
+            .fold(sqlx::query(AssertSqlSafe($sql.text)), |query, value| match value {
+                Bound::Integer(value) => query.bind(value),
+                Bound::Text(value) => query.bind(value.map(Cow::into_owned)),
+                Bound::Bytes(value) => query.bind(value),
+                Bound::Flag(value) => query.bind(value),
+            });
         let (mut steps, mut changed) = (Executor::fetch_many($executor, query), 0);
         while let Some(step) = steps.try_next().await? {
             match step {
@@ -164,7 +174,8 @@ impl<'a> Sql<'a> {
     /// Appends text in which each `$?` stands for `value`.
     pub fn push_with(mut self, text: &'static str, value: impl Into<Bound<'a>>) -> Self {
         self.values.push(value.into());
-        self.text.push_str(&text.replace("$?", &format!("${}", self.values.len())));
+        self.text
+            .push_str(&text.replace("$?", &format!("${}", self.values.len())));
         self
     }
 
@@ -193,7 +204,10 @@ impl<'a> Sql<'a> {
                 Db::Pool(Pool::Sqlite { readers, writer }) => {
                     run_on!(self, if writes { &*writer } else { &*readers }, Row::Sqlite, visit)
                 }
-                Db::Pool(Pool::Postgres { pool, behind_pooler: false }) => run_on!(self, &*pool, Row::Postgres, visit),
+                Db::Pool(Pool::Postgres {
+                    pool,
+                    behind_pooler: false,
+                }) => run_on!(self, &*pool, Row::Postgres, visit),
                 // sqlx prepares and runs in two exchanges, which only a transaction keeps on one server connection.
                 Db::Pool(pool) => {
                     let mut transaction = pool.begin_write().await?;
@@ -232,7 +246,9 @@ impl<'a> Sql<'a> {
                 Row::Sqlite(row) => T::from_row(&row),
                 Row::Postgres(row) => T::from_row(&row),
             };
-            outcome = record.map_err(|error| StoreError::from(error).into()).and_then(&mut visit);
+            outcome = record
+                .map_err(|error| StoreError::from(error).into())
+                .and_then(&mut visit);
             outcome.is_ok()
         };
         self.run(db, false, &mut read).await?;
@@ -252,7 +268,12 @@ impl<'a> Sql<'a> {
     }
 
     pub async fn texts(self, db: &mut Db) -> Result<Vec<String>> {
-        Ok(self.all::<(String,)>(db).await?.into_iter().map(|(text,)| text).collect())
+        Ok(self
+            .all::<(String,)>(db)
+            .await?
+            .into_iter()
+            .map(|(text,)| text)
+            .collect())
     }
 }
 

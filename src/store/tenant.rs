@@ -46,7 +46,12 @@ pub struct Edit {
 
 impl Store {
     pub fn tenant(&self, id: WorkspaceId) -> Tenant {
-        Tenant { id, db: Db::InTurn(self.pool.clone(), self.turns.clone(), id), store: self.clone(), turn: None }
+        Tenant {
+            id,
+            db: Db::InTurn(self.pool.clone(), self.turns.clone(), id),
+            store: self.clone(),
+            turn: None,
+        }
     }
 
     pub async fn edit(&self, id: WorkspaceId, actor: &str) -> Result<Edit> {
@@ -71,7 +76,12 @@ impl Store {
 
     /// Starts an edit in an open transaction. Raising the workspace's revision locks its row.
     pub(super) async fn edit_within(&self, db: Db, id: WorkspaceId, actor: &str) -> Result<Edit> {
-        let mut tenant = Tenant { id, db, store: self.clone(), turn: None };
+        let mut tenant = Tenant {
+            id,
+            db,
+            store: self.clone(),
+            turn: None,
+        };
         let lock = tenant.sql("UPDATE workspaces SET revision = revision + 1 WHERE id = $1 RETURNING revision");
         let (revision,) = lock.optional(&mut tenant.db).await?.ok_or(StoreError::WorkspaceGone)?;
         Ok(Edit {
@@ -105,9 +115,17 @@ impl Store {
                               set_config('idle_in_transaction_session_timeout', '5s', true)";
                 sql(notify).execute(&mut db).await?;
             }
-            let number = sql("UPDATE change_counter SET number = number + 1 RETURNING number").integer(&mut db).await?;
+            let number = sql("UPDATE change_counter SET number = number + 1 RETURNING number")
+                .integer(&mut db)
+                .await?;
             let insert = sql("INSERT INTO changes (number, workspace_id, change, created_at) VALUES ($1, $2, $3, $4)");
-            insert.bind(number).bind(id).bind(json).bind(Timestamp::now()).execute(&mut db).await?;
+            insert
+                .bind(number)
+                .bind(id)
+                .bind(json)
+                .bind(Timestamp::now())
+                .execute(&mut db)
+                .await?;
         }
         db.commit().await?;
         self.committed.notify_one();

@@ -76,17 +76,28 @@ pub(super) async fn insert(
 impl Store {
     /// Looks a token up among those of all workspaces and of the operator.
     pub async fn token(&self, token: &str) -> Result<Option<TokenRecord>> {
-        sql(SELECT).push("WHERE hash = $1").bind(digest(token)).optional(&mut self.db()).await
+        sql(SELECT)
+            .push("WHERE hash = $1")
+            .bind(digest(token))
+            .optional(&mut self.db())
+            .await
     }
 
     pub async fn operator_tokens(&self) -> Result<Vec<TokenRecord>> {
-        sql(SELECT).push("WHERE workspace_id IS NULL ORDER BY id").all(&mut self.db()).await
+        sql(SELECT)
+            .push("WHERE workspace_id IS NULL ORDER BY id")
+            .all(&mut self.db())
+            .await
     }
 }
 
 impl Tenant {
     pub async fn token_by_hash(&mut self, hash: &str) -> Result<Option<TokenRecord>> {
-        self.sql(SELECT).push("WHERE workspace_id = $1 AND hash = $2").bind(hash).optional(&mut self.db).await
+        self.sql(SELECT)
+            .push("WHERE workspace_id = $1 AND hash = $2")
+            .bind(hash)
+            .optional(&mut self.db)
+            .await
     }
 
     pub async fn has_token(&mut self, id: i64) -> Result<bool> {
@@ -99,7 +110,10 @@ impl Tenant {
     }
 
     pub async fn tokens(&mut self) -> Result<Vec<TokenRecord>> {
-        self.sql(SELECT).push("WHERE workspace_id = $1 ORDER BY id").all(&mut self.db).await
+        self.sql(SELECT)
+            .push("WHERE workspace_id = $1 ORDER BY id")
+            .all(&mut self.db)
+            .await
     }
 }
 
@@ -113,7 +127,10 @@ impl Edit {
     }
 
     pub async fn delete_token(&mut self, id: i64) -> Result<()> {
-        self.sql("DELETE FROM tokens WHERE workspace_id = $1 AND id = $2").bind(id).execute(&mut self.db).await?;
+        self.sql("DELETE FROM tokens WHERE workspace_id = $1 AND id = $2")
+            .bind(id)
+            .execute(&mut self.db)
+            .await?;
         self.change.note_caller(Identity::Token(id));
         Ok(())
     }

@@ -41,7 +41,10 @@ impl Turns {
             Some(writer) if writes => (writer, WRITE_WAIT),
             _ => (&self.connections, READ_WAIT),
         };
-        shares.take_within(Party::Workspace(workspace), 1, timeout).await.map_err(|_| StoreError::no_answer())
+        shares
+            .take_within(Party::Workspace(workspace), 1, timeout)
+            .await
+            .map_err(|_| StoreError::no_answer())
     }
 
     pub async fn wait_for_long_write(&self, workspace: WorkspaceId) -> Option<Permit> {
@@ -51,6 +54,12 @@ impl Turns {
     /// Returns how long to wait for SQLite's writer, which is not at all if this process is using it. Another process
     /// can hold it too, which only waiting reveals.
     pub fn patience_for_writer(&self) -> Option<Duration> {
-        self.writer.as_ref().map(|writer| if writer.used() > 0 { Duration::ZERO } else { Duration::from_millis(250) })
+        self.writer.as_ref().map(|writer| {
+            if writer.used() > 0 {
+                Duration::ZERO
+            } else {
+                Duration::from_millis(250)
+            }
+        })
     }
 }

@@ -42,9 +42,9 @@ impl Claimant {
     /// Appends the condition on `users` that selects the claimant's accounts.
     pub(super) fn accounts<'a>(&'a self, query: Sql<'a>) -> Sql<'a> {
         match self {
-            Self::KnowsPassword { email, hash } => {
-                query.push_with("email = $?", email.as_str()).push_with(" AND password_hash = $?", hash.expose())
-            }
+            Self::KnowsPassword { email, hash } => query
+                .push_with("email = $?", email.as_str())
+                .push_with(" AND password_hash = $?", hash.expose()),
             Self::OwnsAddress(email) => query.push_with("email = $? AND home_id IS NULL", email.as_str()),
         }
     }
@@ -63,7 +63,11 @@ pub(super) async fn user(db: &mut Db, id: i64) -> Result<Option<User>> {
 }
 
 async fn accounts_of(db: &mut Db, claimant: &Claimant) -> Result<Vec<User>> {
-    claimant.accounts(sql(SELECT)).push(" ORDER BY home_id IS NOT NULL, users.id").all(db).await
+    claimant
+        .accounts(sql(SELECT))
+        .push(" ORDER BY home_id IS NOT NULL, users.id")
+        .all(db)
+        .await
 }
 
 /// Adds an account. Returns `None` if the email address already has one with the same home.
@@ -74,9 +78,16 @@ pub(super) async fn insert(
     hash: &Secret,
     operator: bool,
 ) -> Result<Option<User>> {
-    let insert = sql("INSERT INTO users (email, home_id, password_hash, operator, created_at) \
-                      VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING RETURNING id");
-    let insert = insert.bind(email).bind(home.map(|id| id.0)).bind(hash.expose()).bind(operator).bind(Timestamp::now());
+    let insert = sql(
+        "INSERT INTO users (email, home_id, password_hash, operator, created_at) \
+                      VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING RETURNING id",
+    );
+    let insert = insert
+        .bind(email)
+        .bind(home.map(|id| id.0))
+        .bind(hash.expose())
+        .bind(operator)
+        .bind(Timestamp::now());
     match insert.optional(db).await? {
         Some((id,)) => user(db, id).await,
         None => Ok(None),
@@ -100,15 +111,23 @@ impl Store {
     }
 
     pub async fn has_users(&self) -> Result<bool> {
-        Ok(!sql("SELECT email FROM users LIMIT 1").texts(&mut self.db()).await?.is_empty())
+        Ok(!sql("SELECT email FROM users LIMIT 1")
+            .texts(&mut self.db())
+            .await?
+            .is_empty())
     }
 
     pub async fn has_operator(&self) -> Result<bool> {
-        Ok(!sql("SELECT email FROM users WHERE operator LIMIT 1").texts(&mut self.db()).await?.is_empty())
+        Ok(!sql("SELECT email FROM users WHERE operator LIMIT 1")
+            .texts(&mut self.db())
+            .await?
+            .is_empty())
     }
 
     pub async fn remember_workspace(&self, user: i64, workspace: &str) -> Result<()> {
-        let update = sql("UPDATE users SET last_workspace = $2 WHERE id = $1").bind(user).bind(workspace);
+        let update = sql("UPDATE users SET last_workspace = $2 WHERE id = $1")
+            .bind(user)
+            .bind(workspace);
         update.execute(&mut self.db()).await.map(drop)
     }
 
@@ -116,7 +135,12 @@ impl Store {
         let mut db = self.pool.begin_write().await?;
         // This update takes a lock, so that two first runs cannot both find that there are no users.
         sql("UPDATE installation SET only_row = 1").execute(&mut db).await?;
-        Ok(AccountEdit { db, store: self.clone(), actor: actor.to_owned(), changes: Vec::new() })
+        Ok(AccountEdit {
+            db,
+            store: self.clone(),
+            actor: actor.to_owned(),
+            changes: Vec::new(),
+        })
     }
 }
 
@@ -132,14 +156,24 @@ impl AccountEdit {
 
     /// Ends the account's browser sessions and its reset link. Returns the account as it is now.
     pub async fn set_password(&mut self, user: &User, hash: &Secret) -> Result<User> {
-        sql("DELETE FROM reset_links WHERE user_id = $1").bind(user.id).execute(&mut self.db).await?;
-        sql("DELETE FROM known_browsers WHERE user_id = $1").bind(user.id).execute(&mut self.db).await?;
+        sql("DELETE FROM reset_links WHERE user_id = $1")
+            .bind(user.id)
+            .execute(&mut self.db)
+            .await?;
+        sql("DELETE FROM known_browsers WHERE user_id = $1")
+            .bind(user.id)
+            .execute(&mut self.db)
+            .await?;
         let update = sql(
             "UPDATE users SET password_hash = $2, generation = generation + 1, sso_issuer = NULL, sso_subject = NULL, \
              sso_refresh_token = NULL WHERE id = $1 RETURNING generation",
         );
         let generation = update.bind(user.id).bind(hash.expose()).integer(&mut self.db).await?;
-        Ok(User { password_hash: hash.clone(), generation, ..user.clone() })
+        Ok(User {
+            password_hash: hash.clone(),
+            generation,
+            ..user.clone()
+        })
     }
 
     /// Returns the accounts that the provider's subject has signed in to. An older store may hold one for each of the
@@ -150,18 +184,33 @@ impl AccountEdit {
     }
 
     pub async fn delete_user(&mut self, user: i64) -> Result<()> {
-        sql("DELETE FROM users WHERE id = $1").bind(user).execute(&mut self.db).await.map(drop)
+        sql("DELETE FROM users WHERE id = $1")
+            .bind(user)
+            .execute(&mut self.db)
+            .await
+            .map(drop)
     }
 
     pub async fn workspaces_of(&mut self, user: i64) -> Result<Vec<WorkspaceId>> {
         let query = sql("SELECT workspace_id FROM memberships WHERE user_id = $1 ORDER BY workspace_id").bind(user);
-        Ok(query.all(&mut self.db).await?.into_iter().map(|(id,)| WorkspaceId(id)).collect())
+        Ok(query
+            .all(&mut self.db)
+            .await?
+            .into_iter()
+            .map(|(id,)| WorkspaceId(id))
+            .collect())
     }
 
     /// Returns the workspaces in which the person has made a token.
     pub async fn workspaces_with_tokens_of(&mut self, email: &str) -> Result<Vec<WorkspaceId>> {
         let query = sql("SELECT DISTINCT workspace_id FROM tokens WHERE maker = $1 AND workspace_id IS NOT NULL");
-        Ok(query.bind(email).all(&mut self.db).await?.into_iter().map(|(id,)| WorkspaceId(id)).collect())
+        Ok(query
+            .bind(email)
+            .all(&mut self.db)
+            .await?
+            .into_iter()
+            .map(|(id,)| WorkspaceId(id))
+            .collect())
     }
 
     /// Adds an operator's token. Returns `false` if the name is in use.
@@ -175,14 +224,19 @@ impl AccountEdit {
     }
 
     pub async fn audit(&mut self, action: Action, subject: &str) -> Result<()> {
-        audit::record(&mut self.db, None, &self.actor, action, subject).await.map(drop)
+        audit::record(&mut self.db, None, &self.actor, action, subject)
+            .await
+            .map(drop)
     }
 
     /// Continues the transaction as an edit of a workspace, under its lock too. Call `leave` on the result to come
     /// back.
     pub async fn visit(self, id: WorkspaceId) -> Result<Visiting> {
         let edit = self.store.edit_within(self.db, id, &self.actor).await?;
-        Ok(Visiting { edit, changes: self.changes })
+        Ok(Visiting {
+            edit,
+            changes: self.changes,
+        })
     }
 
     pub async fn into_new_workspace(self, name: &str) -> Result<Option<Edit>> {
@@ -206,6 +260,11 @@ impl Visiting {
         let (store, actor) = (edit.store.clone(), edit.actor.clone());
         let (db, change) = edit.into_parts();
         changes.push(change);
-        AccountEdit { db, store, actor, changes }
+        AccountEdit {
+            db,
+            store,
+            actor,
+            changes,
+        }
     }
 }

@@ -45,7 +45,12 @@ impl Store {
         for (workspace, key) in keys {
             let upsert = sql("INSERT INTO last_uses SELECT id, $2, $3 FROM workspaces WHERE id = $1 \
                  ON CONFLICT (workspace_id, subject) DO UPDATE SET used_at = $3");
-            upsert.bind(workspace).bind(key).bind(Timestamp::now()).execute(&mut db).await?;
+            upsert
+                .bind(workspace)
+                .bind(key)
+                .bind(Timestamp::now())
+                .execute(&mut db)
+                .await?;
         }
         db.commit().await
     }
@@ -55,12 +60,23 @@ impl Store {
         counts.sort_unstable_by_key(|(key, _)| (key.workspace.0, key.day, key.item));
         let mut db = self.pool.begin_write().await?;
         for (key, usage) in counts {
-            let upsert = sql("INSERT INTO daily_uses SELECT id, $2, $3, $4, $5, $6, $7 FROM workspaces WHERE id = $1 \
+            let upsert = sql(
+                "INSERT INTO daily_uses SELECT id, $2, $3, $4, $5, $6, $7 FROM workspaces WHERE id = $1 \
                  ON CONFLICT (workspace_id, day, item_id) DO UPDATE SET uses = daily_uses.uses + $4, \
                  errors = daily_uses.errors + $5, total_micros = daily_uses.total_micros + $6, slowest_micros = \
-                 CASE WHEN daily_uses.slowest_micros > $7 THEN daily_uses.slowest_micros ELSE $7 END");
-            let upsert = upsert.bind(key.workspace).bind(key.day).bind(key.item).bind(usage.uses).bind(usage.errors);
-            upsert.bind(usage.total_micros).bind(usage.slowest_micros).execute(&mut db).await?;
+                 CASE WHEN daily_uses.slowest_micros > $7 THEN daily_uses.slowest_micros ELSE $7 END",
+            );
+            let upsert = upsert
+                .bind(key.workspace)
+                .bind(key.day)
+                .bind(key.item)
+                .bind(usage.uses)
+                .bind(usage.errors);
+            upsert
+                .bind(usage.total_micros)
+                .bind(usage.slowest_micros)
+                .execute(&mut db)
+                .await?;
         }
         db.commit().await
     }
@@ -87,9 +103,21 @@ impl Tenant {
              max(slowest_micros) FROM daily_uses WHERE workspace_id = $1 AND day >= $?",
             from,
         );
-        let rows = query.push_if(" AND item_id = $?", item).push(" GROUP BY 1").all(&mut self.db).await?;
+        let rows = query
+            .push_if(" AND item_id = $?", item)
+            .push(" GROUP BY 1")
+            .all(&mut self.db)
+            .await?;
         let read = |(key, uses, errors, total_micros, slowest_micros)| {
-            (key, Usage { uses, errors, total_micros, slowest_micros })
+            (
+                key,
+                Usage {
+                    uses,
+                    errors,
+                    total_micros,
+                    slowest_micros,
+                },
+            )
         };
         Ok(rows.into_iter().map(read).collect())
     }
@@ -97,11 +125,18 @@ impl Tenant {
     /// Returns when each of `wanted` was last used. What was never used is left out.
     pub async fn last_uses(&mut self, wanted: impl IntoIterator<Item = Used>) -> Result<HashMap<Used, Timestamp>> {
         let wanted: HashMap<String, Used> = wanted.into_iter().map(|used| (used.key(), used)).collect();
-        let keys = if self.db.is_postgres() { "json_array_elements_text($?::json))" } else { "json_each($?))" };
+        let keys = if self.db.is_postgres() {
+            "json_array_elements_text($?::json))"
+        } else {
+            "json_each($?))"
+        };
         let query = self
             .sql("SELECT subject, used_at FROM last_uses WHERE workspace_id = $1 AND subject IN (SELECT value FROM ");
         let query = query.push_with(keys, serde_json::to_string(&Vec::from_iter(wanted.keys()))?);
         let rows: Vec<(String, i64)> = query.all(&mut self.db).await?;
-        Ok(rows.into_iter().filter_map(|(key, at)| Some((*wanted.get(&key)?, Timestamp(at)))).collect())
+        Ok(rows
+            .into_iter()
+            .filter_map(|(key, at)| Some((*wanted.get(&key)?, Timestamp(at))))
+            .collect())
     }
 }

@@ -50,7 +50,11 @@ impl Version {
     /// Returns a digest that is equal for versions with the same content, or `None` if this one cannot be read.
     pub fn content_digest(&self) -> Option<String> {
         let json = json_without_folder(&mut self.outline().ok()?).ok()?;
-        Some(content_digest(&json, self.body_hash.as_deref(), self.original_hash.as_deref()))
+        Some(content_digest(
+            &json,
+            self.body_hash.as_deref(),
+            self.original_hash.as_deref(),
+        ))
     }
 
     /// Returns whether this version has the same content as `new`.
@@ -65,7 +69,11 @@ impl Version {
 
     /// Makes a new version that shares this one's stored content, without loading that content.
     pub fn remade(&self, outline: Definition, facts: &Facts, address: Option<String>) -> Result<NewVersion> {
-        let stored = |hash: &String| Body { hash: hash.clone(), size: self.body_size.unwrap_or(0), bytes: None };
+        let stored = |hash: &String| Body {
+            hash: hash.clone(),
+            size: self.body_size.unwrap_or(0),
+            bytes: None,
+        };
         let [body, original] = [&self.body_hash, &self.original_hash].map(|hash| hash.as_ref().map(stored));
         NewVersion::of_parts(outline, facts, address, body, original)
     }
@@ -106,7 +114,11 @@ struct Body {
 
 impl Body {
     fn new(bytes: Vec<u8>) -> Self {
-        Self { hash: digest(&bytes), size: bytes.len() as i64, bytes: Some(bytes) }
+        Self {
+            hash: digest(&bytes),
+            size: bytes.len() as i64,
+            bytes: Some(bytes),
+        }
     }
 }
 
@@ -128,21 +140,32 @@ impl NewVersion {
         let (mut body, mut original) = (None, None);
         if let Some(document) = outline.document_mut() {
             let text = document.text.as_mut().map(|text| std::mem::take(text).into_bytes());
-            body = text.or_else(|| document.blob.as_mut().map(|blob| std::mem::take(&mut blob.0))).map(Body::new);
-            original = document.original.as_mut().map(|original| Body::new(std::mem::take(&mut original.blob.0)));
+            body = text
+                .or_else(|| document.blob.as_mut().map(|blob| std::mem::take(&mut blob.0)))
+                .map(Body::new);
+            original = document
+                .original
+                .as_mut()
+                .map(|original| Body::new(std::mem::take(&mut original.blob.0)));
         }
         Self::of_parts(outline, facts, address, body, original)
     }
 
     /// Returns the size in bytes of a stored resource's content, without its original.
     pub fn content_size(&self) -> usize {
-        self.body.as_ref().and_then(|body| body.size.try_into().ok()).unwrap_or(0)
+        self.body
+            .as_ref()
+            .and_then(|body| body.size.try_into().ok())
+            .unwrap_or(0)
     }
 
     /// Returns the definition with a stored resource's content, but without its original.
     pub fn with_content(&self) -> Definition {
         let mut definition = self.outline.clone();
-        self.body.iter().filter_map(|body| body.bytes.clone()).for_each(|bytes| fill(&mut definition, bytes));
+        self.body
+            .iter()
+            .filter_map(|body| body.bytes.clone())
+            .for_each(|bytes| fill(&mut definition, bytes));
         definition
     }
 
@@ -157,19 +180,40 @@ impl NewVersion {
         let [body_hash, original_hash] = [&body, &original].map(|part| part.as_ref().map_or("", |part| &part.hash));
         let content_digest = content_digest(&outline_json, Some(body_hash), Some(original_hash));
         let digest = digest([&outline_json, &facts_json, body_hash, original_hash].join("\n"));
-        Ok(Self { outline, content_digest, digest, address, outline_json, facts_json, body, original })
+        Ok(Self {
+            outline,
+            content_digest,
+            digest,
+            address,
+            outline_json,
+            facts_json,
+            body,
+            original,
+        })
     }
 }
 
 impl Tenant {
     pub async fn version(&mut self, item: i64, id: i64) -> Result<Option<Version>> {
-        self.sql(SELECT).push("AND item_id = $2 AND versions.id = $3").bind(item).bind(id).optional(&mut self.db).await
+        self.sql(SELECT)
+            .push("AND item_id = $2 AND versions.id = $3")
+            .bind(item)
+            .bind(id)
+            .optional(&mut self.db)
+            .await
     }
 
     /// Returns a page of an item's versions, newest first.
     pub async fn versions(&mut self, item: i64, before: Option<i64>, limit: i64) -> Result<Vec<Version>> {
-        let query = self.sql(SELECT).push("AND item_id = $2 AND versions.id < $3 ORDER BY versions.id DESC LIMIT $4");
-        query.bind(item).bind(before.unwrap_or(i64::MAX)).bind(limit).all(&mut self.db).await
+        let query = self
+            .sql(SELECT)
+            .push("AND item_id = $2 AND versions.id < $3 ORDER BY versions.id DESC LIMIT $4");
+        query
+            .bind(item)
+            .bind(before.unwrap_or(i64::MAX))
+            .bind(limit)
+            .all(&mut self.db)
+            .await
     }
 
     /// Returns the drafts and published versions of the items that `items_since` gives.
@@ -189,12 +233,17 @@ impl Tenant {
             "SELECT DISTINCT author FROM versions WHERE workspace_id = $1 AND item_id = $2 \
              AND (id > $3 OR created_at > $5 OR digest = (SELECT digest FROM versions WHERE id = $4))",
         );
-        let query = query.bind(item.id).bind(item.published_id.unwrap_or(0)).bind(item.draft_id);
+        let query = query
+            .bind(item.id)
+            .bind(item.published_id.unwrap_or(0))
+            .bind(item.draft_id);
         query.bind(item.published_at.unwrap_or(0)).texts(&mut self.db).await
     }
 
     pub async fn body(&mut self, hash: &str) -> Result<Vec<u8>> {
-        let query = self.sql("SELECT bytes FROM bodies WHERE workspace_id = $1 AND hash = $2").bind(hash);
+        let query = self
+            .sql("SELECT bytes FROM bodies WHERE workspace_id = $1 AND hash = $2")
+            .bind(hash);
         Ok(query.one::<(Vec<u8>,)>(&mut self.db).await?.0)
     }
 
@@ -210,7 +259,9 @@ impl Tenant {
     /// Returns the definition with a stored resource's content and its original.
     pub async fn whole(&mut self, version: &Version) -> Result<Definition> {
         let mut definition = self.with_content(version).await?;
-        let original = definition.document_mut().and_then(|document| document.original.as_mut());
+        let original = definition
+            .document_mut()
+            .and_then(|document| document.original.as_mut());
         if let (Some(hash), Some(original)) = (&version.original_hash, original) {
             original.blob = Blob(self.body(hash).await?);
         }
@@ -223,7 +274,11 @@ impl Edit {
     pub async fn add_verdict(&mut self, version: i64, decision: &str, comment: &str) -> Result<()> {
         // Put the comment on one line, so that it cannot pass for another verdict.
         let comment = Vec::from_iter(comment.split_whitespace()).join(" ");
-        let verdict = format!("{decision} by {}{}{comment}\n", self.actor, if comment.is_empty() { "." } else { ": " });
+        let verdict = format!(
+            "{decision} by {}{}{comment}\n",
+            self.actor,
+            if comment.is_empty() { "." } else { ": " }
+        );
         let update = self.sql("UPDATE versions SET verdicts = verdicts || $3 WHERE workspace_id = $1 AND id = $2");
         update.bind(version).bind(verdict).execute(&mut self.db).await.map(drop)
     }
@@ -234,7 +289,11 @@ impl Edit {
             let Some(bytes) = &body.bytes else { continue };
             let insert =
                 self.sql("INSERT INTO bodies (workspace_id, hash, bytes) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING");
-            insert.bind(body.hash.as_str()).bind(bytes.as_slice()).execute(&mut self.db).await?;
+            insert
+                .bind(body.hash.as_str())
+                .bind(bytes.as_slice())
+                .execute(&mut self.db)
+                .await?;
         }
         let (about, query) = (&version.outline.about, &version.outline.query);
         self.sql(

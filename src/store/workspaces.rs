@@ -29,7 +29,11 @@ impl Store {
         if !names::is_workspace_name(name) {
             return Ok(None);
         }
-        sql(SELECT).push("WHERE name = $1").bind(name).optional(&mut self.db()).await
+        sql(SELECT)
+            .push("WHERE name = $1")
+            .bind(name)
+            .optional(&mut self.db())
+            .await
     }
 
     pub async fn workspaces(&self) -> Result<Vec<Workspace>> {
@@ -44,7 +48,9 @@ impl Store {
 
     /// Returns the workspaces that people of this mail domain join by single sign-on.
     pub async fn workspaces_of_domain(&self, domain: &str) -> Result<Vec<Workspace>> {
-        let likely = sql(SELECT).push("WHERE hosting LIKE $1 ORDER BY id").bind(format!("%\"{domain}\"%"));
+        let likely = sql(SELECT)
+            .push("WHERE hosting LIKE $1 ORDER BY id")
+            .bind(format!("%\"{domain}\"%"));
         let mut found: Vec<Workspace> = likely.all(&mut self.db()).await?;
         found.retain(|workspace| workspace.hosting.mail_domains.contains(domain));
         Ok(found)
@@ -52,7 +58,8 @@ impl Store {
 
     /// Starts the edit that makes an empty workspace. Returns `None` if the name is, or ever was, in use.
     pub async fn new_workspace(&self, name: &str, actor: &str) -> Result<Option<Edit>> {
-        self.new_workspace_within(self.pool.begin_write().await?, name, actor).await
+        self.new_workspace_within(self.pool.begin_write().await?, name, actor)
+            .await
     }
 
     pub(super) async fn new_workspace_within(&self, mut db: Db, name: &str, actor: &str) -> Result<Option<Edit>> {
@@ -60,8 +67,10 @@ impl Store {
         if claim.execute(&mut db).await? == 0 {
             return Ok(None);
         }
-        let insert = sql("INSERT INTO workspaces (name, title, anonymous, settings, revision, created_at) \
-                          VALUES ($1, $1, FALSE, '{}', 0, $2) RETURNING id");
+        let insert = sql(
+            "INSERT INTO workspaces (name, title, anonymous, settings, revision, created_at) \
+                          VALUES ($1, $1, FALSE, '{}', 0, $2) RETURNING id",
+        );
         let id = insert.bind(name).bind(Timestamp::now()).integer(&mut db).await?;
         Ok(Some(self.edit_within(db, WorkspaceId(id), actor).await?))
     }
@@ -69,7 +78,11 @@ impl Store {
 
 impl Tenant {
     pub async fn workspace(&mut self) -> Result<Workspace> {
-        self.sql(SELECT).push("WHERE id = $1").optional(&mut self.db).await?.ok_or(StoreError::WorkspaceGone)
+        self.sql(SELECT)
+            .push("WHERE id = $1")
+            .optional(&mut self.db)
+            .await?
+            .ok_or(StoreError::WorkspaceGone)
     }
 }
 
@@ -86,7 +99,9 @@ impl Edit {
     }
 
     pub async fn delete_workspace(&mut self) -> Result<()> {
-        self.sql("DELETE FROM workspaces WHERE id = $1").execute(&mut self.db).await?;
+        self.sql("DELETE FROM workspaces WHERE id = $1")
+            .execute(&mut self.db)
+            .await?;
         Ok(())
     }
 }

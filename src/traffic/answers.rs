@@ -44,7 +44,12 @@ impl std::fmt::Debug for Room {
 
 impl Room {
     pub(super) fn new(leaving: Shares, party: Party, _request: Permit) -> Self {
-        Self(Arc::new(Inner { leaving, party, state: Mutex::default(), _request }))
+        Self(Arc::new(Inner {
+            leaving,
+            party,
+            state: Mutex::default(),
+            _request,
+        }))
     }
 
     /// Keeps the permit of the request's body for as long as anything works on the request. `None` releases it.
@@ -72,7 +77,10 @@ impl Room {
             return Ok(());
         }
         let mut state = self.0.state.lock();
-        let permit = state.answer.take().map_or_else(|| self.0.leaving.try_take(self.0.party, 0), Ok)?;
+        let permit = state
+            .answer
+            .take()
+            .map_or_else(|| self.0.leaving.try_take(self.0.party, 0), Ok)?;
         let permit = state.answer.insert(permit);
         permit.resize(permit.amount().max(bytes.min(MAX_COUNTED)))
     }
@@ -88,8 +96,13 @@ impl Room {
             return Ok(bytes);
         }
         let mut state = self.0.state.lock();
-        let mut permit = state.answer.take().map_or_else(|| self.0.leaving.try_take(self.0.party, 0), Ok)?;
-        permit.resize(bytes.len().min(MAX_COUNTED)).or_else(|busy| if state.has_acted { Ok(()) } else { Err(busy) })?;
+        let mut permit = state
+            .answer
+            .take()
+            .map_or_else(|| self.0.leaving.try_take(self.0.party, 0), Ok)?;
+        permit
+            .resize(bytes.len().min(MAX_COUNTED))
+            .or_else(|busy| if state.has_acted { Ok(()) } else { Err(busy) })?;
         Ok(counted(bytes, permit))
     }
 
@@ -102,7 +115,12 @@ impl Room {
         }
         let (parts, body) = response.into_parts();
         let body = if length.is_some() {
-            self.count(Box::pin(axum::body::to_bytes(body, usize::MAX)).await.unwrap_or_default())?.into()
+            self.count(
+                Box::pin(axum::body::to_bytes(body, usize::MAX))
+                    .await
+                    .unwrap_or_default(),
+            )?
+            .into()
         } else {
             let count =
                 move |chunk: Result<Bytes, _>| self.count(chunk.map_err(io::Error::other)?).map_err(io::Error::other);

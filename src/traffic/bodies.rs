@@ -66,7 +66,9 @@ pub fn declared_length(headers: &HeaderMap) -> Option<usize> {
 /// connection before the client reads the error.
 pub fn discard(headers: &HeaderMap, mut chunks: BodyDataStream) {
     if !headers.contains_key(header::EXPECT) {
-        tokio::spawn(timeout(TIME_TO_DISCARD, async move { while let Some(Ok(_)) = chunks.next().await {} }));
+        tokio::spawn(timeout(TIME_TO_DISCARD, async move {
+            while let Some(Ok(_)) = chunks.next().await {}
+        }));
     }
 }
 
@@ -80,10 +82,16 @@ struct Arriving<'a> {
 impl Arriving<'_> {
     async fn next(&mut self) -> Result<Option<Bytes>, Unreceived> {
         let deadline = self.deadline.min(tokio::time::Instant::now() + IDLE_TIMEOUT);
-        let chunk = tokio::time::timeout_at(deadline, self.chunks.next()).await.map_err(|_| Unreceived::TooSlow)?;
+        let chunk = tokio::time::timeout_at(deadline, self.chunks.next())
+            .await
+            .map_err(|_| Unreceived::TooSlow)?;
         let chunk = chunk.transpose().map_err(|_| Unreceived::Cut)?;
         self.length += chunk.as_ref().map_or(0, Bytes::len);
-        if self.length > self.limit { Err(Unreceived::TooLarge) } else { Ok(chunk) }
+        if self.length > self.limit {
+            Err(Unreceived::TooLarge)
+        } else {
+            Ok(chunk)
+        }
     }
 }
 
@@ -98,9 +106,17 @@ impl Traffic {
         time: Duration,
     ) -> Result<(Bytes, Option<Permit>), Unreceived> {
         let (mut chunks, deadline) = (body.into_data_stream(), tokio::time::Instant::now() + time);
-        let arriving = Arriving { chunks: &mut chunks, length: 0, limit, deadline };
+        let arriving = Arriving {
+            chunks: &mut chunks,
+            length: 0,
+            limit,
+            deadline,
+        };
         let received = self.read(party, declared_length(headers), arriving).await;
-        if matches!(received, Err(Unreceived::TooLarge | Unreceived::Busy(_) | Unreceived::Disk)) {
+        if matches!(
+            received,
+            Err(Unreceived::TooLarge | Unreceived::Busy(_) | Unreceived::Disk)
+        ) {
             discard(headers, chunks);
         }
         received
@@ -122,7 +138,9 @@ impl Traffic {
         };
         let mut bytes = Vec::new();
         while bytes.len() <= max_bytes {
-            let Some(chunk) = arriving.next().await? else { return Ok((bytes.into(), permit)) };
+            let Some(chunk) = arriving.next().await? else {
+                return Ok((bytes.into(), permit));
+            };
             bytes.extend_from_slice(&chunk);
         }
         Box::pin(self.spool(party, 0, bytes, arriving)).await

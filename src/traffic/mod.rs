@@ -18,16 +18,35 @@ use crate::model::fair::{Busy, Party, Permit, Shares, Sizes};
 
 const MIB: usize = 1 << 20;
 /// The disk space for large bodies. They wait on disk, so that a slow sender costs no memory.
-const ON_DISK: Sizes = Sizes { total: 2048 * MIB, share: 320 * MIB, reserve: 512 * MIB, modest: 32 * MIB, queue: 0 };
+const ON_DISK: Sizes = Sizes {
+    total: 2048 * MIB,
+    share: 320 * MIB,
+    reserve: 512 * MIB,
+    modest: 32 * MIB,
+    queue: 0,
+};
 /// The memory for working on bodies. One party's share and that of all who are not signed in together leave room for
 /// the largest work of another.
-const IN_WORK: Sizes =
-    Sizes { total: 640 * MIB, share: 320 * MIB, reserve: 64 * MIB, modest: 16 * MIB, queue: 1024 * MIB };
+const IN_WORK: Sizes = Sizes {
+    total: 640 * MIB,
+    share: 320 * MIB,
+    reserve: 64 * MIB,
+    modest: 16 * MIB,
+    queue: 1024 * MIB,
+};
 /// The memory for responses that clients have not taken yet.
-const LEAVING: Sizes =
-    Sizes { total: 320 * MIB, share: 96 * MIB, reserve: 128 * MIB, modest: 32 * MIB, queue: 256 * MIB };
+const LEAVING: Sizes = Sizes {
+    total: 320 * MIB,
+    share: 96 * MIB,
+    reserve: 128 * MIB,
+    modest: 32 * MIB,
+    queue: 256 * MIB,
+};
 /// The number of concurrent requests to the admin UI and the API. Each may load a whole item.
-const MANAGING: Sizes = Sizes { queue: 200, ..Sizes::places(48, 8, 16) };
+const MANAGING: Sizes = Sizes {
+    queue: 200,
+    ..Sizes::places(48, 8, 16)
+};
 const STRANGERS_SHARE: usize = 32 * MIB;
 /// A body is copied and parsed, so the work on it is counted as this many times its size.
 const WORK_FACTOR: usize = 4;
@@ -48,15 +67,27 @@ pub struct Traffic {
 impl Traffic {
     pub fn new(data_dir: &Path, most_connections: usize) -> Self {
         let eighth = most_connections.div_ceil(8);
-        let requests = Shares::new(Sizes { modest: eighth / 4, ..Sizes::places(7 * eighth, 4 * eighth, eighth) });
+        let requests = Shares::new(Sizes {
+            modest: eighth / 4,
+            ..Sizes::places(7 * eighth, 4 * eighth, eighth)
+        });
         let [on_disk, in_work, leaving, managing] = [ON_DISK, IN_WORK, LEAVING, MANAGING].map(Shares::new);
-        Self { on_disk, in_work, leaving, managing, requests, directory: data_dir.to_owned() }
+        Self {
+            on_disk,
+            in_work,
+            leaving,
+            managing,
+            requests,
+            directory: data_dir.to_owned(),
+        }
     }
 
     /// Waits for a permit for the memory that working on so many bytes takes.
     pub async fn room_to_work_on(&self, party: Party, bytes: usize) -> Result<Permit, Busy> {
         let amount = bytes.saturating_mul(WORK_FACTOR).min(MAX_WORK_BYTES);
-        of_party(&self.in_work, party).take_within(party, amount, WAIT_FOR_WORK).await
+        of_party(&self.in_work, party)
+            .take_within(party, amount, WAIT_FOR_WORK)
+            .await
     }
 
     /// Waits for a permit to serve one request to the admin UI or the API.
@@ -66,12 +97,20 @@ impl Traffic {
 
     /// Admits one request without waiting. The result holds no permits for bytes yet.
     pub fn room(&self, party: Party) -> Result<Room, Busy> {
-        Ok(Room::new(of_party(&self.leaving, party), party, self.requests.try_take(party, 1)?))
+        Ok(Room::new(
+            of_party(&self.leaving, party),
+            party,
+            self.requests.try_take(party, 1)?,
+        ))
     }
 }
 
 fn of_party(shares: &Shares, party: Party) -> Shares {
-    if party == Party::Strangers { shares.with_share(STRANGERS_SHARE) } else { shares.clone() }
+    if party == Party::Strangers {
+        shares.with_share(STRANGERS_SHARE)
+    } else {
+        shares.clone()
+    }
 }
 
 /// Wraps the bytes so that `guard`, such as a permit, is kept until the last part of them is dropped.

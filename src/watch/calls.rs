@@ -40,7 +40,11 @@ impl Calls {
 
     /// Cancels the request, and returns whether it was running on this node.
     pub fn cancel(&self, workspace: WorkspaceId, scope: &str, request: &str) -> bool {
-        let token = self.0.lock().get(&(workspace, scope.to_owned(), request.to_owned())).cloned();
+        let token = self
+            .0
+            .lock()
+            .get(&(workspace, scope.to_owned(), request.to_owned()))
+            .cloned();
         token.inspect(CancellationToken::cancel).is_some()
     }
 }

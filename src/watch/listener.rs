@@ -70,13 +70,22 @@ impl<'a> Update<'a> {
         for (written, collections) in &change.uris {
             uris.entry(uri::normalize(written)).or_default().extend(collections);
         }
-        let templates =
-            change.uri_templates.iter().filter_map(|(text, collections)| Some((text.parse().ok()?, collections)));
-        Self { change, catalog, uris, templates: templates.collect() }
+        let templates = change
+            .uri_templates
+            .iter()
+            .filter_map(|(text, collections)| Some((text.parse().ok()?, collections)));
+        Self {
+            change,
+            catalog,
+            uris,
+            templates: templates.collect(),
+        }
     }
 
     fn steps_per_byte(&self) -> usize {
-        self.templates.len().saturating_mul(self.catalog.map_or(1, Catalog::steps_to_resolve_a_byte))
+        self.templates
+            .len()
+            .saturating_mul(self.catalog.map_or(1, Catalog::steps_to_resolve_a_byte))
     }
 
     /// Whether the change affects a subscribed URI, for a caller with this grant.
@@ -85,11 +94,16 @@ impl<'a> Update<'a> {
         let outranked = |changed: &UriTemplate| {
             let winner = self.catalog.and_then(|catalog| catalog.resolve(spelling, grant));
             winner.is_some_and(|winner| {
-                winner.plan.template().is_none_or(|t| t.literal_length() > changed.literal_length())
+                winner
+                    .plan
+                    .template()
+                    .is_none_or(|t| t.literal_length() > changed.literal_length())
             })
         };
         let requested_uri = LazyCell::new(|| Asked::new(spelling));
-        self.uris.get(normal).is_some_and(|collections| grant.reaches(collections.iter().copied()))
+        self.uris
+            .get(normal)
+            .is_some_and(|collections| grant.reaches(collections.iter().copied()))
             || self.templates.iter().any(|(template, collections)| {
                 grant.reaches(*collections) && template.matches_asked(&requested_uri).is_some() && !outranked(template)
             })
@@ -99,10 +113,23 @@ impl<'a> Update<'a> {
 impl Listener {
     pub fn new(admission: Admission, filter: &Filter, session: Option<String>, since: Tick) -> Self {
         // Start with a credential check pending: it may have been revoked between the admission and now.
-        let state = Mutex::new(State { rechecks_requested: 1, ..State::default() });
-        let listener =
-            Self { id: rand::random(), admission, session, since, lists: filter.lists(), state, wake: Notify::new() };
-        filter.resource_subscriptions.iter().for_each(|uri| listener.watch(uri.clone()));
+        let state = Mutex::new(State {
+            rechecks_requested: 1,
+            ..State::default()
+        });
+        let listener = Self {
+            id: rand::random(),
+            admission,
+            session,
+            since,
+            lists: filter.lists(),
+            state,
+            wake: Notify::new(),
+        };
+        filter
+            .resource_subscriptions
+            .iter()
+            .for_each(|uri| listener.watch(uri.clone()));
         listener
     }
 
@@ -145,7 +172,12 @@ impl Listener {
     pub fn assume_all_changed(&self) {
         self.update(|state| {
             state.rechecks_requested += 1;
-            state.pending.extend(self.lists.iter().cloned().chain(state.uris.keys().cloned().map(Notice::Updated)));
+            state.pending.extend(
+                self.lists
+                    .iter()
+                    .cloned()
+                    .chain(state.uris.keys().cloned().map(Notice::Updated)),
+            );
         });
     }
 
@@ -156,7 +188,11 @@ impl Listener {
         {
             self.update(|state| state.rechecks_requested += 1);
         }
-        match change.session.as_ref().filter(|(session, _)| Some(session) == self.session.as_ref()) {
+        match change
+            .session
+            .as_ref()
+            .filter(|(session, _)| Some(session) == self.session.as_ref())
+        {
             Some((_, SessionEvent::Subscribed(uri))) => self.watch(uri.clone()),
             Some((_, SessionEvent::Unsubscribed(uri))) => self.unwatch(uri),
             Some((_, SessionEvent::Ended)) => self.close(),
@@ -169,7 +205,11 @@ impl Listener {
     /// Queues the notifications that a change causes for this listener.
     pub fn hear(&self, update: &Update<'_>) {
         let grant = &self.admission.caller.grant;
-        let visible = update.change.lists.iter().filter(|(_, collections)| grant.reaches(*collections));
+        let visible = update
+            .change
+            .lists
+            .iter()
+            .filter(|(_, collections)| grant.reaches(*collections));
         let library_change = update.change.library_tools.then_some(Notice::Tools);
         let lists = visible.map(|(kind, _)| Notice::for_list(*kind)).chain(library_change);
         // Match on a copy, outside the lock: matching can take long, and every change needs the lock.
@@ -178,10 +218,20 @@ impl Listener {
         } else {
             self.state.lock().uris.clone()
         };
-        let steps = uris.keys().map(String::len).sum::<usize>().saturating_mul(update.steps_per_byte());
-        effort::without_stalling(steps, || uris.retain(|spelling, normal| update.touches(spelling, normal, grant)));
+        let steps = uris
+            .keys()
+            .map(String::len)
+            .sum::<usize>()
+            .saturating_mul(update.steps_per_byte());
+        effort::without_stalling(steps, || {
+            uris.retain(|spelling, normal| update.touches(spelling, normal, grant))
+        });
         self.update(|state| {
-            state.pending.extend(uris.into_keys().filter(|uri| state.uris.contains_key(uri)).map(Notice::Updated));
+            state.pending.extend(
+                uris.into_keys()
+                    .filter(|uri| state.uris.contains_key(uri))
+                    .map(Notice::Updated),
+            );
             state.pending.extend(lists.filter(|notice| self.lists.contains(notice)));
         });
     }

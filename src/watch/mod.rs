@@ -90,8 +90,23 @@ impl Hub {
         let (questions, listeners, watched, calls, has_run) = Default::default();
         // Streams leave part of a workspace's connections, and of the node's, to requests that end.
         let eighth = max_connections.div_ceil(8);
-        let streams = Shares::new(Sizes { modest: eighth / 8, ..Sizes::places(5 * eighth, 3 * eighth, eighth) });
-        Self { feed, answerer, gate, limits, shutdown, questions, listeners, watched, calls, streams, has_run }
+        let streams = Shares::new(Sizes {
+            modest: eighth / 8,
+            ..Sizes::places(5 * eighth, 3 * eighth, eighth)
+        });
+        Self {
+            feed,
+            answerer,
+            gate,
+            limits,
+            shutdown,
+            questions,
+            listeners,
+            watched,
+            calls,
+            streams,
+            has_run,
+        }
     }
 
     /// Opens a subscription, which is notified of every edit that commits after this returns. Send the acknowledgement
@@ -102,21 +117,45 @@ impl Hub {
         filter: &Filter,
         session: Option<&Session>,
     ) -> Result<Subscription, Fault> {
-        check_uris(&self.limits, &filter.resource_subscriptions.iter().map(String::as_str).collect())?;
+        check_uris(
+            &self.limits,
+            &filter.resource_subscriptions.iter().map(String::as_str).collect(),
+        )?;
         self.answerer.note_caller(&admission);
         admission.room.keep_for_body(None);
-        let full =
-            |_| Fault::Refused(429, "The workspace has all the open streams that this server has room for".to_owned());
-        let _permit = self.streams.try_take(Party::Workspace(admission.caller.workspace), 1).map_err(full)?;
+        let full = |_| {
+            Fault::Refused(
+                429,
+                "The workspace has all the open streams that this server has room for".to_owned(),
+            )
+        };
+        let _permit = self
+            .streams
+            .try_take(Party::Workspace(admission.caller.workspace), 1)
+            .map_err(full)?;
         let mut registry = self.listeners.lock();
         let open = registry.open_by_account.get(&admission.account).copied().unwrap_or(0);
         if open >= self.limits.max_streams {
             let limit = self.limits.max_streams;
-            return Err(Fault::Refused(429, format!("A credential may have {limit} open streams (--max-streams)")));
+            return Err(Fault::Refused(
+                429,
+                format!("A credential may have {limit} open streams (--max-streams)"),
+            ));
         }
-        let in_workspace = registry.by_workspace.get(&admission.caller.workspace).map_or(0, HashMap::len);
-        if let Some(limit) = admission.terms.quotas.streams.filter(|limit| in_workspace >= *limit as usize) {
-            return Err(Fault::Refused(429, format!("The workspace's quota is {limit} open streams")));
+        let in_workspace = registry
+            .by_workspace
+            .get(&admission.caller.workspace)
+            .map_or(0, HashMap::len);
+        if let Some(limit) = admission
+            .terms
+            .quotas
+            .streams
+            .filter(|limit| in_workspace >= *limit as usize)
+        {
+            return Err(Fault::Refused(
+                429,
+                format!("The workspace's quota is {limit} open streams"),
+            ));
         }
         registry.open_by_account.insert(admission.account, open + 1);
         let workspace_listeners = registry.by_workspace.entry(admission.caller.workspace).or_default();
@@ -124,11 +163,18 @@ impl Hub {
         if session.is_some() {
             // Each notification must go to only one of a session's streams. Close the older one, which is most likely
             // dead.
-            workspace_listeners.values().filter(|other| other.session == session).for_each(|older| older.close());
+            workspace_listeners
+                .values()
+                .filter(|other| other.session == session)
+                .for_each(|older| older.close());
         }
         let listener = Arc::new(Listener::new(admission, filter, session, self.feed.now()));
         workspace_listeners.insert(listener.id, listener.clone());
-        Ok(Subscription { hub: self.clone(), listener, _permit })
+        Ok(Subscription {
+            hub: self.clone(),
+            listener,
+            _permit,
+        })
     }
 
     pub fn open_streams(&self) -> usize {
@@ -138,7 +184,12 @@ impl Hub {
     /// Passes the feed's events on, until the feed ends.
     pub async fn run(self: Arc<Self>, events: &mut mpsc::UnboundedReceiver<FeedEvent>) {
         let for_each_listener = |act: fn(&Listener)| {
-            self.listeners.lock().by_workspace.values().flat_map(HashMap::values).for_each(|listener| act(listener));
+            self.listeners
+                .lock()
+                .by_workspace
+                .values()
+                .flat_map(HashMap::values)
+                .for_each(|listener| act(listener));
         };
         // A second run follows a panic, which lost an event. Close every stream, so that the clients reconnect.
         if self.has_run.swap(true, Ordering::SeqCst) {
@@ -156,12 +207,26 @@ impl Hub {
     /// Takes the baseline reading for a subscription of the 2025 revisions, whose stream may be on any node or not be
     /// open yet.
     pub async fn expect_watching(self: &Arc<Self>, caller: Arc<Caller>, uri: String) {
-        self.take_first_readings(vec![Interest { caller, uris: vec![uri], listings: false }], ACKNOWLEDGEMENT_WAIT)
-            .await;
+        self.take_first_readings(
+            vec![Interest {
+                caller,
+                uris: vec![uri],
+                listings: false,
+            }],
+            ACKNOWLEDGEMENT_WAIT,
+        )
+        .await;
     }
 
     fn listeners_of(&self, workspace: WorkspaceId) -> Vec<Arc<Listener>> {
-        self.listeners.lock().by_workspace.get(&workspace).into_iter().flat_map(HashMap::values).cloned().collect()
+        self.listeners
+            .lock()
+            .by_workspace
+            .get(&workspace)
+            .into_iter()
+            .flat_map(HashMap::values)
+            .cloned()
+            .collect()
     }
 
     fn dispatch(self: &Arc<Self>, at: Tick, workspace: WorkspaceId, change: Change) {
@@ -176,12 +241,17 @@ impl Hub {
         let listeners = self.listeners_of(workspace);
         // Apply these in feed order, so that a revocation or a subscription takes hold before the edits that follow it.
         listeners.iter().for_each(|listener| listener.apply_standing(&change));
-        let subscriber = change.session.as_ref().filter(|(_, event)| matches!(event, SessionEvent::Subscribed(_)));
+        let subscriber = change
+            .session
+            .as_ref()
+            .filter(|(_, event)| matches!(event, SessionEvent::Subscribed(_)));
         if listeners.is_empty() || (change.lists.is_empty() && !change.library_tools && subscriber.is_none()) {
             return;
         }
         // Find the listeners whose URIs may now lead to a query that has no baseline reading yet.
-        let readables_changed = [Kind::Resource, Kind::Template].iter().any(|kind| change.lists.contains_key(kind));
+        let readables_changed = [Kind::Resource, Kind::Template]
+            .iter()
+            .any(|kind| change.lists.contains_key(kind));
         let concerned = listeners.iter().filter(|listener| {
             readables_changed || subscriber.is_some_and(|(session, _)| listener.session.as_ref() == Some(session))
         });
@@ -193,7 +263,10 @@ impl Hub {
                 hub.take_first_readings(interests, NOTIFICATION_WAIT).await;
             }
             let update = Update::new(&change, catalog.as_deref());
-            listeners.iter().filter(|listener| listener.since < at).for_each(|listener| listener.hear(&update));
+            listeners
+                .iter()
+                .filter(|listener| listener.since < at)
+                .for_each(|listener| listener.hear(&update));
         });
     }
 }
@@ -202,10 +275,15 @@ impl Hub {
 fn check_uris(limits: &Limits, uris: &BTreeSet<&str>) -> Result<(), Fault> {
     let limit = limits.max_watched_uris;
     if uris.len() > limit {
-        return Err(Fault::InvalidParams(format!("A stream may watch {limit} URIs (--max-watched-uris)")));
+        return Err(Fault::InvalidParams(format!(
+            "A stream may watch {limit} URIs (--max-watched-uris)"
+        )));
     }
     if uris.iter().any(|uri| uri.len() > uri::LONGEST || uri.contains('\0')) {
-        return Err(Fault::InvalidParams(format!("A watched URI has at most {} bytes, and no NUL", uri::LONGEST)));
+        return Err(Fault::InvalidParams(format!(
+            "A watched URI has at most {} bytes, and no NUL",
+            uri::LONGEST
+        )));
     }
     Ok(())
 }
@@ -214,18 +292,27 @@ impl Subscription {
     /// Takes the baseline readings. After this, a change in the subscribed rows causes a notification too.
     pub async fn settle(&self) {
         // The future is boxed, so that an idle stream does not carry the state of a query.
-        Box::pin(self.hub.take_first_readings(vec![self.listener.interest()], ACKNOWLEDGEMENT_WAIT)).await;
+        Box::pin(
+            self.hub
+                .take_first_readings(vec![self.listener.interest()], ACKNOWLEDGEMENT_WAIT),
+        )
+        .await;
     }
 
     /// Ends the session's older streams on other nodes, through the feed. This stream works even if that write fails.
     pub async fn announce(&self) {
-        let Listener { id, admission, session, .. } = &*self.listener;
+        let Listener {
+            id, admission, session, ..
+        } = &*self.listener;
         let Some(session) = session.clone() else { return };
         if admission.degraded {
             return;
         }
         let (store, workspace) = (self.hub.answerer.store.clone(), admission.caller.workspace);
-        let change = Change { session: Some((session, SessionEvent::Opened(*id))), ..Change::default() };
+        let change = Change {
+            session: Some((session, SessionEvent::Opened(*id))),
+            ..Change::default()
+        };
         let announcing = tokio::spawn(async move {
             if let Err(error) = store.announce(workspace, change).await {
                 tracing::warn!(%error, "cannot tell other nodes of a session's new stream");
@@ -250,7 +337,10 @@ impl Subscription {
 
     pub fn watch(&self, uris: Vec<String>) -> Result<(), Fault> {
         let watched = self.listener.watched();
-        check_uris(&self.hub.limits, &watched.iter().chain(&uris).map(String::as_str).collect())?;
+        check_uris(
+            &self.hub.limits,
+            &watched.iter().chain(&uris).map(String::as_str).collect(),
+        )?;
         uris.into_iter().for_each(|uri| self.listener.watch(uri));
         Ok(())
     }

@@ -53,17 +53,27 @@ fn context(workspace: WorkspaceId, session: &str) -> String {
 
 impl Hub {
     pub fn open_question(&self, admission: &Admission, session: &str) -> Result<OpenQuestion<'_>, Fault> {
-        let id =
-            self.answerer.store.keys().seal(&context(admission.caller.workspace, session), &rand::random::<[u8; 12]>());
+        let id = self.answerer.store.keys().seal(
+            &context(admission.caller.workspace, session),
+            &rand::random::<[u8; 12]>(),
+        );
         let (mut questions, limit) = (self.questions.lock(), self.limits.max_streams);
         let open = questions.by_account.entry(admission.account).or_default();
         if *open >= limit {
-            return Err(Fault::Refused(429, format!("A credential may have {limit} open questions (--max-streams)")));
+            return Err(Fault::Refused(
+                429,
+                format!("A credential may have {limit} open questions (--max-streams)"),
+            ));
         }
         *open += 1;
         let (sender, answer) = oneshot::channel();
         questions.waiting.insert(id.clone(), sender);
-        Ok(OpenQuestion { id, answer, questions: &self.questions, account: admission.account })
+        Ok(OpenQuestion {
+            id,
+            answer,
+            questions: &self.questions,
+            account: admission.account,
+        })
     }
 
     /// Delivers the answer to the call that waits for it, on any node. An answer to another session's elicitation is
@@ -80,13 +90,27 @@ impl Hub {
             return Ok(());
         }
         if text.len() > MAX_ANSWER_BYTES {
-            return Err(Fault::Refused(413, format!("An answer may have {}", size(MAX_ANSWER_BYTES))));
+            return Err(Fault::Refused(
+                413,
+                format!("An answer may have {}", size(MAX_ANSWER_BYTES)),
+            ));
         }
         let remembered_until = Timestamp::now().plus_days(1);
-        if !self.deliver(&id, answer) && store.tenant(workspace).spend_confirmation(&id, remembered_until).await? {
+        if !self.deliver(&id, answer)
+            && store
+                .tenant(workspace)
+                .spend_confirmation(&id, remembered_until)
+                .await?
+        {
             let event = SessionEvent::Answered(id.clone(), store.keys().seal(&id, text.as_bytes()));
             store
-                .announce(workspace, Change { session: Some((session.to_owned(), event)), ..Change::default() })
+                .announce(
+                    workspace,
+                    Change {
+                        session: Some((session.to_owned(), event)),
+                        ..Change::default()
+                    },
+                )
                 .await?;
         }
         Ok(())
@@ -95,7 +119,12 @@ impl Hub {
     /// Delivers an encrypted answer that came through the feed, if its call waits on this node.
     pub(super) fn hear_answer(&self, id: &str, sealed: &str) {
         let opened = self.answerer.store.keys().open(id, sealed);
-        self.deliver(id, opened.and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default());
+        self.deliver(
+            id,
+            opened
+                .and_then(|json| serde_json::from_slice(&json).ok())
+                .unwrap_or_default(),
+        );
     }
 
     /// Hands the answer to the waiting call, and returns whether the elicitation was open on this node.

@@ -81,14 +81,23 @@ impl Check {
 impl Watched {
     /// Polls all of a workspace's sources now. Two sources can be one database, so a write through one wakes them all.
     pub fn wake(&self, workspace: WorkspaceId) {
-        self.0.lock().get(&workspace).into_iter().flat_map(HashMap::values).for_each(|watch| watch.wake.notify_one());
+        self.0
+            .lock()
+            .get(&workspace)
+            .into_iter()
+            .flat_map(HashMap::values)
+            .for_each(|watch| watch.wake.notify_one());
     }
 
     /// Drops the readings that no listener wants, and the whole watch if none is left. Returns whether it goes on.
     fn prune(&self, watch: &SourceWatch, round: Instant) -> bool {
         let mut workspaces = self.0.lock();
         let mut readings = watch.readings.lock();
-        readings.retain(|_, reading| reading.wanted_at.is_some_and(|wanted| wanted + KEEP_UNWANTED_FOR > round));
+        readings.retain(|_, reading| {
+            reading
+                .wanted_at
+                .is_some_and(|wanted| wanted + KEEP_UNWANTED_FOR > round)
+        });
         if readings.is_empty()
             && let Some(sources) = workspaces.get_mut(&watch.workspace)
         {
@@ -131,7 +140,10 @@ impl Hub {
     async fn invalidate_cached_results(&self, mut cached: Vec<&Check>) -> store::Result<()> {
         cached.retain(|check| check.probe.is_cached);
         let Some(first) = cached.first() else { return Ok(()) };
-        let change = Change { rows_of: cached.iter().map(|check| check.probe.item).collect(), ..Change::default() };
+        let change = Change {
+            rows_of: cached.iter().map(|check| check.probe.item).collect(),
+            ..Change::default()
+        };
         self.answerer.store.announce(first.watch.workspace, change).await
     }
 
@@ -139,26 +151,40 @@ impl Hub {
         if interest.uris.is_empty() && !interest.listings {
             return Ok(Vec::new());
         }
-        Ok(self.answerer.begin_watch(&interest.caller).await?.probes(&interest.uris, interest.listings))
+        Ok(self
+            .answerer
+            .begin_watch(&interest.caller)
+            .await?
+            .probes(&interest.uris, interest.listings))
     }
 
     /// Registers a probe as wanted, and starts the task that polls its source if none is running.
     fn register(self: &Arc<Self>, caller: Arc<Caller>, probe: Probe) -> Check {
         let mut workspaces = self.watched.0.lock();
-        let watch = workspaces.entry(caller.workspace).or_default().entry(probe.source.clone()).or_insert_with(|| {
-            let rate = NonZeroU32::from(self.limits.watch_reads);
-            let watch = Arc::new(SourceWatch {
-                workspace: caller.workspace,
-                source: probe.source.clone(),
-                readings: Mutex::default(),
-                budget: RateLimiter::direct(Quota::per_second(rate).allow_burst(rate.saturating_mul(BURST_SECONDS))),
-                permits: Semaphore::new(MAX_CONCURRENT_READS),
-                wake: Notify::new(),
+        let watch = workspaces
+            .entry(caller.workspace)
+            .or_default()
+            .entry(probe.source.clone())
+            .or_insert_with(|| {
+                let rate = NonZeroU32::from(self.limits.watch_reads);
+                let watch = Arc::new(SourceWatch {
+                    workspace: caller.workspace,
+                    source: probe.source.clone(),
+                    readings: Mutex::default(),
+                    budget: RateLimiter::direct(
+                        Quota::per_second(rate).allow_burst(rate.saturating_mul(BURST_SECONDS)),
+                    ),
+                    permits: Semaphore::new(MAX_CONCURRENT_READS),
+                    wake: Notify::new(),
+                });
+                tokio::spawn(self.clone().poll_source(watch.clone()));
+                watch
             });
-            tokio::spawn(self.clone().poll_source(watch.clone()));
-            watch
-        });
-        let check = Check { watch: watch.clone(), caller, probe };
+        let check = Check {
+            watch: watch.clone(),
+            caller,
+            probe,
+        };
         check.with_reading(|reading| reading.wanted_at = Some(Instant::now()));
         check
     }
@@ -167,7 +193,13 @@ impl Hub {
         check.watch.budget.until_ready().await;
         let _permit = check.watch.permits.acquire().await;
         let started = Instant::now();
-        let fingerprint = self.answerer.begin_watch(&check.caller).await.ok()?.fingerprint(&check.probe).await;
+        let fingerprint = self
+            .answerer
+            .begin_watch(&check.caller)
+            .await
+            .ok()?
+            .fingerprint(&check.probe)
+            .await;
         check.with_reading(|reading| reading.rest_until = Some(Instant::now() + started.elapsed() * REST_FACTOR));
         fingerprint
     }
@@ -177,7 +209,11 @@ impl Hub {
         let mut wanted = Vec::new();
         for listener in self.listeners_of(watch.workspace) {
             let probes = self.probes(&listener.interest()).await?.into_iter();
-            wanted.extend(probes.filter(|probe| probe.source == watch.source).map(|probe| (listener.clone(), probe)));
+            wanted.extend(
+                probes
+                    .filter(|probe| probe.source == watch.source)
+                    .map(|probe| (listener.clone(), probe)),
+            );
             tokio::task::coop::consume_budget().await;
         }
         Ok(wanted)
@@ -198,7 +234,9 @@ impl Hub {
             };
             let round = Instant::now();
             next_round = round + pause;
-            let Ok(due) = self.due(&watch, round, is_woken).await else { continue };
+            let Ok(due) = self.due(&watch, round, is_woken).await else {
+                continue;
+            };
             if !self.watched.prune(&watch, round) {
                 return;
             }
@@ -221,10 +259,17 @@ impl Hub {
         is_woken: bool,
     ) -> store::Result<HashMap<i64, Vec<Check>>> {
         let (mut due, mut keys) = (HashMap::<_, Vec<_>>::new(), HashSet::new());
-        for (listener, probe) in
-            self.wanted(watch).await?.into_iter().filter(|(_, probe)| keys.insert(probe.key.clone()))
+        for (listener, probe) in self
+            .wanted(watch)
+            .await?
+            .into_iter()
+            .filter(|(_, probe)| keys.insert(probe.key.clone()))
         {
-            let check = Check { watch: watch.clone(), caller: listener.admission.caller.clone(), probe };
+            let check = Check {
+                watch: watch.clone(),
+                caller: listener.admission.caller.clone(),
+                probe,
+            };
             check.with_reading(|reading| reading.wanted_at = Some(round));
             if is_woken || check.with_reading(|reading| reading.rest_until <= Some(round)) {
                 due.entry(check.probe.item).or_default().push(check);
@@ -259,7 +304,8 @@ impl Hub {
         if differing.is_empty() {
             return Ok(());
         }
-        self.invalidate_cached_results(Vec::from_iter(differing.iter().map(|(check, _)| *check))).await?;
+        self.invalidate_cached_results(Vec::from_iter(differing.iter().map(|(check, _)| *check)))
+            .await?;
         // Listeners are gathered anew, since one may have come and read the old rows during this round.
         for (listener, probe) in self.wanted(watch).await? {
             if differing.iter().any(|(check, _)| check.probe.key == probe.key) {

@@ -68,22 +68,37 @@ impl Sessions {
     /// Opens a session, and returns the id to give to the client.
     pub async fn open(&self, caller: &Caller, revision: Revision, accepts_forms: bool) -> Result<String, Fault> {
         let (id, workspace, identity) = (random_text(), caller.workspace, caller.identity);
-        let session = Session { key: digest(&id), revision, accepts_forms, expires_at: self.expiry_after(1.0) };
+        let session = Session {
+            key: digest(&id),
+            revision,
+            accepts_forms,
+            expires_at: self.expiry_after(1.0),
+        };
         let (mut tenant, stored) = (self.store.tenant(workspace), session.clone());
         let write = async move {
             tenant
-                .add_session(&stored.key, &identity.to_string(), revision.as_str(), accepts_forms, stored.expires_at)
+                .add_session(
+                    &stored.key,
+                    &identity.to_string(),
+                    revision.as_str(),
+                    accepts_forms,
+                    stored.expires_at,
+                )
                 .await
         };
         // A handshake must not wait for another workspace's edit. So the write may finish in the background, and this
         // node serves the session from its cache until then.
-        let (Some(patience), Ok(permit)) =
-            (self.store.patience_for_writer(), self.unwritten.try_take(Party::Workspace(workspace), 1))
-        else {
+        let (Some(patience), Ok(permit)) = (
+            self.store.patience_for_writer(),
+            self.unwritten.try_take(Party::Workspace(workspace), 1),
+        ) else {
             write.await?;
             return Ok(id);
         };
-        let known = Stamped { value: session.clone(), read_at: self.feed.now() };
+        let known = Stamped {
+            value: session.clone(),
+            read_at: self.feed.now(),
+        };
         self.known.insert((workspace, identity, session.key), known);
         let writing = tokio::spawn(async move {
             if let (Err(error), _) = (write.await, permit) {
@@ -104,7 +119,10 @@ impl Sessions {
     pub async fn renew(&self, admission: &Admission, key: String) -> Result<Session, Fault> {
         let caller = &admission.caller;
         let cache_key = (caller.workspace, caller.identity, key.clone());
-        let (changed_at, due) = (self.feed.changed_at(caller.workspace, Subject::Sessions), self.expiry_after(0.9));
+        let (changed_at, due) = (
+            self.feed.changed_at(caller.workspace, Subject::Sessions),
+            self.expiry_after(0.9),
+        );
         match self.known.get(&cache_key).filter(|known| known.read_at >= changed_at) {
             Some(known) if admission.degraded || known.value.expires_at > due => return Ok(known.value),
             None if admission.degraded => return Err(Fault::Unavailable),
@@ -114,14 +132,25 @@ impl Sessions {
         let mut tenant = self.store.tenant(caller.workspace);
         let found = tenant.session(&key, &caller.identity.to_string()).await?;
         let found = found.and_then(|(revision, expires_at, accepts_forms)| {
-            Some(Session { key, revision: Revision::parse(&revision)?, accepts_forms, expires_at })
+            Some(Session {
+                key,
+                revision: Revision::parse(&revision)?,
+                accepts_forms,
+                expires_at,
+            })
         });
         let mut session = found.ok_or_else(unknown)?;
         if session.expires_at <= due {
             session.expires_at = self.expiry_after(1.0);
             tenant.extend_session(&session.key, session.expires_at).await?;
         }
-        self.known.insert(cache_key, Stamped { value: session.clone(), read_at });
+        self.known.insert(
+            cache_key,
+            Stamped {
+                value: session.clone(),
+                read_at,
+            },
+        );
         Ok(session)
     }
 
@@ -137,7 +166,9 @@ impl Sessions {
         }
         let mut edit = self.store.edit(caller.workspace, &caller.label).await?;
         if let SessionEvent::Subscribed(uri) = &event {
-            edit.session(&session.key, &caller.identity.to_string()).await?.ok_or_else(unknown)?;
+            edit.session(&session.key, &caller.identity.to_string())
+                .await?
+                .ok_or_else(unknown)?;
             let watched = edit.subscriptions(&session.key).await?;
             check_uris(&self.limits, &watched.iter().chain([uri]).map(String::as_str).collect())?;
         }

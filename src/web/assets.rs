@@ -44,8 +44,16 @@ pub(super) static VERSION: LazyLock<String> =
     LazyLock::new(|| digest(FILES.map(|(_, _, text)| text).concat())[..10].to_owned());
 
 pub async fn asset(Path((_version, name)): Path<(String, String)>) -> Result<Response, PageError> {
-    let (_, media_type, text) =
-        FILES.into_iter().find(|(known, ..)| *known == name).ok_or_else(PageError::no_such_page)?;
-    Ok(([(header::CONTENT_TYPE, media_type), (header::CACHE_CONTROL, "public, max-age=31536000, immutable")], text)
+    let (_, media_type, text) = FILES
+        .into_iter()
+        .find(|(known, ..)| *known == name)
+        .ok_or_else(PageError::no_such_page)?;
+    Ok((
+        [
+            (header::CONTENT_TYPE, media_type),
+            (header::CACHE_CONTROL, "public, max-age=31536000, immutable"),
+        ],
+        text,
+    )
         .into_response())
 }

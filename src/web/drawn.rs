@@ -48,7 +48,10 @@ impl<T: Serialize + DeserializeOwned> Drawn<T> {
         label: impl Fn(&str) -> Option<&'static str>,
     ) -> Result<T, Unsaved<T>> {
         let (drawn, mut merged) = (json!(self.0), json!(current));
-        let (own, theirs) = (difference::between(&drawn, &json!(mine?)), difference::between(&drawn, &merged));
+        let (own, theirs) = (
+            difference::between(&drawn, &json!(mine?)),
+            difference::between(&drawn, &merged),
+        );
         let conflicts = difference::merge(&mut merged, own, theirs);
         let merged = problem::read(merged)?;
         if conflicts.is_empty() {
@@ -63,6 +66,9 @@ impl<T: Serialize + DeserializeOwned> Drawn<T> {
             "nothing was saved: while you were editing, someone changed {changes}. The form shows your value; save \
              again to use it"
         );
-        Err(Unsaved { problem: Problem::new("", message), merged: Some(merged) })
+        Err(Unsaved {
+            problem: Problem::new("", message),
+            merged: Some(merged),
+        })
     }
 }

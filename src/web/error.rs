@@ -22,17 +22,26 @@ pub struct PageError {
 
 impl PageError {
     pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
-        Self { status, message: message.into() }
+        Self {
+            status,
+            message: message.into(),
+        }
     }
 
     pub fn no_such_page() -> Self {
-        Self::new(StatusCode::NOT_FOUND, "There is no such page, or it is not yours to see.")
+        Self::new(
+            StatusCode::NOT_FOUND,
+            "There is no such page, or it is not yours to see.",
+        )
     }
 
     /// Returns a generic server error. The cause goes to the log, not to the page.
     pub fn internal(cause: impl std::fmt::Display) -> Self {
         tracing::error!(%cause, "cannot make a page");
-        Self::new(StatusCode::INTERNAL_SERVER_ERROR, "Lectern could not do this just now. Go back and try again.")
+        Self::new(
+            StatusCode::INTERNAL_SERVER_ERROR,
+            "Lectern could not do this just now. Go back and try again.",
+        )
     }
 }
 
@@ -67,7 +76,11 @@ impl From<Busy> for PageError {
 
 impl From<StoreError> for PageError {
     fn from(error: StoreError) -> Self {
-        if matches!(error, StoreError::WorkspaceGone) { Self::no_such_page() } else { Self::internal(error) }
+        if matches!(error, StoreError::WorkspaceGone) {
+            Self::no_such_page()
+        } else {
+            Self::internal(error)
+        }
     }
 }
 
@@ -93,5 +106,8 @@ pub fn sentence(message: &str) -> String {
     let message = FLAGS.replace_all(message, "");
     let mut characters = message.chars();
     let first = characters.next().into_iter().flat_map(char::to_uppercase);
-    first.chain(characters).chain((!message.ends_with(['.', '?'])).then_some('.')).collect()
+    first
+        .chain(characters)
+        .chain((!message.ends_with(['.', '?'])).then_some('.'))
+        .collect()
 }

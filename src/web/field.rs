@@ -51,8 +51,14 @@ impl FieldView {
     }
 
     pub fn options<T: ToString>(self, options: impl IntoIterator<Item = (T, T)>) -> Self {
-        let options = options.into_iter().map(|(value, label)| (value.to_string(), label.to_string())).collect();
-        Self { options, ..self.control("select") }
+        let options = options
+            .into_iter()
+            .map(|(value, label)| (value.to_string(), label.to_string()))
+            .collect();
+        Self {
+            options,
+            ..self.control("select")
+        }
     }
 
     pub fn required(self) -> Self {
@@ -80,7 +86,10 @@ pub struct Filled {
 
 impl Filled {
     pub fn refused(data: FormData, problem: Problem) -> Self {
-        Self { data, problem: Some(problem) }
+        Self {
+            data,
+            problem: Some(problem),
+        }
     }
 
     /// Returns a form with these initial values and no error.
@@ -91,17 +100,31 @@ impl Filled {
     }
 
     pub fn status(&self) -> StatusCode {
-        if self.problem.is_some() { StatusCode::UNPROCESSABLE_ENTITY } else { StatusCode::OK }
+        if self.problem.is_some() {
+            StatusCode::UNPROCESSABLE_ENTITY
+        } else {
+            StatusCode::OK
+        }
     }
 
     pub fn field(&self, name: &str, label: &str) -> FieldView {
         let is_for_field = |problem: &&Problem| problem.field.split('.').next() == Some(name) || problem.field == name;
-        let error = self.problem.as_ref().filter(is_for_field).map(|problem| sentence(&problem.message));
-        FieldView { error, ..FieldView::new(name, label, self.data.text(name)) }
+        let error = self
+            .problem
+            .as_ref()
+            .filter(is_for_field)
+            .map(|problem| sentence(&problem.message));
+        FieldView {
+            error,
+            ..FieldView::new(name, label, self.data.text(name))
+        }
     }
 
     /// Returns the form's error message if it belongs to no single field.
     pub fn general_problem(&self) -> Option<String> {
-        self.problem.as_ref().filter(|problem| problem.field.is_empty()).map(|problem| sentence(&problem.message))
+        self.problem
+            .as_ref()
+            .filter(|problem| problem.field.is_empty())
+            .map(|problem| sentence(&problem.message))
     }
 }

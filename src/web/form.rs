@@ -30,16 +30,25 @@ pub struct Upload {
 impl FormData {
     pub(super) async fn read(headers: &HeaderMap, bytes: Bytes) -> Result<Self, PageError> {
         let unreadable = |_| PageError::new(StatusCode::BAD_REQUEST, NOT_WHOLE);
-        let text = |name| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
+        let text = |name| {
+            headers
+                .get(name)
+                .and_then(|value| value.to_str().ok())
+                .unwrap_or_default()
+        };
         let mut form = Self::default();
         if text(header::CONTENT_TYPE).starts_with("multipart/") {
             let mut request = Request::new(Body::from(bytes));
             *request.headers_mut() = headers.clone();
             DefaultBodyLimit::disable().apply(&mut request);
-            let mut parts = Multipart::from_request(request, &()).await.map_err(|error| unreadable(error.status()))?;
+            let mut parts = Multipart::from_request(request, &())
+                .await
+                .map_err(|error| unreadable(error.status()))?;
             while let Some(part) = parts.next_field().await.map_err(|error| unreadable(error.status()))? {
-                let (name, file_name) =
-                    (part.name().unwrap_or_default().to_owned(), part.file_name().map(str::to_owned));
+                let (name, file_name) = (
+                    part.name().unwrap_or_default().to_owned(),
+                    part.file_name().map(str::to_owned),
+                );
                 let bytes = part.bytes().await.map_err(|error| unreadable(error.status()))?;
                 match file_name {
                     // A file field that was left empty arrives with an empty file name.
@@ -60,7 +69,10 @@ impl FormData {
 
     fn check_count(&self) -> Result<(), PageError> {
         if self.fields.len() + self.files.len() > MAX_FIELDS {
-            return Err(PageError::new(StatusCode::PAYLOAD_TOO_LARGE, format!("A form may have {MAX_FIELDS} fields.")));
+            return Err(PageError::new(
+                StatusCode::PAYLOAD_TOO_LARGE,
+                format!("A form may have {MAX_FIELDS} fields."),
+            ));
         }
         Ok(())
     }
@@ -80,7 +92,11 @@ impl FormData {
 
     /// Splits the field at commas, and returns the trimmed parts that are not empty.
     pub fn list(&self, name: &str) -> impl Iterator<Item = String> {
-        self.text(name).split(',').map(str::trim).filter(|part| !part.is_empty()).map(str::to_owned)
+        self.text(name)
+            .split(',')
+            .map(str::trim)
+            .filter(|part| !part.is_empty())
+            .map(str::to_owned)
     }
 
     pub fn number(&self, name: &str) -> Option<i64> {
@@ -106,7 +122,8 @@ impl FormData {
 
     /// Returns the fields whose names start with `prefix`, with the prefix removed.
     pub fn under<'a>(&'a self, prefix: &'a str) -> impl Iterator<Item = (&'a str, &'a str)> {
-        self.fields().filter_map(move |(name, value)| Some((name.strip_prefix(prefix)?, value)))
+        self.fields()
+            .filter_map(move |(name, value)| Some((name.strip_prefix(prefix)?, value)))
     }
 
     pub fn fields(&self) -> impl Iterator<Item = (&str, &str)> {

@@ -53,8 +53,17 @@ impl Section {
             Self::Data => actor.may_use_data(),
             _ => true,
         };
-        let allowed = Self::TABLE.into_iter().filter(|(section, .., role)| actor.role >= *role && is_open(*section));
-        allowed.map(|(section, label, path, icon, _)| NavLink { label, path, icon, current: section == self }).collect()
+        let allowed = Self::TABLE
+            .into_iter()
+            .filter(|(section, .., role)| actor.role >= *role && is_open(*section));
+        allowed
+            .map(|(section, label, path, icon, _)| NavLink {
+                label,
+                path,
+                icon,
+                current: section == self,
+            })
+            .collect()
     }
 }
 
@@ -78,11 +87,18 @@ pub struct Flash {
 
 impl Flash {
     pub fn new(headline: impl Into<String>, detail: impl Into<String>) -> Self {
-        Self { headline: headline.into(), detail: detail.into(), ..Self::default() }
+        Self {
+            headline: headline.into(),
+            detail: detail.into(),
+            ..Self::default()
+        }
     }
 
     pub fn failure(detail: impl Into<String>) -> Self {
-        Self { failed: true, ..Self::new("", detail) }
+        Self {
+            failed: true,
+            ..Self::new("", detail)
+        }
     }
 }
 

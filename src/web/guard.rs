@@ -69,12 +69,22 @@ pub fn protect(app: App, public: Router, private: Router) -> Router {
 
 fn cookie_path(app: &App) -> String {
     let root = app.site.root();
-    if root.is_empty() { "/".to_owned() } else { root.to_owned() }
+    if root.is_empty() {
+        "/".to_owned()
+    } else {
+        root.to_owned()
+    }
 }
 
 fn browser_cookie(headers: &HeaderMap) -> Option<String> {
-    let lines = headers.get_all(header::COOKIE).iter().filter_map(|line| line.to_str().ok());
-    let found = lines.flat_map(Cookie::split_parse).flatten().find(|cookie| cookie.name() == BROWSER_COOKIE);
+    let lines = headers
+        .get_all(header::COOKIE)
+        .iter()
+        .filter_map(|line| line.to_str().ok());
+    let found = lines
+        .flat_map(Cookie::split_parse)
+        .flatten()
+        .find(|cookie| cookie.name() == BROWSER_COOKIE);
     found.map(|cookie| cookie.value().to_owned())
 }
 
@@ -97,8 +107,16 @@ async fn wrap_page(
     let existing_cookie = browser_cookie(request.headers());
     let browser = existing_cookie.clone().unwrap_or_else(random_text);
     let csrf = app.manager.store.keys().derive(&format!("csrf {browser}"));
-    let app = App { site: app.site.as_reached(request.headers()), ..app };
-    let visit = Visit { address: app.site.client_address(peer, request.headers()), app, session, csrf };
+    let app = App {
+        site: app.site.as_reached(request.headers()),
+        ..app
+    };
+    let visit = Visit {
+        address: app.site.client_address(peer, request.headers()),
+        app,
+        session,
+        csrf,
+    };
     request.extensions_mut().insert(visit.clone());
 
     let is_scripted = request.headers().contains_key(SCRIPT_HEADER);
@@ -112,14 +130,26 @@ async fn wrap_page(
             StatusCode::FORBIDDEN => "Not allowed",
             _ => "That did not work",
         };
-        response = page(status, &ErrorPage { frame: visit.bare_frame(title), message }).into_response();
+        response = page(
+            status,
+            &ErrorPage {
+                frame: visit.bare_frame(title),
+                message,
+            },
+        )
+        .into_response();
     }
     let headers = response.headers_mut();
     // Static files set their own `Cache-Control`, and a response that may be cached must not set a cookie.
     let is_page = !headers.contains_key(header::CACHE_CONTROL);
     if existing_cookie.is_none() && is_page {
-        let cookie = Cookie::build((BROWSER_COOKIE, browser)).path(cookie_path(&visit.app)).http_only(true);
-        let cookie = cookie.secure(visit.app.site.is_secure()).same_site(SameSite::Lax).max_age(Duration::days(365));
+        let cookie = Cookie::build((BROWSER_COOKIE, browser))
+            .path(cookie_path(&visit.app))
+            .http_only(true);
+        let cookie = cookie
+            .secure(visit.app.site.is_secure())
+            .same_site(SameSite::Lax)
+            .max_age(Duration::days(365));
         headers.extend(HeaderValue::from_str(&cookie.to_string()).map(|value| (header::SET_COOKIE, value)));
     }
     for (name, value) in SECURITY_HEADERS {
@@ -142,7 +172,10 @@ async fn read_form(
     let (headers, manager) = (request.headers(), visit.manager());
     if let (Some(actor), Some(rest)) = (sender, request.uri().path().strip_prefix("/w/")) {
         let workspace = rest.split('/').next().unwrap_or_default();
-        match manager.body_limit(actor, workspace, traffic::declared_length(headers), limit).await {
+        match manager
+            .body_limit(actor, workspace, traffic::declared_length(headers), limit)
+            .await
+        {
             Ok(allowed) => limit = allowed,
             Err(error) => {
                 traffic::discard(headers, body.into_data_stream());
@@ -151,17 +184,29 @@ async fn read_form(
         }
     }
     let time = manager.limits.body_time();
-    let (party, time) = sender.map_or((Party::Strangers, time.min(PUBLIC_BODY_TIME)), |actor| (actor.party(), time));
+    let (party, time) = sender.map_or((Party::Strangers, time.min(PUBLIC_BODY_TIME)), |actor| {
+        (actor.party(), time)
+    });
     let explain = |why: Unreceived| {
         let message = match why {
-            Unreceived::TooLarge => format!("This is larger than the limit of {}. Go back to change it.", size(limit)),
+            Unreceived::TooLarge => format!(
+                "This is larger than the limit of {}. Go back to change it.",
+                size(limit)
+            ),
             Unreceived::TooSlow => "The form took too long to arrive. Go back and send it again.".to_owned(),
             Unreceived::Cut => NOT_WHOLE.to_owned(),
             Unreceived::Busy(_) | Unreceived::Disk => sentence(&why.to_string()),
         };
-        PageError::new(StatusCode::from_u16(why.status()).unwrap_or(StatusCode::BAD_REQUEST), message)
+        PageError::new(
+            StatusCode::from_u16(why.status()).unwrap_or(StatusCode::BAD_REQUEST),
+            message,
+        )
     };
-    let (bytes, permit) = manager.traffic.receive(party, (headers, body), limit, time).await.map_err(explain)?;
+    let (bytes, permit) = manager
+        .traffic
+        .receive(party, (headers, body), limit, time)
+        .await
+        .map_err(explain)?;
     room.keep_for_body(permit);
     FormData::read(headers, bytes).await.map(Some)
 }
@@ -189,8 +234,13 @@ async fn dispatch(
         check_csrf(visit, form)?;
     }
     let actor = request.extensions().get::<Person>().map(|person| &person.actor);
-    let (user, party) = (actor.and_then(|actor| Some(actor.user.as_ref()?.id)), actor.map(Actor::party));
-    let key = form.as_mut().and_then(|form| once::key_of(visit, user, &request.uri().to_string(), form));
+    let (user, party) = (
+        actor.and_then(|actor| Some(actor.user.as_ref()?.id)),
+        actor.map(Actor::party),
+    );
+    let key = form
+        .as_mut()
+        .and_then(|form| once::key_of(visit, user, &request.uri().to_string(), form));
     if let Some(form) = form {
         request.extensions_mut().insert(form);
     }
@@ -222,17 +272,38 @@ async fn guard_private(visit: Visit, mut request: Request, next: Next) -> PageRe
     let limits = &visit.manager().limits;
     let signed_in = visit.signed_in().await?;
     // The limit is the largest thing that a form can hold, plus 1 MiB for its other fields.
-    let largest = if signed_in.is_some() { limits.max_upload_bytes } else { limits.max_resource_bytes };
-    let room = visit.manager().traffic.room(signed_in.as_ref().map_or(Party::Strangers, Actor::party))?;
-    let form = read_form(&visit, &mut request, (signed_in.as_ref(), &room), largest.saturating_add(1024 * 1024)).await;
+    let largest = if signed_in.is_some() {
+        limits.max_upload_bytes
+    } else {
+        limits.max_resource_bytes
+    };
+    let room = visit
+        .manager()
+        .traffic
+        .room(signed_in.as_ref().map_or(Party::Strangers, Actor::party))?;
+    let form = read_form(
+        &visit,
+        &mut request,
+        (signed_in.as_ref(), &room),
+        largest.saturating_add(1024 * 1024),
+    )
+    .await;
     // Check the session again: the sender decides how long a body takes, and may have been signed out meanwhile.
-    let signed_in = if matches!(form, Ok(Some(_))) { visit.signed_in().await? } else { signed_in };
+    let signed_in = if matches!(form, Ok(Some(_))) {
+        visit.signed_in().await?
+    } else {
+        signed_in
+    };
     if signed_in.is_none() && request.headers().contains_key(SCRIPT_HEADER) {
         // The script keeps the form, with its files, and sends it again after the sign-in.
         return Ok(StatusCode::UNAUTHORIZED.into_response());
     }
     let mut form = form?;
-    let target = request.uri().path_and_query().map_or("/", |path| path.as_str()).to_owned();
+    let target = request
+        .uri()
+        .path_and_query()
+        .map_or("/", |path| path.as_str())
+        .to_owned();
     let actor = match (signed_in, &mut form) {
         (Some(actor), _) => actor,
         (None, Some(form)) if form.get(KEEP_TYPED).is_some() => match sign_in_again(&visit, form, &target).await? {
@@ -242,7 +313,9 @@ async fn guard_private(visit: Visit, mut request: Request, next: Next) -> PageRe
         (None, Some(form)) => {
             // Changing the password ends the session, so the second click of a double click arrives signed out. It
             // still has to get the first click's response.
-            let key = check_csrf(&visit, form).ok().and_then(|()| once::key_of(&visit, None, &target, form));
+            let key = check_csrf(&visit, form)
+                .ok()
+                .and_then(|()| once::key_of(&visit, None, &target, form));
             let to_sign_in = visit.go_to("/login")?;
             return if let Some(key) = key {
                 once::answer(&visit, key, async { to_sign_in }).await
@@ -253,13 +326,18 @@ async fn guard_private(visit: Visit, mut request: Request, next: Next) -> PageRe
         (None, None) => return visit.go_to(&with_next("/login", &target)),
     };
     keep_alive(&visit.session).await?;
-    request.extensions_mut().insert(Person { visit: visit.clone(), actor });
+    request.extensions_mut().insert(Person {
+        visit: visit.clone(),
+        actor,
+    });
     dispatch(&visit, form, room, request, next).await
 }
 
 /// A session's expiry moves when it is written, so write it once on each day of use.
 async fn keep_alive(session: &Session) -> Result<(), PageError> {
-    Ok(session.insert("day", time::OffsetDateTime::now_utc().date().to_julian_day()).await?)
+    Ok(session
+        .insert("day", time::OffsetDateTime::now_utc().date().to_julian_day())
+        .await?)
 }
 
 /// Asks for a sign-in on a page that carries the form along. The form is then shown again and never acted on,

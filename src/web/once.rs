@@ -44,11 +44,22 @@ pub(super) fn key_of(visit: &Visit, user: Option<i64>, address: &str, form: &mut
     }
     // Leave the user out if the form has the current password, which proves by itself who sent it.
     let user = if form.get("current").is_none() { user } else { None };
-    let texts = form.fields().flat_map(|(name, value)| [name.as_bytes(), value.as_bytes()]);
+    let texts = form
+        .fields()
+        .flat_map(|(name, value)| [name.as_bytes(), value.as_bytes()]);
     let files = form.files.iter().flat_map(|file| [file.name.as_bytes(), &file.bytes]);
-    let parts = [page.as_bytes(), address.as_bytes()].into_iter().chain(texts).chain(files);
-    let hash = parts.fold(Sha256::new(), |hash, part| hash.chain_update(part.len().to_be_bytes()).chain_update(part));
-    Some(format!("form {} {user:?} {}", visit.browser(), hex::encode(hash.finalize())))
+    let parts = [page.as_bytes(), address.as_bytes()]
+        .into_iter()
+        .chain(texts)
+        .chain(files);
+    let hash = parts.fold(Sha256::new(), |hash, part| {
+        hash.chain_update(part.len().to_be_bytes()).chain_update(part)
+    });
+    Some(format!(
+        "form {} {user:?} {}",
+        visit.browser(),
+        hex::encode(hash.finalize())
+    ))
 }
 
 /// Runs `work` if `key` is new. Otherwise it waits for the earlier request with that key and replays its response.
@@ -74,7 +85,9 @@ pub(super) async fn answer(
             "This form was sent before, and Lectern has not finished with it. Look whether it took effect before you fill it in again.",
         ))
     };
-    tokio::spawn(once.in_current_span()).await.map_err(PageError::internal)?
+    tokio::spawn(once.in_current_span())
+        .await
+        .map_err(PageError::internal)?
 }
 
 async fn run_and_store(visit: &Visit, key: &str, work: impl Future<Output = Response>) -> PageResult {
@@ -86,18 +99,29 @@ async fn run_and_store(visit: &Visit, key: &str, work: impl Future<Output = Resp
         return Ok(response);
     }
     let (parts, body) = response.into_parts();
-    let body = axum::body::to_bytes(body, usize::MAX).await.map_err(PageError::internal)?;
-    let headers =
-        parts.headers.iter().filter_map(|(name, value)| Some((name.to_string(), value.to_str().ok()?.to_owned())));
+    let body = axum::body::to_bytes(body, usize::MAX)
+        .await
+        .map_err(PageError::internal)?;
+    let headers = parts
+        .headers
+        .iter()
+        .filter_map(|(name, value)| Some((name.to_string(), value.to_str().ok()?.to_owned())));
     let answer = StoredResponse {
         status: parts.status.as_u16(),
         headers: headers.collect(),
         body: String::from_utf8_lossy(&body).into_owned(),
         flash: visit.session.get_value(FLASH_KEY).await?,
-        signs_in: visit.session.get_value(PROOF_KEY).await?.filter(|now| Some(now) != proof.as_ref()),
+        signs_in: visit
+            .session
+            .get_value(PROOF_KEY)
+            .await?
+            .filter(|now| Some(now) != proof.as_ref()),
     };
     // The edit is committed, so its response is sent even if it cannot be stored.
-    if let Err(error) = store.settle_form(key, Some(serde_json::json!(answer).to_string().as_bytes())).await {
+    if let Err(error) = store
+        .settle_form(key, Some(serde_json::json!(answer).to_string().as_bytes()))
+        .await
+    {
         tracing::error!(%error, "cannot keep the answer to a form");
     }
     Ok(Response::from_parts(parts, body.into()))
@@ -115,6 +139,8 @@ async fn replay(visit: &Visit, answer: StoredResponse) -> PageResult {
     *response.status_mut() = StatusCode::from_u16(answer.status).map_err(PageError::internal)?;
     let header =
         |(name, value): (String, String)| Some((HeaderName::try_from(name).ok()?, HeaderValue::try_from(value).ok()?));
-    response.headers_mut().extend(answer.headers.into_iter().filter_map(header));
+    response
+        .headers_mut()
+        .extend(answer.headers.into_iter().filter_map(header));
     Ok(response)
 }

@@ -28,7 +28,10 @@ pub fn with_next(path: &str, next: &str) -> String {
     if ["", "/"].contains(&next) {
         return path.to_owned();
     }
-    format!("{path}?next={}", url::form_urlencoded::byte_serialize(next.as_bytes()).collect::<String>())
+    format!(
+        "{path}?next={}",
+        url::form_urlencoded::byte_serialize(next.as_bytes()).collect::<String>()
+    )
 }
 
 impl Visit {
@@ -39,25 +42,50 @@ impl Visit {
     ) -> Result<Result<Actor, Refused>, PageError> {
         let (status, why) = match self.manager().sign_in(email, password.into(), self.origin()).await {
             Ok(Some(actor)) => return self.sign_in(&actor).await.map(|()| Ok(actor)),
-            Ok(None) => (StatusCode::UNPROCESSABLE_ENTITY, "the email or the password is not right".to_owned()),
+            Ok(None) => (
+                StatusCode::UNPROCESSABLE_ENTITY,
+                "the email or the password is not right".to_owned(),
+            ),
             Err(throttled @ Refusal::Throttled(_)) => (StatusCode::TOO_MANY_REQUESTS, throttled.to_string()),
             Err(other) => return Err(other.into()),
         };
-        let form = Filled { problem: Some(Problem::new("", why)), ..Filled::with([("email", email.to_owned())]) };
-        Ok(Err(Refused { status, form: Box::new(form) }))
+        let form = Filled {
+            problem: Some(Problem::new("", why)),
+            ..Filled::with([("email", email.to_owned())])
+        };
+        Ok(Err(Refused {
+            status,
+            form: Box::new(form),
+        }))
     }
 
     /// Returns the name of the single sign-on provider, and the link that leads through it to `next`.
     pub fn provider(&self, next: &str) -> Option<(String, String)> {
         let name = self.app.single_sign_on.as_ref()?.provider.name.clone();
-        Some((name, format!("{}{}", self.app.site.root(), with_next("/login/sso", next))))
+        Some((
+            name,
+            format!("{}{}", self.app.site.root(), with_next("/login/sso", next)),
+        ))
     }
 }
 
 /// Renders the sign-in form. It posts to the URL that it is shown at, with the `carried` fields as hidden inputs.
 pub async fn sign_in_page(visit: &Visit, refused: Option<Refused>, carried: &FormData, next: &str) -> PageResult {
-    let Refused { status, form } = refused.unwrap_or(Refused { status: StatusCode::OK, form: Box::default() });
+    let Refused { status, form } = refused.unwrap_or(Refused {
+        status: StatusCode::OK,
+        form: Box::default(),
+    });
     let (resuming, awaits_setup) = (carried.get(KEEP_TYPED).is_some(), visit.manager().awaits_setup().await?);
     let (frame, provider) = (visit.bare_frame("Sign in"), visit.provider(next));
-    page(status, &SignInPage { frame, form: *form, carried, resuming, awaits_setup, provider })
+    page(
+        status,
+        &SignInPage {
+            frame,
+            form: *form,
+            carried,
+            resuming,
+            awaits_setup,
+            provider,
+        },
+    )
 }

@@ -23,7 +23,10 @@ pub struct Site {
 
 impl Site {
     pub fn new(public_url: Url, trusted_proxies: Vec<IpNet>) -> Self {
-        Self { public_url, trusted_proxies }
+        Self {
+            public_url,
+            trusted_proxies,
+        }
     }
 
     /// Returns the site under the host name that this request used. An OAuth client insists on the exact URL that was
@@ -31,7 +34,9 @@ impl Site {
     pub fn as_reached(self: &Arc<Self>, headers: &HeaderMap) -> Arc<Self> {
         let host = headers.get(header::HOST).and_then(|host| host.to_str().ok());
         let typed = host.and_then(|host| Url::parse(&format!("{}://{host}", self.public_url.scheme())).ok());
-        typed.and_then(|typed| self.alias(&typed)).map_or_else(|| self.clone(), Arc::new)
+        typed
+            .and_then(|typed| self.alias(&typed))
+            .map_or_else(|| self.clone(), Arc::new)
     }
 
     /// Returns the site under the host of `url`, if both are local to this machine and have the same port.
@@ -43,7 +48,10 @@ impl Site {
         }
         let mut public_url = own.clone();
         public_url.set_host(url.host_str()).ok()?;
-        Some(Self { public_url, trusted_proxies: self.trusted_proxies.clone() })
+        Some(Self {
+            public_url,
+            trusted_proxies: self.trusted_proxies.clone(),
+        })
     }
 
     /// Returns the prefix of all the site's paths. It has no final slash, so it is usually empty.
@@ -62,7 +70,9 @@ impl Site {
     /// Returns the workspace name in an MCP endpoint URL of this site, whether or not the workspace exists.
     pub fn workspace_at(&self, endpoint: &str) -> Option<String> {
         let url = Url::parse(endpoint).ok()?;
-        let rest = url.as_str().strip_prefix(&self.alias(&url).as_ref().unwrap_or(self).url("/w/"))?;
+        let rest = url
+            .as_str()
+            .strip_prefix(&self.alias(&url).as_ref().unwrap_or(self).url("/w/"))?;
         let name = rest.strip_suffix("/mcp").or(rest.strip_suffix("/mcp/"))?;
         names::is_workspace_name(name).then(|| name.to_owned())
     }
@@ -74,17 +84,25 @@ impl Site {
 
     pub fn resource_metadata(&self, workspace: &str) -> String {
         let origin = self.public_url.origin().ascii_serialization();
-        format!("{origin}{}{}", self.well_known("oauth-protected-resource"), endpoint_path(workspace))
+        format!(
+            "{origin}{}{}",
+            self.well_known("oauth-protected-resource"),
+            endpoint_path(workspace)
+        )
     }
 
     /// Returns the client's IP address, which limits are counted for. `X-Forwarded-For` is read from the right, for as
     /// long as a trusted proxy wrote it.
     pub fn client_address(&self, peer: SocketAddr, headers: &HeaderMap) -> IpAddr {
         let lines = headers.get_all("x-forwarded-for").iter().rev();
-        let mut hops = lines.flat_map(|line| line.as_bytes().rsplit(|byte| *byte == b',')).map(|hop| {
-            let hop = str::from_utf8(hop).ok()?.trim();
-            hop.parse::<IpAddr>().or_else(|_| hop.parse::<SocketAddr>().map(|with_port| with_port.ip())).ok()
-        });
+        let mut hops = lines
+            .flat_map(|line| line.as_bytes().rsplit(|byte| *byte == b','))
+            .map(|hop| {
+                let hop = str::from_utf8(hop).ok()?.trim();
+                hop.parse::<IpAddr>()
+                    .or_else(|_| hop.parse::<SocketAddr>().map(|with_port| with_port.ip()))
+                    .ok()
+            });
         let mut address = peer.ip().to_canonical();
         while self.trusted_proxies.iter().any(|proxy| proxy.contains(&address))
             && let Some(hop) = hops.next().flatten()

@@ -66,8 +66,9 @@ impl Visit {
     /// Redirects to `next` if it is a page of this site, and otherwise home, so that a sign-in link cannot lead
     /// elsewhere.
     pub fn go_on(&self, next: &str) -> PageResult {
-        let starts_a_name =
-            next.strip_prefix('/').is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_lowercase()));
+        let starts_a_name = next
+            .strip_prefix('/')
+            .is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_lowercase()));
         let (path, _query) = next.split_once('?').unwrap_or((next, ""));
         let is_plain =
             path.chars().all(|c| names::is_name_char(c) || c == '/') && next.chars().all(|c| c.is_ascii_graphic());
@@ -80,11 +81,16 @@ impl Visit {
     }
 
     pub fn origin(&self) -> Origin<'_> {
-        Origin { address: self.address, browser: self.browser() }
+        Origin {
+            address: self.address,
+            browser: self.browser(),
+        }
     }
 
     pub async fn signed_in(&self) -> Result<Option<Actor>, PageError> {
-        let Some(proof) = self.session.get::<SessionProof>(PROOF_KEY).await? else { return Ok(None) };
+        let Some(proof) = self.session.get::<SessionProof>(PROOF_KEY).await? else {
+            return Ok(None);
+        };
         Ok(Actor::resume(&self.manager().store, proof).await?)
     }
 
@@ -125,7 +131,10 @@ impl Person {
 
 impl Inside {
     pub async fn frame(&self, section: Section, title: &str) -> Result<Frame, PageError> {
-        Ok(Frame { links: section.links(&self.actor), ..self.with_workspace(self.outer_frame(title).await?) })
+        Ok(Frame {
+            links: section.links(&self.actor),
+            ..self.with_workspace(self.outer_frame(title).await?)
+        })
     }
 
     /// Returns the layout for a fragment of a page. It leaves the flash message for the next whole page.
@@ -198,11 +207,26 @@ impl<S: Send + Sync> FromRequestParts<S> for Inside {
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, PageError> {
         let person = Person::from_request_parts(parts, state).await?;
-        let path = RawPathParams::from_request_parts(parts, state).await.map_err(|_| PageError::no_such_page())?;
-        let name = path.iter().find(|(key, _)| *key == "workspace").map_or("", |(_, name)| name);
-        let mut actor = person.actor.enter(&person.manager().store, name).await?.ok_or_else(PageError::no_such_page)?;
+        let path = RawPathParams::from_request_parts(parts, state)
+            .await
+            .map_err(|_| PageError::no_such_page())?;
+        let name = path
+            .iter()
+            .find(|(key, _)| *key == "workspace")
+            .map_or("", |(_, name)| name);
+        let mut actor = person
+            .actor
+            .enter(&person.manager().store, name)
+            .await?
+            .ok_or_else(PageError::no_such_page)?;
         actor.require(Role::Member)?;
-        actor.accepts = Some(parts.extensions.get::<FormData>().map_or("", |form| form.text(ACCEPTS)).to_owned());
+        actor.accepts = Some(
+            parts
+                .extensions
+                .get::<FormData>()
+                .map_or("", |form| form.text(ACCEPTS))
+                .to_owned(),
+        );
         person.manager().remember_visit(&actor).await?;
         Ok(Self { person, actor })
     }

@@ -42,8 +42,13 @@ async fn one_question_to_a_round(app: App) {
     for (key, content) in [("food", json!({})), ("size", json!({})), ("size", json!({"guests": 0}))] {
         assert_holds!(client.ask("tools/call", answered(&call, &first, key, content)).await, {"inputRequests": {"size": {}}});
     }
-    let second =
-        client.at(&other).ask("tools/call", answered(&call, &first, "size", json!({"guests": 3, "room": "B"}))).await;
+    let second = client
+        .at(&other)
+        .ask(
+            "tools/call",
+            answered(&call, &first, "size", json!({"guests": 3, "room": "B"})),
+        )
+        .await;
     assert_holds!(second, {"inputRequests": {"food": {"params": {"message": "For 3?"}}}});
     assert_holds!(client.ask("tools/call", answered(&call, &second, "food", json!({}))).await, {"structuredContent": "A3tea"});
 
@@ -65,12 +70,21 @@ async fn one_question_to_a_round(app: App) {
 async fn the_state_is_bound(app: App) {
     let (node, client) = app.start(ITEMS).await;
     let call = json!({"name": "book", "arguments": {"room": "A"}});
-    let valid = answered(&call, &client.ask("tools/call", call.clone()).await, "size", json!({"guests": 1}));
+    let valid = answered(
+        &call,
+        &client.ask("tools/call", call.clone()).await,
+        "size",
+        json!({"guests": 1}),
+    );
     let (mut other_arguments, mut tampered) = (valid.clone(), valid.clone());
     other_arguments["arguments"]["room"] = json!("B");
     tampered["requestState"] = json!(format!("AAAA{}", &valid["requestState"].as_str().unwrap()[4..]));
     let other_caller = app.client(&node, &[]).await;
-    for (caller, params) in [(&client, other_arguments), (&client, tampered), (&other_caller, valid.clone())] {
+    for (caller, params) in [
+        (&client, other_arguments),
+        (&client, tampered),
+        (&other_caller, valid.clone()),
+    ] {
         assert_holds!(caller.ask("tools/call", params).await, {"code": -32602, "message": "~requestState"});
     }
     app.import(&ITEMS.replace(":room ||", "'other' ||")).await;
@@ -89,7 +103,9 @@ async fn a_write_runs_only_when_confirmed_and_once(app: App) {
         )
         .await;
     let call = json!({"name": "add"});
-    let unasked = client.ask("tools/call", answered(&call, &json!({}), "confirm", json!({}))).await;
+    let unasked = client
+        .ask("tools/call", answered(&call, &json!({}), "confirm", json!({})))
+        .await;
     assert_eq!(unasked["resultType"], "input_required");
     let confirmed = answered(&call, &unasked, "confirm", json!({}));
     let mut declined = confirmed.clone();
@@ -107,17 +123,28 @@ async fn reply(client: &Client, question: &Value, result: Value) {
 
 async fn the_2025_revisions_ask_on_the_calls_stream(app: App) {
     let (_node, client) = app.start(ITEMS).await;
-    let (other, accept) = (app.serve(&[]).await, |content: Value| json!({"action": "accept", "content": content}));
+    let (other, accept) = (
+        app.serve(&[]).await,
+        |content: Value| json!({"action": "accept", "content": content}),
+    );
     let book = async |session: &Client| {
-        let mut stream =
-            Events::new(session.begin("tools/call", json!({"name": "book", "arguments": {"room": "A"}})).await);
+        let mut stream = Events::new(
+            session
+                .begin("tools/call", json!({"name": "book", "arguments": {"room": "A"}}))
+                .await,
+        );
         (stream.next().await.unwrap(), stream)
     };
     for (revision, mode) in [("2025-06-18", "$absent"), ("2025-11-25", "form")] {
         let session = client.in_session_with(revision, json!({"elicitation": {}})).await;
         let (first, mut stream) = book(&session).await;
         assert_holds!(first, {"method": "elicitation/create", "params": {"message": "How many in A?", "mode": mode}});
-        reply(&client.in_session(revision).await, &first, accept(json!({"guests": 99}))).await;
+        reply(
+            &client.in_session(revision).await,
+            &first,
+            accept(json!({"guests": 99})),
+        )
+        .await;
         reply(&session.at(&other), &first, accept(json!({"guests": 3}))).await;
         let second = stream.next().await.unwrap();
         reply(&session, &second, accept(json!({"meal": "lunch"}))).await;
@@ -136,10 +163,17 @@ async fn the_2025_revisions_ask_on_the_calls_stream(app: App) {
             }
             assert_holds!(message, {"result": {"isError": true, "content": [{"text": why}]}});
         }
-        let mut stream =
-            Events::new(session.begin("prompts/get", json!({"name": "p", "arguments": {"topic": "Tea"}})).await);
+        let mut stream = Events::new(
+            session
+                .begin("prompts/get", json!({"name": "p", "arguments": {"topic": "Tea"}}))
+                .await,
+        );
         reply(&session, &stream.next().await.unwrap(), accept(json!({"who": "us"}))).await;
         assert_holds!(stream.next().await.unwrap(), {"result": {"messages": [{"content": {"text": "Tea for us"}}]}});
     }
-    assert_eq!(app.count("SELECT count(*) FROM changes WHERE change LIKE '%guests%'").await, 0);
+    assert_eq!(
+        app.count("SELECT count(*) FROM changes WHERE change LIKE '%guests%'")
+            .await,
+        0
+    );
 }

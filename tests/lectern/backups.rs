@@ -23,15 +23,20 @@ fn copy_key(from: &App, to: &App) {
 
 async fn answers(client: &Client) -> Vec<Value> {
     let completion = json!({"ref": {"type": "ref/prompt", "name": "p"}, "argument": {"name": "a", "value": ""}});
-    let mut answers =
-        vec![client.ask("server/discover", json!({})).await, client.ask("completion/complete", completion).await];
+    let mut answers = vec![
+        client.ask("server/discover", json!({})).await,
+        client.ask("completion/complete", completion).await,
+    ];
     for list in ["prompts", "resources", "resources/templates", "tools"] {
         answers.push(client.list(list).await);
     }
     for uri in ["docs://note", "docs://logo", "rows://2", "rows://3"] {
         answers.push(client.read(uri).await);
     }
-    answers.extend([client.get("p", json!({"a": "真"})).await, client.call("me", json!({})).await]);
+    answers.extend([
+        client.get("p", json!({"a": "真"})).await,
+        client.call("me", json!({})).await,
+    ]);
     answers.push(client.call("search", json!({"query": "teapot"})).await);
     answers
 }
@@ -40,14 +45,20 @@ async fn a_backup_under_writes_restores_alike(from: Engine, to: Engine) {
     let (old, new) = (App::new(from).await, App::empty(to).await);
     old.upload("id,name\n1,a\n2,b\n", &[]).await.unwrap();
     let (node, whole) = old.start(ITEMS).await;
-    let limited = old.client(&node, &["--collection", "support", "--attr", "region=EU"]).await;
-    let (member, oauth) = (old.member(&node, "owner", &["--attr", "region=US"]).await, OAuthApp::public(&node).await);
+    let limited = old
+        .client(&node, &["--collection", "support", "--attr", "region=EU"])
+        .await;
+    let (member, oauth) = (
+        old.member(&node, "owner", &["--attr", "region=US"]).await,
+        OAuthApp::public(&node).await,
+    );
     let (tokens, session) = (oauth.tokens(&member).await, whole.in_session("2025-11-25").await);
     old.run(&["workspace", "create", "busy"]).await;
     let script = old.token("busy", "script", &["--manage"]).await;
     old.token("demo", "revoked", &[]).await;
     let last_token = old.count("SELECT max(id) FROM tokens").await;
-    old.run(&["token", "revoke", "--workspace", "demo", "--name", "revoked"]).await;
+    old.run(&["token", "revoke", "--workspace", "demo", "--name", "revoked"])
+        .await;
 
     // Each import adds a pair, and rewrites a third item to say how many there are.
     let (api, written, is_done) = (Api::new(&node, &script), AtomicUsize::new(0), AtomicBool::new(false));
@@ -56,7 +67,8 @@ async fn a_backup_under_writes_restores_alike(from: Engine, to: Engine) {
             let next = written.load(SeqCst) + 1;
             let prompts = [format!("a{next}"), format!("b{next}"), "count".to_owned()];
             let prompts = prompts.map(|name| json!({"name": name, "text": next.to_string()}));
-            api.done("POST", "/busy/bundle", json!({"format": 1, "prompts": prompts})).await;
+            api.done("POST", "/busy/bundle", json!({"format": 1, "prompts": prompts}))
+                .await;
             written.store(next, SeqCst);
         }
     };
@@ -70,7 +82,11 @@ async fn a_backup_under_writes_restores_alike(from: Engine, to: Engine) {
     let ((), acknowledged) = tokio::join!(writing, backing_up);
 
     copy_key(&old, &new);
-    assert!(new.run(&["restore", old.path("all.backup").to_str().unwrap()]).await.contains("Workspaces: 2"));
+    assert!(
+        new.run(&["restore", old.path("all.backup").to_str().unwrap()])
+            .await
+            .contains("Workspaces: 2")
+    );
     let moved = new.serve(&["--public-url", &node.base]).await;
     for client in [&whole, &limited, &oauth.client(&tokens), &session] {
         assert_eq!(answers(&client.at(&moved)).await, answers(client).await);
@@ -81,10 +97,25 @@ async fn a_backup_under_writes_restores_alike(from: Engine, to: Engine) {
     assert!(count >= acknowledged);
     assert_eq!(busy.all("prompts", "name").await.len(), 2 * count + 1);
 
-    assert_eq!(OAuthApp { base: moved.base.clone(), ..oauth }.refresh(&tokens).await.status, 200);
+    assert_eq!(
+        OAuthApp {
+            base: moved.base.clone(),
+            ..oauth
+        }
+        .refresh(&tokens)
+        .await
+        .status,
+        200
+    );
     let email = new.run(&["user", "list"]).await.replace("\tuser", "");
     let owner = Visitor::signed_in(&moved, &email, PASSWORD).await;
-    assert_eq!(owner.fill("/w/demo/resources/new", "Publish", &[("title", "New"), ("text", "x")]).await.status, 200);
+    assert_eq!(
+        owner
+            .fill("/w/demo/resources/new", "Publish", &[("title", "New"), ("text", "x")])
+            .await
+            .status,
+        200
+    );
     new.token("demo", "next", &[]).await;
     assert!(new.count("SELECT max(id) FROM tokens").await > last_token);
 }
@@ -109,7 +140,11 @@ async fn from_postgres_to_sqlite() {
 #[tokio::test]
 async fn what_cannot_be_restored_is_refused_before_anything_is_written() {
     let (old, new) = (App::new(Engine::Sqlite).await, App::empty(Engine::Sqlite).await);
-    old.import(&format!("prompts: [{{name: p, text: x{}}}]", hex::encode(rand::random::<[u8; 32]>()))).await;
+    old.import(&format!(
+        "prompts: [{{name: p, text: x{}}}]",
+        hex::encode(rand::random::<[u8; 32]>())
+    ))
+    .await;
     old.run(&["backup", "whole"]).await;
     let whole = std::fs::read(old.path("whole")).unwrap();
     let flipped = |at: usize| [&whole[..at], &[whole[at] ^ 1], &whole[at + 1..]].concat();
@@ -129,14 +164,25 @@ async fn what_cannot_be_restored_is_refused_before_anything_is_written() {
     ] {
         new.write("given", bytes);
         let refusal = new.refused(&["restore", "given"]).await;
-        assert!(refusal.contains(cause) && !new.path("data").exists(), "{cause}: {refusal}");
+        assert!(
+            refusal.contains(cause) && !new.path("data").exists(),
+            "{cause}: {refusal}"
+        );
     }
     assert!(new.refused(&["backup", "none"]).await.contains("there is no store"));
-    assert!(old.refused(&["backup", "data/secret.key"]).await.contains("is no backup"));
+    assert!(
+        old.refused(&["backup", "data/secret.key"])
+            .await
+            .contains("is no backup")
+    );
 
     // An empty store that was opened with a key of its own takes the backup's.
     new.run(&["workspace", "list"]).await;
-    assert!(new.refused(&["restore", "given"]).await.contains("needs the secret key"));
+    assert!(
+        new.refused(&["restore", "given"])
+            .await
+            .contains("needs the secret key")
+    );
     copy_key(&old, &new);
     new.run(&["restore", "given"]).await;
     assert_eq!(new.exported().await, old.exported().await);
@@ -151,7 +197,10 @@ async fn a_newer_store_is_refused_by_name(app: App) {
     app.on_store(later).await;
     let refusal = app.refused(&["workspace", "list"]).await;
     assert!(
-        refusal.contains(&format!("newer than this Lectern ({}): it has schema 99", env!("CARGO_PKG_VERSION"))),
+        refusal.contains(&format!(
+            "newer than this Lectern ({}): it has schema 99",
+            env!("CARGO_PKG_VERSION")
+        )),
         "{refusal}"
     );
 }

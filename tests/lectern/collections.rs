@@ -31,7 +31,10 @@ async fn the_rest_looks_absent(app: App) {
     // Neither may get the list that was made for the other.
     for _ in 0..2 {
         assert_eq!(support.all("prompts", "name").await, ["embed", "include", "point"]);
-        assert_eq!(whole.all("prompts", "name").await, ["embed", "include", "point", "budget"]);
+        assert_eq!(
+            whole.all("prompts", "name").await,
+            ["embed", "include", "point", "budget"]
+        );
     }
     assert!(
         support.all("resources/templates", "name").await.is_empty() && support.all("tools", "name").await.is_empty()
@@ -45,9 +48,10 @@ async fn the_rest_looks_absent(app: App) {
     assert_holds!(support.get("point", json!({})).await, {"messages": [{"content": {"name": "docs://pay", "title": "$absent"}}]});
     assert_holds!(support.get("budget", json!({})).await, {"code": -32602, "message": "~Unknown"});
     assert_holds!(support.call("payroll", json!({})).await, {"code": -32602, "message": "~Unknown"});
-    for target in
-        [json!({"type": "ref/prompt", "name": "budget"}), json!({"type": "ref/resource", "uri": "staff://{id}"})]
-    {
+    for target in [
+        json!({"type": "ref/prompt", "name": "budget"}),
+        json!({"type": "ref/resource", "uri": "staff://{id}"}),
+    ] {
         assert_holds!(support.ask("completion/complete", json!({"ref": target, "argument": {"name": "id", "value": ""}})).await, {"code": -32602});
     }
 }

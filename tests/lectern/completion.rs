@@ -60,7 +60,10 @@ async fn arguments_and_variables(app: App) {
     for (target, argument) in [(town, "name"), ("visit", "town")] {
         for (typed, more) in [("", true), ("1", false)] {
             let found = complete(&client, target, argument, typed, json!({"land": "xx"})).await;
-            assert_eq!((found["values"].as_array().unwrap().len(), &found["hasMore"]), (100, &json!(more)));
+            assert_eq!(
+                (found["values"].as_array().unwrap().len(), &found["hasMore"]),
+                (100, &json!(more))
+            );
         }
     }
     assert_holds!(complete(&bare, town, "name", "", json!({})).await, {"values": []});

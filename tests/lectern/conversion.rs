@@ -22,12 +22,17 @@ async fn convert(app: &App, ending: &str, bytes: impl AsRef<[u8]>) -> (String, S
     let name = format!("file.{ending}");
     app.write(&name, bytes);
     let printed = app.import_files(&[&name, "--same-name", "replace"]).await;
-    let text = app.exported().await["resources"][0]["text"].as_str().unwrap_or_default().to_owned();
+    let text = app.exported().await["resources"][0]["text"]
+        .as_str()
+        .unwrap_or_default()
+        .to_owned();
     (Vec::from_iter(text.split_whitespace()).join(" "), printed)
 }
 
 fn words(text: &str) -> Vec<&str> {
-    text.split([' ', '|', '#', '*']).filter(|word| word.chars().any(char::is_alphanumeric)).collect()
+    text.split([' ', '|', '#', '*'])
+        .filter(|word| word.chars().any(char::is_alphanumeric))
+        .collect()
 }
 
 fn run(properties: &str, text: &str) -> String {
@@ -57,9 +62,18 @@ async fn each_feature_of_word_reads_as_it_is_shown() {
         format!("<w:sdt><w:sdtPr>{state}</w:sdtPr><w:sdtContent>{content}</w:sdtContent></w:sdt>")
     };
     let cases = [
-        (vec![plain("3"), "<w:r><w:noBreakHyphen/></w:r>".into(), plain("5 days")], "3-5 days", ""),
         (
-            vec![field("", "MACROBUTTON None Add"), plain(" 1"), field("", r"EQ \f(1,2)"), plain(" cups")],
+            vec![plain("3"), "<w:r><w:noBreakHyphen/></w:r>".into(), plain("5 days")],
+            "3-5 days",
+            "",
+        ),
+        (
+            vec![
+                field("", "MACROBUTTON None Add"),
+                plain(" 1"),
+                field("", r"EQ \f(1,2)"),
+                plain(" cups"),
+            ],
             "Add 1 1/2 cups",
             "",
         ),
@@ -86,15 +100,42 @@ async fn each_feature_of_word_reads_as_it_is_shown() {
             "1st x<sup>2a</sup> m³",
             "",
         ),
-        (vec![plain("CO"), run(r#"<w:vertAlign w:val="subscript"/>"#, "2")], "CO₂", ""),
         (
-            vec![symbol("Symbol", "F0A3"), plain("50 "), run(r#"<w:rFonts w:ascii="Symbol"/>"#, "m"), plain("g")],
+            vec![plain("CO"), run(r#"<w:vertAlign w:val="subscript"/>"#, "2")],
+            "CO₂",
+            "",
+        ),
+        (
+            vec![
+                symbol("Symbol", "F0A3"),
+                plain("50 "),
+                run(r#"<w:rFonts w:ascii="Symbol"/>"#, "m"),
+                plain("g"),
+            ],
             "≤50 μg",
             "",
         ),
-        (vec![symbol("Wingdings", "F0FE"), field("", r#"SYMBOL 176 \f "Symbol" \s 10"#)], "☑°", ""),
-        (vec![plain("Go "), symbol("Webdings", "F034")], "Go \u{fffd}", "could not be read"),
-        (vec![field(r#"<w:checkBox><w:default w:val="1"/></w:checkBox>"#, "FORMCHECKBOX"), plain(" Yes")], "☒ Yes", ""),
+        (
+            vec![
+                symbol("Wingdings", "F0FE"),
+                field("", r#"SYMBOL 176 \f "Symbol" \s 10"#),
+            ],
+            "☑°",
+            "",
+        ),
+        (
+            vec![plain("Go "), symbol("Webdings", "F034")],
+            "Go \u{fffd}",
+            "could not be read",
+        ),
+        (
+            vec![
+                field(r#"<w:checkBox><w:default w:val="1"/></w:checkBox>"#, "FORMCHECKBOX"),
+                plain(" Yes"),
+            ],
+            "☒ Yes",
+            "",
+        ),
         (
             vec![field(
                 r#"<w:ddList><w:result w:val="1"/><w:listEntry w:val="A"/><w:listEntry w:val="B&amp;B"/></w:ddList>"#,
@@ -120,20 +161,38 @@ async fn each_feature_of_word_reads_as_it_is_shown() {
             "90 net",
             "Hidden text",
         ),
-        (vec![plain("Seen"), r#"<w:r><w:commentReference w:id="1"/></w:r>"#.into()], "Seen", "Comments are left out"),
+        (
+            vec![plain("Seen"), r#"<w:r><w:commentReference w:id="1"/></w:r>"#.into()],
+            "Seen",
+            "Comments are left out",
+        ),
     ];
     for (runs, expected, remark) in cases {
-        let (text, printed) =
-            convert(&app, "docx", docx(&paragraph("", &runs.concat()), &[("styles", "styles.xml", styles)])).await;
+        let (text, printed) = convert(
+            &app,
+            "docx",
+            docx(&paragraph("", &runs.concat()), &[("styles", "styles.xml", styles)]),
+        )
+        .await;
         assert_eq!(text, expected);
-        assert!(printed.contains(remark) && printed.contains("warning") != remark.is_empty(), "{expected}: {printed}");
+        assert!(
+            printed.contains(remark) && printed.contains("warning") != remark.is_empty(),
+            "{expected}: {printed}"
+        );
     }
 
     let item = |mark: &str, runs: &str| {
-        paragraph(&format!(r#"<w:numPr><w:ilvl w:val="0"/><w:numId w:val="1"/></w:numPr><w:rPr>{mark}</w:rPr>"#), runs)
+        paragraph(
+            &format!(r#"<w:numPr><w:ilvl w:val="0"/><w:numId w:val="1"/></w:numPr><w:rPr>{mark}</w:rPr>"#),
+            runs,
+        )
     };
-    let row =
-        |mark: &str, text| format!("<w:tr><w:trPr>{mark}</w:trPr><w:tc>{}</w:tc></w:tr>", paragraph("", &plain(text)));
+    let row = |mark: &str, text| {
+        format!(
+            "<w:tr><w:trPr>{mark}</w:trPr><w:tc>{}</w:tc></w:tr>",
+            paragraph("", &plain(text))
+        )
+    };
     let body = [
         item("", &plain("Mix")),
         item("<w:del/>", "<w:del><w:r><w:delText>Boil</w:delText></w:r></w:del>"),
@@ -144,9 +203,15 @@ async fn each_feature_of_word_reads_as_it_is_shown() {
         r#"<w:sectPr><w:headerReference w:type="default" r:id="top.xml"/><w:headerReference w:type="first" r:id="unused.xml"/>
         <w:footerReference w:type="default" r:id="bottom.xml"/></w:sectPr>"#.into(),
     ];
-    let watermark = paragraph("", r#"<w:r><w:pict><v:shape><v:textpath string="DRAFT"/></v:shape></w:pict></w:r>"#);
+    let watermark = paragraph(
+        "",
+        r#"<w:r><w:pict><v:shape><v:textpath string="DRAFT"/></v:shape></w:pict></w:r>"#,
+    );
     let footer = paragraph("", &plain("Valid until June"))
-        + &paragraph("", &format!(r#"<w:fldSimple w:instr="PAGE">{}</w:fldSimple>"#, plain("1")));
+        + &paragraph(
+            "",
+            &format!(r#"<w:fldSimple w:instr="PAGE">{}</w:fldSimple>"#, plain("1")),
+        );
     let parts = [
         NUMBERING,
         ("header", "top.xml", &watermark),
@@ -154,7 +219,10 @@ async fn each_feature_of_word_reads_as_it_is_shown() {
         ("footer", "bottom.xml", &footer),
     ];
     let (text, printed) = convert(&app, "docx", docx(&body.concat(), &parts)).await;
-    assert_eq!(words(&text).join(" "), "DRAFT 1. Mix 2. Let it cool Kept Valid until June");
+    assert_eq!(
+        words(&text).join(" "),
+        "DRAFT 1. Mix 2. Let it cool Kept Valid until June"
+    );
     assert!(printed.contains("Tracked changes are taken as accepted"), "{printed}");
 }
 
@@ -174,18 +242,33 @@ async fn the_other_formats_of_a_document_read_alike() {
         (
             "doc",
             include_bytes!("../files/Dosing.doc"),
-            &["with α low. Café.", "☒ Approved ☐ Refused", "1. Mix 2. Cool", "| Large | 12 |"],
+            &[
+                "with α low. Café.",
+                "☒ Approved ☐ Refused",
+                "1. Mix 2. Cool",
+                "| Large | 12 |",
+            ],
         ),
         (
             "odt",
             include_bytes!("../files/Dosing.odt"),
-            &["with α low. Café.", "☒ Approved ☐ Refused", "1. Mix 2. Cool", "| Large | 12 |"],
+            &[
+                "with α low. Café.",
+                "☒ Approved ☐ Refused",
+                "1. Mix 2. Cool",
+                "| Large | 12 |",
+            ],
         ),
         // It saves a tick box in this format without its state.
         (
             "rtf",
             include_bytes!("../files/Dosing.rtf"),
-            &["with α low. Café.", "\u{fffd} Approved", "1. Mix 2. Cool", "| Large | 12 |"],
+            &[
+                "with α low. Café.",
+                "\u{fffd} Approved",
+                "1. Mix 2. Cool",
+                "| Large | 12 |",
+            ],
         ),
         ("pdf", include_bytes!("../files/Dosing.pdf"), &["Boil</s>"]),
     ];
@@ -207,18 +290,28 @@ async fn every_visible_word_of_a_generated_word_file_arrives_in_order() {
     for _ in 0..60 {
         let mut runs = String::new();
         for _ in 0..random.random_range(1..12) {
-            let (word, number, digit) =
-                (WORDS.choose(&mut random).unwrap(), random.random_range(1..9999), random.random_range(0..10));
+            let (word, number, digit) = (
+                WORDS.choose(&mut random).unwrap(),
+                random.random_range(1..9999),
+                random.random_range(0..10),
+            );
             let (written, seen) = match random.random_range(0..8) {
                 0 => (run("<w:vanish/>", word), String::new()),
-                1 => (format!("<w:del><w:r><w:delText>{word}</w:delText></w:r></w:del>"), String::new()),
+                1 => (
+                    format!("<w:del><w:r><w:delText>{word}</w:delText></w:r></w:del>"),
+                    String::new(),
+                ),
                 2 => (format!("<w:ins>{}</w:ins>", run("", word)), word.to_string()),
                 3 => (
                     run("", &number.to_string()) + &run(RAISED, &digit.to_string()),
                     format!("{number}{}", SUPERSCRIPTS[digit]),
                 ),
                 4 => (
-                    format!("{}<w:r><w:noBreakHyphen/></w:r>{}", run("", word), run("", &number.to_string())),
+                    format!(
+                        "{}<w:r><w:noBreakHyphen/></w:r>{}",
+                        run("", word),
+                        run("", &number.to_string())
+                    ),
                     format!("{word}-{number}"),
                 ),
                 5 => (run("<w:b/>", word), word.to_string()),
@@ -260,8 +353,10 @@ async fn every_word_and_number_of_a_generated_pdf_arrives_in_order() {
                         "Damaged goods are replaced.".to_owned(),
                     ),
                     3 => {
-                        let (start, end) =
-                            (format!("{sentence} {number}"), 72.0 + 6.0 * (sentence.len() + 1 + number.len()) as f64);
+                        let (start, end) = (
+                            format!("{sentence} {number}"),
+                            72.0 + 6.0 * (sentence.len() + 1 + number.len()) as f64,
+                        );
                         let parts = [
                             pdf_text(72.0, y, 10.0, &start),
                             pdf_text(end, y + 5.0, 6.0, &digit.to_string()),
@@ -277,7 +372,11 @@ async fn every_word_and_number_of_a_generated_pdf_arrives_in_order() {
             pages.push(content + &pdf_text(290.0, 30.0, 10.0, &page.to_string()));
             shown += &format!("{page} ");
         }
-        assert_eq!(words(&convert(&app, "pdf", pdf(&pages)).await.0), words(&shown), "seed {seed}");
+        assert_eq!(
+            words(&convert(&app, "pdf", pdf(&pages)).await.0),
+            words(&shown),
+            "seed {seed}"
+        );
     }
 }
 
@@ -285,8 +384,10 @@ async fn every_word_and_number_of_a_generated_pdf_arrives_in_order() {
 async fn text_from_right_to_left_keeps_its_order() {
     let app = App::new(Engine::Sqlite).await;
     let (text, _) = convert(&app, "pdf", include_bytes!("../files/Arabic.pdf")).await;
-    for sentence in ["يمكن إرجاع السلع خلال 30 يوما (من تاريخ الشراء) بسعر 12.50 USD فقط.", "שלום עולם, המחיר 250 ש\"ח."]
-    {
+    for sentence in [
+        "يمكن إرجاع السلع خلال 30 يوما (من تاريخ الشراء) بسعر 12.50 USD فقط.",
+        "שלום עולם, המחיר 250 ש\"ח.",
+    ] {
         assert!(text.contains(sentence), "{text}");
     }
     // Some programs draw a line's letters one by one from the right, and others from the left.
@@ -309,9 +410,17 @@ async fn a_page_is_a_scan_only_if_it_has_no_text() {
     );
 
     let recognised = format!("{picture}3 Tr {}", pdf_text(72.0, 500.0, 10.0, "Recognised words"));
-    let unseen = format!("{}3 Tr {}", pdf_text(72.0, 500.0, 10.0, "Seen"), pdf_text(72.0, 400.0, 10.0, "Unseen"));
-    let (text, printed) =
-        convert(&app, "pdf", pdf(&[captioned, picture.to_owned(), recognised, String::new(), unseen])).await;
+    let unseen = format!(
+        "{}3 Tr {}",
+        pdf_text(72.0, 500.0, 10.0, "Seen"),
+        pdf_text(72.0, 400.0, 10.0, "Unseen")
+    );
+    let (text, printed) = convert(
+        &app,
+        "pdf",
+        pdf(&[captioned, picture.to_owned(), recognised, String::new(), unseen]),
+    )
+    .await;
     assert_eq!(words(&text).join(" "), "The new warehouse Recognised words Seen");
     assert!(printed.contains("its text is missing: page 2."), "{printed}");
 }
@@ -329,14 +438,21 @@ async fn what_a_pdf_does_not_show_is_left_out() {
         format!("{} 70 556 200 16 re S 70 563 200 1 re f\n", line(560.0, "framed")),
     ];
     let (text, printed) = convert(&app, "pdf", pdf(&[page.concat()])).await;
-    assert_eq!(words(&text.replace("<s>", "").replace("</s>", "")), ["Shown", "white", "on", "black", "framed"]);
+    assert_eq!(
+        words(&text.replace("<s>", "").replace("</s>", "")),
+        ["Shown", "white", "on", "black", "framed"]
+    );
     assert!(printed.contains("Hidden text is left out"), "{printed}");
 }
 
 #[tokio::test]
 async fn a_pdf_form_has_its_answers_beside_its_labels() {
     let app = App::new(Engine::Sqlite).await;
-    let labels = [(72.0, 700.0, "Name:"), (90.0, 660.0, "Approved"), (240.0, 660.0, "Rejected")];
+    let labels = [
+        (72.0, 700.0, "Name:"),
+        (90.0, 660.0, "Approved"),
+        (240.0, 660.0, "Rejected"),
+    ];
     let fields = [
         "/FT /Tx /T (n) /V (Ann Lee) /Rect [130 695 300 713]",
         "/FT /Btn /T (a) /V /Yes /AS /Yes /Rect [72 657 84 669]",
@@ -344,8 +460,10 @@ async fn a_pdf_form_has_its_answers_beside_its_labels() {
         "/FT /Tx /T (h) /F 2 /V (SECRET) /Rect [72 600 300 618]",
     ];
     let page = String::from_iter(labels.map(|(x, y, label)| pdf_text(x, y, 12.0, label)));
-    let form =
-        annotated_pdf(&[page], &String::from_iter(fields.map(|field| format!("<< /Subtype /Widget {field} >>"))));
+    let form = annotated_pdf(
+        &[page],
+        &String::from_iter(fields.map(|field| format!("<< /Subtype /Widget {field} >>"))),
+    );
     let text = convert(&app, "pdf", form).await.0;
     assert_eq!(text.replace(' ', ""), "Name:AnnLee☒Approved☐Rejected");
 }

@@ -27,7 +27,10 @@ async fn json_that_is_deep_or_dense() {
         |value: String| format!(r#"{{"jsonrpc": "2.0", "id": 1, "method": "ping", "params": {{"a": {value}}}}}"#);
     let (deep, dense) = (nested(100_000, ""), list(&nested(50, "0"), 40_000));
     assert_eq!(client.raw(Method::POST, ping(list("0", 249_000))).await.status, 200);
-    assert_eq!(client.raw(Method::POST, ping(nested(200, ""))).await.codes(), (400, -32700));
+    assert_eq!(
+        client.raw(Method::POST, ping(nested(200, ""))).await.codes(),
+        (400, -32700)
+    );
     for (value, limit) in [(&deep, "recursion limit"), (&dense, "250000 values")] {
         assert_names(Some(client.raw(Method::POST, ping(value.clone())).await.text), limit);
         assert_names(Some(capped.api.send("PUT", "/demo/prompts/p", value).await.text), limit);
@@ -35,16 +38,37 @@ async fn json_that_is_deep_or_dense() {
     }
 
     let lists = json!({"type": "array", "items": {"$ref": "#/properties/a"}});
-    assert_eq!(capped.tool(json!({"inputSchema": {"type": "object", "properties": {"a": lists}}})).await, None);
+    assert_eq!(
+        capped
+            .tool(json!({"inputSchema": {"type": "object", "properties": {"a": lists}}}))
+            .await,
+        None
+    );
     assert_eq!(failure(&capped, json!({"a": ["[[]]"]})).await, None);
-    assert_names(failure(&capped, json!({"a": vec![list(&nested(50, ""), 1000); 40]})).await, "250000 values");
+    assert_names(
+        failure(&capped, json!({"a": vec![list(&nested(50, ""), 1000); 40]})).await,
+        "250000 values",
+    );
     // Each string starts the parser's count of levels anew.
-    let wrap =
-        |inner: String, _| nested(120, &format!("\"{}\"", inner.replace('\\', "\\u005c").replace('"', "\\u0022")));
-    assert!(failure(&capped, json!({"a": (0..100).fold("[]".to_owned(), wrap)})).await.is_some());
+    let wrap = |inner: String, _| {
+        nested(
+            120,
+            &format!("\"{}\"", inner.replace('\\', "\\u005c").replace('"', "\\u0022")),
+        )
+    };
+    assert!(
+        failure(&capped, json!({"a": (0..100).fold("[]".to_owned(), wrap)}))
+            .await
+            .is_some()
+    );
 
     let sql = "SELECT '[' || replace(hex(zeroblob(1200000)), '0', '[0],') || '0]' AS j";
-    assert_eq!(capped.tool(json!({"sql": sql, "columns": {"j": {"type": "json"}}, "maxBytes": 10 << 20})).await, None);
+    assert_eq!(
+        capped
+            .tool(json!({"sql": sql, "columns": {"j": {"type": "json"}}, "maxBytes": 10 << 20}))
+            .await,
+        None
+    );
     assert_holds!(client.call("t", json!({})).await, {"content": [{"text": "~\"truncated\":true"}, {}]});
 }
 
@@ -55,9 +79,11 @@ async fn yaml_aliases_and_depth() {
     let level = |n: usize| format!("a{n}: &a{n} {}\n", list(&format!("*a{} ", n - 1), 9));
     let laughs = format!("format: 1\na0: &a0 [x]\n{}", String::from_iter((1..10).map(level)));
     let repeated = format!("---\nformat: 1\na: &a {}\nb: {}\n", list("[x]", 300), list("*a ", 300)).repeat(100);
-    for (yaml, limit) in
-        [(laughs, "aliases"), (repeated, "aliases"), (format!("format: {}", nested(200, "")), "130 levels")]
-    {
+    for (yaml, limit) in [
+        (laughs, "aliases"),
+        (repeated, "aliases"),
+        (format!("format: {}", nested(200, "")), "130 levels"),
+    ] {
         assert_names(Some(capped.api.send("POST", "/demo/bundle", yaml).await.text), limit);
     }
 }
@@ -74,7 +100,12 @@ async fn schemas_and_patterns() {
         assert_names(failure(&capped, json!({"a": doubling})).await, "Invalid arguments");
     }
     let objects = json!({"type": "object", "required": Vec::from_iter((0..50).map(|n| n.to_string()))});
-    assert_eq!(capped.tool(json!({"parameters": [{"name": "a", "type": "array", "items": objects}]})).await, None);
+    assert_eq!(
+        capped
+            .tool(json!({"parameters": [{"name": "a", "type": "array", "items": objects}]}))
+            .await,
+        None
+    );
     assert_names(failure(&capped, json!({"a": vec![json!({}); 49_000]})).await, "a/0: ");
 
     let patterns = |pattern: &str, count| {
@@ -84,7 +115,10 @@ async fn schemas_and_patterns() {
     assert_names(capped.tool(patterns(r"(?=.*\d).{8,}", 1)).await, "look-around");
     assert_names(capped.tool(patterns(r"\p{L}{150}", 300)).await, "4 MiB");
     assert_eq!(capped.tool(patterns("^(a+)+$", 1)).await, None);
-    assert_names(failure(&capped, json!({"a0": "a".repeat(100_000)})).await, "does not match");
+    assert_names(
+        failure(&capped, json!({"a0": "a".repeat(100_000)})).await,
+        "does not match",
+    );
 
     let copies = serde_json::Map::from_iter((0..4000).map(|n| (format!("p{n}"), json!({"$ref": "#/$defs/d"}))));
     let schema = json!({"type": "object", "properties": copies, "$defs": {"d": {"description": "x".repeat(100_000)}}});
@@ -117,7 +151,12 @@ async fn answers_that_multiply() {
         json!({"name": "r", "uri": "a://r", "description": "x".repeat(250_000), "text": "y".repeat(250_000)});
     let prompts = [("link", "a://r"), ("resource", "a://r"), ("text", "{{> r}}")]
         .map(|(kind, content)| json!({"name": kind, "messages": vec![json!({kind: content}); 5000]}));
-    assert_eq!(capped.import(json!({"resources": [described], "prompts": prompts})).await, None);
+    assert_eq!(
+        capped
+            .import(json!({"resources": [described], "prompts": prompts}))
+            .await,
+        None
+    );
     for name in ["link", "resource", "text"] {
         assert_holds!(capped.client.get(name, json!({})).await, {"message": "~32 MiB"});
     }
@@ -149,7 +188,25 @@ with zipfile.ZipFile("bomb.xlsx", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as
                 part.write(b"x" * 2**20)
             part.write(b"</t></is></c></row></sheetData></worksheet>")
 "#;
-    assert!(capped.app.program("python3").args(["-c", inflate]).status().await.unwrap().success());
-    let upload = ["source", "upload", "db", "bomb.xlsx", "--workspace", "demo", "--convert-bytes", "134217728"];
+    assert!(
+        capped
+            .app
+            .program("python3")
+            .args(["-c", inflate])
+            .status()
+            .await
+            .unwrap()
+            .success()
+    );
+    let upload = [
+        "source",
+        "upload",
+        "db",
+        "bomb.xlsx",
+        "--workspace",
+        "demo",
+        "--convert-bytes",
+        "134217728",
+    ];
     assert_names(Some(capped.app.refused(&upload).await), "128 MiB");
 }

@@ -13,7 +13,15 @@ on_both_stores!(
 );
 
 /// Each may do all that those before may. An outsider owns another workspace.
-const RANKS: [&str; 7] = ["anyone", "outsider", "member", "editor", "developer", "owner", "operator"];
+const RANKS: [&str; 7] = [
+    "anyone",
+    "outsider",
+    "member",
+    "editor",
+    "developer",
+    "owner",
+    "operator",
+];
 const MANAGED: &str = "/api/v1/workspaces";
 const ITEMS: &str = r#"
     resources: [{name: a, uri: "docs://a", text: x}, {name: b, uri: "docs://b", mimeType: image/png, blob: AAAA}]
@@ -27,13 +35,21 @@ fn methods() -> Vec<(&'static str, Value, [bool; 2])> {
     let completion = json!({"ref": {"type": "ref/prompt", "name": "p"}, "argument": {"name": "a", "value": ""}});
     vec![
         ("server/discover", json!({}), [true, false]),
-        ("subscriptions/listen", json!({"notifications": {"toolsListChanged": true}}), [true, false]),
+        (
+            "subscriptions/listen",
+            json!({"notifications": {"toolsListChanged": true}}),
+            [true, false],
+        ),
         ("prompts/list", json!({}), [true, true]),
         ("resources/list", json!({}), [true, true]),
         ("resources/templates/list", json!({}), [true, true]),
         ("tools/list", json!({}), [true, true]),
         ("resources/read", json!({"uri": "docs://a"}), [true, true]),
-        ("prompts/get", json!({"name": "p", "arguments": {"a": "x"}}), [true, true]),
+        (
+            "prompts/get",
+            json!({"name": "p", "arguments": {"a": "x"}}),
+            [true, true],
+        ),
         ("tools/call", json!({"name": "t"}), [true, true]),
         ("completion/complete", completion, [true, true]),
         ("initialize", hello, [false, true]),
@@ -46,24 +62,44 @@ fn methods() -> Vec<(&'static str, Value, [bool; 2])> {
 
 /// The verb, the route, who may use it, the status and the example.
 pub fn doors() -> impl Iterator<Item = [&'static str; 5]> {
-    include_str!("doors.txt").lines().filter(|line| !line.is_empty() && !line.starts_with('#')).map(|line| {
-        let (verb, rest) = line.split_once(' ').unwrap();
-        let cells = [verb].into_iter().chain(rest.split('|'));
-        Vec::from_iter(cells.map(str::trim)).try_into().unwrap()
-    })
+    include_str!("doors.txt")
+        .lines()
+        .filter(|line| !line.is_empty() && !line.starts_with('#'))
+        .map(|line| {
+            let (verb, rest) = line.split_once(' ').unwrap();
+            let cells = [verb].into_iter().chain(rest.split('|'));
+            Vec::from_iter(cells.map(str::trim)).try_into().unwrap()
+        })
 }
 
 #[test]
 fn the_tables_leave_nothing_out() {
     // These routes come from the same table as their OpenAPI document, which another test keeps up to date.
     let described: Value = serde_json::from_str(include_str!("../../docs/openapi.json")).unwrap();
-    let operations = described["paths"].as_object().unwrap().iter().flat_map(|(path, verbs)| {
-        verbs.as_object().unwrap().keys().map(move |verb| format!("{} /api/v1{path}", verb.to_uppercase()))
-    });
+    let operations = described["paths"]
+        .as_object()
+        .unwrap()
+        .iter()
+        .flat_map(|(path, verbs)| {
+            verbs
+                .as_object()
+                .unwrap()
+                .keys()
+                .map(move |verb| format!("{} /api/v1{path}", verb.to_uppercase()))
+        });
     let mut routed = BTreeSet::from_iter(operations);
     for (file, source) in sources(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src")) {
-        assert!(![".nest(", ".nest_service(", ".route_service("].iter().any(|call| source.contains(call)), "{file}");
-        for rest in source.split(".route(").skip(1).filter(|_| !file.ends_with("operations.rs")) {
+        assert!(
+            ![".nest(", ".nest_service(", ".route_service("]
+                .iter()
+                .any(|call| source.contains(call)),
+            "{file}"
+        );
+        for rest in source
+            .split(".route(")
+            .skip(1)
+            .filter(|_| !file.ends_with("operations.rs"))
+        {
             let mut depth = 1;
             let closes = |c| {
                 depth += i32::from(c == '(') - i32::from(c == ')');
@@ -71,7 +107,10 @@ fn the_tables_leave_nothing_out() {
             };
             let (route, handlers) = rest[..rest.find(closes).unwrap()].split_once(',').unwrap();
             let named = || format!("{{{}}}", route.trim().trim_start_matches('&'));
-            let route = route.split('"').nth(1).map_or_else(named, |text| text.replace("{{", "{").replace("}}", "}"));
+            let route = route
+                .split('"')
+                .nth(1)
+                .map_or_else(named, |text| text.replace("{{", "{").replace("}}", "}"));
             let verbs = ["get", "post", "put", "patch", "delete", "any"].into_iter();
             let verbs = Vec::from_iter(
                 verbs.filter(|verb| [' ', '.'].iter().any(|c| handlers.contains(&format!("{c}{verb}(")))),
@@ -81,9 +120,15 @@ fn the_tables_leave_nothing_out() {
         }
     }
     let tried = BTreeSet::from_iter(doors().map(|[verb, route, ..]| format!("{verb} {route}")));
-    assert_eq!(Vec::from_iter(routed.symmetric_difference(&tried)), Vec::<&String>::new());
+    assert_eq!(
+        Vec::from_iter(routed.symmetric_difference(&tried)),
+        Vec::<&String>::new()
+    );
 
-    let names = include_str!("../../src/protocol/request.rs").split("const NAMES").nth(1).unwrap();
+    let names = include_str!("../../src/protocol/request.rs")
+        .split("const NAMES")
+        .nth(1)
+        .unwrap();
     let known = BTreeSet::from_iter(names.split("];").next().unwrap().split('"').skip(1).step_by(2));
     assert_eq!(known, methods().iter().map(|(name, ..)| *name).collect());
 }
@@ -93,7 +138,8 @@ fn rank(name: &str) -> usize {
 }
 
 async fn edits(app: &App) -> i64 {
-    app.count("SELECT (SELECT count(*) FROM audit) + (SELECT sum(revision) FROM workspaces)").await
+    app.count("SELECT (SELECT count(*) FROM audit) + (SELECT sum(revision) FROM workspaces)")
+        .await
 }
 
 async fn person(app: &App, node: &Node, rank: &str) -> Visitor {
@@ -109,7 +155,9 @@ async fn person(app: &App, node: &Node, rank: &str) -> Visitor {
 async fn try_routes(app: App, who: &str) -> Vec<String> {
     let (node, client) = app.start(ITEMS).await;
     app.upload("id,name\n1,x\n", &[]).await.unwrap();
-    let kept = app.account(&node, "kept@example.test", &["--workspace", "demo", "--role", "member"]).await;
+    let kept = app
+        .account(&node, "kept@example.test", &["--workspace", "demo", "--role", "member"])
+        .await;
     let oauth = OAuthApp::public(&node).await;
     oauth.tokens(&kept).await;
     let visitor = match who {
@@ -122,17 +170,34 @@ async fn try_routes(app: App, who: &str) -> Vec<String> {
         let path = match target {
             "$consent" => oauth.consent_path(&[]),
             _ if target.starts_with('/') => target.to_owned(),
-            _ => route.replace("{workspace}", "demo").replace("{kind}", "resources").replace("{id}", "1") + target,
+            _ => {
+                route
+                    .replace("{workspace}", "demo")
+                    .replace("{kind}", "resources")
+                    .replace("{id}", "1")
+                    + target
+            }
         };
         let fields: Vec<(String, String)> = serde_urlencoded::from_str(form).unwrap();
         let page_id = rand::random::<u64>().to_string();
         let fields = Vec::from_iter(
-            fields.iter().map(|(name, value)| (name.as_str(), value.as_str())).chain([("_page", page_id.as_str())]),
+            fields
+                .iter()
+                .map(|(name, value)| (name.as_str(), value.as_str()))
+                .chain([("_page", page_id.as_str())]),
         );
         let before = edits(&app).await;
-        let page = if verb == "POST" { visitor.post(&path, &fields).await } else { visitor.open(&path).await };
+        let page = if verb == "POST" {
+            visitor.post(&path, &fields).await
+        } else {
+            visitor.open(&path).await
+        };
         let is_sent_away = page.location().starts_with("/login") && route != "/logout";
-        let may = if least == "bearer" { who == least } else { rank(who) >= rank(least) };
+        let may = if least == "bearer" {
+            who == least
+        } else {
+            rank(who) >= rank(least)
+        };
         let is_right = match (may, rank(who)) {
             (true, _) => page.status.to_string() == status && !is_sent_away,
             _ if edits(&app).await != before => false,
@@ -162,7 +227,9 @@ async fn try_routes(app: App, who: &str) -> Vec<String> {
 /// A member has no token that manages, and comes with an app's.
 async fn try_api(app: App, who: &str) -> Vec<String> {
     let (node, client) = app.start(ITEMS).await;
-    let kept = app.account(&node, "kept@example.test", &["--workspace", "demo", "--role", "member"]).await;
+    let kept = app
+        .account(&node, "kept@example.test", &["--workspace", "demo", "--role", "member"])
+        .await;
     let oauth = OAuthApp::public(&node).await;
     app.run(&["workspace", "create", "other"]).await;
     let token = match who {
@@ -176,10 +243,17 @@ async fn try_api(app: App, who: &str) -> Vec<String> {
     let (api, mut faults) = (Api::new(&node, &token).if_match("*"), Vec::new());
     for [verb, route, least, status, example] in doors().filter(|[_, route, ..]| route.starts_with(MANAGED)) {
         let (target, body) = example.split_once(' ').unwrap_or((example, ""));
-        let usual =
-            [("{workspace}", "demo"), ("{kind}", "resources"), ("{name}", "a"), ("{email}", "kept@example.test")];
-        let filled =
-            usual.iter().fold(route[MANAGED.len()..].to_owned(), |path, (part, value)| path.replace(part, value));
+        let usual = [
+            ("{workspace}", "demo"),
+            ("{kind}", "resources"),
+            ("{name}", "a"),
+            ("{email}", "kept@example.test"),
+        ];
+        let filled = usual
+            .iter()
+            .fold(route[MANAGED.len()..].to_owned(), |path, (part, value)| {
+                path.replace(part, value)
+            });
         let path = if target.starts_with('/') {
             target.to_owned()
         } else {
@@ -228,19 +302,40 @@ async fn each_method_admits_only_whom_it_should(app: App) {
     let oauth = OAuthApp::public(&node).await;
     let mut callers = vec![("token", own.token.clone(), true), ("nobody", String::new(), false)];
     for rank in &RANKS[1..] {
-        let resource = format!("{}/w/{}/mcp", node.base, if *rank == "outsider" { "other" } else { "demo" });
-        let answer = oauth.decide(&person(&app, &node, rank).await, "Allow", &[("resource", &resource)]).await;
-        let tokens = oauth.exchange(query_of(&answer)["code"].as_str().unwrap(), &[]).await.body;
+        let resource = format!(
+            "{}/w/{}/mcp",
+            node.base,
+            if *rank == "outsider" { "other" } else { "demo" }
+        );
+        let answer = oauth
+            .decide(&person(&app, &node, rank).await, "Allow", &[("resource", &resource)])
+            .await;
+        let tokens = oauth
+            .exchange(query_of(&answer)["code"].as_str().unwrap(), &[])
+            .await
+            .body;
         callers.push((rank, oauth.client(&tokens).token, *rank != "outsider"));
     }
-    callers.push(("another workspace's token", app.token("other", "t", &["--manage"]).await, false));
-    callers.push(("the operator's token", app.run(&["token", "create", "--operator", "--name", "t"]).await, false));
+    callers.push((
+        "another workspace's token",
+        app.token("other", "t", &["--manage"]).await,
+        false,
+    ));
+    callers.push((
+        "the operator's token",
+        app.run(&["token", "create", "--operator", "--name", "t"]).await,
+        false,
+    ));
 
     let own_session = own.in_session("2025-11-25").await;
     for (who, token, may) in callers {
         let client = node.client("demo", &token);
         let borrowed = own_session.with("Authorization", format!("Bearer {token}").trim_end_matches("Bearer "));
-        let session = if may { client.in_session("2025-11-25").await } else { borrowed.clone() };
+        let session = if may {
+            client.in_session("2025-11-25").await
+        } else {
+            borrowed.clone()
+        };
         for (method, params, eras) in methods() {
             for (client, _) in [&client, &session].into_iter().zip(eras).filter(|(_, has_it)| *has_it) {
                 let response = client.begin(method, params.clone()).await;
@@ -251,8 +346,15 @@ async fn each_method_admits_only_whom_it_should(app: App) {
                 }
             }
         }
-        for verb in [reqwest::Method::GET, reqwest::Method::DELETE].into_iter().filter(|_| who != "token") {
-            assert_eq!(borrowed.raw(verb, "").await.status, if may { 404 } else { 401 }, "{who} in another's session");
+        for verb in [reqwest::Method::GET, reqwest::Method::DELETE]
+            .into_iter()
+            .filter(|_| who != "token")
+        {
+            assert_eq!(
+                borrowed.raw(verb, "").await.status,
+                if may { 404 } else { 401 },
+                "{who} in another's session"
+            );
         }
     }
 }

@@ -18,35 +18,79 @@ const MESSAGE: &str = "messages[0].content";
 async fn a_prompt(app: App) {
     let (node, client) = app.start("prompts: []").await;
     let editor = app.member(&node, "editor", &[]).await;
-    let untitled = editor.fill("/w/demo/prompts/new", "Publish", &[(MESSAGE, "\nDear {{who}},\nabout {{what}}")]).await;
-    assert_eq!((untitled.status, untitled.text("#field-title-error").as_str()), (422, "Give it a title."));
+    let untitled = editor
+        .fill(
+            "/w/demo/prompts/new",
+            "Publish",
+            &[(MESSAGE, "\nDear {{who}},\nabout {{what}}")],
+        )
+        .await;
+    assert_eq!(
+        (untitled.status, untitled.text("#field-title-error").as_str()),
+        (422, "Give it a title.")
+    );
     let draft = editor.press(&untitled, "Save draft", &[("title", "First try")]).await;
     assert!(client.all("prompts", "name").await.is_empty());
 
-    let changes = [("title", "Say Hello!"), ("arguments[0].title", "Who"), ("arguments[1].default", "tea")];
+    let changes = [
+        ("title", "Say Hello!"),
+        ("arguments[0].title", "Who"),
+        ("arguments[1].default", "tea"),
+    ];
     let published = editor.press(&draft, "Publish", &changes).await;
-    assert_eq!(published.text("[role=status]"), "Published. Connected apps will be told.");
+    assert_eq!(
+        published.text("[role=status]"),
+        "Published. Connected apps will be told."
+    );
     assert_holds!(client.list("prompts").await, {"prompts": [{"name": "say-hello", "arguments": [
         {"name": "who", "title": "Who", "required": true}, {"name": "what", "required": false},
     ]}]});
-    assert_eq!(client.said("say-hello", json!({"who": "you"})).await, "\nDear you,\nabout tea");
+    assert_eq!(
+        client.said("say-hello", json!({"who": "you"})).await,
+        "\nDear you,\nabout tea"
+    );
 
     let two_turns = editor
-        .press(&published, "Add turn", &[("title", "Renamed"), (MESSAGE, "{{who}}{{#ps}}!{{/ps}} {{what}}")])
+        .press(
+            &published,
+            "Add turn",
+            &[("title", "Renamed"), (MESSAGE, "{{who}}{{#ps}}!{{/ps}} {{what}}")],
+        )
         .await;
-    editor.press(&two_turns, "Publish", &[("messages[1].role", "assistant"), ("messages[1].content", "Hello")]).await;
+    editor
+        .press(
+            &two_turns,
+            "Publish",
+            &[("messages[1].role", "assistant"), ("messages[1].content", "Hello")],
+        )
+        .await;
     assert_holds!(client.get("say-hello", json!({"who": "you"})).await, {"messages": [{"content": {"text": "you tea"}}, {"role": "assistant"}]});
 
     for title in ["返信", "要約"] {
-        editor.fill("/w/demo/prompts/new", "Publish", &[("title", title), (MESSAGE, "x")]).await;
+        editor
+            .fill("/w/demo/prompts/new", "Publish", &[("title", title), (MESSAGE, "x")])
+            .await;
     }
     assert_eq!(client.all("prompts", "name").await, ["say-hello", "fan-xin", "yao-yue"]);
     let clash = editor.fill(&published.path, "Publish", &[("name", "fan-xin")]).await;
     assert!(clash.text("details[open] #field-name-error").contains("Another prompt"));
 
     let drafted = editor.fill(&published.path, "Save draft", &[(MESSAGE, "Oops")]).await;
-    assert!(editor.press(&drafted, "Discard draft", &[]).await.value(MESSAGE).starts_with("{{who}}"));
-    assert_eq!(editor.open(&format!("{}/history", published.path)).await.texts(".versions li").len(), 4);
+    assert!(
+        editor
+            .press(&drafted, "Discard draft", &[])
+            .await
+            .value(MESSAGE)
+            .starts_with("{{who}}")
+    );
+    assert_eq!(
+        editor
+            .open(&format!("{}/history", published.path))
+            .await
+            .texts(".versions li")
+            .len(),
+        4
+    );
     let trashed = editor.fill(&published.path, "Delete", &[]).await;
     assert_holds!(client.get("say-hello", json!({})).await, {"message": "~Unknown"});
     editor.press(&trashed, "Undo", &[]).await;
@@ -75,7 +119,9 @@ async fn documents_and_files(app: App) {
     assert_holds!(client.read("docs://returns-policy").await, {"contents": [{"blob": "AAEC/w=="}]});
 
     let blank = editor.open("/w/demo/resources/new").await;
-    editor.upload(&blank, "Publish", "Café notes.TXT", "\u{feff}Café".as_bytes()).await;
+    editor
+        .upload(&blank, "Publish", "Café notes.TXT", "\u{feff}Café".as_bytes())
+        .await;
     assert_eq!(client.text_at("docs://cafe-notes").await.unwrap(), "Café");
     assert!(
         editor
@@ -84,7 +130,13 @@ async fn documents_and_files(app: App) {
             .text("#field-file-error")
             .contains("1000 bytes")
     );
-    assert!(editor.upload(&blank, "Publish", "old.txt", b"Caf\xe9 \xa35").await.value("text") == "Café £5");
+    assert!(
+        editor
+            .upload(&blank, "Publish", "old.txt", b"Caf\xe9 \xa35")
+            .await
+            .value("text")
+            == "Café £5"
+    );
 }
 
 async fn templates_and_tools(app: App) {
@@ -105,7 +157,14 @@ async fn templates_and_tools(app: App) {
     let refused = developer.fill("/w/demo/templates/new", "Publish", &template).await;
     assert_eq!(refused.text("#field-sql-error"), "No such table: tea.");
     developer
-        .press(&refused, "Publish", &[("sql", "SELECT * FROM teas WHERE id = :id"), ("parameters[0].type", "integer")])
+        .press(
+            &refused,
+            "Publish",
+            &[
+                ("sql", "SELECT * FROM teas WHERE id = :id"),
+                ("parameters[0].type", "integer"),
+            ],
+        )
         .await;
     assert_eq!(client.all("resources", "uri").await, ["teas://1", "teas://2"]);
 
@@ -116,18 +175,30 @@ async fn templates_and_tools(app: App) {
         ("link", "teas://{id}"),
     ];
     let draft = developer.fill("/w/demo/tools/new", "Save draft", &tool).await;
-    let typed =
-        [("parameters[1].type", "integer"), ("parameters[1].default", "5"), ("parameters[1].keywords", "{oops")];
+    let typed = [
+        ("parameters[1].type", "integer"),
+        ("parameters[1].default", "5"),
+        ("parameters[1].keywords", "{oops"),
+    ];
     let refused = developer.press(&draft, "Publish", &typed).await;
     assert!(refused.text("#field-parameters-1-keywords-error").contains("JSON"));
-    developer.press(&refused, "Publish", &[("parameters[1].keywords", r#"{"minimum": 1}"#)]).await;
+    developer
+        .press(&refused, "Publish", &[("parameters[1].keywords", r#"{"minimum": 1}"#)])
+        .await;
     assert_holds!(client.list("tools").await, {"tools": [{"name": "find-teas", "inputSchema": {
         "required": ["word"], "properties": {"most": {"type": "integer", "default": 5, "minimum": 1}},
     }}]});
     assert_holds!(client.call("find-teas", json!({"word": "a%"})).await, {"content": [{}, {"uri": "teas://2"}]});
 
-    let report = [("title", "Count"), ("source", "db"), ("sql", "SELECT count(*) AS n FROM teas"), ("returns", "")];
-    developer.fill("/w/demo/resources/new?report=true", "Publish", &report).await;
+    let report = [
+        ("title", "Count"),
+        ("source", "db"),
+        ("sql", "SELECT count(*) AS n FROM teas"),
+        ("returns", ""),
+    ];
+    developer
+        .fill("/w/demo/resources/new?report=true", "Publish", &report)
+        .await;
     assert_eq!(client.text_at("docs://count").await.unwrap(), r#"{"n":2}"#);
 }
 
@@ -162,25 +233,50 @@ const EVERYTHING: &str = r#"
 async fn nothing_is_lost_by_saving(app: App) {
     app.add_source("CREATE TABLE t (a)", &[]).await;
     // An editor's form declares the blanks that it found, so the expected bundle does too.
-    let expected =
-        EVERYTHING.replace("TITLE", "After").replace("\"SELECT :value\"}", "\"SELECT :value\"}\n          - {name: b}");
+    let expected = EVERYTHING
+        .replace("TITLE", "After")
+        .replace("\"SELECT :value\"}", "\"SELECT :value\"}\n          - {name: b}");
     let (node, _client) = app.start(&EVERYTHING.replace("TITLE", "Before")).await;
-    let (developer, editor) = (app.member(&node, "developer", &[]).await, app.member(&node, "editor", &[]).await);
-    for (visitor, list) in
-        [(&editor, "prompts"), (&editor, "resources"), (&developer, "templates"), (&developer, "tools")]
-    {
-        let untouched = visitor.press(&visitor.open_item(list, "Before").await, "Publish", &[]).await;
-        assert_eq!(untouched.text("[role=status], [role=alert]"), "Nothing had changed.", "{list}");
-        assert_eq!(visitor.press(&untouched, "Publish", &[("title", "After")]).await.status, 200, "{list}");
+    let (developer, editor) = (
+        app.member(&node, "developer", &[]).await,
+        app.member(&node, "editor", &[]).await,
+    );
+    for (visitor, list) in [
+        (&editor, "prompts"),
+        (&editor, "resources"),
+        (&developer, "templates"),
+        (&developer, "tools"),
+    ] {
+        let untouched = visitor
+            .press(&visitor.open_item(list, "Before").await, "Publish", &[])
+            .await;
+        assert_eq!(
+            untouched.text("[role=status], [role=alert]"),
+            "Nothing had changed.",
+            "{list}"
+        );
+        assert_eq!(
+            visitor.press(&untouched, "Publish", &[("title", "After")]).await.status,
+            200,
+            "{list}"
+        );
     }
-    let report = app.run(&["import", "--workspace", "demo", "--dry-run", &app.bundle(&expected)]).await;
+    let report = app
+        .run(&["import", "--workspace", "demo", "--dry-run", &app.bundle(&expected)])
+        .await;
     assert!(report.contains("4 unchanged"), "{report}");
 }
 
 async fn a_colleague_saves_first(app: App) {
     let (node, client) = app.start("prompts: [{name: p, text: Original}]").await;
-    let (first, second) = (app.member(&node, "editor", &[]).await, app.member(&node, "editor", &[]).await);
-    let (theirs, mine) = (first.open_item("prompts", "p").await, second.open_item("prompts", "p").await);
+    let (first, second) = (
+        app.member(&node, "editor", &[]).await,
+        app.member(&node, "editor", &[]).await,
+    );
+    let (theirs, mine) = (
+        first.open_item("prompts", "p").await,
+        second.open_item("prompts", "p").await,
+    );
     first.press(&theirs, "Publish", &[(MESSAGE, "Theirs")]).await;
     let warned = second.press(&mine, "Publish", &[(MESSAGE, "Mine")]).await;
     assert_eq!((warned.status, warned.value(MESSAGE).as_str()), (409, "Mine"));
@@ -191,14 +287,31 @@ async fn a_colleague_saves_first(app: App) {
 
 async fn a_sign_in_expires(app: App) {
     let (node, client) = app.start("prompts: [{name: p, text: Original}]").await;
-    app.run(&["user", "create", "one@example.test", "--password-stdin", "--workspace", "demo", "--role", "editor"])
-        .await;
+    app.run(&[
+        "user",
+        "create",
+        "one@example.test",
+        "--password-stdin",
+        "--workspace",
+        "demo",
+        "--role",
+        "editor",
+    ])
+    .await;
     let editor = Visitor::signed_in(&node, "one@example.test", "correct horse").await;
     let page = editor.open_item("prompts", "p").await;
     app.on_store("UPDATE web_sessions SET expires_at = 0").await;
     let asked = editor.press(&page, "Publish", &[(MESSAGE, "An hour's\nwork")]).await;
-    let asked_again = editor.press(&asked, "Sign in", &[("email", "one@example.test"), ("password", "mistyped")]).await;
-    let resumed = editor.press(&asked_again, "Sign in", &[("password", "correct horse")]).await;
+    let asked_again = editor
+        .press(
+            &asked,
+            "Sign in",
+            &[("email", "one@example.test"), ("password", "mistyped")],
+        )
+        .await;
+    let resumed = editor
+        .press(&asked_again, "Sign in", &[("password", "correct horse")])
+        .await;
     assert_eq!(client.said("p", json!({})).await, "Original");
     editor.press(&resumed, "Publish", &[]).await;
     assert_eq!(client.said("p", json!({})).await, "An hour's\nwork");

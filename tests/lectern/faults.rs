@@ -61,8 +61,15 @@ impl Tenant<'_> {
         let http = http().build().unwrap();
         for number in (1..).take_while(|_| self.is_editing.get()) {
             let base = self.nodes.borrow()[number as usize % 3].base.clone();
-            let request = http.post(format!("{base}/api/v1/workspaces/{}/bundle", self.name)).bearer_auth(&self.token);
-            if request.json(&self.edit_number(number)).send().await.is_ok_and(|response| response.status() == 200) {
+            let request = http
+                .post(format!("{base}/api/v1/workspaces/{}/bundle", self.name))
+                .bearer_auth(&self.token);
+            if request
+                .json(&self.edit_number(number))
+                .send()
+                .await
+                .is_ok_and(|response| response.status() == 200)
+            {
                 self.acknowledged.borrow_mut().push(number);
             }
             sleep(PAUSE).await;
@@ -75,7 +82,11 @@ impl Tenant<'_> {
         let result = client.try_asking("resources/read", json!({"uri": "docs://x"})).await?;
         let number = self.number_in(&result["contents"][0]["text"]);
         if result["ttlMs"] != 0 {
-            assert!(number >= least, "{} read {number} after {least} was acknowledged", self.name);
+            assert!(
+                number >= least,
+                "{} read {number} after {least} was acknowledged",
+                self.name
+            );
             self.fresh_reads.set(self.fresh_reads.get() + 1);
         }
         Some(number)
@@ -117,7 +128,11 @@ impl Tenant<'_> {
 async fn nothing_is_lost_when_postgres_crashes() {
     let app = App::on_server(variable("LECTERN_TEST_CRASHING_POSTGRES")).await;
     let crash = async || {
-        let restart = app.program("bash").arg(variable("LECTERN_TEST_CRASH_SCRIPT")).status().await;
+        let restart = app
+            .program("bash")
+            .arg(variable("LECTERN_TEST_CRASH_SCRIPT"))
+            .status()
+            .await;
         assert!(restart.unwrap().success());
     };
     no_edit_is_lost_torn_stale_or_untold(&app, crash).await;
@@ -130,14 +145,21 @@ async fn nothing_is_lost_behind_pgbouncer() {
     let store = Database::pgbouncer().await;
     let end_connections = async || {
         let others = "usename = current_user AND pid <> pg_backend_pid()";
-        store.run(&format!("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE {others}")).await;
+        store
+            .run(&format!(
+                "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE {others}"
+            ))
+            .await;
     };
     no_edit_is_lost_torn_stale_or_untold(&App::on(Some(store.url.to_string())), end_connections).await;
 }
 
 async fn no_edit_is_lost_torn_stale_or_untold(app: &App, hurt_the_store: impl AsyncFn()) {
     let links = join_all((0..3).map(|_| Proxy::to(app.database_url.as_ref().unwrap()))).await;
-    let start = async |node: usize| app.serve(&["--database-url", &links[node].url, "--rate-limit", "100000"]).await;
+    let start = async |node: usize| {
+        app.serve(&["--database-url", &links[node].url, "--rate-limit", "100000"])
+            .await
+    };
     let nodes = RefCell::new(join_all((0..3).map(start)).await);
     let mut tenants = Vec::new();
     for name in ["one", "two"] {
@@ -160,7 +182,10 @@ async fn no_edit_is_lost_torn_stale_or_untold(app: &App, hurt_the_store: impl As
         let mut chance =
             StdRng::seed_from_u64(std::env::var("LECTERN_TEST_SEED").map_or(1, |seed| seed.parse().unwrap()));
         for turn in 0..8 {
-            let (node, lasting) = (chance.random_range(0..3), Duration::from_millis(chance.random_range(100..3000)));
+            let (node, lasting) = (
+                chance.random_range(0..3),
+                Duration::from_millis(chance.random_range(100..3000)),
+            );
             match turn % 4 {
                 // Dropping a node kills it. Its successor is there first, so its port is never asked again.
                 0 => {
@@ -176,8 +201,10 @@ async fn no_edit_is_lost_torn_stale_or_untold(app: &App, hurt_the_store: impl As
             links[node].set_stalled(false);
             for tenant in &tenants {
                 let before = (tenant.last(), tenant.fresh_reads.get());
-                eventually("work goes on", async || tenant.last() > before.0 && tenant.fresh_reads.get() > before.1)
-                    .await;
+                eventually("work goes on", async || {
+                    tenant.last() > before.0 && tenant.fresh_reads.get() > before.1
+                })
+                .await;
             }
         }
         tenants.iter().for_each(|tenant| tenant.is_editing.set(false));
@@ -189,7 +216,14 @@ async fn no_edit_is_lost_torn_stale_or_untold(app: &App, hurt_the_store: impl As
             eventually("every listener has had its last notice", has_heard).await;
             let kept = app.serve(&[]).await;
             let names = kept.client(tenant.name, &tenant.token).all("prompts", "name").await;
-            assert_eq!(tenant.acknowledged.borrow().iter().find(|number| !names.contains(&format!("e{number}"))), None);
+            assert_eq!(
+                tenant
+                    .acknowledged
+                    .borrow()
+                    .iter()
+                    .find(|number| !names.contains(&format!("e{number}"))),
+                None
+            );
         }
     };
     let clients = tenants.iter().flat_map(|tenant| {

@@ -36,7 +36,10 @@ async fn no_stale_answer_after_an_edit(app: App) {
         let (writer, reader) = if round % 2 == 0 { (&one, &two) } else { (&two, &one) };
         let text = round.to_string();
         // The next page is not fetched before the check, so that the other node gets no time to catch up.
-        editor.at(writer).press_and_stay(&page, "Publish", &[("messages[0].content", &text)]).await;
+        editor
+            .at(writer)
+            .press_and_stay(&page, "Publish", &[("messages[0].content", &text)])
+            .await;
         assert_eq!(client.at(reader).said("p", json!({})).await, text);
         page = editor.open(&page.path).await;
     }
@@ -49,7 +52,9 @@ async fn no_stale_answer_after_a_revocation(app: App) {
     let (one, two) = (app.serve(FAST).await, app.serve(FAST).await);
     let owner = app.member(&one, "owner", &[]).await;
     for round in 0..10 {
-        let page = owner.fill("/w/demo/connect", "Create token", &[("name", &round.to_string())]).await;
+        let page = owner
+            .fill("/w/demo/connect", "Create token", &[("name", &round.to_string())])
+            .await;
         let client = two.client("demo", &page.text("#new-token code"));
         let mut events = client.listen(json!({"promptsListChanged": true})).await;
         owner.press_and_stay(&page, "Revoke", &[]).await;
@@ -60,9 +65,17 @@ async fn no_stale_answer_after_a_revocation(app: App) {
         assert_eq!(events.next().await, None);
     }
 
-    owner.fill("/w/demo/settings", "Save settings", &[("anonymous", "on")]).await;
+    owner
+        .fill("/w/demo/settings", "Save settings", &[("anonymous", "on")])
+        .await;
     let mut events = two.client("demo", "").listen(json!({})).await;
-    owner.press_and_stay(&owner.open("/w/demo/settings").await, "Save settings", &[("anonymous", "")]).await;
+    owner
+        .press_and_stay(
+            &owner.open("/w/demo/settings").await,
+            "Save settings",
+            &[("anonymous", "")],
+        )
+        .await;
     assert_eq!(two.client("demo", "").send("prompts/list", json!({})).await.status, 401);
     assert_eq!(events.next().await, None);
 }
@@ -84,10 +97,19 @@ async fn nothing_crosses_workspaces(app: App) {
     };
     import("demo", &twins("ours")).await;
     import("other", &twins("theirs")).await;
-    let (one, two) = (app.serve(&["--page-size", "1"]).await, app.serve(&["--page-size", "1"]).await);
-    let (ours, theirs) = (app.client(&one, &[]).await, two.client("other", &app.token("other", "t", &[]).await));
+    let (one, two) = (
+        app.serve(&["--page-size", "1"]).await,
+        app.serve(&["--page-size", "1"]).await,
+    );
+    let (ours, theirs) = (
+        app.client(&one, &[]).await,
+        two.client("other", &app.token("other", "t", &[]).await),
+    );
     let filter = json!({"promptsListChanged": true, "resourcesListChanged": true, "toolsListChanged": true, "resourceSubscriptions": ["a://r", "a://t/1"]});
-    let mut listeners = [theirs.at(&one).listen(filter.clone()).await, theirs.listen(filter.clone()).await];
+    let mut listeners = [
+        theirs.at(&one).listen(filter.clone()).await,
+        theirs.listen(filter.clone()).await,
+    ];
     let mut own = ours.at(&two).listen(filter).await;
 
     import("demo", &twins("changed")).await;
@@ -104,7 +126,11 @@ async fn nothing_crosses_workspaces(app: App) {
     assert_holds!(theirs.call("search", json!({"query": "changed"})).await, {"structuredContent": {"results": []}});
     assert_holds!(theirs.ask("prompts/list", json!({"cursor": ours.list("prompts").await["nextCursor"]})).await, {"code": -32602});
     let borrowed = app.bundle("tools: [{name: t, source: db, sql: SELECT a FROM t}]");
-    assert!(app.refused(&["import", "--workspace", "other", &borrowed]).await.contains("no source"));
+    assert!(
+        app.refused(&["import", "--workspace", "other", &borrowed])
+            .await
+            .contains("no source")
+    );
 
     // The first thing that the other workspace hears is its own.
     import("other", "tools: [{name: own, sql: SELECT 1}]").await;

@@ -35,10 +35,16 @@ struct Pair {
 impl Pair {
     async fn start(app: App, limits: &[&str], flags: &[&str]) -> Self {
         app.run(&["workspace", "create", "quiet"]).await;
-        let node = app.serve_through(&[&["prlimit", MEMORY_CAP], limits].concat(), flags).await;
+        let node = app
+            .serve_through(&[&["prlimit", MEMORY_CAP], limits].concat(), flags)
+            .await;
         let tenant = async |workspace| {
             let token = app.token(workspace, "t", &["--manage"]).await;
-            Tenant { client: node.client(workspace, &token), api: Api::new(&node, &token).if_match("*"), token }
+            Tenant {
+                client: node.client(workspace, &token),
+                api: Api::new(&node, &token).if_match("*"),
+                token,
+            }
         };
         let (noisy, quiet) = (tenant("demo").await, tenant("quiet").await);
         let bundle = json!({
@@ -48,7 +54,12 @@ impl Pair {
             "tools": [{"name": "one", "sql": "SELECT 1 AS n"}],
         });
         quiet.api.done("POST", "/quiet/bundle", bundle).await;
-        Self { app, node, noisy, quiet }
+        Self {
+            app,
+            node,
+            noisy,
+            quiet,
+        }
     }
 
     async fn on_sqlite(flags: &[&str]) -> Self {
@@ -79,7 +90,10 @@ impl Pair {
 
 /// Waits for the first `count` answers. Returns their statuses, and the requests that have none yet.
 async fn first_answers(mut wires: Vec<Wire>, count: usize) -> (Vec<u16>, Vec<Wire>) {
-    let pending = wires.iter_mut().enumerate().map(async |(index, wire)| (index, wire.status().await));
+    let pending = wires
+        .iter_mut()
+        .enumerate()
+        .map(async |(index, wire)| (index, wire.status().await));
     let mut answered: Vec<_> = FuturesUnordered::from_iter(pending).take(count).collect().await;
     answered.sort_unstable();
     answered.iter().rev().for_each(|(index, _)| drop(wires.remove(*index)));
@@ -88,7 +102,9 @@ async fn first_answers(mut wires: Vec<Wire>, count: usize) -> (Vec<u16>, Vec<Wir
 
 fn documents(count: usize) -> Value {
     let text = |n: usize| String::from_iter((0..100).map(|word| format!("common w{} ", n * word % 977)));
-    (0..count).map(|n| json!({"name": format!("d{n}"), "uri": format!("docs://d{n}"), "text": text(n)})).collect()
+    (0..count)
+        .map(|n| json!({"name": format!("d{n}"), "uri": format!("docs://d{n}"), "text": text(n)}))
+        .collect()
 }
 
 #[tokio::test]
@@ -109,7 +125,12 @@ async fn uploads_side_by_side() {
     pair.app.run(&["workspace", "quota", "demo", "bytes=1MB"]).await;
     assert_eq!(begin().await.status().await, 422);
     assert!(
-        pair.noisy.api.send("POST", "/demo/bundle", " ".repeat(4 * MIB)).await.text.contains("quota is 1000000 bytes")
+        pair.noisy
+            .api
+            .send("POST", "/demo/bundle", " ".repeat(4 * MIB))
+            .await
+            .text
+            .contains("quota is 1000000 bytes")
     );
 }
 
@@ -129,12 +150,24 @@ async fn answers_that_are_left_unread() {
     }
     let statuses = join_all(wires.iter_mut().map(Wire::status)).await;
     let count = |wanted| statuses.iter().filter(|status| **status == wanted).count();
-    assert!(count(200) >= 5 && count(429) >= 150 && count(200) + count(429) == 200, "{statuses:?}");
-    assert_eq!(pair.quiet.client.text_at("docs://large").await.unwrap().len(), 10_000_000);
+    assert!(
+        count(200) >= 5 && count(429) >= 150 && count(200) + count(429) == 200,
+        "{statuses:?}"
+    );
+    assert_eq!(
+        pair.quiet.client.text_at("docs://large").await.unwrap().len(),
+        10_000_000
+    );
     pair.assert_quiet_is_served().await;
 
-    let is_served =
-        async || pair.noisy.client.send("resources/read", json!({"uri": "docs://large"})).await.status == 200;
+    let is_served = async || {
+        pair.noisy
+            .client
+            .send("resources/read", json!({"uri": "docs://large"}))
+            .await
+            .status
+            == 200
+    };
     eventually("those who do not read are dropped", is_served).await;
     drop(wires);
 }
@@ -148,7 +181,13 @@ async fn unfinished_posts_of_strangers() {
     assert_eq!(refusals, [429; 197]);
     join_all(admitted.iter_mut().map(|wire| wire.send(vec![b'x'; 10 * MIB - 1]))).await;
     pair.assert_quiet_is_served().await;
-    pair.app.account(&pair.node, "a@example.test", &["--workspace", "quiet", "--role", "owner"]).await;
+    pair.app
+        .account(
+            &pair.node,
+            "a@example.test",
+            &["--workspace", "quiet", "--role", "owner"],
+        )
+        .await;
 }
 
 #[tokio::test]
@@ -160,7 +199,8 @@ async fn queries_that_hold_the_memory_of_sqlite() {
                FROM (SELECT CASE n WHEN 1 THEN randomblob(24000000) END AS a, \
                             CASE n WHEN 2 THEN randomblob(24000000) END AS b FROM c)";
     let parameters = json!([{"name": "steps", "type": "integer"}]);
-    pair.load(json!({"tools": [{"name": "hog", "sql": sql, "parameters": parameters, "timeoutMs": 8000}]})).await;
+    pair.load(json!({"tools": [{"name": "hog", "sql": sql, "parameters": parameters, "timeoutMs": 8000}]}))
+        .await;
     let hogs = join_all((0..8).map(|_| pair.noisy.client.call("hog", json!({"steps": 1_000_000_000_000_i64}))));
     let meanwhile = async {
         loop {
@@ -178,7 +218,8 @@ async fn queries_that_hold_the_memory_of_sqlite() {
 
 async fn searches_keep_to_their_quota(app: App) {
     let pair = Pair::start(app, &[], &[]).await;
-    pair.load(json!({"workspace": {"libraryTools": true}, "resources": documents(1500)})).await;
+    pair.load(json!({"workspace": {"libraryTools": true}, "resources": documents(1500)}))
+        .await;
     pair.app.run(&["workspace", "quota", "demo", "queries=1"]).await;
     let search = json!({"name": "search", "arguments": {"query": "common"}});
     let mut searches =
@@ -187,7 +228,9 @@ async fn searches_keep_to_their_quota(app: App) {
     let (rest, ()) = tokio::join!(searches.collect::<Vec<_>>(), pair.assert_quiet_is_served());
     replies.extend(rest);
     let is_clear = |reply: &&crate::support::Reply| {
-        reply.body["result"]["structuredContent"]["results"].as_array().is_some_and(|found| found.len() == 20)
+        reply.body["result"]["structuredContent"]["results"]
+            .as_array()
+            .is_some_and(|found| found.len() == 20)
             || (reply.status == 429 && reply.text.contains("busy"))
     };
     assert_eq!(replies.iter().filter(is_clear).count(), 300);
@@ -197,7 +240,13 @@ async fn searches_keep_to_their_quota(app: App) {
 #[ignore = "needs prlimit"]
 async fn a_long_import_on_a_sqlite_store() {
     let pair = Pair::on_sqlite(&[]).await;
-    pair.app.account(&pair.node, "a@example.test", &["--workspace", "quiet", "--role", "owner"]).await;
+    pair.app
+        .account(
+            &pair.node,
+            "a@example.test",
+            &["--workspace", "quiet", "--role", "owner"],
+        )
+        .await;
     let probe = rusqlite::Connection::open(pair.app.path("data/lectern.db")).unwrap();
     probe.busy_timeout(Duration::from_millis(300)).unwrap();
     let is_locked = || probe.execute_batch("BEGIN IMMEDIATE; ROLLBACK").is_err();
@@ -205,12 +254,18 @@ async fn a_long_import_on_a_sqlite_store() {
         eventually("the import has the lock", async || is_locked()).await;
         let session = pair.quiet.client.in_session("2025-11-25").await;
         assert_holds!(session.call("one", json!({})).await, {"isError": false});
-        assert_eq!(pair.app.count("SELECT count(*) FROM items").await, 2, "the handshake has waited for the import");
+        assert_eq!(
+            pair.app.count("SELECT count(*) FROM items").await,
+            2,
+            "the handshake has waited for the import"
+        );
         Visitor::signed_in(&pair.node, "a@example.test", PASSWORD).await;
         session
     };
-    let ((), session) =
-        tokio::join!(pair.load(json!({"workspace": {"libraryTools": true}, "resources": documents(5000)})), meanwhile);
+    let ((), session) = tokio::join!(
+        pair.load(json!({"workspace": {"libraryTools": true}, "resources": documents(5000)})),
+        meanwhile
+    );
     assert_holds!(session.at(&pair.app.serve(&[]).await).call("one", json!({})).await, {"isError": false});
     assert_holds!(pair.noisy.client.call("search", json!({"query": "d4999"})).await, {"structuredContent": {"results": [{}]}});
 }
@@ -219,13 +274,24 @@ async fn a_long_import_on_a_sqlite_store() {
 #[ignore = "needs prlimit"]
 async fn many_sheets_at_once() {
     let pair = Pair::on_sqlite(&[]).await;
-    let sheet =
-        String::from_iter(["id,name\n".to_owned()].into_iter().chain((0..20_000).map(|n| format!("{n},Part {n}\n"))));
-    let upload = async |n| pair.noisy.api.done("PUT", &format!("/demo/sources/s{n}/file"), &sheet).await;
+    let sheet = String::from_iter(
+        ["id,name\n".to_owned()]
+            .into_iter()
+            .chain((0..20_000).map(|n| format!("{n},Part {n}\n"))),
+    );
+    let upload = async |n| {
+        pair.noisy
+            .api
+            .done("PUT", &format!("/demo/sources/s{n}/file"), &sheet)
+            .await
+    };
     let mut uploads = FuturesUnordered::from_iter((0..10).map(upload));
     uploads.next().await;
     let small = async {
-        pair.quiet.api.done("PUT", "/quiet/sources/small/file", "id,a\n1,b\n").await;
+        pair.quiet
+            .api
+            .done("PUT", "/quiet/sources/small/file", "id,a\n1,b\n")
+            .await;
         pair.app.count("SELECT count(*) FROM sources").await
     };
     let (_, sources_by_then) = tokio::join!(uploads.count(), small);
@@ -235,12 +301,18 @@ async fn many_sheets_at_once() {
 async fn sessions_have_a_cap(app: App) {
     let pair = Pair::start(app, &[], &["--rate-limit", "100000"]).await;
     let (other, quiet) = (pair.app.client(&pair.node, &[]).await, &pair.quiet.client);
-    let kept = [other.in_session("2025-11-25").await, quiet.in_session("2025-11-25").await];
+    let kept = [
+        other.in_session("2025-11-25").await,
+        quiet.in_session("2025-11-25").await,
+    ];
     let mut last = None;
     for _ in 0..1100 {
         last = Some(pair.noisy.client.in_session("2025-11-25").await);
     }
-    eventually("all are written", async || pair.app.count("SELECT count(*) FROM mcp_sessions").await == 1002).await;
+    eventually("all are written", async || {
+        pair.app.count("SELECT count(*) FROM mcp_sessions").await == 1002
+    })
+    .await;
     for session in kept.iter().chain(&last) {
         assert_eq!(session.send("ping", json!({})).await.status, 200);
     }
@@ -262,7 +334,10 @@ async fn wrong_tokens_keep_nobody_out(app: App) {
     let guess = async |n: usize| {
         let workspace = ["quiet".to_owned(), format!("none{n}")][n % 2].clone();
         let mcp = pair.node.client(&workspace, &format!("wrong{n}")).status().await;
-        [mcp, Api::new(&pair.node, &format!("wrong{n}")).get("/quiet").await.status]
+        [
+            mcp,
+            Api::new(&pair.node, &format!("wrong{n}")).get("/quiet").await.status,
+        ]
     };
     let newcomer = async {
         let token = pair.app.token("quiet", "new", &[]).await;
@@ -289,16 +364,33 @@ async fn tokens_have_a_cap() {
                 INSERT INTO tokens (workspace_id, name, hash, rights, has_collections, created_at, maker) \
                 SELECT 1, 'n' || n, 'h' || n, '{}', FALSE, 0, '' FROM c";
     pair.app.on_store(fill).await;
-    pair.noisy.api.done("POST", "/demo/tokens", json!({"name": "last"})).await;
-    assert!(pair.noisy.api.send("POST", "/demo/tokens", json!({"name": "more"})).await.text.contains("10000 tokens"));
-    pair.quiet.api.done("POST", "/quiet/tokens", json!({"name": "more"})).await;
+    pair.noisy
+        .api
+        .done("POST", "/demo/tokens", json!({"name": "last"}))
+        .await;
+    assert!(
+        pair.noisy
+            .api
+            .send("POST", "/demo/tokens", json!({"name": "more"}))
+            .await
+            .text
+            .contains("10000 tokens")
+    );
+    pair.quiet
+        .api
+        .done("POST", "/quiet/tokens", json!({"name": "more"}))
+        .await;
 }
 
 /// Opens streams until one is refused, or there are `most`.
 async fn listen_up_to(pair: &Pair, most: usize) -> (Vec<reqwest::Response>, Option<String>) {
     let mut streams = Vec::new();
     while streams.len() < most {
-        let response = pair.noisy.client.begin("subscriptions/listen", json!({"notifications": {}})).await;
+        let response = pair
+            .noisy
+            .client
+            .begin("subscriptions/listen", json!({"notifications": {}}))
+            .await;
         if response.status() != 200 {
             return (streams, response.text().await.ok());
         }
@@ -327,9 +419,18 @@ async fn more_connections_than_files() {
     drop(unfinished);
 
     let _idle = join_all((0..300).map(|_| Wire::connect(&pair.node))).await;
-    let ask = async |path: &str| http().build().unwrap().get(format!("{}{path}", pair.node.base)).send().await;
-    eventually("idle connections give way", async || ask("/readyz").await.is_ok_and(|answer| answer.status() == 200))
-        .await;
+    let ask = async |path: &str| {
+        http()
+            .build()
+            .unwrap()
+            .get(format!("{}{path}", pair.node.base))
+            .send()
+            .await
+    };
+    eventually("idle connections give way", async || {
+        ask("/readyz").await.is_ok_and(|answer| answer.status() == 200)
+    })
+    .await;
     assert_eq!(ask("/healthz").await.unwrap().status(), 200);
 }
 
@@ -342,8 +443,15 @@ async fn a_source_that_cannot_be_decrypted_is_shown_and_mended() {
     let node = app.serve(&[]).await;
     let (client, developer) = (app.client(&node, &[]).await, app.member(&node, "developer", &[]).await);
     assert_holds!(client.call("t", json!({})).await, {"content": [{"text": "~cannot be decrypted"}]});
-    assert!(developer.open("/w/demo/data").await.text("#source-db").contains("cannot be decrypted"));
-    app.run(&["source", "set", "db", "sqlite:source.db", "--workspace", "demo"]).await;
+    assert!(
+        developer
+            .open("/w/demo/data")
+            .await
+            .text("#source-db")
+            .contains("cannot be decrypted")
+    );
+    app.run(&["source", "set", "db", "sqlite:source.db", "--workspace", "demo"])
+        .await;
     assert_holds!(client.call("t", json!({})).await, {"isError": false});
 }
 
@@ -352,11 +460,20 @@ async fn a_source_that_cannot_be_decrypted_is_shown_and_mended() {
 async fn a_killed_backup_leaves_no_file() {
     let app = App::new(Engine::Sqlite).await;
     let noise = String::from_iter((0..400_000).map(|_| format!("{:x} ", rand::random::<u64>())));
-    app.import(&format!("resources: [{{name: a, uri: 'docs://a', mimeType: text/csv, text: '{noise}'}}]")).await;
+    app.import(&format!(
+        "resources: [{{name: a, uri: 'docs://a', mimeType: text/csv, text: '{noise}'}}]"
+    ))
+    .await;
     std::fs::create_dir(app.path("backups")).unwrap();
     // The system ends a process whose file grows past the limit.
     let mut command = app.program("prlimit");
-    command.args(["--fsize=1000000", "--core=0", env!("CARGO_BIN_EXE_lectern"), "backup", "backups/all"]);
+    command.args([
+        "--fsize=1000000",
+        "--core=0",
+        env!("CARGO_BIN_EXE_lectern"),
+        "backup",
+        "backups/all",
+    ]);
     assert_eq!(command.status().await.unwrap().code(), None);
     assert_eq!(std::fs::read_dir(app.path("backups")).unwrap().count(), 0);
 }

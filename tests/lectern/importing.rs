@@ -4,7 +4,10 @@ use serde_json::json;
 
 use crate::support::{Api, App, Engine};
 
-on_both_stores!(langfuse_versions_become_history, the_browser_shows_an_import_before_it_happens);
+on_both_stores!(
+    langfuse_versions_become_history,
+    the_browser_shows_an_import_before_it_happens
+);
 
 const FILES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/files");
 
@@ -49,26 +52,48 @@ async fn langfuse_versions_become_history(app: App) {
     );
 
     let node = app.serve(&[]).await;
-    let (client, api) = (app.client(&node, &[]).await, Api::new(&node, &app.token("demo", "api", &["--manage"]).await));
+    let (client, api) = (
+        app.client(&node, &[]).await,
+        Api::new(&node, &app.token("demo", "api", &["--manage"]).await),
+    );
     assert_eq!(
-        client.said("support-say-hello", json!({"who": "you", "a_b": "ab"})).await,
+        client
+            .said("support-say-hello", json!({"who": "you", "a_b": "ab"}))
+            .await,
         "v2 for you, {{#not}} ab Plainly."
     );
     assert_holds!(client.get("chat", json!({"tone": "kind", "history": "Hi"})).await, {"messages": [
         {"role": "user", "content": {"text": "Be kind."}}, {"role": "user", "content": {"text": "Hi"}}, {"role": "assistant"},
     ]});
-    assert_says(&app.import_files(&["Prompts.JSON"]).await, &["0 added, 0 changed, 3 unchanged"]);
+    assert_says(
+        &app.import_files(&["Prompts.JSON"]).await,
+        &["0 added, 0 changed, 3 unchanged"],
+    );
 
     app.write("first.json", version(1, &[]).to_string());
-    assert_says(&app.import_files(&["first.json", "Prompts.JSON"]).await, &["0 added, 1 changed"]);
+    assert_says(
+        &app.import_files(&["first.json", "Prompts.JSON"]).await,
+        &["0 added, 1 changed"],
+    );
     assert_holds!(api.get("/demo/prompts/support-say-hello/versions").await.body, {"items": [
         {"note": "Langfuse version 1: Try 1"}, {"note": "Langfuse version 3: Try 3"}, {"note": "Langfuse version 2: Try 2"},
     ]});
     assert_holds!(api.get("/demo/prompts/support-say-hello").await.body, {"definition": {"title": "Say hello", "folder": "support", "text": "~v3"}});
-    assert!(client.said("support-say-hello", json!({"who": "you", "a_b": "ab"})).await.starts_with("v2"));
+    assert!(
+        client
+            .said("support-say-hello", json!({"who": "you", "a_b": "ab"}))
+            .await
+            .starts_with("v2")
+    );
 
-    app.write("list.json", json!({"data": [{"name": "a", "versions": [1], "lastConfig": {}}], "meta": {}}).to_string());
-    assert_says(&app.refused(&["import", "--workspace", "demo", "list.json"]).await, &["the API's list has no texts"]);
+    app.write(
+        "list.json",
+        json!({"data": [{"name": "a", "versions": [1], "lastConfig": {}}], "meta": {}}).to_string(),
+    );
+    assert_says(
+        &app.refused(&["import", "--workspace", "demo", "list.json"]).await,
+        &["the API's list has no texts"],
+    );
 }
 
 #[tokio::test]
@@ -118,9 +143,18 @@ async fn commands_skills_and_prompt_files_keep_their_meaning() {
             "Make F from ${selection}: F",
         ),
     ];
-    cases.iter().for_each(|(path, text, ..)| app.write_on_windows(&format!("repo/{path}"), text));
+    cases
+        .iter()
+        .for_each(|(path, text, ..)| app.write_on_windows(&format!("repo/{path}"), text));
     let printed = app.import_files(&["repo"]).await;
-    assert_says(&printed, &["6 added", "no use for: allowed-tools", "\"review-pr\": its shell commands"]);
+    assert_says(
+        &printed,
+        &[
+            "6 added",
+            "no use for: allowed-tools",
+            "\"review-pr\": its shell commands",
+        ],
+    );
     assert!(!app.path("ran").exists());
     let node = app.serve(&[]).await;
     let client = app.client(&node, &[]).await;
@@ -159,13 +193,24 @@ async fn a_sheet_of_prompts_reads_alike_however_it_is_saved() {
     let printed = app.import_files(&[&format!("{FILES}/Prompts.xlsx")]).await;
     assert_says(
         &printed,
-        &["row 6 of the sheet support", "it has no prompt", "no use for: owner", "it has month, cost"],
+        &[
+            "row 6 of the sheet support",
+            "it has no prompt",
+            "no use for: owner",
+            "it has month, cost",
+        ],
     );
     assert_eq!(app.exported().await["prompts"], expected);
 
     for (row, expected) in [
-        ("Cafe\u{301},x,One,\"a, b\"", json!({"name": "cafe", "folder": "One", "collections": ["a", "b"]})),
-        ("CAFÉ,x,Two,", json!({"name": "cafe", "title": "CAFÉ", "folder": "Two", "collections": "$absent"})),
+        (
+            "Cafe\u{301},x,One,\"a, b\"",
+            json!({"name": "cafe", "folder": "One", "collections": ["a", "b"]}),
+        ),
+        (
+            "CAFÉ,x,Two,",
+            json!({"name": "cafe", "title": "CAFÉ", "folder": "Two", "collections": "$absent"}),
+        ),
     ] {
         app.write("again.csv", format!("Title,Prompt,Folder,Collections\n{row}"));
         app.import_files(&["again.csv"]).await;
@@ -173,9 +218,13 @@ async fn a_sheet_of_prompts_reads_alike_however_it_is_saved() {
         assert!(crate::support::holds(&prompts[2], &expected), "{row}: {prompts}");
     }
     app.write("odd.csv", "title,prompt\n1.10,a\n返信,b\n要約,c\n1.10,d\n");
-    assert_says(&app.import_files(&["odd.csv"]).await, &["4 added", "prompt 1-10\n", "prompt 1-10-2\n"]);
     assert_says(
-        &app.refused(&["import", "--workspace", "demo", &format!("{FILES}/Staff.csv")]).await,
+        &app.import_files(&["odd.csv"]).await,
+        &["4 added", "prompt 1-10\n", "prompt 1-10-2\n"],
+    );
+    assert_says(
+        &app.refused(&["import", "--workspace", "demo", &format!("{FILES}/Staff.csv")])
+            .await,
         &["columns Title and Prompt"],
     );
 }
@@ -184,7 +233,10 @@ async fn a_sheet_of_prompts_reads_alike_however_it_is_saved() {
 async fn a_folder_becomes_documents_and_nothing_is_dropped_silently() {
     let app = App::new(Engine::Sqlite).await;
     for name in ["Returns policy.docx", "Shipping.pdf", "Locked.pdf", "teapot.png"] {
-        app.write(&format!("docs/{name}"), std::fs::read(format!("{FILES}/{name}")).unwrap());
+        app.write(
+            &format!("docs/{name}"),
+            std::fs::read(format!("{FILES}/{name}")).unwrap(),
+        );
     }
     app.write_on_windows("docs/README.md", "---\ntitle: Prices\n---\nTea is $1.\n");
     app.write("docs/team/readme.TXT", "Team");
@@ -203,8 +255,12 @@ async fn a_folder_becomes_documents_and_nothing_is_dropped_silently() {
     assert_says(&app.import_files(&["docs", "--dry-run"]).await, &skips);
     assert_holds!(app.exported().await, {"resources": "$absent"});
 
-    app.import("resources: [{name: shipping, uri: 'old://ship', text: x, collections: [support]}]").await;
-    assert_says(&app.import_files(&["docs", "--dry-run"]).await, &["added resource shipping-2"]);
+    app.import("resources: [{name: shipping, uri: 'old://ship', text: x, collections: [support]}]")
+        .await;
+    assert_says(
+        &app.import_files(&["docs", "--dry-run"]).await,
+        &["added resource shipping-2"],
+    );
     assert_says(
         &app.import_files(&["docs", "--same-name", "replace"]).await,
         &["4 added, 1 changed, 0 unchanged, 0 trashed, 6 skipped"],
@@ -217,7 +273,10 @@ async fn a_folder_becomes_documents_and_nothing_is_dropped_silently() {
         {"uri": "docs://teapot", "mimeType": "image/png"},
     ]);
     assert_says(&app.import_files(&["docs"]).await, &["0 added, 0 changed, 5 unchanged"]);
-    assert_says(&app.import_files(&["docs/README.md", "--markdown", "prompts"]).await, &["added prompt README"]);
+    assert_says(
+        &app.import_files(&["docs/README.md", "--markdown", "prompts"]).await,
+        &["added prompt README"],
+    );
 
     app.write("docs/broken.yaml", "format: 1\nprompts: [");
     assert_says(
@@ -225,19 +284,39 @@ async fn a_folder_becomes_documents_and_nothing_is_dropped_silently() {
         &["broken.yaml: this is not valid YAML"],
     );
     app.write("many.json", format!("[{}0]", "0,".repeat(3_000_000)));
-    assert_says(&app.refused(&["import", "--workspace", "demo", "many.json"]).await, &["more than 3000000 values"]);
+    assert_says(
+        &app.refused(&["import", "--workspace", "demo", "many.json"]).await,
+        &["more than 3000000 values"],
+    );
 }
 
 async fn the_browser_shows_an_import_before_it_happens(app: App) {
-    let (node, client) = app.start("workspace: {review: true}\nprompts: [{name: a, text: old}]").await;
-    let (editor, owner) = (app.member(&node, "editor", &[]).await, app.member(&node, "owner", &[]).await);
+    let (node, client) = app
+        .start("workspace: {review: true}\nprompts: [{name: a, text: old}]")
+        .await;
+    let (editor, owner) = (
+        app.member(&node, "editor", &[]).await,
+        app.member(&node, "owner", &[]).await,
+    );
     let sheet = b"Title,Prompt\nA,new\n<b>B</b>,new\nC,\n";
-    let preview = editor.upload(&editor.open("/w/demo/import").await, "Check the files", "p.csv", sheet).await;
+    let preview = editor
+        .upload(&editor.open("/w/demo/import").await, "Check the files", "p.csv", sheet)
+        .await;
     assert_eq!(preview.texts("#added li"), ["A prompt a-2", "<b>B</b> prompt b-b-b"]);
-    let preview = editor.press(&preview, "Read them again", &[("same_name", "replace")]).await;
-    assert_eq!([preview.text("#changed li > bdi"), preview.text("#added li")], ["A", "<b>B</b> prompt b-b-b"]);
+    let preview = editor
+        .press(&preview, "Read them again", &[("same_name", "replace")])
+        .await;
+    assert_eq!(
+        [preview.text("#changed li > bdi"), preview.text("#added li")],
+        ["A", "<b>B</b> prompt b-b-b"]
+    );
     assert!(preview.text("#skipped").contains("It has no prompt."));
-    let borrowed = owner.post("/w/demo/import", &[("held", &preview.value("held")), ("action", "publish")]).await;
+    let borrowed = owner
+        .post(
+            "/w/demo/import",
+            &[("held", &preview.value("held")), ("action", "publish")],
+        )
+        .await;
     assert!(borrowed.text("main").contains("choose them again"));
 
     let second = app.serve(&[]).await;
@@ -249,11 +328,25 @@ async fn the_browser_shows_an_import_before_it_happens(app: App) {
             .text("main")
             .contains("submitted for review")
     );
-    assert_eq!((client.all("prompts", "name").await.len(), client.said("a", json!({})).await.as_str()), (1, "old"));
-    owner.fill(&format!("{}/review", owner.open_item("prompts", "A").await.path), "Approve", &[]).await;
+    assert_eq!(
+        (
+            client.all("prompts", "name").await.len(),
+            client.said("a", json!({})).await.as_str()
+        ),
+        (1, "old")
+    );
+    owner
+        .fill(
+            &format!("{}/review", owner.open_item("prompts", "A").await.path),
+            "Approve",
+            &[],
+        )
+        .await;
     assert_eq!(client.said("a", json!({})).await, "new");
 
     let tool = b"format: 1\ntools: [{name: t, sql: SELECT 1}]";
-    let refused = editor.upload(&editor.open("/w/demo/import").await, "Check the files", "t.yaml", tool).await;
+    let refused = editor
+        .upload(&editor.open("/w/demo/import").await, "Check the files", "t.yaml", tool)
+        .await;
     assert!(refused.status == 422 && refused.text("[role=alert]").contains("developer role"));
 }

@@ -26,7 +26,15 @@ async fn stage(app: &App, flags: &[&str]) -> (Issuer, Node) {
     app.add_source(rows, &[]).await;
     app.import(ITEMS).await;
     let issuer = Issuer::start().await;
-    let trust = ["workspace", "trust", "demo", "--issuer", &issuer.url, "--claim", "customer=org.id"];
+    let trust = [
+        "workspace",
+        "trust",
+        "demo",
+        "--issuer",
+        &issuer.url,
+        "--claim",
+        "customer=org.id",
+    ];
     assert_eq!(
         app.run(&[&trust, flags].concat()).await,
         format!(
@@ -50,13 +58,25 @@ async fn each_customer_gets_its_own_rows(app: App) {
         assert!(client.text_at(&format!("shop://orders/{own}")).await.is_some());
         assert_eq!(client.text_at(&format!("shop://orders/{foreign}")).await, None);
     }
-    assert!(bearer(&issuer, &node, json!({})).all("resources", "uri").await.is_empty());
+    assert!(
+        bearer(&issuer, &node, json!({}))
+            .all("resources", "uri")
+            .await
+            .is_empty()
+    );
     for (is_verified, expected) in [(true, json!("s1 a@acme.example")), (false, Value::Null)] {
-        let client = bearer(&issuer, &node, json!({"email": "a@acme.example", "email_verified": is_verified}));
+        let client = bearer(
+            &issuer,
+            &node,
+            json!({"email": "a@acme.example", "email_verified": is_verified}),
+        );
         assert_eq!(client.call("me", json!({})).await["structuredContent"], expected);
     }
     assert_eq!(issuer.key_fetches(), fetches + 1);
-    let metadata = Visitor::new(&node).open("/.well-known/oauth-protected-resource/w/demo/mcp").await.source;
+    let metadata = Visitor::new(&node)
+        .open("/.well-known/oauth-protected-resource/w/demo/mcp")
+        .await
+        .source;
     assert_holds!(serde_json::from_str(&metadata).unwrap(), {"authorization_servers": [issuer.url]});
 
     let client = bearer(&issuer, &node, json!({}));
@@ -72,7 +92,10 @@ async fn a_token_with_any_flaw_is_refused() {
     app.run(&["workspace", "create", "other"]).await;
     app.run(&["workspace", "trust", "other", "--issuer", &issuer.url]).await;
     let good = bearer(&issuer, &node, json!({}));
-    assert_eq!((good.status().await, node.client("other", &good.token).status().await), (200, 401));
+    assert_eq!(
+        (good.status().await, node.client("other", &good.token).status().await),
+        (200, 401)
+    );
     for flaw in [
         json!({"iss": format!("{}/", issuer.url)}),
         json!({"iss": null}),
@@ -89,7 +112,12 @@ async fn a_token_with_any_flaw_is_refused() {
     let unsigned = [json!({"alg": "none"}), claims.clone()].map(|part| BASE64_URL_SAFE_NO_PAD.encode(part.to_string()));
     for forged in [
         Issuer::start().await.sign(&good.url, claims.clone()),
-        jsonwebtoken::encode(&Header::default(), &claims, &EncodingKey::from_secret(b"published").unwrap()).unwrap(),
+        jsonwebtoken::encode(
+            &Header::default(),
+            &claims,
+            &EncodingKey::from_secret(b"published").unwrap(),
+        )
+        .unwrap(),
         unsigned.join(".") + ".",
     ] {
         assert_eq!(node.client("demo", &forged).status().await, 401, "{forged}");
@@ -116,13 +144,21 @@ async fn claims_name_collections_and_none_is_not_all() {
     let (issuer, node) = stage(&app, &["--collections-claim", "plans", "--audience", "shop-api"]).await;
     let with = |plans: Value| node.client("demo", &issuer.sign("shop-api", json!({"plans": plans})));
     assert_eq!(with(json!(["free"])).all("prompts", "name").await, ["basic"]);
-    assert_eq!(with(json!("free paid")).all("prompts", "name").await, ["basic", "extra"]);
+    assert_eq!(
+        with(json!("free paid")).all("prompts", "name").await,
+        ["basic", "extra"]
+    );
     for none in [json!([]), json!(""), Value::Null, json!([1])] {
         let reply = with(none).send("tools/list", json!({})).await;
         let metadata = format!("{}/.well-known/oauth-protected-resource/w/demo/mcp", node.base);
         let challenge = format!("Bearer resource_metadata=\"{metadata}\", error=\"insufficient_scope\"");
-        assert_eq!((reply.status, reply.headers["www-authenticate"].to_str().unwrap()), (403, challenge.as_str()));
+        assert_eq!(
+            (reply.status, reply.headers["www-authenticate"].to_str().unwrap()),
+            (403, challenge.as_str())
+        );
     }
-    let plain = app.refused(&["workspace", "trust", "demo", "--issuer", "http://issuer.invalid"]).await;
+    let plain = app
+        .refused(&["workspace", "trust", "demo", "--issuer", "http://issuer.invalid"])
+        .await;
     assert!(plain.contains("https"), "{plain}");
 }

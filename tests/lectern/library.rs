@@ -8,12 +8,20 @@ on_both_stores!(searching, fetching_and_prompts);
 
 async fn found(client: &Client, query: &str) -> Vec<String> {
     let result = client.call("search", json!({"query": query})).await;
-    let results = result["structuredContent"]["results"].as_array().unwrap_or_else(|| panic!("{result}"));
-    results.iter().map(|hit| hit["id"].as_str().unwrap().replace("docs://", "")).collect()
+    let results = result["structuredContent"]["results"]
+        .as_array()
+        .unwrap_or_else(|| panic!("{result}"));
+    results
+        .iter()
+        .map(|hit| hit["id"].as_str().unwrap().replace("docs://", ""))
+        .collect()
 }
 
 async fn searching(app: App) {
-    let long = format!("{} zeppelin", (0..200_000).map(|n| format!("w{n} ")).collect::<String>());
+    let long = format!(
+        "{} zeppelin",
+        (0..200_000).map(|n| format!("w{n} ")).collect::<String>()
+    );
     let (node, client) = app.start(&format!(r#"
         bundle: docs
         workspace: {{libraryTools: true}}
@@ -28,7 +36,10 @@ async fn searching(app: App) {
     assert_eq!(found(&client, "zeppelin").await, ["long"]);
     assert_eq!(found(&client, "\"parcel* AND (body: -\0 '").await, ["shipping"]);
     assert!(found(&client, " ?! ").await.is_empty());
-    assert_eq!(found(&app.client(&node, &["--collection", "a"]).await, "refund").await, ["shipping"]);
+    assert_eq!(
+        found(&app.client(&node, &["--collection", "a"]).await, "refund").await,
+        ["shipping"]
+    );
 
     let next = app.bundle("bundle: docs\nresources: [{name: money, uri: 'docs://money', text: Vouchers only}]");
     app.run(&["import", "--workspace", "demo", "--draft", &next]).await;
@@ -49,7 +60,10 @@ async fn fetching_and_prompts(app: App) {
     let client = app.client(&node, &[]).await;
     assert_holds!(client.call("fetch", json!({"id": "docs://d"})).await, {"code": -32602});
     app.import("workspace: {libraryTools: true}").await;
-    assert_eq!(client.all("tools", "name").await, ["search", "fetch", "list_prompts", "get_prompt"]);
+    assert_eq!(
+        client.all("tools", "name").await,
+        ["search", "fetch", "list_prompts", "get_prompt"]
+    );
     assert_holds!(client.call("search", json!({})).await, {"structuredContent": "own"});
 
     let document = client.call("fetch", json!({"id": "docs://d"})).await;

@@ -18,8 +18,16 @@ pub struct Capped {
 impl Capped {
     pub async fn start(flags: &[&str]) -> Self {
         let app = App::new(Engine::Sqlite).await;
-        let (token, node) = (app.token("demo", "t", &["--manage"]).await, app.serve_capped(flags).await);
-        Self { client: node.client("demo", &token), api: Api::new(&node, &token), app, node }
+        let (token, node) = (
+            app.token("demo", "t", &["--manage"]).await,
+            app.serve_capped(flags).await,
+        );
+        Self {
+            client: node.client("demo", &token),
+            api: Api::new(&node, &token),
+            app,
+            node,
+        }
     }
 
     /// The refusal, if there is one.
@@ -33,14 +41,19 @@ impl Capped {
     /// Publishes the tool `t`, which by default selects 1.
     pub async fn tool(&self, fields: Value) -> Option<String> {
         let mut tool = json!({"name": "t", "sql": "SELECT 1 AS n"});
-        tool.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+        tool.as_object_mut()
+            .unwrap()
+            .extend(fields.as_object().unwrap().clone());
         self.import(json!({"tools": [tool]})).await
     }
 }
 
 #[track_caller]
 pub fn assert_names(refusal: Option<String>, limit: &str) {
-    assert!(refusal.as_ref().is_some_and(|text| text.contains(limit)), "{refusal:?} does not name {limit}");
+    assert!(
+        refusal.as_ref().is_some_and(|text| text.contains(limit)),
+        "{refusal:?} does not name {limit}"
+    );
 }
 
 pub fn counting_to(last: &str) -> String {
@@ -62,16 +75,28 @@ async fn sizes() {
 
     let prompt = |size| json!({"prompts": [{"name": "p", "text": "x".repeat(size)}]});
     let resource = |size| json!({"resources": [{"name": "r", "uri": "a://r", "mimeType": "text/csv", "text": " ".repeat(size - 1) + "x"}]});
-    assert_eq!((capped.import(prompt(256 * KIB)).await, capped.import(resource(10 * MIB)).await), (None, None));
+    assert_eq!(
+        (
+            capped.import(prompt(256 * KIB)).await,
+            capped.import(resource(10 * MIB)).await
+        ),
+        (None, None)
+    );
     assert_names(capped.import(prompt(256 * KIB + 1)).await, "256 KiB");
     assert_names(capped.import(resource(10 * MIB + 1)).await, "10 MiB");
     assert_eq!(client.said("p", json!({})).await.len(), 256 * KIB);
     assert_eq!(client.text_at("a://r").await.unwrap().len(), 10 * MIB);
 
     let bundle = |size: usize| r#"{"format": 1}"#.to_owned() + &" ".repeat(size - 13);
-    assert_eq!(capped.api.send("POST", "/demo/bundle", bundle(100 * MIB)).await.status, 200);
+    assert_eq!(
+        capped.api.send("POST", "/demo/bundle", bundle(100 * MIB)).await.status,
+        200
+    );
     capped.app.write("large.csv", bundle(100 * MIB + 1));
-    let refusal = capped.app.refused(&["source", "upload", "db", "large.csv", "--workspace", "demo"]).await;
+    let refusal = capped
+        .app
+        .refused(&["source", "upload", "db", "large.csv", "--workspace", "demo"])
+        .await;
     assert_names(Some(refusal), "100 MiB");
 }
 
@@ -86,16 +111,29 @@ async fn queries() {
     let parameters = json!([{"name": "n", "type": "integer"}]);
     for (asked, most) in [(Value::Null, 200), (json!(10_000), 10_000)] {
         assert_eq!(
-            capped.tool(json!({"sql": counting_to(":n"), "parameters": parameters, "maxRows": asked})).await,
+            capped
+                .tool(json!({"sql": counting_to(":n"), "parameters": parameters, "maxRows": asked}))
+                .await,
             None
         );
-        assert_eq!([count_for(most).await, count_for(most + 1).await], [(most, false), (most, true)]);
+        assert_eq!(
+            [count_for(most).await, count_for(most + 1).await],
+            [(most, false), (most, true)]
+        );
     }
     for (asked, most) in [(Value::Null, 256 * KIB), (json!(10 * MIB), 10 * MIB)] {
         let sql = "SELECT printf('%.*c', :n, 'x') AS a";
-        assert_eq!(capped.tool(json!({"sql": sql, "parameters": parameters, "maxBytes": asked})).await, None);
+        assert_eq!(
+            capped
+                .tool(json!({"sql": sql, "parameters": parameters, "maxBytes": asked}))
+                .await,
+            None
+        );
         let fitting = most - r#"{"a":""}"#.len();
-        assert_eq!([count_for(fitting).await, count_for(fitting + 1).await], [(1, false), (1, true)]);
+        assert_eq!(
+            [count_for(fitting).await, count_for(fitting + 1).await],
+            [(1, false), (1, true)]
+        );
     }
     for (field, most) in [("maxRows", 10_000), ("maxBytes", 10 * MIB), ("timeoutMs", 300_000)] {
         assert_eq!(capped.tool(json!({field: most})).await, None);
@@ -126,8 +164,15 @@ async fn pages() {
             }
         };
         for (numbers, has_more) in [(0..most, false), (most..most + 1, true)] {
-            assert_eq!(capped.import(json!({kind: Vec::from_iter(numbers.map(item))})).await, None);
-            assert_eq!(capped.client.list(list).await.get("nextCursor").is_some(), has_more, "{kind}");
+            assert_eq!(
+                capped.import(json!({kind: Vec::from_iter(numbers.map(item))})).await,
+                None
+            );
+            assert_eq!(
+                capped.client.list(list).await.get("nextCursor").is_some(),
+                has_more,
+                "{kind}"
+            );
         }
         assert_eq!(capped.client.all(list, "name").await.len(), most + 1);
     }
@@ -138,7 +183,9 @@ async fn pages() {
 async fn streams_and_requests() {
     let Capped { app, node, client, .. } = Capped::start(&[]).await;
     let watching = |count| json!({"resourceSubscriptions": Vec::from_iter((0..count).map(|n| format!("a://{n}")))});
-    let refused = client.ask("subscriptions/listen", json!({"notifications": watching(1001)})).await;
+    let refused = client
+        .ask("subscriptions/listen", json!({"notifications": watching(1001)}))
+        .await;
     assert_holds!(refused, {"message": "~1000 URIs"});
     let mut streams = vec![client.listen(watching(1000)).await];
     while streams.len() < 100 {
@@ -152,6 +199,8 @@ async fn streams_and_requests() {
     for _ in 0..10 {
         assert!(!hasty.raw(Method::POST, &pings).await.text.contains("error"));
     }
-    eventually("the burst is spent", async || hasty.raw(Method::POST, &pings).await.text.contains("--rate-limit"))
-        .await;
+    eventually("the burst is spent", async || {
+        hasty.raw(Method::POST, &pings).await.text.contains("--rate-limit")
+    })
+    .await;
 }

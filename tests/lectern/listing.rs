@@ -4,7 +4,11 @@ use serde_json::json;
 
 use crate::support::App;
 
-on_both_stores!(every_row_once_in_order, rows_changing_between_pages, a_failed_listing_is_left_out);
+on_both_stores!(
+    every_row_once_in_order,
+    rows_changing_between_pages,
+    a_failed_listing_is_left_out
+);
 
 async fn every_row_once_in_order(app: App) {
     app.add_source("
@@ -19,8 +23,9 @@ async fn every_row_once_in_order(app: App) {
           sql: 'SELECT b FROM t WHERE a = :a AND b = :b', list: 'SELECT * FROM t; -- all'}}"
         )
     };
-    let resources =
-        json!(Vec::from_iter((0..4).map(|n| json!({"name": format!("r{n}"), "uri": format!("r://{n}"), "text": "x"}))));
+    let resources = json!(Vec::from_iter(
+        (0..4).map(|n| json!({"name": format!("r{n}"), "uri": format!("r://{n}"), "text": "x"}))
+    ));
     app.import(&format!(
         "resources: {resources}\ntemplates: [{}, {}]",
         template("down", "-rank"),
@@ -34,7 +39,12 @@ async fn every_row_once_in_order(app: App) {
         let sql =
             format!("SELECT '{name}://%C3%A9%2F' || substr(a, 3) || '/' || b FROM t WHERE a <> '' ORDER BY {order}");
         expected.extend(
-            source.prepare(&sql).unwrap().query_map([], |row| row.get::<_, String>(0)).unwrap().map(Result::unwrap),
+            source
+                .prepare(&sql)
+                .unwrap()
+                .query_map([], |row| row.get::<_, String>(0))
+                .unwrap()
+                .map(Result::unwrap),
         );
     }
     for size in ["1", "4", "7", "500"] {
@@ -46,7 +56,11 @@ async fn every_row_once_in_order(app: App) {
 }
 
 async fn rows_changing_between_pages(app: App) {
-    app.add_source("CREATE TABLE t (id INTEGER PRIMARY KEY); INSERT INTO t VALUES (10), (20), (30), (40);", &[]).await;
+    app.add_source(
+        "CREATE TABLE t (id INTEGER PRIMARY KEY); INSERT INTO t VALUES (10), (20), (30), (40);",
+        &[],
+    )
+    .await;
     app.import(r#"templates: [{name: t, uriTemplate: "t://{id}", source: db, text: x, list: "SELECT id, 'No. ' || id AS title FROM t"}]"#).await;
     let node = app.serve(&["--resource-page-size", "2"]).await;
     let client = app.client(&node, &[]).await;
@@ -58,7 +72,8 @@ async fn rows_changing_between_pages(app: App) {
 }
 
 async fn a_failed_listing_is_left_out(app: App) {
-    app.add_source("CREATE TABLE t (id); INSERT INTO t VALUES (1);", &[]).await;
+    app.add_source("CREATE TABLE t (id); INSERT INTO t VALUES (1);", &[])
+        .await;
     let (node, client) = app
         .start(
             r#"
@@ -72,8 +87,10 @@ async fn a_failed_listing_is_left_out(app: App) {
     assert_holds!(client.list("resources").await, {"ttlMs": 0, "resources": [{"uri": "sound://1"}]});
     let developer = app.member(&node, "developer", &[]).await;
     let error = async || developer.open("/w/demo/templates").await.text(".error");
-    crate::support::eventually("it is marked", async || error().await.contains(r#"the table "t", which is gone"#))
-        .await;
+    crate::support::eventually("it is marked", async || {
+        error().await.contains(r#"the table "t", which is gone"#)
+    })
+    .await;
     app.on_source("ALTER TABLE gone RENAME TO t");
     assert_holds!(client.list("resources").await, {"ttlMs": 5000, "resources": [{}, {}]});
     developer.open("/w/demo/data").await;

@@ -19,19 +19,28 @@ async fn with_ticked(visitor: &Visitor, list: &Page, labels: &[&str], button: &s
         .iter()
         .map(|label| ["name", "value"].map(|key| list.attribute(&format!("[aria-label='Select {label}']"), key)));
     let boxes: Vec<_> = boxes.collect();
-    let fields = boxes.iter().map(|[name, value]| (name.as_str(), value.as_str())).chain([("name", name)]);
+    let fields = boxes
+        .iter()
+        .map(|[name, value]| (name.as_str(), value.as_str()))
+        .chain([("name", name)]);
     visitor.press(list, button, &fields.collect::<Vec<_>>()).await
 }
 
 async fn search_and_filters(app: App) {
     let (node, client) = app.start(ITEMS).await;
     let other_node = app.serve(&[]).await;
-    let (editor, member) = (app.member(&node, "editor", &[]).await, app.member(&node, "member", &[]).await);
+    let (editor, member) = (
+        app.member(&node, "editor", &[]).await,
+        app.member(&node, "member", &[]).await,
+    );
     let found =
         async |visitor: &Visitor, query: &str| visitor.open(&format!("/w/demo/{query}")).await.text(".item-text a");
     assert_eq!(found(&editor, "prompts").await, "a b c");
     let path = editor.open_item("prompts", "b").await.path;
-    editor.at(&other_node).fill(&path, "Save draft", &[("description", "Unreleased")]).await;
+    editor
+        .at(&other_node)
+        .fill(&path, "Save draft", &[("description", "Unreleased")])
+        .await;
     let cases = [
         ("prompts?q=tee", "a c"),
         ("prompts?q=tee+ärg", "a"),
@@ -47,20 +56,46 @@ async fn search_and_filters(app: App) {
     for (query, expected) in cases {
         assert_eq!(found(&editor, query).await, expected, "{query}");
     }
-    assert_eq!(found(&member, "prompts?q=unreleased").await + &found(&member, "prompts?state=draft").await, "");
+    assert_eq!(
+        found(&member, "prompts?q=unreleased").await + &found(&member, "prompts?state=draft").await,
+        ""
+    );
     let limited = app.member(&node, "editor", &["--collection", "x"]).await;
-    assert_eq!(limited.open("/w/demo/prompts").await.texts("[name=folder] option"), ["All folders", "One"]);
-    assert_eq!(editor.fill("/w/demo/prompts?folder=One", "Move down", &[]).await.text(".item-text a"), "c a");
+    assert_eq!(
+        limited.open("/w/demo/prompts").await.texts("[name=folder] option"),
+        ["All folders", "One"]
+    );
+    assert_eq!(
+        editor
+            .fill("/w/demo/prompts?folder=One", "Move down", &[])
+            .await
+            .text(".item-text a"),
+        "c a"
+    );
     assert_eq!(client.all("prompts", "name").await, ["b", "c", "a"]);
 }
 
 async fn several_at_once(app: App) {
     let (node, _client) = app.start(ITEMS).await;
-    let (editor, sales) = (app.member(&node, "editor", &[]).await, app.client(&node, &["--collection", "sales"]).await);
-    editor.press(&editor.open_item("prompts", "c").await, "Save draft", &[("messages[0].content", "Draft")]).await;
-    let list =
-        with_ticked(&editor, &editor.open("/w/demo/prompts").await, &["b", "c"], "Add to this collection", "sales")
-            .await;
+    let (editor, sales) = (
+        app.member(&node, "editor", &[]).await,
+        app.client(&node, &["--collection", "sales"]).await,
+    );
+    editor
+        .press(
+            &editor.open_item("prompts", "c").await,
+            "Save draft",
+            &[("messages[0].content", "Draft")],
+        )
+        .await;
+    let list = with_ticked(
+        &editor,
+        &editor.open("/w/demo/prompts").await,
+        &["b", "c"],
+        "Add to this collection",
+        "sales",
+    )
+    .await;
     assert_eq!(sales.all("prompts", "name").await, ["b", "c"]);
     assert_ne!(sales.said("c", json!({})).await, "Draft");
     let list = with_ticked(&editor, &list, &["b", "c"], "Publish selected", "").await;
@@ -70,7 +105,14 @@ async fn several_at_once(app: App) {
     let list = with_ticked(&editor, &list, &["a", "b"], "Move to this folder", "Three").await;
     assert_eq!(list.texts(".folder"), ["Three", "Three", "One"]);
     with_ticked(&editor, &list, &["a", "c"], "Delete selected", "").await;
-    with_ticked(&editor, &editor.open("/w/demo/prompts?trash=true").await, &["c"], "Restore selected", "").await;
+    with_ticked(
+        &editor,
+        &editor.open("/w/demo/prompts?trash=true").await,
+        &["c"],
+        "Restore selected",
+        "",
+    )
+    .await;
     assert_eq!(editor.open("/w/demo/prompts").await.text(".item-text a"), "b c");
 }
 
@@ -78,7 +120,9 @@ async fn a_duplicate_is_whole(app: App) {
     let (node, client) = app.start(ITEMS).await;
     let editor = app.member(&node, "editor", &[]).await;
     for (list, label) in [("prompts", "a"), ("resources", "r")] {
-        editor.fill(&editor.open_item(list, label).await.link("Duplicate"), "Publish", &[]).await;
+        editor
+            .fill(&editor.open_item(list, label).await.link("Duplicate"), "Publish", &[])
+            .await;
     }
     assert_holds!(client.get("a-copy", json!({"f": "other"})).await, {"message": "~one of p, q"});
     assert_eq!(client.text_at("docs://r-copy").await, client.text_at("a://r").await);
@@ -91,7 +135,12 @@ async fn use_is_shown(app: App) {
     client.said("c", json!({})).await;
     let used = async || {
         Vec::from_iter(
-            editor.open("/w/demo/prompts").await.texts(".item-times").iter().map(|text| text.contains("Used")),
+            editor
+                .open("/w/demo/prompts")
+                .await
+                .texts(".item-times")
+                .iter()
+                .map(|text| text.contains("Used")),
         )
     };
     eventually("the use is shown", async || used().await[2]).await;

@@ -15,7 +15,10 @@ on_both_stores!(
 const SUBSCRIPTION: &str = "io.modelcontextprotocol/subscriptionId";
 
 async fn ring(app: &App, round: usize) {
-    app.import(&format!("tools: [{{name: bell, sql: SELECT {round}, collections: [support]}}]")).await;
+    app.import(&format!(
+        "tools: [{{name: bell, sql: SELECT {round}, collections: [support]}}]"
+    ))
+    .await;
 }
 
 async fn the_stream_itself(app: App) {
@@ -26,7 +29,9 @@ async fn the_stream_itself(app: App) {
     ring(&app, 0).await;
     assert_holds!(events.next().await.unwrap(), {"method": "notifications/tools/list_changed", "params": {"_meta": {SUBSCRIPTION: 1}}});
     let keep_alive = async { while !events.line().await.unwrap().starts_with(':') {} };
-    tokio::time::timeout(crate::support::PATIENCE, keep_alive).await.unwrap();
+    tokio::time::timeout(crate::support::PATIENCE, keep_alive)
+        .await
+        .unwrap();
 
     assert!(node.terminate().await.success());
     assert_holds!(events.next().await.unwrap(), {"id": 1, "result": {"resultType": "complete", "_meta": {SUBSCRIPTION: 1}}});
@@ -36,16 +41,27 @@ async fn the_stream_itself(app: App) {
 async fn only_real_changes_notify(app: App) {
     let (node, client) = app.start("prompts: [{name: a, text: A}, {name: b, text: B}]").await;
     let editor = app.member(&node, "editor", &[]).await;
-    let mut events = client.listen(json!({"promptsListChanged": true, "toolsListChanged": true})).await;
+    let mut events = client
+        .listen(json!({"promptsListChanged": true, "toolsListChanged": true}))
+        .await;
     let path = editor.open_item("prompts", "a").await.path;
 
     app.import("prompts: [{name: a, text: A}, {name: b, text: B}]").await;
     app.import_refused("prompts: [{name: a, text: Z}]\nresources: [{name: r, uri: 'a://b', text: x}, {name: s, uri: 'a://b', text: x}]").await;
     editor.fill(&path, "Publish", &[]).await;
-    editor.fill(&path, "Save draft", &[("messages[0].content", "Draft")]).await;
-    let unpublished =
-        editor.fill("/w/demo/prompts/new", "Save draft", &[("title", "c"), ("messages[0].content", "C")]).await;
-    editor.post(&format!("{}/move", unpublished.path), &[("to", "up")]).await;
+    editor
+        .fill(&path, "Save draft", &[("messages[0].content", "Draft")])
+        .await;
+    let unpublished = editor
+        .fill(
+            "/w/demo/prompts/new",
+            "Save draft",
+            &[("title", "c"), ("messages[0].content", "C")],
+        )
+        .await;
+    editor
+        .post(&format!("{}/move", unpublished.path), &[("to", "up")])
+        .await;
     editor.press(&unpublished, "Delete", &[]).await;
     ring(&app, 0).await;
     assert_eq!(events.notice().await, "tools");
@@ -71,7 +87,11 @@ async fn only_real_changes_notify(app: App) {
 async fn only_those_who_can_see_it_hear(app: App) {
     let node = app.serve(&[]).await;
     let filter = json!({"promptsListChanged": true, "toolsListChanged": true, "resourceSubscriptions": ["docs://pay"]});
-    let mut support = app.client(&node, &["--collection", "support"]).await.listen(filter).await;
+    let mut support = app
+        .client(&node, &["--collection", "support"])
+        .await
+        .listen(filter)
+        .await;
     app.import(
         "prompts: [{name: p, text: x, collections: [finance]}]\nresources: [{name: pay, uri: 'docs://pay', text: x}]",
     )
@@ -79,13 +99,16 @@ async fn only_those_who_can_see_it_hear(app: App) {
     ring(&app, 0).await;
     assert_eq!(support.notice().await, "tools");
     for collection in ["support", "finance"] {
-        app.import(&format!("prompts: [{{name: p, text: x, collections: [{collection}]}}]")).await;
+        app.import(&format!("prompts: [{{name: p, text: x, collections: [{collection}]}}]"))
+            .await;
         assert_eq!(support.notice().await, "prompts", "moving to {collection}");
     }
 }
 
 async fn watched_uris(app: App) {
-    let (_node, client) = app.start("resources: [{name: fixed, uri: 'kb://fixed', text: x}]").await;
+    let (_node, client) = app
+        .start("resources: [{name: fixed, uri: 'kb://fixed', text: x}]")
+        .await;
     let mut events = client
         .listen(json!({"toolsListChanged": true, "resourceSubscriptions": ["KB://fixed", "kb://row", "other://x"]}))
         .await;
@@ -106,12 +129,27 @@ async fn stream_limits(app: App) {
     let node = app.serve(&["--max-streams", "1", "--max-watched-uris", "2"]).await;
     let client = app.client(&node, &[]).await;
     let listen = async |uris: &[&str]| {
-        client.begin("subscriptions/listen", json!({"notifications": {"resourceSubscriptions": uris}})).await
+        client
+            .begin(
+                "subscriptions/listen",
+                json!({"notifications": {"resourceSubscriptions": uris}}),
+            )
+            .await
     };
-    assert!(listen(&["a://1", "a://2", "a://3"]).await.text().await.unwrap().contains("--max-watched-uris"));
+    assert!(
+        listen(&["a://1", "a://2", "a://3"])
+            .await
+            .text()
+            .await
+            .unwrap()
+            .contains("--max-watched-uris")
+    );
     let first = listen(&[]).await;
     assert_eq!(listen(&[]).await.status(), 429);
     app.client(&node, &[]).await.listen(json!({})).await;
     drop(first);
-    crate::support::eventually("the closed stream's place is free", async || listen(&[]).await.status() == 200).await;
+    crate::support::eventually("the closed stream's place is free", async || {
+        listen(&[]).await.status() == 200
+    })
+    .await;
 }

@@ -19,8 +19,20 @@ const ITEMS: &str = r#"
 async fn stage(app: &App, flags: &[&str]) -> (Node, Visitor, OAuthApp) {
     app.import(ITEMS).await;
     let node = app.serve(flags).await;
-    let rights = ["--workspace", "demo", "--role", "member", "--collection", "support", "--attr", "region=EU"];
-    let (member, client) = (app.account(&node, "ann@example.test", &rights).await, OAuthApp::public(&node).await);
+    let rights = [
+        "--workspace",
+        "demo",
+        "--role",
+        "member",
+        "--collection",
+        "support",
+        "--attr",
+        "region=EU",
+    ];
+    let (member, client) = (
+        app.account(&node, "ann@example.test", &rights).await,
+        OAuthApp::public(&node).await,
+    );
     (node, member, client)
 }
 
@@ -29,7 +41,16 @@ fn error_of(reply: &Reply) -> (u16, &str) {
 }
 
 async fn document(address: &str) -> Value {
-    http().build().unwrap().get(address).send().await.unwrap().json().await.unwrap()
+    http()
+        .build()
+        .unwrap()
+        .get(address)
+        .send()
+        .await
+        .unwrap()
+        .json()
+        .await
+        .unwrap()
 }
 
 #[tokio::test]
@@ -38,10 +59,21 @@ async fn every_401_leads_to_metadata_that_hides_which_workspaces_exist() {
     let node = app.serve(&[]).await;
     for (workspace, token) in [("demo", ""), ("demo", "wrong"), ("never", ""), ("never", "a.b.c")] {
         let client = node.client(workspace, token);
-        for reply in [client.send("tools/list", json!({})).await, client.raw(reqwest::Method::GET, "").await] {
+        for reply in [
+            client.send("tools/list", json!({})).await,
+            client.raw(reqwest::Method::GET, "").await,
+        ] {
             let challenge = reply.headers["www-authenticate"].to_str().unwrap();
-            assert_eq!((reply.status, challenge.contains("invalid_token")), (401, !token.is_empty()));
-            let address = challenge.strip_prefix("Bearer resource_metadata=\"").unwrap().split('"').next().unwrap();
+            assert_eq!(
+                (reply.status, challenge.contains("invalid_token")),
+                (401, !token.is_empty())
+            );
+            let address = challenge
+                .strip_prefix("Bearer resource_metadata=\"")
+                .unwrap()
+                .split('"')
+                .next()
+                .unwrap();
             let expected = json!({"resource": client.url, "authorization_servers": [node.base], "bearer_methods_supported": ["header"]});
             assert_eq!(document(address).await, expected);
         }
@@ -60,25 +92,53 @@ async fn an_app_acts_as_the_member_who_allowed_it(app: App) {
     assert_eq!(consent.text("h1"), "Connect Notes <b>?");
     assert_eq!(consent.text(".destination strong"), "127.0.0.1:9");
     let denied = client.decide(&member, "Deny", &[]).await;
-    assert_eq!(query_of(&denied), json!({"error": "access_denied", "state": "a&b c", "iss": node.base}));
+    assert_eq!(
+        query_of(&denied),
+        json!({"error": "access_denied", "state": "a&b c", "iss": node.base})
+    );
     let allowed = client.decide(&member, "Allow", &[]).await;
     assert!(allowed.starts_with(CALLBACK));
     assert_holds!(query_of(&allowed), {"state": "a&b c", "iss": node.base});
 
     // Another node, which has never heard of this client, finishes the flow.
     let second = app.serve(&["--public-url", &node.base]).await;
-    let elsewhere = OAuthApp { base: second.base.clone(), ..client.clone() };
-    let reply = elsewhere.exchange(query_of(&allowed)["code"].as_str().unwrap(), &[]).await;
+    let elsewhere = OAuthApp {
+        base: second.base.clone(),
+        ..client.clone()
+    };
+    let reply = elsewhere
+        .exchange(query_of(&allowed)["code"].as_str().unwrap(), &[])
+        .await;
     assert_holds!(reply.body, {"token_type": "Bearer", "expires_in": 3600, "scope": "mcp"});
-    assert_eq!([&reply.headers["cache-control"], &reply.headers["pragma"]], ["no-store", "no-cache"]);
+    assert_eq!(
+        [&reply.headers["cache-control"], &reply.headers["pragma"]],
+        ["no-store", "no-cache"]
+    );
     let mcp = client.client(&reply.body);
     assert_eq!(mcp.all("prompts", "name").await, ["open"]);
-    assert_eq!(mcp.call("me", json!({})).await["structuredContent"], "ann@example.test EU");
+    assert_eq!(
+        mcp.call("me", json!({})).await["structuredContent"],
+        "ann@example.test EU"
+    );
 
     app.run(&["workspace", "create", "other"]).await;
-    app.run(&["user", "role", "ann@example.test", "--workspace", "other", "--role", "owner"]).await;
+    app.run(&[
+        "user",
+        "role",
+        "ann@example.test",
+        "--workspace",
+        "other",
+        "--role",
+        "owner",
+    ])
+    .await;
     assert_eq!(node.client("other", &mcp.token).status().await, 401);
-    assert_eq!(node.client("demo", reply.body["refresh_token"].as_str().unwrap()).status().await, 401);
+    assert_eq!(
+        node.client("demo", reply.body["refresh_token"].as_str().unwrap())
+            .status()
+            .await,
+        401
+    );
 }
 
 async fn a_code_works_once_and_only_as_it_was_asked_for(app: App) {
@@ -94,7 +154,11 @@ async fn a_code_works_once_and_only_as_it_was_asked_for(app: App) {
         (("resource", "https://elsewhere.example/w/demo/mcp"), "invalid_target"),
         (("grant_type", "password"), "unsupported_grant_type"),
     ] {
-        assert_eq!(error_of(&client.exchange(&code, &[change]).await), (400, error), "{change:?}");
+        assert_eq!(
+            error_of(&client.exchange(&code, &[change]).await),
+            (400, error),
+            "{change:?}"
+        );
     }
     assert_eq!(node.client("demo", &code).status().await, 401);
     let mcp = client.client(&client.exchange(&code, &[]).await.body);
@@ -103,7 +167,8 @@ async fn a_code_works_once_and_only_as_it_was_asked_for(app: App) {
     assert_eq!(mcp.status().await, 401);
 
     let stale = client.code(&member).await;
-    app.on_store("UPDATE consent_secrets SET expires_at = expires_at - 301000").await;
+    app.on_store("UPDATE consent_secrets SET expires_at = expires_at - 301000")
+        .await;
     assert_eq!(error_of(&client.exchange(&stale, &[]).await), (400, "invalid_grant"));
 }
 
@@ -118,12 +183,14 @@ async fn refresh_tokens_rotate_with_a_short_grace(app: App) {
     let third = client.refresh(&second.body).await.body;
     assert_eq!(client.client(&third).status().await, 200);
 
-    app.on_store("UPDATE consent_secrets SET spent_at = spent_at - 60000").await;
+    app.on_store("UPDATE consent_secrets SET spent_at = spent_at - 60000")
+        .await;
     let late = client.refresh(&first).await.body;
     assert_holds!(late, {"access_token": second.body["access_token"], "refresh_token": "$absent"});
     assert!(late["expires_in"].as_u64().unwrap() <= 3540);
 
-    app.on_store("UPDATE consent_secrets SET spent_at = spent_at - 3600000").await;
+    app.on_store("UPDATE consent_secrets SET spent_at = spent_at - 3600000")
+        .await;
     assert_eq!(error_of(&client.refresh(&first).await), (400, "invalid_grant"));
     let fourth = client.refresh(&third).await.body;
     assert_eq!(client.client(&fourth).status().await, 200);
@@ -133,14 +200,30 @@ async fn refresh_tokens_rotate_with_a_short_grace(app: App) {
 
     // The app that was refused connects again. So whoever holds the newest token is not the app.
     let anew = client.tokens(&member).await;
-    assert_eq!((client.client(&fourth).status().await, client.client(&anew).status().await), (401, 200));
+    assert_eq!(
+        (
+            client.client(&fourth).status().await,
+            client.client(&anew).status().await
+        ),
+        (401, 200)
+    );
 }
 
 async fn every_loss_of_rights_reaches_an_app_and_its_stream(app: App) {
     let (node, member, client) = stage(&app, &[]).await;
-    let (owner, peer) = (app.member(&node, "owner", &[]).await, app.member(&node, "developer", &[]).await);
+    let (owner, peer) = (
+        app.member(&node, "owner", &[]).await,
+        app.member(&node, "developer", &[]).await,
+    );
     let second = app.serve(&[]).await;
-    for loss in ["revoke access", "revoke refresh", "disconnect", "owner disconnects", "password", "removal"] {
+    for loss in [
+        "revoke access",
+        "revoke refresh",
+        "disconnect",
+        "owner disconnects",
+        "password",
+        "removal",
+    ] {
         let member = if loss == "removal" {
             &Visitor::signed_in(&node, "ann@example.test", "correct horse").await
         } else {
@@ -162,12 +245,23 @@ async fn every_loss_of_rights_reaches_an_app_and_its_stream(app: App) {
                 member.fill("/w/demo/connect/apps", "Disconnect", &[]).await;
             }
             ("owner", _) => drop(owner.fill("/w/demo/connect/apps", "Disconnect", &[]).await),
-            ("password", _) => drop(app.run(&["user", "password", "ann@example.test", "--password-stdin"]).await),
-            _ => drop(owner.press(&owner.open_member("ann@example.test").await, "Remove member", &[]).await),
+            ("password", _) => drop(
+                app.run(&["user", "password", "ann@example.test", "--password-stdin"])
+                    .await,
+            ),
+            _ => drop(
+                owner
+                    .press(&owner.open_member("ann@example.test").await, "Remove member", &[])
+                    .await,
+            ),
         }
         assert_eq!(mcp.status().await, 401, "{loss}");
         assert_eq!(stream.next().await, None, "{loss}");
-        assert_eq!(error_of(&client.refresh(&tokens).await), (400, "invalid_grant"), "{loss}");
+        assert_eq!(
+            error_of(&client.refresh(&tokens).await),
+            (400, "invalid_grant"),
+            "{loss}"
+        );
     }
 }
 
@@ -175,10 +269,15 @@ async fn every_loss_of_rights_reaches_an_app_and_its_stream(app: App) {
 async fn a_change_of_rights_reaches_an_app_without_a_new_token() {
     let app = App::new(Engine::Sqlite).await;
     let (node, member, client) = stage(&app, &[]).await;
-    let (mcp, owner) = (client.client(&client.tokens(&member).await), app.member(&node, "owner", &[]).await);
+    let (mcp, owner) = (
+        client.client(&client.tokens(&member).await),
+        app.member(&node, "owner", &[]).await,
+    );
     let mut stream = mcp.listen(json!({"promptsListChanged": true})).await;
     let changes = [("collection.support", ""), ("collection.finance", "on")];
-    owner.press(&owner.open_member("ann@example.test").await, "Save member", &changes).await;
+    owner
+        .press(&owner.open_member("ann@example.test").await, "Save member", &changes)
+        .await;
     assert_eq!(mcp.all("prompts", "name").await, ["secret"]);
     assert_eq!(stream.next().await, None);
 }
@@ -197,7 +296,9 @@ async fn tokens_expire_with_their_streams() {
     });
     assert_eq!(client.client(&client.refresh(&tokens).await.body).status().await, 200);
     eventually("the last use is listed", async || {
-        !app.run(&["token", "list", "--workspace", "demo"]).await.contains("never")
+        !app.run(&["token", "list", "--workspace", "demo"])
+            .await
+            .contains("never")
     })
     .await;
 }
@@ -212,13 +313,28 @@ async fn a_confidential_client_needs_its_secret() {
     );
     let code = client.code(&member).await;
     for secret in ["", &twin.secret] {
-        let wrong = OAuthApp { secret: secret.to_owned(), ..client.clone() };
+        let wrong = OAuthApp {
+            secret: secret.to_owned(),
+            ..client.clone()
+        };
         assert_eq!(error_of(&wrong.exchange(&code, &[]).await), (401, "invalid_client"));
     }
     let tokens = client.exchange(&code, &[]).await.body;
     let request = http().build().unwrap().post(format!("{}/oauth/token", node.base));
-    let fields = [("grant_type", "refresh_token"), ("refresh_token", tokens["refresh_token"].as_str().unwrap())];
-    assert_eq!(request.basic_auth(&client.id, Some(&client.secret)).form(&fields).send().await.unwrap().status(), 200);
+    let fields = [
+        ("grant_type", "refresh_token"),
+        ("refresh_token", tokens["refresh_token"].as_str().unwrap()),
+    ];
+    assert_eq!(
+        request
+            .basic_auth(&client.id, Some(&client.secret))
+            .form(&fields)
+            .send()
+            .await
+            .unwrap()
+            .status(),
+        200
+    );
 }
 
 #[tokio::test]
@@ -238,29 +354,48 @@ async fn a_code_goes_only_to_a_callback_of_its_client() {
         (&node, "javascript:alert(1)", 400),
     ] {
         assert_eq!(
-            OAuthApp::try_registering(node, json!({"redirect_uris": [callback]})).await.status,
+            OAuthApp::try_registering(node, json!({"redirect_uris": [callback]}))
+                .await
+                .status,
             status,
             "{callback}"
         );
     }
-    let moved = client.decide(&member, "Allow", &[("redirect_uri", "http://127.0.0.1:10/callback")]).await;
+    let moved = client
+        .decide(&member, "Allow", &[("redirect_uri", "http://127.0.0.1:10/callback")])
+        .await;
     assert!(moved.starts_with("http://127.0.0.1:10/callback?code="));
 
     let web = OAuthApp::register(&node, "https://app.example/cb", "none").await;
     let other = format!("{}/w/other/mcp", node.base);
     app.run(&["workspace", "create", "other"]).await;
     for (client, change, cause) in [
-        (&client, ("redirect_uri", "http://127.0.0.1:9/other"), "not one that it registered"),
-        (&web, ("redirect_uri", "https://app.example:444/cb"), "not one that it registered"),
+        (
+            &client,
+            ("redirect_uri", "http://127.0.0.1:9/other"),
+            "not one that it registered",
+        ),
+        (
+            &web,
+            ("redirect_uri", "https://app.example:444/cb"),
+            "not one that it registered",
+        ),
         (&client, ("client_id", "unknown"), "not registered"),
         (&client, ("code_challenge", ""), "PKCE"),
         (&client, ("code_challenge_method", "plain"), "PKCE"),
         (&client, ("response_type", "token"), "must be code"),
-        (&client, ("resource", "https://elsewhere.example/w/demo/mcp"), "must be of the form"),
+        (
+            &client,
+            ("resource", "https://elsewhere.example/w/demo/mcp"),
+            "must be of the form",
+        ),
         (&client, ("resource", &other), "not a member"),
     ] {
         let (path, member) = (client.consent_path(&[change]), member.staying());
-        for page in [member.open(&path).await, member.post(&path, &[("decision", "allow")]).await] {
+        for page in [
+            member.open(&path).await,
+            member.post(&path, &[("decision", "allow")]).await,
+        ] {
             assert_eq!((page.status, page.location()), (400, ""), "{change:?}");
             assert!(page.text("main").contains(cause), "{change:?}: {}", page.text("main"));
         }
@@ -290,8 +425,14 @@ async fn a_metadata_document_is_never_fetched_from_a_private_address() {
         ("https://[::ffff:7f00:1]", "no public address"),
         ("https://2130706433", "plain URL"),
     ] {
-        let page = member.open(&client.consent_path(&[("client_id", &format!("{start}:{port}/client.json"))])).await;
-        assert!(page.status == 400 && page.text("main").contains(cause), "{start}: {}", page.text("main"));
+        let page = member
+            .open(&client.consent_path(&[("client_id", &format!("{start}:{port}/client.json"))]))
+            .await;
+        assert!(
+            page.status == 400 && page.text("main").contains(cause),
+            "{start}: {}",
+            page.text("main")
+        );
     }
     assert_eq!(listener.accept().unwrap_err().kind(), std::io::ErrorKind::WouldBlock);
 }
@@ -303,18 +444,28 @@ async fn several_resources_must_name_one_workspace() {
     let [own, slashed, other] = ["demo/mcp", "demo/mcp/", "other/mcp"].map(|rest| format!("{}/w/{rest}", node.base));
     let [same, different] = [&slashed, &other].map(|second| [("resource", own.as_str()), ("resource", second)]);
     let refused = member.open(&client.consent_path(&different)).await;
-    assert_eq!(query_of(&refused.attribute("main a[href*=error]", "href"))["error"], "invalid_target");
+    assert_eq!(
+        query_of(&refused.attribute("main a[href*=error]", "href"))["error"],
+        "invalid_target"
+    );
     let answer = query_of(&client.decide(&member, "Allow", &same).await);
     let code = answer["code"].as_str().unwrap();
-    assert_eq!(error_of(&client.exchange(code, &different).await), (400, "invalid_target"));
-    assert_eq!(client.client(&client.exchange(code, &same).await.body).status().await, 200);
+    assert_eq!(
+        error_of(&client.exchange(code, &different).await),
+        (400, "invalid_target")
+    );
+    assert_eq!(
+        client.client(&client.exchange(code, &same).await.body).status().await,
+        200
+    );
 }
 
 #[tokio::test]
 async fn one_app_cannot_use_what_the_person_told_another() {
     let app = App::new(Engine::Sqlite).await;
     let (node, member, client) = stage(&app, &[]).await;
-    app.import("tools: [{name: t, sql: SELECT 1, ask: [{key: k, message: Sure}], collections: [support]}]").await;
+    app.import("tools: [{name: t, sql: SELECT 1, ask: [{key: k, message: Sure}], collections: [support]}]")
+        .await;
     let (tokens, other) = (client.tokens(&member).await, OAuthApp::public(&node).await);
     let asked = client.client(&tokens).call("t", json!({})).await;
     let responses = json!({"k": {"action": "accept"}});

@@ -52,23 +52,43 @@ async fn furnish(app: &App, api: &Api) {
         ("PUT", "/tools/first", r#"{"source": "sheet", "sql": "SELECT 1"}"#),
         ("PUT", "/tools/second", r#"{"source": "sheet", "sql": "SELECT 2"}"#),
         ("POST", "/tokens", r#"{"name": "laptop"}"#),
-        ("POST", "/invitations", r#"{"email": "new@example.test", "role": "member"}"#),
+        (
+            "POST",
+            "/invitations",
+            r#"{"email": "new@example.test", "role": "member"}"#,
+        ),
     ] {
         api.done(verb, &format!("/demo{path}"), body).await;
     }
-    app.run(&["user", "create", "kept@example.test", "--password-stdin", "--workspace", "demo", "--role", "editor"])
-        .await;
+    app.run(&[
+        "user",
+        "create",
+        "kept@example.test",
+        "--password-stdin",
+        "--workspace",
+        "demo",
+        "--role",
+        "editor",
+    ])
+    .await;
 }
 
 /// Returns the path that the form went to, and what went wrong.
 async fn try_case(app: App, case: &Case) -> (String, Vec<String>) {
     let node = app.serve(&[]).await;
-    let mut api =
-        Api::new(&node, &app.run(&["token", "create", "--operator", "--name", "colleague"]).await).if_match("*");
+    let mut api = Api::new(
+        &node,
+        &app.run(&["token", "create", "--operator", "--name", "colleague"]).await,
+    )
+    .if_match("*");
     furnish(&app, &api).await;
     if case.in_review {
         api.done("PATCH", "/demo", r#"{"settings": {"review": true}}"#).await;
-        api = Api::new(&node, &app.token("demo", "writer", &["--manage", "--role", "editor"]).await).if_match("*");
+        api = Api::new(
+            &node,
+            &app.token("demo", "writer", &["--manage", "--role", "editor"]).await,
+        )
+        .if_match("*");
         api.done("POST", "/demo/prompts/drafted/publish", "").await;
     }
     let person = app.member(&node, "owner", &["--operator"]).await;
@@ -79,9 +99,16 @@ async fn try_case(app: App, case: &Case) -> (String, Vec<String>) {
     let address = |name: &str| format!("sqlite:{}", app.path(name).display());
     let send = async |requests: &[Value]| {
         for request in requests.chunks(3) {
-            let body = request[2].as_str().map_or_else(|| request[2].to_string(), str::to_owned);
+            let body = request[2]
+                .as_str()
+                .map_or_else(|| request[2].to_string(), str::to_owned);
             let path = format!("/demo{}", request[1].as_str().unwrap());
-            api.done(request[0].as_str().unwrap(), &path, body.replace("$other", &address("other.db"))).await;
+            api.done(
+                request[0].as_str().unwrap(),
+                &path,
+                body.replace("$other", &address("other.db")),
+            )
+            .await;
         }
     };
     send(&case.meanwhile).await;

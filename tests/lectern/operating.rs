@@ -19,7 +19,9 @@ async fn metrics_need_their_token_and_hold_no_text_of_a_request() {
     }
     Visitor::new(&node).open("/invented/page").await;
     let scrape = async |token: &str| {
-        Visitor::sending(&node, &[("authorization", &format!("Bearer {token}"))]).open("/metrics").await
+        Visitor::sending(&node, &[("authorization", &format!("Bearer {token}"))])
+            .open("/metrics")
+            .await
     };
     assert_eq!(scrape(&client.token).await.status, 401);
     let text = scrape("hush").await.source;
@@ -46,20 +48,39 @@ async fn a_log_line_names_its_request_and_trace_and_no_secret() {
     app.on_source("DROP TABLE t");
     let log = std::fs::File::create(app.path("log")).unwrap();
     let filter = "warn,lectern=info,lectern::requests=debug";
-    let mut node =
-        app.serve_with(&["--log-format", "json"], |command| command.env("LECTERN_LOG", filter).stderr(log)).await;
-    let (client, trace) = (app.client(&node, &[]).await, "00-0af7651916cd43dd8448eb211c80319c-00f067aa0ba902b7-01");
+    let mut node = app
+        .serve_with(&["--log-format", "json"], |command| {
+            command.env("LECTERN_LOG", filter).stderr(log)
+        })
+        .await;
+    let (client, trace) = (
+        app.client(&node, &[]).await,
+        "00-0af7651916cd43dd8448eb211c80319c-00f067aa0ba902b7-01",
+    );
     let replies = [
-        client.with("traceparent", trace).send("resources/list", json!({})).await,
-        client.send("tools/list", json!({"_meta": {"traceparent": trace}})).await,
-        client.with("traceparent", "secret nonsense").send("prompts/list", json!({})).await,
+        client
+            .with("traceparent", trace)
+            .send("resources/list", json!({}))
+            .await,
+        client
+            .send("tools/list", json!({"_meta": {"traceparent": trace}}))
+            .await,
+        client
+            .with("traceparent", "secret nonsense")
+            .send("prompts/list", json!({}))
+            .await,
     ];
     Visitor::new(&node).open("/invitation/secret?next=secret").await;
     node.terminate().await;
 
     let text = std::fs::read_to_string(app.path("log")).unwrap();
-    let lines: Value = text.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()).collect();
-    let [listing, tools, prompts] = replies.each_ref().map(|reply| reply.headers["x-request-id"].to_str().unwrap());
+    let lines: Value = text
+        .lines()
+        .map(|line| serde_json::from_str::<Value>(line).unwrap())
+        .collect();
+    let [listing, tools, prompts] = replies
+        .each_ref()
+        .map(|reply| reply.headers["x-request-id"].to_str().unwrap());
     assert_holds!(lines, [
         {"level": "WARN", "message": "a listing failed", "span": {"id": listing, "traceparent": trace}},
         {"status": 200, "mcp_method": "resources/list", "span": {"id": listing, "path": "/w/demo/mcp"}},
@@ -83,8 +104,10 @@ async fn a_request_that_trickles_is_cut_off_and_a_stream_is_not() {
         )
     };
     let trickle = async |start: String| {
-        let (mut from, mut to) =
-            TcpStream::connect(node.base.strip_prefix("http://").unwrap()).await.unwrap().into_split();
+        let (mut from, mut to) = TcpStream::connect(node.base.strip_prefix("http://").unwrap())
+            .await
+            .unwrap()
+            .into_split();
         to.write_all(start.as_bytes()).await.unwrap();
         tokio::spawn(async move {
             while to.write_all(b"x").await.is_ok() {
@@ -92,7 +115,9 @@ async fn a_request_that_trickles_is_cut_off_and_a_stream_is_not() {
             }
         });
         let mut answer = Vec::new();
-        let _ = tokio::time::timeout(PATIENCE, from.read_to_end(&mut answer)).await.expect("it was never cut off");
+        let _ = tokio::time::timeout(PATIENCE, from.read_to_end(&mut answer))
+            .await
+            .expect("it was never cut off");
         String::from_utf8_lossy(&answer).chars().take(12).collect::<String>()
     };
     let starts = [
@@ -113,11 +138,16 @@ async fn a_request_that_trickles_is_cut_off_and_a_stream_is_not() {
 async fn a_stopping_node_finishes_what_it_began() {
     let app = App::new(Engine::Sqlite).await;
     app.add_source("CREATE TABLE t (a)", &["--writable"]).await;
-    let (mut node, client) =
-        app.start("tools: [{name: w, source: db, writes: true, sql: INSERT INTO t VALUES (1)}]").await;
+    let (mut node, client) = app
+        .start("tools: [{name: w, source: db, writes: true, sql: INSERT INTO t VALUES (1)}]")
+        .await;
     let lock = rusqlite::Connection::open(app.path("source.db")).unwrap();
     lock.execute_batch("BEGIN IMMEDIATE").unwrap();
-    let mut call = Events::new(client.begin("tools/call", json!({"name": "w", "_meta": {"progressToken": 1}})).await);
+    let mut call = Events::new(
+        client
+            .begin("tools/call", json!({"name": "w", "_meta": {"progressToken": 1}}))
+            .await,
+    );
     let mut stream = client.listen(json!({})).await;
     let finish = async {
         assert_holds!(stream.next().await.unwrap(), {"result": {"resultType": "complete"}});
@@ -144,12 +174,19 @@ async fn a_listener_that_never_reads_holds_up_nobody_and_is_owed_each_notice_onc
     let mut deaf = client.listen(json!({"resourceSubscriptions": uris})).await;
     let mut attentive = client.listen(json!({"resourcesListChanged": true})).await;
     for edit in 0..EDITS {
-        app.import(&format!("templates: [{{name: t, uriTemplate: 'a://{{id}}', text: '{edit}'}}]")).await;
+        app.import(&format!(
+            "templates: [{{name: t, uriTemplate: 'a://{{id}}', text: '{edit}'}}]"
+        ))
+        .await;
         assert_eq!(attentive.notice().await, "resources");
     }
     let (mut heard, mut distinct) = (0, std::collections::HashSet::new());
     // A keep-alive comment comes only when nothing is owed.
-    while let Some(line) = deaf.line().await.filter(|line| !line.starts_with(':') || distinct.len() < 1000) {
+    while let Some(line) = deaf
+        .line()
+        .await
+        .filter(|line| !line.starts_with(':') || distinct.len() < 1000)
+    {
         if line.starts_with("data:") {
             heard += 1;
             distinct.insert(line);
@@ -164,20 +201,36 @@ async fn a_full_disk_refuses_edits_and_loses_nothing() {
     let app = App::new(Engine::Sqlite).await;
     let token = app.token("demo", "t", &["--manage"]).await;
     let on_a_small_disk = r#"mkdir small && mount -t tmpfs -o size=16m tmpfs small && cp -a data/. small && exec "$@""#;
-    let wrapper = ["unshare", "--map-root-user", "--mount", "sh", "-c", on_a_small_disk, "sh"];
+    let wrapper = [
+        "unshare",
+        "--map-root-user",
+        "--mount",
+        "sh",
+        "-c",
+        on_a_small_disk,
+        "sh",
+    ];
     let node = app.serve_through(&wrapper, &["--data-dir", "small"]).await;
-    let (client, api, disk) =
-        (node.client("demo", &token), Api::new(&node, &token), format!("/proc/{}/cwd/small", node.pid()));
+    let (client, api, disk) = (
+        node.client("demo", &token),
+        Api::new(&node, &token),
+        format!("/proc/{}/cwd/small", node.pid()),
+    );
     let edit = async |name: &str| {
         let halves = ["a", "b"].map(|half| json!({"name": format!("{name}-{half}"), "text": name.repeat(20_000)}));
-        api.send("POST", "/demo/bundle", json!({"format": 1, "prompts": halves})).await
+        api.send("POST", "/demo/bundle", json!({"format": 1, "prompts": halves}))
+            .await
     };
     assert_eq!(edit("before").await.status, 200);
     let filled = std::fs::write(format!("{disk}/filler"), vec![0; 16 << 20]);
     assert_eq!(filled.unwrap_err().kind(), std::io::ErrorKind::StorageFull);
 
     let refused = edit("during").await;
-    assert!(refused.status == 503 && refused.text.contains("the store failed"), "{}", refused.text);
+    assert!(
+        refused.status == 503 && refused.text.contains("the store failed"),
+        "{}",
+        refused.text
+    );
     assert_holds!(client.list("prompts").await, {"ttlMs": 60_000, "prompts": [{"name": "before-a"}, {"name": "before-b"}]});
 
     std::fs::remove_file(format!("{disk}/filler")).unwrap();
@@ -188,15 +241,30 @@ async fn a_full_disk_refuses_edits_and_loses_nothing() {
     drop(node);
     let names = app.serve(&[]).await.client("demo", &token).all("prompts", "name").await;
     assert_eq!(names, ["before-a", "before-b", "after-a", "after-b"]);
-    assert_eq!(app.count("SELECT count(*) FROM pragma_integrity_check WHERE integrity_check <> 'ok'").await, 0);
+    assert_eq!(
+        app.count("SELECT count(*) FROM pragma_integrity_check WHERE integrity_check <> 'ok'")
+            .await,
+        0
+    );
 }
 
 #[tokio::test]
 async fn a_public_address_without_https_is_warned_of() {
     let app = App::new(Engine::Sqlite).await;
-    for (url, warns) in [("http://mcp.example", true), ("https://mcp.example", false), ("http://localhost", false)] {
+    for (url, warns) in [
+        ("http://mcp.example", true),
+        ("https://mcp.example", false),
+        ("http://localhost", false),
+    ] {
         let log = std::fs::File::create(app.path("log")).unwrap();
-        app.serve_with(&["--public-url", url], |command| command.stderr(log)).await;
-        assert_eq!(std::fs::read_to_string(app.path("log")).unwrap().contains("is not https"), warns, "{url}");
+        app.serve_with(&["--public-url", url], |command| command.stderr(log))
+            .await;
+        assert_eq!(
+            std::fs::read_to_string(app.path("log"))
+                .unwrap()
+                .contains("is not https"),
+            warns,
+            "{url}"
+        );
     }
 }

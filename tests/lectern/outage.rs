@@ -15,14 +15,22 @@ async fn a_node_degrades_then_gives_up_then_recovers() {
         .await;
     let proxy = Proxy::to(app.database_url.as_ref().unwrap()).await;
     let patient = app.serve(&["--database-url", &proxy.url]).await;
-    let hasty = app.serve(&["--database-url", &proxy.url, "--degraded-seconds", "0"]).await;
+    let hasty = app
+        .serve(&["--database-url", &proxy.url, "--degraded-seconds", "0"])
+        .await;
     let (client, unseen) = (app.client(&patient, &[]).await, app.client(&patient, &[]).await);
     assert_holds!(client.list("prompts").await, {"ttlMs": 60_000});
     let filter = json!({"promptsListChanged": true});
-    let (mut kept, mut closed) = (client.listen(filter.clone()).await, client.at(&hasty).listen(filter).await);
+    let (mut kept, mut closed) = (
+        client.listen(filter.clone()).await,
+        client.at(&hasty).listen(filter).await,
+    );
 
     proxy.set_connected(false);
-    eventually("the node says that it is degraded", async || patient.readiness().await.1["status"] == "degraded").await;
+    eventually("the node says that it is degraded", async || {
+        patient.readiness().await.1["status"] == "degraded"
+    })
+    .await;
     assert_eq!(patient.readiness().await.0, 200);
     app.import("prompts: [{name: p, text: After}]").await;
     assert_holds!(client.list("prompts").await, {"ttlMs": 0, "prompts": [{"name": "p"}]});
@@ -33,12 +41,21 @@ async fn a_node_degrades_then_gives_up_then_recovers() {
     assert_eq!(closed.next().await, None);
     assert_eq!(hasty.readiness().await.0, 503);
     assert_eq!(client.at(&hasty).send("prompts/list", json!({})).await.status, 503);
-    assert_eq!(Client::new(format!("{}/healthz", hasty.base), "").raw(Method::GET, "").await.status, 200);
+    assert_eq!(
+        Client::new(format!("{}/healthz", hasty.base), "")
+            .raw(Method::GET, "")
+            .await
+            .status,
+        200
+    );
 
     proxy.set_connected(true);
     assert_eq!(kept.notice().await, "prompts");
     for node in [&patient, &hasty] {
-        eventually("the node is ready again", async || node.readiness().await.1["status"] == "ready").await;
+        eventually("the node is ready again", async || {
+            node.readiness().await.1["status"] == "ready"
+        })
+        .await;
         assert_eq!(client.at(node).said("p", json!({})).await, "After");
     }
 }
@@ -53,7 +70,10 @@ async fn a_sqlite_store_that_cannot_be_read_degrades_the_node_too() {
     assert_holds!(node.readiness().await.1, {"status": "degraded"});
     assert_holds!(client.list("prompts").await, {"ttlMs": 0, "prompts": [{"name": "p"}]});
     app.on_store("ALTER TABLE away RENAME TO change_counter").await;
-    eventually("the node is ready again", async || node.readiness().await.1["status"] == "ready").await;
+    eventually("the node is ready again", async || {
+        node.readiness().await.1["status"] == "ready"
+    })
+    .await;
 }
 
 #[tokio::test]
@@ -64,13 +84,21 @@ async fn a_node_that_stalls_as_it_commits_does_not_hold_up_the_others() {
     let (proxy, token) = (Proxy::to(url).await, app.token("demo", "t", &["--manage"]).await);
     let stalling = app.serve(&["--database-url", &proxy.url]).await;
     let mut holder = PgConnection::connect(url).await.unwrap();
-    holder.execute("BEGIN; UPDATE change_counter SET number = number").await.unwrap();
+    holder
+        .execute("BEGIN; UPDATE change_counter SET number = number")
+        .await
+        .unwrap();
     let api = Api::new(&stalling, &token);
     let stall = async {
-        eventually("the edit waits for the counter", async || app.count(WAITING_FOR_A_LOCK).await == 1).await;
+        eventually("the edit waits for the counter", async || {
+            app.count(WAITING_FOR_A_LOCK).await == 1
+        })
+        .await;
         proxy.set_stalled(true);
         holder.execute("ROLLBACK").await.unwrap();
-        tokio::time::timeout(PATIENCE, app.import("prompts: [{name: kept, text: x}]")).await.unwrap();
+        tokio::time::timeout(PATIENCE, app.import("prompts: [{name: kept, text: x}]"))
+            .await
+            .unwrap();
         proxy.set_stalled(false);
     };
     let (reply, ()) = tokio::join!(api.send("PUT", "/demo/prompts/undone", json!({"text": "x"})), stall);

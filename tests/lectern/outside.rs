@@ -30,21 +30,38 @@ async fn use_with_rmcp<E: std::error::Error + Send + Sync + 'static, A>(
     app: &App,
     transport: impl IntoTransport<RoleClient, E, A>,
 ) {
-    let lifecycle = ClientLifecycleMode::Discover { preferred_versions: vec![ProtocolVersion::V_2026_07_28] };
-    let client = ClientConfig::default().serve_with_lifecycle(transport, lifecycle).await.unwrap();
+    let lifecycle = ClientLifecycleMode::Discover {
+        preferred_versions: vec![ProtocolVersion::V_2026_07_28],
+    };
+    let client = ClientConfig::default()
+        .serve_with_lifecycle(transport, lifecycle)
+        .await
+        .unwrap();
     assert_holds!(json!(client.list_all_prompts().await.unwrap()), [{"name": "greet"}]);
     assert_holds!(json!(client.list_all_resources().await.unwrap()), [{"uri": "docs://note"}, {"uri": "squares://3"}]);
     assert_holds!(json!(client.list_all_tools().await.unwrap()), [{"name": "double"}]);
     assert_holds!(json!(client.read_resource(typed(json!({"uri": "squares://3"}))).await.unwrap()), {"contents": [{"text": r#"{"square":9}"#}]});
-    let prompt = client.get_prompt(typed(json!({"name": "greet", "arguments": {"who": "you"}}))).await.unwrap();
+    let prompt = client
+        .get_prompt(typed(json!({"name": "greet", "arguments": {"who": "you"}})))
+        .await
+        .unwrap();
     assert_holds!(json!(prompt), {"messages": [{"content": {"resource": {"text": "A note"}}}, {"content": {"text": "Hello, you"}}]});
-    let result = client.call_tool(typed(json!({"name": "double", "arguments": {"n": 21}}))).await.unwrap();
+    let result = client
+        .call_tool(typed(json!({"name": "double", "arguments": {"n": 21}})))
+        .await
+        .unwrap();
     assert_holds!(json!(result), {"structuredContent": 42});
 
     let mut subscription = client.listen(typed(json!({"promptsListChanged": true}))).await.unwrap();
     app.import("prompts: [{name: added, text: x}]").await;
-    let heard = tokio::time::timeout(PATIENCE, subscription.next()).await.unwrap().unwrap();
-    assert!(matches!(heard, Some(ServerNotification::PromptListChangedNotification(_))), "{heard:?}");
+    let heard = tokio::time::timeout(PATIENCE, subscription.next())
+        .await
+        .unwrap()
+        .unwrap();
+    assert!(
+        matches!(heard, Some(ServerNotification::PromptListChangedNotification(_))),
+        "{heard:?}"
+    );
 }
 
 #[tokio::test]
@@ -53,27 +70,45 @@ async fn rmcp_over_http() {
     let node = app.serve(&[]).await;
     let client = app.client(&node, &[]).await;
     let config = StreamableHttpClientTransportConfig::with_uri(client.url).auth_header(client.token);
-    use_with_rmcp(&app, StreamableHttpClientTransport::with_client(http().build().unwrap(), config)).await;
+    use_with_rmcp(
+        &app,
+        StreamableHttpClientTransport::with_client(http().build().unwrap(), config),
+    )
+    .await;
 }
 
 #[tokio::test]
 async fn rmcp_over_stdio() {
     let app = with_library().await;
-    use_with_rmcp(&app, TokioChildProcess::new(app.command(&["stdio", "--workspace", "demo"])).unwrap()).await;
+    use_with_rmcp(
+        &app,
+        TokioChildProcess::new(app.command(&["stdio", "--workspace", "demo"])).unwrap(),
+    )
+    .await;
 }
 
 /// Runs a script, which starts its own servers from the binary that it is told of.
 async fn script(app: &App, program: &str, arguments: &[&str]) {
     let mut command = app.program(program);
-    command.args(arguments).env("LECTERN_TEST_BINARY", env!("CARGO_BIN_EXE_lectern"));
-    let output = command.output().await.unwrap_or_else(|error| panic!("cannot run {program}: {error}"));
+    command
+        .args(arguments)
+        .env("LECTERN_TEST_BINARY", env!("CARGO_BIN_EXE_lectern"));
+    let output = command
+        .output()
+        .await
+        .unwrap_or_else(|error| panic!("cannot run {program}: {error}"));
     let printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
     assert!(output.status.success(), "{printed}");
     println!("{printed}");
 }
 
 async fn node_tests(name: &str) {
-    script(&App::empty(Engine::Sqlite).await, "node", &["--test", &format!("{TESTS}/node/{name}.test.js")]).await;
+    script(
+        &App::empty(Engine::Sqlite).await,
+        "node",
+        &["--test", &format!("{TESTS}/node/{name}.test.js")],
+    )
+    .await;
 }
 
 async fn node_tests_on_postgres(name: &str) {
@@ -89,7 +124,12 @@ async fn node_tests_on_postgres(name: &str) {
 #[tokio::test]
 #[ignore = "needs Python with the packages in tests/python/requirements.txt"]
 async fn the_python_client() {
-    script(&with_library().await, "python3", &[&format!("{TESTS}/python/client.py")]).await;
+    script(
+        &with_library().await,
+        "python3",
+        &[&format!("{TESTS}/python/client.py")],
+    )
+    .await;
 }
 
 #[tokio::test]

@@ -4,7 +4,15 @@ use serde_json::json;
 
 use crate::support::App;
 
-on_both_stores!(prompts, resources, tools, given_schemas, cache_hints, pages_and_cursors, a_broken_item_is_alone);
+on_both_stores!(
+    prompts,
+    resources,
+    tools,
+    given_schemas,
+    cache_hints,
+    pages_and_cursors,
+    a_broken_item_is_alone
+);
 
 const LIBRARY: &str = r#"
     resources:
@@ -77,7 +85,10 @@ async fn resources(app: App) {
     // Too large for the catalog, so it is loaded when it is read.
     for word in ["first ", "other "] {
         let long = word.repeat(100_000);
-        app.import(&format!("resources: [{{name: long, uri: 'docs://long', text: '{long}'}}]")).await;
+        app.import(&format!(
+            "resources: [{{name: long, uri: 'docs://long', text: '{long}'}}]"
+        ))
+        .await;
         assert_eq!(client.text_at("docs://long").await.unwrap(), long);
     }
 }
@@ -164,7 +175,8 @@ async fn cache_hints(app: App) {
     assert_holds!(client.list("prompts").await, {"ttlMs": 60_000, "cacheScope": "private"});
     assert_holds!(client.list("resources").await, {"ttlMs": 7000, "cacheScope": "public"});
 
-    app.import("templates: [{name: n, uriTemplate: 'n://{n}', text: x, list: SELECT 1 AS n, ttlMs: 300}]").await;
+    app.import("templates: [{name: n, uriTemplate: 'n://{n}', text: x, list: SELECT 1 AS n, ttlMs: 300}]")
+        .await;
     assert_holds!(client.list("resources").await, {"ttlMs": 300, "cacheScope": "private"});
     assert_holds!(client.list("tools").await, {"ttlMs": 5, "cacheScope": "public"});
 
@@ -172,7 +184,8 @@ async fn cache_hints(app: App) {
     for caller in [&client, &limited] {
         assert_holds!(caller.list("tools").await, {"ttlMs": 5, "cacheScope": "private"});
     }
-    app.run(&["token", "revoke", "--workspace", "demo", "--name", "limited"]).await;
+    app.run(&["token", "revoke", "--workspace", "demo", "--name", "limited"])
+        .await;
     assert_holds!(client.list("tools").await, {"cacheScope": "public"});
     app.import("prompts: [{name: p, text: x, collections: [some]}]").await;
     assert_holds!(client.list("tools").await, {"cacheScope": "private"});
@@ -180,8 +193,15 @@ async fn cache_hints(app: App) {
 
 async fn pages_and_cursors(app: App) {
     let names = ["e", "a", "d", "b", "c"];
-    app.import(&format!("prompts: {}", json!(names.map(|name| json!({"name": name, "text": "x"}))))).await;
-    let (node, twin) = (app.serve(&["--page-size", "2"]).await, app.serve(&["--page-size", "2"]).await);
+    app.import(&format!(
+        "prompts: {}",
+        json!(names.map(|name| json!({"name": name, "text": "x"})))
+    ))
+    .await;
+    let (node, twin) = (
+        app.serve(&["--page-size", "2"]).await,
+        app.serve(&["--page-size", "2"]).await,
+    );
     let (client, other) = (app.client(&node, &[]).await, app.client(&node, &[]).await);
     assert_eq!(client.all("prompts", "name").await, names);
 
@@ -195,8 +215,10 @@ async fn pages_and_cursors(app: App) {
 }
 
 async fn a_broken_item_is_alone(app: App) {
-    app.import("prompts: [{name: good, text: Fine}, {name: bad, text: Doomed}]").await;
-    app.on_store(r#"UPDATE versions SET outline = '{"name":"bad","future":1}' WHERE outline LIKE '%Doomed%'"#).await;
+    app.import("prompts: [{name: good, text: Fine}, {name: bad, text: Doomed}]")
+        .await;
+    app.on_store(r#"UPDATE versions SET outline = '{"name":"bad","future":1}' WHERE outline LIKE '%Doomed%'"#)
+        .await;
     let node = app.serve(&[]).await;
     let client = app.client(&node, &[]).await;
     assert_eq!(client.all("prompts", "name").await, ["good"]);

@@ -7,16 +7,36 @@ use crate::support::{App, Engine, Visitor};
 #[tokio::test]
 async fn every_address_comes_from_the_public_url() {
     let app = App::new(Engine::Sqlite).await;
-    let mut node =
-        app.serve(&["--public-url", "https://host.example/ai/lectern/", "--trusted-proxy", "127.0.0.1"]).await;
-    assert!(node.printed("https://").await.starts_with("https://host.example/ai/lectern/setup/"));
-    let forged = [("x-forwarded-host", "evil.example"), ("x-forwarded-proto", "http"), ("x-forwarded-prefix", "/evil")];
+    let mut node = app
+        .serve(&[
+            "--public-url",
+            "https://host.example/ai/lectern/",
+            "--trusted-proxy",
+            "127.0.0.1",
+        ])
+        .await;
+    assert!(
+        node.printed("https://")
+            .await
+            .starts_with("https://host.example/ai/lectern/setup/")
+    );
+    let forged = [
+        ("x-forwarded-host", "evil.example"),
+        ("x-forwarded-proto", "http"),
+        ("x-forwarded-prefix", "/evil"),
+    ];
     let visitor = Visitor::sending(&node, &forged).staying();
     for prefix in ["", "/ai/lectern"] {
-        let page = Visitor::sending(&node, &forged).staying().open(&format!("{prefix}/w/demo")).await;
+        let page = Visitor::sending(&node, &forged)
+            .staying()
+            .open(&format!("{prefix}/w/demo"))
+            .await;
         assert_eq!(page.location(), "/ai/lectern/login?next=%2Fw%2Fdemo");
         let cookie = page.headers["set-cookie"].to_str().unwrap();
-        assert!(cookie.contains("Path=/ai/lectern;") && cookie.contains("Secure"), "{cookie}");
+        assert!(
+            cookie.contains("Path=/ai/lectern;") && cookie.contains("Secure"),
+            "{cookie}"
+        );
     }
     assert_eq!(visitor.open("/ai/lecternx/login").await.status, 404);
 
@@ -44,7 +64,10 @@ async fn a_forwarded_address_counts_only_from_a_trusted_proxy() {
         let node = app.serve(&["--sign-in-attempts", "1", "--trusted-proxy", proxy]).await;
         app.member(&node, "member", &[]).await;
         let guess = async |chain| {
-            Visitor::sending(&node, &[("x-forwarded-for", chain)]).sign_in("a@example.test", "x").await.status
+            Visitor::sending(&node, &[("x-forwarded-for", chain)])
+                .sign_in("a@example.test", "x")
+                .await
+                .status
         };
         assert_eq!(guess("198.51.100.1").await, 422);
         // The client wrote the first of these.

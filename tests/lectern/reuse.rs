@@ -28,7 +28,10 @@ tools:
 
 async fn value(client: &Client, tool: &str, arguments: Value) -> String {
     let result = client.call(tool, arguments).await;
-    result.get("structuredContent").unwrap_or_else(|| panic!("{result}")).to_string()
+    result
+        .get("structuredContent")
+        .unwrap_or_else(|| panic!("{result}"))
+        .to_string()
 }
 
 async fn a_result_is_reused_for_the_same_question(app: App) {
@@ -40,14 +43,27 @@ async fn a_result_is_reused_for_the_same_question(app: App) {
     assert_eq!(value(&alike, "kept", json!({"a": "x"})).await, first);
     assert_ne!(value(&unlike, "kept", json!({})).await, first);
     assert_ne!(value(&client, "kept", json!({"a": "y"})).await, first);
-    assert_ne!(value(&client, "never", json!({})).await, value(&client, "never", json!({})).await);
+    assert_ne!(
+        value(&client, "never", json!({})).await,
+        value(&client, "never", json!({})).await
+    );
     let brief = value(&client, "brief", json!({})).await;
-    eventually("a result expires", async || value(&client, "brief", json!({})).await != brief).await;
+    eventually("a result expires", async || {
+        value(&client, "brief", json!({})).await != brief
+    })
+    .await;
 
     let (fresh, again) = (client.read("t://1").await, client.read("t://1").await);
-    assert_eq!((&fresh["ttlMs"], &fresh["contents"]), (&json!(600_000), &again["contents"]));
-    assert!(again["ttlMs"].as_u64().unwrap() < 600_000, "the hint is the time that is left");
-    app.import(&ITEMS.replace("name: kept,", "name: kept, title: New,")).await;
+    assert_eq!(
+        (&fresh["ttlMs"], &fresh["contents"]),
+        (&json!(600_000), &again["contents"])
+    );
+    assert!(
+        again["ttlMs"].as_u64().unwrap() < 600_000,
+        "the hint is the time that is left"
+    );
+    app.import(&ITEMS.replace("name: kept,", "name: kept, title: New,"))
+        .await;
     assert_ne!(value(&client, "kept", json!({})).await, first);
 }
 

@@ -46,9 +46,11 @@ async fn parameters(app: App) {
         assert_holds!(client.call("find", arguments).await, {"isError": false, "structuredContent": found});
     }
     assert_holds!(client.call("types", json!({"i": 2.0, "b": "true", "s": 12})).await, {"structuredContent": "integerreal112"});
-    for (arguments, named) in
-        [(json!({"colour": 1}), "~colour"), (json!({"ids": [2.5]}), "~ids"), (json!({"caller_id": "x"}), "~caller_id")]
-    {
+    for (arguments, named) in [
+        (json!({"colour": 1}), "~colour"),
+        (json!({"ids": [2.5]}), "~ids"),
+        (json!({"caller_id": "x"}), "~caller_id"),
+    ] {
         assert_holds!(client.call("find", arguments).await, {"isError": true, "content": [{"text": named}]});
     }
     assert_holds!(client.call("types", json!({"i": 1e30, "b": true, "s": "12"})).await, {"isError": true});
@@ -74,11 +76,17 @@ async fn caller_values(app: App) {
     "#,
         )
         .await;
-    let european = app.client(&node, &["--attr", "region=eu", "--attr", "orders=1, 3"]).await;
+    let european = app
+        .client(&node, &["--attr", "region=eu", "--attr", "orders=1, 3"])
+        .await;
     assert_eq!(european.text_at("orders://1").await.unwrap(), r#"{"id":1,"code":"10"}"#);
     assert_eq!(european.all("resources", "uri").await, ["orders://1", "orders://3"]);
     assert_holds!(european.call("mine", json!({})).await, {"structuredContent": 4});
-    for (client, uri) in [(&european, "orders://2"), (&european, "orders://1%20OR%201"), (&bare, "orders://1")] {
+    for (client, uri) in [
+        (&european, "orders://2"),
+        (&european, "orders://1%20OR%201"),
+        (&bare, "orders://1"),
+    ] {
         assert_eq!(client.text_at(uri).await, None);
     }
     assert!(bare.all("resources", "uri").await.is_empty());
@@ -88,8 +96,18 @@ async fn caller_values(app: App) {
     assert_holds!(one, {"structuredContent": "~demo token-"});
     assert_ne!(one, other);
     for attribute in ["orders=one", "id=1"] {
-        let cause =
-            app.refused(&["token", "create", "--workspace", "demo", "--name", "bad", "--attr", attribute]).await;
+        let cause = app
+            .refused(&[
+                "token",
+                "create",
+                "--workspace",
+                "demo",
+                "--name",
+                "bad",
+                "--attr",
+                attribute,
+            ])
+            .await;
         assert!(cause.contains("attributes"), "{cause}");
     }
 }
@@ -116,13 +134,17 @@ async fn values_and_columns(app: App) {
     assert_holds!(client.call("misfit", json!({})).await, {"isError": true, "content": [{"text": "~\"n\""}]});
     assert_holds!(client.read("scans://1").await, {"contents": [{"blob": "AP8=", "mimeType": "image/png"}]});
     assert_eq!(client.text_at("scans://2").await, None);
-    assert_eq!(client.text_at("regions://none").await.unwrap(), r#"{"rows":[],"count":0,"truncated":false}"#);
+    assert_eq!(
+        client.text_at("regions://none").await.unwrap(),
+        r#"{"rows":[],"count":0,"truncated":false}"#
+    );
     assert_eq!(client.text_at("lines://eu").await.unwrap(), "eu 1\neu 3");
 
     assert_holds!(client.call("everything", json!({})).await, {"isError": false});
     app.on_source("ALTER TABLE orders ADD COLUMN secret");
     assert_holds!(client.call("everything", json!({})).await, {"isError": true, "content": [{"text": "~columns have changed"}]});
-    app.import("tools: [{name: everything, source: db, sql: SELECT * FROM orders}]").await;
+    app.import("tools: [{name: everything, source: db, sql: SELECT * FROM orders}]")
+        .await;
     assert_holds!(client.call("everything", json!({})).await, {"isError": false});
 }
 
@@ -165,10 +187,26 @@ async fn writes(app: App) {
     assert_holds!(client.call("clear", json!({"r": "eu"})).await, {"structuredContent": {"affected": 2}});
     assert_holds!(client.call("clear", json!({"r": "eu"})).await, {"structuredContent": {"affected": 0}});
     assert_holds!(client.call("count", json!({})).await, {"structuredContent": 2});
-    let activity = app.member(&node, "owner", &[]).await.open("/w/demo/activity").await.text(".events");
-    assert!(activity.contains("called tool clear") && !activity.contains("called tool count"), "{activity}");
-    for sql in ["DROP TABLE orders", "COMMIT", "VACUUM", "PRAGMA user_version = 1", "CREATE TABLE t (a)"] {
-        let cause = app.import_refused(&format!("tools: [{{name: t, source: db, writes: true, sql: '{sql}'}}]")).await;
+    let activity = app
+        .member(&node, "owner", &[])
+        .await
+        .open("/w/demo/activity")
+        .await
+        .text(".events");
+    assert!(
+        activity.contains("called tool clear") && !activity.contains("called tool count"),
+        "{activity}"
+    );
+    for sql in [
+        "DROP TABLE orders",
+        "COMMIT",
+        "VACUUM",
+        "PRAGMA user_version = 1",
+        "CREATE TABLE t (a)",
+    ] {
+        let cause = app
+            .import_refused(&format!("tools: [{{name: t, source: db, writes: true, sql: '{sql}'}}]"))
+            .await;
         assert!(cause.contains("only SELECT, INSERT"), "{sql}: {cause}");
     }
 }

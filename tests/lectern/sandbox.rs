@@ -33,11 +33,20 @@ async fn only_reads_are_saved(app: App) {
         "SELECT \"misspelt\" FROM t",
     ];
     for sql in statements {
-        let cause = app.import_refused(&format!("tools: [{}]", json!({"name": "t", "source": "db", "sql": sql}))).await;
+        let cause = app
+            .import_refused(&format!(
+                "tools: [{}]",
+                json!({"name": "t", "source": "db", "sql": sql})
+            ))
+            .await;
         assert!(cause.contains("tool \"t\": sql: "), "{sql}: {cause}");
     }
     assert!(!app.path("other.db").exists() && !app.path("copy.db").exists());
-    assert!(app.import_refused("tools: [{name: t, writes: true, sql: SELECT 1}]").await.contains("writable"));
+    assert!(
+        app.import_refused("tools: [{name: t, writes: true, sql: SELECT 1}]")
+            .await
+            .contains("writable")
+    );
 
     let (_node, client) = app
         .start(
@@ -87,7 +96,9 @@ async fn a_busy_workspace_is_alone(app: App) {
     let mut running = Vec::new();
     for _ in 0..3 {
         running.push(Events::new(
-            client.begin("tools/call", json!({"name": "slow", "_meta": {"progressToken": 1}})).await,
+            client
+                .begin("tools/call", json!({"name": "slow", "_meta": {"progressToken": 1}}))
+                .await,
         ));
     }
     assert_holds!(node.client("quiet", "").call("quick", json!({})).await, {"isError": false});
@@ -96,7 +107,8 @@ async fn a_busy_workspace_is_alone(app: App) {
 }
 
 async fn a_dead_source_is_alone(app: App) {
-    app.add_source("CREATE TABLE t (a); INSERT INTO t VALUES ('old');", &[]).await;
+    app.add_source("CREATE TABLE t (a); INSERT INTO t VALUES ('old');", &[])
+        .await;
     let (node, client) = app
         .start("tools: [{name: a, source: db, returns: value, sql: SELECT a FROM t}, {name: b, sql: SELECT 1}]")
         .await;
@@ -107,7 +119,10 @@ async fn a_dead_source_is_alone(app: App) {
     for client in [client.at(&node), client.at(&fresh)] {
         assert_holds!(client.list("tools").await, {"tools": [{"outputSchema": {}}, {}]});
         let failed = client.call("a", json!({})).await;
-        assert!(failed["isError"] == true && !failed.to_string().contains("source.db"), "{failed}");
+        assert!(
+            failed["isError"] == true && !failed.to_string().contains("source.db"),
+            "{failed}"
+        );
         assert_holds!(client.call("b", json!({})).await, {"isError": false});
     }
     app.on_source("CREATE TABLE t (a); INSERT INTO t VALUES ('new');");
@@ -135,10 +150,18 @@ async fn a_lock_is_waited_for_as_long_as_the_call_lasts(app: App) {
     app.add_source("CREATE TABLE t (a)", &[]).await;
     app.import("tools: [{name: read, source: db, sql: SELECT a FROM t, timeoutMs: 300000}, {name: other, sql: SELECT 1, timeoutMs: 3000}]").await;
     let node = app.serve(&["--workspace-queries", "1"]).await;
-    let (client, lock) = (app.client(&node, &[]).await, rusqlite::Connection::open(app.path("source.db")).unwrap());
+    let (client, lock) = (
+        app.client(&node, &[]).await,
+        rusqlite::Connection::open(app.path("source.db")).unwrap(),
+    );
     lock.execute_batch("BEGIN EXCLUSIVE").unwrap();
-    let read =
-        async || Events::new(client.begin("tools/call", json!({"name": "read", "_meta": {"progressToken": 1}})).await);
+    let read = async || {
+        Events::new(
+            client
+                .begin("tools/call", json!({"name": "read", "_meta": {"progressToken": 1}}))
+                .await,
+        )
+    };
     drop(read().await);
     assert_holds!(client.call("other", json!({})).await, {"isError": false});
 

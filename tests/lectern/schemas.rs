@@ -6,11 +6,20 @@ use crate::support::{App, Engine};
 
 /// VS Code's rule: a list says what its members are.
 fn lists_have_items(schema: &Value) -> bool {
-    let is_list =
-        schema["type"] == "array" || schema["type"].as_array().is_some_and(|kinds| kinds.contains(&json!("array")));
-    let inner = schema.as_object().into_iter().flatten().filter(|(key, _)| *key != "default").map(|(_, inner)| inner);
+    let is_list = schema["type"] == "array"
+        || schema["type"]
+            .as_array()
+            .is_some_and(|kinds| kinds.contains(&json!("array")));
+    let inner = schema
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(key, _)| *key != "default")
+        .map(|(_, inner)| inner);
     (!is_list || schema["items"].is_object())
-        && inner.chain(schema.as_array().into_iter().flatten()).all(lists_have_items)
+        && inner
+            .chain(schema.as_array().into_iter().flatten())
+            .all(lists_have_items)
 }
 
 #[tokio::test]
@@ -49,22 +58,41 @@ async fn no_schema_is_published_that_a_main_client_refuses() {
             let is_plain = |name: &String| {
                 name.len() <= 64 && name.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c))
             };
-            assert!(schema["properties"].as_object().unwrap().keys().all(is_plain), "{schema}");
             assert!(
-                ["oneOf", "anyOf", "allOf", "not", "enum"].iter().all(|keyword| schema.get(keyword).is_none()),
+                schema["properties"].as_object().unwrap().keys().all(is_plain),
                 "{schema}"
             );
-            assert!(lists_have_items(schema) && jsonschema::draft7::meta::is_valid(schema), "{schema}");
+            assert!(
+                ["oneOf", "anyOf", "allOf", "not", "enum"]
+                    .iter()
+                    .all(|keyword| schema.get(keyword).is_none()),
+                "{schema}"
+            );
+            assert!(
+                lists_have_items(schema) && jsonschema::draft7::meta::is_valid(schema),
+                "{schema}"
+            );
             jsonschema::draft202012::new(schema).unwrap();
         }
-        assert_eq!(tools[1]["inputSchema"]["properties"]["odd"]["default"], json!({"type": "array"}));
+        assert_eq!(
+            tools[1]["inputSchema"]["properties"]["odd"]["default"],
+            json!({"type": "array"})
+        );
 
         let names = tools[0]["inputSchema"]["required"].as_array().unwrap();
-        assert_eq!(tools[0]["inputSchema"]["properties"][names[2].as_str().unwrap()]["title"], "名前");
-        let published: Value =
-            names.iter().zip(["a", "b", "c", "d", "e"]).map(|(name, value)| (name.as_str().unwrap(), value)).collect();
-        for arguments in [published, json!({"größe": "a", "groesse": "b", "名前": "c", "住所": "d", &long: "e"})]
-        {
+        assert_eq!(
+            tools[0]["inputSchema"]["properties"][names[2].as_str().unwrap()]["title"],
+            "名前"
+        );
+        let published: Value = names
+            .iter()
+            .zip(["a", "b", "c", "d", "e"])
+            .map(|(name, value)| (name.as_str().unwrap(), value))
+            .collect();
+        for arguments in [
+            published,
+            json!({"größe": "a", "groesse": "b", "名前": "c", "住所": "d", &long: "e"}),
+        ] {
             assert_holds!(client.with("Mcp-Param-Size", "a").call("sizes", arguments).await, {"content": [{"text": "~abcde"}]});
         }
         assert_holds!(client.call("sizes", json!({})).await, {"content": [{"text": "~send größe as groesse_1"}]});
@@ -106,7 +134,10 @@ async fn a_tools_own_text_is_in_its_structured_result() {
         for (tool, expected) in tools.as_array().unwrap().iter().zip(&expected) {
             let result = client.call(tool["name"].as_str().unwrap(), json!({})).await;
             assert_holds!(result, {"structuredContent": expected});
-            assert!(jsonschema::is_valid(&tool["outputSchema"], &result["structuredContent"]), "{tool}");
+            assert!(
+                jsonschema::is_valid(&tool["outputSchema"], &result["structuredContent"]),
+                "{tool}"
+            );
         }
     }
 }

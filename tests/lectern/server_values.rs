@@ -9,14 +9,24 @@ on_servers!(mariadb, mysql: [mysql_values_arrive_exactly, mysql_guesses_no_value
 
 /// Also holds the result to the schema that was inferred for it.
 async fn assert_row(app: &App, database: &Database, setup: &str, sql: &str, expected: Vec<Value>) {
-    let items = format!("tools: [{}]", json!({"name": "t", "source": "db", "returns": "row", "sql": sql}));
+    let items = format!(
+        "tools: [{}]",
+        json!({"name": "t", "source": "db", "returns": "row", "sql": sql})
+    );
     let (_node, client) = database.start(app, setup, &items).await;
     let result = client.call("t", json!({})).await;
-    let row = result["structuredContent"].as_object().unwrap_or_else(|| panic!("{result}"));
+    let row = result["structuredContent"]
+        .as_object()
+        .unwrap_or_else(|| panic!("{result}"));
     assert_eq!(row.len(), expected.len());
-    row.values().zip(&expected).for_each(|(got, wanted)| assert_eq!(got, wanted));
-    jsonschema::validate(&client.list("tools").await["tools"][0]["outputSchema"], &result["structuredContent"])
-        .unwrap();
+    row.values()
+        .zip(&expected)
+        .for_each(|(got, wanted)| assert_eq!(got, wanted));
+    jsonschema::validate(
+        &client.list("tools").await["tools"][0]["outputSchema"],
+        &result["structuredContent"],
+    )
+    .unwrap();
 }
 
 async fn postgres_values_arrive_exactly(app: App, database: Database) {
@@ -35,7 +45,10 @@ async fn postgres_values_arrive_exactly(app: App, database: Database) {
         ("date '2031-03-09'", json!("2031-03-09")),
         ("date '0044-03-15 BC'", json!("0044-03-15 BC")),
         ("timestamp 'infinity'", json!("infinity")),
-        ("timestamp '2031-03-09 00:10:00.123456'", json!("2031-03-09T00:10:00.123456")),
+        (
+            "timestamp '2031-03-09 00:10:00.123456'",
+            json!("2031-03-09T00:10:00.123456"),
+        ),
         ("timestamptz '2031-03-09 02:00+02'", json!("2031-03-09T00:00:00Z")),
         ("timetz '01:00:00.5+05:45'", json!("19:15:00.5Z")),
         ("interval '-1 day 90 minutes'", json!("P-1DT1H30M")),
@@ -45,21 +58,36 @@ async fn postgres_values_arrive_exactly(app: App, database: Database) {
         ),
         ("'{}'::int[]", json!([])),
         ("'[0:1][1:1]={{1},{NULL}}'::int[]", json!([[1], [null]])),
-        (r#"ARRAY['', 'a,b', 'q"\', 'NULL', NULL, '{}']"#, json!(["", "a,b", "q\"\\", "NULL", null, "{}"])),
+        (
+            r#"ARRAY['', 'a,b', 'q"\', 'NULL', NULL, '{}']"#,
+            json!(["", "a,b", "q\"\\", "NULL", null, "{}"]),
+        ),
         ("ARRAY['NULL']::mood[]", json!(["NULL"])),
         ("ARRAY['{1,2}'::smalls]", json!([[1, 2]])),
-        ("ARRAY[timestamptz '2031-03-09 02:00+02']", json!(["2031-03-09T00:00:00Z"])),
+        (
+            "ARRAY[timestamptz '2031-03-09 02:00+02']",
+            json!(["2031-03-09T00:00:00Z"]),
+        ),
         (r"ARRAY['\x00ff'::bytea]", json!(["AP8="])),
         ("ARRAY['[1]'::json]", json!([[1]])),
-        ("ARRAY[box '(1,1),(0,0)', box '(2,2),(0,0)']", json!(["(1,1),(0,0)", "(2,2),(0,0)"])),
+        (
+            "ARRAY[box '(1,1),(0,0)', box '(2,2),(0,0)']",
+            json!(["(1,1),(0,0)", "(2,2),(0,0)"]),
+        ),
         ("ROW(1, 'x y')::pair", json!("(1,\"x y\")")),
         ("int4range(1, 5)", json!("[1,5)")),
         ("inet '192.0.2.1'", json!("192.0.2.1")),
         ("NULL::mood", json!(null)),
     ];
     let columns = Vec::from_iter(cases.iter().enumerate().map(|(n, (sql, _))| format!("{sql} AS c{n}")));
-    assert_row(&app, &database, setup, &format!("SELECT {}", columns.join(", ")), cases.map(|(_, value)| value).into())
-        .await;
+    assert_row(
+        &app,
+        &database,
+        setup,
+        &format!("SELECT {}", columns.join(", ")),
+        cases.map(|(_, value)| value).into(),
+    )
+    .await;
 }
 
 async fn mysql_values_arrive_exactly(app: App, database: Database) {
@@ -69,12 +97,20 @@ async fn mysql_values_arrive_exactly(app: App, database: Database) {
         ("bit(12)", "b'100000000001'", json!(2049)),
         ("float", "0.1", json!(0.1)),
         ("double", "0.1e0 + 0.2e0", json!(0.30000000000000004)),
-        ("decimal(30, 2)", "1234567890123456789012.5", json!("1234567890123456789012.50")),
+        (
+            "decimal(30, 2)",
+            "1234567890123456789012.5",
+            json!("1234567890123456789012.50"),
+        ),
         ("varchar(9) COLLATE utf8mb4_bin", "'é😀'", json!("é😀")),
         ("text CHARACTER SET latin1", "'é'", json!("é")),
         ("varbinary(9)", "x'00ff'", json!("AP8=")),
         ("date", "'0000-00-00'", json!("0000-00-00")),
-        ("datetime(6)", "'2031-03-09 00:10:00.1234'", json!("2031-03-09T00:10:00.1234")),
+        (
+            "datetime(6)",
+            "'2031-03-09 00:10:00.1234'",
+            json!("2031-03-09T00:10:00.1234"),
+        ),
         ("timestamp NULL", "'2031-03-09 05:45:00'", json!("2031-03-09T00:00:00Z")),
         ("time(1)", "'-838:00:00.5'", json!("-838:00:00.5")),
         ("year", "2031", json!(2031)),
@@ -82,17 +118,33 @@ async fn mysql_values_arrive_exactly(app: App, database: Database) {
         if database.is_mysql {
             ("json", "'[12345678901234567890]'", json!(["12345678901234567890"]))
         } else {
-            ("uuid", "'00000000-0000-4000-8000-00000000002a'", json!("00000000-0000-4000-8000-00000000002a"))
+            (
+                "uuid",
+                "'00000000-0000-4000-8000-00000000002a'",
+                json!("00000000-0000-4000-8000-00000000002a"),
+            )
         },
         ("int", "NULL", json!(null)),
     ];
-    let columns =
-        Vec::from_iter(cases.iter().enumerate().map(|(n, (declared, ..))| format!("c{n} {declared}"))).join(", ");
+    let columns = Vec::from_iter(
+        cases
+            .iter()
+            .enumerate()
+            .map(|(n, (declared, ..))| format!("c{n} {declared}")),
+    )
+    .join(", ");
     let setup = format!(
         "SET sql_mode = ''; CREATE TABLE t ({columns}); INSERT INTO t VALUES ({})",
         cases.each_ref().map(|(_, sql, _)| *sql).join(", ")
     );
-    assert_row(&app, &database, &setup, "SELECT * FROM t", cases.map(|(.., value)| value).into()).await;
+    assert_row(
+        &app,
+        &database,
+        &setup,
+        "SELECT * FROM t",
+        cases.map(|(.., value)| value).into(),
+    )
+    .await;
 }
 
 async fn postgres_takes_structured_arguments(app: App, database: Database) {
@@ -135,11 +187,16 @@ async fn rows_can_be_secured_by_caller(app: App, database: Database) {
           - {name: all, source: db, cacheMs: 60000, text: "{{n}}", sql: SELECT n FROM t ORDER BY n}
           - {name: named, source: db, text: "{{n}}", sql: "SELECT n FROM t WHERE n IN (:caller_stores) ORDER BY n"}"#;
     let (node, nobody) = database.start(&app, setup, items).await;
-    let (first, second) =
-        (app.client(&node, &["--attr", "stores=1,2"]).await, app.client(&node, &["--attr", "stores=4"]).await);
-    for (client, tool, seen) in
-        [(&first, "all", "1\n2"), (&nobody, "all", "No rows."), (&second, "all", "4"), (&first, "named", "1\n2")]
-    {
+    let (first, second) = (
+        app.client(&node, &["--attr", "stores=1,2"]).await,
+        app.client(&node, &["--attr", "stores=4"]).await,
+    );
+    for (client, tool, seen) in [
+        (&first, "all", "1\n2"),
+        (&nobody, "all", "No rows."),
+        (&second, "all", "4"),
+        (&first, "named", "1\n2"),
+    ] {
         assert_holds!(client.call(tool, json!({})).await, {"content": [{"text": seen}]});
     }
     let set = ["source", "set", "db", database.url.as_str(), "--workspace", "demo"];
@@ -165,7 +222,11 @@ async fn a_read_is_one_round_trip(app: App, database: Database) {
     for spelling in ["t://1", "T://1", "t://%31"] {
         streams.push(client.listen(json!({"resourceSubscriptions": [spelling]})).await);
     }
-    assert_eq!(proxy.round_trips(), 1, "listeners who would get the same answer share a read");
+    assert_eq!(
+        proxy.round_trips(),
+        1,
+        "listeners who would get the same answer share a read"
+    );
 }
 
 async fn postgres_types_follow_their_places(app: App, database: Database) {
@@ -185,8 +246,12 @@ async fn postgres_types_follow_their_places(app: App, database: Database) {
     let setup =
         "CREATE TABLE t AS SELECT 0::numeric(20, 2) AS amount, 0.1::real AS share, timestamp '2031-03-09' AS at";
     let (_node, client) = database.start(&app, setup, items).await;
-    let result =
-        client.call("set", json!({"amount": 12_345_678_901_234.56, "share": 0.1, "text": "abc", "n": 2})).await;
+    let result = client
+        .call(
+            "set",
+            json!({"amount": 12_345_678_901_234.56, "share": 0.1, "text": "abc", "n": 2}),
+        )
+        .await;
     assert_holds!(result, {"structuredContent": {"amount": "12345678901234.56", "start": "ab", "j": "abc"}});
     assert_holds!(client.call("group", json!({"unit": "year"})).await, {"structuredContent": {"period": "2031-01-01T00:00:00"}});
 }
@@ -201,7 +266,11 @@ async fn mysql_guesses_no_value(app: App, database: Database) {
           - {name: deep, source: db, sql: "WITH RECURSIVE c(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM c WHERE n < 5000) SELECT max(n) FROM c"}"#;
     let setup = "CREATE TABLE t (id int, day date, code varchar(9), seen timestamp NULL); INSERT INTO t VALUES (1, '2031-03-09', 'abc', '2031-03-09 05:45')";
     let (_node, client) = database.start(&app, setup, items).await;
-    for (tool, arguments) in [("since", json!({"x": "last week"})), ("coded", json!({"x": 0})), ("deep", json!({}))] {
+    for (tool, arguments) in [
+        ("since", json!({"x": "last week"})),
+        ("coded", json!({"x": 0})),
+        ("deep", json!({})),
+    ] {
         assert_holds!(client.call(tool, arguments).await, {"isError": true});
     }
     assert_eq!(database.count("t").await, 1);
@@ -217,7 +286,9 @@ async fn mysql_refuses_values_too_large_to_send(app: App, database: Database) {
         "tools: [{name: t, source: db, parameters: [{name: a}], sql: 'SELECT length(concat(:a, :a, :a, :a)) AS n'}]",
     )
     .await;
-    let node = app.serve(&["--max-query-bytes", "262144", "--max-request-bytes", "262144"]).await;
+    let node = app
+        .serve(&["--max-query-bytes", "262144", "--max-request-bytes", "262144"])
+        .await;
     let client = app.client(&node, &[]).await;
     let refused = client.call("t", json!({"a": "x".repeat(200_000)})).await;
     assert_holds!(refused, {"isError": true, "content": [{"text": "~--max-query-bytes"}]});

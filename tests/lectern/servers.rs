@@ -56,7 +56,12 @@ async fn parameters_are_bound(app: App, database: Database) {
     }
     // A whole number for a float, after a fraction, must not be read with the wrong type.
     for (half, whole) in [(json!(0.25), json!(0.5)), (json!(2), json!(4))] {
-        let result = client.call("echo", json!({"text": "'; --😀", "big": 100_000, "start": 4, "half": half})).await;
+        let result = client
+            .call(
+                "echo",
+                json!({"text": "'; --😀", "big": 100_000, "start": 4, "half": half}),
+            )
+            .await;
         assert_holds!(result, {"structuredContent": {"t": "'; --😀", "square": 10_000_000_000_i64, "tail": "--😀", "whole": whole}});
     }
     assert_eq!(client.text_at("notes://1").await.unwrap(), r#"{"body":"it's"}"#);
@@ -66,11 +71,22 @@ async fn parameters_are_bound(app: App, database: Database) {
 }
 
 async fn listings_page_and_complete(app: App, database: Database) {
-    let types =
-        database.pick(["size", "real", "timestamptz"], ["enum('small', 'large')", "float", "timestamp(3) NULL"]);
+    let types = database.pick(
+        ["size", "real", "timestamptz"],
+        ["enum('small', 'large')", "float", "timestamp(3) NULL"],
+    );
     let rows = (1..=12).map(|n| {
-        let moment = if n % 4 == 0 { "NULL".to_owned() } else { format!("'2031-03-0{} 10:00:00.5'", n % 3 + 1) };
-        format!("('{}', {n}, '{}', 0.{}, {moment})", ["Éire", "Eu"][n % 2], ["small", "large"][n / 3 % 2], n % 3 + 1)
+        let moment = if n % 4 == 0 {
+            "NULL".to_owned()
+        } else {
+            format!("'2031-03-0{} 10:00:00.5'", n % 3 + 1)
+        };
+        format!(
+            "('{}', {n}, '{}', 0.{}, {moment})",
+            ["Éire", "Eu"][n % 2],
+            ["small", "large"][n / 3 % 2],
+            n % 3 + 1
+        )
     });
     let sql = format!(
         "{} CREATE TABLE t (area varchar(9), n int, size {}, share {}, seen {}); INSERT INTO t VALUES {}",
@@ -91,7 +107,11 @@ async fn listings_page_and_complete(app: App, database: Database) {
     for order in ["", "seen", "-seen", "size, -share", "-size, share, seen", "wordy"] {
         app.import(&template(order)).await;
         let whole = client.all("resources", "uri").await;
-        assert_eq!((whole.len(), paging.all("resources", "uri").await), (12, whole), "{order}");
+        assert_eq!(
+            (whole.len(), paging.all("resources", "uri").await),
+            (12, whole),
+            "{order}"
+        );
     }
     let complete = async |name: &str, value: &str, others| {
         let asked = json!({"ref": {"type": "ref/resource", "uri": "t://{area}/{n}"}, "argument": {"name": name, "value": value}, "context": {"arguments": others}});
@@ -111,7 +131,15 @@ async fn only_the_engine_decides_what_writes(app: App, database: Database) {
     let (_node, client) = database.start(&app, &format!("{NOTES}; {hidden}"), items).await;
     assert_holds!(client.call("wipe", json!({})).await, {"isError": true, "content": [{"text": "~writes: true"}]});
     let refusals = [
-        (if database.is_mysql { "DELETE FROM notes" } else { "DELETE FROM notes RETURNING id" }, false, "writes: true"),
+        (
+            if database.is_mysql {
+                "DELETE FROM notes"
+            } else {
+                "DELETE FROM notes RETURNING id"
+            },
+            false,
+            "writes: true",
+        ),
         ("DROP TABLE notes", true, "only SELECT, INSERT"),
         ("COMMIT", true, "only SELECT, INSERT"),
         ("SELECT 1; DELETE FROM notes", true, "more than one"),
@@ -120,8 +148,11 @@ async fn only_the_engine_decides_what_writes(app: App, database: Database) {
         ("SELECT id, id FROM notes", false, "two columns"),
     ];
     for (sql, writes, cause) in refusals {
-        let refusal =
-            app.import_refused(&format!("tools: [{{name: t, source: db, writes: {writes}, sql: '{sql}'}}]")).await;
+        let refusal = app
+            .import_refused(&format!(
+                "tools: [{{name: t, source: db, writes: {writes}, sql: '{sql}'}}]"
+            ))
+            .await;
         assert!(refusal.contains(cause), "{sql}: {refusal}");
     }
     assert_eq!(database.count("notes").await, 3);
@@ -129,7 +160,11 @@ async fn only_the_engine_decides_what_writes(app: App, database: Database) {
 
 async fn a_write_is_one_transaction(app: App, database: Database) {
     // Oracle's MySQL has no RETURNING.
-    let returning = if database.is_mysql { "" } else { "RETURNING id, id * 2 AS twice, 'it''s' AS said" };
+    let returning = if database.is_mysql {
+        ""
+    } else {
+        "RETURNING id, id * 2 AS twice, 'it''s' AS said"
+    };
     let items = format!(
         r#"
         tools:
@@ -155,13 +190,22 @@ async fn a_write_is_one_transaction(app: App, database: Database) {
     assert_holds!(client.call("add", json!({"a": 7, "b": 8})).await, {"structuredContent": added});
 
     let owner = app.member(&node, "owner", &[]).await;
-    let tried = owner.press(&owner.open_item("tools", "clear").await, "Try it", &[]).await;
-    assert!(tried.text("#outcome").contains("rolled back"), "{}", tried.text("#outcome"));
+    let tried = owner
+        .press(&owner.open_item("tools", "clear").await, "Try it", &[])
+        .await;
+    assert!(
+        tried.text("#outcome").contains("rolled back"),
+        "{}",
+        tried.text("#outcome")
+    );
     assert_eq!(database.count("notes").await, 5);
     assert!(client.call("clear", json!({})).await["structuredContent"].is_object());
     assert_eq!(database.count("notes").await, 4);
     let log = owner.open("/w/demo/activity").await.text(".events");
-    assert_eq!(["called tool", "failed in calling tool"].map(|action| log.matches(action).count()), [3, 1]);
+    assert_eq!(
+        ["called tool", "failed in calling tool"].map(|action| log.matches(action).count()),
+        [3, 1]
+    );
 }
 
 async fn limits_apply_while_fetching(app: App, database: Database) {
@@ -175,8 +219,13 @@ async fn limits_apply_while_fetching(app: App, database: Database) {
           - {{name: huge, source: db, sql: "SELECT repeat('x', 40000000) AS x"}}"#
     );
     let sql = "CREATE TABLE ten (n int); INSERT INTO ten VALUES (0), (1), (2), (3), (4), (5), (6), (7), (8), (9)";
-    let (_node, client) =
-        database.start(&app, &format!("{sql}; {}", database.pick("ANALYZE ten", "DO 0")), &items).await;
+    let (_node, client) = database
+        .start(
+            &app,
+            &format!("{sql}; {}", database.pick("ANALYZE ten", "DO 0")),
+            &items,
+        )
+        .await;
     for (tool, count) in [("many", 3), ("wide", 2), ("huge", database.pick(1, 0)), ("many", 3)] {
         let mut result = client.call(tool, json!({})).await;
         result["structuredContent"]["rows"].take();
@@ -247,19 +296,29 @@ async fn an_outage_is_told_and_passes(app: App, database: Database) {
     )
     .await;
     let log = std::fs::File::create(app.path("log")).unwrap();
-    let node = app.serve_with(&[], |command| command.stderr(log).env("LECTERN_LOG", "trace")).await;
+    let node = app
+        .serve_with(&[], |command| command.stderr(log).env("LECTERN_LOG", "trace"))
+        .await;
     let (client, developer) = (app.client(&node, &[]).await, app.member(&node, "developer", &[]).await);
     assert_eq!(client.all("resources", "uri").await.len(), 4);
 
     proxy.set_connected(false);
-    let (read, write, page) =
-        (client.read("notes://1").await, client.call("add", json!({})).await, developer.open("/w/demo/data").await);
+    let (read, write, page) = (
+        client.read("notes://1").await,
+        client.call("add", json!({})).await,
+        developer.open("/w/demo/data").await,
+    );
     assert_holds!(read, {"code": -32603, "message": "~the database cannot be used"});
     assert_holds!(write, {"isError": true, "content": [{"text": "~the database cannot be used"}]});
     assert_holds!(client.list("resources").await, {"resources": [{"uri": "docs://a"}], "ttlMs": 0});
     assert_holds!(client.call("other", json!({})).await, {"structuredContent": {"count": 1}});
     assert!(page.text("#source-db").contains("Not working"));
-    for text in [read.to_string(), write.to_string(), page.source, std::fs::read_to_string(app.path("log")).unwrap()] {
+    for text in [
+        read.to_string(),
+        write.to_string(),
+        page.source,
+        std::fs::read_to_string(app.path("log")).unwrap(),
+    ] {
         assert!(!text.contains(Database::PASSWORD));
     }
 
@@ -274,12 +333,24 @@ async fn an_outage_is_told_and_passes(app: App, database: Database) {
 
 async fn changed_columns_are_told(app: App, database: Database) {
     let items = "tools: [{name: all, source: db, sql: SELECT * FROM t}, {name: one, source: db, returns: row, sql: SELECT a FROM t}]";
-    let (_node, client) = database.start(&app, "CREATE TABLE t (a int); INSERT INTO t VALUES (1)", items).await;
+    let (_node, client) = database
+        .start(&app, "CREATE TABLE t (a int); INSERT INTO t VALUES (1)", items)
+        .await;
     assert_holds!(client.list("tools").await["tools"][1]["outputSchema"], {"properties": {"a": {"type": ["integer", "string", "null"]}}});
     let retype = |to: &str| format!("ALTER TABLE t {} {to}", database.pick("ALTER a TYPE", "MODIFY a"));
     let changes = [
-        ("all", "ALTER TABLE t ADD b int".to_owned(), "ALTER TABLE t DROP b".to_owned(), "~columns have changed"),
-        ("one", retype("double precision"), retype("int"), "~columns have changed"),
+        (
+            "all",
+            "ALTER TABLE t ADD b int".to_owned(),
+            "ALTER TABLE t DROP b".to_owned(),
+            "~columns have changed",
+        ),
+        (
+            "one",
+            retype("double precision"),
+            retype("int"),
+            "~columns have changed",
+        ),
         (
             "one",
             "ALTER TABLE t RENAME COLUMN a TO z".to_owned(),

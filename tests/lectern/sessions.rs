@@ -22,7 +22,10 @@ const ITEMS: &str = r#"
 
 async fn each_revision_has_its_shapes(app: App) {
     let (_node, client) = app.start(ITEMS).await;
-    let hello = client.sessionless().ask("initialize", json!({"protocolVersion": "2031-01-01"})).await;
+    let hello = client
+        .sessionless()
+        .ask("initialize", json!({"protocolVersion": "2031-01-01"}))
+        .await;
     assert_holds!(hello, {"protocolVersion": "2025-11-25", "serverInfo": {"name": "lectern"}, "capabilities": {"completions": {}}});
 
     let [november, june, march] = [
@@ -32,7 +35,10 @@ async fn each_revision_has_its_shapes(app: App) {
     ];
     for session in [&november, &june, &march] {
         assert_eq!(session.ask("ping", json!({})).await, json!({}));
-        assert_eq!(session.ask("logging/setLevel", json!({"level": "debug"})).await, json!({}));
+        assert_eq!(
+            session.ask("logging/setLevel", json!({"level": "debug"})).await,
+            json!({})
+        );
         assert_holds!(session.read("a://r").await, {"contents": [{}], "ttlMs": "$absent", "resultType": "$absent"});
         assert_holds!(session.read("a://none").await, {"code": -32002, "data": {"uri": "a://none"}});
         assert_holds!(session.ask("server/discover", json!({})).await, {"code": -32601});
@@ -46,7 +52,13 @@ async fn each_revision_has_its_shapes(app: App) {
     assert_holds!(march.call("t", json!({})).await, {"structuredContent": "$absent", "content": [{"text": "~42"}]});
     assert_holds!(june.get("p", json!({})).await, {"messages": [{"content": {"type": "resource_link"}}]});
     assert_holds!(march.get("p", json!({})).await, {"messages": [{"content": {"type": "text", "text": "R: a://r"}}]});
-    assert_eq!(june.with("MCP-Protocol-Version", "1999-01-01").send("ping", json!({})).await.status, 400);
+    assert_eq!(
+        june.with("MCP-Protocol-Version", "1999-01-01")
+            .send("ping", json!({}))
+            .await
+            .status,
+        400
+    );
 }
 
 async fn a_session_is_its_callers(app: App) {
@@ -73,12 +85,21 @@ async fn subscriptions_on_any_node(app: App) {
     let (mut first, client) = app.start(ITEMS).await;
     let second = app.serve(&[]).await;
     let session = client.in_session("2025-06-18").await;
-    let edit = async |text: &str| app.import(&format!("resources: [{{name: r, uri: 'a://r', text: {text}}}]")).await;
+    let edit = async |text: &str| {
+        app.import(&format!("resources: [{{name: r, uri: 'a://r', text: {text}}}]"))
+            .await
+    };
     let mut elsewhere = session.at(&second).open_stream().await;
     let mut replaced = session.open_stream().await;
     let mut events = session.open_stream().await;
     assert_eq!((elsewhere.next().await, replaced.next().await), (None, None));
-    assert_eq!(session.at(&second).ask("resources/subscribe", json!({"uri": "a://r"})).await, json!({}));
+    assert_eq!(
+        session
+            .at(&second)
+            .ask("resources/subscribe", json!({"uri": "a://r"}))
+            .await,
+        json!({})
+    );
     edit("one").await;
     assert_eq!([events.notice().await, events.notice().await], ["resources", "a://r"]);
 
@@ -87,7 +108,10 @@ async fn subscriptions_on_any_node(app: App) {
     let mut events = session.at(&restarted).open_stream().await;
     edit("two").await;
     assert_eq!([events.notice().await, events.notice().await], ["resources", "a://r"]);
-    session.at(&second).ask("resources/unsubscribe", json!({"uri": "a://r"})).await;
+    session
+        .at(&second)
+        .ask("resources/unsubscribe", json!({"uri": "a://r"}))
+        .await;
     edit("three").await;
     app.import("prompts: [{name: q, text: x}]").await;
     assert_eq!(
@@ -123,7 +147,15 @@ async fn batches(app: App) {
     for refused in [json!([]), json!(vec![request("a", "ping"); 101])] {
         assert_eq!(march.raw(Method::POST, refused).await.codes(), (400, -32600));
     }
-    assert_eq!(client.in_session("2025-06-18").await.raw(Method::POST, &batch).await.codes(), (400, -32600));
+    assert_eq!(
+        client
+            .in_session("2025-06-18")
+            .await
+            .raw(Method::POST, &batch)
+            .await
+            .codes(),
+        (400, -32600)
+    );
 }
 
 async fn only_a_notification_cancels(app: App) {
@@ -133,10 +165,18 @@ async fn only_a_notification_cancels(app: App) {
     .await;
     let (node, other) = (app.serve(&["--workspace-queries", "1"]).await, app.serve(&[]).await);
     let client = app.client(&node, &[]).await;
-    let (session, neighbour) = (client.in_session("2025-11-25").await, client.in_session("2025-11-25").await);
+    let (session, neighbour) = (
+        client.in_session("2025-11-25").await,
+        client.in_session("2025-11-25").await,
+    );
     let cancellation = json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 1}});
-    let start =
-        async || Events::new(session.begin("tools/call", json!({"name": "slow", "_meta": {"progressToken": 9}})).await);
+    let start = async || {
+        Events::new(
+            session
+                .begin("tools/call", json!({"name": "slow", "_meta": {"progressToken": 9}}))
+                .await,
+        )
+    };
     let is_free = async || client.call("quick", json!({})).await["isError"] == false;
 
     drop(start().await);
@@ -155,7 +195,9 @@ async fn only_a_notification_cancels(app: App) {
 #[tokio::test]
 async fn a_batch_ends_with_its_token_and_nothing_large_enters_the_feed() {
     let app = App::new(Engine::Sqlite).await;
-    let (_node, client) = app.start(&format!("tools: [{{name: slow, sql: \"{FOREVER}\", timeoutMs: 5000}}]")).await;
+    let (_node, client) = app
+        .start(&format!("tools: [{{name: slow, sql: \"{FOREVER}\", timeoutMs: 5000}}]"))
+        .await;
     let session = client.in_session("2025-03-26").await;
     assert_holds!(session.ask("resources/unsubscribe", json!({"uri": "x".repeat(9000)})).await, {"code": -32602});
     let cancel =

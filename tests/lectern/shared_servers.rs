@@ -10,18 +10,33 @@ on_servers!(postgres, mariadb: [a_connection_carries_nothing_to_the_next_workspa
 #[tokio::test]
 #[ignore = "needs a Postgres server"]
 async fn a_thousand_workspaces_on_one_server() {
-    let (app, databases) = (App::new(Engine::Sqlite).await, [Database::postgres().await, Database::postgres().await]);
+    let (app, databases) = (
+        App::new(Engine::Sqlite).await,
+        [Database::postgres().await, Database::postgres().await],
+    );
     for database in &databases {
         // The server refuses a connection past this, as it does past `max_connections`.
-        database.run(&format!("RESET ROLE; ALTER ROLE {} CONNECTION LIMIT 30", database.name)).await;
+        database
+            .run(&format!("RESET ROLE; ALTER ROLE {} CONNECTION LIMIT 30", database.name))
+            .await;
     }
     let node = app.serve(&["--rate-limit", "100000"]).await;
-    let api = Api::new(&node, &app.run(&["token", "create", "--operator", "--name", "host"]).await);
+    let api = Api::new(
+        &node,
+        &app.run(&["token", "create", "--operator", "--name", "host"]).await,
+    );
     let provision = async |n: usize| {
-        api.done("POST", "", json!({"name": format!("w{n}"), "anonymous": true})).await;
+        api.done("POST", "", json!({"name": format!("w{n}"), "anonymous": true}))
+            .await;
         let url = databases[usize::from(n.is_multiple_of(100))].url.as_str();
-        api.done("POST", &format!("/w{n}/sources"), json!({"name": "db", "url": url})).await;
-        api.done("PUT", &format!("/w{n}/tools/own"), json!({"source": "db", "sql": format!("SELECT {n} AS n")})).await;
+        api.done("POST", &format!("/w{n}/sources"), json!({"name": "db", "url": url}))
+            .await;
+        api.done(
+            "PUT",
+            &format!("/w{n}/tools/own"),
+            json!({"source": "db", "sql": format!("SELECT {n} AS n")}),
+        )
+        .await;
     };
     stream::iter(0..1000).for_each_concurrent(4, provision).await;
     let any = node.client("w0", "");
@@ -52,8 +67,12 @@ async fn a_connection_carries_nothing_to_the_next_workspace(app: App, database: 
     database.run(schema).await;
     app.run(&["workspace", "create", "other"]).await;
     for (workspace, sql) in [("demo", leave), ("other", look)] {
-        app.run(&["source", "add", "db", database.url.as_str(), "--workspace", workspace]).await;
-        let bundle = app.bundle(&format!("tools: {}", json!([{"name": "t", "source": "db", "sql": sql}])));
+        app.run(&["source", "add", "db", database.url.as_str(), "--workspace", workspace])
+            .await;
+        let bundle = app.bundle(&format!(
+            "tools: {}",
+            json!([{"name": "t", "source": "db", "sql": sql}])
+        ));
         app.run(&["import", "--workspace", workspace, &bundle]).await;
     }
     let node = app.serve(&["--server-connections", "1"]).await;
@@ -77,9 +96,14 @@ async fn a_list_waits_once_for_a_database_that_hangs() {
                "sql": "SELECT :id AS id", "list": "SELECT 1 AS id", "timeoutMs": 2000})
     };
     let templates = json!(Vec::from_iter((0..7).map(template)));
-    app.import(&format!("resources: [{{name: a, uri: 'docs://a', text: x}}]\ntemplates: {templates}")).await;
+    app.import(&format!(
+        "resources: [{{name: a, uri: 'docs://a', text: x}}]\ntemplates: {templates}"
+    ))
+    .await;
     let log = std::fs::File::create(app.path("log")).unwrap();
-    let node = app.serve_with(&["--watch-ms", "100"], |command| command.stderr(log)).await;
+    let node = app
+        .serve_with(&["--watch-ms", "100"], |command| command.stderr(log))
+        .await;
     let client = app.client(&node, &[]).await;
     let mut events = client.listen(json!({"resourcesListChanged": true})).await;
     assert_eq!(client.all("resources", "uri").await.len(), 8);
@@ -88,7 +112,13 @@ async fn a_list_waits_once_for_a_database_that_hangs() {
     for _ in 0..3 {
         assert_holds!(client.list("resources").await, {"ttlMs": 0, "resources": [{"uri": "docs://a"}], "nextCursor": "$absent"});
     }
-    assert_eq!(std::fs::read_to_string(app.path("log")).unwrap().matches("a listing failed").count(), 1);
+    assert_eq!(
+        std::fs::read_to_string(app.path("log"))
+            .unwrap()
+            .matches("a listing failed")
+            .count(),
+        1
+    );
     proxy.set_stalled(false);
     assert!(events.notice().await.contains("resources"));
     assert_eq!(client.all("resources", "uri").await.len(), 8);
@@ -98,7 +128,10 @@ async fn a_list_waits_once_for_a_database_that_hangs() {
 async fn a_slow_listing_hides_no_other() {
     let app = App::new(Engine::Sqlite).await;
     let template = |name: &str, list: &str| json!({"name": name, "uriTemplate": format!("{name}://{{n}}"), "sql": "SELECT :n AS n", "list": list, "timeoutMs": 1000});
-    let templates = json!([template("slow", crate::support::FOREVER), template("quick", "SELECT 1 AS n")]);
+    let templates = json!([
+        template("slow", crate::support::FOREVER),
+        template("quick", "SELECT 1 AS n")
+    ]);
     let (_node, client) = app.start(&format!("templates: {templates}")).await;
     assert_eq!(client.all("resources", "uri").await, ["quick://1"]);
 }

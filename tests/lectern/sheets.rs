@@ -35,17 +35,27 @@ impl Sheets {
     /// The values of the column `v`, and what was printed.
     async fn values(&self, file: impl AsRef<[u8]>, flags: &[&str]) -> (Value, String) {
         let (rows, printed) = self.rows(file, flags).await;
-        (rows.as_array().unwrap().iter().map(|row| row["v"].clone()).collect(), printed)
+        (
+            rows.as_array().unwrap().iter().map(|row| row["v"].clone()).collect(),
+            printed,
+        )
     }
 }
 
 fn csv(values: &[&str]) -> String {
-    values.iter().fold("id,v\n".to_owned(), |file, value| format!("{file}x,\"{value}\"\n"))
+    values
+        .iter()
+        .fold("id,v\n".to_owned(), |file, value| format!("{file}x,\"{value}\"\n"))
 }
 
 fn xlsx(values: &[&str], settings: &str) -> Vec<u8> {
     let rows = Vec::from_iter([["id", "v"]].into_iter().chain(values.iter().map(|value| ["x", value])));
-    Workbook { rows: &Vec::from_iter(rows.iter().map(|row| &row[..])), settings, ..Workbook::default() }.xlsx()
+    Workbook {
+        rows: &Vec::from_iter(rows.iter().map(|row| &row[..])),
+        settings,
+        ..Workbook::default()
+    }
+    .xlsx()
 }
 
 #[tokio::test]
@@ -53,13 +63,28 @@ async fn typed_values_keep_their_meaning() {
     let sheets = Sheets::new().await;
     let cases: [(&[&str], &[&str], Value, &str); 19] = [
         (
-            &["2026-03-01 10:00 +1:00", "2026-03-01 10:00 +5:30", "2026-03-01 10:00 -2", "2026-03-01 9:00 PM UTC+530"],
+            &[
+                "2026-03-01 10:00 +1:00",
+                "2026-03-01 10:00 +5:30",
+                "2026-03-01 10:00 -2",
+                "2026-03-01 9:00 PM UTC+530",
+            ],
             &[],
-            json!(["2026-03-01T09:00:00Z", "2026-03-01T04:30:00Z", "2026-03-01T12:00:00Z", "2026-03-01T15:30:00Z"]),
+            json!([
+                "2026-03-01T09:00:00Z",
+                "2026-03-01T04:30:00Z",
+                "2026-03-01T12:00:00Z",
+                "2026-03-01T15:30:00Z"
+            ]),
             "",
         ),
         (&["2026-03-02 14:00-15:00"], &[], json!(["2026-03-02 14:00-15:00"]), ""),
-        (&["2026-03-02 09:00-10:00"], &[], json!(["2026-03-02 09:00-10:00"]), "span of time or in a zone"),
+        (
+            &["2026-03-02 09:00-10:00"],
+            &[],
+            json!(["2026-03-02 09:00-10:00"]),
+            "span of time or in a zone",
+        ),
         (
             &["2026-03-02 09:00:00-10:00", "2026-03-02 09:00:00,25Z"],
             &[],
@@ -68,36 +93,104 @@ async fn typed_values_keep_their_meaning() {
         ),
         (&["26/03/15"], &["--dates", "year-first"], json!(["2026-03-15"]), ""),
         (&["26/03/15", "26/02/1"], &[], json!(["2026-03-15", "2026-02-01"]), ""),
-        (&["26/03/15", "01/02/2016"], &[], json!(["2015-03-26", "2016-02-01"]), ""),
-        (&["3 Mar 88", "3 Mar 49"], &[], json!(["3 Mar 88", "3 Mar 49"]), "this century or the last"),
-        (&["3 Mar 88", "3 Mar 31", "3 Mar 2049"], &[], json!(["1988-03-03", "2031-03-03", "2049-03-03"]), ""),
-        (&["4.1", "4.2", "4.10"], &[], json!(["4.1", "4.2", "4.10"]), "\"4.10\" in row 4"),
-        (&["4,1", "4,2", "4,10"], &["--decimal", "comma"], json!(["4,1", "4,2", "4,10"]), "\"4,10\" in row 4"),
-        (&["2026-03-02 9:00 AM-10:00"], &[], json!(["2026-03-02 9:00 AM-10:00"]), "span of time"),
-        (&["4.9", "4.10", "4.11"], &[], json!(["4.9", "4.10", "4.11"]), "numbering"),
+        (
+            &["26/03/15", "01/02/2016"],
+            &[],
+            json!(["2015-03-26", "2016-02-01"]),
+            "",
+        ),
+        (
+            &["3 Mar 88", "3 Mar 49"],
+            &[],
+            json!(["3 Mar 88", "3 Mar 49"]),
+            "this century or the last",
+        ),
+        (
+            &["3 Mar 88", "3 Mar 31", "3 Mar 2049"],
+            &[],
+            json!(["1988-03-03", "2031-03-03", "2049-03-03"]),
+            "",
+        ),
+        (
+            &["4.1", "4.2", "4.10"],
+            &[],
+            json!(["4.1", "4.2", "4.10"]),
+            "\"4.10\" in row 4",
+        ),
+        (
+            &["4,1", "4,2", "4,10"],
+            &["--decimal", "comma"],
+            json!(["4,1", "4,2", "4,10"]),
+            "\"4,10\" in row 4",
+        ),
+        (
+            &["2026-03-02 9:00 AM-10:00"],
+            &[],
+            json!(["2026-03-02 9:00 AM-10:00"]),
+            "span of time",
+        ),
+        (
+            &["4.9", "4.10", "4.11"],
+            &[],
+            json!(["4.9", "4.10", "4.11"]),
+            "numbering",
+        ),
         (&["4.10", "2.50", "4.10"], &[], json!([4.1, 2.5, 4.1]), ""),
         (&["2,2", "2"], &["--decimal", "point"], json!(["2,2", "2"]), ""),
         (&["2,2", "1.234,5"], &[], json!([2.2, 1234.5]), ""),
-        (&["900719925474099.31", "2.50"], &[], json!(["900719925474099.31", "2.50"]), ""),
-        (&["9007199254740993", "0.5"], &[], json!(["9007199254740993", "0.5"]), ""),
-        (&["Main St 4, Flat 2\nOslo, 0150"], &[], json!(["Main St 4, Flat 2\nOslo, 0150"]), ""),
+        (
+            &["900719925474099.31", "2.50"],
+            &[],
+            json!(["900719925474099.31", "2.50"]),
+            "",
+        ),
+        (
+            &["9007199254740993", "0.5"],
+            &[],
+            json!(["9007199254740993", "0.5"]),
+            "",
+        ),
+        (
+            &["Main St 4, Flat 2\nOslo, 0150"],
+            &[],
+            json!(["Main St 4, Flat 2\nOslo, 0150"]),
+            "",
+        ),
     ];
     for (values, flags, expected, note) in cases {
         let (read, printed) = sheets.values(csv(values), flags).await;
-        assert!(read == expected && printed.contains(note), "{values:?}: {read} {printed}");
+        assert!(
+            read == expected && printed.contains(note),
+            "{values:?}: {read} {printed}"
+        );
     }
     let refused = [
-        (csv(&["26/03/15"]), "\"26/03/15\" in row 2 could have the day or the year first"),
+        (
+            csv(&["26/03/15"]),
+            "\"26/03/15\" in row 2 could have the day or the year first",
+        ),
         (csv(&["2,2", "2"]), "\"2,2\" in row 2 could be a list or a fraction"),
-        ("id,item,n\n1,\"Hose,5\n2,Rake,6\n3,Nail 7\",8\n".into(), "quotation mark in row 2"),
-        ("id;item;n\n1;\"Hose;5\n2;7\" nail;6\n3;Rake;8\n".into(), "quotation mark in row 2"),
-        ("id,item\n1,\"Hose\n2,\"Rake, long\"\n3,Nail\n".into(), "quotation mark in row 2"),
+        (
+            "id,item,n\n1,\"Hose,5\n2,Rake,6\n3,Nail 7\",8\n".into(),
+            "quotation mark in row 2",
+        ),
+        (
+            "id;item;n\n1;\"Hose;5\n2;7\" nail;6\n3;Rake;8\n".into(),
+            "quotation mark in row 2",
+        ),
+        (
+            "id,item\n1,\"Hose\n2,\"Rake, long\"\n3,Nail\n".into(),
+            "quotation mark in row 2",
+        ),
     ];
     // The source above remembers how its dates and fractions are written.
     let fresh = App::new(Engine::Sqlite).await;
     for (file, cause) in refused {
         let outcome = fresh.upload(&file, &[]).await;
-        assert!(outcome.as_ref().is_err_and(|printed| printed.contains(cause)), "{file}: {outcome:?}");
+        assert!(
+            outcome.as_ref().is_err_and(|printed| printed.contains(cause)),
+            "{file}: {outcome:?}"
+        );
     }
 }
 
@@ -106,13 +199,19 @@ async fn a_format_keeps_what_it_adds_to_a_number() {
     let sheets = Sheets::new().await;
     let cases: [(&[&str], Value); 15] = [
         (&["23.987999999999996", "0.30000000000000004"], json!([23.988, 0.3])),
-        (&[r#"42|"INV-"00000"#, r#"123456|"INV-"00000"#], json!(["INV-00042", "INV-123456"])),
+        (
+            &[r#"42|"INV-"00000"#, r#"123456|"INV-"00000"#],
+            json!(["INV-00042", "INV-123456"]),
+        ),
         (&[r#"42|"INV-"General"#], json!(["INV-42"])),
         (&[r#"2.5|General" kg""#, r#"2|General" g""#], json!(["2.5 kg", "2 g"])),
         (&["4.1|0.0", "4.2", "4.1|0.00"], json!(["4.1", "4.2", "4.10"])),
         (&["4.1|0.00", "4.25|0.00", "4.1|0.00"], json!([4.1, 4.25, 4.1])),
         (&["501|00000;@", "12345|00000;@"], json!(["00501", "12345"])),
-        (&[r"5551234567|[<=9999999]###\-####;\(###\)\ ###\-####"], json!(["(555) 123-4567"])),
+        (
+            &[r"5551234567|[<=9999999]###\-####;\(###\)\ ###\-####"],
+            json!(["(555) 123-4567"]),
+        ),
         (&["20|[$€-407]#,##0.00", "20|[$¥-411]#,##0"], json!(["€20.00", "¥20"])),
         (&[r#"2|0" kg""#, r#"2|0" g""#], json!(["2 kg", "2 g"])),
         (
@@ -123,29 +222,65 @@ async fn a_format_keeps_what_it_adds_to_a_number() {
             ],
             json!([1234.567, -5, 0]),
         ),
-        (&["0.125|0.0%", "12000|0.00E+00", "1.5|# ?/?"], json!([0.125, 12000, 1.5])),
+        (
+            &["0.125|0.0%", "12000|0.00E+00", "1.5|# ?/?"],
+            json!([0.125, 12000, 1.5]),
+        ),
         (&[r#"12345|#,##0,"K""#], json!([12345])),
-        (&["0.000720486111111111|mm:ss.00", "1.5000028935185185|[h]:mm:ss.00"], json!(["00:01:02.25", "36:00:00.25"])),
-        (&["46082.5000028935|yyyy-mm-dd hh:mm:ss.00"], json!(["2026-03-01T12:00:00.25"])),
+        (
+            &["0.000720486111111111|mm:ss.00", "1.5000028935185185|[h]:mm:ss.00"],
+            json!(["00:01:02.25", "36:00:00.25"]),
+        ),
+        (
+            &["46082.5000028935|yyyy-mm-dd hh:mm:ss.00"],
+            json!(["2026-03-01T12:00:00.25"]),
+        ),
     ];
     for (values, expected) in cases {
         assert_eq!(sheets.values(xlsx(values, ""), &[]).await.0, expected, "{values:?}");
     }
     let from_1904 = xlsx(&["44620"], r#"<workbookPr date1904="1"/>"#);
-    assert_eq!(sheets.values(from_1904, &["--type", "db.v=date"]).await.0, json!(["2026-03-01"]));
+    assert_eq!(
+        sheets.values(from_1904, &["--type", "db.v=date"]).await.0,
+        json!(["2026-03-01"])
+    );
 }
 
 #[tokio::test]
 async fn a_formula_without_a_value_is_refused() {
     let sheets = Sheets::new().await;
-    for file in [xlsx(&["<f>2*3</f><v/>"], ""), xlsx(&["<f>2*3</f><v>0</v>"], r#"<calcPr fullCalcOnLoad="1"/>"#)] {
+    for file in [
+        xlsx(&["<f>2*3</f><v/>"], ""),
+        xlsx(&["<f>2*3</f><v>0</v>"], r#"<calcPr fullCalcOnLoad="1"/>"#),
+    ] {
         assert!(
-            sheets.app.upload(file, &[]).await.unwrap_err().contains("the formula in B2 was saved without its value")
+            sheets
+                .app
+                .upload(file, &[])
+                .await
+                .unwrap_err()
+                .contains("the formula in B2 was saved without its value")
         );
     }
-    assert_eq!(sheets.values(xlsx(&["<f>1-1</f><v>0</v>"], ""), &[]).await.0, json!([0]));
+    assert_eq!(
+        sheets.values(xlsx(&["<f>1-1</f><v>0</v>"], ""), &[]).await.0,
+        json!([0])
+    );
     let rows: &[&[&str]] = &[&["id", "v"], &["x", "2"], &["Total", "<f>SUM(B2)</f>"]];
-    assert_eq!(sheets.values(Workbook { rows, ..Workbook::default() }.xlsx(), &[]).await.0, json!([2]));
+    assert_eq!(
+        sheets
+            .values(
+                Workbook {
+                    rows,
+                    ..Workbook::default()
+                }
+                .xlsx(),
+                &[]
+            )
+            .await
+            .0,
+        json!([2])
+    );
 }
 
 /// LibreOffice saved one workbook in each of these formats. Its third row and fourth column are hidden.
@@ -165,7 +300,10 @@ async fn every_format_hides_merges_and_shows_alike() {
             {"team": "South", "invoice": "INV-00501", "price": "€5.00", "total": 2, "lap": null},
         ]);
         assert_eq!(rows, expected);
-        assert!(printed.contains("1 row and 1 column (D)") && printed.contains("--include-hidden"), "{printed}");
+        assert!(
+            printed.contains("1 row and 1 column (D)") && printed.contains("--include-hidden"),
+            "{printed}"
+        );
         assert_holds!(sheets.rows(file, &["--include-hidden"]).await.0, [{"cost": 1}, {"team": "North", "invoice": "INV-00043"}, {}, {}]);
     }
 }
@@ -173,12 +311,20 @@ async fn every_format_hides_merges_and_shows_alike() {
 #[tokio::test]
 async fn a_binary_workbook_hides_and_shows_alike() {
     let record = |kind: u16, data: &[&[u8]]| {
-        let kind = if kind < 128 { vec![kind as u8] } else { vec![kind as u8 | 0x80, (kind >> 7) as u8] };
+        let kind = if kind < 128 {
+            vec![kind as u8]
+        } else {
+            vec![kind as u8 | 0x80, (kind >> 7) as u8]
+        };
         [kind, vec![data.concat().len() as u8], data.concat()].concat()
     };
     let word = |number: u32| number.to_le_bytes();
     let text = |text: &str| {
-        Vec::from_iter(word(text.len() as u32).into_iter().chain(text.encode_utf16().flat_map(u16::to_le_bytes)))
+        Vec::from_iter(
+            word(text.len() as u32)
+                .into_iter()
+                .chain(text.encode_utf16().flat_map(u16::to_le_bytes)),
+        )
     };
     let row = |index, flags| record(0, &[&word(index), &[0, 0, 0, 0, 44, 1, 0, flags, 0], &word(0)]);
     let label = |column, label| record(6, &[&word(column), &word(0), &text(label)]);
@@ -223,14 +369,23 @@ async fn a_binary_workbook_hides_and_shows_alike() {
 #[tokio::test]
 async fn headings_and_last_rows_keep_their_meaning() {
     let sheets = Sheets::new().await;
-    let (_, printed) = sheets.rows("Town,<18,>18,Age ≥65,Margin,Margin %,Tax %\nOslo,1,2,3,4,5,6", &[]).await;
+    let (_, printed) = sheets
+        .rows("Town,<18,>18,Age ≥65,Margin,Margin %,Tax %\nOslo,1,2,3,4,5,6", &[])
+        .await;
     let names = "under_18 INTEGER, over_18 INTEGER, age_at_least_65 INTEGER, margin INTEGER, margin_percent INTEGER, tax INTEGER";
     assert!(printed.contains(names), "{printed}");
     let (rows, _) = sheets.rows(",2025,,2026,\nShop,Q1,Q2,Q1,Q2\nOslo,1,2,3,4", &[]).await;
-    assert_eq!(rows, json!([{"shop": "Oslo", "2025_q1": 1, "2025_q2": 2, "2026_q1": 3, "2026_q2": 4}]));
+    assert_eq!(
+        rows,
+        json!([{"shop": "Oslo", "2025_q1": 1, "2025_q2": 2, "2026_q1": 3, "2026_q2": 4}])
+    );
     assert_eq!(sheets.values("```csv\nv,n\n1,a\n```\n", &[]).await.0, json!([1]));
-    let cases: [(u8, &[&str], usize); 4] =
-        [(9, &[], 3), (9, &["--footer", "drop"], 2), (12, &[], 2), (12, &["--footer", "keep"], 3)];
+    let cases: [(u8, &[&str], usize); 4] = [
+        (9, &[], 3),
+        (9, &["--footer", "drop"], 2),
+        (12, &[], 2),
+        (12, &["--footer", "keep"], 3),
+    ];
     for (last, flags, count) in cases {
         let (rows, printed) = sheets.rows(format!("firm,v\nElm,5\nOak,7\nTotal,{last}"), flags).await;
         assert_eq!(rows.as_array().unwrap().len(), count, "{last} {flags:?}: {printed}");
@@ -243,27 +398,57 @@ async fn a_guessed_encoding_is_named_and_can_be_chosen() {
     let file = encoding_rs::WINDOWS_1250.encode("v;n\nŁódź;1\n").0;
     assert!(sheets.values(&file, &[]).await.1.contains("guessed to be windows-1252"));
     let (values, printed) = sheets.values(&file, &["--encoding", "cp1250"]).await;
-    assert!(values == json!(["Łódź"]) && !printed.contains("guess"), "{values} {printed}");
-    let late =
-        encoding_rs::WINDOWS_1252.encode(&format!("v,n\n{}Café crème,1\n", "Tea,1\n".repeat(20_000))).0.into_owned();
+    assert!(
+        values == json!(["Łódź"]) && !printed.contains("guess"),
+        "{values} {printed}"
+    );
+    let late = encoding_rs::WINDOWS_1252
+        .encode(&format!("v,n\n{}Café crème,1\n", "Tea,1\n".repeat(20_000)))
+        .0
+        .into_owned();
     assert!(sheets.app.upload(late, &[]).await.unwrap().contains("windows-1252"));
 
     sheets.app.write("town.txt", &file);
-    assert!(sheets.app.import_files(&["town.txt"]).await.contains("guessed to be windows-1252"));
-    sheets.app.import_files(&["town.txt", "--encoding", "windows-1250"]).await;
+    assert!(
+        sheets
+            .app
+            .import_files(&["town.txt"])
+            .await
+            .contains("guessed to be windows-1252")
+    );
+    sheets
+        .app
+        .import_files(&["town.txt", "--encoding", "windows-1250"])
+        .await;
     assert!(sheets.client.text_at("docs://town").await.unwrap().contains("Łódź"));
 
     let editor = sheets.app.member(&sheets._node, "editor", &[]).await;
-    let guessed = editor.upload(&editor.open("/w/demo/data").await, "Upload", "towns.csv", &file).await;
+    let guessed = editor
+        .upload(&editor.open("/w/demo/data").await, "Upload", "towns.csv", &file)
+        .await;
     assert_eq!(
-        editor.press(&guessed, "Read it again", &[("encoding", "windows-1250")]).await.texts("td"),
+        editor
+            .press(&guessed, "Read it again", &[("encoding", "windows-1250")])
+            .await
+            .texts("td"),
         ["Łódź", "1"]
     );
     let hiding = editor
-        .upload(&editor.open("/w/demo/data").await, "Upload", "orders.xlsx", include_bytes!("../files/Orders.xlsx"))
+        .upload(
+            &editor.open("/w/demo/data").await,
+            "Upload",
+            "orders.xlsx",
+            include_bytes!("../files/Orders.xlsx"),
+        )
         .await;
     assert_eq!(hiding.value("hidden"), "");
-    assert!(editor.press(&hiding, "Read it again", &[("hidden", "on")]).await.text("tbody").contains("INV-00043"));
+    assert!(
+        editor
+            .press(&hiding, "Read it again", &[("hidden", "on")])
+            .await
+            .text("tbody")
+            .contains("INV-00043")
+    );
 }
 
 #[tokio::test]
@@ -271,13 +456,21 @@ async fn a_sheet_of_prompts_has_merged_cells_and_blanks() {
     let app = App::new(Engine::Sqlite).await;
     let rows: &[&[&str]] = &[
         &["Folder", "Title", "Prompt"],
-        &["Sport", "Coach", r"Teach ${sport:table tennis} at ${Start time:9:30} on ${topic}. Love ${sport}, {{name}}."],
+        &[
+            "Sport",
+            "Coach",
+            r"Teach ${sport:table tennis} at ${Start time:9:30} on ${topic}. Love ${sport}, {{name}}.",
+        ],
         &["", "Script", r"Explain ${HOME:-/} and ${user.name} in C:\${topic}"],
     ];
     app.write(
         "prompts.xlsx",
-        Workbook { rows, after_rows: r#"<mergeCells><mergeCell ref="A2:A3"/></mergeCells>"#, ..Workbook::default() }
-            .xlsx(),
+        Workbook {
+            rows,
+            after_rows: r#"<mergeCells><mergeCell ref="A2:A3"/></mergeCells>"#,
+            ..Workbook::default()
+        }
+        .xlsx(),
     );
     app.import_files(&["prompts.xlsx"]).await;
     assert_holds!(app.exported().await["prompts"], [{"folder": "Sport"}, {"folder": "Sport"}]);
@@ -285,5 +478,8 @@ async fn a_sheet_of_prompts_has_merged_cells_and_blanks() {
     let client = app.client(&node, &[]).await;
     let said = client.said("coach", json!({"topic": "spin", "name": "Kim"})).await;
     assert_eq!(said, "Teach table tennis at 9:30 on spin. Love table tennis, Kim.");
-    assert_eq!(client.said("script", json!({"topic": "x"})).await, r"Explain ${HOME:-/} and ${user.name} in C:\x");
+    assert_eq!(
+        client.said("script", json!({"topic": "x"})).await,
+        r"Explain ${HOME:-/} and ${user.name} in C:\x"
+    );
 }

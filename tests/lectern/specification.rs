@@ -24,21 +24,28 @@ async fn a_refusal_carries_the_id_of_a_known_caller() {
 #[tokio::test]
 async fn what_clients_would_reject_is_not_published() {
     let app = App::new(Engine::Sqlite).await;
-    for field in ["format: uuid", "default: null", "type: array, items: {type: integer}, choices: [1, 2]"] {
+    for field in [
+        "format: uuid",
+        "default: null",
+        "type: array, items: {type: integer}, choices: [1, 2]",
+    ] {
         let tool = format!(
             "tools: [{{name: t, sql: SELECT 1, ask: [{{key: k, message: m, fields: [{{name: x, {field}}}]}}]}}]"
         );
         assert!(app.import_refused(&tool).await.contains("a form"), "{field}");
     }
     let schema = "{type: object, properties: {r: {type: [string, 'null'], x-mcp-header: Region}}}";
-    let refusal = app.import_refused(&format!("tools: [{{name: t, sql: SELECT 1, inputSchema: {schema}}}]")).await;
+    let refusal = app
+        .import_refused(&format!("tools: [{{name: t, sql: SELECT 1, inputSchema: {schema}}}]"))
+        .await;
     assert!(refusal.contains("must be on a string"));
 }
 
 #[tokio::test]
 async fn a_page_with_a_callers_cursor_is_never_public() {
     let app = App::new(Engine::Sqlite).await;
-    app.import("workspace: {cache: {prompts/list: {ttlMs: 5, scope: public}}}\nprompts: [{name: a, text: x}]").await;
+    app.import("workspace: {cache: {prompts/list: {ttlMs: 5, scope: public}}}\nprompts: [{name: a, text: x}]")
+        .await;
     let node = app.serve(&["--page-size", "1"]).await;
     let client = app.client(&node, &[]).await;
     assert_holds!(client.list("prompts").await, {"cacheScope": "public"});
@@ -77,8 +84,10 @@ async fn a_wrapped_value_fits_its_wrapped_schema() {
     "##;
     let (_node, client) = app.start(items).await;
     let session = client.in_session("2025-11-25").await;
-    let (schema, result) =
-        (&session.list("tools").await["tools"][0]["outputSchema"], session.call("t", json!({})).await);
+    let (schema, result) = (
+        &session.list("tools").await["tools"][0]["outputSchema"],
+        session.call("t", json!({})).await,
+    );
     assert_eq!(result["structuredContent"], json!({"value": [1, [2]]}));
     assert!(jsonschema::is_valid(schema, &result["structuredContent"]), "{schema}");
 }
@@ -89,7 +98,13 @@ async fn another_way_of_signing_in_is_not_called_an_invalid_token() {
     let (_node, client) = app.start("prompts: []").await;
     for (header, is_invalid) in [("Basic YTpi", false), ("Bearer wrong", true)] {
         let reply = client.with("Authorization", header).send("tools/list", json!({})).await;
-        assert_eq!(reply.headers["www-authenticate"].to_str().unwrap().contains("invalid_token"), is_invalid);
+        assert_eq!(
+            reply.headers["www-authenticate"]
+                .to_str()
+                .unwrap()
+                .contains("invalid_token"),
+            is_invalid
+        );
     }
 }
 
@@ -104,7 +119,11 @@ async fn only_fitting_mime_types_go_out() {
             sql: SELECT :kind AS type, :mime AS mimeType, x'00' AS data, 'a://b' AS uri
     "#;
     let (_node, client) = app.start(items).await;
-    for (kind, mime) in [("image", "Image/PNG"), ("audio", "audio/ogg; codecs=opus"), ("resource", "application/pdf")] {
+    for (kind, mime) in [
+        ("image", "Image/PNG"),
+        ("audio", "audio/ogg; codecs=opus"),
+        ("resource", "application/pdf"),
+    ] {
         assert_holds!(client.call("t", json!({"kind": kind, "mime": mime})).await, {"content": [{"type": kind}], "isError": false});
     }
     for (kind, mime) in [("image", "png"), ("audio", "image/png"), ("resource", "a picture")] {
@@ -117,7 +136,9 @@ async fn only_fitting_mime_types_go_out() {
 #[ignore = "needs a Postgres server, named by LECTERN_TEST_POSTGRES"]
 async fn progress_does_not_begin_before_a_refusal_that_has_a_status() {
     let app = App::new(Engine::Postgres).await;
-    let (_node, client) = app.start("tools: [{name: t, sql: SELECT 1, ask: [{key: k, message: m}]}]").await;
+    let (_node, client) = app
+        .start("tools: [{name: t, sql: SELECT 1, ask: [{key: k, message: m}]}]")
+        .await;
     let mut holder = PgConnection::connect(app.database_url.as_ref().unwrap()).await.unwrap();
     holder.execute("BEGIN; LOCK TABLE versions").await.unwrap();
     let delay_the_catalog = async {
@@ -126,6 +147,9 @@ async fn progress_does_not_begin_before_a_refusal_that_has_a_status() {
         holder.execute("ROLLBACK").await.unwrap();
     };
     let meta = json!({"progressToken": 1, "io.modelcontextprotocol/clientCapabilities": {}});
-    let (reply, ()) = tokio::join!(client.send("tools/call", json!({"name": "t", "_meta": meta})), delay_the_catalog);
+    let (reply, ()) = tokio::join!(
+        client.send("tools/call", json!({"name": "t", "_meta": meta})),
+        delay_the_catalog
+    );
     assert_eq!(reply.codes(), (400, -32021));
 }

@@ -8,7 +8,13 @@ use tokio::{
 
 use crate::support::{App, FOREVER, LATEST, PATIENCE};
 
-on_both_stores!(without_a_handshake, with_a_handshake, bad_lines, cancellation, a_batch_holds_up_nothing);
+on_both_stores!(
+    without_a_handshake,
+    with_a_handshake,
+    bad_lines,
+    cancellation,
+    a_batch_holds_up_nothing
+);
 
 struct Process {
     child: Child,
@@ -17,16 +23,31 @@ struct Process {
 
 impl Process {
     fn start(app: &App, flags: &[&str]) -> Self {
-        let mut child = app.command(&[&["stdio", "--workspace", "demo"], flags].concat()).spawn().unwrap();
-        Self { output: BufReader::new(child.stdout.take().unwrap()).lines(), child }
+        let mut child = app
+            .command(&[&["stdio", "--workspace", "demo"], flags].concat())
+            .spawn()
+            .unwrap();
+        Self {
+            output: BufReader::new(child.stdout.take().unwrap()).lines(),
+            child,
+        }
     }
 
     async fn write(&mut self, line: impl std::fmt::Display) {
-        self.child.stdin.as_mut().unwrap().write_all(format!("{line}\r\n").as_bytes()).await.unwrap();
+        self.child
+            .stdin
+            .as_mut()
+            .unwrap()
+            .write_all(format!("{line}\r\n").as_bytes())
+            .await
+            .unwrap();
     }
 
     async fn next(&mut self) -> Option<Value> {
-        let line = tokio::time::timeout(PATIENCE, self.output.next_line()).await.unwrap().unwrap()?;
+        let line = tokio::time::timeout(PATIENCE, self.output.next_line())
+            .await
+            .unwrap()
+            .unwrap()?;
         Some(serde_json::from_str(&line).unwrap())
     }
 
@@ -62,14 +83,24 @@ async fn without_a_handshake(app: App) {
     assert_holds!(process.exchange(stateless(1, "prompts/list", json!({}))).await, {"id": 1, "result": {"prompts": [{"name": "p"}], "ttlMs": 60_000}});
     for id in [2, 3] {
         let acknowledged = process
-            .exchange(stateless(id, "subscriptions/listen", json!({"notifications": {"promptsListChanged": true}})))
+            .exchange(stateless(
+                id,
+                "subscriptions/listen",
+                json!({"notifications": {"promptsListChanged": true}}),
+            ))
             .await;
         assert_eq!(acknowledged["method"], "notifications/subscriptions/acknowledged");
     }
     process.write(cancel(2)).await;
     let node = app.serve(&[]).await;
     let editor = app.member(&node, "editor", &[]).await;
-    editor.press(&editor.open_item("prompts", "p").await, "Publish", &[("title", "From the browser")]).await;
+    editor
+        .press(
+            &editor.open_item("prompts", "p").await,
+            "Publish",
+            &[("title", "From the browser")],
+        )
+        .await;
     assert_holds!(process.next().await.unwrap(),
         {"method": "notifications/prompts/list_changed", "params": {"_meta": {"io.modelcontextprotocol/subscriptionId": 3}}});
 
@@ -93,10 +124,14 @@ async fn with_a_handshake(app: App) {
     for (revision, block) in [("2024-11-05", "text"), ("2025-11-25", "audio")] {
         let mut process = Process::start(&app, &[]);
         assert_holds!(process.exchange(plain(1, "initialize", json!({"protocolVersion": revision}))).await, {"result": {"protocolVersion": revision}});
-        process.write(json!({"jsonrpc": "2.0", "method": "notifications/initialized"})).await;
+        process
+            .write(json!({"jsonrpc": "2.0", "method": "notifications/initialized"}))
+            .await;
         assert_holds!(process.exchange(plain(2, "prompts/get", json!({"name": "p"}))).await, {"result": {"messages": [{"content": {"type": block}}]}});
         assert_eq!(
-            process.exchange(plain(3, "resources/subscribe", json!({"uri": "a://r"}))).await["result"],
+            process
+                .exchange(plain(3, "resources/subscribe", json!({"uri": "a://r"})))
+                .await["result"],
             json!({})
         );
         app.import(&format!(
@@ -109,12 +144,18 @@ async fn with_a_handshake(app: App) {
 }
 
 async fn bad_lines(app: App) {
-    assert!(app.refused(&["stdio", "--workspace", "none"]).await.contains("no workspace"));
+    assert!(
+        app.refused(&["stdio", "--workspace", "none"])
+            .await
+            .contains("no workspace")
+    );
     let mut process = Process::start(&app, &["--max-request-bytes", "300"]);
     assert_holds!(process.exchange("\n{").await, {"error": {"code": -32700}});
     assert_holds!(process.exchange("x".repeat(1000)).await, {"error": {"message": "~--max-request-bytes"}});
     assert_holds!(process.exchange(plain(1, "tools/list", json!({}))).await, {"id": 1, "error": {"code": -32602}});
-    process.exchange(plain(2, "initialize", json!({"protocolVersion": "2025-03-26"}))).await;
+    process
+        .exchange(plain(2, "initialize", json!({"protocolVersion": "2025-03-26"})))
+        .await;
     assert_holds!(process.exchange(json!([plain(3, "ping", json!({})), plain(4, "tools/list", json!({}))])).await, [{"id": 3}, {"id": 4}]);
 }
 
@@ -124,11 +165,18 @@ async fn cancellation(app: App) {
     ))
     .await;
     let mut process = Process::start(&app, &["--workspace-queries", "1"]);
-    let progress =
-        process.exchange(stateless(1, "tools/call", json!({"name": "slow", "_meta": {"progressToken": "p"}}))).await;
+    let progress = process
+        .exchange(stateless(
+            1,
+            "tools/call",
+            json!({"name": "slow", "_meta": {"progressToken": "p"}}),
+        ))
+        .await;
     assert_eq!(progress["method"], "notifications/progress");
     process.write(cancel(1)).await;
-    let mut message = process.exchange(stateless(2, "tools/call", json!({"name": "quick"}))).await;
+    let mut message = process
+        .exchange(stateless(2, "tools/call", json!({"name": "quick"})))
+        .await;
     while message["method"] == "notifications/progress" {
         message = process.next().await.unwrap();
     }
@@ -136,10 +184,18 @@ async fn cancellation(app: App) {
 }
 
 async fn a_batch_holds_up_nothing(app: App) {
-    app.import(&format!("tools: [{{name: slow, sql: '{FOREVER}', timeoutMs: 300000}}]")).await;
+    app.import(&format!("tools: [{{name: slow, sql: '{FOREVER}', timeoutMs: 300000}}]"))
+        .await;
     let mut process = Process::start(&app, &[]);
-    process.exchange(plain(1, "initialize", json!({"protocolVersion": "2025-03-26"}))).await;
-    process.write(json!([plain(2, "tools/call", json!({"name": "slow"})), plain(3, "tools/list", json!({}))])).await;
+    process
+        .exchange(plain(1, "initialize", json!({"protocolVersion": "2025-03-26"})))
+        .await;
+    process
+        .write(json!([
+            plain(2, "tools/call", json!({"name": "slow"})),
+            plain(3, "tools/list", json!({}))
+        ]))
+        .await;
     assert_holds!(process.exchange(plain(4, "ping", json!({}))).await, {"id": 4});
     assert_holds!(process.exchange(cancel(2)).await, [{"id": 3, "result": {"tools": [{"name": "slow"}]}}]);
 }

@@ -9,10 +9,18 @@ use serde_json::{Value, json};
 
 use crate::support::{App, Engine, PASSWORD, Visitor, holds};
 
-on_both_stores!(a_store_opens, a_backup_restores, a_bundle_imports, the_log_says_who_made_older_tokens);
+on_both_stores!(
+    a_store_opens,
+    a_backup_restores,
+    a_bundle_imports,
+    the_log_says_who_made_older_tokens
+);
 
 fn versions() -> Vec<PathBuf> {
-    let entries = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stored").read_dir().unwrap();
+    let entries = Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("tests/stored")
+        .read_dir()
+        .unwrap();
     let folders = Vec::from_iter(entries.map(|entry| entry.unwrap().path()).filter(|path| path.is_dir()));
     assert!(!folders.is_empty());
     folders
@@ -20,7 +28,9 @@ fn versions() -> Vec<PathBuf> {
 
 fn unzipped(path: &Path) -> Vec<u8> {
     let mut bytes = Vec::new();
-    flate2::read::GzDecoder::new(std::fs::File::open(path).unwrap()).read_to_end(&mut bytes).unwrap();
+    flate2::read::GzDecoder::new(std::fs::File::open(path).unwrap())
+        .read_to_end(&mut bytes)
+        .unwrap();
     bytes
 }
 
@@ -40,8 +50,14 @@ async fn assert_is_whole(app: &App, version: &Path, token_file: &str) {
     assert_has_the_items(app, version).await;
     assert!(app.run(&["workspace", "quota", "demo"]).await.contains("500"));
     let node = app.serve(&[]).await;
-    let client = node.client("demo", std::fs::read_to_string(version.join(token_file)).unwrap().trim());
-    assert_eq!(client.all("resources", "uri").await, ["docs://voice", "orders://2", "orders://1"]);
+    let client = node.client(
+        "demo",
+        std::fs::read_to_string(version.join(token_file)).unwrap().trim(),
+    );
+    assert_eq!(
+        client.all("resources", "uri").await,
+        ["docs://voice", "orders://2", "orders://1"]
+    );
     assert_holds!(client.get("reply", json!({"id": "2"})).await["messages"], [
         {"content": {"resource": {"text": r#"{"id":2,"store":4,"total":20}"#}}},
         {"content": {"uri": "docs://voice"}},
@@ -53,10 +69,17 @@ async fn assert_is_whole(app: &App, version: &Path, token_file: &str) {
     assert_holds!(client.call("asked", json!({})).await, {"message": "~Unknown tool"});
 
     let owner = Visitor::signed_in(&node, "owner@example.test", PASSWORD).await;
-    assert!(owner.open_item("prompts", "unfinished").await.text("main").contains("A draft"));
+    assert!(
+        owner
+            .open_item("prompts", "unfinished")
+            .await
+            .text("main")
+            .contains("A draft")
+    );
     let history = format!("{}/history", owner.open_item("resources", "voice").await.path);
     assert!(owner.open(&history).await.text("main").contains("earlier"));
-    app.import("prompts: [{name: new, collections: [support], text: x}]").await;
+    app.import("prompts: [{name: new, collections: [support], text: x}]")
+        .await;
     assert_eq!(client.all("prompts", "name").await, ["reply", "new"]);
 }
 
@@ -67,7 +90,8 @@ async fn a_store_opens(app: App) {
             app.write("data/lectern.db", unzipped(&version.join("sqlite.db.gz")));
             assert_is_whole(&app, &version, "sqlite.token").await;
         } else {
-            app.on_store(&String::from_utf8(unzipped(&version.join("postgres.sql.gz"))).unwrap()).await;
+            app.on_store(&String::from_utf8(unzipped(&version.join("postgres.sql.gz"))).unwrap())
+                .await;
             assert_is_whole(&app, &version, "postgres.token").await;
         }
     }
@@ -80,17 +104,27 @@ async fn a_backup_restores(app: App) {
             if has_been_opened {
                 app.run(&["workspace", "list"]).await;
             }
-            app.run(&["restore", version.join("store.backup").to_str().unwrap(), "--credentials", "keep"]).await;
+            app.run(&[
+                "restore",
+                version.join("store.backup").to_str().unwrap(),
+                "--credentials",
+                "keep",
+            ])
+            .await;
             assert_is_whole(&app, &version, "sqlite.token").await;
         }
     }
 }
 
 async fn a_bundle_imports(app: App) {
-    for (version, file) in versions().iter().flat_map(|version| [(version, "bundle.yaml"), (version, "bundle.json")]) {
+    for (version, file) in versions()
+        .iter()
+        .flat_map(|version| [(version, "bundle.yaml"), (version, "bundle.json")])
+    {
         let app = App::new(app.engine()).await;
         app.write("orders.csv", "id,store,total\n1,3,9.5\n");
-        app.run(&["source", "upload", "orders", "orders.csv", "--workspace", "demo"]).await;
+        app.run(&["source", "upload", "orders", "orders.csv", "--workspace", "demo"])
+            .await;
         app.import_files(&[version.join(file).to_str().unwrap()]).await;
         assert_has_the_items(&app, version).await;
     }
@@ -101,7 +135,10 @@ async fn the_log_says_who_made_older_tokens(app: App) {
     let app = with_the_key(app.engine()).await;
     match app.engine() {
         Engine::Sqlite => app.write("data/lectern.db", unzipped(&version.join("sqlite.db.gz"))),
-        Engine::Postgres => app.on_store(&String::from_utf8(unzipped(&version.join("postgres.sql.gz"))).unwrap()).await,
+        Engine::Postgres => {
+            app.on_store(&String::from_utf8(unzipped(&version.join("postgres.sql.gz"))).unwrap())
+                .await
+        }
     }
     for (name, maker) in [
         ("first", "owner@example.test"),
@@ -115,8 +152,19 @@ async fn the_log_says_who_made_older_tokens(app: App) {
         )).await;
     }
     app.on_store("DELETE FROM tokens WHERE name = 'second'").await;
-    app.run(&["user", "create", "next@example.test", "--password-stdin", "--workspace", "demo", "--role", "owner"])
+    app.run(&[
+        "user",
+        "create",
+        "next@example.test",
+        "--password-stdin",
+        "--workspace",
+        "demo",
+        "--role",
+        "owner",
+    ])
+    .await;
+    let said = app
+        .run(&["user", "remove", "owner@example.test", "--workspace", "demo"])
         .await;
-    let said = app.run(&["user", "remove", "owner@example.test", "--workspace", "demo"]).await;
     assert!(said.ends_with("are revoked: first, third."), "{said}");
 }

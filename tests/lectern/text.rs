@@ -26,13 +26,17 @@ async fn placeholders(app: App) {
         format!(r#"{{"a":{{"b":1}}}} {{% x %}} {{{{x}}}} {hostile}"#)
     );
     assert_eq!(client.said("letter", json!({"formal": ""})).await, "Hi");
-    assert_eq!(client.said("letter", json!({"formal": "y"})).await, "Sir. Yours, {{nobody}}");
+    assert_eq!(
+        client.said("letter", json!({"formal": "y"})).await,
+        "Sir. Yours, {{nobody}}"
+    );
     for (given, said) in [("", "no"), ("yes", "yes"), ("007", "007"), ("3", "3")] {
         assert_eq!(client.said("pick", json!({"answer": given})).await, said);
     }
     assert_holds!(client.get("pick", json!({"answer": "maybe"})).await, {"code": -32602, "message": "~answer"});
 
-    app.import("resources: [{name: sign-off, uri: 'docs://sign-off', text: Bye}]").await;
+    app.import("resources: [{name: sign-off, uri: 'docs://sign-off', text: Bye}]")
+        .await;
     assert_holds!(client.get("tagged", json!({"t": "a/b c"})).await,
         {"messages": [{"content": {"resource": {"uri": "kb://tags/a%2Fb%20c", "text": "[a/b c] Bye"}}}]});
 }

@@ -58,14 +58,20 @@ toolsets:
 fn flattened(maps: &str) -> String {
     let (mut kind, mut flat) = ("", String::new());
     for line in maps.lines().skip(1) {
-        match line.strip_prefix("  ").map(|inner| (inner.strip_prefix("  "), inner.split_once(':'))) {
+        match line
+            .strip_prefix("  ")
+            .map(|inner| (inner.strip_prefix("  "), inner.split_once(':')))
+        {
             None => kind = line.trim_end_matches("s:"),
             Some((Some(deeper), _)) => flat += &format!("{}\n", deeper.replace("kind:", "type:")),
             Some((None, named)) => {
                 let (name, rest) = named.unwrap();
                 flat += &match rest.trim().strip_prefix('{') {
                     Some(fields) => {
-                        format!("---\n{{kind: {kind}, name: {name}, {}\n", fields.replace("kind:", "type:"))
+                        format!(
+                            "---\n{{kind: {kind}, name: {name}, {}\n",
+                            fields.replace("kind:", "type:")
+                        )
                     }
                     None if rest.is_empty() => format!("---\nkind: {kind}\nname: {name}\n"),
                     None => format!("---\nkind: {kind}s\nname: {name}\ntools: {rest}\n"),
@@ -100,7 +106,10 @@ async fn both_layouts_give_the_same_working_tools() {
                 "min-stars is now min_stars",
             ],
         );
-        assert_says(&app.import_files(&["Tools.YML"]).await, &["0 added, 0 changed, 4 unchanged"]);
+        assert_says(
+            &app.import_files(&["Tools.YML"]).await,
+            &["0 added, 0 changed, 4 unchanged"],
+        );
 
         // The source's path holds from any directory.
         let node = app.serve_with(&[], |command| command.current_dir("/")).await;
@@ -119,9 +128,21 @@ async fn both_layouts_give_the_same_working_tools() {
         ] {
             assert_holds!(client.call(tool, unfit).await, {"isError": true});
         }
-        assert_eq!(client.said("review", json!({"hotel": "Bay"})).await, "Review Bay plainly.");
-        assert_eq!(client.said("review", json!({"hotel": "Bay", "tone": "warm"})).await, "Review Bay in a warm tone.");
-        assert_eq!(app.client(&node, &["--collection", "reading"]).await.all("tools", "name").await, ["hotels_find"]);
+        assert_eq!(
+            client.said("review", json!({"hotel": "Bay"})).await,
+            "Review Bay plainly."
+        );
+        assert_eq!(
+            client.said("review", json!({"hotel": "Bay", "tone": "warm"})).await,
+            "Review Bay in a warm tone."
+        );
+        assert_eq!(
+            app.client(&node, &["--collection", "reading"])
+                .await
+                .all("tools", "name")
+                .await,
+            ["hotels_find"]
+        );
         exports.push(app.exported().await);
     }
     assert_eq!(exports[0], exports[1]);
@@ -129,8 +150,11 @@ async fn both_layouts_give_the_same_working_tools() {
 
 async fn a_server_comes_with_its_tools(app: App, database: Database) {
     database.run(HOTELS).await;
-    let (engine, name, port) =
-        (if database.is_postgres { "postgres" } else { "mysql" }, &database.name, database.url.port().unwrap());
+    let (engine, name, port) = (
+        if database.is_postgres { "postgres" } else { "mysql" },
+        &database.name,
+        database.url.port().unwrap(),
+    );
     let source = format!(
         "kind: source\nname: db\ntype: {engine}\nhost: 127.0.0.1\nport: {port}\nuser: {name}\ndatabase: {name}\npassword: ${{DB_WORD}}\n"
     );
@@ -150,15 +174,29 @@ async fn a_server_comes_with_its_tools(app: App, database: Database) {
         &["source db: the variable DB_WORD is not set"],
     );
     let import = async |word| {
-        app.command(&["import", "--workspace", "demo", "config"]).env("DB_WORD", word).output().await.unwrap()
+        app.command(&["import", "--workspace", "demo", "config"])
+            .env("DB_WORD", word)
+            .output()
+            .await
+            .unwrap()
     };
     let refused = import("#wrong: @/").await;
     assert_eq!(refused.status.code(), Some(1));
-    assert_says(&String::from_utf8_lossy(&refused.stderr), &["refused the user or the password"]);
+    assert_says(
+        &String::from_utf8_lossy(&refused.stderr),
+        &["refused the user or the password"],
+    );
     assert!(import(Database::PASSWORD).await.status.success());
-    assert_eq!(app.run(&["source", "list", "--workspace", "demo"]).await, format!("db\t{engine}\tread-only"));
+    assert_eq!(
+        app.run(&["source", "list", "--workspace", "demo"]).await,
+        format!("db\t{engine}\tread-only")
+    );
     let node = app.serve(&[]).await;
-    let found = app.client(&node, &[]).await.call("find", json!({"stars": 3, "ids": given})).await;
+    let found = app
+        .client(&node, &[])
+        .await
+        .call("find", json!({"stars": 3, "ids": given}))
+        .await;
     assert_eq!(found["structuredContent"]["rows"], json!([{"name": "Cove"}]));
     assert!(!app.exported().await.to_string().contains(Database::PASSWORD));
 }
@@ -167,7 +205,9 @@ async fn a_server_comes_with_its_tools(app: App, database: Database) {
 async fn a_tenant_reaches_no_file_host_or_variable_through_an_import() {
     let app = App::new(Engine::Sqlite).await;
     app.on_source(HOTELS);
-    let node = app.serve_with(&[], |command| command.env("SERVERS_OWN", "leaked")).await;
+    let node = app
+        .serve_with(&[], |command| command.env("SERVERS_OWN", "leaked"))
+        .await;
     let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     listener.set_nonblocking(true).unwrap();
     let configuration = json!({
@@ -182,7 +222,12 @@ async fn a_tenant_reaches_no_file_host_or_variable_through_an_import() {
     let import = async |role| {
         let api = Api::new(
             &node,
-            &app.token("demo", &format!("{role}{}", rand::random::<u32>()), &["--manage", "--role", role]).await,
+            &app.token(
+                "demo",
+                &format!("{role}{}", rand::random::<u32>()),
+                &["--manage", "--role", role],
+            )
+            .await,
         );
         api.done("POST", "/demo/bundle", &configuration).await
     };
@@ -213,14 +258,26 @@ async fn importing_again_follows_the_toolsets_and_grants_no_more_than_is_used() 
     });
     app.write("tools.yaml", configuration.to_string());
     app.import_files(&["tools.yaml"]).await;
-    assert_eq!(app.run(&["source", "list", "--workspace", "demo"]).await, "db\tsqlite\tread-only");
+    assert_eq!(
+        app.run(&["source", "list", "--workspace", "demo"]).await,
+        "db\tsqlite\tread-only"
+    );
     configuration["toolsets"]["main"] = json!(["b"]);
     app.write("tools.yaml", configuration.to_string());
     app.import_files(&["tools.yaml"]).await;
     let node = app.serve(&[]).await;
-    assert_eq!(app.client(&node, &["--collection", "main"]).await.all("tools", "name").await, ["b"]);
+    assert_eq!(
+        app.client(&node, &["--collection", "main"])
+            .await
+            .all("tools", "name")
+            .await,
+        ["b"]
+    );
     assert_eq!(app.client(&node, &[]).await.said("p", json!({})).await, "Go");
     configuration["tools"]["b"]["authRequired"] = json!(["google"]);
     app.write("tools.yaml", configuration.to_string());
-    assert_says(&app.import_files(&["tools.yaml"]).await, &["The tool of this name that is here already stays"]);
+    assert_says(
+        &app.import_files(&["tools.yaml"]).await,
+        &["The tool of this name that is here already stays"],
+    );
 }

@@ -34,11 +34,16 @@ async fn start(app: &App, watch_ms: &str) -> (Node, Client) {
 async fn only_a_difference_is_told(app: App) {
     app.add_source(TABLE, &[]).await;
     let (_node, client) = start(&app, "30").await;
-    let mut events = client.listen(json!({"resourceSubscriptions": ["t://1", "t://2", "t://3", "t://9"]})).await;
+    let mut events = client
+        .listen(json!({"resourceSubscriptions": ["t://1", "t://2", "t://3", "t://9"]}))
+        .await;
     let mut lists = client.listen(json!({"resourcesListChanged": true})).await;
     let steps = [
         ("UPDATE t SET name = 'new' WHERE id = 1", Some("t://1")),
-        ("UPDATE t SET unshown = 'x'; UPDATE t SET name = 'not theirs' WHERE id = 2", None),
+        (
+            "UPDATE t SET unshown = 'x'; UPDATE t SET name = 'not theirs' WHERE id = 2",
+            None,
+        ),
         ("INSERT INTO t VALUES (3, 'c', 'eu', '')", Some("t://3")),
         ("DELETE FROM t WHERE id = 1", Some("t://1")),
         ("ALTER TABLE t RENAME TO away", None),
@@ -65,7 +70,16 @@ async fn only_a_difference_is_told(app: App) {
 async fn a_write_or_an_upload_is_told_at_once(app: App) {
     app.upload("id,name,region\n1,a,eu\n2,b,eu", &[]).await.unwrap();
     app.on_source(TABLE);
-    app.run(&["source", "add", "live", "sqlite:source.db", "--workspace", "demo", "--writable"]).await;
+    app.run(&[
+        "source",
+        "add",
+        "live",
+        "sqlite:source.db",
+        "--workspace",
+        "demo",
+        "--writable",
+    ])
+    .await;
     app.import(
         r#"
         resources: [{name: count, uri: "live://count", source: live, sql: SELECT count(*) AS n FROM t}]
@@ -75,7 +89,9 @@ async fn a_write_or_an_upload_is_told_at_once(app: App) {
     .await;
     let (node, other) = (app.serve(&["--watch-ms", "3600000"]).await, app.serve(&[]).await);
     let client = app.client(&node, &[]).await;
-    let mut events = client.listen(json!({"resourceSubscriptions": ["live://count", "up://1", "up://2"]})).await;
+    let mut events = client
+        .listen(json!({"resourceSubscriptions": ["live://count", "up://1", "up://2"]}))
+        .await;
     app.upload("id,name,region\n1,a,us\n2,changed,eu", &[]).await.unwrap();
     assert_eq!(events.notice().await, "up://2");
     client.at(&other).call("clear", json!({})).await;
@@ -124,7 +140,9 @@ async fn a_stuck_query_holds_up_no_other() {
     ))
     .await;
     let (_node, client) = start(&app, "30").await;
-    let mut events = client.listen(json!({"resourceSubscriptions": ["t://stuck", "t://1"]})).await;
+    let mut events = client
+        .listen(json!({"resourceSubscriptions": ["t://stuck", "t://1"]}))
+        .await;
     for round in 0..3 {
         app.on_source(&format!("UPDATE t SET unshown = 'x', name = '{round}'"));
         assert_eq!(events.notice().await, "t://1");

@@ -5,7 +5,14 @@ use serde_json::json;
 
 use crate::support::{App, Client, Events, FOREVER};
 
-on_both_stores!(credentials, hosts_and_origins, malformed_requests, mirrored_headers, limits, progress_and_hanging_up);
+on_both_stores!(
+    credentials,
+    hosts_and_origins,
+    malformed_requests,
+    mirrored_headers,
+    limits,
+    progress_and_hanging_up
+);
 
 const HELLO: &str = "prompts: [{name: hello, text: Hello}]";
 
@@ -27,13 +34,25 @@ async fn credentials(app: App) {
     for (workspace, token) in strangers {
         let reply = node.client(workspace, token).send("tools/list", json!({})).await;
         assert_eq!(reply.status, 401, "{workspace} with {token:?}");
-        assert!(reply.headers["www-authenticate"].to_str().unwrap().starts_with("Bearer"));
+        assert!(
+            reply.headers["www-authenticate"]
+                .to_str()
+                .unwrap()
+                .starts_with("Bearer")
+        );
         bodies.push(reply.text);
     }
     assert!(bodies.iter().all(|body| *body == bodies[0]));
     assert_holds!(node.client("open", "").list("prompts").await, {"prompts": []});
-    assert_eq!(Client::new(format!("{}/", client.url), &client.token).all("prompts", "name").await, ["hello"]);
-    let misplaced = Client::new(format!("{}/mcp", node.base), "").send("tools/list", json!({})).await;
+    assert_eq!(
+        Client::new(format!("{}/", client.url), &client.token)
+            .all("prompts", "name")
+            .await,
+        ["hello"]
+    );
+    let misplaced = Client::new(format!("{}/mcp", node.base), "")
+        .send("tools/list", json!({}))
+        .await;
     assert!(misplaced.status == 404 && misplaced.text.contains("/w/WORKSPACE/mcp"));
 }
 
@@ -61,7 +80,11 @@ async fn hosts_and_origins(app: App) {
     ];
     for (header, value, status) in cases {
         let reply = client.with(header, value).send("tools/list", json!({})).await;
-        assert_eq!((reply.status, reply.text.contains("--public-url")), (status, status == 403), "{header}: {value}");
+        assert_eq!(
+            (reply.status, reply.text.contains("--public-url")),
+            (status, status == 403),
+            "{header}: {value}"
+        );
     }
     let preflight = client
         .with("Origin", "https://app.test")
@@ -69,8 +92,10 @@ async fn hosts_and_origins(app: App) {
         .raw(Method::OPTIONS, "")
         .await;
     assert_eq!(preflight.headers["access-control-allow-origin"], "https://app.test");
-    let page =
-        Client::new(format!("{}/login", node.base), "").with("Origin", "https://app.test").raw(Method::POST, "").await;
+    let page = Client::new(format!("{}/login", node.base), "")
+        .with("Origin", "https://app.test")
+        .raw(Method::POST, "")
+        .await;
     assert!(page.status == 403 && page.text.contains("Origin"));
 }
 
@@ -93,15 +118,37 @@ async fn malformed_requests(app: App) {
     assert_eq!(client.send("tools/list", no_capabilities).await.codes(), (400, -32602));
     let future = json!({"_meta": {"io.modelcontextprotocol/protocolVersion": "2099-01-01"}});
     assert_eq!(client.send("tools/list", future.clone()).await.codes(), (400, -32020));
-    let reply = client.with("MCP-Protocol-Version", "2099-01-01").send("tools/list", future).await;
+    let reply = client
+        .with("MCP-Protocol-Version", "2099-01-01")
+        .send("tools/list", future)
+        .await;
     assert_holds!(reply.body, {"id": 1, "error": {"code": -32022, "data": {"requested": "2099-01-01"}}});
     assert_eq!(reply.body["error"]["data"]["supported"][0], "2026-07-28");
-    for method in ["tools/polish", "ping", "initialize", "resources/subscribe", "logging/setLevel"] {
+    for method in [
+        "tools/polish",
+        "ping",
+        "initialize",
+        "resources/subscribe",
+        "logging/setLevel",
+    ] {
         assert_eq!(client.send(method, json!({})).await.codes(), (404, -32601), "{method}");
     }
     assert_eq!(client.send("prompts/get", json!({})).await.codes(), (200, -32602));
-    assert_eq!(client.with("Content-Type", "text/plain").send("tools/list", json!({})).await.status, 415);
-    assert_eq!(client.raw(Method::POST, r#"{"jsonrpc":"2.0","method":"notifications/anything"}"#).await.status, 202);
+    assert_eq!(
+        client
+            .with("Content-Type", "text/plain")
+            .send("tools/list", json!({}))
+            .await
+            .status,
+        415
+    );
+    assert_eq!(
+        client
+            .raw(Method::POST, r#"{"jsonrpc":"2.0","method":"notifications/anything"}"#)
+            .await
+            .status,
+        202
+    );
     for verb in [Method::GET, Method::DELETE, Method::PUT] {
         assert_eq!(client.raw(verb, "").await.status, 405);
     }
@@ -125,12 +172,22 @@ async fn mirrored_headers(app: App) {
     ];
     for (header, value) in wrong {
         assert_eq!(
-            client.with(header, value).send("prompts/get", json!({"name": "hello"})).await.codes(),
+            client
+                .with(header, value)
+                .send("prompts/get", json!({"name": "hello"}))
+                .await
+                .codes(),
             (400, -32020),
             "{header}: {value}"
         );
     }
-    assert_eq!(client.with("Mcp-Name", "=?base64?aGVsbG8=?=").said("hello", json!({})).await, "Hello");
+    assert_eq!(
+        client
+            .with("Mcp-Name", "=?base64?aGVsbG8=?=")
+            .said("hello", json!({}))
+            .await,
+        "Hello"
+    );
 
     let cases = [
         ("eu", "", json!({"region": "eu"}), 200),
@@ -143,7 +200,10 @@ async fn mirrored_headers(app: App) {
     for (region, shard, arguments, status) in cases {
         let client = client.with("Mcp-Param-Region", region).with("Mcp-Param-Shard", shard);
         assert_eq!(
-            client.send("tools/call", json!({"name": "route", "arguments": arguments})).await.status,
+            client
+                .send("tools/call", json!({"name": "route", "arguments": arguments}))
+                .await
+                .status,
             status,
             "{arguments}"
         );
@@ -154,7 +214,12 @@ async fn limits(app: App) {
     app.import("prompts: [{name: echo, text: '{{a}}{{a}}{{a}}'}]").await;
     let node = app.serve(&["--max-answer-bytes", "3000"]).await;
     let client = app.client(&node, &[]).await;
-    let reply = client.send("prompts/get", json!({"name": "echo", "arguments": {"a": "x".repeat(4 << 20)}})).await;
+    let reply = client
+        .send(
+            "prompts/get",
+            json!({"name": "echo", "arguments": {"a": "x".repeat(4 << 20)}}),
+        )
+        .await;
     assert!(reply.status == 413 && reply.text.contains("4 MiB"), "{}", reply.text);
     assert_eq!(client.said("echo", json!({"a": "x".repeat(1000)})).await.len(), 3000);
     assert_holds!(client.get("echo", json!({"a": "x".repeat(1001)})).await, {"code": -32602, "message": "~--max-answer-bytes"});
@@ -173,14 +238,19 @@ async fn progress_and_hanging_up(app: App) {
     app.import(&format!("tools: [{{name: slow, sql: '{FOREVER}', timeoutMs: 300000}}, {{name: quick, sql: SELECT 1 AS n, timeoutMs: 20000}}]")).await;
     let node = app.serve(&["--workspace-queries", "1"]).await;
     let client = app.client(&node, &[]).await;
-    let mut events =
-        Events::new(client.begin("tools/call", json!({"name": "slow", "_meta": {"progressToken": "p"}})).await);
+    let mut events = Events::new(
+        client
+            .begin("tools/call", json!({"name": "slow", "_meta": {"progressToken": "p"}}))
+            .await,
+    );
     for step in 1..=2 {
         assert_holds!(events.next().await.unwrap(), {"method": "notifications/progress", "params": {"progressToken": "p", "progress": step}});
     }
     drop(events);
     // The workspace's one permit comes free only if the query has stopped.
     assert_holds!(client.call("quick", json!({})).await, {"isError": false});
-    let without_a_query = client.send("prompts/list", json!({"_meta": {"progressToken": 5}})).await;
+    let without_a_query = client
+        .send("prompts/list", json!({"_meta": {"progressToken": 5}}))
+        .await;
     assert_eq!(without_a_query.headers["content-type"], "application/json");
 }

@@ -31,10 +31,27 @@ pub struct Which {
 }
 
 async fn render(inside: &Inside, form: Filled, tested: Option<Health>, concerns: Concerns) -> PageResult {
-    let status = if concerns.is_empty() { form.status() } else { StatusCode::CONFLICT };
-    let title = if form.data.is_on("replaces") { "Change the address" } else { "Connect a database" };
+    let status = if concerns.is_empty() {
+        form.status()
+    } else {
+        StatusCode::CONFLICT
+    };
+    let title = if form.data.is_on("replaces") {
+        "Change the address"
+    } else {
+        "Connect a database"
+    };
     let frame = inside.frame(Section::Data, title).await?;
-    page(status, &DatabasePage { frame, form, tested, concerns, is_operator: inside.actor.actor.operator })
+    page(
+        status,
+        &DatabasePage {
+            frame,
+            form,
+            tested,
+            concerns,
+            is_operator: inside.actor.actor.operator,
+        },
+    )
 }
 
 pub async fn show(inside: Inside, Query(which): Query<Which>) -> PageResult {
@@ -55,16 +72,29 @@ fn take_address(inside: &Inside, form: &mut FormData) -> String {
     let keys = inside.manager().store.keys();
     let context = inside.actor.as_caller().seal_context("source password");
     let typed = form.take("url").unwrap_or_default().trim().to_owned();
-    let sealed = form.take("sealed").and_then(|sealed| String::from_utf8(keys.open(&context, &sealed)?).ok());
+    let sealed = form
+        .take("sealed")
+        .and_then(|sealed| String::from_utf8(keys.open(&context, &sealed)?).ok());
     let Some((before, password, after)) = split_password(&typed) else {
         // People often paste a bare path, which means a SQLite file. An address of an unknown shape may hold a password
         // that could not be found and masked, so it is not shown again.
         let is_path = std::path::Path::new(&typed).is_absolute();
         let is_plain = typed.contains('@') && !typed.to_lowercase().contains("password");
-        form.set("url", if is_path || is_plain || typed.starts_with("sqlite:") { typed.as_str() } else { "" });
+        form.set(
+            "url",
+            if is_path || is_plain || typed.starts_with("sqlite:") {
+                typed.as_str()
+            } else {
+                ""
+            },
+        );
         return if is_path { format!("sqlite:{typed}") } else { typed };
     };
-    let password = if password == MASK { sealed.as_deref().unwrap_or(password) } else { password };
+    let password = if password == MASK {
+        sealed.as_deref().unwrap_or(password)
+    } else {
+        password
+    };
     form.set("url", format!("{before}{MASK}{after}"));
     form.set("sealed", keys.seal(&context, password.as_bytes()));
     format!("{before}{password}{after}")
@@ -82,18 +112,31 @@ pub async fn save(inside: Inside, mut form: FormData) -> PageResult {
         replaces: form.is_on("replaces"),
     };
     let is_test = form.text("action") == "test";
-    let saved = if is_test { manager.test_source(actor, &new).await } else { manager.save_source(actor, &new).await };
+    let saved = if is_test {
+        manager.test_source(actor, &new).await
+    } else {
+        manager.save_source(actor, &new).await
+    };
     let (mut problem, mut tested, mut concerns) = Default::default();
     match saved {
         Ok(health) if is_test => tested = Some(health),
         Ok(health) if new.replaces => {
             return inside
-                .done(Flash { warnings: health.warnings, ..Flash::new("Address changed.", "") }, "/data")
+                .done(
+                    Flash {
+                        warnings: health.warnings,
+                        ..Flash::new("Address changed.", "")
+                    },
+                    "/data",
+                )
                 .await;
         }
         Ok(_) => {
             return inside
-                .done(Flash::new("Source added.", "Choose one of its tables to serve the rows."), "/data")
+                .done(
+                    Flash::new("Source added.", "Choose one of its tables to serve the rows."),
+                    "/data",
+                )
                 .await;
         }
         Err(Refusal::Unconfirmed(found)) => concerns = found,

@@ -69,41 +69,94 @@ pub async fn show(inside: Inside) -> PageResult {
         checked?;
         let readers = manager.readers_of(actor, &source).await?;
         let needs_owner = actor.needs_review()
-            && readers.iter().any(|reader| reader.item().published_id.is_some() || reader.item().review.is_waiting());
+            && readers
+                .iter()
+                .any(|reader| reader.item().published_id.is_some() || reader.item().review.is_waiting());
         let may_withdraw_all = !needs_owner || readers.iter().all(|reader| reader.item().published_id.is_none());
         let readers = readers.into_iter().map(|seen| {
             let reason = reasons.get(&seen.item().id).map(|reason| (*reason).clone());
             (seen, reason)
         });
         let readers = readers.collect();
-        cards.push(Card { source, health, readers, needs_owner, may_withdraw_all });
+        cards.push(Card {
+            source,
+            health,
+            readers,
+            needs_owner,
+            may_withdraw_all,
+        });
     }
     let (frame, is_developer) = (inside.frame(Section::Data, "Data").await?, inside.is(Role::Developer));
-    page(StatusCode::OK, &DataPage { frame, cards, is_developer, upload_limit: manager.limits.max_upload_bytes })
+    page(
+        StatusCode::OK,
+        &DataPage {
+            frame,
+            cards,
+            is_developer,
+            upload_limit: manager.limits.max_upload_bytes,
+        },
+    )
 }
 
 fn data_action(verb: &str) -> Deed<'_> {
-    Deed { section: Section::Data, verb, back: "/data" }
+    Deed {
+        section: Section::Data,
+        verb,
+        back: "/data",
+    }
 }
 
 pub async fn delete(inside: Inside, form: FormData) -> PageResult {
-    let deleted = inside.manager().delete_source(&inside.actor, form.text("source"), form.get("_seen")).await;
-    data_action("Remove").end(&inside, &form, deleted.map(|()| Flash::new("Source removed.", ""))).await
+    let deleted = inside
+        .manager()
+        .delete_source(&inside.actor, form.text("source"), form.get("_seen"))
+        .await;
+    data_action("Remove")
+        .end(&inside, &form, deleted.map(|()| Flash::new("Source removed.", "")))
+        .await
 }
 
 pub async fn set_writable(inside: Inside, form: FormData) -> PageResult {
-    let (name, writable) = form.get("allow").map_or((form.text("forbid"), false), |name| (name, true));
-    let headline = if writable { "Tools may now change its rows." } else { "It is read-only now." };
-    let done = inside.manager().set_writable(&inside.actor, name, writable, form.get("_seen")).await;
-    data_action("Change").end(&inside, &form, done.map(|warnings| Flash { warnings, ..Flash::new(headline, "") })).await
+    let (name, writable) = form
+        .get("allow")
+        .map_or((form.text("forbid"), false), |name| (name, true));
+    let headline = if writable {
+        "Tools may now change its rows."
+    } else {
+        "It is read-only now."
+    };
+    let done = inside
+        .manager()
+        .set_writable(&inside.actor, name, writable, form.get("_seen"))
+        .await;
+    data_action("Change")
+        .end(
+            &inside,
+            &form,
+            done.map(|warnings| Flash {
+                warnings,
+                ..Flash::new(headline, "")
+            }),
+        )
+        .await
 }
 
 pub async fn withdraw(inside: Inside, form: FormData) -> PageResult {
-    let (source, ids) = (form.text("source"), Vec::from_iter(form.list("item").filter_map(|id| id.parse().ok())));
-    let flash = inside.manager().withdraw(&inside.actor, source, &ids).await.map(|(left, mut warnings)| {
-        let labels = Vec::from_iter(left.iter().take(MAX_NAMED_ITEMS).map(Seen::label)).join(", ");
-        warnings.extend((!left.is_empty()).then(|| format!("Other items still read {source}, such as: {labels}.")));
-        Flash { warnings, ..Flash::new("Withdrawn.", "A developer can bring it back from the trash.") }
-    });
+    let (source, ids) = (
+        form.text("source"),
+        Vec::from_iter(form.list("item").filter_map(|id| id.parse().ok())),
+    );
+    let flash = inside
+        .manager()
+        .withdraw(&inside.actor, source, &ids)
+        .await
+        .map(|(left, mut warnings)| {
+            let labels = Vec::from_iter(left.iter().take(MAX_NAMED_ITEMS).map(Seen::label)).join(", ");
+            warnings.extend((!left.is_empty()).then(|| format!("Other items still read {source}, such as: {labels}.")));
+            Flash {
+                warnings,
+                ..Flash::new("Withdrawn.", "A developer can bring it back from the trash.")
+            }
+        });
     data_action("Withdraw").end(&inside, &form, flash).await
 }

@@ -37,17 +37,32 @@ impl TablePage {
     fn field(&self, name: &str, label: &str, value: &str) -> FieldView {
         FieldView {
             value: value.to_owned(),
-            ..Filled { data: FormData::default(), problem: self.problem.clone() }.field(name, label)
+            ..Filled {
+                data: FormData::default(),
+                problem: self.problem.clone(),
+            }
+            .field(name, label)
         }
     }
 
     fn column_field(&self, name: &str, label: &str, none: &str, chosen: Option<&String>) -> FieldView {
-        let columns = self.open.table.columns.iter().map(|column| (column.name.as_str(), column.name.as_str()));
-        self.field(name, label, chosen.map_or("", String::as_str)).options([("", none)].into_iter().chain(columns))
+        let columns = self
+            .open
+            .table
+            .columns
+            .iter()
+            .map(|column| (column.name.as_str(), column.name.as_str()));
+        self.field(name, label, chosen.map_or("", String::as_str))
+            .options([("", none)].into_iter().chain(columns))
     }
 
     fn title_column(&self) -> FieldView {
-        self.column_field("title_column", "Name each row by", "Its key", self.exposure.title_column.as_ref())
+        self.column_field(
+            "title_column",
+            "Name each row by",
+            "Its key",
+            self.exposure.title_column.as_ref(),
+        )
     }
 
     fn restricting(&self) -> [FieldView; 2] {
@@ -60,11 +75,14 @@ impl TablePage {
     }
 
     fn tick(&self, name: &str, label: &str, is_on: bool) -> FieldView {
-        self.field(name, label, if is_on { "on" } else { "" }).control("checkbox")
+        self.field(name, label, if is_on { "on" } else { "" })
+            .control("checkbox")
     }
 
     fn has_problem_in(&self, fields: &[&str]) -> bool {
-        self.problem.as_ref().is_some_and(|problem| fields.contains(&problem.field.as_str()))
+        self.problem
+            .as_ref()
+            .is_some_and(|problem| fields.contains(&problem.field.as_str()))
     }
 
     fn general_problem(&self) -> Option<String> {
@@ -78,23 +96,49 @@ impl TablePage {
 async fn render(inside: &Inside, open: OpenTable, exposure: Exposure, problem: Option<Problem>) -> PageResult {
     let rows = inside.manager().first_rows(&inside.actor, &open).await;
     let rows = rows.map(Piece::of_rows).map_err(|error| sentence(&error.to_string()));
-    let status = if problem.is_some() { StatusCode::UNPROCESSABLE_ENTITY } else { StatusCode::OK };
+    let status = if problem.is_some() {
+        StatusCode::UNPROCESSABLE_ENTITY
+    } else {
+        StatusCode::OK
+    };
     let frame = inside.frame(Section::Data, &open.table.label()).await?;
-    page(status, &TablePage { frame, open, rows, exposure, problem, needs_review: inside.actor.needs_review() })
+    page(
+        status,
+        &TablePage {
+            frame,
+            open,
+            rows,
+            exposure,
+            problem,
+            needs_review: inside.actor.needs_review(),
+        },
+    )
 }
 
 pub async fn show(inside: Inside, Query(which): Query<Which>) -> PageResult {
-    let open = inside.manager().open_table(&inside.actor, &which.source, &which.table).await?;
+    let open = inside
+        .manager()
+        .open_table(&inside.actor, &which.source, &which.table)
+        .await?;
     let exposure = inside.manager().suggest_exposure(&inside.actor, &open).await?;
     render(&inside, open, exposure, None).await
 }
 
 pub async fn submit(inside: Inside, Query(which): Query<Which>, form: FormData) -> PageResult {
-    let open = inside.manager().open_table(&inside.actor, &which.source, &which.table).await?;
-    let ticked =
-        |prefix| form.under(prefix).filter(|(_, name)| !name.is_empty()).map(|(_, name)| name.to_owned()).collect();
+    let open = inside
+        .manager()
+        .open_table(&inside.actor, &which.source, &which.table)
+        .await?;
+    let ticked = |prefix| {
+        form.under(prefix)
+            .filter(|(_, name)| !name.is_empty())
+            .map(|(_, name)| name.to_owned())
+            .collect()
+    };
     let column = |name| Some(form.text(name).to_owned()).filter(|column| !column.is_empty());
-    let caller = form.filled("caller").map(|key| key.trim_start_matches(':').trim_start_matches("caller_").to_owned());
+    let caller = form
+        .filled("caller")
+        .map(|key| key.trim_start_matches(':').trim_start_matches("caller_").to_owned());
     let restriction = (column("restricted"), caller);
     let exposure = Exposure {
         title: form.text("title").trim().to_owned(),
@@ -111,9 +155,10 @@ pub async fn submit(inside: Inside, Query(which): Query<Which>, form: FormData) 
     match sort_refusal(inside.manager().expose(&inside.actor, &open, &exposure).await)? {
         Ok((effect, warnings)) => {
             let flash = match effect {
-                Effect::Submitted => {
-                    Flash::new("Submitted.", "Apps get the rows once a developer or an owner has approved.")
-                }
+                Effect::Submitted => Flash::new(
+                    "Submitted.",
+                    "Apps get the rows once a developer or an owner has approved.",
+                ),
                 _ => Flash::new("Published.", APPS_ARE_TOLD),
             };
             inside.done(Flash { warnings, ..flash }, "/templates").await

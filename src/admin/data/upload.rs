@@ -45,19 +45,29 @@ struct UploadPage {
 }
 
 fn value_name(value: &impl ValueEnum) -> String {
-    value.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
+    value
+        .to_possible_value()
+        .map(|value| value.get_name().to_owned())
+        .unwrap_or_default()
 }
 
 /// Returns a tag for the existing file that the preview says it will replace, so that no other file is replaced unseen.
 fn replaced_file_tag(examined: &Examined) -> String {
-    examined.replaces.as_ref().map(|old| digest(&old.file)).unwrap_or_default()
+    examined
+        .replaces
+        .as_ref()
+        .map(|old| digest(&old.file))
+        .unwrap_or_default()
 }
 
 impl UploadPage {
     /// Returns the messages about one kind of ambiguity in the file.
     fn doubts(&self, about: Doubt) -> Vec<&str> {
         let doubts = self.examined.iter().flat_map(|examined| &examined.report.doubts);
-        doubts.filter(|(doubt, _)| *doubt == about).map(|(_, message)| message.as_str()).collect()
+        doubts
+            .filter(|(doubt, _)| *doubt == about)
+            .map(|(_, message)| message.as_str())
+            .collect()
     }
 
     /// Returns the questions about date order and decimal mark. Each is shown while the file is ambiguous, and stays
@@ -75,10 +85,15 @@ impl UploadPage {
         let ask = |doubt: Doubt, name: &str, label: &str, answers: &[(String, &str)], earlier: Option<String>| {
             let as_before = answers.iter().find(|(value, _)| Some(value) == earlier.as_ref());
             let unchosen = as_before.map_or("Choose".to_owned(), |(_, label)| format!("As last time. {label}"));
-            let options = answers.iter().map(|(value, label)| (value.clone(), (*label).to_owned()));
+            let options = answers
+                .iter()
+                .map(|(value, label)| (value.clone(), (*label).to_owned()));
             let options = [(String::new(), unchosen)].into_iter().chain(options);
             let error = self.doubts(doubt).first().map(|message| (*message).to_owned());
-            let field = FieldView { error, ..self.form.field(name, label).options(options) };
+            let field = FieldView {
+                error,
+                ..self.form.field(name, label).options(options)
+            };
             (field.error.is_some() || !field.value.is_empty() || earlier.is_some()).then_some(field)
         };
         let earlier = self.examined.as_ref().map(|examined| &examined.choices.earlier);
@@ -107,10 +122,17 @@ impl UploadPage {
         let guess = report.and_then(|report| report.guessed_encoding.as_ref());
         let guessed = guess.map_or("Found by itself".to_owned(), |name| format!("{name} (guessed)"));
         let encodings = [("", guessed.as_str())].into_iter().chain(ENCODINGS);
-        let footers = [("", "Left out if they add up"), ("keep", "Kept as rows"), ("drop", "Left out")];
+        let footers = [
+            ("", "Left out if they add up"),
+            ("keep", "Kept as rows"),
+            ("drop", "Left out"),
+        ];
         let hidden = [("", "Left out"), ("on", "Included")];
         let offered = [
-            (guess.is_some(), self.form.field("encoding", "Encoding").options(encodings)),
+            (
+                guess.is_some(),
+                self.form.field("encoding", "Encoding").options(encodings),
+            ),
             (
                 report.is_some_and(|report| report.has_footer),
                 self.form.field("footer", "Totals at the end").options(footers),
@@ -129,21 +151,36 @@ impl UploadPage {
 
     fn type_field(&self, column: &SheetColumn) -> FieldView {
         let guess = (String::new(), format!("{} (guessed)", column.guess.label()));
-        let options = SheetType::value_variants().iter().map(|kind| (value_name(kind), kind.label().to_owned()));
-        self.form.field(&format!("type.{}", column.key), &column.name).options([guess].into_iter().chain(options))
+        let options = SheetType::value_variants()
+            .iter()
+            .map(|kind| (value_name(kind), kind.label().to_owned()));
+        self.form
+            .field(&format!("type.{}", column.key), &column.name)
+            .options([guess].into_iter().chain(options))
     }
 
     fn lost_field(&self, lost: &LostColumn) -> FieldView {
-        let headings = lost.candidates.iter().map(|heading| (heading.as_str(), heading.as_str()));
-        let field = self.form.field(&format!("was.{}", lost.key), &format!("The column {} is now", lost.key));
+        let headings = lost
+            .candidates
+            .iter()
+            .map(|heading| (heading.as_str(), heading.as_str()));
+        let field = self
+            .form
+            .field(&format!("was.{}", lost.key), &format!("The column {} is now", lost.key));
         field.options([("", "Gone")].into_iter().chain(headings))
     }
 
     /// Builds the field for the number of a table's heading row. An empty name means the first table.
     fn header_field(&self, table: &str) -> FieldView {
-        let label =
-            if table.is_empty() { "Row of the headings".to_owned() } else { format!("Row of the headings in {table}") };
-        let applied = self.examined.as_ref().and_then(|examined| examined.choices.header_rows.get(table));
+        let label = if table.is_empty() {
+            "Row of the headings".to_owned()
+        } else {
+            format!("Row of the headings in {table}")
+        };
+        let applied = self
+            .examined
+            .as_ref()
+            .and_then(|examined| examined.choices.header_rows.get(table));
         FieldView {
             placeholder: applied.map_or("Found by itself".to_owned(), |row| format!("{row}, as last time")),
             ..self.form.field(&format!("headings.{table}"), &label).control("number")
@@ -152,9 +189,15 @@ impl UploadPage {
 
     /// Returns one heading-row field for each sheet of a workbook. A SQLite file has no heading rows.
     fn header_fields(&self) -> Vec<FieldView> {
-        let Some(Examined { report, .. }) = &self.examined else { return vec![self.header_field("")] };
+        let Some(Examined { report, .. }) = &self.examined else {
+            return vec![self.header_field("")];
+        };
         let tables = Vec::from_iter(
-            report.tables.iter().map(|table| &table.name).chain(report.unread.iter().map(|(table, _)| table)),
+            report
+                .tables
+                .iter()
+                .map(|table| &table.name)
+                .chain(report.unread.iter().map(|(table, _)| table)),
         );
         let is_named = tables.len() > 1 && self.form.data.filled("headings.").is_none();
         tables
@@ -165,7 +208,11 @@ impl UploadPage {
     }
 
     fn file_problem(&self) -> Option<String> {
-        self.form.problem.as_ref().filter(|problem| problem.field == "file").map(|problem| sentence(&problem.message))
+        self.form
+            .problem
+            .as_ref()
+            .filter(|problem| problem.field == "file")
+            .map(|problem| sentence(&problem.message))
     }
 }
 
@@ -173,7 +220,9 @@ fn choices(form: &FormData, earlier: Remembered) -> Choices {
     let renamed = form.under("was.").filter(|(_, heading)| !heading.is_empty());
     Choices {
         earlier,
-        renamed: renamed.map(|(key, heading)| (key.to_owned(), heading.replace("\r\n", "\n"))).collect(),
+        renamed: renamed
+            .map(|(key, heading)| (key.to_owned(), heading.replace("\r\n", "\n")))
+            .collect(),
         types: form
             .under("type.")
             .filter_map(|(key, kind)| Some((key.to_owned(), SheetType::from_str(kind, false).ok()?)))
@@ -210,11 +259,21 @@ async fn file_of(inside: &Inside, form: &mut FormData) -> Result<Result<bytes::B
 
 async fn finish(inside: &Inside, name: &str, examined: &Examined) -> PageResult {
     let (flash, path) = match examined.tables.as_slice() {
-        _ if examined.replaces.is_some() => {
-            (Flash { warnings: examined.concerns.warnings(), ..Flash::new("File replaced.", "") }, "/data".to_owned())
-        }
-        [only] => (Flash::new("Uploaded.", "Now choose what apps get of it."), super::table_path(name, &only.name)),
-        _ => (Flash::new("Uploaded.", "Choose one of its tables to serve the rows."), "/data".to_owned()),
+        _ if examined.replaces.is_some() => (
+            Flash {
+                warnings: examined.concerns.warnings(),
+                ..Flash::new("File replaced.", "")
+            },
+            "/data".to_owned(),
+        ),
+        [only] => (
+            Flash::new("Uploaded.", "Now choose what apps get of it."),
+            super::table_path(name, &only.name),
+        ),
+        _ => (
+            Flash::new("Uploaded.", "Choose one of its tables to serve the rows."),
+            "/data".to_owned(),
+        ),
     };
     inside.done(flash, &path).await
 }
@@ -246,12 +305,16 @@ pub async fn submit(inside: Inside, mut form: FormData) -> PageResult {
         Ok(examined) => (Some(examined), None),
         Err(problem) => (None, Some(problem)),
     };
-    if let Some(examined) =
-        examined.as_ref().filter(|examined| form.text("action") == "save" && examined.report.doubts.is_empty())
+    if let Some(examined) = examined
+        .as_ref()
+        .filter(|examined| form.text("action") == "save" && examined.report.doubts.is_empty())
     {
         let matches_preview = replaced_file_tag(examined) == form.text("_seen");
-        let saved =
-            if matches_preview { manager.keep_upload(actor, &upload, examined).await } else { Err(Refusal::Stale) };
+        let saved = if matches_preview {
+            manager.keep_upload(actor, &upload, examined).await
+        } else {
+            Err(Refusal::Stale)
+        };
         problem = match saved {
             Ok(()) => return finish(&inside, &name, examined).await,
             Err(Refusal::Stale | Refusal::Unconfirmed(_)) => Some(Problem::new(
@@ -262,7 +325,18 @@ pub async fn submit(inside: Inside, mut form: FormData) -> PageResult {
         };
     }
     form.set("_seen", examined.as_ref().map(replaced_file_tag).unwrap_or_default());
-    let status = if problem.is_some() { StatusCode::UNPROCESSABLE_ENTITY } else { StatusCode::OK };
+    let status = if problem.is_some() {
+        StatusCode::UNPROCESSABLE_ENTITY
+    } else {
+        StatusCode::OK
+    };
     let frame = inside.frame(Section::Data, "Check the upload").await?;
-    page(status, &UploadPage { frame, form: Filled { data: form, problem }, examined })
+    page(
+        status,
+        &UploadPage {
+            frame,
+            form: Filled { data: form, problem },
+            examined,
+        },
+    )
 }

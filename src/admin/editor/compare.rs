@@ -27,7 +27,10 @@ fn display_text(field: &Field, text: &str) -> String {
                 "No"
             }
         }
-        Control::Choice(options) => options.iter().find(|(value, _)| *value == text).map_or(text, |(_, label)| label),
+        Control::Choice(options) => options
+            .iter()
+            .find(|(value, _)| *value == text)
+            .map_or(text, |(_, label)| label),
         _ => text,
     }
     .to_owned()
@@ -43,13 +46,17 @@ fn labelled_texts(definition: &Definition) -> LabelledTexts {
     }
     for part in layout.parts() {
         match part {
-            Part::Field(field) => {
-                drop(found.insert(field.label.to_owned(), (display_text(field, entered.text(field.key)), field.least)))
-            }
+            Part::Field(field) => drop(found.insert(
+                field.label.to_owned(),
+                (display_text(field, entered.text(field.key)), field.least),
+            )),
             Part::Group(group) => {
                 let rows = entered.rows(group.key);
-                let names =
-                    Vec::from_iter(rows.iter().map(|row: &Row| row.text("name")).filter(|name| !name.is_empty()));
+                let names = Vec::from_iter(
+                    rows.iter()
+                        .map(|row: &Row| row.text("name"))
+                        .filter(|name| !name.is_empty()),
+                );
                 found.insert(group.legend.to_owned(), (names.join(", "), Role::Member));
                 for (index, row) in rows.iter().enumerate() {
                     let which = match row.text("name") {
@@ -68,7 +75,13 @@ fn labelled_texts(definition: &Definition) -> LabelledTexts {
         }
     }
     if let (Some(described), Some((_, bytes))) = (file::describe(definition), file::of(definition)) {
-        found.insert("File".to_owned(), (format!("{described}, fingerprint {}", &digest(bytes)[..8]), Role::Member));
+        found.insert(
+            "File".to_owned(),
+            (
+                format!("{described}, fingerprint {}", &digest(bytes)[..8]),
+                Role::Member,
+            ),
+        );
     }
     found
 }
@@ -77,14 +90,23 @@ fn labelled_texts(definition: &Definition) -> LabelledTexts {
 /// item.
 pub async fn differences(old: Option<Definition>, new: Definition, role: Role) -> Result<Vec<Difference>, PageError> {
     let compare = move || {
-        let (old, new) = (old.as_ref().map(labelled_texts).unwrap_or_default(), labelled_texts(&new));
-        let labels = new.iter().chain(old.iter().filter(|(label, _)| !new.contains_key(*label)));
+        let (old, new) = (
+            old.as_ref().map(labelled_texts).unwrap_or_default(),
+            labelled_texts(&new),
+        );
+        let labels = new
+            .iter()
+            .chain(old.iter().filter(|(label, _)| !new.contains_key(*label)));
         let difference = |(label, (_, least)): (&String, &(String, Role))| {
             let [old_text, new_text] = [&old, &new].map(|side| side.get(label).map_or("", |(text, _)| text.as_str()));
             let hidden = || vec![(Mark::Same, "This changed. Only developers are shown it.".to_owned())];
             (old_text != new_text).then(|| Difference {
                 label: label.clone(),
-                spans: if role >= *least { diff::spans(old_text, new_text) } else { hidden() },
+                spans: if role >= *least {
+                    diff::spans(old_text, new_text)
+                } else {
+                    hidden()
+                },
             })
         };
         labels.filter_map(difference).collect()

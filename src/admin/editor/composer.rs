@@ -76,7 +76,11 @@ fn is_text(row: &Row) -> bool {
 
 /// Returns the first few mistyped placeholders in the messages, each as written and as probably meant.
 pub fn near_misses(entered: &Entered) -> Vec<(String, String)> {
-    let texts = entered.rows(MESSAGES.key).iter().filter(|row| is_text(row)).map(|row| row.text("content"));
+    let texts = entered
+        .rows(MESSAGES.key)
+        .iter()
+        .filter(|row| is_text(row))
+        .map(|row| row.text("content"));
     near_miss::in_texts(texts)
         .into_iter()
         .take(MAX_NEAR_MISSES)
@@ -86,7 +90,9 @@ pub fn near_misses(entered: &Entered) -> Vec<(String, String)> {
 
 /// Applies the action `reply`, `mend:TEXT` or `attach:PICKER:TEXT` to the messages, and ignores any other.
 pub fn act(entered: &mut Entered, action: &str) {
-    let Some(messages) = entered.groups.get_mut(MESSAGES.key) else { return };
+    let Some(messages) = entered.groups.get_mut(MESSAGES.key) else {
+        return;
+    };
     let new_message = |texts: [(&'static str, &str); 2]| {
         let mut row = Row::blank(&MESSAGES);
         row.texts.extend(texts.map(|(key, text)| (key, text.to_owned())));
@@ -94,7 +100,11 @@ pub fn act(entered: &mut Entered, action: &str) {
     };
     let is_reply = |row: &Row| row.text("role") == "assistant";
     let (verb, rest) = action.split_once(':').unwrap_or((action, ""));
-    match (verb, rest.split_once(':').and_then(|(key, text)| Some((picker(key)?.holds, text)))) {
+    match (
+        verb,
+        rest.split_once(':')
+            .and_then(|(key, text)| Some((picker(key)?.holds, text))),
+    ) {
         ("reply", _) => messages.push(new_message([("role", "assistant"), ("holds", "text")])),
         ("mend", _) => {
             for row in messages.iter_mut().filter(|row| is_text(row)) {
@@ -107,9 +117,10 @@ pub fn act(entered: &mut Entered, action: &str) {
             messages.insert(position, new_message([("holds", holds), ("content", address)]));
         }
         ("attach", Some((None, tag))) => match messages.iter_mut().rfind(|row| is_text(row) && !is_reply(row)) {
-            Some(row) => {
-                drop(row.texts.insert("content", format!("{}\n\n{tag}", row.text("content")).trim_start().to_owned()))
-            }
+            Some(row) => drop(row.texts.insert(
+                "content",
+                format!("{}\n\n{tag}", row.text("content")).trim_start().to_owned(),
+            )),
             None => messages.push(new_message([("holds", "text"), ("content", tag)])),
         },
         _ => {}

@@ -53,7 +53,10 @@ impl Draft {
     pub async fn open(inside: &Inside, path: ItemPath, start: Start, sent: &FormData) -> Result<Self, Refusal> {
         let (opened, (editor, mut base)) = match path.id {
             Some(id) => {
-                let mut open = inside.manager().open_item(&inside.actor, path.kind, id, sent.number("_opened")).await?;
+                let mut open = inside
+                    .manager()
+                    .open_item(&inside.actor, path.kind, id, sent.number("_opened"))
+                    .await?;
                 if let Some(folder) = sent.get("_folder") {
                     open.definition.about.folder = (!folder.is_empty()).then(|| folder.to_owned());
                 }
@@ -68,31 +71,56 @@ impl Draft {
             if definition.address() == Some(&uri::of_document(definition.name())) {
                 remove(&mut base, "uri");
             }
-            let derived = definition.about.title.as_deref().map(|title| derived_name(title, path.kind));
+            let derived = definition
+                .about
+                .title
+                .as_deref()
+                .map(|title| derived_name(title, path.kind));
             if derived.is_some_and(|derived| names::is_numbered_from(definition.name(), &derived)) {
                 remove(&mut base, "name");
             }
         }
         let entered = Entered::of_sheet(editor.layout(), &base);
         let has_sources = editor.has_sql() && inside.is(Role::Developer);
-        let sources = if has_sources { inside.manager().list_sources(&inside.actor).await? } else { Vec::new() };
+        let sources = if has_sources {
+            inside.manager().list_sources(&inside.actor).await?
+        } else {
+            Vec::new()
+        };
         let engines = sources.into_iter().map(|source| (source.name, source.engine)).collect();
         let told = sent.text("_told").to_owned();
-        let mut draft = Self { path, editor, engines, told, opened, entered, samples: Samples::new(), start, base };
+        let mut draft = Self {
+            path,
+            editor,
+            engines,
+            told,
+            opened,
+            entered,
+            samples: Samples::new(),
+            start,
+            base,
+        };
         draft.sync();
         Ok(draft)
     }
 
     /// Returns the engine of the chosen source, or SQLite if no known source is chosen.
     pub fn engine(&self) -> Engine {
-        self.engines.get(self.entered.text("source")).copied().unwrap_or(Engine::Sqlite)
+        self.engines
+            .get(self.entered.text("source"))
+            .copied()
+            .unwrap_or(Engine::Sqlite)
     }
 
     /// Returns a column's name as SQL must spell it, quoted if necessary. Only Postgres needs quotes to keep its case.
     pub fn spelling(&self, column: &str) -> String {
         let is_plain = names::check_identifier("", column).is_ok()
             && (self.engine() != Engine::Postgres || column == column.to_lowercase());
-        if is_plain { column.to_owned() } else { self.engine().quote(column) }
+        if is_plain {
+            column.to_owned()
+        } else {
+            self.engine().quote(column)
+        }
     }
 
     /// Updates the rows of arguments, variables or parameters to match the names that the entered text uses.
@@ -107,7 +135,9 @@ impl Draft {
         draft.entered = Entered::of_form(draft.editor.layout(), form, &draft.base);
         draft.sync();
         let typed = form.under("sample.").filter(|(_, value)| !value.is_empty());
-        draft.samples = typed.map(|(name, value)| (name.to_owned(), value.replace("\r\n", "\n"))).collect();
+        draft.samples = typed
+            .map(|(name, value)| (name.to_owned(), value.replace("\r\n", "\n")))
+            .collect();
         Ok(draft)
     }
 
@@ -124,7 +154,10 @@ impl Draft {
                 remove(&mut sheet, "messages");
             }
         }
-        if ["messages", "text", "blob", "sql"].iter().all(|key| sheet.get(key).is_none()) {
+        if ["messages", "text", "blob", "sql"]
+            .iter()
+            .all(|key| sheet.get(key).is_none())
+        {
             return Ok(None);
         }
         let name = derived_name(sheet["title"].as_str().unwrap_or_default(), self.path.kind);
@@ -148,10 +181,15 @@ impl Draft {
         {
             // If only the folder changed, keep the rest of the definition exactly, or the move would create a version.
             let (folder, mut rest) = (sheet["folder"].as_str().map(str::to_owned), sheet.clone());
-            [&mut rest, &mut untouched].into_iter().for_each(|sheet| drop(remove(sheet, "folder")));
+            [&mut rest, &mut untouched]
+                .into_iter()
+                .for_each(|sheet| drop(remove(sheet, "folder")));
             if rest == untouched {
                 return Ok(Definition {
-                    about: About { folder, ..open.definition.about.clone() },
+                    about: About {
+                        folder,
+                        ..open.definition.about.clone()
+                    },
                     ..open.definition.clone()
                 });
             }
@@ -184,8 +222,11 @@ impl Draft {
 
     /// Fills in an empty name and URI. A published item keeps its own, since apps and prompts refer to it by them.
     async fn fill_in_identity(&self, inside: &Inside, sheet: &mut Value) -> Result<(), Refusal> {
-        let published =
-            self.opened.as_ref().filter(|open| open.item.published_id.is_some()).map(|open| &open.definition);
+        let published = self
+            .opened
+            .as_ref()
+            .filter(|open| open.item.published_id.is_some())
+            .map(|open| &open.definition);
         if sheet.get("name").is_none() {
             let title = sheet["title"].as_str().unwrap_or_default();
             sheet["name"] = match published {
@@ -193,7 +234,11 @@ impl Draft {
                 None => {
                     require(!title.is_empty(), "title", "give it a title")?;
                     let wanted = derived_name(title, self.path.kind);
-                    inside.manager().free_name(&inside.actor, self.path.kind, &wanted, self.path.id).await?.into()
+                    inside
+                        .manager()
+                        .free_name(&inside.actor, self.path.kind, &wanted, self.path.id)
+                        .await?
+                        .into()
                 }
             };
         }

@@ -10,9 +10,11 @@ use crate::{
 
 /// Replaces the content in the form's JSON document with an uploaded file's, and sets the title if there is none.
 pub fn put_into(sheet: &mut Value, document: Document) {
-    for (key, value) in
-        [("text", json!(document.text)), ("blob", json!(document.blob)), ("original", json!(document.original))]
-    {
+    for (key, value) in [
+        ("text", json!(document.text)),
+        ("blob", json!(document.blob)),
+        ("original", json!(document.original)),
+    ] {
         remove(sheet, key);
         if !value.is_null() {
             sheet[key] = value;
@@ -32,7 +34,11 @@ pub fn of(definition: &Definition) -> Option<(String, &[u8])> {
     }
     let media_type = document.mime_type.as_deref().unwrap_or_default();
     let known = mime_guess::get_mime_extensions_str(media_type).unwrap_or_default();
-    let ending = known.iter().find(|ending| media_type.ends_with(*ending)).or(known.first()).unwrap_or(&"bin");
+    let ending = known
+        .iter()
+        .find(|ending| media_type.ends_with(*ending))
+        .or(known.first())
+        .unwrap_or(&"bin");
     Some((format!("{}.{ending}", definition.name()), &document.blob.as_ref()?.0))
 }
 

@@ -26,7 +26,11 @@ const ICONS: Part = Part::Group(Group {
         Field::new("src", "Image address", Line),
         Field::new("mimeType", "Media type", Line),
         Field::new("sizes", "Sizes", Commas),
-        Field::new("theme", "For backgrounds", Choice(&[("", "Any"), ("light", "Light"), ("dark", "Dark")])),
+        Field::new(
+            "theme",
+            "For backgrounds",
+            Choice(&[("", "Any"), ("light", "Light"), ("dark", "Dark")]),
+        ),
     ],
     ..Group::PLAIN
 });
@@ -38,7 +42,9 @@ const ASK: Part = Part::Group(Group {
     required_key: Some("message"),
     fields: &[
         Field::new("message", "Question", Text(2)).hint("Such as: Cancel order {{id}}?"),
-        Field::new("key", "Key", Line).hint("Left empty, it is made for you.").rare(),
+        Field::new("key", "Key", Line)
+            .hint("Left empty, it is made for you.")
+            .rare(),
     ],
     ..Group::PLAIN
 });
@@ -52,7 +58,9 @@ const ANSWERS: Part = Part::Group(Group {
         Field::new("title", "Label of the answer", Line),
         PARAMETER_TYPE,
         Field::new("required", "Required", Check(true)),
-        Field::new("question", "Key of its question", Line).hint("Left empty, the first question.").rare(),
+        Field::new("question", "Key of its question", Line)
+            .hint("Left empty, the first question.")
+            .rare(),
         DEFAULT,
         CHOICES,
         KEYWORDS,
@@ -114,8 +122,9 @@ const ITEM_TYPE: Field = Field::new(
 );
 const DEFAULT: Field = Field::new("default", "Default", Line).rare();
 const CHOICES: Field = Field::new("choices", "Choices", Lines).hint("One to a line.").rare();
-const KEYWORDS: Field =
-    Field::new("keywords", "Other JSON Schema keywords", Json).hint(r#"Such as {"minimum": 1}"#).rare();
+const KEYWORDS: Field = Field::new("keywords", "Other JSON Schema keywords", Json)
+    .hint(r#"Such as {"minimum": 1}"#)
+    .rare();
 
 const MIME_TYPE: Part = one(Field::new("mimeType", "Media type", Line).hint("Such as text/markdown."));
 const AUDIENCE: Part = one(Field::new(
@@ -131,7 +140,13 @@ const AUDIENCE: Part = one(Field::new(
 const PRIORITY: Part = one(Field::new(
     "annotations.priority",
     "Importance",
-    Choice(&[("", "Not said"), ("0.2", "Background"), ("0.5", "Useful"), ("0.8", "Important"), ("1", "Essential")]),
+    Choice(&[
+        ("", "Not said"),
+        ("0.2", "Background"),
+        ("0.5", "Useful"),
+        ("0.8", "Important"),
+        ("1", "Essential"),
+    ]),
 ));
 const LAST_MODIFIED: Part = one(Field::new("annotations.lastModified", "Date shown to apps", Line)
     .hint("Such as 2030-01-31T09:00:00Z. Left empty, it is when this went live."));
@@ -141,7 +156,11 @@ const LISTED: Part =
         .hint("Otherwise only prompts and links lead to it."));
 const URI: Part =
     one(Field::new("uri", "Address", Line).hint("Such as docs://returns. Left empty, it is made for you."));
-const ROW_SHAPE: Part = one(Field::new("returns", "Gives", Choice(&[("", "The first row"), ("rows", "All rows")])));
+const ROW_SHAPE: Part = one(Field::new(
+    "returns",
+    "Gives",
+    Choice(&[("", "The first row"), ("rows", "All rows")]),
+));
 const ROW_TEXT: Part = one(Field::new("text", "Text for each row", Text(3))
     .hint("With {{column}} placeholders. Left empty, rows are given as JSON."));
 const BLOB_COLUMN: Part =
@@ -155,7 +174,12 @@ pub const MESSAGES: Group = Group {
     can_add: false,
     fields: &[
         Field::new("content", "Message", Text(7)),
-        Field::new("role", "Said by", Choice(&[("user", "The person"), ("assistant", "The assistant")])).rare(),
+        Field::new(
+            "role",
+            "Said by",
+            Choice(&[("user", "The person"), ("assistant", "The assistant")]),
+        )
+        .rare(),
         Field::new(
             "holds",
             "Holds",
@@ -198,7 +222,14 @@ pub const VARIABLES: Group = Group {
     hint: "Each {variable} in the address is one.",
     noun: "variable",
     can_add: false,
-    fields: &[Field::new("name", "Variable", Line), PARAMETER_TYPE, ITEM_TYPE, DEFAULT, CHOICES, KEYWORDS],
+    fields: &[
+        Field::new("name", "Variable", Line),
+        PARAMETER_TYPE,
+        ITEM_TYPE,
+        DEFAULT,
+        CHOICES,
+        KEYWORDS,
+    ],
     ..Group::PLAIN
 };
 
@@ -233,7 +264,17 @@ pub const PROMPT: Layout = Layout {
     ],
 };
 
-const DOCUMENT_ADVANCED: &[Part] = &[NAME, URI, MIME_TYPE, FOLDER, COLLECTIONS, LISTED, TTL, LAST_MODIFIED, ICONS];
+const DOCUMENT_ADVANCED: &[Part] = &[
+    NAME,
+    URI,
+    MIME_TYPE,
+    FOLDER,
+    COLLECTIONS,
+    LISTED,
+    TTL,
+    LAST_MODIFIED,
+    ICONS,
+];
 
 pub const DOCUMENT: Layout = Layout {
     main: &[
@@ -246,7 +287,10 @@ pub const DOCUMENT: Layout = Layout {
     advanced: DOCUMENT_ADVANCED,
 };
 
-pub const FILE: Layout = Layout { main: &[TITLE, DESCRIPTION, AUDIENCE, PRIORITY], advanced: DOCUMENT_ADVANCED };
+pub const FILE: Layout = Layout {
+    main: &[TITLE, DESCRIPTION, AUDIENCE, PRIORITY],
+    advanced: DOCUMENT_ADVANCED,
+};
 
 pub const REPORT: Layout = Layout {
     main: &[
@@ -350,9 +394,21 @@ pub const TOOL: Layout = Layout {
         one(Field::new("outputSchema", "Output schema", Json).hint("Left empty, it follows from the columns.")),
         one(Field::new("annotations.title", "Caption in older apps", Line)),
         one(Field::new("annotations.readOnlyHint", "Only reads", Choice(YES_NO))),
-        one(Field::new("annotations.destructiveHint", "May destroy data", Choice(YES_NO))),
-        one(Field::new("annotations.idempotentHint", "Safe to repeat", Choice(YES_NO))),
-        one(Field::new("annotations.openWorldHint", "Reaches outside systems", Choice(YES_NO))),
+        one(Field::new(
+            "annotations.destructiveHint",
+            "May destroy data",
+            Choice(YES_NO),
+        )),
+        one(Field::new(
+            "annotations.idempotentHint",
+            "Safe to repeat",
+            Choice(YES_NO),
+        )),
+        one(Field::new(
+            "annotations.openWorldHint",
+            "Reaches outside systems",
+            Choice(YES_NO),
+        )),
         ICONS,
     ],
 };

@@ -6,8 +6,18 @@ use super::sheet::remove;
 use crate::model::{definition::Definition, difference, problem::Problem};
 
 /// These keys depend on each other, so the merge treats them as one field.
-const CONTENT_KEYS: [&str; 10] =
-    ["text", "messages", "arguments", "blob", "original", "mimeType", "source", "sql", "parameters", "uriTemplate"];
+const CONTENT_KEYS: [&str; 10] = [
+    "text",
+    "messages",
+    "arguments",
+    "blob",
+    "original",
+    "mimeType",
+    "source",
+    "sql",
+    "parameters",
+    "uriTemplate",
+];
 
 /// One person's version of the definition, before and after their changes.
 pub struct Change<'a>(pub &'a Definition, pub &'a Definition);
@@ -21,8 +31,10 @@ fn fields(definition: &Definition) -> Value {
 /// Returns the merged definition and whether there was a conflict. Where both sides changed a field, `mine` wins.
 pub fn merge(mine: Change<'_>, theirs: Change<'_>) -> Result<(Definition, bool), Problem> {
     let mut merged = fields(theirs.1);
-    let (my_changes, their_changes) =
-        (difference::between(&fields(mine.0), &fields(mine.1)), difference::between(&fields(theirs.0), &merged));
+    let (my_changes, their_changes) = (
+        difference::between(&fields(mine.0), &fields(mine.1)),
+        difference::between(&fields(theirs.0), &merged),
+    );
     let has_conflict = !difference::merge(&mut merged, my_changes, their_changes).is_empty();
     if let Some(Value::Array(content)) = remove(&mut merged, "content") {
         CONTENT_KEYS

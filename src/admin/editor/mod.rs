@@ -85,7 +85,14 @@ async fn with_file(
     let advice =
         "the file would replace text that is not saved. Save the draft or clear the text, then choose the file again";
     require(!draft.has_unsaved_text(), "file", advice)?;
-    let read = Document::read(&upload.name, &upload.bytes, None, inside.actor.party(), &inside.manager().limits).await;
+    let read = Document::read(
+        &upload.name,
+        &upload.bytes,
+        None,
+        inside.actor.party(),
+        &inside.manager().limits,
+    )
+    .await;
     let mut document = read.map_err(|message| Problem::new("file", message))?;
     let warning = document.warning.take();
     Ok((draft.definition(inside, Some(document)).await?, warning))
@@ -104,10 +111,17 @@ async fn save(inside: &Inside, draft: &mut Draft, form: &FormData) -> Result<Res
         if item.trashed_at.is_none() && (has_newer_version || item.folder != original.about.folder) {
             let theirs = manager.open_item(actor, item.kind, item.id, item.latest_id()).await?;
             let only_moved = Definition {
-                about: About { folder: definition.about.folder.clone(), ..original.about.clone() },
+                about: About {
+                    folder: definition.about.folder.clone(),
+                    ..original.about.clone()
+                },
                 ..original.clone()
             };
-            let untouched = if definition == only_moved { original.clone() } else { draft.untouched(inside).await? };
+            let untouched = if definition == only_moved {
+                original.clone()
+            } else {
+                draft.untouched(inside).await?
+            };
             // If the opened draft has been discarded, skip the merge and report a conflict, so that no part of that
             // draft is saved unseen.
             let was_discarded = theirs.version.id < opened.version.id;
@@ -119,15 +133,27 @@ async fn save(inside: &Inside, draft: &mut Draft, form: &FormData) -> Result<Res
             // Nobody publishes another person's draft without having seen it.
             let takes_their_draft = publishes && has_newer_version && item.draft_id.is_some();
             let (author, told) = (theirs.version.author, fingerprint(&(theirs.version.id, &item.folder)));
-            let author = if has_newer_version && !was_discarded { author } else { "Someone".to_owned() };
+            let author = if has_newer_version && !was_discarded {
+                author
+            } else {
+                "Someone".to_owned()
+            };
             if (has_conflict || takes_their_draft) && draft.told != told {
                 // Without a conflict, the diff shows what the other person has added.
-                let sides = if has_conflict { (theirs.definition, merged) } else { (merged, definition) };
+                let sides = if has_conflict {
+                    (theirs.definition, merged)
+                } else {
+                    (merged, definition)
+                };
                 let differences = differences(Some(sides.0), sides.1, actor.role)
                     .await
                     .map_err(|error| Problem::new("", error.message))?;
                 draft.told = told;
-                return Ok(Err(Notice::Overtaken { author, differences, has_conflict }));
+                return Ok(Err(Notice::Overtaken {
+                    author,
+                    differences,
+                    has_conflict,
+                }));
             }
             if merged != definition {
                 warnings.push(format!(
@@ -139,7 +165,15 @@ async fn save(inside: &Inside, draft: &mut Draft, form: &FormData) -> Result<Res
     }
     let intent = if publishes { Intent::Publish } else { Intent::Unfinished };
     let saved = manager
-        .save(actor, Submission { replaces, definition, intent, note: form.filled("note").map(str::to_owned) })
+        .save(
+            actor,
+            Submission {
+                replaces,
+                definition,
+                intent,
+                note: form.filled("note").map(str::to_owned),
+            },
+        )
         .await?;
     warnings.extend(saved.warnings);
     Ok(Ok(Saved { warnings, ..saved }))
@@ -155,5 +189,8 @@ pub fn flash_of(saved: Saved) -> Flash {
         Effect::Filed => ("Moved.", "Nothing else had changed."),
         Effect::Unchanged => ("Nothing had changed.", ""),
     };
-    Flash { warnings: saved.warnings, ..Flash::new(headline, detail) }
+    Flash {
+        warnings: saved.warnings,
+        ..Flash::new(headline, detail)
+    }
 }

@@ -105,9 +105,20 @@ impl Live {
         is_whole_page: bool,
     ) -> Result<(Self, Vec<PartView>), PageError> {
         let (manager, actor, action) = (inside.manager(), &inside.actor, sent.text("action"));
-        let sources = if inside.is(Role::Developer) { manager.list_sources(actor).await? } else { Vec::new() };
+        let sources = if inside.is(Role::Developer) {
+            manager.list_sources(actor).await?
+        } else {
+            Vec::new()
+        };
         let names: Vec<String> = sources.iter().map(|source| source.name.clone()).collect();
-        let (context, layout) = (Surroundings { role: actor.role, sources: &names, problem }, draft.editor.layout());
+        let (context, layout) = (
+            Surroundings {
+                role: actor.role,
+                sources: &names,
+                problem,
+            },
+            draft.editor.layout(),
+        );
         let mut main = draft.entered.view(layout.main, &context);
         if is_whole_page {
             for part in &mut main {
@@ -146,11 +157,20 @@ impl Live {
 /// Labels the assistant's messages, and shows each attachment by its name, with its address moved to the row's options.
 async fn label_messages(inside: &Inside, draft: &Draft, messages: &mut GroupView) -> Result<(), PageError> {
     let count = messages.rows.len();
-    for (index, (view, row)) in messages.rows.iter_mut().zip(draft.entered.rows(MESSAGES.key)).enumerate() {
+    for (index, (view, row)) in messages
+        .rows
+        .iter_mut()
+        .zip(draft.entered.rows(MESSAGES.key))
+        .enumerate()
+    {
         let (holds, by_assistant) = (row.text("holds"), row.text("role") == "assistant");
         if holds == "text" {
             if by_assistant {
-                let label = if index + 1 == count { "Start of the reply" } else { "The assistant's reply" };
+                let label = if index + 1 == count {
+                    "Start of the reply"
+                } else {
+                    "The assistant's reply"
+                };
                 for field in &mut view.fields {
                     label.clone_into(&mut field.label);
                     field.rows = 2;
@@ -158,14 +178,26 @@ async fn label_messages(inside: &Inside, draft: &Draft, messages: &mut GroupView
             }
             continue;
         }
-        let label = inside.manager().attachment_label(&inside.actor, row.text("content")).await?;
+        let label = inside
+            .manager()
+            .attachment_label(&inside.actor, row.text("content"))
+            .await?;
         let icon = match holds {
             "media" => "image",
             "link" => "link",
             _ => "resource",
         };
-        view.attachment = Some((icon, label.unwrap_or_else(|| "Something that is not published".to_owned())));
-        let address = |field| FieldView { label: "Address".to_owned(), ..field }.control("text");
+        view.attachment = Some((
+            icon,
+            label.unwrap_or_else(|| "Something that is not published".to_owned()),
+        ));
+        let address = |field| {
+            FieldView {
+                label: "Address".to_owned(),
+                ..field
+            }
+            .control("text")
+        };
         view.rare.extend(view.fields.drain(..).map(address));
     }
     Ok(())
@@ -173,25 +205,53 @@ async fn label_messages(inside: &Inside, draft: &Draft, messages: &mut GroupView
 
 pub async fn render_live(inside: &Inside, draft: &Draft, sent: &FormData) -> PageResult {
     let (live, _) = Live::of(inside, draft, sent, None, false).await?;
-    page(StatusCode::OK, &LiveParts { frame: inside.fragment_frame(), draft, live })
+    page(
+        StatusCode::OK,
+        &LiveParts {
+            frame: inside.fragment_frame(),
+            draft,
+            live,
+        },
+    )
 }
 
 pub async fn render(inside: &Inside, draft: &Draft, sent: &FormData, notice: Notice) -> PageResult {
     let (manager, actor) = (inside.manager(), &inside.actor);
-    let problem = if let Notice::Problem(problem) = &notice { Some(problem) } else { None };
+    let problem = if let Notice::Problem(problem) = &notice {
+        Some(problem)
+    } else {
+        None
+    };
     let error_in = |fields: &[&str]| {
-        problem.filter(|problem| fields.contains(&problem.field.as_str())).map(|problem| sentence(&problem.message))
+        problem
+            .filter(|problem| fields.contains(&problem.field.as_str()))
+            .map(|problem| sentence(&problem.message))
     };
     let (live, advanced) = Live::of(inside, draft, sent, problem, true).await?;
     let rearranged_here = |part: &PartView| matches!(part, PartView::Group(view) if sent.text("action").split(':').nth(1) == Some(view.group.key));
     let file = draft.editor.takes_files().then(|| FieldView {
         error: error_in(&["file", "blob", "original"]),
-        ..FieldView::new("file", if draft.opened.is_some() { "Replace file" } else { "Or use a file" }, "")
-            .control("file")
-            .hint("Drop one here. A Word or PDF file becomes text, for you to check.")
+        ..FieldView::new(
+            "file",
+            if draft.opened.is_some() {
+                "Replace file"
+            } else {
+                "Or use a file"
+            },
+            "",
+        )
+        .control("file")
+        .hint("Drop one here. A Word or PDF file becomes text, for you to check.")
     });
-    let noun = if draft.editor == Editor::Report { "live report" } else { words::of(draft.path.kind).one };
-    let title = draft.opened.as_ref().map_or_else(|| format!("New {noun}"), |open| open.definition.label().to_owned());
+    let noun = if draft.editor == Editor::Report {
+        "live report"
+    } else {
+        words::of(draft.path.kind).one
+    };
+    let title = draft
+        .opened
+        .as_ref()
+        .map_or_else(|| format!("New {noun}"), |open| open.definition.label().to_owned());
     let id = draft.path.id.unwrap_or(0);
     let seen = manager.listed_item(actor, draft.path.kind, id).await?;
     let editor = EditorPage {
@@ -211,7 +271,9 @@ pub async fn render(inside: &Inside, draft: &Draft, sent: &FormData, notice: Not
             .map(|open| reference::snippet_tag(&open.item.name)),
         users: manager.users_of(actor, draft.path.kind, id).await?,
         defects: manager.defects_of(actor, draft.path.kind, id).await?,
-        served_in: seen.filter(|seen| seen.coming_collections().is_some()).map(|seen| seen.served_in().join(", ")),
+        served_in: seen
+            .filter(|seen| seen.coming_collections().is_some())
+            .map(|seen| seen.served_in().join(", ")),
         advice: match draft.path.id {
             Some(id) => advice::views(manager.advice(actor, Some(id)).await?),
             None => Vec::new(),
@@ -244,12 +306,22 @@ struct ReadOnlyPage<'a> {
 pub async fn render_read_only(inside: &Inside, open: &OpenItem) -> PageResult {
     let definition = &open.definition;
     let texts = match &definition.body {
-        Body::Prompt(prompt) => {
-            prompt.text.iter().chain(prompt.messages.iter().flat_map(|message| &message.text)).collect()
-        }
+        Body::Prompt(prompt) => prompt
+            .text
+            .iter()
+            .chain(prompt.messages.iter().flat_map(|message| &message.text))
+            .collect(),
         _ => Vec::from_iter(definition.document().and_then(|document| document.text.as_ref())),
     };
     let frame = inside.frame(Section::of(definition.kind()), definition.label()).await?;
     let texts = texts.into_iter().map(String::as_str).collect();
-    page(StatusCode::OK, &ReadOnlyPage { frame, definition, texts, current_file: file::describe(definition) })
+    page(
+        StatusCode::OK,
+        &ReadOnlyPage {
+            frame,
+            definition,
+            texts,
+            current_file: file::describe(definition),
+        },
+    )
 }

@@ -21,7 +21,9 @@ pub fn to_row(parameter: &mut Value, group: &Group) {
             remove(parameter, "items");
         }
     }
-    let Some(fields) = parameter.as_object_mut() else { return };
+    let Some(fields) = parameter.as_object_mut() else {
+        return;
+    };
     let (own, others): (Map<_, _>, Map<_, _>) = std::mem::take(fields).into_iter().partition(|(key, _)| has_field(key));
     *fields = own;
     fields.extend((!others.is_empty()).then(|| ("keywords".to_owned(), others.into())));
@@ -31,7 +33,11 @@ pub fn to_row(parameter: &mut Value, group: &Group) {
 pub fn from_row(parameter: &mut Value) -> Result<(), Problem> {
     match (remove(parameter, "keywords"), parameter.as_object_mut()) {
         (Some(Value::Object(keywords)), Some(fields)) => fields.extend(keywords),
-        (keywords, _) => require(keywords.is_none(), "keywords", r#"write an object, such as {"minimum": 1}"#)?,
+        (keywords, _) => require(
+            keywords.is_none(),
+            "keywords",
+            r#"write an object, such as {"minimum": 1}"#,
+        )?,
     }
     let kind = declared_type(parameter).unwrap_or_default();
     if let Some(chosen) = remove(parameter, "itemType")
@@ -40,10 +46,17 @@ pub fn from_row(parameter: &mut Value) -> Result<(), Problem> {
         let others = parameter["items"].as_object().cloned().unwrap_or_default();
         parameter["items"] = Map::from_iter(others.into_iter().chain([("type".to_owned(), chosen)])).into();
     }
-    let item_kind = if kind == JsonType::Array { declared_type(&parameter["items"]).unwrap_or_default() } else { kind };
+    let item_kind = if kind == JsonType::Array {
+        declared_type(&parameter["items"]).unwrap_or_default()
+    } else {
+        kind
+    };
     let convert =
         |value: &mut Value, kind| *value = coerce::towards(value.take(), kind).unwrap_or_else(|unchanged| unchanged);
-    parameter.get_mut("default").into_iter().for_each(|default| convert(default, kind));
+    parameter
+        .get_mut("default")
+        .into_iter()
+        .for_each(|default| convert(default, kind));
     entries(parameter, "choices").for_each(|choice| convert(choice, item_kind));
     Ok(())
 }
@@ -52,7 +65,9 @@ pub fn from_row(parameter: &mut Value) -> Result<(), Problem> {
 pub fn lift_answers(sheet: &mut Value) {
     let (has_several, mut answers) = (entries(sheet, "ask").count() > 1, Vec::new());
     for question in entries(sheet, "ask") {
-        let Some(Value::Array(fields)) = remove(question, "fields") else { continue };
+        let Some(Value::Array(fields)) = remove(question, "fields") else {
+            continue;
+        };
         for mut field in fields {
             if has_several {
                 field["question"] = question["key"].clone();
@@ -69,12 +84,17 @@ pub fn lift_answers(sheet: &mut Value) {
 pub fn lower_answers(sheet: &mut Value) -> Result<(), Problem> {
     let taken = Vec::from_iter(entries(sheet, "ask").map(|question| question["key"].clone()));
     let numbered = (2..).map(|number| format!("question-{number}"));
-    let mut free = ["confirm".to_owned()].into_iter().chain(numbered).filter(|key| !taken.contains(&json!(key)));
+    let mut free = ["confirm".to_owned()]
+        .into_iter()
+        .chain(numbered)
+        .filter(|key| !taken.contains(&json!(key)));
     for question in entries(sheet, "ask") {
         question["key"] = remove(question, "key").unwrap_or_else(|| free.next().into());
         question["message"] = remove(question, "message").unwrap_or_else(|| "".into());
     }
-    let Some(Value::Array(answers)) = remove(sheet, "answers") else { return Ok(()) };
+    let Some(Value::Array(answers)) = remove(sheet, "answers") else {
+        return Ok(());
+    };
     for (index, mut answer) in answers.into_iter().enumerate() {
         let (row, key) = (format!("answers[{index}]"), remove(&mut answer, "question"));
         from_row(&mut answer).map_err(|problem| problem.within(&row))?;
@@ -84,7 +104,13 @@ pub fn lower_answers(sheet: &mut Value) -> Result<(), Problem> {
             None => "add the question that asks for this".to_owned(),
         };
         let fields = &mut question.ok_or_else(|| Problem::new(&row, missing_question()))?["fields"];
-        *fields = fields.as_array().into_iter().flatten().cloned().chain([answer]).collect();
+        *fields = fields
+            .as_array()
+            .into_iter()
+            .flatten()
+            .cloned()
+            .chain([answer])
+            .collect();
     }
     Ok(())
 }

@@ -86,8 +86,11 @@ impl Editor {
     pub fn sheet_of(self, definition: &Definition) -> Value {
         let mut sheet = json!(definition);
         if let Some(text) = remove(&mut sheet, "text") {
-            sheet[if self == Self::Prompt { "messages" } else { "text" }] =
-                if self == Self::Prompt { json!([{"text": text}]) } else { text };
+            sheet[if self == Self::Prompt { "messages" } else { "text" }] = if self == Self::Prompt {
+                json!([{"text": text}])
+            } else {
+                text
+            };
         }
         for message in entries(&mut sheet, "messages") {
             if let Some((holds, content)) = BODY_KEYS.into_iter().find_map(|key| Some((key, remove(message, key)?))) {
@@ -95,7 +98,11 @@ impl Editor {
             }
         }
         parameters::lift_answers(&mut sheet);
-        for group in self.layout().groups().filter(|group| ["parameters", "answers"].contains(&group.key)) {
+        for group in self
+            .layout()
+            .groups()
+            .filter(|group| ["parameters", "answers"].contains(&group.key))
+        {
             entries(&mut sheet, group.key).for_each(|parameter| parameters::to_row(parameter, group));
         }
         form::map_to_rows(&mut sheet, "columns");
@@ -112,7 +119,11 @@ impl Editor {
                 .and_then(|holds| BODY_KEYS.into_iter().find(|known| holds == *known))
                 .unwrap_or("text");
             let content = coerce::display(&remove(message, "content").unwrap_or_default());
-            message[holds] = if holds == "text" { content.into() } else { content.trim().into() };
+            message[holds] = if holds == "text" {
+                content.into()
+            } else {
+                content.trim().into()
+            };
         }
         if let Some([only]) = sheet["messages"].as_array().map(Vec::as_slice)
             && only["role"] != "assistant"
@@ -137,9 +148,11 @@ impl Editor {
         {}
         form::rows_to_map(&mut sheet, "columns")?;
         match self {
-            Self::Document => {
-                require(sheet.get("text").or(sheet.get("blob")).is_some(), "text", "write the text, or choose a file")?
-            }
+            Self::Document => require(
+                sheet.get("text").or(sheet.get("blob")).is_some(),
+                "text",
+                "write the text, or choose a file",
+            )?,
             Self::Report => require(sheet.get("sql").is_some(), "sql", "write a statement")?,
             _ => {}
         }
@@ -158,18 +171,24 @@ impl Editor {
         let group = match self {
             Self::Prompt => {
                 for message in entered.rows("messages") {
-                    Text::parse(message.text("content")).uses().for_each(|(name, tested)| note(name, !tested));
+                    Text::parse(message.text("content"))
+                        .uses()
+                        .for_each(|(name, tested)| note(name, !tested));
                 }
                 &layouts::ARGUMENTS
             }
             Self::Template => {
                 // A half-typed template does not parse. Keep the existing rows until it does.
-                let Ok(template) = entered.text("uriTemplate").trim().parse::<UriTemplate>() else { return };
+                let Ok(template) = entered.text("uriTemplate").trim().parse::<UriTemplate>() else {
+                    return;
+                };
                 template.variables().for_each(|(name, _)| note(name, true));
                 &layouts::VARIABLES
             }
             Self::Tool => {
-                let Ok(statement) = Statement::parse(entered.text("sql"), engine) else { return };
+                let Ok(statement) = Statement::parse(entered.text("sql"), engine) else {
+                    return;
+                };
                 if entered.text("inputSchema").trim().is_empty() {
                     statement.arguments().for_each(|name| note(name, true));
                 }

@@ -46,15 +46,30 @@ pub struct Start {
 
 impl Start {
     pub fn query(&self) -> String {
-        let ids = [("copy", self.copy), ("version", self.version), ("tool", self.tool), ("list", self.list)];
+        let ids = [
+            ("copy", self.copy),
+            ("version", self.version),
+            ("tool", self.tool),
+            ("list", self.list),
+        ];
         let pairs = ids.into_iter().filter_map(|(key, id)| Some(format!("{key}={}", id?)));
         let pairs = Vec::from_iter(pairs.chain(self.report.then(|| "report=true".to_owned())));
-        if pairs.is_empty() { String::new() } else { format!("?{}", pairs.join("&")) }
+        if pairs.is_empty() {
+            String::new()
+        } else {
+            format!("?{}", pairs.join("&"))
+        }
     }
 
     pub async fn sheet(&self, inside: &Inside, kind: Kind) -> Result<(Editor, Value), Refusal> {
         let open = async |kind, id, version| {
-            Ok::<_, Refusal>(inside.manager().open_item(&inside.actor, kind, id, version).await?.definition)
+            Ok::<_, Refusal>(
+                inside
+                    .manager()
+                    .open_item(&inside.actor, kind, id, version)
+                    .await?
+                    .definition,
+            )
         };
         let model = match (self.copy, self.tool) {
             (Some(id), _) => {
@@ -63,7 +78,11 @@ impl Start {
                 original
             }
             (_, Some(id)) => {
-                let lister = if let Some(id) = self.list { Some(open(Kind::Tool, id, None).await?) } else { None };
+                let lister = if let Some(id) = self.list {
+                    Some(open(Kind::Tool, id, None).await?)
+                } else {
+                    None
+                };
                 resource_from(&open(Kind::Tool, id, None).await?, lister, kind)?
             }
             _ => {
@@ -73,19 +92,28 @@ impl Start {
         };
         let editor = Editor::of(&model);
         let mut sheet = editor.sheet_of(&model);
-        ["name", "uri"].into_iter().for_each(|key| drop(remove(&mut sheet, key)));
+        ["name", "uri"]
+            .into_iter()
+            .for_each(|key| drop(remove(&mut sheet, key)));
         Ok((editor, sheet))
     }
 }
 
 fn resource_from(tool: &Definition, lister: Option<Definition>, kind: Kind) -> Result<Definition, Refusal> {
     let whole = json!(tool);
-    let mut fields: Value =
-        SHARED_KEYS.into_iter().map(|key| (key, whole[key].clone())).filter(|(_, value)| !value.is_null()).collect();
+    let mut fields: Value = SHARED_KEYS
+        .into_iter()
+        .map(|key| (key, whole[key].clone()))
+        .filter(|(_, value)| !value.is_null())
+        .collect();
     fields["title"] = tool.label().into();
     fields["returns"] = whole["returns"].as_str().unwrap_or("rows").into();
     if let (Some(lister), Body::Tool(getter)) = (lister, &tool.body) {
-        let keys: String = getter.parameters.iter().map(|parameter| format!("/{{{}}}", parameter.name)).collect();
+        let keys: String = getter
+            .parameters
+            .iter()
+            .map(|parameter| format!("/{{{}}}", parameter.name))
+            .collect();
         fields["uriTemplate"] = format!("rows://{}{keys}", tool.name()).into();
         fields["list"] = lister.query.sql.into();
     }

@@ -27,8 +27,15 @@ pub enum Control {
 impl Control {
     /// Returns the control's text for a value, exactly as a browser sends it back if nobody touches the control.
     pub fn show(self, value: &Value) -> String {
-        let list =
-            |separator| value.as_array().into_iter().flatten().map(coerce::display).collect::<Vec<_>>().join(separator);
+        let list = |separator| {
+            value
+                .as_array()
+                .into_iter()
+                .flatten()
+                .map(coerce::display)
+                .collect::<Vec<_>>()
+                .join(separator)
+        };
         self.as_sent(&match self {
             Self::Check(default) => if value.as_bool().unwrap_or(default) { "on" } else { "" }.to_owned(),
             Self::Choice(options) if value.is_null() => options.first().map_or("", |(first, _)| first).to_owned(),
@@ -41,15 +48,25 @@ impl Control {
 
     /// Normalises text to match what a browser sends: one kind of line ending, none in a one-line control, and no NUL.
     pub fn as_sent(self, text: &str) -> String {
-        let line_ending =
-            if matches!(self, Self::Text(_) | Self::Code(_) | Self::Lines | Self::Json) { "\n" } else { "" };
-        text.replace("\r\n", "\n").replace(['\r', '\n'], line_ending).replace('\0', "\u{fffd}")
+        let line_ending = if matches!(self, Self::Text(_) | Self::Code(_) | Self::Lines | Self::Json) {
+            "\n"
+        } else {
+            ""
+        };
+        text.replace("\r\n", "\n")
+            .replace(['\r', '\n'], line_ending)
+            .replace('\0', "\u{fffd}")
     }
 
     /// Parses the control's text. Null means that the key is to be absent. Text keeps the line endings of `before`.
     pub fn read(self, text: &str, before: &Value) -> Result<Value, String> {
         let trimmed = text.trim();
-        let list = |separator| text.split(separator).map(str::trim).filter(|entry| !entry.is_empty()).collect();
+        let list = |separator| {
+            text.split(separator)
+                .map(str::trim)
+                .filter(|entry| !entry.is_empty())
+                .collect()
+        };
         let read_json = || json::read(text.as_bytes(), json::MOST_IN_A_REQUEST);
         Ok(match self {
             Self::Check(default) => Some(text == "on").filter(|ticked| *ticked != default).into(),
@@ -61,7 +78,10 @@ impl Control {
             Self::Text(_) | Self::Code(_) => text.into(),
             Self::Lines => list('\n'),
             Self::Commas => list(','),
-            Self::Number => trimmed.parse::<u64>().map_err(|_| "write a whole number, in digits only")?.into(),
+            Self::Number => trimmed
+                .parse::<u64>()
+                .map_err(|_| "write a whole number, in digits only")?
+                .into(),
             Self::Json => read_json().map_err(|error| format!("this is not valid JSON: {error}"))?,
             Self::Choice(_) => read_json().unwrap_or_else(|_| text.into()),
         })

@@ -38,7 +38,14 @@ fn set(sheet: &mut Value, key: &str, value: Value) {
         Some((parent, rest)) => {
             let mut inner = Value::from(sheet[parent].as_object().cloned().unwrap_or_default());
             set(&mut inner, rest, value);
-            (parent, if inner.as_object().is_some_and(Map::is_empty) { Value::Null } else { inner })
+            (
+                parent,
+                if inner.as_object().is_some_and(Map::is_empty) {
+                    Value::Null
+                } else {
+                    inner
+                },
+            )
         }
         None => (key, value),
     };
@@ -52,7 +59,10 @@ fn set(sheet: &mut Value, key: &str, value: Value) {
 }
 
 fn sheet_texts<'a>(fields: impl IntoIterator<Item = &'a Field>, sheet: &Value) -> Texts {
-    fields.into_iter().map(|field| (field.key, field.control.show(value_at(sheet, field.key)))).collect()
+    fields
+        .into_iter()
+        .map(|field| (field.key, field.control.show(value_at(sheet, field.key))))
+        .collect()
 }
 
 /// Reads the fields' posted texts. A control that was not posted, because this role is not shown it, counts as
@@ -70,11 +80,17 @@ fn apply<'a>(fields: impl IntoIterator<Item = &'a Field>, texts: &Texts, base: &
     for field in fields {
         let before = value_at(base, field.key);
         // A new row has nothing to keep, so even a choice that was left at its first option is written.
-        if let Some(text) = texts.get(field.key).filter(|text| base.is_null() || **text != field.control.show(before)) {
+        if let Some(text) = texts
+            .get(field.key)
+            .filter(|text| base.is_null() || **text != field.control.show(before))
+        {
             set(
                 &mut sheet,
                 field.key,
-                field.control.read(text, before).map_err(|message| Problem::new(field.key, message))?,
+                field
+                    .control
+                    .read(text, before)
+                    .map_err(|message| Problem::new(field.key, message))?,
             );
         }
     }
@@ -83,7 +99,10 @@ fn apply<'a>(fields: impl IntoIterator<Item = &'a Field>, texts: &Texts, base: &
 
 impl Row {
     pub fn blank(group: &Group) -> Self {
-        Self { texts: sheet_texts(group.fields, &Value::Null), ..Self::default() }
+        Self {
+            texts: sheet_texts(group.fields, &Value::Null),
+            ..Self::default()
+        }
     }
 
     pub fn text(&self, key: &str) -> &str {
@@ -138,7 +157,10 @@ impl Entered {
             })
         };
         let rows = |group: &'static Group| (group.key, (0..).map_while(|index| row(group, index)).collect());
-        Self { texts: form_texts(layout.fields(), form, "", sheet), groups: layout.groups().map(rows).collect() }
+        Self {
+            texts: form_texts(layout.fields(), form, "", sheet),
+            groups: layout.groups().map(rows).collect(),
+        }
     }
 
     pub fn text(&self, key: &str) -> &str {
@@ -152,9 +174,14 @@ impl Entered {
     /// Applies `add:KEY`, `remove:KEY:INDEX` or `raise:KEY:INDEX`. Returns whether `action` named one of the groups.
     pub fn rearrange(&mut self, layout: &Layout, action: &str) -> bool {
         let mut words = action.split(':');
-        let (verb, key, index) =
-            (words.next(), words.next(), words.next().and_then(|index| index.parse::<usize>().ok()));
-        let Some(group) = layout.groups().find(|group| Some(group.key) == key) else { return false };
+        let (verb, key, index) = (
+            words.next(),
+            words.next(),
+            words.next().and_then(|index| index.parse::<usize>().ok()),
+        );
+        let Some(group) = layout.groups().find(|group| Some(group.key) == key) else {
+            return false;
+        };
         let rows = self.groups.entry(group.key).or_default();
         match (verb, index.filter(|index| *index < rows.len())) {
             (Some("add"), _) => rows.push(Row::blank(group)),
@@ -168,8 +195,12 @@ impl Entered {
     pub fn drop_blank_rows(&mut self, layout: &Layout) {
         for group in layout.groups() {
             if let (Some(rows), Some(key)) = (self.groups.get_mut(group.key), group.required_key) {
-                let others_are_blank =
-                    |row: &Row| Row::blank(group).texts.iter().all(|(k, blank)| *k == key || row.text(k) == blank);
+                let others_are_blank = |row: &Row| {
+                    Row::blank(group)
+                        .texts
+                        .iter()
+                        .all(|(k, blank)| *k == key || row.text(k) == blank)
+                };
                 rows.retain(|row| !row.is_unused && (!row.text(key).trim().is_empty() || !others_are_blank(row)));
             }
         }
@@ -179,22 +210,37 @@ impl Entered {
     /// Any other row whose name is no longer used is dropped, unless something was entered in it.
     pub fn sync(&mut self, group: &Group, names: &[(String, bool)]) {
         let mut rows = self.groups.remove(group.key).unwrap_or_default();
-        let wanted: HashMap<&str, bool> = names.iter().map(|(name, required)| (name.as_str(), *required)).collect();
+        let wanted: HashMap<&str, bool> = names
+            .iter()
+            .map(|(name, required)| (name.as_str(), *required))
+            .collect();
         let is_orphaned = |row: &Row| row.found.is_some() && !wanted.contains_key(row.text("name").trim());
-        for row in rows.iter_mut().filter(|row| is_orphaned(row) && self.mentions(row.text("name"))) {
+        for row in rows
+            .iter_mut()
+            .filter(|row| is_orphaned(row) && self.mentions(row.text("name")))
+        {
             row.found = None;
         }
         let present: HashSet<String> = rows.iter().map(|row| row.text("name").trim().to_owned()).collect();
-        let mut new = Vec::from_iter(names.iter().map(|(name, _)| name).filter(|name| !present.contains(*name)));
-        if let ([row], [name]) =
-            (&mut Vec::from_iter(rows.iter_mut().filter(|row| is_orphaned(row) && !row.is_unused))[..], &new[..])
-        {
+        let mut new = Vec::from_iter(
+            names
+                .iter()
+                .map(|(name, _)| name)
+                .filter(|name| !present.contains(*name)),
+        );
+        if let ([row], [name]) = (
+            &mut Vec::from_iter(rows.iter_mut().filter(|row| is_orphaned(row) && !row.is_unused))[..],
+            &new[..],
+        ) {
             row.texts.insert("name", (*name).clone());
             new.clear();
         }
         rows.retain(|row| !is_orphaned(row) || !row.is_bare(group));
         for name in new {
-            let mut row = Row { found: Some(true), ..Row::blank(group) };
+            let mut row = Row {
+                found: Some(true),
+                ..Row::blank(group)
+            };
             row.texts.insert("name", name.clone());
             rows.push(row);
         }
@@ -213,11 +259,20 @@ impl Entered {
 
     /// Returns whether a question, the link or the row text has a placeholder of this name.
     fn mentions(&self, name: &str) -> bool {
-        let rows = self.groups.values().flatten().filter_map(|row| row.texts.get("message"));
-        let mut texts = ["text", "link"].into_iter().filter_map(|key| self.texts.get(key)).chain(rows);
+        let rows = self
+            .groups
+            .values()
+            .flatten()
+            .filter_map(|row| row.texts.get("message"));
+        let mut texts = ["text", "link"]
+            .into_iter()
+            .filter_map(|key| self.texts.get(key))
+            .chain(rows);
         texts.any(|text| {
             text.split('{').skip(1).any(|rest| {
-                rest.split('}').next().is_some_and(|inside| inside.trim_matches(['#', '^', '/', '+', '?', ' ']) == name)
+                rest.split('}')
+                    .next()
+                    .is_some_and(|inside| inside.trim_matches(['#', '^', '/', '+', '?', ' ']) == name)
             })
         })
     }
@@ -231,7 +286,11 @@ impl Entered {
                 entry.map_err(|problem| problem.within(&format!("{}[{index}]", group.key)))
             });
             let entries = entries.collect::<Result<Vec<_>, _>>()?;
-            set(&mut sheet, group.key, Some(entries).filter(|entries| !entries.is_empty()).into());
+            set(
+                &mut sheet,
+                group.key,
+                Some(entries).filter(|entries| !entries.is_empty()).into(),
+            );
         }
         Ok(sheet)
     }

@@ -59,7 +59,14 @@ pub struct Group {
 
 impl Field {
     pub const fn new(key: &'static str, label: &'static str, control: Control) -> Self {
-        Self { key, label, hint: "", control, least: Role::Member, rare: false }
+        Self {
+            key,
+            label,
+            hint: "",
+            control,
+            least: Role::Member,
+            rare: false,
+        }
     }
 
     pub const fn hint(self, hint: &'static str) -> Self {
@@ -67,7 +74,10 @@ impl Field {
     }
 
     pub const fn for_developers(self) -> Self {
-        Self { least: Role::Developer, ..self }
+        Self {
+            least: Role::Developer,
+            ..self
+        }
     }
 
     pub const fn rare(self) -> Self {
@@ -77,8 +87,15 @@ impl Field {
 
 impl Group {
     /// The defaults that a group's declaration starts from.
-    pub const PLAIN: Self =
-        Self { key: "", legend: "", hint: "", noun: "", required_key: Some("name"), can_add: true, fields: &[] };
+    pub const PLAIN: Self = Self {
+        key: "",
+        legend: "",
+        hint: "",
+        noun: "",
+        required_key: Some("name"),
+        can_add: true,
+        fields: &[],
+    };
 }
 
 impl Layout {
@@ -87,17 +104,31 @@ impl Layout {
     }
 
     pub fn fields(&self) -> impl Iterator<Item = &'static Field> {
-        self.parts().filter_map(|part| if let Part::Field(field) = part { Some(field) } else { None })
+        self.parts().filter_map(|part| {
+            if let Part::Field(field) = part {
+                Some(field)
+            } else {
+                None
+            }
+        })
     }
 
     pub fn groups(&self) -> impl Iterator<Item = &'static Group> {
-        self.parts().filter_map(|part| if let Part::Group(group) = part { Some(group) } else { None })
+        self.parts().filter_map(|part| {
+            if let Part::Group(group) = part {
+                Some(group)
+            } else {
+                None
+            }
+        })
     }
 }
 
 /// Turns `{a: {...}}` into `[{name: a, ...}]`, which a group can render as rows.
 pub fn map_to_rows(sheet: &mut Value, key: &str) {
-    let Some(Value::Object(map)) = sheet.get_mut(key).map(Value::take) else { return };
+    let Some(Value::Object(map)) = sheet.get_mut(key).map(Value::take) else {
+        return;
+    };
     let named = |(name, mut row): (String, Value)| {
         row["name"] = name.into();
         row
@@ -107,12 +138,21 @@ pub fn map_to_rows(sheet: &mut Value, key: &str) {
 
 /// Turns `[{name: a, ...}]` back into `{a: {...}}`. Fails if a name appears twice.
 pub fn rows_to_map(sheet: &mut Value, key: &str) -> Result<(), Problem> {
-    let Some(Value::Array(rows)) = sheet.get_mut(key).map(Value::take) else { return Ok(()) };
+    let Some(Value::Array(rows)) = sheet.get_mut(key).map(Value::take) else {
+        return Ok(());
+    };
     let mut map = Map::new();
     for mut row in rows {
-        let name = row.as_object_mut().and_then(|fields| fields.shift_remove("name")).unwrap_or_default();
+        let name = row
+            .as_object_mut()
+            .and_then(|fields| fields.shift_remove("name"))
+            .unwrap_or_default();
         let name = name.as_str().unwrap_or_default();
-        require(map.insert(name.to_owned(), row).is_none(), key, format!("{name} appears twice"))?;
+        require(
+            map.insert(name.to_owned(), row).is_none(),
+            key,
+            format!("{name} appears twice"),
+        )?;
     }
     sheet[key] = map.into();
     Ok(())

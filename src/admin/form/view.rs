@@ -58,10 +58,14 @@ impl PartView {
 impl GroupView {
     /// Returns a string that changes whenever the script must render the rows again.
     pub fn signature(&self) -> String {
-        let rows = self
-            .rows
-            .iter()
-            .map(|row| format!("{} {} {};", row.origin, row.found, row.fixed_name.as_deref().unwrap_or_default()));
+        let rows = self.rows.iter().map(|row| {
+            format!(
+                "{} {} {};",
+                row.origin,
+                row.found,
+                row.fixed_name.as_deref().unwrap_or_default()
+            )
+        });
         rows.collect()
     }
 }
@@ -76,7 +80,10 @@ impl Surroundings<'_> {
     /// Returns the error's message if its field is at or below this path.
     fn error_at(&self, path: &str) -> Option<String> {
         let is_here = |problem: &&Problem| {
-            problem.field.strip_prefix(path).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
+            problem
+                .field
+                .strip_prefix(path)
+                .is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
         };
         self.problem.filter(is_here).map(|problem| sentence(&problem.message))
     }
@@ -117,13 +124,19 @@ impl Surroundings<'_> {
 
     fn row(&self, group: &Group, index: usize, row: &Row) -> RowView {
         let prefix = format!("{}[{index}]", group.key);
-        let fixed_name = if row.found.is_some() && !row.is_unused { Some(row.text("name").to_owned()) } else { None };
+        let fixed_name = if row.found.is_some() && !row.is_unused {
+            Some(row.text("name").to_owned())
+        } else {
+            None
+        };
         let field_views = |rare: bool| {
             let fields = group
                 .fields
                 .iter()
                 .filter(|f| f.rare == rare && self.role >= f.least && !(f.key == "name" && fixed_name.is_some()));
-            fields.map(|field| self.field(field, &format!("{prefix}.{}", field.key), row.text(field.key))).collect()
+            fields
+                .map(|field| self.field(field, &format!("{prefix}.{}", field.key), row.text(field.key)))
+                .collect()
         };
         let text = |value: Option<String>| value.unwrap_or_default();
         let mut view = RowView {
@@ -148,11 +161,23 @@ impl Entered {
     pub fn view(&self, parts: &'static [Part], ctx: &Surroundings<'_>) -> Vec<PartView> {
         let view = |part: &'static Part| match part {
             Part::Field(field) if ctx.role < field.least => None,
-            Part::Field(field) => Some(PartView::Field(Box::new(ctx.field(field, field.key, self.text(field.key))))),
+            Part::Field(field) => Some(PartView::Field(Box::new(ctx.field(
+                field,
+                field.key,
+                self.text(field.key),
+            )))),
             Part::Group(group) => {
-                let rows: Vec<_> =
-                    self.rows(group.key).iter().enumerate().map(|(index, row)| ctx.row(group, index, row)).collect();
-                let error = if rows.iter().any(RowView::has_error) { None } else { ctx.error_at(group.key) };
+                let rows: Vec<_> = self
+                    .rows(group.key)
+                    .iter()
+                    .enumerate()
+                    .map(|(index, row)| ctx.row(group, index, row))
+                    .collect();
+                let error = if rows.iter().any(RowView::has_error) {
+                    None
+                } else {
+                    ctx.error_at(group.key)
+                };
                 Some(PartView::Group(GroupView { group, rows, error }))
             }
         };

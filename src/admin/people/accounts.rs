@@ -37,7 +37,10 @@ impl AccountsPage {
 
 async fn render(person: &Person, search: &Search, reset_link: Option<ResetLink>) -> PageResult {
     let accounts = AccountsPage {
-        users: person.manager().list_users(&person.actor, &search.q, MOST_SHOWN as i64).await?,
+        users: person
+            .manager()
+            .list_users(&person.actor, &search.q, MOST_SHOWN as i64)
+            .await?,
         frame: person.outer_frame("Accounts").await?,
         search: FieldView::new("q", "Email starts with", &search.q).control("search"),
         me: person.actor.user.as_ref().map(|user| user.id),
@@ -61,7 +64,12 @@ pub async fn act(person: Person, Query(search): Query<Search>, form: FormData) -
         "delete" => {
             let mut owner_tokens = OwnersTokens::default();
             manager.delete_user(actor, &user, &mut owner_tokens).await?;
-            person.flash(Flash { warnings: owner_tokens.sentences(), ..Flash::new("Account deleted.", "") }).await?;
+            person
+                .flash(Flash {
+                    warnings: owner_tokens.sentences(),
+                    ..Flash::new("Account deleted.", "")
+                })
+                .await?;
             person.go_to("/installation/accounts")
         }
         _ => Err(PageError::no_such_page()),

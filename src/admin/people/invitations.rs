@@ -27,7 +27,9 @@ impl NewLinks {
         let mut result = Self::default();
         for Invited { email, code } in invited {
             match code {
-                Some(code) => result.links.push((email, visit.app.site.url(&format!("/invitation/{}", code.expose())))),
+                Some(code) => result
+                    .links
+                    .push((email, visit.app.site.url(&format!("/invitation/{}", code.expose())))),
                 None => result.members_already.push(email),
             }
         }
@@ -50,15 +52,25 @@ struct InvitationPage<'a> {
 }
 
 async fn invite_all(inside: &Inside, form: &FormData) -> Result<Vec<Invited>, Refusal> {
-    inside.manager().invite(&inside.actor, form.text("emails"), role_in(form)?, &grant::read(inside, form).await?).await
+    inside
+        .manager()
+        .invite(
+            &inside.actor,
+            form.text("emails"),
+            role_in(form)?,
+            &grant::read(inside, form).await?,
+        )
+        .await
 }
 
 /// Creates invitations and responds with the page itself, not a redirect, so that the links never enter the session.
 pub async fn invite(inside: Inside, form: FormData) -> PageResult {
     match sort_refusal(invite_all(&inside, &form).await)? {
         Ok(invited) => {
-            let result =
-                NewLinks { passed_over: names::passed_over(form.text("emails")), ..NewLinks::new(&inside, invited) };
+            let result = NewLinks {
+                passed_over: names::passed_over(form.text("emails")),
+                ..NewLinks::new(&inside, invited)
+            };
             members::render_list(&inside, Filled::default(), result).await
         }
         Err(problem) => members::render_list(&inside, Filled::refused(form, problem), NewLinks::default()).await,
@@ -80,13 +92,21 @@ pub async fn act(inside: Inside, form: FormData) -> PageResult {
         return members::render_list(&inside, Filled::default(), NewLinks::new(&inside, invited)).await;
     }
     manager.withdraw_invitation(actor, email).await?;
-    inside.done(Flash::new("Invitation withdrawn.", "Its link no longer works."), "/settings/members").await
+    inside
+        .done(
+            Flash::new("Invitation withdrawn.", "Its link no longer works."),
+            "/settings/members",
+        )
+        .await
 }
 
 async fn render(visit: &Visit, code: &str, open: &OpenInvitation, form: Filled) -> PageResult {
     let invitation = InvitationPage {
         frame: visit.bare_frame("Invitation"),
-        needs_password: visit.signed_in().await?.is_none_or(|actor| open.account_of(&actor).is_none()),
+        needs_password: visit
+            .signed_in()
+            .await?
+            .is_none_or(|actor| open.account_of(&actor).is_none()),
         provider: visit.provider(&format!("/invitation/{code}")),
         open,
         form,
@@ -95,7 +115,13 @@ async fn render(visit: &Visit, code: &str, open: &OpenInvitation, form: Filled) 
 }
 
 pub async fn show(visit: Visit, Path(code): Path<String>) -> PageResult {
-    render(&visit, &code, &visit.manager().open_invitation(&code).await?, Filled::default()).await
+    render(
+        &visit,
+        &code,
+        &visit.manager().open_invitation(&code).await?,
+        Filled::default(),
+    )
+    .await
 }
 
 pub async fn accept(visit: Visit, Path(code): Path<String>, form: FormData) -> PageResult {
@@ -103,13 +129,20 @@ pub async fn accept(visit: Visit, Path(code): Path<String>, form: FormData) -> P
     let accepted = match (form.get("password"), visit.signed_in().await?) {
         (None, Some(actor)) => manager.accept_signed_in(&open, &actor).await.map(|()| actor),
         (password, _) => {
-            manager.accept_with_password(&open, password.unwrap_or_default().to_owned().into(), visit.address).await
+            manager
+                .accept_with_password(&open, password.unwrap_or_default().to_owned().into(), visit.address)
+                .await
         }
     };
     match sort_refusal(accepted)? {
         Ok(actor) => {
             visit.sign_in(&actor).await?;
-            visit.flash(Flash::new("Welcome.", "To use this workspace in your app, open Connect.")).await?;
+            visit
+                .flash(Flash::new(
+                    "Welcome.",
+                    "To use this workspace in your app, open Connect.",
+                ))
+                .await?;
             visit.go_to(&format!("/w/{}", open.workspace.name))
         }
         Err(problem) => render(&visit, &code, &open, Filled::refused(form, problem)).await,

@@ -79,22 +79,39 @@ struct Rights {
 
 impl Rights {
     fn of(member: &Membership) -> Self {
-        Self { role: member.role, grant: member.grant.clone() }
+        Self {
+            role: member.role,
+            grant: member.grant.clone(),
+        }
     }
 
     fn form(&self, member: &Membership) -> Filled {
-        let mut form = Filled::with([("role", self.role.to_string()), ("_drawn", Drawn(Self::of(member)).text())]);
+        let mut form = Filled::with([
+            ("role", self.role.to_string()),
+            ("_drawn", Drawn(Self::of(member)).text()),
+        ]);
         // A collection that the member does not have yet may have no checkbox, so it goes in the text field.
-        let (with_checkbox, typed) =
-            self.grant.collections.iter().cloned().partition(|name| member.grant.collections.contains(name));
-        grant::write(&Grant::new(with_checkbox, self.grant.attributes.clone()), &mut form.data);
-        form.data.set("collections", Vec::from_iter::<BTreeSet<String>>(typed).join(", "));
+        let (with_checkbox, typed) = self
+            .grant
+            .collections
+            .iter()
+            .cloned()
+            .partition(|name| member.grant.collections.contains(name));
+        grant::write(
+            &Grant::new(with_checkbox, self.grant.attributes.clone()),
+            &mut form.data,
+        );
+        form.data
+            .set("collections", Vec::from_iter::<BTreeSet<String>>(typed).join(", "));
         form
     }
 }
 
 async fn find(inside: &Inside, id: &str) -> Result<Membership, PageError> {
-    Ok(inside.manager().member(&inside.actor, id.parse().map_err(|_| PageError::no_such_page())?).await?)
+    Ok(inside
+        .manager()
+        .member(&inside.actor, id.parse().map_err(|_| PageError::no_such_page())?)
+        .await?)
 }
 
 async fn render(
@@ -104,12 +121,24 @@ async fn render(
     reset_link: Option<ResetLink>,
 ) -> PageResult {
     let form = form.unwrap_or_else(|| Rights::of(&member).form(&member));
-    let (grant, frame) =
-        (GrantFields::new(inside, &form).await?, inside.frame(Section::Settings, &member.email).await?);
+    let (grant, frame) = (
+        GrantFields::new(inside, &form).await?,
+        inside.frame(Section::Settings, &member.email).await?,
+    );
     let mut tokens = inside.manager().list_tokens(&inside.actor).await?;
     tokens.retain(|token| member.role == Role::Owner && token.maker == member.email);
     let tokens = tokens.into_iter().map(|token| token.name).collect();
-    page(form.status(), &MemberPage { frame, member, form, grant, reset_link, tokens })
+    page(
+        form.status(),
+        &MemberPage {
+            frame,
+            member,
+            form,
+            grant,
+            reset_link,
+            tokens,
+        },
+    )
 }
 
 pub async fn show(inside: Inside, Path((_, id)): Path<(String, String)>) -> PageResult {
@@ -127,7 +156,12 @@ async fn save(
     let grant = sort_refusal(grant::read(inside, form).await)?;
     let mine = role_in(form).and_then(|role| Ok(Rights { role, grant: grant? }));
     let labels = [("role", "Role"), ("collections", "Collections")];
-    let label = |key: &str| labels.into_iter().find(|(field_key, _)| *field_key == key).map(|(_, label)| label);
+    let label = |key: &str| {
+        labels
+            .into_iter()
+            .find(|(field_key, _)| *field_key == key)
+            .map(|(_, label)| label)
+    };
     let Rights { role, grant } = match Drawn::of(form, Rights::of(member)).merge(mine, &Rights::of(member), label) {
         Ok(merged) => merged,
         Err(Unsaved { problem, merged }) => {
@@ -136,7 +170,10 @@ async fn save(
         }
     };
     let seen = member.fingerprint();
-    let saved = inside.manager().change_member(&inside.actor, member.user_id, role, &grant, Some(&seen), made).await;
+    let saved = inside
+        .manager()
+        .change_member(&inside.actor, member.user_id, role, &grant, Some(&seen), made)
+        .await;
     Ok(sort_refusal(saved)?.map_err(refused))
 }
 
@@ -145,7 +182,11 @@ pub async fn act(inside: Inside, Path((_, id)): Path<(String, String)>, form: Fo
     let mut made = OwnersTokens::kept_if(form.is_on("keep_tokens"));
     let flash = match form.text("action") {
         "reset" => {
-            let link = ResetLink::new(&inside, &member.email, &manager.member_reset_code(actor, member.user_id).await?);
+            let link = ResetLink::new(
+                &inside,
+                &member.email,
+                &manager.member_reset_code(actor, member.user_id).await?,
+            );
             return render(&inside, member, None, Some(link)).await;
         }
         "remove" => match sort_refusal(manager.remove_member(actor, member.user_id, &mut made).await)? {
@@ -158,16 +199,32 @@ pub async fn act(inside: Inside, Path((_, id)): Path<(String, String)>, form: Fo
             Err(refused) => return render(&inside, member, Some(refused), None).await,
         },
     };
-    inside.flash(Flash { warnings: made.sentences(), ..flash }).await?;
+    inside
+        .flash(Flash {
+            warnings: made.sentences(),
+            ..flash
+        })
+        .await?;
     // Someone who has changed their own rights may no longer see the list.
-    if actor.member == Some(member.user_id) { inside.go_to("/") } else { inside.go("/settings/members") }
+    if actor.member == Some(member.user_id) {
+        inside.go_to("/")
+    } else {
+        inside.go("/settings/members")
+    }
 }
 
 pub async fn collections(inside: Inside) -> PageResult {
     let (manager, actor) = (inside.manager(), &inside.actor);
-    let members = manager.list_members(actor).await?.into_iter().map(|member| (member.email, member.grant));
-    let tokens =
-        manager.list_tokens(actor).await?.into_iter().map(|token| (format!("token {}", token.name), token.grant));
+    let members = manager
+        .list_members(actor)
+        .await?
+        .into_iter()
+        .map(|member| (member.email, member.grant));
+    let tokens = manager
+        .list_tokens(actor)
+        .await?
+        .into_iter()
+        .map(|token| (format!("token {}", token.name), token.grant));
     let declared = actor.workspace.settings.attributes.keys();
     let mut attributes: BTreeMap<_, Vec<_>> = declared.map(|key| (key.clone(), Vec::new())).collect();
     for (holder, grant) in members.chain(tokens) {
@@ -176,7 +233,16 @@ pub async fn collections(inside: Inside) -> PageResult {
             .into_iter()
             .for_each(|(key, value)| attributes.entry(key).or_default().push((holder.clone(), value)));
     }
-    let (collections, frame) =
-        (manager.collections(actor).await?, inside.frame(Section::Settings, "Collections").await?);
-    page(StatusCode::OK, &CollectionsPage { frame, collections, attributes })
+    let (collections, frame) = (
+        manager.collections(actor).await?,
+        inside.frame(Section::Settings, "Collections").await?,
+    );
+    page(
+        StatusCode::OK,
+        &CollectionsPage {
+            frame,
+            collections,
+            attributes,
+        },
+    )
 }

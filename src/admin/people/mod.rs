@@ -23,5 +23,7 @@ pub fn role_field(form: &Filled, label: &str) -> FieldView {
 }
 
 pub fn role_in(form: &FormData) -> Result<Role, Problem> {
-    form.text("role").parse().map_err(|why: String| Problem::new("role", why))
+    form.text("role")
+        .parse()
+        .map_err(|why: String| Problem::new("role", why))
 }

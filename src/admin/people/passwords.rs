@@ -36,13 +36,26 @@ pub struct ResetLink {
 impl ResetLink {
     pub fn new(visit: &Visit, email: &str, code: &Secret) -> Self {
         let link = visit.app.site.url(&format!("/reset/{}", code.expose()));
-        Self { email: email.to_owned(), link }
+        Self {
+            email: email.to_owned(),
+            link,
+        }
     }
 }
 
 async fn render(person: &Person, form: Filled) -> PageResult {
-    let (frame, has_password) = (person.outer_frame("Your account").await?, person.actor.came_by_password());
-    page(form.status(), &AccountPage { frame, form, has_password })
+    let (frame, has_password) = (
+        person.outer_frame("Your account").await?,
+        person.actor.came_by_password(),
+    );
+    page(
+        form.status(),
+        &AccountPage {
+            frame,
+            form,
+            has_password,
+        },
+    )
 }
 
 pub async fn show(person: Person) -> PageResult {
@@ -51,11 +64,19 @@ pub async fn show(person: Person) -> PageResult {
 
 pub async fn change(person: Person, form: FormData) -> PageResult {
     let [current, new] = ["current", "password"].map(|name| Secret::from(form.text(name).to_owned()));
-    match sort_refusal(person.manager().change_password(&person.actor, current, new, person.origin()).await)? {
+    match sort_refusal(
+        person
+            .manager()
+            .change_password(&person.actor, current, new, person.origin())
+            .await,
+    )? {
         Ok(actor) => {
             person.sign_in(&actor).await?;
             person
-                .flash(Flash::new("Password changed.", "Your other browsers and your apps must sign in again."))
+                .flash(Flash::new(
+                    "Password changed.",
+                    "Your other browsers and your apps must sign in again.",
+                ))
                 .await?;
             person.go_to("/account")
         }
@@ -65,7 +86,14 @@ pub async fn change(person: Person, form: FormData) -> PageResult {
 
 async fn render_reset(visit: &Visit, code: &str, form: Filled) -> PageResult {
     let user = visit.manager().open_reset(code).await?;
-    page(form.status(), &ResetPage { frame: visit.bare_frame("New password"), form, user })
+    page(
+        form.status(),
+        &ResetPage {
+            frame: visit.bare_frame("New password"),
+            form,
+            user,
+        },
+    )
 }
 
 pub async fn show_reset(visit: Visit, Path(code): Path<String>) -> PageResult {
@@ -78,8 +106,11 @@ pub async fn reset(visit: Visit, Path(code): Path<String>, form: FormData) -> Pa
         Ok(actor) => {
             visit.sign_in(&actor).await?;
             let has_home = actor.user.as_ref().is_some_and(|user| user.home.is_some());
-            let detail =
-                if has_home { "It is for this workspace. Any other of yours here keeps the old one." } else { "" };
+            let detail = if has_home {
+                "It is for this workspace. Any other of yours here keeps the old one."
+            } else {
+                ""
+            };
             visit.flash(Flash::new("Password changed.", detail)).await?;
             visit.go_to("/")
         }

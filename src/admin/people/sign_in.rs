@@ -34,7 +34,10 @@ pub async fn show(visit: Visit, Query(onward): Query<Onward>) -> PageResult {
 }
 
 pub async fn by_password(visit: Visit, Query(onward): Query<Onward>, form: FormData) -> PageResult {
-    match visit.sign_in_by_password(form.text("email"), form.text("password").to_owned()).await? {
+    match visit
+        .sign_in_by_password(form.text("email"), form.text("password").to_owned())
+        .await?
+    {
         Ok(_) => visit.go_on(&onward.next),
         Err(refused) => sign_in_page(&visit, Some(refused), &FormData::default(), &onward.next).await,
     }
@@ -50,13 +53,16 @@ fn single_sign_on(visit: &Visit) -> Result<&SingleSignOn, PageError> {
 }
 
 pub async fn go_to_provider(visit: Visit, Query(onward): Query<Onward>) -> PageResult {
-    let started = single_sign_on(&visit)?.start(visit.manager().store.keys(), visit.browser(), &onward.next).await;
+    let started = single_sign_on(&visit)?
+        .start(visit.manager().store.keys(), visit.browser(), &onward.next)
+        .await;
     Ok(Redirect::to(&started.map_err(|why| PageError::new(StatusCode::BAD_GATEWAY, sentence(&why)))?).into_response())
 }
 
 pub async fn come_back(visit: Visit, Query(answer): Query<ProviderAnswer>) -> PageResult {
-    let (provider, forbidden) =
-        (single_sign_on(&visit)?, |why: String| PageError::new(StatusCode::FORBIDDEN, sentence(&why)));
+    let (provider, forbidden) = (single_sign_on(&visit)?, |why: String| {
+        PageError::new(StatusCode::FORBIDDEN, sentence(&why))
+    });
     // The first account has to be the operator's, or the set-up link would stop working.
     if visit.manager().awaits_setup().await? {
         return visit.go_to("/login");
@@ -66,7 +72,12 @@ pub async fn come_back(visit: Visit, Query(answer): Query<ProviderAnswer>) -> Pa
     }
     let code_or_error = answer.error.as_deref().map_or(Ok(answer.code.as_str()), Err);
     match provider
-        .finish(visit.manager().store.keys(), visit.browser(), &answer.state, code_or_error)
+        .finish(
+            visit.manager().store.keys(),
+            visit.browser(),
+            &answer.state,
+            code_or_error,
+        )
         .await
         .map_err(forbidden)?
     {

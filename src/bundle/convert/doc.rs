@@ -49,7 +49,11 @@ pub fn flatten(bytes: &[u8], omissions: &mut Omissions) -> Result<Vec<u8>, Strin
         return Err(NEEDS_PASSWORD.to_owned());
     }
     let table_name = if flags & 0x200 == 0 { "0Table" } else { "1Table" };
-    let file = File { text, table: read(table_name), data: read("Data") };
+    let file = File {
+        text,
+        table: read(table_name),
+        data: read("Data"),
+    };
     let (text, table) = file.flattened(omissions).ok_or(DAMAGED)?;
     for (name, stream) in [("WordDocument", text), (table_name, table)] {
         compound
@@ -98,7 +102,9 @@ struct Formatting<'a> {
 
 impl File {
     fn part(&self, header_offset: usize) -> Option<&[u8]> {
-        self.table.get(u32_at(&self.text, header_offset)?..)?.get(..u32_at(&self.text, header_offset + 4)?)
+        self.table
+            .get(u32_at(&self.text, header_offset)?..)?
+            .get(..u32_at(&self.text, header_offset + 4)?)
     }
 
     /// Returns all the characters, and the lists of formatting changes that pieces refer to.
@@ -117,10 +123,22 @@ impl File {
             let (start, piece_properties) = (u32_at(entry, 2)?, u16_at(entry, 6)? as u16);
             let is_narrow = start & NARROW != 0;
             for place in 0..length {
-                let offset = if is_narrow { (start & !NARROW) / 2 + place } else { start + place * 2 };
-                let unit =
-                    if is_narrow { (*self.text.get(offset)?).into() } else { u16_at(&self.text, offset)? as u16 };
-                characters.push(Character { unit, offset, is_narrow, piece_properties });
+                let offset = if is_narrow {
+                    (start & !NARROW) / 2 + place
+                } else {
+                    start + place * 2
+                };
+                let unit = if is_narrow {
+                    (*self.text.get(offset)?).into()
+                } else {
+                    u16_at(&self.text, offset)? as u16
+                };
+                characters.push(Character {
+                    unit,
+                    offset,
+                    is_narrow,
+                    piece_properties,
+                });
             }
             // Fail if the text outgrows the file: pieces that share their bytes could multiply it without end.
             if characters.len() / 2 > self.text.len() {
@@ -138,8 +156,10 @@ impl File {
                 .text
                 .get((u32_at(pages, (count + 1 + index) * 4)? & 0x3f_ffff) * PAGE_BYTES..)?
                 .get(..PAGE_BYTES)?;
-            let (count, entry_bytes) =
-                (usize::from(page[PAGE_BYTES - 1]), if header_offset == PARAGRAPH_PAGES { 13 } else { 1 });
+            let (count, entry_bytes) = (
+                usize::from(page[PAGE_BYTES - 1]),
+                if header_offset == PARAGRAPH_PAGES { 13 } else { 1 },
+            );
             for run in 0..count {
                 let properties = match page.get(usize::from(*page.get((count + 1) * 4 + run * entry_bytes)?) * 2..)? {
                     whole if whole.len() == PAGE_BYTES => &[],
@@ -196,12 +216,18 @@ impl File {
         let text = |bytes| (bytes as &[u8]).get(2..)?.split_at_checked(u16_at(bytes, 0)? * 2);
         let after_text = |bytes| text(bytes)?.1.get(2..);
         let after_name = after_text(data.get(10..)?)?;
-        let chosen = Some(bits >> 2 & 0x1f).filter(|result| *result != NO_RESULT).or(u16_at(after_name, 0))?;
+        let chosen = Some(bits >> 2 & 0x1f)
+            .filter(|result| *result != NO_RESULT)
+            .or(u16_at(after_name, 0))?;
         if bits & 3 == 1 {
             return Some(tick_box(chosen != 0).to_owned());
         }
-        let entries = (0..5).try_fold(after_name.get(2..)?, |rest, _| after_text(rest))?.get(6..)?;
-        Some(wide_text(text((0..chosen).try_fold(entries, |rest, _| Some(text(rest)?.1))?)?.0))
+        let entries = (0..5)
+            .try_fold(after_name.get(2..)?, |rest, _| after_text(rest))?
+            .get(6..)?;
+        Some(wide_text(
+            text((0..chosen).try_fold(entries, |rest, _| Some(text(rest)?.1))?)?.0,
+        ))
     }
 
     /// Returns the rewritten text stream and table stream.
@@ -220,7 +246,12 @@ impl File {
             [0, 1, 2, 3, 4, 5, 6, 7].map(&mut story);
         omissions.comments = !comments?.is_empty();
 
-        let mut output = Output { file: self, formatting, text: self.text.clone(), characters: Vec::new() };
+        let mut output = Output {
+            file: self,
+            formatting,
+            text: self.text.clone(),
+            characters: Vec::new(),
+        };
         // The file has no simple way to tell footers from headers, so both go before the body.
         output.add_margins(&[margins?, margin_boxes?].concat());
         let in_body = output.add_story(body?, omissions);
@@ -232,8 +263,10 @@ impl File {
             let in_notes = Vec::from_iter(output.add_story(notes, omissions).iter().map(|place| place - start));
             lengths[index] = output.characters.len() - start;
             for (header_offset, entry_bytes, places) in [(references, 6, &in_body), (texts, 4, &in_notes)] {
-                let (start, bytes) =
-                    (u32_at(&self.text, header_offset)?, self.part(header_offset).unwrap_or_default().len());
+                let (start, bytes) = (
+                    u32_at(&self.text, header_offset)?,
+                    self.part(header_offset).unwrap_or_default().len(),
+                );
                 for at in (0..bytes.div_ceil(entry_bytes)).map(|entry| start + entry * 4) {
                     let moved = *places.get(u32_at(&table, at)?).or(places.last())?;
                     set_u32_at(&mut table, at, moved)?;
@@ -253,7 +286,9 @@ impl File {
 }
 
 fn set_u32_at(bytes: &mut [u8], at: usize, value: usize) -> Option<()> {
-    bytes.get_mut(at..at + 4)?.copy_from_slice(&u32::try_from(value).ok()?.to_le_bytes());
+    bytes
+        .get_mut(at..at + 4)?
+        .copy_from_slice(&u32::try_from(value).ok()?.to_le_bytes());
     Some(())
 }
 
@@ -264,7 +299,8 @@ fn wide_text(bytes: &[u8]) -> String {
 impl Formatting<'_> {
     fn of(&self, character: Character, omissions: &mut Omissions) -> Properties {
         let [own, paragraph] = [&self.characters, &self.paragraphs].map(|runs| {
-            runs.get(runs.partition_point(|(end, _)| *end <= character.offset)).map_or(&[][..], |(_, changes)| changes)
+            runs.get(runs.partition_point(|(end, _)| *end <= character.offset))
+                .map_or(&[][..], |(_, changes)| changes)
         });
         let mut properties = Properties::default();
         self.apply_style(u16_at(paragraph, 0).unwrap_or(0), &mut properties, omissions);
@@ -287,7 +323,12 @@ impl Formatting<'_> {
     }
 
     fn apply(&self, list: &[u8], properties: &mut Properties, omissions: &mut Omissions) {
-        let font = |operand| u16_at(operand, 0).and_then(|index| self.fonts.get(index)).copied().unwrap_or_default();
+        let font = |operand| {
+            u16_at(operand, 0)
+                .and_then(|index| self.fonts.get(index))
+                .copied()
+                .unwrap_or_default()
+        };
         // The operand 0x80 keeps the style's value, and 0x81 inverts it.
         let toggled = |state: bool, operand: u8| (operand & 0x80 != 0 && state) != (operand & 1 == 1);
         for change in changes(list) {
@@ -338,7 +379,12 @@ impl Output<'_> {
     /// Appends new text at the end of the stream, where no formatting applies.
     fn write(&mut self, text: &str) {
         for unit in text.encode_utf16() {
-            self.characters.push(Character { unit, offset: self.text.len(), is_narrow: false, piece_properties: 0 });
+            self.characters.push(Character {
+                unit,
+                offset: self.text.len(),
+                is_narrow: false,
+                piece_properties: 0,
+            });
             self.text.extend(unit.to_le_bytes());
         }
     }
@@ -348,7 +394,12 @@ impl Output<'_> {
         let (mut places, mut fields) = (Vec::new(), Vec::<(String, Option<String>)>::new());
         for character in story {
             places.push(self.characters.len());
-            let Properties { style, is_deleted, symbol, data_offset } = self.formatting.of(*character, omissions);
+            let Properties {
+                style,
+                is_deleted,
+                symbol,
+                data_offset,
+            } = self.formatting.of(*character, omissions);
             let (font, unit) = symbol.unwrap_or((style.font, character.unit));
             omissions.tracked_changes |= is_deleted;
             match (char::from_u32(unit.into()), fields.last_mut()) {
@@ -362,7 +413,13 @@ impl Output<'_> {
                     // A field with a separator has its result saved after that.
                     let drawn = symbols::of_field(&instruction, font).filter(|_| !instruction.ends_with('\u{14}'));
                     let shown = if is_deleted { None } else { shown.or(drawn) };
-                    self.write(&RunStyle { font: Font::Text, ..style }.show(&shown.unwrap_or_default()));
+                    self.write(
+                        &RunStyle {
+                            font: Font::Text,
+                            ..style
+                        }
+                        .show(&shown.unwrap_or_default()),
+                    );
                 }
                 (Some('\u{1}'), Some((instruction, shown))) if instruction.contains("FORM") => {
                     *shown = data_offset.and_then(|offset| self.file.form_field(offset));
@@ -409,8 +466,13 @@ impl Output<'_> {
                 0 => part,
                 _ => part.split_once(['\u{14}', '\u{15}']).map_or("", |(_, shown)| shown),
             });
-            let shown = String::from_iter(outside).replace(['\t', '\u{b}'], " ").replace('\u{1e}', "-");
-            lines.add(&shown.replace(char::is_control, ""), line.contains('\u{13}') && line.contains("PAGE"));
+            let shown = String::from_iter(outside)
+                .replace(['\t', '\u{b}'], " ")
+                .replace('\u{1e}', "-");
+            lines.add(
+                &shown.replace(char::is_control, ""),
+                line.contains('\u{13}') && line.contains("PAGE"),
+            );
         }
         lines.iter().for_each(|line| self.write(&format!("{line}\r")));
     }
@@ -425,9 +487,18 @@ impl Output<'_> {
         for piece in self.characters.chunk_by(follows) {
             end += piece.len() as u32;
             ends.extend(end.to_le_bytes());
-            let offset = if piece[0].is_narrow { (piece[0].offset * 2) | NARROW } else { piece[0].offset };
+            let offset = if piece[0].is_narrow {
+                (piece[0].offset * 2) | NARROW
+            } else {
+                piece[0].offset
+            };
             entries.extend(
-                [&[0, 0][..], &(offset as u32).to_le_bytes(), &piece[0].piece_properties.to_le_bytes()].concat(),
+                [
+                    &[0, 0][..],
+                    &(offset as u32).to_le_bytes(),
+                    &piece[0].piece_properties.to_le_bytes(),
+                ]
+                .concat(),
             );
         }
         let changes = self
@@ -445,5 +516,8 @@ impl Output<'_> {
 }
 
 fn narrow_text(unit: u16) -> String {
-    encoding_rs::WINDOWS_1252.decode_without_bom_handling(&[unit as u8]).0.into_owned()
+    encoding_rs::WINDOWS_1252
+        .decode_without_bom_handling(&[unit as u8])
+        .0
+        .into_owned()
 }

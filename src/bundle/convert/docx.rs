@@ -45,23 +45,34 @@ pub fn flatten(bytes: &[u8], omissions: &mut Omissions) -> Result<Vec<u8>, Strin
                 ("footerReference", _) => &mut footers,
                 _ => continue,
             };
-            let place = unread.iter().position(|related| Some(related.id.as_str()) == attribute(reference, "id"));
+            let place = unread
+                .iter()
+                .position(|related| Some(related.id.as_str()) == attribute(reference, "id"));
             let Some(place) = place else { continue };
-            let Some(margin) = archive.text(&unread.swap_remove(place).part)? else { continue };
+            let Some(margin) = archive.text(&unread.swap_remove(place).part)? else {
+                continue;
+            };
             // Discard the omissions of headers and footers: a logo there is not worth a warning.
             let plain = Rewriter::new(&styles, &mut Omissions::default()).node(xml::parse(&margin)?.root_element());
             collect_lines(xml::parse(&plain)?.root_element(), lines);
         }
     }
     let paragraphs = |lines: &MarginLines| {
-        String::from_iter(lines.iter().map(|line| xml::element(WORD, "p", &xml::element(WORD, "r", &text(line)))))
+        String::from_iter(
+            lines
+                .iter()
+                .map(|line| xml::element(WORD, "p", &xml::element(WORD, "r", &text(line)))),
+        )
     };
     let content = Rewriter::new(&styles, omissions).content(body);
     let body = xml::with_content(body, &[paragraphs(&headers), content, paragraphs(&footers)].concat());
     let mut parts = HashMap::from([(main, xml::with_content(document.root_element(), &body))]);
     for part in ["footnotes", "endnotes"].map(part_of) {
         if let Some(notes) = archive.text(&part)? {
-            parts.insert(part, Rewriter::new(&styles, omissions).node(xml::parse(&notes)?.root_element()));
+            parts.insert(
+                part,
+                Rewriter::new(&styles, omissions).node(xml::parse(&notes)?.root_element()),
+            );
         }
     }
     archive.with_parts(parts)
@@ -70,16 +81,18 @@ pub fn flatten(bytes: &[u8], omissions: &mut Omissions) -> Result<Vec<u8>, Strin
 /// Adds each paragraph of a header or footer to `lines`, including those in tables and text boxes.
 fn collect_lines(margin: Node<'_, '_>, lines: &mut MarginLines) {
     for paragraph in descendants(margin, "p") {
-        let own =
-            paragraph.descendants().filter(|node| node.ancestors().find(|node| name(*node) == "p") == Some(paragraph));
+        let own = paragraph
+            .descendants()
+            .filter(|node| node.ancestors().find(|node| name(*node) == "p") == Some(paragraph));
         let (mut line, mut has_page_number) = (String::new(), false);
         for node in own {
             match name(node) {
                 "t" => line += node.text().unwrap_or_default(),
                 "tab" | "ptab" | "br" | "cr" => line.push(' '),
                 "instrText" | "fldSimple" => {
-                    has_page_number |=
-                        attribute(node, "instr").or(node.text()).is_some_and(|code| code.contains("PAGE"));
+                    has_page_number |= attribute(node, "instr")
+                        .or(node.text())
+                        .is_some_and(|code| code.contains("PAGE"));
                 }
                 _ => {}
             }
@@ -97,7 +110,11 @@ fn is_on(switch: Option<Node<'_, '_>>) -> bool {
 }
 
 fn text(plain: &str) -> String {
-    if plain.is_empty() { String::new() } else { xml::element(WORD, "t", &xml::text(plain)) }
+    if plain.is_empty() {
+        String::new()
+    } else {
+        xml::element(WORD, "t", &xml::text(plain))
+    }
 }
 
 #[derive(Default)]
@@ -114,8 +131,14 @@ impl<'a, 'i> Styles<'a, 'i> {
             attribute(*style, "type") == Some("paragraph") && matches!(attribute(*style, "default"), Some("1" | "true"))
         };
         Self {
-            by_id: root.children().filter_map(|style| Some((attribute(style, "styleId")?, style))).collect(),
-            usual_paragraph: root.children().find(is_default_style).and_then(|style| attribute(style, "styleId")),
+            by_id: root
+                .children()
+                .filter_map(|style| Some((attribute(style, "styleId")?, style)))
+                .collect(),
+            usual_paragraph: root
+                .children()
+                .find(is_default_style)
+                .and_then(|style| attribute(style, "styleId")),
             defaults: path(root, &["docDefaults", "rPrDefault", "rPr"]),
         }
     }
@@ -124,7 +147,10 @@ impl<'a, 'i> Styles<'a, 'i> {
     fn chain(&self, id: Option<&str>) -> Vec<Node<'a, 'i>> {
         let find = |id: Option<&str>| self.by_id.get(id?).copied();
         let styles = std::iter::successors(find(id), |style| find(value(child(*style, "basedOn"))));
-        styles.take(MAX_STYLE_DEPTH).filter_map(|style| child(style, "rPr")).collect()
+        styles
+            .take(MAX_STYLE_DEPTH)
+            .filter_map(|style| child(style, "rPr"))
+            .collect()
     }
 
     /// Works out the effective formatting from all styles. `own` is the `rPr` of a run, or of the paragraph's mark.
@@ -137,7 +163,11 @@ impl<'a, 'i> Styles<'a, 'i> {
         let stated = |property: &str, key: &str| {
             let inherited = of_run.iter().chain(&of_paragraph).chain(&self.defaults);
             let direct = own.and_then(|own| attribute(child(own, property)?, key));
-            direct.or_else(|| inherited.into_iter().find_map(|layer| attribute(child(*layer, property)?, key)))
+            direct.or_else(|| {
+                inherited
+                    .into_iter()
+                    .find_map(|layer| attribute(child(*layer, property)?, key))
+            })
         };
         let hides = |chain: &[Node<'_, '_>]| is_on(chain.iter().find_map(|layer| child(*layer, "vanish")));
         RunStyle {
@@ -151,8 +181,13 @@ impl<'a, 'i> Styles<'a, 'i> {
                 Some("subscript") => Position::Lowered,
                 _ => Position::Level,
             },
-            lift: stated("position", "val").and_then(|lift| lift.parse().ok()).unwrap_or(0),
-            font: stated("rFonts", "ascii").or(stated("rFonts", "hAnsi")).map(Font::named).unwrap_or_default(),
+            lift: stated("position", "val")
+                .and_then(|lift| lift.parse().ok())
+                .unwrap_or(0),
+            font: stated("rFonts", "ascii")
+                .or(stated("rFonts", "hAnsi"))
+                .map(Font::named)
+                .unwrap_or_default(),
         }
     }
 }
@@ -172,7 +207,11 @@ struct Rewriter<'r> {
 
 impl<'r> Rewriter<'r> {
     fn new(styles: &'r Styles<'r, 'r>, omissions: &'r mut Omissions) -> Self {
-        Self { styles, omissions, open_fields: Vec::new() }
+        Self {
+            styles,
+            omissions,
+            open_fields: Vec::new(),
+        }
     }
 
     fn node(&mut self, node: Node<'_, '_>) -> String {
@@ -184,7 +223,11 @@ impl<'r> Rewriter<'r> {
                 self.omissions.hidden_text |= descendants(node, "t").next().is_some();
             }
             "altChunk" => self.omissions.embedded_files = true,
-            "r" if node.tag_name().namespace().is_some_and(|namespace| namespace.contains("wordprocessingml")) => {
+            "r" if node
+                .tag_name()
+                .namespace()
+                .is_some_and(|namespace| namespace.contains("wordprocessingml")) =>
+            {
                 return self.run(node);
             }
             // An equation's run is read as it is, unless it is hidden.
@@ -215,7 +258,13 @@ impl<'r> Rewriter<'r> {
                 return self.node(node);
             }
             let (properties, mark) = (child(node, "pPr"), path(node, &["pPr", "rPr"]));
-            let runs = xml::content(node, |run| if Some(run) == properties { String::new() } else { self.node(run) });
+            let runs = xml::content(node, |run| {
+                if Some(run) == properties {
+                    String::new()
+                } else {
+                    self.node(run)
+                }
+            });
             let is_deleted = mark.is_some_and(|mark| child(mark, "del").or(child(mark, "moveFrom")).is_some());
             self.omissions.tracked_changes |= is_deleted;
             carried += &runs;
@@ -237,8 +286,13 @@ impl<'r> Rewriter<'r> {
     }
 
     fn run(&mut self, run: Node<'_, '_>) -> String {
-        let style = self.styles.resolve(run.ancestors().find(|node| name(*node) == "p"), child(run, "rPr"));
-        let in_text_font = RunStyle { font: Font::Text, ..style };
+        let style = self
+            .styles
+            .resolve(run.ancestors().find(|node| name(*node) == "p"), child(run, "rPr"));
+        let in_text_font = RunStyle {
+            font: Font::Text,
+            ..style
+        };
         let content = xml::content(run, |node| match name(node) {
             "rPr" => node.document().input_text()[node.range()].to_owned(),
             "fldChar" => self.field_mark(node, style),
@@ -283,12 +337,23 @@ impl<'r> Rewriter<'r> {
     /// Rewrites the mark at a field's start, middle or end. It adds text for a tick box, a drop-down or a symbol, since
     /// they have none of their own.
     fn field_mark(&mut self, mark: Node<'_, '_>, style: RunStyle) -> String {
-        let show = |shown: &str| text(&RunStyle { font: Font::Text, ..style }.show(shown));
+        let show = |shown: &str| {
+            text(
+                &RunStyle {
+                    font: Font::Text,
+                    ..style
+                }
+                .show(shown),
+            )
+        };
         let copy = xml::with_content(mark, "");
         match attribute(mark, "fldCharType") {
             Some("begin") => {
                 let shown = child(mark, "ffData").and_then(form_field);
-                self.open_fields.push(Field { is_written: shown.is_some(), ..Field::default() });
+                self.open_fields.push(Field {
+                    is_written: shown.is_some(),
+                    ..Field::default()
+                });
                 show(shown.unwrap_or_default()) + &copy
             }
             Some("separate") => {
@@ -298,7 +363,10 @@ impl<'r> Rewriter<'r> {
                 copy
             }
             Some("end") => {
-                let shown = self.open_fields.pop().and_then(|field| symbols::of_field(&field.instruction, style.font));
+                let shown = self
+                    .open_fields
+                    .pop()
+                    .and_then(|field| symbols::of_field(&field.instruction, style.font));
                 copy + &show(&shown.unwrap_or_default())
             }
             _ => copy,
@@ -334,5 +402,9 @@ fn control_state<'a>(properties: Node<'a, '_>) -> Option<&'a str> {
     let list = child(properties, "dropDownList").or(child(properties, "comboBox"))?;
     let chosen = attribute(list, "lastValue")?;
     let entry = list.children().find(|entry| attribute(*entry, "value") == Some(chosen));
-    Some(entry.and_then(|entry| attribute(entry, "displayText")).unwrap_or(chosen))
+    Some(
+        entry
+            .and_then(|entry| attribute(entry, "displayText"))
+            .unwrap_or(chosen),
+    )
 }

@@ -53,9 +53,15 @@ impl Task for Conversion {
         let mut omissions = Omissions::default();
         let text = convert(file, &mut omissions)?;
         if text.len() > self.most_bytes {
-            return Err(format!("the file's text is larger than the limit of {}; split it up", size(self.most_bytes)));
+            return Err(format!(
+                "the file's text is larger than the limit of {}; split it up",
+                size(self.most_bytes)
+            ));
         }
-        Ok(Converted { omissions: omissions.sentences(&text), text })
+        Ok(Converted {
+            omissions: omissions.sentences(&text),
+            text,
+        })
     }
 }
 
@@ -68,9 +74,16 @@ fn convert(bytes: &[u8], omissions: &mut Omissions) -> Result<String, String> {
         Some(Format::Rtf) => rtf::flatten(bytes, omissions),
         Some(Format::Doc) => doc::flatten(bytes, omissions)?,
         // The format of a Word file with a password cannot be detected, so ask the converter for the reason.
-        _ => return Err(anydoc::to_document(bytes, Format::Docx).err().map_or(DAMAGED, explain).to_owned()),
+        _ => {
+            return Err(anydoc::to_document(bytes, Format::Docx)
+                .err()
+                .map_or(DAMAGED, explain)
+                .to_owned());
+        }
     };
-    Ok(run::finish(&anydoc::to_markdown_bytes(&plain, format).map_err(explain)?))
+    Ok(run::finish(
+        &anydoc::to_markdown_bytes(&plain, format).map_err(explain)?,
+    ))
 }
 
 fn explain(error: ConvertError) -> &'static str {

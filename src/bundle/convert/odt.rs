@@ -18,18 +18,31 @@ const MAX_STYLE_DEPTH: usize = 32;
 
 pub fn flatten(bytes: &[u8], omissions: &mut Omissions) -> Result<Vec<u8>, String> {
     let mut archive = Archive::open(bytes)?;
-    if archive.text("META-INF/manifest.xml")?.is_some_and(|manifest| manifest.contains("encryption-data")) {
+    if archive
+        .text("META-INF/manifest.xml")?
+        .is_some_and(|manifest| manifest.contains("encryption-data"))
+    {
         return Err(NEEDS_PASSWORD.to_owned());
     }
-    let (source, shared) = (archive.text("content.xml")?.ok_or(DAMAGED)?, archive.text("styles.xml")?);
+    let (source, shared) = (
+        archive.text("content.xml")?.ok_or(DAMAGED)?,
+        archive.text("styles.xml")?,
+    );
     let (document, shared) = (xml::parse(&source)?, shared.as_deref().map(xml::parse).transpose()?);
-    let (root, shared) = (document.root_element(), shared.as_ref().map(|shared| shared.root_element()));
+    let (root, shared) = (
+        document.root_element(),
+        shared.as_ref().map(|shared| shared.root_element()),
+    );
     let (mut headers, mut footers) = (MarginLines::default(), MarginLines::default());
     if let Some(shared) = shared {
         let mut unreported = Omissions::default();
         let mut rewriter = Rewriter::new(&[shared], &mut unreported);
         for margin in pages_in_use(root, shared).flat_map(|page| page.children()) {
-            let lines = if name(margin).starts_with("header") { &mut headers } else { &mut footers };
+            let lines = if name(margin).starts_with("header") {
+                &mut headers
+            } else {
+                &mut footers
+            };
             if attribute(margin, "display") != Some("false") {
                 let plain = xml::with_content(shared, &rewriter.content(margin, RunStyle::default()));
                 collect_lines(xml::parse(&plain)?.root_element(), lines);
@@ -43,9 +56,16 @@ pub fn flatten(bytes: &[u8], omissions: &mut Omissions) -> Result<Vec<u8>, Strin
         Rewriter::new(&Vec::from_iter(shared.into_iter().chain([root])), omissions).content(text, RunStyle::default());
     let text = xml::with_content(text, &[paragraphs(&headers), content, paragraphs(&footers)].concat());
     let copy = |node: Node<'_, '_>| {
-        if node == body { xml::with_content(body, &text) } else { source[node.range()].to_owned() }
+        if node == body {
+            xml::with_content(body, &text)
+        } else {
+            source[node.range()].to_owned()
+        }
     };
-    archive.with_parts(HashMap::from([("content.xml".to_owned(), xml::with_content(root, &xml::content(root, copy)))]))
+    archive.with_parts(HashMap::from([(
+        "content.xml".to_owned(),
+        xml::with_content(root, &xml::content(root, copy)),
+    )]))
 }
 
 /// Returns the page styles in use: the first, those that a paragraph or a table switches to, and their successors.
@@ -55,14 +75,24 @@ fn pages_in_use<'a, 'i>(content: Node<'_, '_>, shared: Node<'a, 'i>) -> impl Ite
             descendants(root, "style").filter_map(|style| attribute(style, "master-page-name").map(str::to_owned)),
         )
     };
-    let mut used: HashSet<String> = [page_styles_of(content), page_styles_of(shared)].into_iter().flatten().collect();
+    let mut used: HashSet<String> = [page_styles_of(content), page_styles_of(shared)]
+        .into_iter()
+        .flatten()
+        .collect();
     used.extend(
-        descendants(shared, "master-page").take(1).filter_map(|page| attribute(page, "name")).map(str::to_owned),
+        descendants(shared, "master-page")
+            .take(1)
+            .filter_map(|page| attribute(page, "name"))
+            .map(str::to_owned),
     );
     let is_among =
         |page: &Node<'_, '_>, used: &HashSet<String>| attribute(*page, "name").is_some_and(|name| used.contains(name));
     let following = descendants(shared, "master-page").filter(|page| is_among(page, &used));
-    let following = Vec::from_iter(following.filter_map(|page| attribute(page, "next-style-name")).map(str::to_owned));
+    let following = Vec::from_iter(
+        following
+            .filter_map(|page| attribute(page, "next-style-name"))
+            .map(str::to_owned),
+    );
     used.extend(following);
     descendants(shared, "master-page").filter(move |page| is_among(page, &used))
 }
@@ -70,7 +100,9 @@ fn pages_in_use<'a, 'i>(content: Node<'_, '_>, shared: Node<'a, 'i>) -> impl Ite
 fn collect_lines(margin: Node<'_, '_>, lines: &mut MarginLines) {
     let is_paragraph = |node: &Node<'_, '_>| matches!(name(*node), "p" | "h");
     for paragraph in margin.descendants().filter(is_paragraph) {
-        let own = paragraph.descendants().filter(|node| node.ancestors().find(is_paragraph) == Some(paragraph));
+        let own = paragraph
+            .descendants()
+            .filter(|node| node.ancestors().find(is_paragraph) == Some(paragraph));
         let line = String::from_iter(own.filter_map(|node| match name(node) {
             "s" | "tab" | "line-break" => Some(" "),
             _ if node.is_text() => node.text(),
@@ -102,7 +134,9 @@ impl<'r> Rewriter<'r> {
         Self {
             styles: all("style").filter_map(key).collect(),
             fonts: all("font-face").filter_map(font).collect(),
-            form_controls: controls.filter_map(|control| Some((attribute(control, "id")?, control))).collect(),
+            form_controls: controls
+                .filter_map(|control| Some((attribute(control, "id")?, control)))
+                .collect(),
             deletions: deletions.filter_map(|region| attribute(region, "id")).collect(),
             omissions,
             is_in_deletion: false,
@@ -131,7 +165,9 @@ impl<'r> Rewriter<'r> {
         RunStyle {
             is_hidden: text_property("display").map_or(outer.is_hidden, |display| display == "none"),
             position: position.unwrap_or(outer.position),
-            font: font.or(text_property("font-family").map(Font::named)).unwrap_or(outer.font),
+            font: font
+                .or(text_property("font-family").map(Font::named))
+                .unwrap_or(outer.font),
             lift: 0,
         }
     }
@@ -147,7 +183,11 @@ impl<'r> Rewriter<'r> {
 
     fn text(&mut self, written: &str, style: RunStyle) -> String {
         self.omissions.hidden_text |= style.is_hidden && !written.trim().is_empty();
-        if self.is_in_deletion { String::new() } else { xml::text(&style.show(written)) }
+        if self.is_in_deletion {
+            String::new()
+        } else {
+            xml::text(&style.show(written))
+        }
     }
 
     fn element(&mut self, node: Node<'_, '_>, outer: RunStyle) -> String {
@@ -167,7 +207,10 @@ impl<'r> Rewriter<'r> {
             "p" | "h" if descendants(node, "hidden-paragraph").any(is_hidden) => self.omissions.hidden_text = true,
             "control" => {
                 let control = attribute(node, "control").and_then(|id| self.form_controls.get(id));
-                return self.text(&control.map(|control| form_control(*control)).unwrap_or_default(), outer);
+                return self.text(
+                    &control.map(|control| form_control(*control)).unwrap_or_default(),
+                    outer,
+                );
             }
             "fieldmark" => return self.text(word_form_field(node).unwrap_or_default(), outer),
             "note-citation" => return xml::with_content(node, &xml::text(node.text().unwrap_or_default())),
@@ -175,9 +218,14 @@ impl<'r> Rewriter<'r> {
                 self.omissions.pictures |= other == "image";
                 self.omissions.embedded_files |= other == "object-ole";
                 let style = match other {
-                    "p" | "h" => {
-                        self.style_of(node, "paragraph", RunStyle { is_hidden: outer.is_hidden, ..RunStyle::default() })
-                    }
+                    "p" | "h" => self.style_of(
+                        node,
+                        "paragraph",
+                        RunStyle {
+                            is_hidden: outer.is_hidden,
+                            ..RunStyle::default()
+                        },
+                    ),
                     "span" => self.style_of(node, "text", outer),
                     _ => outer,
                 };
@@ -208,20 +256,31 @@ fn is_always_hidden(section: Node<'_, '_>) -> bool {
 }
 
 fn has_text(inner_xml: &str) -> bool {
-    inner_xml.split('>').any(|after_tag| !after_tag.split('<').next().unwrap_or_default().trim().is_empty())
+    inner_xml
+        .split('>')
+        .any(|after_tag| !after_tag.split('<').next().unwrap_or_default().trim().is_empty())
 }
 
 fn form_control(control: Node<'_, '_>) -> String {
     let is_ticked = attribute(control, "current-state") == Some("checked")
         || attribute(control, "current-selected") == Some("true");
     match name(control) {
-        "checkbox" | "radio" => format!("{} {}", tick_box(is_ticked), attribute(control, "label").unwrap_or_default()),
+        "checkbox" | "radio" => format!(
+            "{} {}",
+            tick_box(is_ticked),
+            attribute(control, "label").unwrap_or_default()
+        ),
         "listbox" => {
-            let chosen = control.children().filter(|option| attribute(*option, "current-selected") == Some("true"));
+            let chosen = control
+                .children()
+                .filter(|option| attribute(*option, "current-selected") == Some("true"));
             Vec::from_iter(chosen.filter_map(|option| attribute(option, "label"))).join(", ")
         }
         "password" | "hidden" => String::new(),
-        _ => attribute(control, "current-value").or(attribute(control, "label")).unwrap_or_default().to_owned(),
+        _ => attribute(control, "current-value")
+            .or(attribute(control, "label"))
+            .unwrap_or_default()
+            .to_owned(),
     }
 }
 
@@ -236,5 +295,9 @@ fn word_form_field<'a>(field: Node<'a, '_>) -> Option<&'a str> {
     if attribute(field, "type")?.ends_with("FORMCHECKBOX") {
         return Some(tick_box(values("Checkbox_Checked").any(|state| state == "true")));
     }
-    values("Dropdown_ListEntry").nth(values("Dropdown_Selected").find_map(|index| index.parse().ok()).unwrap_or(0))
+    values("Dropdown_ListEntry").nth(
+        values("Dropdown_Selected")
+            .find_map(|index| index.parse().ok())
+            .unwrap_or(0),
+    )
 }

@@ -71,9 +71,16 @@ fn token(bytes: &[u8]) -> Option<(Token<'_>, usize)> {
             let digits = rest[sign..].iter().take_while(|byte| byte.is_ascii_digit()).count();
             let (number, rest) = rest.split_at(if digits == 0 { 0 } else { sign + digits });
             let parameter = str::from_utf8(number).ok()?.parse::<i32>().ok();
-            let binary = if word == b"bin" { parameter.unwrap_or(0).max(0) as usize } else { 0 };
+            let binary = if word == b"bin" {
+                parameter.unwrap_or(0).max(0) as usize
+            } else {
+                0
+            };
             let length = 1 + word.len() + number.len() + usize::from(rest.starts_with(b" ")) + binary;
-            (Token::Word(str::from_utf8(word).ok()?, parameter), length.min(bytes.len()))
+            (
+                Token::Word(str::from_utf8(word).ok()?, parameter),
+                length.min(bytes.len()),
+            )
         }
         [byte, ..] => (Token::Byte(*byte), 1),
     })
@@ -140,7 +147,13 @@ struct Rewriter {
 }
 
 pub fn flatten(bytes: &[u8], omissions: &mut Omissions) -> Vec<u8> {
-    let mut rewriter = Rewriter { group: Group { fallback_length: 1, ..Group::default() }, ..Rewriter::default() };
+    let mut rewriter = Rewriter {
+        group: Group {
+            fallback_length: 1,
+            ..Group::default()
+        },
+        ..Rewriter::default()
+    };
     let mut rest = bytes;
     while let Some((token, length)) = token(rest) {
         rewriter.take(token, &rest[..length], omissions);
@@ -151,7 +164,11 @@ pub fn flatten(bytes: &[u8], omissions: &mut Omissions) -> Vec<u8> {
 
 impl Rewriter {
     fn output(&mut self) -> &mut Vec<u8> {
-        if self.group.story == Story::Body { &mut self.body } else { &mut self.margin }
+        if self.group.story == Story::Body {
+            &mut self.body
+        } else {
+            &mut self.margin
+        }
     }
 
     fn copy(&mut self, source: &[u8]) {
@@ -201,7 +218,11 @@ impl Rewriter {
                 if let (Destination::FieldInstruction, Some(field)) = (self.group.destination, self.fields.last_mut()) {
                     field.instruction.extend(char::from_u32(unit.cast_unsigned() & 0xffff));
                 }
-                self.character(char::from_u32(unit.cast_unsigned() & 0xffff), escape.as_bytes(), omissions);
+                self.character(
+                    char::from_u32(unit.cast_unsigned() & 0xffff),
+                    escape.as_bytes(),
+                    omissions,
+                );
             }
             Token::Word(word, _) if CHARACTERS.contains(&word) => self.character(None, source, omissions),
             // A hidden or deleted paragraph mark joins two paragraphs.
@@ -230,12 +251,15 @@ impl Rewriter {
     fn note_data(&mut self, byte: u8) {
         match self.group.destination {
             Destination::FontTable if byte != b';' => self.fonts.entry(self.listed_font).or_default().push(byte.into()),
-            Destination::FieldInstruction => {
-                self.fields.last_mut().into_iter().for_each(|field| field.instruction.push(byte.into()))
-            }
-            Destination::ListEntry => {
-                self.last_entry().into_iter().for_each(|entry| entry.extend(format!("\\'{byte:02x}").bytes()))
-            }
+            Destination::FieldInstruction => self
+                .fields
+                .last_mut()
+                .into_iter()
+                .for_each(|field| field.instruction.push(byte.into())),
+            Destination::ListEntry => self
+                .last_entry()
+                .into_iter()
+                .for_each(|entry| entry.extend(format!("\\'{byte:02x}").bytes())),
             _ => {}
         }
     }
@@ -244,7 +268,13 @@ impl Rewriter {
         let (group, is_on, number) = (&mut self.group, parameter != Some(0), parameter.unwrap_or(0));
         match (word, self.fields.last_mut()) {
             ("f", _) if group.destination == Destination::FontTable => self.listed_font = number,
-            ("f", _) => group.style.font = self.fonts.get(&number).map(|name| Font::named(name)).unwrap_or_default(),
+            ("f", _) => {
+                group.style.font = self
+                    .fonts
+                    .get(&number)
+                    .map(|name| Font::named(name))
+                    .unwrap_or_default()
+            }
             ("plain", _) => (group.style, group.is_deleted) = (RunStyle::default(), false),
             ("v", _) => group.style.is_hidden = is_on,
             ("deleted", _) => (group.is_deleted, omissions.tracked_changes) = (is_on, true),
@@ -301,13 +331,23 @@ impl Rewriter {
     /// Writes what a tick box, a drop-down or a symbol shows, since none has text of its own.
     fn write_field(&mut self) {
         let is_unseen = self.is_unseen();
-        let Some(field) = self.fields.last_mut().filter(|field| !field.is_written && !is_unseen) else { return };
+        let Some(field) = self.fields.last_mut().filter(|field| !field.is_written && !is_unseen) else {
+            return;
+        };
         field.is_written = true;
         let chosen = field.result.unwrap_or(field.default);
         if field.instruction.contains("FORMCHECKBOX") {
-            let shown = if field.has_state { tick_box(chosen != 0) } else { "\u{fffd}" };
+            let shown = if field.has_state {
+                tick_box(chosen != 0)
+            } else {
+                "\u{fffd}"
+            };
             self.write(shown);
-        } else if let Some(entry) = usize::try_from(chosen).ok().and_then(|index| field.entries.get(index)).cloned() {
+        } else if let Some(entry) = usize::try_from(chosen)
+            .ok()
+            .and_then(|index| field.entries.get(index))
+            .cloned()
+        {
             self.copy(&[b"{", &entry[..], b"}"].concat());
         } else if let Some(symbol) = symbols::of_field(&field.instruction, self.group.style.font) {
             self.write(&symbol);
@@ -333,7 +373,10 @@ impl Rewriter {
         } else if self.outer.is_empty() {
             self.body.extend(b"\\par\\pard\\plain ");
             self.body.extend(
-                self.margins.drain(..).filter(|(story, _)| *story == Story::Footer).flat_map(|(_, margin)| margin),
+                self.margins
+                    .drain(..)
+                    .filter(|(story, _)| *story == Story::Footer)
+                    .flat_map(|(_, margin)| margin),
             );
         }
         self.copy(b"}");

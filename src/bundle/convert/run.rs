@@ -38,7 +38,10 @@ pub struct RunStyle {
 impl RunStyle {
     /// Returns the text as it is displayed. Raised or lowered text is enclosed in markers for `finish` to replace.
     pub fn show(self, written: &str) -> String {
-        let drawn = written.chars().filter(|c| !(RAISED[0]..=LOWERED[1]).contains(c)).map(|c| self.font.draws(c));
+        let drawn = written
+            .chars()
+            .filter(|c| !(RAISED[0]..=LOWERED[1]).contains(c))
+            .map(|c| self.font.draws(c));
         let drawn = String::from_iter(drawn).replace('\u{2011}', "-");
         // Whole lines are also shifted for layout, so only a short shifted number counts as a superscript or subscript.
         let is_number = drawn.len() <= 3 && drawn.bytes().all(|byte| byte.is_ascii_digit());
@@ -62,14 +65,30 @@ pub fn tick_box(is_ticked: bool) -> &'static str {
 pub fn finish(markdown: &str) -> String {
     let joined = [RAISED, LOWERED]
         .iter()
-        .fold(markdown.to_owned(), |text, [open, close]| text.replace(&format!("{close}{open}"), ""));
+        .fold(markdown.to_owned(), |text, [open, close]| {
+            text.replace(&format!("{close}{open}"), "")
+        });
     let written = SCRIPT.replace_all(&joined, |found: &Captures<'_>| {
-        let (tag, forms) = if found[1].starts_with(RAISED[0]) { ("sup", SUPERSCRIPTS) } else { ("sub", SUBSCRIPTS) };
-        let form = |c: char| LEVEL.chars().zip(forms.chars()).find(|(level, _)| *level == c).map(|(_, form)| form);
+        let (tag, forms) = if found[1].starts_with(RAISED[0]) {
+            ("sup", SUPERSCRIPTS)
+        } else {
+            ("sub", SUBSCRIPTS)
+        };
+        let form = |c: char| {
+            LEVEL
+                .chars()
+                .zip(forms.chars())
+                .find(|(level, _)| *level == c)
+                .map(|(_, form)| form)
+        };
         let script = match &found[3] {
             // These read the same on the line, and a search for "1st" then finds them.
             same @ ("st" | "nd" | "rd" | "th" | "®" | "™" | "©" | "°") => same.to_owned(),
-            text => text.chars().map(form).collect::<Option<_>>().unwrap_or_else(|| format!("<{tag}>{text}</{tag}>")),
+            text => text
+                .chars()
+                .map(form)
+                .collect::<Option<_>>()
+                .unwrap_or_else(|| format!("<{tag}>{text}</{tag}>")),
         };
         format!("{}{script}{}", &found[2], &found[4])
     });
@@ -83,7 +102,13 @@ pub struct MarginLines(indexmap::IndexSet<String>);
 impl MarginLines {
     /// A page number means nothing without pages, so a line that has one and no word is passed over.
     pub fn add(&mut self, line: &str, has_page_number: bool) {
-        if line.chars().any(|c| if has_page_number { c.is_alphabetic() } else { !c.is_whitespace() }) {
+        if line.chars().any(|c| {
+            if has_page_number {
+                c.is_alphabetic()
+            } else {
+                !c.is_whitespace()
+            }
+        }) {
             self.0.insert(line.trim().to_owned());
         }
     }

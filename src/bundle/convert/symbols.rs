@@ -62,7 +62,11 @@ impl Font {
 
     /// Returns what the font draws for a character. An unknown symbol becomes U+FFFD, so that its loss can be seen.
     pub fn draws(self, written: char) -> char {
-        let code = if PRIVATE.contains(&written) { u32::from(written) & 0xff } else { written.into() };
+        let code = if PRIVATE.contains(&written) {
+            u32::from(written) & 0xff
+        } else {
+            written.into()
+        };
         match self {
             Self::Symbols(table) if (0x21..=0xff).contains(&code) && written != '\u{a0}' => {
                 table.chars().nth(code as usize - 0x20).unwrap_or('\u{fffd}')
@@ -77,11 +81,16 @@ impl Font {
 /// Returns what Word draws for a field without a saved result, such as `SYMBOL 109 \f "Symbol"` or `EQ \f(1,2)`.
 pub fn of_field(instruction: &str, font: Font) -> Option<String> {
     let (kind, rest) = instruction.trim().split_once(char::is_whitespace)?;
-    let (first, after) = rest.trim_start().split_once(char::is_whitespace).unwrap_or((rest.trim_start(), ""));
+    let (first, after) = rest
+        .trim_start()
+        .split_once(char::is_whitespace)
+        .unwrap_or((rest.trim_start(), ""));
     match kind.to_ascii_uppercase().as_str() {
         "SYMBOL" => {
-            let code =
-                first.strip_prefix("0x").map_or_else(|| first.parse(), |hex| u32::from_str_radix(hex, 16)).ok()?;
+            let code = first
+                .strip_prefix("0x")
+                .map_or_else(|| first.parse(), |hex| u32::from_str_radix(hex, 16))
+                .ok()?;
             let named = after.split_once("\\f").and_then(|(_, rest)| rest.split('\\').next());
             Some(named.map_or(font, Font::named).draws(char::from_u32(code)?).into())
         }

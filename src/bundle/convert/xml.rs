@@ -27,7 +27,9 @@ pub fn descendants<'a, 'i>(node: Node<'a, 'i>, wanted: &'static str) -> impl Ite
 }
 
 pub fn attribute<'a>(node: Node<'a, '_>, wanted: &str) -> Option<&'a str> {
-    node.attributes().find(|attribute| attribute.name() == wanted).map(|attribute| attribute.value())
+    node.attributes()
+        .find(|attribute| attribute.name() == wanted)
+        .map(|attribute| attribute.value())
 }
 
 /// Writes a new element. It declares its own namespace, so it can be inserted anywhere.
@@ -37,17 +39,26 @@ pub fn element(namespace: &str, name: &str, inner_xml: &str) -> String {
 
 /// Escapes text for XML, and drops control characters other than white space.
 pub fn text(plain: &str) -> String {
-    escape(String::from_iter(plain.chars().filter(|c| !c.is_control() || c.is_whitespace()))).into_owned()
+    escape(String::from_iter(
+        plain.chars().filter(|c| !c.is_control() || c.is_whitespace()),
+    ))
+    .into_owned()
 }
 
 /// Writes the element with its original tag and attributes around new content.
 pub fn with_content(node: Node<'_, '_>, inner_xml: &str) -> String {
     let source = &node.document().input_text()[node.range()];
     // An attribute's value can hold a ">", so the start tag ends at the first one after them all.
-    let attributes_end = node.attributes().map(|attribute| attribute.range().end - node.range().start).max();
+    let attributes_end = node
+        .attributes()
+        .map(|attribute| attribute.range().end - node.range().start)
+        .max();
     let from = attributes_end.unwrap_or(0);
     let start_tag = &source[..source[from..].find('>').map_or(source.len(), |end| from + end)];
-    let tag = start_tag[1..].split(|c: char| c.is_whitespace() || c == '/').next().unwrap_or_default();
+    let tag = start_tag[1..]
+        .split(|c: char| c.is_whitespace() || c == '/')
+        .next()
+        .unwrap_or_default();
     format!("{}>{inner_xml}</{tag}>", start_tag.trim_end_matches('/'))
 }
 

@@ -42,7 +42,11 @@ impl Version {
     }
 
     fn note(&self) -> String {
-        let message = self.commit_message.as_ref().map(|message| format!(": {message}")).unwrap_or_default();
+        let message = self
+            .commit_message
+            .as_ref()
+            .map(|message| format!(": {message}"))
+            .unwrap_or_default();
         line(&format!("Langfuse version {}{message}", self.version)).unwrap_or_default()
     }
 }
@@ -59,12 +63,17 @@ fn entries(document: &Value) -> &[Value] {
 
 pub(in crate::bundle) fn is_export(document: &Value) -> bool {
     let has = |entry: &Value, key| entry.get(key).is_some();
-    entries(document).iter().any(|entry| has(entry, "name") && (has(entry, "prompt") || has(entry, "versions")))
+    entries(document)
+        .iter()
+        .any(|entry| has(entry, "name") && (has(entry, "prompt") || has(entry, "versions")))
 }
 
 /// Imports the prompts of all exports together, since the versions of one prompt may be spread over several files.
 pub(in crate::bundle) fn read(intake: &mut Intake, exports: &[(&File, Value)], max_prompt_bytes: usize) {
-    let mut export = Export { prompts: IndexMap::new(), max_prompt_bytes };
+    let mut export = Export {
+        prompts: IndexMap::new(),
+        max_prompt_bytes,
+    };
     let all = exports
         .iter()
         .flat_map(|(file, document)| entries(document).iter().enumerate().map(move |entry| (file, entry)));
@@ -73,7 +82,10 @@ pub(in crate::bundle) fn read(intake: &mut Intake, exports: &[(&File, Value)], m
         match problem::read::<Version>(entry.clone()) {
             Ok(version) => export.prompts.entry(version.name.clone()).or_default().push(version),
             Err(_) if entry.get("versions").is_some() => {
-                intake.skip(subject, "the API's list has no texts; use Export on Langfuse's page of prompts");
+                intake.skip(
+                    subject,
+                    "the API's list has no texts; use Export on Langfuse's page of prompts",
+                );
             }
             Err(problem) => intake.skip(subject, problem.to_string()),
         }
@@ -107,16 +119,21 @@ impl Export {
         let unused = [("config", has_config), ("tags", has_tags), ("labels", has_labels)];
         remarks.extend(left_out(unused.into_iter().filter(|(_, has)| *has).map(|(key, _)| key)));
         remarks.extend(later.last().map(|newest| {
-            format!("version {} is the one in production, and {} is newer", chosen.version, newest.version)
+            format!(
+                "version {} is the one in production, and {} is newer",
+                chosen.version, newest.version
+            )
         }));
         let [earlier, later] = [earlier, later].map(|others| {
-            let read = others.iter().filter_map(|version| match self.definition(version, &mut Vec::new()) {
-                Ok(definition) => Some((definition, version.note())),
-                Err(why) => {
-                    remarks.push(format!("version {} is left out of the history: {why}", version.version));
-                    None
-                }
-            });
+            let read = others
+                .iter()
+                .filter_map(|version| match self.definition(version, &mut Vec::new()) {
+                    Ok(definition) => Some((definition, version.note())),
+                    Err(why) => {
+                        remarks.push(format!("version {} is left out of the history: {why}", version.version));
+                        None
+                    }
+                });
             read.collect()
         });
         Ok(Found {
@@ -155,22 +172,26 @@ impl Export {
             Value::Array(turns) => {
                 let mut messages = Vec::new();
                 for turn in turns {
-                    messages.push(match (turn["name"].as_str(), turn["role"].as_str(), turn["content"].as_str()) {
-                        (Some(name), ..) if turn["type"] == "placeholder" => {
-                            remark(format!("the placeholder {name} takes one text, not a list of messages"));
-                            json!({"text": format!("{{{{{}}}}}", identifier(name))})
-                        }
-                        (_, Some(role), Some(content)) => {
-                            let role = role.to_lowercase();
-                            let is_assistant = ["assistant", "model"].contains(&role.as_str());
-                            if !is_assistant && role != "user" {
-                                remark(format!("its {role} turn is now a user turn, since MCP has no such role"));
+                    messages.push(
+                        match (turn["name"].as_str(), turn["role"].as_str(), turn["content"].as_str()) {
+                            (Some(name), ..) if turn["type"] == "placeholder" => {
+                                remark(format!("the placeholder {name} takes one text, not a list of messages"));
+                                json!({"text": format!("{{{{{}}}}}", identifier(name))})
                             }
-                            let role = if is_assistant { "assistant" } else { "user" };
-                            json!({"role": role, "text": converted(content, &mut remark)?})
-                        }
-                        _ => return Err("one of its messages is not a role with a text".to_owned()),
-                    });
+                            (_, Some(role), Some(content)) => {
+                                let role = role.to_lowercase();
+                                let is_assistant = ["assistant", "model"].contains(&role.as_str());
+                                if !is_assistant && role != "user" {
+                                    remark(format!(
+                                        "its {role} turn is now a user turn, since MCP has no such role"
+                                    ));
+                                }
+                                let role = if is_assistant { "assistant" } else { "user" };
+                                json!({"role": role, "text": converted(content, &mut remark)?})
+                            }
+                            _ => return Err("one of its messages is not a role with a text".to_owned()),
+                        },
+                    );
                 }
                 prompt["messages"] = messages.into();
             }
@@ -191,7 +212,10 @@ impl Export {
                 "label" => version.has_label(wanted),
                 _ => wanted.parse() == Ok(version.version),
             };
-            let target = self.prompts.get(name).and_then(|versions| versions.iter().find(fits)?.prompt.as_str());
+            let target = self
+                .prompts
+                .get(name)
+                .and_then(|versions| versions.iter().find(fits)?.prompt.as_str());
             let target = target.ok_or_else(|| {
                 format!("it refers to {name} at {by} {wanted}, which the file lacks; export all versions")
             })?;

@@ -60,23 +60,59 @@ impl Found {
     }
 
     fn of_value(kind: Kind, value: Value, remarks: Vec<String>) -> Result<Self, String> {
-        Ok(Self::new(Definition::from_value(kind, value).map_err(|problem| problem.to_string())?, remarks))
+        Ok(Self::new(
+            Definition::from_value(kind, value).map_err(|problem| problem.to_string())?,
+            remarks,
+        ))
     }
 
     pub(super) fn of_document(file: &File, document: Document) -> Self {
-        let Document { title, mime_type, text, blob, original, warning } = document;
+        let Document {
+            title,
+            mime_type,
+            text,
+            blob,
+            original,
+            warning,
+        } = document;
         let name = names::from_title_or(&title, "document");
         let (uri, mime_type) = (Some(uri::of_document(&name)), Some(mime_type));
-        let body = Body::Resource(Readable { uri, mime_type, text, blob, original, ..Readable::default() });
-        let about = About { name, title: line(&title), folder: folder_of(file), ..About::default() };
-        let found = Self::new(Definition { about, query: Query::default(), body }, Vec::from_iter(warning));
-        Self { origin: Origin::of_file(file, ""), ..found }
+        let body = Body::Resource(Readable {
+            uri,
+            mime_type,
+            text,
+            blob,
+            original,
+            ..Readable::default()
+        });
+        let about = About {
+            name,
+            title: line(&title),
+            folder: folder_of(file),
+            ..About::default()
+        };
+        let found = Self::new(
+            Definition {
+                about,
+                query: Query::default(),
+                body,
+            },
+            Vec::from_iter(warning),
+        );
+        Self {
+            origin: Origin::of_file(file, ""),
+            ..found
+        }
     }
 }
 
 /// Makes an item name from a title. A valid name is kept unchanged, since people know it from the other program.
 fn name_from(title: &str, kind: Kind) -> String {
-    if names::is_name(title) { title.to_owned() } else { names::from_title_or(title, kind.as_str()) }
+    if names::is_name(title) {
+        title.to_owned()
+    } else {
+        names::from_title_or(title, kind.as_str())
+    }
 }
 
 /// Converts a name into an identifier that is valid in a placeholder and in a SQL statement.
@@ -89,8 +125,10 @@ fn identifier(name: &str) -> String {
 
 /// Collapses text to one line that is short enough for a title, a folder or a note. Returns `None` if it is blank.
 fn line(text: &str) -> Option<String> {
-    let words =
-        Vec::from_iter(text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty()));
+    let words = Vec::from_iter(
+        text.split(|c: char| c.is_whitespace() || c.is_control())
+            .filter(|word| !word.is_empty()),
+    );
     Some(String::from_iter(words.join(" ").chars().take(names::LONGEST_LINE))).filter(|line| !line.is_empty())
 }
 
@@ -107,11 +145,21 @@ fn left_out<'a>(keys: impl IntoIterator<Item = &'a str>) -> Option<String> {
 impl Found {
     pub fn rename(&mut self, name: &str) {
         let usual_uri = Some(uri::of_document(self.definition.name()));
-        if let Some(document) = self.definition.document_mut().filter(|document| document.uri == usual_uri) {
+        if let Some(document) = self
+            .definition
+            .document_mut()
+            .filter(|document| document.uri == usual_uri)
+        {
             document.uri = Some(uri::of_document(name));
         }
-        let versions = self.earlier.iter_mut().chain(&mut self.later).map(|(version, _)| version);
-        versions.chain([&mut self.definition]).for_each(|version| name.clone_into(&mut version.about.name));
+        let versions = self
+            .earlier
+            .iter_mut()
+            .chain(&mut self.later)
+            .map(|(version, _)| version);
+        versions
+            .chain([&mut self.definition])
+            .for_each(|version| name.clone_into(&mut version.about.name));
     }
 }
 
@@ -119,16 +167,34 @@ impl Found {
 /// name, so that names stay the same when a third file is added. Names that still collide are numbered.
 pub(super) fn tell_names_apart(intake: &mut Intake) {
     let key = |item: &Definition| (item.kind(), item.name().to_owned());
-    let mut taken: HashSet<_> = intake.bundles.iter().flat_map(|bundle| &bundle.items).map(key).collect();
+    let mut taken: HashSet<_> = intake
+        .bundles
+        .iter()
+        .flat_map(|bundle| &bundle.items)
+        .map(key)
+        .collect();
     let mut seen = taken.clone();
-    let shared: HashSet<_> =
-        intake.found.iter().map(|found| key(&found.definition)).filter(|key| !seen.insert(key.clone())).collect();
-    for found in intake.found.iter_mut().filter(|found| shared.contains(&key(&found.definition))) {
+    let shared: HashSet<_> = intake
+        .found
+        .iter()
+        .map(|found| key(&found.definition))
+        .filter(|key| !seen.insert(key.clone()))
+        .collect();
+    for found in intake
+        .found
+        .iter_mut()
+        .filter(|found| shared.contains(&key(&found.definition)))
+    {
         if let (Some(folder), (kind, name)) = (&found.definition.about.folder, key(&found.definition)) {
             found.rename(&name_from(&format!("{folder} {name}"), kind));
         }
     }
-    let repeated = Vec::from_iter(intake.found.iter_mut().filter(|found| !taken.insert(key(&found.definition))));
+    let repeated = Vec::from_iter(
+        intake
+            .found
+            .iter_mut()
+            .filter(|found| !taken.insert(key(&found.definition))),
+    );
     let mut numbers = HashMap::new();
     for found in repeated {
         let (kind, wanted) = key(&found.definition);

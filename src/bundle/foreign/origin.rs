@@ -19,7 +19,10 @@ pub struct Origin(pub String);
 
 /// Returns the lower-case names of the file's parent folders, as far as they are known, the innermost first.
 fn folders(file: &File) -> Vec<String> {
-    let path = file.location.as_ref().map_or(file.path.as_str().into(), |whole| whole.to_string_lossy());
+    let path = file
+        .location
+        .as_ref()
+        .map_or(file.path.as_str().into(), |whole| whole.to_string_lossy());
     path.rsplit(['/', '\\']).skip(1).map(str::to_lowercase).collect()
 }
 
@@ -28,9 +31,17 @@ impl Origin {
     /// between computers. `name` tells apart items whose files have the same name.
     pub(super) fn of_file(file: &File, name: &str) -> Self {
         let mut steps = folders(file);
-        let depth = 1 + file.below.iter().flat_map(|below| below.split('/')).filter(|step| !step.is_empty()).count();
+        let depth = 1 + file
+            .below
+            .iter()
+            .flat_map(|below| below.split('/'))
+            .filter(|step| !step.is_empty())
+            .count();
         // Every project has a `.claude` or a `.github`, so the project's own folder counts too.
-        let project = steps.iter().take(depth + 2).position(|step| [".claude", ".github"].contains(&step.as_str()));
+        let project = steps
+            .iter()
+            .take(depth + 2)
+            .position(|step| [".claude", ".github"].contains(&step.as_str()));
         steps.truncate(project.map_or(depth, |index| depth.max(index + 2)));
         steps.reverse();
         steps.push(format!("{}#{name}", file.name().to_lowercase()));
@@ -42,7 +53,10 @@ impl Origin {
         let name = file.name().to_lowercase();
         let stem = COPY_NUMBER.replace(name.rsplit_once('.').map_or(&*name, |(stem, _)| stem), "");
         let folder = folders(file).into_iter().next().unwrap_or_default();
-        Self::of_entry(&format!("{SHEET}{folder}/{stem}"), &coerce::folded(&String::from_iter(title.nfc())))
+        Self::of_entry(
+            &format!("{SHEET}{folder}/{stem}"),
+            &coerce::folded(&String::from_iter(title.nfc())),
+        )
     }
 
     /// Identifies an entry by its name alone, for formats where it does not matter which file the entry is in.
@@ -56,8 +70,11 @@ impl Origin {
     pub fn shorter(&self) -> impl Iterator<Item = String> {
         let path = self.0.strip_prefix(FILE).unwrap_or_default();
         let ends = path.match_indices('/').map(|(index, _)| &path[index + 1..]);
-        let sheet =
-            self.0.strip_prefix(SHEET).and_then(|rest| rest.split_once('/')).filter(|(folder, _)| !folder.is_empty());
+        let sheet = self
+            .0
+            .strip_prefix(SHEET)
+            .and_then(|rest| rest.split_once('/'))
+            .filter(|(folder, _)| !folder.is_empty());
         let files = ends.filter(|end| end.contains('/')).map(|end| format!("{FILE}{end}"));
         files.chain(sheet.map(|(_, rest)| format!("{SHEET}/{rest}")))
     }

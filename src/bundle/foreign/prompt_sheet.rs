@@ -21,9 +21,27 @@ use crate::{
 
 const MAX_ROWS: usize = 100_000;
 /// These lists hold the usual headings for each field of a prompt, the likeliest first, spelled as column names.
-const TEXT: &[&str] =
-    &["prompt", "prompt_text", "prompts", "text", "content", "template", "message", "body", "instructions"];
-const TITLE: &[&str] = &["title", "prompt_title", "prompt_name", "name", "act", "label", "task", "use_case"];
+const TEXT: &[&str] = &[
+    "prompt",
+    "prompt_text",
+    "prompts",
+    "text",
+    "content",
+    "template",
+    "message",
+    "body",
+    "instructions",
+];
+const TITLE: &[&str] = &[
+    "title",
+    "prompt_title",
+    "prompt_name",
+    "name",
+    "act",
+    "label",
+    "task",
+    "use_case",
+];
 const NAME: &[&str] = &["short_name", "slug", "name"];
 const DESCRIPTION: &[&str] = &["description", "summary", "purpose", "notes"];
 const FOLDER: &[&str] = &["folder", "category", "group", "topic"];
@@ -60,14 +78,22 @@ struct Table {
 impl sheet::Sink for Tables {
     fn table(&mut self, name: &str, columns: &[SheetColumn]) -> Result<(), String> {
         let headings = columns.iter().map(|column| column.name.clone()).collect();
-        self.tables.push(Table { name: name.to_owned(), headings, rows: Vec::new() });
+        self.tables.push(Table {
+            name: name.to_owned(),
+            headings,
+            rows: Vec::new(),
+        });
         Ok(())
     }
 
     fn row(&mut self, number: usize, cells: &[Cell]) -> Result<(), String> {
-        let Some(table) = self.tables.last_mut().filter(|table| table.column(TEXT).is_some()) else { return Ok(()) };
+        let Some(table) = self.tables.last_mut().filter(|table| table.column(TEXT).is_some()) else {
+            return Ok(());
+        };
         let row = Vec::from_iter(cells.iter().map(|cell| cell.to_text().unwrap_or_default()));
-        self.room = self.room.saturating_sub(row.iter().map(|text| text.len() + size_of::<String>()).sum());
+        self.room = self
+            .room
+            .saturating_sub(row.iter().map(|text| text.len() + size_of::<String>()).sum());
         table.rows.push((number, row));
         match (self.room, table.rows.len()) {
             (1.., ..=MAX_ROWS) => Ok(()),
@@ -84,22 +110,35 @@ impl Task for PromptRows {
 
     fn work(self, file: &[u8]) -> Result<Tables, String> {
         let read = |choices: &Choices| {
-            let mut tables = Tables { room: self.most_bytes, ..Tables::default() };
+            let mut tables = Tables {
+                room: self.most_bytes,
+                ..Tables::default()
+            };
             sheet::read("prompts", file, choices, &mut tables).map(|report| (tables, report))
         };
-        let choices = Choices { encoding: self.encoding.clone(), ..Choices::default() };
+        let choices = Choices {
+            encoding: self.encoding.clone(),
+            ..Choices::default()
+        };
         let guessed = read(&choices)?.1.tables.into_iter().flat_map(|table| table.columns);
         let types = guessed.map(|column| (column.key, SheetType::Text)).collect();
         let (tables, report) = read(&Choices { types, ..choices })?;
-        let unread =
-            report.unread.into_iter().map(|(table, _)| format!("The sheet {table} has no headings, and is left out."));
-        Ok(Tables { notes: report.notes.into_iter().chain(unread).collect(), ..tables })
+        let unread = report
+            .unread
+            .into_iter()
+            .map(|(table, _)| format!("The sheet {table} has no headings, and is left out."));
+        Ok(Tables {
+            notes: report.notes.into_iter().chain(unread).collect(),
+            ..tables
+        })
     }
 }
 
 impl Table {
     fn column(&self, usual: &[&str]) -> Option<usize> {
-        usual.iter().find_map(|wanted| self.headings.iter().position(|heading| heading == wanted))
+        usual
+            .iter()
+            .find_map(|wanted| self.headings.iter().position(|heading| heading == wanted))
     }
 }
 
@@ -111,26 +150,38 @@ pub(in crate::bundle) async fn read(
     limits: &Limits,
 ) -> Result<(), String> {
     let Tables { tables, notes, .. } = isolated(
-        PromptRows { most_bytes: limits.max_upload_bytes, encoding: encoding.map(str::to_owned) },
+        PromptRows {
+            most_bytes: limits.max_upload_bytes,
+            encoding: encoding.map(str::to_owned),
+        },
         &file.bytes,
         party,
         limits,
     )
     .await?;
-    intake.notes.extend(notes.iter().map(|note| format!("{}: {note}", file.path)));
+    intake
+        .notes
+        .extend(notes.iter().map(|note| format!("{}: {note}", file.path)));
     for table in &tables {
         if table.column(TEXT).is_some() && table.rows.is_empty() {
             intake.skip(&file.path, "it has no row below its headings");
         }
-        let place =
-            if tables.len() > 1 { format!("the sheet {} of {}", table.name, file.path) } else { file.path.clone() };
+        let place = if tables.len() > 1 {
+            format!("the sheet {} of {}", table.name, file.path)
+        } else {
+            file.path.clone()
+        };
         let parts = [TEXT, TITLE, NAME, DESCRIPTION, FOLDER, COLLECTIONS].map(|usual| table.column(usual));
         let [Some(_), Some(_), ..] = parts else {
             let found = line(&table.headings.join(", ")).unwrap_or_default();
             intake.skip(place, format!("prompts need the columns Title and Prompt, and it has {found}; to serve its rows, upload it under Data"));
             continue;
         };
-        let others = table.headings.iter().enumerate().filter(|(index, _)| !parts.contains(&Some(*index)));
+        let others = table
+            .headings
+            .iter()
+            .enumerate()
+            .filter(|(index, _)| !parts.contains(&Some(*index)));
         intake
             .notes
             .extend(left_out(others.map(|(_, heading)| heading.as_str())).map(|remark| format!("{place}: {remark}")));
@@ -153,7 +204,10 @@ pub(in crate::bundle) async fn read(
 
 fn prompt(file: &File, cells: [Option<&str>; 6], has_own_name: bool) -> Result<Found, String> {
     let [text, title, name, description, folder, collections] = cells;
-    let (text, title) = (text.ok_or("it has no prompt")?, title.or(name).ok_or("it has no title")?);
+    let (text, title) = (
+        text.ok_or("it has no prompt")?,
+        title.or(name).ok_or("it has no title")?,
+    );
     let name = name.filter(|name| has_own_name && names::is_name(name));
     let (text, arguments) = rewrite_variables(text);
     let prompt = json!({
@@ -178,10 +232,18 @@ fn rewrite_variables(text: &str) -> (String, Vec<Value>) {
     for found in VARIABLE.captures_iter(text) {
         let (before, name) = (&text[end..found.get_match().start()], identifier(&found[1]));
         // A backslash before the braces would make them plain text, unless it is doubled.
-        written.extend([before, &before[before.trim_end_matches('\\').len()..], "{{", &name, "}}"]);
+        written.extend([
+            before,
+            &before[before.trim_end_matches('\\').len()..],
+            "{{",
+            &name,
+            "}}",
+        ]);
         end = found.get_match().end();
         let title = Some(&found[1]).filter(|label| **label != name);
-        let argument = arguments.entry(name).or_insert_with_key(|name| json!({"name": name, "title": title}));
+        let argument = arguments
+            .entry(name)
+            .or_insert_with_key(|name| json!({"name": name, "title": title}));
         if let Some(default) = found.get(2)
             && argument.get("default").is_none()
         {

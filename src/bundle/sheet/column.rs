@@ -17,8 +17,9 @@ use crate::model::{
 };
 
 /// In a column of numbers or dates these mean that there is no value.
-const BLANKS: [&str; 13] =
-    ["-", "–", "—", "n/a", "na", "n.a.", "null", "none", "nan", "\\n", "#n/a", "#div/0!", "#value!"];
+const BLANKS: [&str; 13] = [
+    "-", "–", "—", "n/a", "na", "n.a.", "null", "none", "nan", "\\n", "#n/a", "#div/0!", "#value!",
+];
 /// A text column gets a note on why it is text if most of its first values, up to this many, are numbers or dates.
 const COUNTED_VALUES: usize = 100;
 /// Excel's serial numbers for the days of 2000 to 2040. A date that has lost its format is saved as such a number.
@@ -82,7 +83,9 @@ impl Numbering {
         let Some((whole, fraction)) = text.split_once(['.', ',']).filter(|(_, fraction)| fraction.len() <= 2) else {
             return;
         };
-        let (Ok(value), Ok(count @ 1..)) = (self.previous.parse::<f64>(), fraction.parse::<u8>()) else { return };
+        let (Ok(value), Ok(count @ 1..)) = (self.previous.parse::<f64>(), fraction.parse::<u8>()) else {
+            return;
+        };
         self.has_one_place |= fraction.len() == 1;
         if fraction.len() == 2 && !fraction.ends_with('0') {
             return;
@@ -90,9 +93,13 @@ impl Numbering {
         if fraction.len() == 2 {
             self.first_padded.get_or_insert_with(|| Place(row, text.to_owned()));
         }
-        let is_respelled = self.places.get(&value.to_bits()).is_some_and(|places| *places != fraction.len());
+        let is_respelled = self
+            .places
+            .get(&value.to_bits())
+            .is_some_and(|places| *places != fraction.len());
         if is_respelled || (count == 10 && previous == format!("{whole}.9")) {
-            self.first_proof.get_or_insert_with(|| Place(row, format!("{text:0<width$}", width = whole.len() + 3)));
+            self.first_proof
+                .get_or_insert_with(|| Place(row, format!("{text:0<width$}", width = whole.len() + 3)));
         } else if self.places.len() < COMPARED_NUMBERS {
             self.places.insert(value.to_bits(), fraction.len());
         }
@@ -136,11 +143,22 @@ fn is_blank(raw: &Raw) -> bool {
 fn as_numbers(raw: &Raw) -> [Option<Number>; 2] {
     let native = |float: f64, is_code| {
         let cell = coerce::exact_integer(float).map_or(Cell::Float(float), Cell::Integer);
-        [cell.clone(), cell].map(|cell| Some(Number { cell, unit: None, is_code }))
+        [cell.clone(), cell].map(|cell| {
+            Some(Number {
+                cell,
+                unit: None,
+                is_code,
+            })
+        })
     };
     match raw {
         Raw::Text(text) => number::readings(text),
-        Raw::Code(text) => number::readings(text).map(|number| number.map(|number| Number { is_code: true, ..number })),
+        Raw::Code(text) => number::readings(text).map(|number| {
+            number.map(|number| Number {
+                is_code: true,
+                ..number
+            })
+        }),
         Raw::Number(number) | Raw::Amount { number, .. } => native(*number, false),
         Raw::Empty | Raw::Moment(_) | Raw::Unsaved(_) => [None, None],
     }
@@ -156,7 +174,10 @@ fn as_dates(raw: &Raw) -> [Option<Moment>; 3] {
 
 impl Survey {
     pub fn new(grid: &dyn Grid) -> Self {
-        Self { counts_from_1904: grid.counts_from_1904(), ..Self::default() }
+        Self {
+            counts_from_1904: grid.counts_from_1904(),
+            ..Self::default()
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -182,7 +203,10 @@ impl Survey {
             if let Some(moment) = readings.iter().flatten().next() {
                 self.has_times |= moment.has_time();
                 self.has_zones |= moment.is_utc && moment.lookalike.is_none();
-                self.first_lookalike = self.first_lookalike.take().or_else(|| Some((place(), moment.lookalike?)));
+                self.first_lookalike = self
+                    .first_lookalike
+                    .take()
+                    .or_else(|| Some((place(), moment.lookalike?)));
             }
         }
     }
@@ -205,10 +229,17 @@ impl Survey {
             _ => {}
         }
         self.has_native_numbers |= matches!(raw, Raw::Number(_) | Raw::Amount { .. });
-        let day = readings[POINT].as_ref().filter(|number| number.unit.is_none()).map(Number::value);
+        let day = readings[POINT]
+            .as_ref()
+            .filter(|number| number.unit.is_none())
+            .map(Number::value);
         let shift = if self.counts_from_1904 { DAYS_TO_1904 } else { 0.0 };
         self.likely_days += usize::from(day.is_some_and(|day| LIKELY_SERIAL_DAYS.contains(&(day + shift))));
-        for (way, number) in readings.iter().enumerate().filter_map(|(way, number)| Some((way, number.as_ref()?))) {
+        for (way, number) in readings
+            .iter()
+            .enumerate()
+            .filter_map(|(way, number)| Some((way, number.as_ref()?)))
+        {
             self.has_codes |= number.is_code;
             self.sums[way] += number.value();
             self.units.extend(number.unit.map(String::from));
@@ -228,21 +259,30 @@ impl Survey {
     pub fn adds_up_to(&self, raw: &Raw) -> bool {
         // Allow for rounding: the values and the total may each have been rounded separately.
         let is_near = |sum: f64, total: f64| (sum - total).abs() <= (total.abs() / 1000.0).max(0.011);
-        let mut totals =
-            as_numbers(raw).into_iter().zip(self.sums).filter_map(|(total, sum)| Some((total?.value(), sum)));
+        let mut totals = as_numbers(raw)
+            .into_iter()
+            .zip(self.sums)
+            .filter_map(|(total, sum)| Some((total?.value(), sum)));
         self.values > 0
             && totals.any(|(total, sum)| is_near(sum, total) || (self.values > 3 && is_near(sum / 2.0, total)))
     }
 
     /// Returns a value such as `2,2`, if nothing in the column tells whether it is a fraction or a list.
     fn list(&self) -> Option<&Place> {
-        if self.has_grouped_fractions { None } else { self.first_pair.as_ref() }
+        if self.has_grouped_fractions {
+            None
+        } else {
+            self.first_pair.as_ref()
+        }
     }
 
     /// Returns a reason to keep the column as text even though all its values parse as numbers or dates.
     fn reason_to_keep_text(&self) -> Option<String> {
         if self.numbers.fits() && self.units.len() > 1 {
-            return Some(format!("it has several units: {}", Vec::from_iter(self.units.iter().cloned()).join(", ")));
+            return Some(format!(
+                "it has several units: {}",
+                Vec::from_iter(self.units.iter().cloned()).join(", ")
+            ));
         }
         if let Some(place) = &self.numbering.first_proof
             && self.numbers.fits()
@@ -288,7 +328,12 @@ impl Survey {
     /// question to the report, and the column is read as text until the user answers.
     pub fn reader(&self, key: &str, chosen: Option<SheetType>, habits: &Habits, report: &mut Report) -> Reader {
         let with_time = self.has_times && self.dates.fits();
-        let as_text = Reader { kind: SheetType::Text, way: 0, with_time, counts_from_1904: self.counts_from_1904 };
+        let as_text = Reader {
+            kind: SheetType::Text,
+            way: 0,
+            with_time,
+            counts_from_1904: self.counts_from_1904,
+        };
         let outcome = match chosen.unwrap_or(self.guess()) {
             SheetType::Text => {
                 if let Some(why) = self.why_text()
@@ -299,7 +344,11 @@ impl Survey {
                 return as_text;
             }
             SheetType::Date if self.values > 0 && self.likely_days == self.values => {
-                return Reader { kind: SheetType::Date, with_time: self.first_fractions[POINT].is_some(), ..as_text };
+                return Reader {
+                    kind: SheetType::Date,
+                    with_time: self.first_fractions[POINT].is_some(),
+                    ..as_text
+                };
             }
             SheetType::Date => self.date_order(habits).map(|way| (SheetType::Date, way)),
             _ => match self.list().filter(|_| habits.is_comma_separated && chosen.is_none()) {
@@ -329,10 +378,19 @@ impl Survey {
 
     fn why_text(&self) -> Option<String> {
         let is_majority = |fitted: usize| fitted * 2 > self.values.min(COUNTED_VALUES);
-        let number = self.numbers.misfit().filter(|_| is_majority(self.numbers.fitted)).map(|place| (place, "number"));
-        let date = self.dates.misfit().filter(|_| is_majority(self.dates.fitted)).map(|place| (place, "date"));
-        self.reason_to_keep_text()
-            .or(number.or(date).map(|(place, what)| format!("{place} is not a {what} like most of the others")))
+        let number = self
+            .numbers
+            .misfit()
+            .filter(|_| is_majority(self.numbers.fitted))
+            .map(|place| (place, "number"));
+        let date = self
+            .dates
+            .misfit()
+            .filter(|_| is_majority(self.dates.fitted))
+            .map(|place| (place, "date"));
+        self.reason_to_keep_text().or(number
+            .or(date)
+            .map(|(place, what)| format!("{place} is not a {what} like most of the others")))
     }
 
     fn date_order(&self, habits: &Habits) -> Result<usize, (Doubt, String)> {
@@ -343,8 +401,15 @@ impl Survey {
                     .into_iter()
                     .zip(["day", "month", "year"]);
                 let allowed = self.dates.allowed(habits.dates);
-                let parts = Vec::from_iter(orders.filter(|(order, _)| allowed[*order as usize]).map(|(_, part)| part));
-                Err((Doubt::Dates, format!("{place} could have the {} first", parts.join(" or the "))))
+                let parts = Vec::from_iter(
+                    orders
+                        .filter(|(order, _)| allowed[*order as usize])
+                        .map(|(_, part)| part),
+                );
+                Err((
+                    Doubt::Dates,
+                    format!("{place} could have the {} first", parts.join(" or the ")),
+                ))
             }
             (None, (way, None)) => Ok(way),
         }
@@ -352,10 +417,17 @@ impl Survey {
 
     fn decimal_mark(&self, chosen: Option<SheetType>, habits: &Habits) -> Result<(SheetType, usize), (Doubt, String)> {
         let is_open = habits.numbers == [true; 2];
-        let (way, difference) =
-            self.numbers.choose(if is_open && habits.is_comma_separated { only(POINT) } else { habits.numbers });
+        let (way, difference) = self.numbers.choose(if is_open && habits.is_comma_separated {
+            only(POINT)
+        } else {
+            habits.numbers
+        });
         let kind = chosen.unwrap_or(self.guess_with(way));
-        let fraction = if kind == SheetType::Integer { self.first_fractions[way].as_ref() } else { None };
+        let fraction = if kind == SheetType::Integer {
+            self.first_fractions[way].as_ref()
+        } else {
+            None
+        };
         match (self.numbers.misfit().or(fraction), difference) {
             (Some(place), _) => Err((Doubt::Type, format!("{place} is not a {}", kind.label().to_lowercase()))),
             (None, Some(place)) => Err((Doubt::Decimal, format!("{place} could be thousands or a fraction"))),
@@ -367,7 +439,9 @@ impl Survey {
     fn remark(&self, key: &str, kind: SheetType, is_guessed: bool, habits: &Habits, report: &mut Report) {
         let notes = &mut report.notes;
         notes.extend(
-            self.first_blank.iter().map(|place| format!("In the column {key}, {place} and its like count as empty.")),
+            self.first_blank
+                .iter()
+                .map(|place| format!("In the column {key}, {place} and its like count as empty.")),
         );
         notes.extend(self.units.iter().map(|unit| match unit.as_str() {
             "%" => format!("The column {key} holds percentages, so 50% becomes 0.5."),
@@ -385,7 +459,9 @@ impl Survey {
             notes.push(format!("In the column {key}, {place} loses its last zero. If it is a version or a clause, give the column the type text."));
         }
         if self.likely_days == self.values && kind == SheetType::Integer {
-            notes.push(format!("The column {key} may be dates as Excel counts them. If so, give it the type date."));
+            notes.push(format!(
+                "The column {key} may be dates as Excel counts them. If so, give it the type date."
+            ));
         }
     }
 }
@@ -415,6 +491,10 @@ impl Reader {
     /// Reads a number as an Excel serial date.
     fn serial_date(&self, raw: &Raw) -> Option<Moment> {
         let days = as_numbers(raw)[POINT].as_ref()?.value();
-        Moment::of_serial(&ExcelDateTime::new(days, ExcelDateTimeType::DateTime, self.counts_from_1904))
+        Moment::of_serial(&ExcelDateTime::new(
+            days,
+            ExcelDateTimeType::DateTime,
+            self.counts_from_1904,
+        ))
     }
 }

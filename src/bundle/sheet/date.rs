@@ -18,7 +18,15 @@ const MONTHS: [&str; 12] = [
     "november",
     "december",
 ];
-const WEEKDAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
+const WEEKDAYS: [&str; 7] = [
+    "monday",
+    "tuesday",
+    "wednesday",
+    "thursday",
+    "friday",
+    "saturday",
+    "sunday",
+];
 const MAX_TEXT_BYTES: usize = 60;
 /// A two-digit year from here on is in the 1900s.
 const CENTURY_PIVOT: i32 = 50;
@@ -46,14 +54,28 @@ pub enum Lookalike {
 
 impl Moment {
     pub fn new(year: i32, month: u8, day: u8, time: Time, offset: Option<UtcOffset>) -> Option<Self> {
-        let local = Date::from_calendar_date(year, month.try_into().ok()?, day).ok()?.with_time(time);
-        let utc = local.assume_offset(offset.unwrap_or(UtcOffset::UTC)).checked_to_offset(UtcOffset::UTC)?;
-        Some(Self { at: utc.date().with_time(utc.time()), is_utc: offset.is_some(), lookalike: None })
+        let local = Date::from_calendar_date(year, month.try_into().ok()?, day)
+            .ok()?
+            .with_time(time);
+        let utc = local
+            .assume_offset(offset.unwrap_or(UtcOffset::UTC))
+            .checked_to_offset(UtcOffset::UTC)?;
+        Some(Self {
+            at: utc.date().with_time(utc.time()),
+            is_utc: offset.is_some(),
+            lookalike: None,
+        })
     }
 
     pub fn of_serial(serial: &calamine::ExcelDateTime) -> Option<Self> {
         let (year, month, day, hour, minute, second, millisecond) = serial.to_ymd_hms_milli();
-        Self::new(year.into(), month, day, Time::from_hms_milli(hour, minute, second, millisecond).ok()?, None)
+        Self::new(
+            year.into(),
+            month,
+            day,
+            Time::from_hms_milli(hour, minute, second, millisecond).ok()?,
+            None,
+        )
     }
 
     pub fn has_time(self) -> bool {
@@ -63,8 +85,10 @@ impl Moment {
     pub fn iso(self, with_time: bool) -> String {
         let (hour, minute, second, nanosecond) = self.at.as_hms_nano();
         let (fraction, zone) = (format!(".{nanosecond:09}"), if self.is_utc { "Z" } else { "" });
-        let time =
-            format!("T{hour:02}:{minute:02}:{second:02}{}{zone}", fraction.trim_end_matches('0').trim_end_matches('.'));
+        let time = format!(
+            "T{hour:02}:{minute:02}:{second:02}{}{zone}",
+            fraction.trim_end_matches('0').trim_end_matches('.')
+        );
         format!("{}{}", self.at.date(), if with_time { &time } else { "" })
     }
 }
@@ -72,7 +96,9 @@ impl Moment {
 /// Parses the text three ways: day first, month first and year first. The results are equal if it is unambiguous.
 pub fn readings(text: &str) -> [Option<Moment>; 3] {
     let read = || {
-        let text = Some(text).filter(|text| text.len() <= MAX_TEXT_BYTES)?.to_ascii_lowercase();
+        let text = Some(text)
+            .filter(|text| text.len() <= MAX_TEXT_BYTES)?
+            .to_ascii_lowercase();
         let (date, (time, offset), may_be_range) = match text.find(':') {
             Some(colon) => {
                 let (date, rest) = text.split_at(text[..colon].rfind([' ', 't'])?);
@@ -89,11 +115,18 @@ pub fn readings(text: &str) -> [Option<Moment>; 3] {
             None => (text.as_str(), (Time::MIDNIGHT, None), false),
         };
         let may_be_code = text.len() == 8 && text.split('-').all(|part| part.len() == 2);
-        let lookalike = if may_be_range { Some(Lookalike::Range) } else { may_be_code.then_some(Lookalike::Code) };
+        let lookalike = if may_be_range {
+            Some(Lookalike::Range)
+        } else {
+            may_be_code.then_some(Lookalike::Code)
+        };
         let moment = |(year, month, day): (i32, u8, u8)| {
             let is_far = year >= *FAR_YEAR && !date.contains(&year.to_string());
             let lookalike = lookalike.or(is_far.then_some(Lookalike::LastCentury));
-            Some(Moment { lookalike, ..Moment::new(year, month, day, time, offset)? })
+            Some(Moment {
+                lookalike,
+                ..Moment::new(year, month, day, time, offset)?
+            })
         };
         Some(parse_date(date)?.map(|day| day.and_then(moment)))
     };
@@ -106,15 +139,26 @@ fn digits<T: std::str::FromStr>(text: &str, lengths: &[usize]) -> Option<T> {
 }
 
 fn position_among(names: &[&str], word: &str) -> Option<u8> {
-    (1..).zip(names).find(|(_, name)| word.len() >= 3 && name.starts_with(word)).map(|(position, _)| position)
+    (1..)
+        .zip(names)
+        .find(|(_, name)| word.len() >= 3 && name.starts_with(word))
+        .map(|(position, _)| position)
 }
 
 fn parse_date(text: &str) -> Option<[Option<(i32, u8, u8)>; 3]> {
     let words = text.split(['-', '/', '.', ',', ' ', '年', '月', '日']);
-    let words: Vec<&str> = words.filter(|word| !word.is_empty() && position_among(&WEEKDAYS, word).is_none()).collect();
+    let words: Vec<&str> = words
+        .filter(|word| !word.is_empty() && position_among(&WEEKDAYS, word).is_none())
+        .collect();
     let [first, second, third] = words[..] else { return None };
     let day_or_month = |word: &str| {
-        digits::<u8>(["st", "nd", "rd", "th"].iter().find_map(|end| word.strip_suffix(end)).unwrap_or(word), &[1, 2])
+        digits::<u8>(
+            ["st", "nd", "rd", "th"]
+                .iter()
+                .find_map(|end| word.strip_suffix(end))
+                .unwrap_or(word),
+            &[1, 2],
+        )
     };
     let named = |word: &str| position_among(&MONTHS, word);
     let month = || named(second).or_else(|| day_or_month(second));
@@ -131,17 +175,28 @@ fn parse_date(text: &str) -> Option<[Option<(i32, u8, u8)>; 3]> {
         _ if third.len() != 4 && !text.contains('/') && (text.len() != 8 || text.contains(' ')) => None,
         _ => {
             let (one, two) = (day_or_month(first)?, day_or_month(second)?);
-            let year_first = short_year(first).zip(day_or_month(third)).map(|(year, day)| (year, two, day));
-            Some([year.map(|year| (year, two, one)), year.map(|year| (year, one, two)), year_first])
+            let year_first = short_year(first)
+                .zip(day_or_month(third))
+                .map(|(year, day)| (year, two, day));
+            Some([
+                year.map(|year| (year, two, one)),
+                year.map(|year| (year, one, two)),
+                year_first,
+            ])
         }
     }
 }
 
 fn parse_time(text: &str) -> Option<(Time, Option<UtcOffset>)> {
-    let (numbers, rest) =
-        text.split_at(text.find(|c: char| !c.is_ascii_digit() && !":.,".contains(c)).unwrap_or(text.len()));
+    let (numbers, rest) = text.split_at(
+        text.find(|c: char| !c.is_ascii_digit() && !":.,".contains(c))
+            .unwrap_or(text.len()),
+    );
     let (whole, fraction) = numbers.split_once(['.', ',']).unwrap_or((numbers, ""));
-    let parts: Vec<u8> = whole.split(':').map(|part| digits(part, &[1, 2])).collect::<Option<_>>()?;
+    let parts: Vec<u8> = whole
+        .split(':')
+        .map(|part| digits(part, &[1, 2]))
+        .collect::<Option<_>>()?;
     let (hour, minute, second) = match parts[..] {
         [hour, minute] if fraction.is_empty() => (hour, minute, 0),
         [hour, minute, second] => (hour, minute, second),
@@ -154,12 +209,19 @@ fn parse_time(text: &str) -> Option<(Time, Option<UtcOffset>)> {
         _ => (hour, rest.trim()),
     };
     let offset = if zone.is_empty() { None } else { Some(offset(zone)?) };
-    Some((Time::from_hms_nano(hour, minute, second, digits(&format!("{fraction:0<9}"), &[9])?).ok()?, offset))
+    Some((
+        Time::from_hms_nano(hour, minute, second, digits(&format!("{fraction:0<9}"), &[9])?).ok()?,
+        offset,
+    ))
 }
 
 /// Parses a time zone such as `Z`, `+1`, `-0330` or `UTC+5:30`.
 fn offset(zone: &str) -> Option<UtcOffset> {
-    let signed = ["utc", "gmt", "z"].iter().find_map(|name| zone.strip_prefix(name)).unwrap_or(zone).trim_start();
+    let signed = ["utc", "gmt", "z"]
+        .iter()
+        .find_map(|name| zone.strip_prefix(name))
+        .unwrap_or(zone)
+        .trim_start();
     if signed.is_empty() {
         return Some(UtcOffset::UTC);
     }
@@ -199,7 +261,15 @@ mod tests {
         assert_eq!(shown("09.03.21"), ["2021-03-09", "2021-09-03", "2009-03-21"]);
         assert_eq!(shown("3/19/1999 12:05 AM"), ["-", "1999-03-19T00:05:00", "-"]);
         assert_eq!(shown("2021-03-09T01:00:00.25+05:45"), ["2021-03-08T19:15:00.25Z"; 3]);
-        for text in ["2021-02-30", "1.2.10", "10 11 12", "12:30", "555-123-4567", "9999-12-31T23:00-05", "é:1"] {
+        for text in [
+            "2021-02-30",
+            "1.2.10",
+            "10 11 12",
+            "12:30",
+            "555-123-4567",
+            "9999-12-31T23:00-05",
+            "é:1",
+        ] {
             assert_eq!(shown(text), ["-"; 3], "{text}");
         }
     }

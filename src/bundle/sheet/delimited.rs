@@ -17,21 +17,33 @@ pub struct Delimited<'a> {
 impl<'a> Delimited<'a> {
     pub fn new(text: &'a str, header_row: Option<usize>) -> Result<Self, String> {
         // Strip the Markdown fence of a table copied from a chat. Its first line break stays, to keep the row numbers.
-        let fenced = text.strip_prefix("```").and_then(|inner| inner.trim_end().strip_suffix("```"));
+        let fenced = text
+            .strip_prefix("```")
+            .and_then(|inner| inner.trim_end().strip_suffix("```"));
         let text = fenced.map_or(text, |inner| inner.trim_start_matches(char::is_alphabetic));
-        if ["<?xml", "<!DOCTYPE", "<html", "%PDF", "[{", "{\""].iter().any(|start| text.trim_start().starts_with(start))
+        if ["<?xml", "<!DOCTYPE", "<html", "%PDF", "[{", "{\""]
+            .iter()
+            .any(|start| text.trim_start().starts_with(start))
         {
             return Err("this is not a spreadsheet; save it as CSV or as an Excel workbook".to_owned());
         }
         // Excel lets a first line such as `sep=;` name the separator.
         if let [b's', b'e', b'p', b'=', separator, b'\r' | b'\n', ..] = text.as_bytes() {
-            return Ok(Self { text: &text[5..], separator: *separator });
+            return Ok(Self {
+                text: &text[5..],
+                separator: *separator,
+            });
         }
         let scored = SEPARATORS
             .into_iter()
             .rev()
             .filter_map(|separator| Some((Self { text, separator }.score(header_row)?, separator)));
-        Ok(Self { text, separator: scored.max_by_key(|(score, _)| *score).map_or(NO_SEPARATOR, |(_, best)| best) })
+        Ok(Self {
+            text,
+            separator: scored
+                .max_by_key(|(score, _)| *score)
+                .map_or(NO_SEPARATOR, |(_, best)| best),
+        })
     }
 
     /// Scores the separator by how many of the first rows are as wide as the headings, and then by that width. Returns
@@ -84,12 +96,15 @@ impl<'a> Delimited<'a> {
         loop {
             if let Some(quoted) = rest.strip_prefix('"') {
                 let mut length = 0;
-                while let Some(quote) =
-                    quoted[length..].find('"').filter(|quote| quoted[length + quote + 1..].starts_with('"'))
+                while let Some(quote) = quoted[length..]
+                    .find('"')
+                    .filter(|quote| quoted[length + quote + 1..].starts_with('"'))
                 {
                     length += quote + 2;
                 }
-                let Some(quote) = quoted[length..].find('"') else { return is_last };
+                let Some(quote) = quoted[length..].find('"') else {
+                    return is_last;
+                };
                 let (value, after) = (&quoted[..length + quote], &quoted[length + quote + 1..]);
                 let ends_badly = after.trim_start_matches(' ').starts_with(|next| next != separator);
                 let is_inch_mark =
@@ -99,7 +114,9 @@ impl<'a> Delimited<'a> {
                 }
                 rest = after;
             }
-            let Some((_, next)) = rest.split_once(separator) else { return false };
+            let Some((_, next)) = rest.split_once(separator) else {
+                return false;
+            };
             rest = next;
         }
     }
@@ -108,8 +125,11 @@ impl<'a> Delimited<'a> {
 impl Grid for Delimited<'_> {
     fn each_row(&mut self, visit: Visit<'_>) -> Result<(), String> {
         let bytes = self.text.as_bytes();
-        let mut reader =
-            csv::ReaderBuilder::new().delimiter(self.separator).has_headers(false).flexible(true).from_reader(bytes);
+        let mut reader = csv::ReaderBuilder::new()
+            .delimiter(self.separator)
+            .has_headers(false)
+            .flexible(true)
+            .from_reader(bytes);
         let (mut record, mut number, mut start) = (csv::StringRecord::new(), 0, 0);
         let mut width_above = 0;
         while reader.read_record(&mut record).map_err(|error| error.to_string())? {
@@ -136,7 +156,13 @@ impl Grid for Delimited<'_> {
                     .take(MOST_COLUMNS)
                     .map(|text| Raw::of_text(unwrapped(crate::bundle::csv_out::unguarded(text)))),
             );
-            if cells.iter().any(|cell| *cell != Raw::Empty) && !visit(Row { number, hidden_above: 0, cells })? {
+            if cells.iter().any(|cell| *cell != Raw::Empty)
+                && !visit(Row {
+                    number,
+                    hidden_above: 0,
+                    cells,
+                })?
+            {
                 break;
             }
         }
@@ -154,5 +180,8 @@ impl Grid for Delimited<'_> {
 
 /// Unwraps `="007"`, which is how exports write a code so that Excel keeps its zeros.
 fn unwrapped(text: &str) -> &str {
-    text.strip_prefix("=\"").and_then(|rest| rest.strip_suffix('"')).filter(|code| !code.contains('"')).unwrap_or(text)
+    text.strip_prefix("=\"")
+        .and_then(|rest| rest.strip_suffix('"'))
+        .filter(|code| !code.contains('"'))
+        .unwrap_or(text)
 }

@@ -8,12 +8,24 @@ use super::{
 
 /// A footer has at most this many rows.
 pub const LONGEST: usize = 5;
-const TOTALS: [&str; 9] = ["total", "totals", "grand total", "sum", "summe", "gesamt", "totale", "totaal", "合計"];
+const TOTALS: [&str; 9] = [
+    "total",
+    "totals",
+    "grand total",
+    "sum",
+    "summe",
+    "gesamt",
+    "totale",
+    "totaal",
+    "合計",
+];
 
 /// Returns whether the row starts with a word such as "Total", and otherwise has only figures.
 pub fn is_named_total(row: &Row) -> bool {
     let mut cells = filled(row);
-    let Some(Raw::Text(text)) = cells.next() else { return false };
+    let Some(Raw::Text(text)) = cells.next() else {
+        return false;
+    };
     TOTALS.contains(&text.trim_end_matches(':').to_lowercase().as_str())
         && filled(row).count() > 1
         && !cells.any(is_word)
@@ -21,12 +33,17 @@ pub fn is_named_total(row: &Row) -> bool {
 
 /// Returns whether the row is a single cell of prose that a gap separates from a table of several columns.
 pub fn is_remark(row: &Row, headings: &Row, follows_gap: bool) -> bool {
-    let Some(first @ Raw::Text(text)) = filled(row).next() else { return false };
+    let Some(first @ Raw::Text(text)) = filled(row).next() else {
+        return false;
+    };
     follows_gap && filled(row).count() == 1 && is_word(first) && text.contains(' ') && filled(headings).count() > 1
 }
 
 /// Returns whether one of the row's figures is its column's sum, or a formula without a saved value. The label alone is
 /// not enough, since "Total" can also be a name in the data.
 pub fn adds_up(row: &Row, surveys: &[Survey]) -> bool {
-    row.cells.iter().zip(surveys).any(|(cell, survey)| matches!(cell, Raw::Unsaved(_)) || survey.adds_up_to(cell))
+    row.cells
+        .iter()
+        .zip(surveys)
+        .any(|(cell, survey)| matches!(cell, Raw::Unsaved(_)) || survey.adds_up_to(cell))
 }

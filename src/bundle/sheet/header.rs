@@ -13,7 +13,10 @@ pub fn filled(row: &Row) -> impl Iterator<Item = &Raw> {
 
 /// Returns the number of cells up to and including the row's last filled one.
 pub fn extent(row: &Row) -> usize {
-    row.cells.iter().rposition(|cell| *cell != Raw::Empty).map_or(0, |last| last + 1)
+    row.cells
+        .iter()
+        .rposition(|cell| *cell != Raw::Empty)
+        .map_or(0, |last| last + 1)
 }
 
 /// Returns whether the cell is text that parses as neither a number nor a date.
@@ -84,10 +87,18 @@ pub fn find(grid: &mut dyn Grid, chosen: Option<usize>) -> Result<Option<Heading
         _ => None,
     };
     let mut row = rows[index].clone();
-    if let Some(above) = index.checked_sub(1).map(|above| &rows[above]).filter(|above| row.follows(above)) {
+    if let Some(above) = index
+        .checked_sub(1)
+        .map(|above| &rows[above])
+        .filter(|above| row.follows(above))
+    {
         join_groups(&mut row, above);
     }
-    Ok(Some(Headings { row, has_rows_above: has_above || index > 0, units }))
+    Ok(Some(Headings {
+        row,
+        has_rows_above: has_above || index > 0,
+        units,
+    }))
 }
 
 /// Prefixes repeated headings with the group heading above them. Where Q1 and Q2 appear under 2025 and again under
@@ -113,12 +124,23 @@ fn join_groups(headings: &mut Row, above: &Row) {
 fn usual_width(rows: &[Row]) -> usize {
     let mut widths = Vec::from_iter(rows.iter().map(width).filter(|width| *width > 1));
     widths.sort_unstable();
-    let lone_after_first = rows.iter().skip_while(|row| width(row) == 1).filter(|row| width(row) == 1).count();
+    let lone_after_first = rows
+        .iter()
+        .skip_while(|row| width(row) == 1)
+        .filter(|row| width(row) == 1)
+        .count();
     // A sparse table has full headings on top. A single column has only the odd remark beside it.
     let is_one_column = rows.first().is_some_and(|row| width(row) == 1)
         && lone_after_first > widths.len()
-        && rows.iter().find(|row| width(row) > 1).is_some_and(|row| !heads_typed_column(rows, row));
-    if is_one_column { 1 } else { widths.get(widths.len().saturating_sub(1) / 2).copied().unwrap_or(1) }
+        && rows
+            .iter()
+            .find(|row| width(row) > 1)
+            .is_some_and(|row| !heads_typed_column(rows, row));
+    if is_one_column {
+        1
+    } else {
+        widths.get(widths.len().saturating_sub(1) / 2).copied().unwrap_or(1)
+    }
 }
 
 /// Returns whether the row is all words, and at least one of them is above a column of only numbers or dates.
@@ -134,13 +156,19 @@ fn heads_typed_column(rows: &[Row], row: &Row) -> bool {
     };
     width(row) > 1
         && is_all_words(row)
-        && row.cells.iter().enumerate().any(|(column, cell)| *cell != Raw::Empty && is_typed(column))
+        && row
+            .cells
+            .iter()
+            .enumerate()
+            .any(|(column, cell)| *cell != Raw::Empty && is_typed(column))
 }
 
 /// Returns the index of the first row that is not a title.
 pub fn guess(rows: &[Row]) -> usize {
     let usual = usual_width(rows);
-    (0..rows.len()).find(|index| !is_title(&rows[*index..], usual)).unwrap_or(0)
+    (0..rows.len())
+        .find(|index| !is_title(&rows[*index..], usual))
+        .unwrap_or(0)
 }
 
 /// Returns whether the first of `rows` is a title above the table. `usual` is the table's usual width.
@@ -186,7 +214,9 @@ fn check(table: &[Row], usual: usize) -> Result<(), String> {
     // Years, months and counts can head columns, to the right of a column of names.
     let figures = Vec::from_iter(row.cells.iter().enumerate().filter(|(_, cell)| is_figure(cell)));
     let unlike_below = |(column, cell): &(usize, &Raw)| {
-        next.and_then(|next| next.cells.get(*column)).is_none_or(|below| !is_period(below)) && is_period(cell)
+        next.and_then(|next| next.cells.get(*column))
+            .is_none_or(|below| !is_period(below))
+            && is_period(cell)
     };
     let counts = Vec::from_iter(figures.iter().filter_map(|(_, cell)| cell.text().parse::<u32>().ok()));
     let is_counting = counts.len() == figures.len()

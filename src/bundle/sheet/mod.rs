@@ -65,7 +65,11 @@ enum Raw {
 impl Raw {
     fn of_text(text: &str) -> Self {
         let text = text.trim();
-        if text.is_empty() { Self::Empty } else { Self::Text(text.replace("\r\n", "\n")) }
+        if text.is_empty() {
+            Self::Empty
+        } else {
+            Self::Text(text.replace("\r\n", "\n"))
+        }
     }
 
     fn text(&self) -> String {
@@ -131,7 +135,11 @@ trait Grid {
 
 /// Reads each table of a workbook or a delimited file into `sink`. `name` names the table of a delimited file.
 pub fn read(name: &str, bytes: &[u8], choices: &Choices, sink: &mut dyn Sink) -> Result<Report, String> {
-    let mut reading = Reading { choices, sink, report: Report::default() };
+    let mut reading = Reading {
+        choices,
+        sink,
+        report: Report::default(),
+    };
     if let Some(mut workbook) = Workbook::open(bytes)? {
         let (sheets, mut taken) = (workbook.sheets(), HashSet::new());
         if sheets.len() > MAX_SHEETS {
@@ -140,8 +148,11 @@ pub fn read(name: &str, bytes: &[u8], choices: &Choices, sink: &mut dyn Sink) ->
         for (index, (title, is_visible)) in sheets.iter().enumerate() {
             let table = distinct_name(title, &format!("sheet_{}", index + 1), &mut taken);
             let is_first = reading.report.tables.is_empty() && reading.report.unread.is_empty();
-            let header_row =
-                choices.header_rows.get(&table).or(choices.header_rows.get("").filter(|_| is_first)).copied();
+            let header_row = choices
+                .header_rows
+                .get(&table)
+                .or(choices.header_rows.get("").filter(|_| is_first))
+                .copied();
             let is_included = *is_visible || choices.includes_hidden;
             let read = if is_included {
                 let sheet = workbook.sheet(title, choices.includes_hidden);
@@ -153,15 +164,20 @@ pub fn read(name: &str, bytes: &[u8], choices: &Choices, sink: &mut dyn Sink) ->
             let left_out = |why: &str| format!("The sheet {} is {why}, and is left out.", quote(title));
             match read.map_err(|why| format!("in the sheet {}, {why}", quote(title))) {
                 Ok(true) => {}
-                Ok(false) => reading.report.notes.push(left_out(if is_included { "empty" } else { "hidden" })),
+                Ok(false) => reading
+                    .report
+                    .notes
+                    .push(left_out(if is_included { "empty" } else { "hidden" })),
                 // Skip a sheet without clear headings, so that scratch work does not block the other sheets.
                 Err(why) if why.ends_with(SAY_WHICH_ROW) => reading.report.unread.push((table, why)),
                 Err(why) => return Err(why),
             }
         }
     } else {
-        let (decoded, header_row) =
-            (encoding::decode(bytes, choices.encoding.as_deref())?, choices.header_rows.get("").copied());
+        let (decoded, header_row) = (
+            encoding::decode(bytes, choices.encoding.as_deref())?,
+            choices.header_rows.get("").copied(),
+        );
         reading.report.notes.extend(decoded.guess.map(encoding::guess_note));
         reading.report.guessed_encoding = decoded.guess.map(str::to_owned);
         reading.sheet(
@@ -197,7 +213,12 @@ impl Reading<'_> {
         header_row: Option<usize>,
         grid: &mut dyn Grid,
     ) -> Result<bool, String> {
-        let Some(Headings { row: mut headings, has_rows_above, units }) = header::find(grid, header_row)? else {
+        let Some(Headings {
+            row: mut headings,
+            has_rows_above,
+            units,
+        }) = header::find(grid, header_row)?
+        else {
             return Ok(false);
         };
         if has_rows_above {
@@ -207,14 +228,21 @@ impl Reading<'_> {
             ));
         }
         if let Some(number) = units {
-            self.report.notes.push(format!("Row {number} of {name} holds units, and is left out."));
+            self.report
+                .notes
+                .push(format!("Row {number} of {name} holds units, and is left out."));
             headings.number = number;
         }
         let (surveys, footer) = self.survey(name, grid, &headings)?;
         grid.report(name, &mut self.report);
         if let Some(footer) = &footer {
             self.report.has_footer = true;
-            let start = footer.cells.iter().map(Raw::text).find(|text| !text.is_empty()).unwrap_or_default();
+            let start = footer
+                .cells
+                .iter()
+                .map(Raw::text)
+                .find(|text| !text.is_empty())
+                .unwrap_or_default();
             self.report.notes.push(format!(
                 "Row {} of {name}, {}, is taken for a footer. It and what follows are left out.",
                 footer.number,
@@ -224,10 +252,15 @@ impl Reading<'_> {
         let habits = Habits::of(&surveys, self.choices, grid);
         let heading = |index: usize| headings.cells.get(index).map(Raw::text).unwrap_or_default();
         let used = Vec::from_iter(
-            surveys.iter().enumerate().filter(|(index, survey)| !survey.is_empty() || !heading(*index).is_empty()),
+            surveys
+                .iter()
+                .enumerate()
+                .filter(|(index, survey)| !survey.is_empty() || !heading(*index).is_empty()),
         );
         let Choices { renamed, earlier, .. } = self.choices;
-        let known = renamed.iter().chain(earlier.headings.iter().filter(|(key, _)| !renamed.contains_key(*key)));
+        let known = renamed
+            .iter()
+            .chain(earlier.headings.iter().filter(|(key, _)| !renamed.contains_key(*key)));
         let known = known.filter_map(|(key, heading)| Some((key.strip_prefix(key_prefix)?, heading.as_str())));
         let known =
             Vec::from_iter(known.filter(|(name, _)| !name.is_empty() && name.chars().all(names::is_identifier_part)));
@@ -236,12 +269,23 @@ impl Reading<'_> {
         for ((index, survey), name) in used.into_iter().zip(names) {
             let key = format!("{key_prefix}{name}");
             let reader = survey.reader(&key, self.choices.types.get(&key).copied(), &habits, &mut self.report);
-            columns.push(SheetColumn { name, key, heading: heading(index), kind: reader.kind, guess: survey.guess() });
+            columns.push(SheetColumn {
+                name,
+                key,
+                heading: heading(index),
+                kind: reader.kind,
+                guess: survey.guess(),
+            });
             readers.push((index, reader));
         }
 
         self.sink.table(name, &columns)?;
-        let mut table = SheetTable { name: name.to_owned(), columns, rows: 0, sample: Vec::new() };
+        let mut table = SheetTable {
+            name: name.to_owned(),
+            columns,
+            rows: 0,
+            sample: Vec::new(),
+        };
         let end = footer.map_or(usize::MAX, |footer| footer.number);
         grid.each_row(&mut |row| {
             if is_data(&row, &headings) && row.number < end {
@@ -250,13 +294,17 @@ impl Reading<'_> {
                 };
                 let cells: Vec<Cell> = readers.iter().map(cell).collect();
                 table.rows += 1;
-                table.sample.extend((table.rows <= SAMPLE_ROWS).then(|| cells.iter().map(sample_text).collect()));
+                table
+                    .sample
+                    .extend((table.rows <= SAMPLE_ROWS).then(|| cells.iter().map(sample_text).collect()));
                 self.sink.row(row.number, &cells)?;
             }
             Ok(true)
         })?;
         if table.rows == 0 {
-            self.report.notes.push(format!("There are no rows below the headings of {name}."));
+            self.report
+                .notes
+                .push(format!("There are no rows below the headings of {name}."));
         }
         self.report.tables.push(table);
         Ok(true)
@@ -269,11 +317,19 @@ impl Reading<'_> {
         grid: &mut dyn Grid,
         headings: &Row,
     ) -> Result<(Vec<Survey>, Option<Row>), String> {
-        let width = if grid.is_plain_text() { headings.cells.len() } else { MOST_COLUMNS };
+        let width = if grid.is_plain_text() {
+            headings.cells.len()
+        } else {
+            MOST_COLUMNS
+        };
         let mut surveys = Vec::from_iter((0..width).map(|_| Survey::new(grid)));
         // Rows that look like a footer wait here, and are data after all if more data follows.
         let (mut waiting, mut previous) = (Vec::new(), headings.line());
-        let longest_footer = if self.choices.footer == Some(Footer::Keep) { 0 } else { footer::LONGEST };
+        let longest_footer = if self.choices.footer == Some(Footer::Keep) {
+            0
+        } else {
+            footer::LONGEST
+        };
         grid.each_row(&mut |row| {
             if is_data(&row, headings) {
                 let follows_gap = row.line() > previous + 1 || !waiting.is_empty();
@@ -283,7 +339,9 @@ impl Reading<'_> {
                 previous = row.line();
                 waiting.push(row);
                 if !waits {
-                    waiting.drain(..).try_for_each(|row| note(&mut surveys, &row, headings))?;
+                    waiting
+                        .drain(..)
+                        .try_for_each(|row| note(&mut surveys, &row, headings))?;
                 }
             }
             Ok(true)
@@ -299,7 +357,9 @@ impl Reading<'_> {
                 "Row {} of {name} is named like a total, but is not the sum of the rows above it. It is kept as one of them.",
                 waiting[index].number
             ));
-            waiting.drain(..=index).try_for_each(|row| note(&mut surveys, &row, headings))?;
+            waiting
+                .drain(..=index)
+                .try_for_each(|row| note(&mut surveys, &row, headings))?;
         }
         Ok((surveys, waiting.into_iter().next()))
     }

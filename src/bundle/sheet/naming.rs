@@ -10,8 +10,14 @@ use regex::{Captures, Regex};
 use crate::model::names;
 
 /// Comparison signs are spelled out in names. Otherwise `<18` and `>18` would both be named as if they were 18.
-const COMPARISONS: [(&str, &str); 6] =
-    [("<=", "at most"), (">=", "at least"), ("≤", "at most"), ("≥", "at least"), ("<", "under"), (">", "over")];
+const COMPARISONS: [(&str, &str); 6] = [
+    ("<=", "at most"),
+    (">=", "at least"),
+    ("≤", "at most"),
+    ("≥", "at least"),
+    ("<", "under"),
+    (">", "over"),
+];
 /// These signs are spelled out only where two headings differ in nothing else.
 const SIGNS: [(char, &str); 9] = [
     ('%', "percent"),
@@ -30,7 +36,10 @@ static COMPARISON: LazyLock<Regex> =
 
 fn name_of(heading: &str) -> String {
     let spelled = COMPARISON.replace_all(heading, |found: &Captures<'_>| {
-        let words = COMPARISONS.iter().find(|(sign, _)| *sign == &found[2]).map_or("", |(_, words)| words);
+        let words = COMPARISONS
+            .iter()
+            .find(|(sign, _)| *sign == &found[2])
+            .map_or("", |(_, words)| words);
         format!("{} {words} {}", &found[1], &found[3])
     });
     names::identifier_from(&spelled.to_lowercase().replace('_', " "))
@@ -43,8 +52,12 @@ pub fn distinct_name(heading: &str, fallback: &str, taken: &mut HashSet<String>)
         name if name.starts_with("sqlite_") => format!("my_{name}"),
         name => name,
     };
-    let mut candidates = [name.clone()].into_iter().chain((2..).map(|number| format!("{name}_{number}")));
-    candidates.find(|candidate| taken.insert(candidate.clone())).unwrap_or_default()
+    let mut candidates = [name.clone()]
+        .into_iter()
+        .chain((2..).map(|number| format!("{name}_{number}")));
+    candidates
+        .find(|candidate| taken.insert(candidate.clone()))
+        .unwrap_or_default()
 }
 
 /// Names the columns after their headings. `earlier` has the names and headings of the previous upload. A column with a
@@ -71,17 +84,30 @@ pub fn column_names(headings: &[String], earlier: &[(&str, &str)]) -> Vec<String
         }
     }
     let mut spellings_by_name = HashMap::<String, HashSet<String>>::new();
-    for heading in headings.iter().map(String::as_str).chain(unmatched.iter().map(|(_, heading)| *heading)) {
-        spellings_by_name.entry(name_of(heading)).or_default().insert(with_signs_spelled(heading));
+    for heading in headings
+        .iter()
+        .map(String::as_str)
+        .chain(unmatched.iter().map(|(_, heading)| *heading))
+    {
+        spellings_by_name
+            .entry(name_of(heading))
+            .or_default()
+            .insert(with_signs_spelled(heading));
     }
     let mut new_name = |index: usize, heading: &String| {
         let plain = name_of(heading);
         let is_shared = !plain.is_empty() && spellings_by_name[&plain].len() > 1;
-        let heading = if is_shared { &with_signs_spelled(heading) } else { heading };
+        let heading = if is_shared {
+            &with_signs_spelled(heading)
+        } else {
+            heading
+        };
         distinct_name(heading, &format!("column_{}", index + 1), &mut taken)
     };
     let columns = names.into_iter().zip(headings).enumerate();
-    columns.map(|(index, (name, heading))| name.unwrap_or_else(|| new_name(index, heading))).collect()
+    columns
+        .map(|(index, (name, heading))| name.unwrap_or_else(|| new_name(index, heading)))
+        .collect()
 }
 
 fn has_signs(heading: &str) -> bool {
@@ -89,6 +115,10 @@ fn has_signs(heading: &str) -> bool {
 }
 
 fn with_signs_spelled(heading: &str) -> String {
-    let heading = heading.strip_prefix('-').map_or_else(|| heading.to_owned(), |rest| format!("−{rest}"));
-    name_of(&SIGNS.iter().fold(heading, |heading, (sign, word)| heading.replace(*sign, &format!(" {word} "))))
+    let heading = heading
+        .strip_prefix('-')
+        .map_or_else(|| heading.to_owned(), |rest| format!("−{rest}"));
+    name_of(&SIGNS.iter().fold(heading, |heading, (sign, word)| {
+        heading.replace(*sign, &format!(" {word} "))
+    }))
 }

@@ -36,18 +36,34 @@ impl Number {
 /// Parses the text twice: with a decimal point, and with a decimal comma.
 pub fn readings(text: &str) -> [Option<Number>; 2] {
     // East Asian keyboards type full-width digits and marks, whose code points are at a fixed offset from ASCII.
-    let narrowed =
-        |c: char| if ('！'..='～').contains(&c) { char::from_u32(u32::from(c) - 0xfee0).unwrap_or(c) } else { c };
-    let text: Cow<'_, str> = if text.is_ascii() { text.into() } else { text.chars().map(narrowed).collect() };
+    let narrowed = |c: char| {
+        if ('！'..='～').contains(&c) {
+            char::from_u32(u32::from(c) - 0xfee0).unwrap_or(c)
+        } else {
+            c
+        }
+    };
+    let text: Cow<'_, str> = if text.is_ascii() {
+        text.into()
+    } else {
+        text.chars().map(narrowed).collect()
+    };
     [('.', ','), (',', '.')].map(|(decimal, group)| read(&text, decimal, group))
 }
 
 fn read(text: &str, decimal: char, group: char) -> Option<Number> {
     // Accountants put a loss in brackets, or its minus last.
-    let bracketed = text.strip_prefix('(').and_then(|inner| inner.strip_suffix(')')).or(text.strip_suffix('-'));
+    let bracketed = text
+        .strip_prefix('(')
+        .and_then(|inner| inner.strip_suffix(')'))
+        .or(text.strip_suffix('-'));
     let (mut rest, mut is_negative, mut has_plus, mut unit) =
         (bracketed.unwrap_or(text), bracketed.is_some(), false, None);
-    while let Some(first) = rest.chars().next().filter(|first| !first.is_ascii_digit() && *first != decimal) {
+    while let Some(first) = rest
+        .chars()
+        .next()
+        .filter(|first| !first.is_ascii_digit() && *first != decimal)
+    {
         match first {
             '-' | '−' if !is_negative => is_negative = true,
             '+' if !has_plus => has_plus = true,
@@ -68,8 +84,9 @@ fn read(text: &str, decimal: char, group: char) -> Option<Number> {
         }
         _ => (rest, None),
     };
-    let (whole, fraction) =
-        mantissa.split_once(decimal).map_or((mantissa, None), |(whole, fraction)| (whole, Some(fraction)));
+    let (whole, fraction) = mantissa
+        .split_once(decimal)
+        .map_or((mantissa, None), |(whole, fraction)| (whole, Some(fraction)));
     let whole = ungrouped(whole, group)?;
     if !fraction.map_or(!whole.is_empty(), |fraction| {
         !fraction.is_empty() && fraction.bytes().all(|byte| byte.is_ascii_digit())
@@ -83,7 +100,10 @@ fn read(text: &str, decimal: char, group: char) -> Option<Number> {
         is_code |= has_plus && whole.len() > 6;
         let integer = format!("{sign}{whole}").parse();
         is_code |= integer.is_err();
-        integer.map(Cell::Integer).or_else(|_| format!("{sign}{whole}").parse().map(Cell::Float)).ok()?
+        integer
+            .map(Cell::Integer)
+            .or_else(|_| format!("{sign}{whole}").parse().map(Cell::Float))
+            .ok()?
     } else {
         let power = i32::from(exponent.unwrap_or(0)) - if unit == Some('%') { 2 } else { 0 };
         let plain = format!("{sign}0{whole}.{}e{power}", fraction.unwrap_or("0"));
@@ -149,7 +169,9 @@ mod tests {
         for (text, expected) in cases {
             let shown = readings(text).map(|reading| match reading {
                 Some(Number { is_code: true, .. }) => "code".to_owned(),
-                reading => reading.and_then(|number| number.cell.to_text()).unwrap_or("-".to_owned()),
+                reading => reading
+                    .and_then(|number| number.cell.to_text())
+                    .unwrap_or("-".to_owned()),
             });
             assert_eq!(shown.join(" "), expected, "{text}");
         }

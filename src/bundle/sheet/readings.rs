@@ -22,13 +22,17 @@ pub fn only<const N: usize>(way: usize) -> Ways<N> {
 
 /// Returns the ways that every column allows. If the columns contradict each other, all ways stay possible.
 pub fn agreed<const N: usize>(each: impl Iterator<Item = Ways<N>>) -> Ways<N> {
-    let common = each.fold([true; N], |common, ways| std::array::from_fn(|way| common[way] && ways[way]));
+    let common = each.fold([true; N], |common, ways| {
+        std::array::from_fn(|way| common[way] && ways[way])
+    });
     if common.contains(&true) { common } else { [true; N] }
 }
 
 /// Returns the way that the user chose, or else the previous upload's if it is in `allowed`, or else `allowed`.
 pub fn habit<const N: usize>(chosen: Option<usize>, allowed: Ways<N>, earlier: Option<usize>) -> Ways<N> {
-    chosen.or(earlier.filter(|way| allowed.get(*way) == Some(&true))).map_or(allowed, only)
+    chosen
+        .or(earlier.filter(|way| allowed.get(*way) == Some(&true)))
+        .map_or(allowed, only)
 }
 
 /// Records how a column's values fare under each of `N` ways of reading them.
@@ -43,7 +47,11 @@ pub struct Readings<const N: usize> {
 
 impl<const N: usize> Default for Readings<N> {
     fn default() -> Self {
-        Self { first_misfits: [const { None }; N], first_differences: [const { [const { None }; N] }; N], fitted: 0 }
+        Self {
+            first_misfits: [const { None }; N],
+            first_differences: [const { [const { None }; N] }; N],
+            fitted: 0,
+        }
     }
 }
 
@@ -78,12 +86,19 @@ impl<const N: usize> Readings<N> {
     pub fn choose(&self, habit: Ways<N>) -> (usize, Option<&Place>) {
         let allowed = self.allowed(habit);
         let first = allowed.iter().position(|is_allowed| *is_allowed).unwrap_or(0);
-        let differences = self.first_differences[first].iter().zip(allowed).filter(|(_, is_allowed)| *is_allowed);
+        let differences = self.first_differences[first]
+            .iter()
+            .zip(allowed)
+            .filter(|(_, is_allowed)| *is_allowed);
         (first, differences.filter_map(|(place, _)| place.as_ref()).min())
     }
 
     /// Returns the value that ruled out the last remaining way, or `None` while some way fits.
     pub fn misfit(&self) -> Option<&Place> {
-        if self.fits() { None } else { self.first_misfits.iter().flatten().max() }
+        if self.fits() {
+            None
+        } else {
+            self.first_misfits.iter().flatten().max()
+        }
     }
 }

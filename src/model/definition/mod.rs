@@ -44,7 +44,15 @@ pub struct Stated {
 }
 
 const ABOUT_KEYS: &[&str] = &["name", "title", "description", "icons", "collections", "folder"];
-const QUERY_KEYS: &[&str] = &["source", "sql", "returns", "columns", "maxRows", "maxBytes", "timeoutMs"];
+const QUERY_KEYS: &[&str] = &[
+    "source",
+    "sql",
+    "returns",
+    "columns",
+    "maxRows",
+    "maxBytes",
+    "timeoutMs",
+];
 
 /// Returns the keys that a kind has besides those of every item: first its query's keys, then its own.
 fn keys(kind: Kind) -> (&'static [&'static str], &'static [&'static str]) {
@@ -52,7 +60,17 @@ fn keys(kind: Kind) -> (&'static [&'static str], &'static [&'static str]) {
         Kind::Prompt => (&["source"], &["arguments", "text", "messages", "ask"]),
         Kind::Resource => (
             QUERY_KEYS,
-            &["uri", "mimeType", "annotations", "listed", "text", "blob", "original", "blobColumn", "ttlMs"],
+            &[
+                "uri",
+                "mimeType",
+                "annotations",
+                "listed",
+                "text",
+                "blob",
+                "original",
+                "blobColumn",
+                "ttlMs",
+            ],
         ),
         Kind::Template => (
             QUERY_KEYS,
@@ -70,7 +88,17 @@ fn keys(kind: Kind) -> (&'static [&'static str], &'static [&'static str]) {
         ),
         Kind::Tool => (
             QUERY_KEYS,
-            &["parameters", "inputSchema", "outputSchema", "annotations", "text", "link", "writes", "cacheMs", "ask"],
+            &[
+                "parameters",
+                "inputSchema",
+                "outputSchema",
+                "annotations",
+                "text",
+                "link",
+                "writes",
+                "cacheMs",
+                "ask",
+            ],
         ),
     }
 }
@@ -86,7 +114,10 @@ impl Definition {
         let mut parts = [Map::new(), Map::new(), Map::new()];
         for (key, value) in fields {
             let Some(index) = groups.iter().position(|group| group.contains(&key.as_str())) else {
-                return Err(Problem::new(key, format!("unknown key; a {kind} has {}", groups.concat().join(", "))));
+                return Err(Problem::new(
+                    key,
+                    format!("unknown key; a {kind} has {}", groups.concat().join(", ")),
+                ));
             };
             // In YAML a key with nothing after it is null.
             if !value.is_null() {
@@ -125,10 +156,14 @@ impl Definition {
             Kind::Tool => Tool::json_schema(generator),
         };
         let (query_keys, own_keys) = keys(kind);
-        let groups =
-            [(ABOUT_KEYS, About::json_schema(generator)), (query_keys, Query::json_schema(generator)), (own_keys, own)];
+        let groups = [
+            (ABOUT_KEYS, About::json_schema(generator)),
+            (query_keys, Query::json_schema(generator)),
+            (own_keys, own),
+        ];
         let properties = groups.iter().flat_map(|(keys, schema)| {
-            keys.iter().map(|key| ((*key).to_owned(), schema.as_value()["properties"][key].clone()))
+            keys.iter()
+                .map(|key| ((*key).to_owned(), schema.as_value()["properties"][key].clone()))
         });
         json!({"type": "object", "properties": Map::from_iter(properties), "additionalProperties": false})
     }
@@ -206,7 +241,8 @@ impl Definition {
 
     /// Returns the `uri` or `uriTemplate` as the author wrote it.
     pub fn address(&self) -> Option<&str> {
-        self.readable().and_then(|readable| readable.uri.as_deref().or(readable.uri_template.as_deref()))
+        self.readable()
+            .and_then(|readable| readable.uri.as_deref().or(readable.uri_template.as_deref()))
     }
 
     /// Sets the `uri` or `uriTemplate`. Prompts and tools have neither and are left unchanged.
@@ -221,7 +257,11 @@ impl Definition {
     /// Returns the lowest role that may change this item. A query's parameters, limits and collections decide what data
     /// leaves a source just as its SQL does, so the whole item needs a developer.
     pub fn least_role(&self) -> Role {
-        if self.kind() == Kind::Prompt || self.document().is_some() { Role::Editor } else { Role::Developer }
+        if self.kind() == Kind::Prompt || self.document().is_some() {
+            Role::Editor
+        } else {
+            Role::Developer
+        }
     }
 
     /// Returns the lowest role that may replace `before` with this definition.
@@ -234,8 +274,13 @@ impl Definition {
     /// Returns the source and a prompt's `suggest` statements. An editor may work on a prompt that has these, but may
     /// not change them.
     fn prompt_sql(&self) -> (Option<&str>, BTreeMap<&str, &str>) {
-        let Body::Prompt(prompt) = &self.body else { return (self.query.source.as_deref(), BTreeMap::new()) };
-        let suggestions = prompt.arguments.iter().filter_map(|a| Some((a.name.as_str(), a.suggest.as_deref()?)));
+        let Body::Prompt(prompt) = &self.body else {
+            return (self.query.source.as_deref(), BTreeMap::new());
+        };
+        let suggestions = prompt
+            .arguments
+            .iter()
+            .filter_map(|a| Some((a.name.as_str(), a.suggest.as_deref()?)));
         (self.query.source.as_deref(), suggestions.collect())
     }
 }
@@ -253,8 +298,16 @@ mod tests {
     #[test]
     fn a_problem_names_the_field() {
         let wrong = json!({"name": "p", "arguments": [{"name": "a"}, {"name": "b", "required": "yes"}]});
-        assert_eq!(Definition::from_value(Kind::Prompt, wrong).unwrap_err().field, "arguments[1].required");
-        assert_eq!(Definition::from_value(Kind::Prompt, json!({"name": "p", "sql": "x"})).unwrap_err().field, "sql");
+        assert_eq!(
+            Definition::from_value(Kind::Prompt, wrong).unwrap_err().field,
+            "arguments[1].required"
+        );
+        assert_eq!(
+            Definition::from_value(Kind::Prompt, json!({"name": "p", "sql": "x"}))
+                .unwrap_err()
+                .field,
+            "sql"
+        );
     }
 
     #[test]

@@ -194,7 +194,11 @@ pub struct Readable {
 impl Readable {
     /// Returns a stored resource's text or bytes.
     pub fn content(&self) -> &[u8] {
-        self.blob.as_ref().map(|blob| blob.0.as_slice()).or(self.text.as_deref().map(str::as_bytes)).unwrap_or_default()
+        self.blob
+            .as_ref()
+            .map(|blob| blob.0.as_slice())
+            .or(self.text.as_deref().map(str::as_bytes))
+            .unwrap_or_default()
     }
 }
 
@@ -233,7 +237,10 @@ impl<'de> Deserialize<'de> for Blob {
         let mut text = String::deserialize(deserializer)?;
         // Ignore whitespace, because the `base64` command wraps its output in lines.
         text.retain(|c| !c.is_ascii_whitespace());
-        BASE64_STANDARD.decode(text).map(Self).map_err(|error| D::Error::custom(format!("not base64: {error}")))
+        BASE64_STANDARD
+            .decode(text)
+            .map(Self)
+            .map_err(|error| D::Error::custom(format!("not base64: {error}")))
     }
 }
 

@@ -49,15 +49,28 @@ impl<'a> Design<'a> {
             format!("use at most {LONGEST_TITLE} characters"),
         )?;
         names::check_name("name", &exposure.name)?;
-        require(exposure.name.len() <= LONGEST_NAME, "name", format!("use at most {LONGEST_NAME} characters"))?;
-        require(!exposure.key.is_empty(), "key", "tick the column that tells one row from another")?;
+        require(
+            exposure.name.len() <= LONGEST_NAME,
+            "name",
+            format!("use at most {LONGEST_NAME} characters"),
+        )?;
+        require(
+            !exposure.key.is_empty(),
+            "key",
+            "tick the column that tells one row from another",
+        )?;
         require(!exposure.shown.is_empty(), "key", "tick at least one column to show")?;
         let find = |name: &String| match table.column(name) {
             Some(column) => Ok(column.clone()),
-            None if name == ROW_NUMBER && has_row_numbers(engine, table) => {
-                Ok(Column { name: name.clone(), declared: "integer".to_owned(), key_position: None })
-            }
-            None => Err(Problem::new("key", format!("the table no longer has a column {}", quote(name)))),
+            None if name == ROW_NUMBER && has_row_numbers(engine, table) => Ok(Column {
+                name: name.clone(),
+                declared: "integer".to_owned(),
+                key_position: None,
+            }),
+            None => Err(Problem::new(
+                "key",
+                format!("the table no longer has a column {}", quote(name)),
+            )),
         };
         let mut key = exposure.key.iter().map(find).collect::<Result<Vec<_>, _>>()?;
         // The listing is sorted by the key, so put its columns in the order of the primary key's index.
@@ -74,8 +87,13 @@ impl<'a> Design<'a> {
             } else {
                 "key".to_owned()
             };
-            let mut candidates = [stem.clone()].into_iter().chain((2..).map(|number| format!("{stem}_{number}")));
-            (column, candidates.find(|name| taken.insert(name.clone())).unwrap_or_default())
+            let mut candidates = [stem.clone()]
+                .into_iter()
+                .chain((2..).map(|number| format!("{stem}_{number}")));
+            (
+                column,
+                candidates.find(|name| taken.insert(name.clone())).unwrap_or_default(),
+            )
         };
         let mut design = Self {
             engine,
@@ -113,7 +131,11 @@ impl<'a> Design<'a> {
     /// Returns the column as an expression to compare with. SQLite converts a value to the column's type before
     /// comparing, so a column with no type is cast to text.
     fn comparable(&self, column: &Column) -> String {
-        if column.declared.is_empty() { self.engine.as_text(&self.quoted(column)) } else { self.quoted(column) }
+        if column.declared.is_empty() {
+            self.engine.as_text(&self.quoted(column))
+        } else {
+            self.quoted(column)
+        }
     }
 
     /// Returns the condition that a column equals a parameter. A binary value is written in a URI as hex digits.
@@ -135,13 +157,23 @@ impl<'a> Design<'a> {
         };
         let named = self.key.iter().map(|(column, variable)| (column, variable.as_str()));
         let named = named.chain(self.title_column.iter().map(|column| (column, "title")));
-        named.map(|(column, alias)| format!("{} AS {}", expression(column), self.engine.quote(alias))).collect()
+        named
+            .map(|(column, alias)| format!("{} AS {}", expression(column), self.engine.quote(alias)))
+            .collect()
     }
 
     fn select(&self, selected: &[String], tests: impl Iterator<Item = String>) -> String {
         let tests = Vec::from_iter(tests.chain(self.restriction.iter().map(|(_, test)| test.clone())));
-        let condition = if tests.is_empty() { String::new() } else { format!("\nWHERE {}", tests.join("\n  AND ")) };
-        format!("SELECT {}\nFROM {}{condition}", selected.join(", "), self.table.quoted(self.engine))
+        let condition = if tests.is_empty() {
+            String::new()
+        } else {
+            format!("\nWHERE {}", tests.join("\n  AND "))
+        };
+        format!(
+            "SELECT {}\nFROM {}{condition}",
+            selected.join(", "),
+            self.table.quoted(self.engine)
+        )
     }
 
     /// Returns two queries that check the key: one finds duplicate keys, and one finds null keys. Returns `None` if the
@@ -153,8 +185,11 @@ impl<'a> Design<'a> {
             return None;
         }
         let key = Vec::from_iter(self.key.iter().map(|(column, _)| self.quoted(column)));
-        let groups =
-            Vec::from_iter(key.iter().cloned().chain(self.restriction.iter().map(|(column, _)| self.quoted(column))));
+        let groups = Vec::from_iter(
+            key.iter()
+                .cloned()
+                .chain(self.restriction.iter().map(|(column, _)| self.quoted(column))),
+        );
         let (table, has_null_key) = (self.table.quoted(self.engine), key.join(" IS NULL OR ") + " IS NULL");
         Some([
             format!(
@@ -169,17 +204,31 @@ impl<'a> Design<'a> {
     /// letter.
     fn address(&self, rest: &str) -> String {
         let scheme = names::from_title(&self.source.replace('_', " "));
-        format!("{}{scheme}://{rest}", if scheme.starts_with(char::is_alphabetic) { "" } else { "data" })
+        format!(
+            "{}{scheme}://{rest}",
+            if scheme.starts_with(char::is_alphabetic) {
+                ""
+            } else {
+                "data"
+            }
+        )
     }
 
     fn row_address(&self) -> String {
         self.address(
-            &self.key.iter().fold(self.exposure.name.clone(), |path, (_, variable)| format!("{path}/{{{variable}}}")),
+            &self.key.iter().fold(self.exposure.name.clone(), |path, (_, variable)| {
+                format!("{path}/{{{variable}}}")
+            }),
         )
     }
 
     pub fn definitions(&self) -> Result<Vec<Definition>, Problem> {
-        let Exposure { with_search, with_schema, collections, .. } = self.exposure;
+        let Exposure {
+            with_search,
+            with_schema,
+            collections,
+            ..
+        } = self.exposure;
         let items = [
             (true, Kind::Template, self.template()),
             (*with_search, Kind::Tool, self.search()),
@@ -217,13 +266,24 @@ impl<'a> Design<'a> {
 
     fn search(&self) -> Value {
         let Exposure { name, title, .. } = self.exposure;
-        let named = || self.title_column.iter().chain(self.key.iter().map(|(column, _)| column));
+        let named = || {
+            self.title_column
+                .iter()
+                .chain(self.key.iter().map(|(column, _)| column))
+        };
         let is_named = |column: &Column| named().any(|own| own.name == column.name);
-        let others = Vec::from_iter(self.shown.iter().filter(|column| !column.is_bytes() && !is_named(column)));
+        let others = Vec::from_iter(
+            self.shown
+                .iter()
+                .filter(|column| !column.is_bytes() && !is_named(column)),
+        );
         let mut searched = Vec::from_iter(
-            named()
-                .filter(|column| !column.is_bytes())
-                .chain(others.iter().copied().filter(|column| column.is_text() || column.declared.is_empty())),
+            named().filter(|column| !column.is_bytes()).chain(
+                others
+                    .iter()
+                    .copied()
+                    .filter(|column| column.is_text() || column.declared.is_empty()),
+            ),
         );
         searched.dedup_by_key(|column| &column.name);
         searched.truncate(MAX_SEARCHED_COLUMNS);
@@ -240,7 +300,12 @@ impl<'a> Design<'a> {
                 .any(|alias| column.name.eq_ignore_ascii_case(alias))
         };
         let mut selected = self.identifying_columns();
-        selected.extend(others.iter().filter(|column| !is_taken(column)).map(|column| self.quoted(column)));
+        selected.extend(
+            others
+                .iter()
+                .filter(|column| !is_taken(column))
+                .map(|column| self.quoted(column)),
+        );
         let order = Vec::from_iter((1..=self.key.len()).map(|place| place.to_string())).join(", ");
         let columns = Vec::from_iter(searched.iter().map(|column| column.name.as_str())).join(", ");
         json!({
@@ -257,7 +322,11 @@ impl<'a> Design<'a> {
 
     fn schema(&self) -> Value {
         let Exposure { name, title, .. } = self.exposure;
-        let cell = |text: &str| text.replace('\\', "\\\\").replace('|', "\\|").replace(['\r', '\n'], " ");
+        let cell = |text: &str| {
+            text.replace('\\', "\\\\")
+                .replace('|', "\\|")
+                .replace(['\r', '\n'], " ")
+        };
         let rows: String = self
             .shown
             .iter()

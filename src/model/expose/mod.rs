@@ -38,7 +38,11 @@ fn words(identifier: &str) -> String {
         if c.is_uppercase() && spaced.ends_with(char::is_lowercase) {
             spaced.push(' ');
         }
-        spaced.push(if names::is_identifier_part(c) && c != '_' { c } else { ' ' });
+        spaced.push(if names::is_identifier_part(c) && c != '_' {
+            c
+        } else {
+            ' '
+        });
     }
     Vec::from_iter(spaced.split_whitespace()).join(" ").to_lowercase()
 }
@@ -54,7 +58,10 @@ pub fn item_name(kind: Kind, name: &str) -> String {
 
 /// Whether `rowid` can be offered as the key: the table is SQLite's, has no primary key and no column of that name.
 pub fn has_row_numbers(engine: Engine, table: &Table) -> bool {
-    let is_hidden = table.columns.iter().any(|column| column.name.eq_ignore_ascii_case(ROW_NUMBER));
+    let is_hidden = table
+        .columns
+        .iter()
+        .any(|column| column.name.eq_ignore_ascii_case(ROW_NUMBER));
     engine == Engine::Sqlite && !table.is_view && table.primary_key().is_empty() && !is_hidden
 }
 
@@ -62,10 +69,15 @@ impl Exposure {
     /// Returns default choices for a table, leaving out binary columns and those that look like secrets.
     pub fn suggested(table: &Table) -> Self {
         let looks_secret = |column: &Column| {
-            words(&column.name).split(' ').any(|word| ["password", "passwd", "secret", "token", "hash"].contains(&word))
+            words(&column.name)
+                .split(' ')
+                .any(|word| ["password", "passwd", "secret", "token", "hash"].contains(&word))
         };
-        let shown: Vec<&Column> =
-            table.columns.iter().filter(|column| !column.is_bytes() && !looks_secret(column)).collect();
+        let shown: Vec<&Column> = table
+            .columns
+            .iter()
+            .filter(|column| !column.is_bytes() && !looks_secret(column))
+            .collect();
         let first = |test: &dyn Fn(&Column) -> bool| shown.iter().copied().find(|column| test(column));
         let named = |name: &str| first(&|column| column.name.eq_ignore_ascii_case(name));
         let mut key = table.primary_key();
@@ -83,7 +95,10 @@ impl Exposure {
             .or_else(|| first(&is_label))
             .or_else(|| first(&|column| column.is_text() && key.iter().all(|own| own.name != column.name)));
         let mut title = words(&table.name).chars().take(LONGEST_TITLE).collect::<String>();
-        let name = names::from_title(&title).chars().take(LONGEST_NAME - 4).collect::<String>();
+        let name = names::from_title(&title)
+            .chars()
+            .take(LONGEST_NAME - 4)
+            .collect::<String>();
         title.get_mut(..1).into_iter().for_each(str::make_ascii_uppercase);
         Self {
             name: if name.is_empty() { "rows".to_owned() } else { name },

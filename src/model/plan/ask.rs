@@ -30,7 +30,11 @@ pub(super) fn plan<'a>(questions: &'a [Question], known: &mut HashSet<&'a str>) 
     let mut keys = HashSet::new();
     let mut plan_one = |question: &'a Question| {
         names::check_name("key", &question.key)?;
-        require(keys.insert(&question.key), "key", format!("{} appears twice", question.key))?;
+        require(
+            keys.insert(&question.key),
+            "key",
+            format!("{} appears twice", question.key),
+        )?;
         require(!question.message.trim().is_empty(), "message", "write the question")?;
         let message = Text::parse(&question.message);
         check_placeholders("message", &message, known)?;
@@ -44,7 +48,9 @@ pub(super) fn plan<'a>(questions: &'a [Question], known: &mut HashSet<&'a str>) 
             )?;
             let offers_choices = fields.property(&field.name).is_some_and(|property| {
                 let items = &property["items"];
-                items["enum"].as_array().is_some_and(|choices| choices.iter().all(Value::is_string))
+                items["enum"]
+                    .as_array()
+                    .is_some_and(|choices| choices.iter().all(Value::is_string))
                     || items.get("anyOf").is_some()
             });
             let fits_a_form = match field.kind {
@@ -57,13 +63,27 @@ pub(super) fn plan<'a>(questions: &'a [Question], known: &mut HashSet<&'a str>) 
                 field_path("type"),
                 "a form holds text, numbers, booleans and arrays of choices of text",
             )?;
-            let has_known_format =
-                field.keywords.get("format").is_none_or(|format| FORMATS.iter().any(|known| format == known));
-            require(has_known_format, field_path("format"), format!("a form knows only {}", FORMATS.join(", ")))?;
+            let has_known_format = field
+                .keywords
+                .get("format")
+                .is_none_or(|format| FORMATS.iter().any(|known| format == known));
+            require(
+                has_known_format,
+                field_path("format"),
+                format!("a form knows only {}", FORMATS.join(", ")),
+            )?;
             let has_null_default = field.keywords.get("default").is_some_and(Value::is_null);
-            require(!has_null_default, field_path("default"), "a form has no null; write required: false")?;
+            require(
+                !has_null_default,
+                field_path("default"),
+                "a form has no null; write required: false",
+            )?;
         }
-        Ok(QuestionPlan { key: question.key.clone(), message, fields })
+        Ok(QuestionPlan {
+            key: question.key.clone(),
+            message,
+            fields,
+        })
     };
     let numbered = questions.iter().enumerate();
     numbered

@@ -25,7 +25,11 @@ pub(super) fn find(schema: &Value) -> Result<Vec<MirroredHeader>, String> {
 /// keyword but `properties`.
 fn visit(schema: &Value, path: Option<Vec<String>>, found: &mut Vec<MirroredHeader>) -> Result<(), String> {
     let Value::Object(keywords) = schema else {
-        return schema.as_array().into_iter().flatten().try_for_each(|part| visit(part, None, found));
+        return schema
+            .as_array()
+            .into_iter()
+            .flatten()
+            .try_for_each(|part| visit(part, None, found));
     };
     for (keyword, value) in keywords {
         match (keyword.as_str(), value) {
@@ -40,7 +44,8 @@ fn visit(schema: &Value, path: Option<Vec<String>>, found: &mut Vec<MirroredHead
                 for (name, property) in properties {
                     visit(
                         property,
-                        path.as_ref().map(|path| [path.as_slice(), std::slice::from_ref(name)].concat()),
+                        path.as_ref()
+                            .map(|path| [path.as_slice(), std::slice::from_ref(name)].concat()),
                         found,
                     )?;
                 }
@@ -54,17 +59,31 @@ fn visit(schema: &Value, path: Option<Vec<String>>, found: &mut Vec<MirroredHead
 
 fn header(schema: &Value, name: &Value, path: Option<Vec<String>>) -> Result<MirroredHeader, String> {
     let is_token = |name: &&str| {
-        !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "!#$%&'*+-.^_`|~".contains(c))
+        !name.is_empty()
+            && name
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "!#$%&'*+-.^_`|~".contains(c))
     };
-    let name =
-        name.as_str().filter(is_token).ok_or(format!("{KEYWORD} must be an HTTP header name, such as Region"))?;
+    let name = name
+        .as_str()
+        .filter(is_token)
+        .ok_or(format!("{KEYWORD} must be an HTTP header name, such as Region"))?;
     let path = path.filter(|path| !path.is_empty());
-    let path = path.ok_or(format!("{KEYWORD} {} must be on a property that only `properties` lead to", quote(name)))?;
+    let path = path.ok_or(format!(
+        "{KEYWORD} {} must be on a property that only `properties` lead to",
+        quote(name)
+    ))?;
     // Clients do not accept a list of types as a primitive type, even if it only adds null.
     match declared_type(schema) {
         Some(JsonType::String | JsonType::Integer | JsonType::Boolean) if schema["type"].is_string() => {
-            Ok(MirroredHeader { name: name.to_owned(), path })
+            Ok(MirroredHeader {
+                name: name.to_owned(),
+                path,
+            })
         }
-        _ => Err(format!("{KEYWORD} {} must be on a string, an integer or a boolean", quote(name))),
+        _ => Err(format!(
+            "{KEYWORD} {} must be on a string, an integer or a boolean",
+            quote(name)
+        )),
     }
 }

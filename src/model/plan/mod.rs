@@ -50,7 +50,11 @@ pub struct Facts {
 
 impl Facts {
     pub fn of(&self, field: &str) -> &Signature {
-        static UNKNOWN: Signature = Signature { columns: Vec::new(), types: Vec::new(), bindings: Vec::new() };
+        static UNKNOWN: Signature = Signature {
+            columns: Vec::new(),
+            types: Vec::new(),
+            bindings: Vec::new(),
+        };
         self.statements.get(field).unwrap_or(&UNKNOWN)
     }
 
@@ -83,20 +87,34 @@ impl Plan {
     }
 
     pub fn statements(&self) -> Vec<Usage<'_>> {
-        let read = |field: String, statement| Usage { field, statement, writes: false };
+        let read = |field: String, statement| Usage {
+            field,
+            statement,
+            writes: false,
+        };
         match self {
             Self::Prompt(prompt) => {
                 let numbered = prompt.arguments.iter().enumerate();
-                numbered.filter_map(|(n, a)| Some(read(suggest_field(n), a.suggest.as_ref()?))).collect()
+                numbered
+                    .filter_map(|(n, a)| Some(read(suggest_field(n), a.suggest.as_ref()?)))
+                    .collect()
             }
             Self::Readable(plan) => {
                 let sql = plan.query().map(|query| read("sql".to_owned(), &query.statement));
                 sql.into_iter()
-                    .chain(plan.listing.as_ref().map(|list| read("list".to_owned(), &list.statement)))
+                    .chain(
+                        plan.listing
+                            .as_ref()
+                            .map(|list| read("list".to_owned(), &list.statement)),
+                    )
                     .collect()
             }
             Self::Tool(tool) => {
-                vec![Usage { field: "sql".to_owned(), statement: &tool.query.statement, writes: tool.writes }]
+                vec![Usage {
+                    field: "sql".to_owned(),
+                    statement: &tool.query.statement,
+                    writes: tool.writes,
+                }]
             }
         }
     }
@@ -110,8 +128,9 @@ impl Plan {
                 Address::Template(_, variables) => variables.property(name),
             },
             Self::Tool(tool) => {
-                let mut all =
-                    [&tool.parameters].into_iter().chain(tool.questions.iter().map(|question| &question.fields));
+                let mut all = [&tool.parameters]
+                    .into_iter()
+                    .chain(tool.questions.iter().map(|question| &question.fields));
                 all.find_map(|parameters| parameters.property(name))
             }
         }
@@ -147,7 +166,13 @@ pub fn check_about(about: &About) -> Result<(), Problem> {
     rights::check_collections(&about.collections)?;
     about.icons.iter().enumerate().try_for_each(|(index, icon)| {
         let source = uri::normalize(&icon.src);
-        let safe = ["https://", "http://", "data:image/"].iter().any(|start| source.starts_with(start));
-        require(safe, format!("icons[{index}].src"), "use an https:// address or a data:image/ URI")
+        let safe = ["https://", "http://", "data:image/"]
+            .iter()
+            .any(|start| source.starts_with(start));
+        require(
+            safe,
+            format!("icons[{index}].src"),
+            "use an https:// address or a data:image/ URI",
+        )
     })
 }

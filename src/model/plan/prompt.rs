@@ -56,13 +56,24 @@ impl Content {
 impl PromptPlan {
     pub(super) fn of(prompt: &Prompt, engine: Engine) -> Result<Self, Problem> {
         let messages = messages(prompt)?;
-        let question_texts: Vec<Text> = prompt.ask.iter().map(|question| Text::parse(&question.message)).collect();
-        let answer_fields: HashSet<&str> =
-            prompt.ask.iter().flat_map(|q| &q.fields).map(|field| field.name.as_str()).collect();
+        let question_texts: Vec<Text> = prompt
+            .ask
+            .iter()
+            .map(|question| Text::parse(&question.message))
+            .collect();
+        let answer_fields: HashSet<&str> = prompt
+            .ask
+            .iter()
+            .flat_map(|q| &q.fields)
+            .map(|field| field.name.as_str())
+            .collect();
 
         let mut tested_by_name = IndexMap::<&str, bool>::new();
-        for (name, tested) in
-            messages.iter().map(|(_, content)| content.text()).chain(&question_texts).flat_map(Text::uses)
+        for (name, tested) in messages
+            .iter()
+            .map(|(_, content)| content.text())
+            .chain(&question_texts)
+            .flat_map(Text::uses)
         {
             *tested_by_name.entry(name).or_default() |= tested;
         }
@@ -74,16 +85,28 @@ impl PromptPlan {
         let mut seen = HashSet::new();
         let mut arguments = Vec::new();
         for (index, argument) in prompt.arguments.iter().enumerate() {
-            let planned = require(seen.insert(&argument.name), "name", format!("{} appears twice", argument.name))
-                .and_then(|()| ArgumentPlan::of(argument, engine, &for_suggestions));
+            let planned = require(
+                seen.insert(&argument.name),
+                "name",
+                format!("{} appears twice", argument.name),
+            )
+            .and_then(|()| ArgumentPlan::of(argument, engine, &for_suggestions));
             arguments.push(planned.map_err(|problem| problem.within(&format!("arguments[{index}]")))?);
         }
         for (name, tested) in &tested_by_name {
             parameters::check_not_caller(if prompt.text.is_some() { "text" } else { "messages" }, name)?;
-            arguments.push(ArgumentPlan { name: (*name).to_owned(), required: !tested, ..ArgumentPlan::default() });
+            arguments.push(ArgumentPlan {
+                name: (*name).to_owned(),
+                required: !tested,
+                ..ArgumentPlan::default()
+            });
         }
         let questions = ask::plan(&prompt.ask, &mut known)?;
-        Ok(Self { arguments, messages, questions })
+        Ok(Self {
+            arguments,
+            messages,
+            questions,
+        })
     }
 }
 
@@ -93,8 +116,15 @@ impl ArgumentPlan {
         parameters::check_not_caller("name", &argument.name)?;
         let choices: Vec<String> = argument.choices.iter().map(|choice| choice.0.clone()).collect();
         let default = argument.default.as_ref().map(|default| default.0.clone());
-        if let Some(default) = default.as_ref().filter(|default| !default.is_empty() && !choices.is_empty()) {
-            require(choices.contains(default), "default", format!("{} is not among the choices", quote(default)))?;
+        if let Some(default) = default
+            .as_ref()
+            .filter(|default| !default.is_empty() && !choices.is_empty())
+        {
+            require(
+                choices.contains(default),
+                "default",
+                format!("{} is not among the choices", quote(default)),
+            )?;
         }
         Ok(Self {
             name: argument.name.clone(),
@@ -144,7 +174,11 @@ fn text_content(text: &str) -> Result<Content, Problem> {
 
 fn address(field: &str, written: &str) -> Result<Text, Problem> {
     let text = Text::parse(written);
-    require(text.snippets().next().is_none(), field, "an address cannot include a snippet")?;
+    require(
+        text.snippets().next().is_none(),
+        field,
+        "an address cannot include a snippet",
+    )?;
     if text.uses().next().is_none() {
         uri::check(field, written)?;
     }

@@ -49,19 +49,23 @@ impl QueryPlan {
     pub fn budget(&self, limits: &Limits, default_bytes: usize) -> Budget {
         let rows = match self.returns {
             Returns::Row | Returns::Value => 1,
-            Returns::Rows | Returns::Content => {
-                self.max_rows.map_or(limits.query_rows, |n| n.min(limits.max_query_rows))
-            }
+            Returns::Rows | Returns::Content => self
+                .max_rows
+                .map_or(limits.query_rows, |n| n.min(limits.max_query_rows)),
         };
         Budget {
             rows,
-            bytes: self.max_bytes.map_or(default_bytes, |bytes| bytes.min(limits.max_query_bytes)),
+            bytes: self
+                .max_bytes
+                .map_or(default_bytes, |bytes| bytes.min(limits.max_query_bytes)),
             time: limits.time(self.timeout_ms),
         }
     }
 
     pub(super) fn check_columns(&self, columns: &[String]) -> Result<(), Problem> {
-        self.column_types.keys().try_for_each(|name| require_column(&format!("columns.{name}"), name, columns))
+        self.column_types
+            .keys()
+            .try_for_each(|name| require_column(&format!("columns.{name}"), name, columns))
     }
 }
 
@@ -73,31 +77,52 @@ pub(super) fn statement(
 ) -> Result<Statement, Problem> {
     let statement = Statement::parse(sql, engine).map_err(|message| Problem::new(field, message))?;
     if let Some(name) = statement.arguments().find(|name| !declared.contains(name)) {
-        return Err(Problem::new(field, format!("the statement uses :{name}, which is not declared")));
+        return Err(Problem::new(
+            field,
+            format!("the statement uses :{name}, which is not declared"),
+        ));
     }
     Ok(statement)
 }
 
 pub(super) fn check_result(usage: &Usage<'_>, columns: &[String]) -> Result<(), Problem> {
-    require(usage.writes || !columns.is_empty(), &usage.field, "the statement returns no columns")?;
+    require(
+        usage.writes || !columns.is_empty(),
+        &usage.field,
+        "the statement returns no columns",
+    )?;
     let mut seen = HashSet::new();
     match columns.iter().find(|name| !seen.insert(*name)) {
-        Some(name) => {
-            Err(Problem::new(&usage.field, format!("two columns are named {}; rename one with AS", quote(name))))
-        }
+        Some(name) => Err(Problem::new(
+            &usage.field,
+            format!("two columns are named {}; rename one with AS", quote(name)),
+        )),
         None => Ok(()),
     }
 }
 
 pub(super) fn require_column(field: &str, name: &str, columns: &[String]) -> Result<(), Problem> {
-    let message = || format!("the statement has no column {}; it has {}", quote(name), columns.join(", "));
-    if columns.iter().any(|column| column == name) { Ok(()) } else { Err(Problem::new(field, message())) }
+    let message = || {
+        format!(
+            "the statement has no column {}; it has {}",
+            quote(name),
+            columns.join(", ")
+        )
+    };
+    if columns.iter().any(|column| column == name) {
+        Ok(())
+    } else {
+        Err(Problem::new(field, message()))
+    }
 }
 
 /// Checks that every placeholder is known, since a misspelt one would silently render as nothing.
 pub(super) fn check_placeholders(field: &str, text: &Text, known: &HashSet<&str>) -> Result<(), Problem> {
     match text.uses().find(|(name, _)| !known.contains(name)) {
-        Some((name, _)) => Err(Problem::new(field, format!("{{{{{name}}}}} is neither a column nor a parameter"))),
+        Some((name, _)) => Err(Problem::new(
+            field,
+            format!("{{{{{name}}}}} is neither a column nor a parameter"),
+        )),
         None => Ok(()),
     }
 }

@@ -57,28 +57,53 @@ impl ReadPlan {
     pub(super) fn of_resource(resource: &Readable, query: &Query, engine: Engine) -> Result<Self, Problem> {
         let written = resource.uri.as_deref().unwrap_or_default();
         uri::check("uri", written)?;
-        require(!written.contains(['{', '}']), "uri", "an address with variables belongs to a template")?;
+        require(
+            !written.contains(['{', '}']),
+            "uri",
+            "an address with variables belongs to a template",
+        )?;
         let reading = if query.sql.is_some() {
             require(resource.blob.is_none(), "blob", "give blob or sql, not both")?;
-            require(resource.original.is_none(), "original", "only a stored resource has an original")?;
+            require(
+                resource.original.is_none(),
+                "original",
+                "only a stored resource has an original",
+            )?;
             computed(resource, query, engine, &HashSet::new())?
         } else {
             check_no_query(resource, query)?;
-            require(resource.text.is_some() != resource.blob.is_some(), "text", "give one of text, blob and sql")?;
-            Reading::Stored { binary: resource.blob.is_some() }
+            require(
+                resource.text.is_some() != resource.blob.is_some(),
+                "text",
+                "give one of text, blob and sql",
+            )?;
+            Reading::Stored {
+                binary: resource.blob.is_some(),
+            }
         };
         Self::new(resource, Address::Fixed(uri::normalize(written)), reading, None)
     }
 
     pub(super) fn of_template(definition: &Readable, query: &Query, engine: Engine) -> Result<Self, Problem> {
         let written = definition.uri_template.as_deref().unwrap_or_default();
-        let template: UriTemplate = written.parse().map_err(|message: String| Problem::new("uriTemplate", message))?;
+        let template: UriTemplate = written
+            .parse()
+            .map_err(|message: String| Problem::new("uriTemplate", message))?;
         let variables: HashSet<&str> = template.variables().map(|(name, _)| name).collect();
-        require(!variables.is_empty(), "uriTemplate", "a template needs a variable, as in shop://orders/{id}")?;
+        require(
+            !variables.is_empty(),
+            "uriTemplate",
+            "a template needs a variable, as in shop://orders/{id}",
+        )?;
         let parameters = parameters(&template, &definition.parameters)?;
         let reading = computed(definition, query, engine, &variables)?;
         let listing = listing(definition, &template, engine)?;
-        Self::new(definition, Address::Template(template, Box::new(parameters)), reading, listing)
+        Self::new(
+            definition,
+            Address::Template(template, Box::new(parameters)),
+            reading,
+            listing,
+        )
     }
 
     fn new(
@@ -96,14 +121,30 @@ impl ReadPlan {
             Reading::Blob(..) => ("application/octet-stream", 0),
         };
         let mime_type = definition.mime_type.as_deref().unwrap_or(default_type);
-        require(mime_type.parse::<mime_guess::Mime>().is_ok(), "mimeType", "write a type such as text/markdown")?;
-        let ttl_ms = definition.ttl_ms.unwrap_or(if listing.is_some() { 0 } else { default_ttl });
+        require(
+            mime_type.parse::<mime_guess::Mime>().is_ok(),
+            "mimeType",
+            "write a type such as text/markdown",
+        )?;
+        let ttl_ms = definition
+            .ttl_ms
+            .unwrap_or(if listing.is_some() { 0 } else { default_ttl });
         settings::check_ttl("ttlMs", ttl_ms)?;
-        Ok(Self { address, mime_type: mime_type.to_owned(), reading, listing, ttl_ms })
+        Ok(Self {
+            address,
+            mime_type: mime_type.to_owned(),
+            reading,
+            listing,
+            ttl_ms,
+        })
     }
 
     pub fn template(&self) -> Option<&UriTemplate> {
-        if let Address::Template(template, _) = &self.address { Some(template) } else { None }
+        if let Address::Template(template, _) = &self.address {
+            Some(template)
+        } else {
+            None
+        }
     }
 
     pub fn query(&self) -> Option<&QueryPlan> {
@@ -120,7 +161,11 @@ impl ReadPlan {
         self.query().iter().try_for_each(|query| query.check_columns(columns))?;
         match &self.reading {
             Reading::Text(text, _) => {
-                let known = columns.iter().map(String::as_str).chain(variables().map(|(name, _)| name)).collect();
+                let known = columns
+                    .iter()
+                    .map(String::as_str)
+                    .chain(variables().map(|(name, _)| name))
+                    .collect();
                 query::check_placeholders("text", text, &known)?;
             }
             Reading::Blob(column, _) => query::require_column("blobColumn", column, columns)?,
@@ -131,7 +176,10 @@ impl ReadPlan {
         variables()
             .filter(|(_, required)| *required)
             .try_for_each(|(name, _)| query::require_column("list", name, listed))?;
-        let mut chosen = listing.order.iter().filter(|key| !variables().any(|(name, _)| name == key.column));
+        let mut chosen = listing
+            .order
+            .iter()
+            .filter(|key| !variables().any(|(name, _)| name == key.column));
         chosen.try_for_each(|key| query::require_column("listOrder", &key.column, listed))
     }
 }
@@ -145,7 +193,11 @@ fn computed(
 ) -> Result<Reading, Problem> {
     let plan = if query.sql.is_some() {
         let plan = QueryPlan::of(query, Returns::Row, engine, variables)?;
-        require(matches!(plan.returns, Returns::Row | Returns::Rows), "returns", "use row or rows")?;
+        require(
+            matches!(plan.returns, Returns::Row | Returns::Rows),
+            "returns",
+            "use row or rows",
+        )?;
         Some(plan)
     } else {
         check_no_query(definition, query)?;
@@ -173,7 +225,9 @@ fn check_no_query(definition: &Readable, query: &Query) -> Result<(), Problem> {
         ("timeoutMs", query.timeout_ms.is_some() && definition.list.is_none()),
         ("blobColumn", definition.blob_column.is_some()),
     ];
-    given.into_iter().try_for_each(|(field, is_given)| require(!is_given, field, "this has no effect without sql"))
+    given
+        .into_iter()
+        .try_for_each(|(field, is_given)| require(!is_given, field, "this has no effect without sql"))
 }
 
 /// Builds a template's parameters. The declared ones keep their indexes, so that errors name the right one, and the
@@ -192,7 +246,11 @@ fn parameters(template: &UriTemplate, declared: &[Parameter]) -> Result<Paramete
         crate::model::parameters::check_not_caller("uriTemplate", name)?;
         match all.iter_mut().find(|parameter| parameter.name == name) {
             Some(parameter) => parameter.required = parameter.required.or(Some(required)),
-            None => all.push(Parameter { name: name.to_owned(), required: Some(required), ..Parameter::default() }),
+            None => all.push(Parameter {
+                name: name.to_owned(),
+                required: Some(required),
+                ..Parameter::default()
+            }),
         }
     }
     Parameters::from_list("parameters", &all)
@@ -200,24 +258,44 @@ fn parameters(template: &UriTemplate, declared: &[Parameter]) -> Result<Paramete
 
 fn listing(definition: &Readable, template: &UriTemplate, engine: Engine) -> Result<Option<Listing>, Problem> {
     let Some(sql) = &definition.list else {
-        require(definition.list_order.is_empty(), "listOrder", "this has no effect without list")?;
+        require(
+            definition.list_order.is_empty(),
+            "listOrder",
+            "this has no effect without list",
+        )?;
         return Ok(None);
     };
-    let chosen =
-        definition.list_order.iter().map(|key| key.strip_prefix('-').map_or((key.as_str(), false), |c| (c, true)));
+    let chosen = definition
+        .list_order
+        .iter()
+        .map(|key| key.strip_prefix('-').map_or((key.as_str(), false), |c| (c, true)));
     let mut seen = HashSet::new();
     let order = chosen
         .chain(template.variables().map(|(name, _)| (name, false)))
         .filter(|(column, _)| seen.insert(*column))
-        .map(|(column, descending)| SortKey { column: column.to_owned(), descending });
-    Ok(Some(Listing { order: order.collect(), statement: query::statement("list", sql, engine, &HashSet::new())? }))
+        .map(|(column, descending)| SortKey {
+            column: column.to_owned(),
+            descending,
+        });
+    Ok(Some(Listing {
+        order: order.collect(),
+        statement: query::statement("list", sql, engine, &HashSet::new())?,
+    }))
 }
 
 fn check_annotations(annotations: &Annotations) -> Result<(), Problem> {
     let priority = annotations.priority.as_ref().and_then(serde_json::Number::as_f64);
-    require(priority.is_none_or(|p| (0.0..=1.0).contains(&p)), "annotations.priority", "use a number from 0 to 1")?;
+    require(
+        priority.is_none_or(|p| (0.0..=1.0).contains(&p)),
+        "annotations.priority",
+        "use a number from 0 to 1",
+    )?;
     let is_timestamp =
         |text: &String| time::OffsetDateTime::parse(text, &time::format_description::well_known::Rfc3339).is_ok();
     let message = "write a moment such as 2030-01-31T09:00:00Z";
-    require(annotations.last_modified.as_ref().is_none_or(is_timestamp), "annotations.lastModified", message)
+    require(
+        annotations.last_modified.as_ref().is_none_or(is_timestamp),
+        "annotations.lastModified",
+        message,
+    )
 }

@@ -65,7 +65,11 @@ impl ToolPlan {
     pub(super) fn of(tool: &Tool, query: &Query, engine: Engine) -> Result<Self, Problem> {
         let (field, parameters) = match &tool.input_schema {
             Some(schema) => {
-                require(tool.parameters.is_empty(), "inputSchema", "give parameters or inputSchema, not both")?;
+                require(
+                    tool.parameters.is_empty(),
+                    "inputSchema",
+                    "give parameters or inputSchema, not both",
+                )?;
                 ("inputSchema", Parameters::from_schema("inputSchema", schema.clone())?)
             }
             None => ("parameters", Parameters::from_list("parameters", &tool.parameters)?),
@@ -76,7 +80,10 @@ impl ToolPlan {
         let query = QueryPlan::of(query, Returns::Rows, engine, &known)?;
 
         if query.returns == Returns::Content {
-            let given = [("text", tool.text.is_some()), ("outputSchema", tool.output_schema.is_some())];
+            let given = [
+                ("text", tool.text.is_some()),
+                ("outputSchema", tool.output_schema.is_some()),
+            ];
             given.into_iter().try_for_each(|(field, is_given)| {
                 require(!is_given, field, "this has no effect with returns: content")
             })?;
@@ -86,9 +93,17 @@ impl ToolPlan {
             settings::check_ttl("cacheMs", cache_ms)?;
         }
         let claims_read_only = tool.annotations.as_ref().and_then(|hints| hints.read_only_hint) == Some(true);
-        require(!(tool.writes && claims_read_only), "annotations.readOnlyHint", "this tool writes")?;
+        require(
+            !(tool.writes && claims_read_only),
+            "annotations.readOnlyHint",
+            "this tool writes",
+        )?;
         let output = |schema: &Value| {
-            require(schema.is_object(), "outputSchema", "write a schema, as in {type: object}")?;
+            require(
+                schema.is_object(),
+                "outputSchema",
+                "write a schema, as in {type: object}",
+            )?;
             Schema::compile(schema.clone()).map_err(|message| Problem::new("outputSchema", message))
         };
         Ok(Self {
@@ -125,9 +140,19 @@ impl ToolPlan {
         if columns.is_empty() {
             known.insert("affected");
         }
-        self.text.iter().try_for_each(|text| query::check_placeholders("text", text, &known))?;
-        match self.link.iter().flat_map(UriTemplate::variables).find(|(name, _)| !known.contains(name)) {
-            Some((name, _)) => Err(Problem::new("link", format!("{{{name}}} is neither a column nor a parameter"))),
+        self.text
+            .iter()
+            .try_for_each(|text| query::check_placeholders("text", text, &known))?;
+        match self
+            .link
+            .iter()
+            .flat_map(UriTemplate::variables)
+            .find(|(name, _)| !known.contains(name))
+        {
+            Some((name, _)) => Err(Problem::new(
+                "link",
+                format!("{{{name}}} is neither a column nor a parameter"),
+            )),
             None => Ok(()),
         }
     }
@@ -140,7 +165,11 @@ impl ToolPlan {
     /// Returns where the tool's text goes in its structured result, or `None` if there is no text to add.
     pub fn text_place(&self, columns: &[String]) -> Option<TextPlace> {
         // A text that only repeats a column adds nothing.
-        let shown = if self.gives_bare_value(columns) { &columns[..1] } else { columns };
+        let shown = if self.gives_bare_value(columns) {
+            &columns[..1]
+        } else {
+            columns
+        };
         if self.text.is_none() || self.sole_placeholder.as_ref().is_some_and(|name| shown.contains(name)) {
             return None;
         }
@@ -148,7 +177,9 @@ impl ToolPlan {
         // Adding a key could break any other keyword in the author's schema, so such a result is wrapped instead.
         let is_plain = |keyword: &String| PLAIN_KEYWORDS.contains(&keyword.as_str());
         if self.gives_bare_value(columns)
-            || given.and_then(Value::as_object).is_some_and(|schema| !schema.keys().all(is_plain))
+            || given
+                .and_then(Value::as_object)
+                .is_some_and(|schema| !schema.keys().all(is_plain))
         {
             return Some(TextPlace::Wrapped);
         }
@@ -167,7 +198,11 @@ impl ToolPlan {
             return Some(given.json.clone());
         }
         let column = |name: &String| {
-            self.query.column_types.get(name).map_or(signature.type_of(name), |declared| declared.value_type()).schema()
+            self.query
+                .column_types
+                .get(name)
+                .map_or(signature.type_of(name), |declared| declared.value_type())
+                .schema()
         };
         let row = || closed_object(columns.iter().map(|name| (name.clone(), column(name))));
         let field = |name: &str, schema: Value| (name.to_owned(), schema);

@@ -25,7 +25,11 @@ pub struct Asked<'a> {
 
 impl<'a> Asked<'a> {
     pub fn new(spelling: &'a str) -> Self {
-        Self { spelling, normal: uri::normalize(spelling), with_dots_kept: OnceCell::new() }
+        Self {
+            spelling,
+            normal: uri::normalize(spelling),
+            with_dots_kept: OnceCell::new(),
+        }
     }
 }
 
@@ -41,7 +45,9 @@ pub struct UriTemplate {
 
 impl UriTemplate {
     fn sequences(&self) -> impl Iterator<Item = &Sequence> {
-        std::iter::once(&self.path).chain(self.pairs.iter().map(|(_, value)| value)).chain(&self.fragment)
+        std::iter::once(&self.path)
+            .chain(self.pairs.iter().map(|(_, value)| value))
+            .chain(&self.fragment)
     }
 
     /// Yields each variable, and whether it is required.
@@ -58,7 +64,11 @@ impl UriTemplate {
 
     /// Returns a key that is equal for two templates that match the same URIs, whatever their variables are called.
     pub fn shape(&self) -> String {
-        let mut query: Vec<String> = self.pairs.iter().map(|(key, value)| format!("{key}={}", value.shape())).collect();
+        let mut query: Vec<String> = self
+            .pairs
+            .iter()
+            .map(|(key, value)| format!("{key}={}", value.shape()))
+            .collect();
         query.extend(self.optional.iter().map(|name| format!("{{{name}}}")));
         query.sort();
         let fragment = self.fragment.as_ref().map(Sequence::shape).unwrap_or_default();
@@ -95,10 +105,14 @@ impl UriTemplate {
     /// Matches a URI in linear time and returns its variables. Values are decoded once, after matching.
     pub fn matches_asked(&self, requested: &Asked<'_>) -> Option<Variables> {
         let uri = match self.sequences().any(Sequence::splits_at_dot) {
-            true => requested.with_dots_kept.get_or_init(|| uri::normalize_keeping(requested.spelling, Some(b'.'))),
+            true => requested
+                .with_dots_kept
+                .get_or_init(|| uri::normalize_keeping(requested.spelling, Some(b'.'))),
             false => &requested.normal,
         };
-        let (rest, fragment) = uri.split_once('#').map_or((uri.as_str(), None), |(rest, after)| (rest, Some(after)));
+        let (rest, fragment) = uri
+            .split_once('#')
+            .map_or((uri.as_str(), None), |(rest, after)| (rest, Some(after)));
         let (path, query) = rest.split_once('?').unwrap_or((rest, ""));
         let mut found = Variables::new();
         self.path.matches(path, &mut found)?;

@@ -27,8 +27,16 @@ impl FromStr for UriTemplate {
 
     fn from_str(text: &str) -> Result<Self, String> {
         uri::check("", text).map_err(|problem| problem.message)?;
-        let template = Self { path: Sequence::default(), pairs: Vec::new(), optional: Vec::new(), fragment: None };
-        let mut parser = Parser { template, place: UriPart::Path };
+        let template = Self {
+            path: Sequence::default(),
+            pairs: Vec::new(),
+            optional: Vec::new(),
+            fragment: None,
+        };
+        let mut parser = Parser {
+            template,
+            place: UriPart::Path,
+        };
         let (scheme, mut rest) = text.split_at(text.find(':').unwrap_or(0));
         parser.literal(&scheme.to_ascii_lowercase())?;
         while let Some((literal, after)) = rest.split_once('{') {
@@ -42,10 +50,14 @@ impl FromStr for UriTemplate {
         let template = parser.template;
         let mut names = HashSet::new();
         let mut keys = HashSet::new();
-        let repeated = template.variables().map(|(name, _)| name).find(|name| !names.insert(*name)).or_else(|| {
-            let all = template.pairs.iter().map(|(key, _)| key).chain(&template.optional);
-            all.map(String::as_str).find(|key| !keys.insert(*key))
-        });
+        let repeated = template
+            .variables()
+            .map(|(name, _)| name)
+            .find(|name| !names.insert(*name))
+            .or_else(|| {
+                let all = template.pairs.iter().map(|(key, _)| key).chain(&template.optional);
+                all.map(String::as_str).find(|key| !keys.insert(*key))
+            });
         match repeated {
             Some(name) => Err(format!("{name} appears twice")),
             None => Ok(template),
@@ -120,7 +132,9 @@ impl Parser {
         let is_query = matches!(operator, "?" | "&");
         if !names.iter().all(well_named) || (names.len() > 1 && !is_query) {
             let shown = quote(&format!("{{{expression}}}"));
-            return Err(format!("{shown} is not supported; {FORMS}, with names made of A-Z, a-z, 0-9 and _"));
+            return Err(format!(
+                "{shown} is not supported; {FORMS}, with names made of A-Z, a-z, 0-9 and _"
+            ));
         }
         if is_query {
             if self.place == UriPart::Fragment || (operator == "?") != (self.place == UriPart::Path) {

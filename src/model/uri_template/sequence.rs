@@ -37,10 +37,17 @@ impl Sequence {
                 } else {
                     "separate them with /, a comma or a colon"
                 };
-                return Err(format!("it is not clear where {} ends and {name} begins; {advice}", previous.name));
+                return Err(format!(
+                    "it is not clear where {} ends and {name} begins; {advice}",
+                    previous.name
+                ));
             }
         }
-        self.slots.push(Slot { before: std::mem::take(&mut self.suffix), name: name.to_owned(), crosses_slashes });
+        self.slots.push(Slot {
+            before: std::mem::take(&mut self.suffix),
+            name: name.to_owned(),
+            crosses_slashes,
+        });
         Ok(())
     }
 
@@ -53,8 +60,10 @@ impl Sequence {
     }
 
     pub fn shape(&self) -> String {
-        let slots =
-            self.slots.iter().flat_map(|slot| [slot.before.as_str(), if slot.crosses_slashes { "{+}" } else { "{}" }]);
+        let slots = self
+            .slots
+            .iter()
+            .flat_map(|slot| [slot.before.as_str(), if slot.crosses_slashes { "{+}" } else { "{}" }]);
         slots.chain([self.suffix.as_str()]).collect()
     }
 
@@ -99,11 +108,17 @@ impl Sequence {
 /// Matches variables from right to left. Each but the first starts after the last occurrence of its literal, and the
 /// first takes what is left.
 fn match_from_right(slots: &[Slot], text: &str, found: &mut Variables) -> Option<()> {
-    let Some(first) = slots.first() else { return text.is_empty().then_some(()) };
+    let Some(first) = slots.first() else {
+        return text.is_empty().then_some(());
+    };
     let mut rest = text.strip_prefix(&first.before)?;
     for (index, slot) in slots.iter().enumerate().rev() {
         let value;
-        (rest, value) = if index == 0 { ("", rest) } else { rest.rsplit_once(&slot.before)? };
+        (rest, value) = if index == 0 {
+            ("", rest)
+        } else {
+            rest.rsplit_once(&slot.before)?
+        };
         if value.is_empty() || value.contains(['?', '#']) || (value.contains('/') && !slot.crosses_slashes) {
             return None;
         }
@@ -114,7 +129,9 @@ fn match_from_right(slots: &[Slot], text: &str, found: &mut Variables) -> Option
 
 pub fn decode(value: &str) -> Option<String> {
     // The URI was normalised, so a broken escape means that a literal matched in the middle of one.
-    let whole = value.match_indices('%').all(|(at, _)| uri::escape_at(&value.as_bytes()[at..]).is_some());
+    let whole = value
+        .match_indices('%')
+        .all(|(at, _)| uri::escape_at(&value.as_bytes()[at..]).is_some());
     if !whole {
         return None;
     }

@@ -6,7 +6,13 @@ use super::*;
 
 fn matched(template: &str, uri: &str) -> Option<String> {
     let found = template.parse::<UriTemplate>().unwrap().matches(uri)?;
-    Some(found.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(" "))
+    Some(
+        found
+            .iter()
+            .map(|(name, value)| format!("{name}={value}"))
+            .collect::<Vec<_>>()
+            .join(" "),
+    )
 }
 
 #[test]
@@ -22,8 +28,16 @@ fn matches_and_decodes_once() {
         ("kb://tags/{t}", "kb://tags/%FF", None),
         ("kb://{t}0", "kb://a%20", None),
         ("kb://doc/{+path}/raw", "kb://doc/a/raw/b/raw", Some("path=a/raw/b")),
-        ("kb://{owner}/tree/{+path}", "kb://me/tree/a/tree/b", Some("owner=me path=a/tree/b")),
-        ("kb://f{/name}{.ext}", "kb://f/report.v2.pdf", Some("ext=pdf name=report.v2")),
+        (
+            "kb://{owner}/tree/{+path}",
+            "kb://me/tree/a/tree/b",
+            Some("owner=me path=a/tree/b"),
+        ),
+        (
+            "kb://f{/name}{.ext}",
+            "kb://f/report.v2.pdf",
+            Some("ext=pdf name=report.v2"),
+        ),
         ("kb://notes{?tag,max}", "kb://notes", Some("")),
         ("kb://notes{?tag}{&max}", "kb://notes?max=2&tag=x", Some("max=2 tag=x")),
         ("kb://notes{?tag}", "kb://notes?tag=a&tag=b", None),
@@ -79,11 +93,16 @@ fn a_shape_ignores_the_names_of_path_variables() {
 }
 
 fn templates() -> impl Strategy<Value = String> {
-    let literals = ["/", "/x/", ",", ":", ".", "-", "é", "/v", "%2F", "41", "?k=", "&j=", "#"];
+    let literals = [
+        "/", "/x/", ",", ":", ".", "-", "é", "/v", "%2F", "41", "?k=", "&j=", "#",
+    ];
     let expressions = ["{N}", "{N}", "{+N}", "{/N}", "{.N}", "{?N}", "{&N}"];
     let piece = prop::sample::select([&literals[..], &expressions[..]].concat());
     prop::collection::vec(piece, 1..7).prop_map(|pieces| {
-        let named = pieces.iter().enumerate().map(|(index, piece)| piece.replace('N', &format!("v{index}")));
+        let named = pieces
+            .iter()
+            .enumerate()
+            .map(|(index, piece)| piece.replace('N', &format!("v{index}")));
         format!("kb://{}", named.collect::<String>())
     })
 }

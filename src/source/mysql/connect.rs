@@ -31,7 +31,9 @@ fn options(address: &Address, peer: &Peer, limits: &Limits) -> OptsBuilder {
         // As on the other engines, a row that an update matches counts even when it stays the same.
         .client_found_rows(true)
         // A larger row is not read into memory.
-        .max_allowed_packet(Some(limits.max_query_bytes.max(limits.max_request_bytes).saturating_mul(2)));
+        .max_allowed_packet(Some(
+            limits.max_query_bytes.max(limits.max_request_bytes).saturating_mul(2),
+        ));
     match peer {
         Peer::Tcp(peer, _) => options.ip_or_hostname(peer.ip().to_string()).tcp_port(peer.port()),
         Peer::Socket(path) => options.socket(Some(path)),
@@ -46,7 +48,12 @@ fn tls(address: &Address, peer: &Peer) -> Option<SslOpts> {
     };
     let (certificates, trusts_public) = trusted_certificates(address);
     let options = SslOpts::default()
-        .with_root_certs(certificates.iter().map(|certificate| certificate.to_vec().into()).collect())
+        .with_root_certs(
+            certificates
+                .iter()
+                .map(|certificate| certificate.to_vec().into())
+                .collect(),
+        )
         .with_disable_built_in_roots(!trusts_public)
         .with_danger_accept_invalid_certs(address.tls < Tls::VerifyCa)
         // The driver connects to the IP address that was checked, so it must be told the host name separately.
@@ -78,13 +85,25 @@ impl Link for Connection {
         let failed = |error| explain(error, Duration::ZERO);
         let link = opened.map_err(failed)?;
         let security = LinkSecurity::of(address, peer, link.opts().ssl_opts().is_some());
-        let mut connection =
-            Self { link, is_mariadb: false, security, zone: Zone::default(), clean: true, client_host: None };
+        let mut connection = Self {
+            link,
+            is_mariadb: false,
+            security,
+            zone: Zone::default(),
+            clean: true,
+            client_host: None,
+        };
         if let Some(zone) = &address.time_zone {
-            connection.link.exec_drop("SET time_zone = ?", (zone,)).await.map_err(failed)?;
+            connection
+                .link
+                .exec_drop("SET time_zone = ?", (zone,))
+                .await
+                .map_err(failed)?;
         }
-        let server_info =
-            connection.texts("SELECT version(), @@session.time_zone, @@system_time_zone").await.map_err(failed)?;
+        let server_info = connection
+            .texts("SELECT version(), @@session.time_zone, @@system_time_zone")
+            .await
+            .map_err(failed)?;
         let [version, zone, system_zone] = &server_info.concat()[..] else {
             return Err("it answered in a way that makes no sense".into());
         };

@@ -102,12 +102,17 @@ impl Connection {
         if is_from_server(&described) {
             self.reset().await;
         }
-        let signature = described.map_err(|error| explain(error, Duration::ZERO))?.ok_or_else(|| forbidden(writes))?;
+        let signature = described
+            .map_err(|error| explain(error, Duration::ZERO))?
+            .ok_or_else(|| forbidden(writes))?;
         let binding = |schema: &&serde_json::Value| Binding {
             moment: schema["format"] == "date-time" || schema["items"]["format"] == "date-time",
             ..Binding::default()
         };
-        Ok(Signature { bindings: schemas.iter().map(binding).collect(), ..signature })
+        Ok(Signature {
+            bindings: schemas.iter().map(binding).collect(),
+            ..signature
+        })
     }
 
     /// Prepares the statement and returns its signature. Returns `None` when the server's own grammar shows that this
@@ -121,8 +126,11 @@ impl Connection {
         {
             columns = self.link.prep(query).await?.columns();
         }
-        let wrapped =
-            if writes { format!("EXPLAIN FORMAT=JSON {sql}") } else { format!("SELECT 1 FROM ({sql}) AS checked") };
+        let wrapped = if writes {
+            format!("EXPLAIN FORMAT=JSON {sql}")
+        } else {
+            format!("SELECT 1 FROM ({sql}) AS checked")
+        };
         let is_allowed = match self.link.prep(wrapped).await {
             Err(Error::Server(error)) => error.code != SYNTAX_ERROR,
             other => other.map(|_| true)?,
@@ -151,7 +159,10 @@ impl Connection {
         // After a failure the server cannot be asked for zone offsets, so timestamps that need one keep their local
         // time.
         let can_query = matches!(done, Ok(Ending::Whole));
-        done = self.put_in_utc(&mut rows.rows[first..], &columns, can_query).await.and(done);
+        done = self
+            .put_in_utc(&mut rows.rows[first..], &columns, can_query)
+            .await
+            .and(done);
         // After a failure that is not the server's own error, or with rows left unread, the connection is not reused.
         if is_from_server(&done) && !matches!(done, Ok(Ending::Unread)) {
             self.reset().await;
@@ -177,10 +188,18 @@ impl Connection {
         let Request { budget, keep, .. } = request;
         let milliseconds = budget.time.as_millis().max(1);
         let time_limit = match self.is_mariadb {
-            true => format!("max_statement_time = {}.{:03}", milliseconds / 1000, milliseconds % 1000),
+            true => format!(
+                "max_statement_time = {}.{:03}",
+                milliseconds / 1000,
+                milliseconds % 1000
+            ),
             false => format!("max_execution_time = {milliseconds}"),
         };
-        let sorting = if request.is_page { format!(", max_sort_length = {SORTED_BYTES}") } else { String::new() };
+        let sorting = if request.is_page {
+            format!(", max_sort_length = {SORTED_BYTES}")
+        } else {
+            String::new()
+        };
         // Make the whole session read-only, or a statement that commits implicitly would run outside the transaction.
         let reading = format!(
             "{sorting}, sql_select_limit = {}; SET SESSION TRANSACTION READ ONLY",
@@ -207,7 +226,10 @@ impl Connection {
         let (mut count, mut skipped) = (0, 0);
         while let Some(row) = result.next().await? {
             let cells = Vec::from_iter(
-                row.unwrap().into_iter().zip(columns.iter()).map(|(value, column)| values::cell(value, column)),
+                row.unwrap()
+                    .into_iter()
+                    .zip(columns.iter())
+                    .map(|(value, column)| values::cell(value, column)),
             );
             let weight: usize = cells.iter().map(Cell::weight).sum();
             count += 1;
@@ -234,24 +256,43 @@ impl Connection {
 
     /// Returns an error if the last statement's warnings mean a wrong answer.
     async fn error_from_warnings(&mut self, sent: &[Value]) -> mysql_async::Result<Option<SourceError>> {
-        let warning_rows = if self.link.get_warnings() > 0 { self.texts("SHOW WARNINGS").await? } else { Vec::new() };
+        let warning_rows = if self.link.get_warnings() > 0 {
+            self.texts("SHOW WARNINGS").await?
+        } else {
+            Vec::new()
+        };
         Ok(warnings::fault(&warning_rows, sent))
     }
 
     pub async fn standing(&mut self) -> Result<Standing> {
         self.clean = false;
-        let count = self.texts(PRIVILEGED).await.map_err(|error| explain(error, Duration::ZERO))?;
+        let count = self
+            .texts(PRIVILEGED)
+            .await
+            .map_err(|error| explain(error, Duration::ZERO))?;
         self.clean = true;
-        Ok(Standing { privileged: count.concat() != ["0"], link: self.security, ..Standing::default() })
+        Ok(Standing {
+            privileged: count.concat() != ["0"],
+            link: self.security,
+            ..Standing::default()
+        })
     }
 
     /// Runs one of Lectern's own queries and returns its rows as text. The driver's typed reads would panic on an
     /// unexpected type.
     async fn texts(&mut self, sql: &str) -> mysql_async::Result<Vec<Vec<String>>> {
         let text = |value| {
-            if let Value::Bytes(bytes) = value { String::from_utf8_lossy(&bytes).into_owned() } else { String::new() }
+            if let Value::Bytes(bytes) = value {
+                String::from_utf8_lossy(&bytes).into_owned()
+            } else {
+                String::new()
+            }
         };
-        self.link.query_map(sql, |row: mysql_async::Row| row.unwrap().into_iter().map(text).collect()).await
+        self.link
+            .query_map(sql, |row: mysql_async::Row| {
+                row.unwrap().into_iter().map(text).collect()
+            })
+            .await
     }
 }
 

@@ -21,7 +21,9 @@ impl Connection {
     /// Returns why the statement's change might survive a rollback, or `None` if it is safe to try.
     pub(super) async fn objection_to_trying(&mut self, sql: &str) -> mysql_async::Result<Option<String>> {
         let non_transactional = self.texts(WITHOUT_TRANSACTIONS).await?.concat();
-        let Some(example) = non_transactional.first() else { return Ok(None) };
+        let Some(example) = non_transactional.first() else {
+            return Ok(None);
+        };
         let tokens = Tokenizer::new(&MySqlDialect {}, sql).tokenize().unwrap_or_default();
         let is_named = |name: &&String| {
             let matches_name = |text: &str| text.to_lowercase() == name.to_lowercase();

@@ -34,8 +34,11 @@ impl Rendered {
                     values.push(value);
                 }
                 Part::List(used, negated) => {
-                    let (marks, members): (Vec<_>, Vec<_>) =
-                        used.members().iter().map(|member| parameter(member, used.binding, zone)).unzip();
+                    let (marks, members): (Vec<_>, Vec<_>) = used
+                        .members()
+                        .iter()
+                        .map(|member| parameter(member, used.binding, zone))
+                        .unzip();
                     let marks = if marks.is_empty() {
                         "SELECT NULL FROM DUAL WHERE FALSE".to_owned()
                     } else {
@@ -61,7 +64,11 @@ impl Rendered {
 
 /// Returns the placeholder SQL for a value, and the value to bind there.
 fn parameter(value: &Json, binding: Binding, zone: &Zone) -> (&'static str, Value) {
-    let moment = if binding.moment { value.as_str().and_then(|text| zone.parameter(text)) } else { None };
+    let moment = if binding.moment {
+        value.as_str().and_then(|text| zone.parameter(text))
+    } else {
+        None
+    };
     moment.unwrap_or_else(|| ("?", from_json(value)))
 }
 
@@ -80,7 +87,12 @@ fn from_json(value: &Json) -> Value {
 /// needs to recognise wherever they come from.
 pub fn value_type(column: &Column) -> ValueType {
     match column.column_type() {
-        _ if column.flags().intersects(ColumnFlags::ENUM_FLAG | ColumnFlags::SET_FLAG) => ValueType::Label,
+        _ if column
+            .flags()
+            .intersects(ColumnFlags::ENUM_FLAG | ColumnFlags::SET_FLAG) =>
+        {
+            ValueType::Label
+        }
         MYSQL_TYPE_FLOAT => ValueType::Single,
         MYSQL_TYPE_TIMESTAMP => ValueType::Moment,
         _ if column.org_table_ref().is_empty() => ValueType::Any,
@@ -103,12 +115,17 @@ pub fn cell(value: Value, column: &Column) -> Cell {
         (Value::Float(float), _) => Cell::Float(float.to_string().parse().unwrap_or(float.into())),
         (Value::Double(float), _) => Cell::Float(float),
         (Value::Date(year, month, day, ..), MYSQL_TYPE_DATE) => text(format!("{year:04}-{month:02}-{day:02}")),
-        (Value::Date(year, month, day, hours, minutes, seconds, micros), _) => {
-            text(format!("{year:04}-{month:02}-{day:02}T{}", clock(hours.into(), minutes, seconds, micros)))
-        }
+        (Value::Date(year, month, day, hours, minutes, seconds, micros), _) => text(format!(
+            "{year:04}-{month:02}-{day:02}T{}",
+            clock(hours.into(), minutes, seconds, micros)
+        )),
         (Value::Time(negative, days, hours, minutes, seconds, micros), _) => {
             let hours = u64::from(days) * 24 + u64::from(hours);
-            text(format!("{}{}", if negative { "-" } else { "" }, clock(hours, minutes, seconds, micros)))
+            text(format!(
+                "{}{}",
+                if negative { "-" } else { "" },
+                clock(hours, minutes, seconds, micros)
+            ))
         }
         (Value::Bytes(bytes), MYSQL_TYPE_BIT) => {
             unsigned(bytes.iter().fold(0, |sum, byte| sum << 8 | u64::from(*byte)))
@@ -122,5 +139,8 @@ pub fn cell(value: Value, column: &Column) -> Cell {
 
 pub fn clock(hours: u64, minutes: u8, seconds: u8, micros: u32) -> String {
     let fraction = format!(".{micros:06}");
-    format!("{hours:02}:{minutes:02}:{seconds:02}{}", fraction.trim_end_matches('0').trim_end_matches('.'))
+    format!(
+        "{hours:02}:{minutes:02}:{seconds:02}{}",
+        fraction.trim_end_matches('0').trim_end_matches('.')
+    )
 }

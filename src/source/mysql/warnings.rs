@@ -15,7 +15,9 @@ const COMPARED_CHARACTERS: usize = 20;
 /// and a message. `sent` holds the statement's bound values.
 pub fn fault(warnings: &[Vec<String>], sent: &[Value]) -> Option<SourceError> {
     warnings.iter().find_map(|warning| {
-        let [level, code, message] = warning.as_slice() else { return None };
+        let [level, code, message] = warning.as_slice() else {
+            return None;
+        };
         let rejected = |why: &str| Some(SourceError::Rejected(why.to_owned()));
         match code.as_str() {
             _ if level == "Note" => None,
@@ -35,10 +37,16 @@ pub fn fault(warnings: &[Vec<String>], sent: &[Value]) -> Option<SourceError> {
 /// Returns whether the message quotes one of the bound values. The server escapes unprintable bytes in its own way, so
 /// only the printable ASCII start of a value is compared.
 fn quotes_one_of(message: &str, sent: &[Value]) -> bool {
-    let Some((_, quoted)) = message.split_once('\'') else { return false };
+    let Some((_, quoted)) = message.split_once('\'') else {
+        return false;
+    };
     sent.iter().any(|value| {
         let Value::Bytes(bytes) = value else { return false };
-        let plain = bytes.iter().take(COMPARED_CHARACTERS).take_while(|byte| (b' '..=b'~').contains(byte)).count();
+        let plain = bytes
+            .iter()
+            .take(COMPARED_CHARACTERS)
+            .take_while(|byte| (b' '..=b'~').contains(byte))
+            .count();
         let rest = quoted.as_bytes().strip_prefix(&bytes[..plain]);
         rest.is_some_and(|rest| plain < bytes.len() || rest.starts_with(b"'"))
     })

@@ -28,21 +28,43 @@ impl Zone {
             ("UTC", _) | ("SYSTEM", "UTC") => Some(UtcOffset::UTC),
             _ => UtcOffset::parse(name, format_description!("[offset_hour]:[offset_minute]")).ok(),
         };
-        Self { name: name.replace(['\'', '\\'], ""), offset }
+        Self {
+            name: name.replace(['\'', '\\'], ""),
+            offset,
+        }
     }
 
     /// Whether rows with these columns can be converted only by asking the server.
     pub fn needs_server(&self, columns: &[Column]) -> bool {
-        self.offset.is_none() && columns.iter().any(|column| column.column_type() == MYSQL_TYPE_TIMESTAMP)
+        self.offset.is_none()
+            && columns
+                .iter()
+                .any(|column| column.column_type() == MYSQL_TYPE_TIMESTAMP)
     }
 
     /// Returns the placeholder SQL and the value to bind for an RFC 3339 time, or `None` if the text is no such time.
     pub fn parameter(&self, text: &str) -> Option<(&'static str, Value)> {
-        let at =
-            OffsetDateTime::parse(text, &Rfc3339).ok()?.checked_to_offset(self.offset.unwrap_or(UtcOffset::UTC))?;
+        let at = OffsetDateTime::parse(text, &Rfc3339)
+            .ok()?
+            .checked_to_offset(self.offset.unwrap_or(UtcOffset::UTC))?;
         let (hour, minute, second, micros) = at.to_hms_micro();
-        let value = Value::Date(at.year().try_into().ok()?, at.month().into(), at.day(), hour, minute, second, micros);
-        Some((if self.offset.is_some() { "?" } else { "CONVERT_TZ(?, '+00:00', @@session.time_zone)" }, value))
+        let value = Value::Date(
+            at.year().try_into().ok()?,
+            at.month().into(),
+            at.day(),
+            hour,
+            minute,
+            second,
+            micros,
+        );
+        Some((
+            if self.offset.is_some() {
+                "?"
+            } else {
+                "CONVERT_TZ(?, '+00:00', @@session.time_zone)"
+            },
+            value,
+        ))
     }
 }
 
@@ -51,7 +73,11 @@ fn local_time(text: &[u8]) -> Option<PrimitiveDateTime> {
 }
 
 fn iso(at: PrimitiveDateTime) -> String {
-    format!("{}T{}", at.date(), values::clock(at.hour().into(), at.minute(), at.second(), at.microsecond()))
+    format!(
+        "{}T{}",
+        at.date(),
+        values::clock(at.hour().into(), at.minute(), at.second(), at.microsecond())
+    )
 }
 
 /// Returns SQL for how many seconds the zone is ahead of UTC at this local time. It gives NULL in the hour that is
@@ -61,7 +87,10 @@ fn offset_at(local: PrimitiveDateTime) -> String {
     let utc = format!("CONVERT_TZ({local}, {zone}, '+00:00')");
     let neighbours =
         [-60, -30, 30, 60].map(|minutes| format!("CONVERT_TZ({utc} + INTERVAL {minutes} MINUTE, '+00:00', {zone})"));
-    format!("IF({local} IN ({}), NULL, TIMESTAMPDIFF(SECOND, {utc}, {local}))", neighbours.join(", "))
+    format!(
+        "IF({local} IN ({}), NULL, TIMESTAMPDIFF(SECOND, {utc}, {local}))",
+        neighbours.join(", ")
+    )
 }
 
 impl Connection {
@@ -72,7 +101,11 @@ impl Connection {
         columns: &[Column],
         can_query: bool,
     ) -> mysql_async::Result<()> {
-        let is_timestamp = Vec::from_iter(columns.iter().map(|column| column.column_type() == MYSQL_TYPE_TIMESTAMP));
+        let is_timestamp = Vec::from_iter(
+            columns
+                .iter()
+                .map(|column| column.column_type() == MYSQL_TYPE_TIMESTAMP),
+        );
         if !is_timestamp.contains(&true) {
             return Ok(());
         }
@@ -84,11 +117,17 @@ impl Connection {
             })
             .collect();
         let mut offsets: HashMap<_, _> = timestamps.iter().map(|(local, _)| (*local, self.zone.offset)).collect();
-        let unknown =
-            Vec::from_iter(offsets.iter().filter(|(_, offset)| offset.is_none() && can_query).map(|(local, _)| *local));
+        let unknown = Vec::from_iter(
+            offsets
+                .iter()
+                .filter(|(_, offset)| offset.is_none() && can_query)
+                .map(|(local, _)| *local),
+        );
         for chunk in unknown.chunks(VALUES_AT_ONCE) {
-            let sql =
-                format!("SELECT {}", Vec::from_iter(chunk.iter().map(|local| offset_at(*local) + " AS o")).join(", "));
+            let sql = format!(
+                "SELECT {}",
+                Vec::from_iter(chunk.iter().map(|local| offset_at(*local) + " AS o")).join(", ")
+            );
             let found = self.texts(&sql).await?.concat();
             let offset = |seconds: &String| UtcOffset::from_whole_seconds(seconds.parse().ok()?).ok();
             offsets.extend(chunk.iter().copied().zip(found.iter().map(offset)));

@@ -29,7 +29,12 @@ pub(super) fn unsendable<E>(_: E) -> SourceError {
 
 impl Default for Batch {
     fn default() -> Self {
-        Self { bytes: BytesMut::with_capacity(1024), steps: 0, wanted: None, prepares: Vec::new() }
+        Self {
+            bytes: BytesMut::with_capacity(1024),
+            steps: 0,
+            wanted: None,
+            prepares: Vec::new(),
+        }
     }
 }
 
@@ -51,7 +56,9 @@ impl Batch {
         sql: impl FnOnce() -> String,
         parameters: &[Parameter],
     ) -> Result<()> {
-        let Some(prepared) = prepared else { return self.run(&sql(), parameters) };
+        let Some(prepared) = prepared else {
+            return self.run(&sql(), parameters);
+        };
         if !prepared.contains(name) {
             frontend::close(b'S', name, &mut self.bytes).map_err(unsendable)?;
             self.parse(name, &sql(), parameters)?;
@@ -85,15 +92,24 @@ impl Batch {
     }
 
     fn parse(&mut self, name: &str, sql: &str, parameters: &[Parameter]) -> Result<()> {
-        frontend::parse(name, sql, parameters.iter().map(|parameter| parameter.oid), &mut self.bytes)
-            .map_err(unsendable)
+        frontend::parse(
+            name,
+            sql,
+            parameters.iter().map(|parameter| parameter.oid),
+            &mut self.bytes,
+        )
+        .map_err(unsendable)
     }
 
     /// Binds the parameters. No format codes are sent, so both parameters and results travel as text.
     fn bind(&mut self, name: &str, parameters: &[Parameter]) -> Result<()> {
         let write = |parameter: &Parameter, bytes: &mut BytesMut| {
             bytes.put_slice(parameter.text.as_deref().unwrap_or_default().as_bytes());
-            Ok(if parameter.text.is_some() { IsNull::No } else { IsNull::Yes })
+            Ok(if parameter.text.is_some() {
+                IsNull::No
+            } else {
+                IsNull::Yes
+            })
         };
         frontend::bind(UNNAMED, name, [], parameters, write, [], &mut self.bytes).map_err(unsendable)
     }

@@ -50,7 +50,11 @@ const KEEPS_UNDISCARDABLE_STATE: &str = "
 
 impl Connection {
     async fn sign_in(&mut self, address: &Address) -> Result<()> {
-        let mut settings = vec![("user", &*address.user), ("client_encoding", "UTF8"), ("application_name", "lectern")];
+        let mut settings = vec![
+            ("user", &*address.user),
+            ("client_encoding", "UTF8"),
+            ("application_name", "lectern"),
+        ];
         if !address.database.is_empty() {
             settings.push(("database", &*address.database));
         }
@@ -58,12 +62,19 @@ impl Connection {
         self.send(|bytes| frontend::startup_message(settings, bytes)).await?;
 
         let unreachable = |why: &str| SourceError::Unreachable(why.to_owned());
-        let password =
-            || address.password.as_deref().map(str::as_bytes).ok_or_else(|| unreachable("it needs a password"));
+        let password = || {
+            address
+                .password
+                .as_deref()
+                .map(str::as_bytes)
+                .ok_or_else(|| unreachable("it needs a password"))
+        };
         // A SCRAM exchange stays here until the server has proved that it knows the password too.
         let mut scram: Option<ScramSha256> = None;
         loop {
-            let Received::Message(message) = self.receive(0).await? else { continue };
+            let Received::Message(message) = self.receive(0).await? else {
+                continue;
+            };
             match (message, &mut scram) {
                 (Message::AuthenticationCleartextPassword, None) => {
                     let password = password()?;
@@ -71,17 +82,22 @@ impl Connection {
                 }
                 (Message::AuthenticationMd5Password(body), None) => {
                     let hash = md5_hash(address.user.as_bytes(), password()?, body.salt());
-                    self.send(|bytes| frontend::password_message(hash.as_bytes(), bytes)).await?;
+                    self.send(|bytes| frontend::password_message(hash.as_bytes(), bytes))
+                        .await?;
                 }
                 (Message::AuthenticationSasl(body), None)
                     if body.mechanisms().any(|name| Ok(name == SCRAM_SHA_256))? =>
                 {
-                    let first = scram.insert(ScramSha256::new(password()?, ChannelBinding::unsupported())).message();
-                    self.send(|bytes| frontend::sasl_initial_response(SCRAM_SHA_256, first, bytes)).await?;
+                    let first = scram
+                        .insert(ScramSha256::new(password()?, ChannelBinding::unsupported()))
+                        .message();
+                    self.send(|bytes| frontend::sasl_initial_response(SCRAM_SHA_256, first, bytes))
+                        .await?;
                 }
                 (Message::AuthenticationSaslContinue(body), Some(exchange)) => {
                     exchange.update(body.data())?;
-                    self.send(|bytes| frontend::sasl_response(exchange.message(), bytes)).await?;
+                    self.send(|bytes| frontend::sasl_response(exchange.message(), bytes))
+                        .await?;
                 }
                 (Message::AuthenticationSaslFinal(body), Some(exchange)) => {
                     exchange.finish(body.data()).map_err(|_| unreachable(BAD_PASSWORD))?;
@@ -114,7 +130,10 @@ impl Connection {
 
     async fn read_until_it_fails(&mut self) {
         while let Ok(received) = self.receive(0).await {
-            if matches!(received, Received::Message(Message::ErrorResponse(_) | Message::ReadyForQuery(_))) {
+            if matches!(
+                received,
+                Received::Message(Message::ErrorResponse(_) | Message::ReadyForQuery(_))
+            ) {
                 return;
             }
         }
@@ -126,14 +145,20 @@ impl Link for Connection {
         let (stream, encrypted) = dial_postgres(address, peer).await?;
         let mut connection = Self::new(stream, peer.clone(), LinkSecurity::of(address, peer, encrypted));
         let settings = [("search_path", &address.search_path), ("TimeZone", &address.time_zone)];
-        connection.settings = settings.into_iter().filter_map(|(name, value)| Some((name, value.clone()?))).collect();
+        connection.settings = settings
+            .into_iter()
+            .filter_map(|(name, value)| Some((name, value.clone()?)))
+            .collect();
         connection.sign_in(address).await?;
         if !connection.texts(REACHES_A_STORE, &[]).await?.is_empty() {
             let why = "its user can reach Lectern's own tables; use one that has no rights on them";
             return Err(SourceError::Unreachable(why.to_owned()));
         }
         // Detect a pooler: it makes up the cancel key, so the key's process id differs from the real one.
-        let process = connection.texts("SELECT pg_catalog.pg_backend_pid()", &[]).await?.concat();
+        let process = connection
+            .texts("SELECT pg_catalog.pg_backend_pid()", &[])
+            .await?
+            .concat();
         connection.prepared = (process == [connection.key.0.to_string()]).then(Prepared::new);
         Ok(connection)
     }
@@ -146,12 +171,17 @@ impl Link for Connection {
             SessionKind::Primary | SessionKind::PreferPrimary => "NOT pg_catalog.pg_is_in_recovery()",
             SessionKind::Standby | SessionKind::PreferStandby => "pg_catalog.pg_is_in_recovery()",
         };
-        Ok(!self.texts(&format!("SELECT 1 WHERE {condition}"), &[]).await?.is_empty())
+        Ok(!self
+            .texts(&format!("SELECT 1 WHERE {condition}"), &[])
+            .await?
+            .is_empty())
     }
 
     /// An idle connection receives nothing unless the server has ended it, so it is alive if there is nothing to read.
     async fn is_alive(&mut self) -> bool {
-        tokio::task::coop::unconstrained(self.receive(0)).now_or_never().is_none()
+        tokio::task::coop::unconstrained(self.receive(0))
+            .now_or_never()
+            .is_none()
     }
 
     fn is_clean(&self) -> bool {
@@ -160,14 +190,24 @@ impl Link for Connection {
 
     /// This always fails behind a pooler, where there is no telling which server connection a reset would reach.
     async fn hand_over(&mut self) -> bool {
-        let Some(prepared) = &mut self.prepared else { return false };
+        let Some(prepared) = &mut self.prepared else {
+            return false;
+        };
         prepared.clear();
-        if !self.texts(KEEPS_UNDISCARDABLE_STATE, &[]).await.is_ok_and(|found| found.is_empty()) {
+        if !self
+            .texts(KEEPS_UNDISCARDABLE_STATE, &[])
+            .await
+            .is_ok_and(|found| found.is_empty())
+        {
             return false;
         }
         let seed = format!("SELECT pg_catalog.setseed({})", rand::random::<f64>());
         for statement in ["DISCARD ALL", &seed] {
-            if !self.simple(statement).await.is_ok_and(|answer| answer.failure.is_none()) {
+            if !self
+                .simple(statement)
+                .await
+                .is_ok_and(|answer| answer.failure.is_none())
+            {
                 return false;
             }
         }
@@ -176,7 +216,10 @@ impl Link for Connection {
 
     async fn abandon(mut self, address: &Address) {
         while self.state == State::Busy && self.cancel(address).await.is_ok() {
-            if tokio::time::timeout(CANCEL_WAIT, self.read_until_it_fails()).await.is_ok() {
+            if tokio::time::timeout(CANCEL_WAIT, self.read_until_it_fails())
+                .await
+                .is_ok()
+            {
                 return;
             }
         }

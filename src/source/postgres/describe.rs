@@ -81,10 +81,16 @@ impl Connection {
         let (types, answer) = self.keep_digits(&sql, settled).await?;
 
         // Postgres's own grammar says what kind of statement this is.
-        let wrapped =
-            if writes { format!("PREPARE checked AS {sql}") } else { format!("SELECT 1 FROM ({sql}) AS checked") };
+        let wrapped = if writes {
+            format!("PREPARE checked AS {sql}")
+        } else {
+            format!("SELECT 1 FROM ({sql}) AS checked")
+        };
         if self
-            .exchange(Batch::describing(&wrapped, if writes { &[] } else { &types }, &self.settings)?, Room::SMALL)
+            .exchange(
+                Batch::describing(&wrapped, if writes { &[] } else { &types }, &self.settings)?,
+                Room::SMALL,
+            )
             .await?
             .failure
             .is_some()
@@ -116,12 +122,19 @@ impl Connection {
             let mut settled = match self.try_types(sql, nth(attempt)).await? {
                 Ok(settled) => settled,
                 Err(later) => {
-                    failure = if EXPRESSION_MISMATCH.contains(&later.code.as_str()) { later } else { failure };
+                    failure = if EXPRESSION_MISMATCH.contains(&later.code.as_str()) {
+                        later
+                    } else {
+                        failure
+                    };
                     continue;
                 }
             };
             // Some parameter needed a less preferred type. Give each of the others its first choice back.
-            let downgraded = candidates.iter().enumerate().filter(|(_, tried)| tried[0] != tried[attempt]);
+            let downgraded = candidates
+                .iter()
+                .enumerate()
+                .filter(|(_, tried)| tried[0] != tried[attempt]);
             for (index, tried) in Vec::from_iter(downgraded.take(MAX_SINGLE_TRIES)) {
                 let mut types = settled.0.clone();
                 types[index] = tried[0];
@@ -136,16 +149,26 @@ impl Connection {
     /// result's types. A float that is cast to `numeric` keeps only 15 digits, and a float never equals a `real`.
     async fn keep_digits(&mut self, sql: &str, mut settled: (Vec<u32>, Answer)) -> Result<(Vec<u32>, Answer)> {
         let floats = Vec::from_iter(
-            (0..settled.0.len()).filter(|index| FLOAT.contains(&settled.0[*index])).take(MAX_SINGLE_TRIES),
+            (0..settled.0.len())
+                .filter(|index| FLOAT.contains(&settled.0[*index]))
+                .take(MAX_SINGLE_TRIES),
         );
         for index in floats {
             let mut types = settled.0.clone();
             types[index] = 0;
             let is_exact = |(_, answer): &(Vec<u32>, Answer)| {
                 answer.columns == settled.1.columns
-                    && answer.parameters.get(index).is_some_and(|oid| NUMERIC.contains(oid) || REAL.contains(oid))
+                    && answer
+                        .parameters
+                        .get(index)
+                        .is_some_and(|oid| NUMERIC.contains(oid) || REAL.contains(oid))
             };
-            settled = self.try_types(sql, types).await?.ok().filter(is_exact).unwrap_or(settled);
+            settled = self
+                .try_types(sql, types)
+                .await?
+                .ok()
+                .filter(is_exact)
+                .unwrap_or(settled);
         }
         Ok(settled)
     }
@@ -154,10 +177,16 @@ impl Connection {
     /// becomes text.
     async fn try_types(&mut self, sql: &str, mut types: Vec<u32>) -> Result<Tried> {
         loop {
-            let mut answer = self.exchange(Batch::describing(sql, &types, &self.settings)?, Room::SMALL).await?;
-            let Some(failure) = answer.failure.take() else { return Ok(Ok((types, answer))) };
-            let named =
-                failure.message.split_once('$').and_then(|(_, rest)| rest.split(|c: char| !c.is_ascii_digit()).next());
+            let mut answer = self
+                .exchange(Batch::describing(sql, &types, &self.settings)?, Room::SMALL)
+                .await?;
+            let Some(failure) = answer.failure.take() else {
+                return Ok(Ok((types, answer)));
+            };
+            let named = failure
+                .message
+                .split_once('$')
+                .and_then(|(_, rest)| rest.split(|c: char| !c.is_ascii_digit()).next());
             let index = named.and_then(|number| number.parse::<usize>().ok()?.checked_sub(1));
             match index.and_then(|index| types.get_mut(index)) {
                 Some(oid @ 0) if failure.code == NO_TYPE_TO_INFER => *oid = TEXT[0],

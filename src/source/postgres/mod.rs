@@ -84,7 +84,10 @@ impl Connection {
             batch.run("SET CONSTRAINTS ALL IMMEDIATE", &[])?;
         } else {
             // A limit in the SQL, unlike one in the protocol, lets the planner sort less and keep its workers.
-            batch.fetch(&format!("SELECT * FROM ({sql}) AS limited LIMIT {}", room.rows), &parameters)?;
+            batch.fetch(
+                &format!("SELECT * FROM ({sql}) AS limited LIMIT {}", room.rows),
+                &parameters,
+            )?;
             // Unlock before the rollback, since afterwards it would cost a transaction of its own.
             batch.run_own(self.prepared.as_ref(), "lectern_unlock", || UNLOCK.to_owned(), &[])?;
             batch.run("ROLLBACK", &[])?;
@@ -97,7 +100,11 @@ impl Connection {
         self.decode(&mut answer, &mut rows, request).await?;
         if let Some(keep) = keep {
             signals.committing.store(*keep, Ordering::SeqCst);
-            let ending = if *keep { format!("COMMIT; {RESETS}; {UNLOCK}") } else { format!("ROLLBACK; {UNLOCK}") };
+            let ending = if *keep {
+                format!("COMMIT; {RESETS}; {UNLOCK}")
+            } else {
+                format!("ROLLBACK; {UNLOCK}")
+            };
             match self.simple(&ending).await?.failure {
                 Some(failure) if failure.step == 0 => return Err(failure.into_error(budget.time)),
                 Some(_) => self.spoil(),
@@ -123,7 +130,10 @@ impl Connection {
                 Some((start, false)) => form.cut_cell(&start),
                 whole => form.cell(whole.as_ref().map(|(text, _)| text.as_slice())),
             };
-            rows.admit_cut(answer.cut_row.drain(..).zip(&forms).map(cell).collect(), &request.budget);
+            rows.admit_cut(
+                answer.cut_row.drain(..).zip(&forms).map(cell).collect(),
+                &request.budget,
+            );
         }
         rows.truncated |= answer.dropped > 0;
         rows.columns = answer.columns.drain(..).map(|(name, _)| name).collect();
@@ -131,11 +141,16 @@ impl Connection {
     }
 
     pub async fn standing(&mut self) -> Result<Standing> {
-        let mut standing = Standing { link: self.security, ..Standing::default() };
+        let mut standing = Standing {
+            link: self.security,
+            ..Standing::default()
+        };
         standing.privileged = !self.texts(PRIVILEGED, &[]).await?.is_empty();
         standing.unguarded = self.texts(UNGUARDED, &[]).await?.concat().pop();
         if standing.privileged {
-            let found = self.texts("SELECT system_identifier FROM pg_control_system()", &[]).await;
+            let found = self
+                .texts("SELECT system_identifier FROM pg_control_system()", &[])
+                .await;
             standing.cluster = found.ok().and_then(|rows| rows.concat().pop());
         }
         Ok(standing)
@@ -150,7 +165,11 @@ impl Connection {
             return Err(SourceError::Unreachable(failure.message));
         }
         let text = |field: Option<&[u8]>| String::from_utf8_lossy(field.unwrap_or_default()).into_owned();
-        Ok(answer.rows.iter().map(|row| wire::fields(row).map(text).collect()).collect())
+        Ok(answer
+            .rows
+            .iter()
+            .map(|row| wire::fields(row).map(text).collect())
+            .collect())
     }
 }
 
@@ -162,17 +181,32 @@ fn set_locally(batch: &mut Batch, connection: &Connection, request: &Request<'_>
     for (name, value) in &connection.settings {
         parameters.extend([(*name).to_owned(), value.clone()].map(Parameter::untyped));
     }
-    for (name, value) in request.values.into_iter().flatten().filter(|(name, _)| name.starts_with(CALLER_PREFIX)) {
+    for (name, value) in request
+        .values
+        .into_iter()
+        .flatten()
+        .filter(|(name, _)| name.starts_with(CALLER_PREFIX))
+    {
         parameters.extend([["lectern.", name].concat(), render::text_of(value, true)].map(Parameter::untyped));
     }
     let sql = || {
         let fixed = SETTINGS.map(|(name, value)| format!("'{name}', '{value}'"));
-        let given = (2..parameters.len()).step_by(2).map(|number| format!("${number}, ${}", number + 1));
-        let settings = ["'statement_timeout', $1".to_owned()].into_iter().chain(fixed).chain(given);
+        let given = (2..parameters.len())
+            .step_by(2)
+            .map(|number| format!("${number}, ${}", number + 1));
+        let settings = ["'statement_timeout', $1".to_owned()]
+            .into_iter()
+            .chain(fixed)
+            .chain(given);
         format!(
             "SELECT {}",
             Vec::from_iter(settings.map(|pair| format!("pg_catalog.set_config({pair}, true)"))).join(", ")
         )
     };
-    batch.run_own(connection.prepared.as_ref(), &format!("lectern_settings_{}", parameters.len()), sql, &parameters)
+    batch.run_own(
+        connection.prepared.as_ref(),
+        &format!("lectern_settings_{}", parameters.len()),
+        sql,
+        &parameters,
+    )
 }

@@ -18,7 +18,10 @@ pub struct Parameter {
 
 impl Parameter {
     pub fn untyped(text: String) -> Self {
-        Self { oid: 0, text: Some(text) }
+        Self {
+            oid: 0,
+            text: Some(text),
+        }
     }
 }
 
@@ -48,9 +51,15 @@ impl Rendered {
                     let text = (!used.value.is_null()).then(|| text_of(&used.value, used.binding.array));
                     // A `timestamp` would drop the zone, and take the time for a local one.
                     let has_zone = used.binding.moment
-                        && text.as_ref().is_some_and(|text| OffsetDateTime::parse(text, &Rfc3339).is_ok());
+                        && text
+                            .as_ref()
+                            .is_some_and(|text| OffsetDateTime::parse(text, &Rfc3339).is_ok());
                     (
-                        if has_zone { format!("(${number}::timestamptz::timestamp)") } else { format!("${number}") },
+                        if has_zone {
+                            format!("(${number}::timestamptz::timestamp)")
+                        } else {
+                            format!("${number}")
+                        },
                         used.binding.oid,
                         text,
                     )
@@ -72,7 +81,11 @@ impl Rendered {
             }
             indexes.push(index);
         }
-        Self { sql, parameters, indexes }
+        Self {
+            sql,
+            parameters,
+            indexes,
+        }
     }
 }
 
@@ -90,7 +103,13 @@ pub fn text_of(value: &Value, as_array: bool) -> String {
 
 fn cell_text(cell: &Cell) -> Option<String> {
     let member = |member: &Cell| {
-        cell_text(member).map(|text| if matches!(member, Cell::List(_)) { text } else { quoted(&text) })
+        cell_text(member).map(|text| {
+            if matches!(member, Cell::List(_)) {
+                text
+            } else {
+                quoted(&text)
+            }
+        })
     };
     match cell {
         Cell::Bytes(bytes) => Some(format!("\\x{}", hex::encode(bytes))),
@@ -101,7 +120,10 @@ fn cell_text(cell: &Cell) -> Option<String> {
 }
 
 fn array(members: impl Iterator<Item = Option<String>>) -> String {
-    format!("{{{}}}", Vec::from_iter(members.map(|member| member.unwrap_or_else(|| "NULL".to_owned()))).join(","))
+    format!(
+        "{{{}}}",
+        Vec::from_iter(members.map(|member| member.unwrap_or_else(|| "NULL".to_owned()))).join(",")
+    )
 }
 
 fn quoted(text: &str) -> String {

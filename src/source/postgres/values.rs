@@ -57,20 +57,34 @@ impl Form {
     }
 
     pub fn cell(&self, bytes: Option<&[u8]>) -> Cell {
-        bytes.map_or(Cell::Null, |bytes| self.read(bytes).unwrap_or_else(|| Cell::Text(bytes.to_vec())))
+        bytes.map_or(Cell::Null, |bytes| {
+            self.read(bytes).unwrap_or_else(|| Cell::Text(bytes.to_vec()))
+        })
     }
 
     /// Returns the cell for a value of which only the start was kept.
     pub fn cut_cell(&self, start: &[u8]) -> Cell {
         match self {
-            Self::Bytes => cut::bytes(&hex::decode(&start[2..start.len() / 2 * 2]).unwrap_or_default(), usize::MAX),
+            Self::Bytes => cut::bytes(
+                &hex::decode(&start[2..start.len() / 2 * 2]).unwrap_or_default(),
+                usize::MAX,
+            ),
             Self::Array(element, delimiter) => {
                 // The members before the last delimiter are whole, unless that delimiter is inside a member.
-                let ends = start.iter().enumerate().rev().filter(|(_, byte)| *byte == delimiter).take(MAX_DEPTH);
+                let ends = start
+                    .iter()
+                    .enumerate()
+                    .rev()
+                    .filter(|(_, byte)| *byte == delimiter)
+                    .take(MAX_DEPTH);
                 let mut lists = ends.filter_map(|(end, _)| {
                     element.member(&mut &[&start[..end], b"}"].concat()[..], *delimiter, MAX_DEPTH)
                 });
-                let mut members = if let Some(Cell::List(members)) = lists.next() { members } else { Vec::new() };
+                let mut members = if let Some(Cell::List(members)) = lists.next() {
+                    members
+                } else {
+                    Vec::new()
+                };
                 members.push(Cell::Text(cut::MARK.into()));
                 Cell::List(members)
             }
@@ -133,7 +147,9 @@ impl Form {
 fn timestamp(text: &str) -> Option<String> {
     let (moment, era) = text.split_at(text.find(" BC").unwrap_or(text.len()));
     let (date, time) = moment.split_once(' ')?;
-    let Some((time, days)) = in_utc(time) else { return Some(format!("{date}T{time}{era}")) };
+    let Some((time, days)) = in_utc(time) else {
+        return Some(format!("{date}T{time}{era}"));
+    };
     let mut parts = date.split('-').map(|part| part.parse::<i64>().ok());
     let (year, month, day) = (parts.next()??, parts.next()??, parts.next()??);
     // The calendar repeats every 400 years, and has no year 0.
@@ -147,7 +163,11 @@ fn timestamp(text: &str) -> Option<String> {
     let moved = equivalent.checked_add(time::Duration::days(days))?;
     let year = year + i64::from(moved.year() - equivalent.year());
     let (year, era) = if year > 0 { (year, "") } else { (1 - year, " BC") };
-    Some(format!("{year:04}-{:02}-{:02}T{time}{era}", u8::from(moved.month()), moved.day()))
+    Some(format!(
+        "{year:04}-{:02}-{:02}T{time}{era}",
+        u8::from(moved.month()),
+        moved.day()
+    ))
 }
 
 /// Converts `12:00:00.5+05:45` to `06:15:00.5Z`, and also returns the number of days by which that moves the date.
@@ -163,7 +183,10 @@ fn in_utc(time: &str) -> Option<(String, i64)> {
     let (clock, fraction) = local.split_at(local.find('.').unwrap_or(local.len()));
     let moved = seconds(clock)? - seconds(offset)? * if time.contains('+') { 1 } else { -1 };
     let utc = moved.rem_euclid(86_400);
-    Some((format!("{:02}:{:02}:{:02}{fraction}Z", utc / 3600, utc / 60 % 60, utc % 60), moved.div_euclid(86_400)))
+    Some((
+        format!("{:02}:{:02}:{:02}{fraction}Z", utc / 3600, utc / 60 % 60, utc % 60),
+        moved.div_euclid(86_400),
+    ))
 }
 
 impl Connection {
@@ -190,13 +213,18 @@ impl Connection {
     async fn look_up(&mut self, oid: u32) -> Result<Form> {
         let (mut inner, mut delimiters) = (oid, Vec::new());
         for _ in 0..MAX_DEPTH {
-            let found = self.texts(INNER_TYPE, &[Parameter::untyped(inner.to_string())]).await?.concat();
+            let found = self
+                .texts(INNER_TYPE, &[Parameter::untyped(inner.to_string())])
+                .await?
+                .concat();
             let [next, delimiter] = found.as_slice() else { break };
             inner = next.parse().unwrap_or(0);
             delimiters.extend(delimiter.bytes().next());
         }
         let innermost = Form::built_in(inner).unwrap_or(Form::Text);
-        let form = delimiters.into_iter().rfold(innermost, |form, delimiter| Form::Array(form.into(), delimiter));
+        let form = delimiters
+            .into_iter()
+            .rfold(innermost, |form, delimiter| Form::Array(form.into(), delimiter));
         self.known_forms.insert(oid, form.clone());
         Ok(form)
     }

@@ -67,7 +67,12 @@ pub struct Room {
 }
 
 impl Room {
-    pub const SMALL: Self = Self { rows: 100, bytes: 65_536, to_the_end: true, cuts: false };
+    pub const SMALL: Self = Self {
+        rows: 100,
+        bytes: 65_536,
+        to_the_end: true,
+        cuts: false,
+    };
 }
 
 /// The server's response to one batch or simple query.
@@ -105,7 +110,10 @@ pub enum Received {
 
 /// Yields a row's values, with `None` for NULL.
 pub fn fields(row: &DataRowBody) -> impl Iterator<Item = Option<&[u8]>> {
-    row.ranges().iterator().map_while(|range| range.ok()).map(|range| row.buffer().get(range?))
+    row.ranges()
+        .iterator()
+        .map_while(|range| range.ok())
+        .map(|range| row.buffer().get(range?))
 }
 
 impl Failure {
@@ -146,7 +154,18 @@ impl Failure {
 impl Connection {
     pub(super) fn new(stream: Box<dyn Stream>, peer: Peer, security: LinkSecurity) -> Self {
         let (settings, key, known_forms, prepared, incoming, skipping) = Default::default();
-        Self { stream, peer, security, settings, key, known_forms, prepared, state: State::Busy, incoming, skipping }
+        Self {
+            stream,
+            peer,
+            security,
+            settings,
+            key,
+            known_forms,
+            prepared,
+            state: State::Busy,
+            incoming,
+            skipping,
+        }
     }
 
     /// Marks the connection as unfit for reuse.
@@ -228,7 +247,12 @@ impl Connection {
     }
 
     pub(super) async fn exchange(&mut self, batch: Batch, room: Room) -> Result<Answer> {
-        let Batch { bytes: statements, wanted, prepares, .. } = batch;
+        let Batch {
+            bytes: statements,
+            wanted,
+            prepares,
+            ..
+        } = batch;
         self.send(|bytes| {
             *bytes = statements;
             frontend::sync(bytes);
@@ -257,7 +281,14 @@ impl Connection {
         loop {
             let is_wanted = wanted == Some(step);
             let has_room = is_wanted && answer.dropped == 0 && answer.rows.len() < room.rows;
-            let message = match self.receive(if has_room { room.bytes.saturating_sub(kept_bytes) } else { 0 }).await? {
+            let message = match self
+                .receive(if has_room {
+                    room.bytes.saturating_sub(kept_bytes)
+                } else {
+                    0
+                })
+                .await?
+            {
                 Received::Message(message) => message,
                 Received::Oversized(length) => {
                     if has_room && room.cuts && answer.rows.is_empty() {
@@ -274,8 +305,10 @@ impl Connection {
                 Message::BindComplete => bound += 1,
                 Message::ParameterDescription(body) => answer.parameters = body.parameters().collect()?,
                 Message::RowDescription(body) => {
-                    answer.columns =
-                        body.fields().map(|field| Ok((field.name().to_owned(), field.type_oid()))).collect()?;
+                    answer.columns = body
+                        .fields()
+                        .map(|field| Ok((field.name().to_owned(), field.type_oid())))
+                        .collect()?;
                 }
                 Message::DataRow(row) => {
                     kept_bytes += row.buffer().len();
@@ -283,20 +316,32 @@ impl Connection {
                 }
                 Message::CommandComplete(body) => {
                     if is_wanted {
-                        answer.affected =
-                            body.tag()?.rsplit(' ').next().and_then(|count| count.parse().ok()).unwrap_or(0);
+                        answer.affected = body
+                            .tag()?
+                            .rsplit(' ')
+                            .next()
+                            .and_then(|count| count.parse().ok())
+                            .unwrap_or(0);
                     }
                     step += 1;
                 }
                 Message::ErrorResponse(body) => {
-                    let failure = Failure { step, in_binding: is_wanted && bound == step, ..Failure::of(&body) };
+                    let failure = Failure {
+                        step,
+                        in_binding: is_wanted && bound == step,
+                        ..Failure::of(&body)
+                    };
                     if failure.is_fatal {
                         return Err(failure.into_error(Duration::ZERO));
                     }
                     answer.failure = Some(failure);
                 }
                 Message::ReadyForQuery(body) => {
-                    self.state = if body.status() == b'I' { State::Idle } else { State::Used };
+                    self.state = if body.status() == b'I' {
+                        State::Idle
+                    } else {
+                        State::Used
+                    };
                     if kept_bytes + answer.dropped > 4 * READ_BYTES {
                         // Lets go of the buffer that grew for these rows.
                         self.incoming = BytesMut::from(&self.incoming[..]);

@@ -49,7 +49,12 @@ pub struct Builder {
 impl Builder {
     pub fn new(path: &Path, max_bytes: usize) -> Result<Self, String> {
         let connection = Connection::open(path).map_err(|_| "the database cannot be written".to_owned())?;
-        let builder = Self { connection, max_bytes, insert: String::new(), indexes: Vec::new() };
+        let builder = Self {
+            connection,
+            max_bytes,
+            insert: String::new(),
+            indexes: Vec::new(),
+        };
         // The file is of no use unless it is finished, so it needs no journal.
         builder.run(&format!(
             "PRAGMA page_size = {PAGE_BYTES}; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; \
@@ -70,11 +75,23 @@ impl Builder {
             };
             format!("{} {declared}", quote(&column.name))
         };
-        self.insert = format!("INSERT INTO {} VALUES ({})", quote(name), vec!["?"; columns.len()].join(", "));
+        self.insert = format!(
+            "INSERT INTO {} VALUES ({})",
+            quote(name),
+            vec!["?"; columns.len()].join(", ")
+        );
         // Index the likely keys, so that reading one row does not cost a scan.
-        for (_, key) in columns.iter().enumerate().filter(|(index, column)| *index == 0 || column.name == "id") {
+        for (_, key) in columns
+            .iter()
+            .enumerate()
+            .filter(|(index, column)| *index == 0 || column.name == "id")
+        {
             let index = quote(&format!("{name} by {}", key.name));
-            self.indexes.push(format!("CREATE INDEX {index} ON {} ({});", quote(name), quote(&key.name)));
+            self.indexes.push(format!(
+                "CREATE INDEX {index} ON {} ({});",
+                quote(name),
+                quote(&key.name)
+            ));
         }
         self.run(&format!(
             "CREATE TABLE {} ({})",
@@ -85,7 +102,10 @@ impl Builder {
 
     pub fn row(&self, cells: &[Cell]) -> Result<(), String> {
         let values = rusqlite::params_from_iter(cells.iter().map(|cell| ToSqlOutput::Borrowed(stored(cell))));
-        let inserted = self.connection.prepare_cached(&self.insert).and_then(|mut insert| insert.execute(values));
+        let inserted = self
+            .connection
+            .prepare_cached(&self.insert)
+            .and_then(|mut insert| insert.execute(values));
         inserted.map(drop).map_err(|error| self.explain(&error))
     }
 
@@ -100,7 +120,10 @@ impl Builder {
     fn explain(&self, error: &rusqlite::Error) -> String {
         match error.sqlite_error_code() {
             Some(ErrorCode::DiskFull) => {
-                format!("the rows take more than the limit of {}, or the server's disk is full", size(self.max_bytes))
+                format!(
+                    "the rows take more than the limit of {}, or the server's disk is full",
+                    size(self.max_bytes)
+                )
             }
             _ => format!("the rows cannot be stored: {error}"),
         }

@@ -32,7 +32,12 @@ static SAMPLE: Mutex<Option<(Instant, usize)>> = Mutex::new(None);
 
 #[cfg(target_os = "linux")]
 fn resident_bytes() -> Option<usize> {
-    let pages: usize = std::fs::read_to_string("/proc/self/statm").ok()?.split(' ').nth(1)?.parse().ok()?;
+    let pages: usize = std::fs::read_to_string("/proc/self/statm")
+        .ok()?
+        .split(' ')
+        .nth(1)?
+        .parse()
+        .ok()?;
     Some(pages * rustix::param::page_size())
 }
 
@@ -100,13 +105,22 @@ impl HeavyQuery {
         let _permit = RUNNING.take(Party::Workspace(workspace), 1).await;
         self.limits.sqlite_memory_bytes /= 2;
         let memory = self.limits.sqlite_memory_bytes;
-        let output = run_child(self, &[], memory.saturating_add(CHILD_OVERHEAD)).await.map_err(|error| {
-            tracing::error!(%error, "cannot start the process for a query that needs much memory");
-            SourceError::from("it cannot be read just now; the server's log says why")
-        })?;
+        let output = run_child(self, &[], memory.saturating_add(CHILD_OVERHEAD))
+            .await
+            .map_err(|error| {
+                tracing::error!(%error, "cannot start the process for a query that needs much memory");
+                SourceError::from("it cannot be read just now; the server's log says why")
+            })?;
         let read = tokio::task::spawn_blocking(move || serde_json::from_slice::<Result<_, String>>(&output).ok()?.ok());
-        let ran_out =
-            || format!("the query needs more memory than the limit of {} (--sqlite-memory-bytes)", size(memory));
-        read.await.ok().flatten().unwrap_or_else(|| Err(SourceError::Rejected(ran_out())))
+        let ran_out = || {
+            format!(
+                "the query needs more memory than the limit of {} (--sqlite-memory-bytes)",
+                size(memory)
+            )
+        };
+        read.await
+            .ok()
+            .flatten()
+            .unwrap_or_else(|| Err(SourceError::Rejected(ran_out())))
     }
 }

@@ -102,7 +102,11 @@ mod tests {
         };
         let ((_first, mut running), (_second, mut waiting)) = (stuck(), stuck());
         let mut cancelled = Box::pin(lane.run(move || done.send(())));
-        let _ = (running.as_mut().now_or_never(), waiting.as_mut().now_or_never(), cancelled.as_mut().now_or_never());
+        let _ = (
+            running.as_mut().now_or_never(),
+            waiting.as_mut().now_or_never(),
+            cancelled.as_mut().now_or_never(),
+        );
         drop(cancelled);
         ran.recv_timeout(Duration::from_secs(30)).unwrap();
     }

@@ -20,6 +20,12 @@ pub fn until_stopped(signals: Arc<Signals>) {
 
 /// SQLite's busy handler. It sleeps briefly, and returns whether to try the lock again.
 pub fn keep_waiting(tries: i32) -> bool {
-    std::thread::sleep(Duration::from_millis(tries.unsigned_abs().clamp(1, MAX_PAUSE_MS).into()));
-    SIGNALS.with_borrow(|signals| signals.as_ref().is_some_and(|signals| !signals.stop.load(Ordering::Relaxed)))
+    std::thread::sleep(Duration::from_millis(
+        tries.unsigned_abs().clamp(1, MAX_PAUSE_MS).into(),
+    ));
+    SIGNALS.with_borrow(|signals| {
+        signals
+            .as_ref()
+            .is_some_and(|signals| !signals.stop.load(Ordering::Relaxed))
+    })
 }

@@ -43,7 +43,10 @@ pub fn locate(path: &str) -> Result<String, String> {
         return Err(format!("there is no file at {path:?}"));
     }
     let absolute = std::path::absolute(path).map_err(|error| error.to_string())?;
-    absolute.into_os_string().into_string().map_err(|_| "the path is not valid Unicode".to_owned())
+    absolute
+        .into_os_string()
+        .into_string()
+        .map_err(|_| "the path is not valid Unicode".to_owned())
 }
 
 /// One SQLite source, with its idle connections and its work queue.
@@ -59,7 +62,13 @@ pub struct Database {
 
 impl Database {
     pub fn new(path: Option<Arc<str>>, limits: Arc<Limits>) -> Self {
-        Self { path, limits, idle: Default::default(), lane: Lane::default(), heavy: Mutex::default() }
+        Self {
+            path,
+            limits,
+            idle: Default::default(),
+            lane: Lane::default(),
+            heavy: Mutex::default(),
+        }
     }
 
     pub fn close_idle(&self, max_idle: Duration) {
@@ -77,7 +86,10 @@ impl Database {
             let rendered = Rendered::of(&sql);
             let prepared = sandbox.prepare_afresh(&rendered.sql)?;
             rendered.check_parameters(&prepared)?;
-            Ok(Signature { columns: prepared.column_names().map(str::to_owned).collect(), ..Signature::default() })
+            Ok(Signature {
+                columns: prepared.column_names().map(str::to_owned).collect(),
+                ..Signature::default()
+            })
         })
         .await
     }
@@ -116,7 +128,13 @@ impl Database {
             }
             drop(rendered);
             let (path, limits) = (database.path.clone(), (*database.limits).clone());
-            Ok(Err(Box::new(HeavyQuery { path, sql, budget, rows, limits })))
+            Ok(Err(Box::new(HeavyQuery {
+                path,
+                sql,
+                budget,
+                rows,
+                limits,
+            })))
         };
         match self.with_connection(false, turn.clone(), read).await? {
             Ok(rows) => Ok(rows),
@@ -134,7 +152,11 @@ impl Database {
     pub async fn tables(self: &Arc<Self>, turn: Arc<Turn>) -> Result<Vec<Table>, SourceError> {
         self.with_connection(false, turn, |sandbox| {
             let column = |row: &rusqlite::Row<'_>| {
-                Ok(Column { name: row.get(0)?, declared: row.get(1)?, key_position: row.get(2)? })
+                Ok(Column {
+                    name: row.get(0)?,
+                    declared: row.get(1)?,
+                    key_position: row.get(2)?,
+                })
             };
             let table = |row: &rusqlite::Row<'_>| {
                 let name: String = row.get(0)?;
@@ -144,7 +166,12 @@ impl Database {
                     &[&name],
                     column,
                 );
-                Ok(Table { schema: None, is_view: row.get(1)?, columns: columns.unwrap_or_default(), name })
+                Ok(Table {
+                    schema: None,
+                    is_view: row.get(1)?,
+                    columns: columns.unwrap_or_default(),
+                    name,
+                })
             };
             let names = "SELECT name, type = 'view' FROM sqlite_schema \
                          WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*' ORDER BY name";
@@ -179,7 +206,8 @@ impl Database {
             drop(turn);
             result
         });
-        task.await.unwrap_or_else(|| Err(SourceError::Rejected("the query was interrupted".to_owned())))
+        task.await
+            .unwrap_or_else(|| Err(SourceError::Rejected("the query was interrupted".to_owned())))
     }
 }
 

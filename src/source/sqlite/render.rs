@@ -20,7 +20,10 @@ pub struct Rendered<'a> {
 
 impl<'a> Rendered<'a> {
     pub fn of(composed: &'a Composed) -> Self {
-        let mut rendered = Self { sql: String::new(), values: HashMap::new() };
+        let mut rendered = Self {
+            sql: String::new(),
+            values: HashMap::new(),
+        };
         for (index, part) in composed.0.iter().enumerate() {
             match part {
                 Part::Sql(text) => rendered.sql.push_str(text),
@@ -29,7 +32,10 @@ impl<'a> Rendered<'a> {
                     rendered.sql.push_str(if *negated { "NOT IN" } else { "IN" });
                     // This SQL serves a list of any length, even an empty one. The + lets the column's affinity apply.
                     rendered.sql.push_str(" (SELECT +value FROM json_each(");
-                    rendered.push_value(format!("${}", used.name), Value::from(used.members()).to_string().into());
+                    rendered.push_value(
+                        format!("${}", used.name),
+                        Value::from(used.members()).to_string().into(),
+                    );
                     rendered.sql.push_str("))");
                 }
                 Part::Cell(cell) => rendered.push_value(format!("@own{index}"), ToSqlOutput::Borrowed(stored(cell))),
@@ -54,7 +60,9 @@ impl<'a> Rendered<'a> {
     }
 
     pub fn bind(&self, prepared: &mut rusqlite::Statement<'_>) -> rusqlite::Result<()> {
-        self.values.iter().try_for_each(|(name, value)| prepared.raw_bind_parameter(name.as_str(), value))
+        self.values
+            .iter()
+            .try_for_each(|(name, value)| prepared.raw_bind_parameter(name.as_str(), value))
     }
 }
 
@@ -63,7 +71,9 @@ fn scalar(value: &Value) -> ToSqlOutput<'_> {
         Value::String(text) => return ToSqlOutput::from(text.as_str()),
         Value::Null => Owned::Null,
         Value::Bool(flag) => Owned::from(*flag),
-        Value::Number(number) => number.as_i64().map_or_else(|| Owned::from(number.as_f64()), Owned::from),
+        Value::Number(number) => number
+            .as_i64()
+            .map_or_else(|| Owned::from(number.as_f64()), Owned::from),
         Value::Array(_) | Value::Object(_) => Owned::from(value.to_string()),
     })
 }

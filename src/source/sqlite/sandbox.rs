@@ -38,8 +38,14 @@ const TIME_BETWEEN_YIELDS: Duration = Duration::from_micros(250);
 const MAX_PATTERN_BYTES: i32 = 1000;
 /// The pragmas that a tenant's SQL may use. Full-text search needs `data_version`. The others describe tables, through
 /// their `pragma_` functions.
-const READING_PRAGMAS: [&str; 6] =
-    ["data_version", "table_info", "table_xinfo", "foreign_key_list", "index_list", "index_info"];
+const READING_PRAGMAS: [&str; 6] = [
+    "data_version",
+    "table_info",
+    "table_xinfo",
+    "foreign_key_list",
+    "index_list",
+    "index_info",
+];
 
 /// The state that SQLite's authorizer and progress handler share with the code that uses the connection.
 #[derive(Default)]
@@ -86,7 +92,9 @@ impl Watch {
 /// files that it sorts in.
 fn written_by_this_thread() -> Option<usize> {
     let counters = std::fs::read_to_string("/proc/thread-self/io").ok()?;
-    counters.lines().find_map(|line| line.strip_prefix("wchar: ")?.parse().ok())
+    counters
+        .lines()
+        .find_map(|line| line.strip_prefix("wchar: ")?.parse().ok())
 }
 
 type FileIdentity = (u64, Option<SystemTime>, [i64; 3]);
@@ -117,8 +125,14 @@ pub struct Sandbox {
 impl Sandbox {
     pub fn open(path: Option<Arc<str>>, writes: bool, limits: &Arc<Limits>) -> Result<Self, SourceError> {
         let missing = || SourceError::Unreachable("its file is missing".to_owned());
-        let file = path.map(|path| identity(&path).map(|found| (path, found)).ok_or_else(missing)).transpose()?;
-        let access = if writes { OpenFlags::SQLITE_OPEN_READ_WRITE } else { OpenFlags::SQLITE_OPEN_READ_ONLY };
+        let file = path
+            .map(|path| identity(&path).map(|found| (path, found)).ok_or_else(missing))
+            .transpose()?;
+        let access = if writes {
+            OpenFlags::SQLITE_OPEN_READ_WRITE
+        } else {
+            OpenFlags::SQLITE_OPEN_READ_ONLY
+        };
         let location = file.as_ref().map_or(":memory:", |(path, _)| path);
         // SQLite's message for a failed open holds the path, so only the error code's text is passed on.
         let unreachable = |error: rusqlite::Error| {
@@ -131,11 +145,23 @@ impl Sandbox {
         };
         let connection =
             Connection::open_with_flags(location, access | OpenFlags::SQLITE_OPEN_NO_MUTEX).map_err(unreachable)?;
-        let mut sandbox = Self { connection, shared: Arc::default(), file, writes, limits: limits.clone() };
+        let mut sandbox = Self {
+            connection,
+            shared: Arc::default(),
+            file,
+            writes,
+            limits: limits.clone(),
+        };
         sandbox.restrict().map_err(unreachable)?;
         let own_tables = "SELECT count(*) = 2 FROM sqlite_schema WHERE name IN ('change_counter', 'workspace_names')";
-        if sandbox.connection.query_one(own_tables, [], |row| row.get(0)).map_err(unreachable)? {
-            return Err(SourceError::Unreachable("it is a Lectern store, which cannot be a source".to_owned()));
+        if sandbox
+            .connection
+            .query_one(own_tables, [], |row| row.get(0))
+            .map_err(unreachable)?
+        {
+            return Err(SourceError::Unreachable(
+                "it is a Lectern store, which cannot be a source".to_owned(),
+            ));
         }
         Ok(sandbox)
     }
@@ -146,8 +172,10 @@ impl Sandbox {
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_TRUSTED_SCHEMA, false)?;
         // Otherwise a misspelt "column" is silently a string.
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_DQS_DML, false)?;
-        connection
-            .set_limit(Limit::SQLITE_LIMIT_LENGTH, i32::try_from(self.limits.sqlite_value_bytes).unwrap_or(i32::MAX))?;
+        connection.set_limit(
+            Limit::SQLITE_LIMIT_LENGTH,
+            i32::try_from(self.limits.sqlite_value_bytes).unwrap_or(i32::MAX),
+        )?;
         connection.set_limit(Limit::SQLITE_LIMIT_LIKE_PATTERN_LENGTH, MAX_PATTERN_BYTES)?;
         connection.set_limit(Limit::SQLITE_LIMIT_ATTACHED, 0)?;
         connection.busy_handler(Some(lock_wait::keep_waiting))?;
@@ -171,19 +199,29 @@ impl Sandbox {
         connection.progress_handler(STEPS_BETWEEN_CHECKS, Some(progress))?;
         let (shared, writes) = (self.shared.clone(), self.writes);
         connection.authorizer(Some(move |context: AuthContext<'_>| {
-            if allows(&shared, writes, context.action) { Authorization::Allow } else { Authorization::Deny }
+            if allows(&shared, writes, context.action) {
+                Authorization::Allow
+            } else {
+                Authorization::Deny
+            }
         }))
     }
 
     /// Whether the path still leads to the file that is open, and no transaction was left behind.
     pub fn is_current(&self) -> bool {
         self.connection.is_autocommit()
-            && self.file.as_ref().is_none_or(|(path, opened)| identity(path) == Some(*opened))
+            && self
+                .file
+                .as_ref()
+                .is_none_or(|(path, opened)| identity(path) == Some(*opened))
     }
 
     /// Resets the tracking for a new piece of work, which is interrupted when `signals` says to stop.
     pub fn watch(&self, signals: Arc<Signals>) {
-        *self.shared.watch.lock() = Watch { signals, ..Watch::default() };
+        *self.shared.watch.lock() = Watch {
+            signals,
+            ..Watch::default()
+        };
     }
 
     /// Makes the current work stop if the process's memory grows past `ceiling`.
@@ -197,8 +235,15 @@ impl Sandbox {
     }
 
     pub fn prepare(&self, sql: &str) -> Result<CachedStatement<'_>, SourceError> {
-        let prepared = self.connection.prepare_cached(sql).map_err(|error| self.explain(error))?;
-        if self.writes || prepared.readonly() { Ok(prepared) } else { Err(forbidden(self.writes)) }
+        let prepared = self
+            .connection
+            .prepare_cached(sql)
+            .map_err(|error| self.explain(error))?;
+        if self.writes || prepared.readonly() {
+            Ok(prepared)
+        } else {
+            Err(forbidden(self.writes))
+        }
     }
 
     /// Prepares against the current schema and without the statement cache, so that the authorizer sees the statement.
@@ -208,7 +253,11 @@ impl Sandbox {
         self.shared.saw_work.store(false, Relaxed);
         let prepared = self.connection.prepare(sql).map_err(|error| self.explain(error))?;
         let allowed = self.shared.saw_work.load(Relaxed) && (self.writes || prepared.readonly());
-        if allowed { Ok(prepared) } else { Err(forbidden(self.writes)) }
+        if allowed {
+            Ok(prepared)
+        } else {
+            Err(forbidden(self.writes))
+        }
     }
 
     pub fn own_query<T>(
@@ -233,13 +282,18 @@ impl Sandbox {
         let before = self.connection.total_changes();
         let done = work().and_then(|()| {
             // After a statement that changes no table, `changes` still reports the count of an earlier one.
-            let affected = if self.connection.total_changes() == before { 0 } else { self.connection.changes() };
+            let affected = if self.connection.total_changes() == before {
+                0
+            } else {
+                self.connection.changes()
+            };
             let signals = self.shared.watch.lock().signals.clone();
             signals.committing.store(keep, SeqCst);
             if signals.stop.load(SeqCst) {
                 return Err(SourceError::Rejected("the call was cancelled".to_owned()));
             }
-            self.run_transaction_sql(if keep { "COMMIT" } else { "ROLLBACK" }).map(|()| affected)
+            self.run_transaction_sql(if keep { "COMMIT" } else { "ROLLBACK" })
+                .map(|()| affected)
         });
         if !self.connection.is_autocommit() {
             self.run_transaction_sql("ROLLBACK")?;
@@ -261,7 +315,10 @@ impl Sandbox {
             other => (other.sqlite_error_code(), other.to_string()),
         };
         let over_limit = |what: &str, bytes: usize, setting: &str| {
-            SourceError::Rejected(format!("the query needs {what} than the limit of {} ({setting})", size(bytes)))
+            SourceError::Rejected(format!(
+                "the query needs {what} than the limit of {} ({setting})",
+                size(bytes)
+            ))
         };
         match code {
             Some(ErrorCode::AuthorizationForStatementDenied) => forbidden(self.writes),
@@ -272,9 +329,11 @@ impl Sandbox {
                 self.shared.watch.lock().is_heavy = true;
                 over_limit("more memory", self.limits.sqlite_memory_bytes, "--sqlite-memory-bytes")
             }
-            Some(ErrorCode::OperationInterrupted) if self.shared.watch.lock().out_of_disk => {
-                over_limit("more temporary space", self.limits.sqlite_temp_bytes, "--sqlite-temp-bytes")
-            }
+            Some(ErrorCode::OperationInterrupted) if self.shared.watch.lock().out_of_disk => over_limit(
+                "more temporary space",
+                self.limits.sqlite_temp_bytes,
+                "--sqlite-temp-bytes",
+            ),
             Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt | ErrorCode::SystemIoFailure) => {
                 SourceError::Unreachable(message)
             }

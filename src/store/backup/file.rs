@@ -66,7 +66,10 @@ impl Reader {
 
     fn line(&mut self) -> Result<Vec<u8>, BackupError> {
         let mut line = Vec::new();
-        (&mut self.0).take(MAX_LINE_BYTES).read_until(b'\n', &mut line).map_err(|_| BackupError::Damaged)?;
+        (&mut self.0)
+            .take(MAX_LINE_BYTES)
+            .read_until(b'\n', &mut line)
+            .map_err(|_| BackupError::Damaged)?;
         Ok(line)
     }
 

@@ -94,7 +94,10 @@ impl Store {
         })?;
         for (name, has_ids) in TABLES {
             let last_id = if has_ids { last_id(&mut db, name).await? } else { None };
-            writer.write(&Line::Table { name: name.to_owned(), last_id })?;
+            writer.write(&Line::Table {
+                name: name.to_owned(),
+                last_id,
+            })?;
             let write = |row| writer.write(&Line::Row(row)).map_err(BackupError::from);
             sql("SELECT * FROM ").push_name(name).each(&mut db, write).await?;
         }
@@ -113,7 +116,10 @@ mod tests {
     fn every_table_is_backed_up_or_made_anew() {
         let files = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/migrations/sqlite")).unwrap();
         let migration = String::from_iter(files.map(|file| std::fs::read_to_string(file.unwrap().path()).unwrap()));
-        let made = migration.split("CREATE TABLE ").skip(1).map(|rest| rest.split_once(" (").unwrap());
+        let made = migration
+            .split("CREATE TABLE ")
+            .skip(1)
+            .map(|rest| rest.split_once(" (").unwrap());
         let made = made.map(|(name, rest)| (name, rest.split(");").next().unwrap().contains("AUTOINCREMENT")));
         let anew = ["installation", "change_counter", "changes", "form_receipts"].map(|name| (name, false));
         assert_eq!(BTreeSet::from_iter(made), TABLES.into_iter().chain(anew).collect());

@@ -54,7 +54,10 @@ impl Backup {
             return Err(BackupError::Newer(header.version));
         }
         while reader.next()?.is_some() {}
-        Ok(Self { path: path.to_owned(), header })
+        Ok(Self {
+            path: path.to_owned(),
+            header,
+        })
     }
 
     pub fn made_at(&self) -> Timestamp {
@@ -93,8 +96,10 @@ impl Backup {
         db.commit().await?;
         old.close().await;
 
-        let (new, (file, path)) =
-            (open_at(open::schema()).await?, tempfile::NamedTempFile::new_in(scratch)?.into_parts());
+        let (new, (file, path)) = (
+            open_at(open::schema()).await?,
+            tempfile::NamedTempFile::new_in(scratch)?.into_parts(),
+        );
         new.back_up(&file).await?;
         new.close().await;
         Self::verify(&path.keep().map_err(|failure| failure.error)?)
@@ -105,7 +110,11 @@ impl Backup {
         while let Some(line) = reader.next()? {
             match line {
                 Line::Table { name, last_id } => {
-                    table = TABLES.into_iter().find(|(known, _)| *known == name).ok_or(BackupError::Damaged)?.0;
+                    table = TABLES
+                        .into_iter()
+                        .find(|(known, _)| *known == name)
+                        .ok_or(BackupError::Damaged)?
+                        .0;
                     if let Some(id) = last_id {
                         set_last_id(db, table, id).await?;
                     }
@@ -140,7 +149,10 @@ impl Backup {
         }
         let mut db = store.index_all(db).await?;
         // A new epoch makes running nodes drop all their caches.
-        sql("UPDATE change_counter SET epoch = $1").bind(random_text()).execute(&mut db).await?;
+        sql("UPDATE change_counter SET epoch = $1")
+            .bind(random_text())
+            .execute(&mut db)
+            .await?;
         let workspaces = count(&mut db, "workspaces").await?;
         db.commit().await?;
         Ok(workspaces)
@@ -156,8 +168,16 @@ async fn set_last_id(db: &mut Db, table: &str, id: i64) -> store::Result<()> {
             .await
             .map(drop);
     }
-    sql("DELETE FROM sqlite_sequence WHERE name = $1").bind(table).execute(db).await?;
-    sql("INSERT INTO sqlite_sequence VALUES ($1, $2)").bind(table).bind(id).execute(db).await.map(drop)
+    sql("DELETE FROM sqlite_sequence WHERE name = $1")
+        .bind(table)
+        .execute(db)
+        .await?;
+    sql("INSERT INTO sqlite_sequence VALUES ($1, $2)")
+        .bind(table)
+        .bind(id)
+        .execute(db)
+        .await
+        .map(drop)
 }
 
 impl Store {
@@ -166,7 +186,9 @@ impl Store {
         for (workspace,) in sql("SELECT id FROM workspaces").all::<(i64,)>(&mut db).await? {
             let mut edit = self.edit_within(db, workspace.into(), "").await?;
             for item in edit.items_between(Kind::Resource, i64::MIN, i64::MAX).await? {
-                let Some(version) = edit.version(item.id, item.published_id.unwrap_or(0)).await? else { continue };
+                let Some(version) = edit.version(item.id, item.published_id.unwrap_or(0)).await? else {
+                    continue;
+                };
                 let definition = edit.with_content(&version).await.ok();
                 edit.index_words(item.id, definition.as_ref()).await?;
             }

@@ -50,8 +50,9 @@ impl Row {
     pub fn insert_into(&self, table: &str) -> Sql<'_> {
         let opening = |index| if index == 0 { " (" } else { ", " };
         let start = sql("INSERT INTO ").push_name(table);
-        let named =
-            self.0.keys().enumerate().fold(start, |insert, (index, name)| insert.push(opening(index)).push_name(name));
+        let named = self.0.keys().enumerate().fold(start, |insert, (index, name)| {
+            insert.push(opening(index)).push_name(name)
+        });
         let values = self.0.values().map(|value| match value {
             Stored::Flag(flag) => Bound::from(*flag),
             Stored::Integer(number) => (*number).into(),
@@ -60,7 +61,9 @@ impl Row {
         });
         let filled = values
             .enumerate()
-            .fold(named.push(") VALUES"), |insert, (index, value)| insert.push(opening(index)).push_with("$?", value));
+            .fold(named.push(") VALUES"), |insert, (index, value)| {
+                insert.push(opening(index)).push_with("$?", value)
+            });
         filled.push(")")
     }
 }

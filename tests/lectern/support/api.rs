@@ -14,11 +14,19 @@ pub struct Api {
 impl Api {
     pub fn new(node: &Node, token: &str) -> Self {
         let root = format!("{}/api/v1/workspaces", node.base);
-        Self { http: http().build().unwrap(), root, token: token.to_owned(), tag: None }
+        Self {
+            http: http().build().unwrap(),
+            root,
+            token: token.to_owned(),
+            tag: None,
+        }
     }
 
     pub fn if_match(&self, tag: &str) -> Self {
-        Self { tag: Some(tag.to_owned()), ..self.clone() }
+        Self {
+            tag: Some(tag.to_owned()),
+            ..self.clone()
+        }
     }
 
     /// One that changes only what this reply showed.
@@ -27,8 +35,10 @@ impl Api {
     }
 
     pub async fn send(&self, verb: &str, path: &str, body: impl ToString) -> Reply {
-        let mut request =
-            self.http.request(verb.parse().unwrap(), format!("{}{path}", self.root)).body(body.to_string());
+        let mut request = self
+            .http
+            .request(verb.parse().unwrap(), format!("{}{path}", self.root))
+            .body(body.to_string());
         if !self.token.is_empty() {
             request = request.bearer_auth(&self.token);
         }

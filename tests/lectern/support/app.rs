@@ -33,7 +33,10 @@ pub fn postgres_server() -> String {
 
 pub async fn run_on_postgres(url: &str, sql: &str) {
     let mut connection = PgConnection::connect(url).await.unwrap();
-    sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut connection).await.unwrap();
+    sqlx::raw_sql(AssertSqlSafe(sql))
+        .execute(&mut connection)
+        .await
+        .unwrap();
 }
 
 impl App {
@@ -44,7 +47,11 @@ impl App {
     }
 
     pub async fn empty(engine: Engine) -> Self {
-        if engine == Engine::Postgres { Self::on_server(postgres_server()).await } else { Self::on(None) }
+        if engine == Engine::Postgres {
+            Self::on_server(postgres_server()).await
+        } else {
+            Self::on(None)
+        }
     }
 
     pub async fn on_server(server: String) -> Self {
@@ -59,11 +66,20 @@ impl App {
 
     /// With a store that the test takes care of itself.
     pub fn on(database_url: Option<String>) -> Self {
-        Self { directory: tempfile::tempdir().unwrap(), database_url, store_server: None, names: AtomicUsize::new(0) }
+        Self {
+            directory: tempfile::tempdir().unwrap(),
+            database_url,
+            store_server: None,
+            names: AtomicUsize::new(0),
+        }
     }
 
     pub fn engine(&self) -> Engine {
-        if self.database_url.is_some() { Engine::Postgres } else { Engine::Sqlite }
+        if self.database_url.is_some() {
+            Engine::Postgres
+        } else {
+            Engine::Sqlite
+        }
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -119,8 +135,10 @@ impl App {
     /// Writes a bundle, given as YAML without its `format` line.
     pub fn bundle(&self, yaml: &str) -> String {
         let name = self.fresh_name("bundle") + ".yaml";
-        let indent =
-            yaml.lines().find(|line| !line.trim().is_empty()).map_or(0, |line| line.len() - line.trim_start().len());
+        let indent = yaml
+            .lines()
+            .find(|line| !line.trim().is_empty())
+            .map_or(0, |line| line.len() - line.trim_start().len());
         let lines: Vec<&str> = yaml.lines().map(|line| line.get(indent..).unwrap_or("")).collect();
         std::fs::write(self.path(&name), format!("format: 1\n{}\n", lines.join("\n"))).unwrap();
         name
@@ -138,7 +156,8 @@ impl App {
     }
 
     pub async fn import_files(&self, arguments: &[&str]) -> String {
-        self.run(&[&["import", "--workspace", "demo"], arguments].concat()).await
+        self.run(&[&["import", "--workspace", "demo"], arguments].concat())
+            .await
     }
 
     pub async fn exported(&self) -> serde_json::Value {
@@ -151,28 +170,44 @@ impl App {
     }
 
     pub async fn import_refused(&self, yaml: &str) -> String {
-        self.refused(&["import", "--workspace", "demo", &self.bundle(yaml)]).await
+        self.refused(&["import", "--workspace", "demo", &self.bundle(yaml)])
+            .await
     }
 
     /// Runs SQL on the file of the source `db`, as its own application would.
     pub fn on_source(&self, sql: &str) {
-        rusqlite::Connection::open(self.path("source.db")).unwrap().execute_batch(sql).unwrap();
+        rusqlite::Connection::open(self.path("source.db"))
+            .unwrap()
+            .execute_batch(sql)
+            .unwrap();
     }
 
     pub async fn add_source(&self, sql: &str, flags: &[&str]) {
         self.on_source(sql);
-        self.run(&[&["source", "add", "db", "sqlite:source.db", "--workspace", "demo"], flags].concat()).await;
+        self.run(
+            &[
+                &["source", "add", "db", "sqlite:source.db", "--workspace", "demo"],
+                flags,
+            ]
+            .concat(),
+        )
+        .await;
     }
 
     pub async fn connect(&self, url: &str) -> String {
-        self.run(&["source", "add", "db", url, "--workspace", "demo", "--writable"]).await
+        self.run(&["source", "add", "db", url, "--workspace", "demo", "--writable"])
+            .await
     }
 
     /// Uploads a file as the source `db`. Returns what was printed, as the error if it was refused.
     pub async fn upload(&self, bytes: impl AsRef<[u8]>, flags: &[&str]) -> Result<String, String> {
         std::fs::write(self.path("upload.csv"), bytes).unwrap();
-        let output =
-            self.attempt(&[&["source", "upload", "db", "upload.csv", "--workspace", "demo"], flags].concat(), "").await;
+        let output = self
+            .attempt(
+                &[&["source", "upload", "db", "upload.csv", "--workspace", "demo"], flags].concat(),
+                "",
+            )
+            .await;
         let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
         match output.status.code() {
             Some(0) => Ok(text),
@@ -185,7 +220,10 @@ impl App {
     pub async fn on_store(&self, sql: &str) {
         match &self.database_url {
             Some(url) => run_on_postgres(url, sql).await,
-            None => rusqlite::Connection::open(self.path("data/lectern.db")).unwrap().execute_batch(sql).unwrap(),
+            None => rusqlite::Connection::open(self.path("data/lectern.db"))
+                .unwrap()
+                .execute_batch(sql)
+                .unwrap(),
         }
     }
 
@@ -203,7 +241,8 @@ impl App {
     }
 
     pub async fn token(&self, workspace: &str, name: &str, flags: &[&str]) -> String {
-        self.run(&[&["token", "create", "--workspace", workspace, "--name", name], flags].concat()).await
+        self.run(&[&["token", "create", "--workspace", workspace, "--name", name], flags].concat())
+            .await
     }
 
     /// A client of `demo` with a new token.
@@ -214,19 +253,30 @@ impl App {
     /// A new member of `demo`, signed in.
     pub async fn member(&self, node: &Node, role: &str, flags: &[&str]) -> Visitor {
         let email = format!("{}@example.test", self.fresh_name(role));
-        self.account(node, &email, &[&["--workspace", "demo", "--role", role], flags].concat()).await
+        self.account(
+            node,
+            &email,
+            &[&["--workspace", "demo", "--role", role], flags].concat(),
+        )
+        .await
     }
 
     /// A new account, signed in.
     pub async fn account(&self, node: &Node, email: &str, flags: &[&str]) -> Visitor {
-        self.run(&[&["user", "create", email, "--password-stdin"], flags].concat()).await;
+        self.run(&[&["user", "create", email, "--password-stdin"], flags].concat())
+            .await;
         Visitor::signed_in(node, email, PASSWORD).await
     }
 
     /// The owner of a new workspace, signed in as `WORKSPACE@example.test`.
     pub async fn tenant(&self, node: &Node, workspace: &str) -> Visitor {
         self.run(&["workspace", "create", workspace]).await;
-        self.account(node, &format!("{workspace}@example.test"), &["--workspace", workspace, "--role", "owner"]).await
+        self.account(
+            node,
+            &format!("{workspace}@example.test"),
+            &["--workspace", workspace, "--role", "owner"],
+        )
+        .await
     }
 
     pub async fn serve(&self, flags: &[&str]) -> Node {
@@ -234,13 +284,18 @@ impl App {
     }
 
     pub async fn serve_with(&self, flags: &[&str], adjust: impl FnOnce(&mut Command) -> &mut Command) -> Node {
-        Node::start(adjust(&mut self.command(&[&["serve", "--listen", "127.0.0.1:0"], flags].concat()))).await
+        Node::start(adjust(
+            &mut self.command(&[&["serve", "--listen", "127.0.0.1:0"], flags].concat()),
+        ))
+        .await
     }
 
     /// Starts a node through a program that ends by running the rest of its arguments in its own place.
     pub async fn serve_through(&self, wrapper: &[&str], flags: &[&str]) -> Node {
         let mut command = self.program(wrapper[0]);
-        command.args(&wrapper[1..]).args([env!("CARGO_BIN_EXE_lectern"), "serve", "--listen", "127.0.0.1:0"]);
+        command
+            .args(&wrapper[1..])
+            .args([env!("CARGO_BIN_EXE_lectern"), "serve", "--listen", "127.0.0.1:0"]);
         Node::start(command.args(flags).stdout(Stdio::piped())).await
     }
 
@@ -260,10 +315,15 @@ impl App {
 
 impl Drop for App {
     fn drop(&mut self) {
-        let (Some(server), Some(url)) = (self.store_server.take(), &self.database_url) else { return };
+        let (Some(server), Some(url)) = (self.store_server.take(), &self.database_url) else {
+            return;
+        };
         let name = url::Url::parse(url).unwrap().path()[1..].to_owned();
         let drop_database = move || {
-            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+            let runtime = tokio::runtime::Builder::new_current_thread()
+                .enable_all()
+                .build()
+                .unwrap();
             runtime.block_on(run_on_postgres(&server, &format!("DROP DATABASE {name} WITH (FORCE)")));
         };
         let _ = std::thread::spawn(drop_database).join();

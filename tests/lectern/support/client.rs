@@ -37,7 +37,12 @@ impl Reply {
     pub async fn read(response: Response) -> Self {
         let (status, headers) = (response.status().as_u16(), response.headers().clone());
         let text = response.text().await.unwrap();
-        Self { status, headers, body: serde_json::from_str(&text).unwrap_or_default(), text }
+        Self {
+            status,
+            headers,
+            body: serde_json::from_str(&text).unwrap_or_default(),
+            text,
+        }
     }
 
     /// The HTTP status and the JSON-RPC error code.
@@ -48,7 +53,13 @@ impl Reply {
 
 impl Client {
     pub fn new(url: String, token: &str) -> Self {
-        Self { http: http().build().unwrap(), url, token: token.to_owned(), stateless: true, overrides: Vec::new() }
+        Self {
+            http: http().build().unwrap(),
+            url,
+            token: token.to_owned(),
+            stateless: true,
+            overrides: Vec::new(),
+        }
     }
 
     pub fn with(&self, header: &str, value: &str) -> Self {
@@ -59,12 +70,18 @@ impl Client {
 
     /// The same client, at another node.
     pub fn at(&self, node: &Node) -> Self {
-        Self { url: format!("{}{}", node.base, &self.url[self.url.find("/w/").unwrap()..]), ..self.clone() }
+        Self {
+            url: format!("{}{}", node.base, &self.url[self.url.find("/w/").unwrap()..]),
+            ..self.clone()
+        }
     }
 
     /// A client of a revision with a handshake, before it has made one.
     pub fn sessionless(&self) -> Self {
-        Self { stateless: false, ..self.clone() }
+        Self {
+            stateless: false,
+            ..self.clone()
+        }
     }
 
     pub async fn in_session(&self, revision: &str) -> Self {
@@ -75,8 +92,14 @@ impl Client {
         let hello = json!({"protocolVersion": revision, "capabilities": capabilities, "clientInfo": {"name": "test", "version": "1"}});
         let reply = self.sessionless().send("initialize", hello).await;
         assert_eq!(reply.body["result"]["protocolVersion"], revision, "{}", reply.text);
-        let client = self.sessionless().with("Mcp-Session-Id", reply.headers["mcp-session-id"].to_str().unwrap());
-        if revision == "2025-03-26" { client } else { client.with("MCP-Protocol-Version", revision) }
+        let client = self
+            .sessionless()
+            .with("Mcp-Session-Id", reply.headers["mcp-session-id"].to_str().unwrap());
+        if revision == "2025-03-26" {
+            client
+        } else {
+            client.with("MCP-Protocol-Version", revision)
+        }
     }
 
     async fn exchange(
@@ -88,10 +111,23 @@ impl Client {
         let usual = [
             ("Content-Type", "application/json".to_owned()),
             ("Accept", "application/json, text/event-stream".to_owned()),
-            ("Authorization", if self.token.is_empty() { String::new() } else { format!("Bearer {}", self.token) }),
-            ("MCP-Protocol-Version", if self.stateless { LATEST } else { "" }.to_owned()),
+            (
+                "Authorization",
+                if self.token.is_empty() {
+                    String::new()
+                } else {
+                    format!("Bearer {}", self.token)
+                },
+            ),
+            (
+                "MCP-Protocol-Version",
+                if self.stateless { LATEST } else { "" }.to_owned(),
+            ),
         ];
-        let overrides = self.overrides.iter().map(|(name, value)| (name.as_str(), value.clone()));
+        let overrides = self
+            .overrides
+            .iter()
+            .map(|(name, value)| (name.as_str(), value.clone()));
         let mut headers = HeaderMap::new();
         for (name, value) in usual.into_iter().chain(own_headers).chain(overrides) {
             let name: HeaderName = name.parse().unwrap();
@@ -101,7 +137,12 @@ impl Client {
                 headers.insert(name, value.parse().unwrap())
             };
         }
-        self.http.request(verb, &self.url).headers(headers).body(body).send().await
+        self.http
+            .request(verb, &self.url)
+            .headers(headers)
+            .body(body)
+            .send()
+            .await
     }
 
     pub async fn raw(&self, verb: Method, body: impl ToString) -> Reply {
@@ -115,24 +156,43 @@ impl Client {
 
     /// The result, from a node that may be dead or may have lost its store. Any other error is a fault.
     pub async fn try_asking(&self, method: &str, params: Value) -> Option<Value> {
-        let response = self.try_beginning(method, params).await.ok().filter(|response| response.status() != 503)?;
+        let response = self
+            .try_beginning(method, params)
+            .await
+            .ok()
+            .filter(|response| response.status() != 503)?;
         let body: Value = response.json().await.ok()?;
-        assert!(body.get("result").is_some() || body["error"]["code"] == -32603, "{body}");
+        assert!(
+            body.get("result").is_some() || body["error"]["code"] == -32603,
+            "{body}"
+        );
         body.get("result").cloned()
     }
 
     pub async fn try_beginning(&self, method: &str, mut params: Value) -> reqwest::Result<Response> {
         let mut headers = Vec::new();
         if self.stateless {
-            for (key, value) in [("protocolVersion", json!(LATEST)), ("clientCapabilities", json!({"elicitation": {}}))]
-            {
-                let meta = params.as_object_mut().unwrap().entry("_meta").or_insert(json!({})).as_object_mut().unwrap();
+            for (key, value) in [
+                ("protocolVersion", json!(LATEST)),
+                ("clientCapabilities", json!({"elicitation": {}})),
+            ] {
+                let meta = params
+                    .as_object_mut()
+                    .unwrap()
+                    .entry("_meta")
+                    .or_insert(json!({}))
+                    .as_object_mut()
+                    .unwrap();
                 meta.entry(format!("io.modelcontextprotocol/{key}")).or_insert(value);
             }
             headers.push(("Mcp-Method", method.to_owned()));
             let name = params["name"].as_str().or(params["uri"].as_str());
             let encoded = |name: &str| {
-                if name.is_ascii() { name.to_owned() } else { format!("=?base64?{}?=", BASE64_STANDARD.encode(name)) }
+                if name.is_ascii() {
+                    name.to_owned()
+                } else {
+                    format!("=?base64?{}?=", BASE64_STANDARD.encode(name))
+                }
             };
             headers.extend(name.map(|name| ("Mcp-Name", encoded(name))));
         }
@@ -166,22 +226,36 @@ impl Client {
 
     /// One field of every entry, on every page.
     pub async fn all(&self, what: &str, field: &str) -> Vec<String> {
-        let key = if what == "resources/templates" { "resourceTemplates" } else { what };
+        let key = if what == "resources/templates" {
+            "resourceTemplates"
+        } else {
+            what
+        };
         let (mut found, mut params) = (Vec::new(), json!({}));
         loop {
             let page = self.ask(&format!("{what}/list"), params).await;
-            found.extend(page[key].as_array().unwrap().iter().map(|entry| entry[field].as_str().unwrap().to_owned()));
-            let Some(cursor) = page.get("nextCursor") else { return found };
+            found.extend(
+                page[key]
+                    .as_array()
+                    .unwrap()
+                    .iter()
+                    .map(|entry| entry[field].as_str().unwrap().to_owned()),
+            );
+            let Some(cursor) = page.get("nextCursor") else {
+                return found;
+            };
             params = json!({"cursor": cursor});
         }
     }
 
     pub async fn call(&self, name: &str, arguments: Value) -> Value {
-        self.ask("tools/call", json!({"name": name, "arguments": arguments})).await
+        self.ask("tools/call", json!({"name": name, "arguments": arguments}))
+            .await
     }
 
     pub async fn get(&self, name: &str, arguments: Value) -> Value {
-        self.ask("prompts/get", json!({"name": name, "arguments": arguments})).await
+        self.ask("prompts/get", json!({"name": name, "arguments": arguments}))
+            .await
     }
 
     pub async fn read(&self, uri: &str) -> Value {
@@ -191,19 +265,28 @@ impl Client {
     /// The text at a URI, or `None` when it is not found.
     pub async fn text_at(&self, uri: &str) -> Option<String> {
         let result = self.read(uri).await;
-        assert!(result.get("contents").is_some() || result["data"]["uri"] == uri, "{result}");
+        assert!(
+            result.get("contents").is_some() || result["data"]["uri"] == uri,
+            "{result}"
+        );
         result["contents"][0]["text"].as_str().map(str::to_owned)
     }
 
     /// The text of a prompt's first message.
     pub async fn said(&self, name: &str, arguments: Value) -> String {
         let result = self.get(name, arguments).await;
-        result["messages"][0]["content"]["text"].as_str().unwrap_or_else(|| panic!("{result}")).to_owned()
+        result["messages"][0]["content"]["text"]
+            .as_str()
+            .unwrap_or_else(|| panic!("{result}"))
+            .to_owned()
     }
 
     /// Returns once the filter has been acknowledged.
     pub async fn listen(&self, filter: Value) -> Events {
-        let mut events = Events::new(self.begin("subscriptions/listen", json!({"notifications": filter})).await);
+        let mut events = Events::new(
+            self.begin("subscriptions/listen", json!({"notifications": filter}))
+                .await,
+        );
         assert_holds!(events.next().await.unwrap(), {"method": "notifications/subscriptions/acknowledged", "params": {"notifications": filter}});
         events
     }
@@ -220,8 +303,16 @@ pub struct Events {
 
 impl Events {
     pub fn new(response: Response) -> Self {
-        assert_eq!(response.headers()["content-type"], "text/event-stream", "{}", response.status());
-        Self { response, buffer: Vec::new() }
+        assert_eq!(
+            response.headers()["content-type"],
+            "text/event-stream",
+            "{}",
+            response.status()
+        );
+        Self {
+            response,
+            buffer: Vec::new(),
+        }
     }
 
     /// The next line, comments included. `None` when the stream has ended.
@@ -242,7 +333,9 @@ impl Events {
                 }
             }
         };
-        tokio::time::timeout(PATIENCE, message).await.expect("the stream stayed silent")
+        tokio::time::timeout(PATIENCE, message)
+            .await
+            .expect("the stream stayed silent")
     }
 
     /// The next notice in short: `prompts`, `resources`, `tools`, or an updated URI.

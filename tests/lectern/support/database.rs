@@ -25,7 +25,9 @@ pub fn variable(name: &str) -> String {
 
 async fn mysql_at(url: &str) -> mysql_async::Conn {
     let options = mysql_async::OptsBuilder::from_opts(mysql_async::Opts::from_url(url).unwrap());
-    mysql_async::Conn::new(options.prefer_socket(false).init(vec!["SET NAMES utf8mb4"])).await.unwrap()
+    mysql_async::Conn::new(options.prefer_socket(false).init(vec!["SET NAMES utf8mb4"]))
+        .await
+        .unwrap()
 }
 
 impl Database {
@@ -35,21 +37,36 @@ impl Database {
         let (name, mut admin_url) = (format!("app{}", rand::random::<u32>()), Url::parse(server).unwrap());
         admin_url.set_path(&name);
         let mut url = admin_url.clone();
-        url.set_username(&name).and(url.set_password(Some(Self::PASSWORD))).unwrap();
-        Self { name, is_postgres: url.scheme() != "mysql", is_mysql: false, url, admin_url }
+        url.set_username(&name)
+            .and(url.set_password(Some(Self::PASSWORD)))
+            .unwrap();
+        Self {
+            name,
+            is_postgres: url.scheme() != "mysql",
+            is_mysql: false,
+            url,
+            admin_url,
+        }
     }
 
     pub async fn postgres() -> Self {
         let database = Self::on(&postgres_server());
         let (name, password) = (&database.name, Self::PASSWORD);
-        run_on_postgres(&postgres_server(), &format!("CREATE ROLE {name} LOGIN PASSWORD '{password}'")).await;
+        run_on_postgres(
+            &postgres_server(),
+            &format!("CREATE ROLE {name} LOGIN PASSWORD '{password}'"),
+        )
+        .await;
         run_on_postgres(&postgres_server(), &format!("CREATE DATABASE {name} OWNER {name}")).await;
         database
     }
 
     pub async fn pgbouncer() -> Self {
         let mut database = Self::postgres().await;
-        database.url.set_port(Some(variable("LECTERN_TEST_PGBOUNCER_PORT").parse().unwrap())).unwrap();
+        database
+            .url
+            .set_port(Some(variable("LECTERN_TEST_PGBOUNCER_PORT").parse().unwrap()))
+            .unwrap();
         database
     }
 
@@ -97,16 +114,32 @@ impl Database {
     pub async fn count(&self, from: &str) -> i64 {
         let sql = format!("SELECT count(*) FROM {from}");
         if !self.is_postgres {
-            return mysql_at(self.admin_url.as_str()).await.query_first(sql).await.unwrap().unwrap();
+            return mysql_at(self.admin_url.as_str())
+                .await
+                .query_first(sql)
+                .await
+                .unwrap()
+                .unwrap();
         }
         let mut connection = PgConnection::connect(self.admin_url.as_str()).await.unwrap();
-        sqlx::raw_sql(AssertSqlSafe(sql)).fetch_one(&mut connection).await.unwrap().get(0)
+        sqlx::raw_sql(AssertSqlSafe(sql))
+            .fetch_one(&mut connection)
+            .await
+            .unwrap()
+            .get(0)
     }
 
     /// The server's sessions of this database's user, or only those that are running something.
     pub async fn sessions(&self, only_busy: bool) -> i64 {
-        let all = self.pick("pg_stat_activity WHERE usename", "information_schema.processlist WHERE user");
-        let busy = if only_busy { self.pick("AND state <> 'idle'", "AND command <> 'Sleep'") } else { "" };
+        let all = self.pick(
+            "pg_stat_activity WHERE usename",
+            "information_schema.processlist WHERE user",
+        );
+        let busy = if only_busy {
+            self.pick("AND state <> 'idle'", "AND command <> 'Sleep'")
+        } else {
+            ""
+        };
         self.count(&format!("{all} = '{}' {busy}", self.name)).await
     }
 
@@ -130,7 +163,10 @@ impl Drop for Database {
                 mysql_at(url.as_str()).await.query_drop(sql).await.unwrap();
             }
         };
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()
+            .unwrap();
         let _ = std::thread::spawn(move || runtime.block_on(remove)).join();
     }
 }

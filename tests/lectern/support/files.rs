@@ -9,7 +9,9 @@ const EXCEL: &str = "http://schemas.openxmlformats.org/spreadsheetml/2006/main";
 pub fn zip(parts: Vec<(String, Vec<u8>)>) -> Vec<u8> {
     let mut writer = zip::ZipWriter::new(Cursor::new(Vec::new()));
     for (name, content) in parts {
-        writer.start_file(name, zip::write::SimpleFileOptions::default()).unwrap();
+        writer
+            .start_file(name, zip::write::SimpleFileOptions::default())
+            .unwrap();
         writer.write_all(&content).unwrap();
     }
     writer.finish().unwrap().into_inner()
@@ -38,9 +40,16 @@ pub fn docx(body: &str, parts: &[(&str, &str, &str)]) -> Vec<u8> {
             "word/_rels/document.xml.rels",
             &Vec::from_iter(parts.iter().map(|(kind, name, _)| (*kind, *name))),
         ),
-        ("word/document.xml".to_owned(), xml("document", &format!("<w:body>{body}</w:body>"))),
+        (
+            "word/document.xml".to_owned(),
+            xml("document", &format!("<w:body>{body}</w:body>")),
+        ),
     ];
-    all.extend(parts.iter().map(|(kind, name, inner)| (format!("word/{name}"), xml(kind, inner))));
+    all.extend(
+        parts
+            .iter()
+            .map(|(kind, name, inner)| (format!("word/{name}"), xml(kind, inner))),
+    );
     zip(all)
 }
 
@@ -60,11 +69,17 @@ impl Workbook<'_> {
         let (mut rows, mut formats, mut styles) =
             (String::new(), String::new(), vec![r#"<xf numFmtId="0"/>"#.to_owned()]);
         for (number, row) in (1..).zip(self.rows) {
-            rows += &format!(r#"<row r="{number}" hidden="{}">"#, u8::from(self.hidden.contains(&number)));
+            rows += &format!(
+                r#"<row r="{number}" hidden="{}">"#,
+                u8::from(self.hidden.contains(&number))
+            );
             for (letter, cell) in ('A'..).zip(*row).filter(|(_, cell)| !cell.is_empty()) {
                 let (value, format) = cell.split_once('|').unwrap_or((cell, "General"));
                 let id = 164 + styles.len();
-                formats += &format!(r#"<numFmt numFmtId="{id}" formatCode="{}"/>"#, quick_xml::escape::escape(format));
+                formats += &format!(
+                    r#"<numFmt numFmtId="{id}" formatCode="{}"/>"#,
+                    quick_xml::escape::escape(format)
+                );
                 let start = format!(r#"<c r="{letter}{number}" s="{}""#, styles.len());
                 styles.push(format!(r#"<xf numFmtId="{id}" applyNumberFormat="1"/>"#));
                 rows += &match value.parse::<f64>() {
@@ -76,7 +91,10 @@ impl Workbook<'_> {
             rows += "</row>";
         }
         let part = |name: &str, root: &str, inner: String| {
-            (format!("xl/{name}.xml"), format!(r#"<{root} xmlns="{EXCEL}" xmlns:r="{OFFICE}">{inner}</{root}>"#).into())
+            (
+                format!("xl/{name}.xml"),
+                format!(r#"<{root} xmlns="{EXCEL}" xmlns:r="{OFFICE}">{inner}</{root}>"#).into(),
+            )
         };
         zip(vec![
             relationships("_rels/.rels", &[("officeDocument", "xl/workbook.xml")]),
@@ -89,7 +107,11 @@ impl Workbook<'_> {
                     self.settings
                 ),
             ),
-            part("styles", "styleSheet", format!("<numFmts>{formats}</numFmts><cellXfs>{}</cellXfs>", styles.concat())),
+            part(
+                "styles",
+                "styleSheet",
+                format!("<numFmts>{formats}</numFmts><cellXfs>{}</cellXfs>", styles.concat()),
+            ),
             part(
                 "worksheets/sheet1",
                 "worksheet",
@@ -117,7 +139,10 @@ pub fn annotated_pdf(pages: &[String], annotations: &str) -> Vec<u8> {
         "<< /Type /Catalog /Pages 2 0 R >>".to_owned(),
         format!("<< /Type /Pages /Kids [{kids}] /Count {} >>", pages.len()),
         format!("<< {courier} >>"),
-        stream("/Subtype /Image /Width 1 /Height 1 /ColorSpace /DeviceGray /BitsPerComponent 8", "x"),
+        stream(
+            "/Subtype /Image /Width 1 /Height 1 /ColorSpace /DeviceGray /BitsPerComponent 8",
+            "x",
+        ),
         format!("<< {courier} /ToUnicode 6 0 R >>"),
         stream(
             "",
@@ -134,14 +159,20 @@ pub fn annotated_pdf(pages: &[String], annotations: &str) -> Vec<u8> {
         ));
         objects.push(stream("", content));
     }
-    let (mut file, mut table) =
-        ("%PDF-1.4\n".to_owned(), format!("xref\n0 {}\n0000000000 65535 f \n", objects.len() + 1));
+    let (mut file, mut table) = (
+        "%PDF-1.4\n".to_owned(),
+        format!("xref\n0 {}\n0000000000 65535 f \n", objects.len() + 1),
+    );
     for (number, object) in (1..).zip(&objects) {
         table += &format!("{:010} 00000 n \n", file.len());
         file += &format!("{number} 0 obj\n{object}\nendobj\n");
     }
-    format!("{file}{table}trailer\n<< /Size {} /Root 1 0 R >>\nstartxref\n{}\n%%EOF\n", objects.len() + 1, file.len())
-        .into()
+    format!(
+        "{file}{table}trailer\n<< /Size {} /Root 1 0 R >>\nstartxref\n{}\n%%EOF\n",
+        objects.len() + 1,
+        file.len()
+    )
+    .into()
 }
 
 pub fn pdf_text(x: f64, y: f64, size: f64, text: &str) -> String {

@@ -56,21 +56,29 @@ pub struct Habits {
 impl Issuer {
     pub async fn start() -> Self {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let issuer = Self { url: format!("http://{}", listener.local_addr().unwrap()), state: Arc::default() };
+        let issuer = Self {
+            url: format!("http://{}", listener.local_addr().unwrap()),
+            state: Arc::default(),
+        };
         issuer.rotate("first");
         let routes = Router::new()
             .route("/.well-known/openid-configuration", get(metadata))
             .route("/keys", get(keys))
             .route("/authorize", get(authorize))
             .route("/token", post(token))
-            .route("/me", get(async |State(issuer): State<Self>| Json(issuer.state.lock().person.1.clone())));
+            .route(
+                "/me",
+                get(async |State(issuer): State<Self>| Json(issuer.state.lock().person.1.clone())),
+            );
         tokio::spawn(axum::serve(listener, routes.with_state(issuer.clone())).into_future());
         issuer
     }
 
     pub fn rotate(&self, key_id: &str) {
-        let (pair, mut kept) =
-            (rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap(), self.state.lock());
+        let (pair, mut kept) = (
+            rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap(),
+            self.state.lock(),
+        );
         let [x, y] = [1..33, 33..65].map(|part| BASE64_URL_SAFE_NO_PAD.encode(&pair.public_key_raw()[part]));
         kept.public_key = json!({"kty": "EC", "crv": "P-256", "use": "sig", "kid": key_id, "x": x, "y": y});
         (kept.key_id, kept.private_key) = (key_id.to_owned(), pair.serialize_der());
@@ -81,7 +89,11 @@ impl Issuer {
     }
 
     pub fn name(&self) -> String {
-        self.state.lock().habits.name.map_or_else(|| self.url.clone(), str::to_owned)
+        self.state
+            .lock()
+            .habits
+            .name
+            .map_or_else(|| self.url.clone(), str::to_owned)
     }
 
     pub fn key_fetches(&self) -> usize {
@@ -100,7 +112,10 @@ impl Issuer {
         all.extend(changes.as_object().unwrap().clone());
         all.retain(|_, value| !value.is_null());
         let kept = self.state.lock();
-        let header = Header { kid: Some(kept.key_id.clone()), ..Header::new(Algorithm::ES256) };
+        let header = Header {
+            kid: Some(kept.key_id.clone()),
+            ..Header::new(Algorithm::ES256)
+        };
         jsonwebtoken::encode(&header, &claims, &EncodingKey::from_ec_der(&kept.private_key)).unwrap()
     }
 
@@ -135,7 +150,11 @@ async fn authorize(State(issuer): State<Issuer>, Query(asked): Query<Fields>) ->
     let habits = issuer.state.lock().habits.clone();
     let is_refused = asked["scope"].contains("offline_access")
         && (!habits.lists_offline_access || habits.refuses_offline_access == Some("invalid_scope"));
-    let answer = if is_refused { ("error", "invalid_scope") } else { ("code", "c") };
+    let answer = if is_refused {
+        ("error", "invalid_scope")
+    } else {
+        ("code", "c")
+    };
     let back = url::Url::parse_with_params(&asked["redirect_uri"], [answer, ("state", &asked["state"])]);
     issuer.state.lock().last_request = asked;
     Redirect::to(back.unwrap().as_str())
@@ -150,7 +169,12 @@ async fn token(
     let refuse = |status: u16, error: &str| (StatusCode::from_u16(status).unwrap(), Json(json!({"error": error})));
     let (asked, mut claims, habits, newest) = {
         let kept = issuer.state.lock();
-        (kept.last_request.clone(), kept.person.0.clone(), kept.habits.clone(), kept.refresh_tokens)
+        (
+            kept.last_request.clone(),
+            kept.person.0.clone(),
+            kept.habits.clone(),
+            kept.refresh_tokens,
+        )
     };
     if headers["authorization"] != format!("Basic {}", BASE64_STANDARD.encode("lectern:hush")) {
         return refuse(401, "invalid_client");
@@ -169,7 +193,11 @@ async fn token(
         }
         (None, _) if is_offline && habits.refuses_offline_access.is_some() => return refuse(400, "not_allowed"),
         (None, _) => {
-            claims.as_object_mut().unwrap().entry("nonce").or_insert(json!(asked["nonce"]));
+            claims
+                .as_object_mut()
+                .unwrap()
+                .entry("nonce")
+                .or_insert(json!(asked["nonce"]));
             answer["id_token"] = json!(issuer.sign("lectern", claims));
         }
     }

@@ -75,12 +75,17 @@ pub use self::{
 /// string that starts with `~` is part of a string.
 pub fn holds(actual: &Value, expected: &Value) -> bool {
     match (actual, expected) {
-        (Value::Object(actual), Value::Object(expected)) => expected
-            .iter()
-            .all(|(key, expected)| actual.get(key).map_or(expected == "$absent", |actual| holds(actual, expected))),
+        (Value::Object(actual), Value::Object(expected)) => expected.iter().all(|(key, expected)| {
+            actual
+                .get(key)
+                .map_or(expected == "$absent", |actual| holds(actual, expected))
+        }),
         (Value::Array(actual), Value::Array(expected)) => {
             actual.len() == expected.len()
-                && actual.iter().zip(expected).all(|(actual, expected)| holds(actual, expected))
+                && actual
+                    .iter()
+                    .zip(expected)
+                    .all(|(actual, expected)| holds(actual, expected))
         }
         (Value::String(actual), Value::String(expected)) if expected.starts_with('~') => {
             actual.contains(&expected[1..])
@@ -98,7 +103,9 @@ pub async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
             tokio::time::sleep(std::time::Duration::from_millis(25)).await;
         }
     };
-    tokio::time::timeout(PATIENCE, waiting).await.unwrap_or_else(|_| panic!("never happened: {what}"));
+    tokio::time::timeout(PATIENCE, waiting)
+        .await
+        .unwrap_or_else(|_| panic!("never happened: {what}"));
 }
 
 /// A statement that runs until it is stopped.
@@ -110,7 +117,10 @@ pub const WAITING_FOR_A_LOCK: &str =
 /// The name and the text of each file at or below a path.
 pub fn sources(path: &std::path::Path) -> Vec<(String, String)> {
     if path.is_dir() {
-        return std::fs::read_dir(path).unwrap().flat_map(|entry| sources(&entry.unwrap().path())).collect();
+        return std::fs::read_dir(path)
+            .unwrap()
+            .flat_map(|entry| sources(&entry.unwrap().path()))
+            .collect();
     }
     vec![(path.display().to_string(), std::fs::read_to_string(path).unwrap())]
 }

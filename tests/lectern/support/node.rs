@@ -18,8 +18,15 @@ impl Node {
     pub(super) async fn start(command: &mut Command) -> Self {
         let mut child = command.spawn().unwrap();
         let output = BufReader::new(child.stdout.take().unwrap()).lines();
-        let mut node = Self { child, base: String::new(), output };
-        node.base = format!("http://{}", node.printed("listening on").await.rsplit(' ').next().unwrap());
+        let mut node = Self {
+            child,
+            base: String::new(),
+            output,
+        };
+        node.base = format!(
+            "http://{}",
+            node.printed("listening on").await.rsplit(' ').next().unwrap()
+        );
         node
     }
 
@@ -34,7 +41,10 @@ impl Node {
     /// The next line of standard output that holds `part`.
     pub async fn printed(&mut self, part: &str) -> String {
         loop {
-            let line = tokio::time::timeout(PATIENCE, self.output.next_line()).await.unwrap().unwrap();
+            let line = tokio::time::timeout(PATIENCE, self.output.next_line())
+                .await
+                .unwrap()
+                .unwrap();
             let line = line.unwrap_or_else(|| panic!("the server ended without printing {part:?}"));
             if line.contains(part) {
                 return line.trim().to_owned();
@@ -45,13 +55,21 @@ impl Node {
     pub async fn terminate(&mut self) -> ExitStatus {
         let kill = format!("kill -TERM {}", self.pid());
         assert!(Command::new("sh").args(["-c", &kill]).status().await.unwrap().success());
-        tokio::time::timeout(PATIENCE, self.child.wait()).await.unwrap().unwrap()
+        tokio::time::timeout(PATIENCE, self.child.wait())
+            .await
+            .unwrap()
+            .unwrap()
     }
 
     /// The status and body of `/readyz`.
     pub async fn readiness(&self) -> (u16, serde_json::Value) {
-        let response =
-            super::client::http().build().unwrap().get(format!("{}/readyz", self.base)).send().await.unwrap();
+        let response = super::client::http()
+            .build()
+            .unwrap()
+            .get(format!("{}/readyz", self.base))
+            .send()
+            .await
+            .unwrap();
         (response.status().as_u16(), response.json().await.unwrap())
     }
 }

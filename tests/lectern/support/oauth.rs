@@ -18,18 +18,31 @@ pub struct OAuthApp {
 
 /// The query of an address, as a JSON object.
 pub fn query_of(address: &str) -> Value {
-    url::Url::parse(address).unwrap().query_pairs().map(|(name, value)| (name, json!(value))).collect()
+    url::Url::parse(address)
+        .unwrap()
+        .query_pairs()
+        .map(|(name, value)| (name, json!(value)))
+        .collect()
 }
 
 /// An empty value in `changes` removes the field.
 fn changed<'a>(usual: &[(&'a str, &'a str)], changes: &[(&'a str, &'a str)]) -> Vec<(&'a str, &'a str)> {
-    let kept = usual.iter().filter(|(name, _)| changes.iter().all(|(changed, _)| changed != name));
-    kept.chain(changes).filter(|(_, value)| !value.is_empty()).copied().collect()
+    let kept = usual
+        .iter()
+        .filter(|(name, _)| changes.iter().all(|(changed, _)| changed != name));
+    kept.chain(changes)
+        .filter(|(_, value)| !value.is_empty())
+        .copied()
+        .collect()
 }
 
 impl OAuthApp {
     pub async fn try_registering(node: &Node, metadata: Value) -> Reply {
-        let request = http().build().unwrap().post(format!("{}/oauth/register", node.base)).json(&metadata);
+        let request = http()
+            .build()
+            .unwrap()
+            .post(format!("{}/oauth/register", node.base))
+            .json(&metadata);
         Reply::read(request.send().await.unwrap()).await
     }
 
@@ -39,7 +52,11 @@ impl OAuthApp {
         let reply = Self::try_registering(node, metadata).await;
         assert_eq!(reply.status, 201, "{}", reply.text);
         let text = |key: &str| reply.body[key].as_str().unwrap_or_default().to_owned();
-        Self { base: node.base.clone(), id: text("client_id"), secret: text("client_secret") }
+        Self {
+            base: node.base.clone(),
+            id: text("client_id"),
+            secret: text("client_secret"),
+        }
     }
 
     pub async fn public(node: &Node) -> Self {
@@ -58,7 +75,10 @@ impl OAuthApp {
             ("resource", &resource),
             ("state", "a&b c"),
         ];
-        format!("/oauth/authorize?{}", serde_urlencoded::to_string(changed(&usual, changes)).unwrap())
+        format!(
+            "/oauth/authorize?{}",
+            serde_urlencoded::to_string(changed(&usual, changes)).unwrap()
+        )
     }
 
     /// Presses a button of the consent page, and returns where that leads.
@@ -70,12 +90,19 @@ impl OAuthApp {
     }
 
     pub async fn code(&self, person: &Visitor) -> String {
-        query_of(&self.decide(person, "Allow", &[]).await)["code"].as_str().unwrap().to_owned()
+        query_of(&self.decide(person, "Allow", &[]).await)["code"]
+            .as_str()
+            .unwrap()
+            .to_owned()
     }
 
     pub async fn post(&self, endpoint: &str, fields: &[(&str, &str)]) -> Reply {
         let fields = changed(&[("client_id", &self.id), ("client_secret", &self.secret)], fields);
-        let request = http().build().unwrap().post(format!("{}/oauth/{endpoint}", self.base)).form(&fields);
+        let request = http()
+            .build()
+            .unwrap()
+            .post(format!("{}/oauth/{endpoint}", self.base))
+            .form(&fields);
         Reply::read(request.send().await.unwrap()).await
     }
 
@@ -91,7 +118,8 @@ impl OAuthApp {
 
     pub async fn refresh(&self, tokens: &Value) -> Reply {
         let token = tokens["refresh_token"].as_str().unwrap();
-        self.post("token", &[("grant_type", "refresh_token"), ("refresh_token", token)]).await
+        self.post("token", &[("grant_type", "refresh_token"), ("refresh_token", token)])
+            .await
     }
 
     /// The whole flow.
@@ -102,6 +130,9 @@ impl OAuthApp {
     }
 
     pub fn client(&self, tokens: &Value) -> Client {
-        Client::new(format!("{}/w/demo/mcp", self.base), tokens["access_token"].as_str().unwrap())
+        Client::new(
+            format!("{}/w/demo/mcp", self.base),
+            tokens["access_token"].as_str().unwrap(),
+        )
     }
 }

@@ -21,20 +21,37 @@ pub struct Page {
 
 impl Page {
     async fn read(response: Response) -> Self {
-        let (status, path, headers) =
-            (response.status().as_u16(), response.url().path().to_owned(), response.headers().clone());
+        let (status, path, headers) = (
+            response.status().as_u16(),
+            response.url().path().to_owned(),
+            response.headers().clone(),
+        );
         let source = response.text().await.unwrap();
-        Self { status, path, headers, html: Html::parse_document(&source), source }
+        Self {
+            status,
+            path,
+            headers,
+            html: Html::parse_document(&source),
+            source,
+        }
     }
 
     fn select(&self, selector: &str) -> Vec<ElementRef<'_>> {
         let is_inert = |element: &ElementRef<'_>| element.ancestors().any(|above| above.value().is_fragment());
-        self.html.select(&Selector::parse(selector).unwrap()).filter(|element| !is_inert(element)).collect()
+        self.html
+            .select(&Selector::parse(selector).unwrap())
+            .filter(|element| !is_inert(element))
+            .collect()
     }
 
     pub fn texts(&self, selector: &str) -> Vec<String> {
         let words = |element: ElementRef<'_>| {
-            element.text().collect::<String>().split_whitespace().collect::<Vec<_>>().join(" ")
+            element
+                .text()
+                .collect::<String>()
+                .split_whitespace()
+                .collect::<Vec<_>>()
+                .join(" ")
         };
         self.select(selector).into_iter().map(words).collect()
     }
@@ -58,19 +75,34 @@ impl Page {
 
     /// The paths of the addresses that stand in these elements.
     pub fn paths(&self, selector: &str) -> Vec<String> {
-        self.texts(selector).iter().map(|address| url::Url::parse(address).unwrap().path().to_owned()).collect()
+        self.texts(selector)
+            .iter()
+            .map(|address| url::Url::parse(address).unwrap().path().to_owned())
+            .collect()
     }
 
     /// Where the link with this text leads.
     pub fn link(&self, text: &str) -> String {
-        let found = self.select("main a").into_iter().find(|link| link.text().collect::<String>().trim() == text);
-        found.unwrap_or_else(|| panic!("no link {text:?} in {}", self.text("main"))).attr("href").unwrap().to_owned()
+        let found = self
+            .select("main a")
+            .into_iter()
+            .find(|link| link.text().collect::<String>().trim() == text);
+        found
+            .unwrap_or_else(|| panic!("no link {text:?} in {}", self.text("main")))
+            .attr("href")
+            .unwrap()
+            .to_owned()
     }
 
     /// What a control holds, as the person sees it.
     pub fn value(&self, name: &str) -> String {
-        value_of(*self.select(&format!("[name='{name}']")).last().unwrap_or_else(|| panic!("no field {name}")))
-            .unwrap_or_default()
+        value_of(
+            *self
+                .select(&format!("[name='{name}']"))
+                .last()
+                .unwrap_or_else(|| panic!("no field {name}")),
+        )
+        .unwrap_or_default()
     }
 
     /// The path that this button posts to.
@@ -81,15 +113,23 @@ impl Page {
     /// The address and the fields that pressing this button would send.
     fn submission(&self, button: &str) -> (String, Vec<(String, String)>) {
         let is_it = |element: &ElementRef<'_>| {
-            element.attr("aria-label").unwrap_or(element.text().collect::<String>().trim()) == button
+            element
+                .attr("aria-label")
+                .unwrap_or(element.text().collect::<String>().trim())
+                == button
         };
         let pressed = self
             .select("button")
             .into_iter()
             .find(is_it)
             .unwrap_or_else(|| panic!("no button {button:?} in {}", self.text("main")));
-        let around = pressed.ancestors().filter_map(ElementRef::wrap).find(|element| element.value().name() == "form");
-        let form = pressed.attr("form").map_or_else(|| around.unwrap(), |id| self.select(&format!("#{id}"))[0]);
+        let around = pressed
+            .ancestors()
+            .filter_map(ElementRef::wrap)
+            .find(|element| element.value().name() == "form");
+        let form = pressed
+            .attr("form")
+            .map_or_else(|| around.unwrap(), |id| self.select(&format!("#{id}"))[0]);
         let controls = Selector::parse("input:not([type=file]), textarea, select").unwrap();
         let tied = self.select(&format!("input[form='{}']", form.attr("id").unwrap_or("-")));
         let sent = form
@@ -97,7 +137,14 @@ impl Page {
             .chain(tied)
             .chain([pressed])
             .filter_map(|control| Some((control.attr("name")?.to_owned(), value_of(control)?)));
-        (pressed.attr("formaction").or(form.attr("action")).unwrap_or(&self.path).to_owned(), sent.collect())
+        (
+            pressed
+                .attr("formaction")
+                .or(form.attr("action"))
+                .unwrap_or(&self.path)
+                .to_owned(),
+            sent.collect(),
+        )
     }
 }
 
@@ -113,7 +160,9 @@ fn value_of(control: ElementRef<'_>) -> Option<String> {
                 .attr("value")
                 .map(str::to_owned)
         }
-        (_, Some("checkbox")) => control.attr("checked").map(|_| control.attr("value").unwrap_or("on").to_owned()),
+        (_, Some("checkbox")) => control
+            .attr("checked")
+            .map(|_| control.attr("value").unwrap_or("on").to_owned()),
         _ => Some(control.attr("value").unwrap_or_default().to_owned()),
     }
 }
@@ -126,20 +175,31 @@ impl Visitor {
     /// One whose every request has these headers.
     pub fn sending(node: &Node, headers: &[(&str, &str)]) -> Self {
         let jar = std::sync::Arc::new(reqwest::cookie::Jar::default());
-        let headers: HeaderMap =
-            headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect();
+        let headers: HeaderMap = headers
+            .iter()
+            .map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()))
+            .collect();
         let client = || http().cookie_provider(jar.clone()).default_headers(headers.clone());
         let staying = client().redirect(reqwest::redirect::Policy::none()).build().unwrap();
-        Self { http: client().build().unwrap(), staying, base: node.base.clone() }
+        Self {
+            http: client().build().unwrap(),
+            staying,
+            base: node.base.clone(),
+        }
     }
 
     /// The same browser, following no redirect.
     pub fn staying(&self) -> Self {
-        Self { http: self.staying.clone(), staying: self.staying.clone(), base: self.base.clone() }
+        Self {
+            http: self.staying.clone(),
+            staying: self.staying.clone(),
+            base: self.base.clone(),
+        }
     }
 
     pub async fn sign_in(&self, email: &str, password: &str) -> Page {
-        self.fill("/login", "Sign in", &[("email", email), ("password", password)]).await
+        self.fill("/login", "Sign in", &[("email", email), ("password", password)])
+            .await
     }
 
     pub async fn signed_in(node: &Node, email: &str, password: &str) -> Self {
@@ -151,7 +211,11 @@ impl Visitor {
 
     /// The same browser, at another node. Cookies do not depend on the port.
     pub fn at(&self, node: &Node) -> Self {
-        Self { http: self.http.clone(), staying: self.staying.clone(), base: node.base.clone() }
+        Self {
+            http: self.http.clone(),
+            staying: self.staying.clone(),
+            base: node.base.clone(),
+        }
     }
 
     pub async fn open(&self, path: &str) -> Page {
@@ -165,7 +229,8 @@ impl Visitor {
 
     /// Opens an item from its list in the workspace `demo`.
     pub async fn open_item(&self, list: &str, label: &str) -> Page {
-        self.open(&self.open(&format!("/w/demo/{list}")).await.link(label)).await
+        self.open(&self.open(&format!("/w/demo/{list}")).await.link(label))
+            .await
     }
 
     /// Opens the page of a member of `demo`.
@@ -176,12 +241,15 @@ impl Visitor {
     /// Returns the path of the first link.
     pub async fn invite(&self, workspace: &str, emails: &str, role: &str) -> String {
         let fields = [("emails", emails), ("role", role)];
-        let page = self.fill(&format!("/w/{workspace}/settings/members"), "Invite", &fields).await;
+        let page = self
+            .fill(&format!("/w/{workspace}/settings/members"), "Invite", &fields)
+            .await;
         page.paths("#new-links .link code").remove(0)
     }
 
     pub async fn accept(&self, invitation: &str, password: &str) -> Page {
-        self.fill(invitation, "Accept invitation", &[("password", password)]).await
+        self.fill(invitation, "Accept invitation", &[("password", password)])
+            .await
     }
 
     pub async fn fill(&self, path: &str, button: &str, changes: &[(&str, &str)]) -> Page {
@@ -191,14 +259,28 @@ impl Visitor {
     /// Sends a page's form, with these fields changed or added.
     pub async fn press(&self, page: &Page, button: &str, changes: &[(&str, &str)]) -> Page {
         let (action, fields) = Self::changed(page, button, changes);
-        Page::read(self.http.post(format!("{}{action}", self.base)).form(&fields).send().await.unwrap()).await
+        Page::read(
+            self.http
+                .post(format!("{}{action}", self.base))
+                .form(&fields)
+                .send()
+                .await
+                .unwrap(),
+        )
+        .await
     }
 
     /// Returns the moment that the form has been accepted.
     pub async fn press_and_stay(&self, page: &Page, button: &str, changes: &[(&str, &str)]) {
         let (action, fields) = Self::changed(page, button, changes);
         assert_eq!(
-            self.staying.post(format!("{}{action}", self.base)).form(&fields).send().await.unwrap().status(),
+            self.staying
+                .post(format!("{}{action}", self.base))
+                .form(&fields)
+                .send()
+                .await
+                .unwrap()
+                .status(),
             303
         );
     }
@@ -207,23 +289,54 @@ impl Visitor {
         let (action, fields) = Self::changed(page, button, &[]);
         let form = fields
             .into_iter()
-            .fold(multipart::Form::new().percent_encode_noop(), |form, (name, value)| form.text(name, value));
-        let form = form.part("file", multipart::Part::bytes(bytes.to_vec()).file_name(name.to_owned()));
-        Page::read(self.http.post(format!("{}{action}", self.base)).multipart(form).send().await.unwrap()).await
+            .fold(multipart::Form::new().percent_encode_noop(), |form, (name, value)| {
+                form.text(name, value)
+            });
+        let form = form.part(
+            "file",
+            multipart::Part::bytes(bytes.to_vec()).file_name(name.to_owned()),
+        );
+        Page::read(
+            self.http
+                .post(format!("{}{action}", self.base))
+                .multipart(form)
+                .send()
+                .await
+                .unwrap(),
+        )
+        .await
     }
 
     /// Posts with a valid CSRF token to an address that no page offered.
     pub async fn post(&self, path: &str, fields: &[(&str, &str)]) -> Page {
         let csrf = self.open("/login").await.value("csrf");
         let fields = [fields, &[("csrf", csrf.as_str())]].concat();
-        Page::read(self.http.post(format!("{}{path}", self.base)).form(&fields).send().await.unwrap()).await
+        Page::read(
+            self.http
+                .post(format!("{}{path}", self.base))
+                .form(&fields)
+                .send()
+                .await
+                .unwrap(),
+        )
+        .await
     }
 
     /// Browsers send every line break as CRLF.
     fn changed(page: &Page, button: &str, changes: &[(&str, &str)]) -> (String, Vec<(String, String)>) {
         let (action, mut fields) = page.submission(button);
         fields.retain(|(name, _)| changes.iter().all(|(changed, _)| changed != name));
-        fields.extend(changes.iter().map(|(name, value)| ((*name).to_owned(), (*value).to_owned())));
-        (action, fields.into_iter().map(|(name, value)| (name, value.replace('\n', "\r\n"))).collect())
+        fields.extend(
+            changes
+                .iter()
+                .map(|(name, value)| ((*name).to_owned(), (*value).to_owned())),
+        );
+        (
+            action,
+            fields
+                .into_iter()
+                .map(|(name, value)| (name, value.replace('\n', "\r\n")))
+                .collect(),
+        )
     }
 }

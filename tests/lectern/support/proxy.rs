@@ -54,8 +54,10 @@ impl Proxy {
         let (counter, (stalled, stalls)) = (round_trips.clone(), watch::channel(false));
         tokio::spawn(async move {
             while let Ok((near, _)) = listener.accept().await {
-                let (relaying, mut state) =
-                    (relay(near, target.clone(), counter.clone(), stalls.clone()), state.clone());
+                let (relaying, mut state) = (
+                    relay(near, target.clone(), counter.clone(), stalls.clone()),
+                    state.clone(),
+                );
                 tokio::spawn(async move {
                     tokio::select! {
                         biased;
@@ -65,7 +67,12 @@ impl Proxy {
                 });
             }
         });
-        Self { url: url.into(), connected, stalled, round_trips }
+        Self {
+            url: url.into(),
+            connected,
+            stalled,
+            round_trips,
+        }
     }
 
     pub fn set_connected(&self, connected: bool) {

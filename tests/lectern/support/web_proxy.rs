@@ -21,11 +21,17 @@ impl WebProxy {
         drop(http());
         #[expect(deprecated, reason = "`http` has installed the provider")]
         let config = rustls::ServerConfig::builder().with_no_client_auth();
-        let config = config.with_single_cert(vec![identity.cert.der().clone()], key.into()).unwrap();
-        let (acceptor, listener) =
-            (tokio_rustls::TlsAcceptor::from(Arc::new(config)), TcpListener::bind("127.0.0.1:0").await.unwrap());
-        let proxy =
-            Self { url: format!("http://{}", listener.local_addr().unwrap()), certificate: identity.cert.pem() };
+        let config = config
+            .with_single_cert(vec![identity.cert.der().clone()], key.into())
+            .unwrap();
+        let (acceptor, listener) = (
+            tokio_rustls::TlsAcceptor::from(Arc::new(config)),
+            TcpListener::bind("127.0.0.1:0").await.unwrap(),
+        );
+        let proxy = Self {
+            url: format!("http://{}", listener.local_addr().unwrap()),
+            certificate: identity.cert.pem(),
+        };
         let upstream = played_by.trim_start_matches("http://").to_owned();
         tokio::spawn(async move {
             while let Ok((client, _)) = listener.accept().await {
@@ -51,7 +57,9 @@ impl WebProxy {
             for name in ["NO_PROXY", "no_proxy", "https_proxy", "SSL_CERT_DIR"] {
                 command.env_remove(name);
             }
-            command.env("HTTPS_PROXY", &self.url).env("SSL_CERT_FILE", app.path("site.pem"))
+            command
+                .env("HTTPS_PROXY", &self.url)
+                .env("SSL_CERT_FILE", app.path("site.pem"))
         })
         .await
     }

@@ -10,14 +10,24 @@ pub struct Wire(TcpStream);
 
 impl Wire {
     pub async fn connect(node: &Node) -> Self {
-        Self(TcpStream::connect(node.base.trim_start_matches("http://")).await.unwrap())
+        Self(
+            TcpStream::connect(node.base.trim_start_matches("http://"))
+                .await
+                .unwrap(),
+        )
     }
 
     /// Sends the head of a request, such as `POST /path`, whose body is to have `length` bytes.
     pub async fn begin(node: &Node, request: &str, headers: &[(&str, &str)], length: usize) -> Self {
-        let headers: String = headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
+        let headers: String = headers
+            .iter()
+            .map(|(name, value)| format!("{name}: {value}\r\n"))
+            .collect();
         let mut wire = Self::connect(node).await;
-        wire.send(format!("{request} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {length}\r\n{headers}\r\n")).await;
+        wire.send(format!(
+            "{request} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {length}\r\n{headers}\r\n"
+        ))
+        .await;
         wire
     }
 
@@ -29,12 +39,18 @@ impl Wire {
     /// The start of the answer. The rest is left unread.
     pub async fn answer(&mut self) -> String {
         let mut start = vec![0; 2048];
-        let length = tokio::time::timeout(PATIENCE, self.0.read(&mut start)).await.unwrap().unwrap_or(0);
+        let length = tokio::time::timeout(PATIENCE, self.0.read(&mut start))
+            .await
+            .unwrap()
+            .unwrap_or(0);
         String::from_utf8_lossy(&start[..length]).into_owned()
     }
 
     /// 0 if the connection was closed without an answer.
     pub async fn status(&mut self) -> u16 {
-        self.answer().await.get(9..12).map_or(0, |status| status.parse().unwrap())
+        self.answer()
+            .await
+            .get(9..12)
+            .map_or(0, |status| status.parse().unwrap())
     }
 }

@@ -20,10 +20,14 @@ const DEFAULT_FONT_SIZE: f64 = 10.0;
 
 /// Adds field values to `drawn`, the glyphs of the page's annotations. Returns whether any field shows something.
 pub fn complete(page: &Page<'_>, transform: Affine, drawn: &mut Vec<Glyph>) -> bool {
-    let Some(annotations) = page.raw().get::<Array<'_>>(b"Annots") else { return false };
+    let Some(annotations) = page.raw().get::<Array<'_>>(b"Annots") else {
+        return false;
+    };
     let mut shows_any = false;
     for widget in annotations.filter_iter::<Dict<'_>>() {
-        let Some(place) = widget.get::<object::Rect>(b"Rect") else { continue };
+        let Some(place) = widget.get::<object::Rect>(b"Rect") else {
+            continue;
+        };
         let place = transform.transform_rect_bbox(Rect::new(place.x0, place.y0, place.x1, place.y1));
         let ancestors =
             || std::iter::successors(Some(widget.clone()), |field| field.get::<Dict<'_>>(b"Parent")).take(MAX_DEPTH);
@@ -36,8 +40,9 @@ pub fn complete(page: &Page<'_>, transform: Affine, drawn: &mut Vec<Glyph>) -> b
         let text = match kind.as_deref() {
             Some(b"Btn") => {
                 drawn.retain(|glyph| !is_inside(glyph));
-                let state =
-                    widget.get::<Name<'_>>(b"AS").or_else(|| ancestors().find_map(|field| field.get::<Name<'_>>(b"V")));
+                let state = widget
+                    .get::<Name<'_>>(b"AS")
+                    .or_else(|| ancestors().find_map(|field| field.get::<Name<'_>>(b"V")));
                 Some(tick_box(state.is_some_and(|state| &*state != b"Off")).to_owned())
             }
             Some(b"Tx" | b"Ch") if !drawn.iter().any(is_inside) => {
@@ -48,7 +53,9 @@ pub fn complete(page: &Page<'_>, transform: Affine, drawn: &mut Vec<Glyph>) -> b
         shows_any |=
             kind.as_deref().is_some_and(|kind| kind != b"Sig") && (text.is_some() || drawn.iter().any(is_inside));
         drawn.extend(text.map(|text| {
-            let right = place.x1.min(place.x0 + DEFAULT_FONT_SIZE * text.chars().count() as f64 / 2.0);
+            let right = place
+                .x1
+                .min(place.x0 + DEFAULT_FONT_SIZE * text.chars().count() as f64 / 2.0);
             let baseline = place.center().y - DEFAULT_FONT_SIZE / 3.0;
             Glyph {
                 text: text.replace(char::is_control, " "),

@@ -51,13 +51,26 @@ fn options(include_page_numbers: bool) -> MarkdownOptions {
 }
 
 pub fn to_markdown(bytes: &[u8], omissions: &mut Omissions) -> Result<String, String> {
-    let explain = |error| if matches!(error, PdfError::Encrypted) { NEEDS_PASSWORD } else { DAMAGED };
-    let settings = PdfOptions { markdown: options(true), ..PdfOptions::default() };
+    let explain = |error| {
+        if matches!(error, PdfError::Encrypted) {
+            NEEDS_PASSWORD
+        } else {
+            DAMAGED
+        }
+    };
+    let settings = PdfOptions {
+        markdown: options(true),
+        ..PdfOptions::default()
+    };
     let whole = pdf_inspector::process_pdf_mem_with_options(bytes, settings).map_err(explain)?;
     let proposed = split_pages(whole.markdown.as_deref().unwrap_or_default());
     let reasons = BTreeMap::from_iter(whole.ocr_reasons_by_page.iter().map(|page| (page.page, &page.reasons)));
     let mut extracted = BTreeMap::<u32, Vec<TextItem>>::new();
-    for item in pdf_inspector::extract_text_with_positions_mem(bytes).map_err(explain)?.into_iter().filter(is_text) {
+    for item in pdf_inspector::extract_text_with_positions_mem(bytes)
+        .map_err(explain)?
+        .into_iter()
+        .filter(is_text)
+    {
         extracted.entry(item.page).or_default().push(item);
     }
     let (document, cache) = (Pdf::new(bytes.to_vec()).ok(), InterpreterCache::new());
@@ -65,12 +78,17 @@ pub fn to_markdown(bytes: &[u8], omissions: &mut Omissions) -> Result<String, St
     let mut pages = Vec::new();
     for number in 1..=whole.page_count {
         let extracted = extracted.remove(&number).unwrap_or_default();
-        let page = document.as_ref().and_then(|document| document.pages().get(number as usize - 1));
+        let page = document
+            .as_ref()
+            .and_then(|document| document.pages().get(number as usize - 1));
         let mut drawing = page.map(|page| glyphs::draw(page, &cache)).unwrap_or_default();
         let items = best_items(&mut drawing, extracted, number);
         omissions.hidden_text |= drawing.has_hidden_text;
-        let has_ocr_reason =
-            |reason: &str| reasons.get(&number).is_some_and(|reasons| reasons.iter().any(|found| found == reason));
+        let has_ocr_reason = |reason: &str| {
+            reasons
+                .get(&number)
+                .is_some_and(|reasons| reasons.iter().any(|found| found == reason))
+        };
         if items.is_empty() {
             if drawing.has_pictures || has_ocr_reason(OCR_REASON_VECTOR_TEXT) {
                 omissions.scanned_pages.push(number);
@@ -95,21 +113,36 @@ fn is_text(item: &TextItem) -> bool {
 }
 
 fn split_pages(markdown: &str) -> BTreeMap<u32, &str> {
-    let numbers = PAGE_MARK.captures_iter(markdown).map(|mark| mark[1].parse().unwrap_or(0));
+    let numbers = PAGE_MARK
+        .captures_iter(markdown)
+        .map(|mark| mark[1].parse().unwrap_or(0));
     numbers.zip(PAGE_MARK.split(markdown).skip(1)).collect()
 }
 
 /// Returns the page's text from its glyphs, unless `pdf_inspector`, which knows more odd fonts, can read more of it.
 fn best_items(drawing: &mut Drawing, extracted: Vec<TextItem>, page: u32) -> Vec<TextItem> {
     let drawn = phrases::items(std::mem::take(&mut drawing.glyphs), page, &extracted);
-    let unknown = |items: &[TextItem]| items.iter().map(|item| item.text.matches('\u{fffd}').count()).sum::<usize>();
-    let letters =
-        |items: &[TextItem]| items.iter().map(|item| item.text.matches(char::is_alphanumeric).count()).sum::<usize>();
+    let unknown = |items: &[TextItem]| {
+        items
+            .iter()
+            .map(|item| item.text.matches('\u{fffd}').count())
+            .sum::<usize>()
+    };
+    let letters = |items: &[TextItem]| {
+        items
+            .iter()
+            .map(|item| item.text.matches(char::is_alphanumeric).count())
+            .sum::<usize>()
+    };
     // The extracted text loses the page's superscripts, so a few unknown symbols are not enough to prefer it.
     let is_many =
         letters(&extracted) > letters(&drawn) + FEW_SYMBOLS || unknown(&drawn) * FEW_SYMBOLS > letters(&drawn);
     let reads_more = is_many && unknown(&drawn) > unknown(&extracted) && !extracted.is_empty();
-    if reads_more || (drawn.is_empty() && !drawing.has_hidden_text) { extracted } else { drawn }
+    if reads_more || (drawn.is_empty() && !drawing.has_hidden_text) {
+        extracted
+    } else {
+        drawn
+    }
 }
 
 /// Returns the first of three renderings that has exactly the page's text: the proposed Markdown, a new layout of the
@@ -121,9 +154,14 @@ fn page_text(items: Vec<TextItem>, proposed: Option<&str>, drawing: &Drawing) ->
     let lines = group_into_lines_preserving_all_text(items.clone());
     // Distrust the proposal for right-to-left text, since comparing tokens cannot show that letters are reversed.
     let has_right_to_left = items.iter().any(|item| item.text.contains(phrases::is_right_to_left));
-    let checked =
-        if has_right_to_left { None } else { proposed.and_then(|markdown| verified_markdown(markdown, &lines)) };
-    checked.or_else(|| verified_markdown(&laid_out(items, drawing), &lines)).unwrap_or_else(|| plain(&lines))
+    let checked = if has_right_to_left {
+        None
+    } else {
+        proposed.and_then(|markdown| verified_markdown(markdown, &lines))
+    };
+    checked
+        .or_else(|| verified_markdown(&laid_out(items, drawing), &lines))
+        .unwrap_or_else(|| plain(&lines))
 }
 
 /// Renders a form line by line. Its boxes and values belong to the labels beside them, and are not a separate column.
@@ -140,7 +178,13 @@ fn row_by_row(mut items: Vec<TextItem>) -> String {
 fn laid_out(mut items: Vec<TextItem>, drawing: &Drawing) -> String {
     for item in &mut items {
         item.page = 1;
-        item.text.extend(item.text.trim().bytes().all(|byte| byte.is_ascii_digit()).then_some(GUARD));
+        item.text.extend(
+            item.text
+                .trim()
+                .bytes()
+                .all(|byte| byte.is_ascii_digit())
+                .then_some(GUARD),
+        );
     }
     let rects = drawing.shapes.iter().map(|shape| PdfRect {
         x: shape.x0 as f32,
@@ -154,8 +198,12 @@ fn laid_out(mut items: Vec<TextItem>, drawing: &Drawing) -> String {
 
 fn tokens(text: &str) -> Vec<String> {
     let text = String::from_iter(text.nfc());
-    let mut tokens =
-        Vec::from_iter(TOKEN.find_iter(&text).map(|token| token.as_str().to_owned()).filter(|token| token != "<br>"));
+    let mut tokens = Vec::from_iter(
+        TOKEN
+            .find_iter(&text)
+            .map(|token| token.as_str().to_owned())
+            .filter(|token| token != "<br>"),
+    );
     tokens.sort_unstable();
     tokens
 }
@@ -165,12 +213,23 @@ fn tokens(text: &str) -> Vec<String> {
 fn verified_markdown(markdown: &str, lines: &[TextLine]) -> Option<String> {
     let wanted =
         tokens(&Vec::from_iter(lines.iter().flat_map(|line| &line.items).map(|item| item.text.as_str())).join(" "));
-    let number = |line: Option<&TextLine>| line.map(TextLine::text).filter(|text| !text.contains(char::is_alphabetic));
+    let number = |line: Option<&TextLine>| {
+        line.map(TextLine::text)
+            .filter(|text| !text.contains(char::is_alphabetic))
+    };
     let by_height = |one: &&TextLine, other: &&TextLine| one.y.total_cmp(&other.y);
-    let (first, last) = (number(lines.iter().max_by(by_height)), number(lines.iter().min_by(by_height)));
+    let (first, last) = (
+        number(lines.iter().max_by(by_height)),
+        number(lines.iter().min_by(by_height)),
+    );
     let ends = [(&None, &None), (&None, &last), (&first, &None), (&first, &last)];
     let mut candidates = ends.into_iter().map(|(first, last)| {
-        Vec::from_iter([first.as_deref(), Some(markdown.trim()), last.as_deref()].into_iter().flatten()).join("\n\n")
+        Vec::from_iter(
+            [first.as_deref(), Some(markdown.trim()), last.as_deref()]
+                .into_iter()
+                .flatten(),
+        )
+        .join("\n\n")
     });
     candidates.find(|candidate| tokens(candidate) == wanted)
 }
@@ -180,7 +239,11 @@ fn plain(lines: &[TextLine]) -> String {
     for (index, line) in lines.iter().enumerate() {
         if let Some(above) = index.checked_sub(1).map(|above| &lines[above]) {
             let size = line.items.iter().map(|item| item.font_size).fold(0.0, f32::max);
-            text += if (above.y - line.y).abs() > size * PARAGRAPH_GAP { "\n\n" } else { "\n" };
+            text += if (above.y - line.y).abs() > size * PARAGRAPH_GAP {
+                "\n\n"
+            } else {
+                "\n"
+            };
         }
         text += &Vec::from_iter(line.items.iter().map(|item| item.text.trim())).join(" ");
     }

@@ -46,8 +46,12 @@ pub fn items(glyphs: Vec<Glyph>, page: u32, extracted: &[TextItem]) -> Vec<TextI
             && (one.baseline - next.baseline).abs() < one.size / 20.0
     };
     let mut pieces = Vec::from_iter(glyphs.chunk_by(is_unbroken).enumerate());
-    pieces
-        .sort_by(|(_, one), (_, other)| one[0].angle.cmp(&other[0].angle).then(one[0].left.total_cmp(&other[0].left)));
+    pieces.sort_by(|(_, one), (_, other)| {
+        one[0]
+            .angle
+            .cmp(&other[0].angle)
+            .then(one[0].left.total_cmp(&other[0].left))
+    });
     let (mut phrases, mut open) = (Vec::<Phrase>::new(), Vec::<usize>::new());
     for (order, piece) in pieces {
         let first = &piece[0];
@@ -67,19 +71,29 @@ pub fn items(glyphs: Vec<Glyph>, page: u32, extracted: &[TextItem]) -> Vec<TextI
         }) {
             continue;
         }
-        match open.iter().rev().find(|index| last_of(index).is_some_and(|last| continues(last, first))) {
+        match open
+            .iter()
+            .rev()
+            .find(|index| last_of(index).is_some_and(|last| continues(last, first)))
+        {
             Some(index) => {
                 phrases[*index].glyphs.extend_from_slice(piece);
                 phrases[*index].order = phrases[*index].order.min(order);
             }
             None => {
                 open.push(phrases.len());
-                phrases.push(Phrase { order, glyphs: piece.to_vec() });
+                phrases.push(Phrase {
+                    order,
+                    glyphs: piece.to_vec(),
+                });
             }
         }
     }
     phrases.sort_by_key(|phrase| phrase.order);
-    phrases.iter().filter_map(|phrase| item(&phrase.glyphs, page, &styled)).collect()
+    phrases
+        .iter()
+        .filter_map(|phrase| item(&phrase.glyphs, page, &styled))
+        .collect()
 }
 
 fn is_duplicate(one: &Glyph, other: &Glyph) -> bool {
@@ -88,7 +102,10 @@ fn is_duplicate(one: &Glyph, other: &Glyph) -> bool {
 
 fn continues(last: &Glyph, next: &Glyph) -> bool {
     let (small, large) = (last.size.min(next.size), last.size.max(next.size));
-    let (gap, shift) = ((next.left - last.right) / large, (next.baseline - last.baseline).abs() / large);
+    let (gap, shift) = (
+        (next.left - last.right) / large,
+        (next.baseline - last.baseline).abs() / large,
+    );
     let may_be_script = small > large * 0.4 && shift < if small < large * 0.9 { 0.6 } else { 0.45 } && gap < 0.5;
     last.angle == next.angle
         && (-OVERLAP..WIDE_GAP).contains(&gap)
@@ -98,21 +115,29 @@ fn continues(last: &Glyph, next: &Glyph) -> bool {
 
 /// Attaches each accent or vowel mark to the letter that it is drawn over, which comes just before or after it.
 fn with_marks_attached(glyphs: Vec<Glyph>) -> Vec<Glyph> {
-    let (mut letters, mut glyphs) =
-        (Vec::<Glyph>::new(), glyphs.into_iter().filter(|glyph| !glyph.text.is_empty()).peekable());
+    let (mut letters, mut glyphs) = (
+        Vec::<Glyph>::new(),
+        glyphs.into_iter().filter(|glyph| !glyph.text.is_empty()).peekable(),
+    );
     let mut waiting = String::new();
     while let Some(mut glyph) = glyphs.next() {
         let middle = (glyph.left + glyph.right) / 2.0;
         let distance = |letter: &Glyph| {
             (letter.left - middle).max(middle - letter.right) + (letter.baseline - glyph.baseline).abs() / 100.0
         };
-        let (before, after) = (letters.last().map_or(f64::MAX, distance), glyphs.peek().map_or(f64::MAX, distance));
+        let (before, after) = (
+            letters.last().map_or(f64::MAX, distance),
+            glyphs.peek().map_or(f64::MAX, distance),
+        );
         let accent = ACCENTS
             .iter()
             .find(|(accent, _)| *accent == glyph.text && before.min(after) < 0.0)
             .map(|(_, mark)| mark.to_string());
         let is_mark = glyph.text.chars().all(is_combining_mark) && glyph.right - glyph.left < glyph.size / 10.0;
-        match (accent.or_else(|| is_mark.then(|| glyph.text.clone())), letters.last_mut()) {
+        match (
+            accent.or_else(|| is_mark.then(|| glyph.text.clone())),
+            letters.last_mut(),
+        ) {
             (Some(mark), Some(letter)) if before <= after || !is_right_to_left_or_accent(&glyph, letter) => {
                 letter.text += &mark
             }
@@ -131,26 +156,40 @@ fn with_marks_attached(glyphs: Vec<Glyph>) -> Vec<Glyph> {
 /// letter, though it is drawn from where the next one starts.
 fn is_right_to_left_or_accent(mark: &Glyph, before: &Glyph) -> bool {
     !mark.text.starts_with(is_combining_mark)
-        || before.text.starts_with(|c: char| is_right_to_left(c) || !c.is_alphabetic())
+        || before
+            .text
+            .starts_with(|c: char| is_right_to_left(c) || !c.is_alphabetic())
 }
 
 fn item(glyphs: &[Glyph], page: u32, styled: &[&TextItem]) -> Option<TextItem> {
     let inked = Vec::from_iter(glyphs.iter().filter(|glyph| !glyph.text.trim().is_empty()));
     let (first, last) = (inked.first()?, inked.last()?);
     let size = inked.iter().map(|glyph| glyph.size).fold(0.0, f64::max);
-    let mut baselines =
-        Vec::from_iter(inked.iter().filter(|glyph| glyph.size > size * 0.9).map(|glyph| glyph.baseline));
+    let mut baselines = Vec::from_iter(
+        inked
+            .iter()
+            .filter(|glyph| glyph.size > size * 0.9)
+            .map(|glyph| glyph.baseline),
+    );
     baselines.sort_by(f64::total_cmp);
     let baseline = *baselines.get(baselines.len().checked_sub(1)? / 2)?;
 
-    let on_line = Vec::from_iter(styled.iter().filter(|item| (f64::from(item.y) - baseline).abs() < size / 4.0));
+    let on_line = Vec::from_iter(
+        styled
+            .iter()
+            .filter(|item| (f64::from(item.y) - baseline).abs() < size / 4.0),
+    );
     let style_of = |glyph: &Glyph| {
-        on_line.iter().find(|item| (item.x..item.x + item.width).contains(&(((glyph.left + glyph.right) / 2.0) as f32)))
+        on_line
+            .iter()
+            .find(|item| (item.x..item.x + item.width).contains(&(((glyph.left + glyph.right) / 2.0) as f32)))
     };
     let (mut cells, mut end) = (Vec::<(String, bool)>::new(), first.left);
     for glyph in glyphs {
-        let (rise, is_struck) =
-            ((glyph.baseline - baseline) / size, style_of(glyph).is_some_and(|item| item.is_strikeout));
+        let (rise, is_struck) = (
+            (glyph.baseline - baseline) / size,
+            style_of(glyph).is_some_and(|item| item.is_strikeout),
+        );
         let position = match rise {
             0.25.. => Position::Raised,
             0.12.. if glyph.size < size * 0.9 => Position::Raised,
@@ -158,7 +197,14 @@ fn item(glyphs: &[Glyph], page: u32, styled: &[&TextItem]) -> Option<TextItem> {
             _ => Position::Level,
         };
         cells.extend((glyph.left - end > size * SPACE).then(|| (" ".to_owned(), is_struck)));
-        cells.push((RunStyle { position, ..RunStyle::default() }.show(&glyph.text), is_struck));
+        cells.push((
+            RunStyle {
+                position,
+                ..RunStyle::default()
+            }
+            .show(&glyph.text),
+            is_struck,
+        ));
         end = end.max(glyph.right);
     }
     let cells = in_reading_order(cells);
@@ -176,7 +222,11 @@ fn item(glyphs: &[Glyph], page: u32, styled: &[&TextItem]) -> Option<TextItem> {
         text: Vec::from_iter(text.split_whitespace()).join(" ").nfc().collect(),
         x: (first.left * cosine - baseline * sine) as f32,
         y: (first.left * sine + baseline * cosine) as f32,
-        width: if first.angle == 0 { last.right - first.left } else { size } as f32,
+        width: if first.angle == 0 {
+            last.right - first.left
+        } else {
+            size
+        } as f32,
         height: size as f32,
         rotation: first.angle as f32,
         advance_known: true,
@@ -185,7 +235,9 @@ fn item(glyphs: &[Glyph], page: u32, styled: &[&TextItem]) -> Option<TextItem> {
         legacy_symbol_rewrite: false,
         font_size: size as f32,
         page,
-        is_bold: inked.iter().all(|glyph| style_of(glyph).is_some_and(|item| item.is_bold)),
+        is_bold: inked
+            .iter()
+            .all(|glyph| style_of(glyph).is_some_and(|item| item.is_bold)),
         is_italic: false,
         font_weight: None,
         bold_source: None,
@@ -205,7 +257,12 @@ fn item(glyphs: &[Glyph], page: u32, styled: &[&TextItem]) -> Option<TextItem> {
 /// Reorders text from visual to reading order. Arabic and Hebrew are read from the right, but numbers and Latin words
 /// among them from the left.
 fn in_reading_order(mut cells: Vec<(String, bool)>) -> Vec<(String, bool)> {
-    let letters = || cells.iter().flat_map(|(text, _)| text.chars()).filter(|c| c.is_alphabetic());
+    let letters = || {
+        cells
+            .iter()
+            .flat_map(|(text, _)| text.chars())
+            .filter(|c| c.is_alphabetic())
+    };
     let right_to_left = letters().filter(|c| is_right_to_left(*c)).count();
     if right_to_left == 0 {
         return cells;
@@ -215,8 +272,11 @@ fn in_reading_order(mut cells: Vec<(String, bool)>) -> Vec<(String, bool)> {
         cells.reverse();
     }
     // Treat Arabic letters as Hebrew, since the bidi algorithm would split a date or a price after an Arabic letter.
-    let kind =
-        |(text, _): &(String, bool)| text.chars().next().map_or(' ', |c| if is_right_to_left(c) { 'א' } else { c });
+    let kind = |(text, _): &(String, bool)| {
+        text.chars()
+            .next()
+            .map_or(' ', |c| if is_right_to_left(c) { 'א' } else { c })
+    };
     let outline = String::from_iter(cells.iter().map(kind));
     let base = if starts_on_right { Level::rtl() } else { Level::ltr() };
     let mut levels = ParagraphBidiInfo::new(&outline, Some(base)).reordered_levels_per_char(0..outline.len());
@@ -224,11 +284,18 @@ fn in_reading_order(mut cells: Vec<(String, bool)>) -> Vec<(String, bool)> {
         cells.reverse();
         levels.reverse();
     }
-    let mut ordered = Vec::from_iter(BidiInfo::reorder_visual(&levels).into_iter().map(|index| cells[index].clone()));
+    let mut ordered = Vec::from_iter(
+        BidiInfo::reorder_visual(&levels)
+            .into_iter()
+            .map(|index| cells[index].clone()),
+    );
     // A file may give a bracket as it is drawn, which is the mirror image of the one that was written.
     for [open, close] in [["(", ")"], ["[", "]"]] {
-        let mut brackets =
-            ordered.iter_mut().map(|(text, _)| text).filter(|text| *text == open || *text == close).peekable();
+        let mut brackets = ordered
+            .iter_mut()
+            .map(|(text, _)| text)
+            .filter(|text| *text == open || *text == close)
+            .peekable();
         if brackets.peek().is_some_and(|first| *first == close) {
             brackets.for_each(|text| *text = if text == open { close } else { open }.to_owned());
         }

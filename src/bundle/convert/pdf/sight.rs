@@ -16,7 +16,11 @@ pub struct Sight {
 }
 
 fn colour(props: &DrawProps<'_>) -> Option<[u8; 4]> {
-    if let Paint::Color(colour) = &props.paint { Some(colour.to_rgba().to_rgba8()) } else { None }
+    if let Paint::Color(colour) = &props.paint {
+        Some(colour.to_rgba().to_rgba8())
+    } else {
+        None
+    }
 }
 
 fn is_white(props: &DrawProps<'_>) -> bool {
@@ -32,9 +36,9 @@ fn fills_its_bounds(path: &BezPath) -> bool {
 impl Sight {
     pub fn push_clip(&mut self, path: &BezPath) {
         let (bounds, is_exact) = (path.bounding_box(), !path.is_empty() && fills_its_bounds(path));
-        self.clips.push(
-            self.clips.last().map_or((bounds, is_exact), |outer| (outer.0.intersect(bounds), outer.1 && is_exact)),
-        );
+        self.clips.push(self.clips.last().map_or((bounds, is_exact), |outer| {
+            (outer.0.intersect(bounds), outer.1 && is_exact)
+        }));
     }
 
     pub fn pop_clip(&mut self) {
@@ -50,14 +54,17 @@ impl Sight {
     }
 
     pub fn note_picture(&mut self, transform: Affine, width: u32, height: u32) {
-        self.painted.push(transform.transform_rect_bbox(Rect::new(0.0, 0.0, width.into(), height.into())));
+        self.painted
+            .push(transform.transform_rect_bbox(Rect::new(0.0, 0.0, width.into(), height.into())));
     }
 
     /// Records a shape, and returns the area that it hides, as a black bar over a name does.
     pub fn note_shape(&mut self, path: &BezPath, props: &DrawProps<'_>, mode: &DrawMode) -> Option<Rect> {
         let path = props.transform * path;
-        let (bounds, (clip, is_exact)) =
-            (path.bounding_box(), self.clips.last().copied().unwrap_or((path.bounding_box(), true)));
+        let (bounds, (clip, is_exact)) = (
+            path.bounding_box(),
+            self.clips.last().copied().unwrap_or((path.bounding_box(), true)),
+        );
         let thickness = if let DrawMode::Stroke(stroke) = mode {
             f64::from(stroke.line_width) * props.transform.determinant().abs().sqrt()
         } else {

@@ -21,7 +21,11 @@ impl<'a> Fields<'a> {
             // A toolset may be written as a bare list of tools.
             other => Map::from_iter([("tools".to_owned(), other)]),
         };
-        Self { variables, rest, unfilled: None }
+        Self {
+            variables,
+            rest,
+            unfilled: None,
+        }
     }
 
     pub fn fill(&mut self, text: &str) -> String {
@@ -32,13 +36,19 @@ impl<'a> Fields<'a> {
         match value {
             Value::String(text) => self.fill(&text).into(),
             Value::Array(list) => list.into_iter().map(|entry| self.filled(entry)).collect(),
-            Value::Object(map) => map.into_iter().map(|(key, entry)| (self.fill(&key), self.filled(entry))).collect(),
+            Value::Object(map) => map
+                .into_iter()
+                .map(|(key, entry)| (self.fill(&key), self.filled(entry)))
+                .collect(),
             other => other,
         }
     }
 
     pub fn take(&mut self, key: &str) -> Option<Value> {
-        self.rest.shift_remove(key).filter(|value| !value.is_null()).map(|value| self.filled(value))
+        self.rest
+            .shift_remove(key)
+            .filter(|value| !value.is_null())
+            .map(|value| self.filled(value))
     }
 
     pub fn text(&mut self, key: &str) -> Option<String> {
@@ -65,7 +75,8 @@ impl<'a> Fields<'a> {
 
     pub fn finish(&self, kind: Kind, item: Value, mut remarks: Vec<String>) -> Result<Found, String> {
         remarks.extend(self.remarks());
-        self.unfilled().map_or_else(|| Found::of_value(kind, item, remarks), Err)
+        self.unfilled()
+            .map_or_else(|| Found::of_value(kind, item, remarks), Err)
     }
 }
 

@@ -49,14 +49,20 @@ fn kind_of(word: &str) -> &str {
 
 /// Converts a Toolbox name into a valid item name. Toolbox allows dots, and names of twice the length.
 fn fitting_name(name: &str) -> String {
-    name.chars().map(|c| if names::is_name_char(c) { c } else { '_' }).take(names::LONGEST_NAME).collect()
+    name.chars()
+        .map(|c| if names::is_name_char(c) { c } else { '_' })
+        .take(names::LONGEST_NAME)
+        .collect()
 }
 
 impl<'a> Configuration<'a> {
     /// Parses a Toolbox configuration, or returns `None` for a file of another format.
     pub fn parse(file: &'a File, text: &str) -> Option<Self> {
         // Rule out bundles by a quick scan, so that a large one is not parsed twice.
-        if text.lines().any(|line| line.starts_with("format:") || line.starts_with("  \"format\":")) {
+        if text
+            .lines()
+            .any(|line| line.starts_with("format:") || line.starts_with("  \"format\":"))
+        {
             return None;
         }
         let (masked, variables) = Variables::mask(text, file.location.is_some());
@@ -65,19 +71,34 @@ impl<'a> Configuration<'a> {
             Some(kind) => KINDS.contains(&kind_of(kind)),
             None => KINDS.iter().any(|kind| document[format!("{kind}s")].is_object()) && document["format"].is_null(),
         };
-        documents.iter().any(is_toolbox).then_some(Self { file, variables, documents })
+        documents.iter().any(is_toolbox).then_some(Self {
+            file,
+            variables,
+            documents,
+        })
     }
 
     fn entries(&mut self) -> Vec<Entry> {
         let mut entries = Vec::new();
         for document in std::mem::take(&mut self.documents) {
             let Value::Object(mut fields) = document else {
-                entries.push(Entry { kind: "document".to_owned(), name: self.file.path.clone(), body: document });
+                entries.push(Entry {
+                    kind: "document".to_owned(),
+                    name: self.file.path.clone(),
+                    body: document,
+                });
                 continue;
             };
             if let Some(kind) = fields.shift_remove("kind") {
-                let name = fields.shift_remove("name").map(|name| coerce::display(&name)).unwrap_or_default();
-                entries.push(Entry { kind: kind_of(&coerce::display(&kind)).to_owned(), name, body: fields.into() });
+                let name = fields
+                    .shift_remove("name")
+                    .map(|name| coerce::display(&name))
+                    .unwrap_or_default();
+                entries.push(Entry {
+                    kind: kind_of(&coerce::display(&kind)).to_owned(),
+                    name,
+                    body: fields.into(),
+                });
                 continue;
             }
             for (key, named) in fields {
@@ -88,7 +109,11 @@ impl<'a> Configuration<'a> {
                         body,
                     })),
                     Value::Null => {}
-                    body => entries.push(Entry { kind: "key".to_owned(), name: key, body }),
+                    body => entries.push(Entry {
+                        kind: "key".to_owned(),
+                        name: key,
+                        body,
+                    }),
                 }
             }
         }
@@ -113,10 +138,14 @@ pub(in crate::bundle) fn read(intake: &mut Intake, configurations: Vec<Configura
                     has_sets = true;
                     for kind in [Kind::Tool, Kind::Prompt, Kind::Resource] {
                         for member in fields.list(kind.plural()) {
-                            sets.entry((kind, coerce::display(&member))).or_default().extend(line(&name));
+                            sets.entry((kind, coerce::display(&member)))
+                                .or_default()
+                                .extend(line(&name));
                         }
                     }
-                    intake.notes.extend(fields.remarks().map(|remark| format!("{kind} {name}: {remark}")));
+                    intake
+                        .notes
+                        .extend(fields.remarks().map(|remark| format!("{kind} {name}: {remark}")));
                     Ok(())
                 }
                 "authService" | "authSource" => {
@@ -141,13 +170,17 @@ pub(in crate::bundle) fn read(intake: &mut Intake, configurations: Vec<Configura
         let collections = sets.get(&(item.definition.kind(), name.clone())).into_iter().flatten();
         item.definition.about.collections = collections.filter(|name| seen.insert(*name)).cloned().collect();
         if item.definition.name() != name {
-            item.remarks.push(format!("it was named {name}, which some clients reject"));
+            item.remarks
+                .push(format!("it was named {name}, which some clients reject"));
         }
         // If there are toolsets, even an empty list replaces a tool's collections. Otherwise a tool that has left its
         // last toolset would stay in that collection.
         item.stated.collections =
             has_sets && item.definition.kind() == Kind::Tool || !item.definition.about.collections.is_empty();
-        intake.found.push(Found { origin: Origin::of_entry("toolbox", &name), ..item });
+        intake.found.push(Found {
+            origin: Origin::of_entry("toolbox", &name),
+            ..item
+        });
     }
     Ok(())
 }

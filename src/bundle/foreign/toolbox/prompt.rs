@@ -36,7 +36,11 @@ pub(super) fn read(name: &str, fields: &mut Fields<'_>) -> Result<Found, String>
             remarks.push(format!("its argument {name} is now true, or left out for false"));
         }
         let has_plain_choices = list_of(keys.get("allowedValues").cloned()).iter().all(is_plain);
-        let choices = list_of(if has_plain_choices { keys.shift_remove("allowedValues") } else { None });
+        let choices = list_of(if has_plain_choices {
+            keys.shift_remove("allowedValues")
+        } else {
+            None
+        });
         arguments.push(json!({
             "name": parameter_name(&name),
             "description": keys.shift_remove("description"),
@@ -53,7 +57,11 @@ pub(super) fn read(name: &str, fields: &mut Fields<'_>) -> Result<Found, String>
         let text = placeholders(given["content"].as_str().ok_or("one of its messages has no content")?)?;
         Ok(json!({"role": given["role"].as_str().unwrap_or("user"), "text": text}))
     };
-    let messages = fields.list("messages").iter().map(message).collect::<Result<Vec<_>, String>>()?;
+    let messages = fields
+        .list("messages")
+        .iter()
+        .map(message)
+        .collect::<Result<Vec<_>, String>>()?;
     let description = fields.text("description").map(|text| text.trim().to_owned());
     let prompt =
         json!({"name": fitting_name(name), "description": description, "arguments": arguments, "messages": messages});
@@ -65,7 +73,9 @@ fn placeholders(template: &str) -> Result<String, String> {
     let (mut open, mut unknown) = (Vec::<(String, bool)>::new(), None);
     let text = rewrite(template, &ACTION, |found, text| {
         let field = |word: &str| {
-            let name = word.strip_prefix('.').filter(|name| !name.is_empty() && !name.contains(['.', '|']));
+            let name = word
+                .strip_prefix('.')
+                .filter(|name| !name.is_empty() && !name.contains(['.', '|']));
             name.map(parameter_name)
         };
         let words = Vec::from_iter(found[1].split_whitespace());
@@ -89,7 +99,10 @@ fn placeholders(template: &str) -> Result<String, String> {
         }
     });
     match unknown {
-        Some(action) => Err(format!("its text has {}, which no placeholder can stand for", quote(&action))),
+        Some(action) => Err(format!(
+            "its text has {}, which no placeholder can stand for",
+            quote(&action)
+        )),
         None if !open.is_empty() => Err("its text has an if without an end".to_owned()),
         None => Ok(text.finish()),
     }

@@ -15,16 +15,27 @@ pub(super) fn read(name: &str, fields: &mut Fields<'_>, file: &File) -> Result<F
     let engine =
         Engine::from_name(&kind).ok_or_else(|| format!("Lectern reads sqlite, postgres and mysql, not {kind}"))?;
     let mut remarks = Vec::new();
-    let url = if engine == Engine::Sqlite { file_url(fields, file) } else { server_url(engine, fields, &mut remarks) };
+    let url = if engine == Engine::Sqlite {
+        file_url(fields, file)
+    } else {
+        server_url(engine, fields, &mut remarks)
+    };
     remarks.extend(fields.remarks());
-    Ok(FoundSource { name: fitting_name(name), engine, url: fields.unfilled().map_or(url, Err), remarks })
+    Ok(FoundSource {
+        name: fitting_name(name),
+        engine,
+        url: fields.unfilled().map_or(url, Err),
+        remarks,
+    })
 }
 
 /// Builds the URL of a SQLite file. Toolbox resolves a relative path from the working directory. People mostly run it
 /// in the folder of its configuration, so that folder is tried next.
 fn file_url(fields: &mut Fields<'_>, file: &File) -> Result<String, String> {
     let given = fields.text("database").ok_or("it names no database")?;
-    let path = given.strip_prefix("file:").map_or(given.as_str(), |uri| uri.split('?').next().unwrap_or(uri));
+    let path = given
+        .strip_prefix("file:")
+        .map_or(given.as_str(), |uri| uri.split('?').next().unwrap_or(uri));
     if path == ":memory:" {
         return Err("a database in memory cannot be shared".to_owned());
     }
@@ -41,7 +52,13 @@ fn server_url(engine: Engine, fields: &mut Fields<'_>, remarks: &mut Vec<String>
     let [host, port, user, password, database] =
         ["host", "port", "user", "password", "database"].map(|key| fields.text(key).unwrap_or_default());
     let (mut options, mut unused) = (Vec::new(), Vec::new());
-    for (key, value) in fields.take("queryParams").as_ref().and_then(Value::as_object).into_iter().flatten() {
+    for (key, value) in fields
+        .take("queryParams")
+        .as_ref()
+        .and_then(Value::as_object)
+        .into_iter()
+        .flatten()
+    {
         let value = coerce::display(value);
         match (key.as_str(), value.as_str()) {
             (
@@ -56,14 +73,17 @@ fn server_url(engine: Engine, fields: &mut Fields<'_>, remarks: &mut Vec<String>
                     ("preferred", "prefer"),
                     ("false", "disable"),
                 ];
-                let mode =
-                    known.into_iter().find(|(theirs, _)| *theirs == mode).map_or("verify-full", |(_, ours)| ours);
+                let mode = known
+                    .into_iter()
+                    .find(|(theirs, _)| *theirs == mode)
+                    .map_or("verify-full", |(_, ours)| ours);
                 options.push(("sslmode".to_owned(), mode.to_owned()));
             }
             // The search path must be kept, because it decides which table a name refers to.
-            ("search_path", _) => {
-                options.push(("options".to_owned(), format!("-c search_path={}", value.replace(' ', ""))))
-            }
+            ("search_path", _) => options.push((
+                "options".to_owned(),
+                format!("-c search_path={}", value.replace(' ', "")),
+            )),
             _ => unused.push(format!("queryParams.{key}")),
         }
     }
@@ -82,5 +102,8 @@ fn server_url(engine: Engine, fields: &mut Fields<'_>, remarks: &mut Vec<String>
     let [user, password, database] = [user, password, database].map(|part| String::from_iter(encode_component(&part)));
     let [password, port] = [password, port].map(|part| if part.is_empty() { part } else { format!(":{part}") });
     let query = serde_urlencoded::to_string(options).map_err(|error| error.to_string())?;
-    Ok(format!("{}://{user}{password}@{host}{port}/{database}?{query}", engine.as_str()))
+    Ok(format!(
+        "{}://{user}{password}@{host}{port}/{database}?{query}",
+        engine.as_str()
+    ))
 }

@@ -63,18 +63,34 @@ pub(super) fn read(name: &str, fields: &mut Fields<'_>) -> Result<Found, String>
 }
 
 pub(super) fn parameter_name(name: &str) -> String {
-    if names::check_identifier("", name).is_ok() { name.to_owned() } else { identifier(name) }
+    if names::check_identifier("", name).is_ok() {
+        name.to_owned()
+    } else {
+        identifier(name)
+    }
 }
 
 /// Splits a parameter into its name and its other keys.
 pub(super) fn named(parameter: Value) -> Result<(String, Map<String, Value>), String> {
-    let Value::Object(mut keys) = parameter else { return Err("one of its parameters is not a mapping".to_owned()) };
+    let Value::Object(mut keys) = parameter else {
+        return Err("one of its parameters is not a mapping".to_owned());
+    };
     keys.retain(|_, value| !value.is_null());
-    Ok((keys.shift_remove("name").as_ref().map(coerce::display).ok_or("one of its parameters has no name")?, keys))
+    Ok((
+        keys.shift_remove("name")
+            .as_ref()
+            .map(coerce::display)
+            .ok_or("one of its parameters has no name")?,
+        keys,
+    ))
 }
 
 fn json_type(theirs: Option<Value>) -> String {
-    match theirs.as_ref().map_or_else(|| "string".to_owned(), coerce::display).as_str() {
+    match theirs
+        .as_ref()
+        .map_or_else(|| "string".to_owned(), coerce::display)
+        .as_str()
+    {
         "float" => "number",
         "map" => "object",
         same => same,
@@ -84,7 +100,10 @@ fn json_type(theirs: Option<Value>) -> String {
 
 pub(super) fn check_supported(name: &str, keys: &mut Map<String, Value>) -> Result<(), String> {
     for (key, why) in UNSUPPORTED {
-        if keys.shift_remove(key).is_some_and(|value| value != false && value != json!([])) {
+        if keys
+            .shift_remove(key)
+            .is_some_and(|value| value != false && value != json!([]))
+        {
             return Err(format!("its parameter {name} {why}"));
         }
     }
@@ -93,13 +112,25 @@ pub(super) fn check_supported(name: &str, keys: &mut Map<String, Value>) -> Resu
 
 /// Returns whether a value has no regex operators. Toolbox reads each allowed string as an unanchored regex.
 pub(super) fn is_plain(value: &Value) -> bool {
-    value.as_str().is_none_or(|text| !text.contains(['^', '$', '*', '+', '?', '(', '[', '{', '|', '\\']))
+    value
+        .as_str()
+        .is_none_or(|text| !text.contains(['^', '$', '*', '+', '?', '(', '[', '{', '|', '\\']))
 }
 
 fn any_of(values: &[Value]) -> String {
-    let pattern =
-        |text: String| if regex::Regex::new(&text).is_ok() { text } else { format!("^{}$", regex::escape(&text)) };
-    Vec::from_iter(values.iter().map(|value| format!("(?:{})", pattern(coerce::display(value))))).join("|")
+    let pattern = |text: String| {
+        if regex::Regex::new(&text).is_ok() {
+            text
+        } else {
+            format!("^{}$", regex::escape(&text))
+        }
+    };
+    Vec::from_iter(
+        values
+            .iter()
+            .map(|value| format!("(?:{})", pattern(coerce::display(value)))),
+    )
+    .join("|")
 }
 
 fn schema(name: &str, keys: &mut Map<String, Value>, remarks: &mut Vec<String>) -> Result<Value, String> {
@@ -107,14 +138,25 @@ fn schema(name: &str, keys: &mut Map<String, Value>, remarks: &mut Vec<String>) 
     let kind = json_type(keys.shift_remove("type"));
     let mut converted = json!({"type": kind});
     for key in ["description", "default"] {
-        keys.shift_remove(key).into_iter().for_each(|value| converted[key] = value);
+        keys.shift_remove(key)
+            .into_iter()
+            .for_each(|value| converted[key] = value);
     }
     // Environment variables are filled in as text, so parse a string as JSON to get its number or boolean.
     let typed = |value: Value| {
-        value.as_str().and_then(|text| json::read(text.as_bytes(), json::MOST_IN_A_REQUEST).ok()).unwrap_or(value)
+        value
+            .as_str()
+            .and_then(|text| json::read(text.as_bytes(), json::MOST_IN_A_REQUEST).ok())
+            .unwrap_or(value)
     };
-    for (theirs, ours) in [("required", "required"), ("minValue", "minimum"), ("maxValue", "maximum")] {
-        keys.shift_remove(theirs).into_iter().for_each(|value| converted[ours] = typed(value));
+    for (theirs, ours) in [
+        ("required", "required"),
+        ("minValue", "minimum"),
+        ("maxValue", "maximum"),
+    ] {
+        keys.shift_remove(theirs)
+            .into_iter()
+            .for_each(|value| converted[ours] = typed(value));
     }
     let [allowed, excluded] = ["allowedValues", "excludedValues"].map(|key| list_of(keys.shift_remove(key)));
     if kind != "string" && !allowed.iter().chain(&excluded).all(is_plain) {
@@ -133,8 +175,11 @@ fn schema(name: &str, keys: &mut Map<String, Value>, remarks: &mut Vec<String>) 
         false => converted["pattern"] = any_of(&allowed).into(),
     }
     if !excluded.is_empty() {
-        converted["not"] =
-            if kind == "string" { json!({"pattern": any_of(&excluded)}) } else { json!({"enum": exact(excluded)}) };
+        converted["not"] = if kind == "string" {
+            json!({"pattern": any_of(&excluded)})
+        } else {
+            json!({"enum": exact(excluded)})
+        };
     }
     if let Some(Value::Object(mut item)) = keys.shift_remove("items") {
         item.retain(|key, value| !["name", "default", "required"].contains(&key.as_str()) && !value.is_null());

@@ -22,8 +22,13 @@ impl Variables {
         let masked = VARIABLE.replace_all(text, |found: &Captures<'_>| {
             let (name, default) = (&found[1], found.get(2).map(|default| default.as_str().to_owned()));
             values.push(match reads_environment {
-                true => std::env::var(name).ok().or(default).ok_or_else(|| format!("the variable {name} is not set")),
-                false => Err(format!("it uses ${{{name}}}, and variables are filled on the command line only")),
+                true => std::env::var(name)
+                    .ok()
+                    .or(default)
+                    .ok_or_else(|| format!("the variable {name} is not set")),
+                false => Err(format!(
+                    "it uses ${{{name}}}, and variables are filled on the command line only"
+                )),
             });
             format!("\u{e000}{}\u{e001}", values.len() - 1)
         });

@@ -67,7 +67,8 @@ impl Spans {
     }
 
     pub fn count_below(&self, index: usize) -> usize {
-        self.last_from(index).map_or(0, |(range, before)| before + (range.start..range.end.min(index)).len())
+        self.last_from(index)
+            .map_or(0, |(range, before)| before + (range.start..range.end.min(index)).len())
     }
 }
 
@@ -80,21 +81,32 @@ pub struct Merges<'a> {
 impl<'a> Merges<'a> {
     /// `merges` must be sorted by first row.
     pub fn new(merges: &'a [Dimensions]) -> Self {
-        Self { coming: merges.iter().peekable(), open: Vec::new() }
+        Self {
+            coming: merges.iter().peekable(),
+            open: Vec::new(),
+        }
     }
 
     /// Puts each merged cell's value in its first visible column, and empties the other cells that it covers. Returns
     /// whether a value was repeated from an earlier row.
     pub fn spread(&mut self, row: usize, cells: &mut Vec<Raw>, is_shown: impl Fn(usize) -> bool) -> bool {
         while let Some(merge) = self.coming.next_if(|merge| merge.start.0 as usize <= row) {
-            let value = if merge.start.0 as usize == row { cells.get(merge.start.1 as usize) } else { None };
+            let value = if merge.start.0 as usize == row {
+                cells.get(merge.start.1 as usize)
+            } else {
+                None
+            };
             self.open.push((merge, value.cloned().unwrap_or(Raw::Empty)));
         }
         self.open.retain(|(merge, _)| merge.end.0 as usize >= row);
         let mut has_repeated = false;
         for (merge, value) in &self.open {
             let mut columns = merge.start.1 as usize..(merge.end.1 as usize + 1).min(MOST_COLUMNS);
-            cells.iter_mut().take(columns.end).skip(columns.start).for_each(|covered| *covered = Raw::Empty);
+            cells
+                .iter_mut()
+                .take(columns.end)
+                .skip(columns.start)
+                .for_each(|covered| *covered = Raw::Empty);
             let first = columns.start;
             if *value != Raw::Empty {
                 let column = columns.find(|column| is_shown(*column)).unwrap_or(first);

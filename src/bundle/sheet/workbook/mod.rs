@@ -57,22 +57,42 @@ impl<'a> Workbook<'a> {
                 true => DAMAGED,
                 false => "the file needs a password, or is no workbook; save a copy as .xlsx without one",
             })?;
-        let ods_layouts = if let Sheets::Ods(_) = sheets { ods::layouts(bytes)? } else { Default::default() };
-        Ok(Some(Self { bytes, sheets, ods_layouts }))
+        let ods_layouts = if let Sheets::Ods(_) = sheets {
+            ods::layouts(bytes)?
+        } else {
+            Default::default()
+        };
+        Ok(Some(Self {
+            bytes,
+            sheets,
+            ods_layouts,
+        }))
     }
 
     /// Returns the title of each worksheet, and whether it is visible.
     pub fn sheets(&self) -> Vec<(String, bool)> {
-        let sheets = self.sheets.sheets_metadata().iter().filter(|sheet| sheet.typ == SheetType::WorkSheet);
-        sheets.map(|sheet| (sheet.name.clone(), sheet.visible == SheetVisible::Visible)).collect()
+        let sheets = self
+            .sheets
+            .sheets_metadata()
+            .iter()
+            .filter(|sheet| sheet.typ == SheetType::WorkSheet);
+        sheets
+            .map(|sheet| (sheet.name.clone(), sheet.visible == SheetVisible::Visible))
+            .collect()
     }
 
     pub fn sheet<'b>(&'b mut self, title: &'b str, includes_hidden: bool) -> Result<Sheet<'a, 'b>, String> {
-        let index = self.sheets.sheet_names().iter().position(|name| name == title).ok_or(DAMAGED)?;
+        let index = self
+            .sheets
+            .sheet_names()
+            .iter()
+            .position(|name| name == title)
+            .ok_or(DAMAGED)?;
         let mut layout = match &mut self.sheets {
-            Sheets::Xlsx(book) => {
-                Layout { counts_from_1904: book.has_1904_epoch(), ..xlsx::layout(self.bytes, title)? }
-            }
+            Sheets::Xlsx(book) => Layout {
+                counts_from_1904: book.has_1904_epoch(),
+                ..xlsx::layout(self.bytes, title)?
+            },
             Sheets::Xls(book) => Layout {
                 counts_from_1904: book.has_1904_epoch(),
                 merges: book.merge_cells_by_sheet_name(title).map_err(|_| DAMAGED)?,
@@ -86,7 +106,13 @@ impl<'a> Workbook<'a> {
             Sheets::Ods(_) => self.ods_layouts.remove(title).unwrap_or_default(),
         };
         layout.merges.sort_by_key(|merge| merge.start);
-        Ok(Sheet { workbook: self, title, layout, includes_hidden, found: Findings::default() })
+        Ok(Sheet {
+            workbook: self,
+            title,
+            layout,
+            includes_hidden,
+            found: Findings::default(),
+        })
     }
 }
 
@@ -153,7 +179,15 @@ impl Gatherer<'_> {
             hidden_above = self.layout.hidden_rows.count_below(self.row);
         }
         let is_empty = cells.iter().all(|cell| *cell == Raw::Empty);
-        if is_empty { Ok(true) } else { (self.visit)(Row { number: self.row + 1, hidden_above, cells }) }
+        if is_empty {
+            Ok(true)
+        } else {
+            (self.visit)(Row {
+                number: self.row + 1,
+                hidden_above,
+                cells,
+            })
+        }
     }
 }
 
@@ -177,7 +211,11 @@ impl Grid for Sheet<'_, '_> {
             let formats = Vec::from_iter(formats);
             while let Some((cell, style)) = cells.next_cell_with_style_id().map_err(|_| DAMAGED)? {
                 let ((row, column), format) = (cell.get_position(), formats.get(style).and_then(Option::as_ref));
-                if !gatherer.add((row as usize, column as usize), &cell.get_value().clone().into(), format)? {
+                if !gatherer.add(
+                    (row as usize, column as usize),
+                    &cell.get_value().clone().into(),
+                    format,
+                )? {
                     return Ok(());
                 }
             }
@@ -185,8 +223,9 @@ impl Grid for Sheet<'_, '_> {
             // The other formats can only be read whole.
             let range = self.workbook.sheets.worksheet_range(self.title).map_err(|_| DAMAGED)?;
             let (top, left) = range.start().unwrap_or_default();
-            let used =
-                range.used_cells().map(|(row, column, data)| ((top as usize + row, left as usize + column), data));
+            let used = range
+                .used_cells()
+                .map(|(row, column, data)| ((top as usize + row, left as usize + column), data));
             let mut cells = Vec::from_iter(used.chain(self.layout.unsaved.iter().map(|place| (*place, &Data::Empty))));
             cells.sort_by_key(|(place, _)| *place);
             for (place, data) in cells {
@@ -209,23 +248,34 @@ impl Grid for Sheet<'_, '_> {
     }
 
     fn report(&self, table: &str, report: &mut Report) {
-        let Findings { hidden_rows, hidden_columns, hidden_cells, has_repeated_merges } = &self.found;
+        let Findings {
+            hidden_rows,
+            hidden_columns,
+            hidden_cells,
+            has_repeated_merges,
+        } = &self.found;
         let letters = Vec::from_iter(hidden_columns.iter().map(|column| column_letters(*column))).join(", ");
         let counted = |count: usize, what: &str| format!("{count} {what}{}", if count == 1 { "" } else { "s" });
         let hidden = [
             (hidden_rows.len(), counted(hidden_rows.len(), "row")),
-            (hidden_columns.len(), format!("{} ({letters})", counted(hidden_columns.len(), "column"))),
+            (
+                hidden_columns.len(),
+                format!("{} ({letters})", counted(hidden_columns.len(), "column")),
+            ),
             (*hidden_cells, counted(*hidden_cells, "cell")),
         ];
         let hidden = Vec::from_iter(hidden.into_iter().filter(|(count, _)| *count > 0).map(|(_, what)| what));
         if !hidden.is_empty() {
             report.has_hidden = true;
-            report
-                .notes
-                .push(format!("What is hidden or filtered out in {table} is left out: {}.", hidden.join(" and ")));
+            report.notes.push(format!(
+                "What is hidden or filtered out in {table} is left out: {}.",
+                hidden.join(" and ")
+            ));
         }
         if *has_repeated_merges {
-            report.notes.push(format!("A cell of {table} that is merged over several rows counts for each of them."));
+            report.notes.push(format!(
+                "A cell of {table} that is merged over several rows counts for each of them."
+            ));
         }
     }
 }

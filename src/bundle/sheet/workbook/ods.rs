@@ -24,17 +24,38 @@ pub fn layouts(bytes: &[u8]) -> Result<HashMap<String, Layout>, String> {
                 "null-date" => {
                     counts_from_1904 = attribute(&element, "date-value").is_some_and(|day| day.starts_with("1904"))
                 }
-                "table" => scan = Scan { title: attribute(&element, "name").unwrap_or_default(), ..Scan::default() },
+                "table" => {
+                    scan = Scan {
+                        title: attribute(&element, "name").unwrap_or_default(),
+                        ..Scan::default()
+                    }
+                }
                 "annotation" => {
-                    reader.read_to_end_into(element.name(), &mut Vec::new()).map_err(|_| DAMAGED)?;
+                    reader
+                        .read_to_end_into(element.name(), &mut Vec::new())
+                        .map_err(|_| DAMAGED)?;
                 }
                 _ => scan.start(&element),
             },
             Event::Text(text) => scan.shown.iter_mut().for_each(|shown| *shown += &text),
             Event::End(element) if element.local_name().as_ref() == "table" => {
-                let Scan { title, layout, hidden_rows, hidden_columns, .. } = std::mem::take(&mut scan);
+                let Scan {
+                    title,
+                    layout,
+                    hidden_rows,
+                    hidden_columns,
+                    ..
+                } = std::mem::take(&mut scan);
                 let [hidden_rows, hidden_columns] = [hidden_rows, hidden_columns].map(FromIterator::from_iter);
-                layouts.insert(title, Layout { hidden_rows, hidden_columns, counts_from_1904, ..layout });
+                layouts.insert(
+                    title,
+                    Layout {
+                        hidden_rows,
+                        hidden_columns,
+                        counts_from_1904,
+                        ..layout
+                    },
+                );
             }
             Event::End(element) if element.local_name().as_ref() == "table-cell" => scan.end_cell(),
             Event::Eof => return Ok(layouts),
@@ -63,8 +84,12 @@ struct Scan {
 
 impl Scan {
     fn start(&mut self, element: &BytesStart<'_>) {
-        let count =
-            |name| attribute(element, name).and_then(|count| count.parse().ok()).unwrap_or(1).clamp(1, MAX_ROWS);
+        let count = |name| {
+            attribute(element, name)
+                .and_then(|count| count.parse().ok())
+                .unwrap_or(1)
+                .clamp(1, MAX_ROWS)
+        };
         let is_hidden = || matches!(attribute(element, "visibility").as_deref(), Some("collapse" | "filter"));
         match element.local_name().as_ref() {
             "table-column" => {
@@ -89,8 +114,12 @@ impl Scan {
                         u32::try_from(self.columns.start + across).ok()?,
                     ))
                 };
-                let corners = corner(0, 0).zip(corner(height - 1, width - 1)).filter(|(start, end)| start != end);
-                self.layout.merges.extend(corners.map(|(start, end)| Dimensions { start, end }));
+                let corners = corner(0, 0)
+                    .zip(corner(height - 1, width - 1))
+                    .filter(|(start, end)| start != end);
+                self.layout
+                    .merges
+                    .extend(corners.map(|(start, end)| Dimensions { start, end }));
             }
             // A formula that gives an empty text is saved with an empty paragraph.
             "p" => (self.is_unsaved, self.has_paragraph) = (false, true),
@@ -104,9 +133,16 @@ impl Scan {
             self.layout.unsaved.insert((self.rows.start, self.columns.start));
         }
         let has_paragraph = std::mem::take(&mut self.has_paragraph);
-        if let Some(shown) = self.shown.take().filter(|shown| has_paragraph && shown.trim() != self.value) {
+        if let Some(shown) = self
+            .shown
+            .take()
+            .filter(|shown| has_paragraph && shown.trim() != self.value)
+        {
             let columns = self.columns.start..self.columns.end.min(MOST_COLUMNS);
-            let places = self.rows.clone().flat_map(|row| columns.clone().map(move |column| (row, column)));
+            let places = self
+                .rows
+                .clone()
+                .flat_map(|row| columns.clone().map(move |column| (row, column)));
             self.layout.shown.extend(places.map(|place| (place, shown.clone())));
         }
     }

@@ -50,13 +50,25 @@ impl Format {
         // part is quoted text, which must stay unchanged.
         let spelled = |digits| {
             let part = |(index, part): (usize, &str)| {
-                if index % 2 == 0 { GENERAL.replace_all(part, digits).into_owned() } else { part.to_owned() }
+                if index % 2 == 0 {
+                    GENERAL.replace_all(part, digits).into_owned()
+                } else {
+                    part.to_owned()
+                }
             };
             NumberFormat::parse(&Vec::from_iter(code.split('"').enumerate().map(part)).join("\"")).ok()
         };
         Some(Self {
-            parsed: if shows_nothing { NumberFormat::parse("0").ok() } else { spelled("0") }?,
-            with_fraction: if GENERAL.is_match(code) { spelled("0.##########") } else { None },
+            parsed: if shows_nothing {
+                NumberFormat::parse("0").ok()
+            } else {
+                spelled("0")
+            }?,
+            with_fraction: if GENERAL.is_match(code) {
+                spelled("0.##########")
+            } else {
+                None
+            },
             shows_nothing,
             is_scaled,
         })
@@ -116,7 +128,11 @@ fn plain(data: &Data) -> Raw {
 
 /// Rounds to 15 significant digits. A formula's result is saved with 17, of which no spreadsheet shows the last two.
 fn round_like_excel(number: f64) -> f64 {
-    if coerce::exact_integer(number).is_some() { number } else { format!("{number:.14e}").parse().unwrap_or(number) }
+    if coerce::exact_integer(number).is_some() {
+        number
+    } else {
+        format!("{number:.14e}").parse().unwrap_or(number)
+    }
 }
 
 fn of_number(number: f64, shown: &str) -> Raw {
@@ -125,19 +141,31 @@ fn of_number(number: f64, shown: &str) -> Raw {
     let Some((first, last)) = shown.find(is_digit).zip(shown.rfind(is_digit)) else {
         // Accountants show zero as a dash, and some formats show a word in the place of a number.
         let is_word = shown.chars().any(char::is_alphabetic) && number != 0.0;
-        return if is_word { Raw::Code(shown.to_owned()) } else { Raw::Number(number) };
+        return if is_word {
+            Raw::Code(shown.to_owned())
+        } else {
+            Raw::Number(number)
+        };
     };
     let (before, digits, after) = (&shown[..first], &shown[first..=last], &shown[last + 1..]);
     let has_label = number >= 0.0 && before.ends_with(['-', '#', '/', '_']) && before.contains(char::is_alphabetic);
     if number.fract() == 0.0 && (has_label || !QUANTITY.is_match(digits)) {
         return Raw::Code(shown.to_owned());
     }
-    let unit =
-        Vec::from_iter([before, after].into_iter().flat_map(|side| UNIT.find_iter(side)).map(|unit| unit.as_str()));
+    let unit = Vec::from_iter(
+        [before, after]
+            .into_iter()
+            .flat_map(|side| UNIT.find_iter(side))
+            .map(|unit| unit.as_str()),
+    );
     match unit.join(" ") {
         // A number shown as 4.10 keeps its text, since it may be the clause after 4.9.
         unit if unit.is_empty() && !is_padded(number, shown) => Raw::Number(number),
-        unit => Raw::Amount { number, unit: unit.into(), shown: shown.into() },
+        unit => Raw::Amount {
+            number,
+            unit: unit.into(),
+            shown: shown.into(),
+        },
     }
 }
 
@@ -155,16 +183,29 @@ fn moment(serial: &ExcelDateTime) -> Raw {
 fn seconds_in(duration: &str) -> Option<f64> {
     let found = DURATION.captures(duration)?;
     let part = |(group, seconds): (usize, f64)| {
-        found.get(group).map_or(Some(0.0), |part| Some(part.as_str().parse::<f64>().ok()? * seconds))
+        found
+            .get(group)
+            .map_or(Some(0.0), |part| Some(part.as_str().parse::<f64>().ok()? * seconds))
     };
-    let seconds: f64 = [(2, 86_400.0), (3, 3600.0), (4, 60.0), (5, 1.0)].into_iter().map(part).sum::<Option<_>>()?;
+    let seconds: f64 = [(2, 86_400.0), (3, 3600.0), (4, 60.0), (5, 1.0)]
+        .into_iter()
+        .map(part)
+        .sum::<Option<_>>()?;
     Some(if found[1].is_empty() { seconds } else { -seconds })
 }
 
 /// Formats a time of day or a duration, to the millisecond as spreadsheets keep it.
 fn time_text(seconds: f64) -> Raw {
-    let (sign, milliseconds) = (if seconds < 0.0 { "-" } else { "" }, (seconds.abs() * 1000.0).round() as u64);
+    let (sign, milliseconds) = (
+        if seconds < 0.0 { "-" } else { "" },
+        (seconds.abs() * 1000.0).round() as u64,
+    );
     let (whole, fraction) = (milliseconds / 1000, format!(".{:03}", milliseconds % 1000));
     let fraction = fraction.trim_end_matches('0').trim_end_matches('.');
-    Raw::Text(format!("{sign}{:02}:{:02}:{:02}{fraction}", whole / 3600, whole / 60 % 60, whole % 60))
+    Raw::Text(format!(
+        "{sign}{:02}:{:02}:{:02}{fraction}",
+        whole / 3600,
+        whole / 60 % 60,
+        whole % 60
+    ))
 }

@@ -23,7 +23,11 @@ const START: usize = 0x809;
 /// Reads the layout of one sheet. `index` counts all the workbook's sheets, including charts.
 pub fn layout(bytes: &[u8], index: usize) -> Option<Layout> {
     let (mut compound, mut stream) = (cfb::CompoundFile::open(Cursor::new(bytes)).ok()?, Vec::new());
-    let name = if compound.exists("Workbook") { "Workbook" } else { "Book" };
+    let name = if compound.exists("Workbook") {
+        "Workbook"
+    } else {
+        "Book"
+    };
     compound.open_stream(name).ok()?.read_to_end(&mut stream).ok()?;
 
     let (mut layout, mut codes, mut starts) = (Layout::default(), HashMap::new(), Vec::new());
@@ -51,18 +55,29 @@ pub fn layout(bytes: &[u8], index: usize) -> Option<Layout> {
             NUMBER | SHORT_NUMBER | FORMULA => layout.styles.extend([((field(0)?, field(2)?), field(4)?)]),
             NUMBERS => {
                 for cell in 0..data.len().saturating_sub(6) / 6 {
-                    layout.styles.insert((field(0)?, field(2)? + cell), field(4 + cell * 6)?);
+                    layout
+                        .styles
+                        .insert((field(0)?, field(2)? + cell), field(4 + cell * 6)?);
                 }
             }
             _ => {}
         }
     }
-    Some(Layout { hidden_rows: rows.into_iter().collect(), hidden_columns: columns.into_iter().collect(), ..layout })
+    Some(Layout {
+        hidden_rows: rows.into_iter().collect(),
+        hidden_columns: columns.into_iter().collect(),
+        ..layout
+    })
 }
 
 /// Looks up a number format by id. A workbook stores the codes of its own formats, but not of Excel's built-in ones.
 pub fn numbered_format(id: usize, codes: &HashMap<usize, String>) -> Option<Format> {
-    Format::parse(codes.get(&id).map(String::as_str).or_else(|| ssfmt::format_code_from_id(id as u32))?)
+    Format::parse(
+        codes
+            .get(&id)
+            .map(String::as_str)
+            .or_else(|| ssfmt::format_code_from_id(id as u32))?,
+    )
 }
 
 /// Iterates over the kind and data of each record in the substream that starts at `rest`. The records of an embedded

@@ -16,10 +16,21 @@ pub fn layout(bytes: &[u8], title: &str) -> Result<Layout, String> {
     let main = archive.main_part("xl/workbook.xml")?;
     let source = archive.text(&main)?.ok_or(DAMAGED)?;
     let workbook = roxmltree::Document::parse(&source).map_err(|_| DAMAGED)?;
-    let entry = workbook.descendants().find(|node| node.has_tag_name("sheet") && node.attribute("name") == Some(title));
-    let id = entry.and_then(|entry| entry.attributes().find(|attribute| attribute.name() == "id")).ok_or(DAMAGED)?;
-    let part = archive.relationships(&main)?.into_iter().find(|related| related.id == id.value()).ok_or(DAMAGED)?.part;
-    let was_never_calculated = workbook.descendants().any(|node| is_true(node.attribute("fullCalcOnLoad")));
+    let entry = workbook
+        .descendants()
+        .find(|node| node.has_tag_name("sheet") && node.attribute("name") == Some(title));
+    let id = entry
+        .and_then(|entry| entry.attributes().find(|attribute| attribute.name() == "id"))
+        .ok_or(DAMAGED)?;
+    let part = archive
+        .relationships(&main)?
+        .into_iter()
+        .find(|related| related.id == id.value())
+        .ok_or(DAMAGED)?
+        .part;
+    let was_never_calculated = workbook
+        .descendants()
+        .any(|node| is_true(node.attribute("fullCalcOnLoad")));
 
     let mut reader = quick_xml::Reader::from_reader(archive.stream(&part)?.ok_or(DAMAGED)?);
     reader.config_mut().expand_empty_elements = true;
@@ -47,8 +58,11 @@ pub fn layout(bytes: &[u8], title: &str) -> Result<Layout, String> {
 
 /// Returns the value of an attribute, ignoring the namespace prefix of its name.
 pub fn attribute(element: &BytesStart<'_>, name: &str) -> Option<String> {
-    let found =
-        element.attributes().with_checks(false).flatten().find(|found| found.key.local_name().as_ref() == name)?;
+    let found = element
+        .attributes()
+        .with_checks(false)
+        .flatten()
+        .find(|found| found.key.local_name().as_ref() == name)?;
     found.normalized_value(XmlVersion::Implicit1_0).ok().map(Into::into)
 }
 
@@ -66,8 +80,13 @@ fn is_hidden(element: &BytesStart<'_>, size: &str) -> bool {
 fn place(reference: &str) -> Option<Place> {
     let (letters, digits) = reference.split_at(reference.find(|c: char| c.is_ascii_digit()).filter(|at| *at <= 3)?);
     let digit = |letter: char| letter.to_digit(36)?.checked_sub(9);
-    let column = letters.chars().try_fold(0, |column, letter| Some(column * 26 + digit(letter)?))?;
-    Some((digits.parse::<u32>().ok()?.checked_sub(1)? as usize, column.checked_sub(1)? as usize))
+    let column = letters
+        .chars()
+        .try_fold(0, |column, letter| Some(column * 26 + digit(letter)?))?;
+    Some((
+        digits.parse::<u32>().ok()?.checked_sub(1)? as usize,
+        column.checked_sub(1)? as usize,
+    ))
 }
 
 #[derive(Default)]
@@ -93,29 +112,45 @@ struct Scan {
 
 impl Scan {
     fn start(&mut self, element: &BytesStart<'_>) {
-        let number =
-            |name| attribute(element, name).and_then(|number| number.parse::<u32>().ok()).map(|number| number as usize);
+        let number = |name| {
+            attribute(element, name)
+                .and_then(|number| number.parse::<u32>().ok())
+                .map(|number| number as usize)
+        };
         match element.local_name().as_ref() {
             "col" if is_hidden(element, "width") => {
-                self.hidden_columns
-                    .extend(number("min").zip(number("max")).map(|(min, max)| min.saturating_sub(1)..max));
+                self.hidden_columns.extend(
+                    number("min")
+                        .zip(number("max"))
+                        .map(|(min, max)| min.saturating_sub(1)..max),
+                );
             }
             "row" => {
                 self.place = (number("r").map_or(self.place.0, |row| row.saturating_sub(1)), 0);
-                self.hidden_rows.extend(is_hidden(element, "ht").then_some(self.place.0));
+                self.hidden_rows
+                    .extend(is_hidden(element, "ht").then_some(self.place.0));
             }
             "c" => {
-                self.place = attribute(element, "r").and_then(|reference| place(&reference)).unwrap_or(self.place);
+                self.place = attribute(element, "r")
+                    .and_then(|reference| place(&reference))
+                    .unwrap_or(self.place);
                 let is_text = matches!(attribute(element, "t").as_deref(), Some("str" | "inlineStr"));
-                self.cell = Cell { is_text, ..Cell::default() };
+                self.cell = Cell {
+                    is_text,
+                    ..Cell::default()
+                };
             }
             "f" => self.cell.has_formula = true,
             "v" => self.is_in_value = true,
             "mergeCell" => {
                 let corner = |reference| place(reference).map(|(row, column)| (row as u32, column as u32));
                 let range = attribute(element, "ref").unwrap_or_default();
-                let corners = range.split_once(':').and_then(|(start, end)| corner(start).zip(corner(end)));
-                self.layout.merges.extend(corners.map(|(start, end)| Dimensions { start, end }));
+                let corners = range
+                    .split_once(':')
+                    .and_then(|(start, end)| corner(start).zip(corner(end)));
+                self.layout
+                    .merges
+                    .extend(corners.map(|(start, end)| Dimensions { start, end }));
             }
             _ => {}
         }
