@@ -8,7 +8,7 @@ use reqwest::{Client, ClientBuilder, redirect};
 use serde::de::DeserializeOwned;
 use url::{Host, Url};
 
-use crate::model::{limits::size, network};
+use crate::model::{auth::network, limits::size};
 
 const TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_TRUSTED_BYTES: usize = 1024 * 1024;

@@ -1,25 +1,26 @@
 //! Lectern: a database-backed MCP server with an admin web UI. `docs/architecture.md` is the map.
 
-mod access;
 mod admin;
-mod answer;
 mod api;
-mod bundle;
+mod auth;
 mod catalog;
 mod cli;
+mod feed;
 mod fetch;
+mod formats;
+mod handler;
 mod isolate;
-mod manage;
 mod mcp;
 mod model;
 mod net;
 mod oauth;
 mod protocol;
 mod server;
+mod service;
 mod source;
 mod store;
+mod subscriptions;
 mod traffic;
-mod watch;
 mod web;
 
 /// Rows are allocated on one thread and freed on another, which the system's allocator is slow at.

@@ -1,32 +1,10 @@
 //! The admin UI and its routes. Each handler parses a request, calls a use case and renders a page.
 
-mod activity;
-mod advice;
-mod apps;
-mod bulk;
-mod chart;
-mod connect;
-mod content;
-mod data;
-mod diff;
-mod editor;
-mod export;
-mod files;
-mod first_run;
-mod form;
-mod grant;
-mod history;
-mod hosting;
-mod lists;
-mod outcome;
-mod overview;
-mod people;
-mod recipes;
-mod review;
-mod settings;
-mod transfer;
-mod usage;
-mod view_as;
+mod action;
+mod identity;
+mod imports;
+mod items;
+mod sources;
 mod words;
 mod workspaces;
 
@@ -37,98 +15,151 @@ use axum::{
     routing::{get, post},
 };
 
-use self::people::{accounts, invitations, members, passwords, sign_in};
 use crate::{
-    model::kind::Kind,
+    model::item::kind::Kind,
     web::{self, Inside, PageError},
 };
 
 /// Returns the routes that need no sign-in.
 pub fn public_pages() -> Router {
     Router::new()
-        .route("/login", get(sign_in::show).post(sign_in::by_password))
-        .route("/login/sso", get(sign_in::go_to_provider))
-        .route("/login/sso/callback", get(sign_in::come_back))
-        .route("/setup", get(sign_in::show).post(sign_in::by_password))
-        .route("/setup/{code}", get(first_run::show).post(first_run::set_up))
-        .route("/invitation/{code}", get(invitations::show).post(invitations::accept))
-        .route("/reset/{code}", get(passwords::show_reset).post(passwords::reset))
+        .route(
+            "/login",
+            get(identity::sign_in::show).post(identity::sign_in::by_password),
+        )
+        .route("/login/sso", get(identity::sign_in::go_to_provider))
+        .route("/login/sso/callback", get(identity::sign_in::come_back))
+        .route(
+            "/setup",
+            get(identity::sign_in::show).post(identity::sign_in::by_password),
+        )
+        .route(
+            "/setup/{code}",
+            get(workspaces::first_run::show).post(workspaces::first_run::set_up),
+        )
+        .route(
+            "/invitation/{code}",
+            get(identity::invitations::show).post(identity::invitations::accept),
+        )
+        .route(
+            "/reset/{code}",
+            get(identity::passwords::show_reset).post(identity::passwords::reset),
+        )
         .route("/static/{version}/{file}", get(web::asset))
 }
 
 pub fn private_pages() -> Router {
     Router::new()
-        .route("/", get(workspaces::enter_last))
-        .route("/logout", post(sign_in::sign_out))
-        .route("/account", get(passwords::show).post(passwords::change))
-        .route("/installation/accounts", get(accounts::show).post(accounts::act))
-        .route("/installation/activity", get(activity::show_installation))
-        .route("/installation/activity/export", get(activity::export_installation))
-        .route("/workspaces", get(workspaces::show).post(workspaces::create))
-        .route("/w/{workspace}", get(overview::show))
-        .route("/w/{workspace}/", get(overview::show))
-        .route("/w/{workspace}/add", get(overview::add))
-        .route("/w/{workspace}/data", get(data::show))
+        .route("/", get(workspaces::list::enter_last))
+        .route("/logout", post(identity::sign_in::sign_out))
+        .route(
+            "/account",
+            get(identity::passwords::show).post(identity::passwords::change),
+        )
+        .route(
+            "/installation/accounts",
+            get(identity::accounts::show).post(identity::accounts::act),
+        )
+        .route("/installation/activity", get(workspaces::activity::show_installation))
+        .route(
+            "/installation/activity/export",
+            get(workspaces::activity::export_installation),
+        )
+        .route(
+            "/workspaces",
+            get(workspaces::list::show).post(workspaces::list::create),
+        )
+        .route("/w/{workspace}", get(workspaces::overview::show))
+        .route("/w/{workspace}/", get(workspaces::overview::show))
+        .route("/w/{workspace}/add", get(workspaces::overview::add))
+        .route("/w/{workspace}/data", get(sources::show))
         .route(
             "/w/{workspace}/data/database",
-            get(data::database::show).post(data::database::save),
+            get(sources::database::show).post(sources::database::save),
         )
         .route(
             "/w/{workspace}/data/upload",
-            get(async |inside: Inside| inside.go("/data")).post(data::upload::submit),
+            get(async |inside: Inside| inside.go("/data")).post(sources::upload::submit),
         )
         .route(
             "/w/{workspace}/data/table",
-            get(data::table::show).post(data::table::submit),
+            get(sources::table::show).post(sources::table::submit),
         )
-        .route("/w/{workspace}/data/download", get(data::download::send))
-        .route("/w/{workspace}/data/writable", post(data::set_writable))
-        .route("/w/{workspace}/data/withdraw", post(data::withdraw))
-        .route("/w/{workspace}/data/delete", post(data::delete))
-        .route("/w/{workspace}/connect", get(connect::show).post(connect::create_token))
-        .route("/w/{workspace}/connect/revoke", post(connect::revoke_token))
-        .route("/w/{workspace}/connect/status", get(connect::status))
-        .route("/w/{workspace}/connect/view-as", post(view_as::show))
-        .route("/w/{workspace}/connect/apps", get(apps::show).post(apps::disconnect))
-        .route("/w/{workspace}/activity", get(activity::show))
-        .route("/w/{workspace}/activity/export", get(activity::export))
-        .route("/w/{workspace}/activity/use", get(usage::show))
-        .route("/w/{workspace}/settings", get(settings::show).post(settings::save))
+        .route("/w/{workspace}/data/download", get(sources::download::send))
+        .route("/w/{workspace}/data/writable", post(sources::set_writable))
+        .route("/w/{workspace}/data/withdraw", post(sources::withdraw))
+        .route("/w/{workspace}/data/delete", post(sources::delete))
+        .route(
+            "/w/{workspace}/connect",
+            get(identity::connect::show).post(identity::connect::create_token),
+        )
+        .route("/w/{workspace}/connect/revoke", post(identity::connect::revoke_token))
+        .route("/w/{workspace}/connect/status", get(identity::connect::status))
+        .route("/w/{workspace}/connect/view-as", post(identity::view_as::show))
+        .route(
+            "/w/{workspace}/connect/apps",
+            get(identity::apps::show).post(identity::apps::disconnect),
+        )
+        .route("/w/{workspace}/activity", get(workspaces::activity::show))
+        .route("/w/{workspace}/activity/export", get(workspaces::activity::export))
+        .route("/w/{workspace}/activity/use", get(workspaces::usage::show))
+        .route(
+            "/w/{workspace}/settings",
+            get(workspaces::settings::show).post(workspaces::settings::save),
+        )
         .route(
             "/w/{workspace}/settings/members",
-            get(members::list).post(invitations::invite),
+            get(identity::members::list).post(identity::invitations::invite),
         )
         .route(
             "/w/{workspace}/settings/members/{id}",
-            get(members::show).post(members::act),
+            get(identity::members::show).post(identity::members::act),
         )
-        .route("/w/{workspace}/settings/invitations", post(invitations::act))
-        .route("/w/{workspace}/settings/collections", get(members::collections))
-        .route("/w/{workspace}/settings/hosting", get(hosting::show).post(hosting::act))
-        .route("/w/{workspace}/import", get(transfer::show).post(transfer::import))
-        .route("/w/{workspace}/export", get(export::send))
+        .route("/w/{workspace}/settings/invitations", post(identity::invitations::act))
+        .route(
+            "/w/{workspace}/settings/collections",
+            get(identity::members::collections),
+        )
+        .route(
+            "/w/{workspace}/settings/hosting",
+            get(workspaces::hosting::show).post(workspaces::hosting::act),
+        )
+        .route(
+            "/w/{workspace}/import",
+            get(imports::import::show).post(imports::import::import),
+        )
+        .route("/w/{workspace}/export", get(imports::export::send))
         .route(
             "/w/{workspace}/advice/library-tools",
-            post(advice::turn_on_library_tools),
+            post(items::advice::turn_on_library_tools),
         )
-        .route("/w/{workspace}/files", post(transfer::add_files))
-        .route("/w/{workspace}/{kind}", get(lists::show))
-        .route("/w/{workspace}/{kind}/bulk", post(bulk::apply))
-        .route("/w/{workspace}/{kind}/undo", post(bulk::undo))
-        .route("/w/{workspace}/{kind}/new", get(editor::show).post(editor::submit))
-        .route("/w/{workspace}/{kind}/{id}", get(editor::show).post(editor::submit))
-        .route("/w/{workspace}/{kind}/{id}/move", post(lists::move_item))
-        .route("/w/{workspace}/{kind}/{id}/trash", post(bulk::trash))
-        .route("/w/{workspace}/{kind}/{id}/untrash", post(bulk::untrash))
+        .route("/w/{workspace}/files", post(imports::import::add_files))
+        .route("/w/{workspace}/{kind}", get(items::list::show))
+        .route("/w/{workspace}/{kind}/bulk", post(items::bulk::apply))
+        .route("/w/{workspace}/{kind}/undo", post(items::bulk::undo))
+        .route(
+            "/w/{workspace}/{kind}/new",
+            get(items::editor::show).post(items::editor::submit),
+        )
+        .route(
+            "/w/{workspace}/{kind}/{id}",
+            get(items::editor::show).post(items::editor::submit),
+        )
+        .route("/w/{workspace}/{kind}/{id}/move", post(items::list::move_item))
+        .route("/w/{workspace}/{kind}/{id}/trash", post(items::bulk::trash))
+        .route("/w/{workspace}/{kind}/{id}/untrash", post(items::bulk::untrash))
         .route(
             "/w/{workspace}/{kind}/{id}/review",
-            get(review::show).post(review::decide),
+            get(items::review::show).post(items::review::decide),
         )
-        .route("/w/{workspace}/{kind}/{id}/file", get(files::download))
-        .route("/w/{workspace}/{kind}/{id}/discard", post(history::discard_draft))
+        .route("/w/{workspace}/{kind}/{id}/file", get(items::files::download))
+        .route(
+            "/w/{workspace}/{kind}/{id}/discard",
+            post(items::history::discard_draft),
+        )
         .route(
             "/w/{workspace}/{kind}/{id}/history",
-            get(history::show).post(history::restore),
+            get(items::history::show).post(items::history::restore),
         )
 }
 

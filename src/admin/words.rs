@@ -1,7 +1,10 @@
 //! Wording that several pages share: the names of item kinds, state badges and common messages.
 
 use crate::{
-    model::{kind::Kind, review::Review, rights::Role},
+    model::{
+        auth::rights::Role,
+        item::{kind::Kind, review::Review},
+    },
     store::ItemRecord,
 };
 

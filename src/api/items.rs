@@ -8,14 +8,18 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    Failure,
-    call::Call,
-    shapes::{Answer, Input, Json, Nothing, Page, Paging, Tagged, json_content, parse},
+    bodies::{Answer, Input, Json, Nothing, Page, Paging, Tagged, json_content, parse},
+    context::Call,
+    error::Failure,
 };
 use crate::{
-    access::WorkspaceActor,
-    manage::{Effect, Intent, ItemChange, Precondition, Refusal, Restoring, Revision, Saved, Seen, fingerprint},
-    model::{definition, kind::Kind, limits::Limits, problem::require, review::Review},
+    auth::WorkspaceActor,
+    model::{
+        item::{definition, kind::Kind, lifecycle::Effect, review::Review},
+        limits::Limits,
+        validation::require,
+    },
+    service::{Intent, ItemChange, Precondition, Refusal, Restoring, Revision, Saved, Seen, fingerprint},
     store::{self, ItemRecord},
 };
 

@@ -1,12 +1,12 @@
 //! The management API. A handler parses, calls a use case and renders.
 
-mod bundles;
-mod call;
-mod failure;
+mod bodies;
+mod context;
+mod error;
+mod identity;
+mod imports;
 mod items;
 mod operations;
-mod people;
-mod shapes;
 mod sources;
 mod workspaces;
 
@@ -18,9 +18,9 @@ use axum::{
     routing::{any, get},
 };
 
-pub use self::failure::Failure;
-use self::{call::Door, operations::Operations};
-use crate::{access::Gate, bundle::Bundle, web::App};
+pub use self::error::Failure;
+use self::{context::Door, operations::Operations};
+use crate::{auth::Gate, formats::Bundle, web::App};
 
 macro_rules! operations {
     ($($method:ident $path:literal $handler:path, $summary:literal;)*) => {
@@ -54,8 +54,8 @@ pub fn routes(app: App, gate: Arc<Gate>) -> Router {
         GET "/{workspace}/trash/{kind}" items::list_trash, "The items of a kind that are in the trash";
         POST "/{workspace}/trash/{kind}/{id}/restore" items::untrash_item, "Bring an item back from the trash";
 
-        GET "/{workspace}/bundle" bundles::export_bundle, "What is published, as a bundle (developer)";
-        POST "/{workspace}/bundle" bundles::import_file, "Import a bundle, or any other file that import reads";
+        GET "/{workspace}/bundle" imports::export_bundle, "What is published, as a bundle (developer)";
+        POST "/{workspace}/bundle" imports::import_file, "Import a bundle, or any other file that import reads";
 
         GET "/{workspace}/sources" sources::list_sources, "The sources, without their addresses";
         POST "/{workspace}/sources" sources::add_source, "Add a database (developer)";
@@ -63,16 +63,16 @@ pub fn routes(app: App, gate: Arc<Gate>) -> Router {
         PUT "/{workspace}/sources/{name}/file" sources::upload_source, "Make or replace a source from a spreadsheet";
         DELETE "/{workspace}/sources/{name}" sources::delete_source, "Remove a source that no item uses";
 
-        GET "/{workspace}/tokens" people::list_tokens, "The tokens, without their secrets (owner)";
-        POST "/{workspace}/tokens" people::create_token, "Make a token, which is shown this once (owner)";
-        DELETE "/{workspace}/tokens/{name}" people::revoke_token, "Revoke a token (owner)";
-        GET "/{workspace}/members" people::list_members, "The members (owner)";
-        GET "/{workspace}/members/{email}" people::get_member, "One member (owner)";
-        PUT "/{workspace}/members/{email}" people::change_member, "Replace a member's rights (owner)";
-        DELETE "/{workspace}/members/{email}" people::remove_member, "Remove a member (owner)";
-        GET "/{workspace}/invitations" people::list_invitations, "The invitations that wait or have lapsed (owner)";
-        POST "/{workspace}/invitations" people::invite, "Invite someone; the link is shown this once (owner)";
-        DELETE "/{workspace}/invitations/{email}" people::withdraw_invitation, "Withdraw an invitation (owner)";
+        GET "/{workspace}/tokens" identity::list_tokens, "The tokens, without their secrets (owner)";
+        POST "/{workspace}/tokens" identity::create_token, "Make a token, which is shown this once (owner)";
+        DELETE "/{workspace}/tokens/{name}" identity::revoke_token, "Revoke a token (owner)";
+        GET "/{workspace}/members" identity::list_members, "The members (owner)";
+        GET "/{workspace}/members/{email}" identity::get_member, "One member (owner)";
+        PUT "/{workspace}/members/{email}" identity::change_member, "Replace a member's rights (owner)";
+        DELETE "/{workspace}/members/{email}" identity::remove_member, "Remove a member (owner)";
+        GET "/{workspace}/invitations" identity::list_invitations, "The invitations that wait or have lapsed (owner)";
+        POST "/{workspace}/invitations" identity::invite, "Invite someone; the link is shown this once (owner)";
+        DELETE "/{workspace}/invitations/{email}" identity::withdraw_invitation, "Withdraw an invitation (owner)";
     };
     let unknown = async || {
         Failure::new(

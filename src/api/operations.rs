@@ -14,11 +14,11 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::{
-    Failure,
-    call::{Call, Door},
-    shapes::{Answer, Input, Output, json_content},
+    bodies::{Answer, Input, Output, json_content},
+    context::{Call, Door},
+    error::Failure,
 };
-use crate::model::kind::Kind;
+use crate::model::item::kind::Kind;
 
 pub const ROOT: &str = "/api/v1";
 

@@ -5,16 +5,18 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    call::Call,
-    shapes::{Answer, Created, Json, Nothing, Page, Paging},
+    bodies::{Answer, Created, Json, Nothing, Page, Paging},
+    context::Call,
 };
 use crate::{
-    manage::{self, FileUpload, SourceView},
     model::{
-        problem::Problem,
-        table::Table,
-        upload::{Choices, DateOrder, DecimalMark, Footer},
+        sql::{
+            table::Table,
+            upload::{Choices, DateOrder, DecimalMark, Footer},
+        },
+        validation::Problem,
     },
+    service::{self, FileUpload, SourceView},
 };
 
 #[derive(Serialize, JsonSchema)]
@@ -103,7 +105,7 @@ async fn save(
     }: NewSource,
     replaces: bool,
 ) -> Answer<SavedSource> {
-    let new = manage::NewSource {
+    let new = service::NewSource {
         name: &name,
         url: url.into(),
         authority: authority.as_deref(),

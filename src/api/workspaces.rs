@@ -5,17 +5,19 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::{
-    call::Call,
-    shapes::{Answer, Created, Json, Nothing, Page, Paging, Tagged},
+    bodies::{Answer, Created, Json, Nothing, Page, Paging, Tagged},
+    context::Call,
 };
 use crate::{
-    manage::{self, WorkspacePatch, fingerprint, require_as_seen},
     model::{
-        hosting::Hosting,
-        problem,
-        rights::Role,
-        settings::{Settings, SettingsPatch},
+        auth::rights::Role,
+        validation,
+        workspace::{
+            hosting::Hosting,
+            settings::{Settings, SettingsPatch},
+        },
     },
+    service::{self, WorkspacePatch, fingerprint, require_as_seen},
     store,
 };
 
@@ -79,7 +81,7 @@ pub async fn create_workspace(call: Call, _: Nothing, Json(new): Json<NewWorkspa
     let NewWorkspace { name, title, anonymous } = new;
     call.create_workspace(
         &call.actor,
-        manage::NewWorkspace {
+        service::NewWorkspace {
             name: name.clone(),
             title,
             anonymous,
@@ -160,7 +162,7 @@ pub async fn change_hosting(call: Call, _: Nothing, Json(change): Json<HostingCh
     let patched = |hosting: &Hosting| {
         let mut whole = json!(hosting);
         merge(&mut whole, change.0);
-        problem::read(whole)
+        validation::read(whole)
     };
     call.replace_hosting(&call.within().await?, patched, call.seen())
         .await?;

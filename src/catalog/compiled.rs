@@ -6,17 +6,20 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use super::{Item, Place, shelf::Shelf};
+use super::{
+    item::Item,
+    kind_index::{Place, Shelf},
+};
 use crate::{
     model::{
         WorkspaceId,
-        definition::Definition,
-        engine::Engine,
-        kind::Kind,
-        plan::ReadPlan,
-        rights::Grant,
-        uri,
-        uri_template::{Asked, Variables},
+        auth::rights::Grant,
+        item::{definition::Definition, kind::Kind, plan::ReadPlan},
+        sql::engine::Engine,
+        text::{
+            uri,
+            uri_template::{Asked, Variables},
+        },
     },
     protocol::Revision,
     source::Target,

@@ -4,10 +4,12 @@ use std::sync::{Arc, OnceLock};
 
 use crate::{
     model::{
-        definition::Definition,
-        engine::Engine,
-        plan::{Facts, Plan, PromptPlan, ReadPlan, ToolPlan},
-        rights::Grant,
+        auth::rights::Grant,
+        item::{
+            definition::Definition,
+            plan::{Facts, Plan, PromptPlan, ReadPlan, ToolPlan},
+        },
+        sql::engine::Engine,
         timestamp::Timestamp,
     },
     protocol::{Described, ListEntry, Revision},

@@ -1,12 +1,11 @@
 //! Compiled workspaces in memory, and the feed that keeps them from going stale.
 
 mod compiled;
-mod directories;
-mod directory;
-mod feed;
 mod item;
-mod results;
-mod shelf;
+mod kind_index;
+mod list_index;
+mod list_indexes;
+mod result_cache;
 mod word_index;
 
 use std::{sync::Arc, time::Duration};
@@ -15,14 +14,14 @@ use moka::{policy::EvictionPolicy, sync::Cache};
 
 pub use self::{
     compiled::{Catalog, Resolved, target_of},
-    directories::Directories,
-    directory::{Directory, Entry, Facet, Summary},
-    feed::{Feed, FeedEvent, Health, Stamped, Subject, Tick},
     item::Item,
-    results::Results,
-    shelf::Place,
+    kind_index::Place,
+    list_index::{Directory, Entry, Facet, Summary},
+    list_indexes::Directories,
+    result_cache::Results,
 };
 use crate::{
+    feed::{Feed, Stamped, Subject, Tick},
     model::{WorkspaceId, limits::Limits},
     store::{self, Store},
 };

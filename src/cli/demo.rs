@@ -4,11 +4,11 @@ use std::error::Error;
 
 use super::Context;
 use crate::{
-    access::WorkspaceActor,
-    bundle::Bundle,
-    manage::{ImportOptions, NewSource, NewWorkspace, Refusal},
-    model::names,
+    auth::WorkspaceActor,
+    formats::Bundle,
+    model::text::names,
     protocol::Revision,
+    service::{ImportOptions, NewSource, NewWorkspace, Refusal},
     source,
     web::Site,
 };

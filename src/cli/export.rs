@@ -5,7 +5,7 @@ use std::{io::Write, path::PathBuf};
 use clap::Args;
 
 use super::{Context, Done, say, warn};
-use crate::{bundle::Syntax, manage::Part};
+use crate::{formats::Syntax, service::Part};
 
 #[derive(Args)]
 pub struct Export {

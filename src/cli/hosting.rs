@@ -4,11 +4,9 @@ use clap::{Args, Subcommand};
 
 use super::{Context, Done, say, warn};
 use crate::model::{
-    attributes,
-    hosting::{Hosting, Quotas},
-    issuer::Issuer,
-    problem::Problem,
-    rights::Role,
+    auth::{attributes, issuer::Issuer, rights::Role},
+    validation::Problem,
+    workspace::hosting::{Hosting, Quotas},
 };
 
 #[derive(Subcommand)]

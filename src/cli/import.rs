@@ -10,9 +10,9 @@ use walkdir::WalkDir;
 
 use super::{Context, Done, read_file, say, warn};
 use crate::{
-    bundle::{Bundle, File, Intake, MOST_FILES, Markdown, ReadOptions, Skipped, encoding_name},
-    manage::{ImportOptions, SameName},
+    formats::{Bundle, File, Intake, MOST_FILES, Markdown, ReadOptions, Skipped, encoding_name},
     model::limits::{Limits, size},
+    service::{ImportOptions, SameName},
 };
 
 #[derive(Args)]

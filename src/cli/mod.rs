@@ -26,12 +26,15 @@ use clap_complete::Shell;
 use tracing_subscriber::EnvFilter;
 
 use crate::{
-    access::{Actor, WorkspaceActor},
-    bundle,
+    auth::{Actor, WorkspaceActor},
+    formats,
     isolate::work_if_asked,
-    manage::Tabulation,
-    model::{attributes, limits::Limits, rights::Grant},
+    model::{
+        auth::{attributes, rights::Grant},
+        limits::Limits,
+    },
     server::Node,
+    service::Tabulation,
     store::{Credentials, Secret, Store},
 };
 
@@ -153,7 +156,7 @@ struct Context {
 }
 
 impl Context {
-    async fn enter(&self, workspace: &str) -> crate::manage::Result<WorkspaceActor> {
+    async fn enter(&self, workspace: &str) -> crate::service::Result<WorkspaceActor> {
         self.node.manager.enter(&self.operator, workspace).await
     }
 }
@@ -180,8 +183,8 @@ fn read_file(path: &Path, limits: &Limits) -> io::Result<Vec<u8>> {
 
 pub fn main() -> ExitCode {
     let tasks = [
-        work_if_asked::<bundle::Conversion>,
-        work_if_asked::<bundle::PromptRows>,
+        work_if_asked::<formats::Conversion>,
+        work_if_asked::<formats::PromptRows>,
         work_if_asked::<Tabulation>,
         work_if_asked::<crate::source::HeavyQuery>,
     ];
@@ -219,7 +222,7 @@ async fn run(cli: Cli) -> Done {
     let database_url = secret(cli.database_url);
     // Handle these cases before the store is opened, because opening it can create a store and a key.
     match &cli.command {
-        Command::Schema => return Ok(writeln!(io::stdout(), "{:#}", bundle::Bundle::schema())?),
+        Command::Schema => return Ok(writeln!(io::stdout(), "{:#}", formats::Bundle::schema())?),
         Command::Completions { shell } => {
             // Generate into a buffer, because the generator panics when it cannot write.
             let mut script = Vec::new();

@@ -9,9 +9,9 @@ use url::Url;
 
 use super::{Context, Done, GrantArgs, demo, say, warn};
 use crate::{
-    access::{Clients, Credential, Provider, SingleSignOn},
+    auth::{Clients, Credential, Provider, SingleSignOn},
     mcp,
-    model::{attributes, network, rights::Grant},
+    model::auth::{attributes, network, rights::Grant},
     server::{self, Hosts},
     web::{App, Site},
 };

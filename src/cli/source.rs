@@ -3,7 +3,7 @@
 use clap::{Args, Subcommand};
 
 use super::{Context, Done, say, upload::Upload, warn};
-use crate::manage::NewSource;
+use crate::service::NewSource;
 
 #[derive(Subcommand)]
 pub enum Command {

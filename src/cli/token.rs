@@ -5,7 +5,7 @@ use clap::{Args, Subcommand};
 use super::{Context, Done, GrantArgs, say};
 use crate::{
     model::{
-        rights::{Grant, Identity, Role},
+        auth::rights::{Grant, Identity, Role},
         timestamp::Timestamp,
     },
     store::{NewToken, Used},

@@ -6,10 +6,12 @@ use clap::{Args, ValueEnum};
 
 use super::{Context, Done, read_file, say, warn};
 use crate::{
-    bundle::{encoding_name, sheet::SAY_WHICH_ROW},
-    manage::FileUpload,
-    model::names,
-    model::upload::{Choices, DateOrder, DecimalMark, Doubt, Footer, SheetType},
+    formats::{encoding_name, spreadsheet::SAY_WHICH_ROW},
+    model::{
+        sql::upload::{Choices, DateOrder, DecimalMark, Doubt, Footer, SheetType},
+        text::names,
+    },
+    service::FileUpload,
 };
 
 #[derive(Args)]

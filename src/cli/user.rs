@@ -6,8 +6,8 @@ use clap::{Args, Subcommand};
 
 use super::{Context, Done, GrantArgs, say};
 use crate::{
-    manage::{self, NewUser, OwnersTokens, Refusal},
-    model::rights::{Grant, Role},
+    model::auth::rights::{Grant, Role},
+    service::{self, NewUser, OwnersTokens, Refusal},
     store::{Secret, User},
 };
 
@@ -98,7 +98,7 @@ pub struct AccountArg {
 }
 
 impl AccountArg {
-    async fn find(&self, context: &Context) -> manage::Result<User> {
+    async fn find(&self, context: &Context) -> service::Result<User> {
         let within = match &self.workspace {
             Some(name) => Some(context.enter(name).await?),
             None => None,

@@ -3,7 +3,7 @@
 use clap::Subcommand;
 
 use super::{Context, Done, hosting, say};
-use crate::manage::NewWorkspace;
+use crate::service::NewWorkspace;
 
 #[derive(Subcommand)]
 pub enum Command {

@@ -5,7 +5,11 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::Value;
 
 use crate::{
-    model::{coerce, parameters::Arguments, plan::MirroredHeader, problem::quote},
+    model::{
+        item::plan::MirroredHeader,
+        json::{coerce, parameters::Arguments},
+        validation::quote,
+    },
     protocol::{Fault, Method, Request},
 };
 

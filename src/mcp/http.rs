@@ -16,11 +16,11 @@ use serde_json::Value;
 
 use super::{Call, Endpoint, declared_revision, headers, reply, session::InSession};
 use crate::{
-    access::{Admission, Credential, Denied, bearer},
+    auth::{Admission, Credential, Denied, bearer},
     model::{fair::Party, limits::size},
     protocol::{Fault, Filter, Message, Method, Outcome, Request, RequestId, Revision, read_json},
+    subscriptions::Heard,
     traffic::{self, Unreceived},
-    watch::Heard,
     web::Site,
 };
 

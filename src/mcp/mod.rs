@@ -1,6 +1,6 @@
 //! The MCP interface, over Streamable HTTP and over stdio.
 
-mod dialogue;
+mod elicitation;
 mod headers;
 mod http;
 mod reply;
@@ -16,15 +16,15 @@ use tokio::{
     time::{Instant, MissedTickBehavior, interval_at},
 };
 
-use self::dialogue::Line;
+use self::elicitation::Line;
 pub use self::{http::routes, stdio::serve_stdio};
 use crate::{
-    access::{Admission, Denied, Gate},
-    answer::Answerer,
-    model::{kind::Kind, limits::Limits},
+    auth::{Admission, Denied, Gate},
+    handler::Answerer,
+    model::{item::kind::Kind, limits::Limits},
     protocol::{Fault, Method, Outcome, Request, RequestId, Revision},
+    subscriptions::{Hub, Sessions},
     traffic::Traffic,
-    watch::{Hub, Sessions},
 };
 
 const PROGRESS_EVERY: Duration = Duration::from_millis(250);

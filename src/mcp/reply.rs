@@ -15,7 +15,7 @@ use tokio::sync::mpsc;
 
 use super::{Step, in_steps, response};
 use crate::{
-    access::Denied,
+    auth::Denied,
     protocol::{Fault, Outcome, RequestId, Revision},
 };
 

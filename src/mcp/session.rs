@@ -11,12 +11,14 @@ use serde_json::Value;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
-use super::{Call, Endpoint, Line, check_batch, declared_revision, headers, http::not_allowed, reply, response};
+use super::{
+    Call, Endpoint, check_batch, declared_revision, elicitation::Line, headers, http::not_allowed, reply, response,
+};
 use crate::{
-    access::Admission,
-    model::change::SessionEvent,
+    auth::Admission,
+    model::workspace::change::SessionEvent,
     protocol::{Fault, Filter, Message, Method, Outcome, Request, Revision},
-    watch::{Heard, Session},
+    subscriptions::{Heard, Session},
 };
 
 /// An HTTP request of a revision that has a handshake. It is served even if it names no session.

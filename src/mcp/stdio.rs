@@ -11,13 +11,13 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use super::{Call, Endpoint, Line, Step, check_batch, declared_revision, in_steps, response};
+use super::{Call, Endpoint, Step, check_batch, declared_revision, elicitation::Line, in_steps, response};
 use crate::{
-    access::Credential,
+    auth::Credential,
     model::{WorkspaceId, limits::size},
     protocol::{Fault, Filter, Message, Method, Outcome, Request, RequestId, Revision, read_json},
     store::random_text,
-    watch::{Heard, Subscription},
+    subscriptions::{Heard, Subscription},
 };
 
 /// At most this many lines wait in memory. Beyond that, a client that does not read holds up its own answers.

@@ -6,7 +6,7 @@ use ipnet::IpNet;
 use rustls::pki_types::{CertificateDer, pem::PemObject};
 use serde::{Deserialize, Serialize};
 
-use crate::model::network;
+use crate::model::auth::network;
 
 /// The TLS mode, as in libpq's `sslmode`. The variants are ordered from weakest to strongest.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -1,7 +1,7 @@
 //! Reaching a database server, be it the store or a source: its address, and TLS to it.
 
 mod address;
-mod parse;
+pub mod parse;
 mod postgres;
 mod tls;
 

@@ -4,8 +4,8 @@
 
 use percent_encoding::percent_decode_str;
 
-use super::{Address, SessionKind, Tls};
-use crate::model::engine::Engine;
+use super::address::{Address, SessionKind, Tls};
+use crate::model::sql::engine::Engine;
 
 const EXAMPLE: &str =
     "write an address such as postgres://user:password@host/database or mysql://user:password@host/database";

@@ -8,7 +8,10 @@ use tokio::{
     net::TcpStream,
 };
 
-use super::{Address, Peer, Tls, tls};
+use super::{
+    address::{Address, Peer, Tls},
+    tls,
+};
 
 pub trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}

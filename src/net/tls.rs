@@ -18,7 +18,7 @@ use rustls::{
 use tokio::net::TcpStream;
 use tokio_rustls::{TlsConnector, client::TlsStream};
 
-use super::{Address, Tls};
+use super::address::{Address, Tls};
 
 /// The system's root certificates. Reading them takes some milliseconds, so it is done once.
 static SYSTEM_ROOTS: LazyLock<Vec<CertificateDer<'static>>> = LazyLock::new(|| {

@@ -13,12 +13,12 @@ use super::{
     tokens::{given, named_workspace},
 };
 use crate::{
-    access::{Client, WorkspaceActor},
-    manage::Refusal,
+    auth::{Client, WorkspaceActor},
     model::{
-        callback::{self, Callback},
-        names,
+        auth::callback::{self, Callback},
+        text::names,
     },
+    service::Refusal,
     web::{FieldView, FormData, Frame, POLICY_WITH_ANY_FORM_TARGET, PageError, PageResult, Person, page, sentence},
 };
 

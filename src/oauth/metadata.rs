@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::reply::{self, Failure, Reply};
 use crate::{
-    access::{Clients, Registration},
+    auth::{Clients, Registration},
     model::timestamp::Timestamp,
     web::App,
 };

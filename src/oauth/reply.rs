@@ -8,7 +8,7 @@ use axum::{
 };
 use serde_json::{Value, json};
 
-use crate::{manage::Refusal, model::limits::size};
+use crate::{model::limits::size, service::Refusal};
 
 pub type Reply = Result<Response, Failure>;
 

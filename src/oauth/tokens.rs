@@ -14,7 +14,7 @@ use serde_json::json;
 use url::form_urlencoded;
 
 use super::reply::{self, Failure, Reply};
-use crate::{manage::Exchange, web::App};
+use crate::{service::Exchange, web::App};
 
 /// The form parameters of a token or revocation request. A repeated parameter is an error. `resource` may be repeated,
 /// so it is read separately.

@@ -2,14 +2,19 @@
 
 use serde_json::{Value, json};
 
-use super::{Link, Revision, revision::wrapped_schema};
+use super::{
+    content::Link,
+    revision::{Revision, wrapped_schema},
+};
 use crate::model::{
-    definition::{Annotations, Body, Definition, ToolAnnotations},
-    plan::{Facts, Plan, ReadPlan, TextPlace, ToolPlan},
-    portable,
-    signature::Signature,
+    item::{
+        definition::{Annotations, Body, Definition, ToolAnnotations},
+        plan::{Facts, Plan, ReadPlan, TextPlace, ToolPlan},
+    },
+    json::portable,
+    sql::signature::Signature,
+    text::uri,
     timestamp::Timestamp,
-    uri,
 };
 
 /// The parts of an item that its list entry is built from.

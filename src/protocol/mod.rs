@@ -2,8 +2,8 @@
 
 mod content;
 mod entry;
-mod fault;
-mod notice;
+mod error;
+mod notification;
 mod outcome;
 mod request;
 mod revision;
@@ -11,8 +11,8 @@ mod revision;
 pub use self::{
     content::{Block, Contents, Link, Payload},
     entry::{Described, ListEntry},
-    fault::Fault,
-    notice::{Filter, Notice},
+    error::Fault,
+    notification::{Filter, Notice},
     outcome::{Elicitation, Outcome, Page, Structured, ToolResult},
     request::{
         Completion, CompletionTarget, Invocation, Message, Method, Request, RequestId, is_traceparent, read_json,

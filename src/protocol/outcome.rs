@@ -5,8 +5,17 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Block, Contents, Payload, RequestId, Revision, SUBSCRIPTION_ID};
-use crate::model::{definition::Speaker, effort, kind::Kind, settings::CacheHint};
+use super::{
+    SUBSCRIPTION_ID,
+    content::{Block, Contents, Payload},
+    request::RequestId,
+    revision::Revision,
+};
+use crate::model::{
+    effort,
+    item::{definition::Speaker, kind::Kind},
+    workspace::settings::CacheHint,
+};
 
 const BYTES_PER_STEP: usize = 4;
 const SERVER_INFO: &str = concat!(r#"{"name":"lectern","version":""#, env!("CARGO_PKG_VERSION"), r#""}"#);

@@ -5,11 +5,11 @@ use std::{collections::BTreeMap, fmt};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
 
-use super::Fault;
+use super::error::Fault;
 use crate::model::{
-    json::{self, Unread},
-    kind::Kind,
-    problem,
+    item::kind::Kind,
+    json::bounded::{self, Unread},
+    validation,
 };
 
 const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
@@ -123,7 +123,7 @@ pub struct Request {
 
 /// Parses the JSON of a message, or of a batch of messages.
 pub fn read_json(text: &[u8]) -> Result<Value, Fault> {
-    json::read(text, json::MOST_IN_A_REQUEST).map_err(|unread| match unread {
+    bounded::read(text, bounded::MOST_IN_A_REQUEST).map_err(|unread| match unread {
         Unread::TooMany(_) => Fault::Refused(413, format!("The request holds {unread}")),
         Unread::Invalid(error) => Fault::Parse(error.to_string()),
     })
@@ -219,7 +219,7 @@ impl Request {
     pub fn take<T: DeserializeOwned>(&mut self, key: &str) -> Result<T, Fault> {
         let value = self.params.swap_remove(key).unwrap_or_default();
         let absent = value.is_null();
-        problem::read(value).map_err(|problem| {
+        validation::read(value).map_err(|problem| {
             Fault::InvalidParams(if absent {
                 format!("{key} is required")
             } else {

@@ -26,7 +26,7 @@ use hyper_util::{
 use tokio::{net::TcpListener, sync::Notify};
 use tower_service::Service;
 
-use super::{Node, observe::Observer, socket::Socket};
+use super::{node::Node, observe::Observer, socket::Socket};
 
 /// How long requests in flight get to finish.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(10);

@@ -16,7 +16,7 @@ use url::Url;
 
 use crate::{
     api::Failure,
-    model::problem::quote,
+    model::validation::quote,
     protocol::{Fault, Revision},
 };
 

@@ -18,10 +18,10 @@ use prometheus_client::{
     registry::Registry,
 };
 
-use super::{Node, observe::Observer};
+use super::{node::Node, observe::Observer};
 use crate::{
-    access::bearer,
-    catalog::Health,
+    auth::bearer,
+    feed::Health,
     store::{Secret, digest},
 };
 

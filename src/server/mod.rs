@@ -1,15 +1,15 @@
 //! The HTTP server: its wiring, middleware and shutdown.
 
+mod blob_store;
 mod connections;
 mod hosts;
-mod keeper;
+mod jobs;
 mod metrics;
 mod node;
 mod observe;
 mod prefix;
 mod signal;
 mod socket;
-mod tasks;
 
 use std::sync::Arc;
 
@@ -22,7 +22,7 @@ use self::{hosts::Door, metrics::Metrics, observe::Observer};
 pub use self::{hosts::Hosts, node::Node, prefix::check as check_prefix};
 use crate::{
     admin, api,
-    catalog::Health,
+    feed::Health,
     mcp, oauth,
     store::Secret,
     web::{self, App},

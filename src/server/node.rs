@@ -4,18 +4,19 @@ use std::{path::Path, sync::Arc, time::Duration};
 
 use tokio_util::sync::CancellationToken;
 
-use super::{signal::stop_signal, socket, tasks::supervise};
+use super::{jobs::supervise, signal::stop_signal, socket};
 use crate::{
-    access::Gate,
-    answer::{Answerer, Suspects, Uses},
-    catalog::{Catalogs, Directories, Feed, Results},
-    manage::Manager,
+    auth::Gate,
+    catalog::{Catalogs, Directories, Results},
+    feed::Feed,
+    handler::{Answerer, Suspects, Uses},
     mcp::Endpoint,
     model::limits::Limits,
+    service::Manager,
     source::{Copies, Sources},
     store::{self, Store},
+    subscriptions::{Hub, Sessions},
     traffic::Traffic,
-    watch::{Hub, Sessions},
 };
 
 const SWEEP_EVERY: Duration = Duration::from_secs(60);

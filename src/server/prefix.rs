@@ -9,7 +9,7 @@ use axum::{
     middleware,
 };
 
-use crate::{model::names, web::Site};
+use crate::{model::text::names, web::Site};
 
 /// The first segments of Lectern's own routes. If a prefix started with one, there would be no telling whether a
 /// request's path still has the prefix.

@@ -5,21 +5,24 @@ use std::{sync::Arc, time::Duration};
 use serde_json::Value;
 
 use super::{
-    Copies, Result, Rows, SourceError, Standing, Target,
+    Result, SourceError, Standing,
     compose::Composed,
-    job::{Request, Turn},
+    job::{Request, Rows, Turn},
     mysql,
     pool::{Pool, ServerList},
     postgres, sqlite,
-    target::Place,
+    target::{Place, Target},
+    upload_cache::Copies,
 };
 use crate::model::{
-    cell::Cell,
-    engine::Engine,
     fair::Shares,
     limits::{Budget, Limits},
-    signature::Signature,
-    table::{Column, Table},
+    sql::{
+        cell::Cell,
+        engine::Engine,
+        signature::Signature,
+        table::{Column, Table},
+    },
 };
 
 /// A listing of a database server's tables reads at most this many columns, over all tables together.

@@ -4,15 +4,17 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Job, Result, SourceError};
+use super::{Result, SourceError, job::Job};
 use crate::model::{
-    cell::Cell,
-    engine::Engine,
-    json::Extent,
-    keyset::{Range, SortKey, Test},
+    json::bounded::Extent,
     limits::size,
-    signature::{Binding, ValueType},
-    statement::{Piece, Statement},
+    sql::{
+        cell::Cell,
+        engine::Engine,
+        keyset::{Range, SortKey, Test},
+        signature::{Binding, ValueType},
+        statement::{Piece, Statement},
+    },
 };
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -9,8 +9,11 @@ use serde::{Deserialize, Serialize};
 
 use super::compose::Composed;
 use crate::model::{
-    WorkspaceId, cell::Cell, cut, fair::Permit, keyset::SortKey, limits::Budget, parameters::Arguments,
-    signature::Signature, statement::Statement,
+    WorkspaceId,
+    fair::Permit,
+    json::parameters::Arguments,
+    limits::Budget,
+    sql::{cell::Cell, keyset::SortKey, signature::Signature, statement::Statement, truncate},
 };
 
 /// A statement to run.
@@ -101,7 +104,7 @@ impl Rows {
     }
 
     pub(super) fn admit_cut(&mut self, mut row: Vec<Cell>, budget: &Budget) {
-        cut::row(&mut row, budget.bytes);
+        truncate::row(&mut row, budget.bytes);
         (self.is_cut, self.truncated) = (true, true);
         self.rows.push(row);
     }

@@ -2,7 +2,7 @@
 
 use super::sqlite;
 use crate::{
-    model::engine::Engine,
+    model::sql::engine::Engine,
     net::{self, ONLY_OPERATOR, Origin, Parsed, SessionKind},
 };
 
@@ -31,7 +31,7 @@ pub async fn locate(url: &str, origin: Origin<'_>, allowed: &[String]) -> Result
         states_tls,
         client_certificate,
         ..
-    } = net::parse(url, origin)?;
+    } = net::parse::parse(url, origin)?;
     let has_postgres_settings = address.options.is_some()
         || address.search_path.is_some()
         || address.direct_tls

@@ -2,15 +2,15 @@
 
 mod backend;
 mod compose;
-mod copies;
 mod job;
-mod locate;
+mod limiter;
+pub mod locate;
 mod mysql;
 mod pool;
 mod postgres;
 mod sqlite;
 mod target;
-mod turns;
+mod upload_cache;
 
 use std::{
     num::NonZeroU16,
@@ -24,10 +24,9 @@ use serde_json::Value;
 use self::{
     backend::{Backend, Servers},
     job::{Request, StopOnDrop, Turn},
-    turns::Turns,
+    limiter::Turns,
 };
 pub use self::{
-    copies::{Copies, Keeper},
     job::{Job, Mode, Rows},
     locate::locate,
     sqlite::{
@@ -35,17 +34,20 @@ pub use self::{
         build::{Builder, adopt as adopt_sqlite, create as create_sqlite},
     },
     target::Target,
+    upload_cache::{Copies, Keeper},
 };
 use crate::{
     model::{
         WorkspaceId,
         fair::{Busy, Party, Permit},
-        keyset,
+        json::parameters::Arguments,
         limits::{Budget, Limits},
-        parameters::Arguments,
-        signature::Signature,
-        statement::{Piece, Statement},
-        table::Table,
+        sql::{
+            keyset,
+            signature::Signature,
+            statement::{Piece, Statement},
+            table::Table,
+        },
     },
     net::{Address, Peer, Tls},
 };

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::model::{WorkspaceId, engine::Engine};
+use crate::model::{WorkspaceId, sql::engine::Engine};
 
 /// A database to run statements on, and the workspace that it belongs to.
 #[derive(Clone, PartialEq, Eq, Hash)]

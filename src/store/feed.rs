@@ -9,7 +9,7 @@ use sqlx::{
 };
 
 use super::{Result, Store, sql::Pool};
-use crate::model::{WorkspaceId, change::Change};
+use crate::model::{WorkspaceId, workspace::change::Change};
 
 const POSITION: &str = "SELECT epoch, number FROM change_counter";
 

@@ -1,34 +1,17 @@
 //! Lectern's own tables, on SQLite or Postgres. All SQL against them is in this module.
 
-mod attempts;
-mod audit;
 mod backup;
-mod checks;
-mod client_documents;
-mod consents;
 mod feed;
-mod files;
+mod identity;
 mod items;
 mod keys;
-mod links;
-mod mcp_sessions;
-mod members;
+mod limiter;
 mod open;
 mod postgres;
-mod published;
-mod quotas;
 mod receipts;
-mod search;
-mod sign_on;
 mod sources;
 mod sql;
 mod tenant;
-mod tokens;
-mod turns;
-mod users;
-mod uses;
-mod versions;
-mod web_sessions;
 mod workspaces;
 
 use std::sync::Arc;
@@ -37,27 +20,31 @@ use tokio::sync::Notify;
 
 use self::sql::{Db, Pool};
 pub use self::{
-    audit::{Action, AuditFilter, AuditRow},
     backup::{Backup, BackupError, Credentials},
-    checks::NEVER,
-    consents::{Consent, HeldSecret, NewConsent, Purpose},
     feed::{ChangeRow, FeedConnection, Position},
-    files::FILE_HOURS,
-    items::ItemRecord,
+    identity::{
+        consents::{Consent, HeldSecret, NewConsent, Purpose},
+        links::Invitation,
+        members::Membership,
+        tokens::{NewToken, TokenRecord},
+        users::{AccountEdit, Claimant, User},
+        web_sessions::SIGNED_IN,
+    },
+    items::{
+        published::{PublishedRow, Snapshot},
+        records::ItemRecord,
+        usage::{ItemUse, Used},
+        versions::{NewVersion, Version},
+    },
     keys::{Keys, Secret, digest, random_text},
-    links::Invitation,
-    members::Membership,
-    published::{PublishedRow, Snapshot},
-    quotas::Holdings,
     receipts::{Receipt, noting_edits},
-    sources::SourceRecord,
+    sources::{checks::NEVER, files::FILE_HOURS, records::SourceRecord},
     tenant::{Edit, Tenant},
-    tokens::{NewToken, TokenRecord},
-    users::{AccountEdit, Claimant, User},
-    uses::{ItemUse, Used},
-    versions::{NewVersion, Version},
-    web_sessions::SIGNED_IN,
-    workspaces::Workspace,
+    workspaces::{
+        audit::{Action, AuditFilter, AuditRow},
+        quotas::Holdings,
+        records::Workspace,
+    },
 };
 use crate::model::{limits::Limits, timestamp::Timestamp};
 
@@ -98,7 +85,7 @@ pub struct Store {
     /// One lock for each workspace. Edits wait for it first, so that a queue of them holds none of the pool's
     /// connections.
     locks: moka::sync::Cache<crate::model::WorkspaceId, Arc<tokio::sync::Mutex<()>>>,
-    turns: turns::Turns,
+    turns: limiter::Turns,
 }
 
 impl Store {

@@ -15,7 +15,9 @@ use sqlx::{
 };
 
 use super::{
-    Keys, Secret, Store, StoreError, postgres, random_text,
+    Store, StoreError,
+    keys::{Keys, Secret, random_text},
+    postgres,
     sql::{Pool, sql},
 };
 
@@ -131,7 +133,7 @@ impl Store {
             .time_to_idle(Duration::from_secs(600))
             .build();
         Ok(Self {
-            turns: super::turns::Turns::of(&pool),
+            turns: super::limiter::Turns::of(&pool),
             pool,
             locks,
             keys: Arc::new(Keys::new(&key)),

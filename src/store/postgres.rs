@@ -14,7 +14,7 @@ use super::{
     sql::Pool,
 };
 use crate::{
-    model::engine::Engine,
+    model::sql::engine::Engine,
     net::{self, Address, Origin, Parsed, SessionKind, Stream, Tls},
 };
 
@@ -25,7 +25,7 @@ const FEED_CONNECTIONS: u32 = 2;
 
 /// Connects to the store and migrates it. `schema` is the newest migration to apply.
 pub async fn open(url: &str, schema: i64) -> Result<Pool, OpenError> {
-    let parsed = net::parse(
+    let parsed = net::parse::parse(
         url,
         Origin {
             operator: true,

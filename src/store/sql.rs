@@ -8,7 +8,7 @@ use sqlx::{
     sqlite::SqliteRow,
 };
 
-use super::{Result, StoreError, turns::Turns};
+use super::{Result, StoreError, limiter::Turns};
 use crate::model::{WorkspaceId, timestamp::Timestamp};
 
 /// A node that loses its network in a transaction must not keep its locks until TCP gives up.
@@ -167,7 +167,8 @@ impl<'a> Sql<'a> {
 
     /// Appends the name of a table or a column, quoted.
     pub fn push_name(mut self, name: &str) -> Self {
-        self.text.push_str(&crate::model::engine::Engine::Postgres.quote(name));
+        self.text
+            .push_str(&crate::model::sql::engine::Engine::Postgres.quote(name));
         self
     }
 
@@ -291,13 +292,13 @@ macro_rules! from_column {
 }
 
 from_column! {
-    crate::model::kind::Kind => str::parse::<Self>;
-    crate::model::rights::Role => str::parse::<Self>;
-    crate::model::rights::Grant => serde_json::from_str::<Self>;
-    crate::model::settings::Settings => serde_json::from_str::<Self>;
-    crate::model::hosting::Hosting => serde_json::from_str::<Self>;
-    crate::model::review::Review => serde_json::from_str::<Self>;
-    crate::model::plan::Facts => serde_json::from_str::<Self>;
+    crate::model::item::kind::Kind => str::parse::<Self>;
+    crate::model::auth::rights::Role => str::parse::<Self>;
+    crate::model::auth::rights::Grant => serde_json::from_str::<Self>;
+    crate::model::workspace::settings::Settings => serde_json::from_str::<Self>;
+    crate::model::workspace::hosting::Hosting => serde_json::from_str::<Self>;
+    crate::model::item::review::Review => serde_json::from_str::<Self>;
+    crate::model::item::plan::Facts => serde_json::from_str::<Self>;
 }
 
 impl From<i64> for WorkspaceId {

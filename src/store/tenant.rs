@@ -5,12 +5,11 @@ use std::ops::{Deref, DerefMut};
 use tokio::sync::OwnedMutexGuard;
 
 use super::{
-    Result, Store, StoreError,
-    quotas::Growth,
-    receipts,
+    Result, Store, StoreError, receipts,
     sql::{Db, Sql, sql},
+    workspaces::quotas::Growth,
 };
-use crate::model::{WorkspaceId, change::Change, fair::Permit, timestamp::Timestamp};
+use crate::model::{WorkspaceId, fair::Permit, timestamp::Timestamp, workspace::change::Change};
 
 /// A handle for queries on one workspace's rows.
 pub struct Tenant {

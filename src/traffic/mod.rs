@@ -1,7 +1,7 @@
 //! A node's budgets for what is in flight: request bodies, the work on them, and responses on their way out.
 
-mod answers;
 mod bodies;
+mod responses;
 
 use std::{
     path::{Path, PathBuf},
@@ -11,8 +11,8 @@ use std::{
 use bytes::Bytes;
 
 pub use self::{
-    answers::Room,
     bodies::{Unreceived, declared_length, discard},
+    responses::Room,
 };
 use crate::model::fair::{Busy, Party, Permit, Shares, Sizes};
 

@@ -8,7 +8,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 
-use super::PageError;
+use super::error::PageError;
 use crate::store::digest;
 
 const SCRIPT: &str = "text/javascript; charset=utf-8";

@@ -9,7 +9,11 @@ use axum::{
 };
 use regex::Regex;
 
-use crate::{manage::Refusal, model::fair::Busy, model::problem::Problem, store::StoreError};
+use crate::{
+    model::{fair::Busy, validation::Problem},
+    service::Refusal,
+    store::StoreError,
+};
 
 pub type PageResult = Result<Response, PageError>;
 

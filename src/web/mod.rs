@@ -1,34 +1,34 @@
 //! What pages share: sign-in state, CSRF protection, forms and the layout.
 
 mod assets;
-mod drawn;
+mod context;
 mod error;
-mod field;
-mod form;
-mod frame;
-mod guard;
-mod once;
+pub mod form;
+mod idempotency;
+mod layout;
+mod middleware;
 mod sign_in;
 mod site;
-mod visit;
 
 use std::sync::Arc;
 
 pub use self::{
     assets::asset,
-    drawn::{Drawn, Unsaved},
+    context::{ACCEPTS, Inside, Person, Visit},
     error::{PageError, PageResult, sentence, sort_refusal},
-    field::{FieldView, Filled},
-    form::{FormData, Upload},
-    frame::{Flash, Frame, Section, page},
-    guard::{KEEP_TYPED, POLICY_WITH_ANY_FORM_TARGET, protect},
+    form::{
+        data::{FormData, Upload},
+        field::{FieldView, Filled},
+        merge::{Drawn, Unsaved},
+    },
+    layout::{Flash, Frame, Section, page},
+    middleware::{KEEP_TYPED, POLICY_WITH_ANY_FORM_TARGET, protect},
     sign_in::{sign_in_page, with_next},
     site::Site,
-    visit::{ACCEPTS, Inside, Person, Visit},
 };
 use crate::{
-    access::{Clients, SingleSignOn},
-    manage::Manager,
+    auth::{Clients, SingleSignOn},
+    service::Manager,
 };
 
 /// The state of every page's handler.

@@ -3,8 +3,14 @@
 use askama::Template;
 use axum::http::StatusCode;
 
-use super::{Filled, FormData, Frame, KEEP_TYPED, PageError, PageResult, Visit, page};
-use crate::{access::Actor, manage::Refusal, model::problem::Problem};
+use super::{
+    context::Visit,
+    error::{PageError, PageResult},
+    form::{data::FormData, field::Filled},
+    layout::{Frame, page},
+    middleware::KEEP_TYPED,
+};
+use crate::{auth::Actor, model::validation::Problem, service::Refusal};
 
 /// A failed sign-in: the HTTP status, and the form to show again with its error.
 pub struct Refused {

@@ -14,7 +14,7 @@ use crate::{
 pub struct Connection {
     pub(super) link: Conn,
     pub(super) is_mariadb: bool,
-    pub(super) security: LinkSecurity,
+    pub security: LinkSecurity,
     pub(super) zone: Zone,
     pub(super) clean: bool,
     /// The client host that the server's process list shows for this connection.

@@ -20,13 +20,13 @@ use mysql_async::{Column, DriverError, Error, Value, prelude::Queryable};
 pub use self::connect::Connection;
 use self::values::Rendered;
 use super::{
-    BAD_PASSWORD, NO_DATABASE, Result, Rows, SourceError, Standing,
+    BAD_PASSWORD, NO_DATABASE, Result, SourceError, Standing,
     compose::Composed,
     forbidden,
-    job::{Request, Signals},
+    job::{Request, Rows, Signals},
 };
 use crate::{
-    model::{
+    model::sql::{
         cell::Cell,
         signature::{Binding, Signature},
     },

@@ -5,7 +5,7 @@ use sqlparser::{
     tokenizer::{Token, Tokenizer},
 };
 
-use super::Connection;
+use super::connect::Connection;
 
 const WITHOUT_TRANSACTIONS: &str = "
     SELECT CAST(t.table_name AS CHAR) FROM information_schema.tables t JOIN information_schema.engines e USING (engine)

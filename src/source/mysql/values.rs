@@ -8,7 +8,7 @@ use serde_json::Value as Json;
 
 use super::zone::Zone;
 use crate::{
-    model::{
+    model::sql::{
         cell::Cell,
         signature::{Binding, ValueType},
     },

@@ -9,8 +9,8 @@ use time::{
     macros::format_description,
 };
 
-use super::{Connection, values};
-use crate::model::cell::Cell;
+use super::{connect::Connection, values};
+use crate::model::sql::cell::Cell;
 
 const VALUES_AT_ONCE: usize = 500;
 

@@ -14,7 +14,7 @@ const UNNAMED: &str = "";
 pub type Prepared = HashSet<String>;
 
 pub struct Batch {
-    pub(super) bytes: BytesMut,
+    pub bytes: BytesMut,
     steps: usize,
     /// The index of the statement whose rows are returned.
     pub(super) wanted: Option<usize>,

@@ -16,9 +16,8 @@ use super::{
 };
 use crate::{
     model::{
-        coerce::JsonType,
-        parameters::declared_type,
-        signature::{Binding, Signature},
+        json::{coerce::JsonType, parameters::declared_type},
+        sql::signature::{Binding, Signature},
     },
     source::{Result, compose::Composed, forbidden},
 };

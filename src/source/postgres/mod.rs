@@ -19,10 +19,10 @@ use self::{
     wire::{Answer, Room},
 };
 use super::{
-    Result, Rows, SourceError, Standing,
-    job::{Request, Signals},
+    Result, SourceError, Standing,
+    job::{Request, Rows, Signals},
 };
-use crate::model::attributes::CALLER_PREFIX;
+use crate::model::auth::attributes::CALLER_PREFIX;
 
 /// These settings pin the text formats of results to the ones that Lectern parses.
 const SETTINGS: [(&str, &str); 5] = [

@@ -7,7 +7,7 @@ use serde_json::Value;
 use time::{OffsetDateTime, format_description::well_known::Rfc3339};
 
 use crate::{
-    model::{cell::Cell, coerce},
+    model::{json::coerce, sql::cell::Cell},
     source::compose::{Composed, Part},
 };
 

@@ -2,7 +2,7 @@
 
 use super::{render::Parameter, wire::Connection};
 use crate::{
-    model::{cell::Cell, cut, signature::ValueType},
+    model::sql::{cell::Cell, signature::ValueType, truncate},
     source::Result,
 };
 
@@ -65,7 +65,7 @@ impl Form {
     /// Returns the cell for a value of which only the start was kept.
     pub fn cut_cell(&self, start: &[u8]) -> Cell {
         match self {
-            Self::Bytes => cut::bytes(
+            Self::Bytes => truncate::bytes(
                 &hex::decode(&start[2..start.len() / 2 * 2]).unwrap_or_default(),
                 usize::MAX,
             ),
@@ -85,10 +85,10 @@ impl Form {
                 } else {
                     Vec::new()
                 };
-                members.push(Cell::Text(cut::MARK.into()));
+                members.push(Cell::Text(truncate::MARK.into()));
                 Cell::List(members)
             }
-            _ => cut::text(start, usize::MAX),
+            _ => truncate::text(start, usize::MAX),
         }
     }
 

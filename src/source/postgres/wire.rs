@@ -31,11 +31,11 @@ const HBA_DENY: &str = "its pg_hba.conf has no line that lets this user into thi
 pub struct Connection {
     pub(super) stream: Box<dyn Stream>,
     pub(super) peer: Peer,
-    pub(super) security: LinkSecurity,
+    pub security: LinkSecurity,
     /// The settings from the source's address. They go with each transaction, since a pooler would not keep them.
     pub(super) settings: Vec<(&'static str, String)>,
     /// The process id and secret key that identify this connection in a cancel request.
-    pub(super) key: (i32, i32),
+    pub key: (i32, i32),
     pub(super) known_forms: HashMap<u32, Form>,
     /// The statements prepared so far. It is `None` behind a pooler, where the next transaction may get another server
     /// connection.
@@ -152,7 +152,7 @@ impl Failure {
 }
 
 impl Connection {
-    pub(super) fn new(stream: Box<dyn Stream>, peer: Peer, security: LinkSecurity) -> Self {
+    pub fn new(stream: Box<dyn Stream>, peer: Peer, security: LinkSecurity) -> Self {
         let (settings, key, known_forms, prepared, incoming, skipping) = Default::default();
         Self {
             stream,
@@ -173,7 +173,7 @@ impl Connection {
         self.state = State::Used;
     }
 
-    pub(super) async fn send(&mut self, write: impl FnOnce(&mut BytesMut) -> io::Result<()>) -> Result<()> {
+    pub async fn send(&mut self, write: impl FnOnce(&mut BytesMut) -> io::Result<()>) -> Result<()> {
         let mut bytes = BytesMut::new();
         write(&mut bytes).map_err(unsendable)?;
         self.state = State::Busy;

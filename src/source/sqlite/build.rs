@@ -6,10 +6,12 @@ use rusqlite::{Connection, ErrorCode, config::DbConfig, types::ToSqlOutput};
 
 use super::render::stored;
 use crate::model::{
-    cell::Cell,
-    engine::Engine,
     limits::size,
-    upload::{SheetColumn, SheetType},
+    sql::{
+        cell::Cell,
+        engine::Engine,
+        upload::{SheetColumn, SheetType},
+    },
 };
 
 const PAGE_BYTES: usize = 4096;

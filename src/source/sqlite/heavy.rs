@@ -17,7 +17,7 @@ use crate::{
         fair::{Party, Shares, Sizes},
         limits::{Budget, Limits, size},
     },
-    source::{Rows, SourceError, compose::Composed},
+    source::{SourceError, compose::Composed, job::Rows},
 };
 
 /// A query counts as heavy if the process grows by more than this while it runs. Other work may be the cause, which
@@ -74,11 +74,11 @@ impl Ceiling {
 #[derive(Serialize, Deserialize)]
 pub struct HeavyQuery {
     pub(super) path: Option<Arc<str>>,
-    pub(super) sql: Composed,
-    pub(super) budget: Budget,
+    pub sql: Composed,
+    pub budget: Budget,
     /// The rows that the job's earlier statements returned.
-    pub(super) rows: Rows,
-    pub(super) limits: Limits,
+    pub rows: Rows,
+    pub limits: Limits,
 }
 
 impl Task for HeavyQuery {
@@ -101,7 +101,7 @@ impl Task for HeavyQuery {
 
 impl HeavyQuery {
     /// Runs the query in a child process. Dropping the future ends that process.
-    pub(super) async fn run(mut self, workspace: WorkspaceId) -> Result<(Rows, bool), SourceError> {
+    pub async fn run(mut self, workspace: WorkspaceId) -> Result<(Rows, bool), SourceError> {
         let _permit = RUNNING.take(Party::Workspace(workspace), 1).await;
         self.limits.sqlite_memory_bytes /= 2;
         let memory = self.limits.sqlite_memory_bytes;

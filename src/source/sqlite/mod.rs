@@ -2,10 +2,10 @@
 
 pub mod build;
 mod heavy;
-mod lane;
 mod lock_wait;
 mod render;
 mod sandbox;
+mod worker_queue;
 
 use std::{
     collections::HashMap,
@@ -18,19 +18,21 @@ use parking_lot::Mutex;
 use rusqlite::types::ValueRef;
 
 pub use self::heavy::HeavyQuery;
-use self::{heavy::Ceiling, lane::Lane, render::Rendered, sandbox::Sandbox};
+use self::{heavy::Ceiling, render::Rendered, sandbox::Sandbox, worker_queue::Lane};
 use super::{
-    Rows, SourceError,
+    SourceError,
     compose::Composed,
-    job::{Request, Turn},
+    job::{Request, Rows, Turn},
     pool::Idle,
 };
 use crate::model::{
-    cell::Cell,
-    cut,
     limits::{Budget, Limits},
-    signature::Signature,
-    table::{Column, Table},
+    sql::{
+        cell::Cell,
+        signature::Signature,
+        table::{Column, Table},
+        truncate,
+    },
 };
 
 /// For this long after a statement needed much memory, it goes straight to a child process.
@@ -224,7 +226,7 @@ fn fetch(sandbox: &Sandbox, rendered: &Rendered<'_>, budget: &Budget, into: &mut
         let lengths = values.iter().map(|value| value.as_bytes().map_or(0, <[u8]>::len));
         if lengths.clone().sum::<usize>() > budget.bytes {
             if into.may_cut(budget) {
-                let max_bytes = cut::share(lengths, budget.bytes);
+                let max_bytes = truncate::share(lengths, budget.bytes);
                 into.admit_cut(values.iter().map(|value| cut_cell(*value, max_bytes)).collect(), budget);
             }
             into.truncated = true;
@@ -243,8 +245,8 @@ fn fetch(sandbox: &Sandbox, rendered: &Rendered<'_>, budget: &Budget, into: &mut
 
 fn cut_cell(value: ValueRef<'_>, max_bytes: usize) -> Cell {
     match value {
-        ValueRef::Text(text) if text.len() > max_bytes => cut::text(text, max_bytes),
-        ValueRef::Blob(bytes) if bytes.len() > max_bytes => cut::bytes(bytes, max_bytes),
+        ValueRef::Text(text) if text.len() > max_bytes => truncate::text(text, max_bytes),
+        ValueRef::Blob(bytes) if bytes.len() > max_bytes => truncate::bytes(bytes, max_bytes),
         short => cell(short),
     }
 }

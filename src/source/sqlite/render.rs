@@ -6,7 +6,7 @@ use rusqlite::types::{ToSqlOutput, Value as Owned, ValueRef};
 use serde_json::Value;
 
 use crate::{
-    model::cell::Cell,
+    model::sql::cell::Cell,
     source::{
         SourceError,
         compose::{Composed, Part},

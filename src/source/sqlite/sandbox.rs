@@ -24,7 +24,7 @@ use rusqlite::{
 use super::{heavy::Ceiling, lock_wait};
 use crate::{
     model::{
-        coerce,
+        json::coerce,
         limits::{Limits, size},
     },
     source::{SourceError, forbidden, job::Signals},

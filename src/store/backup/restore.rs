@@ -9,10 +9,13 @@ use super::{
     file::{FORMAT, Header, Line, Reader},
 };
 use crate::{
-    model::{kind::Kind, timestamp::Timestamp},
+    model::{item::kind::Kind, timestamp::Timestamp},
     store::{
-        self, Action, Keys, Secret, Store, audit, open, random_text,
+        self, Store,
+        keys::{Keys, Secret, random_text},
+        open,
         sql::{Db, sql},
+        workspaces::audit::{self, Action},
     },
 };
 

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use sqlx::{Column, FromRow, Row as _, TypeInfo, postgres::PgRow, sqlite::SqliteRow};
 
 use crate::{
-    model::definition::Blob,
+    model::item::definition::Blob,
     store::sql::{Bound, Sql, sql},
 };
 

@@ -1,0 +1,149 @@
+//! The handlers that create, renew and withdraw invitations, and the page that an invitation link opens.
+
+use askama::Template;
+use axum::extract::Path;
+
+use super::{grant, members, role_in};
+use crate::{
+    model::text::names,
+    service::{Invited, OpenInvitation, Refusal},
+    store::Invitation,
+    web::{Filled, Flash, FormData, Frame, Inside, PageResult, Visit, page, sort_refusal},
+};
+
+/// The result of inviting people. The links are shown once and cannot be shown again.
+#[derive(Default)]
+pub struct NewLinks {
+    /// Pairs of an email address and its invitation link.
+    pub links: Vec<(String, String)>,
+    pub members_already: Vec<String>,
+    /// The entries of the pasted list that held no email address.
+    pub passed_over: Vec<String>,
+}
+
+impl NewLinks {
+    fn new(visit: &Visit, invited: Vec<Invited>) -> Self {
+        let mut result = Self::default();
+        for Invited { email, code } in invited {
+            match code {
+                Some(code) => result
+                    .links
+                    .push((email, visit.app.site.url(&format!("/invitation/{}", code.expose())))),
+                None => result.members_already.push(email),
+            }
+        }
+        result
+    }
+
+    pub fn as_lines(&self) -> String {
+        Vec::from_iter(self.links.iter().map(|(email, link)| format!("{link}\t{email}"))).join("\n")
+    }
+}
+
+#[derive(Template)]
+#[template(path = "people/invitation.html")]
+struct InvitationPage<'a> {
+    frame: Frame,
+    open: &'a OpenInvitation,
+    form: Filled,
+    needs_password: bool,
+    provider: Option<(String, String)>,
+}
+
+async fn invite_all(inside: &Inside, form: &FormData) -> Result<Vec<Invited>, Refusal> {
+    inside
+        .manager()
+        .invite(
+            &inside.actor,
+            form.text("emails"),
+            role_in(form)?,
+            &grant::read(inside, form).await?,
+        )
+        .await
+}
+
+/// Creates invitations and responds with the page itself, not a redirect, so that the links never enter the session.
+pub async fn invite(inside: Inside, form: FormData) -> PageResult {
+    match sort_refusal(invite_all(&inside, &form).await)? {
+        Ok(invited) => {
+            let result = NewLinks {
+                passed_over: names::passed_over(form.text("emails")),
+                ..NewLinks::new(&inside, invited)
+            };
+            members::render_list(&inside, Filled::default(), result).await
+        }
+        Err(problem) => members::render_list(&inside, Filled::refused(form, problem), NewLinks::default()).await,
+    }
+}
+
+pub async fn act(inside: Inside, form: FormData) -> PageResult {
+    let (manager, actor) = (inside.manager(), &inside.actor);
+    let email = form.get("renew").unwrap_or(form.text("withdraw"));
+    let is_unchanged = |invitation: &Invitation| {
+        invitation.email == email && form.number("_seen").is_none_or(|seen| seen == invitation.expires_at.0)
+    };
+    if !manager.list_invitations(actor).await?.iter().any(is_unchanged) {
+        let flash = Flash::failure("Nothing was changed: that invitation has been used, withdrawn or renewed since.");
+        return inside.done(flash, "/settings/members").await;
+    }
+    if form.get("renew").is_some() {
+        let invited = manager.invite_again(actor, email).await?;
+        return members::render_list(&inside, Filled::default(), NewLinks::new(&inside, invited)).await;
+    }
+    manager.withdraw_invitation(actor, email).await?;
+    inside
+        .done(
+            Flash::new("Invitation withdrawn.", "Its link no longer works."),
+            "/settings/members",
+        )
+        .await
+}
+
+async fn render(visit: &Visit, code: &str, open: &OpenInvitation, form: Filled) -> PageResult {
+    let invitation = InvitationPage {
+        frame: visit.bare_frame("Invitation"),
+        needs_password: visit
+            .signed_in()
+            .await?
+            .is_none_or(|actor| open.account_of(&actor).is_none()),
+        provider: visit.provider(&format!("/invitation/{code}")),
+        open,
+        form,
+    };
+    page(invitation.form.status(), &invitation)
+}
+
+pub async fn show(visit: Visit, Path(code): Path<String>) -> PageResult {
+    render(
+        &visit,
+        &code,
+        &visit.manager().open_invitation(&code).await?,
+        Filled::default(),
+    )
+    .await
+}
+
+pub async fn accept(visit: Visit, Path(code): Path<String>, form: FormData) -> PageResult {
+    let (manager, open) = (visit.manager(), visit.manager().open_invitation(&code).await?);
+    let accepted = match (form.get("password"), visit.signed_in().await?) {
+        (None, Some(actor)) => manager.accept_signed_in(&open, &actor).await.map(|()| actor),
+        (password, _) => {
+            manager
+                .accept_with_password(&open, password.unwrap_or_default().to_owned().into(), visit.address)
+                .await
+        }
+    };
+    match sort_refusal(accepted)? {
+        Ok(actor) => {
+            visit.sign_in(&actor).await?;
+            visit
+                .flash(Flash::new(
+                    "Welcome.",
+                    "To use this workspace in your app, open Connect.",
+                ))
+                .await?;
+            visit.go_to(&format!("/w/{}", open.workspace.name))
+        }
+        Err(problem) => render(&visit, &code, &open, Filled::refused(form, problem)).await,
+    }
+}

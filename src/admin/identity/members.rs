@@ -1,0 +1,250 @@
+//! The pages that list and edit a workspace's members, and that show who can reach each collection.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use askama::Template;
+use axum::{extract::Path, http::StatusCode};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    grant::{self, GrantFields},
+    invitations::NewLinks,
+    passwords::ResetLink,
+    role_field, role_in,
+};
+use crate::{
+    admin::words,
+    model::{
+        auth::rights::{Grant, Role},
+        item::kind::Kind,
+    },
+    service::{Collection, INVITATION_DAYS, OwnersTokens},
+    store::{Invitation, Membership},
+    web::{Drawn, Filled, Flash, FormData, Frame, Inside, PageError, PageResult, Section, Unsaved, page, sort_refusal},
+};
+
+#[derive(Template)]
+#[template(path = "people/members.html")]
+struct MembersPage {
+    frame: Frame,
+    members: Vec<Membership>,
+    invitations: Vec<Invitation>,
+    made: NewLinks,
+    form: Filled,
+    grant: GrantFields,
+}
+
+#[derive(Template)]
+#[template(path = "people/member.html")]
+struct MemberPage {
+    frame: Frame,
+    member: Membership,
+    form: Filled,
+    grant: GrantFields,
+    reset_link: Option<ResetLink>,
+    /// The names of the tokens that the member created, if the member is an owner.
+    tokens: Vec<String>,
+}
+
+#[derive(Template)]
+#[template(path = "people/collections.html")]
+struct CollectionsPage {
+    frame: Frame,
+    collections: BTreeMap<String, Collection>,
+    /// For each attribute key, the members and tokens that have it, with their values.
+    attributes: BTreeMap<String, Vec<(String, String)>>,
+}
+
+pub async fn render_list(inside: &Inside, form: Filled, made: NewLinks) -> PageResult {
+    let members = MembersPage {
+        members: inside.manager().list_members(&inside.actor).await?,
+        invitations: inside.manager().list_invitations(&inside.actor).await?,
+        grant: GrantFields::new(inside, &form).await?,
+        frame: inside.frame(Section::Settings, "Members").await?,
+        made,
+        form,
+    };
+    page(members.form.status(), &members)
+}
+
+pub async fn list(inside: Inside) -> PageResult {
+    render_list(&inside, Filled::default(), NewLinks::default()).await
+}
+
+/// The part of a membership that the member's form edits.
+#[derive(Serialize, Deserialize)]
+struct Rights {
+    role: Role,
+    #[serde(flatten)]
+    grant: Grant,
+}
+
+impl Rights {
+    fn of(member: &Membership) -> Self {
+        Self {
+            role: member.role,
+            grant: member.grant.clone(),
+        }
+    }
+
+    fn form(&self, member: &Membership) -> Filled {
+        let mut form = Filled::with([
+            ("role", self.role.to_string()),
+            ("_drawn", Drawn(Self::of(member)).text()),
+        ]);
+        // A collection that the member does not have yet may have no checkbox, so it goes in the text field.
+        let (with_checkbox, typed) = self
+            .grant
+            .collections
+            .iter()
+            .cloned()
+            .partition(|name| member.grant.collections.contains(name));
+        grant::write(
+            &Grant::new(with_checkbox, self.grant.attributes.clone()),
+            &mut form.data,
+        );
+        form.data
+            .set("collections", Vec::from_iter::<BTreeSet<String>>(typed).join(", "));
+        form
+    }
+}
+
+async fn find(inside: &Inside, id: &str) -> Result<Membership, PageError> {
+    Ok(inside
+        .manager()
+        .member(&inside.actor, id.parse().map_err(|_| PageError::no_such_page())?)
+        .await?)
+}
+
+async fn render(
+    inside: &Inside,
+    member: Membership,
+    form: Option<Filled>,
+    reset_link: Option<ResetLink>,
+) -> PageResult {
+    let form = form.unwrap_or_else(|| Rights::of(&member).form(&member));
+    let (grant, frame) = (
+        GrantFields::new(inside, &form).await?,
+        inside.frame(Section::Settings, &member.email).await?,
+    );
+    let mut tokens = inside.manager().list_tokens(&inside.actor).await?;
+    tokens.retain(|token| member.role == Role::Owner && token.maker == member.email);
+    let tokens = tokens.into_iter().map(|token| token.name).collect();
+    page(
+        form.status(),
+        &MemberPage {
+            frame,
+            member,
+            form,
+            grant,
+            reset_link,
+            tokens,
+        },
+    )
+}
+
+pub async fn show(inside: Inside, Path((_, id)): Path<(String, String)>) -> PageResult {
+    render(&inside, find(&inside, &id).await?, None, None).await
+}
+
+/// Saves the form and returns whether anything changed. The inner error is the form to show again.
+async fn save(
+    inside: &Inside,
+    member: &Membership,
+    form: &FormData,
+    made: &mut OwnersTokens,
+) -> Result<Result<bool, Filled>, PageError> {
+    let refused = |problem| Filled::refused(form.clone(), problem);
+    let grant = sort_refusal(grant::read(inside, form).await)?;
+    let mine = role_in(form).and_then(|role| Ok(Rights { role, grant: grant? }));
+    let labels = [("role", "Role"), ("collections", "Collections")];
+    let label = |key: &str| {
+        labels
+            .into_iter()
+            .find(|(field_key, _)| *field_key == key)
+            .map(|(_, label)| label)
+    };
+    let Rights { role, grant } = match Drawn::of(form, Rights::of(member)).merge(mine, &Rights::of(member), label) {
+        Ok(merged) => merged,
+        Err(Unsaved { problem, merged }) => {
+            let data = merged.map_or_else(|| form.clone(), |both| both.form(member).data);
+            return Ok(Err(Filled::refused(data, problem)));
+        }
+    };
+    let seen = member.fingerprint();
+    let saved = inside
+        .manager()
+        .change_member(&inside.actor, member.user_id, role, &grant, Some(&seen), made)
+        .await;
+    Ok(sort_refusal(saved)?.map_err(refused))
+}
+
+pub async fn act(inside: Inside, Path((_, id)): Path<(String, String)>, form: FormData) -> PageResult {
+    let (manager, actor, member) = (inside.manager(), &inside.actor, find(&inside, &id).await?);
+    let mut made = OwnersTokens::kept_if(form.is_on("keep_tokens"));
+    let flash = match form.text("action") {
+        "reset" => {
+            let link = ResetLink::new(
+                &inside,
+                &member.email,
+                &manager.member_reset_code(actor, member.user_id).await?,
+            );
+            return render(&inside, member, None, Some(link)).await;
+        }
+        "remove" => match sort_refusal(manager.remove_member(actor, member.user_id, &mut made).await)? {
+            Ok(()) => Flash::new("Member removed.", "Their apps are cut off now."),
+            Err(problem) => Flash::failure(format!("Not removed: {}.", problem.message)),
+        },
+        _ => match save(&inside, &member, &form, &mut made).await? {
+            Ok(true) => Flash::new("Member saved.", "It holds at once, for their apps too."),
+            Ok(false) => Flash::new("Nothing had changed.", ""),
+            Err(refused) => return render(&inside, member, Some(refused), None).await,
+        },
+    };
+    inside
+        .flash(Flash {
+            warnings: made.sentences(),
+            ..flash
+        })
+        .await?;
+    // Someone who has changed their own rights may no longer see the list.
+    if actor.member == Some(member.user_id) {
+        inside.go_to("/")
+    } else {
+        inside.go("/settings/members")
+    }
+}
+
+pub async fn collections(inside: Inside) -> PageResult {
+    let (manager, actor) = (inside.manager(), &inside.actor);
+    let members = manager
+        .list_members(actor)
+        .await?
+        .into_iter()
+        .map(|member| (member.email, member.grant));
+    let tokens = manager
+        .list_tokens(actor)
+        .await?
+        .into_iter()
+        .map(|token| (format!("token {}", token.name), token.grant));
+    let declared = actor.workspace.settings.attributes.keys();
+    let mut attributes: BTreeMap<_, Vec<_>> = declared.map(|key| (key.clone(), Vec::new())).collect();
+    for (holder, grant) in members.chain(tokens) {
+        grant
+            .attributes
+            .into_iter()
+            .for_each(|(key, value)| attributes.entry(key).or_default().push((holder.clone(), value)));
+    }
+    let (collections, frame) = (
+        manager.collections(actor).await?,
+        inside.frame(Section::Settings, "Collections").await?,
+    );
+    page(
+        StatusCode::OK,
+        &CollectionsPage {
+            frame,
+            collections,
+            attributes,
+        },
+    )
+}

@@ -1,0 +1,34 @@
+//! The pages about people and credentials: signing in, members, accounts, tokens and connected apps.
+
+pub mod accounts;
+pub mod apps;
+mod client_setup;
+pub mod connect;
+pub mod grant;
+pub mod invitations;
+pub mod members;
+pub mod passwords;
+pub mod sign_in;
+pub mod view_as;
+
+use crate::{
+    model::{auth::rights::Role, validation::Problem},
+    web::{FieldView, Filled, FormData},
+};
+
+const ROLES: [(&str, &str); 4] = [
+    ("member", "Member: uses what is published"),
+    ("editor", "Editor: writes prompts and documents"),
+    ("developer", "Developer: also SQL and databases"),
+    ("owner", "Owner: also people and settings"),
+];
+
+pub fn role_field(form: &Filled, label: &str) -> FieldView {
+    form.field("role", label).options(ROLES)
+}
+
+pub fn role_in(form: &FormData) -> Result<Role, Problem> {
+    form.text("role")
+        .parse()
+        .map_err(|why: String| Problem::new("role", why))
+}

@@ -1,0 +1,88 @@
+//! The "View as" page, which shows exactly what one token or member gets over MCP.
+
+use askama::Template;
+use axum::http::StatusCode;
+use serde::Deserialize;
+
+use crate::{
+    admin::items::content::Piece,
+    auth::Caller,
+    model::item::kind::Kind,
+    protocol::{Fault, Outcome, Page},
+    service::Look,
+    web::{FieldView, FormData, Frame, Inside, PageError, PageResult, Section, page},
+};
+
+#[derive(Template)]
+#[template(path = "view_as.html")]
+struct ViewAsPage<'a> {
+    frame: Frame,
+    viewed: Caller,
+    picker: Option<FieldView>,
+    lists: Vec<List>,
+    read: Option<(&'a str, Result<Piece, String>)>,
+}
+
+struct List {
+    kind: Kind,
+    heading: &'static str,
+    entries: Vec<Entry>,
+    next_cursor: Option<String>,
+    problem: Option<String>,
+}
+
+/// The fields of an MCP list entry that the page shows.
+#[derive(Deserialize)]
+struct Entry {
+    name: String,
+    title: Option<String>,
+    #[serde(alias = "uriTemplate")]
+    uri: Option<String>,
+}
+
+impl List {
+    fn new((kind, page): (Kind, Result<Page, Fault>)) -> Self {
+        let (problem, page) = (page.as_ref().err().map(Fault::to_string), page.ok());
+        let entries = page.as_ref().and_then(|page| serde_json::from_str(&page.json()).ok());
+        let heading = ["Prompts", "Resources", "Row templates", "Tools"][kind as usize];
+        Self {
+            kind,
+            heading,
+            entries: entries.unwrap_or_default(),
+            next_cursor: page.and_then(|page| page.next_cursor),
+            problem,
+        }
+    }
+}
+
+/// Builds the drop-down list of callers, or returns `None` if there is nobody to view as.
+pub async fn picker(inside: &Inside, chosen: &str) -> Result<Option<FieldView>, PageError> {
+    let callers = inside.manager().callers_to_view_as(&inside.actor).await?;
+    let options = callers
+        .iter()
+        .map(|caller| (caller.identity.to_string(), caller.label.clone()));
+    Ok((!callers.is_empty()).then(|| FieldView::new("who", "Token or member", chosen).options(options)))
+}
+
+pub async fn show(inside: Inside, form: FormData) -> PageResult {
+    let cursor = form
+        .under("cursor.")
+        .find_map(|(kind, cursor)| Some((Kind::from_plural(kind)?, cursor)));
+    let uri = form.filled("uri");
+    let caller_view = inside
+        .manager()
+        .view_as(&inside.actor, form.text("who"), Look { cursor, uri })
+        .await?;
+    let read = caller_view.read.map(|read| match read {
+        Ok(Outcome::Read { contents, .. }) => Ok(Piece::of_contents(&contents)),
+        other => Err(other.err().map(|error| error.to_string()).unwrap_or_default()),
+    });
+    let view = ViewAsPage {
+        frame: inside.frame(Section::Connect, "View as").await?,
+        picker: picker(&inside, form.text("who")).await?,
+        viewed: caller_view.caller,
+        lists: caller_view.lists.into_iter().map(List::new).collect(),
+        read: uri.zip(read),
+    };
+    page(StatusCode::OK, &view)
+}

@@ -1,0 +1,70 @@
+//! Downloads a workspace as a bundle, split into parts if it is too large for one import.
+
+use askama::Template;
+use axum::{
+    extract::Query,
+    http::{StatusCode, header},
+    response::IntoResponse,
+};
+use serde::Deserialize;
+
+use crate::{
+    formats::Syntax,
+    service::Part,
+    web::{Frame, Inside, PageResult, Section, page},
+};
+
+#[derive(Deserialize)]
+pub struct Asked {
+    #[serde(default)]
+    format: Syntax,
+    part: Option<usize>,
+    /// The revision that the workspace had when the parts were counted.
+    of: Option<i64>,
+}
+
+#[derive(Template)]
+#[template(path = "export.html")]
+struct PartsPage {
+    frame: Frame,
+    ending: &'static str,
+    parts: usize,
+    revision: i64,
+    has_changed: bool,
+}
+
+pub async fn send(inside: Inside, Query(Asked { format, part, of }): Query<Asked>) -> PageResult {
+    let part = if of == Some(inside.actor.workspace.revision) {
+        part
+    } else {
+        None
+    };
+    let exported = inside
+        .manager()
+        .export(&inside.actor, None, format, Part::Number(part.unwrap_or(1)))
+        .await?;
+    let (parts, revision, ending) = (exported.parts, exported.revision, format.ending());
+    if parts > 1 && (part.is_none() || of != Some(revision)) {
+        let frame = inside.frame(Section::Overview, "Export in parts").await?;
+        return page(
+            StatusCode::OK,
+            &PartsPage {
+                frame,
+                ending,
+                parts,
+                revision,
+                has_changed: of.is_some(),
+            },
+        );
+    }
+    let suffix = part.map(|number| format!("-{number}-of-{parts}")).unwrap_or_default();
+    let disposition = format!(
+        "attachment; filename=\"{}{suffix}.{ending}\"",
+        inside.actor.workspace.name
+    );
+    let headers = [
+        (header::CONTENT_TYPE, format.media_type()),
+        (header::CONTENT_DISPOSITION, &disposition),
+    ];
+    Ok((headers, exported.text).into_response())
+}

@@ -1,0 +1,4 @@
+//! The pages that import files and export a workspace.
+
+pub mod export;
+pub mod import;

@@ -1,0 +1,119 @@
+//! Compares two versions of an item field by field, using the labels of its editor.
+
+use indexmap::IndexMap;
+
+use super::{file, form_json::Editor};
+use crate::{
+    admin::items::diff::{self, Difference, Mark},
+    model::{auth::rights::Role, item::definition::Definition},
+    store::digest,
+    web::{
+        PageError,
+        form::{
+            control::Control,
+            entered::{Entered, Row},
+            layout::{Field, Part},
+        },
+    },
+};
+
+/// Maps each control's label to its text and to the lowest role that may see it.
+type LabelledTexts = IndexMap<String, (String, Role)>;
+
+/// Returns a control's value as a person reads it, or an empty string if the control has its default value.
+fn display_text(field: &Field, text: &str) -> String {
+    match field.control {
+        _ if text == field.control.show(&serde_json::Value::Null) => "",
+        Control::Check(_) => {
+            if text == "on" {
+                "Yes"
+            } else {
+                "No"
+            }
+        }
+        Control::Choice(options) => options
+            .iter()
+            .find(|(value, _)| *value == text)
+            .map_or(text, |(_, label)| label),
+        _ => text,
+    }
+    .to_owned()
+}
+
+fn labelled_texts(definition: &Definition) -> LabelledTexts {
+    let editor = Editor::of(definition);
+    let (layout, mut found) = (editor.layout(), LabelledTexts::new());
+    let mut entered = Entered::of_sheet(layout, &editor.sheet_of(definition));
+    // Every placeholder in a prompt counts as an argument, whether or not it is declared.
+    if editor == Editor::Prompt {
+        editor.sync(crate::model::sql::engine::Engine::Sqlite, &mut entered);
+    }
+    for part in layout.parts() {
+        match part {
+            Part::Field(field) => drop(found.insert(
+                field.label.to_owned(),
+                (display_text(field, entered.text(field.key)), field.least),
+            )),
+            Part::Group(group) => {
+                let rows = entered.rows(group.key);
+                let names = Vec::from_iter(
+                    rows.iter()
+                        .map(|row: &Row| row.text("name"))
+                        .filter(|name| !name.is_empty()),
+                );
+                found.insert(group.legend.to_owned(), (names.join(", "), Role::Member));
+                for (index, row) in rows.iter().enumerate() {
+                    let which = match row.text("name") {
+                        "" if index == 0 && group.required_key.is_none_or(|key| key == "message") => String::new(),
+                        "" => format!(" ({} {})", group.noun, index + 1),
+                        name => format!(" ({} {name})", group.noun),
+                    };
+                    for field in group.fields.iter().filter(|field| field.key != "name") {
+                        found.insert(
+                            format!("{}{which}", field.label),
+                            (display_text(field, row.text(field.key)), field.least),
+                        );
+                    }
+                }
+            }
+        }
+    }
+    if let (Some(described), Some((_, bytes))) = (file::describe(definition), file::of(definition)) {
+        found.insert(
+            "File".to_owned(),
+            (
+                format!("{described}, fingerprint {}", &digest(bytes)[..8]),
+                Role::Member,
+            ),
+        );
+    }
+    found
+}
+
+/// Returns a diff for each field that differs, without the content that `role` may not see. `old` is `None` for a new
+/// item.
+pub async fn differences(old: Option<Definition>, new: Definition, role: Role) -> Result<Vec<Difference>, PageError> {
+    let compare = move || {
+        let (old, new) = (
+            old.as_ref().map(labelled_texts).unwrap_or_default(),
+            labelled_texts(&new),
+        );
+        let labels = new
+            .iter()
+            .chain(old.iter().filter(|(label, _)| !new.contains_key(*label)));
+        let difference = |(label, (_, least)): (&String, &(String, Role))| {
+            let [old_text, new_text] = [&old, &new].map(|side| side.get(label).map_or("", |(text, _)| text.as_str()));
+            let hidden = || vec![(Mark::Same, "This changed. Only developers are shown it.".to_owned())];
+            (old_text != new_text).then(|| Difference {
+                label: label.clone(),
+                spans: if role >= *least {
+                    diff::spans(old_text, new_text)
+                } else {
+                    hidden()
+                },
+            })
+        };
+        labels.filter_map(difference).collect()
+    };
+    tokio::task::spawn_blocking(compare).await.map_err(PageError::internal)
+}

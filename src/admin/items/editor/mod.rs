@@ -1,0 +1,199 @@
+//! The handlers that show and save the editor, for all four kinds of item.
+
+mod compare;
+mod composer;
+pub mod file;
+mod form_json;
+mod layouts;
+mod merge;
+mod page;
+mod parameters;
+mod preview;
+mod start;
+mod state;
+
+use axum::extract::Query;
+
+pub use self::compare::differences;
+use self::{
+    merge::{Change, merge},
+    page::{Notice, render, render_live, render_read_only},
+    start::Start,
+    state::Draft,
+};
+use crate::{
+    admin::{ItemPath, words},
+    formats::Document,
+    model::{
+        item::{
+            definition::{About, Definition},
+            lifecycle::Effect,
+        },
+        validation::{Problem, require},
+    },
+    service::{Intent, Refusal, Saved, Submission, fingerprint},
+    web::{Flash, FormData, Inside, PageError, PageResult, Upload},
+};
+
+pub async fn show(inside: Inside, path: ItemPath, Query(start): Query<Start>) -> PageResult {
+    let draft = Draft::open(&inside, path, start, &FormData::default()).await?;
+    match (inside.actor.require(draft.editor.least_role()), &draft.opened) {
+        (Ok(()), _) => render(&inside, &draft, &FormData::default(), Notice::None).await,
+        (Err(_), Some(open)) => render_read_only(&inside, open).await,
+        (Err(refusal), None) => Err(refusal.into()),
+    }
+}
+
+pub async fn submit(inside: Inside, path: ItemPath, Query(start): Query<Start>, mut form: FormData) -> PageResult {
+    let mut draft = Draft::resume(&inside, path, start, &form).await?;
+    if form.is_resumed() {
+        form.take("action");
+        return render(&inside, &draft, &form, Notice::Resumed).await;
+    }
+    if form.is_on("_live") {
+        return render_live(&inside, &draft, &form).await;
+    }
+    let (layout, action) = (draft.editor.layout(), form.text("action"));
+    if !["draft", "publish"].contains(&action) {
+        draft.entered.rearrange(layout, action);
+        composer::act(&mut draft.entered, action);
+        draft.sync();
+        return render(&inside, &draft, &form, Notice::Rearranged).await;
+    }
+    draft.entered.drop_blank_rows(layout);
+    let notice = match save(&inside, &mut draft, &form).await {
+        Ok(Ok(saved)) => {
+            let editor = ItemPath::from(&saved.item).editor();
+            return inside.done(flash_of(saved), &editor).await;
+        }
+        Ok(Err(notice)) => notice,
+        Err(Refusal::Unconfirmed(concerns)) => Notice::Unconfirmed(concerns),
+        Err(Refusal::Invalid(problem)) => Notice::Problem(draft.editor.place(problem)),
+        // Show any other error in the form too, so that what was typed stays on the screen.
+        Err(other) => Notice::Problem(Problem::new("", PageError::from(other).message)),
+    };
+    render(&inside, &draft, &form, notice).await
+}
+
+/// Returns the form's definition with the content of the uploaded file, if any, and a warning about that file.
+async fn with_file(
+    inside: &Inside,
+    draft: &Draft,
+    upload: Option<&Upload>,
+) -> Result<(Definition, Option<String>), Refusal> {
+    let upload = if draft.editor.takes_files() { upload } else { None };
+    let Some(upload) = upload else {
+        return Ok((draft.definition(inside, None).await?, None));
+    };
+    let advice =
+        "the file would replace text that is not saved. Save the draft or clear the text, then choose the file again";
+    require(!draft.has_unsaved_text(), "file", advice)?;
+    let read = Document::read(
+        &upload.name,
+        &upload.bytes,
+        None,
+        inside.actor.party(),
+        &inside.manager().limits,
+    )
+    .await;
+    let mut document = read.map_err(|message| Problem::new("file", message))?;
+    let warning = document.warning.take();
+    Ok((draft.definition(inside, Some(document)).await?, warning))
+}
+
+/// Saves the form, merged with any changes that others have made since it was opened. The inner error is a version
+/// conflict that the person must look at first.
+async fn save(inside: &Inside, draft: &mut Draft, form: &FormData) -> Result<Result<Saved, Notice>, Refusal> {
+    let (manager, actor, publishes) = (inside.manager(), &inside.actor, form.text("action") == "publish");
+    let (mut definition, warning) = with_file(inside, draft, form.files.first()).await?;
+    let (mut warnings, mut replaces) = (Vec::from_iter(warning), None);
+    if let Some(opened) = &draft.opened {
+        let (item, original) = (&opened.item, &opened.definition);
+        replaces = Some((item.id, item.latest_id()));
+        let has_newer_version = item.latest_id() != Some(opened.version.id);
+        if item.trashed_at.is_none() && (has_newer_version || item.folder != original.about.folder) {
+            let theirs = manager.open_item(actor, item.kind, item.id, item.latest_id()).await?;
+            let only_moved = Definition {
+                about: About {
+                    folder: definition.about.folder.clone(),
+                    ..original.about.clone()
+                },
+                ..original.clone()
+            };
+            let untouched = if definition == only_moved {
+                original.clone()
+            } else {
+                draft.untouched(inside).await?
+            };
+            // If the opened draft has been discarded, skip the merge and report a conflict, so that no part of that
+            // draft is saved unseen.
+            let was_discarded = theirs.version.id < opened.version.id;
+            let (merged, has_conflict) = if was_discarded {
+                (definition.clone(), true)
+            } else {
+                merge(Change(&untouched, &definition), Change(original, &theirs.definition))?
+            };
+            // Nobody publishes another person's draft without having seen it.
+            let takes_their_draft = publishes && has_newer_version && item.draft_id.is_some();
+            let (author, told) = (theirs.version.author, fingerprint(&(theirs.version.id, &item.folder)));
+            let author = if has_newer_version && !was_discarded {
+                author
+            } else {
+                "Someone".to_owned()
+            };
+            if (has_conflict || takes_their_draft) && draft.told != told {
+                // Without a conflict, the diff shows what the other person has added.
+                let sides = if has_conflict {
+                    (theirs.definition, merged)
+                } else {
+                    (merged, definition)
+                };
+                let differences = differences(Some(sides.0), sides.1, actor.role)
+                    .await
+                    .map_err(|error| Problem::new("", error.message))?;
+                draft.told = told;
+                return Ok(Err(Notice::Overtaken {
+                    author,
+                    differences,
+                    has_conflict,
+                }));
+            }
+            if merged != definition {
+                warnings.push(format!(
+                    "{author} changed other parts of this while you were writing. Those changes are kept."
+                ));
+            }
+            definition = merged;
+        }
+    }
+    let intent = if publishes { Intent::Publish } else { Intent::Unfinished };
+    let saved = manager
+        .save(
+            actor,
+            Submission {
+                replaces,
+                definition,
+                intent,
+                note: form.filled("note").map(str::to_owned),
+            },
+        )
+        .await?;
+    warnings.extend(saved.warnings);
+    Ok(Ok(Saved { warnings, ..saved }))
+}
+
+/// Builds the message that tells the person what a save did.
+pub fn flash_of(saved: Saved) -> Flash {
+    let (headline, detail) = match saved.effect {
+        Effect::Published => ("Published.", words::APPS_ARE_TOLD),
+        Effect::Submitted => ("Submitted.", "Apps get it once another person has approved it."),
+        Effect::Drafted => ("Draft saved.", "Apps do not get it until it is published."),
+        Effect::Reverted => ("Saved.", "It says what is published again, so there is no draft."),
+        Effect::Filed => ("Moved.", "Nothing else had changed."),
+        Effect::Unchanged => ("Nothing had changed.", ""),
+    };
+    Flash {
+        warnings: saved.warnings,
+        ..Flash::new(headline, detail)
+    }
+}

@@ -1,0 +1,334 @@
+//! Renders an editor: either the whole page, or only the parts that update as the person types.
+
+use askama::Template;
+use axum::http::StatusCode;
+
+use super::{
+    composer::{self, PICKERS, Picker},
+    file,
+    form_json::Editor,
+    layouts::MESSAGES,
+    preview::Preview,
+    state::Draft,
+};
+use crate::{
+    admin::{
+        items::{
+            advice::{self, AdviceView},
+            content::Piece,
+            diff::{Difference, Mark},
+        },
+        words::{self, Badge},
+    },
+    model::{
+        auth::rights::Role,
+        item::{
+            definition::{Body, Definition},
+            reference,
+            review::Review,
+        },
+        sql::table::Table,
+        validation::Problem,
+    },
+    service::{Concerns, MOST_OFFERS, Offer, OpenItem, Users},
+    web::{
+        FieldView, FormData, Frame, Inside, PageError, PageResult, Section,
+        form::view::{GroupView, PartView, Surroundings},
+        page, sentence,
+    },
+};
+
+/// The reason why the form is being shown again.
+pub enum Notice {
+    None,
+    /// The person pressed a button that does not save, such as one that adds a row.
+    Rearranged,
+    /// The person has signed in again, and the form shows what they had typed.
+    Resumed,
+    Problem(Problem),
+    /// Someone else has changed the item since the form was opened.
+    Overtaken {
+        author: String,
+        differences: Vec<Difference>,
+        /// Whether the changes conflict. If not, the other person changed other fields, in a draft that publishing
+        /// would include.
+        has_conflict: bool,
+    },
+    /// Saving raises concerns that the person has to accept first.
+    Unconfirmed(Concerns),
+}
+
+/// The parts of the editor that update as the person types. Both the whole page and the response to the script have
+/// them.
+struct Live {
+    main: Vec<PartView>,
+    near_misses: Vec<(String, String)>,
+    picker: Option<(&'static Picker, Vec<Offer>)>,
+    preview: Preview,
+    /// The chosen source and its tables. It is `None` if the editor has no SQL or the page has them already.
+    tables: Option<(String, Result<Vec<Table>, String>)>,
+}
+
+#[derive(Template)]
+#[template(path = "editor/live.html")]
+struct LiveParts<'a> {
+    frame: Frame,
+    draft: &'a Draft,
+    live: Live,
+}
+
+#[derive(Template)]
+#[template(path = "editor/page.html")]
+struct EditorPage<'a> {
+    frame: Frame,
+    draft: &'a Draft,
+    sent: &'a FormData,
+    notice: &'a Notice,
+    live: Live,
+    state: Option<Badge>,
+    advanced: Vec<PartView>,
+    open_advanced: bool,
+    file: Option<FieldView>,
+    current_file: Option<String>,
+    upload_limit: usize,
+    note: FieldView,
+    needs_review: bool,
+    users: Users,
+    /// Why the published version fails, and why the draft would fail, in that order.
+    defects: [Option<String>; 2],
+    /// The published version's collections, if the draft's are different.
+    served_in: Option<String>,
+    snippet_tag: Option<String>,
+    advice: Vec<AdviceView>,
+}
+
+impl Live {
+    /// Builds the live parts, and also returns the advanced parts. `is_whole_page` is false for a live update.
+    async fn of(
+        inside: &Inside,
+        draft: &Draft,
+        sent: &FormData,
+        problem: Option<&Problem>,
+        is_whole_page: bool,
+    ) -> Result<(Self, Vec<PartView>), PageError> {
+        let (manager, actor, action) = (inside.manager(), &inside.actor, sent.text("action"));
+        let sources = if inside.is(Role::Developer) {
+            manager.list_sources(actor).await?
+        } else {
+            Vec::new()
+        };
+        let names: Vec<String> = sources.iter().map(|source| source.name.clone()).collect();
+        let (context, layout) = (
+            Surroundings {
+                role: actor.role,
+                sources: &names,
+                problem,
+            },
+            draft.editor.layout(),
+        );
+        let mut main = draft.entered.view(layout.main, &context);
+        if is_whole_page {
+            for part in &mut main {
+                if let PartView::Group(messages) = part
+                    && messages.group.key == MESSAGES.key
+                {
+                    label_messages(inside, draft, messages).await?;
+                }
+            }
+        }
+        let chosen = draft.entered.text("source");
+        let tables = match sources.iter().find(|source| source.name == chosen) {
+            _ if !draft.editor.has_sql() || (!is_whole_page && sent.text("_tables_of") == chosen) => None,
+            Some(source) => Some(manager.source_tables(source).await),
+            None => Some(Ok(Vec::new())),
+        };
+        let picker = match composer::picker(if is_whole_page {
+            action.strip_prefix("pick:").unwrap_or_default()
+        } else {
+            sent.text("_picker")
+        }) {
+            Some(picker) => Some((picker, manager.offers(actor, picker.what, sent.text("_find")).await?)),
+            None => None,
+        };
+        let live = Self {
+            main,
+            near_misses: composer::near_misses(&draft.entered),
+            picker,
+            preview: Preview::of(inside, draft, action == "try").await?,
+            tables: tables.map(|tables| (chosen.to_owned(), tables)),
+        };
+        Ok((live, draft.entered.view(layout.advanced, &context)))
+    }
+}
+
+/// Labels the assistant's messages, and shows each attachment by its name, with its address moved to the row's options.
+async fn label_messages(inside: &Inside, draft: &Draft, messages: &mut GroupView) -> Result<(), PageError> {
+    let count = messages.rows.len();
+    for (index, (view, row)) in messages
+        .rows
+        .iter_mut()
+        .zip(draft.entered.rows(MESSAGES.key))
+        .enumerate()
+    {
+        let (holds, by_assistant) = (row.text("holds"), row.text("role") == "assistant");
+        if holds == "text" {
+            if by_assistant {
+                let label = if index + 1 == count {
+                    "Start of the reply"
+                } else {
+                    "The assistant's reply"
+                };
+                for field in &mut view.fields {
+                    label.clone_into(&mut field.label);
+                    field.rows = 2;
+                }
+            }
+            continue;
+        }
+        let label = inside
+            .manager()
+            .attachment_label(&inside.actor, row.text("content"))
+            .await?;
+        let icon = match holds {
+            "media" => "image",
+            "link" => "link",
+            _ => "resource",
+        };
+        view.attachment = Some((
+            icon,
+            label.unwrap_or_else(|| "Something that is not published".to_owned()),
+        ));
+        let address = |field| {
+            FieldView {
+                label: "Address".to_owned(),
+                ..field
+            }
+            .control("text")
+        };
+        view.rare.extend(view.fields.drain(..).map(address));
+    }
+    Ok(())
+}
+
+pub async fn render_live(inside: &Inside, draft: &Draft, sent: &FormData) -> PageResult {
+    let (live, _) = Live::of(inside, draft, sent, None, false).await?;
+    page(
+        StatusCode::OK,
+        &LiveParts {
+            frame: inside.fragment_frame(),
+            draft,
+            live,
+        },
+    )
+}
+
+pub async fn render(inside: &Inside, draft: &Draft, sent: &FormData, notice: Notice) -> PageResult {
+    let (manager, actor) = (inside.manager(), &inside.actor);
+    let problem = if let Notice::Problem(problem) = &notice {
+        Some(problem)
+    } else {
+        None
+    };
+    let error_in = |fields: &[&str]| {
+        problem
+            .filter(|problem| fields.contains(&problem.field.as_str()))
+            .map(|problem| sentence(&problem.message))
+    };
+    let (live, advanced) = Live::of(inside, draft, sent, problem, true).await?;
+    let rearranged_here = |part: &PartView| matches!(part, PartView::Group(view) if sent.text("action").split(':').nth(1) == Some(view.group.key));
+    let file = draft.editor.takes_files().then(|| FieldView {
+        error: error_in(&["file", "blob", "original"]),
+        ..FieldView::new(
+            "file",
+            if draft.opened.is_some() {
+                "Replace file"
+            } else {
+                "Or use a file"
+            },
+            "",
+        )
+        .control("file")
+        .hint("Drop one here. A Word or PDF file becomes text, for you to check.")
+    });
+    let noun = if draft.editor == Editor::Report {
+        "live report"
+    } else {
+        words::of(draft.path.kind).one
+    };
+    let title = draft
+        .opened
+        .as_ref()
+        .map_or_else(|| format!("New {noun}"), |open| open.definition.label().to_owned());
+    let id = draft.path.id.unwrap_or(0);
+    let seen = manager.listed_item(actor, draft.path.kind, id).await?;
+    let editor = EditorPage {
+        frame: inside.frame(Section::of(draft.path.kind), &title).await?,
+        state: draft.opened.as_ref().map(|open| words::state(&open.item, true)),
+        open_advanced: advanced.iter().any(|part| part.has_error() || rearranged_here(part)),
+        current_file: draft.opened.as_ref().and_then(|open| file::describe(&open.definition)),
+        upload_limit: manager.limits.max_upload_bytes,
+        note: FieldView {
+            error: error_in(&["note"]),
+            placeholder: "Note for the history".to_owned(),
+            ..FieldView::new("note", "Note for the history", sent.text("note"))
+        },
+        needs_review: actor.needs_review(),
+        snippet_tag: (draft.opened.as_ref())
+            .filter(|open| open.item.published_id.is_some() && open.definition.is_text_document())
+            .map(|open| reference::snippet_tag(&open.item.name)),
+        users: manager.users_of(actor, draft.path.kind, id).await?,
+        defects: manager.defects_of(actor, draft.path.kind, id).await?,
+        served_in: seen
+            .filter(|seen| seen.coming_collections().is_some())
+            .map(|seen| seen.served_in().join(", ")),
+        advice: match draft.path.id {
+            Some(id) => advice::views(manager.advice(actor, Some(id)).await?),
+            None => Vec::new(),
+        },
+        draft,
+        sent,
+        notice: &notice,
+        live,
+        advanced,
+        file,
+    };
+    let status = match notice {
+        Notice::Problem(_) => StatusCode::UNPROCESSABLE_ENTITY,
+        Notice::Overtaken { .. } | Notice::Unconfirmed(_) => StatusCode::CONFLICT,
+        _ => StatusCode::OK,
+    };
+    page(status, &editor)
+}
+
+#[derive(Template)]
+#[template(path = "read_only.html")]
+struct ReadOnlyPage<'a> {
+    frame: Frame,
+    definition: &'a Definition,
+    texts: Vec<&'a str>,
+    current_file: Option<String>,
+}
+
+/// Renders an item for a person who may view it but not edit it. The page shows no SQL.
+pub async fn render_read_only(inside: &Inside, open: &OpenItem) -> PageResult {
+    let definition = &open.definition;
+    let texts = match &definition.body {
+        Body::Prompt(prompt) => prompt
+            .text
+            .iter()
+            .chain(prompt.messages.iter().flat_map(|message| &message.text))
+            .collect(),
+        _ => Vec::from_iter(definition.document().and_then(|document| document.text.as_ref())),
+    };
+    let frame = inside.frame(Section::of(definition.kind()), definition.label()).await?;
+    let texts = texts.into_iter().map(String::as_str).collect();
+    page(
+        StatusCode::OK,
+        &ReadOnlyPage {
+            frame,
+            definition,
+            texts,
+            current_file: file::describe(definition),
+        },
+    )
+}

@@ -1,0 +1,288 @@
+//! The preview beside an editor's form: fields for sample values, and what a client would get with those values.
+
+use serde_json::Value;
+
+use super::{form_json::Editor, state::Draft};
+use crate::{
+    admin::{
+        items::content::{Piece, on_the_wire},
+        words::counted,
+    },
+    model::{
+        item::{
+            definition::{Definition, Speaker},
+            plan::{Address, Plan, check_limits},
+        },
+        json::{coerce, parameters::Parameters},
+        text::tokens,
+    },
+    protocol::{Block, Contents, Fault, Link, Outcome, Payload, Revision, ToolResult},
+    service::Trial,
+    web::{FieldView, Inside, PageError, sentence},
+};
+
+#[derive(Default)]
+pub struct Preview {
+    pub samples: Vec<FieldView>,
+    /// The preview's result. For an item with SQL it is `None` until the person tries the query.
+    pub shown: Option<Shown>,
+}
+
+/// The result of running the form's definition with the sample values.
+#[derive(Default)]
+pub struct Shown {
+    pub problem: Option<String>,
+    pub questions: Vec<String>,
+    pub turns: Vec<Turn>,
+    pub pieces: Vec<Piece>,
+    pub listing: Option<Result<Vec<Link>, String>>,
+    /// Short notes about the run, such as the time taken and the token count.
+    pub facts: Vec<String>,
+    /// Labelled JSON of the result that a client gets, and of the item's list entry.
+    pub wire: Vec<(&'static str, String)>,
+}
+
+/// One message of a previewed prompt.
+pub struct Turn {
+    pub by_assistant: bool,
+    /// The label of the attached item, if the message is an attachment.
+    pub attached: Option<String>,
+    pub piece: Piece,
+}
+
+impl Preview {
+    /// Builds the preview. SQL runs only if `try_it` is set, which means that the person asked for it.
+    pub async fn of(inside: &Inside, draft: &Draft, try_it: bool) -> Result<Self, PageError> {
+        let runs = try_it || !draft.editor.has_sql();
+        let definition = draft.tentative();
+        let within_limits = definition
+            .iter()
+            .flatten()
+            .filter(|definition| check_limits(definition, &inside.manager().limits).is_ok());
+        let plan = within_limits
+            .into_iter()
+            .find_map(|definition| Plan::of(definition, draft.engine()).ok());
+        let shown = match definition {
+            _ if !runs => None,
+            Ok(None) if try_it => Some(Shown::problem("write the SQL first")),
+            Ok(None) => Some(Shown::default()),
+            Ok(Some(definition)) => Some(Shown::of(inside, draft, definition).await?),
+            Err(problem) => Some(Shown::problem(&problem.message)),
+        };
+        let typed = |name: &str| draft.samples.get(name).map_or("", String::as_str);
+        // While the form is invalid there is no plan to take fields from, so keep the samples that were typed.
+        let as_typed = || {
+            draft
+                .samples
+                .keys()
+                .map(|name| sample(name, name, typed(name), Vec::new(), ""))
+                .collect()
+        };
+        Ok(Self {
+            samples: plan.map_or_else(as_typed, |plan| sample_fields(&plan, typed)),
+            shown,
+        })
+    }
+
+    /// Returns a digest that changes whenever the script must render the sample fields again.
+    pub fn signature(&self) -> String {
+        let parts = self
+            .samples
+            .iter()
+            .map(|field| (&field.name, &field.label, &field.options, &field.placeholder));
+        crate::store::digest(format!("{:?}", Vec::from_iter(parts)))
+    }
+}
+
+fn sample(name: &str, label: &str, value: &str, choices: Vec<String>, default: &str) -> FieldView {
+    let field = FieldView {
+        placeholder: default.to_owned(),
+        ..FieldView::new(&format!("sample.{name}"), label, value)
+    };
+    let unchosen = (
+        String::new(),
+        if default.is_empty() {
+            "Not chosen".to_owned()
+        } else {
+            format!("Default: {default}")
+        },
+    );
+    if choices.is_empty() {
+        field
+    } else {
+        field.options(
+            [unchosen]
+                .into_iter()
+                .chain(choices.into_iter().map(|choice| (choice.clone(), choice))),
+        )
+    }
+}
+
+fn sample_fields<'a>(plan: &Plan, typed: impl Fn(&str) -> &'a str) -> Vec<FieldView> {
+    let mut fields = Vec::new();
+    let (own, questions): (Option<&Parameters>, &[_]) = match plan {
+        Plan::Prompt(prompt) => {
+            for argument in &prompt.arguments {
+                let (name, default) = (&argument.name, argument.default.as_deref().unwrap_or_default());
+                fields.push(sample(
+                    name,
+                    argument.title.as_ref().unwrap_or(name),
+                    typed(name),
+                    argument.choices.clone(),
+                    default,
+                ));
+            }
+            (None, &prompt.questions)
+        }
+        Plan::Readable(plan) => (
+            if let Address::Template(_, variables) = &plan.address {
+                Some(variables)
+            } else {
+                None
+            },
+            &[],
+        ),
+        Plan::Tool(tool) => (Some(&tool.parameters), &tool.questions),
+    };
+    for parameters in own.into_iter().chain(questions.iter().map(|question| &question.fields)) {
+        for (name, property) in parameters
+            .names()
+            .filter_map(|name| Some((name, parameters.property(name)?)))
+        {
+            let choices = match property["enum"].as_array() {
+                None if property["type"] == "boolean" => vec!["true".to_owned(), "false".to_owned()],
+                choices => choices.into_iter().flatten().map(coerce::display).collect(),
+            };
+            let mut field = sample(name, name, typed(name), choices, &coerce::display(&property["default"]));
+            if property["type"] == "array" && field.placeholder.is_empty() {
+                r#"["a", "b"]"#.clone_into(&mut field.placeholder);
+            }
+            fields.push(field);
+        }
+    }
+    fields
+}
+
+fn text_of(block: &Block) -> &str {
+    match block {
+        Block::Text { text }
+        | Block::Resource {
+            resource: Contents {
+                payload: Payload::Text(text),
+                ..
+            },
+        } => text,
+        _ => "",
+    }
+}
+
+impl Shown {
+    fn problem(message: &str) -> Self {
+        Self {
+            problem: Some(sentence(message)),
+            ..Self::default()
+        }
+    }
+
+    async fn of(inside: &Inside, draft: &Draft, definition: Definition) -> Result<Self, PageError> {
+        let Trial { item, rehearsal, took } = match inside
+            .manager()
+            .try_out(&inside.actor, definition, &draft.samples)
+            .await
+        {
+            Ok(trial) => trial,
+            Err(refusal) => return Ok(Self::problem(&PageError::from(refusal).message)),
+        };
+        let mut shown = Self {
+            questions: rehearsal.questions,
+            listing: rehearsal.listing,
+            ..Self::default()
+        };
+        match &rehearsal.outcome {
+            Ok(outcome) => shown.take(inside, outcome).await?,
+            Err(Fault::NotFound(_)) => shown.problem = Some("No row matches.".to_owned()),
+            Err(error) => shown.problem = Some(sentence(&error.to_string())),
+        }
+        if draft.editor.has_sql() {
+            shown.facts.insert(0, format!("{:.1} ms", took.as_secs_f64() * 1000.0));
+            let rolled_back = item.as_tool().is_some_and(|tool| tool.writes) && shown.problem.is_none();
+            shown
+                .facts
+                .extend(rolled_back.then(|| "The change was rolled back".to_owned()));
+            shown.wire.extend(
+                rehearsal
+                    .outcome
+                    .map(|outcome| ("What the client gets", on_the_wire(outcome))),
+            );
+            let entry: Value = serde_json::from_str(item.entry(Revision::LATEST)).unwrap_or_default();
+            shown.wire.push(("How it is listed", format!("{entry:#}")));
+            let cost = || {
+                format!(
+                    "Listing it costs about {} tokens",
+                    tokens::estimate(item.entry(Revision::LATEST))
+                )
+            };
+            shown.facts.extend((draft.editor == Editor::Tool).then(cost));
+        }
+        Ok(shown)
+    }
+
+    async fn take(&mut self, inside: &Inside, outcome: &Outcome) -> Result<(), PageError> {
+        let mut token_count = 0;
+        match outcome {
+            Outcome::Prompt { messages, .. } => {
+                for (speaker, block) in messages {
+                    let attached = match block {
+                        Block::Resource { resource } => {
+                            inside.manager().attachment_label(&inside.actor, &resource.uri).await?
+                        }
+                        _ => None,
+                    };
+                    token_count += tokens::estimate(text_of(block));
+                    self.turns.push(Turn {
+                        by_assistant: *speaker == Speaker::Assistant,
+                        attached,
+                        piece: Piece::of_block(block),
+                    });
+                }
+            }
+            Outcome::Read { contents, .. } => {
+                if let Payload::Text(text) = &contents.payload {
+                    token_count = tokens::estimate(text);
+                }
+                self.pieces.push(Piece::of_contents(contents));
+            }
+            Outcome::Tool(ToolResult {
+                content,
+                is_error: true,
+                ..
+            }) => self.problem = Some(sentence(&content.iter().map(text_of).collect::<String>())),
+            Outcome::Tool(ToolResult {
+                structured, content, ..
+            }) => {
+                let json = structured
+                    .iter()
+                    .filter(|structured| structured.as_text)
+                    .map(|structured| structured.json.as_str());
+                token_count = json.chain(content.iter().map(text_of)).map(tokens::estimate).sum();
+                let links = content
+                    .iter()
+                    .filter(|block| matches!(block, Block::ResourceLink(_)))
+                    .count();
+                self.facts.extend((links > 0).then(|| counted(links, "link")));
+                self.pieces
+                    .extend(structured.iter().map(|structured| Piece::of_json(&structured.json)));
+                self.pieces.extend(
+                    content
+                        .iter()
+                        .filter(|block| !matches!(block, Block::ResourceLink(_)))
+                        .map(Piece::of_block),
+                );
+            }
+            _ => {}
+        }
+        self.facts
+            .extend((token_count > 0).then(|| format!("About {}", counted(token_count, "token"))));
+        Ok(())
+    }
+}

@@ -1,0 +1,121 @@
+//! The initial content of a new item's form: blank, copied from another item, or derived from a tool.
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::form_json::{Editor, remove};
+use crate::{
+    model::item::{
+        definition::{Body, Definition},
+        kind::Kind,
+    },
+    service::Refusal,
+    web::Inside,
+};
+
+/// The keys that are copied when a tool is turned into a resource.
+const SHARED_KEYS: [&str; 14] = [
+    "title",
+    "description",
+    "icons",
+    "collections",
+    "folder",
+    "source",
+    "sql",
+    "returns",
+    "columns",
+    "maxRows",
+    "maxBytes",
+    "timeoutMs",
+    "text",
+    "parameters",
+];
+
+/// The query string of a new item's form. The form posts to a URL with the same query.
+#[derive(Default, Deserialize)]
+pub struct Start {
+    #[serde(default)]
+    report: bool,
+    /// The id of an item to duplicate. `version` says which of its versions.
+    copy: Option<i64>,
+    version: Option<i64>,
+    /// The id of a tool to turn into a resource. `list` is another tool, which lists the rows.
+    tool: Option<i64>,
+    list: Option<i64>,
+}
+
+impl Start {
+    pub fn query(&self) -> String {
+        let ids = [
+            ("copy", self.copy),
+            ("version", self.version),
+            ("tool", self.tool),
+            ("list", self.list),
+        ];
+        let pairs = ids.into_iter().filter_map(|(key, id)| Some(format!("{key}={}", id?)));
+        let pairs = Vec::from_iter(pairs.chain(self.report.then(|| "report=true".to_owned())));
+        if pairs.is_empty() {
+            String::new()
+        } else {
+            format!("?{}", pairs.join("&"))
+        }
+    }
+
+    pub async fn sheet(&self, inside: &Inside, kind: Kind) -> Result<(Editor, Value), Refusal> {
+        let open = async |kind, id, version| {
+            Ok::<_, Refusal>(
+                inside
+                    .manager()
+                    .open_item(&inside.actor, kind, id, version)
+                    .await?
+                    .definition,
+            )
+        };
+        let model = match (self.copy, self.tool) {
+            (Some(id), _) => {
+                let mut original = open(kind, id, self.version).await?;
+                original.about.title = Some(format!("{} (copy)", original.label()));
+                original
+            }
+            (_, Some(id)) => {
+                let lister = if let Some(id) = self.list {
+                    Some(open(Kind::Tool, id, None).await?)
+                } else {
+                    None
+                };
+                resource_from(&open(Kind::Tool, id, None).await?, lister, kind)?
+            }
+            _ => {
+                let editor = Editor::for_new(kind, self.report);
+                return Ok((editor, editor.blank_sheet()));
+            }
+        };
+        let editor = Editor::of(&model);
+        let mut sheet = editor.sheet_of(&model);
+        ["name", "uri"]
+            .into_iter()
+            .for_each(|key| drop(remove(&mut sheet, key)));
+        Ok((editor, sheet))
+    }
+}
+
+fn resource_from(tool: &Definition, lister: Option<Definition>, kind: Kind) -> Result<Definition, Refusal> {
+    let whole = json!(tool);
+    let mut fields: Value = SHARED_KEYS
+        .into_iter()
+        .map(|key| (key, whole[key].clone()))
+        .filter(|(_, value)| !value.is_null())
+        .collect();
+    fields["title"] = tool.label().into();
+    fields["returns"] = whole["returns"].as_str().unwrap_or("rows").into();
+    if let (Some(lister), Body::Tool(getter)) = (lister, &tool.body) {
+        let keys: String = getter
+            .parameters
+            .iter()
+            .map(|parameter| format!("/{{{}}}", parameter.name))
+            .collect();
+        fields["uriTemplate"] = format!("rows://{}{keys}", tool.name()).into();
+        fields["list"] = lister.query.sql.into();
+    }
+    Ok(Definition::from_value(kind, fields)?)
+}

@@ -1,0 +1,252 @@
+//! An editor's state between requests: the item as it was opened, and what has been entered since.
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+
+use super::{
+    file,
+    form_json::{Editor, remove},
+    start::Start,
+};
+use crate::{
+    admin::ItemPath,
+    formats::Document,
+    handler::Samples,
+    model::{
+        auth::rights::Role,
+        item::{
+            definition::{About, Definition},
+            kind::Kind,
+        },
+        sql::engine::Engine,
+        text::{names, uri},
+        validation::{Problem, require},
+    },
+    service::{OpenItem, Refusal},
+    web::{FormData, Inside, form::entered::Entered},
+};
+
+/// The state of an editor's form, rebuilt for each request. It is not the item's stored draft.
+pub struct Draft {
+    pub path: ItemPath,
+    pub editor: Editor,
+    /// The engine of each source that the person may write SQL for, by the source's name.
+    engines: HashMap<String, Engine>,
+    /// The version that the form was rendered from, or `None` for a new item.
+    pub opened: Option<OpenItem>,
+    /// A fingerprint of someone else's changes that this person has been shown, and may therefore save over.
+    pub told: String,
+    pub entered: Entered,
+    /// The sample values that the person has typed for the preview.
+    pub samples: Samples,
+    pub start: Start,
+    /// The JSON document that the form was rendered from. Entered values are applied on top of it.
+    base: Value,
+}
+
+fn derived_name(title: &str, kind: Kind) -> String {
+    names::from_title_or(title, kind.as_str())
+}
+
+impl Draft {
+    /// Builds the form's initial state. A posted form says which version and folder it was rendered from.
+    pub async fn open(inside: &Inside, path: ItemPath, start: Start, sent: &FormData) -> Result<Self, Refusal> {
+        let (opened, (editor, mut base)) = match path.id {
+            Some(id) => {
+                let mut open = inside
+                    .manager()
+                    .open_item(&inside.actor, path.kind, id, sent.number("_opened"))
+                    .await?;
+                if let Some(folder) = sent.get("_folder") {
+                    open.definition.about.folder = (!folder.is_empty()).then(|| folder.to_owned());
+                }
+                let editor = Editor::of(&open.definition);
+                let sheet = editor.sheet_of(&open.definition);
+                (Some(open), (editor, sheet))
+            }
+            None => (None, start.sheet(inside, path.kind).await?),
+        };
+        // Until the item is first published, a name or URI that was derived from the title keeps following the title.
+        if let Some(OpenItem { definition, .. }) = opened.as_ref().filter(|open| open.item.published_id.is_none()) {
+            if definition.address() == Some(&uri::of_document(definition.name())) {
+                remove(&mut base, "uri");
+            }
+            let derived = definition
+                .about
+                .title
+                .as_deref()
+                .map(|title| derived_name(title, path.kind));
+            if derived.is_some_and(|derived| names::is_numbered_from(definition.name(), &derived)) {
+                remove(&mut base, "name");
+            }
+        }
+        let entered = Entered::of_sheet(editor.layout(), &base);
+        let has_sources = editor.has_sql() && inside.is(Role::Developer);
+        let sources = if has_sources {
+            inside.manager().list_sources(&inside.actor).await?
+        } else {
+            Vec::new()
+        };
+        let engines = sources.into_iter().map(|source| (source.name, source.engine)).collect();
+        let told = sent.text("_told").to_owned();
+        let mut draft = Self {
+            path,
+            editor,
+            engines,
+            told,
+            opened,
+            entered,
+            samples: Samples::new(),
+            start,
+            base,
+        };
+        draft.sync();
+        Ok(draft)
+    }
+
+    /// Returns the engine of the chosen source, or SQLite if no known source is chosen.
+    pub fn engine(&self) -> Engine {
+        self.engines
+            .get(self.entered.text("source"))
+            .copied()
+            .unwrap_or(Engine::Sqlite)
+    }
+
+    /// Returns a column's name as SQL must spell it, quoted if necessary. Only Postgres needs quotes to keep its case.
+    pub fn spelling(&self, column: &str) -> String {
+        let is_plain = names::check_identifier("", column).is_ok()
+            && (self.engine() != Engine::Postgres || column == column.to_lowercase());
+        if is_plain {
+            column.to_owned()
+        } else {
+            self.engine().quote(column)
+        }
+    }
+
+    /// Updates the rows of arguments, variables or parameters to match the names that the entered text uses.
+    pub fn sync(&mut self) {
+        self.editor.sync(self.engine(), &mut self.entered);
+    }
+
+    /// Rebuilds the state from a posted form.
+    pub async fn resume(inside: &Inside, path: ItemPath, start: Start, form: &FormData) -> Result<Self, Refusal> {
+        let mut draft = Self::open(inside, path, start, form).await?;
+        inside.actor.require(draft.editor.least_role())?;
+        draft.entered = Entered::of_form(draft.editor.layout(), form, &draft.base);
+        draft.sync();
+        let typed = form.under("sample.").filter(|(_, value)| !value.is_empty());
+        draft.samples = typed
+            .map(|(name, value)| (name.to_owned(), value.replace("\r\n", "\n")))
+            .collect();
+        Ok(draft)
+    }
+
+    /// Builds a definition for the preview, with stand-ins for a missing name or URI. Returns `None` while the form has
+    /// no content.
+    pub fn tentative(&self) -> Result<Option<Definition>, Problem> {
+        let mut entered = self.entered.clone();
+        entered.drop_blank_rows(self.editor.layout());
+        let mut sheet = entered.apply(self.editor.layout(), &self.base)?;
+        remove(&mut sheet, "original");
+        if let Some(messages) = sheet.get_mut("messages").and_then(Value::as_array_mut) {
+            messages.retain(|message| message.get("content").is_some());
+            if messages.is_empty() {
+                remove(&mut sheet, "messages");
+            }
+        }
+        if ["messages", "text", "blob", "sql"]
+            .iter()
+            .all(|key| sheet.get(key).is_none())
+        {
+            return Ok(None);
+        }
+        let name = derived_name(sheet["title"].as_str().unwrap_or_default(), self.path.kind);
+        if self.path.kind == Kind::Resource && sheet.get("uri").is_none() {
+            sheet["uri"] = uri::of_document(&name).into();
+        }
+        if sheet.get("name").is_none() {
+            sheet["name"] = name.into();
+        }
+        self.editor.definition_of(self.path.kind, sheet).map(Some)
+    }
+
+    /// Builds the definition to save from the form, and from the uploaded document if there is one.
+    pub async fn definition(&self, inside: &Inside, document: Option<Document>) -> Result<Definition, Refusal> {
+        let layout = self.editor.layout();
+        let mut sheet = self.entered.apply(layout, &self.base)?;
+        if let Some(document) = document {
+            file::put_into(&mut sheet, document);
+        } else if let Some(open) = &self.opened
+            && let Ok(mut untouched) = self.untouched_sheet()
+        {
+            // If only the folder changed, keep the rest of the definition exactly, or the move would create a version.
+            let (folder, mut rest) = (sheet["folder"].as_str().map(str::to_owned), sheet.clone());
+            [&mut rest, &mut untouched]
+                .into_iter()
+                .for_each(|sheet| drop(remove(sheet, "folder")));
+            if rest == untouched {
+                return Ok(Definition {
+                    about: About {
+                        folder,
+                        ..open.definition.about.clone()
+                    },
+                    ..open.definition.clone()
+                });
+            }
+        }
+        self.finish(inside, sheet).await
+    }
+
+    /// Builds the definition that the form would give if nothing were typed. It can differ in notation from the stored
+    /// definition.
+    pub async fn untouched(&self, inside: &Inside) -> Result<Definition, Refusal> {
+        self.finish(inside, self.untouched_sheet()?).await
+    }
+
+    fn untouched_sheet(&self) -> Result<Value, Problem> {
+        let mut untouched = Entered::of_sheet(self.editor.layout(), &self.base);
+        self.editor.sync(self.engine(), &mut untouched);
+        untouched.apply(self.editor.layout(), &self.base)
+    }
+
+    /// Returns whether the form holds document text that differs from the opened version and is not blank.
+    pub fn has_unsaved_text(&self) -> bool {
+        let typed = self.entered.text("text");
+        !typed.trim().is_empty() && typed != Entered::of_sheet(self.editor.layout(), &self.base).text("text")
+    }
+
+    async fn finish(&self, inside: &Inside, mut sheet: Value) -> Result<Definition, Refusal> {
+        self.fill_in_identity(inside, &mut sheet).await?;
+        Ok(self.editor.definition_of(self.path.kind, sheet)?)
+    }
+
+    /// Fills in an empty name and URI. A published item keeps its own, since apps and prompts refer to it by them.
+    async fn fill_in_identity(&self, inside: &Inside, sheet: &mut Value) -> Result<(), Refusal> {
+        let published = self
+            .opened
+            .as_ref()
+            .filter(|open| open.item.published_id.is_some())
+            .map(|open| &open.definition);
+        if sheet.get("name").is_none() {
+            let title = sheet["title"].as_str().unwrap_or_default();
+            sheet["name"] = match published {
+                Some(definition) => definition.name().into(),
+                None => {
+                    require(!title.is_empty(), "title", "give it a title")?;
+                    let wanted = derived_name(title, self.path.kind);
+                    inside
+                        .manager()
+                        .free_name(&inside.actor, self.path.kind, &wanted, self.path.id)
+                        .await?
+                        .into()
+                }
+            };
+        }
+        if self.path.kind == Kind::Resource && sheet.get("uri").is_none() {
+            let derived = uri::of_document(sheet["name"].as_str().unwrap_or_default());
+            sheet["uri"] = published.and_then(Definition::address).unwrap_or(&derived).into();
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,11 @@
+//! The pages about items: their lists, editors, history and review.
+
+pub mod advice;
+pub mod bulk;
+pub mod content;
+pub mod diff;
+pub mod editor;
+pub mod files;
+pub mod history;
+pub mod list;
+pub mod review;

@@ -1,0 +1,140 @@
+//! The review page, which compares a submitted draft with the published version and approves it or sends it back.
+
+use askama::Template;
+use axum::http::StatusCode;
+
+use super::{
+    diff::{Difference, Mark},
+    editor,
+};
+use crate::{
+    admin::{ItemPath, action, words::RESUMED},
+    model::{
+        item::review::Review,
+        validation::{Problem, shortened},
+    },
+    service::{Concerns, PAGE_SIZE, Refusal, Users},
+    store::Version,
+    web::{Filled, Flash, FormData, Frame, Inside, PageError, PageResult, Section, page, sentence},
+};
+
+#[derive(Template)]
+#[template(path = "review.html")]
+struct ReviewPage {
+    frame: Frame,
+    label: String,
+    editor: String,
+    by: String,
+    version: Version,
+    is_new: bool,
+    differences: Vec<Difference>,
+    may_decide: bool,
+    /// Why this person cannot approve the draft, if they cannot.
+    bar_to_approving: Option<String>,
+    /// What reviewers have said about the item since it was last published.
+    verdicts: String,
+    users: Users,
+    /// Why the draft would fail when an app uses it, if it would.
+    defect: Option<String>,
+    concerns: Concerns,
+    form: Filled,
+}
+
+fn unsent_comment(form: &FormData) -> Option<String> {
+    form.filled("comment")
+        .map(|comment| format!("Your comment was not sent: {}", shortened(comment, 8000)))
+}
+
+async fn render(inside: &Inside, path: ItemPath, form: Filled, concerns: Concerns) -> PageResult {
+    let (manager, actor, id) = (inside.manager(), &inside.actor, path.item_id()?);
+    let open = manager.open_item(actor, path.kind, id, None).await?;
+    actor.require(open.definition.least_role())?;
+    let Review::Waiting { by } = open.item.review.clone() else {
+        let warnings = Vec::from_iter(unsent_comment(&form.data));
+        return inside
+            .done(
+                Flash {
+                    warnings,
+                    ..Flash::failure("This is no longer waiting for review.")
+                },
+                &path.editor(),
+            )
+            .await;
+    };
+    let published = match open.item.published_id {
+        Some(version) => Some(manager.open_item(actor, path.kind, id, Some(version)).await?.definition),
+        None => None,
+    };
+    published
+        .iter()
+        .try_for_each(|definition| actor.require(definition.least_role()))?;
+    let versions = manager.history(actor, &open.item, None, PAGE_SIZE).await?;
+    let unpublished = versions.iter().rev().filter(|version| {
+        Some(version.id) > open.item.published_id || Some(version.created_at.0) > open.item.published_at
+    });
+    let [_, defect] = manager.defects_of(actor, path.kind, id).await?;
+    let review = ReviewPage {
+        verdicts: unpublished.map(|version| version.verdicts.as_str()).collect(),
+        users: manager.users_of(actor, path.kind, id).await?,
+        defect,
+        concerns,
+        frame: inside.frame(Section::of(path.kind), "Review").await?,
+        label: open.definition.label().to_owned(),
+        editor: path.editor(),
+        by,
+        is_new: published.is_none(),
+        differences: editor::differences(published, open.definition, actor.role).await?,
+        may_decide: actor.may_review(&open.item.review),
+        bar_to_approving: manager
+            .bar_to_approving(actor, &open.item)
+            .await?
+            .map(|why| sentence(&why)),
+        version: open.version,
+        form,
+    };
+    page(
+        if review.concerns.is_empty() {
+            review.form.status()
+        } else {
+            StatusCode::CONFLICT
+        },
+        &review,
+    )
+}
+
+pub async fn show(inside: Inside, path: ItemPath) -> PageResult {
+    render(&inside, path, Filled::default(), Concerns::default()).await
+}
+
+pub async fn decide(inside: Inside, path: ItemPath, form: FormData) -> PageResult {
+    let (manager, actor, id) = (inside.manager(), &inside.actor, path.item_id()?);
+    let draft = form.number("version").ok_or_else(PageError::no_such_page)?;
+    if action::is_in_trash(&inside, path).await? {
+        return action::went_to_trash(&inside, path, unsent_comment(&form)).await;
+    }
+    let comment = form.text("comment").replace("\r\n", "\n");
+    let decided = match form.text("action") {
+        _ if form.is_resumed() => Err(Problem::new("", RESUMED).into()),
+        "approve" => manager.approve(actor, id, draft, &comment).await.map(editor::flash_of),
+        _ => {
+            let sent = manager.send_back(actor, id, draft, &comment).await;
+            sent.map(|()| Flash::new("Sent back.", "Your comment stands above the draft."))
+        }
+    };
+    let (problem, concerns) = match decided {
+        Ok(flash) => return inside.done(flash, "").await,
+        Err(Refusal::Unconfirmed(concerns)) => (None, concerns),
+        Err(Refusal::Overtaken { author, .. }) => {
+            let message =
+                format!("nothing was decided: {author} changed the draft while you were reading. This is the new one");
+            (Some(Problem::new("", message)), Concerns::default())
+        }
+        // The draft's own fields are not on this page, so show their errors as errors of the whole form.
+        Err(Refusal::Invalid(problem)) if problem.field != "comment" => {
+            (Some(Problem::new("", problem.message)), Concerns::default())
+        }
+        Err(Refusal::Invalid(problem)) => (Some(problem), Concerns::default()),
+        Err(other) => return Err(other.into()),
+    };
+    render(&inside, path, Filled { data: form, problem }, concerns).await
+}

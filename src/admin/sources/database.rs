@@ -1,0 +1,153 @@
+//! The page that connects a database as a source, or changes its address.
+
+use askama::Template;
+use axum::{extract::Query, http::StatusCode};
+use serde::Deserialize;
+
+use crate::{
+    model::{auth::rights::Role, validation::Problem},
+    net::split_password,
+    service::{Concerns, Health, NewSource, Refusal},
+    web::{Filled, Flash, FormData, Frame, Inside, PageResult, Section, page},
+};
+
+/// This text replaces the password when an address is shown again.
+const MASK: &str = "********";
+
+#[derive(Template)]
+#[template(path = "data/database.html")]
+struct DatabasePage {
+    frame: Frame,
+    form: Filled,
+    tested: Option<Health>,
+    concerns: Concerns,
+    is_operator: bool,
+}
+
+/// The query string of the page: the name of the source whose address is to be changed, if any.
+#[derive(Deserialize)]
+pub struct Which {
+    change: Option<String>,
+}
+
+async fn render(inside: &Inside, form: Filled, tested: Option<Health>, concerns: Concerns) -> PageResult {
+    let status = if concerns.is_empty() {
+        form.status()
+    } else {
+        StatusCode::CONFLICT
+    };
+    let title = if form.data.is_on("replaces") {
+        "Change the address"
+    } else {
+        "Connect a database"
+    };
+    let frame = inside.frame(Section::Data, title).await?;
+    page(
+        status,
+        &DatabasePage {
+            frame,
+            form,
+            tested,
+            concerns,
+            is_operator: inside.actor.actor.operator,
+        },
+    )
+}
+
+pub async fn show(inside: Inside, Query(which): Query<Which>) -> PageResult {
+    inside.actor.require(Role::Developer)?;
+    let mut form = Filled::default();
+    if let Some(name) = which.change {
+        let source = inside.manager().source_named(&inside.actor, &name).await?;
+        form.data.set("replaces", "on");
+        form.data.set("name", name);
+        form.data.set("_seen", source.tag);
+    }
+    render(&inside, form, None, Concerns::default()).await
+}
+
+/// Returns the full database address. The form is left with an address that is safe to show, and with the encrypted
+/// password in a separate field.
+fn take_address(inside: &Inside, form: &mut FormData) -> String {
+    let keys = inside.manager().store.keys();
+    let context = inside.actor.as_caller().seal_context("source password");
+    let typed = form.take("url").unwrap_or_default().trim().to_owned();
+    let sealed = form
+        .take("sealed")
+        .and_then(|sealed| String::from_utf8(keys.open(&context, &sealed)?).ok());
+    let Some((before, password, after)) = split_password(&typed) else {
+        // People often paste a bare path, which means a SQLite file. An address of an unknown shape may hold a password
+        // that could not be found and masked, so it is not shown again.
+        let is_path = std::path::Path::new(&typed).is_absolute();
+        let is_plain = typed.contains('@') && !typed.to_lowercase().contains("password");
+        form.set(
+            "url",
+            if is_path || is_plain || typed.starts_with("sqlite:") {
+                typed.as_str()
+            } else {
+                ""
+            },
+        );
+        return if is_path { format!("sqlite:{typed}") } else { typed };
+    };
+    let password = if password == MASK {
+        sealed.as_deref().unwrap_or(password)
+    } else {
+        password
+    };
+    form.set("url", format!("{before}{MASK}{after}"));
+    form.set("sealed", keys.seal(&context, password.as_bytes()));
+    format!("{before}{password}{after}")
+}
+
+pub async fn save(inside: Inside, mut form: FormData) -> PageResult {
+    let (manager, actor) = (inside.manager(), &inside.actor);
+    let url = take_address(&inside, &mut form).into();
+    let new = NewSource {
+        name: form.text("name").trim(),
+        url,
+        authority: form.filled("authority"),
+        writable: form.get("writable").map(|ticked| ticked == "on"),
+        seen: form.filled("_seen"),
+        replaces: form.is_on("replaces"),
+    };
+    let is_test = form.text("action") == "test";
+    let saved = if is_test {
+        manager.test_source(actor, &new).await
+    } else {
+        manager.save_source(actor, &new).await
+    };
+    let (mut problem, mut tested, mut concerns) = Default::default();
+    match saved {
+        Ok(health) if is_test => tested = Some(health),
+        Ok(health) if new.replaces => {
+            return inside
+                .done(
+                    Flash {
+                        warnings: health.warnings,
+                        ..Flash::new("Address changed.", "")
+                    },
+                    "/data",
+                )
+                .await;
+        }
+        Ok(_) => {
+            return inside
+                .done(
+                    Flash::new("Source added.", "Choose one of its tables to serve the rows."),
+                    "/data",
+                )
+                .await;
+        }
+        Err(Refusal::Unconfirmed(found)) => concerns = found,
+        Err(Refusal::Invalid(found)) => problem = Some(found),
+        Err(Refusal::Stale) => {
+            let message =
+                "nothing was saved: someone has changed the address since you opened this. Save again to use yours";
+            problem = Some(Problem::new("", message));
+            form.set("_seen", manager.source_named(actor, new.name).await?.tag);
+        }
+        Err(other) => return Err(other.into()),
+    }
+    render(&inside, Filled { data: form, problem }, tested, concerns).await
+}

@@ -1,0 +1,169 @@
+//! The page of one table in a source, with its first rows and the form that exposes it to apps.
+
+use askama::Template;
+use axum::{extract::Query, http::StatusCode};
+use serde::Deserialize;
+
+use crate::{
+    admin::{items::content::Piece, words::APPS_ARE_TOLD},
+    model::{
+        item::lifecycle::Effect,
+        sql::expose::{self, Exposure, ROW_NUMBER},
+        validation::Problem,
+    },
+    service::OpenTable,
+    web::{FieldView, Filled, Flash, FormData, Frame, Inside, PageResult, Section, page, sentence, sort_refusal},
+};
+
+const FIELDS: [&str; 5] = ["title", "name", "key", "caller", "collections"];
+
+#[derive(Deserialize)]
+pub struct Which {
+    source: String,
+    table: String,
+}
+
+#[derive(Template)]
+#[template(path = "data/table.html")]
+struct TablePage {
+    frame: Frame,
+    open: OpenTable,
+    rows: Result<Piece, String>,
+    exposure: Exposure,
+    problem: Option<Problem>,
+    needs_review: bool,
+}
+
+impl TablePage {
+    fn field(&self, name: &str, label: &str, value: &str) -> FieldView {
+        FieldView {
+            value: value.to_owned(),
+            ..Filled {
+                data: FormData::default(),
+                problem: self.problem.clone(),
+            }
+            .field(name, label)
+        }
+    }
+
+    fn column_field(&self, name: &str, label: &str, none: &str, chosen: Option<&String>) -> FieldView {
+        let columns = self
+            .open
+            .table
+            .columns
+            .iter()
+            .map(|column| (column.name.as_str(), column.name.as_str()));
+        self.field(name, label, chosen.map_or("", String::as_str))
+            .options([("", none)].into_iter().chain(columns))
+    }
+
+    fn title_column(&self) -> FieldView {
+        self.column_field(
+            "title_column",
+            "Name each row by",
+            "Its key",
+            self.exposure.title_column.as_ref(),
+        )
+    }
+
+    fn restricting(&self) -> [FieldView; 2] {
+        let (column, caller) = self.exposure.restriction.clone().unzip();
+        [
+            self.column_field("restricted", "Only rows where", "No limit", column.as_ref()),
+            self.field("caller", "Equals the caller's", &caller.unwrap_or_default())
+                .hint("email, id, or an attribute of theirs, such as region."),
+        ]
+    }
+
+    fn tick(&self, name: &str, label: &str, is_on: bool) -> FieldView {
+        self.field(name, label, if is_on { "on" } else { "" })
+            .control("checkbox")
+    }
+
+    fn has_problem_in(&self, fields: &[&str]) -> bool {
+        self.problem
+            .as_ref()
+            .is_some_and(|problem| fields.contains(&problem.field.as_str()))
+    }
+
+    fn general_problem(&self) -> Option<String> {
+        if self.has_problem_in(&FIELDS) {
+            return None;
+        }
+        self.problem.as_ref().map(|problem| sentence(&problem.message))
+    }
+}
+
+async fn render(inside: &Inside, open: OpenTable, exposure: Exposure, problem: Option<Problem>) -> PageResult {
+    let rows = inside.manager().first_rows(&inside.actor, &open).await;
+    let rows = rows.map(Piece::of_rows).map_err(|error| sentence(&error.to_string()));
+    let status = if problem.is_some() {
+        StatusCode::UNPROCESSABLE_ENTITY
+    } else {
+        StatusCode::OK
+    };
+    let frame = inside.frame(Section::Data, &open.table.label()).await?;
+    page(
+        status,
+        &TablePage {
+            frame,
+            open,
+            rows,
+            exposure,
+            problem,
+            needs_review: inside.actor.needs_review(),
+        },
+    )
+}
+
+pub async fn show(inside: Inside, Query(which): Query<Which>) -> PageResult {
+    let open = inside
+        .manager()
+        .open_table(&inside.actor, &which.source, &which.table)
+        .await?;
+    let exposure = inside.manager().suggest_exposure(&inside.actor, &open).await?;
+    render(&inside, open, exposure, None).await
+}
+
+pub async fn submit(inside: Inside, Query(which): Query<Which>, form: FormData) -> PageResult {
+    let open = inside
+        .manager()
+        .open_table(&inside.actor, &which.source, &which.table)
+        .await?;
+    let ticked = |prefix| {
+        form.under(prefix)
+            .filter(|(_, name)| !name.is_empty())
+            .map(|(_, name)| name.to_owned())
+            .collect()
+    };
+    let column = |name| Some(form.text(name).to_owned()).filter(|column| !column.is_empty());
+    let caller = form
+        .filled("caller")
+        .map(|key| key.trim_start_matches(':').trim_start_matches("caller_").to_owned());
+    let restriction = (column("restricted"), caller);
+    let exposure = Exposure {
+        title: form.text("title").trim().to_owned(),
+        name: form.text("name").trim().to_owned(),
+        key: ticked("key."),
+        title_column: column("title_column"),
+        shown: ticked("shown."),
+        restriction: (restriction != (None, None))
+            .then(|| (restriction.0.unwrap_or_default(), restriction.1.unwrap_or_default())),
+        collections: form.list("collections").collect(),
+        with_search: form.is_on("with_search"),
+        with_schema: form.is_on("with_schema"),
+    };
+    match sort_refusal(inside.manager().expose(&inside.actor, &open, &exposure).await)? {
+        Ok((effect, warnings)) => {
+            let flash = match effect {
+                Effect::Submitted => Flash::new(
+                    "Submitted.",
+                    "Apps get the rows once a developer or an owner has approved.",
+                ),
+                _ => Flash::new("Published.", APPS_ARE_TOLD),
+            };
+            inside.done(Flash { warnings, ..flash }, "/templates").await
+        }
+        Err(problem) => render(&inside, open, exposure, Some(problem)).await,
+    }
+}

@@ -1,0 +1,200 @@
+//! The pages that show and export the audit log of a workspace or of the whole installation.
+
+use std::io;
+
+use askama::Template;
+use axum::{
+    body::Body,
+    extract::Query,
+    http::{StatusCode, header},
+    response::IntoResponse,
+};
+use futures_util::{StreamExt, stream};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    auth::WorkspaceActor,
+    formats::csv_lines,
+    model::timestamp::Timestamp,
+    service::{PAGE_SIZE, Refusal},
+    store::{Action, AuditFilter, AuditRow},
+    web::{FieldView, Frame, Inside, PageError, PageResult, Person, Section, page},
+};
+
+const EXPORT_BATCH: usize = 1000;
+
+/// The query string of the audit log: its filters, and the row id at which an older page starts.
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default)]
+pub struct Asked {
+    who: String,
+    did: String,
+    what: String,
+    from: String,
+    to: String,
+    #[serde(skip_serializing)]
+    before: Option<i64>,
+}
+
+impl Asked {
+    fn filter(&self) -> Result<AuditFilter, PageError> {
+        let text = |text: &str| Some(text.trim().to_owned()).filter(|text| !text.is_empty());
+        let invalid = |why| PageError::new(StatusCode::BAD_REQUEST, why);
+        let day = |written| {
+            text(written)
+                .map(|day| Timestamp::of_date(&day).ok_or(invalid("Write a day as 2026-01-31.")))
+                .transpose()
+        };
+        let action = |did: String| {
+            Action::ALL
+                .into_iter()
+                .find(|action| action.as_str() == did)
+                .ok_or(invalid("There is no such action."))
+        };
+        Ok(AuditFilter {
+            actor: text(&self.who),
+            action: text(&self.did).map(action).transpose()?,
+            subject: text(&self.what),
+            from: day(&self.from)?,
+            until: day(&self.to)?.map(|day| day.plus_days(1)),
+            before_id: self.before,
+        })
+    }
+
+    fn fields(&self) -> [FieldView; 5] {
+        let actions =
+            Action::ALL.map(|action| (action.as_str(), action.as_str().split(',').next().unwrap_or_default()));
+        [
+            FieldView::new("who", "Who", &self.who),
+            FieldView::new("did", "Did", &self.did).options([("", "anything")].into_iter().chain(actions)),
+            FieldView::new("what", "To what", &self.what),
+            FieldView::new("from", "From (UTC)", &self.from).control("date"),
+            FieldView::new("to", "Until (UTC)", &self.to).control("date"),
+        ]
+    }
+}
+
+#[derive(Template)]
+#[template(path = "activity.html")]
+struct ActivityPage {
+    frame: Frame,
+    fields: [FieldView; 5],
+    query: String,
+    rows: Vec<AuditRow>,
+    older: Option<i64>,
+    kept_days: u16,
+}
+
+/// An audit log as one person reads it: a workspace's, or the installation's if no workspace is given.
+struct Log {
+    person: Person,
+    workspace_actor: Option<WorkspaceActor>,
+}
+
+impl Log {
+    async fn rows(&self, filter: &AuditFilter, limit: usize) -> Result<Vec<AuditRow>, Refusal> {
+        match &self.workspace_actor {
+            Some(actor) => self.person.manager().activity(actor, filter, limit).await,
+            None => {
+                self.person
+                    .manager()
+                    .installation_activity(&self.person.actor, filter, limit)
+                    .await
+            }
+        }
+    }
+
+    async fn show(self, frame: Frame, params: Asked) -> PageResult {
+        let rows = self.rows(&params.filter()?, PAGE_SIZE).await?;
+        let activity = ActivityPage {
+            frame,
+            fields: params.fields(),
+            query: serde_urlencoded::to_string(&params).map_err(PageError::internal)?,
+            older: if rows.len() == PAGE_SIZE {
+                rows.last().map(|row| row.id)
+            } else {
+                None
+            },
+            rows,
+            kept_days: self.person.manager().limits.audit_days,
+        };
+        page(StatusCode::OK, &activity)
+    }
+
+    /// Streams the log as CSV, so that a long log takes no more memory than a short one.
+    async fn export(self, params: Asked) -> PageResult {
+        let filter = params.filter()?;
+        // Check access now: once streaming starts, an error page can no longer be sent.
+        self.rows(&filter, 0).await?;
+        let name = self
+            .workspace_actor
+            .as_ref()
+            .map_or("installation", |actor| &actor.workspace.name);
+        let disposition = format!("attachment; filename=\"{name}-activity.csv\"");
+        let batches = stream::try_unfold((self, filter), async |(log, filter)| {
+            let rows = log.rows(&filter, EXPORT_BATCH).await.map_err(io::Error::other)?;
+            let Some(last) = rows.last().map(|row| row.id) else {
+                return Ok::<_, io::Error>(None);
+            };
+            let lines = csv_lines(
+                rows.into_iter()
+                    .map(|row| [row.created_at.iso(), row.actor, row.action, row.subject]),
+            )?;
+            Ok(Some((
+                lines,
+                (
+                    log,
+                    AuditFilter {
+                        before_id: Some(last),
+                        ..filter
+                    },
+                ),
+            )))
+        });
+        // The byte order mark tells Excel that the file is UTF-8.
+        let heading = stream::iter([Ok("\u{feff}time,who,did,what\r\n".as_bytes().to_vec())]);
+        let headers = [
+            (header::CONTENT_TYPE, "text/csv; charset=utf-8"),
+            (header::CONTENT_DISPOSITION, &disposition),
+        ];
+        Ok((headers, Body::from_stream(heading.chain(batches))).into_response())
+    }
+}
+
+pub async fn show(inside: Inside, Query(params): Query<Asked>) -> PageResult {
+    let frame = inside.frame(Section::Activity, "Activity").await?;
+    Log {
+        person: inside.person,
+        workspace_actor: Some(inside.actor),
+    }
+    .show(frame, params)
+    .await
+}
+
+pub async fn export(inside: Inside, Query(params): Query<Asked>) -> PageResult {
+    Log {
+        person: inside.person,
+        workspace_actor: Some(inside.actor),
+    }
+    .export(params)
+    .await
+}
+
+pub async fn show_installation(person: Person, Query(params): Query<Asked>) -> PageResult {
+    let frame = person.outer_frame("Activity").await?;
+    Log {
+        person,
+        workspace_actor: None,
+    }
+    .show(frame, params)
+    .await
+}
+
+pub async fn export_installation(person: Person, Query(params): Query<Asked>) -> PageResult {
+    Log {
+        person,
+        workspace_actor: None,
+    }
+    .export(params)
+    .await
+}

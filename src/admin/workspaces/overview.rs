@@ -1,0 +1,108 @@
+//! A workspace's overview page, and the page that offers the ways to add content.
+
+use askama::Template;
+use axum::http::StatusCode;
+
+use super::chart::Chart;
+use crate::{
+    admin::{
+        items::advice::{self, AdviceView},
+        words,
+    },
+    model::{
+        auth::rights::Role,
+        item::{kind::Kind, review::Review},
+    },
+    service::{Broken, Seen},
+    web::{Frame, Inside, PageResult, Section, page},
+};
+
+const RECENT_EDITS: usize = 6;
+const MOST_BROKEN: usize = 20;
+const CHART_DAYS: u16 = 30;
+const FIRST_ADVICE: usize = 4;
+const MAX_ADVICE: usize = 200;
+
+#[derive(Template)]
+#[template(path = "overview.html")]
+struct OverviewPage {
+    frame: Frame,
+    prompts: usize,
+    resources: usize,
+    tools: usize,
+    may_edit: bool,
+    connected: bool,
+    chart: Option<Chart>,
+    sees_activity: bool,
+    broken: Vec<Broken>,
+    recent: Vec<Seen>,
+    /// The items that wait for a review at this person's role or below, and those sent back to this person.
+    in_review: Vec<Seen>,
+    advice: Vec<AdviceView>,
+    more_advice: Vec<AdviceView>,
+}
+
+pub async fn show(inside: Inside) -> PageResult {
+    let (manager, actor, may_edit) = (inside.manager(), &inside.actor, inside.is(Role::Editor));
+    let mut items = manager.all_items(actor).await?;
+    items.sort_by_key(|seen| std::cmp::Reverse(seen.summary().map(|summary| summary.version)));
+    let count = |kinds: &[Kind]| items.iter().filter(|seen| kinds.contains(&seen.item().kind)).count();
+    let concerns_me = |seen: &&Seen| {
+        seen.summary().is_some_and(|summary| match seen.item().review {
+            Review::Unasked => false,
+            Review::Waiting { .. } => inside.is(summary.least_role),
+            Review::Returned { .. } => may_edit && summary.author == actor.actor.label,
+        })
+    };
+    let mut advice = if may_edit {
+        manager.advice(actor, None).await?
+    } else {
+        Vec::new()
+    };
+    advice.truncate(MAX_ADVICE);
+    let more_advice = advice::views(advice.split_off(advice.len().min(FIRST_ADVICE)));
+    let sees_use = may_edit && actor.grant.is_whole_workspace();
+    let days = if sees_use {
+        manager.daily_usage(actor, CHART_DAYS, None).await?
+    } else {
+        Vec::new()
+    };
+    let overview = OverviewPage {
+        chart: Chart::of_uses(&days),
+        sees_activity: inside.is(Role::Owner),
+        frame: inside.frame(Section::Overview, "Overview").await?,
+        prompts: count(&[Kind::Prompt]),
+        resources: count(&[Kind::Resource, Kind::Template]),
+        tools: count(&[Kind::Tool]),
+        may_edit,
+        connected: manager.own_last_request(actor).await?.is_some(),
+        broken: if may_edit {
+            manager.broken_items(actor).await?
+        } else {
+            Vec::new()
+        },
+        in_review: items.iter().filter(concerns_me).cloned().collect(),
+        recent: items.iter().take(RECENT_EDITS).cloned().collect(),
+        advice: advice::views(advice),
+        more_advice,
+    };
+    page(StatusCode::OK, &overview)
+}
+
+#[derive(Template)]
+#[template(path = "add.html")]
+struct AddPage {
+    frame: Frame,
+    may_write_sql: bool,
+}
+
+pub async fn add(inside: Inside) -> PageResult {
+    inside.actor.require(Role::Editor)?;
+    page(
+        StatusCode::OK,
+        &AddPage {
+            frame: inside.frame(Section::Overview, "Add").await?,
+            may_write_sql: inside.is(Role::Developer),
+        },
+    )
+}

@@ -1,0 +1,52 @@
+//! The page that shows how much each item is used.
+
+use askama::Template;
+use axum::{extract::Query, http::StatusCode};
+use serde::Deserialize;
+
+use super::chart::{Chart, duration};
+use crate::{
+    service::{ItemUsage, UsageReport},
+    web::{Frame, Inside, PageResult, Section, page},
+};
+
+const PERIODS: [u16; 3] = [7, 30, 90];
+const MOST_SHOWN: usize = 200;
+
+#[derive(Deserialize)]
+pub struct Asked {
+    days: Option<u16>,
+    item: Option<i64>,
+}
+
+#[derive(Template)]
+#[template(path = "usage.html")]
+struct UsagePage {
+    frame: Frame,
+    days: u16,
+    /// The item's id and label, if the charts are limited to one item.
+    chosen: Option<(i64, String)>,
+    charts: Option<(Chart, Chart)>,
+    items: Vec<ItemUsage>,
+    kept_days: u16,
+}
+
+pub async fn show(inside: Inside, Query(params): Query<Asked>) -> PageResult {
+    let days = params.days.filter(|days| PERIODS.contains(days)).unwrap_or(PERIODS[1]);
+    let UsageReport { days: by_day, items } = inside.manager().usage(&inside.actor, days, params.item).await?;
+    let label = |id| {
+        items
+            .iter()
+            .find(|item| item.seen.item().id == id)
+            .map_or("One item", |item| item.seen.label())
+    };
+    let usage = UsagePage {
+        frame: inside.frame(Section::Activity, "Use").await?,
+        chosen: params.item.map(|id| (id, label(id).to_owned())),
+        charts: Chart::of_uses(&by_day).zip(Chart::of_times(&by_day)),
+        kept_days: inside.manager().limits.usage_days,
+        days,
+        items,
+    };
+    page(StatusCode::OK, &usage)
+}

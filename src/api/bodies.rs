@@ -1,0 +1,221 @@
+//! The request and response bodies of the API, and paging. Each body type parses or renders itself, and describes
+//! itself for OpenAPI.
+
+use axum::{
+    body::Bytes,
+    http::{StatusCode, header},
+    response::{IntoResponse, Response},
+};
+use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
+use schemars::{JsonSchema, SchemaGenerator};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::{Value, json};
+
+use super::error::Failure;
+use crate::{
+    formats::Syntax,
+    model::{
+        json::bounded::{self, Unread},
+        limits::Limits,
+        validation::{self, Problem, require},
+    },
+};
+
+const DEFAULT_PAGE_SIZE: usize = 100;
+const MAX_PAGE_SIZE: usize = 1000;
+
+pub type Answer<T> = Result<T, Failure>;
+
+/// A type that a handler can take as its request body.
+pub trait Input: Sized + Send {
+    fn read(body: Bytes) -> Answer<Self>;
+    /// Returns the OpenAPI `content` object of the request body, or `None` if there is no body.
+    fn describe(generator: &mut SchemaGenerator) -> Option<Value>;
+
+    fn most_bytes(limits: &Limits) -> usize {
+        limits.max_request_bytes
+    }
+}
+
+/// A type that a handler can return as its response.
+pub trait Output {
+    fn respond(self) -> Response;
+    /// Returns the OpenAPI `responses` object for a successful request.
+    fn describe(generator: &mut SchemaGenerator) -> Value;
+}
+
+/// No query, no body, or no content in the answer.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Nothing {}
+
+pub struct Json<T>(pub T);
+/// A JSON response and the value of its `ETag` header.
+pub struct Tagged<T>(pub T, pub String);
+pub struct Created<T>(pub T);
+/// A response that is already serialised as YAML or JSON.
+pub struct Text(pub Syntax, pub String);
+
+pub fn json_content<T: JsonSchema>(generator: &mut SchemaGenerator) -> Value {
+    json!({"application/json": {"schema": generator.subschema_for::<T>()}})
+}
+
+pub fn parse(body: &[u8]) -> Answer<Value> {
+    bounded::read(body, bounded::MOST_IN_A_REQUEST).map_err(|unread| match unread {
+        Unread::TooMany(_) => Failure::new(StatusCode::PAYLOAD_TOO_LARGE, format!("the body holds {unread}")),
+        Unread::Invalid(error) => Failure::new(StatusCode::BAD_REQUEST, format!("the body is not JSON: {error}")),
+    })
+}
+
+impl Input for Nothing {
+    fn read(_: Bytes) -> Answer<Self> {
+        Ok(Self {})
+    }
+
+    fn describe(_: &mut SchemaGenerator) -> Option<Value> {
+        None
+    }
+}
+
+impl<T: DeserializeOwned + JsonSchema + Send> Input for Json<T> {
+    fn read(body: Bytes) -> Answer<Self> {
+        Ok(Self(validation::read(parse(&body)?)?))
+    }
+
+    fn describe(generator: &mut SchemaGenerator) -> Option<Value> {
+        Some(json_content::<T>(generator))
+    }
+}
+
+impl Input for Bytes {
+    fn read(body: Bytes) -> Answer<Self> {
+        Ok(body)
+    }
+
+    fn describe(_: &mut SchemaGenerator) -> Option<Value> {
+        Some(json!({"application/octet-stream": {}}))
+    }
+
+    fn most_bytes(limits: &Limits) -> usize {
+        limits.max_upload_bytes
+    }
+}
+
+impl Output for Nothing {
+    fn respond(self) -> Response {
+        StatusCode::NO_CONTENT.into_response()
+    }
+
+    fn describe(_: &mut SchemaGenerator) -> Value {
+        json!({"204": {"description": "Done."}})
+    }
+}
+
+impl<T: Serialize + JsonSchema> Output for Json<T> {
+    fn respond(self) -> Response {
+        axum::Json(self.0).into_response()
+    }
+
+    fn describe(generator: &mut SchemaGenerator) -> Value {
+        json!({"200": {"description": "Done.", "content": json_content::<T>(generator)}})
+    }
+}
+
+impl<T: Serialize + JsonSchema> Output for Created<T> {
+    fn respond(self) -> Response {
+        (StatusCode::CREATED, axum::Json(self.0)).into_response()
+    }
+
+    fn describe(generator: &mut SchemaGenerator) -> Value {
+        json!({"201": {"description": "Made.", "content": json_content::<T>(generator)}})
+    }
+}
+
+impl<T: Serialize + JsonSchema> Output for Tagged<T> {
+    fn respond(self) -> Response {
+        ([(header::ETAG, format!("\"{}\"", self.1))], axum::Json(self.0)).into_response()
+    }
+
+    fn describe(generator: &mut SchemaGenerator) -> Value {
+        let mut responses = <Json<T> as Output>::describe(generator);
+        responses["200"]["headers"] = json!({"ETag": {"description": "For If-Match.", "schema": {"type": "string"}}});
+        responses
+    }
+}
+
+impl Output for Text {
+    fn respond(self) -> Response {
+        ([(header::CONTENT_TYPE, self.0.media_type())], self.1).into_response()
+    }
+
+    fn describe(_: &mut SchemaGenerator) -> Value {
+        json!({"200": {"description": "Done.", "content": {Syntax::Yaml.media_type(): {}, Syntax::Json.media_type(): {}}}})
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Paging {
+    /// 1 to 1000. By default 100.
+    limit: Option<usize>,
+    /// The `nextCursor` of the page before.
+    cursor: Option<String>,
+}
+
+#[serde_with::skip_serializing_none]
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(rename = "PageOf{T}")]
+pub struct Page<T> {
+    items: Vec<T>,
+    /// Absent on the last page.
+    next_cursor: Option<String>,
+}
+
+impl Paging {
+    pub fn limit(&self) -> Answer<usize> {
+        let limit = self.limit.unwrap_or(DEFAULT_PAGE_SIZE);
+        require(
+            (1..=MAX_PAGE_SIZE).contains(&limit),
+            "limit",
+            format!("use 1 to {MAX_PAGE_SIZE}"),
+        )?;
+        Ok(limit)
+    }
+
+    /// Decodes the cursor into the key of the previous page's last entry.
+    pub fn after<K: DeserializeOwned>(&self) -> Answer<Option<K>> {
+        let read = |cursor| serde_json::from_slice(&BASE64_URL_SAFE_NO_PAD.decode(cursor).ok()?).ok();
+        let unknown = || Problem::new("cursor", "this is no cursor of this list").into();
+        self.cursor
+            .as_ref()
+            .map(|cursor| read(cursor).ok_or_else(unknown))
+            .transpose()
+    }
+
+    /// Returns the page of `entries` after the cursor. A cursor is a key, not an offset, so removing entries while
+    /// paging skips none.
+    pub fn page<E, K, T>(
+        &self,
+        mut entries: Vec<E>,
+        key: impl Fn(&E) -> K,
+        view: impl FnMut(E) -> T,
+    ) -> Answer<Json<Page<T>>>
+    where
+        K: Ord + Serialize + DeserializeOwned,
+    {
+        let (limit, after) = (self.limit()?, self.after::<K>()?);
+        entries.retain(|entry| after.as_ref().is_none_or(|after| key(entry) > *after));
+        entries.sort_by_cached_key(&key);
+        let last = if entries.len() > limit {
+            entries.get(limit - 1)
+        } else {
+            None
+        };
+        let next_cursor = last.map(|last| BASE64_URL_SAFE_NO_PAD.encode(json!(key(last)).to_string()));
+        Ok(Json(Page {
+            items: entries.into_iter().take(limit).map(view).collect(),
+            next_cursor,
+        }))
+    }
+}

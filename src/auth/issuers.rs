@@ -1,0 +1,203 @@
+//! Verifies JWTs from the external issuer that a workspace trusts, and caches the issuer's keys.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use jsonwebtoken::{
+    AlgorithmFamily, DecodingKey, Header, Validation,
+    jwk::{Jwk, PublicKeyUse},
+};
+use moka::sync::Cache;
+use parking_lot::Mutex;
+use serde::Deserialize;
+use serde_json::Value;
+use url::Url;
+
+use super::{
+    authenticator::{Denied, Terms},
+    caller::Caller,
+    credential::SignedToken,
+};
+use crate::{
+    fetch::{self, FetchError},
+    model::{
+        auth::issuer::{Claims, Issuer},
+        timestamp::Timestamp,
+        validation::quote,
+    },
+    store::Workspace,
+};
+
+const MAX_TOKEN_BYTES: usize = 16 * 1024;
+const FRESH_MINUTES: u8 = 5;
+/// Cached keys stay valid for this long while their issuer cannot be reached.
+const MAX_KEY_AGE: Duration = Duration::from_secs(24 * 3600);
+/// Fetches of an issuer's keys are at least this far apart. Anyone can send a token with an unknown key, and each would
+/// otherwise cost the issuer a request.
+const MIN_FETCH_INTERVAL: Duration = Duration::from_secs(5);
+/// This much clock skew is allowed for an issuer whose clock is ahead. A token's expiry gets no leeway.
+const LEEWAY_SECONDS: u64 = 60;
+
+pub struct SigningKey {
+    id: Option<String>,
+    key: DecodingKey,
+}
+
+impl SigningKey {
+    fn matches(&self, header: &Header) -> bool {
+        self.key.family().algorithms().contains(&header.alg) && (header.kid.is_none() || self.id == header.kid)
+    }
+}
+
+/// The cached signing keys of one issuer.
+#[derive(Default)]
+struct KeyRing {
+    fetched: Mutex<Option<(Instant, Arc<[SigningKey]>)>>,
+    /// When the last fetch ended. The lock is held during a fetch, so that concurrent cache misses share it.
+    last_attempt: tokio::sync::Mutex<Option<Instant>>,
+}
+
+impl KeyRing {
+    fn younger_than(&self, age: Duration) -> Option<Arc<[SigningKey]>> {
+        self.fetched
+            .lock()
+            .clone()
+            .filter(|(at, _)| at.elapsed() < age)
+            .map(|(_, keys)| keys)
+    }
+
+    async fn keys_for(self: Arc<Self>, issuer: &Issuer, header: &Header) -> Option<Arc<[SigningKey]>> {
+        let fresh = self.younger_than(Duration::from_secs(u64::from(FRESH_MINUTES) * 60));
+        if fresh.iter().flat_map(|keys| keys.iter()).any(|key| key.matches(header)) {
+            return fresh;
+        }
+        // Fetch in a separate task, or a client could start fetch after fetch by disconnecting.
+        let (ring, issuer) = (self.clone(), issuer.clone());
+        tokio::spawn(async move { ring.refresh(&issuer).await }).await.ok()?;
+        self.younger_than(MAX_KEY_AGE)
+    }
+
+    async fn refresh(&self, issuer: &Issuer) {
+        let mut last_attempt = self.last_attempt.lock().await;
+        if last_attempt.is_some_and(|at| at.elapsed() < MIN_FETCH_INTERVAL) {
+            return;
+        }
+        match fetch_keys(issuer).await {
+            Ok(keys) => *self.fetched.lock() = Some((Instant::now(), keys.into())),
+            Err(error) => tracing::warn!(issuer = issuer.url, %error, "cannot fetch an issuer's keys"),
+        }
+        *last_attempt = Some(Instant::now());
+    }
+}
+
+async fn keys_url(issuer: &str) -> Result<String, FetchError> {
+    #[derive(Deserialize)]
+    struct Metadata {
+        issuer: String,
+        jwks_uri: String,
+    }
+    let mut oauth = Url::parse(issuer).map_err(|_| FetchError::NotHttps)?;
+    oauth.set_path(&format!(
+        "/.well-known/oauth-authorization-server{}",
+        oauth.path().trim_end_matches('/')
+    ));
+    let open_id = format!("{}/.well-known/openid-configuration", issuer.trim_end_matches('/'));
+    let found: Metadata = match fetch::trusted_json(&open_id).await {
+        Err(FetchError::Status(_) | FetchError::Failed(_)) => fetch::trusted_json(oauth.as_str()).await?,
+        other => other?,
+    };
+    if found.issuer != issuer {
+        return Err(FetchError::Failed(format!(
+            "its metadata names the issuer {}",
+            quote(&found.issuer)
+        )));
+    }
+    Ok(found.jwks_uri)
+}
+
+/// Fetches the public keys that an issuer signs with. Keys of an unknown type are skipped.
+pub async fn fetch_keys(issuer: &Issuer) -> Result<Vec<SigningKey>, FetchError> {
+    #[derive(Deserialize)]
+    struct KeySet {
+        keys: Vec<Value>,
+    }
+    let url = match &issuer.keys_url {
+        Some(url) => url.clone(),
+        None => keys_url(&issuer.url).await?,
+    };
+    let read = |value| {
+        let jwk: Jwk = serde_json::from_value(value).ok()?;
+        // Skip HMAC keys: a shared secret that has been published is no longer secret.
+        let key = DecodingKey::from_jwk(&jwk)
+            .ok()
+            .filter(|key| key.family() != AlgorithmFamily::Hmac)?;
+        let signs = jwk
+            .common
+            .public_key_use
+            .is_none_or(|purpose| purpose == PublicKeyUse::Signature);
+        signs.then_some(SigningKey {
+            id: jwk.common.key_id,
+            key,
+        })
+    };
+    Ok(fetch::trusted_json::<KeySet>(&url)
+        .await?
+        .keys
+        .into_iter()
+        .filter_map(read)
+        .collect())
+}
+
+pub(super) struct Issuers(Cache<(String, Option<String>), Arc<KeyRing>>);
+
+impl Issuers {
+    pub fn new() -> Self {
+        Self(Cache::builder().time_to_idle(MAX_KEY_AGE).build())
+    }
+
+    pub async fn verify(&self, workspace: &Workspace, token: &SignedToken) -> Result<(Caller, Terms), Denied> {
+        let text = token.text.expose();
+        let issuer = workspace.hosting.issuer.as_ref().ok_or(Denied::Unknown)?;
+        if text.len() > MAX_TOKEN_BYTES {
+            return Err(Denied::Unknown);
+        }
+        let header = jsonwebtoken::decode_header(text).map_err(|_| Denied::Unknown)?;
+        let ring = self
+            .0
+            .get_with((issuer.url.clone(), issuer.keys_url.clone()), Arc::default);
+        let keys = ring.keys_for(issuer, &header).await.ok_or(Denied::IssuerUnreachable)?;
+
+        let mut validation = Validation::new(header.alg);
+        validation.set_required_spec_claims(&["exp", "iss", "aud", "sub"]);
+        validation.set_issuer(&[&issuer.url]);
+        match &issuer.audience {
+            Some(audience) => validation.set_audience(&[audience]),
+            None => validation.set_audience(&[&token.endpoint, &format!("{}/", token.endpoint)]),
+        }
+        (validation.validate_nbf, validation.leeway) = (true, LEEWAY_SECONDS);
+        let decode = |key: &SigningKey| {
+            let decoded = jsonwebtoken::decode::<Claims>(text, &key.key, &validation);
+            decoded
+                .inspect_err(|error| tracing::debug!(%error, workspace = workspace.name, "refused a JWT"))
+                .ok()
+        };
+        let claims = keys
+            .iter()
+            .filter(|key| key.matches(&header))
+            .find_map(decode)
+            .ok_or(Denied::Unknown)?
+            .claims;
+
+        let expiry = claims.get("exp").and_then(Value::as_f64).ok_or(Denied::Unknown)?;
+        let outsider = issuer.outsider(&claims).ok_or(Denied::Unknown)?;
+        let caller = Caller::of_outsider(workspace, issuer, outsider);
+        let terms = Terms {
+            expires_at: Some(Timestamp((expiry * 1000.0) as i64)),
+            review_at: Some(Timestamp::now().plus_minutes(FRESH_MINUTES.into())),
+            ..Terms::default()
+        };
+        Ok((caller.ok_or(Denied::NoCollections)?, terms))
+    }
+}

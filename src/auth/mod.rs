@@ -1,0 +1,22 @@
+//! Turns credentials into callers, who send MCP requests, and actors, who change things.
+
+mod actor;
+mod authenticator;
+mod batched_lookup;
+mod caller;
+mod clients;
+mod credential;
+mod issuers;
+pub mod password;
+mod rate_limiter;
+mod single_sign_on;
+
+pub use self::{
+    actor::{Actor, SessionProof, WorkspaceActor},
+    authenticator::{Account, Admission, Denied, Gate},
+    caller::Caller,
+    clients::{Client, Clients, Registration},
+    credential::{Credential, bearer},
+    issuers::fetch_keys,
+    single_sign_on::{Provider, Return, SingleSignOn, Standing, Vouched},
+};

@@ -1,0 +1,56 @@
+//! Checks the length of new passwords, and hashes passwords with Argon2id.
+
+use std::sync::LazyLock;
+
+use argon2::{Argon2, password_hash::PasswordHasher};
+
+use crate::{
+    model::{
+        fair::{Party, Shares, Sizes},
+        validation::{Problem, require},
+    },
+    store::{Keys, Secret},
+};
+
+const MIN_CHARS: usize = 8;
+const MAX_BYTES: usize = 1024;
+
+/// Limits how many hashes run at once. Each takes 19 MiB, so a flood of sign-ins has to queue.
+static HASHING: LazyLock<Shares> = LazyLock::new(|| Shares::new(Sizes::places(2, 1, 0)));
+
+pub fn check_new(password: &Secret) -> Result<(), Problem> {
+    let text = password.expose();
+    require(
+        text.chars().count() >= MIN_CHARS,
+        "password",
+        format!("use {MIN_CHARS} characters or more"),
+    )?;
+    require(
+        text.len() <= MAX_BYTES,
+        "password",
+        format!("use at most {MAX_BYTES} bytes"),
+    )
+}
+
+/// Hashes a password, with a salt derived from the email address and the secret key. One hash thus tries all of an
+/// address's accounts, and a sign-in takes as long whether there are none or many. Stored hashes are looked up by
+/// equality, so the Argon2 parameters are spelt out: changing them would lock everyone out.
+pub async fn hash(keys: &Keys, email: &str, password: Secret, party: Party) -> Result<Secret, Problem> {
+    let (salt, permit) = (keys.derive(&format!("salt {email}")), HASHING.take(party, 1).await);
+    let work = tokio::task::spawn_blocking(move || {
+        let _permit = permit;
+        let parameters = argon2::Params::new(19 * 1024, 2, 1, Some(32)).ok()?;
+        let hasher = Argon2::new(argon2::Algorithm::Argon2id, argon2::Version::V0x13, parameters);
+        Some(
+            hasher
+                .hash_password_with_salt(password.expose().as_bytes(), salt.as_bytes())
+                .ok()?
+                .to_string()
+                .into(),
+        )
+    });
+    work.await
+        .ok()
+        .flatten()
+        .ok_or_else(|| Problem::new("password", "the password could not be hashed; try again"))
+}

@@ -1,0 +1,114 @@
+//! Indexes a catalog's published items of one kind by position, name and URI.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::item::Item;
+use crate::{
+    model::{
+        item::{definition::Definition, plan::Address},
+        sql::engine::Engine,
+    },
+    store::PublishedRow,
+};
+
+/// Where an item stands in its list.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Place {
+    pub position: i64,
+    pub id: i64,
+}
+
+/// A persistent map: a copy shares all unchanged parts, so an edit costs the same in a workspace of any size.
+type Map<K, V> = immutable_chunkmap::map::Map<K, V, 32>;
+
+/// The published items of one kind.
+#[derive(Clone, Default)]
+pub(super) struct Shelf {
+    pub ordered: Map<Place, Arc<Item>>,
+    positions: Map<i64, i64>,
+    pub by_name: Map<Arc<str>, Arc<Item>>,
+    /// Resources, by normalised URI.
+    pub by_uri: Map<Arc<str>, Arc<Item>>,
+    /// Items that no longer compile, with the reason. Clients do not see them.
+    pub broken: Map<i64, String>,
+    /// How many of the items are in a collection, how many have a listing, and how many write.
+    pub in_collections: usize,
+    pub listings: usize,
+    pub writers: usize,
+    pub size: usize,
+}
+
+fn fixed_uri(item: &Item) -> Option<&str> {
+    match &item.as_readable()?.address {
+        Address::Fixed(uri) => Some(uri),
+        Address::Template(..) => None,
+    }
+}
+
+fn counts(item: &Item) -> (usize, usize) {
+    let has_listing = item.as_readable().is_some_and(|plan| plan.listing.is_some());
+    (
+        usize::from(!item.definition.about.collections.is_empty()),
+        usize::from(has_listing),
+    )
+}
+
+impl Shelf {
+    /// Applies the changed rows, compiling only those with a new version.
+    pub fn update(&mut self, rows: Vec<PublishedRow>, engine_of: impl Fn(&Definition) -> Engine) {
+        // Remove all the changed items before adding any back, since two can swap their names or addresses.
+        let previous: Vec<_> = rows.iter().map(|row| self.remove(row.id)).collect();
+        for (row, previous) in rows.into_iter().zip(previous) {
+            let place = Place {
+                position: row.position,
+                id: row.id,
+            };
+            let Some(version) = row.version_id else { continue };
+            let unchanged =
+                previous.filter(|item| item.version == version && Some(item.published_at.0) == row.published_at);
+            match unchanged.map_or_else(|| Item::compile(row, &engine_of).map(Arc::new), Ok) {
+                Ok(item) => self.add(place, item),
+                Err(reason) => {
+                    tracing::error!(
+                        item = place.id,
+                        reason,
+                        "a published item does not compile and is left out"
+                    );
+                    self.broken.insert_cow(place.id, reason);
+                }
+            }
+        }
+    }
+
+    fn add(&mut self, place: Place, item: Arc<Item>) {
+        let (in_collections, listings) = counts(&item);
+        self.in_collections += in_collections;
+        self.listings += listings;
+        self.writers += usize::from(item.definition.writes());
+        self.size += item.size;
+        if let Some(uri) = fixed_uri(&item) {
+            self.by_uri.insert_cow(uri.into(), item.clone());
+        }
+        self.by_name.insert_cow(item.name().into(), item.clone());
+        self.positions.insert_cow(place.id, place.position);
+        self.ordered.insert_cow(place, item);
+    }
+
+    fn remove(&mut self, id: i64) -> Option<Arc<Item>> {
+        self.broken.remove_cow(&id);
+        let position = self.positions.remove_cow(&id)?;
+        let item = self.ordered.remove_cow(&Place { position, id })?;
+        let (in_collections, listings) = counts(&item);
+        self.in_collections -= in_collections;
+        self.listings -= listings;
+        self.writers -= usize::from(item.definition.writes());
+        self.size -= item.size;
+        if let Some(uri) = fixed_uri(&item) {
+            self.by_uri.remove_cow(&Arc::from(uri));
+        }
+        self.by_name.remove_cow(&Arc::from(item.name()));
+        Some(item)
+    }
+}

@@ -1,0 +1,261 @@
+//! Imports prompts from a spreadsheet that has one prompt in each row.
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{
+    Found,
+    detect::{File, Intake},
+    identifier, left_out, line,
+    origin::Origin,
+    text::patterns,
+};
+use crate::{
+    formats::spreadsheet,
+    isolate::{Task, isolated},
+    model::{
+        fair::Party,
+        item::{definition::Stated, kind::Kind},
+        limits::Limits,
+        sql::{
+            cell::Cell,
+            upload::{Choices, SheetColumn, SheetType},
+        },
+        text::names,
+    },
+};
+
+const MAX_ROWS: usize = 100_000;
+/// These lists hold the usual headings for each field of a prompt, the likeliest first, spelled as column names.
+const TEXT: &[&str] = &[
+    "prompt",
+    "prompt_text",
+    "prompts",
+    "text",
+    "content",
+    "template",
+    "message",
+    "body",
+    "instructions",
+];
+const TITLE: &[&str] = &[
+    "title",
+    "prompt_title",
+    "prompt_name",
+    "name",
+    "act",
+    "label",
+    "task",
+    "use_case",
+];
+const NAME: &[&str] = &["short_name", "slug", "name"];
+const DESCRIPTION: &[&str] = &["description", "summary", "purpose", "notes"];
+const FOLDER: &[&str] = &["folder", "category", "group", "topic"];
+const COLLECTIONS: &[&str] = &["collections", "collection"];
+
+patterns! {
+    // This does not match `${user.name}` or `${HOME:-/}`, which appear in code that a prompt quotes.
+    VARIABLE = r"\$\{\s*(\p{L}[\p{L}\p{N}_ /-]{0,59}?)\s*(?::([^-=?+}][^}]*)?)?\}";
+}
+
+/// The child-process task that reads a spreadsheet of prompts, with every cell as text.
+#[derive(Serialize, Deserialize)]
+pub struct PromptRows {
+    most_bytes: usize,
+    encoding: Option<String>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Tables {
+    tables: Vec<Table>,
+    notes: Vec<String>,
+    /// How many more bytes of rows may be kept.
+    room: usize,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Table {
+    name: String,
+    headings: Vec<String>,
+    /// The rows, each with its row number in the sheet.
+    rows: Vec<(usize, Vec<String>)>,
+}
+
+impl spreadsheet::Sink for Tables {
+    fn table(&mut self, name: &str, columns: &[SheetColumn]) -> Result<(), String> {
+        let headings = columns.iter().map(|column| column.name.clone()).collect();
+        self.tables.push(Table {
+            name: name.to_owned(),
+            headings,
+            rows: Vec::new(),
+        });
+        Ok(())
+    }
+
+    fn row(&mut self, number: usize, cells: &[Cell]) -> Result<(), String> {
+        let Some(table) = self.tables.last_mut().filter(|table| table.column(TEXT).is_some()) else {
+            return Ok(());
+        };
+        let row = Vec::from_iter(cells.iter().map(|cell| cell.to_text().unwrap_or_default()));
+        self.room = self
+            .room
+            .saturating_sub(row.iter().map(|text| text.len() + size_of::<String>()).sum());
+        table.rows.push((number, row));
+        match (self.room, table.rows.len()) {
+            (1.., ..=MAX_ROWS) => Ok(()),
+            _ => Err(format!(
+                "it has more than {MAX_ROWS} rows, or more text than one upload may hold (--max-upload-bytes); split it up"
+            )),
+        }
+    }
+}
+
+impl Task for PromptRows {
+    const NAME: &str = "prompt rows";
+    type Output = Tables;
+
+    fn work(self, file: &[u8]) -> Result<Tables, String> {
+        let read = |choices: &Choices| {
+            let mut tables = Tables {
+                room: self.most_bytes,
+                ..Tables::default()
+            };
+            spreadsheet::read("prompts", file, choices, &mut tables).map(|report| (tables, report))
+        };
+        let choices = Choices {
+            encoding: self.encoding.clone(),
+            ..Choices::default()
+        };
+        let guessed = read(&choices)?.1.tables.into_iter().flat_map(|table| table.columns);
+        let types = guessed.map(|column| (column.key, SheetType::Text)).collect();
+        let (tables, report) = read(&Choices { types, ..choices })?;
+        let unread = report
+            .unread
+            .into_iter()
+            .map(|(table, _)| format!("The sheet {table} has no headings, and is left out."));
+        Ok(Tables {
+            notes: report.notes.into_iter().chain(unread).collect(),
+            ..tables
+        })
+    }
+}
+
+impl Table {
+    fn column(&self, usual: &[&str]) -> Option<usize> {
+        usual
+            .iter()
+            .find_map(|wanted| self.headings.iter().position(|heading| heading == wanted))
+    }
+}
+
+pub(in crate::formats) async fn read(
+    intake: &mut Intake,
+    file: &File,
+    encoding: Option<&str>,
+    party: Party,
+    limits: &Limits,
+) -> Result<(), String> {
+    let Tables { tables, notes, .. } = isolated(
+        PromptRows {
+            most_bytes: limits.max_upload_bytes,
+            encoding: encoding.map(str::to_owned),
+        },
+        &file.bytes,
+        party,
+        limits,
+    )
+    .await?;
+    intake
+        .notes
+        .extend(notes.iter().map(|note| format!("{}: {note}", file.path)));
+    for table in &tables {
+        if table.column(TEXT).is_some() && table.rows.is_empty() {
+            intake.skip(&file.path, "it has no row below its headings");
+        }
+        let place = if tables.len() > 1 {
+            format!("the sheet {} of {}", table.name, file.path)
+        } else {
+            file.path.clone()
+        };
+        let parts = [TEXT, TITLE, NAME, DESCRIPTION, FOLDER, COLLECTIONS].map(|usual| table.column(usual));
+        let [Some(_), Some(_), ..] = parts else {
+            let found = line(&table.headings.join(", ")).unwrap_or_default();
+            intake.skip(place, format!("prompts need the columns Title and Prompt, and it has {found}; to serve its rows, upload it under Data"));
+            continue;
+        };
+        let others = table
+            .headings
+            .iter()
+            .enumerate()
+            .filter(|(index, _)| !parts.contains(&Some(*index)));
+        intake
+            .notes
+            .extend(left_out(others.map(|(_, heading)| heading.as_str())).map(|remark| format!("{place}: {remark}")));
+        let stated = Stated {
+            title: true,
+            description: parts[3].is_some(),
+            folder: parts[4].is_some(),
+            collections: parts[5].is_some(),
+        };
+        for (number, row) in &table.rows {
+            let cells = parts.map(|column| row.get(column?).map(String::as_str).filter(|text| !text.is_empty()));
+            match prompt(file, cells, parts[1] != parts[2]) {
+                Ok(found) => intake.found.push(Found { stated, ..found }),
+                Err(reason) => intake.skip(format!("row {number} of {place}"), reason),
+            }
+        }
+    }
+    Ok(())
+}
+
+fn prompt(file: &File, cells: [Option<&str>; 6], has_own_name: bool) -> Result<Found, String> {
+    let [text, title, name, description, folder, collections] = cells;
+    let (text, title) = (
+        text.ok_or("it has no prompt")?,
+        title.or(name).ok_or("it has no title")?,
+    );
+    let name = name.filter(|name| has_own_name && names::is_name(name));
+    let (text, arguments) = rewrite_variables(text);
+    let prompt = json!({
+        "name": name.map_or_else(|| names::from_title_or(title, "prompt"), str::to_owned),
+        "title": line(title),
+        "description": description,
+        "folder": folder.and_then(line),
+        "collections": Vec::from_iter(collections.unwrap_or_default().split([',', ';']).filter_map(line)),
+        "arguments": arguments,
+        "text": text,
+    });
+    Ok(Found {
+        origin: Origin::of_row(file, name.unwrap_or(title)),
+        ..Found::of_value(Kind::Prompt, prompt, Vec::new())?
+    })
+}
+
+/// Rewrites `${topic}` and `${sport:tennis}`, as public prompt sheets write them, as placeholders, and collects the
+/// arguments. The text after the colon is a default, and the first default of a name wins.
+fn rewrite_variables(text: &str) -> (String, Vec<Value>) {
+    let (mut written, mut end, mut arguments) = (String::new(), 0, IndexMap::<String, Value>::new());
+    for found in VARIABLE.captures_iter(text) {
+        let (before, name) = (&text[end..found.get_match().start()], identifier(&found[1]));
+        // A backslash before the braces would make them plain text, unless it is doubled.
+        written.extend([
+            before,
+            &before[before.trim_end_matches('\\').len()..],
+            "{{",
+            &name,
+            "}}",
+        ]);
+        end = found.get_match().end();
+        let title = Some(&found[1]).filter(|label| **label != name);
+        let argument = arguments
+            .entry(name)
+            .or_insert_with_key(|name| json!({"name": name, "title": title}));
+        if let Some(default) = found.get(2)
+            && argument.get("default").is_none()
+        {
+            argument["default"] = default.as_str().trim().into();
+        }
+    }
+    (written + &text[end..], arguments.into_values().collect())
+}

@@ -1,0 +1,24 @@
+//! File formats: bundles, other programs' prompts and tools, documents and spreadsheets.
+
+mod archive;
+mod binary;
+mod bundle;
+mod document;
+mod encoding;
+mod importers;
+pub mod spreadsheet;
+mod syntax;
+
+pub use self::{
+    bundle::{Bundle, BundleError},
+    document::{content::Document, convert::Conversion},
+    encoding::encoding_name,
+    importers::{
+        Found, FoundSource, Origin, PromptRows,
+        detect::{File, Intake, IntakeError, MOST_FILES, Markdown, ReadOptions, Skipped},
+    },
+    spreadsheet::csv_out::csv_lines,
+    syntax::Syntax,
+};
+
+const DAMAGED: &str = "the file is damaged, or is not what its name says; open it, save it anew and choose it again";

@@ -1,0 +1,404 @@
+//! Reads spreadsheets as typed tables. Each sheet is read once to find its headings, once to survey its columns and
+//! once to convert its rows, so only one row is held at a time.
+
+mod column;
+pub mod csv_out;
+mod date;
+mod delimited;
+mod footer;
+mod header;
+mod naming;
+mod number;
+mod readings;
+mod workbook;
+
+use std::collections::HashSet;
+
+use self::{
+    column::{Habits, Reader, Survey},
+    date::Moment,
+    delimited::Delimited,
+    header::Headings,
+    naming::{column_names, distinct_name},
+    workbook::Workbook,
+};
+use super::encoding;
+use crate::model::{
+    sql::{
+        cell::Cell,
+        upload::{Choices, Footer, Report, SheetColumn, SheetTable},
+    },
+    text::names,
+    validation::{quote, shortened},
+};
+
+const MOST_COLUMNS: usize = 1000;
+const MAX_SHEETS: usize = 200;
+/// An error message ends with this when the user can fix the error by choosing the row of headings.
+pub const SAY_WHICH_ROW: &str = "say which row has the headings";
+const SAMPLE_ROWS: usize = 8;
+const SAMPLE_BYTES: usize = 80;
+
+/// Receives the tables and their rows as they are read.
+pub trait Sink {
+    fn table(&mut self, name: &str, columns: &[SheetColumn]) -> Result<(), String>;
+    /// Receives a row of the latest table. `number` is the row number that the sheet shows.
+    fn row(&mut self, number: usize, cells: &[Cell]) -> Result<(), String>;
+}
+
+/// A cell as the file has it. Text is trimmed.
+#[derive(Clone, Debug, PartialEq)]
+enum Raw {
+    Empty,
+    Text(String),
+    Number(f64),
+    /// A number that is shown with a currency or another unit, or without one but with a trailing zero, as in 4.10.
+    Amount {
+        number: f64,
+        unit: Box<str>,
+        shown: Box<str>,
+    },
+    /// A number that is shown as a code, such as `INV-00042`.
+    Code(String),
+    Moment(Moment),
+    /// A formula without a saved value, with the name of its cell.
+    Unsaved(String),
+}
+
+impl Raw {
+    fn of_text(text: &str) -> Self {
+        let text = text.trim();
+        if text.is_empty() {
+            Self::Empty
+        } else {
+            Self::Text(text.replace("\r\n", "\n"))
+        }
+    }
+
+    fn text(&self) -> String {
+        match self {
+            Self::Empty | Self::Unsaved(_) => String::new(),
+            Self::Text(text) | Self::Code(text) => text.clone(),
+            Self::Amount { shown, .. } => shown.to_string(),
+            Self::Number(number) => number.to_string(),
+            Self::Moment(moment) => moment.iso(moment.has_time()),
+        }
+    }
+}
+
+/// A row that is not empty. Row numbers start at 1.
+#[derive(Clone)]
+struct Row {
+    number: usize,
+    hidden_above: usize,
+    cells: Vec<Raw>,
+}
+
+impl Row {
+    /// Returns the row's number when only visible rows are counted.
+    fn line(&self) -> usize {
+        self.number - self.hidden_above
+    }
+
+    fn follows(&self, above: &Self) -> bool {
+        self.line() == above.line() + 1
+    }
+}
+
+/// A callback for each row, which returns whether to continue.
+type Visit<'a> = &'a mut dyn FnMut(Row) -> Result<bool, String>;
+
+/// The rows of one sheet, from a workbook or a delimited text file.
+trait Grid {
+    /// Calls `visit` for each row that is not empty. Every call starts again from the top.
+    fn each_row(&mut self, visit: Visit<'_>) -> Result<(), String>;
+
+    fn is_comma_separated(&self) -> bool {
+        false
+    }
+
+    fn counts_from_1904(&self) -> bool {
+        false
+    }
+
+    /// Returns whether the last complete pass over the rows skipped hidden ones.
+    fn leaves_rows_out(&self) -> bool {
+        false
+    }
+
+    /// Adds notes to the report on what the last complete pass left out or added.
+    fn report(&self, _table: &str, _report: &mut Report) {}
+
+    /// Returns whether the file is plain text. If so, cells have no types, and a row wider than the headings is an
+    /// error.
+    fn is_plain_text(&self) -> bool {
+        false
+    }
+}
+
+/// Reads each table of a workbook or a delimited file into `sink`. `name` names the table of a delimited file.
+pub fn read(name: &str, bytes: &[u8], choices: &Choices, sink: &mut dyn Sink) -> Result<Report, String> {
+    let mut reading = Reading {
+        choices,
+        sink,
+        report: Report::default(),
+    };
+    if let Some(mut workbook) = Workbook::open(bytes)? {
+        let (sheets, mut taken) = (workbook.sheets(), HashSet::new());
+        if sheets.len() > MAX_SHEETS {
+            return Err(format!("the workbook has more than {MAX_SHEETS} sheets"));
+        }
+        for (index, (title, is_visible)) in sheets.iter().enumerate() {
+            let table = distinct_name(title, &format!("sheet_{}", index + 1), &mut taken);
+            let is_first = reading.report.tables.is_empty() && reading.report.unread.is_empty();
+            let header_row = choices
+                .header_rows
+                .get(&table)
+                .or(choices.header_rows.get("").filter(|_| is_first))
+                .copied();
+            let is_included = *is_visible || choices.includes_hidden;
+            let read = if is_included {
+                let sheet = workbook.sheet(title, choices.includes_hidden);
+                sheet.and_then(|mut sheet| reading.sheet(&table, &format!("{table}."), header_row, &mut sheet))
+            } else {
+                reading.report.has_hidden = true;
+                Ok(false)
+            };
+            let left_out = |why: &str| format!("The sheet {} is {why}, and is left out.", quote(title));
+            match read.map_err(|why| format!("in the sheet {}, {why}", quote(title))) {
+                Ok(true) => {}
+                Ok(false) => reading
+                    .report
+                    .notes
+                    .push(left_out(if is_included { "empty" } else { "hidden" })),
+                // Skip a sheet without clear headings, so that scratch work does not block the other sheets.
+                Err(why) if why.ends_with(SAY_WHICH_ROW) => reading.report.unread.push((table, why)),
+                Err(why) => return Err(why),
+            }
+        }
+    } else {
+        let (decoded, header_row) = (
+            encoding::decode(bytes, choices.encoding.as_deref())?,
+            choices.header_rows.get("").copied(),
+        );
+        reading.report.notes.extend(decoded.guess.map(encoding::guess_note));
+        reading.report.guessed_encoding = decoded.guess.map(str::to_owned);
+        reading.sheet(
+            &distinct_name(name, "data", &mut HashSet::new()),
+            "",
+            header_row,
+            &mut Delimited::new(&decoded.text, header_row)?,
+        )?;
+    }
+    let mut report = reading.report;
+    if report.tables.is_empty() {
+        return Err(report
+            .unread
+            .drain(..)
+            .next()
+            .map_or_else(|| "the file has nothing in it".to_owned(), |(_, why)| why));
+    }
+    Ok(report)
+}
+
+struct Reading<'a> {
+    choices: &'a Choices,
+    sink: &'a mut dyn Sink,
+    report: Report,
+}
+
+impl Reading<'_> {
+    /// Reads one sheet into the sink. Returns `false` if the sheet is empty.
+    fn sheet(
+        &mut self,
+        name: &str,
+        key_prefix: &str,
+        header_row: Option<usize>,
+        grid: &mut dyn Grid,
+    ) -> Result<bool, String> {
+        let Some(Headings {
+            row: mut headings,
+            has_rows_above,
+            units,
+        }) = header::find(grid, header_row)?
+        else {
+            return Ok(false);
+        };
+        if has_rows_above {
+            self.report.notes.push(format!(
+                "The headings of {name} are in row {}. What is above them is left out.",
+                headings.number
+            ));
+        }
+        if let Some(number) = units {
+            self.report
+                .notes
+                .push(format!("Row {number} of {name} holds units, and is left out."));
+            headings.number = number;
+        }
+        let (surveys, footer) = self.survey(name, grid, &headings)?;
+        grid.report(name, &mut self.report);
+        if let Some(footer) = &footer {
+            self.report.has_footer = true;
+            let start = footer
+                .cells
+                .iter()
+                .map(Raw::text)
+                .find(|text| !text.is_empty())
+                .unwrap_or_default();
+            self.report.notes.push(format!(
+                "Row {} of {name}, {}, is taken for a footer. It and what follows are left out.",
+                footer.number,
+                quote(&start)
+            ));
+        }
+        let habits = Habits::of(&surveys, self.choices, grid);
+        let heading = |index: usize| headings.cells.get(index).map(Raw::text).unwrap_or_default();
+        let used = Vec::from_iter(
+            surveys
+                .iter()
+                .enumerate()
+                .filter(|(index, survey)| !survey.is_empty() || !heading(*index).is_empty()),
+        );
+        let Choices { renamed, earlier, .. } = self.choices;
+        let known = renamed
+            .iter()
+            .chain(earlier.headings.iter().filter(|(key, _)| !renamed.contains_key(*key)));
+        let known = known.filter_map(|(key, heading)| Some((key.strip_prefix(key_prefix)?, heading.as_str())));
+        let known =
+            Vec::from_iter(known.filter(|(name, _)| !name.is_empty() && name.chars().all(names::is_identifier_part)));
+        let names = column_names(&Vec::from_iter(used.iter().map(|(index, _)| heading(*index))), &known);
+        let (mut columns, mut readers) = (Vec::new(), Vec::<(usize, Reader)>::new());
+        for ((index, survey), name) in used.into_iter().zip(names) {
+            let key = format!("{key_prefix}{name}");
+            let reader = survey.reader(&key, self.choices.types.get(&key).copied(), &habits, &mut self.report);
+            columns.push(SheetColumn {
+                name,
+                key,
+                heading: heading(index),
+                kind: reader.kind,
+                guess: survey.guess(),
+            });
+            readers.push((index, reader));
+        }
+
+        self.sink.table(name, &columns)?;
+        let mut table = SheetTable {
+            name: name.to_owned(),
+            columns,
+            rows: 0,
+            sample: Vec::new(),
+        };
+        let end = footer.map_or(usize::MAX, |footer| footer.number);
+        grid.each_row(&mut |row| {
+            if is_data(&row, &headings) && row.number < end {
+                let cell = |(index, reader): &(usize, Reader)| {
+                    row.cells.get(*index).map_or(Cell::Null, |raw| reader.cell(raw))
+                };
+                let cells: Vec<Cell> = readers.iter().map(cell).collect();
+                table.rows += 1;
+                table
+                    .sample
+                    .extend((table.rows <= SAMPLE_ROWS).then(|| cells.iter().map(sample_text).collect()));
+                self.sink.row(row.number, &cells)?;
+            }
+            Ok(true)
+        })?;
+        if table.rows == 0 {
+            self.report
+                .notes
+                .push(format!("There are no rows below the headings of {name}."));
+        }
+        self.report.tables.push(table);
+        Ok(true)
+    }
+
+    /// Collects statistics for each column. Also returns the first row of the footer, if there is one.
+    fn survey(
+        &mut self,
+        name: &str,
+        grid: &mut dyn Grid,
+        headings: &Row,
+    ) -> Result<(Vec<Survey>, Option<Row>), String> {
+        let width = if grid.is_plain_text() {
+            headings.cells.len()
+        } else {
+            MOST_COLUMNS
+        };
+        let mut surveys = Vec::from_iter((0..width).map(|_| Survey::new(grid)));
+        // Rows that look like a footer wait here, and are data after all if more data follows.
+        let (mut waiting, mut previous) = (Vec::new(), headings.line());
+        let longest_footer = if self.choices.footer == Some(Footer::Keep) {
+            0
+        } else {
+            footer::LONGEST
+        };
+        grid.each_row(&mut |row| {
+            if is_data(&row, headings) {
+                let follows_gap = row.line() > previous + 1 || !waiting.is_empty();
+                let waits = previous > headings.line()
+                    && waiting.len() < longest_footer
+                    && (footer::is_named_total(&row) || footer::is_remark(&row, headings, follows_gap));
+                previous = row.line();
+                waiting.push(row);
+                if !waits {
+                    waiting
+                        .drain(..)
+                        .try_for_each(|row| note(&mut surveys, &row, headings))?;
+                }
+            }
+            Ok(true)
+        })?;
+        // A total counts hidden rows too, so it cannot be checked without them.
+        let checks_totals = self.choices.footer.is_none() && !grid.leaves_rows_out();
+        while checks_totals && let Some(index) = waiting.iter().position(footer::is_named_total) {
+            if footer::adds_up(&waiting[index], &surveys) {
+                break;
+            }
+            self.report.has_footer = true;
+            self.report.notes.push(format!(
+                "Row {} of {name} is named like a total, but is not the sum of the rows above it. It is kept as one of them.",
+                waiting[index].number
+            ));
+            waiting
+                .drain(..=index)
+                .try_for_each(|row| note(&mut surveys, &row, headings))?;
+        }
+        Ok((surveys, waiting.into_iter().next()))
+    }
+}
+
+/// Returns whether the row is below the headings and is no repeat of them, as concatenated files have.
+fn is_data(row: &Row, headings: &Row) -> bool {
+    row.number > headings.number && (row.cells != headings.cells || headings.cells.len() == 1)
+}
+
+/// Adds a row of data to the survey of each column.
+fn note(surveys: &mut [Survey], row: &Row, headings: &Row) -> Result<(), String> {
+    let width = header::extent(row);
+    if width > surveys.len() {
+        return Err(format!(
+            "row {} has {width} cells, and the headings in row {} have {}; a value that holds the separator needs quotes, with no space before them",
+            row.number,
+            headings.number,
+            surveys.len()
+        ));
+    }
+    for (survey, raw) in surveys.iter_mut().zip(&row.cells) {
+        if let Raw::Unsaved(cell) = raw {
+            return Err(format!(
+                "the formula in {cell} was saved without its value; open the file in Excel or LibreOffice and save it again"
+            ));
+        }
+        survey.note(raw, row.number);
+    }
+    Ok(())
+}
+
+fn sample_text(cell: &Cell) -> String {
+    shortened(&cell.to_text().unwrap_or_default(), SAMPLE_BYTES)
+}
+
+fn too_wide() -> String {
+    format!("there are more than {MOST_COLUMNS} columns")
+}

@@ -1,0 +1,175 @@
+//! Built-in tools that give access to prompts and resources, for clients that show only tools.
+
+use std::sync::{Arc, LazyLock};
+
+use serde_json::{Value, json};
+
+use super::Asking;
+use crate::{
+    catalog::Place,
+    model::{
+        fair::{Party, Shares, Sizes},
+        item::kind::Kind,
+        json::parameters::{Arguments, Parameters},
+    },
+    protocol::{Block, Contents, Fault, Invocation, ListEntry, Outcome, Payload, Revision, ToolResult},
+};
+
+const MAX_RESULTS: i64 = 20;
+
+/// Limits concurrent searches. Each keeps a core busy from start to end, so a workspace gets half of the cores.
+static SEARCH_PERMITS: LazyLock<Shares> = LazyLock::new(|| {
+    let cores = std::thread::available_parallelism().map_or(2, usize::from).max(2);
+    Shares::new(Sizes::places(cores, cores / 2, 0))
+});
+
+struct LibraryTool {
+    name: String,
+    parameters: Parameters,
+    entries: [Arc<str>; Revision::ALL.len()],
+}
+
+static TOOLS: LazyLock<Vec<LibraryTool>> = LazyLock::new(|| {
+    let entries: Vec<Value> = serde_json::from_str(include_str!("library.json")).unwrap_or_default();
+    let tool = |entry: Value| {
+        Some(LibraryTool {
+            name: entry["name"].as_str()?.to_owned(),
+            parameters: Parameters::from_schema("inputSchema", entry["inputSchema"].clone()).ok()?,
+            entries: Revision::ALL.map(|revision| ListEntry::new(entry.clone()).render(revision).into()),
+        })
+    };
+    entries.into_iter().filter_map(tool).collect()
+});
+
+impl Asking<'_> {
+    /// Returns the library tools on offer, each with its index. A workspace's own tool hides one of the same name.
+    fn library(&self) -> impl Iterator<Item = (i64, &'static LibraryTool)> {
+        let tools = self.catalog.workspace.settings.library_tools.then(|| TOOLS.iter());
+        (0..)
+            .zip(tools.into_iter().flatten())
+            .filter(|(_, tool)| self.item(Kind::Tool, &tool.name).is_none())
+    }
+
+    /// Returns the list entries of the library tools, which sort after all of the workspace's own tools.
+    pub(super) fn library_entries(&self, kind: Kind) -> impl Iterator<Item = (Place, &Arc<str>)> {
+        let tools = (kind == Kind::Tool).then(|| self.library()).into_iter().flatten();
+        tools.map(|(id, tool)| (Place { position: i64::MAX, id }, &tool.entries[self.revision as usize]))
+    }
+
+    /// Calls a library tool. Returns `None` if there is none of that name.
+    pub(super) async fn call_library(&self, request: &Invocation) -> Result<Option<Outcome>, Fault> {
+        let Some((_, tool)) = self.library().find(|(_, tool)| tool.name == request.name) else {
+            return Ok(None);
+        };
+        let outcome = match tool.parameters.accept(request.arguments.clone()) {
+            Ok(arguments) => self.run_library(request, arguments).await,
+            Err(why) => Err(Fault::InvalidParams(format!("Invalid arguments: {why}"))),
+        };
+        match outcome {
+            Err(fault @ (Fault::InvalidParams(_) | Fault::NotFound(_) | Fault::Internal(_))) => {
+                Ok(Some(Outcome::Tool(ToolResult::error(fault.to_string()))))
+            }
+            other => other.map(Some),
+        }
+    }
+
+    async fn run_library(&self, request: &Invocation, arguments: Arguments) -> Result<Outcome, Fault> {
+        let text = |name: &str| arguments.get(name).and_then(Value::as_str);
+        let result = match request.name.as_str() {
+            "search" => self.search(text("query").unwrap_or_default()).await?,
+            "fetch" => self.fetch(text("id").unwrap_or_default()).await?,
+            "list_prompts" => {
+                self.list_prompts(text("cursor").filter(|cursor| !cursor.is_empty()))
+                    .await?
+            }
+            _ => {
+                let prompt = Invocation {
+                    name: text("name").unwrap_or_default().to_owned(),
+                    arguments: arguments
+                        .get("arguments")
+                        .and_then(Value::as_object)
+                        .cloned()
+                        .unwrap_or_default(),
+                    responses: request.responses.clone(),
+                    state: request.state.clone(),
+                };
+                return self.get(&prompt).await.map(prompt_as_tool_result);
+            }
+        };
+        Ok(Outcome::Tool(result))
+    }
+
+    async fn search(&self, query: &str) -> Result<ToolResult, Fault> {
+        let (workspace, sources) = (self.caller.workspace, &self.node.sources);
+        sources.set_share(workspace, self.catalog.workspace.hosting.quotas.queries);
+        let time = self.limits().time(None);
+        let core = SEARCH_PERMITS.take_within(Party::Workspace(workspace), 1, time).await?;
+        let permits = (core, sources.turn(workspace, time).await?);
+        let mut tenant = self.node.store.tenant(workspace);
+        let (query, grant) = (query.to_owned(), self.caller.grant.clone());
+        // The store continues a search after its client disconnects, so the permits must be held until it ends.
+        let search = tokio::spawn(async move { (tenant.search(&query, &grant, MAX_RESULTS).await, permits).0 });
+        let names = search.await.map_err(crate::store::StoreError::from)??;
+        let results = names.iter().filter_map(|name| {
+            let definition = &self.item(Kind::Resource, name)?.definition;
+            Some(json!({"id": definition.address()?, "title": definition.label(), "url": definition.address()?}))
+        });
+        Ok(ToolResult::of_object(&json!({"results": results.collect::<Value>()})))
+    }
+
+    async fn fetch(&self, uri: &str) -> Result<ToolResult, Fault> {
+        let (Contents { mime_type, payload, .. }, _) = self.contents(uri).await?;
+        let link = self.link(uri.to_owned());
+        let (text, attachment) = match payload {
+            Payload::Text(text) => (text, None),
+            Payload::Blob(data) => (
+                format!("This is {mime_type} content, not text."),
+                Block::media(data, mime_type.clone()),
+            ),
+        };
+        let title = link.title.unwrap_or(link.name);
+        let document =
+            json!({"id": uri, "title": title, "text": text, "url": uri, "metadata": {"mimeType": mime_type}});
+        Ok(ToolResult {
+            content: attachment.into_iter().collect(),
+            ..ToolResult::of_object(&document)
+        })
+    }
+
+    async fn list_prompts(&self, cursor: Option<&str>) -> Result<ToolResult, Fault> {
+        let page = self.page(Kind::Prompt, cursor).await?;
+        let mut prompts: Vec<Arguments> = serde_json::from_str(&page.json()).unwrap_or_default();
+        // Inline images would only cost the model tokens.
+        prompts.iter_mut().for_each(|prompt| drop(prompt.shift_remove("icons")));
+        let mut result = json!({"prompts": prompts});
+        if let Some(next) = page.next_cursor {
+            result["nextCursor"] = next.into();
+        }
+        Ok(ToolResult::of_object(&result))
+    }
+}
+
+/// A tool result has no roles, so the speaker is named wherever it changes.
+fn prompt_as_tool_result(outcome: Outcome) -> Outcome {
+    use crate::model::item::definition::Speaker;
+
+    let Outcome::Prompt { messages, .. } = outcome else {
+        return outcome;
+    };
+    let mut content = Vec::new();
+    let mut speaking = Speaker::User;
+    for (speaker, block) in messages {
+        if std::mem::replace(&mut speaking, speaker) != speaker {
+            content.push(Block::text(if speaker == Speaker::User {
+                "[user]"
+            } else {
+                "[assistant]"
+            }));
+        }
+        content.push(block);
+    }
+    Outcome::Tool(ToolResult {
+        content,
+        ..ToolResult::default()
+    })
+}

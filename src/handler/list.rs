@@ -1,0 +1,199 @@
+//! Pages of the prompt, resource, template and tool lists, and their cursors.
+
+use std::{
+    ops::Bound,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Asking, query::QueryError};
+use crate::{
+    catalog::Place,
+    model::{
+        item::kind::Kind,
+        sql::cell::Cell,
+        workspace::settings::{CacheScope, Cacheable},
+    },
+    protocol::{Fault, ListEntry, Outcome, Page},
+    source::SourceError,
+};
+
+/// A list of more bytes than this is not cached as one string, which would cost much memory and save little.
+const MAX_JOINED_BYTES: usize = 1 << 20;
+
+/// A page gets this much time beyond its longest listing timeout, so that one listing which uses all its time does not
+/// push the quick ones to another page.
+const EXTRA_PAGE_TIME: Duration = Duration::from_secs(1);
+
+/// Where the next page starts. A cursor names a key, not an offset, so an edit between pages does not make other
+/// entries repeat or go missing.
+#[derive(Serialize, Deserialize)]
+enum Cursor {
+    After(Place),
+    /// The page starts within a template's listing. `last` is a valid key only for the version that produced it.
+    Rows {
+        template: Place,
+        version: i64,
+        last: Option<Vec<Cell>>,
+    },
+}
+
+impl Asking<'_> {
+    pub async fn list(&self, kind: Kind, cursor: Option<&str>) -> Result<Outcome, Fault> {
+        self.page(kind, cursor).await.map(Outcome::Page)
+    }
+
+    pub async fn page(&self, kind: Kind, cursor: Option<&str>) -> Result<Page, Fault> {
+        let keys = self.node.store.keys();
+        let context = || self.caller.seal_context(kind.plural());
+        let open = |text| {
+            let cursor = keys
+                .open(&context(), text)
+                .and_then(|json| serde_json::from_slice(&json).ok());
+            cursor.ok_or_else(|| Fault::InvalidParams("The cursor is not valid; list again without one".to_owned()))
+        };
+        let cursor: Option<Cursor> = cursor.map(open).transpose()?;
+        let (method, size) = match kind {
+            Kind::Prompt => (Cacheable::Prompts, self.limits().page_size),
+            Kind::Resource => (Cacheable::Resources, self.limits().resource_page_size),
+            Kind::Template => (Cacheable::Templates, self.limits().page_size),
+            Kind::Tool => (Cacheable::Tools, self.limits().page_size),
+        };
+        let (size, has_rows) = (usize::from(size), kind == Kind::Resource && self.catalog.has_listings);
+
+        let (entries, mut next) = match cursor {
+            None if !has_rows && let Some(joined) = self.joined(kind, size) => (vec![joined], None),
+            None => self.stored_entries(kind, size, Bound::Unbounded),
+            Some(Cursor::After(place)) => self.stored_entries(kind, size, Bound::Excluded(place)),
+            Some(Cursor::Rows { .. }) => (Vec::new(), None),
+        };
+        let mut page = Page {
+            kind,
+            entries,
+            next_cursor: None,
+            hint: self.list_hint(method),
+        };
+        // A cursor is valid for one caller only, so no page of a multi-page list may be cached publicly.
+        if cursor.is_some() || next.is_some() {
+            page.hint.scope = CacheScope::Private;
+        }
+        if next.is_none() && has_rows {
+            next = Box::pin(self.add_rows(&mut page, size, cursor)).await;
+        }
+        let next_cursor = next
+            .and_then(|next| serde_json::to_vec(&next).ok())
+            .map(|json| keys.seal(&context(), &json));
+        Ok(Page { next_cursor, ..page })
+    }
+
+    /// Returns the whole list as one cached string, if it fits one page and the caller may see all of it.
+    fn joined(&self, kind: Kind, size: usize) -> Option<Arc<str>> {
+        self.catalog.joined_list(kind, self.revision, &self.caller.grant, || {
+            let (entries, next) = self.stored_entries(kind, size, Bound::Unbounded);
+            let bytes: usize = entries.iter().map(|entry| entry.len()).sum();
+            (next.is_none() && (1..=MAX_JOINED_BYTES).contains(&bytes)).then(|| entries.join(",").into())
+        })
+    }
+
+    fn stored_entries(&self, kind: Kind, size: usize, from: Bound<Place>) -> (Vec<Arc<str>>, Option<Cursor>) {
+        let listed = self
+            .catalog
+            .items(kind, from, &self.caller.grant)
+            .filter(|(_, item)| item.is_listed());
+        let library = self
+            .library_entries(kind)
+            .filter(|(place, _)| !matches!(from, Bound::Excluded(from) if *place <= from));
+        let mut entries = listed
+            .map(|(place, item)| (place, item.entry(self.revision)))
+            .chain(library);
+        let (mut taken, mut last) = (Vec::new(), None);
+        for (place, entry) in entries.by_ref().take(size) {
+            taken.push(entry.clone());
+            last = Some(place);
+        }
+        (taken, entries.next().and(last).map(Cursor::After))
+    }
+
+    /// Fills the rest of the page with rows from templates' listings. Returns a cursor if there are more.
+    async fn add_rows(&self, page: &mut Page, size: usize, cursor: Option<Cursor>) -> Option<Cursor> {
+        let (from, mut resume) = match cursor {
+            Some(Cursor::Rows {
+                template,
+                version,
+                last,
+            }) => (Bound::Included(template), last.map(|last| (version, last))),
+            _ => (Bound::Unbounded, None),
+        };
+        let mut templates: Vec<_> = self.catalog.items(Kind::Template, from, &self.caller.grant).collect();
+        templates.retain(|(_, item)| item.as_readable().is_some_and(|plan| plan.listing.is_some()));
+        let longest = templates.iter().map(|(_, item)| self.listing_time(item)).max();
+        let deadline = Instant::now() + longest.unwrap_or_default() + EXTRA_PAGE_TIME;
+        for (template, item) in templates {
+            let Some(plan) = item.as_readable() else { continue };
+            let last = resume
+                .take_if(|(version, _)| *version == item.version)
+                .map(|(_, last)| last);
+            let target = self.catalog.source_of(&item.definition).map(|(target, _)| target);
+            if target.as_ref().is_some_and(|target| self.node.outages.is_down(target)) {
+                page.hint.ttl_ms = 0;
+                continue;
+            }
+            let (own_time, left) = (
+                self.listing_time(item),
+                deadline.saturating_duration_since(Instant::now()),
+            );
+            // A listing that times out because others used up the page's time has not failed. It is tried again on the
+            // next page, with that page's time.
+            let is_short_of_time = left < own_time * 9 / 10;
+            let listed = match self
+                .listed_rows(item, last.clone(), size - page.entries.len(), own_time.min(left))
+                .await
+            {
+                Ok(listed) => listed,
+                Err(QueryError::CallerLacks(_)) => continue,
+                Err(QueryError::Source(SourceError::TimedOut(_))) if is_short_of_time => {
+                    page.hint.ttl_ms = 0;
+                    return Some(Cursor::Rows {
+                        template,
+                        version: item.version,
+                        last,
+                    });
+                }
+                Err(error) => {
+                    tracing::warn!(workspace = self.catalog.workspace.name, template = item.name(), %error, "a listing failed");
+                    if let (QueryError::Source(SourceError::TimedOut(_) | SourceError::Unreachable(_)), Some(target)) =
+                        (error, target)
+                    {
+                        self.node.outages.note(target, self.node.sources.clone()).await;
+                    }
+                    page.hint.ttl_ms = 0;
+                    continue;
+                }
+            };
+            page.hint.ttl_ms = page.hint.ttl_ms.min(self.hint(plan.ttl_ms).ttl_ms);
+            let annotations = item
+                .definition
+                .readable()
+                .and_then(|template| template.annotations.as_ref());
+            // A stored resource at the same URI is listed already, and is what a read would give.
+            for row in listed
+                .rows
+                .iter()
+                .filter(|row| self.catalog.resource_at(&row.uri, &self.caller.grant).is_none())
+            {
+                page.entries
+                    .push(ListEntry::of_row(row, annotations).render(self.revision).into());
+            }
+            if listed.has_more {
+                return Some(Cursor::Rows {
+                    template,
+                    version: item.version,
+                    last: listed.last,
+                });
+            }
+        }
+        None
+    }
+}

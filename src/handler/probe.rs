@@ -1,0 +1,113 @@
+//! Reads the resources and listings that a caller subscribes to, to detect changes in them.
+
+use std::ops::Bound;
+
+use super::Asking;
+use crate::{
+    catalog::Item,
+    model::{
+        effort,
+        item::{kind::Kind, plan::Reading},
+        sql::statement::Statement,
+    },
+    protocol::{Fault, Notice},
+    store::digest,
+};
+
+/// One thing to poll for changes: a URI, or the first page of a template's listing.
+#[derive(Clone)]
+pub struct Probe {
+    /// This is equal for all callers who would get the same answer, so that they share one read.
+    pub key: String,
+    pub source: String,
+    /// The notification that the caller gets when the content changes.
+    pub notice: Notice,
+    pub item: i64,
+    /// Whether the item's results can be cached, so that some node may hold an old one.
+    pub is_cached: bool,
+    item_name: String,
+}
+
+impl Asking<'_> {
+    /// Returns the probes for the URIs and, if asked, for the listings. It leaves out those that have no query, and
+    /// those whose query this caller could not run.
+    pub fn probes(&self, uris: &[String], listings: bool) -> Vec<Probe> {
+        let grant = &self.caller.grant;
+        let read = |uri: &String| {
+            let resolved = self.catalog.resolve(uri, grant)?;
+            // Text can include snippets, which not every caller reaches.
+            let reach = matches!(resolved.plan.reading, Reading::Text(..)).then_some(&grant.collections);
+            let which = format!("{:?}", (resolved.variables, reach));
+            self.probe(
+                resolved.item,
+                &resolved.plan.query()?.statement,
+                &which,
+                Notice::Updated(uri.clone()),
+            )
+        };
+        let listed = |(_, item): (_, &Item)| {
+            self.probe(
+                item,
+                &item.as_readable()?.listing.as_ref()?.statement,
+                "",
+                Notice::Resources,
+            )
+        };
+        let templates = (listings && self.catalog.has_listings)
+            .then(|| self.catalog.items(Kind::Template, Bound::Unbounded, grant));
+        let probes = uris
+            .iter()
+            .filter_map(read)
+            .chain(templates.into_iter().flatten().filter_map(listed));
+        let steps = uris
+            .iter()
+            .map(String::len)
+            .sum::<usize>()
+            .saturating_mul(self.catalog.steps_to_resolve_a_byte());
+        effort::without_stalling(steps, || probes.collect())
+    }
+
+    fn probe(&self, item: &Item, statement: &Statement, which: &str, notice: Notice) -> Option<Probe> {
+        let caller_values = self
+            .caller_values(statement, &self.catalog.source_of(&item.definition)?.0)
+            .ok()?;
+        Some(Probe {
+            key: digest(format!("{:?}", (item.version, which, caller_values))),
+            source: item.definition.query.source.clone().unwrap_or_default(),
+            notice,
+            item: item.id,
+            is_cached: item.reuse_ms() > 0,
+            item_name: item.name().to_owned(),
+        })
+    }
+
+    /// Returns a digest of the current content. `None` means that it cannot be read, not that it has changed.
+    pub async fn fingerprint(&self, probe: &Probe) -> Option<String> {
+        if let Notice::Updated(uri) = &probe.notice {
+            return match self.contents(uri).await {
+                Ok((contents, _)) => serde_json::to_vec(&contents.payload).ok().map(digest),
+                Err(Fault::NotFound(_)) => Some(String::new()),
+                Err(_) => None,
+            };
+        }
+        let template = self.item(Kind::Template, &probe.item_name)?;
+        // While lists skip this source as down, listeners must not be told that its rows are back.
+        if self
+            .node
+            .outages
+            .is_down(&self.catalog.source_of(&template.definition)?.0)
+        {
+            return None;
+        }
+        let listed = self
+            .listed_rows(
+                template,
+                None,
+                self.limits().resource_page_size.into(),
+                self.listing_time(template),
+            )
+            .await
+            .ok()?;
+        serde_json::to_vec(&(listed.rows, listed.has_more)).ok().map(digest)
+    }
+}

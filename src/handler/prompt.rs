@@ -1,0 +1,126 @@
+//! Answers `prompts/get`: checks the arguments and renders the messages.
+
+use serde_json::Value;
+
+use super::{Asking, elicitation::Progress, fill::Filling};
+use crate::{
+    catalog::Item,
+    model::{
+        item::{
+            kind::Kind,
+            plan::{ArgumentPlan, Content},
+        },
+        json::{
+            coerce::{self, JsonType},
+            parameters::Arguments,
+        },
+        text::{
+            placeholder::{Text, TooLong},
+            uri,
+        },
+        validation::quote,
+    },
+    protocol::{Block, Contents, Fault, Invocation, Outcome},
+};
+
+impl Asking<'_> {
+    pub async fn get(&self, request: &Invocation) -> Result<Outcome, Fault> {
+        self.get_from(self.item(Kind::Prompt, &request.name), request).await
+    }
+
+    /// Renders the given prompt, which may be a draft. `None` gives the error for an unknown prompt.
+    pub(super) async fn get_from(&self, item: Option<&Item>, request: &Invocation) -> Result<Outcome, Fault> {
+        let unknown = || Fault::InvalidParams(format!("Unknown prompt {}", quote(&request.name)));
+        let (item, plan) = item.zip(item.and_then(Item::as_prompt)).ok_or_else(unknown)?;
+        let using = self.start_use(item);
+        let mut arguments = Arguments::new();
+        for argument in &plan.arguments {
+            let value = accept(argument, request.arguments.get(&argument.name)).map_err(Fault::InvalidParams)?;
+            arguments.insert(argument.name.clone(), value.into());
+        }
+        let arguments = match self.interview(item, &plan.questions, arguments, request, false).await? {
+            Progress::Ready(arguments) => arguments,
+            Progress::Ask(elicitation) => return Ok(using.postponed(Outcome::InputRequired(elicitation))),
+            Progress::Stop(why) => return Err(Fault::InvalidParams(why.to_owned())),
+        };
+
+        let mut filling = Filling::of(&arguments);
+        let mut room = self.limits().max_answer_bytes;
+        let mut messages = Vec::new();
+        for (speaker, content) in &plan.messages {
+            let block = self.block(content, &mut filling, room).await?;
+            room = room.checked_sub(block.size()).ok_or_else(|| self.too_long())?;
+            if let Some(permits) = self.room {
+                permits.cover(self.limits().max_answer_bytes - room)?;
+            }
+            messages.push((*speaker, block));
+        }
+        Ok(using.succeeded(Outcome::Prompt {
+            description: item.definition.about.description.clone(),
+            messages,
+        }))
+    }
+
+    async fn block(&self, content: &Content, filling: &mut Filling, room: usize) -> Result<Block, Fault> {
+        let uri = |text: &Text| text.render_uri(filling, room).map_err(|TooLong| self.too_long());
+        match content {
+            Content::Text(text) => self.fill(text, filling, room).await.map(Block::text),
+            Content::Link(text) => {
+                let filled = uri(text)?;
+                let no_uri =
+                    || Fault::InvalidParams(format!("The prompt links to {}, which is no URI", quote(&filled)));
+                Ok(Block::ResourceLink(
+                    self.link(uri::absolute(&filled).ok_or_else(no_uri)?),
+                ))
+            }
+            Content::Resource(text) => Ok(Block::Resource {
+                resource: Box::pin(self.embedded(uri(text)?)).await?,
+            }),
+            Content::Media(text) => {
+                let Contents {
+                    uri,
+                    mime_type,
+                    payload,
+                } = Box::pin(self.embedded(uri(text)?)).await?;
+                let not_media = || Fault::InvalidParams(format!("{} is neither an image nor audio", quote(&uri)));
+                Block::media(payload.into_base64(), mime_type).ok_or_else(not_media)
+            }
+        }
+    }
+
+    async fn embedded(&self, uri: String) -> Result<Contents, Fault> {
+        match self.contents(&uri).await {
+            Ok((contents, _)) => Ok(contents),
+            Err(Fault::Unavailable) => Err(Fault::Unavailable),
+            Err(fault) => {
+                if let Some(resolved) = self.catalog.resolve(&uri, &self.caller.grant) {
+                    self.suspect(resolved.item);
+                }
+                Err(Fault::InvalidParams(format!(
+                    "The prompt embeds what cannot be read. {fault}"
+                )))
+            }
+        }
+    }
+}
+
+/// Validates one argument and returns its text. A missing or empty optional argument takes its default.
+fn accept(argument: &ArgumentPlan, given: Option<&Value>) -> Result<String, String> {
+    let name = &argument.name;
+    let given = given
+        .filter(|value| !value.is_null())
+        .map(|value| coerce::towards(value.clone(), JsonType::String));
+    let given = given
+        .transpose()
+        .map_err(|_| format!("The argument {name} must be text"))?;
+    match given.as_ref().map(coerce::display).filter(|text| !text.is_empty()) {
+        None if argument.required => Err(format!("The argument {name} is required")),
+        None => Ok(argument.default.clone().unwrap_or_default()),
+        Some(text) if argument.choices.is_empty() || argument.choices.contains(&text) => Ok(text),
+        Some(text) => Err(format!(
+            "The argument {name} must be one of {}, not {}",
+            argument.choices.join(", "),
+            quote(&text)
+        )),
+    }
+}

@@ -1,0 +1,141 @@
+//! Runs an item's SQL statement on behalf of the caller.
+
+use std::{sync::atomic::Ordering, time::Duration};
+
+use super::{Asking, Purpose};
+use crate::{
+    catalog::Item,
+    model::{
+        WorkspaceId, auth::attributes::CALLER_PREFIX, json::parameters::Arguments, limits::Budget,
+        sql::statement::Statement, workspace::change::Change,
+    },
+    source::{Job, Mode, Rows, SourceError, Target},
+    store::Store,
+};
+
+#[derive(Debug, thiserror::Error)]
+pub enum QueryError {
+    #[error("this needs :caller_{0}, and the credential has no such value, or one of the wrong type")]
+    CallerLacks(String),
+    #[error("the source {0} no longer exists")]
+    NoSource(String),
+    #[error("the source is not writable")]
+    ReadOnly,
+    #[error(transparent)]
+    Source(#[from] SourceError),
+}
+
+/// A guard that tells all nodes that a source was written to. It also does so on drop, because a write can commit even
+/// though its request was dropped.
+struct Written(Option<(Store, WorkspaceId, String)>);
+
+impl Written {
+    fn announce(&mut self) -> Option<tokio::task::JoinHandle<()>> {
+        let (store, workspace, source) = self.0.take()?;
+        Some(tokio::spawn(async move {
+            if let Err(error) = store
+                .announce(
+                    workspace,
+                    Change {
+                        sources: [source].into(),
+                        ..Change::default()
+                    },
+                )
+                .await
+            {
+                tracing::error!(%error, "cannot announce a write; reused results may be stale until they expire");
+            }
+        }))
+    }
+}
+
+impl Drop for Written {
+    fn drop(&mut self) {
+        self.announce();
+    }
+}
+
+impl Asking<'_> {
+    /// Runs one of the item's statements. `field` names the field of the definition that holds it.
+    pub(super) async fn query(
+        &self,
+        item: &Item,
+        (field, statement): (&str, &Statement),
+        arguments: &Arguments,
+        budget: Budget,
+        mode: Mode,
+    ) -> Result<Rows, QueryError> {
+        let source = item.definition.query.source.as_deref().unwrap_or_default();
+        let (target, writable) = self
+            .catalog
+            .source_of(&item.definition)
+            .ok_or_else(|| QueryError::NoSource(source.to_owned()))?;
+        let mut values = self.caller_values(statement, &target)?;
+        for name in statement.arguments() {
+            if let Some(value) = arguments.get(name) {
+                values.entry(name).or_insert_with(|| value.clone());
+            }
+        }
+        let job = Job {
+            statement,
+            signature: item.facts.of(field),
+            values: &values,
+            budget,
+            mode: &mode,
+        };
+        let (node, workspace) = (self.node, self.caller.workspace);
+        node.sources
+            .set_share(workspace, self.catalog.workspace.hosting.quotas.queries);
+        let result = match mode {
+            Mode::Write { .. } if !writable => return Err(QueryError::ReadOnly),
+            Mode::Write { keep: true } => {
+                let mut written = Written(Some((node.store.clone(), workspace, source.to_owned())));
+                let result = node.sources.run(&target, job).await;
+                // Announce the write before answering, so that the caller's next read is fresh on any node.
+                futures_util::future::OptionFuture::from(written.announce()).await;
+                result
+            }
+            _ if item.reuse_ms() > 0 && self.purpose == Purpose::Client && !self.degraded => {
+                let reused = node.results.run(
+                    workspace,
+                    (item, field),
+                    target,
+                    job,
+                    Duration::from_millis(item.reuse_ms()),
+                );
+                Box::pin(reused).await.map(|(rows, left)| {
+                    self.least_ms_left
+                        .fetch_min(left.as_millis().try_into().unwrap_or(u64::MAX), Ordering::Relaxed);
+                    rows
+                })
+            }
+            _ => node.sources.run(&target, job).await,
+        };
+        if matches!(
+            result,
+            Err(SourceError::Unreachable(_) | SourceError::Rejected(_) | SourceError::TimedOut(_))
+        ) {
+            self.suspect(item);
+        }
+        Ok(result?)
+    }
+
+    /// Returns the caller's attributes that are passed to the source with this statement.
+    pub(super) fn caller_values(&self, statement: &Statement, target: &Target) -> Result<Arguments, QueryError> {
+        let types = &self.catalog.workspace.settings.attributes;
+        let mut values = if target.sees_whole_caller() {
+            self.caller.values(types)
+        } else {
+            Arguments::new()
+        };
+        for key in statement.caller_keys() {
+            // A missing value is an error, never NULL: in `:caller_x IS NULL OR ...` a NULL would expose every row.
+            let value = self
+                .caller
+                .value(key, types)
+                .ok_or_else(|| QueryError::CallerLacks(key.to_owned()))?;
+            values.insert(format!("{CALLER_PREFIX}{key}"), value);
+        }
+        Ok(values)
+    }
+}

@@ -1,0 +1,386 @@
+//! Answers `tools/call`: runs the tool's statement and turns its rows into a result.
+
+use serde_json::Value;
+
+use super::{Asking, Purpose, elicitation::Progress, fill::Filling, query::QueryError, table::Table};
+use crate::{
+    catalog::Item,
+    model::{
+        item::{
+            definition::Returns,
+            kind::Kind,
+            plan::{TextPlace, ToolPlan},
+        },
+        json::{bounded::Extent, coerce, parameters::Arguments},
+        limits::{Budget, size},
+        sql::{cell::Cell, truncate},
+        text::uri,
+        validation::quote,
+    },
+    protocol::{Block, Contents, Fault, Invocation, Outcome, Payload, Structured, ToolResult},
+    source::{Mode, Rows, SourceError},
+    store::Action,
+};
+
+/// One tool call, once its arguments are known. Its errors are sentences for the language model to read.
+struct Call<'a> {
+    asking: &'a Asking<'a>,
+    item: &'a Item,
+    plan: &'a ToolPlan,
+    arguments: Arguments,
+    budget: Budget,
+    /// The id of the audit row, if the call is a client's write.
+    recorded: Option<i64>,
+}
+
+impl Asking<'_> {
+    pub async fn call(&self, request: &Invocation) -> Result<Outcome, Fault> {
+        self.call_on(self.item(Kind::Tool, &request.name), request).await
+    }
+
+    /// Calls the given tool, which may be a draft. With `None` it looks for a library tool of the requested name.
+    pub(super) async fn call_on(&self, item: Option<&Item>, request: &Invocation) -> Result<Outcome, Fault> {
+        let Some((item, plan)) = item.zip(item.and_then(Item::as_tool)) else {
+            let unknown = || Fault::InvalidParams(format!("Unknown tool {}", quote(&request.name)));
+            return Box::pin(self.call_library(request)).await?.ok_or_else(unknown);
+        };
+        let using = self.start_use(item);
+        let tool_error = |why: &str| Ok(Outcome::Tool(ToolResult::error(why)));
+        let mut given = request.arguments.clone();
+        plan.aliases.resolve(&mut given);
+        let arguments = match plan.parameters.accept(given) {
+            Ok(arguments) => arguments,
+            Err(why) => return tool_error(&format!("Invalid arguments: {}", plan.aliases.explain(why))),
+        };
+        if plan.writes && self.degraded {
+            return tool_error(
+                "Nothing was changed: Lectern cannot reach its store, so it cannot check this call. Try later.",
+            );
+        }
+        let arguments = match self
+            .interview(item, &plan.questions, arguments, request, plan.writes)
+            .await?
+        {
+            Progress::Ready(arguments) => arguments,
+            Progress::Ask(elicitation) => return Ok(using.postponed(Outcome::InputRequired(elicitation))),
+            Progress::Stop(why) => return tool_error(why),
+        };
+        let budget = plan.query.budget(self.limits(), self.limits().query_bytes);
+        if plan.writes
+            && let Some(room) = self.room
+        {
+            // The rows are sent twice: as structured content, and as text with their quotes escaped.
+            room.reserve(budget.bytes.saturating_mul(3)).await?;
+            room.note_action();
+        }
+        let mut recorded = None;
+        if plan.writes {
+            // Audit before the write, so that no write goes unrecorded. Its outcome is added afterwards.
+            let subject = format!("tool {}", item.name());
+            let is_real = self.purpose == Purpose::Client;
+            let action = if is_real { Action::CalledInDoubt } else { Action::Tried };
+            let mut tenant = self.node.store.tenant(self.caller.workspace);
+            let row = Box::pin(tenant.audit_as(&self.caller.label, action, &subject)).await?;
+            recorded = is_real.then_some(row);
+        }
+        let call = Call {
+            asking: self,
+            item,
+            plan,
+            arguments,
+            budget,
+            recorded,
+        };
+        Ok(Outcome::Tool(
+            call.run()
+                .await
+                .map_or_else(ToolResult::error, |result| using.succeeded(result)),
+        ))
+    }
+}
+
+impl Call<'_> {
+    async fn run(&self) -> Result<ToolResult, String> {
+        let keep = self.asking.purpose == Purpose::Client;
+        let mode = if self.plan.writes {
+            Mode::Write { keep }
+        } else {
+            Mode::Read
+        };
+        let fetched = self
+            .asking
+            .query(
+                self.item,
+                ("sql", &self.plan.query.statement),
+                &self.arguments,
+                self.budget,
+                mode,
+            )
+            .await;
+        if let Some(row) = self.recorded {
+            Box::pin(self.record(row, &fetched)).await;
+        }
+        let rows = fetched.map_err(|error| format!("The query failed: {error}"))?;
+        // Say that the write succeeded: a model that took an error below for a failed write would repeat it.
+        let preface = if rows.affected > 0 && keep {
+            "The change was made, but its result cannot be given. "
+        } else {
+            ""
+        };
+        self.result(rows).await.map_err(|why| format!("{preface}{why}"))
+    }
+
+    /// Updates the audit row with the write's outcome, unless that is unknown.
+    async fn record(&self, row: i64, outcome: &Result<Rows, QueryError>) {
+        let action = match outcome {
+            Ok(rows) if rows.affected == 0 => Action::CalledIdly,
+            Ok(_) => Action::Called,
+            Err(QueryError::Source(SourceError::Unconfirmed)) => return,
+            Err(_) => Action::CalledInVain,
+        };
+        if let Err(error) = self
+            .asking
+            .node
+            .store
+            .tenant(self.asking.caller.workspace)
+            .amend_audit(row, action)
+            .await
+        {
+            tracing::warn!(%error, "cannot record how a write ended");
+        }
+    }
+
+    async fn result(&self, rows: Rows) -> Result<ToolResult, String> {
+        if !self.item.facts.of("sql").describes(&rows.columns, &rows.rows) {
+            self.asking.suspect(self.item);
+            return Err(
+                "The database's columns have changed since this tool was published; its author must publish it again."
+                    .to_owned(),
+            );
+        }
+        if rows.columns.is_empty() {
+            return self.affected(rows.affected).await;
+        }
+        if self.plan.query.returns == Returns::Content {
+            // A shortened row is left out, because part of a picture or a file is of no use.
+            let blocks = if rows.is_cut {
+                Vec::new()
+            } else {
+                rows.rows
+                    .iter()
+                    .map(|row| content_block(&rows, row))
+                    .collect::<Result<Vec<_>, _>>()?
+            };
+            let note = rows.truncated.then(|| self.truncation_note(blocks.len()));
+            return Ok(ToolResult {
+                content: blocks.into_iter().chain(note).collect(),
+                ..ToolResult::default()
+            });
+        }
+        let table = Table::new(rows, &self.plan.query, self.budget.bytes).map_err(schema_mismatch)?;
+        let many = self.plan.query.returns == Returns::Rows;
+        let json = match table.rows.first() {
+            _ if many => table.rows_json(),
+            None if table.truncated => {
+                return Err(format!(
+                    "The result is larger than the limit of {}.",
+                    size(self.budget.bytes)
+                ));
+            }
+            None => return Err("No row matched.".to_owned()),
+            Some(row) if self.plan.query.returns == Returns::Value => {
+                table.fields(row).values().next().unwrap_or(&Value::Null).to_string()
+            }
+            Some(_) => table.row_json(),
+        };
+        let mut content = Vec::new();
+        if let Some(text) = &self.plan.text {
+            let lines = self
+                .asking
+                .fill_rows(text, &table, &self.arguments)
+                .await
+                .map_err(|fault| fault.to_string())?;
+            content.push(Block::text(if table.rows.is_empty() {
+                "No rows.".to_owned()
+            } else {
+                lines
+            }));
+        }
+        if table.is_cut {
+            content.push(Block::text(format!(
+                "The first row is larger than the limit of {}. Its long texts and lists are cut at {}, \
+                 and any further rows are left out. Ask for less to see the rest.",
+                size(self.budget.bytes),
+                truncate::MARK
+            )));
+        } else if many && table.truncated {
+            content.push(self.truncation_note(table.rows.len()));
+        }
+        if self.plan.link.is_some() {
+            let mut room = self.asking.limits().max_answer_bytes;
+            for row in &table.rows {
+                let link = self.link(&table.fields(row));
+                room = room
+                    .checked_sub(link.as_ref().map_or(0, Block::size))
+                    .ok_or_else(|| self.asking.too_long().to_string())?;
+                content.extend(link);
+                tokio::task::coop::consume_budget().await;
+            }
+        }
+        let too_large = || {
+            format!(
+                "The result is larger than the limit of {}. Ask for less.",
+                size(self.budget.bytes)
+            )
+        };
+        // A value that was cut may no longer have the type that the author promised.
+        self.structured(json, content)
+            .map_err(|why| if table.is_cut { too_large() } else { why })
+    }
+
+    async fn affected(&self, count: u64) -> Result<ToolResult, String> {
+        let result: Arguments = [("affected".to_owned(), count.into())].into_iter().collect();
+        let mut content = Vec::new();
+        if let Some(text) = &self.plan.text {
+            let mut filling = Filling::of(&self.arguments);
+            filling.set(&result);
+            let filled = self
+                .asking
+                .fill(text, &mut filling, self.asking.limits().max_answer_bytes)
+                .await;
+            content.push(Block::text(filled.map_err(|fault| fault.to_string())?));
+        }
+        content.extend(self.link(&result));
+        self.structured(Value::from(result).to_string(), content)
+    }
+
+    fn structured(&self, json: String, content: Vec<Block>) -> Result<ToolResult, String> {
+        if let Some(schema) = &self.plan.given_output {
+            schema
+                .check(&serde_json::from_str(&json).map_err(|error| schema_mismatch(error.to_string()))?)
+                .map_err(schema_mismatch)?;
+        }
+        let columns = self.item.facts.columns_of("sql");
+        let (json, bare) = match self.plan.text_place(columns) {
+            Some(place) => (with_text(&json, &place, &content), false),
+            None => (json, self.plan.gives_bare_value(columns)),
+        };
+        Ok(ToolResult {
+            structured: Some(Structured {
+                json,
+                bare,
+                as_text: self.plan.text.is_none(),
+            }),
+            content,
+            is_error: false,
+        })
+    }
+
+    fn link(&self, row: &Arguments) -> Option<Block> {
+        let template = self.plan.link.as_ref()?;
+        let text = |value: &Value| (!value.is_null()).then(|| coerce::display(value));
+        let value = |name: &str| row.get(name).or(self.arguments.get(name));
+        // Leave out a link that would be over the URI length limit, since no client could read it.
+        if template
+            .variables()
+            .filter_map(|(name, _)| value(name))
+            .any(|value| Extent::of(value).bytes() > uri::LONGEST)
+        {
+            return None;
+        }
+        let uri = template
+            .expand(|name| value(name).and_then(text))
+            .filter(|uri| uri.len() <= uri::LONGEST)?;
+        let mut link = self.asking.link(uri);
+        link.title = row.get("title").and_then(text).or(link.title);
+        Some(Block::ResourceLink(link))
+    }
+
+    fn truncation_note(&self, kept: usize) -> Block {
+        let limit = if kept == self.budget.rows {
+            format!("{kept} rows")
+        } else {
+            size(self.budget.bytes)
+        };
+        Block::text(format!(
+            "The result was truncated: there are more rows than fit the limit of {limit}. Ask for less to see the rest."
+        ))
+    }
+}
+
+/// Adds the text blocks of `content` to the structured result. They include any note on truncation, which follows the
+/// text there.
+fn with_text(json: &str, place: &TextPlace, content: &[Block]) -> String {
+    let texts = content.iter().filter_map(|block| {
+        if let Block::Text { text } = block {
+            Some(text.as_str())
+        } else {
+            None
+        }
+    });
+    let text = Value::from(Vec::from_iter(texts).join("\n\n"));
+    match place {
+        TextPlace::Wrapped => format!(r#"{{"value":{json},"text":{text}}}"#),
+        // A row has at least one column, so a comma is always needed.
+        TextPlace::Beside(key) => format!(r#"{},"{key}":{text}}}"#, json.strip_suffix('}').unwrap_or(json)),
+    }
+}
+
+fn schema_mismatch(why: String) -> String {
+    format!("The result does not fit the tool's output schema: {why}")
+}
+
+/// Turns a row of a `returns: content` tool into a content block. Bytes in `data` are encoded as base64, and text there
+/// must be base64 already.
+fn content_block(rows: &Rows, row: &[Cell]) -> Result<Block, String> {
+    use base64::{Engine, prelude::BASE64_STANDARD};
+
+    let optional = |column: &str| row.get(rows.index_of(column)?)?.to_text();
+    let kind = optional("type").unwrap_or_default();
+    let required = |column: &str| optional(column).ok_or_else(|| format!("A row of type {kind} has no {column}."));
+    let data = || {
+        let data = required("data")?;
+        BASE64_STANDARD
+            .decode(&data)
+            .map(|_| data)
+            .map_err(|_| "The column data holds neither bytes nor base64.".to_owned())
+    };
+    let absolute =
+        |text: String| uri::absolute(&text).ok_or_else(|| format!("The uri {} has no scheme.", quote(&text)));
+    let checked_mime_type = |mime_type: String| match mime_type.parse::<mime_guess::Mime>() {
+        Ok(parsed) if kind == "resource" || parsed.type_() == kind.as_str() => Ok(mime_type),
+        _ => Err(format!(
+            "A row of type {kind} cannot have the mimeType {}.",
+            quote(&mime_type)
+        )),
+    };
+    match kind.as_str() {
+        "text" => Ok(Block::text(required("text")?)),
+        "image" => Ok(Block::Image {
+            data: data()?,
+            mime_type: checked_mime_type(required("mimeType")?)?,
+        }),
+        "audio" => Ok(Block::Audio {
+            data: data()?,
+            mime_type: checked_mime_type(required("mimeType")?)?,
+        }),
+        "resource" => {
+            let (payload, usual_type) = match optional("text") {
+                Some(text) => (Payload::Text(text), "text/plain"),
+                None => (Payload::Blob(data()?), "application/octet-stream"),
+            };
+            let mime_type = optional("mimeType").map_or_else(|| Ok(usual_type.to_owned()), checked_mime_type)?;
+            Ok(Block::Resource {
+                resource: Contents {
+                    uri: absolute(required("uri")?)?,
+                    mime_type,
+                    payload,
+                },
+            })
+        }
+        _ => Err(format!(
+            "A row has the type {}; it must be text, image, audio or resource.",
+            quote(&kind)
+        )),
+    }
+}

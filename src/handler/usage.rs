@@ -1,0 +1,128 @@
+//! Collects last-use times and usage counts in memory, and writes them to the store in the background.
+
+use std::{
+    collections::{HashMap, HashSet},
+    time::{Duration, Instant},
+};
+
+use parking_lot::Mutex;
+
+use crate::{
+    model::{WorkspaceId, timestamp::Timestamp, workspace::usage::Usage},
+    store::{ItemUse, Store, Used},
+};
+
+const WRITE_EVERY: Duration = Duration::from_secs(1);
+/// A last use is written on the next tick. Repeats are ignored until the record of recent uses is cleared, which
+/// happens every this many ticks.
+const TICKS_PER_RESET: u32 = 60;
+/// Counts are written once in this many ticks.
+const TICKS_PER_COUNT_WRITE: u32 = 5;
+
+#[derive(Default)]
+pub struct Uses(Mutex<PendingUses>);
+
+#[derive(Default)]
+struct PendingUses {
+    recent: HashSet<(WorkspaceId, Used)>,
+    unwritten: Vec<(WorkspaceId, Used)>,
+    counts: HashMap<ItemUse, Usage>,
+}
+
+/// A guard for one use of an item. The use is counted on drop, as an error unless it was marked as a success.
+pub(super) struct Using<'a> {
+    uses: Option<&'a Uses>,
+    workspace: WorkspaceId,
+    item: i64,
+    started: Instant,
+    failed: bool,
+}
+
+impl<'a> Using<'a> {
+    /// Starts timing a use. If `uses` is `None`, the use is not counted.
+    pub fn start(uses: Option<&'a Uses>, workspace: WorkspaceId, item: i64) -> Self {
+        Self {
+            uses,
+            workspace,
+            item,
+            started: Instant::now(),
+            failed: true,
+        }
+    }
+
+    pub fn succeeded<T>(mut self, result: T) -> T {
+        self.failed = false;
+        result
+    }
+
+    /// Leaves this use uncounted, because the client will repeat the request and that one counts.
+    pub fn postponed<T>(mut self, result: T) -> T {
+        self.uses = None;
+        result
+    }
+}
+
+impl Drop for Using<'_> {
+    fn drop(&mut self) {
+        let Some(uses) = self.uses else { return };
+        let key = ItemUse {
+            workspace: self.workspace,
+            day: Timestamp::now().start_of_day(),
+            item: self.item,
+        };
+        uses.note(self.workspace, &[Used::Item(self.item)]);
+        *uses.0.lock().counts.entry(key).or_default() += Usage::once(self.started.elapsed(), self.failed);
+    }
+}
+
+impl Uses {
+    pub fn note(&self, workspace: WorkspaceId, used: &[Used]) {
+        let PendingUses { recent, unwritten, .. } = &mut *self.0.lock();
+        unwritten.extend(
+            used.iter()
+                .map(|used| (workspace, *used))
+                .filter(|key| recent.insert(*key)),
+        );
+    }
+
+    pub async fn keep_writing(&self, store: &Store) {
+        loop {
+            for tick in 1..=TICKS_PER_RESET {
+                tokio::time::sleep(WRITE_EVERY).await;
+                self.write_last_uses(store).await;
+                if tick.is_multiple_of(TICKS_PER_COUNT_WRITE) {
+                    self.write_counts(store).await;
+                }
+            }
+            self.0.lock().recent = HashSet::new();
+        }
+    }
+
+    pub async fn write(&self, store: &Store) {
+        self.write_last_uses(store).await;
+        self.write_counts(store).await;
+    }
+
+    /// Writes the counts. If that fails, they are kept for the next attempt.
+    async fn write_counts(&self, store: &Store) {
+        let counts = std::mem::take(&mut self.0.lock().counts);
+        if !counts.is_empty()
+            && let Err(error) = store.add_usage(&counts).await
+        {
+            tracing::warn!(%error, "cannot record how much was used");
+            let mut pending = self.0.lock();
+            counts
+                .into_iter()
+                .for_each(|(key, usage)| *pending.counts.entry(key).or_default() += usage);
+        }
+    }
+
+    async fn write_last_uses(&self, store: &Store) {
+        let unwritten = std::mem::take(&mut self.0.lock().unwritten);
+        if !unwritten.is_empty()
+            && let Err(error) = store.record_uses(&unwritten).await
+        {
+            tracing::warn!(%error, "cannot record what was used");
+        }
+    }
+}

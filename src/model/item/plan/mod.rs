@@ -1,0 +1,175 @@
+//! Plans: definitions, checked and parsed into what serving a request needs. Building a plan is the validation.
+
+mod bounds;
+mod elicitation;
+mod headers;
+mod prompt;
+mod query;
+mod readable;
+mod tool;
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::{
+    bounds::check_limits,
+    elicitation::QuestionPlan,
+    headers::MirroredHeader,
+    prompt::{ArgumentPlan, Content, PromptPlan},
+    query::QueryPlan,
+    readable::{Address, ReadPlan, Reading},
+    tool::{TextPlace, ToolPlan},
+};
+use super::definition::{About, Body, Definition};
+use crate::model::{
+    auth::rights,
+    sql::{engine::Engine, signature::Signature, statement::Statement},
+    text::{names, uri},
+    validation::{Problem, require},
+};
+
+#[derive(Debug)]
+pub enum Plan {
+    Prompt(PromptPlan),
+    Readable(Box<ReadPlan>),
+    Tool(Box<ToolPlan>),
+}
+
+/// What the source reported about an item's statements when the item was saved. Storing this lets a catalog load
+/// without contacting any source.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Facts {
+    /// Each statement's signature, keyed by the field that holds the statement.
+    #[serde(default)]
+    pub statements: BTreeMap<String, Signature>,
+}
+
+impl Facts {
+    pub fn of(&self, field: &str) -> &Signature {
+        static UNKNOWN: Signature = Signature {
+            columns: Vec::new(),
+            types: Vec::new(),
+            bindings: Vec::new(),
+        };
+        self.statements.get(field).unwrap_or(&UNKNOWN)
+    }
+
+    pub fn columns_of(&self, field: &str) -> &[String] {
+        &self.of(field).columns
+    }
+}
+
+/// A statement of an item, with the field that holds it.
+pub struct Usage<'a> {
+    pub field: String,
+    pub statement: &'a Statement,
+    pub writes: bool,
+}
+
+pub fn suggest_field(argument: usize) -> String {
+    format!("arguments[{argument}].suggest")
+}
+
+impl Plan {
+    pub fn of(definition: &Definition, engine: Engine) -> Result<Self, Problem> {
+        check_about(&definition.about)?;
+        let query = &definition.query;
+        Ok(match &definition.body {
+            Body::Prompt(prompt) => Self::Prompt(PromptPlan::of(prompt, engine)?),
+            Body::Resource(resource) => Self::Readable(Box::new(ReadPlan::of_resource(resource, query, engine)?)),
+            Body::Template(template) => Self::Readable(Box::new(ReadPlan::of_template(template, query, engine)?)),
+            Body::Tool(tool) => Self::Tool(Box::new(ToolPlan::of(tool, query, engine)?)),
+        })
+    }
+
+    pub fn statements(&self) -> Vec<Usage<'_>> {
+        let read = |field: String, statement| Usage {
+            field,
+            statement,
+            writes: false,
+        };
+        match self {
+            Self::Prompt(prompt) => {
+                let numbered = prompt.arguments.iter().enumerate();
+                numbered
+                    .filter_map(|(n, a)| Some(read(suggest_field(n), a.suggest.as_ref()?)))
+                    .collect()
+            }
+            Self::Readable(plan) => {
+                let sql = plan.query().map(|query| read("sql".to_owned(), &query.statement));
+                sql.into_iter()
+                    .chain(
+                        plan.listing
+                            .as_ref()
+                            .map(|list| read("list".to_owned(), &list.statement)),
+                    )
+                    .collect()
+            }
+            Self::Tool(tool) => {
+                vec![Usage {
+                    field: "sql".to_owned(),
+                    statement: &tool.query.statement,
+                    writes: tool.writes,
+                }]
+            }
+        }
+    }
+
+    /// Returns the schema of the parameter, URI variable or elicitation field that statements know by this name.
+    pub fn property(&self, name: &str) -> Option<&serde_json::Value> {
+        match self {
+            Self::Prompt(_) => None,
+            Self::Readable(plan) => match &plan.address {
+                Address::Fixed(_) => None,
+                Address::Template(_, variables) => variables.property(name),
+            },
+            Self::Tool(tool) => {
+                let mut all = [&tool.parameters]
+                    .into_iter()
+                    .chain(tool.questions.iter().map(|question| &question.fields));
+                all.find_map(|parameters| parameters.property(name))
+            }
+        }
+    }
+
+    /// Runs the checks that need the statements' result columns.
+    pub fn check_facts(&self, facts: &Facts) -> Result<(), Problem> {
+        for usage in self.statements() {
+            query::check_result(&usage, facts.columns_of(&usage.field))?;
+        }
+        match self {
+            Self::Prompt(_) => Ok(()),
+            Self::Readable(plan) => plan.check_facts(facts),
+            Self::Tool(tool) => tool.check_columns(facts.columns_of("sql")),
+        }
+    }
+
+    /// Returns the normalised URI of a resource or the shape of a template, which must be unique in a workspace.
+    pub fn address_key(&self) -> Option<String> {
+        let Self::Readable(plan) = self else { return None };
+        Some(match &plan.address {
+            Address::Fixed(uri) => uri.clone(),
+            Address::Template(template, _) => template.shape(),
+        })
+    }
+}
+
+pub fn check_about(about: &About) -> Result<(), Problem> {
+    names::check_name("name", &about.name)?;
+    for (field, line) in [("title", &about.title), ("folder", &about.folder)] {
+        line.iter().try_for_each(|line| names::check_line(field, line))?;
+    }
+    rights::check_collections(&about.collections)?;
+    about.icons.iter().enumerate().try_for_each(|(index, icon)| {
+        let source = uri::normalize(&icon.src);
+        let safe = ["https://", "http://", "data:image/"]
+            .iter()
+            .any(|start| source.starts_with(start));
+        require(
+            safe,
+            format!("icons[{index}].src"),
+            "use an https:// address or a data:image/ URI",
+        )
+    })
+}

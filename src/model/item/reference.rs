@@ -1,0 +1,173 @@
+//! What an item embeds, includes and links to.
+
+use std::collections::BTreeSet;
+
+use super::definition::{Body, Definition};
+use crate::model::text::{
+    placeholder::{Text, Values},
+    uri,
+    uri_template::UriTemplate,
+};
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Reference {
+    pub target: Target,
+    /// The part of the URI before its first placeholder, if the target depends on an argument.
+    pub fixed_start: Option<String>,
+    pub purpose: Purpose,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Purpose {
+    Content,
+    /// The target must be an image or a sound.
+    Media,
+    /// The item still works without the target, but its link is dead.
+    Link,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Target {
+    Snippet(String),
+    /// A URI in which each placeholder is filled with its own name as a sample value.
+    Uri(String),
+}
+
+/// The snippet name, URI or URI template by which other items can refer to an item.
+#[derive(Clone, Debug, Default)]
+pub struct Handles {
+    snippet: Option<String>,
+    uri: Option<String>,
+    template: Option<UriTemplate>,
+}
+
+/// Renders each placeholder as its own name.
+pub struct OwnNames;
+
+impl Values for OwnNames {
+    fn value<'a>(&'a self, name: &'a str) -> Option<&'a str> {
+        Some(name)
+    }
+
+    fn snippet(&self, _: &str) -> Option<&str> {
+        None
+    }
+}
+
+impl Definition {
+    pub fn references(&self) -> BTreeSet<Reference> {
+        let mut found = BTreeSet::new();
+        let (texts, questions): (Vec<&String>, &[_]) = match &self.body {
+            Body::Prompt(prompt) => {
+                for message in &prompt.messages {
+                    let uri_fields = [
+                        (&message.resource, Purpose::Content),
+                        (&message.media, Purpose::Media),
+                        (&message.link, Purpose::Link),
+                    ];
+                    for (written, purpose) in uri_fields
+                        .into_iter()
+                        .filter_map(|(uri, purpose)| Some((uri.as_ref()?, purpose)))
+                    {
+                        let sample = Text::parse(written).render_uri(&OwnNames, uri::LONGEST);
+                        let fixed_start = written.split_once("{{").map(|(start, _)| start.to_owned());
+                        found.extend(sample.map(|uri| Reference {
+                            target: Target::Uri(uri),
+                            fixed_start,
+                            purpose,
+                        }));
+                    }
+                }
+                (
+                    prompt
+                        .text
+                        .iter()
+                        .chain(prompt.messages.iter().flat_map(|m| &m.text))
+                        .collect(),
+                    &prompt.ask,
+                )
+            }
+            Body::Tool(tool) => {
+                let link = tool.link.as_ref().and_then(|link| link.parse::<UriTemplate>().ok());
+                let sample = link.and_then(|link| link.expand(|name| Some(name.to_owned())));
+                let fixed_start = tool
+                    .link
+                    .as_ref()
+                    .and_then(|link| link.split_once('{'))
+                    .map(|(start, _)| start.to_owned());
+                found.extend(sample.map(|uri| Reference {
+                    target: Target::Uri(uri),
+                    fixed_start,
+                    purpose: Purpose::Link,
+                }));
+                (tool.text.iter().collect(), &tool.ask)
+            }
+            // A document's text is served as it is.
+            Body::Resource(_) if self.document().is_some() => (Vec::new(), &[]),
+            Body::Resource(readable) | Body::Template(readable) => (readable.text.iter().collect(), &[]),
+        };
+        for text in texts
+            .into_iter()
+            .chain(questions.iter().map(|question| &question.message))
+        {
+            let snippet = |name: &str| Reference {
+                target: Target::Snippet(name.to_owned()),
+                fixed_start: None,
+                purpose: Purpose::Content,
+            };
+            found.extend(Text::parse(text).snippets().map(snippet));
+        }
+        found
+    }
+
+    pub fn handles(&self) -> Handles {
+        let Some(readable) = self.readable() else {
+            return Handles::default();
+        };
+        Handles {
+            snippet: self.is_text_document().then(|| self.name().to_owned()),
+            uri: readable.uri.as_deref().map(uri::normalize),
+            template: readable
+                .uri_template
+                .as_ref()
+                .and_then(|template| template.parse().ok()),
+        }
+    }
+}
+
+impl Handles {
+    /// Whether a reference to `target` leads to this item.
+    pub fn answer_to(&self, target: &Target) -> bool {
+        match target {
+            Target::Snippet(name) => self.snippet.as_ref() == Some(name),
+            Target::Uri(wanted) => {
+                self.uri.as_ref().is_some_and(|uri| *uri == uri::normalize(wanted))
+                    || self
+                        .template
+                        .as_ref()
+                        .is_some_and(|template| template.matches(wanted).is_some())
+            }
+        }
+    }
+}
+
+impl Reference {
+    /// Returns the target as it is named in messages to the user.
+    pub fn written(&self) -> String {
+        self.fixed_start
+            .as_ref()
+            .map_or_else(|| self.target.as_str().to_owned(), |start| format!("{start}…"))
+    }
+}
+
+impl Target {
+    pub fn as_str(&self) -> &str {
+        let (Self::Snippet(text) | Self::Uri(text)) = self;
+        text
+    }
+}
+
+/// Returns the tag that includes the named document as a snippet.
+pub fn snippet_tag(name: &str) -> String {
+    format!("{{{{> {name}}}}}")
+}

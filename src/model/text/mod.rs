@@ -1,0 +1,8 @@
+//! Text: names, placeholders, URIs and URI templates.
+
+pub mod names;
+pub mod near_miss;
+pub mod placeholder;
+pub mod tokens;
+pub mod uri;
+pub mod uri_template;

@@ -1,0 +1,155 @@
+//! Single sign-on: signing in through the identity provider, and asking it later whether a person still has access.
+
+use std::sync::Arc;
+
+use super::{accounts::add_user, consents};
+use crate::{
+    auth::{Actor, SingleSignOn, Standing, Vouched},
+    model::{auth::rights::Grant, text::names},
+    service::{Manager, Refusal, Result},
+    store::{AccountEdit, Action, Claimant, Store, StoreError, User},
+};
+
+/// A member's apps keep working for this many days without a confirmation from the provider.
+const UNCONFIRMED_DAYS: i64 = 7;
+
+impl Manager {
+    /// Signs in a person whose email address the provider has verified. If they are new, and an invitation or a
+    /// workspace's mail domain admits them, they get an installation-wide account, which no invitation can have created
+    /// beforehand.
+    pub async fn sign_in_vouched(&self, person: &Vouched) -> Result<Actor> {
+        let Vouched {
+            email,
+            issuer,
+            subject,
+            organisation,
+            refresh_token,
+        } = person;
+        let domain = names::mail_domain(email);
+        let (mut domain_workspaces, is_invited) = (
+            self.store.workspaces_of_domain(domain).await?,
+            self.store.is_invited(email).await?,
+        );
+        domain_workspaces.retain(|workspace| {
+            organisation
+                .as_ref()
+                .is_some_and(|own| workspace.hosting.mail_domains.contains(own))
+        });
+        let mut accounts = self.store.edit_accounts(email).await?;
+        let by_address = accounts
+            .accounts_of(&Claimant::OwnsAddress(email.clone()))
+            .await?
+            .into_iter()
+            .next();
+        let by_subject = accounts.accounts_of_subject(issuer, subject).await?.into_iter().next();
+        let user;
+        (accounts, user) = match (by_address, by_subject) {
+            (Some(user), _) => (accounts, user),
+            (None, Some(user)) => move_account(accounts, &user, email).await?,
+            (None, None) if domain_workspaces.is_empty() && !is_invited => {
+                return Err(Refusal::Forbidden(format!(
+                    "no workspace here awaits {email}; ask an owner to invite you, or sign in with the password that you chose here"
+                )));
+            }
+            (None, None) => {
+                let user = add_user(&mut accounts, email, &String::new().into(), false).await?;
+                (accounts, user)
+            }
+        };
+        if !accounts
+            .tie_to_subject(user.id, issuer, subject, refresh_token.as_ref())
+            .await?
+        {
+            return Err(Refusal::Forbidden(format!(
+                "the account of {email} was opened by another person at this provider; ask the operator to delete it, or to set its password"
+            )));
+        }
+        for workspace in domain_workspaces
+            .into_iter()
+            .filter(|workspace| !workspace.hosting.suspended)
+        {
+            let mut visit = accounts.visit(workspace.id).await?;
+            let (edit, role) = (&mut visit.edit, workspace.hosting.joining_role);
+            // An invitation takes precedence over the mail domain, since it says more exactly what the person reaches.
+            let has_invitation = edit
+                .invitations()
+                .await?
+                .iter()
+                .any(|invitation| invitation.email == *email);
+            if edit.note_domain_join(email).await? && !has_invitation && edit.member_at(email).await?.is_none() {
+                edit.set_membership(user.id, role, &Grant::default()).await?;
+                edit.audit(Action::Joined, &format!("as {role}, by the mail domain {domain}"))
+                    .await?;
+            }
+            accounts = visit.leave();
+        }
+        accounts.commit().await?;
+        Ok(Actor::vouched_for(user))
+    }
+
+    /// Returns whether the provider still confirms the user. It is asked if it allows that, and otherwise its last
+    /// confirmation counts.
+    pub(super) async fn is_still_vouched_for(&self, user: i64, provider: Option<&Arc<SingleSignOn>>) -> Result<bool> {
+        if let Some(provider) = provider {
+            // Use a separate task, or an app that hangs up could make us lose the provider's next refresh token.
+            tokio::spawn(ask_provider(self.store.clone(), provider.clone(), user))
+                .await
+                .map_err(StoreError::from)??;
+        }
+        Ok(!self
+            .store
+            .last_confirmed(user)
+            .await?
+            .plus_days(UNCONFIRMED_DAYS)
+            .has_passed())
+    }
+}
+
+/// Changes an account's email address, when the provider knows the same person under a new one.
+async fn move_account(mut accounts: AccountEdit, user: &User, email: &str) -> Result<(AccountEdit, User)> {
+    let change = format!("the address of {} to {email}", user.email);
+    for workspace in accounts.workspaces_of(user.id).await? {
+        let mut visit = accounts.visit(workspace).await?;
+        if visit.edit.member_at(email).await?.is_some() {
+            let name = visit.edit.workspace().await?.name;
+            return Err(Refusal::Forbidden(format!(
+                "your address has changed, and {name} has another member with the new one; ask an owner to remove one of the two"
+            )));
+        }
+        visit.edit.follow_address(user, email).await?;
+        visit.edit.audit(Action::Changed, &change).await?;
+        accounts = visit.leave();
+    }
+    accounts.audit(Action::Changed, &change).await?;
+    let moved = accounts.change_address(user, email).await?;
+    Ok((accounts, moved))
+}
+
+/// Asks the provider about a user. If it rejects them, the consents that they gave through single sign-on are revoked.
+async fn ask_provider(store: Store, provider: Arc<SingleSignOn>, user: i64) -> Result<()> {
+    let Some(token) = store.borrow_provider_token(user, &provider.provider.issuer).await? else {
+        return Ok(());
+    };
+    match provider.standing(token).await {
+        Standing::Good(next) => Ok(store.return_provider_token(user, Some(&next)).await?),
+        Standing::Unknown => Ok(store.return_provider_token(user, None).await?),
+        Standing::Lost => {
+            let mut accounts = store.edit_accounts("Lectern").await?;
+            for workspace in accounts.workspaces_of(user).await? {
+                let mut visit = accounts.visit(workspace).await?;
+                for consent in visit
+                    .edit
+                    .consents(Some(user))
+                    .await?
+                    .iter()
+                    .filter(|consent| consent.vouched)
+                {
+                    consents::revoke(&mut visit.edit, consent, ", whose member the sign-on provider refused").await?;
+                }
+                accounts = visit.leave();
+            }
+            accounts.disown(user).await?;
+            Ok(accounts.commit().await?)
+        }
+    }
+}

@@ -1,0 +1,354 @@
+//! Importing items and sources from formats other than bundles. Whatever cannot be imported is skipped, with a reason.
+
+use std::collections::HashSet;
+
+use super::{
+    import::{ImportOptions, Incoming, Provenance},
+    origins::Match,
+    report::ImportReport,
+};
+use crate::{
+    auth::WorkspaceActor,
+    formats::{Found, FoundSource, Skipped},
+    model::{
+        auth::rights::Role,
+        item::{definition::Stated, kind::Kind, lifecycle::Effect},
+        text::names,
+        validation::Problem,
+    },
+    service::{
+        Manager, Refusal, Result,
+        items::{
+            list::Seen,
+            write::{self, Intent, Put, Standing},
+        },
+        sources::databases::NewSource,
+    },
+    store::{Edit, ItemRecord, NewVersion, SourceRecord, Version},
+};
+
+/// The earlier and later versions that a file gives for an item, oldest first, each with its note.
+#[derive(Default)]
+pub(super) struct History {
+    note: Option<String>,
+    earlier: Vec<(NewVersion, String)>,
+    later: Vec<(NewVersion, String)>,
+}
+
+impl History {
+    fn note(&self) -> &str {
+        self.note.as_deref().unwrap_or("Imported")
+    }
+
+    /// Returns whether an import of this format may have written `version`, judging by the first word of its note.
+    pub fn could_have_made(&self, version: &Version) -> bool {
+        version.note.as_deref().and_then(|note| note.split(' ').next()) == self.note().split(' ').next()
+    }
+
+    /// Writes the earlier versions, then `version`, then the later ones. Earlier and later versions that the item
+    /// already has in its history are not added again.
+    pub async fn put_around(
+        &self,
+        edit: &mut Edit,
+        actor: &WorkspaceActor,
+        mut item: Option<ItemRecord>,
+        version: &NewVersion,
+        intent: Intent,
+    ) -> Result<(ItemRecord, Effect)> {
+        let mut known = HashSet::new();
+        if let Some(item) = &item
+            && (!self.earlier.is_empty() || !self.later.is_empty())
+        {
+            known.extend(
+                edit.versions(item.id, None, i64::MAX)
+                    .await?
+                    .iter()
+                    .filter_map(Version::content_digest),
+            );
+        }
+        let is_new = |(other, _): &&(NewVersion, String)| !known.contains(&other.content_digest);
+        let (mut before, mut after) = (
+            Vec::from_iter(self.earlier.iter().filter(is_new)),
+            Vec::from_iter(self.later.iter().filter(is_new)),
+        );
+        // In this case `version` becomes the draft, so the later versions go first or they would replace it.
+        if intent == Intent::Draft || actor.needs_review() {
+            before.append(&mut after);
+        }
+        let is_changed = !before.is_empty() || !after.is_empty();
+        for (version, note) in before {
+            match &item {
+                Some(item) => drop(edit.add_version(item.id, version, Some(note)).await?),
+                None => {
+                    item = Some(
+                        write::put(edit, actor, None, Put::new(version, Intent::Draft, Some(note)))
+                            .await?
+                            .0,
+                    )
+                }
+            }
+        }
+        // This call checks the actor's rights. If it fails, the versions written above are rolled back.
+        let note = Some(self.note());
+        let (mut item, effect) = write::put(
+            edit,
+            actor,
+            item,
+            Put {
+                version,
+                intent,
+                note,
+                spares_draft: true,
+            },
+        )
+        .await?;
+        for (version, note) in after {
+            item = write::put(edit, actor, Some(item), Put::new(version, Intent::Draft, Some(note)))
+                .await?
+                .0;
+        }
+        Ok((
+            item,
+            if is_changed && effect == Effect::Unchanged {
+                Effect::Drafted
+            } else {
+                effect
+            },
+        ))
+    }
+}
+
+impl ImportReport {
+    /// Records a result in the report: its `remarks` as warnings on success, or `skipped` with the error as its reason.
+    /// A store error is returned instead, because it must fail the whole import.
+    fn record_outcome<T>(&mut self, skipped: Skipped, result: Result<T>, remarks: Vec<String>) -> Result<Option<T>> {
+        match result {
+            Ok(value) => {
+                self.warnings
+                    .extend(remarks.iter().map(|remark| format!("{}: {remark}", skipped.subject)));
+                return Ok(Some(value));
+            }
+            Err(failure @ Refusal::Store(_)) => return Err(failure),
+            Err(error) => self.skipped.push(Skipped {
+                reason: error.to_string(),
+                ..skipped
+            }),
+        }
+        Ok(None)
+    }
+}
+
+impl Manager {
+    /// Returns the sources in `found` that are new, after connecting to each. An import never changes an existing
+    /// source.
+    pub(super) async fn adopt_sources(
+        &self,
+        actor: &WorkspaceActor,
+        found: Vec<FoundSource>,
+        known: &[SourceRecord],
+        report: &mut ImportReport,
+    ) -> Result<Vec<SourceRecord>> {
+        let (mut adopted, mut seen) = (Vec::new(), HashSet::new());
+        for FoundSource {
+            name,
+            engine,
+            url,
+            mut remarks,
+        } in found
+        {
+            let subject = format!("source {name}");
+            if !seen.insert(name.clone()) {
+                report
+                    .warnings
+                    .push(format!("{subject}: it is defined twice, and the first counts"));
+                continue;
+            }
+            if let Some(existing) = known.iter().find(|existing| existing.name == name)
+                && actor.role >= Role::Developer
+            {
+                let kind = if existing.engine == engine {
+                    String::new()
+                } else {
+                    format!(", though it is {}", existing.engine.label())
+                };
+                report
+                    .warnings
+                    .push(format!("{subject}: the workspace's own of this name is used{kind}"));
+                report.unchanged += 1;
+                continue;
+            }
+            let probed = async {
+                actor.require(Role::Developer)?;
+                names::check_name("name", &name)?;
+                let advise =
+                    |why: String| Problem::new("", format!("{why}. Add a source named {name}, then import again"));
+                let new = NewSource {
+                    name: &name,
+                    url: url.map_err(advise)?.into(),
+                    authority: None,
+                    // Start writable so that its tools can be checked. The import undoes this unless one writes.
+                    writable: Some(true),
+                    replaces: false,
+                    seen: None,
+                };
+                let (record, health) = self.probe(actor, &new).await.map_err(|error| match error {
+                    Refusal::Invalid(problem) => advise(problem.message).into(),
+                    other => other,
+                })?;
+                remarks.extend(health.warnings);
+                Ok(record)
+            };
+            let probed = probed.await;
+            adopted.extend(report.record_outcome(Skipped::new(subject, ""), probed, remarks)?);
+        }
+        Ok(adopted)
+    }
+
+    /// Matches each definition in `found` with the item that it updates, if any, and validates it. Those that fail are
+    /// reported as skipped.
+    pub(super) async fn adopt_items(
+        &self,
+        actor: &WorkspaceActor,
+        found: Vec<Found>,
+        sources: &[SourceRecord],
+        (options, reserved): (&ImportOptions<'_>, HashSet<(Kind, String)>),
+        report: &mut ImportReport,
+    ) -> Result<Vec<Incoming>> {
+        let (matches, mut names) = self.match_up(actor, &found, reserved, options.same_name).await?;
+        let (mut incoming, publish) = (Vec::new(), !options.draft);
+        for (mut found, matched) in found.into_iter().zip(matches) {
+            let (kind, wanted) = (found.definition.kind(), found.definition.name().to_owned());
+            let mut remarks = std::mem::take(&mut found.remarks);
+            report.has_namesakes |= !matches!(matched, Match::None);
+            let adopted = match matched {
+                Match::None => self.adopt(actor, found, None, sources, publish).await,
+                Match::Own(seen) => self.adopt(actor, found, Some(seen.item()), sources, publish).await,
+                Match::Namesake(seen) => match self.adopt_if_same(actor, &found, seen, sources).await? {
+                    Some(same) => Ok(same),
+                    None => {
+                        let name = names.numbered(kind, &wanted);
+                        remarks.push(format!(
+                            "another {kind} has this name, and is left as it is. This one is added as {name}"
+                        ));
+                        found.rename(&name);
+                        self.adopt(actor, found, None, sources, publish).await
+                    }
+                },
+            };
+            incoming.extend(report.record_outcome(Skipped::item(kind, &wanted, String::new()), adopted, remarks)?);
+        }
+        let mut tenant = self.tenant(actor, Role::Editor)?;
+        for Skipped { item, reason, .. } in &mut report.skipped {
+            if actor.grant.is_whole_workspace()
+                && let Some((kind, name)) = item.as_ref().filter(|(_, name)| names::is_name(name))
+                && tenant.item_named(*kind, name).await?.is_some()
+            {
+                reason.push_str(&format!(
+                    ". The {kind} of this name that is here already stays as it is"
+                ));
+            }
+        }
+        Ok(incoming)
+    }
+
+    /// Treats a file whose content equals that of the item with the same name as that item's file, moved or renamed, so
+    /// that no duplicate is created. Returns `None` if they differ.
+    async fn adopt_if_same(
+        &self,
+        actor: &WorkspaceActor,
+        found: &Found,
+        namesake: Option<Seen>,
+        sources: &[SourceRecord],
+    ) -> Result<Option<Incoming>> {
+        let Some(item) = namesake.as_ref().map(Seen::item) else {
+            return Ok(None);
+        };
+        let Ok(incoming) = self.adopt(actor, found.clone(), Some(item), sources, false).await else {
+            return Ok(None);
+        };
+        let standing = Standing::of(&mut self.tenant(actor, Role::Editor)?, Some(item)).await?;
+        let is_same = standing
+            .published
+            .or(standing.draft)
+            .is_some_and(|version| version.says(&incoming.version));
+        // Two different files can have the same content for now, so an item that has an origin keeps it.
+        let origin = item
+            .origin
+            .clone()
+            .filter(|origin| !origin.is_empty())
+            .unwrap_or(found.origin.0.clone());
+        Ok(is_same.then_some(Incoming {
+            provenance: Provenance::File {
+                origin,
+                updates: Some(item.id),
+            },
+            ..incoming
+        }))
+    }
+
+    /// Validates one definition and its history. It inherits from `existing` what the file does not state.
+    async fn adopt(
+        &self,
+        actor: &WorkspaceActor,
+        mut found: Found,
+        existing: Option<&ItemRecord>,
+        sources: &[SourceRecord],
+        publish: bool,
+    ) -> Result<Incoming> {
+        if let Some(item) = existing {
+            found.rename(&item.name);
+        }
+        let (
+            Found {
+                mut definition,
+                origin,
+                note,
+                earlier,
+                later,
+                stated,
+                ..
+            },
+            mut tenant,
+        ) = (found, self.tenant(actor, Role::Editor)?);
+        let standing = Standing::of(&mut tenant, existing).await?;
+        match standing
+            .published
+            .as_ref()
+            .or(standing.draft.as_ref())
+            .and_then(|version| version.outline().ok())
+        {
+            Some(before) => definition.inherit(&before, stated),
+            // Put a new item in the actor's own collections, or the actor could not see it after importing it.
+            None if !stated.collections => definition.about.collections.extend(actor.grant.collections.clone()),
+            None => {}
+        }
+        standing.authorise_put(actor, &definition, publish)?;
+        let version = self.check(actor, sources, definition).await?;
+        let (kind, owner) = (version.outline.kind(), existing.map(|item| item.id));
+        write::check_address_is_free(&mut tenant, kind, owner, version.address.as_deref()).await?;
+        let mut history = History {
+            note: Some(note),
+            ..History::default()
+        };
+        for (others, checked) in [(earlier, &mut history.earlier), (later, &mut history.later)] {
+            for (mut other, note) in others {
+                other.inherit(&version.outline, Stated::default());
+                let number = note.split(':').next().unwrap_or_default().to_owned();
+                checked.push((
+                    self.check(actor, sources, other)
+                        .await
+                        .map_err(|error| error.in_item(&number))?,
+                    note,
+                ));
+            }
+        }
+        Ok(Incoming {
+            version,
+            provenance: Provenance::File {
+                origin: origin.0,
+                updates: owner,
+            },
+            history,
+        })
+    }
+}

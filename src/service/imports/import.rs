@@ -1,0 +1,440 @@
+//! Importing bundles and other files, in one transaction however many files there are.
+
+use std::collections::{BTreeSet, HashSet};
+
+use serde_json::json;
+
+use super::{
+    foreign::History,
+    lint,
+    origins::SameName,
+    report::{ImportReport, Touched},
+};
+use crate::{
+    auth::WorkspaceActor,
+    formats::{Bundle, Intake, Skipped},
+    model::{
+        auth::rights::Role,
+        item::{definition::Definition, kind::Kind, lifecycle::Effect},
+        json::difference,
+        timestamp::Timestamp,
+        validation::{Problem, quote, require},
+    },
+    service::{
+        Manager, Refusal, Result, fingerprint,
+        items::{
+            order, trash,
+            validate::source_of,
+            write::{self, Intent, Standing},
+        },
+        require_as_seen,
+        workspaces::settings::WorkspacePatch,
+    },
+    store::{Action, Edit, ItemRecord, NewVersion, SourceRecord},
+};
+
+/// Quotas are checked after this many items, so that an import far past one ends early. An import that prunes is
+/// checked only at the end, since it may yet make room.
+const QUOTA_CHECK_EVERY: usize = 500;
+const MAX_COMPARED: usize = 200;
+const MAX_COMPARED_BYTES: usize = 32 << 20;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ImportOptions<'a> {
+    /// Does everything but commit.
+    pub dry_run: bool,
+    /// Saves drafts and changes nothing that clients see.
+    pub draft: bool,
+    /// Moves to the trash what came with a bundle of this name and is no longer in it.
+    pub prune: bool,
+    pub same_name: SameName,
+    /// The fingerprint from a preview's report. The import fails if it now matches other items or versions.
+    pub previewed: Option<&'a str>,
+    /// Fails the import if a file may belong to an existing item, so that the person can be asked first.
+    pub only_new: bool,
+    /// Puts the old and the new definition of the first changed items in the report.
+    pub compares: bool,
+}
+
+pub(super) enum Provenance {
+    /// The item came in a bundle, whose name this holds. It updates whichever item has the same name.
+    Bundle(Option<String>),
+    /// The item came in a file of another format. `updates` is the id of the item that it was matched with.
+    File { origin: String, updates: Option<i64> },
+}
+
+/// A validated item that an import is about to write.
+pub(super) struct Incoming {
+    pub version: NewVersion,
+    pub provenance: Provenance,
+    pub history: History,
+}
+
+/// Returns a function that labels an error with the item's kind and name.
+fn label_error(definition: &Definition) -> impl Fn(Refusal) -> Refusal + use<> {
+    let subject = format!("{} {}", definition.kind(), quote(definition.name()));
+    move |refusal| refusal.in_item(&subject)
+}
+
+impl Manager {
+    pub async fn import(
+        &self,
+        actor: &WorkspaceActor,
+        intake: Intake,
+        options: ImportOptions<'_>,
+    ) -> Result<ImportReport> {
+        self.check_size(actor, &intake)?;
+        let Intake {
+            bundles,
+            found,
+            sources,
+            skipped,
+            notes,
+        } = intake;
+        let mut known_sources = self.tenant(actor, Role::Editor)?.sources().await?;
+        let all_named = found.is_empty() && bundles.iter().all(|bundle| bundle.name.is_some());
+        require(
+            !options.prune || all_named,
+            "bundle",
+            "--prune needs every file to be a bundle with a bundle name",
+        )?;
+        let goes_live = !options.draft && !actor.needs_review();
+        if options.prune && actor.needs_review() {
+            return Err(Refusal::Forbidden(
+                "pruning cannot wait for review, so it needs an owner here".to_owned(),
+            ));
+        }
+        require(
+            !(options.prune && options.draft),
+            "",
+            "--prune changes what clients get, so it cannot go with --draft",
+        )?;
+        let names: Vec<String> = bundles.iter().filter_map(|bundle| bundle.name.clone()).collect();
+        let patches: Vec<_> = bundles.iter().filter_map(|bundle| bundle.workspace.clone()).collect();
+        let mut report = ImportReport {
+            skipped,
+            warnings: notes,
+            ..ImportReport::default()
+        };
+        let mut new_sources = self.adopt_sources(actor, sources, &known_sources, &mut report).await?;
+        known_sources.extend(new_sources.iter().cloned());
+        let mut incoming = self.check_all(actor, bundles, &known_sources, !options.draft).await?;
+        let from_bundles = incoming.len();
+        let outlines = incoming.iter().map(|incoming| &incoming.version.outline);
+        let reserved = outlines
+            .map(|outline| (outline.kind(), outline.name().to_owned()))
+            .collect();
+        incoming.extend(
+            self.adopt_items(actor, found, &known_sources, (&options, reserved), &mut report)
+                .await?,
+        );
+        if options.only_new && report.has_namesakes {
+            return Err(Refusal::Stale);
+        }
+        if !incoming.is_empty() {
+            let catalog = self.catalogs.latest(actor.workspace.id).await?;
+            // Bundles are not linted: their authors know the syntax, and would be warned again at each import.
+            report
+                .warnings
+                .extend(lint::near_misses(&catalog, &incoming[from_bundles..], &actor.grant));
+            // Items that go live get a closer check of their references after the commit.
+            if options.dry_run || !goes_live {
+                report
+                    .warnings
+                    .extend(lint::missing_snippets(&catalog, &incoming, actor));
+            }
+        }
+
+        let collections = incoming
+            .iter()
+            .flat_map(|incoming| incoming.version.outline.about.collections.clone());
+        let misspelt = self
+            .misspelt_collections(actor, &Vec::from_iter(BTreeSet::from_iter(collections)))
+            .await?;
+        report.warnings.extend(misspelt.into_iter().map(|concern| concern.text));
+
+        let kinds = incoming
+            .iter()
+            .map(|incoming| incoming.version.outline.kind())
+            .filter(|_| !options.draft);
+        let impact = self
+            .impact(
+                actor,
+                Vec::from_iter(kinds.chain(options.prune.then_some(Kind::Resource))),
+            )
+            .await?;
+
+        let bytes: usize = incoming.iter().map(|incoming| incoming.version.content_size()).sum();
+        let mut edit = self.edit_of_size(actor, incoming.len(), bytes).await?;
+        for source in &mut new_sources {
+            let subject = format!("source {}", source.name);
+            let writes = |item: &Definition| item.writes() && item.query.source.as_ref() == Some(&source.name);
+            source.writable = incoming.iter().any(|incoming| writes(&incoming.version.outline));
+            if source.writable {
+                report
+                    .warnings
+                    .push(format!("{subject}: it is writable, because some of its tools write"));
+            }
+            require(
+                edit.source(&source.name).await?.is_none(),
+                "",
+                format!("someone has just added the {subject}; try again"),
+            )?;
+            self.put_source(&mut edit, source, &[]).await?;
+            edit.audit(Action::Created, &subject).await?;
+            report.added.push(subject.into());
+        }
+        if options.draft && !patches.is_empty() {
+            report.warnings.push(
+                "The workspace settings in the file were not applied, because settings have no drafts.".to_owned(),
+            );
+        }
+        let settings_before = json!(edit.workspace().await?.settings);
+        if !options.draft {
+            for settings in patches {
+                let changed = self
+                    .patch_workspace(
+                        &mut edit,
+                        actor,
+                        WorkspacePatch {
+                            settings,
+                            ..WorkspacePatch::default()
+                        },
+                    )
+                    .await;
+                let changed = changed.map_err(|refusal| refusal.in_item("workspace"))?;
+                if changed {
+                    report.changed.push("workspace settings".to_owned().into());
+                }
+            }
+        }
+        let settings = difference::between(&settings_before, &json!(edit.workspace().await?.settings));
+        let settings = Vec::from_iter(
+            settings
+                .iter()
+                .map(|change| format!("This changes the workspace's setting {change}.")),
+        );
+        let placed = put_all(&mut edit, actor, &incoming, options, &mut report).await?;
+        report.met = fingerprint(&(&report.met, &settings));
+        require_as_seen(&report.met, options.previewed)?;
+        if options.compares {
+            report.warnings.extend(settings);
+        }
+        if options.prune {
+            let imported_ids: HashSet<i64> = placed.iter().map(|item| item.id).collect();
+            for name in &names {
+                for item in edit
+                    .items_of_bundle(name)
+                    .await?
+                    .iter()
+                    .filter(|item| !imported_ids.contains(&item.id))
+                {
+                    report.trashed.push(
+                        trash::trash(&mut edit, actor, item.id, Timestamp::now())
+                            .await?
+                            .0
+                            .subject()
+                            .into(),
+                    );
+                }
+            }
+        }
+        if !options.draft {
+            for (item, Incoming { version, .. }) in placed.iter().zip(&incoming) {
+                write::check_address_is_free(&mut edit, item.kind, Some(item.id), version.address.as_deref())
+                    .await
+                    .map_err(label_error(&version.outline))?;
+            }
+        }
+        // Only a bundle states an order. The order of a folder's files must not undo one that was set in the browser.
+        if !options.draft {
+            for kind in Kind::ALL {
+                let ordered = Vec::from_iter(placed[..from_bundles].iter().filter(|item| item.kind == kind).cloned());
+                let subject = format!("the order of {}", kind.plural());
+                if goes_live {
+                    if order::rearrange(&mut edit, kind, ordered).await? {
+                        report.changed.push(subject.into());
+                    }
+                } else if !ordered.is_sorted_by_key(|item| item.position) {
+                    report
+                        .skipped
+                        .push(Skipped::new(subject, "an order cannot wait for review"));
+                }
+            }
+        }
+        edit.check_quotas().await?;
+        if options.dry_run {
+            report.concerns = impact.of(&mut edit, actor).await?;
+            // A page shows the concerns separately, so only programs get them as warnings.
+            if actor.accepts.is_none() {
+                report.warnings.extend(report.concerns.warnings());
+            }
+        } else {
+            report.warnings.extend(impact.commit(edit, actor).await?);
+            if goes_live {
+                report
+                    .warnings
+                    .extend(self.reference_warnings(actor, placed.iter()).await);
+            }
+        }
+        Ok(report)
+    }
+
+    /// Limits the size of an import, except for the operator. A SQLite store has one writer, so every workspace waits
+    /// while an import is written.
+    fn check_size(&self, actor: &WorkspaceActor, intake: &Intake) -> Result<()> {
+        let items = intake.bundles.iter().map(|bundle| bundle.items.len()).sum::<usize>() + intake.found.len();
+        let others: usize = intake
+            .found
+            .iter()
+            .map(|found| found.earlier.len() + found.later.len())
+            .sum();
+        let max_items = self.limits.max_import_items;
+        let rule = format!("one import takes {max_items} items and versions (--max-import-items); split it up");
+        Ok(require(
+            actor.actor.operator || items + others + intake.sources.len() <= max_items,
+            "",
+            rule,
+        )?)
+    }
+
+    async fn check_all(
+        &self,
+        actor: &WorkspaceActor,
+        bundles: Vec<Bundle>,
+        sources: &[SourceRecord],
+        publish: bool,
+    ) -> Result<Vec<Incoming>> {
+        let mut tenant = self.tenant(actor, Role::Editor)?;
+        let mut seen = HashSet::new();
+        let mut incoming = Vec::new();
+        for bundle in bundles {
+            for definition in bundle.items {
+                let with_label = label_error(&definition);
+                if !seen.insert((definition.kind(), definition.name().to_owned())) {
+                    return Err(with_label(
+                        Problem::new("name", "two of the files have an item of this name").into(),
+                    ));
+                }
+                // Authorise first: only a developer or an owner may have the source prepare new SQL.
+                if actor.role < Role::Developer {
+                    let existing = tenant.item_named(definition.kind(), definition.name()).await?;
+                    let standing = Standing::of(&mut tenant, existing.as_ref()).await?;
+                    standing
+                        .authorise_put(actor, &definition, publish)
+                        .map_err(&with_label)?;
+                }
+                let version = self.check(actor, sources, definition).await.map_err(with_label)?;
+                incoming.push(Incoming {
+                    version,
+                    provenance: Provenance::Bundle(bundle.name.clone()),
+                    history: History::default(),
+                });
+            }
+        }
+        Ok(incoming)
+    }
+}
+
+/// Writes each incoming item and records it in the report. Returns the items in the order of `incoming`.
+async fn put_all(
+    edit: &mut Edit,
+    actor: &WorkspaceActor,
+    incoming: &[Incoming],
+    ImportOptions {
+        draft,
+        prune: prunes,
+        compares,
+        ..
+    }: ImportOptions<'_>,
+    report: &mut ImportReport,
+) -> Result<Vec<ItemRecord>> {
+    let sources = edit.sources().await?;
+    let (mut placed, mut matched_versions, mut bytes_left) = (Vec::new(), Vec::new(), MAX_COMPARED_BYTES);
+    for Incoming {
+        version,
+        provenance,
+        history,
+    } in incoming
+    {
+        let definition = &version.outline;
+        source_of(definition, &sources).map_err(label_error(definition))?;
+        let existing = edit.item_named(definition.kind(), definition.name()).await?;
+        let (is_new, replaced) = (existing.is_none(), existing.as_ref().and_then(ItemRecord::latest_id));
+        if matches!(provenance, Provenance::File { updates, .. } if *updates != existing.as_ref().map(|item| item.id)) {
+            return Err(Refusal::Stale);
+        }
+        matched_versions.extend(existing.as_ref().map(|item| (replaced, item.folder.clone())));
+        let folder_before = existing.as_ref().and_then(|item| item.folder.clone());
+        let had_draft = existing.as_ref().is_some_and(|item| item.draft_id.is_some());
+        let intent = if draft { Intent::Draft } else { Intent::Publish };
+        let written = history.put_around(edit, actor, existing, version, intent).await;
+        let (mut item, effect) = written.map_err(label_error(definition))?;
+        let unmarked = item.clone();
+        match provenance {
+            // The bundle's name decides what a later --prune removes, and a change to it cannot wait for review.
+            Provenance::Bundle(name @ Some(_)) if is_new || !actor.needs_review() => item.bundle.clone_from(name),
+            Provenance::Bundle(_) => {}
+            Provenance::File { origin, .. } => item.origin = Some(origin.clone()),
+        }
+        if item != unmarked {
+            edit.update_item(&item).await?;
+        }
+        let overwrites =
+            effect == Effect::Published || (had_draft && ![Effect::Unchanged, Effect::Filed].contains(&effect));
+        if overwrites
+            && let Some(id) = replaced
+            && let Some(edited) = edit
+                .version(item.id, id)
+                .await?
+                .filter(|version| !history.could_have_made(version))
+        {
+            let (subject, author) = (item.subject(), edited.author);
+            report.warnings.push(format!(
+                "The {subject} was last edited here, by {author}. This replaces that edit; its history keeps it."
+            ));
+        }
+        let (kind, title) = (Some(item.kind), definition.about.title.clone());
+        let mut touched = Touched {
+            subject: item.subject(),
+            kind,
+            title,
+            id: Some(item.id),
+            editions: None,
+        };
+        let compared = if effect == Effect::Filed {
+            item.published_id.or(replaced)
+        } else {
+            replaced
+        };
+        if compares
+            && effect != Effect::Unchanged
+            && report.changed.len() < MAX_COMPARED
+            && bytes_left > 0
+            && let Some(old) = edit.version(item.id, compared.unwrap_or(0)).await?
+        {
+            let (mut old, new) = (edit.with_content(&old).await?, version.with_content());
+            old.about.folder = folder_before;
+            bytes_left = bytes_left.saturating_sub(
+                [&old, &new]
+                    .iter()
+                    .filter_map(|side| side.document())
+                    .map(|side| side.content().len())
+                    .sum(),
+            );
+            touched.editions = Some(Box::new((old, new)));
+        }
+        report.submitted |= effect == Effect::Submitted;
+        match effect {
+            Effect::Unchanged => report.unchanged += 1,
+            _ if is_new => report.added.push(touched),
+            _ => report.changed.push(touched),
+        }
+        placed.push(item);
+        if placed.len().is_multiple_of(QUOTA_CHECK_EVERY) && !prunes {
+            edit.check_quotas().await?;
+        }
+    }
+    report.met = fingerprint(&matched_versions);
+    Ok(placed)
+}

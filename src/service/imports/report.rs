@@ -1,0 +1,79 @@
+//! What an import did, or would do.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::{
+    formats::Skipped,
+    model::item::{definition::Definition, kind::Kind},
+    service::concerns::Concerns,
+};
+
+/// Each list names things as `prompt greet` or `source shop`.
+#[derive(Debug, Default, Serialize, JsonSchema)]
+pub struct ImportReport {
+    pub added: Vec<Touched>,
+    pub changed: Vec<Touched>,
+    pub trashed: Vec<Touched>,
+    pub unchanged: usize,
+    pub skipped: Vec<Skipped>,
+    pub warnings: Vec<String>,
+    /// What was added or changed waits for review.
+    pub submitted: bool,
+    /// Stands for the items that the import met, each in its version.
+    #[serde(skip)]
+    pub met: String,
+    /// Some file of another format gave the name of an item that is there, or was matched with one.
+    #[serde(skip)]
+    pub has_namesakes: bool,
+    /// What a dry run would break.
+    #[serde(skip)]
+    pub concerns: Concerns,
+}
+
+impl ImportReport {
+    pub fn took_nothing(&self) -> bool {
+        self.added.len() + self.changed.len() + self.trashed.len() + self.unchanged == 0
+    }
+
+    pub fn counts(&self) -> String {
+        let [added, changed, trashed] = [&self.added, &self.changed, &self.trashed].map(Vec::len);
+        let skipped = if self.skipped.is_empty() {
+            String::new()
+        } else {
+            format!(", {} skipped", self.skipped.len())
+        };
+        format!(
+            "{added} added, {changed} changed, {} unchanged, {trashed} trashed{skipped}",
+            self.unchanged
+        )
+    }
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+#[serde(transparent)]
+pub struct Touched {
+    pub subject: String,
+    /// The rest is for the admin UI, where people know an item by its title.
+    #[serde(skip)]
+    pub kind: Option<Kind>,
+    #[serde(skip)]
+    pub title: Option<String>,
+    #[serde(skip)]
+    pub id: Option<i64>,
+    /// What it said, and what it would say.
+    #[serde(skip)]
+    pub editions: Option<Box<(Definition, Definition)>>,
+}
+
+impl From<String> for Touched {
+    fn from(subject: String) -> Self {
+        Self {
+            subject,
+            kind: None,
+            title: None,
+            id: None,
+            editions: None,
+        }
+    }
+}

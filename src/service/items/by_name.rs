@@ -1,0 +1,100 @@
+//! Items as the API addresses them: by name, with a precondition on the version that the client has seen.
+
+use super::{
+    open::OpenItem,
+    save::{self, Saved, Submission, no_such_item},
+    trash,
+    write::Intent,
+};
+use crate::{
+    auth::WorkspaceActor,
+    model::{
+        auth::rights::Role,
+        item::{definition::Definition, kind::Kind},
+        text::names,
+        timestamp::Timestamp,
+    },
+    service::{Manager, Refusal, Result, fingerprint, require_as_seen},
+    store::ItemRecord,
+};
+
+/// The entity tag that an item must have for a change to go ahead. `None` accepts any.
+#[derive(Clone, Copy)]
+pub struct Precondition<'a>(pub Option<&'a str>);
+
+impl Precondition<'_> {
+    pub fn tag_of(item: &ItemRecord) -> String {
+        fingerprint(&(item.draft_id, item.published_id, &item.review, &item.folder))
+    }
+
+    /// Checks the precondition, and returns the id of the item's newest version.
+    pub fn newest_of(self, item: &ItemRecord) -> Result<i64> {
+        require_as_seen(&Self::tag_of(item), self.0)?;
+        item.latest_id().ok_or_else(no_such_item)
+    }
+}
+
+#[derive(Clone)]
+pub struct ItemChange {
+    pub definition: Definition,
+    pub intent: Intent,
+    pub note: Option<String>,
+}
+
+impl Manager {
+    /// Finds an item by name. Returns `None` if there is none, or it is outside the actor's collections.
+    pub async fn find_item(&self, actor: &WorkspaceActor, kind: Kind, name: &str) -> Result<Option<ItemRecord>> {
+        let mut tenant = self.tenant(actor, Role::Editor)?;
+        let Some(item) = (if names::is_name(name) {
+            tenant.item_named(kind, name).await?
+        } else {
+            None
+        }) else {
+            return Ok(None);
+        };
+        match save::touch(&mut tenant, actor, item.id, false).await {
+            Err(Refusal::NotFound(_)) => Ok(None),
+            touched => Ok(Some(touched?.0)),
+        }
+    }
+
+    /// Loads an item's whole definition. Reading one with any SQL in it needs the developer role.
+    pub async fn read_item(&self, actor: &WorkspaceActor, item: &ItemRecord, version: Option<i64>) -> Result<OpenItem> {
+        let open = self.open_item(actor, item.kind, item.id, version).await?;
+        actor.require(open.definition.role_to_replace(None))?;
+        Ok(open)
+    }
+
+    /// Creates or replaces an item. `replaces` is `None` for a new one.
+    pub async fn put_item(
+        &self,
+        actor: &WorkspaceActor,
+        replaces: Option<(&ItemRecord, Precondition<'_>)>,
+        ItemChange {
+            definition,
+            intent,
+            note,
+        }: ItemChange,
+    ) -> Result<Saved> {
+        let replaces = replaces
+            .map(|(item, seen)| seen.newest_of(item).map(|newest| (item.id, seen.0.map(|_| newest))))
+            .transpose()?;
+        self.save(
+            actor,
+            Submission {
+                replaces,
+                definition,
+                intent,
+                note,
+            },
+        )
+        .await
+    }
+
+    pub async fn trash_as_seen(&self, actor: &WorkspaceActor, id: i64, seen: Precondition<'_>) -> Result<()> {
+        actor.require_person_or_owner()?;
+        let mut edit = self.edit(actor, Role::Editor).await?;
+        seen.newest_of(&trash::trash(&mut edit, actor, id, Timestamp::now()).await?.0)?;
+        Ok(edit.commit().await?)
+    }
+}

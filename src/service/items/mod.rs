@@ -1,0 +1,18 @@
+//! Prompts, resources, templates and tools: saving, listing, reviewing and checking them.
+
+pub mod advice;
+pub mod attachments;
+pub mod bulk;
+pub mod by_name;
+pub mod defects;
+mod impact;
+pub mod list;
+pub mod open;
+pub mod order;
+pub mod preview;
+pub mod references;
+pub mod review;
+pub mod save;
+pub mod trash;
+pub mod validate;
+pub mod write;

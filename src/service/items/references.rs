@@ -1,0 +1,200 @@
+//! References by which items embed and include each other. A bad one warns and never blocks, as its target may come
+//! later.
+
+use std::collections::BTreeSet;
+
+use super::{
+    defects::Diagnosis,
+    list::{Seen, visible},
+};
+use crate::{
+    auth::WorkspaceActor,
+    catalog::{Catalog, Entry, Item},
+    model::{
+        auth::{
+            attributes,
+            rights::{Grant, Role},
+        },
+        item::{
+            defect::Defect,
+            definition::Definition,
+            kind::Kind,
+            reference::{Handles, Purpose, Target, snippet_tag},
+        },
+        text::names,
+    },
+    service::{Manager, Result},
+    store::ItemRecord,
+};
+
+/// The items that refer to a given item.
+#[derive(Default)]
+pub struct Users {
+    pub seen: Vec<Seen>,
+    /// How many more there are outside the actor's collections.
+    pub hidden: usize,
+}
+
+impl Users {
+    pub fn is_empty(&self) -> bool {
+        self.seen.is_empty() && self.hidden == 0
+    }
+}
+
+/// Finds the published item that a reference points to.
+pub fn target<'a>(catalog: &'a Catalog, target: &Target, grant: &'a Grant) -> Option<&'a Item> {
+    match target {
+        Target::Snippet(name) => catalog
+            .named(Kind::Resource, name, grant)
+            .filter(|item| item.definition.is_text_document()),
+        Target::Uri(uri) => catalog.resolve(uri, grant).map(|resolved| resolved.item),
+    }
+}
+
+/// Returns the snippet tag of the document whose title was written in place of its name, if there is one.
+pub fn meant_snippet(catalog: &Catalog, written: &str, grant: &Grant) -> Option<String> {
+    target(catalog, &Target::Snippet(names::from_title(written)), grant).map(|item| snippet_tag(item.name()))
+}
+
+/// Builds the warning that an item which was just saved, or is about to be, will fail because of `defect`.
+pub fn warning(catalog: &Catalog, definition: &Definition, defect: &Defect, actor: &WorkspaceActor) -> String {
+    let meant = if let Defect::Missing(written) = defect {
+        meant_snippet(catalog, written, &actor.grant)
+    } else {
+        None
+    };
+    let advice = meant
+        .map(|tag| format!(" To include the document of that title, write {tag}."))
+        .unwrap_or_default();
+    format!(
+        "The {} {} will fail. {}{advice}",
+        definition.kind(),
+        definition.name(),
+        defect.explain(actor.role)
+    )
+}
+
+fn warnings(diagnosis: &Diagnosis, item: &Item, actor: &WorkspaceActor) -> Vec<String> {
+    let (catalog, definition, references) = (&diagnosis.catalog, &item.definition, item.definition.references());
+    let defects = diagnosis.of_references(&references, &definition.about.collections, &actor.grant);
+    let failures = defects.iter().filter(|defect| !matches!(defect, Defect::DeadLink(_)));
+    let mut found = Vec::from_iter(failures.map(|defect| warning(catalog, definition, defect, actor)));
+    let needed = references.iter().filter(|reference| reference.purpose != Purpose::Link);
+    for target in needed.filter_map(|reference| target(catalog, &reference.target, &actor.grant)) {
+        let (subject, name) = (format!("The {} {}", definition.kind(), item.name()), target.name());
+        let statement = target
+            .as_readable()
+            .and_then(|plan| plan.query())
+            .map(|query| &query.statement);
+        let keys: BTreeSet<&str> = statement
+            .into_iter()
+            .flat_map(|statement| statement.caller_keys())
+            .collect();
+        for key in keys.into_iter().filter(|key| !["workspace", "id"].contains(key)) {
+            found.push(format!(
+                "{subject} uses {name}, which needs the caller's {key}, so it will fail for those who have none."
+            ));
+        }
+    }
+    found
+}
+
+impl Manager {
+    /// Returns the items that refer to this one, in a draft or a published version.
+    pub async fn users_of(&self, actor: &WorkspaceActor, kind: Kind, id: i64) -> Result<Users> {
+        actor.require(Role::Editor)?;
+        if !kind.is_readable() {
+            return Ok(Users::default());
+        }
+        let own_directory = self.directories.get(&actor.workspace, kind).await?;
+        let own_entry = visible(&own_directory, actor, false).filter(|(entry, _)| entry.item.id == id);
+        let handles: Vec<&Handles> = own_entry
+            .filter_map(|(entry, _)| Some(&entry.published.as_ref()?.handles))
+            .collect();
+        let points_here = |target: &Target| handles.iter().any(|handle| handle.answer_to(target));
+        let uses = |entry: &Entry| {
+            let mut references = entry.summaries().flat_map(|summary| &summary.references);
+            entry.item.trashed_at.is_none() && references.any(|reference| points_here(&reference.target))
+        };
+        let mut users = Users::default();
+        if handles.is_empty() {
+            return Ok(users);
+        }
+        for other in Kind::ALL {
+            let directory = self.directories.get(&actor.workspace, other).await?;
+            let before = users.seen.len();
+            users.seen.extend(
+                visible(&directory, actor, false)
+                    .filter(|(entry, _)| uses(entry))
+                    .map(|(entry, _)| Seen::new(entry, actor)),
+            );
+            users.hidden += directory.entries.iter().filter(|entry| uses(entry)).count() - (users.seen.len() - before);
+        }
+        Ok(users)
+    }
+
+    /// Returns warnings about the references and caller attributes of items that have just been published. The edit has
+    /// committed, so an error here only means fewer warnings.
+    pub async fn reference_warnings<'a>(
+        &self,
+        actor: &WorkspaceActor,
+        published: impl IntoIterator<Item = &'a ItemRecord>,
+    ) -> Vec<String> {
+        let published: Vec<&ItemRecord> = published.into_iter().collect();
+        if published.is_empty() {
+            return Vec::new();
+        }
+        let Ok(diagnosis) = self.diagnosis(actor).await else {
+            return Vec::new();
+        };
+        let catalog = &diagnosis.catalog;
+        let items = published
+            .iter()
+            .filter_map(|item| catalog.named(item.kind, &item.name, &actor.grant));
+        let unknown = self
+            .unknown_attributes(catalog, items.clone().collect())
+            .await
+            .unwrap_or_default();
+        items
+            .flat_map(|item| warnings(&diagnosis, item, actor))
+            .chain(unknown)
+            .collect()
+    }
+
+    /// Warns of caller attributes that the items use and nobody has, which is how a misspelt name shows.
+    async fn unknown_attributes(&self, catalog: &Catalog, items: Vec<&Item>) -> Result<Vec<String>> {
+        let workspace = &catalog.workspace;
+        let mut unknown = BTreeSet::new();
+        for item in items {
+            let keys = item
+                .plan
+                .statements()
+                .into_iter()
+                .flat_map(|usage| usage.statement.caller_keys());
+            unknown.extend(keys.map(|key| (key, item.name())));
+        }
+        unknown.retain(|(key, _)| {
+            !attributes::BUILT_IN.contains(key)
+                && !workspace.settings.attributes.contains_key(*key)
+                && !workspace
+                    .hosting
+                    .issuer
+                    .iter()
+                    .any(|issuer| issuer.attributes.contains_key(*key))
+        });
+        if !unknown.is_empty() {
+            let mut tenant = self.store.tenant(workspace.id);
+            let (tokens, members) = (tenant.tokens().await?, tenant.memberships().await?);
+            for grant in tokens
+                .iter()
+                .map(|token| &token.grant)
+                .chain(members.iter().map(|member| &member.grant))
+            {
+                unknown.retain(|(key, _)| !grant.attributes.contains_key(*key));
+            }
+        }
+        let warning =
+            |(key, name)| format!("{name} uses :caller_{key}, and no token or member has the attribute {key} yet.");
+        Ok(unknown.into_iter().map(warning).collect())
+    }
+}

@@ -1,0 +1,122 @@
+//! Validation of a definition that needs its source. It runs before any lock is taken.
+
+use crate::{
+    auth::WorkspaceActor,
+    catalog::target_of,
+    model::{
+        auth::rights::Role,
+        item::{
+            definition::Definition,
+            plan::{self, Facts, Plan},
+        },
+        validation::{Problem, quote, require},
+    },
+    service::{Manager, Refusal, Result},
+    source::{SourceError, Target},
+    store::{NewVersion, SourceRecord},
+};
+
+/// Returns the source that a definition names, if it names one. Fails if the workspace has no such source.
+pub fn source_of<'a>(definition: &Definition, sources: &'a [SourceRecord]) -> Result<Option<&'a SourceRecord>> {
+    let Some(name) = &definition.query.source else {
+        return Ok(None);
+    };
+    let found = sources.iter().find(|source| source.name == *name);
+    let remedy = "connect a database or upload a sheet under that name first";
+    Ok(Some(found.ok_or_else(|| {
+        Problem::new(
+            "source",
+            format!("this workspace has no source {}; {remedy}", quote(name)),
+        )
+    })?))
+}
+
+impl Manager {
+    /// Validates a definition against its source, and returns the version to store.
+    pub async fn check(
+        &self,
+        actor: &WorkspaceActor,
+        sources: &[SourceRecord],
+        definition: Definition,
+    ) -> Result<NewVersion> {
+        let (plan, facts) = self.compile(actor, sources, &definition).await?;
+        Ok(NewVersion::new(definition, &facts, plan.address_key())?)
+    }
+
+    /// Builds a definition's plan, and has the source describe its statements.
+    pub(super) async fn compile(
+        &self,
+        actor: &WorkspaceActor,
+        sources: &[SourceRecord],
+        definition: &Definition,
+    ) -> Result<(Plan, Facts)> {
+        plan::check_limits(definition, &self.limits)?;
+        let source = source_of(definition, sources)?;
+        let target = source.map_or_else(
+            || Target::empty(actor.workspace.id),
+            |source| target_of(actor.workspace.id, source),
+        );
+        let plan = Plan::of(definition, target.engine)?;
+        let is_writable = source.is_some_and(|source| source.writable);
+        let rule = "a tool that changes rows needs a source that is writable; allow that for the source first";
+        require(!definition.writes() || is_writable, "writes", rule)?;
+        let facts = self.describe(&target, &plan).await.map_err(|(field, error)| {
+            Problem::new(
+                if matches!(error, SourceError::Unreachable(_)) {
+                    "source"
+                } else {
+                    &field
+                },
+                error.to_string(),
+            )
+        })?;
+        plan.check_facts(&facts)?;
+        Ok((plan, facts))
+    }
+
+    /// Has the source prepare each statement. An error comes with the name of the field that holds the statement.
+    pub async fn describe(&self, target: &Target, plan: &Plan) -> std::result::Result<Facts, (String, SourceError)> {
+        let mut facts = Facts::default();
+        for usage in plan.statements() {
+            let schemas = Vec::from_iter(
+                usage
+                    .statement
+                    .parameters()
+                    .map(|name| plan.property(name).unwrap_or(&serde_json::Value::Null)),
+            );
+            match self
+                .sources
+                .describe(target, usage.statement, &schemas, usage.writes)
+                .await
+            {
+                Ok(signature) => facts.statements.insert(usage.field, signature),
+                Err(error) => return Err((usage.field, error)),
+            };
+        }
+        Ok(facts)
+    }
+
+    /// Validates a draft whose SQL may be unfinished or whose database may be down. Such an error is returned beside
+    /// the version instead of failing the call.
+    pub(super) async fn check_unfinished(
+        &self,
+        actor: &WorkspaceActor,
+        sources: &[SourceRecord],
+        definition: Definition,
+    ) -> Result<(NewVersion, Option<Problem>)> {
+        plan::check_limits(&definition, &self.limits)?;
+        plan::check_about(&definition.about)?;
+        source_of(&definition, sources)?;
+        let is_about_sql = |problem: &Problem| {
+            definition.least_role() == Role::Developer
+                || problem.field == "source"
+                || problem.field.ends_with(".suggest")
+        };
+        let (facts, address, problem) = match self.compile(actor, sources, &definition).await {
+            Ok((plan, facts)) => (facts, plan.address_key(), None),
+            Err(Refusal::Invalid(problem)) if is_about_sql(&problem) => (Facts::default(), None, Some(problem)),
+            Err(other) => return Err(other),
+        };
+        Ok((NewVersion::new(definition, &facts, address)?, problem))
+    }
+}

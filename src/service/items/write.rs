@@ -1,0 +1,369 @@
+//! Writing a validated version within an edit. Saves from every interface end here.
+
+use crate::{
+    auth::WorkspaceActor,
+    model::{
+        auth::rights::Role,
+        item::{
+            definition::Definition,
+            kind::Kind,
+            lifecycle::{Effect, Event, Stage, State, Text},
+            review::Review,
+        },
+        text::names,
+        timestamp::Timestamp,
+        validation::{Problem, require},
+    },
+    service::{Refusal, Result},
+    store::{Action, Edit, ItemRecord, NewVersion, Tenant, Version},
+};
+
+/// What the actor wants done with the version that they save.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Intent {
+    Draft,
+    /// Saves a draft whose SQL need not work yet.
+    Unfinished,
+    /// Publishes the version, or submits it for review if the actor's work needs one.
+    Publish,
+    /// Publishes what another person has submitted. A note is then the reviewer's comment.
+    Approve,
+}
+
+impl Intent {
+    pub fn publishes(self) -> bool {
+        matches!(self, Self::Publish | Self::Approve)
+    }
+}
+
+pub struct Put<'a> {
+    pub version: &'a NewVersion,
+    pub intent: Intent,
+    pub note: Option<&'a str>,
+    /// Decides what happens when the version equals the published one. If set, an existing draft is left alone.
+    /// Otherwise the draft counts as edited back, and is discarded.
+    pub spares_draft: bool,
+}
+
+impl<'a> Put<'a> {
+    pub fn new(version: &'a NewVersion, intent: Intent, note: Option<&'a str>) -> Self {
+        Self {
+            version,
+            intent,
+            note,
+            spares_draft: false,
+        }
+    }
+}
+
+/// An item's draft and published version.
+#[derive(Default)]
+pub struct Standing {
+    pub draft: Option<Version>,
+    pub published: Option<Version>,
+}
+
+impl Standing {
+    pub async fn of(tenant: &mut Tenant, item: Option<&ItemRecord>) -> Result<Self> {
+        let mut standing = Self::default();
+        let Some(item) = item else { return Ok(standing) };
+        for (slot, id) in [
+            (&mut standing.draft, item.draft_id),
+            (&mut standing.published, item.published_id),
+        ] {
+            if let Some(id) = id {
+                *slot = tenant.version(item.id, id).await?;
+            }
+        }
+        Ok(standing)
+    }
+
+    pub fn latest(&self) -> Option<&Version> {
+        self.draft.as_ref().or(self.published.as_ref())
+    }
+
+    /// Checks that nobody has saved since the actor saw this version.
+    pub fn check_newest(&self, seen: i64) -> Result<()> {
+        match self.latest().filter(|latest| latest.id != seen) {
+            Some(latest) => Err(Refusal::Overtaken {
+                author: latest.author.clone(),
+                version: latest.id,
+            }),
+            None => Ok(()),
+        }
+    }
+
+    /// Checks that the actor may change the item at all. What is beyond the actor's collections looks absent.
+    pub fn authorise_touch(&self, actor: &WorkspaceActor) -> Result<()> {
+        for version in self.draft.iter().chain(&self.published) {
+            // An unreadable version must not block its own repair by a developer who reaches the whole workspace.
+            let definition = version.outline().ok();
+            if !actor
+                .grant
+                .reaches(definition.iter().flat_map(|definition| &definition.about.collections))
+            {
+                return Err(Refusal::NotFound("such item in your collections".to_owned()));
+            }
+            actor.require(definition.as_ref().map_or(Role::Developer, Definition::least_role))?;
+        }
+        actor.require(Role::Editor)
+    }
+
+    /// Checks that the actor may save `definition` over the item. To publish, it is compared with the published version
+    /// too, so that an editor cannot release a developer's draft SQL.
+    pub fn authorise_put(&self, actor: &WorkspaceActor, definition: &Definition, publish: bool) -> Result<()> {
+        self.authorise_touch(actor)?;
+        for before in [self.latest()]
+            .into_iter()
+            .chain(publish.then_some(self.published.as_ref()))
+        {
+            actor.require(definition.role_to_replace(before.and_then(|version| version.outline().ok()).as_ref()))?;
+        }
+        require_reach(actor, definition)
+    }
+
+    /// Says whether `version` equals the draft, equals the published version, or is new.
+    fn compare(&self, version: &NewVersion, publishes: bool) -> Text {
+        let is_draft = self.draft.as_ref().is_some_and(|draft| draft.says(version));
+        // Unchanged text is published again if its source now describes its statements differently.
+        let is_same = |old: &Version| old.says(version) && (!publishes || old.has_facts_of(version));
+        match (is_draft, self.published.as_ref().is_some_and(is_same)) {
+            (true, true) if !publishes => Text::AsDraft,
+            (_, true) => Text::AsPublished,
+            (true, false) => Text::AsDraft,
+            (false, false) => Text::New,
+        }
+    }
+}
+
+pub(super) fn require_reach(actor: &WorkspaceActor, definition: &Definition) -> Result<()> {
+    let collections = actor
+        .grant
+        .collections
+        .iter()
+        .map(String::as_str)
+        .collect::<Vec<_>>()
+        .join(", ");
+    let message = format!("put it in one of your own collections: {collections}");
+    Ok(require(
+        actor.grant.reaches(&definition.about.collections),
+        "collections",
+        message,
+    )?)
+}
+
+/// Returns the state and the effect that an event leads to. Fails if the current state does not allow the event.
+pub(super) fn step(state: State, event: Event) -> Result<(State, Effect)> {
+    let why = if event == Event::Discard {
+        "this has never been published"
+    } else {
+        "this is no longer waiting for review"
+    };
+    Ok(state.after(event).ok_or_else(|| Problem::new("", why))?)
+}
+
+/// Sets the item's review status and version ids to match `state`. `newest` is the version that an editor opens.
+pub(super) fn enter(item: &mut ItemRecord, state: State, newest: Option<i64>, by: &str, comment: &str) {
+    if state.stage() != item.state().stage() {
+        item.review = match state.stage() {
+            None | Some(Stage::Writing) => Review::Unasked,
+            Some(Stage::Waiting) => Review::Waiting { by: by.to_owned() },
+            Some(Stage::Returned) => Review::Returned {
+                by: by.to_owned(),
+                comment: comment.to_owned(),
+            },
+        };
+    }
+    (item.draft_id, item.published_id) = match state {
+        State::Absent => (None, None),
+        State::Draft(_) => (newest, None),
+        State::Published => (None, newest),
+        State::Revised(_) => (newest, item.published_id),
+    };
+}
+
+/// Saves, submits or publishes a version. Every check comes before the first write, so an edit can go on after one
+/// fails.
+pub async fn put(
+    edit: &mut Edit,
+    actor: &WorkspaceActor,
+    existing: Option<ItemRecord>,
+    Put {
+        version,
+        intent,
+        note,
+        spares_draft,
+    }: Put<'_>,
+) -> Result<(ItemRecord, Effect)> {
+    let (definition, label) = (&version.outline, &actor.actor.label);
+    let standing = Standing::of(edit, existing.as_ref()).await?;
+    standing.authorise_put(actor, definition, intent.publishes())?;
+    if intent == Intent::Approve {
+        super::review::check_approver(edit, actor, existing.as_ref()).await?;
+    }
+    let text = standing.compare(version, intent.publishes());
+    let event = match intent {
+        Intent::Draft | Intent::Unfinished => Event::Save(text),
+        Intent::Publish if actor.needs_review() => Event::Submit(text),
+        Intent::Publish => Event::Publish(text),
+        Intent::Approve => Event::Approve(text),
+    };
+    let (state, effect) = step(existing.as_ref().map_or(State::Absent, ItemRecord::state), event)?;
+    let folder = definition.about.folder.as_deref();
+    match (existing.clone(), effect) {
+        (Some(mut item), Effect::Reverted) if !spares_draft => {
+            discard_draft(edit, &mut item).await?;
+            file(edit, &mut item, folder).await?;
+            return Ok((item, effect));
+        }
+        (Some(mut item), Effect::Unchanged | Effect::Reverted) => {
+            let effect = file(edit, &mut item, folder).await?;
+            return Ok((item, effect));
+        }
+        _ => {}
+    }
+
+    check_name_is_free(
+        edit,
+        definition.kind(),
+        definition.name(),
+        existing.as_ref().map(|item| item.id),
+    )
+    .await?;
+    let mut item = match existing {
+        Some(item) => item,
+        None => edit.add_item(definition.kind(), definition.name()).await?,
+    };
+    let (comment, note) = if intent == Intent::Approve {
+        (note, None)
+    } else {
+        (None, note)
+    };
+    let is_reusable = |draft: &&Version| text == Text::AsDraft && draft.has_facts_of(version) && note.is_none();
+    let id = match standing.draft.as_ref().filter(is_reusable) {
+        Some(draft) => draft.id,
+        None => edit.add_version(item.id, version, note).await?,
+    };
+    if intent == Intent::Approve {
+        edit.add_verdict(id, "Approved", comment.unwrap_or_default()).await?;
+    }
+    enter(&mut item, state, Some(id), label, "");
+    if !matches!(state, State::Revised(_)) {
+        definition.name().clone_into(&mut item.name);
+    }
+    item.folder.clone_from(&definition.about.folder);
+    let action = match effect {
+        Effect::Published => {
+            item.published_at = Some(Timestamp::now().0);
+            announce_replacement(edit, &item, standing.published.as_ref()).await?;
+            Action::Published
+        }
+        Effect::Submitted => {
+            item.review = Review::Waiting { by: label.clone() };
+            edit.displaces |= item.kind.is_readable() && standing.published.is_some();
+            Action::Submitted
+        }
+        _ => Action::Drafted,
+    };
+    edit.update_item(&item).await?;
+    edit.audit(action, &item.subject()).await?;
+    Ok((item, effect))
+}
+
+/// Discards an item's draft, which stays in the history.
+pub(super) async fn discard_draft(edit: &mut Edit, item: &mut ItemRecord) -> Result<Effect> {
+    let (state, effect) = step(item.state(), Event::Discard)?;
+    if effect == Effect::Reverted {
+        enter(item, state, item.published_id, "", "");
+        edit.update_item(item).await?;
+        edit.audit(Action::DiscardedDraft, &item.subject()).await?;
+    }
+    Ok(effect)
+}
+
+/// Moves an item to a folder. Apps see no folders, so this needs no new version and no review.
+pub(super) async fn file(edit: &mut Edit, item: &mut ItemRecord, folder: Option<&str>) -> Result<Effect> {
+    if item.folder.as_deref() == folder {
+        return Ok(Effect::Unchanged);
+    }
+    if let Some(folder) = folder {
+        names::check_line("folder", folder)?;
+    }
+    item.folder = folder.map(str::to_owned);
+    edit.update_item(item).await?;
+    let place = folder.map_or("out of its folder".to_owned(), |folder| {
+        format!("to the folder {folder}")
+    });
+    edit.audit(Action::Filed, &format!("{} {place}", item.subject()))
+        .await?;
+    Ok(Effect::Filed)
+}
+
+/// Tells the nodes and the search index that the item's published version has replaced `before`.
+pub(super) async fn announce_replacement(edit: &mut Edit, item: &ItemRecord, before: Option<&Version>) -> Result<()> {
+    if let Some(Ok(before)) = before.map(Version::outline) {
+        edit.change.note_item(&before);
+        edit.displaces |= item.kind.is_readable();
+    }
+    announce(edit, item).await
+}
+
+/// Tells the nodes and the search index that clients gained or lost the item's published version.
+pub(super) async fn announce(edit: &mut Edit, item: &ItemRecord) -> Result<()> {
+    let Some(id) = item.published_id else { return Ok(()) };
+    let Some(version) = edit.version(item.id, id).await? else {
+        return Ok(());
+    };
+    edit.change.catalog = true;
+    version
+        .outline()
+        .iter()
+        .for_each(|definition| edit.change.note_item(definition));
+    if item.kind == Kind::Resource && !edit.indexes_later() {
+        let live = if item.trashed_at.is_none() {
+            Some(edit.with_content(&version).await?)
+        } else {
+            None
+        };
+        edit.index_words(item.id, live.as_ref()).await?;
+    }
+    Ok(())
+}
+
+/// Returns `wanted`, with a number added if an item other than `owner` has that name.
+pub(super) async fn free_name(tenant: &mut Tenant, kind: Kind, wanted: &str, owner: Option<i64>) -> Result<String> {
+    let (mut name, mut number) = (wanted.to_owned(), 1);
+    while tenant
+        .item_named(kind, &name)
+        .await?
+        .is_some_and(|holder| Some(holder.id) != owner)
+    {
+        number += 1;
+        name = names::numbered(wanted, number);
+    }
+    Ok(name)
+}
+
+async fn check_name_is_free(edit: &mut Edit, kind: Kind, name: &str, owner: Option<i64>) -> Result<()> {
+    let free = edit
+        .item_named(kind, name)
+        .await?
+        .is_none_or(|holder| Some(holder.id) == owner);
+    Ok(require(free, "name", format!("another {kind} is named {name}"))?)
+}
+
+/// Fails if an item other than `owner` has this address. An import calls it after all of its writes, so that two items
+/// can swap addresses.
+pub async fn check_address_is_free(
+    tenant: &mut Tenant,
+    kind: Kind,
+    owner: Option<i64>,
+    address: Option<&str>,
+) -> Result<()> {
+    let Some(address) = address else { return Ok(()) };
+    let Some(holder) = tenant.holder_of_address(address, owner.unwrap_or(0)).await? else {
+        return Ok(());
+    };
+    let field = if kind == Kind::Template { "uriTemplate" } else { "uri" };
+    Err(Problem::new(field, format!("the {kind} {holder} has this address already")).into())
+}

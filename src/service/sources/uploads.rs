@@ -1,0 +1,382 @@
+//! Spreadsheets and SQLite files as sources. Each becomes a SQLite database that is kept in the store.
+
+use std::{io, path::PathBuf};
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+use tempfile::TempPath;
+
+use super::databases::require_data_rights;
+use crate::{
+    auth::WorkspaceActor,
+    catalog::target_of,
+    formats::spreadsheet,
+    isolate::{Task, isolated},
+    model::{
+        auth::rights::Role,
+        fair::Party,
+        item::defect::Finding,
+        sql::{
+            cell::Cell,
+            engine::Engine,
+            table::Table,
+            upload::{Choices, Remembered, Report, SheetColumn, Upload},
+        },
+        text::names,
+        timestamp::Timestamp,
+        validation::{Problem, require},
+    },
+    service::{
+        Manager, Refusal, Result,
+        concerns::{Concern, Concerns},
+        items::review::check_source_change,
+    },
+    source::{self, Builder},
+    store::{Action, FILE_HOURS, SourceRecord, Tenant},
+    traffic,
+};
+
+const SQLITE_HEADER: &[u8] = b"SQLite format 3\0";
+/// A workbook is compressed, so its rows may take this many times the limit on an upload.
+const MAX_EXPANSION: usize = 5;
+
+/// The task, run in a child process, that writes an uploaded file's tables to a SQLite database at `path`.
+#[derive(Serialize, Deserialize)]
+pub struct Tabulation {
+    name: String,
+    choices: Choices,
+    path: PathBuf,
+    most_bytes: usize,
+}
+
+impl Task for Tabulation {
+    const NAME: &str = "tabulation";
+    type Output = Report;
+
+    fn work(self, file: &[u8]) -> std::result::Result<Report, String> {
+        if file.starts_with(SQLITE_HEADER) {
+            return source::adopt_sqlite(&self.path, file).map(|()| Report::default());
+        }
+        let mut builder = Builder::new(&self.path, self.most_bytes)?;
+        let report = spreadsheet::read(&self.name, file, &self.choices, &mut builder)?;
+        builder.finish().map(|()| report)
+    }
+}
+
+impl spreadsheet::Sink for Builder {
+    fn table(&mut self, name: &str, columns: &[SheetColumn]) -> std::result::Result<(), String> {
+        Builder::table(self, name, columns)
+    }
+
+    fn row(&mut self, _: usize, cells: &[Cell]) -> std::result::Result<(), String> {
+        Builder::row(self, cells)
+    }
+}
+
+pub struct FileUpload<'a> {
+    pub source: &'a str,
+    pub file_name: &'a str,
+    pub bytes: &'a [u8],
+    pub choices: Choices,
+}
+
+/// An upload that has been parsed and checked, but not yet saved.
+pub struct Examined {
+    pub report: Report,
+    pub tables: Vec<Table>,
+    /// The earlier upload that this one would replace.
+    pub replaces: Option<Upload>,
+    /// What replacing would break or change.
+    pub concerns: Concerns,
+    pub lost_columns: Vec<LostColumn>,
+    /// The choices that were applied, including those remembered from the earlier upload.
+    pub choices: Choices,
+    findings: Vec<Finding>,
+    database: TempPath,
+}
+
+/// A column of the previous upload that no heading of the new file matches automatically.
+pub struct LostColumn {
+    pub key: String,
+    /// The headings in the new file that it may have been renamed to.
+    pub candidates: Vec<String>,
+}
+
+fn lost_columns(before: &[Table], report: &Report, choices: &Choices) -> Vec<LostColumn> {
+    let mut lost = Vec::new();
+    for (new, old) in report
+        .tables
+        .iter()
+        .filter_map(|new| Some((new, before.iter().find(|old| old.name == new.name)?)))
+    {
+        let prefix = new
+            .columns
+            .first()
+            .and_then(|first| first.key.strip_suffix(&first.name))
+            .unwrap_or_default();
+        let is_candidate =
+            |column: &&SheetColumn| old.column(&column.name).is_none() || choices.renamed.contains_key(&column.key);
+        let candidates = Vec::from_iter(
+            new.columns
+                .iter()
+                .filter(is_candidate)
+                .map(|column| column.heading.clone()),
+        );
+        let keys = old.columns.iter().map(|column| format!("{prefix}{}", column.name));
+        let is_lost =
+            |key: &String| choices.renamed.contains_key(key) || new.columns.iter().all(|column| column.key != *key);
+        let keys = keys.filter(|key| is_lost(key) && !candidates.is_empty());
+        lost.extend(keys.map(|key| LostColumn {
+            key,
+            candidates: candidates.clone(),
+        }));
+    }
+    lost
+}
+
+/// Returns whether each table has a heading that the previous upload had, which suggests that its heading row has not
+/// moved.
+fn has_known_headings(report: &Report, choices: &Choices) -> bool {
+    let is_known =
+        |column: &SheetColumn| !column.heading.is_empty() && choices.earlier.headings.contains_key(&column.key);
+    report.tables.iter().all(|table| table.columns.iter().any(is_known))
+}
+
+/// Returns the source that an upload of this name replaces. Fails if that source is not an upload.
+async fn source_to_replace(tenant: &mut Tenant, name: &str) -> Result<Option<SourceRecord>> {
+    let old = tenant.source(name).await?;
+    let is_free = old.as_ref().is_none_or(|old| old.upload.is_some());
+    require(
+        is_free,
+        "name",
+        format!("{name} is a source that was not uploaded; choose another name"),
+    )?;
+    Ok(old)
+}
+
+fn unwritable(error: io::Error) -> Refusal {
+    tracing::error!(%error, "cannot use the data directory for an upload");
+    Problem::new(
+        "file",
+        "the server cannot write to its data directory; its log says why",
+    )
+    .into()
+}
+
+/// Warns of columns that changed to or from text. A key that was a number and is now text, say, is no longer found by
+/// the items that expect a number.
+fn changed_types(before: &[Table], after: &[Table]) -> Vec<String> {
+    let mut warnings = Vec::new();
+    for (old, new) in before
+        .iter()
+        .filter_map(|old| Some((old, after.iter().find(|new| new.name == old.name)?)))
+    {
+        for (old, now) in old.columns.iter().filter_map(|old| Some((old, new.column(&old.name)?))) {
+            if old.is_text() != now.is_text() {
+                let change = if now.is_text() {
+                    "is now text, which it was not"
+                } else {
+                    "was text, and no longer is"
+                };
+                warnings.push(format!("The column {} of {} {change}.", now.name, new.name));
+            }
+        }
+    }
+    warnings
+}
+
+impl Manager {
+    fn check_upload(&self, actor: &WorkspaceActor, bytes: &[u8]) -> Result<Tenant> {
+        require_data_rights(actor)?;
+        require(!bytes.is_empty(), "file", "the file is empty")?;
+        self.limits
+            .check_upload(bytes.len())
+            .map_err(|why| Problem::new("file", why))?;
+        self.tenant(actor, Role::Editor)
+    }
+
+    /// Stages a file in the store, so that any node can find it after the preview. Returns its id.
+    pub async fn hold_file(&self, actor: &WorkspaceActor, bytes: &[u8]) -> Result<String> {
+        Ok(self.check_upload(actor, bytes)?.add_file(bytes).await?)
+    }
+
+    pub async fn held_file(&self, actor: &WorkspaceActor, id: &str, size: usize) -> Result<Bytes> {
+        require_data_rights(actor)?;
+        let room = self.traffic.room_to_work_on(actor.party(), size).await?;
+        let is_id = size > 0 && names::is_name(id);
+        let bytes = if is_id {
+            self.tenant(actor, Role::Editor)?.file(id, size).await?
+        } else {
+            None
+        };
+        let expired = || {
+            Problem::new(
+                "file",
+                format!("a file waits for {FILE_HOURS} hours to be saved; choose it again"),
+            )
+        };
+        Ok(traffic::counted(bytes.ok_or_else(expired)?, room))
+    }
+
+    /// Returns the choices that carry over from the last upload of this name.
+    pub async fn earlier_choices(&self, actor: &WorkspaceActor, name: &str) -> Result<Choices> {
+        let upload = self
+            .list_sources(actor)
+            .await?
+            .into_iter()
+            .find(|source| source.name == name)
+            .and_then(|source| source.upload);
+        let (types, earlier) = upload
+            .map(|upload| (upload.types, upload.remembered))
+            .unwrap_or_default();
+        Ok(Choices {
+            types,
+            earlier,
+            ..Choices::default()
+        })
+    }
+
+    async fn tabulate(&self, party: Party, upload: &FileUpload<'_>, choices: &Choices) -> Result<(Report, TempPath)> {
+        let database = self.sources.copies.scratch().map_err(unwritable)?;
+        let task = Tabulation {
+            name: upload.source.to_owned(),
+            choices: choices.clone(),
+            path: database.to_path_buf(),
+            most_bytes: self.limits.max_upload_bytes.saturating_mul(MAX_EXPANSION),
+        };
+        let report = isolated(task, upload.bytes, party, &self.limits).await;
+        Ok((report.map_err(|why| Problem::new("file", why))?, database))
+    }
+
+    /// Parses an upload. The previous upload's heading rows and its date and decimal formats apply only while the file
+    /// still has one of its headings.
+    async fn parse_upload(&self, party: Party, upload: &FileUpload<'_>) -> Result<(Choices, Report, TempPath)> {
+        let choices = upload.choices.clone();
+        if choices.header_rows.is_empty() && !choices.earlier.header_rows.is_empty() {
+            let as_before = Choices {
+                header_rows: choices.earlier.header_rows.clone(),
+                ..choices.clone()
+            };
+            if let Ok((report, database)) = self.tabulate(party, upload, &as_before).await
+                && has_known_headings(&report, &as_before)
+            {
+                return Ok((as_before, report, database));
+            }
+        }
+        let (report, database) = self.tabulate(party, upload, &choices).await?;
+        let remembers_formats = choices.earlier.dates.is_some() || choices.earlier.decimal.is_some();
+        if remembers_formats && !has_known_headings(&report, &choices) {
+            let choices = Choices {
+                earlier: Remembered::default(),
+                ..choices
+            };
+            let (report, database) = self.tabulate(party, upload, &choices).await?;
+            return Ok((choices, report, database));
+        }
+        Ok((choices, report, database))
+    }
+
+    /// Parses an upload and works out what saving it would break, without saving anything.
+    pub async fn examine(&self, actor: &WorkspaceActor, upload: &FileUpload<'_>) -> Result<Examined> {
+        let mut tenant = self.check_upload(actor, upload.bytes)?;
+        names::check_name("name", upload.source)?;
+        let old = source_to_replace(&mut tenant, upload.source).await?;
+        match check_source_change(&mut tenant, actor, upload.source).await {
+            // Report this on the name field, so that the form stays and the person can choose another name.
+            Err(Refusal::Forbidden(why)) if actor.actor.token.is_none() => require(false, "name", why)?,
+            other => other?,
+        }
+        let (choices, report, database) = self.parse_upload(actor.party(), upload).await?;
+        let location = database.to_string_lossy().into_owned().into();
+        let trial = SourceRecord {
+            name: upload.source.to_owned(),
+            engine: Engine::Sqlite,
+            location,
+            writable: false,
+            upload: None,
+        };
+        let tables = self.sources.tables(&target_of(actor.workspace.id, &trial)).await;
+        let tables = tables.map_err(|error| Problem::new("file", error.to_string()))?;
+        require(!tables.is_empty(), "file", "the file has no table in it")?;
+        let (mut concerns, mut findings, mut lost) = Default::default();
+        if let Some(old) = &old {
+            (concerns, findings) = self.impact_of_source(actor, &trial).await?;
+            let before = self
+                .sources
+                .tables(&target_of(actor.workspace.id, old))
+                .await
+                .unwrap_or_default();
+            if report.doubts.is_empty() {
+                concerns
+                    .0
+                    .extend(changed_types(&before, &tables).into_iter().map(Concern::general));
+            }
+            lost = lost_columns(&before, &report, &choices);
+        }
+        let replaces = old.and_then(|old| old.upload);
+        Ok(Examined {
+            report,
+            tables,
+            replaces,
+            concerns,
+            lost_columns: lost,
+            choices,
+            findings,
+            database,
+        })
+    }
+
+    /// Saves an examined upload as a source. Fails if the source of that name has changed since it was examined.
+    pub async fn keep_upload(
+        &self,
+        actor: &WorkspaceActor,
+        upload: &FileUpload<'_>,
+        examined: &Examined,
+    ) -> Result<()> {
+        let mut tenant = self.check_upload(actor, upload.bytes)?;
+        if examined.replaces.is_some() {
+            actor.require_person_or_owner()?;
+        }
+        examined
+            .report
+            .doubts
+            .iter()
+            .try_for_each(|(_, doubt)| require(false, "file", doubt))?;
+        examined.concerns.require_accepted(actor)?;
+        let (file, size) = tenant.add_file_at(&examined.database).await?;
+        let stored = Upload {
+            file,
+            size,
+            original_name: upload.file_name.chars().filter(|c| !c.is_control()).take(200).collect(),
+            uploaded_at: Timestamp::now().0,
+            types: upload.choices.types.clone(),
+            remembered: examined.choices.remembered(&examined.report),
+        };
+        let name = upload.source.to_owned();
+        let mut edit = self.edit(actor, Role::Editor).await?;
+        let now = source_to_replace(&mut edit, &name).await?.and_then(|old| old.upload);
+        let is_as_examined = now.map(|now| now.file) == examined.replaces.as_ref().map(|old| old.file.clone());
+        require(
+            is_as_examined,
+            "name",
+            format!("someone has just added, replaced or removed {name}; try again"),
+        )?;
+        check_source_change(&mut edit, actor, &name).await?;
+        let action = if examined.replaces.is_some() {
+            Action::Changed
+        } else {
+            Action::Created
+        };
+        edit.audit(action, &format!("source {name}")).await?;
+        let location = String::new().into();
+        let record = SourceRecord {
+            name,
+            engine: Engine::Sqlite,
+            location,
+            writable: false,
+            upload: Some(stored),
+        };
+        self.put_source(&mut edit, &record, &examined.findings).await?;
+        Ok(edit.commit().await?)
+    }
+}

@@ -1,0 +1,78 @@
+//! The audit log, and how much each item is used.
+
+use crate::{
+    auth::{Actor, WorkspaceActor},
+    model::{auth::rights::Role, timestamp::Timestamp, workspace::usage::Usage},
+    service::{Manager, Result, items::list::Seen, require_operator, require_whole_workspace},
+    store::{AuditFilter, AuditRow},
+};
+
+pub struct ItemUsage {
+    pub seen: Seen,
+    pub usage: Usage,
+}
+
+pub struct UsageReport {
+    /// The usage on each day of the period, up to today.
+    pub days: Vec<(Timestamp, Usage)>,
+    /// The usage of each item, the most used first. Items in the trash are left out.
+    pub items: Vec<ItemUsage>,
+}
+
+fn first_day(days: u16) -> Timestamp {
+    Timestamp::now().start_of_day().plus_days(1 - i64::from(days))
+}
+
+impl Manager {
+    /// Reads the workspace's audit log. It names tokens and items of every collection, so only owners who reach the
+    /// whole workspace may read it.
+    pub async fn activity(&self, actor: &WorkspaceActor, filter: &AuditFilter, limit: usize) -> Result<Vec<AuditRow>> {
+        require_whole_workspace(actor)?;
+        Ok(self
+            .tenant(actor, Role::Owner)?
+            .audit_rows(filter, limit as i64)
+            .await?)
+    }
+
+    pub async fn installation_activity(
+        &self,
+        actor: &Actor,
+        filter: &AuditFilter,
+        limit: usize,
+    ) -> Result<Vec<AuditRow>> {
+        require_operator(actor, "read the installation's log")?;
+        Ok(self.store.audit_rows(filter, limit as i64).await?)
+    }
+
+    /// Returns the usage on each of the last `days` days, for one item or for all items together.
+    pub async fn daily_usage(
+        &self,
+        actor: &WorkspaceActor,
+        days: u16,
+        item: Option<i64>,
+    ) -> Result<Vec<(Timestamp, Usage)>> {
+        require_whole_workspace(actor)?;
+        let first = first_day(days);
+        let found = self.tenant(actor, Role::Editor)?.usage_by_day(first, item).await?;
+        let days = (0..days).map(|number| first.plus_days(number.into()));
+        Ok(days
+            .map(|day| (day, found.get(&day.0).copied().unwrap_or_default()))
+            .collect())
+    }
+
+    pub async fn usage(&self, actor: &WorkspaceActor, days: u16, item: Option<i64>) -> Result<UsageReport> {
+        let found = self.tenant(actor, Role::Owner)?.usage_by_item(first_day(days)).await?;
+        let used = |seen: Seen| {
+            Some(ItemUsage {
+                usage: *found.get(&seen.item().id)?,
+                seen,
+            })
+        };
+        let mut items: Vec<_> = self.all_items(actor).await?.into_iter().filter_map(used).collect();
+        items.sort_by_key(|item| std::cmp::Reverse(item.usage.uses));
+        Ok(UsageReport {
+            days: self.daily_usage(actor, days, item).await?,
+            items,
+        })
+    }
+}

@@ -1,0 +1,6 @@
+//! Workspaces: their settings, hosting, collections and activity.
+
+pub mod activity;
+pub mod first_run;
+mod hosting;
+pub mod settings;

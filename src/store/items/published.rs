@@ -1,0 +1,147 @@
+//! Consistent reads of a workspace, from which its catalog and the admin UI's lists are built.
+
+use sqlx::FromRow;
+
+use super::{
+    records::ItemRecord,
+    versions::{Version, parse_outline},
+};
+use crate::{
+    model::{
+        WorkspaceId,
+        auth::issuer::Issuer,
+        item::{definition::Definition, kind::Kind, plan::Facts},
+    },
+    store::{
+        Result, Store,
+        sources::records::SourceRecord,
+        tenant::{Edit, Tenant},
+        workspaces::records::Workspace,
+    },
+};
+
+/// Larger bodies are loaded when they are read.
+const MAX_INLINE_BODY_BYTES: i64 = 16 * 1024;
+
+/// A workspace at one moment, so that no import is ever seen in part.
+pub struct Snapshot {
+    pub workspace: Workspace,
+    pub sources: Vec<SourceRecord>,
+    pub items: Vec<PublishedRow>,
+    /// Some token or member reaches only some collections.
+    pub has_limited_callers: bool,
+}
+
+/// An item that changed. It has no version when clients no longer get it.
+#[derive(Debug, FromRow)]
+pub struct PublishedRow {
+    pub id: i64,
+    #[sqlx(try_from = "String")]
+    pub kind: Kind,
+    pub position: i64,
+    pub published_at: Option<i64>,
+    pub version_id: Option<i64>,
+    outline: Option<String>,
+    facts: Option<String>,
+    pub body_hash: Option<String>,
+    pub body_size: Option<i64>,
+    pub inline_body: Option<Vec<u8>>,
+}
+
+impl PublishedRow {
+    pub fn parse(&self) -> Result<(Definition, Facts)> {
+        let definition = parse_outline(self.kind, self.outline.as_deref().unwrap_or_default())?;
+        Ok((
+            definition,
+            serde_json::from_str(self.facts.as_deref().unwrap_or_default())?,
+        ))
+    }
+
+    pub fn outline_size(&self) -> usize {
+        self.outline.as_ref().map_or(0, String::len)
+    }
+}
+
+impl Store {
+    /// Returns a handle whose reads all see the same snapshot of the store.
+    pub async fn frozen(&self, id: WorkspaceId) -> Result<Tenant> {
+        let turn = Some(self.turns.wait(id, false).await?);
+        Ok(Tenant {
+            id,
+            db: self.pool.begin_snapshot().await?,
+            store: self.clone(),
+            turn,
+        })
+    }
+
+    /// Returns the items of a kind that changed after `revision`, with their drafts and published versions, from one
+    /// snapshot.
+    pub async fn edits_since(
+        &self,
+        id: WorkspaceId,
+        kind: Kind,
+        revision: i64,
+    ) -> Result<(Vec<ItemRecord>, Vec<Version>)> {
+        let mut tenant = self.frozen(id).await?;
+        let edits = (
+            tenant.items_since(kind, revision).await?,
+            tenant.versions_since(kind, revision).await?,
+        );
+        tenant.db.commit().await?;
+        Ok(edits)
+    }
+
+    /// Returns the workspace, with the items that changed after `revision`.
+    pub async fn snapshot(&self, id: WorkspaceId, revision: i64) -> Result<Snapshot> {
+        let mut tenant = self.frozen(id).await?;
+        let snapshot = tenant.snapshot(revision, None).await?;
+        tenant.db.commit().await?;
+        Ok(snapshot)
+    }
+}
+
+impl Edit {
+    /// Returns the workspace as this edit would leave it, once what it submits for review is approved.
+    pub async fn prospect(&mut self, since: i64) -> Result<Snapshot> {
+        let own_revision = self.revision;
+        self.snapshot(since, Some(own_revision)).await
+    }
+}
+
+impl Tenant {
+    /// Reads a snapshot. Drafts that were submitted for review in the revision `approving` count as published.
+    async fn snapshot(&mut self, revision: i64, approving: Option<i64>) -> Result<Snapshot> {
+        let (workspace, sources) = (self.workspace().await?, self.sources().await?);
+        let items = self
+            .sql(
+                "SELECT items.id, kind, position, published_at, versions.id AS version_id, outline, facts, body_hash, \
+                  body_size, bytes AS inline_body FROM items \
+                  LEFT JOIN versions ON trashed_at IS NULL AND versions.id = \
+                  CASE WHEN revision = $4 AND review LIKE '{\"state\":\"waiting\"%' THEN draft_id ELSE published_id END \
+                  LEFT JOIN bodies ON bodies.workspace_id = $1 AND hash = body_hash AND body_size <= $3 \
+                  WHERE items.workspace_id = $1 AND revision > $2",
+            )
+            .bind(revision)
+            .bind(MAX_INLINE_BODY_BYTES)
+            .bind(approving.unwrap_or(-1))
+            .all(&mut self.db)
+            .await?;
+        let limited = self.sql(
+            "SELECT EXISTS (SELECT 1 FROM tokens WHERE workspace_id = $1 AND has_collections) \
+                                  OR EXISTS (SELECT 1 FROM memberships WHERE workspace_id = $1 AND has_collections)",
+        );
+        let (limited,): (bool,) = limited.one(&mut self.db).await?;
+        let has_limited_callers = limited
+            || workspace
+                .hosting
+                .issuer
+                .as_ref()
+                .is_some_and(Issuer::limits_collections);
+        Ok(Snapshot {
+            workspace,
+            sources,
+            items,
+            has_limited_callers,
+        })
+    }
+}

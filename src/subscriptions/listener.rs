@@ -1,0 +1,266 @@
+//! The state of one open stream: what it subscribes to, and which notifications it has yet to get.
+
+use std::{
+    cell::LazyCell,
+    collections::{BTreeMap, BTreeSet, HashMap},
+};
+
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+
+use super::rows::Interest;
+use crate::{
+    auth::{Admission, Gate},
+    catalog::Catalog,
+    feed::Tick,
+    model::{
+        auth::rights::Grant,
+        effort,
+        text::{
+            uri,
+            uri_template::{Asked, UriTemplate},
+        },
+        workspace::change::{Change, SessionEvent},
+    },
+    protocol::{Filter, Notice},
+};
+
+/// The next event on a subscription's stream.
+pub enum Heard {
+    Notice(Notice),
+    ShuttingDown,
+    /// The credential or the session has ended, or the node has lost its store. The client should reconnect.
+    Closed,
+}
+
+pub(super) struct Listener {
+    /// The id is random, so that it differs from those on other nodes.
+    pub id: u64,
+    pub admission: Admission,
+    pub session: Option<String>,
+    /// Changes up to this tick came before the listener, which is not notified of them.
+    pub since: Tick,
+    lists: BTreeSet<Notice>,
+    state: Mutex<State>,
+    wake: Notify,
+}
+
+#[derive(Default)]
+struct State {
+    /// Maps each subscribed URI, as the client spelt it, to its normalised form.
+    uris: BTreeMap<String, String>,
+    /// The unsent notifications. They form a set, so a listener that never reads costs no more than its filter.
+    pending: BTreeSet<Notice>,
+    /// Counts the requests to check the credential again. No notification is sent until `rechecks_done` catches up.
+    rechecks_requested: u64,
+    rechecks_done: u64,
+    closed: bool,
+    /// Whether this stream's opening has come through the feed. Any further opening in its session is then newer.
+    is_announced: bool,
+}
+
+/// A change, prepared once for all its listeners.
+pub(super) struct Update<'a> {
+    change: &'a Change,
+    catalog: Option<&'a Catalog>,
+    uris: HashMap<String, Vec<&'a String>>,
+    templates: Vec<(UriTemplate, &'a BTreeSet<String>)>,
+}
+
+impl<'a> Update<'a> {
+    pub fn new(change: &'a Change, catalog: Option<&'a Catalog>) -> Self {
+        let mut uris = HashMap::<_, Vec<_>>::new();
+        for (written, collections) in &change.uris {
+            uris.entry(uri::normalize(written)).or_default().extend(collections);
+        }
+        let templates = change
+            .uri_templates
+            .iter()
+            .filter_map(|(text, collections)| Some((text.parse().ok()?, collections)));
+        Self {
+            change,
+            catalog,
+            uris,
+            templates: templates.collect(),
+        }
+    }
+
+    fn steps_per_byte(&self) -> usize {
+        self.templates
+            .len()
+            .saturating_mul(self.catalog.map_or(1, Catalog::steps_to_resolve_a_byte))
+    }
+
+    /// Whether the change affects a subscribed URI, for a caller with this grant.
+    fn touches(&self, spelling: &str, normal: &str, grant: &Grant) -> bool {
+        // A changed template does not affect a URI that is served by an item of higher precedence.
+        let outranked = |changed: &UriTemplate| {
+            let winner = self.catalog.and_then(|catalog| catalog.resolve(spelling, grant));
+            winner.is_some_and(|winner| {
+                winner
+                    .plan
+                    .template()
+                    .is_none_or(|t| t.literal_length() > changed.literal_length())
+            })
+        };
+        let requested_uri = LazyCell::new(|| Asked::new(spelling));
+        self.uris
+            .get(normal)
+            .is_some_and(|collections| grant.reaches(collections.iter().copied()))
+            || self.templates.iter().any(|(template, collections)| {
+                grant.reaches(*collections) && template.matches_asked(&requested_uri).is_some() && !outranked(template)
+            })
+    }
+}
+
+impl Listener {
+    pub fn new(admission: Admission, filter: &Filter, session: Option<String>, since: Tick) -> Self {
+        // Start with a credential check pending: it may have been revoked between the admission and now.
+        let state = Mutex::new(State {
+            rechecks_requested: 1,
+            ..State::default()
+        });
+        let listener = Self {
+            id: rand::random(),
+            admission,
+            session,
+            since,
+            lists: filter.lists(),
+            state,
+            wake: Notify::new(),
+        };
+        filter
+            .resource_subscriptions
+            .iter()
+            .for_each(|uri| listener.watch(uri.clone()));
+        listener
+    }
+
+    fn update(&self, change: impl FnOnce(&mut State)) {
+        change(&mut self.state.lock());
+        self.wake.notify_one();
+    }
+
+    pub fn watched(&self) -> Vec<String> {
+        self.state.lock().uris.keys().cloned().collect()
+    }
+
+    pub fn interest(&self) -> Interest {
+        Interest {
+            caller: self.admission.caller.clone(),
+            uris: self.watched(),
+            listings: self.lists.contains(&Notice::Resources),
+        }
+    }
+
+    pub fn tell(&self, notice: Notice) {
+        self.update(|state| state.pending.extend([notice]));
+    }
+
+    pub fn watch(&self, spelling: String) {
+        let normal = uri::normalize(&spelling);
+        self.state.lock().uris.insert(spelling, normal);
+    }
+
+    pub fn unwatch(&self, spelling: &str) {
+        let mut state = self.state.lock();
+        state.uris.remove(spelling);
+        state.pending.remove(&Notice::Updated(spelling.to_owned()));
+    }
+
+    pub fn close(&self) {
+        self.update(|state| state.closed = true);
+    }
+
+    pub fn assume_all_changed(&self) {
+        self.update(|state| {
+            state.rechecks_requested += 1;
+            state.pending.extend(
+                self.lists
+                    .iter()
+                    .cloned()
+                    .chain(state.uris.keys().cloned().map(Notice::Updated)),
+            );
+        });
+    }
+
+    /// Applies the parts of a change that concern this listener's credential and session.
+    pub fn apply_standing(&self, change: &Change) {
+        if change.access
+            && (change.callers.is_empty() || change.callers.contains(&self.admission.caller.identity.to_string()))
+        {
+            self.update(|state| state.rechecks_requested += 1);
+        }
+        match change
+            .session
+            .as_ref()
+            .filter(|(session, _)| Some(session) == self.session.as_ref())
+        {
+            Some((_, SessionEvent::Subscribed(uri))) => self.watch(uri.clone()),
+            Some((_, SessionEvent::Unsubscribed(uri))) => self.unwatch(uri),
+            Some((_, SessionEvent::Ended)) => self.close(),
+            Some((_, SessionEvent::Opened(id))) if *id == self.id => self.state.lock().is_announced = true,
+            Some((_, SessionEvent::Opened(_))) => self.update(|state| state.closed |= state.is_announced),
+            Some((_, SessionEvent::Cancelled(_) | SessionEvent::Answered(..))) | None => {}
+        }
+    }
+
+    /// Queues the notifications that a change causes for this listener.
+    pub fn hear(&self, update: &Update<'_>) {
+        let grant = &self.admission.caller.grant;
+        let visible = update
+            .change
+            .lists
+            .iter()
+            .filter(|(_, collections)| grant.reaches(*collections));
+        let library_change = update.change.library_tools.then_some(Notice::Tools);
+        let lists = visible.map(|(kind, _)| Notice::for_list(*kind)).chain(library_change);
+        // Match on a copy, outside the lock: matching can take long, and every change needs the lock.
+        let mut uris = if update.uris.is_empty() && update.templates.is_empty() {
+            BTreeMap::new()
+        } else {
+            self.state.lock().uris.clone()
+        };
+        let steps = uris
+            .keys()
+            .map(String::len)
+            .sum::<usize>()
+            .saturating_mul(update.steps_per_byte());
+        effort::without_stalling(steps, || {
+            uris.retain(|spelling, normal| update.touches(spelling, normal, grant))
+        });
+        self.update(|state| {
+            state.pending.extend(
+                uris.into_keys()
+                    .filter(|uri| state.uris.contains_key(uri))
+                    .map(Notice::Updated),
+            );
+            state.pending.extend(lists.filter(|notice| self.lists.contains(notice)));
+        });
+    }
+
+    /// Waits for the next notification, first checking the credential again if it may have changed.
+    pub async fn next(&self, gate: &Gate) -> Heard {
+        loop {
+            let recheck = {
+                let mut state = self.state.lock();
+                if state.closed {
+                    return Heard::Closed;
+                }
+                let needs_recheck = state.rechecks_requested != state.rechecks_done;
+                if !needs_recheck && let Some(notice) = state.pending.pop_first() {
+                    return Heard::Notice(notice);
+                }
+                needs_recheck.then_some(state.rechecks_requested)
+            };
+            match recheck {
+                // The future is boxed, so that an idle stream does not carry the state of a store query.
+                Some(requested) if Box::pin(gate.still_holds(&self.admission)).await => {
+                    self.state.lock().rechecks_done = requested
+                }
+                Some(_) => return Heard::Closed,
+                None => self.wake.notified().await,
+            }
+        }
+    }
+}

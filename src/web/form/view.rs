@@ -1,0 +1,191 @@
+//! The view models from which templates render a form's fields, groups and rows.
+
+use super::{
+    control::Control,
+    entered::{Entered, Row},
+    field::FieldView,
+    layout::{Field, Group, Part},
+};
+use crate::{
+    model::{auth::rights::Role, validation::Problem},
+    web::error::sentence,
+};
+
+/// What rendering a form needs besides its values: the person's role, the source names and the error to show.
+pub struct Surroundings<'a> {
+    pub role: Role,
+    pub sources: &'a [String],
+    pub problem: Option<&'a Problem>,
+}
+
+pub enum PartView {
+    Field(Box<FieldView>),
+    Group(GroupView),
+}
+
+pub struct GroupView {
+    pub group: &'static Group,
+    pub rows: Vec<RowView>,
+    pub error: Option<String>,
+}
+
+pub struct RowView {
+    /// The prefix of the names of the row's controls, such as `parameters[0]`.
+    pub prefix: String,
+    pub origin: String,
+    pub found: String,
+    pub is_unused: bool,
+    /// The row's name, if another field refers to it. The name cannot then be edited in the row.
+    pub fixed_name: Option<String>,
+    /// The icon and label of the attached item, if the row stands for one.
+    pub attachment: Option<(&'static str, String)>,
+    pub fields: Vec<FieldView>,
+    pub rare: Vec<FieldView>,
+    pub error: Option<String>,
+}
+
+impl PartView {
+    pub fn key(&self) -> &str {
+        match self {
+            Self::Field(field) => &field.name,
+            Self::Group(view) => view.group.key,
+        }
+    }
+
+    pub fn has_error(&self) -> bool {
+        match self {
+            Self::Field(field) => field.error.is_some(),
+            Self::Group(group) => group.error.is_some() || group.rows.iter().any(RowView::has_error),
+        }
+    }
+}
+
+impl GroupView {
+    /// Returns a string that changes whenever the script must render the rows again.
+    pub fn signature(&self) -> String {
+        let rows = self.rows.iter().map(|row| {
+            format!(
+                "{} {} {};",
+                row.origin,
+                row.found,
+                row.fixed_name.as_deref().unwrap_or_default()
+            )
+        });
+        rows.collect()
+    }
+}
+
+impl RowView {
+    pub fn has_error(&self) -> bool {
+        self.error.is_some() || self.fields.iter().chain(&self.rare).any(|field| field.error.is_some())
+    }
+}
+
+impl Surroundings<'_> {
+    /// Returns the error's message if its field is at or below this path.
+    fn error_at(&self, path: &str) -> Option<String> {
+        let is_here = |problem: &&Problem| {
+            problem
+                .field
+                .strip_prefix(path)
+                .is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
+        };
+        self.problem.filter(is_here).map(|problem| sentence(&problem.message))
+    }
+
+    fn field(&self, field: &Field, name: &str, value: &str) -> FieldView {
+        let (control, rows) = match field.control {
+            Control::Line | Control::Commas | Control::Number => ("text", 1),
+            Control::Text(rows) => ("textarea", rows),
+            Control::Lines => ("textarea", 2),
+            Control::Code(rows) => ("code", rows),
+            Control::Json => ("code", 3),
+            Control::Check(_) => ("checkbox", 1),
+            Control::Choice(_) | Control::Source => ("select", 1),
+        };
+        let owned = |(value, label): (&str, &str)| (value.to_owned(), label.to_owned());
+        let mut options: Vec<_> = match field.control {
+            Control::Choice(options) => options.iter().copied().map(owned).collect(),
+            Control::Source => [("", "None")]
+                .into_iter()
+                .chain(self.sources.iter().map(|name| (name.as_str(), name.as_str())))
+                .map(owned)
+                .collect(),
+            _ => Vec::new(),
+        };
+        // Keep a value that was set through another interface, such as the API, even if it is not among the options.
+        if control == "select" && !options.iter().any(|(known, _)| known == value) {
+            options.push(owned((value, value)));
+        }
+        FieldView {
+            control,
+            rows,
+            options,
+            hint: field.hint,
+            error: self.error_at(name),
+            ..FieldView::new(name, field.label, value)
+        }
+    }
+
+    fn row(&self, group: &Group, index: usize, row: &Row) -> RowView {
+        let prefix = format!("{}[{index}]", group.key);
+        let fixed_name = if row.found.is_some() && !row.is_unused {
+            Some(row.text("name").to_owned())
+        } else {
+            None
+        };
+        let field_views = |rare: bool| {
+            let fields = group
+                .fields
+                .iter()
+                .filter(|f| f.rare == rare && self.role >= f.least && !(f.key == "name" && fixed_name.is_some()));
+            fields
+                .map(|field| self.field(field, &format!("{prefix}.{}", field.key), row.text(field.key)))
+                .collect()
+        };
+        let text = |value: Option<String>| value.unwrap_or_default();
+        let mut view = RowView {
+            origin: text(row.origin.map(|origin| origin.to_string())),
+            found: text(row.found.map(|required| required.to_string())),
+            is_unused: row.is_unused,
+            fields: field_views(false),
+            rare: field_views(true),
+            error: None,
+            attachment: None,
+            fixed_name,
+            prefix,
+        };
+        if !view.has_error() {
+            view.error = self.error_at(&view.prefix);
+        }
+        view
+    }
+}
+
+impl Entered {
+    pub fn view(&self, parts: &'static [Part], ctx: &Surroundings<'_>) -> Vec<PartView> {
+        let view = |part: &'static Part| match part {
+            Part::Field(field) if ctx.role < field.least => None,
+            Part::Field(field) => Some(PartView::Field(Box::new(ctx.field(
+                field,
+                field.key,
+                self.text(field.key),
+            )))),
+            Part::Group(group) => {
+                let rows: Vec<_> = self
+                    .rows(group.key)
+                    .iter()
+                    .enumerate()
+                    .map(|(index, row)| ctx.row(group, index, row))
+                    .collect();
+                let error = if rows.iter().any(RowView::has_error) {
+                    None
+                } else {
+                    ctx.error_at(group.key)
+                };
+                Some(PartView::Group(GroupView { group, rows, error }))
+            }
+        };
+        parts.iter().filter_map(view).collect()
+    }
+}
