@@ -3,7 +3,7 @@
 use askama::Template;
 use axum::http::StatusCode;
 
-use super::ItemPath;
+use super::item_path::ItemPath;
 use crate::{
     service::{Concerns, Refusal},
     web::{Flash, FormData, Frame, Inside, PageError, PageResult, Section, page},

@@ -5,74 +5,24 @@ use std::{net::IpAddr, sync::Arc, time::Duration};
 use moka::sync::Cache;
 
 use super::{
+    admission::{Admission, Terms},
     batched_lookup::Sieve,
     caller::Caller,
     credential::{Credential, Key, Proof},
+    error::Denied,
     issuers::Issuers,
     rate_limiter::Rates,
 };
 use crate::{
     feed::{Feed, Health, Stamped, Subject},
-    model::{
-        WorkspaceId, auth::rights::Identity, fair::Party, limits::Limits, text::names, timestamp::Timestamp,
-        workspace::hosting::Quotas,
-    },
-    store::{self, Purpose, Store, StoreError, TokenRecord, Workspace, digest},
-    traffic::{Room, Traffic},
+    model::{WorkspaceId, auth::rights::Identity, fair::Party, limits::Limits, text::names, timestamp::Timestamp},
+    store::{self, Purpose, Store, TokenRecord, Workspace, digest},
+    traffic::Traffic,
 };
 
 const MAX_CACHED_CREDENTIALS: u64 = 100_000;
 const MAX_CACHED_WORKSPACES: u64 = 10_000;
 const REJECTION_TTL: Duration = Duration::from_secs(1);
-
-/// The key that limits are counted under: the credential, or the IP address for an anonymous caller.
-pub type Account = (WorkspaceId, Identity, Option<IpAddr>);
-
-/// A request that has been authenticated and is within its limits.
-#[derive(Clone, Debug)]
-pub struct Admission {
-    pub caller: Arc<Caller>,
-    pub credential: Credential,
-    /// Whether the store is unreachable, in which case cached data may be stale.
-    pub degraded: bool,
-    pub account: Account,
-    pub terms: Terms,
-    pub room: Room,
-}
-
-/// The expiry, consent and quotas that apply to a credential.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Terms {
-    pub expires_at: Option<Timestamp>,
-    /// When to check again that the external issuer still publishes the key that signed the JWT.
-    pub(super) review_at: Option<Timestamp>,
-    /// For an OAuth token, the id of the consent that a member gave the app.
-    pub consent: Option<i64>,
-    pub quotas: Quotas,
-}
-
-/// Why a request was not admitted.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Denied {
-    /// The credential is not valid. This does not reveal whether the workspace exists.
-    Unknown,
-    /// An external issuer's JWT is valid, but grants no collection.
-    NoCollections,
-    Suspended,
-    TooFast {
-        retry_after: Duration,
-        limit: &'static str,
-    },
-    Unavailable,
-    IssuerUnreachable,
-}
-
-impl From<StoreError> for Denied {
-    fn from(error: StoreError) -> Self {
-        tracing::error!(%error, "cannot look up a credential");
-        Self::Unavailable
-    }
-}
 
 /// Turns credentials into callers, and caches the results until the feed reports a change.
 pub struct Gate {

@@ -15,11 +15,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use url::Url;
 
-use super::{
-    authenticator::{Denied, Terms},
-    caller::Caller,
-    credential::SignedToken,
-};
+use super::{admission::Terms, caller::Caller, credential::SignedToken, error::Denied};
 use crate::{
     fetch::{self, FetchError},
     model::{

@@ -1,11 +1,13 @@
 //! Turns credentials into callers, who send MCP requests, and actors, who change things.
 
 mod actor;
+mod admission;
 mod authenticator;
 mod batched_lookup;
 mod caller;
 mod clients;
 mod credential;
+mod error;
 mod issuers;
 pub mod password;
 mod rate_limiter;
@@ -13,10 +15,12 @@ mod single_sign_on;
 
 pub use self::{
     actor::{Actor, SessionProof, WorkspaceActor},
-    authenticator::{Account, Admission, Denied, Gate},
+    admission::{Account, Admission},
+    authenticator::Gate,
     caller::Caller,
     clients::{Client, Clients, Registration},
     credential::{Credential, bearer},
+    error::Denied,
     issuers::fetch_keys,
     single_sign_on::{Provider, Return, SingleSignOn, Standing, Vouched},
 };

@@ -5,7 +5,7 @@ use std::{num::NonZeroU32, sync::Arc, time::Duration};
 use governor::{DefaultDirectRateLimiter, DefaultKeyedRateLimiter, Quota, RateLimiter, clock::Clock};
 use moka::sync::Cache;
 
-use super::authenticator::{Account, Denied};
+use super::{admission::Account, error::Denied};
 use crate::model::{WorkspaceId, limits::Limits};
 
 const BURST_SECONDS: u32 = 5;

@@ -2,7 +2,10 @@
 
 use std::path::Path;
 
-use super::{Context, Done, say, unfinished::Unfinished};
+use super::{
+    context::{Context, Done, say},
+    unfinished::Unfinished,
+};
 use crate::store::{Backup, BackupError, Credentials, Secret};
 
 /// A backup younger than this keeps its credentials by default. It is probably a move to another store, and little can

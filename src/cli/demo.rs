@@ -2,7 +2,7 @@
 
 use std::error::Error;
 
-use super::Context;
+use super::context::Context;
 use crate::{
     auth::WorkspaceActor,
     formats::Bundle,

@@ -4,7 +4,7 @@ use std::{io::Write, path::PathBuf};
 
 use clap::Args;
 
-use super::{Context, Done, say, warn};
+use super::context::{Context, Done, say, warn};
 use crate::{formats::Syntax, service::Part};
 
 #[derive(Args)]

@@ -2,7 +2,7 @@
 
 use clap::{Args, Subcommand};
 
-use super::{Context, Done, say, warn};
+use super::context::{Context, Done, say, warn};
 use crate::model::{
     auth::{attributes, issuer::Issuer, rights::Role},
     validation::Problem,

@@ -8,7 +8,7 @@ use std::{
 use clap::Args;
 use walkdir::WalkDir;
 
-use super::{Context, Done, read_file, say, warn};
+use super::context::{Context, Done, read_file, say, warn};
 use crate::{
     formats::{Bundle, File, Intake, MOST_FILES, Markdown, ReadOptions, Skipped, encoding_name},
     model::limits::{Limits, size},

@@ -1,6 +1,7 @@
 //! Parses the command line and runs its command. The command line acts as the operator.
 
 mod backup;
+mod context;
 mod demo;
 mod export;
 mod hosting;
@@ -14,31 +15,26 @@ mod user;
 mod workspace;
 
 use std::{
-    fs::File,
-    io::{self, IsTerminal, Read, Write},
-    path::{Path, PathBuf},
+    io::{self, IsTerminal, Write},
+    path::PathBuf,
     process::ExitCode,
     sync::Arc,
 };
 
-use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
+use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
 use clap_complete::Shell;
 use tracing_subscriber::EnvFilter;
 
+use self::context::{Context, Done};
 use crate::{
-    auth::{Actor, WorkspaceActor},
+    auth::Actor,
     formats,
     isolate::work_if_asked,
-    model::{
-        auth::{attributes, rights::Grant},
-        limits::Limits,
-    },
+    model::limits::Limits,
     server::Node,
     service::Tabulation,
     store::{Credentials, Secret, Store},
 };
-
-type Done = Result<(), Box<dyn std::error::Error>>;
 
 /// A database-backed MCP server with an admin web UI
 #[derive(Parser)]
@@ -127,58 +123,6 @@ enum Command {
         /// The shell that will read it
         shell: Shell,
     },
-}
-
-#[derive(Args)]
-struct GrantArgs {
-    /// Reach only the items in this collection; may be repeated
-    #[arg(long = "collection", value_name = "C")]
-    collections: Vec<String>,
-    /// A value that statements read as :caller_KEY; may be repeated
-    #[arg(long = "attr", value_name = "KEY=VALUE", value_parser = attributes::parse_pair)]
-    attributes: Vec<(String, String)>,
-}
-
-impl From<GrantArgs> for Grant {
-    fn from(arguments: GrantArgs) -> Self {
-        Self::new(
-            arguments.collections.into_iter().collect(),
-            arguments.attributes.into_iter().collect(),
-        )
-    }
-}
-
-/// What every command runs with.
-struct Context {
-    node: Arc<Node>,
-    operator: Actor,
-    data_dir: PathBuf,
-}
-
-impl Context {
-    async fn enter(&self, workspace: &str) -> crate::service::Result<WorkspaceActor> {
-        self.node.manager.enter(&self.operator, workspace).await
-    }
-}
-
-/// Prints a line to standard output. Unlike `println!`, this does not panic when the reader has gone.
-fn say(line: impl std::fmt::Display) {
-    let _ = writeln!(io::stdout(), "{line}");
-}
-
-fn warn(warnings: &[String]) {
-    for warning in warnings {
-        let _ = writeln!(io::stderr(), "warning: {warning}");
-    }
-}
-
-fn read_file(path: &Path, limits: &Limits) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    File::open(path)?
-        .take((limits.max_upload_bytes as u64).saturating_add(1))
-        .read_to_end(&mut bytes)?;
-    limits.check_upload(bytes.len()).map_err(io::Error::other)?;
-    Ok(bytes)
 }
 
 pub fn main() -> ExitCode {

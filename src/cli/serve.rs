@@ -7,7 +7,10 @@ use ipnet::IpNet;
 use tokio::net::TcpListener;
 use url::Url;
 
-use super::{Context, Done, GrantArgs, demo, say, warn};
+use super::{
+    context::{Context, Done, GrantArgs, say, warn},
+    demo,
+};
 use crate::{
     auth::{Clients, Credential, Provider, SingleSignOn},
     mcp,

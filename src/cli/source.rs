@@ -2,7 +2,10 @@
 
 use clap::{Args, Subcommand};
 
-use super::{Context, Done, say, upload::Upload, warn};
+use super::{
+    context::{Context, Done, say, warn},
+    upload::Upload,
+};
 use crate::service::NewSource;
 
 #[derive(Subcommand)]

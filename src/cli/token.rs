@@ -2,7 +2,7 @@
 
 use clap::{Args, Subcommand};
 
-use super::{Context, Done, GrantArgs, say};
+use super::context::{Context, Done, GrantArgs, say};
 use crate::{
     model::{
         auth::rights::{Grant, Identity, Role},

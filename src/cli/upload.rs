@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 
-use super::{Context, Done, read_file, say, warn};
+use super::context::{Context, Done, read_file, say, warn};
 use crate::{
     formats::{encoding_name, spreadsheet::SAY_WHICH_ROW},
     model::{

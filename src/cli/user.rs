@@ -4,7 +4,7 @@ use std::io::Read;
 
 use clap::{Args, Subcommand};
 
-use super::{Context, Done, GrantArgs, say};
+use super::context::{Context, Done, GrantArgs, say};
 use crate::{
     model::auth::rights::{Grant, Role},
     service::{self, NewUser, OwnersTokens, Refusal},

@@ -2,7 +2,10 @@
 
 use clap::Subcommand;
 
-use super::{Context, Done, hosting, say};
+use super::{
+    context::{Context, Done, say},
+    hosting,
+};
 use crate::service::NewWorkspace;
 
 #[derive(Subcommand)]

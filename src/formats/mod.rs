@@ -15,7 +15,9 @@ pub use self::{
     encoding::encoding_name,
     importers::{
         Found, FoundSource, Origin, PromptRows,
-        detect::{File, Intake, IntakeError, MOST_FILES, Markdown, ReadOptions, Skipped},
+        detect::{IntakeError, Markdown, ReadOptions},
+        file::{File, MOST_FILES},
+        intake::{Intake, Skipped},
     },
     spreadsheet::csv_out::csv_lines,
     syntax::Syntax,

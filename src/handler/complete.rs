@@ -5,7 +5,7 @@ use std::ops::Bound;
 use indexmap::IndexSet;
 use serde_json::Value;
 
-use super::{Asking, query::QueryError};
+use super::{context::Asking, query::QueryError};
 use crate::{
     catalog::Item,
     model::{

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Asking, fill::Filling};
+use super::{context::Asking, fill::Filling};
 use crate::{
     catalog::Item,
     model::{item::plan::QuestionPlan, json::parameters::Arguments, timestamp::Timestamp},

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Asking, table::Table};
+use super::{context::Asking, table::Table};
 use crate::{
     model::{
         item::kind::Kind,

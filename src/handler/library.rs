@@ -4,7 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use serde_json::{Value, json};
 
-use super::Asking;
+use super::context::Asking;
 use crate::{
     catalog::Place,
     model::{

@@ -8,7 +8,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::{Asking, query::QueryError};
+use super::{context::Asking, query::QueryError};
 use crate::{
     catalog::Place,
     model::{

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Asking, query::QueryError, read::row_name};
+use super::{context::Asking, query::QueryError, read::row_name};
 use crate::{
     catalog::Item,
     model::{

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::Asking;
+use super::context::Asking;
 use crate::{
     catalog::Item,
     model::{

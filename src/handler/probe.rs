@@ -2,7 +2,7 @@
 
 use std::ops::Bound;
 
-use super::Asking;
+use super::context::Asking;
 use crate::{
     catalog::Item,
     model::{

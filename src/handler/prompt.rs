@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Asking, elicitation::Progress, fill::Filling};
+use super::{context::Asking, elicitation::Progress, fill::Filling};
 use crate::{
     catalog::Item,
     model::{

@@ -2,7 +2,7 @@
 
 use std::{sync::atomic::Ordering, time::Duration};
 
-use super::{Asking, Purpose};
+use super::context::{Asking, Purpose};
 use crate::{
     catalog::Item,
     model::{

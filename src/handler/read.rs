@@ -2,7 +2,12 @@
 
 use serde_json::Value;
 
-use super::{Asking, Purpose, fill::Filling, query::QueryError, table::Table};
+use super::{
+    context::{Asking, Purpose},
+    fill::Filling,
+    query::QueryError,
+    table::Table,
+};
 use crate::{
     catalog::{Item, Resolved},
     model::{

@@ -2,7 +2,13 @@
 
 use serde_json::Value;
 
-use super::{Asking, Purpose, elicitation::Progress, fill::Filling, query::QueryError, table::Table};
+use super::{
+    context::{Asking, Purpose},
+    elicitation::Progress,
+    fill::Filling,
+    query::QueryError,
+    table::Table,
+};
 use crate::{
     catalog::Item,
     model::{

@@ -2,10 +2,8 @@
 //! starts the next round of the call, as a client of the stateless revision would.
 
 use serde_json::json;
-use tokio::sync::mpsc;
-use tokio_util::sync::CancellationToken;
 
-use super::Call;
+use super::call::{Call, Line};
 use crate::{
     protocol::{Elicitation, Fault, Method, Outcome, ToolResult},
     subscriptions::TIME_TO_ANSWER,
@@ -14,16 +12,6 @@ use crate::{
 /// A question is asked at most this many times. An invalid answer is asked for again, which would never end if a
 /// program kept giving it.
 const MAX_TRIES: usize = 3;
-
-/// The channel for sending elicitation requests to a client that can show forms.
-#[derive(Clone)]
-pub(super) struct Line {
-    pub output: mpsc::Sender<String>,
-    /// Only this session can answer.
-    pub session: String,
-    /// This is cancelled when no answer can arrive any more.
-    pub ended: CancellationToken,
-}
 
 impl Call {
     /// Runs the call round by round, sending each question to the client and waiting for its answer.

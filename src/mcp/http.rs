@@ -14,7 +14,12 @@ use axum::{
 use futures_util::{FutureExt, StreamExt, stream};
 use serde_json::Value;
 
-use super::{Call, Endpoint, declared_revision, headers, reply, session::InSession};
+use super::{
+    call::{Call, Endpoint, declared_revision},
+    headers,
+    reply::{self, not_allowed},
+    session::InSession,
+};
 use crate::{
     auth::{Admission, Credential, Denied, bearer},
     model::{fair::Party, limits::size},
@@ -96,14 +101,6 @@ async fn handle(
         _ => Ok(not_allowed()),
     };
     result.unwrap_or_else(|fault| reply::refusal(&fault))
-}
-
-pub(super) fn not_allowed() -> Response {
-    let refusal = Fault::Refused(
-        405,
-        "This is an MCP endpoint: give its address to an MCP client, which sends POST".to_owned(),
-    );
-    ([(header::ALLOW, "POST")], reply::refusal(&refusal)).into_response()
 }
 
 /// Reads the request id from the body of a rejected request, if the body is small and arrives quickly.

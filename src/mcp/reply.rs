@@ -13,7 +13,10 @@ use axum::{
 use futures_util::{Stream, StreamExt, future::BoxFuture, stream};
 use tokio::sync::mpsc;
 
-use super::{Step, in_steps, response};
+use super::{
+    call::response,
+    progress::{Step, in_steps},
+};
 use crate::{
     auth::Denied,
     protocol::{Fault, Outcome, RequestId, Revision},
@@ -102,4 +105,12 @@ pub async fn to_work(
         Some(Err(cause)) => fault(&cause, Some(&id), revision),
         None => events(stream::empty()),
     }
+}
+
+pub(super) fn not_allowed() -> Response {
+    let error = Fault::Refused(
+        405,
+        "This is an MCP endpoint: give its address to an MCP client, which sends POST".to_owned(),
+    );
+    ([(header::ALLOW, "POST")], refusal(&error)).into_response()
 }

@@ -12,7 +12,9 @@ use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Call, Endpoint, check_batch, declared_revision, elicitation::Line, headers, http::not_allowed, reply, response,
+    call::{Call, Endpoint, Line, check_batch, declared_revision, response},
+    headers,
+    reply::{self, not_allowed},
 };
 use crate::{
     auth::Admission,

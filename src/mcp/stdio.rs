@@ -11,7 +11,10 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use super::{Call, Endpoint, Step, check_batch, declared_revision, elicitation::Line, in_steps, response};
+use super::{
+    call::{Call, Endpoint, Line, check_batch, declared_revision, response},
+    progress::{Step, in_steps},
+};
 use crate::{
     auth::Credential,
     model::{WorkspaceId, limits::size},

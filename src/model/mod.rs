@@ -15,3 +15,6 @@ pub mod workspace;
 /// The store's key for a workspace.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct WorkspaceId(pub i64);
+
+/// Lectern's own version.
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -15,9 +15,9 @@ use tower_http::{
     timeout::RequestBodyTimeoutLayer,
 };
 
+use self::reply::BODY_BYTES;
 use crate::web::App;
 
-const BODY_BYTES: usize = 16 * 1024;
 const BODY_IDLE_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(5);
 
 /// Returns the routes that an app calls directly, without a browser session.

@@ -10,6 +10,8 @@ use serde_json::{Value, json};
 
 use crate::{model::limits::size, service::Refusal};
 
+pub(super) const BODY_BYTES: usize = 16 * 1024;
+
 pub type Reply = Result<Response, Failure>;
 
 /// An error in the form of RFC 6749.
@@ -83,7 +85,7 @@ impl From<Refusal> for Failure {
 
 impl From<BytesRejection> for Failure {
     fn from(rejection: BytesRejection) -> Self {
-        let why = format!("send a whole body of at most {}", size(super::BODY_BYTES));
+        let why = format!("send a whole body of at most {}", size(BODY_BYTES));
         Self {
             status: rejection.status(),
             ..Self::new("invalid_request", why)

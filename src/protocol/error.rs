@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{request::RequestId, revision::Revision};
+use super::{request_id::RequestId, revision::Revision};
 use crate::model::{fair::Busy, validation::quote};
 
 /// A JSON-RPC error.

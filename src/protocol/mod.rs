@@ -3,20 +3,22 @@
 mod content;
 mod entry;
 mod error;
+mod method;
 mod notification;
 mod outcome;
 mod request;
+mod request_id;
 mod revision;
 
 pub use self::{
     content::{Block, Contents, Link, Payload},
     entry::{Described, ListEntry},
     error::Fault,
+    method::Method,
     notification::{Filter, Notice},
     outcome::{Elicitation, Outcome, Page, Structured, ToolResult},
-    request::{
-        Completion, CompletionTarget, Invocation, Message, Method, Request, RequestId, is_traceparent, read_json,
-    },
+    request::{Completion, CompletionTarget, Invocation, Message, Request, is_traceparent, read_json},
+    request_id::RequestId,
     revision::Revision,
 };
 

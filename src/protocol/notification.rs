@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{SUBSCRIPTION_ID, request::RequestId};
+use super::{SUBSCRIPTION_ID, request_id::RequestId};
 use crate::model::item::kind::Kind;
 
 /// The notifications that a client subscribes to.

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{
     SUBSCRIPTION_ID,
     content::{Block, Contents, Payload},
-    request::RequestId,
+    request_id::RequestId,
     revision::Revision,
 };
 use crate::model::{

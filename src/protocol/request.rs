@@ -1,76 +1,18 @@
 //! Parses incoming JSON-RPC messages and the parameters of MCP requests.
 
-use std::{collections::BTreeMap, fmt};
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
 
-use super::error::Fault;
+use super::{error::Fault, request_id::RequestId};
 use crate::model::{
-    item::kind::Kind,
     json::bounded::{self, Unread},
     validation,
 };
 
 const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
 const CAPABILITIES_KEY: &str = "io.modelcontextprotocol/clientCapabilities";
-/// An id is repeated in every notification of a stream, so it is kept short.
-const MAX_ID_BYTES: usize = 1024;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Method {
-    Discover,
-    List(Kind),
-    Read,
-    Get,
-    Call,
-    Complete,
-    Listen,
-    Initialize,
-    Ping,
-    SetLevel,
-    Subscribe,
-    Unsubscribe,
-}
-
-impl Method {
-    const NAMES: [(&str, Self); 15] = [
-        ("server/discover", Self::Discover),
-        ("prompts/list", Self::List(Kind::Prompt)),
-        ("resources/list", Self::List(Kind::Resource)),
-        ("resources/templates/list", Self::List(Kind::Template)),
-        ("tools/list", Self::List(Kind::Tool)),
-        ("resources/read", Self::Read),
-        ("prompts/get", Self::Get),
-        ("tools/call", Self::Call),
-        ("completion/complete", Self::Complete),
-        ("subscriptions/listen", Self::Listen),
-        ("initialize", Self::Initialize),
-        ("ping", Self::Ping),
-        ("logging/setLevel", Self::SetLevel),
-        ("resources/subscribe", Self::Subscribe),
-        ("resources/unsubscribe", Self::Unsubscribe),
-    ];
-
-    pub fn parse(name: &str) -> Option<Self> {
-        Self::NAMES
-            .into_iter()
-            .find(|(known, _)| *known == name)
-            .map(|(_, method)| method)
-    }
-
-    /// Whether a request of this method can lead to an elicitation.
-    pub fn may_ask(self) -> bool {
-        matches!(self, Self::Call | Self::Get)
-    }
-
-    pub fn name(self) -> &'static str {
-        Self::NAMES
-            .into_iter()
-            .find(|(_, method)| *method == self)
-            .map_or("", |(name, _)| name)
-    }
-}
 
 /// Whether the text has the form of W3C Trace Context.
 pub fn is_traceparent(text: &str) -> bool {
@@ -78,29 +20,6 @@ pub fn is_traceparent(text: &str) -> bool {
     text.split('-')
         .map(|part| is_hex(part).then_some(part.len()))
         .eq([2, 32, 16, 2].map(Some))
-}
-
-/// A request id: a string or an integer, kept as JSON. Progress tokens have the same form.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize)]
-pub struct RequestId(Value);
-
-impl Default for RequestId {
-    fn default() -> Self {
-        Self(1.into())
-    }
-}
-
-impl RequestId {
-    pub fn from_value(value: &Value) -> Option<Self> {
-        let fits = value.is_i64() || value.is_u64() || value.as_str().is_some_and(|text| text.len() <= MAX_ID_BYTES);
-        fits.then(|| Self(value.clone()))
-    }
-}
-
-impl fmt::Display for RequestId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
-    }
 }
 
 /// A JSON-RPC message from the client.

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{content::Block, request::Method};
+use super::{content::Block, method::Method};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Revision {

@@ -1,15 +1,10 @@
 //! Serves `/metrics`. No label comes from a request's own text or names a workspace, so the number of series is
 //! bounded.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
-use axum::{
-    extract::State,
-    http::{HeaderMap, StatusCode, header},
-    response::{IntoResponse, Response},
-};
 use prometheus_client::{
-    encoding::{EncodeLabelSet, text::encode},
+    encoding::EncodeLabelSet,
     metrics::{
         family::Family,
         gauge::Gauge,
@@ -18,12 +13,7 @@ use prometheus_client::{
     registry::Registry,
 };
 
-use super::{node::Node, observe::Observer};
-use crate::{
-    auth::bearer,
-    feed::Health,
-    store::{Secret, digest},
-};
+use crate::store::Secret;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, EncodeLabelSet)]
 struct Labels {
@@ -33,11 +23,11 @@ struct Labels {
 }
 
 pub(super) struct Metrics {
-    token: Option<Secret>,
+    pub(super) token: Option<Secret>,
     requests: Family<Labels, Histogram>,
-    streams: Gauge,
-    store_reachable: Gauge,
-    registry: Registry,
+    pub(super) streams: Gauge,
+    pub(super) store_reachable: Gauge,
+    pub(super) registry: Registry,
 }
 
 impl Metrics {
@@ -70,38 +60,5 @@ impl Metrics {
         self.requests
             .get_or_create(&Labels { door, method, status })
             .observe(took.as_secs_f64());
-    }
-}
-
-pub(super) async fn show(State((node, observer)): State<(Arc<Node>, Arc<Observer>)>, headers: HeaderMap) -> Response {
-    let metrics = &observer.metrics;
-    let Some(token) = &metrics.token else {
-        return (
-            StatusCode::NOT_FOUND,
-            "Metrics are off. Set LECTERN_METRICS_TOKEN to turn them on",
-        )
-            .into_response();
-    };
-    // Compare hashes, so that the comparison's timing reveals nothing about the token.
-    if bearer(&headers).map(digest) != Some(digest(token.expose())) {
-        return (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Bearer")]).into_response();
-    }
-    metrics
-        .streams
-        .set(node.endpoint.hub.open_streams().try_into().unwrap_or(i64::MAX));
-    metrics
-        .store_reachable
-        .set((node.feed.sync().await == Health::Healthy).into());
-    let mut text = String::new();
-    match encode(&mut text, &metrics.registry) {
-        Ok(()) => (
-            [(
-                header::CONTENT_TYPE,
-                "application/openmetrics-text; version=1.0.0; charset=utf-8",
-            )],
-            text,
-        )
-            .into_response(),
-        Err(_) => StatusCode::INTERNAL_SERVER_ERROR.into_response(),
     }
 }

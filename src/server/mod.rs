@@ -53,7 +53,7 @@ pub async fn serve(node: Arc<Node>, listener: TcpListener, app: App, hosts: Host
         .route("/readyz", get(readiness))
         .route(
             "/metrics",
-            get(metrics::show).with_state((node.clone(), observer.clone())),
+            get(observe::show).with_state((node.clone(), observer.clone())),
         )
         .with_state(node.clone())
         .merge(with_host_check(Door::Mcp, mcp))

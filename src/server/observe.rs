@@ -3,14 +3,19 @@
 use std::{convert::Infallible, sync::Arc, time::Instant};
 
 use axum::{
-    http::{HeaderValue, Request},
-    response::Response,
+    extract::State,
+    http::{HeaderMap, HeaderValue, Request, StatusCode, header},
+    response::{IntoResponse, Response},
 };
+use prometheus_client::encoding::text::encode;
 use tracing::{Instrument, Span};
 
-use super::metrics::Metrics;
+use super::{metrics::Metrics, node::Node};
 use crate::{
+    auth::bearer,
+    feed::Health,
     protocol::{Method, is_traceparent},
+    store::digest,
     web::Site,
 };
 
@@ -84,5 +89,38 @@ impl Observed {
             response.headers_mut().insert("x-request-id", id);
         }
         response
+    }
+}
+
+pub(super) async fn show(State((node, observer)): State<(Arc<Node>, Arc<Observer>)>, headers: HeaderMap) -> Response {
+    let metrics = &observer.metrics;
+    let Some(token) = &metrics.token else {
+        return (
+            StatusCode::NOT_FOUND,
+            "Metrics are off. Set LECTERN_METRICS_TOKEN to turn them on",
+        )
+            .into_response();
+    };
+    // Compare hashes, so that the comparison's timing reveals nothing about the token.
+    if bearer(&headers).map(digest) != Some(digest(token.expose())) {
+        return (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Bearer")]).into_response();
+    }
+    metrics
+        .streams
+        .set(node.endpoint.hub.open_streams().try_into().unwrap_or(i64::MAX));
+    metrics
+        .store_reachable
+        .set((node.feed.sync().await == Health::Healthy).into());
+    let mut text = String::new();
+    match encode(&mut text, &metrics.registry) {
+        Ok(()) => (
+            [(
+                header::CONTENT_TYPE,
+                "application/openmetrics-text; version=1.0.0; charset=utf-8",
+            )],
+            text,
+        )
+            .into_response(),
+        Err(_) => StatusCode::INTERNAL_SERVER_ERROR.into_response(),
     }
 }

@@ -1,6 +1,9 @@
 //! Admission control for large work: whether a request's body is read at all, and when a large edit gets the store.
 
-use super::{Manager, Refusal, Result};
+use super::{
+    Manager,
+    error::{Refusal, Result},
+};
 use crate::{
     auth::{Actor, WorkspaceActor},
     model::{auth::rights::Role, limits::size, validation::Problem},

@@ -1,6 +1,6 @@
 //! Staging of an import's files in the store, so that any node can find them after the preview.
 
-use super::{Manager, Result};
+use super::{Manager, error::Result};
 use crate::{
     auth::WorkspaceActor,
     formats::File,

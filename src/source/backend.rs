@@ -5,12 +5,15 @@ use std::{sync::Arc, time::Duration};
 use serde_json::Value;
 
 use super::{
-    Result, SourceError, Standing,
+    backend_request::Request,
     compose::Composed,
-    job::{Request, Rows, Turn},
+    error::{Result, SourceError},
+    job::{Rows, Turn},
     mysql,
     pool::{Pool, ServerList},
-    postgres, sqlite,
+    postgres,
+    security::Standing,
+    sqlite,
     target::{Place, Target},
     upload_cache::Copies,
 };

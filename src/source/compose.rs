@@ -4,7 +4,10 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Result, SourceError, job::Job};
+use super::{
+    error::{Result, SourceError},
+    job::Job,
+};
 use crate::model::{
     json::bounded::Extent,
     limits::size,

@@ -7,7 +7,6 @@ use std::sync::{
 
 use serde::{Deserialize, Serialize};
 
-use super::compose::Composed;
 use crate::model::{
     WorkspaceId,
     fair::Permit,
@@ -46,33 +45,6 @@ pub enum Mode {
         prefix: String,
         equal: Vec<(String, String)>,
     },
-}
-
-/// One statement of a job, as an engine gets it.
-pub(super) struct Request<'a> {
-    pub sql: Composed,
-    pub budget: Budget,
-    /// For a write, this says whether to commit it. It is `None` for a read.
-    pub keep: Option<bool>,
-    pub values: Option<&'a Arguments>,
-    pub is_page: bool,
-}
-
-impl<'a> Request<'a> {
-    pub fn new(sql: Composed, job: &Job<'a>) -> Self {
-        let keep = if let Mode::Write { keep } = job.mode {
-            Some(*keep)
-        } else {
-            None
-        };
-        Self {
-            sql,
-            budget: job.budget,
-            keep,
-            values: Some(job.values),
-            is_page: matches!(job.mode, Mode::Page { .. }),
-        }
-    }
 }
 
 /// The result of a job: as many rows as its budget allows.

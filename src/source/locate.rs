@@ -65,7 +65,7 @@ pub async fn locate(url: &str, origin: Origin<'_>, allowed: &[String]) -> Result
         address
             .choose_tls(allowed)
             .await
-            .map_err(|why| super::SourceError::from(why).to_string())?;
+            .map_err(|why| super::error::SourceError::from(why).to_string())?;
     }
     Ok((
         engine,

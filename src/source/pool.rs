@@ -11,7 +11,10 @@ use std::{
 use parking_lot::Mutex;
 use tokio::time::timeout;
 
-use super::{Result, SourceError, job::Turn};
+use super::{
+    error::{Result, SourceError},
+    job::Turn,
+};
 use crate::{
     model::{
         WorkspaceId,

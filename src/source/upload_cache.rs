@@ -12,7 +12,7 @@ use tempfile::{NamedTempFile, TempPath};
 use tokio::{io::AsyncWriteExt, sync::Mutex};
 
 use super::{
-    Result, SourceError,
+    error::{Result, SourceError},
     target::{Place, Target},
 };
 use crate::model::WorkspaceId;

@@ -8,7 +8,7 @@ use sqlx::{
     postgres::{PgListener, PgPoolOptions, PgRow},
 };
 
-use super::{Result, Store, sql::Pool};
+use super::{Store, error::Result, pool::Pool};
 use crate::model::{WorkspaceId, workspace::change::Change};
 
 const POSITION: &str = "SELECT epoch, number FROM change_counter";

@@ -2,7 +2,11 @@
 
 use std::time::Duration;
 
-use super::{Result, StoreError, open::WRITE_WAIT, sql::Pool};
+use super::{
+    error::{Result, StoreError},
+    limits::WRITE_WAIT,
+    pool::Pool,
+};
 use crate::model::{
     WorkspaceId,
     fair::{Party, Permit, Shares, Sizes},

@@ -1,16 +1,19 @@
 //! Lectern's own tables, on SQLite or Postgres. All SQL against them is in this module.
 
 mod backup;
+pub mod error;
 mod feed;
 mod identity;
 mod items;
-mod keys;
+pub mod keys;
 mod limiter;
+pub mod limits;
 mod open;
-mod postgres;
+pub mod pool;
+pub mod postgres;
 mod receipts;
 mod sources;
-mod sql;
+pub mod sql;
 mod tenant;
 mod workspaces;
 
@@ -18,9 +21,9 @@ use std::sync::Arc;
 
 use tokio::sync::Notify;
 
-use self::sql::{Db, Pool};
 pub use self::{
     backup::{Backup, BackupError, Credentials},
+    error::{Result, StoreError},
     feed::{ChangeRow, FeedConnection, Position},
     identity::{
         consents::{Consent, HeldSecret, NewConsent, Purpose},
@@ -37,8 +40,9 @@ pub use self::{
         versions::{NewVersion, Version},
     },
     keys::{Keys, Secret, digest, random_text},
+    limits::FILE_HOURS,
     receipts::{Receipt, noting_edits},
-    sources::{checks::NEVER, files::FILE_HOURS, records::SourceRecord},
+    sources::{checks::NEVER, records::SourceRecord},
     tenant::{Edit, Tenant},
     workspaces::{
         audit::{Action, AuditFilter, AuditRow},
@@ -46,35 +50,8 @@ pub use self::{
         records::Workspace,
     },
 };
+use self::{pool::Pool, sql::Db};
 use crate::model::{limits::Limits, timestamp::Timestamp};
-
-#[derive(Debug, thiserror::Error)]
-pub enum StoreError {
-    #[error("the store failed: {0}")]
-    Database(#[from] sqlx::Error),
-    #[error("the store holds something that this version cannot read: {0}")]
-    Unreadable(String),
-    #[error("the workspace no longer exists")]
-    WorkspaceGone,
-    #[error("{0}")]
-    OverQuota(String),
-    #[error("a background task failed: {0}")]
-    Task(#[from] tokio::task::JoinError),
-}
-
-impl StoreError {
-    pub fn no_answer() -> Self {
-        sqlx::Error::PoolTimedOut.into()
-    }
-}
-
-impl From<serde_json::Error> for StoreError {
-    fn from(error: serde_json::Error) -> Self {
-        Self::Unreadable(error.to_string())
-    }
-}
-
-pub type Result<T> = std::result::Result<T, StoreError>;
 
 /// The whole installation. What belongs to one workspace is reached through `tenant`, `snapshot` or `edit`.
 #[derive(Clone)]

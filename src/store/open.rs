@@ -10,65 +10,23 @@ use std::{
 
 use sqlx::{
     ConnectOptions,
-    migrate::{MigrateError, Migrator},
+    migrate::Migrator,
     sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions},
 };
 
 use super::{
-    Store, StoreError,
+    Store,
+    error::OpenError,
     keys::{Keys, Secret, random_text},
+    limits::{CONNECTIONS, READ_WAIT, SHORTEST_KEY, WRITE_WAIT},
+    pool::Pool,
     postgres,
-    sql::{Pool, sql},
+    sql::sql,
 };
 
-pub(super) const VERSION: &str = env!("CARGO_PKG_VERSION");
 static SQLITE_MIGRATIONS: Migrator = sqlx::migrate!("migrations/sqlite");
 const KEY_FILE: &str = "secret.key";
 const SQLITE_FILE: &str = "lectern.db";
-const SHORTEST_KEY: usize = 32;
-pub(super) const CONNECTIONS: u32 = 8;
-/// The wait for SQLite's write lock is long, because an import of many items holds that lock for a while.
-pub(super) const WRITE_WAIT: Duration = Duration::from_secs(60);
-pub(super) const READ_WAIT: Duration = Duration::from_secs(5);
-
-#[derive(Debug, thiserror::Error)]
-pub enum OpenError {
-    #[error("cannot use the data directory {0}: {1}")]
-    Directory(String, io::Error),
-    #[error("--database-url cannot be used: {0}")]
-    Address(String),
-    #[error("cannot open the store: {0}")]
-    Unreachable(String),
-    #[error(
-        "the secret key must have {SHORTEST_KEY} characters or more (LECTERN_SECRET_KEY, or secret.key in the data directory)"
-    )]
-    ShortKey,
-    #[error(
-        "this store was made with another secret key: set LECTERN_SECRET_KEY to that key, \
-         or copy its secret.key into the data directory"
-    )]
-    WrongKey,
-    #[error("cannot open the store: {0}")]
-    Connect(#[from] sqlx::Error),
-    #[error("cannot migrate the store: {0}")]
-    Migrate(MigrateError),
-    #[error(
-        "this store is newer than this Lectern ({VERSION}): it has schema {0}; use the version that last opened it"
-    )]
-    Newer(i64),
-    #[error(transparent)]
-    Store(#[from] StoreError),
-}
-
-impl From<MigrateError> for OpenError {
-    fn from(error: MigrateError) -> Self {
-        if let MigrateError::VersionMissing(schema) = error {
-            Self::Newer(schema)
-        } else {
-            Self::Migrate(error)
-        }
-    }
-}
 
 /// Returns the number of the newest migration, which both engines share.
 pub(super) fn schema() -> i64 {

@@ -10,8 +10,9 @@ use tokio::net::{TcpListener, TcpStream};
 use url::Url;
 
 use super::{
-    open::{CONNECTIONS, OpenError, READ_WAIT},
-    sql::Pool,
+    error::OpenError,
+    limits::{CONNECTIONS, READ_WAIT},
+    pool::Pool,
 };
 use crate::{
     model::sql::engine::Engine,

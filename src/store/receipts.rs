@@ -3,7 +3,7 @@
 
 use std::cell::Cell;
 
-use super::{Result, Store, keys::digest, sql::sql};
+use super::{Store, error::Result, keys::digest, sql::sql};
 use crate::model::timestamp::Timestamp;
 
 const TTL_MINUTES: i64 = 30;

@@ -4,26 +4,18 @@ use std::borrow::Cow;
 
 use futures_util::{TryStreamExt, future::BoxFuture};
 use sqlx::{
-    AssertSqlSafe, Either, Executor, FromRow, PgPool, Postgres, Sqlite, SqlitePool, Transaction, postgres::PgRow,
-    sqlite::SqliteRow,
+    AssertSqlSafe, Either, Executor, FromRow, Postgres, Sqlite, Transaction, postgres::PgRow, sqlite::SqliteRow,
 };
 
-use super::{Result, StoreError, limiter::Turns};
+use super::{
+    error::{Result, StoreError},
+    limiter::Turns,
+    pool::Pool,
+};
 use crate::model::{WorkspaceId, timestamp::Timestamp};
 
 /// A node that loses its network in a transaction must not keep its locks until TCP gives up.
 const BEGIN_WRITE: &str = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '60s'";
-
-#[derive(Clone)]
-pub enum Pool {
-    /// SQLite has one writer at a time. Queueing for one connection is fair, and leaves the others to readers.
-    Sqlite { readers: SqlitePool, writer: SqlitePool },
-    Postgres {
-        pool: PgPool,
-        /// Something like PgBouncer may give each transaction another server connection.
-        behind_pooler: bool,
-    },
-}
 
 /// Where a statement runs.
 pub enum Db {
@@ -282,10 +274,10 @@ impl<'a> Sql<'a> {
 macro_rules! from_column {
     ($($target:ty => $read:expr;)*) => {
         $(impl TryFrom<String> for $target {
-            type Error = super::StoreError;
+            type Error = super::error::StoreError;
 
             fn try_from(text: String) -> Result<Self> {
-                $read(&text).map_err(|error| super::StoreError::Unreadable(error.to_string()))
+                $read(&text).map_err(|error| super::error::StoreError::Unreadable(error.to_string()))
             }
         })*
     };

@@ -5,9 +5,10 @@ use std::ops::{Deref, DerefMut};
 use tokio::sync::OwnedMutexGuard;
 
 use super::{
-    Result, Store, StoreError, receipts,
+    Store,
+    error::{Result, StoreError},
+    receipts,
     sql::{Db, Sql, sql},
-    workspaces::quotas::Growth,
 };
 use crate::model::{WorkspaceId, fair::Permit, timestamp::Timestamp, workspace::change::Change};
 
@@ -189,4 +190,14 @@ impl DerefMut for Edit {
     fn deref_mut(&mut self) -> &mut Tenant {
         &mut self.tenant
     }
+}
+
+/// Records what an edit has added to. Only those quotas are checked, so a workspace that is over a lowered quota can
+/// still do everything else.
+#[derive(Default)]
+pub struct Growth {
+    pub(super) items: bool,
+    pub bytes: bool,
+    /// The edit has added a token or an invitation.
+    pub access: bool,
 }

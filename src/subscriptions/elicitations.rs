@@ -1,14 +1,13 @@
 //! Tracks the open elicitations of the 2025 revisions, and routes each answer to the node whose call waits for it.
 
-use std::{collections::HashMap, time::Duration};
+use std::time::Duration;
 
-use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::oneshot;
 
-use super::Hub;
+use super::{hub::Hub, open_elicitations::OpenQuestion};
 use crate::{
-    auth::{Account, Admission},
+    auth::Admission,
     model::{
         WorkspaceId,
         limits::size,
@@ -21,31 +20,6 @@ use crate::{
 /// The size limit of an answer. Answers can travel through the feed, which every node reads, so they must be small.
 const MAX_ANSWER_BYTES: usize = 64 * 1024;
 pub const TIME_TO_ANSWER: Duration = Duration::from_secs(15 * 60);
-
-#[derive(Default)]
-pub(super) struct Questions {
-    /// The calls that wait for an answer, by elicitation id. An id is encrypted for one session.
-    waiting: HashMap<String, oneshot::Sender<Value>>,
-    by_account: HashMap<Account, usize>,
-}
-
-/// An elicitation that waits for its answer. Dropping it ends the wait.
-pub struct OpenQuestion<'a> {
-    pub id: String,
-    pub answer: oneshot::Receiver<Value>,
-    questions: &'a Mutex<Questions>,
-    account: Account,
-}
-
-impl Drop for OpenQuestion<'_> {
-    fn drop(&mut self) {
-        let mut questions = self.questions.lock();
-        questions.waiting.remove(&self.id);
-        if let Some(open @ 2..) = questions.by_account.remove(&self.account) {
-            questions.by_account.insert(self.account, open - 1);
-        }
-    }
-}
 
 fn context(workspace: WorkspaceId, session: &str) -> String {
     format!("question {} {session}", workspace.0)

@@ -3,26 +3,27 @@
 use std::{
     cell::LazyCell,
     collections::{BTreeMap, BTreeSet, HashMap},
+    sync::Arc,
 };
 
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use super::rows::Interest;
 use crate::{
-    auth::{Admission, Gate},
+    auth::{Admission, Caller, Gate},
     catalog::Catalog,
     feed::Tick,
     model::{
         auth::rights::Grant,
         effort,
+        limits::Limits,
         text::{
             uri,
             uri_template::{Asked, UriTemplate},
         },
         workspace::change::{Change, SessionEvent},
     },
-    protocol::{Filter, Notice},
+    protocol::{Fault, Filter, Notice},
 };
 
 /// The next event on a subscription's stream.
@@ -263,4 +264,28 @@ impl Listener {
             }
         }
     }
+}
+
+/// Checks all the URIs that one stream would watch.
+pub(super) fn check_uris(limits: &Limits, uris: &BTreeSet<&str>) -> Result<(), Fault> {
+    let limit = limits.max_watched_uris;
+    if uris.len() > limit {
+        return Err(Fault::InvalidParams(format!(
+            "A stream may watch {limit} URIs (--max-watched-uris)"
+        )));
+    }
+    if uris.iter().any(|uri| uri.len() > uri::LONGEST || uri.contains('\0')) {
+        return Err(Fault::InvalidParams(format!(
+            "A watched URI has at most {} bytes, and no NUL",
+            uri::LONGEST
+        )));
+    }
+    Ok(())
+}
+
+/// The URIs that one caller subscribes to, and whether it also follows templates' listings.
+pub struct Interest {
+    pub caller: Arc<Caller>,
+    pub uris: Vec<String>,
+    pub listings: bool,
 }

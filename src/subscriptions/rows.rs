@@ -9,21 +9,19 @@ use std::{
 };
 
 use futures_util::{FutureExt, StreamExt, stream};
-use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
+use governor::{Quota, RateLimiter};
 use parking_lot::Mutex;
 use tokio::{
     sync::{Notify, Semaphore},
     task::JoinSet,
 };
 
-use super::{Hub, listener::Listener};
-use crate::{
-    auth::Caller,
-    handler::Probe,
-    model::{WorkspaceId, workspace::change::Change},
-    protocol::Notice,
-    store,
+use super::{
+    hub::Hub,
+    listener::{Interest, Listener},
+    readings::{Reading, SourceWatch},
 };
+use crate::{auth::Caller, handler::Probe, model::workspace::change::Change, protocol::Notice, store};
 
 /// At most this many reads of a source run at once, which leaves some of its connections to the requests.
 const MAX_CONCURRENT_READS: usize = 3;
@@ -32,38 +30,6 @@ const BATCH_SIZE: usize = 50;
 /// The wait after a read is at least this many times what the read took.
 const REST_FACTOR: u32 = 4;
 const BURST_SECONDS: NonZeroU32 = NonZeroU32::new(20).unwrap();
-/// How long a reading is kept while no listener wants it. The listener that it was taken for may be about to open.
-const KEEP_UNWANTED_FOR: Duration = Duration::from_secs(5);
-
-/// The URIs that one caller subscribes to, and whether it also follows templates' listings.
-pub struct Interest {
-    pub caller: Arc<Caller>,
-    pub uris: Vec<String>,
-    pub listings: bool,
-}
-
-#[derive(Default)]
-pub(super) struct Watched(Mutex<HashMap<WorkspaceId, HashMap<String, Arc<SourceWatch>>>>);
-
-/// The polling state of one source. It has a task of its own, so a slow source delays no other.
-struct SourceWatch {
-    workspace: WorkspaceId,
-    source: String,
-    readings: Mutex<HashMap<String, Reading>>,
-    budget: DefaultDirectRateLimiter,
-    permits: Semaphore,
-    wake: Notify,
-}
-
-/// The last known state of one polled URI or listing.
-#[derive(Default)]
-struct Reading {
-    fingerprint: Option<String>,
-    /// Whether the next successful read counts as a change, as when a listener went ahead without a baseline.
-    must_notify: bool,
-    wanted_at: Option<Instant>,
-    rest_until: Option<Instant>,
-}
 
 /// One read to make: a probe, and the caller to run it as.
 struct Check {
@@ -75,38 +41,6 @@ struct Check {
 impl Check {
     fn with_reading<T>(&self, act: impl FnOnce(&mut Reading) -> T) -> T {
         act(self.watch.readings.lock().entry(self.probe.key.clone()).or_default())
-    }
-}
-
-impl Watched {
-    /// Polls all of a workspace's sources now. Two sources can be one database, so a write through one wakes them all.
-    pub fn wake(&self, workspace: WorkspaceId) {
-        self.0
-            .lock()
-            .get(&workspace)
-            .into_iter()
-            .flat_map(HashMap::values)
-            .for_each(|watch| watch.wake.notify_one());
-    }
-
-    /// Drops the readings that no listener wants, and the whole watch if none is left. Returns whether it goes on.
-    fn prune(&self, watch: &SourceWatch, round: Instant) -> bool {
-        let mut workspaces = self.0.lock();
-        let mut readings = watch.readings.lock();
-        readings.retain(|_, reading| {
-            reading
-                .wanted_at
-                .is_some_and(|wanted| wanted + KEEP_UNWANTED_FOR > round)
-        });
-        if readings.is_empty()
-            && let Some(sources) = workspaces.get_mut(&watch.workspace)
-        {
-            sources.remove(&watch.source);
-            if sources.is_empty() {
-                workspaces.remove(&watch.workspace);
-            }
-        }
-        !readings.is_empty()
     }
 }
 

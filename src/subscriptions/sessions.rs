@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use moka::sync::Cache;
 
-use super::check_uris;
+use super::listener::check_uris;
 use crate::{
     auth::{Admission, Caller},
     feed::{Feed, Stamped, Subject},

@@ -8,11 +8,9 @@ use std::{
     time::Duration,
 };
 
-use bytes::Bytes;
-
 pub use self::{
     bodies::{Unreceived, declared_length, discard},
-    responses::Room,
+    responses::{Room, counted},
 };
 use crate::model::fair::{Busy, Party, Permit, Shares, Sizes};
 
@@ -111,18 +109,4 @@ fn of_party(shares: &Shares, party: Party) -> Shares {
     } else {
         shares.clone()
     }
-}
-
-/// Wraps the bytes so that `guard`, such as a permit, is kept until the last part of them is dropped.
-pub fn counted(bytes: impl AsRef<[u8]> + Send + 'static, guard: impl Send + 'static) -> Bytes {
-    struct Counted<T, G> {
-        bytes: T,
-        _guard: G,
-    }
-    impl<T: AsRef<[u8]>, G> AsRef<[u8]> for Counted<T, G> {
-        fn as_ref(&self) -> &[u8] {
-            self.bytes.as_ref()
-        }
-    }
-    Bytes::from_owner(Counted { bytes, _guard: guard })
 }

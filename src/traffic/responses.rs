@@ -9,7 +9,6 @@ use axum::{
 use futures_util::StreamExt;
 use parking_lot::Mutex;
 
-use super::counted;
 use crate::model::fair::{Busy, Party, Permit, Shares};
 
 /// Responses up to this size are not counted: the OS buffers this much at once, whether or not the client reads.
@@ -128,4 +127,18 @@ impl Room {
         };
         Ok(Response::from_parts(parts, body))
     }
+}
+
+/// Wraps the bytes so that `guard`, such as a permit, is kept until the last part of them is dropped.
+pub fn counted(bytes: impl AsRef<[u8]> + Send + 'static, guard: impl Send + 'static) -> Bytes {
+    struct Counted<T, G> {
+        bytes: T,
+        _guard: G,
+    }
+    impl<T: AsRef<[u8]>, G> AsRef<[u8]> for Counted<T, G> {
+        fn as_ref(&self) -> &[u8] {
+            self.bytes.as_ref()
+        }
+    }
+    Bytes::from_owner(Counted { bytes, _guard: guard })
 }

@@ -21,7 +21,7 @@ use super::{
     App,
     context::{Person, Visit},
     error::{PageError, PageResult, sentence},
-    form::data::{FormData, NOT_WHOLE},
+    form::data::{FormData, KEEP_TYPED, NOT_WHOLE},
     idempotency,
     layout::{Frame, page},
     sign_in::{sign_in_page, with_next},
@@ -33,8 +33,6 @@ use crate::{
     traffic::{self, Room, Unreceived},
 };
 
-/// A form with this field survives an expired sign-in: it comes back afterwards, with this field set to `resumed`.
-pub const KEEP_TYPED: &str = "_keep";
 const BROWSER_COOKIE: &str = "lectern_browser";
 /// The UI's script sends this header to get a redirect as a 204. If the browser followed the redirect unseen, that
 /// would use up the next page's flash message.

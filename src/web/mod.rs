@@ -22,7 +22,7 @@ pub use self::{
         merge::{Drawn, Unsaved},
     },
     layout::{Flash, Frame, Section, page},
-    middleware::{KEEP_TYPED, POLICY_WITH_ANY_FORM_TARGET, protect},
+    middleware::{POLICY_WITH_ANY_FORM_TARGET, protect},
     sign_in::{sign_in_page, with_next},
     site::Site,
 };

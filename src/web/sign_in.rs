@@ -6,9 +6,11 @@ use axum::http::StatusCode;
 use super::{
     context::Visit,
     error::{PageError, PageResult},
-    form::{data::FormData, field::Filled},
+    form::{
+        data::{FormData, KEEP_TYPED},
+        field::Filled,
+    },
     layout::{Frame, page},
-    middleware::KEEP_TYPED,
 };
 use crate::{auth::Actor, model::validation::Problem, service::Refusal};
 

@@ -3,42 +3,17 @@
 use askama::Template;
 use axum::extract::Path;
 
-use super::{grant, members, role_in};
+use super::{
+    grant,
+    members::{self, NewLinks},
+    role_in,
+};
 use crate::{
     model::text::names,
     service::{Invited, OpenInvitation, Refusal},
     store::Invitation,
     web::{Filled, Flash, FormData, Frame, Inside, PageResult, Visit, page, sort_refusal},
 };
-
-/// The result of inviting people. The links are shown once and cannot be shown again.
-#[derive(Default)]
-pub struct NewLinks {
-    /// Pairs of an email address and its invitation link.
-    pub links: Vec<(String, String)>,
-    pub members_already: Vec<String>,
-    /// The entries of the pasted list that held no email address.
-    pub passed_over: Vec<String>,
-}
-
-impl NewLinks {
-    fn new(visit: &Visit, invited: Vec<Invited>) -> Self {
-        let mut result = Self::default();
-        for Invited { email, code } in invited {
-            match code {
-                Some(code) => result
-                    .links
-                    .push((email, visit.app.site.url(&format!("/invitation/{}", code.expose())))),
-                None => result.members_already.push(email),
-            }
-        }
-        result
-    }
-
-    pub fn as_lines(&self) -> String {
-        Vec::from_iter(self.links.iter().map(|(email, link)| format!("{link}\t{email}"))).join("\n")
-    }
-}
 
 #[derive(Template)]
 #[template(path = "people/invitation.html")]

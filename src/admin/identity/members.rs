@@ -8,7 +8,6 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     grant::{self, GrantFields},
-    invitations::NewLinks,
     passwords::ResetLink,
     role_field, role_in,
 };
@@ -18,9 +17,12 @@ use crate::{
         auth::rights::{Grant, Role},
         item::kind::Kind,
     },
-    service::{Collection, INVITATION_DAYS, OwnersTokens},
+    service::{Collection, INVITATION_DAYS, Invited, OwnersTokens},
     store::{Invitation, Membership},
-    web::{Drawn, Filled, Flash, FormData, Frame, Inside, PageError, PageResult, Section, Unsaved, page, sort_refusal},
+    web::{
+        Drawn, Filled, Flash, FormData, Frame, Inside, PageError, PageResult, Section, Unsaved, Visit, page,
+        sort_refusal,
+    },
 };
 
 #[derive(Template)]
@@ -247,4 +249,33 @@ pub async fn collections(inside: Inside) -> PageResult {
             attributes,
         },
     )
+}
+
+/// The result of inviting people. The links are shown once and cannot be shown again.
+#[derive(Default)]
+pub struct NewLinks {
+    /// Pairs of an email address and its invitation link.
+    pub links: Vec<(String, String)>,
+    pub members_already: Vec<String>,
+    /// The entries of the pasted list that held no email address.
+    pub passed_over: Vec<String>,
+}
+
+impl NewLinks {
+    pub fn new(visit: &Visit, invited: Vec<Invited>) -> Self {
+        let mut result = Self::default();
+        for Invited { email, code } in invited {
+            match code {
+                Some(code) => result
+                    .links
+                    .push((email, visit.app.site.url(&format!("/invitation/{}", code.expose())))),
+                None => result.members_already.push(email),
+            }
+        }
+        result
+    }
+
+    pub fn as_lines(&self) -> String {
+        Vec::from_iter(self.links.iter().map(|(email, link)| format!("{link}\t{email}"))).join("\n")
+    }
 }

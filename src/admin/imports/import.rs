@@ -6,7 +6,8 @@ use clap::ValueEnum;
 
 use crate::{
     admin::{
-        ItemPath, action,
+        action,
+        item_path::ItemPath,
         items::{
             diff::{Difference, Mark},
             editor,

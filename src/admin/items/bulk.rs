@@ -6,8 +6,8 @@ use serde::Deserialize;
 use super::list::View;
 use crate::{
     admin::{
-        ItemPath,
         action::{self, Deed},
+        item_path::ItemPath,
         words,
     },
     model::{auth::rights::Role, item::lifecycle::Effect, timestamp::Timestamp, validation::require},

@@ -7,7 +7,7 @@ use axum::{
 
 use super::editor;
 use crate::{
-    admin::ItemPath,
+    admin::item_path::ItemPath,
     model::{auth::rights::Role, text::uri},
     web::{Inside, PageError, PageResult},
 };

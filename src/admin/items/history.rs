@@ -10,8 +10,8 @@ use super::{
 };
 use crate::{
     admin::{
-        ItemPath,
         action::{self, Deed},
+        item_path::ItemPath,
     },
     model::item::{definition::Definition, lifecycle::Effect},
     service::{PAGE_SIZE, Restoring},

@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use crate::{
     admin::{
-        ItemPath,
+        item_path::ItemPath,
         words::{self, KindWords},
     },
     model::{auth::rights::Role, item::kind::Kind},

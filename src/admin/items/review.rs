@@ -8,7 +8,7 @@ use super::{
     editor,
 };
 use crate::{
-    admin::{ItemPath, action, words::RESUMED},
+    admin::{action, item_path::ItemPath, words::RESUMED},
     model::{
         item::review::Review,
         validation::{Problem, shortened},

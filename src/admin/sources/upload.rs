@@ -268,7 +268,7 @@ async fn finish(inside: &Inside, name: &str, examined: &Examined) -> PageResult 
         ),
         [only] => (
             Flash::new("Uploaded.", "Now choose what apps get of it."),
-            super::table_path(name, &only.name),
+            super::list::table_path(name, &only.name),
         ),
         _ => (
             Flash::new("Uploaded.", "Choose one of its tables to serve the rows."),

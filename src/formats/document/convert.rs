@@ -7,14 +7,12 @@
 use anydoc::{ConvertError, Format};
 use serde::{Deserialize, Serialize};
 
-use super::{doc, docx, odt, omissions::Omissions, pdf, rtf, run};
+use super::{NEEDS_PASSWORD, doc, docx, odt, omissions::Omissions, pdf, rtf, run};
 use crate::{
     formats::{DAMAGED, archive::TOO_LARGE},
     isolate::Task,
     model::limits::size,
 };
-
-pub(super) const NEEDS_PASSWORD: &str = "the file needs a password; save a copy without one";
 
 /// The child-process task that converts one file. It fails if the text is longer than `most_bytes`.
 #[derive(Serialize, Deserialize)]

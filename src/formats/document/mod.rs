@@ -11,3 +11,5 @@ mod rtf;
 mod run;
 mod symbols;
 mod xml;
+
+pub(super) const NEEDS_PASSWORD: &str = "the file needs a password; save a copy without one";

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use roxmltree::Node;
 
 use super::{
-    convert::NEEDS_PASSWORD,
+    NEEDS_PASSWORD,
     omissions::Omissions,
     run::{MarginLines, Position, RunStyle, tick_box},
     symbols::Font,

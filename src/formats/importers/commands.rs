@@ -6,9 +6,8 @@ use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
 
 use super::{
-    Found,
-    detect::File,
-    folder_of, identifier, left_out, line, name_from,
+    file::File,
+    found::{Found, folder_of, identifier, left_out, line, name_from},
     origin::Origin,
     text::{patterns, rewrite},
 };

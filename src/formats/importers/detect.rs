@@ -1,35 +1,24 @@
 //! Detects the format of each file of an import, and passes the file to the reader of that format.
 
-use std::path::PathBuf;
-
 use clap::ValueEnum;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
-use super::{Found, FoundSource, commands, langfuse, prompt_sheet, toolbox};
+use super::{
+    commands,
+    file::{File, Format},
+    found::Found,
+    intake::Intake,
+    langfuse, prompt_sheet, toolbox,
+};
 use crate::{
     formats::{
         bundle::{Bundle, BundleError},
         document::content::Document,
         encoding, importers, syntax,
     },
-    model::{fair::Party, item::kind::Kind, limits::Limits, validation::quote},
+    model::{fair::Party, limits::Limits},
 };
-
-pub const MOST_FILES: usize = 10_000;
-
-/// One input file of an import.
-#[derive(Clone, Default)]
-pub struct File {
-    /// The path as the user gave it. Messages name the file by this.
-    pub path: String,
-    pub bytes: bytes::Bytes,
-    /// The subfolders between the chosen folder and the file, which may be empty. It is `None` if the user chose the
-    /// file itself and not a folder.
-    pub below: Option<String>,
-    /// The file's path on this machine. Only the command line sets it, and environment variables are read only then.
-    pub location: Option<PathBuf>,
-}
 
 /// What a Markdown file is taken for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Deserialize, JsonSchema)]
@@ -51,115 +40,12 @@ pub struct ReadOptions {
     pub party: Party,
 }
 
-#[derive(Clone, Debug, Serialize, JsonSchema)]
-pub struct Skipped {
-    pub subject: String,
-    pub reason: String,
-    /// What it would have been, if an item.
-    #[serde(skip)]
-    pub item: Option<(Kind, String)>,
-}
-
-impl Skipped {
-    pub fn new(subject: impl Into<String>, reason: impl Into<String>) -> Self {
-        Self {
-            subject: subject.into(),
-            reason: reason.into(),
-            item: None,
-        }
-    }
-
-    pub fn item(kind: Kind, name: &str, reason: String) -> Self {
-        Self {
-            subject: format!("{kind} {}", quote(name)),
-            reason,
-            item: Some((kind, name.to_owned())),
-        }
-    }
-}
-
-/// Everything that was read from the files of one import. An error in a bundle fails the whole import, while an entry
-/// of another format that has an error is only skipped.
-#[derive(Default)]
-pub struct Intake {
-    pub bundles: Vec<Bundle>,
-    pub found: Vec<Found>,
-    pub sources: Vec<FoundSource>,
-    pub skipped: Vec<Skipped>,
-    pub notes: Vec<String>,
-}
-
 #[derive(Debug, thiserror::Error)]
 pub enum IntakeError {
     #[error("{0}: {1}")]
     InFile(String, BundleError),
     #[error("{0}")]
     Other(String),
-}
-
-enum Format {
-    /// The file is YAML or JSON: a bundle, a Toolbox configuration or a Langfuse export.
-    Structured,
-    Markdown,
-    Sheet,
-    Document,
-    /// The file is skipped, for this reason.
-    Unread(&'static str),
-}
-
-impl File {
-    pub fn name(&self) -> &str {
-        self.path.rsplit(['/', '\\']).next().unwrap_or_default()
-    }
-
-    /// Returns whether a file or folder name is hidden or a tool's own. Such a folder has no prompts, and may be huge.
-    pub fn is_tooling(name: &str) -> bool {
-        name == "node_modules" || (name.starts_with('.') && ![".claude", ".github"].contains(&name))
-    }
-
-    /// By custom a file such as `CLAUDE.local.md` holds one person's notes and secrets, and is kept out of git.
-    fn is_personal(&self) -> bool {
-        let name = self.name().to_lowercase();
-        let is_in_personal_folder = self.below.as_deref().is_some_and(|below| {
-            [".claude/agent-memory-local", ".claude/worktrees"]
-                .iter()
-                .any(|folder| below.contains(folder))
-        });
-        name.contains(".local.") || name == "agents.override.md" || is_in_personal_folder
-    }
-
-    /// Returns whether an import will read the file's content.
-    pub fn is_readable(&self) -> bool {
-        !matches!(self.format(), Format::Unread(_))
-    }
-
-    fn format(&self) -> Format {
-        let name = self.name().to_lowercase();
-        let is_hidden = |below: &str| below.split('/').chain([self.name()]).any(Self::is_tooling);
-        match name.rsplit_once('.').map(|(_, ending)| ending) {
-            _ if self.below.as_deref().is_some_and(is_hidden) => Format::Unread("it is hidden, or a tool's own"),
-            _ if self.below.is_some() && self.is_personal() => {
-                Format::Unread("it is one person's own, by its name; choose it by itself to import it")
-            }
-            Some("yaml" | "yml" | "json") => Format::Structured,
-            None if self.below.is_none() => Format::Structured,
-            // Notepad appends `.txt` without asking, so such a file may be a bundle.
-            Some("txt") if Bundle::is_start_of_one(&self.bytes) => Format::Structured,
-            Some("md" | "markdown") => Format::Markdown,
-            Some("csv" | "tsv" | "xlsx" | "xlsm" | "xls" | "ods") => Format::Sheet,
-            _ if Document::is_one(&name) => Format::Document,
-            _ => Format::Unread("it is not a kind of file that an import reads"),
-        }
-    }
-}
-
-impl From<Bundle> for Intake {
-    fn from(bundle: Bundle) -> Self {
-        Self {
-            bundles: vec![bundle],
-            ..Self::default()
-        }
-    }
 }
 
 impl Intake {
@@ -175,12 +61,8 @@ impl Intake {
                 intake.skip(&file.path, reason);
             }
         }
-        importers::tell_names_apart(&mut intake);
+        importers::intake::tell_names_apart(&mut intake);
         Ok(intake)
-    }
-
-    pub fn skip(&mut self, subject: impl Into<String>, reason: impl Into<String>) {
-        self.skipped.push(Skipped::new(subject, reason));
     }
 
     async fn take(&mut self, file: &File, options: &ReadOptions, limits: &Limits) -> Result<(), String> {

@@ -5,9 +5,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    Found,
-    detect::{File, Intake, Skipped},
-    identifier, left_out, line, name_from,
+    file::File,
+    found::{Found, identifier, left_out, line, name_from},
+    intake::{Intake, Skipped},
     origin::Origin,
     text::{patterns, rewrite},
 };

@@ -2,7 +2,7 @@
 
 use unicode_normalization::UnicodeNormalization;
 
-use super::{detect::File, text::patterns};
+use super::{file::File, text::patterns};
 use crate::model::json::coerce;
 
 const FILE: &str = "file:";

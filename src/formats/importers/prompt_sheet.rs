@@ -5,9 +5,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{
-    Found,
-    detect::{File, Intake},
-    identifier, left_out, line,
+    file::File,
+    found::{Found, identifier, left_out, line},
+    intake::Intake,
     origin::Origin,
     text::patterns,
 };

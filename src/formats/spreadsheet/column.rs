@@ -2,11 +2,10 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use calamine::{ExcelDateTime, ExcelDateTimeType};
-
 use super::{
-    Grid, Raw,
-    date::{self, Lookalike, Moment},
+    cells::{COMMA, DAYS_TO_1904, POINT, Reader, as_dates, as_numbers, is_blank},
+    date::{self, Lookalike},
+    grid::{Grid, Raw},
     number::{self, Number},
     readings::{Place, Readings, Ways, agreed, habit, only},
 };
@@ -14,24 +13,17 @@ use crate::model::{
     json::coerce,
     sql::{
         cell::Cell,
-        upload::{Choices, DateOrder, DecimalMark, Doubt, Report, SheetType},
+        upload::{Choices, DateOrder, Doubt, Report, SheetType},
     },
 };
 
-/// In a column of numbers or dates these mean that there is no value.
-const BLANKS: [&str; 13] = [
-    "-", "–", "—", "n/a", "na", "n.a.", "null", "none", "nan", "\\n", "#n/a", "#div/0!", "#value!",
-];
 /// A text column gets a note on why it is text if most of its first values, up to this many, are numbers or dates.
 const COUNTED_VALUES: usize = 100;
 /// Excel's serial numbers for the days of 2000 to 2040. A date that has lost its format is saved as such a number.
 const LIKELY_SERIAL_DAYS: std::ops::Range<f64> = 36_526.0..51_502.0;
-/// In a workbook that counts days from 1904, serial numbers are smaller by this much.
-const DAYS_TO_1904: f64 = 1462.0;
+
 /// How many different numbers of a column are compared for spellings such as 4.1 and 4.10.
 const COMPARED_NUMBERS: usize = 1000;
-const POINT: usize = DecimalMark::Point as usize;
-const COMMA: usize = DecimalMark::Comma as usize;
 
 /// The formats in which a sheet's ambiguous numbers and dates may be read. The user's choice decides, or else the
 /// previous upload and the sheet's other columns do.
@@ -136,42 +128,6 @@ pub struct Survey {
     first_lookalike: Option<(Place, Lookalike)>,
     /// How many values are in `LIKELY_SERIAL_DAYS`.
     likely_days: usize,
-}
-
-fn is_blank(raw: &Raw) -> bool {
-    matches!(raw, Raw::Text(text) if BLANKS.iter().any(|blank| text.eq_ignore_ascii_case(blank)))
-}
-
-fn as_numbers(raw: &Raw) -> [Option<Number>; 2] {
-    let native = |float: f64, is_code| {
-        let cell = coerce::exact_integer(float).map_or(Cell::Float(float), Cell::Integer);
-        [cell.clone(), cell].map(|cell| {
-            Some(Number {
-                cell,
-                unit: None,
-                is_code,
-            })
-        })
-    };
-    match raw {
-        Raw::Text(text) => number::readings(text),
-        Raw::Code(text) => number::readings(text).map(|number| {
-            number.map(|number| Number {
-                is_code: true,
-                ..number
-            })
-        }),
-        Raw::Number(number) | Raw::Amount { number, .. } => native(*number, false),
-        Raw::Empty | Raw::Moment(_) | Raw::Unsaved(_) => [None, None],
-    }
-}
-
-fn as_dates(raw: &Raw) -> [Option<Moment>; 3] {
-    match raw {
-        Raw::Text(text) => date::readings(text),
-        Raw::Moment(moment) => [Some(*moment); 3],
-        _ => [None; 3],
-    }
 }
 
 impl Survey {
@@ -465,38 +421,5 @@ impl Survey {
                 "The column {key} may be dates as Excel counts them. If so, give it the type date."
             ));
         }
-    }
-}
-
-/// Converts the values of a column that has been surveyed.
-pub struct Reader {
-    pub kind: SheetType,
-    /// The index of the decimal mark or the date order to use.
-    way: usize,
-    with_time: bool,
-    counts_from_1904: bool,
-}
-
-impl Reader {
-    pub fn cell(&self, raw: &Raw) -> Cell {
-        let cell = match self.kind {
-            SheetType::Text => (*raw != Raw::Empty).then(|| Cell::Text(raw.text().into())),
-            SheetType::Date => as_dates(raw)[self.way]
-                .or_else(|| self.serial_date(raw))
-                .map(|moment| Cell::Text(moment.iso(self.with_time).into())),
-            // The column's declared type makes 12.0 an integer, or 12 a float.
-            SheetType::Integer | SheetType::Number => as_numbers(raw)[self.way].take().map(|number| number.cell),
-        };
-        cell.unwrap_or(Cell::Null)
-    }
-
-    /// Reads a number as an Excel serial date.
-    fn serial_date(&self, raw: &Raw) -> Option<Moment> {
-        let days = as_numbers(raw)[POINT].as_ref()?.value();
-        Moment::of_serial(&ExcelDateTime::new(
-            days,
-            ExcelDateTimeType::DateTime,
-            self.counts_from_1904,
-        ))
     }
 }

@@ -1,6 +1,9 @@
 //! Reads CSV and other delimited text, and detects its separator.
 
-use super::{Grid, MOST_COLUMNS, Raw, Row, Visit, header, too_wide};
+use super::{
+    grid::{Grid, MOST_COLUMNS, Raw, Row, Visit, too_wide},
+    header,
+};
 
 /// The possible separators, in order of preference for a tie. The comma is last, as values most often contain it.
 const SEPARATORS: [u8; 4] = [b'\t', b';', b'|', b','];

@@ -1,8 +1,8 @@
 //! Recognises the totals and remarks at the end of a table, so that they are not read as data.
 
 use super::{
-    Raw, Row,
     column::Survey,
+    grid::{Raw, Row},
     header::{filled, is_word},
 };
 

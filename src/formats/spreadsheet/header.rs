@@ -1,6 +1,10 @@
 //! Finds the row that holds a table's headings, below any titles.
 
-use super::{Grid, Raw, Row, SAY_WHICH_ROW, date, number};
+use super::{
+    date,
+    grid::{Grid, Raw, Row, SAY_WHICH_ROW},
+    number,
+};
 use crate::model::validation::quote;
 
 const SEARCHED_ROWS: usize = 50;

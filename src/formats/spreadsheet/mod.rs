@@ -1,11 +1,13 @@
 //! Reads spreadsheets as typed tables. Each sheet is read once to find its headings, once to survey its columns and
 //! once to convert its rows, so only one row is held at a time.
 
+mod cells;
 mod column;
 pub mod csv_out;
 mod date;
 mod delimited;
 mod footer;
+mod grid;
 mod header;
 mod naming;
 mod number;
@@ -14,10 +16,12 @@ mod workbook;
 
 use std::collections::HashSet;
 
+pub use self::grid::SAY_WHICH_ROW;
 use self::{
-    column::{Habits, Reader, Survey},
-    date::Moment,
+    cells::Reader,
+    column::{Habits, Survey},
     delimited::Delimited,
+    grid::{Grid, MOST_COLUMNS, Raw, Row},
     header::Headings,
     naming::{column_names, distinct_name},
     workbook::Workbook,
@@ -32,10 +36,8 @@ use crate::model::{
     validation::{quote, shortened},
 };
 
-const MOST_COLUMNS: usize = 1000;
 const MAX_SHEETS: usize = 200;
-/// An error message ends with this when the user can fix the error by choosing the row of headings.
-pub const SAY_WHICH_ROW: &str = "say which row has the headings";
+
 const SAMPLE_ROWS: usize = 8;
 const SAMPLE_BYTES: usize = 80;
 
@@ -44,96 +46,6 @@ pub trait Sink {
     fn table(&mut self, name: &str, columns: &[SheetColumn]) -> Result<(), String>;
     /// Receives a row of the latest table. `number` is the row number that the sheet shows.
     fn row(&mut self, number: usize, cells: &[Cell]) -> Result<(), String>;
-}
-
-/// A cell as the file has it. Text is trimmed.
-#[derive(Clone, Debug, PartialEq)]
-enum Raw {
-    Empty,
-    Text(String),
-    Number(f64),
-    /// A number that is shown with a currency or another unit, or without one but with a trailing zero, as in 4.10.
-    Amount {
-        number: f64,
-        unit: Box<str>,
-        shown: Box<str>,
-    },
-    /// A number that is shown as a code, such as `INV-00042`.
-    Code(String),
-    Moment(Moment),
-    /// A formula without a saved value, with the name of its cell.
-    Unsaved(String),
-}
-
-impl Raw {
-    fn of_text(text: &str) -> Self {
-        let text = text.trim();
-        if text.is_empty() {
-            Self::Empty
-        } else {
-            Self::Text(text.replace("\r\n", "\n"))
-        }
-    }
-
-    fn text(&self) -> String {
-        match self {
-            Self::Empty | Self::Unsaved(_) => String::new(),
-            Self::Text(text) | Self::Code(text) => text.clone(),
-            Self::Amount { shown, .. } => shown.to_string(),
-            Self::Number(number) => number.to_string(),
-            Self::Moment(moment) => moment.iso(moment.has_time()),
-        }
-    }
-}
-
-/// A row that is not empty. Row numbers start at 1.
-#[derive(Clone)]
-struct Row {
-    number: usize,
-    hidden_above: usize,
-    cells: Vec<Raw>,
-}
-
-impl Row {
-    /// Returns the row's number when only visible rows are counted.
-    fn line(&self) -> usize {
-        self.number - self.hidden_above
-    }
-
-    fn follows(&self, above: &Self) -> bool {
-        self.line() == above.line() + 1
-    }
-}
-
-/// A callback for each row, which returns whether to continue.
-type Visit<'a> = &'a mut dyn FnMut(Row) -> Result<bool, String>;
-
-/// The rows of one sheet, from a workbook or a delimited text file.
-trait Grid {
-    /// Calls `visit` for each row that is not empty. Every call starts again from the top.
-    fn each_row(&mut self, visit: Visit<'_>) -> Result<(), String>;
-
-    fn is_comma_separated(&self) -> bool {
-        false
-    }
-
-    fn counts_from_1904(&self) -> bool {
-        false
-    }
-
-    /// Returns whether the last complete pass over the rows skipped hidden ones.
-    fn leaves_rows_out(&self) -> bool {
-        false
-    }
-
-    /// Adds notes to the report on what the last complete pass left out or added.
-    fn report(&self, _table: &str, _report: &mut Report) {}
-
-    /// Returns whether the file is plain text. If so, cells have no types, and a row wider than the headings is an
-    /// error.
-    fn is_plain_text(&self) -> bool {
-        false
-    }
 }
 
 /// Reads each table of a workbook or a delimited file into `sink`. `name` names the table of a delimited file.
@@ -397,8 +309,4 @@ fn note(surveys: &mut [Survey], row: &Row, headings: &Row) -> Result<(), String>
 
 fn sample_text(cell: &Cell) -> String {
     shortened(&cell.to_text().unwrap_or_default(), SAMPLE_BYTES)
-}
-
-fn too_wide() -> String {
-    format!("there are more than {MOST_COLUMNS} columns")
 }

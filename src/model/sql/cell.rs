@@ -4,7 +4,6 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, value::RawValue};
 
-use super::signature::ValueType;
 use crate::model::{
     item::definition::{ColumnKind, ColumnType},
     json::{
@@ -115,19 +114,6 @@ impl Cell {
             (ColumnKind::Json, Self::Text(text)) => parse_document(&text),
             (ColumnKind::Decimal, cell) => decimal(&cell, declared.scale.map(usize::from)).map(Value::from),
             _ => None,
-        }
-    }
-}
-
-impl ColumnType {
-    /// Returns the type of the JSON that `into_typed_json` produces for this column.
-    pub fn value_type(self) -> ValueType {
-        match self.kind {
-            ColumnKind::String | ColumnKind::Decimal => ValueType::String,
-            ColumnKind::Integer => ValueType::Integer,
-            ColumnKind::Number => ValueType::Number,
-            ColumnKind::Boolean => ValueType::Boolean,
-            ColumnKind::Json => ValueType::Any,
         }
     }
 }

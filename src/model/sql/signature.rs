@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::cell::Cell;
+use crate::model::item::definition::{ColumnKind, ColumnType};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -92,6 +93,19 @@ impl ValueType {
             | (Self::Integer, Cell::Integer(_))
             | (Self::Number | Self::Single, Cell::Integer(_) | Cell::Float(_)) => true,
             _ => false,
+        }
+    }
+}
+
+impl ColumnType {
+    /// Returns the type of the JSON that `into_typed_json` produces for this column.
+    pub fn value_type(self) -> ValueType {
+        match self.kind {
+            ColumnKind::String | ColumnKind::Decimal => ValueType::String,
+            ColumnKind::Integer => ValueType::Integer,
+            ColumnKind::Number => ValueType::Number,
+            ColumnKind::Boolean => ValueType::Boolean,
+            ColumnKind::Json => ValueType::Any,
         }
     }
 }

@@ -11,7 +11,11 @@ use crate::{
         text::names,
         validation::{Problem, require},
     },
-    service::{Manager, Refusal, Result, require_operator},
+    service::{
+        Manager,
+        authorize::require_operator,
+        error::{Refusal, Result},
+    },
     store::{AccountEdit, Action, Secret, User},
 };
 

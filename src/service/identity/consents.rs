@@ -14,7 +14,10 @@ use crate::{
         timestamp::Timestamp,
         validation::{Problem, require},
     },
-    service::{Manager, Refusal, Result},
+    service::{
+        Manager,
+        error::{Refusal, Result},
+    },
     store::{Action, Consent, Edit, HeldSecret, NewConsent, Purpose, Secret, Used, digest, random_text},
 };
 
@@ -230,7 +233,7 @@ impl Manager {
         let is_target = request.workspace.is_none_or(|name| name == workspace.name);
         require(is_target, "invalid_target", "resource is not the one that was allowed")?;
         if workspace.hosting.suspended {
-            return Err(crate::service::suspended());
+            return Err(crate::service::authorize::suspended());
         }
         let stored = edit
             .consent_secret(&digest(secret), purpose)

@@ -14,7 +14,10 @@ use crate::{
         timestamp::Timestamp,
         validation::{Problem, require},
     },
-    service::{Manager, Refusal, Result},
+    service::{
+        Manager,
+        error::{Refusal, Result},
+    },
     store::{Action, Claimant, Edit, Invitation, Secret, User, Workspace, random_text},
 };
 
@@ -152,7 +155,7 @@ impl Manager {
         let invitation = self.store.invitation(code).await?.ok_or_else(no_such_invitation)?;
         let workspace = self.store.tenant(invitation.workspace).workspace().await?;
         if workspace.hosting.suspended {
-            return Err(crate::service::suspended());
+            return Err(crate::service::authorize::suspended());
         }
         Ok(OpenInvitation {
             invitation,

@@ -1,40 +1,21 @@
 //! Who belongs to a workspace, and what each reaches.
 
-use std::collections::BTreeMap;
-
 use super::tokens::{OwnersTokens, check_grant};
 use crate::{
     auth::WorkspaceActor,
     model::{
         auth::rights::{Grant, Role},
-        item::kind::Kind,
         text::names,
         validation::require,
     },
-    service::{Manager, Refusal, Result, fingerprint, require_as_seen},
+    service::{
+        Manager,
+        authorize::require_as_seen,
+        error::{Refusal, Result},
+        etag::fingerprint,
+    },
     store::{Action, Edit, Membership},
 };
-
-/// The items, members and tokens of one collection. A collection exists only by being named on an item or in a grant.
-#[derive(Default)]
-pub struct Collection {
-    /// The number of published items of each kind.
-    items: [usize; 4],
-    /// How many more items would be in the collection if their drafts were published.
-    pub drafts: usize,
-    pub members: Vec<Membership>,
-    pub tokens: Vec<String>,
-}
-
-impl Collection {
-    pub fn count(&self, kind: Kind) -> usize {
-        self.items[kind as usize]
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.items == [0; 4]
-    }
-}
 
 impl Membership {
     pub fn fingerprint(&self) -> String {
@@ -168,40 +149,5 @@ impl Manager {
         let member = within_reach(actor, edit.membership(user).await?)?;
         unseat(&mut edit, &member, tokens).await?;
         Ok(edit.commit().await?)
-    }
-
-    /// Returns the collections that the actor reaches, by name.
-    pub async fn collections(&self, actor: &WorkspaceActor) -> Result<BTreeMap<String, Collection>> {
-        let mut found = BTreeMap::<String, Collection>::new();
-        for member in self.list_members(actor).await? {
-            for name in &member.grant.collections {
-                found.entry(name.clone()).or_default().members.push(member.clone());
-            }
-        }
-        for token in self.list_tokens(actor).await? {
-            for name in token.grant.collections {
-                found.entry(name).or_default().tokens.push(token.name.clone());
-            }
-        }
-        for seen in self.all_items(actor).await? {
-            let served = if seen.item().published_id.is_some() {
-                seen.served_in()
-            } else {
-                &[]
-            };
-            for name in served {
-                found.entry(name.clone()).or_default().items[seen.item().kind as usize] += 1;
-            }
-            for name in seen
-                .summary()
-                .iter()
-                .flat_map(|summary| &summary.collections)
-                .filter(|name| !served.contains(name))
-            {
-                found.entry(name.clone()).or_default().drafts += 1;
-            }
-        }
-        found.retain(|name, _| actor.grant.reaches([name]));
-        Ok(found)
     }
 }

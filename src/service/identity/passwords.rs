@@ -6,7 +6,11 @@ use super::{accounts::subject, sign_in::Origin};
 use crate::{
     auth::{Actor, WorkspaceActor, password},
     model::{timestamp::Timestamp, validation::Problem},
-    service::{Manager, Refusal, Result, require_operator, require_unchanged},
+    service::{
+        Manager,
+        authorize::{require_operator, require_unchanged},
+        error::{Refusal, Result},
+    },
     store::{AccountEdit, Action, Claimant, Secret, User, random_text},
 };
 

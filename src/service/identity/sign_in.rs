@@ -5,7 +5,10 @@ use std::net::IpAddr;
 use crate::{
     auth::{Actor, password},
     model::{fair::Party, text::names},
-    service::{Manager, Refusal, Result},
+    service::{
+        Manager,
+        error::{Refusal, Result},
+    },
     store::{Claimant, Secret},
 };
 

@@ -6,7 +6,10 @@ use super::{accounts::add_user, consents};
 use crate::{
     auth::{Actor, SingleSignOn, Standing, Vouched},
     model::{auth::rights::Grant, text::names},
-    service::{Manager, Refusal, Result},
+    service::{
+        Manager,
+        error::{Refusal, Result},
+    },
     store::{AccountEdit, Action, Claimant, Store, StoreError, User},
 };
 

@@ -14,7 +14,11 @@ use crate::{
         timestamp::Timestamp,
         validation::{quote, require},
     },
-    service::{Manager, Refusal, Result, require_operator},
+    service::{
+        Manager,
+        authorize::require_operator,
+        error::{Refusal, Result},
+    },
     store::{Action, Edit, NewToken, Secret, TokenRecord, Used, random_text},
 };
 

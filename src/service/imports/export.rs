@@ -10,7 +10,10 @@ use crate::{
         item::kind::Kind,
         validation::{Problem, quote},
     },
-    service::{Manager, Refusal, Result},
+    service::{
+        Manager,
+        error::{Refusal, Result},
+    },
     store::{StoreError, Workspace},
 };
 

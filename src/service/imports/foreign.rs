@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 
 use super::{
-    import::{ImportOptions, Incoming, Provenance},
+    incoming::{History, Incoming, Provenance},
+    options::ImportOptions,
     origins::Match,
     report::ImportReport,
 };
@@ -12,131 +13,18 @@ use crate::{
     formats::{Found, FoundSource, Skipped},
     model::{
         auth::rights::Role,
-        item::{definition::Stated, kind::Kind, lifecycle::Effect},
+        item::{definition::Stated, kind::Kind},
         text::names,
         validation::Problem,
     },
     service::{
-        Manager, Refusal, Result,
-        items::{
-            list::Seen,
-            write::{self, Intent, Put, Standing},
-        },
+        Manager,
+        error::{Refusal, Result},
+        items::{list::Seen, versions::Standing, write},
         sources::databases::NewSource,
     },
-    store::{Edit, ItemRecord, NewVersion, SourceRecord, Version},
+    store::{ItemRecord, SourceRecord},
 };
-
-/// The earlier and later versions that a file gives for an item, oldest first, each with its note.
-#[derive(Default)]
-pub(super) struct History {
-    note: Option<String>,
-    earlier: Vec<(NewVersion, String)>,
-    later: Vec<(NewVersion, String)>,
-}
-
-impl History {
-    fn note(&self) -> &str {
-        self.note.as_deref().unwrap_or("Imported")
-    }
-
-    /// Returns whether an import of this format may have written `version`, judging by the first word of its note.
-    pub fn could_have_made(&self, version: &Version) -> bool {
-        version.note.as_deref().and_then(|note| note.split(' ').next()) == self.note().split(' ').next()
-    }
-
-    /// Writes the earlier versions, then `version`, then the later ones. Earlier and later versions that the item
-    /// already has in its history are not added again.
-    pub async fn put_around(
-        &self,
-        edit: &mut Edit,
-        actor: &WorkspaceActor,
-        mut item: Option<ItemRecord>,
-        version: &NewVersion,
-        intent: Intent,
-    ) -> Result<(ItemRecord, Effect)> {
-        let mut known = HashSet::new();
-        if let Some(item) = &item
-            && (!self.earlier.is_empty() || !self.later.is_empty())
-        {
-            known.extend(
-                edit.versions(item.id, None, i64::MAX)
-                    .await?
-                    .iter()
-                    .filter_map(Version::content_digest),
-            );
-        }
-        let is_new = |(other, _): &&(NewVersion, String)| !known.contains(&other.content_digest);
-        let (mut before, mut after) = (
-            Vec::from_iter(self.earlier.iter().filter(is_new)),
-            Vec::from_iter(self.later.iter().filter(is_new)),
-        );
-        // In this case `version` becomes the draft, so the later versions go first or they would replace it.
-        if intent == Intent::Draft || actor.needs_review() {
-            before.append(&mut after);
-        }
-        let is_changed = !before.is_empty() || !after.is_empty();
-        for (version, note) in before {
-            match &item {
-                Some(item) => drop(edit.add_version(item.id, version, Some(note)).await?),
-                None => {
-                    item = Some(
-                        write::put(edit, actor, None, Put::new(version, Intent::Draft, Some(note)))
-                            .await?
-                            .0,
-                    )
-                }
-            }
-        }
-        // This call checks the actor's rights. If it fails, the versions written above are rolled back.
-        let note = Some(self.note());
-        let (mut item, effect) = write::put(
-            edit,
-            actor,
-            item,
-            Put {
-                version,
-                intent,
-                note,
-                spares_draft: true,
-            },
-        )
-        .await?;
-        for (version, note) in after {
-            item = write::put(edit, actor, Some(item), Put::new(version, Intent::Draft, Some(note)))
-                .await?
-                .0;
-        }
-        Ok((
-            item,
-            if is_changed && effect == Effect::Unchanged {
-                Effect::Drafted
-            } else {
-                effect
-            },
-        ))
-    }
-}
-
-impl ImportReport {
-    /// Records a result in the report: its `remarks` as warnings on success, or `skipped` with the error as its reason.
-    /// A store error is returned instead, because it must fail the whole import.
-    fn record_outcome<T>(&mut self, skipped: Skipped, result: Result<T>, remarks: Vec<String>) -> Result<Option<T>> {
-        match result {
-            Ok(value) => {
-                self.warnings
-                    .extend(remarks.iter().map(|remark| format!("{}: {remark}", skipped.subject)));
-                return Ok(Some(value));
-            }
-            Err(failure @ Refusal::Store(_)) => return Err(failure),
-            Err(error) => self.skipped.push(Skipped {
-                reason: error.to_string(),
-                ..skipped
-            }),
-        }
-        Ok(None)
-    }
-}
 
 impl Manager {
     /// Returns the sources in `found` that are new, after connecting to each. An import never changes an existing

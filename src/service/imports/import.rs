@@ -5,76 +5,32 @@ use std::collections::{BTreeSet, HashSet};
 use serde_json::json;
 
 use super::{
-    foreign::History,
+    incoming::{History, Incoming, Provenance},
     lint,
-    origins::SameName,
-    report::{ImportReport, Touched},
+    options::ImportOptions,
+    report::ImportReport,
+    write::{label_error, put_all},
 };
 use crate::{
     auth::WorkspaceActor,
     formats::{Bundle, Intake, Skipped},
     model::{
         auth::rights::Role,
-        item::{definition::Definition, kind::Kind, lifecycle::Effect},
+        item::{definition::Definition, kind::Kind},
         json::difference,
         timestamp::Timestamp,
-        validation::{Problem, quote, require},
+        validation::{Problem, require},
     },
     service::{
-        Manager, Refusal, Result, fingerprint,
-        items::{
-            order, trash,
-            validate::source_of,
-            write::{self, Intent, Standing},
-        },
-        require_as_seen,
+        Manager,
+        authorize::require_as_seen,
+        error::{Refusal, Result},
+        etag::fingerprint,
+        items::{order, trash, versions::Standing, write},
         workspaces::settings::WorkspacePatch,
     },
-    store::{Action, Edit, ItemRecord, NewVersion, SourceRecord},
+    store::{Action, SourceRecord},
 };
-
-/// Quotas are checked after this many items, so that an import far past one ends early. An import that prunes is
-/// checked only at the end, since it may yet make room.
-const QUOTA_CHECK_EVERY: usize = 500;
-const MAX_COMPARED: usize = 200;
-const MAX_COMPARED_BYTES: usize = 32 << 20;
-
-#[derive(Clone, Copy, Debug, Default)]
-pub struct ImportOptions<'a> {
-    /// Does everything but commit.
-    pub dry_run: bool,
-    /// Saves drafts and changes nothing that clients see.
-    pub draft: bool,
-    /// Moves to the trash what came with a bundle of this name and is no longer in it.
-    pub prune: bool,
-    pub same_name: SameName,
-    /// The fingerprint from a preview's report. The import fails if it now matches other items or versions.
-    pub previewed: Option<&'a str>,
-    /// Fails the import if a file may belong to an existing item, so that the person can be asked first.
-    pub only_new: bool,
-    /// Puts the old and the new definition of the first changed items in the report.
-    pub compares: bool,
-}
-
-pub(super) enum Provenance {
-    /// The item came in a bundle, whose name this holds. It updates whichever item has the same name.
-    Bundle(Option<String>),
-    /// The item came in a file of another format. `updates` is the id of the item that it was matched with.
-    File { origin: String, updates: Option<i64> },
-}
-
-/// A validated item that an import is about to write.
-pub(super) struct Incoming {
-    pub version: NewVersion,
-    pub provenance: Provenance,
-    pub history: History,
-}
-
-/// Returns a function that labels an error with the item's kind and name.
-fn label_error(definition: &Definition) -> impl Fn(Refusal) -> Refusal + use<> {
-    let subject = format!("{} {}", definition.kind(), quote(definition.name()));
-    move |refusal| refusal.in_item(&subject)
-}
 
 impl Manager {
     pub async fn import(
@@ -334,107 +290,4 @@ impl Manager {
         }
         Ok(incoming)
     }
-}
-
-/// Writes each incoming item and records it in the report. Returns the items in the order of `incoming`.
-async fn put_all(
-    edit: &mut Edit,
-    actor: &WorkspaceActor,
-    incoming: &[Incoming],
-    ImportOptions {
-        draft,
-        prune: prunes,
-        compares,
-        ..
-    }: ImportOptions<'_>,
-    report: &mut ImportReport,
-) -> Result<Vec<ItemRecord>> {
-    let sources = edit.sources().await?;
-    let (mut placed, mut matched_versions, mut bytes_left) = (Vec::new(), Vec::new(), MAX_COMPARED_BYTES);
-    for Incoming {
-        version,
-        provenance,
-        history,
-    } in incoming
-    {
-        let definition = &version.outline;
-        source_of(definition, &sources).map_err(label_error(definition))?;
-        let existing = edit.item_named(definition.kind(), definition.name()).await?;
-        let (is_new, replaced) = (existing.is_none(), existing.as_ref().and_then(ItemRecord::latest_id));
-        if matches!(provenance, Provenance::File { updates, .. } if *updates != existing.as_ref().map(|item| item.id)) {
-            return Err(Refusal::Stale);
-        }
-        matched_versions.extend(existing.as_ref().map(|item| (replaced, item.folder.clone())));
-        let folder_before = existing.as_ref().and_then(|item| item.folder.clone());
-        let had_draft = existing.as_ref().is_some_and(|item| item.draft_id.is_some());
-        let intent = if draft { Intent::Draft } else { Intent::Publish };
-        let written = history.put_around(edit, actor, existing, version, intent).await;
-        let (mut item, effect) = written.map_err(label_error(definition))?;
-        let unmarked = item.clone();
-        match provenance {
-            // The bundle's name decides what a later --prune removes, and a change to it cannot wait for review.
-            Provenance::Bundle(name @ Some(_)) if is_new || !actor.needs_review() => item.bundle.clone_from(name),
-            Provenance::Bundle(_) => {}
-            Provenance::File { origin, .. } => item.origin = Some(origin.clone()),
-        }
-        if item != unmarked {
-            edit.update_item(&item).await?;
-        }
-        let overwrites =
-            effect == Effect::Published || (had_draft && ![Effect::Unchanged, Effect::Filed].contains(&effect));
-        if overwrites
-            && let Some(id) = replaced
-            && let Some(edited) = edit
-                .version(item.id, id)
-                .await?
-                .filter(|version| !history.could_have_made(version))
-        {
-            let (subject, author) = (item.subject(), edited.author);
-            report.warnings.push(format!(
-                "The {subject} was last edited here, by {author}. This replaces that edit; its history keeps it."
-            ));
-        }
-        let (kind, title) = (Some(item.kind), definition.about.title.clone());
-        let mut touched = Touched {
-            subject: item.subject(),
-            kind,
-            title,
-            id: Some(item.id),
-            editions: None,
-        };
-        let compared = if effect == Effect::Filed {
-            item.published_id.or(replaced)
-        } else {
-            replaced
-        };
-        if compares
-            && effect != Effect::Unchanged
-            && report.changed.len() < MAX_COMPARED
-            && bytes_left > 0
-            && let Some(old) = edit.version(item.id, compared.unwrap_or(0)).await?
-        {
-            let (mut old, new) = (edit.with_content(&old).await?, version.with_content());
-            old.about.folder = folder_before;
-            bytes_left = bytes_left.saturating_sub(
-                [&old, &new]
-                    .iter()
-                    .filter_map(|side| side.document())
-                    .map(|side| side.content().len())
-                    .sum(),
-            );
-            touched.editions = Some(Box::new((old, new)));
-        }
-        report.submitted |= effect == Effect::Submitted;
-        match effect {
-            Effect::Unchanged => report.unchanged += 1,
-            _ if is_new => report.added.push(touched),
-            _ => report.changed.push(touched),
-        }
-        placed.push(item);
-        if placed.len().is_multiple_of(QUOTA_CHECK_EVERY) && !prunes {
-            edit.check_quotas().await?;
-        }
-    }
-    report.met = fingerprint(&matched_versions);
-    Ok(placed)
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::import::Incoming;
+use super::incoming::Incoming;
 use crate::{
     auth::WorkspaceActor,
     catalog::Catalog,
@@ -15,7 +15,7 @@ use crate::{
         },
         text::near_miss,
     },
-    service::items::references,
+    service::items::{references, resolve},
 };
 
 const MAX_NEAR_MISSES: usize = 3;
@@ -39,7 +39,7 @@ pub(super) fn near_misses(catalog: &Catalog, incoming: &[Incoming], grant: &Gran
             .into_iter()
             .take(MAX_NEAR_MISSES)
         {
-            let advice = match references::meant_snippet(catalog, written, grant) {
+            let advice = match resolve::meant_snippet(catalog, written, grant) {
                 Some(tag) => format!("To include that document, write {tag}"),
                 None => format!("For a blank to fill in, write {blank}"),
             };
@@ -63,7 +63,7 @@ pub(super) fn missing_snippets(catalog: &Catalog, incoming: &[Incoming], actor: 
     for definition in definitions() {
         for target in definition.references().into_iter().map(|reference| reference.target) {
             if matches!(&target, Target::Snippet(name) if !imported.contains(name.as_str()))
-                && references::target(catalog, &target, &actor.grant).is_none()
+                && resolve::target(catalog, &target, &actor.grant).is_none()
             {
                 warnings.push(references::warning(
                     catalog,

@@ -3,6 +3,9 @@
 pub mod export;
 mod foreign;
 pub mod import;
+mod incoming;
 mod lint;
+pub mod options;
 pub mod origins;
 pub mod report;
+mod write;

@@ -6,30 +6,15 @@ use std::{
     hash::Hash,
 };
 
-use clap::ValueEnum;
-use schemars::JsonSchema;
-use serde::Deserialize;
 use serde_json::json;
 
+use super::options::SameName;
 use crate::{
     auth::WorkspaceActor,
     formats::{Found, Origin},
     model::{auth::rights::Role, item::kind::Kind, json::coerce, text::names},
-    service::{Manager, Result, items::list::Seen},
+    service::{Manager, error::Result, items::list::Seen},
 };
-
-/// What becomes of a file that gives the name of an item that is there.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum SameName {
-    /// It updates an item that came from the same file, and is otherwise added under a numbered name
-    #[default]
-    ByFile,
-    /// It replaces the item, wherever that came from
-    Replace,
-    /// It is added under a numbered name, unless it says the same
-    KeepBoth,
-}
 
 /// How an imported definition relates to the existing items.
 pub(super) enum Match {

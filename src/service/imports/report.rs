@@ -6,7 +6,10 @@ use serde::Serialize;
 use crate::{
     formats::Skipped,
     model::item::{definition::Definition, kind::Kind},
-    service::concerns::Concerns,
+    service::{
+        concerns::Concerns,
+        error::{Refusal, Result},
+    },
 };
 
 /// Each list names things as `prompt greet` or `source shop`.
@@ -75,5 +78,30 @@ impl From<String> for Touched {
             id: None,
             editions: None,
         }
+    }
+}
+
+impl ImportReport {
+    /// Records a result in the report: its `remarks` as warnings on success, or `skipped` with the error as its reason.
+    /// A store error is returned instead, because it must fail the whole import.
+    pub(super) fn record_outcome<T>(
+        &mut self,
+        skipped: Skipped,
+        result: Result<T>,
+        remarks: Vec<String>,
+    ) -> Result<Option<T>> {
+        match result {
+            Ok(value) => {
+                self.warnings
+                    .extend(remarks.iter().map(|remark| format!("{}: {remark}", skipped.subject)));
+                return Ok(Some(value));
+            }
+            Err(failure @ Refusal::Store(_)) => return Err(failure),
+            Err(error) => self.skipped.push(Skipped {
+                reason: error.to_string(),
+                ..skipped
+            }),
+        }
+        Ok(None)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, ops::Bound};
 
-use super::references;
+use super::resolve;
 use crate::{
     auth::WorkspaceActor,
     catalog::{Catalog, Item},
@@ -12,7 +12,7 @@ use crate::{
         text::tokens,
         timestamp::Timestamp,
     },
-    service::{Manager, Result},
+    service::{Manager, error::Result},
     store::Used,
 };
 
@@ -100,7 +100,7 @@ fn item_hints(catalog: &Catalog, item: &Item, grant: &Grant, uses: &HashMap<Used
     let everything = Grant::default();
     let mut references = item.definition.references().into_iter();
     let dangling = references.find(|reference| {
-        reference.fixed_start.is_none() && references::target(catalog, &reference.target, &everything).is_none()
+        reference.fixed_start.is_none() && resolve::target(catalog, &reference.target, &everything).is_none()
     });
     let last_activity = uses
         .get(&Used::Item(item.id))
@@ -108,7 +108,7 @@ fn item_hints(catalog: &Catalog, item: &Item, grant: &Grant, uses: &HashMap<Used
     let hints = [
         dangling
             .map(|reference| reference.target.as_str().to_owned())
-            .map(|written| match references::meant_snippet(catalog, &written, grant) {
+            .map(|written| match resolve::meant_snippet(catalog, &written, grant) {
                 Some(tag) => Hint::MisspeltSnippet(written, tag),
                 None => Hint::RefersToNothing(written),
             }),

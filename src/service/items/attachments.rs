@@ -14,7 +14,7 @@ use crate::{
         json::coerce,
         text::{placeholder::Text, uri, uri_template::UriTemplate},
     },
-    service::{Manager, Result},
+    service::{Manager, error::Result},
 };
 
 pub const MOST_OFFERS: usize = 30;

@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 
 use super::{
-    save::{Saved, no_such_item, touch},
+    save::Saved,
     trash,
     validate::source_of,
-    write::{self, Intent, Put, Standing},
+    versions::{self, Standing, no_such_item, touch},
+    write::{self, Intent, Put},
 };
 use crate::{
     auth::WorkspaceActor,
@@ -19,7 +20,10 @@ use crate::{
         timestamp::Timestamp,
         validation::require,
     },
-    service::{Manager, Refusal, Result},
+    service::{
+        Manager,
+        error::{Refusal, Result},
+    },
     store::{Action, Edit, ItemRecord, NewVersion, SourceRecord, Version},
 };
 
@@ -206,7 +210,7 @@ fn with_collection_change(
         collections.push(name.to_owned());
     }
     rights::check_collections(collections.iter())?;
-    write::require_reach(actor, &outline)?;
+    versions::require_reach(actor, &outline)?;
     Ok(Some(version.remade(
         outline,
         &version.facts()?,

@@ -2,8 +2,9 @@
 
 use super::{
     open::OpenItem,
-    save::{self, Saved, Submission, no_such_item},
+    save::{Saved, Submission},
     trash,
+    versions::{self, no_such_item},
     write::Intent,
 };
 use crate::{
@@ -14,7 +15,12 @@ use crate::{
         text::names,
         timestamp::Timestamp,
     },
-    service::{Manager, Refusal, Result, fingerprint, require_as_seen},
+    service::{
+        Manager,
+        authorize::require_as_seen,
+        error::{Refusal, Result},
+        etag::fingerprint,
+    },
     store::ItemRecord,
 };
 
@@ -52,7 +58,7 @@ impl Manager {
         }) else {
             return Ok(None);
         };
-        match save::touch(&mut tenant, actor, item.id, false).await {
+        match versions::touch(&mut tenant, actor, item.id, false).await {
             Err(Refusal::NotFound(_)) => Ok(None),
             touched => Ok(Some(touched?.0)),
         }

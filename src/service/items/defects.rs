@@ -8,7 +8,7 @@ use std::{
 
 use super::{
     list::{Seen, visible},
-    references,
+    resolve,
 };
 use crate::{
     auth::WorkspaceActor,
@@ -21,7 +21,7 @@ use crate::{
             reference::{Purpose, Reference, Target},
         },
     },
-    service::{Manager, Result},
+    service::{Manager, error::Result},
 };
 
 /// A published item that does not work.
@@ -65,7 +65,7 @@ impl Diagnosis {
 
     fn of_reference(&self, reference: &Reference, collections: &[String], grant: &Grant) -> Vec<Defect> {
         let written = || reference.written();
-        let Some(target) = references::target(&self.catalog, &reference.target, grant) else {
+        let Some(target) = resolve::target(&self.catalog, &reference.target, grant) else {
             return match (&reference.target, &reference.fixed_start) {
                 (Target::Snippet(name), _) if self.catalog.named(Kind::Resource, name, grant).is_some() => {
                     vec![Defect::NotText(written())]

@@ -14,9 +14,10 @@ use crate::{
         item::{defect::Finding, kind::Kind},
     },
     service::{
-        Manager, Result,
+        Manager,
+        authorize::require_whole_workspace,
         concerns::{Concern, Concerns},
-        require_whole_workspace,
+        error::Result,
     },
     store::{Edit, SourceRecord, StoreError},
 };
@@ -29,7 +30,7 @@ struct Baseline {
 }
 
 /// The check that an edit of items goes through before it commits, to find what it would break.
-pub(super) struct Impact {
+pub struct Impact {
     /// This is `None` when the edit touches nothing that another item can refer to.
     baseline: Option<Baseline>,
     concerns: Vec<Concern>,
@@ -135,7 +136,9 @@ impl Manager {
             concerns: Vec::new(),
         })
     }
+}
 
+impl Manager {
     /// Returns what would break if `source` replaced the source of the same name, and the findings that it would have.
     pub async fn impact_of_source(
         &self,

@@ -7,7 +7,7 @@ use crate::{
     auth::WorkspaceActor,
     catalog::{Directory, Entry, Facet, Summary},
     model::{auth::rights::Role, item::kind::Kind, json::coerce, timestamp::Timestamp},
-    service::{Manager, Result, fingerprint, require_as_seen},
+    service::{Manager, authorize::require_as_seen, error::Result, etag::fingerprint},
     store::{ItemRecord, Used},
 };
 

@@ -1,13 +1,13 @@
 //! Opening an item and its history.
 
-use super::save::no_such_item;
+use super::versions::no_such_item;
 use crate::{
     auth::WorkspaceActor,
     model::{
         auth::rights::Role,
         item::{definition::Definition, kind::Kind},
     },
-    service::{Manager, Result},
+    service::{Manager, error::Result},
     store::{ItemRecord, Version},
 };
 

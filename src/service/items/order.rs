@@ -4,8 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::{
     list::{ListFilter, matching},
-    save,
-    write::Standing,
+    versions::{self, Standing},
 };
 use crate::{
     auth::WorkspaceActor,
@@ -14,7 +13,7 @@ use crate::{
         item::kind::Kind,
         validation::{Problem, quote},
     },
-    service::{Manager, Result, fingerprint, require_as_seen},
+    service::{Manager, authorize::require_as_seen, error::Result, etag::fingerprint},
     store::{Action, Edit, ItemRecord},
 };
 
@@ -55,7 +54,7 @@ impl Manager {
             .or(here)
             .unwrap_or(0);
         let mut edit = self.edit(actor, Role::Editor).await?;
-        let (item, _) = save::touch(&mut edit, actor, id, false).await?;
+        let (item, _) = versions::touch(&mut edit, actor, id, false).await?;
         let target = edit
             .item(*target.unwrap_or(&id))
             .await?
@@ -106,7 +105,7 @@ impl Manager {
         for name in names {
             let unknown = || Problem::new("names", format!("{} is no {kind}, or is named twice", quote(name)));
             ordered.push(
-                save::touch(&mut edit, actor, by_name.remove(name).ok_or_else(unknown)?, false)
+                versions::touch(&mut edit, actor, by_name.remove(name).ok_or_else(unknown)?, false)
                     .await?
                     .0,
             );

@@ -14,7 +14,10 @@ use crate::{
         },
     },
     protocol::{Fault, Outcome, Page},
-    service::{Manager, Refusal, Result},
+    service::{
+        Manager,
+        error::{Refusal, Result},
+    },
     store::Action,
 };
 

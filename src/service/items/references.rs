@@ -6,24 +6,21 @@ use std::collections::BTreeSet;
 use super::{
     defects::Diagnosis,
     list::{Seen, visible},
+    resolve::{meant_snippet, target},
 };
 use crate::{
     auth::WorkspaceActor,
     catalog::{Catalog, Entry, Item},
     model::{
-        auth::{
-            attributes,
-            rights::{Grant, Role},
-        },
+        auth::{attributes, rights::Role},
         item::{
             defect::Defect,
             definition::Definition,
             kind::Kind,
-            reference::{Handles, Purpose, Target, snippet_tag},
+            reference::{Handles, Purpose, Target},
         },
-        text::names,
     },
-    service::{Manager, Result},
+    service::{Manager, error::Result},
     store::ItemRecord,
 };
 
@@ -39,21 +36,6 @@ impl Users {
     pub fn is_empty(&self) -> bool {
         self.seen.is_empty() && self.hidden == 0
     }
-}
-
-/// Finds the published item that a reference points to.
-pub fn target<'a>(catalog: &'a Catalog, target: &Target, grant: &'a Grant) -> Option<&'a Item> {
-    match target {
-        Target::Snippet(name) => catalog
-            .named(Kind::Resource, name, grant)
-            .filter(|item| item.definition.is_text_document()),
-        Target::Uri(uri) => catalog.resolve(uri, grant).map(|resolved| resolved.item),
-    }
-}
-
-/// Returns the snippet tag of the document whose title was written in place of its name, if there is one.
-pub fn meant_snippet(catalog: &Catalog, written: &str, grant: &Grant) -> Option<String> {
-    target(catalog, &Target::Snippet(names::from_title(written)), grant).map(|item| snippet_tag(item.name()))
 }
 
 /// Builds the warning that an item which was just saved, or is about to be, will fail because of `defect`.

@@ -2,7 +2,8 @@
 
 use super::{
     validate::source_of,
-    write::{self, Intent, Put, Standing},
+    versions::{Standing, no_such_item, touch},
+    write::{self, Intent, Put},
 };
 use crate::{
     auth::WorkspaceActor,
@@ -16,7 +17,7 @@ use crate::{
         text::names,
         validation::Problem,
     },
-    service::{Manager, Refusal, Result},
+    service::{Manager, error::Result},
     store::{ItemRecord, Tenant},
 };
 
@@ -46,28 +47,6 @@ pub struct Saved {
     pub item: ItemRecord,
     pub effect: Effect,
     pub warnings: Vec<String>,
-}
-
-pub fn no_such_item() -> Refusal {
-    Refusal::NotFound("such item".to_owned())
-}
-
-/// Loads an item and its current versions, if the actor may change it. `trashed` says whether it must be in the trash
-/// or out of it.
-pub(super) async fn touch(
-    tenant: &mut Tenant,
-    actor: &WorkspaceActor,
-    id: i64,
-    trashed: bool,
-) -> Result<(ItemRecord, Standing)> {
-    let item = tenant
-        .item(id)
-        .await?
-        .filter(|item| item.trashed_at.is_some() == trashed)
-        .ok_or_else(no_such_item)?;
-    let standing = Standing::of(tenant, Some(&item)).await?;
-    standing.authorise_touch(actor)?;
-    Ok((item, standing))
 }
 
 /// Returns the item that a submission replaces. Fails if the actor may not replace it, or someone else has changed it

@@ -1,9 +1,9 @@
 //! Moving an item to the trash, and bringing it back.
 
 use super::{
-    save::touch,
     validate::source_of,
-    write::{self, Standing},
+    versions::{Standing, touch},
+    write,
 };
 use crate::{
     auth::WorkspaceActor,
@@ -12,7 +12,7 @@ use crate::{
         text::uri,
         timestamp::Timestamp,
     },
-    service::Result,
+    service::error::Result,
     store::{Action, Edit, ItemRecord, Version},
 };
 

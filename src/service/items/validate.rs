@@ -11,7 +11,10 @@ use crate::{
         },
         validation::{Problem, quote, require},
     },
-    service::{Manager, Refusal, Result},
+    service::{
+        Manager,
+        error::{Refusal, Result},
+    },
     source::{SourceError, Target},
     store::{NewVersion, SourceRecord},
 };

@@ -1,11 +1,10 @@
 //! Writing a validated version within an edit. Saves from every interface end here.
 
+use super::versions::Standing;
 use crate::{
     auth::WorkspaceActor,
     model::{
-        auth::rights::Role,
         item::{
-            definition::Definition,
             kind::Kind,
             lifecycle::{Effect, Event, Stage, State, Text},
             review::Review,
@@ -14,7 +13,7 @@ use crate::{
         timestamp::Timestamp,
         validation::{Problem, require},
     },
-    service::{Refusal, Result},
+    service::error::Result,
     store::{Action, Edit, ItemRecord, NewVersion, Tenant, Version},
 };
 
@@ -54,102 +53,6 @@ impl<'a> Put<'a> {
             spares_draft: false,
         }
     }
-}
-
-/// An item's draft and published version.
-#[derive(Default)]
-pub struct Standing {
-    pub draft: Option<Version>,
-    pub published: Option<Version>,
-}
-
-impl Standing {
-    pub async fn of(tenant: &mut Tenant, item: Option<&ItemRecord>) -> Result<Self> {
-        let mut standing = Self::default();
-        let Some(item) = item else { return Ok(standing) };
-        for (slot, id) in [
-            (&mut standing.draft, item.draft_id),
-            (&mut standing.published, item.published_id),
-        ] {
-            if let Some(id) = id {
-                *slot = tenant.version(item.id, id).await?;
-            }
-        }
-        Ok(standing)
-    }
-
-    pub fn latest(&self) -> Option<&Version> {
-        self.draft.as_ref().or(self.published.as_ref())
-    }
-
-    /// Checks that nobody has saved since the actor saw this version.
-    pub fn check_newest(&self, seen: i64) -> Result<()> {
-        match self.latest().filter(|latest| latest.id != seen) {
-            Some(latest) => Err(Refusal::Overtaken {
-                author: latest.author.clone(),
-                version: latest.id,
-            }),
-            None => Ok(()),
-        }
-    }
-
-    /// Checks that the actor may change the item at all. What is beyond the actor's collections looks absent.
-    pub fn authorise_touch(&self, actor: &WorkspaceActor) -> Result<()> {
-        for version in self.draft.iter().chain(&self.published) {
-            // An unreadable version must not block its own repair by a developer who reaches the whole workspace.
-            let definition = version.outline().ok();
-            if !actor
-                .grant
-                .reaches(definition.iter().flat_map(|definition| &definition.about.collections))
-            {
-                return Err(Refusal::NotFound("such item in your collections".to_owned()));
-            }
-            actor.require(definition.as_ref().map_or(Role::Developer, Definition::least_role))?;
-        }
-        actor.require(Role::Editor)
-    }
-
-    /// Checks that the actor may save `definition` over the item. To publish, it is compared with the published version
-    /// too, so that an editor cannot release a developer's draft SQL.
-    pub fn authorise_put(&self, actor: &WorkspaceActor, definition: &Definition, publish: bool) -> Result<()> {
-        self.authorise_touch(actor)?;
-        for before in [self.latest()]
-            .into_iter()
-            .chain(publish.then_some(self.published.as_ref()))
-        {
-            actor.require(definition.role_to_replace(before.and_then(|version| version.outline().ok()).as_ref()))?;
-        }
-        require_reach(actor, definition)
-    }
-
-    /// Says whether `version` equals the draft, equals the published version, or is new.
-    fn compare(&self, version: &NewVersion, publishes: bool) -> Text {
-        let is_draft = self.draft.as_ref().is_some_and(|draft| draft.says(version));
-        // Unchanged text is published again if its source now describes its statements differently.
-        let is_same = |old: &Version| old.says(version) && (!publishes || old.has_facts_of(version));
-        match (is_draft, self.published.as_ref().is_some_and(is_same)) {
-            (true, true) if !publishes => Text::AsDraft,
-            (_, true) => Text::AsPublished,
-            (true, false) => Text::AsDraft,
-            (false, false) => Text::New,
-        }
-    }
-}
-
-pub(super) fn require_reach(actor: &WorkspaceActor, definition: &Definition) -> Result<()> {
-    let collections = actor
-        .grant
-        .collections
-        .iter()
-        .map(String::as_str)
-        .collect::<Vec<_>>()
-        .join(", ");
-    let message = format!("put it in one of your own collections: {collections}");
-    Ok(require(
-        actor.grant.reaches(&definition.about.collections),
-        "collections",
-        message,
-    )?)
 }
 
 /// Returns the state and the effect that an event leads to. Fails if the current state does not allow the event.
@@ -199,7 +102,7 @@ pub async fn put(
     let standing = Standing::of(edit, existing.as_ref()).await?;
     standing.authorise_put(actor, definition, intent.publishes())?;
     if intent == Intent::Approve {
-        super::review::check_approver(edit, actor, existing.as_ref()).await?;
+        super::review_rules::check_approver(edit, actor, existing.as_ref()).await?;
     }
     let text = standing.compare(version, intent.publishes());
     let event = match intent {

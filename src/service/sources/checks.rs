@@ -32,7 +32,7 @@ use crate::{
         timestamp::Timestamp,
     },
     protocol::Fault,
-    service::{Manager, Result, items::references},
+    service::{Manager, error::Result, items::resolve},
     source::{Job, Mode, SourceError, Target},
     store::{self, SourceRecord},
 };
@@ -233,7 +233,7 @@ impl Manager {
                 .filter(|one| one.fixed_start.is_none() && one.purpose != Purpose::Link)
             {
                 let uri = reference.target.as_str();
-                if let Some(template) = references::target(catalog, &reference.target, &caller.grant).filter(reads_it)
+                if let Some(template) = resolve::target(catalog, &reference.target, &caller.grant).filter(reads_it)
                     && check.is_row_gone(template, uri).await
                 {
                     findings.push(Finding {

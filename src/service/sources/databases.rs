@@ -15,9 +15,11 @@ use crate::{
     },
     net::Origin,
     service::{
-        Manager, Refusal, Result, fingerprint,
-        items::{list::Seen, review::check_source_change, save, trash},
-        require_as_seen, require_whole_workspace,
+        Manager,
+        authorize::{require_as_seen, require_whole_workspace},
+        error::{Refusal, Result},
+        etag::fingerprint,
+        items::{list::Seen, review_rules::check_source_change, trash, versions},
     },
     source::{self, LinkSecurity, SourceError, Standing, Target},
     store::{Action, Edit, Secret, SourceRecord, Tenant},
@@ -355,7 +357,7 @@ impl Manager {
         let (to_trash, remaining): (Vec<_>, Vec<_>) =
             readers.into_iter().partition(|seen| ids.contains(&seen.item().id));
         if to_trash.is_empty() {
-            return Err(save::no_such_item());
+            return Err(versions::no_such_item());
         }
         let impact = self
             .impact(actor, Vec::from_iter(to_trash.iter().map(|seen| seen.item().kind)))

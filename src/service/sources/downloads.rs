@@ -8,7 +8,10 @@ use crate::{
         sql::{cell::Cell, expose, statement::Statement},
         validation::Problem,
     },
-    service::{Manager, Refusal, Result},
+    service::{
+        Manager,
+        error::{Refusal, Result},
+    },
 };
 
 const ROWS_AT_ONCE: usize = 5000;

@@ -17,7 +17,8 @@ use crate::{
         validation::{Problem, quote, require},
     },
     service::{
-        Manager, Refusal, Result,
+        Manager,
+        error::{Refusal, Result},
         items::{
             validate::source_of,
             write::{self, Intent, Put},

@@ -27,9 +27,10 @@ use crate::{
         validation::{Problem, require},
     },
     service::{
-        Manager, Refusal, Result,
+        Manager,
         concerns::{Concern, Concerns},
-        items::review::check_source_change,
+        error::{Refusal, Result},
+        items::review_rules::check_source_change,
     },
     source::{self, Builder},
     store::{Action, FILE_HOURS, SourceRecord, Tenant},

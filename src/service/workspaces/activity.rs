@@ -3,7 +3,12 @@
 use crate::{
     auth::{Actor, WorkspaceActor},
     model::{auth::rights::Role, timestamp::Timestamp, workspace::usage::Usage},
-    service::{Manager, Result, items::list::Seen, require_operator, require_whole_workspace},
+    service::{
+        Manager,
+        authorize::{require_operator, require_whole_workspace},
+        error::Result,
+        items::list::Seen,
+    },
     store::{AuditFilter, AuditRow},
 };
 

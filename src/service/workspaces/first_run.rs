@@ -4,7 +4,11 @@ use super::settings::{NewWorkspace, name_is_taken};
 use crate::{
     auth::Actor,
     model::{text::names, timestamp::Timestamp},
-    service::{Manager, Refusal, Result, identity::accounts::add_user},
+    service::{
+        Manager,
+        error::{Refusal, Result},
+        identity::accounts::add_user,
+    },
     store::{Secret, random_text},
 };
 

@@ -10,7 +10,12 @@ use crate::{
         validation::Problem,
         workspace::hosting::{Hosting, Quotas},
     },
-    service::{Manager, Refusal, Result, fingerprint, require_as_seen, require_operator},
+    service::{
+        Manager,
+        authorize::{require_as_seen, require_operator},
+        error::{Refusal, Result},
+        etag::fingerprint,
+    },
     store::{Action, Holdings},
 };
 

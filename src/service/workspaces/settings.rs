@@ -13,7 +13,12 @@ use crate::{
         validation::{Problem, require},
         workspace::settings::{Settings, SettingsPatch},
     },
-    service::{Manager, Refusal, Result, fingerprint, require_as_seen, require_operator, require_whole_workspace},
+    service::{
+        Manager,
+        authorize::{require_as_seen, require_operator, require_whole_workspace},
+        error::{Refusal, Result},
+        etag::fingerprint,
+    },
     store::{Action, Edit, Workspace},
 };
 

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use mysql_async::{Conn, DriverError, Error, OptsBuilder, SslOpts, prelude::Queryable};
 
-use super::{explain, zone::Zone};
+use super::{error::explain, zone::Zone};
 use crate::{
     model::limits::Limits,
     net::{Address, Peer, Tls, trusted_certificates},
-    source::{LinkSecurity, Result, pool::Link},
+    source::{error::Result, pool::Link, security::LinkSecurity},
 };
 
 pub struct Connection {

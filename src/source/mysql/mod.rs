@@ -4,7 +4,9 @@
 //! caller's statement left would reach the next.
 
 mod connect;
+mod error;
 mod returning;
+mod timestamps;
 mod trial;
 mod values;
 mod warnings;
@@ -15,22 +17,23 @@ use std::{
     time::Duration,
 };
 
-use mysql_async::{Column, DriverError, Error, Value, prelude::Queryable};
+use mysql_async::{Column, Error, Value, prelude::Queryable};
 
 pub use self::connect::Connection;
-use self::values::Rendered;
-use super::{
-    BAD_PASSWORD, NO_DATABASE, Result, SourceError, Standing,
-    compose::Composed,
-    forbidden,
-    job::{Request, Rows, Signals},
+use self::{
+    error::{SYNTAX_ERROR, explain, is_too_large},
+    values::Rendered,
 };
-use crate::{
-    model::sql::{
-        cell::Cell,
-        signature::{Binding, Signature},
-    },
-    net::{BAD_CERTIFICATE, NO_TLS},
+use super::{
+    backend_request::Request,
+    compose::Composed,
+    error::{Result, SourceError, forbidden},
+    job::{Rows, Signals},
+    security::Standing,
+};
+use crate::model::sql::{
+    cell::Cell,
+    signature::{Binding, Signature},
 };
 
 /// Lists the columns of every table and view in the database, one to a row.
@@ -48,43 +51,11 @@ const PRIVILEGED: &str = "
     SELECT count(*) FROM information_schema.user_privileges WHERE privilege_type IN ('SUPER', 'FILE')
       AND replace(grantee, '''', '') = current_user()";
 
-const SYNTAX_ERROR: u16 = 1064;
 /// The `max_sort_length` for paging. The server sorts by only this many bytes of a text, but compares all of it. More
 /// would not fit its usual sort buffer.
 const SORTED_BYTES: usize = 8192;
 /// Past this many unwanted bytes, a new connection is cheaper than reading on.
 const MAX_SKIPPED_BYTES: usize = 1 << 20;
-
-fn explain(error: Error, time: Duration) -> SourceError {
-    let unreachable = |why: &str| SourceError::Unreachable(why.to_owned());
-    match error {
-        Error::Server(error) => match error.code {
-            1044 | 1049 => unreachable(NO_DATABASE),
-            1045 | 1698 => unreachable(BAD_PASSWORD),
-            1130 => unreachable("it lets no user in from this machine"),
-            3159 => unreachable("it takes only connections with TLS"),
-            1040 | 1203 | 1226 => unreachable("it has too many connections"),
-            1053 | 1927 => unreachable("it closed the connection"),
-            // These name the user and the host.
-            1142 | 1143 | 1227 | 1370 => {
-                SourceError::Rejected("the source's user lacks a right that this needs".to_owned())
-            }
-            1792 => forbidden(false),
-            1969 | 3024 => SourceError::TimedOut(time),
-            _ => SourceError::Rejected(error.message),
-        },
-        _ if is_too_large(&error) => SourceError::Rejected(
-            "its values, or a row, take more than twice the limits (--max-query-bytes and --max-request-bytes)"
-                .to_owned(),
-        ),
-        Error::Io(mysql_async::IoError::Io(error)) => error.into(),
-        Error::Io(_) => unreachable(BAD_CERTIFICATE),
-        Error::Driver(DriverError::NoClientSslFlagFromServer) => unreachable(NO_TLS),
-        Error::Driver(DriverError::ConnectionClosed) => unreachable("it closed the connection"),
-        Error::Driver(error) => SourceError::Rejected(error.to_string()),
-        Error::Other(_) | Error::Url(_) => unreachable("it answered in a way that makes no sense"),
-    }
-}
 
 fn is_from_server<T>(result: &mysql_async::Result<T>) -> bool {
     matches!(result, Ok(_) | Err(Error::Server(_)))
@@ -302,9 +273,4 @@ enum Ending {
     /// The server is still sending rows that there is no room for.
     Unread,
     Rejected(SourceError),
-}
-
-/// Recognises an oversized packet by its message, because the driver does not export that error's type.
-fn is_too_large(error: &Error) -> bool {
-    matches!(error, Error::Io(_)) && error.to_string().contains("max_allowed_packet")
 }

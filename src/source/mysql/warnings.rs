@@ -2,7 +2,7 @@
 
 use mysql_async::Value;
 
-use crate::source::SourceError;
+use crate::source::error::SourceError;
 
 const NOT_ROLLED_BACK: &str = "1196";
 const NOT_OF_THE_TYPE: &str = "1292";

@@ -6,7 +6,7 @@ use bytes::{BufMut, BytesMut};
 use postgres_protocol::{IsNull, message::frontend};
 
 use super::render::Parameter;
-use crate::source::{Result, SourceError};
+use crate::source::error::{Result, SourceError};
 
 const UNNAMED: &str = "";
 

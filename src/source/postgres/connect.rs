@@ -21,7 +21,11 @@ use super::{
 use crate::{
     model::limits::Limits,
     net::{Address, Peer, SessionKind, dial_postgres},
-    source::{BAD_PASSWORD, LinkSecurity, Result, SourceError, pool::Link},
+    source::{
+        error::{BAD_PASSWORD, Result, SourceError},
+        pool::Link,
+        security::LinkSecurity,
+    },
 };
 
 /// A cancel request that arrives before its query has started does nothing, so it is sent again after this long.

@@ -19,7 +19,10 @@ use crate::{
         json::{coerce::JsonType, parameters::declared_type},
         sql::signature::{Binding, Signature},
     },
-    source::{Result, compose::Composed, forbidden},
+    source::{
+        compose::Composed,
+        error::{Result, forbidden},
+    },
 };
 
 /// The object ids of a type and of its array.

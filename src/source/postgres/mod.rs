@@ -7,6 +7,7 @@ mod batch;
 mod connect;
 mod describe;
 mod render;
+mod types;
 mod values;
 mod wire;
 
@@ -19,8 +20,10 @@ use self::{
     wire::{Answer, Room},
 };
 use super::{
-    Result, SourceError, Standing,
-    job::{Request, Rows, Signals},
+    backend_request::Request,
+    error::{Result, SourceError},
+    job::{Rows, Signals},
+    security::Standing,
 };
 use crate::model::auth::attributes::CALLER_PREFIX;
 

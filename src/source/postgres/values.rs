@@ -1,18 +1,9 @@
 //! Parses Postgres's text output into cells. A value that is not understood stays text.
 
-use super::{render::Parameter, wire::Connection};
-use crate::{
-    model::sql::{cell::Cell, signature::ValueType, truncate},
-    source::Result,
-};
+use crate::model::sql::{cell::Cell, signature::ValueType, truncate};
 
 /// The limit on nested arrays and domains. An array has at most 6 dimensions, and domains are not stacked much higher.
-const MAX_DEPTH: usize = 16;
-/// Looks up a domain's base type, or an array's element type and delimiter.
-const INNER_TYPE: &str = "
-    SELECT CASE WHEN t.typtype = 'd' THEN t.typbasetype ELSE t.typelem END, CASE WHEN t.typtype <> 'd' THEN e.typdelim END
-    FROM pg_catalog.pg_type t LEFT JOIN pg_catalog.pg_type e ON e.oid = t.typelem
-    WHERE t.oid = $1 AND (t.typtype = 'd' OR t.typoutput = 'pg_catalog.array_out'::regproc)";
+pub(super) const MAX_DEPTH: usize = 16;
 
 /// How the text of a Postgres type is parsed.
 #[derive(Clone)]
@@ -30,7 +21,7 @@ pub enum Form {
 }
 
 impl Form {
-    fn built_in(oid: u32) -> Option<Self> {
+    pub(super) fn built_in(oid: u32) -> Option<Self> {
         Some(match oid {
             16 => Self::Flag,
             17 => Self::Bytes,
@@ -187,45 +178,4 @@ fn in_utc(time: &str) -> Option<(String, i64)> {
         format!("{:02}:{:02}:{:02}{fraction}Z", utc / 3600, utc / 60 % 60, utc % 60),
         moved.div_euclid(86_400),
     ))
-}
-
-impl Connection {
-    fn known_form(&self, oid: u32) -> Option<Form> {
-        Form::built_in(oid).or_else(|| self.known_forms.get(&oid).cloned())
-    }
-
-    pub(super) fn knows_all(&self, columns: &[(String, u32)]) -> bool {
-        columns.iter().all(|(_, oid)| self.known_form(*oid).is_some())
-    }
-
-    /// Returns how to parse each of these types. A type that is new to this connection is looked up in `pg_type`.
-    pub(super) async fn forms(&mut self, oids: Vec<u32>) -> Result<Vec<Form>> {
-        let mut forms = Vec::with_capacity(oids.len());
-        for oid in oids {
-            forms.push(match self.known_form(oid) {
-                Some(form) => form,
-                None => Box::pin(self.look_up(oid)).await?,
-            });
-        }
-        Ok(forms)
-    }
-
-    async fn look_up(&mut self, oid: u32) -> Result<Form> {
-        let (mut inner, mut delimiters) = (oid, Vec::new());
-        for _ in 0..MAX_DEPTH {
-            let found = self
-                .texts(INNER_TYPE, &[Parameter::untyped(inner.to_string())])
-                .await?
-                .concat();
-            let [next, delimiter] = found.as_slice() else { break };
-            inner = next.parse().unwrap_or(0);
-            delimiters.extend(delimiter.bytes().next());
-        }
-        let innermost = Form::built_in(inner).unwrap_or(Form::Text);
-        let form = delimiters
-            .into_iter()
-            .rfold(innermost, |form, delimiter| Form::Array(form.into(), delimiter));
-        self.known_forms.insert(oid, form.clone());
-        Ok(form)
-    }
 }

@@ -16,7 +16,10 @@ use super::{
 };
 use crate::{
     net::{Peer, Stream},
-    source::{BAD_PASSWORD, LinkSecurity, NO_DATABASE, Result, SourceError, forbidden},
+    source::{
+        error::{BAD_PASSWORD, NO_DATABASE, Result, SourceError, forbidden},
+        security::LinkSecurity,
+    },
 };
 
 const READ_BYTES: usize = 16 * 1024;

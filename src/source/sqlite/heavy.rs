@@ -1,15 +1,16 @@
 //! Runs queries that need much memory. SQLite has one memory limit for a whole process, which the store shares, so such
 //! a query is stopped and run again in a child process.
 
-use std::{
-    sync::{Arc, LazyLock},
-    time::{Duration, Instant},
-};
+use std::sync::{Arc, LazyLock};
 
-use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use super::{fetch, render::Rendered, sandbox::Sandbox};
+use super::{
+    fetch::fetch,
+    memory::{MAX_GROWTH, peak_bytes},
+    render::Rendered,
+    sandbox::Sandbox,
+};
 use crate::{
     isolate::{Task, run_child},
     model::{
@@ -17,58 +18,13 @@ use crate::{
         fair::{Party, Shares, Sizes},
         limits::{Budget, Limits, size},
     },
-    source::{SourceError, compose::Composed, job::Rows},
+    source::{compose::Composed, error::SourceError, job::Rows},
 };
 
-/// A query counts as heavy if the process grows by more than this while it runs. Other work may be the cause, which
-/// only costs this query some time.
-const MAX_GROWTH: usize = 64 << 20;
-const SAMPLE_LIFETIME: Duration = Duration::from_millis(100);
 /// Beside SQLite's own memory, a child needs some for its rows and for its start.
 const CHILD_OVERHEAD: usize = 256 << 20;
 
 static RUNNING: LazyLock<Shares> = LazyLock::new(|| Shares::new(Sizes::places(2, 1, 0)));
-static SAMPLE: Mutex<Option<(Instant, usize)>> = Mutex::new(None);
-
-#[cfg(target_os = "linux")]
-fn resident_bytes() -> Option<usize> {
-    let pages: usize = std::fs::read_to_string("/proc/self/statm")
-        .ok()?
-        .split(' ')
-        .nth(1)?
-        .parse()
-        .ok()?;
-    Some(pages * rustix::param::page_size())
-}
-
-#[cfg(not(target_os = "linux"))]
-fn resident_bytes() -> Option<usize> {
-    None
-}
-
-fn peak_bytes() -> Option<usize> {
-    let status = std::fs::read_to_string("/proc/self/status").ok()?;
-    let kibibytes: usize = status.split("VmHWM:").nth(1)?.split_whitespace().next()?.parse().ok()?;
-    Some(kibibytes * 1024)
-}
-
-/// The size of the process past which a query that starts now counts as heavy.
-#[derive(Clone, Copy)]
-pub struct Ceiling(usize);
-
-impl Ceiling {
-    pub fn from_now() -> Option<Self> {
-        let mut sample = SAMPLE.lock();
-        if sample.is_none_or(|(taken, _)| taken.elapsed() > SAMPLE_LIFETIME) {
-            *sample = Some((Instant::now(), resident_bytes()?));
-        }
-        sample.map(|(_, bytes)| Self(bytes + MAX_GROWTH))
-    }
-
-    pub fn is_passed(self) -> bool {
-        resident_bytes().is_some_and(|bytes| bytes > self.0)
-    }
-}
 
 /// A read, with all that a child process needs to run it.
 #[derive(Serialize, Deserialize)]

@@ -8,8 +8,8 @@ use serde_json::Value;
 use crate::{
     model::sql::cell::Cell,
     source::{
-        SourceError,
         compose::{Composed, Part},
+        error::SourceError,
     },
 };
 

@@ -21,13 +21,16 @@ use rusqlite::{
     types::{Value, ValueRef},
 };
 
-use super::{heavy::Ceiling, lock_wait};
+use super::{lock_wait, memory::Ceiling};
 use crate::{
     model::{
         json::coerce,
         limits::{Limits, size},
     },
-    source::{SourceError, forbidden, job::Signals},
+    source::{
+        error::{SourceError, forbidden},
+        job::Signals,
+    },
 };
 
 const STEPS_BETWEEN_CHECKS: i32 = 100;

@@ -9,7 +9,7 @@ use std::{
 use flate2::{Compression, read::MultiGzDecoder, write::GzEncoder};
 use serde::{Deserialize, Serialize};
 
-use super::{BackupError, row::Row};
+use super::{error::BackupError, row::Row};
 
 pub const FORMAT: u32 = 1;
 /// This limit is far above any row's size. It keeps a file of another kind from taking all memory.

@@ -1,5 +1,6 @@
 //! Backing up the whole store to one file and restoring it, on either engine.
 
+mod error;
 mod file;
 mod restore;
 mod row;
@@ -7,13 +8,15 @@ mod row;
 use std::fs::File;
 
 use self::file::{FORMAT, Header, Line, Writer};
-pub use self::restore::{Backup, Credentials};
+pub use self::{
+    error::BackupError,
+    restore::{Backup, Credentials},
+};
 use super::{
-    Store, StoreError,
-    open::{self, OpenError, VERSION},
+    Store, open,
     sql::{Db, sql},
 };
-use crate::model::timestamp::Timestamp;
+use crate::model::{VERSION, timestamp::Timestamp};
 
 /// The tables to back up, each after those that it refers to. The flag says that the table generates ids.
 const TABLES: [(&str, bool); 26] = [
@@ -45,30 +48,7 @@ const TABLES: [(&str, bool); 26] = [
     ("spent_confirmations", false),
 ];
 
-#[derive(Debug, thiserror::Error)]
-pub enum BackupError {
-    #[error("this is not a Lectern backup, or its start is damaged")]
-    NotOne,
-    #[error("the backup is cut short or damaged")]
-    Damaged,
-    #[error("the backup is from Lectern {0}, which is newer than this one ({VERSION})")]
-    Newer(String),
-    #[error(
-        "a restore needs the secret key that the backup was made with: set LECTERN_SECRET_KEY to it, \
-         or copy its secret.key into the data directory, in place of any other there"
-    )]
-    WrongKey,
-    #[error("the store is not empty; restore into a new data directory or a new database")]
-    NotEmpty,
-    #[error(transparent)]
-    File(#[from] std::io::Error),
-    #[error(transparent)]
-    Open(#[from] OpenError),
-    #[error(transparent)]
-    Store(#[from] StoreError),
-}
-
-async fn last_id(db: &mut Db, table: &str) -> super::Result<Option<i64>> {
+async fn last_id(db: &mut Db, table: &str) -> super::error::Result<Option<i64>> {
     let query = match db.is_postgres() {
         true => "SELECT pg_sequence_last_value(CAST(pg_get_serial_sequence($1, 'id') AS regclass))",
         false => "SELECT max(seq) FROM sqlite_sequence WHERE name = $1",
@@ -76,7 +56,7 @@ async fn last_id(db: &mut Db, table: &str) -> super::Result<Option<i64>> {
     Ok(sql(query).bind(table).one::<(Option<i64>,)>(db).await?.0)
 }
 
-async fn count(db: &mut Db, table: &str) -> super::Result<i64> {
+async fn count(db: &mut Db, table: &str) -> super::error::Result<i64> {
     sql("SELECT count(*) FROM ").push_name(table).integer(db).await
 }
 

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use tempfile::TempDir;
 
 use super::{
-    BackupError, TABLES, count,
+    TABLES, count,
+    error::BackupError,
     file::{FORMAT, Header, Line, Reader},
 };
 use crate::{
@@ -162,7 +163,7 @@ impl Backup {
     }
 }
 
-async fn set_last_id(db: &mut Db, table: &str, id: i64) -> store::Result<()> {
+async fn set_last_id(db: &mut Db, table: &str, id: i64) -> store::error::Result<()> {
     if db.is_postgres() {
         return sql("SELECT setval(pg_get_serial_sequence($1, 'id'), $2)")
             .bind(table)
@@ -185,7 +186,7 @@ async fn set_last_id(db: &mut Db, table: &str, id: i64) -> store::Result<()> {
 
 impl Store {
     /// Rebuilds the search index, which differs by engine and so is not part of a backup.
-    async fn index_all(&self, mut db: Db) -> store::Result<Db> {
+    async fn index_all(&self, mut db: Db) -> store::error::Result<Db> {
         for (workspace,) in sql("SELECT id FROM workspaces").all::<(i64,)>(&mut db).await? {
             let mut edit = self.edit_within(db, workspace.into(), "").await?;
             for item in edit.items_between(Kind::Resource, i64::MIN, i64::MAX).await? {

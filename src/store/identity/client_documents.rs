@@ -2,7 +2,7 @@
 
 use crate::{
     model::timestamp::Timestamp,
-    store::{Result, Store, sql::sql},
+    store::{Store, error::Result, sql::sql},
 };
 
 const MAX_DOCUMENTS: i64 = 1000;

@@ -5,7 +5,8 @@ use sqlx::FromRow;
 use crate::{
     model::{WorkspaceId, auth::rights::Identity, timestamp::Timestamp},
     store::{
-        Result, Store,
+        Store,
+        error::Result,
         keys::{Secret, digest},
         sql::{Db, sql},
         tenant::{Edit, Tenant},

@@ -10,7 +10,8 @@ use crate::{
         timestamp::Timestamp,
     },
     store::{
-        Result, Store,
+        Store,
+        error::Result,
         keys::digest,
         sql::{Db, sql},
         tenant::{Edit, Tenant},

@@ -3,7 +3,7 @@
 use crate::{
     model::{timestamp::Timestamp, workspace::change::SessionEvent},
     store::{
-        Result,
+        error::Result,
         keys::digest,
         tenant::{Edit, Tenant},
     },

@@ -6,7 +6,7 @@ use super::users::{self, Claimant, User};
 use crate::{
     model::auth::rights::{Grant, Identity, Role},
     store::{
-        Result,
+        error::Result,
         keys::Secret,
         tenant::{Edit, Tenant},
     },

@@ -3,7 +3,7 @@
 use super::users::{AccountEdit, User};
 use crate::{
     model::{auth::rights::Identity, timestamp::Timestamp},
-    store::{Result, Store, keys::Secret, sql::sql, tenant::Edit},
+    store::{Store, error::Result, keys::Secret, sql::sql, tenant::Edit},
 };
 
 /// A borrowed refresh token stays locked for this long, which is longer than the few requests to a provider can take.

@@ -9,7 +9,8 @@ use crate::{
         timestamp::Timestamp,
     },
     store::{
-        Result, Store,
+        Store,
+        error::Result,
         keys::{Secret, digest},
         sql::{Db, sql},
         tenant::{Edit, Tenant},

@@ -7,7 +7,8 @@ use super::tokens::NewToken;
 use crate::{
     model::{WorkspaceId, timestamp::Timestamp, workspace::change::Change},
     store::{
-        Result, Store,
+        Store,
+        error::Result,
         keys::Secret,
         sql::{Db, Sql, sql},
         tenant::Edit,

@@ -13,7 +13,8 @@ use crate::{
         item::{definition::Definition, kind::Kind, plan::Facts},
     },
     store::{
-        Result, Store,
+        Store,
+        error::Result,
         sources::records::SourceRecord,
         tenant::{Edit, Tenant},
         workspaces::records::Workspace,

@@ -9,7 +9,7 @@ use crate::{
         review::Review,
     },
     store::{
-        Result,
+        error::Result,
         sql::Sql,
         tenant::{Edit, Tenant},
     },

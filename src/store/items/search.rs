@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 use crate::{
     model::{WorkspaceId, auth::rights::Grant, item::definition::Definition},
     store::{
-        Result, Store,
+        Store,
+        error::Result,
         sql::{Sql, sql},
         tenant::Tenant,
     },

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use crate::{
     model::{WorkspaceId, auth::rights::Identity, timestamp::Timestamp, workspace::usage::Usage},
-    store::{Result, Store, sql::sql, tenant::Tenant},
+    store::{Store, error::Result, sql::sql, tenant::Tenant},
 };
 
 /// Something whose time of last use is recorded.

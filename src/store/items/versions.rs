@@ -13,7 +13,7 @@ use crate::{
         timestamp::Timestamp,
     },
     store::{
-        Result, StoreError,
+        error::{Result, StoreError},
         keys::digest,
         tenant::{Edit, Tenant},
     },

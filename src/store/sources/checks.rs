@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use crate::{
     model::{WorkspaceId, item::defect::Finding, timestamp::Timestamp},
     store::{
-        Result, Store,
+        Store,
+        error::Result,
         sql::{Sql, sql},
         tenant::{Edit, Tenant},
     },

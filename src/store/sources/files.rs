@@ -6,12 +6,10 @@ use tokio::{fs::File, io::AsyncReadExt};
 
 use crate::{
     model::{WorkspaceId, timestamp::Timestamp},
-    store::{Result, Store, keys::random_text, sql::sql, tenant::Tenant},
+    store::{Store, error::Result, keys::random_text, sql::sql, tenant::Tenant},
 };
 
 const PART_BYTES: usize = 1 << 20;
-/// A file that no source uses is kept for this many hours after it was added.
-pub const FILE_HOURS: i64 = 2;
 
 impl Tenant {
     /// Stores a file and returns its id.

@@ -6,7 +6,7 @@ use crate::{
         timestamp::Timestamp,
     },
     store::{
-        Result,
+        error::Result,
         keys::Secret,
         tenant::{Edit, Tenant},
     },

@@ -5,7 +5,8 @@ use sqlx::FromRow;
 use crate::{
     model::{WorkspaceId, json::coerce, timestamp::Timestamp},
     store::{
-        Result, Store,
+        Store,
+        error::Result,
         sql::{Db, Sql, sql},
         tenant::{Edit, Tenant},
     },

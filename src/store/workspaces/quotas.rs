@@ -3,8 +3,8 @@
 use crate::{
     model::limits::{rough_size, size},
     store::{
-        Result, StoreError,
-        tenant::{Edit, Tenant},
+        error::{Result, StoreError},
+        tenant::{Edit, Growth, Tenant},
     },
 };
 
@@ -16,16 +16,6 @@ const MOST_OF_EACH: i64 = 10_000;
 const FILE_BYTES: &str =
     "SELECT CAST(COALESCE(sum(length(bytes)), 0) AS BIGINT) FROM files WHERE workspace_id = $1 AND ";
 const IN_USE: &str = "EXISTS (SELECT 1 FROM sources WHERE sources.workspace_id = $1 AND file_id = files.id)";
-
-/// Records what an edit has added to. Only those quotas are checked, so a workspace that is over a lowered quota can
-/// still do everything else.
-#[derive(Default)]
-pub struct Growth {
-    items: bool,
-    pub bytes: bool,
-    /// The edit has added a token or an invitation.
-    pub access: bool,
-}
 
 /// How much of its quotas a workspace uses.
 pub struct Holdings {
@@ -82,7 +72,7 @@ impl Tenant {
             return Err(StoreError::OverQuota(format!(
                 "recent uploads fill the room that the workspace's quota of {} gives them; try again in {} hours",
                 size(most),
-                crate::store::sources::files::FILE_HOURS
+                crate::store::limits::FILE_HOURS
             )));
         }
         Ok(())

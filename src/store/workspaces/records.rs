@@ -10,7 +10,8 @@ use crate::{
         workspace::{hosting::Hosting, settings::Settings},
     },
     store::{
-        Result, Store, StoreError,
+        Store,
+        error::{Result, StoreError},
         identity::users::Claimant,
         sql::{Db, sql},
         tenant::{Edit, Tenant},

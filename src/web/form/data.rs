@@ -4,6 +4,7 @@ use axum::{
     body::{Body, Bytes},
     extract::{DefaultBodyLimit, FromRequest, FromRequestParts, Multipart, Request},
     http::{HeaderMap, StatusCode, header, request::Parts},
+    middleware,
 };
 use indexmap::IndexMap;
 
@@ -11,6 +12,8 @@ use crate::web::error::PageError;
 
 pub const NOT_WHOLE: &str = "The form did not arrive whole. Go back and send it again.";
 const MAX_FIELDS: usize = 20_000;
+/// A form with this field survives an expired sign-in: it comes back afterwards, with this field set to `resumed`.
+pub const KEEP_TYPED: &str = "_keep";
 
 /// A posted form, URL-encoded or multipart. Only the middleware reads one from a request, so a handler that has it is
 /// past the CSRF check.
@@ -109,7 +112,7 @@ impl FormData {
 
     /// Returns whether the form has come back after a sign-in. Such a form must be shown again and not acted on.
     pub fn is_resumed(&self) -> bool {
-        self.text(crate::web::middleware::KEEP_TYPED) == "resumed"
+        self.text(KEEP_TYPED) == "resumed"
     }
 
     pub fn set(&mut self, name: impl Into<String>, value: impl Into<String>) {

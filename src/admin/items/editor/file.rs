@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::form_json::remove;
+use super::json::remove;
 use crate::{
     formats::Document,
     model::{item::definition::Definition, limits::rough_size},

@@ -3,7 +3,10 @@
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
-use super::{layouts, parameters};
+use super::{
+    json::{entries, remove},
+    layouts, parameters,
+};
 use crate::{
     model::{
         auth::rights::Role,
@@ -213,13 +216,4 @@ impl Editor {
         }
         problem
     }
-}
-
-pub fn remove(object: &mut Value, key: &str) -> Option<Value> {
-    object.as_object_mut()?.shift_remove(key)
-}
-
-/// Iterates over the elements of the array at `key`, if there is one.
-pub fn entries<'a>(sheet: &'a mut Value, key: &str) -> impl Iterator<Item = &'a mut Value> + use<'a> {
-    sheet.get_mut(key).and_then(Value::as_array_mut).into_iter().flatten()
 }

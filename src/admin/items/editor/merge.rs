@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::form_json::remove;
+use super::json::remove;
 use crate::model::{item::definition::Definition, json::difference, validation::Problem};
 
 /// These keys depend on each other, so the merge treats them as one field.

@@ -4,6 +4,7 @@ mod compare;
 mod composer;
 pub mod file;
 mod form_json;
+mod json;
 mod layouts;
 mod merge;
 mod page;
@@ -22,7 +23,7 @@ use self::{
     state::Draft,
 };
 use crate::{
-    admin::{ItemPath, words},
+    admin::{item_path::ItemPath, words},
     formats::Document,
     model::{
         item::{

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::form_json::{entries, remove};
+use super::json::{entries, remove};
 use crate::{
     model::{
         json::{

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::form_json::{Editor, remove};
+use super::{form_json::Editor, json::remove};
 use crate::{
     model::item::{
         definition::{Body, Definition},

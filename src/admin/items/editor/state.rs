@@ -4,13 +4,9 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::{
-    file,
-    form_json::{Editor, remove},
-    start::Start,
-};
+use super::{file, form_json::Editor, json::remove, start::Start};
 use crate::{
-    admin::ItemPath,
+    admin::item_path::ItemPath,
     formats::Document,
     handler::Samples,
     model::{

@@ -8,7 +8,7 @@ use hayro_interpret::{
     kurbo::{Affine, Rect},
 };
 
-use super::glyphs::{Glyph, stated_text};
+use super::glyph::{Glyph, stated_text};
 use crate::formats::document::run::tick_box;
 
 const NOT_SHOWN: u32 = 2 | 32;

@@ -4,8 +4,9 @@
 //! misplaces some superscripts, symbols and Arabic. So its Markdown of each page is compared with the glyphs that the
 //! page draws, and where they differ the page is laid out again from the glyphs.
 
+mod drawing;
 mod fields;
-mod glyphs;
+mod glyph;
 mod phrases;
 mod visibility;
 
@@ -20,8 +21,8 @@ use pdf_inspector::{
 use regex::Regex;
 use unicode_normalization::UnicodeNormalization;
 
-use self::glyphs::Drawing;
-use super::{convert::NEEDS_PASSWORD, omissions::Omissions};
+use self::drawing::Drawing;
+use super::{NEEDS_PASSWORD, omissions::Omissions};
 use crate::formats::DAMAGED;
 
 /// Lines that are more than this many times their size apart are in different paragraphs.
@@ -81,7 +82,7 @@ pub fn to_markdown(bytes: &[u8], omissions: &mut Omissions) -> Result<String, St
         let page = document
             .as_ref()
             .and_then(|document| document.pages().get(number as usize - 1));
-        let mut drawing = page.map(|page| glyphs::draw(page, &cache)).unwrap_or_default();
+        let mut drawing = page.map(|page| drawing::draw(page, &cache)).unwrap_or_default();
         let items = best_items(&mut drawing, extracted, number);
         omissions.hidden_text |= drawing.has_hidden_text;
         let has_ocr_reason = |reason: &str| {

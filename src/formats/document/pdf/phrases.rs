@@ -4,7 +4,7 @@ use pdf_inspector::{TextItem, extractor::ItemType};
 use unicode_bidi::{BidiClass, BidiInfo, Level, ParagraphBidiInfo, bidi_class};
 use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
 
-use super::glyphs::Glyph;
+use super::glyph::Glyph;
 use crate::formats::document::run::{self, Position, RunStyle};
 
 /// A gap of this fraction of the font size is a space.

@@ -4,8 +4,8 @@ use serde_json::{Map, Value};
 
 use super::variables::Variables;
 use crate::{
-    formats::importers::{Found, left_out},
-    model::{item::kind::Kind, json::coerce},
+    formats::importers::found::{Found, left_out},
+    model::{item::kind::Kind, json::coerce, text::names},
 };
 
 pub(super) struct Fields<'a> {
@@ -86,4 +86,12 @@ pub(super) fn list_of(value: Option<Value>) -> Vec<Value> {
         Some(Value::Array(list)) => list,
         other => other.into_iter().filter(|value| !value.is_null()).collect(),
     }
+}
+
+/// Converts a Toolbox name into a valid item name. Toolbox allows dots, and names of twice the length.
+pub(super) fn fitting_name(name: &str) -> String {
+    name.chars()
+        .map(|c| if names::is_name_char(c) { c } else { '_' })
+        .take(names::LONGEST_NAME)
+        .collect()
 }

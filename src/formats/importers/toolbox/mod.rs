@@ -10,16 +10,19 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::{Value, json};
 
-use self::{fields::Fields, variables::Variables};
+use self::{
+    fields::{Fields, fitting_name},
+    variables::Variables,
+};
 use super::{
-    Found,
-    detect::{File, Intake, Skipped},
-    line,
+    file::File,
+    found::{Found, line},
+    intake::{Intake, Skipped},
     origin::Origin,
 };
 use crate::{
     formats::syntax,
-    model::{item::kind::Kind, json::coerce, text::names, validation::quote},
+    model::{item::kind::Kind, json::coerce, validation::quote},
 };
 
 /// The kinds of entry. The nested layout names them in the plural, and so does `kind` in early flat files.
@@ -50,14 +53,6 @@ struct Entry {
 
 fn kind_of(word: &str) -> &str {
     word.strip_suffix('s').unwrap_or(word)
-}
-
-/// Converts a Toolbox name into a valid item name. Toolbox allows dots, and names of twice the length.
-fn fitting_name(name: &str) -> String {
-    name.chars()
-        .map(|c| if names::is_name_char(c) { c } else { '_' })
-        .take(names::LONGEST_NAME)
-        .collect()
 }
 
 impl<'a> Configuration<'a> {

@@ -3,13 +3,12 @@
 use serde_json::{Value, json};
 
 use super::{
-    fields::{Fields, list_of},
-    fitting_name,
+    fields::{Fields, fitting_name, list_of},
     tool::{check_supported, is_plain, named, parameter_name},
 };
 use crate::{
     formats::importers::{
-        Found, left_out,
+        found::{Found, left_out},
         text::{patterns, rewrite},
     },
     model::{item::kind::Kind, json::coerce, validation::quote},

@@ -4,9 +4,12 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::{fields::Fields, fitting_name};
+use super::fields::{Fields, fitting_name};
 use crate::{
-    formats::importers::{FoundSource, detect::File, left_out},
+    formats::importers::{
+        file::File,
+        found::{FoundSource, left_out},
+    },
     model::{json::coerce, sql::engine::Engine, text::uri::encode_component},
 };
 

@@ -2,12 +2,9 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{
-    fields::{Fields, list_of},
-    fitting_name,
-};
+use super::fields::{Fields, fitting_name, list_of};
 use crate::{
-    formats::importers::{Found, identifier, left_out},
+    formats::importers::found::{Found, identifier, left_out},
     model::{
         item::kind::Kind,
         json::{bounded, coerce},

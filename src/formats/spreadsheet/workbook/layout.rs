@@ -11,7 +11,7 @@ use std::{
 use calamine::Dimensions;
 
 use super::number_format::Format;
-use crate::formats::spreadsheet::{MOST_COLUMNS, Raw};
+use crate::formats::spreadsheet::grid::{MOST_COLUMNS, Raw};
 
 /// The position of a cell, as its row and its column.
 pub type Place = (usize, usize);

@@ -15,7 +15,7 @@ use self::{
     layout::{Layout, Merges, Place, column_letters},
     number_format::Format,
 };
-use super::{Grid, MOST_COLUMNS, Raw, Row, Visit, too_wide};
+use super::grid::{Grid, MOST_COLUMNS, Raw, Row, Visit, too_wide};
 use crate::{formats::DAMAGED, model::sql::upload::Report};
 
 const ZIP: &[u8] = b"PK\x03\x04";

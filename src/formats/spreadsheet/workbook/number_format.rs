@@ -8,8 +8,8 @@ use ssfmt::{FormatOptions, NumberFormat};
 
 use crate::{
     formats::spreadsheet::{
-        Raw,
         date::{self, Moment},
+        grid::Raw,
     },
     model::json::coerce,
 };

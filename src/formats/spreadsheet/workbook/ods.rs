@@ -6,7 +6,7 @@ use calamine::Dimensions;
 use quick_xml::events::{BytesStart, Event};
 
 use super::{layout::Layout, xlsx::attribute};
-use crate::formats::{DAMAGED, archive::Archive, spreadsheet::MOST_COLUMNS};
+use crate::formats::{DAMAGED, archive::Archive, spreadsheet::grid::MOST_COLUMNS};
 
 /// No spreadsheet program has more rows.
 const MAX_ROWS: usize = 1 << 24;

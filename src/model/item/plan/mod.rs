@@ -3,19 +3,18 @@
 mod bounds;
 mod elicitation;
 mod headers;
+mod metadata;
 mod prompt;
 mod query;
 mod readable;
 mod tool;
 
-use std::collections::BTreeMap;
-
-use serde::{Deserialize, Serialize};
-
+use self::metadata::Usage;
 pub use self::{
     bounds::check_limits,
     elicitation::QuestionPlan,
     headers::MirroredHeader,
+    metadata::Facts,
     prompt::{ArgumentPlan, Content, PromptPlan},
     query::QueryPlan,
     readable::{Address, ReadPlan, Reading},
@@ -24,7 +23,7 @@ pub use self::{
 use super::definition::{About, Body, Definition};
 use crate::model::{
     auth::rights,
-    sql::{engine::Engine, signature::Signature, statement::Statement},
+    sql::engine::Engine,
     text::{names, uri},
     validation::{Problem, require},
 };
@@ -34,37 +33,6 @@ pub enum Plan {
     Prompt(PromptPlan),
     Readable(Box<ReadPlan>),
     Tool(Box<ToolPlan>),
-}
-
-/// What the source reported about an item's statements when the item was saved. Storing this lets a catalog load
-/// without contacting any source.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Facts {
-    /// Each statement's signature, keyed by the field that holds the statement.
-    #[serde(default)]
-    pub statements: BTreeMap<String, Signature>,
-}
-
-impl Facts {
-    pub fn of(&self, field: &str) -> &Signature {
-        static UNKNOWN: Signature = Signature {
-            columns: Vec::new(),
-            types: Vec::new(),
-            bindings: Vec::new(),
-        };
-        self.statements.get(field).unwrap_or(&UNKNOWN)
-    }
-
-    pub fn columns_of(&self, field: &str) -> &[String] {
-        &self.of(field).columns
-    }
-}
-
-/// A statement of an item, with the field that holds it.
-pub struct Usage<'a> {
-    pub field: String,
-    pub statement: &'a Statement,
-    pub writes: bool,
 }
 
 pub fn suggest_field(argument: usize) -> String {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use indexmap::IndexMap;
 
-use super::Usage;
+use super::metadata::Usage;
 use crate::model::{
     item::definition::{ColumnKind, ColumnType, Query, Returns},
     limits::{Budget, Limits},

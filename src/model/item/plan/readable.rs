@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::{
-    Facts,
+    metadata::Facts,
     query::{self, QueryPlan},
 };
 use crate::model::{

@@ -5,16 +5,11 @@ mod sequence;
 #[cfg(test)]
 mod tests;
 
-use std::{
-    cell::OnceCell,
-    collections::{BTreeMap, HashMap},
-};
+use std::{cell::OnceCell, collections::HashMap};
 
 use self::sequence::Sequence;
+pub use self::sequence::Variables;
 use super::uri;
-
-/// The variables of a matched URI, decoded.
-pub type Variables = BTreeMap<String, String>;
 
 /// A requested URI, normalised once for all the templates that it is matched against.
 pub struct Asked<'a> {

@@ -1,8 +1,9 @@
 //! Alternating literals and variables: a template's path, its fragment, or the value of one query pair.
 
+use std::collections::BTreeMap;
+
 use percent_encoding::percent_decode_str;
 
-use super::Variables;
 use crate::model::text::uri;
 
 #[derive(Clone, Debug, Default)]
@@ -143,3 +144,6 @@ pub fn decode(value: &str) -> Option<String> {
 pub fn expand_one(expression: &str, value: String) -> String {
     uritemplate::UriTemplate::new(expression).set("v", value).build()
 }
+
+/// The variables of a matched URI, decoded.
+pub type Variables = BTreeMap<String, String>;

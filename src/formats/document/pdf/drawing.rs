@@ -13,26 +13,17 @@ use hayro_interpret::{
 };
 use unicode_normalization::UnicodeNormalization;
 
-use super::{fields, visibility::Sight};
+use super::{
+    fields,
+    glyph::{Glyph, stated_text},
+    visibility::Sight,
+};
 use crate::formats::document::symbols::Font;
 
 /// Glyphs are measured in thousandths of their size.
 const UNITS: f64 = 1000.0;
 /// A picture that covers this share of its page may well hold text.
 const LARGE_PICTURE: f64 = 0.2;
-
-#[derive(Clone)]
-pub struct Glyph {
-    pub text: String,
-    /// The rotation of the glyph's line, in degrees. The other measures are along and across that line, in points.
-    pub angle: i32,
-    pub left: f64,
-    pub right: f64,
-    pub baseline: f64,
-    pub size: f64,
-    /// The area of the page that a lower-case letter would fill at this position.
-    pub body: Rect,
-}
 
 /// Everything that one page draws.
 #[derive(Default)]
@@ -96,12 +87,6 @@ pub fn draw<'a>(page: &Page<'a>, cache: &InterpreterCache<'a>) -> Drawing {
         has_fields,
         ..drawing
     }
-}
-
-/// Decodes a string in a PDF dictionary. It is Unicode if it starts with a byte-order mark.
-pub fn stated_text(table: &Dict<'_>, key: &[u8]) -> Option<String> {
-    let text = table.get::<hayro_interpret::hayro_syntax::object::String<'_>>(key)?;
-    Some(encoding_rs::WINDOWS_1252.decode(text.as_bytes()).0.into_owned())
 }
 
 /// Maps a character of the OpenSymbol font to its likelier meaning. LibreOffice draws both Symbol and Wingdings with

@@ -1,0 +1,157 @@
+//! The Data page, which lists the sources with their health and the items that read them.
+
+use std::collections::HashMap;
+
+use askama::Template;
+use axum::http::StatusCode;
+
+use crate::{
+    admin::{action::Deed, words},
+    model::{auth::rights::Role, item::review::Review, text::uri, timestamp::Timestamp},
+    service::{Health, Seen, SourceView},
+    web::{Flash, FormData, Frame, Inside, PageResult, Section, page, sentence},
+};
+
+pub(super) const MAX_NAMED_ITEMS: usize = 5;
+
+pub(super) struct Card {
+    source: SourceView,
+    health: Result<Health, String>,
+    /// The items that read the source, each with the reason why it fails, if it does.
+    readers: Vec<(Seen, Option<String>)>,
+    /// Whether changing the source takes an owner: an item that reads it is published or submitted, and this person's
+    /// changes need a review.
+    needs_owner: bool,
+    may_withdraw_all: bool,
+}
+
+impl Card {
+    fn broken(&self) -> usize {
+        self.readers.iter().filter(|(_, reason)| reason.is_some()).count()
+    }
+
+    /// Returns the item ids that "Withdraw all" posts, so that it spares items added after the page was rendered.
+    fn reader_ids(&self) -> String {
+        Vec::from_iter(self.readers.iter().map(|(seen, _)| seen.item().id.to_string())).join(",")
+    }
+}
+
+#[derive(Template)]
+#[template(path = "data/sources.html")]
+pub(super) struct DataPage {
+    frame: Frame,
+    cards: Vec<Card>,
+    is_developer: bool,
+    upload_limit: usize,
+}
+
+/// Returns the path of a table's page, relative to the workspace's URL.
+pub(super) fn table_path(source: &str, table: &str) -> String {
+    format!("/data/table?source={source}&table={}", uri::encode_component(table))
+}
+
+pub async fn show(inside: Inside) -> PageResult {
+    let (manager, actor) = (inside.manager(), &inside.actor);
+    let sources = manager.list_sources(actor).await?;
+    let checks = sources
+        .iter()
+        .map(async |source| tokio::join!(manager.source_health(source), manager.check_now(actor, source)));
+    let healths = futures_util::future::join_all(checks).await;
+    let broken = manager.broken_items(actor).await?;
+    let reasons: HashMap<i64, &String> = broken.iter().map(|one| (one.seen.item().id, &one.reason)).collect();
+    let mut cards = Vec::new();
+    for (source, (health, checked)) in sources.into_iter().zip(healths) {
+        checked?;
+        let readers = manager.readers_of(actor, &source).await?;
+        let needs_owner = actor.needs_review()
+            && readers
+                .iter()
+                .any(|reader| reader.item().published_id.is_some() || reader.item().review.is_waiting());
+        let may_withdraw_all = !needs_owner || readers.iter().all(|reader| reader.item().published_id.is_none());
+        let readers = readers.into_iter().map(|seen| {
+            let reason = reasons.get(&seen.item().id).map(|reason| (*reason).clone());
+            (seen, reason)
+        });
+        let readers = readers.collect();
+        cards.push(Card {
+            source,
+            health,
+            readers,
+            needs_owner,
+            may_withdraw_all,
+        });
+    }
+    let (frame, is_developer) = (inside.frame(Section::Data, "Data").await?, inside.is(Role::Developer));
+    page(
+        StatusCode::OK,
+        &DataPage {
+            frame,
+            cards,
+            is_developer,
+            upload_limit: manager.limits.max_upload_bytes,
+        },
+    )
+}
+
+pub(super) fn data_action(verb: &str) -> Deed<'_> {
+    Deed {
+        section: Section::Data,
+        verb,
+        back: "/data",
+    }
+}
+
+pub async fn delete(inside: Inside, form: FormData) -> PageResult {
+    let deleted = inside
+        .manager()
+        .delete_source(&inside.actor, form.text("source"), form.get("_seen"))
+        .await;
+    data_action("Remove")
+        .end(&inside, &form, deleted.map(|()| Flash::new("Source removed.", "")))
+        .await
+}
+
+pub async fn set_writable(inside: Inside, form: FormData) -> PageResult {
+    let (name, writable) = form
+        .get("allow")
+        .map_or((form.text("forbid"), false), |name| (name, true));
+    let headline = if writable {
+        "Tools may now change its rows."
+    } else {
+        "It is read-only now."
+    };
+    let done = inside
+        .manager()
+        .set_writable(&inside.actor, name, writable, form.get("_seen"))
+        .await;
+    data_action("Change")
+        .end(
+            &inside,
+            &form,
+            done.map(|warnings| Flash {
+                warnings,
+                ..Flash::new(headline, "")
+            }),
+        )
+        .await
+}
+
+pub async fn withdraw(inside: Inside, form: FormData) -> PageResult {
+    let (source, ids) = (
+        form.text("source"),
+        Vec::from_iter(form.list("item").filter_map(|id| id.parse().ok())),
+    );
+    let flash = inside
+        .manager()
+        .withdraw(&inside.actor, source, &ids)
+        .await
+        .map(|(left, mut warnings)| {
+            let labels = Vec::from_iter(left.iter().take(MAX_NAMED_ITEMS).map(Seen::label)).join(", ");
+            warnings.extend((!left.is_empty()).then(|| format!("Other items still read {source}, such as: {labels}.")));
+            Flash {
+                warnings,
+                ..Flash::new("Withdrawn.", "A developer can bring it back from the trash.")
+            }
+        });
+    data_action("Withdraw").end(&inside, &form, flash).await
+}

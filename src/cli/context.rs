@@ -1,0 +1,73 @@
+//! What every command shares: the running node, common arguments, and printing.
+
+use std::{
+    fs::File,
+    io::{self, Read, Write},
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use clap::Args;
+
+use crate::{
+    auth::{Actor, WorkspaceActor},
+    model::{
+        auth::{attributes, rights::Grant},
+        limits::Limits,
+    },
+    server::Node,
+};
+
+pub(super) type Done = Result<(), Box<dyn std::error::Error>>;
+
+#[derive(Args)]
+pub(super) struct GrantArgs {
+    /// Reach only the items in this collection; may be repeated
+    #[arg(long = "collection", value_name = "C")]
+    pub(super) collections: Vec<String>,
+    /// A value that statements read as :caller_KEY; may be repeated
+    #[arg(long = "attr", value_name = "KEY=VALUE", value_parser = attributes::parse_pair)]
+    pub(super) attributes: Vec<(String, String)>,
+}
+
+impl From<GrantArgs> for Grant {
+    fn from(arguments: GrantArgs) -> Self {
+        Self::new(
+            arguments.collections.into_iter().collect(),
+            arguments.attributes.into_iter().collect(),
+        )
+    }
+}
+
+/// What every command runs with.
+pub(super) struct Context {
+    pub(super) node: Arc<Node>,
+    pub(super) operator: Actor,
+    pub(super) data_dir: PathBuf,
+}
+
+impl Context {
+    pub(super) async fn enter(&self, workspace: &str) -> crate::service::Result<WorkspaceActor> {
+        self.node.manager.enter(&self.operator, workspace).await
+    }
+}
+
+/// Prints a line to standard output. Unlike `println!`, this does not panic when the reader has gone.
+pub(super) fn say(line: impl std::fmt::Display) {
+    let _ = writeln!(io::stdout(), "{line}");
+}
+
+pub(super) fn warn(warnings: &[String]) {
+    for warning in warnings {
+        let _ = writeln!(io::stderr(), "warning: {warning}");
+    }
+}
+
+pub(super) fn read_file(path: &Path, limits: &Limits) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(path)?
+        .take((limits.max_upload_bytes as u64).saturating_add(1))
+        .read_to_end(&mut bytes)?;
+    limits.check_upload(bytes.len()).map_err(io::Error::other)?;
+    Ok(bytes)
+}

@@ -1,0 +1,227 @@
+//! The handler of MCP requests, and the context in which it answers one of them.
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicU64, Ordering},
+};
+
+use super::{
+    outages::Outages,
+    suspects::Suspects,
+    usage::{Uses, Using},
+};
+use crate::{
+    auth::{Admission, Caller},
+    catalog::{Catalog, Catalogs, Item, Results},
+    model::{
+        auth::rights::Identity,
+        item::kind::Kind,
+        limits::Limits,
+        workspace::settings::{CacheHint, CacheScope, Cacheable},
+    },
+    protocol::{Fault, Outcome, Revision},
+    source::Sources,
+    store::{self, Store, StoreError, Used},
+    traffic::Room,
+};
+
+/// The services and caches that a node uses to answer MCP requests.
+pub struct Answerer {
+    pub store: Store,
+    pub catalogs: Arc<Catalogs>,
+    pub sources: Arc<Sources>,
+    pub results: Results,
+    pub limits: Arc<Limits>,
+    pub uses: Uses,
+    pub suspects: Suspects,
+    pub outages: Arc<Outages>,
+}
+
+/// The context of one request. It holds one catalog throughout, so it never sees part of an edit.
+pub struct Asking<'a> {
+    pub(super) node: &'a Answerer,
+    pub(super) catalog: Arc<Catalog>,
+    pub(super) caller: &'a Caller,
+    /// The id of the OAuth consent, if an app makes the request on behalf of a member.
+    pub(super) consent: Option<i64>,
+    /// The request's memory permits. This is `None` unless the answer goes to a client.
+    pub(super) room: Option<&'a Room>,
+    /// The store is unreachable, so the request is answered from memory.
+    pub(super) degraded: bool,
+    pub(super) revision: Revision,
+    pub(super) accepts_forms: bool,
+    pub(super) purpose: Purpose,
+    /// The shortest remaining lifetime, in milliseconds, of the cached results that went into the answer.
+    pub(super) least_ms_left: AtomicU64,
+}
+
+/// Why a request is made. Only a client's request counts as a use, commits writes, or gets cached results.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Purpose {
+    Client,
+    /// A person is trying something in the admin UI.
+    Rehearsal,
+    /// Lectern looks for a change, or for a defect.
+    Watch,
+}
+
+impl Answerer {
+    pub async fn begin<'a>(
+        &'a self,
+        admission: &'a Admission,
+        revision: Revision,
+        accepts_forms: bool,
+    ) -> Result<Asking<'a>, Fault> {
+        let Admission {
+            caller,
+            degraded,
+            terms,
+            room,
+            ..
+        } = admission;
+        let catalog = match degraded {
+            true => self.catalogs.last_known(caller.workspace).ok_or(Fault::Unavailable)?,
+            false => self.catalogs.get(caller.workspace).await?,
+        };
+        self.note_caller(admission);
+        let asking = self.asking(catalog, caller, Purpose::Client);
+        Ok(Asking {
+            room: Some(room),
+            consent: terms.consent,
+            degraded: *degraded,
+            revision,
+            accepts_forms,
+            ..asking
+        })
+    }
+
+    /// Records that the workspace, and the caller or its app, were used just now.
+    pub fn note_caller(&self, Admission { caller, terms, .. }: &Admission) {
+        let used_by = match (caller.identity, terms.consent) {
+            (_, Some(consent)) => Used::Consent(consent),
+            // Callers from an outside issuer are not recorded singly: their number is unbounded, and no page lists
+            // them.
+            (Identity::Outside(_), _) => Used::Workspace,
+            (identity, None) => Used::Caller(identity),
+        };
+        self.uses.note(caller.workspace, &[Used::Workspace, used_by]);
+    }
+
+    pub async fn begin_rehearsal<'a>(&'a self, caller: &'a Caller) -> store::Result<Asking<'a>> {
+        Ok(self.asking(
+            self.catalogs.latest(caller.workspace).await?,
+            caller,
+            Purpose::Rehearsal,
+        ))
+    }
+
+    pub async fn begin_watch<'a>(&'a self, caller: &'a Caller) -> store::Result<Asking<'a>> {
+        Ok(self.asking(self.catalogs.get(caller.workspace).await?, caller, Purpose::Watch))
+    }
+
+    /// Begins a check for defects against the given catalog, which may be one that an uncommitted edit would leave.
+    pub fn begin_check<'a>(&'a self, catalog: Arc<Catalog>, caller: &'a Caller) -> Asking<'a> {
+        self.asking(catalog, caller, Purpose::Watch)
+    }
+
+    fn asking<'a>(&'a self, catalog: Arc<Catalog>, caller: &'a Caller, purpose: Purpose) -> Asking<'a> {
+        let (revision, least_ms_left) = (Revision::LATEST, u64::MAX.into());
+        Asking {
+            node: self,
+            catalog,
+            caller,
+            consent: None,
+            room: None,
+            degraded: false,
+            revision,
+            accepts_forms: true,
+            purpose,
+            least_ms_left,
+        }
+    }
+}
+
+impl Asking<'_> {
+    /// Returns the result of `server/discover` or `initialize`.
+    pub fn server(&self) -> Outcome {
+        Outcome::Server {
+            instructions: self.catalog.workspace.settings.instructions.clone(),
+            hint: self.list_hint(Cacheable::Discover),
+        }
+    }
+
+    pub fn item(&self, kind: Kind, name: &str) -> Option<&Item> {
+        self.catalog.named(kind, name, &self.caller.grant)
+    }
+
+    pub(super) fn start_use(&self, item: &Item) -> Using<'_> {
+        Using::start(
+            (self.purpose == Purpose::Client).then_some(&self.node.uses),
+            self.caller.workspace,
+            item.id,
+        )
+    }
+
+    /// Schedules a check of all the items that use this item's source.
+    pub(super) fn suspect(&self, item: &Item) {
+        if self.purpose != Purpose::Watch && item.id != 0 {
+            self.node.suspects.note(
+                self.caller.workspace,
+                item.definition.query.source.as_deref().unwrap_or_default(),
+            );
+        }
+    }
+
+    /// Loads a stored resource's content, after waiting for the memory to send it.
+    pub(super) async fn content_of(&self, item: &Item) -> Result<Arc<[u8]>, Fault> {
+        if let Some(room) = self.room {
+            room.reserve(item.content_size()).await?;
+        }
+        Ok(self.node.catalogs.body(self.caller.workspace, item).await?)
+    }
+
+    pub(super) fn limits(&self) -> &Limits {
+        &self.node.limits
+    }
+
+    pub(super) fn hint(&self, ttl_ms: u64) -> CacheHint {
+        let ttl_ms = ttl_ms.min(self.least_ms_left.load(Ordering::Relaxed));
+        CacheHint {
+            ttl_ms: if self.degraded { 0 } else { ttl_ms },
+            scope: CacheScope::Private,
+        }
+    }
+
+    /// Returns a list's cache hint. The owner's `public` scope applies only while every caller gets the same answer.
+    pub(super) fn list_hint(&self, method: Cacheable) -> CacheHint {
+        let configured = self
+            .catalog
+            .workspace
+            .settings
+            .cache
+            .get(&method)
+            .copied()
+            .unwrap_or_default();
+        let varies = self.catalog.has_collections()
+            || !self.caller.grant.is_whole_workspace()
+            || (method == Cacheable::Tools && self.catalog.withholds_tools())
+            || (method == Cacheable::Resources && self.catalog.has_listings);
+        let hint = self.hint(configured.ttl_ms);
+        if varies {
+            hint
+        } else {
+            CacheHint {
+                scope: configured.scope,
+                ..hint
+            }
+        }
+    }
+}
+
+/// The cause goes to the log, not to the client.
+impl From<StoreError> for Fault {
+    fn from(error: StoreError) -> Self {
+        tracing::error!(%error, "cannot answer");
+        Self::Unavailable
+    }
+}

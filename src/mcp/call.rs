@@ -1,0 +1,182 @@
+//! A parsed MCP request on either transport, and its dispatch to the handler.
+
+use std::sync::Arc;
+
+use axum::http::HeaderMap;
+use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
+
+use super::headers;
+use crate::{
+    auth::{Admission, Denied, Gate},
+    handler::Answerer,
+    model::{item::kind::Kind, limits::Limits},
+    protocol::{Fault, Method, Outcome, Request, RequestId, Revision},
+    subscriptions::{Hub, Sessions},
+    traffic::Traffic,
+};
+
+pub(super) const LARGEST_BATCH: usize = 100;
+
+/// The services that both MCP transports share.
+pub struct Endpoint {
+    pub gate: Arc<Gate>,
+    pub answerer: Arc<Answerer>,
+    pub hub: Arc<Hub>,
+    pub sessions: Sessions,
+    pub traffic: Arc<Traffic>,
+    pub limits: Arc<Limits>,
+}
+
+/// A request that is ready to be answered, on either transport.
+#[derive(Clone)]
+pub(super) struct Call {
+    pub(super) endpoint: Arc<Endpoint>,
+    pub(super) admission: Admission,
+    pub(super) revision: Revision,
+    pub(super) method: Method,
+    pub(super) request: Request,
+    /// The HTTP headers, in the revision that requires them to mirror a tool's arguments.
+    pub(super) mirrors: Option<HeaderMap>,
+    /// The channel for elicitation requests, in the 2025 revisions.
+    pub(super) line: Option<Line>,
+}
+
+impl Call {
+    pub(super) fn new(
+        endpoint: &Arc<Endpoint>,
+        admission: &Admission,
+        revision: Revision,
+        request: Request,
+    ) -> Result<Self, Fault> {
+        let method = Method::parse(&request.method).filter(|method| revision.has_method(*method));
+        let method = method.ok_or_else(|| Fault::MethodNotFound(request.method.clone()))?;
+        Ok(Self {
+            endpoint: endpoint.clone(),
+            admission: admission.clone(),
+            revision,
+            method,
+            request,
+            mirrors: None,
+            line: None,
+        })
+    }
+
+    /// Answers every method that needs nothing of the transport.
+    ///
+    /// A future is as large as its largest branch and is copied several times on its way, so here and below a large
+    /// branch is boxed.
+    pub(super) async fn answer(mut self) -> Result<Outcome, Fault> {
+        match self
+            .line
+            .take()
+            .filter(|_| self.method.may_ask() && !self.revision.is_stateless())
+        {
+            Some(line) => Box::pin(self.converse(line)).await,
+            None => {
+                let accepts_forms = self.revision.is_stateless() && self.request.accepts_forms();
+                self.round(accepts_forms).await
+            }
+        }
+    }
+
+    /// Dispatches the request once, by its method. The outcome may be an elicitation that needs another round.
+    pub(super) async fn round(self, accepts_forms: bool) -> Result<Outcome, Fault> {
+        let Self {
+            endpoint,
+            admission,
+            revision,
+            method,
+            mut request,
+            mirrors,
+            ..
+        } = self;
+        let asking = endpoint.answerer.begin(&admission, revision, accepts_forms).await?;
+        match method {
+            Method::Discover | Method::Initialize => Ok(asking.server()),
+            Method::List(kind) => {
+                asking
+                    .list(kind, request.take::<Option<String>>("cursor")?.as_deref())
+                    .await
+            }
+            Method::Read => Box::pin(asking.read(&request.take::<String>("uri")?)).await,
+            Method::Get => Box::pin(asking.get(&request.take_invocation()?)).await,
+            Method::Call => {
+                let mut invocation = request.take_invocation()?;
+                let tool = asking
+                    .item(Kind::Tool, &invocation.name)
+                    .and_then(|item| item.as_tool());
+                if let (Some(headers), Some(tool)) = (mirrors, tool) {
+                    tool.aliases.resolve(&mut invocation.arguments);
+                    headers::check_parameters(&headers, &tool.headers, &invocation.arguments)?;
+                }
+                Box::pin(asking.call(&invocation)).await
+            }
+            Method::Complete => Box::pin(asking.complete(&request.take_completion()?)).await,
+            // Lectern sends no log messages, at any level.
+            Method::Ping | Method::SetLevel => Ok(Outcome::Empty),
+            Method::Listen | Method::Subscribe | Method::Unsubscribe => Err(Fault::MethodNotFound(request.method)),
+        }
+    }
+}
+
+pub(super) fn response(result: Result<Outcome, Fault>, id: &RequestId, revision: Revision) -> String {
+    result.map_or_else(
+        |fault| fault.response(Some(id), revision),
+        |outcome| outcome.response(id, revision),
+    )
+}
+
+/// Returns the revision that a request's metadata names.
+pub(super) fn declared_revision(request: &Request) -> Result<Revision, Fault> {
+    let version = request.declared_version()?;
+    Revision::parse(version).ok_or_else(|| Fault::UnsupportedVersion(version.to_owned()))
+}
+
+pub(super) fn check_batch(length: usize, revision: Revision) -> Result<(), Fault> {
+    match length {
+        _ if !revision.has_batches() => Err(Fault::InvalidRequest(format!(
+            "MCP {} has no batches",
+            revision.as_str()
+        ))),
+        1..=LARGEST_BATCH => Ok(()),
+        _ => Err(Fault::InvalidRequest(format!(
+            "a batch holds 1 to {LARGEST_BATCH} messages"
+        ))),
+    }
+}
+
+impl From<&Denied> for Fault {
+    fn from(denied: &Denied) -> Self {
+        match denied {
+            Denied::Unknown => Self::Refused(
+                401,
+                "Sign in with OAuth, or send a valid token for this workspace as Authorization: Bearer TOKEN"
+                    .to_owned(),
+            ),
+            Denied::NoCollections => {
+                Self::Refused(403, "This token names none of the workspace's collections".to_owned())
+            }
+            Denied::Suspended => Self::Refused(
+                403,
+                "This workspace is suspended; ask the operator of this server".to_owned(),
+            ),
+            Denied::TooFast { limit, .. } => Self::Refused(429, format!("Too many requests: this is past {limit}")),
+            Denied::IssuerUnreachable => Self::Refused(
+                503,
+                "Lectern cannot fetch the keys of this token's issuer; try again shortly".to_owned(),
+            ),
+            Denied::Unavailable => Self::Unavailable,
+        }
+    }
+}
+
+/// The channel for sending elicitation requests to a client that can show forms.
+#[derive(Clone)]
+pub(super) struct Line {
+    pub output: mpsc::Sender<String>,
+    /// Only this session can answer.
+    pub session: String,
+    /// This is cancelled when no answer can arrive any more.
+    pub ended: CancellationToken,
+}

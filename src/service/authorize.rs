@@ -1,0 +1,101 @@
+//! Checks of who may do what, which every use case makes before it reads or writes.
+
+use super::{
+    Manager,
+    concerns::Concerns,
+    error::{Refusal, Result},
+};
+use crate::{
+    auth::{Actor, WorkspaceActor},
+    model::auth::rights::Role,
+    store::{Edit, Tenant},
+};
+
+impl Concerns {
+    /// Fails if the actor is a person at a page who has not accepted exactly these concerns.
+    pub(super) fn require_accepted(&self, actor: &WorkspaceActor) -> Result<()> {
+        let is_unconfirmed =
+            !self.is_empty() && actor.accepts.as_ref().is_some_and(|given| *given != self.fingerprint());
+        if is_unconfirmed {
+            Err(Refusal::Unconfirmed(self.clone()))
+        } else {
+            Ok(())
+        }
+    }
+}
+
+impl Manager {
+    /// Returns access to the workspace's rows. It takes the minimum role, so that no use case can omit the check.
+    pub(super) fn tenant(&self, actor: &WorkspaceActor, min_role: Role) -> Result<Tenant> {
+        actor.require(min_role)?;
+        Ok(self.store.tenant(actor.workspace.id))
+    }
+
+    /// Checks the actor's role, begins a transaction that holds the workspace's lock, and checks their rights again.
+    pub(super) async fn edit(&self, actor: &WorkspaceActor, min_role: Role) -> Result<Edit> {
+        actor.require(min_role)?;
+        let mut edit = self.store.edit(actor.workspace.id, &actor.actor.label).await?;
+        require_unchanged(actor, &mut edit).await?;
+        Ok(edit)
+    }
+}
+
+/// Checks the actor's rights again under the lock, since a request may have waited behind the very edit that took them
+/// away.
+pub(super) async fn require_unchanged(actor: &WorkspaceActor, edit: &mut Edit) -> Result<()> {
+    if actor.is_unchanged(edit).await? {
+        return Ok(());
+    }
+    Err(Refusal::Forbidden(
+        "your rights have just changed; go back and try again".to_owned(),
+    ))
+}
+
+impl WorkspaceActor {
+    /// Fails if the actor lacks this role, or the workspace is suspended and they are not the operator. Use cases call
+    /// this. A page may too, to fail before it draws a form that could not be saved.
+    pub fn require(&self, min_role: Role) -> Result<()> {
+        if self.workspace.hosting.suspended && !self.actor.operator {
+            return Err(suspended());
+        }
+        if self.role >= min_role {
+            return Ok(());
+        }
+        Err(Refusal::Forbidden(format!(
+            "this needs the {min_role} role, and yours is {}",
+            self.role
+        )))
+    }
+}
+
+pub(super) fn suspended() -> Refusal {
+    Refusal::Forbidden("this workspace is suspended; ask the operator of this server".to_owned())
+}
+
+pub(super) fn require_operator(actor: &Actor, action: &str) -> Result<()> {
+    if actor.operator {
+        Ok(())
+    } else {
+        Err(Refusal::Forbidden(format!(
+            "only the installation's operator can {action}"
+        )))
+    }
+}
+
+pub(super) fn require_whole_workspace(actor: &WorkspaceActor) -> Result<()> {
+    if actor.grant.is_whole_workspace() {
+        return Ok(());
+    }
+    Err(Refusal::Forbidden(
+        "this concerns the whole workspace, and you reach only some collections".to_owned(),
+    ))
+}
+
+/// Fails unless the current fingerprint equals `seen`, the one that the actor started from. `None` skips the check.
+pub fn require_as_seen(now: &str, seen: Option<&str>) -> Result<()> {
+    if seen.is_none_or(|seen| seen == now) {
+        Ok(())
+    } else {
+        Err(Refusal::Stale)
+    }
+}

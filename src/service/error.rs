@@ -1,0 +1,66 @@
+//! Why a use case failed.
+
+use super::concerns::Concerns;
+use crate::{
+    model::{fair::Busy, timestamp::Timestamp, validation::Problem},
+    store::StoreError,
+};
+
+/// Why a use case failed.
+#[derive(Debug, thiserror::Error)]
+pub enum Refusal {
+    #[error("{0}")]
+    Forbidden(String),
+    /// The thing does not exist, or this actor may not see it.
+    #[error("there is no {0}")]
+    NotFound(String),
+    #[error("{0}")]
+    Invalid(Problem),
+    /// An error about one of several items, with that item's name.
+    #[error("{0}: {1}")]
+    InItem(String, Box<Refusal>),
+    /// A version conflict: someone else has saved the item since the actor opened it.
+    #[error("{author} saved another version in the meantime")]
+    Overtaken { author: String, version: i64 },
+    /// What the actor read has changed since, so its fingerprint no longer matches.
+    #[error("it has changed since it was read; read it again")]
+    Stale,
+    /// Nothing was changed, because the actor has yet to accept these concerns.
+    #[error("this needs to be confirmed")]
+    Unconfirmed(Concerns),
+    #[error("there have been too many attempts; try again in {} minutes", .0.time_left().as_secs() / 60 + 1)]
+    Throttled(Timestamp),
+    #[error(transparent)]
+    Busy(#[from] Busy),
+    #[error(transparent)]
+    Store(StoreError),
+}
+
+impl Refusal {
+    /// Labels the error with the item that it is about. Store errors and requests for confirmation are about no one
+    /// item, and stay as they are. A store error must stay recognisable so that its cause is not shown.
+    pub(super) fn in_item(self, subject: &str) -> Self {
+        if matches!(self, Self::Store(_) | Self::Unconfirmed(_)) {
+            self
+        } else {
+            Self::InItem(subject.to_owned(), Box::new(self))
+        }
+    }
+}
+
+impl From<Problem> for Refusal {
+    fn from(problem: Problem) -> Self {
+        Self::Invalid(problem)
+    }
+}
+
+impl From<StoreError> for Refusal {
+    fn from(error: StoreError) -> Self {
+        match error {
+            StoreError::OverQuota(message) => Problem::new("", message).into(),
+            other => Self::Store(other),
+        }
+    }
+}
+
+pub type Result<T> = std::result::Result<T, Refusal>;
