@@ -98,8 +98,11 @@ struct Shared {
 pub struct Feed(Arc<Shared>);
 
 impl Feed {
-    /// Starts the task that reads the feed. `grace` is how long the node may stay degraded before it counts as lost.
-    pub async fn start(store: Store, grace: Duration) -> store::Result<(Self, mpsc::UnboundedReceiver<FeedEvent>)> {
+    /// Connects to the feed, which is of use once its reader runs. `grace` is how long the node may stay degraded before it counts as lost.
+    pub async fn open(
+        store: Store,
+        grace: Duration,
+    ) -> store::Result<(Self, FeedReader, mpsc::UnboundedReceiver<FeedEvent>)> {
         let mut connection = store.feed_connection().await?;
         let position = connection.position().await?;
         let feed = Self(Arc::new(Shared {
@@ -109,18 +112,16 @@ impl Feed {
             marks: RwLock::default(),
         }));
         let (events, receiver) = mpsc::unbounded_channel();
-        tokio::spawn(
-            Reader {
-                feed: feed.clone(),
-                store,
-                connection: Some(connection),
-                position,
-                events,
-                failed_on_backlog: false,
-            }
-            .run(grace),
-        );
-        Ok((feed, receiver))
+        let reader = FeedReader {
+            feed: feed.clone(),
+            store,
+            grace,
+            connection: Some(connection),
+            position,
+            events,
+            failed_on_backlog: false,
+        };
+        Ok((feed, reader, receiver))
     }
 
     /// Waits until this node knows of everything that was committed before the call.
@@ -157,9 +158,11 @@ impl Feed {
     }
 }
 
-struct Reader {
+/// The task that reads the feed from the store.
+pub struct FeedReader {
     feed: Feed,
     store: Store,
+    grace: Duration,
     connection: Option<FeedConnection>,
     /// Whether the last read of a backlog failed. The next try then skips it, because a node would never catch up on a
     /// backlog too large to read in time.
@@ -168,8 +171,8 @@ struct Reader {
     events: mpsc::UnboundedSender<FeedEvent>,
 }
 
-impl Reader {
-    async fn run(mut self, grace: Duration) {
+impl FeedReader {
+    pub async fn run(mut self) {
         let shared = self.feed.0.clone();
         let mut failing_since = None;
         loop {
@@ -192,7 +195,7 @@ impl Reader {
             };
             let health = match failing_since {
                 None => Health::Healthy,
-                Some(since) if since.elapsed() < grace => Health::Degraded,
+                Some(since) if since.elapsed() < self.grace => Health::Degraded,
                 Some(_) => Health::Lost,
             };
             let (_, before) = shared.progress.send_replace((read, health));

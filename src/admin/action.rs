@@ -38,7 +38,7 @@ pub fn as_message(refusal: Refusal) -> Result<String, PageError> {
 
 /// Returns whether the item is in the trash, where someone may have moved it since the page was rendered.
 pub async fn is_in_trash(inside: &Inside, path: ItemPath) -> Result<bool, PageError> {
-    let trashed = inside.manager().items_of(&inside.actor, path.kind, true).await?;
+    let trashed = inside.services().items.items_of(&inside.actor, path.kind, true).await?;
     Ok(trashed.iter().any(|seen| Some(seen.item().id) == path.id))
 }
 

@@ -12,7 +12,7 @@ use super::error::Failure;
 use crate::{
     auth::{Actor, Gate, WorkspaceActor, bearer},
     model::{auth::rights::Role, fair::Permit, item::kind::Kind, limits::size},
-    service::{Manager, Refusal},
+    service::{Refusal, Services},
     traffic::{self, Room, Unreceived},
     web::App,
 };
@@ -45,7 +45,7 @@ impl Door {
         if !self.gate.may_know(text).await.map_err(Refusal::from)? {
             return Err(unknown());
         }
-        let token = self.app.manager.token(text).await?.ok_or_else(unknown)?;
+        let token = self.app.services.identity.token(text).await?.ok_or_else(unknown)?;
         Actor::of_token(token).ok_or_else(|| {
             Failure::new(
                 StatusCode::FORBIDDEN,
@@ -76,7 +76,8 @@ impl Door {
         let declared = traffic::declared_length(headers).or(if is_chunked { None } else { Some(0) });
         let max_bytes = self
             .app
-            .manager
+            .services
+            .workspaces
             .body_limit(&actor, workspace, declared, max_bytes)
             .await?;
         Ok((actor, max_bytes))
@@ -89,7 +90,7 @@ impl Door {
         request: Request,
         max_bytes: usize,
     ) -> Result<(Call, Bytes, Room), Failure> {
-        let (manager, (Parts { headers, .. }, body)) = (&self.app.manager, request.into_parts());
+        let (services, (Parts { headers, .. }, body)) = (&self.app.services, request.into_parts());
         let workspace = parts.get("workspace").map_or("", String::as_str);
         let (mut actor, max_bytes) = match self.precheck(workspace, &headers, max_bytes).await {
             Ok(checked) => checked,
@@ -108,15 +109,15 @@ impl Door {
                 message,
             )
         };
-        let (party, time) = (actor.party(), manager.limits.body_time());
-        let room = manager.traffic.room(party)?;
-        let (body, permit) = manager
+        let (party, time) = (actor.party(), services.limits.body_time());
+        let room = services.traffic.room(party)?;
+        let (body, permit) = services
             .traffic
             .receive(party, (&headers, body), max_bytes, time)
             .await
             .map_err(explain)?;
         room.keep_for_body(permit);
-        let _permit = manager.traffic.turn_to_manage(party).await?;
+        let _permit = services.traffic.turn_to_manage(party).await?;
         // The token may have been revoked while the body was arriving.
         if !body.is_empty() {
             actor = self.actor(&headers).await?;
@@ -156,7 +157,7 @@ impl Call {
 
     /// Returns the actor inside the workspace that the path names. The actor must be at least an editor.
     pub async fn within(&self) -> Result<WorkspaceActor, Refusal> {
-        let within = self.enter(&self.actor, self.part("workspace")).await?;
+        let within = self.workspaces.enter(&self.actor, self.part("workspace")).await?;
         within.require(Role::Editor).map(|()| within)
     }
 
@@ -174,9 +175,9 @@ impl Call {
 }
 
 impl Deref for Call {
-    type Target = Manager;
+    type Target = Services;
 
-    fn deref(&self) -> &Manager {
-        &self.app.manager
+    fn deref(&self) -> &Services {
+        &self.app.services
     }
 }

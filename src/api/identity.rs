@@ -118,8 +118,8 @@ impl From<Membership> for Member {
 
 pub async fn list_tokens(call: Call, paging: Paging, _: Nothing) -> Answer<Json<Page<Token>>> {
     let within = call.within().await?;
-    let tokens = call.list_tokens(&within).await?;
-    let last_seen = call.last_seen(&within, &tokens).await?;
+    let tokens = call.identity.list_tokens(&within).await?;
+    let last_seen = call.identity.last_seen(&within, &tokens).await?;
     let view = |token: TokenRecord| Token {
         role: token.role(),
         created_at: token.created_at.iso(),
@@ -152,6 +152,7 @@ pub async fn create_token(call: Call, _: Nothing, Json(new): Json<NewToken>) -> 
     };
     Ok(Created(MadeToken {
         token: call
+            .identity
             .create_token(&call.within().await?, &new)
             .await?
             .expose()
@@ -160,20 +161,25 @@ pub async fn create_token(call: Call, _: Nothing, Json(new): Json<NewToken>) -> 
 }
 
 pub async fn revoke_token(call: Call, _: Nothing, _: Nothing) -> Answer<Nothing> {
-    call.revoke_token(&call.within().await?, call.part("name")).await?;
+    call.identity
+        .revoke_token(&call.within().await?, call.part("name"))
+        .await?;
     Ok(Nothing {})
 }
 
 pub async fn list_members(call: Call, paging: Paging, _: Nothing) -> Answer<Json<Page<Member>>> {
     paging.page(
-        call.list_members(&call.within().await?).await?,
+        call.identity.list_members(&call.within().await?).await?,
         |member| member.email.clone(),
         Member::from,
     )
 }
 
 pub async fn get_member(call: Call, _: Nothing, _: Nothing) -> Answer<Tagged<Member>> {
-    let member = call.member_at(&call.within().await?, call.part("email")).await?;
+    let member = call
+        .identity
+        .member_at(&call.within().await?, call.part("email"))
+        .await?;
     let tag = member.fingerprint();
     Ok(Tagged(member.into(), tag))
 }
@@ -189,7 +195,7 @@ pub async fn change_member(call: Call, query: SteppingDown, Json(new): Json<Memb
         },
     ) = (call.within().await?, new);
     let (member, grant) = (
-        call.member_at(&within, call.part("email")).await?,
+        call.identity.member_at(&within, call.part("email")).await?,
         Grant::new(collections, attributes),
     );
     require(
@@ -197,23 +203,25 @@ pub async fn change_member(call: Call, query: SteppingDown, Json(new): Json<Memb
         "email",
         "an address cannot change",
     )?;
-    call.change_member(
-        &within,
-        member.user_id,
-        role,
-        &grant,
-        call.seen(),
-        &mut OwnersTokens::kept_if(query.keep_tokens),
-    )
-    .await?;
+    call.identity
+        .change_member(
+            &within,
+            member.user_id,
+            role,
+            &grant,
+            call.seen(),
+            &mut OwnersTokens::kept_if(query.keep_tokens),
+        )
+        .await?;
     get_member(call, Nothing {}, Nothing {}).await
 }
 
 pub async fn remove_member(call: Call, query: SteppingDown, _: Nothing) -> Answer<Nothing> {
     let within = call.within().await?;
-    let member = call.member_at(&within, call.part("email")).await?;
+    let member = call.identity.member_at(&within, call.part("email")).await?;
     require_as_seen(&member.fingerprint(), call.seen())?;
-    call.remove_member(&within, member.user_id, &mut OwnersTokens::kept_if(query.keep_tokens))
+    call.identity
+        .remove_member(&within, member.user_id, &mut OwnersTokens::kept_if(query.keep_tokens))
         .await?;
     Ok(Nothing {})
 }
@@ -232,7 +240,7 @@ pub async fn list_invitations(call: Call, paging: Paging, _: Nothing) -> Answer<
         expires_at: expires_at.iso(),
     };
     paging.page(
-        call.list_invitations(&call.within().await?).await?,
+        call.identity.list_invitations(&call.within().await?).await?,
         |invitation| invitation.email.clone(),
         view,
     )
@@ -254,6 +262,7 @@ pub async fn invite(call: Call, _: Nothing, Json(new): Json<Member>) -> Answer<C
         "write one address such as name@example.com",
     )?;
     let invited = call
+        .identity
         .invite(&within, &email, role, &Grant::new(collections, attributes))
         .await?;
     let code = invited.into_iter().find_map(|invited| invited.code);
@@ -264,7 +273,8 @@ pub async fn invite(call: Call, _: Nothing, Json(new): Json<Member>) -> Answer<C
 }
 
 pub async fn withdraw_invitation(call: Call, _: Nothing, _: Nothing) -> Answer<Nothing> {
-    call.withdraw_invitation(&call.within().await?, &names::email(call.part("email"))?)
+    call.identity
+        .withdraw_invitation(&call.within().await?, &names::email(call.part("email"))?)
         .await?;
     Ok(Nothing {})
 }

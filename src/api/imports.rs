@@ -46,14 +46,15 @@ pub struct Importing {
 pub async fn export_bundle(call: Call, Exporting { format, bundle, part }: Exporting, _: Nothing) -> Answer<Text> {
     Ok(Text(
         format,
-        call.export(
-            &call.within().await?,
-            bundle.as_deref(),
-            format,
-            part.map_or(Part::Whole, Part::Number),
-        )
-        .await?
-        .text,
+        call.imports
+            .export(
+                &call.within().await?,
+                bundle.as_deref(),
+                format,
+                part.map_or(Part::Whole, Part::Number),
+            )
+            .await?
+            .text,
     ))
 }
 
@@ -96,17 +97,18 @@ pub async fn import_file(call: Call, query: Importing, bytes: Bytes) -> Answer<J
         IntakeError::Other(why) => Problem::new("", why).into(),
     })?;
     Ok(Json(
-        call.import(
-            &within,
-            intake,
-            ImportOptions {
-                dry_run,
-                draft,
-                prune,
-                same_name,
-                ..ImportOptions::default()
-            },
-        )
-        .await?,
+        call.imports
+            .import(
+                &within,
+                intake,
+                ImportOptions {
+                    dry_run,
+                    draft,
+                    prune,
+                    same_name,
+                    ..ImportOptions::default()
+                },
+            )
+            .await?,
     ))
 }

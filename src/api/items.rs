@@ -194,14 +194,14 @@ impl Call {
     /// Returns the actor, the item that the path names and the id of its newest version, after checking `If-Match`.
     async fn item(&self) -> Answer<(WorkspaceActor, ItemRecord, i64)> {
         let within = self.within().await?;
-        let item = self.find_item(&within, self.kind()?, self.part("name")).await?;
+        let item = self.items.find_item(&within, self.kind()?, self.part("name")).await?;
         let item = item.ok_or_else(|| Refusal::NotFound("such item".to_owned()))?;
         let newest = self.precondition().newest_of(&item)?;
         Ok((within, item, newest))
     }
 
     async fn list(&self, paging: &Paging, trash: bool) -> Answer<Json<Page<Item>>> {
-        let items = self.items_of(&self.within().await?, self.kind()?, trash).await?;
+        let items = self.items.items_of(&self.within().await?, self.kind()?, trash).await?;
         paging.page(
             items,
             |seen: &Seen| (seen.item().position, seen.item().id),
@@ -220,7 +220,7 @@ pub async fn list_trash(call: Call, paging: Paging, _: Nothing) -> Answer<Json<P
 
 pub async fn get_item(call: Call, _: Nothing, _: Nothing) -> Answer<Tagged<WholeItem>> {
     let (within, item, _) = call.item().await?;
-    let open = call.read_item(&within, &item, None).await?;
+    let open = call.items.read_item(&within, &item, None).await?;
     Ok(tagged(open.item, |item| WholeItem {
         item,
         definition: Definition(open.definition.to_value()),
@@ -237,7 +237,7 @@ pub async fn put_item(
         fields.entry("name").or_insert(call.part("name").into());
     }
     let definition = definition::Definition::from_value(kind, value)?;
-    let existing = call.find_item(&within, kind, call.part("name")).await?;
+    let existing = call.items.find_item(&within, kind, call.part("name")).await?;
     match existing {
         Some(_) => call.need_if_match()?,
         None if call.seen().is_some() => return Err(Refusal::Stale.into()),
@@ -254,6 +254,7 @@ pub async fn put_item(
     };
     let retry = (existing.is_none() && call.if_match().is_some()).then(|| change.clone());
     let first = call
+        .items
         .put_item(
             &within,
             existing.as_ref().map(|item| (item, call.precondition())),
@@ -262,10 +263,11 @@ pub async fn put_item(
         .await;
     // `If-Match: *` also matches an item that another request has created meanwhile, so retry as a replacement.
     if let (Err(Refusal::Invalid(_)), Some(change)) = (&first, retry)
-        && let Some(item) = call.find_item(&within, kind, call.part("name")).await?
+        && let Some(item) = call.items.find_item(&within, kind, call.part("name")).await?
     {
         return Ok(saved(
-            call.put_item(&within, Some((&item, call.precondition())), change)
+            call.items
+                .put_item(&within, Some((&item, call.precondition())), change)
                 .await?,
         ));
     }
@@ -274,14 +276,15 @@ pub async fn put_item(
 
 pub async fn trash_item(call: Call, _: Nothing, _: Nothing) -> Answer<Nothing> {
     let (within, item, _) = call.item().await?;
-    call.trash_as_seen(&within, item.id, call.precondition()).await?;
+    call.items.trash_as_seen(&within, item.id, call.precondition()).await?;
     Ok(Nothing {})
 }
 
 pub async fn untrash_item(call: Call, _: Nothing, _: Nothing) -> Answer<Tagged<SavedItem>> {
     let (within, items) = (call.within().await?, [(call.number("id")?, None)]);
     Ok(saved(
-        call.revise(&within, call.kind()?, &items, Revision::Untrash)
+        call.items
+            .revise(&within, call.kind()?, &items, Revision::Untrash)
             .await?
             .only()?,
     ))
@@ -290,7 +293,8 @@ pub async fn untrash_item(call: Call, _: Nothing, _: Nothing) -> Answer<Tagged<S
 pub async fn publish_item(call: Call, _: Nothing, _: Nothing) -> Answer<Tagged<SavedItem>> {
     let (within, item, newest) = call.item().await?;
     Ok(saved(
-        call.revise(&within, item.kind, &[(item.id, Some(newest))], Revision::Publish)
+        call.items
+            .revise(&within, item.kind, &[(item.id, Some(newest))], Revision::Publish)
             .await?
             .only()?,
     ))
@@ -300,8 +304,8 @@ pub async fn review_item(call: Call, _: Nothing, Json(verdict): Json<Verdict>) -
     let (within, item, draft) = call.item().await?;
     call.need_if_match()?;
     match verdict.approve {
-        true => drop(call.approve(&within, item.id, draft, &verdict.comment).await?),
-        false => call.send_back(&within, item.id, draft, &verdict.comment).await?,
+        true => drop(call.items.approve(&within, item.id, draft, &verdict.comment).await?),
+        false => call.items.send_back(&within, item.id, draft, &verdict.comment).await?,
     }
     Ok(Nothing {})
 }
@@ -314,7 +318,7 @@ pub async fn discard_draft(call: Call, _: Nothing, _: Nothing) -> Answer<Tagged<
         "this has never been published; delete the item itself",
     )?;
     Ok(tagged(
-        call.discard_draft(&within, item.id, draft).await?.item,
+        call.items.discard_draft(&within, item.id, draft).await?.item,
         |item| item,
     ))
 }
@@ -322,13 +326,16 @@ pub async fn discard_draft(call: Call, _: Nothing, _: Nothing) -> Answer<Tagged<
 pub async fn list_versions(call: Call, paging: Paging, _: Nothing) -> Answer<Json<Page<Version>>> {
     let (within, item, _) = call.item().await?;
     let before = paging.after::<Reverse<i64>>()?.map(|id| id.0);
-    let versions = call.history(&within, &item, before, paging.limit()? + 1).await?;
+    let versions = call.items.history(&within, &item, before, paging.limit()? + 1).await?;
     paging.page(versions, |version| Reverse(version.id), Version::from)
 }
 
 pub async fn get_version(call: Call, _: Nothing, _: Nothing) -> Answer<Json<WholeVersion>> {
     let (within, item, _) = call.item().await?;
-    let open = call.read_item(&within, &item, Some(call.number("version")?)).await?;
+    let open = call
+        .items
+        .read_item(&within, &item, Some(call.number("version")?))
+        .await?;
     Ok(Json(WholeVersion {
         version: open.version.into(),
         definition: Definition(open.definition.to_value()),
@@ -338,19 +345,21 @@ pub async fn get_version(call: Call, _: Nothing, _: Nothing) -> Answer<Json<Whol
 pub async fn restore_version(call: Call, options: Restoring, _: Nothing) -> Answer<Tagged<SavedItem>> {
     let (within, item, newest) = call.item().await?;
     Ok(saved(
-        call.restore_version(&within, (item.id, newest), call.number("version")?, options)
+        call.items
+            .restore_version(&within, (item.id, newest), call.number("version")?, options)
             .await?,
     ))
 }
 
 pub async fn get_order(call: Call, _: Nothing, _: Nothing) -> Answer<Tagged<Order>> {
-    let names = call.order(&call.within().await?, call.kind()?).await?;
+    let names = call.items.order(&call.within().await?, call.kind()?).await?;
     let tag = fingerprint(&names);
     Ok(Tagged(Order { names }, tag))
 }
 
 pub async fn put_order(call: Call, _: Nothing, Json(order): Json<Order>) -> Answer<Tagged<Order>> {
-    call.set_order(&call.within().await?, call.kind()?, &order.names, call.seen())
+    call.items
+        .set_order(&call.within().await?, call.kind()?, &order.names, call.seen())
         .await?;
     get_order(call, Nothing {}, Nothing {}).await
 }

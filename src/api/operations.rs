@@ -110,7 +110,7 @@ impl Operations {
             let parts = parts.map(|Path(parts)| parts).unwrap_or_default();
             let is_read = request.method() == Method::GET;
             let (call, body, room) = state
-                .admit(parts, request, B::most_bytes(&state.app.manager.limits))
+                .admit(parts, request, B::most_bytes(&state.app.services.limits))
                 .await?;
             if call.seen().is_some() && !has_etag {
                 return Err(Failure::new(

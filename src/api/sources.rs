@@ -89,7 +89,7 @@ pub async fn list_sources(call: Call, paging: Paging, _: Nothing) -> Answer<Json
         writable: source.writable,
     };
     paging.page(
-        call.list_sources(&call.within().await?).await?,
+        call.sources.list_sources(&call.within().await?).await?,
         |source| source.name.clone(),
         view,
     )
@@ -113,7 +113,7 @@ async fn save(
         replaces,
         seen: None,
     };
-    let health = call.save_source(&call.within().await?, &new).await?;
+    let health = call.sources.save_source(&call.within().await?, &new).await?;
     Ok(saved(&health.tables, health.warnings))
 }
 
@@ -165,7 +165,7 @@ pub async fn upload_source(call: Call, query: Reading, bytes: Bytes) -> Answer<J
         footer,
         includes_hidden,
         renamed: renamed.unwrap_or_default(),
-        ..call.earlier_choices(&within, source).await?
+        ..call.sources.earlier_choices(&within, source).await?
     };
     let upload = FileUpload {
         source,
@@ -173,8 +173,8 @@ pub async fn upload_source(call: Call, query: Reading, bytes: Bytes) -> Answer<J
         bytes: &bytes,
         choices,
     };
-    let examined = call.examine(&within, &upload).await?;
-    call.keep_upload(&within, &upload, &examined).await?;
+    let examined = call.sources.examine(&within, &upload).await?;
+    call.sources.keep_upload(&within, &upload, &examined).await?;
     let unread = examined
         .report
         .unread
@@ -187,7 +187,8 @@ pub async fn upload_source(call: Call, query: Reading, bytes: Bytes) -> Answer<J
 }
 
 pub async fn delete_source(call: Call, _: Nothing, _: Nothing) -> Answer<Nothing> {
-    call.delete_source(&call.within().await?, call.part("name"), None)
+    call.sources
+        .delete_source(&call.within().await?, call.part("name"), None)
         .await?;
     Ok(Nothing {})
 }

@@ -71,7 +71,7 @@ fn view(
 
 pub async fn list_workspaces(call: Call, paging: Paging, _: Nothing) -> Answer<Json<Page<Workspace>>> {
     paging.page(
-        call.list_workspaces(&call.actor).await?,
+        call.workspaces.list_workspaces(&call.actor).await?,
         |workspace| workspace.name.clone(),
         |workspace| view(&call, workspace),
     )
@@ -79,17 +79,21 @@ pub async fn list_workspaces(call: Call, paging: Paging, _: Nothing) -> Answer<J
 
 pub async fn create_workspace(call: Call, _: Nothing, Json(new): Json<NewWorkspace>) -> Answer<Created<Workspace>> {
     let NewWorkspace { name, title, anonymous } = new;
-    call.create_workspace(
-        &call.actor,
-        service::NewWorkspace {
-            name: name.clone(),
-            title,
-            anonymous,
-            library_tools: false,
-        },
-    )
-    .await?;
-    Ok(Created(view(&call, call.enter(&call.actor, &name).await?.workspace)))
+    call.workspaces
+        .create_workspace(
+            &call.actor,
+            service::NewWorkspace {
+                name: name.clone(),
+                title,
+                anonymous,
+                library_tools: false,
+            },
+        )
+        .await?;
+    Ok(Created(view(
+        &call,
+        call.workspaces.enter(&call.actor, &name).await?.workspace,
+    )))
 }
 
 pub async fn get_workspace(call: Call, _: Nothing, _: Nothing) -> Answer<Tagged<Workspace>> {
@@ -114,14 +118,14 @@ pub async fn change_workspace(
         settings,
         seen: call.seen().map(str::to_owned),
     };
-    call.update_workspace(&call.within().await?, patch).await?;
+    call.workspaces.update_workspace(&call.within().await?, patch).await?;
     get_workspace(call, Nothing {}, Nothing {}).await
 }
 
 pub async fn delete_workspace(call: Call, _: Nothing, _: Nothing) -> Answer<Nothing> {
     let within = call.within().await?;
     require_as_seen(&within.workspace.fingerprint(), call.seen())?;
-    call.delete_workspace(&within).await?;
+    call.workspaces.delete_workspace(&within).await?;
     Ok(Nothing {})
 }
 
@@ -133,7 +137,8 @@ pub async fn get_hosting(call: Call, _: Nothing, _: Nothing) -> Answer<Tagged<Ho
 }
 
 pub async fn put_hosting(call: Call, _: Nothing, Json(hosting): Json<Hosting>) -> Answer<Tagged<Hosting>> {
-    call.replace_hosting(&call.within().await?, |_| Ok(hosting), call.seen())
+    call.workspaces
+        .replace_hosting(&call.within().await?, |_| Ok(hosting), call.seen())
         .await?;
     get_hosting(call, Nothing {}, Nothing {}).await
 }
@@ -164,7 +169,8 @@ pub async fn change_hosting(call: Call, _: Nothing, Json(change): Json<HostingCh
         merge(&mut whole, change.0);
         validation::read(whole)
     };
-    call.replace_hosting(&call.within().await?, patched, call.seen())
+    call.workspaces
+        .replace_hosting(&call.within().await?, patched, call.seen())
         .await?;
     get_hosting(call, Nothing {}, Nothing {}).await
 }

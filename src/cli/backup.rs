@@ -20,7 +20,7 @@ pub async fn write(path: &Path, context: &Context) -> Done {
         // The new backup replaces an old one only when it is complete.
         let whole_path = std::path::absolute(path)?;
         let scratch = Unfinished::new_in(whole_path.parent().unwrap_or(path))?;
-        let workspaces = context.node.manager.store.back_up(scratch.file()).await?;
+        let workspaces = context.node.services.store.back_up(scratch.file()).await?;
         scratch.file().sync_all()?;
         scratch.persist(&whole_path)?;
         Ok::<_, BackupError>(workspaces)

@@ -48,7 +48,7 @@ pub(super) struct Context {
 
 impl Context {
     pub(super) async fn enter(&self, workspace: &str) -> crate::service::Result<WorkspaceActor> {
-        self.node.manager.enter(&self.operator, workspace).await
+        self.node.services.workspaces.enter(&self.operator, workspace).await
     }
 }
 

@@ -19,15 +19,16 @@ const ITEMS: &str = include_str!("../../demo/shop.yaml");
 
 /// Installs whatever is missing of the demo, and returns the instructions to print.
 pub async fn install(context: &Context, site: &Site) -> Result<String, Box<dyn Error>> {
-    let manager = &context.node.manager;
+    let services = &context.node.services;
     let within = workspace(context).await?;
     let file = context.data_dir.join("demo-shop.sqlite");
     if !file.exists() {
         source::create_sqlite(&file, TABLES)?;
     }
-    if manager.list_sources(&within).await?.is_empty() {
+    if services.sources.list_sources(&within).await?.is_empty() {
         let url = format!("sqlite:{}", file.display()).into();
-        manager
+        services
+            .sources
             .save_source(
                 &within,
                 &NewSource {
@@ -40,7 +41,8 @@ pub async fn install(context: &Context, site: &Site) -> Result<String, Box<dyn E
                 },
             )
             .await?;
-        manager
+        services
+            .imports
             .import(
                 &within,
                 Bundle::parse("shop.yaml", ITEMS.as_bytes())?.into(),
@@ -48,7 +50,7 @@ pub async fn install(context: &Context, site: &Site) -> Result<String, Box<dyn E
             )
             .await?;
     }
-    let token = manager.repeatable_token(&within, "demo").await?;
+    let token = services.identity.repeatable_token(&within, "demo").await?;
     let (endpoint, token) = (site.endpoint(&within.workspace.name), token.expose());
     let curl = Revision::LATEST.curl_example(&endpoint, Some(token));
     Ok(format!(
@@ -66,7 +68,13 @@ async fn workspace(context: &Context) -> Result<WorkspaceActor, Refusal> {
             anonymous: false,
             library_tools: true,
         };
-        match context.node.manager.create_workspace(&context.operator, new).await {
+        match context
+            .node
+            .services
+            .workspaces
+            .create_workspace(&context.operator, new)
+            .await
+        {
             Ok(()) | Err(Refusal::Invalid(_)) => {}
             Err(other) => return Err(other),
         }

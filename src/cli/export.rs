@@ -24,7 +24,8 @@ impl Export {
         let (within, path) = (context.enter(&self.workspace).await?, self.file.to_string_lossy());
         let exported = context
             .node
-            .manager
+            .services
+            .imports
             .export(&within, self.bundle.as_deref(), Syntax::of_file(&path), Part::Whole)
             .await?;
         warn(&exported.warnings);

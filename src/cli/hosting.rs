@@ -145,14 +145,15 @@ impl Command {
     }
 
     pub async fn run(self, context: &Context) -> Done {
-        let (manager, within) = (&context.node.manager, context.enter(self.workspace()).await?);
+        let (services, within) = (&context.node.services, context.enter(self.workspace()).await?);
         let (is_trusting, mut message) = (matches!(self, Self::Trust { .. }), String::new());
-        manager
+        services
+            .workspaces
             .change_hosting(&within, |hosting| self.apply(hosting).map(|text| message = text))
             .await?;
         say(message);
         if is_trusting {
-            warn(manager.issuer_warning(&within).await?.as_slice());
+            warn(services.workspaces.issuer_warning(&within).await?.as_slice());
         }
         Ok(())
     }

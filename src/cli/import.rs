@@ -112,8 +112,8 @@ impl Gathered {
 
 impl Import {
     pub async fn run(self, context: &Context) -> Done {
-        let (manager, within) = (&context.node.manager, context.enter(&self.workspace).await?);
-        let (mut gathered, limits) = (Gathered::default(), &*manager.limits);
+        let (services, within) = (&context.node.services, context.enter(&self.workspace).await?);
+        let (mut gathered, limits) = (Gathered::default(), &*services.limits);
         for path in &self.paths {
             if path.is_dir() {
                 gathered.add_folder(path, limits)
@@ -136,7 +136,7 @@ impl Import {
             ..ImportOptions::default()
         };
         let has_bundle = !intake.bundles.is_empty();
-        let report = manager.import(&within, intake, options).await?;
+        let report = services.imports.import(&within, intake, options).await?;
 
         let skipped = report
             .skipped

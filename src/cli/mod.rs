@@ -18,7 +18,6 @@ use std::{
     io::{self, IsTerminal, Write},
     path::PathBuf,
     process::ExitCode,
-    sync::Arc,
 };
 
 use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
@@ -31,7 +30,7 @@ use crate::{
     formats,
     isolate::work_if_asked,
     model::limits::Limits,
-    server::Node,
+    server::jobs,
     service::Tabulation,
     store::{Credentials, Secret, Store},
 };
@@ -186,7 +185,7 @@ async fn run(cli: Cli) -> Done {
         _ => {}
     }
     let store = Store::open(&cli.data_dir, database_url.as_ref(), key).await?;
-    let node = Arc::new(Node::start(store, &cli.data_dir, cli.limits).await?);
+    let node = jobs::start_node(store, &cli.data_dir, cli.limits).await?;
     let context = Context {
         node,
         operator: Actor::command_line(),

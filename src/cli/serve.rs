@@ -15,7 +15,7 @@ use crate::{
     auth::{Clients, Credential, Provider, SingleSignOn},
     mcp,
     model::auth::{attributes, network, rights::Grant},
-    server::{self, Hosts},
+    server::{self, Hosts, jobs},
     web::{App, Site},
 };
 
@@ -163,10 +163,10 @@ impl Serve {
         } else {
             None
         };
-        let setup_code = context.node.manager.setup_code().await?;
-        let awaits_operator = setup_code.is_none() && !context.node.manager.store.has_operator().await?;
-        context.node.start_serving();
-        context.node.start_forgetting();
+        let setup_code = context.node.services.workspaces.setup_code().await?;
+        let awaits_operator = setup_code.is_none() && !context.node.services.store.has_operator().await?;
+        jobs::start_serving(&context.node);
+        jobs::start_retention(&context.node);
         say(format_args!("Lectern is listening on {address}\n"));
         match setup_code {
             Some(code) => say(format_args!(
@@ -181,10 +181,10 @@ impl Serve {
             );
         }
         demo.into_iter().for_each(say);
-        let manager = context.node.manager.clone();
+        let services = context.node.services.clone();
         let schemes = self.app_scheme.into_iter().filter(|scheme| scheme != "none").collect();
         let clients = Arc::new(Clients::new(
-            manager.store.clone(),
+            services.store.clone(),
             schemes,
             self.client_documents == "on",
         ));
@@ -194,7 +194,7 @@ impl Serve {
             .map(|provider| Arc::new(SingleSignOn::new(provider)));
         let (app, metrics_token) = (
             App {
-                manager,
+                services,
                 site,
                 clients,
                 single_sign_on,
@@ -228,7 +228,7 @@ impl Stdio {
         let workspace = context.enter(&self.workspace).await?.workspace;
         attributes::check_values(&grant.attributes, &workspace.settings.attributes)
             .map_err(|problem| problem.to_string())?;
-        node.start_serving();
+        jobs::start_serving(node);
         Ok(mcp::serve_stdio(
             node.endpoint.clone(),
             Credential::local(&workspace.name, grant),

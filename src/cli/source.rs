@@ -69,7 +69,7 @@ impl Database {
             replaces,
             seen: None,
         };
-        warn(&context.node.manager.save_source(&within, &new).await?.warnings);
+        warn(&context.node.services.sources.save_source(&within, &new).await?.warnings);
         say(format_args!(
             "{} the source {}.",
             if replaces { "Changed" } else { "Added" },
@@ -81,7 +81,7 @@ impl Database {
 
 impl Command {
     pub async fn run(self, context: &Context) -> Done {
-        let manager = &context.node.manager;
+        let services = &context.node.services;
         match self {
             Self::Add(database) => {
                 let writable = database.writable;
@@ -97,7 +97,7 @@ impl Command {
             }
             Self::Upload(upload) => upload.run(context).await?,
             Self::List { workspace } => {
-                for source in manager.list_sources(&context.enter(&workspace).await?).await? {
+                for source in services.sources.list_sources(&context.enter(&workspace).await?).await? {
                     let engine = source.kind();
                     say(format_args!(
                         "{}\t{engine}\t{}",
@@ -107,7 +107,8 @@ impl Command {
                 }
             }
             Self::Delete { name, workspace } => {
-                manager
+                services
+                    .sources
                     .delete_source(&context.enter(&workspace).await?, &name, None)
                     .await?;
                 say(format_args!("Deleted the source {name}."));

@@ -71,7 +71,7 @@ fn seconds(text: &str) -> Result<u32, &'static str> {
 
 impl Command {
     pub async fn run(self, context: &Context) -> Done {
-        let (manager, operator) = (&context.node.manager, &context.operator);
+        let (services, operator) = (&context.node.services, &context.operator);
         let (Self::Create { owner, .. } | Self::Revoke { owner, .. } | Self::List { owner }) = &self;
         let within = match &owner.workspace {
             Some(name) => Some(context.enter(name).await?),
@@ -95,26 +95,31 @@ impl Command {
                     expires_at,
                 };
                 let token = match within {
-                    Some(within) => manager.create_token(&within, &new).await?,
-                    None if new.grant == Grant::default() => manager.create_operator_token(operator, &new).await?,
+                    Some(within) => services.identity.create_token(&within, &new).await?,
+                    None if new.grant == Grant::default() => {
+                        services.identity.create_operator_token(operator, &new).await?
+                    }
                     None => return Err("--collection and --attr need --workspace".into()),
                 };
                 say(token.expose());
             }
             Self::Revoke { name, .. } => {
                 match within {
-                    Some(within) => manager.revoke_token(&within, &name).await?,
-                    None => manager.revoke_operator_token(operator, &name).await?,
+                    Some(within) => services.identity.revoke_token(&within, &name).await?,
+                    None => services.identity.revoke_operator_token(operator, &name).await?,
                 }
                 say(format_args!("Revoked the token {name}."));
             }
             Self::List { .. } => {
                 let (last_seen, tokens) = match within {
                     Some(within) => {
-                        let tokens = manager.list_tokens(&within).await?;
-                        (manager.last_seen(&within, &tokens).await?, tokens)
+                        let tokens = services.identity.list_tokens(&within).await?;
+                        (services.identity.last_seen(&within, &tokens).await?, tokens)
                     }
-                    None => (Default::default(), manager.list_operator_tokens(operator).await?),
+                    None => (
+                        Default::default(),
+                        services.identity.list_operator_tokens(operator).await?,
+                    ),
                 };
                 for token in tokens {
                     let used = last_seen.get(&Used::Caller(Identity::Token(token.id))).copied();

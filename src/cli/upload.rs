@@ -80,13 +80,13 @@ fn with_flag(message: String) -> String {
 
 impl Upload {
     pub async fn run(self, context: &Context) -> Done {
-        let (manager, within) = (&context.node.manager, context.enter(&self.workspace).await?);
+        let (services, within) = (&context.node.services, context.enter(&self.workspace).await?);
         let path = self.file.display();
-        let bytes = read_file(&self.file, &manager.limits).map_err(|error| format!("{path}: {error}"))?;
+        let bytes = read_file(&self.file, &services.limits).map_err(|error| format!("{path}: {error}"))?;
         if std::fs::metadata(format!("{path}-wal")).is_ok_and(|log| log.len() > 0) {
             return Err(format!("{path}-wal holds changes that the file lacks; close the database, or upload a copy made with VACUUM INTO").into());
         }
-        let Choices { mut types, earlier, .. } = manager.earlier_choices(&within, &self.name).await?;
+        let Choices { mut types, earlier, .. } = services.sources.earlier_choices(&within, &self.name).await?;
         types.extend(self.types.iter().cloned());
         let upload = FileUpload {
             source: &self.name,
@@ -104,7 +104,8 @@ impl Upload {
                 earlier,
             },
         };
-        let examined = manager
+        let examined = services
+            .sources
             .examine(&within, &upload)
             .await
             .map_err(|error| with_flag(error.to_string()))?;
@@ -143,7 +144,7 @@ impl Upload {
             };
             return Err(format!("{message} {remedy}").into());
         }
-        manager.keep_upload(&within, &upload, &examined).await?;
+        services.sources.keep_upload(&within, &upload, &examined).await?;
 
         warn(&Vec::from_iter(
             report

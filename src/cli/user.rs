@@ -105,7 +105,8 @@ impl AccountArg {
         };
         context
             .node
-            .manager
+            .services
+            .identity
             .find_user(&context.operator, &self.email, within.as_ref())
             .await
     }
@@ -130,7 +131,7 @@ impl PasswordArg {
 
 impl Command {
     pub async fn run(self, context: &Context) -> Done {
-        let (manager, operator) = (&context.node.manager, &context.operator);
+        let (services, operator) = (&context.node.services, &context.operator);
         let mut owners_tokens = OwnersTokens::default();
         match self {
             Self::Create {
@@ -151,7 +152,8 @@ impl Command {
                     password: password.read()?,
                     operator: is_operator,
                 };
-                manager
+                services
+                    .identity
                     .create_user(
                         operator,
                         new,
@@ -173,12 +175,13 @@ impl Command {
             } => {
                 owners_tokens.keep = tokens.keep_tokens;
                 let (within, mut grant) = (context.enter(&workspace).await?, Grant::from(grant));
-                match manager.member_at(&within, &email).await {
+                match services.identity.member_at(&within, &email).await {
                     Ok(member) if !reset => grant = grant.or(member.grant),
                     Ok(_) | Err(Refusal::NotFound(_)) => {}
                     Err(other) => return Err(other.into()),
                 }
-                manager
+                services
+                    .identity
                     .set_member(&within, &email, role, &grant, &mut owners_tokens)
                     .await?;
                 say(format_args!("{email} now has the {role} role in {workspace}."));
@@ -190,28 +193,30 @@ impl Command {
             } => {
                 owners_tokens.keep = tokens.keep_tokens;
                 let within = context.enter(&workspace).await?;
-                manager
+                services
+                    .identity
                     .remove_member(
                         &within,
-                        manager.member_at(&within, &email).await?.user_id,
+                        services.identity.member_at(&within, &email).await?.user_id,
                         &mut owners_tokens,
                     )
                     .await?;
                 say(format_args!("Removed {email} from {workspace}."));
             }
             Self::Password { account, password } => {
-                manager
+                services
+                    .identity
                     .set_password(operator, &account.find(context).await?, password.read()?)
                     .await?;
                 say(format_args!("Changed the password of {}.", account.email));
             }
             Self::List { workspace: Some(name) } => {
-                for member in manager.list_members(&context.enter(&name).await?).await? {
+                for member in services.identity.list_members(&context.enter(&name).await?).await? {
                     say(format_args!("{}\t{}", member.email, member.role));
                 }
             }
             Self::List { workspace: None } => {
-                for user in manager.list_users(operator, "", i64::MAX).await? {
+                for user in services.identity.list_users(operator, "", i64::MAX).await? {
                     match user.home {
                         Some(home) => say(format_args!("{}\tinvited\t{home}", user.email)),
                         None => say(format_args!(
@@ -224,7 +229,8 @@ impl Command {
             }
             Self::Delete { account, tokens } => {
                 owners_tokens.keep = tokens.keep_tokens;
-                manager
+                services
+                    .identity
                     .delete_user(operator, &account.find(context).await?, &mut owners_tokens)
                     .await?;
                 say(format_args!("Deleted the account {}.", account.email));

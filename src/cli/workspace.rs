@@ -34,7 +34,7 @@ pub enum Command {
 
 impl Command {
     pub async fn run(self, context: &Context) -> Done {
-        let manager = &context.node.manager;
+        let services = &context.node.services;
         match self {
             Self::Create { name, title, anonymous } => {
                 let new = NewWorkspace {
@@ -43,13 +43,13 @@ impl Command {
                     anonymous,
                     library_tools: false,
                 };
-                manager.create_workspace(&context.operator, new).await?;
+                services.workspaces.create_workspace(&context.operator, new).await?;
                 say(format_args!(
                     "Created the workspace {name}. Its MCP endpoint is /w/{name}/mcp."
                 ));
             }
             Self::List => {
-                for workspace in manager.list_workspaces(&context.operator).await? {
+                for workspace in services.workspaces.list_workspaces(&context.operator).await? {
                     let access = if workspace.anonymous { "anonymous" } else { "tokens" };
                     let state = if workspace.hosting.suspended { "\tsuspended" } else { "" };
                     say(format_args!("{}\t{}\t{access}{state}", workspace.name, workspace.title));
@@ -57,7 +57,10 @@ impl Command {
             }
             Self::Hosting(command) => command.run(context).await?,
             Self::Delete { name } => {
-                manager.delete_workspace(&context.enter(&name).await?).await?;
+                services
+                    .workspaces
+                    .delete_workspace(&context.enter(&name).await?)
+                    .await?;
                 say(format_args!("Deleted the workspace {name}."));
             }
         }

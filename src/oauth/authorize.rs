@@ -154,7 +154,7 @@ impl AuthorizeRequest {
         let not_a_member =
             || denied("you are not a member of the workspace that the app asks for, or there is none".to_owned());
         let Some(name) = named else {
-            let workspaces = visit.manager().list_workspaces(actor).await?;
+            let workspaces = visit.services().workspaces.list_workspaces(actor).await?;
             let options = workspaces.iter().map(|workspace| {
                 (
                     workspace.name.clone(),
@@ -169,7 +169,8 @@ impl AuthorizeRequest {
             };
         };
         match visit
-            .manager()
+            .services()
+            .workspaces
             .enter(actor, &name)
             .await
             .and_then(|within| within.consenting_member().map(|_| within))
@@ -220,7 +221,8 @@ pub async fn decide(person: Person, RawQuery(query): RawQuery, form: FormData) -
         ("allow", Offer::Workspace(within), Ok(challenge)) => {
             let code = request
                 .person
-                .manager()
+                .services()
+                .identity
                 .allow(&within, &request.client, &request.callback, challenge)
                 .await?;
             request.answer(&[("code", code.expose())])

@@ -20,7 +20,10 @@ const GRANT_TYPES: [&str; 2] = ["authorization_code", "refresh_token"];
 /// Serves protected resource metadata (RFC 9728). Every name gets a document, so it does not reveal which workspaces
 /// exist.
 pub async fn of_resource(State(app): State<App>, Path(workspace): Path<String>, uri: Uri, headers: HeaderMap) -> Reply {
-    let (site, issuer) = (app.site.as_reached(&headers), app.manager.issuer_of(&workspace).await?);
+    let (site, issuer) = (
+        app.site.as_reached(&headers),
+        app.services.workspaces.issuer_of(&workspace).await?,
+    );
     let slash = if uri.path().ends_with('/') { "/" } else { "" };
     let mut document = json!({
         "resource": format!("{}{slash}", site.endpoint(&workspace)),

@@ -119,12 +119,14 @@ pub async fn issue(State(app): State<App>, headers: HeaderMap, body: Result<Byte
                 required(&params.code, "code")?,
                 required(&params.code_verifier, "code_verifier")?,
             );
-            app.manager
+            app.services
+                .identity
                 .exchange_code(&exchange, code, verifier, given(&params.redirect_uri))
                 .await?
         }
         "refresh_token" => {
-            app.manager
+            app.services
+                .identity
                 .refresh(&exchange, required(&params.refresh_token, "refresh_token")?)
                 .await?
         }
@@ -151,7 +153,8 @@ pub async fn issue(State(app): State<App>, headers: HeaderMap, body: Result<Byte
 /// Revokes a token (RFC 7009).
 pub async fn revoke(State(app): State<App>, headers: HeaderMap, body: Result<Bytes, BytesRejection>) -> Reply {
     let (params, client_id) = parse_and_authenticate(&app, &headers, &body?)?;
-    app.manager
+    app.services
+        .identity
         .revoke_by_token(&client_id, required(&params.token, "token")?)
         .await?;
     Ok(reply::json(StatusCode::OK, json!({})))

@@ -3,7 +3,7 @@
 mod blob_store;
 mod connections;
 mod hosts;
-mod jobs;
+pub mod jobs;
 mod metrics;
 mod node;
 mod observe;

@@ -1,10 +1,10 @@
-//! Wires a node's parts together, and starts its background tasks.
+//! Wires a node's parts together.
 
-use std::{path::Path, sync::Arc, time::Duration};
+use std::{path::Path, sync::Arc};
 
 use tokio_util::sync::CancellationToken;
 
-use super::{jobs::supervise, signal::stop_signal, socket};
+use super::socket;
 use crate::{
     auth::Gate,
     catalog::{Catalogs, Directories, Results},
@@ -12,19 +12,16 @@ use crate::{
     handler::{Answerer, Suspects, Uses},
     mcp::Endpoint,
     model::limits::Limits,
-    service::Manager,
+    service::Services,
     source::{Copies, Sources},
     store::{self, Store},
     subscriptions::{Hub, Sessions},
     traffic::Traffic,
 };
 
-const SWEEP_EVERY: Duration = Duration::from_secs(60);
-const PRUNE_ACTIVITY_EVERY: Duration = Duration::from_secs(600);
-
 /// One process on a store, with its parts wired together.
 pub struct Node {
-    pub manager: Arc<Manager>,
+    pub services: Arc<Services>,
     pub endpoint: Arc<Endpoint>,
     pub shutdown: CancellationToken,
     pub(super) feed: Feed,
@@ -32,10 +29,10 @@ pub struct Node {
 }
 
 impl Node {
-    pub async fn start(store: Store, data_dir: &Path, limits: Limits) -> store::Result<Self> {
+    pub(super) fn new(store: Store, feed: Feed, data_dir: &Path, limits: Limits) -> Self {
         let limits = Arc::new(limits);
         let shutdown = CancellationToken::new();
-        let (feed, events) = Feed::start(store.clone(), Duration::from_secs(limits.degraded_seconds.into())).await?;
+
         let catalogs = Arc::new(Catalogs::new(store.clone(), feed.clone(), &limits));
         let sources = Arc::new(Sources::new(limits.clone(), Copies::new(data_dir, store.clone())));
         let most_connections = socket::raise_limit();
@@ -59,12 +56,8 @@ impl Node {
             most_connections,
             shutdown.clone(),
         );
-        let (hub, events) = (Arc::new(hub), Arc::new(tokio::sync::Mutex::new(events)));
-        let task_hub = hub.clone();
-        supervise("notices", move || {
-            let (hub, events) = (task_hub.clone(), events.clone());
-            async move { hub.run(&mut *events.lock().await).await }
-        });
+        let hub = Arc::new(hub);
+
         let sessions = Sessions::new(store.clone(), feed.clone(), limits.clone());
         let endpoint = Arc::new(Endpoint {
             gate,
@@ -74,23 +67,15 @@ impl Node {
             traffic: traffic.clone(),
             limits: limits.clone(),
         });
-        let directories = Directories::new(store.clone(), feed.clone(), &limits);
-        let manager = Arc::new(Manager {
-            store,
-            catalogs,
-            directories,
-            answerer,
-            sources,
-            traffic,
-            limits,
-        });
-        Ok(Self {
-            manager,
+        let directories = Arc::new(Directories::new(store, feed.clone(), &limits));
+        let services = Arc::new(Services::new(answerer, directories, traffic));
+        Self {
+            services,
             endpoint,
             shutdown,
             feed,
             most_connections,
-        })
+        }
     }
 
     /// Writes the usage records that are still in memory, and closes the store.
@@ -98,60 +83,5 @@ impl Node {
         let answerer = &self.endpoint.answerer;
         answerer.uses.write(&answerer.store).await;
         answerer.store.close().await;
-    }
-
-    fn keep_running<Work>(&self, name: &'static str, start: impl Fn(Arc<Manager>) -> Work + Send + 'static)
-    where
-        Work: Future<Output = ()> + Send,
-    {
-        let manager = self.manager.clone();
-        supervise(name, move || start(manager.clone()));
-    }
-
-    /// Starts deleting old audit rows and usage counts. Only `serve` does this, because another command may not have
-    /// been given the server's retention settings.
-    pub fn start_forgetting(&self) {
-        self.keep_running("forgetting", async |manager| {
-            loop {
-                if let Err(error) = manager.store.forget_activity(&manager.limits).await {
-                    tracing::warn!(%error, "cannot remove old activity");
-                }
-                tokio::time::sleep(PRUNE_ACTIVITY_EVERY).await;
-            }
-        });
-    }
-
-    /// Starts the background tasks and the signal handler that only a process that serves clients needs.
-    pub fn start_serving(&self) {
-        self.keep_running("commit hints", async |manager| manager.store.relay_commit_hints().await);
-        self.keep_running("counts of use", async |manager| {
-            manager.answerer.uses.keep_writing(&manager.store).await
-        });
-        self.keep_running("checks", Manager::keep_checking);
-        self.keep_running("idle connections", async |manager| {
-            manager.sources.keep_sweeping().await
-        });
-        let gate = self.endpoint.gate.clone();
-        self.keep_running("sweeps", move |manager| keep_sweeping(manager, gate.clone()));
-
-        let (stop_requested, shutdown) = (stop_signal(), self.shutdown.clone());
-        tokio::spawn(async move {
-            stop_requested.await;
-            shutdown.cancel();
-        });
-    }
-}
-
-async fn keep_sweeping(manager: Arc<Manager>, gate: Arc<Gate>) {
-    loop {
-        tokio::time::sleep(SWEEP_EVERY).await;
-        manager.answerer.results.sweep().await;
-        if let Err(error) = manager.sources.copies.sweep().await {
-            tracing::warn!(%error, "cannot remove the copies of replaced uploads");
-        }
-        gate.sweep();
-        if let Err(error) = manager.store.sweep().await {
-            tracing::warn!(%error, "cannot remove what has expired");
-        }
     }
 }

@@ -1,15 +1,17 @@
 //! Checks of who may do what, which every use case makes before it reads or writes.
 
 use super::{
-    Manager,
     concerns::Concerns,
     error::{Refusal, Result},
 };
 use crate::{
     auth::{Actor, WorkspaceActor},
     model::auth::rights::Role,
-    store::{Edit, Tenant},
+    store::{Edit, Store, Tenant},
 };
+
+pub(super) const LONG_EDIT_ITEMS: usize = 100;
+pub(super) const LONG_EDIT_BYTES: usize = 1 << 20;
 
 impl Concerns {
     /// Fails if the actor is a person at a page who has not accepted exactly these concerns.
@@ -24,18 +26,32 @@ impl Concerns {
     }
 }
 
-impl Manager {
+impl Store {
     /// Returns access to the workspace's rows. It takes the minimum role, so that no use case can omit the check.
-    pub(super) fn tenant(&self, actor: &WorkspaceActor, min_role: Role) -> Result<Tenant> {
+    pub(super) fn tenant_as(&self, actor: &WorkspaceActor, min_role: Role) -> Result<Tenant> {
         actor.require(min_role)?;
-        Ok(self.store.tenant(actor.workspace.id))
+        Ok(self.tenant(actor.workspace.id))
     }
 
     /// Checks the actor's role, begins a transaction that holds the workspace's lock, and checks their rights again.
-    pub(super) async fn edit(&self, actor: &WorkspaceActor, min_role: Role) -> Result<Edit> {
+    pub(super) async fn edit_as(&self, actor: &WorkspaceActor, min_role: Role) -> Result<Edit> {
         actor.require(min_role)?;
-        let mut edit = self.store.edit(actor.workspace.id, &actor.actor.label).await?;
+        let mut edit = self.edit(actor.workspace.id, &actor.actor.label).await?;
         require_unchanged(actor, &mut edit).await?;
+        Ok(edit)
+    }
+
+    /// Begins an edit, as an editor, that will write this many items and bytes. A large one first waits for a permit
+    /// for a long write.
+    pub(super) async fn edit_of_size(&self, actor: &WorkspaceActor, items: usize, bytes: usize) -> Result<Edit> {
+        if items <= LONG_EDIT_ITEMS && bytes <= LONG_EDIT_BYTES {
+            return self.edit_as(actor, Role::Editor).await;
+        }
+        let permit = self.turn_for_long_edit(actor.workspace.id).await;
+        let mut edit = self.edit_as(actor, Role::Editor).await?;
+        if let Some(permit) = permit {
+            edit.make_long(permit).await?;
+        }
         Ok(edit)
     }
 }

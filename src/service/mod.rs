@@ -1,7 +1,6 @@
 //! The use cases that change things, and the reads that pages need. Each authorises its actor itself, so that no
 //! interface can forget to.
 
-mod admission;
 mod authorize;
 mod concerns;
 mod error;
@@ -59,31 +58,75 @@ pub use self::{
         settings::{Editable, NewWorkspace, WorkspacePatch},
     },
 };
-use crate::{
-    auth::{Actor, WorkspaceActor},
-    catalog::{Catalogs, Directories},
-    handler::Answerer,
-    model::limits::Limits,
-    source::Sources,
-    store::Store,
-    traffic::Traffic,
+use self::{
+    identity::IdentityService, imports::ImportService, items::ItemService, sources::SourceService,
+    workspaces::WorkspaceService,
 };
+use crate::{catalog::Directories, handler::Answerer, model::limits::Limits, store::Store, traffic::Traffic};
 
-/// The entry point to every use case. Its methods are spread over this module's files by subject.
-pub struct Manager {
+/// Every service, with the parts of a node that an interface needs to admit a request.
+pub struct Services {
+    pub items: Arc<ItemService>,
+    pub sources: Arc<SourceService>,
+    pub imports: Arc<ImportService>,
+    pub identity: Arc<IdentityService>,
+    pub workspaces: Arc<WorkspaceService>,
     pub store: Store,
-    pub catalogs: Arc<Catalogs>,
-    pub directories: Directories,
-    pub answerer: Arc<Answerer>,
-    pub sources: Arc<Sources>,
     pub traffic: Arc<Traffic>,
     pub limits: Arc<Limits>,
 }
 
-impl Manager {
-    /// Resolves the actor's rights in the named workspace. One that they may not enter is reported as not found.
-    pub async fn enter(&self, actor: &Actor, workspace: &str) -> Result<WorkspaceActor> {
-        let entered = actor.enter(&self.store, workspace).await?;
-        entered.ok_or_else(|| Refusal::NotFound(format!("workspace {}", crate::model::validation::quote(workspace))))
+impl Services {
+    /// Builds the services in the order in which they depend on each other.
+    pub fn new(answerer: Arc<Answerer>, directories: Arc<Directories>, traffic: Arc<Traffic>) -> Self {
+        let (store, limits) = (answerer.store.clone(), answerer.limits.clone());
+        let items = Arc::new(ItemService {
+            store: store.clone(),
+            catalogs: answerer.catalogs.clone(),
+            directories: directories.clone(),
+            answerer: answerer.clone(),
+            runner: answerer.sources.clone(),
+            limits: limits.clone(),
+        });
+        let identity = Arc::new(IdentityService {
+            store: store.clone(),
+            answerer: answerer.clone(),
+            limits: limits.clone(),
+        });
+        let sources = Arc::new(SourceService {
+            store: store.clone(),
+            catalogs: answerer.catalogs.clone(),
+            answerer: answerer.clone(),
+            runner: answerer.sources.clone(),
+            traffic: traffic.clone(),
+            limits: limits.clone(),
+            items: items.clone(),
+        });
+        let workspaces = Arc::new(WorkspaceService {
+            store: store.clone(),
+            limits: limits.clone(),
+            items: items.clone(),
+            identity: identity.clone(),
+        });
+        let imports = Arc::new(ImportService {
+            store: store.clone(),
+            catalogs: answerer.catalogs.clone(),
+            directories: directories.clone(),
+            traffic: traffic.clone(),
+            limits: limits.clone(),
+            items: items.clone(),
+            sources: sources.clone(),
+            workspaces: workspaces.clone(),
+        });
+        Self {
+            items,
+            sources,
+            imports,
+            identity,
+            workspaces,
+            store,
+            traffic,
+            limits,
+        }
     }
 }

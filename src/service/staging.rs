@@ -1,6 +1,6 @@
 //! Staging of an import's files in the store, so that any node can find them after the preview.
 
-use super::{Manager, error::Result};
+use super::{error::Result, imports::ImportService};
 use crate::{
     auth::WorkspaceActor,
     formats::File,
@@ -14,7 +14,7 @@ fn encryption_context(actor: &WorkspaceActor) -> String {
     format!("import {} {}", actor.workspace.id.0, actor.actor.label)
 }
 
-impl Manager {
+impl ImportService {
     /// Stages the files, and returns a ticket with which to load them again.
     pub async fn hold_files(&self, actor: &WorkspaceActor, files: &[File]) -> Result<String> {
         let contents = Vec::from_iter(files.iter().map(|file| (&file.path, &file.below, file.bytes.len())));
@@ -23,7 +23,10 @@ impl Manager {
         let sealed = self.store.keys().seal(&encryption_context(actor), &packed);
         Ok(format!(
             "{} {}",
-            self.tenant(actor, Role::Editor)?.add_file(sealed.as_bytes()).await?,
+            self.store
+                .tenant_as(actor, Role::Editor)?
+                .add_file(sealed.as_bytes())
+                .await?,
             sealed.len()
         ))
     }
@@ -42,7 +45,7 @@ impl Manager {
             .ok_or_else(expired)?;
         let size = size.parse().unwrap_or(0);
         let room = self.traffic.room_to_work_on(actor.party(), size).await?;
-        let sealed = self.tenant(actor, Role::Editor)?.file(id, size).await?;
+        let sealed = self.store.tenant_as(actor, Role::Editor)?.file(id, size).await?;
         let unpack = |sealed: Vec<u8>| {
             let mut rest = crate::traffic::counted(
                 self.store

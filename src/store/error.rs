@@ -1,6 +1,6 @@
 //! Why a query on the store failed.
 
-use std::{fs, io};
+use std::io;
 
 use sqlx::migrate::MigrateError;
 

@@ -1,6 +1,6 @@
 //! The store's fixed limits: its connections, how long a query waits, and how long files are staged.
 
-use std::{fs, io, time::Duration};
+use std::time::Duration;
 
 pub(super) const CONNECTIONS: u32 = 8;
 

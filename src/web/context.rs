@@ -18,7 +18,7 @@ use super::{
 use crate::{
     auth::{Actor, SessionProof, WorkspaceActor},
     model::{auth::rights::Role, text::names},
-    service::{Manager, Origin},
+    service::{Origin, Services},
     store::random_text,
 };
 
@@ -50,8 +50,8 @@ pub struct Inside {
 }
 
 impl Visit {
-    pub fn manager(&self) -> &Manager {
-        &self.app.manager
+    pub fn services(&self) -> &Services {
+        &self.app.services
     }
 
     pub fn bare_frame(&self, title: &str) -> Frame {
@@ -96,13 +96,13 @@ impl Visit {
         let Some(proof) = self.session.get::<SessionProof>(PROOF_KEY).await? else {
             return Ok(None);
         };
-        Ok(Actor::resume(&self.manager().store, proof).await?)
+        Ok(Actor::resume(&self.services().store, proof).await?)
     }
 
     /// Signs the actor in. The session gets a new id, which prevents session fixation.
     pub async fn sign_in(&self, actor: &Actor) -> Result<(), PageError> {
         if let Some(user) = &actor.user {
-            self.manager().store.remember_browser(user.id, self.browser()).await?;
+            self.services().store.remember_browser(user.id, self.browser()).await?;
         }
         self.session.cycle_id().await?;
         Ok(self.session.insert(PROOF_KEY, actor.session_proof()).await?)
@@ -221,7 +221,7 @@ impl<S: Send + Sync> FromRequestParts<S> for Inside {
             .map_or("", |(_, name)| name);
         let mut actor = person
             .actor
-            .enter(&person.manager().store, name)
+            .enter(&person.services().store, name)
             .await?
             .ok_or_else(PageError::no_such_page)?;
         actor.require(Role::Member)?;
@@ -232,7 +232,7 @@ impl<S: Send + Sync> FromRequestParts<S> for Inside {
                 .map_or("", |form| form.text(ACCEPTS))
                 .to_owned(),
         );
-        person.manager().remember_visit(&actor).await?;
+        person.services().workspaces.remember_visit(&actor).await?;
         Ok(Self { person, actor })
     }
 }

@@ -73,7 +73,7 @@ pub(super) async fn answer(
     // Run in a separate task, because a second click closes the first click's connection.
     let once = async move {
         while started.elapsed() < MAX_WAIT {
-            match visit.manager().store.claim_form(&key).await? {
+            match visit.services().store.claim_form(&key).await? {
                 Receipt::Claimed => return run_and_store(&visit, &key, work).await,
                 Receipt::Answered(json) => {
                     return replay(&visit, serde_json::from_slice(&json).map_err(PageError::internal)?).await;
@@ -92,7 +92,7 @@ pub(super) async fn answer(
 }
 
 async fn run_and_store(visit: &Visit, key: &str, work: impl Future<Output = Response>) -> PageResult {
-    let (store, proof) = (&visit.manager().store, visit.session.get_value(PROOF_KEY).await?);
+    let (store, proof) = (&visit.services().store, visit.session.get_value(PROOF_KEY).await?);
     let (response, has_edited) = noting_edits(work).await;
     // Store only the response to a successful edit, because an error may not recur.
     if !has_edited || response.extensions().get::<PageError>().is_some() {

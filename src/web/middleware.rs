@@ -56,7 +56,7 @@ const SECURITY_HEADERS: [(header::HeaderName, &str); 4] = [
 
 /// Joins the two routers. Whatever is not in `public` needs a sign-in.
 pub fn protect(app: App, public: Router, private: Router) -> Router {
-    let sessions = SessionManagerLayer::new(app.manager.store.clone())
+    let sessions = SessionManagerLayer::new(app.services.store.clone())
         .with_name("lectern_session")
         .with_path(cookie_path(&app))
         .with_secure(app.site.is_secure())
@@ -109,7 +109,7 @@ async fn wrap_page(
 ) -> Response {
     let existing_cookie = browser_cookie(request.headers());
     let browser = existing_cookie.clone().unwrap_or_else(random_text);
-    let csrf = app.manager.store.keys().derive(&format!("csrf {browser}"));
+    let csrf = app.services.store.keys().derive(&format!("csrf {browser}"));
     let app = App {
         site: app.site.as_reached(request.headers()),
         ..app
@@ -172,10 +172,11 @@ async fn read_form(
         return Ok(None);
     }
     let body = std::mem::replace(request.body_mut(), Body::empty());
-    let (headers, manager) = (request.headers(), visit.manager());
+    let (headers, services) = (request.headers(), visit.services());
     if let (Some(actor), Some(rest)) = (sender, request.uri().path().strip_prefix("/w/")) {
         let workspace = rest.split('/').next().unwrap_or_default();
-        match manager
+        match services
+            .workspaces
             .body_limit(actor, workspace, traffic::declared_length(headers), limit)
             .await
         {
@@ -186,7 +187,7 @@ async fn read_form(
             }
         }
     }
-    let time = manager.limits.body_time();
+    let time = services.limits.body_time();
     let (party, time) = sender.map_or((Party::Strangers, time.min(PUBLIC_BODY_TIME)), |actor| {
         (actor.party(), time)
     });
@@ -205,7 +206,7 @@ async fn read_form(
             message,
         )
     };
-    let (bytes, permit) = manager
+    let (bytes, permit) = services
         .traffic
         .receive(party, (headers, body), limit, time)
         .await
@@ -248,7 +249,7 @@ async fn dispatch(
         request.extensions_mut().insert(form);
     }
     let permit = match party {
-        Some(party) => Some(visit.manager().traffic.turn_to_manage(party).await?),
+        Some(party) => Some(visit.services().traffic.turn_to_manage(party).await?),
         None => None,
     };
     // The handler may outlast the connection, so it has to own its permits.
@@ -266,13 +267,13 @@ async fn guard_public(visit: Visit, mut request: Request, next: Next) -> PageRes
     if matches!(*request.method(), Method::GET | Method::HEAD) {
         return Ok(next.run(request).await);
     }
-    let room = visit.manager().traffic.room(Party::Strangers)?;
+    let room = visit.services().traffic.room(Party::Strangers)?;
     let form = read_form(&visit, &mut request, (None, &room), MAX_PUBLIC_FORM_BYTES).await?;
     dispatch(&visit, form, room, request, next).await
 }
 
 async fn guard_private(visit: Visit, mut request: Request, next: Next) -> PageResult {
-    let limits = &visit.manager().limits;
+    let limits = &visit.services().limits;
     let signed_in = visit.signed_in().await?;
     // The limit is the largest thing that a form can hold, plus 1 MiB for its other fields.
     let largest = if signed_in.is_some() {
@@ -281,7 +282,7 @@ async fn guard_private(visit: Visit, mut request: Request, next: Next) -> PageRe
         limits.max_resource_bytes
     };
     let room = visit
-        .manager()
+        .services()
         .traffic
         .room(signed_in.as_ref().map_or(Party::Strangers, Actor::party))?;
     let form = read_form(

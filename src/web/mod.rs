@@ -28,13 +28,13 @@ pub use self::{
 };
 use crate::{
     auth::{Clients, SingleSignOn},
-    service::Manager,
+    service::Services,
 };
 
 /// The state of every page's handler.
 #[derive(Clone)]
 pub struct App {
-    pub manager: Arc<Manager>,
+    pub services: Arc<Services>,
     pub site: Arc<Site>,
     pub clients: Arc<Clients>,
     pub single_sign_on: Option<Arc<SingleSignOn>>,

@@ -48,7 +48,12 @@ impl Visit {
         email: &str,
         password: String,
     ) -> Result<Result<Actor, Refused>, PageError> {
-        let (status, why) = match self.manager().sign_in(email, password.into(), self.origin()).await {
+        let (status, why) = match self
+            .services()
+            .identity
+            .sign_in(email, password.into(), self.origin())
+            .await
+        {
             Ok(Some(actor)) => return self.sign_in(&actor).await.map(|()| Ok(actor)),
             Ok(None) => (
                 StatusCode::UNPROCESSABLE_ENTITY,
@@ -83,7 +88,10 @@ pub async fn sign_in_page(visit: &Visit, refused: Option<Refused>, carried: &For
         status: StatusCode::OK,
         form: Box::default(),
     });
-    let (resuming, awaits_setup) = (carried.get(KEEP_TYPED).is_some(), visit.manager().awaits_setup().await?);
+    let (resuming, awaits_setup) = (
+        carried.get(KEEP_TYPED).is_some(),
+        visit.services().workspaces.awaits_setup().await?,
+    );
     let (frame, provider) = (visit.bare_frame("Sign in"), visit.provider(next));
     page(
         status,

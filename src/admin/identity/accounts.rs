@@ -38,7 +38,8 @@ impl AccountsPage {
 async fn render(person: &Person, search: &Search, reset_link: Option<ResetLink>) -> PageResult {
     let accounts = AccountsPage {
         users: person
-            .manager()
+            .services()
+            .identity
             .list_users(&person.actor, &search.q, MOST_SHOWN as i64)
             .await?,
         frame: person.outer_frame("Accounts").await?,
@@ -54,16 +55,19 @@ pub async fn show(person: Person, Query(search): Query<Search>) -> PageResult {
 }
 
 pub async fn act(person: Person, Query(search): Query<Search>, form: FormData) -> PageResult {
-    let (manager, actor) = (person.manager(), &person.actor);
-    let user = manager.user(actor, form.number("user").unwrap_or_default()).await?;
+    let (services, actor) = (person.services(), &person.actor);
+    let user = services
+        .identity
+        .user(actor, form.number("user").unwrap_or_default())
+        .await?;
     match form.text("action") {
         "reset" => {
-            let code = manager.reset_code(actor, &user).await?;
+            let code = services.identity.reset_code(actor, &user).await?;
             render(&person, &search, Some(ResetLink::new(&person, &user.email, &code))).await
         }
         "delete" => {
             let mut owner_tokens = OwnersTokens::default();
-            manager.delete_user(actor, &user, &mut owner_tokens).await?;
+            services.identity.delete_user(actor, &user, &mut owner_tokens).await?;
             person
                 .flash(Flash {
                     warnings: owner_tokens.sentences(),

@@ -18,7 +18,7 @@ struct AppsPage {
 }
 
 pub async fn show(inside: Inside) -> PageResult {
-    let apps = inside.manager().connected_apps(&inside.actor).await?;
+    let apps = inside.services().identity.connected_apps(&inside.actor).await?;
     let frame = inside.frame(Section::Connect, "Connected apps").await?;
     page(
         StatusCode::OK,
@@ -32,7 +32,8 @@ pub async fn show(inside: Inside) -> PageResult {
 
 pub async fn disconnect(inside: Inside, form: FormData) -> PageResult {
     inside
-        .manager()
+        .services()
+        .identity
         .disconnect(&inside.actor, form.number("app").unwrap_or_default())
         .await?;
     inside

@@ -63,7 +63,7 @@ impl Status {
     async fn new(inside: &Inside, token: Option<i64>, last_seen: &HashMap<Used, Timestamp>) -> Result<Self, Refusal> {
         let seen = match token {
             Some(id) => last_seen.get(&Used::Caller(Identity::Token(id))).copied(),
-            None => inside.manager().own_last_request(&inside.actor).await?,
+            None => inside.services().identity.own_last_request(&inside.actor).await?,
         };
         let others = if token.is_none() {
             last_seen.get(&Used::Workspace).copied()
@@ -97,13 +97,16 @@ async fn render(inside: &Inside, status: StatusCode, form: Filled, new_token: Op
     let (site, workspace) = (&inside.app.site, &inside.actor.workspace);
     let endpoint = site.endpoint(&workspace.name);
     let new_token = new_token.map(|token| token.expose().to_owned());
-    let (manager, actor) = (inside.manager(), &inside.actor);
+    let (services, actor) = (inside.services(), &inside.actor);
     let tokens = if inside.is(Role::Owner) {
-        Some(manager.list_tokens(actor).await?)
+        Some(services.identity.list_tokens(actor).await?)
     } else {
         None
     };
-    let last_seen = manager.last_seen(actor, tokens.as_deref().unwrap_or_default()).await?;
+    let last_seen = services
+        .identity
+        .last_seen(actor, tokens.as_deref().unwrap_or_default())
+        .await?;
     let newest = if new_token.is_some() {
         tokens.iter().flatten().map(|token| token.id).max()
     } else {
@@ -136,15 +139,20 @@ pub async fn show(inside: Inside) -> PageResult {
 }
 
 pub async fn status(inside: Inside, Query(awaited): Query<Awaited>) -> PageResult {
-    let (manager, actor) = (inside.manager(), &inside.actor);
+    let (services, actor) = (inside.services(), &inside.actor);
     let tokens = if awaited.token.is_some() {
-        manager.list_tokens(actor).await?
+        services.identity.list_tokens(actor).await?
     } else {
         Vec::new()
     };
     page(
         StatusCode::OK,
-        &Status::new(&inside, awaited.token, &manager.last_seen(actor, &tokens).await?).await?,
+        &Status::new(
+            &inside,
+            awaited.token,
+            &services.identity.last_seen(actor, &tokens).await?,
+        )
+        .await?,
     )
 }
 
@@ -163,7 +171,7 @@ async fn create(inside: &Inside, form: &FormData) -> Result<Secret, Refusal> {
         role,
         expires_at,
     };
-    inside.manager().create_token(&inside.actor, &new).await
+    inside.services().identity.create_token(&inside.actor, &new).await
 }
 
 /// Creates a token and responds with the page itself, not a redirect, so that the token never enters the session.
@@ -184,13 +192,17 @@ pub async fn create_token(inside: Inside, form: FormData) -> PageResult {
 
 pub async fn revoke_token(inside: Inside, form: FormData) -> PageResult {
     // Find the token by its id, because a newer token may have taken its name since the page was rendered.
-    let tokens = inside.manager().list_tokens(&inside.actor).await?;
+    let tokens = inside.services().identity.list_tokens(&inside.actor).await?;
     let Some(token) = tokens.iter().find(|token| Some(token.id) == form.number("token")) else {
         return inside
             .done(Flash::new("That token had been revoked already.", ""), "/connect")
             .await;
     };
-    inside.manager().revoke_token(&inside.actor, &token.name).await?;
+    inside
+        .services()
+        .identity
+        .revoke_token(&inside.actor, &token.name)
+        .await?;
     inside
         .done(
             Flash::new("Token revoked.", "Apps that used it are cut off now."),

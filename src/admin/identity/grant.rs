@@ -31,7 +31,12 @@ pub struct GrantFields {
 
 impl GrantFields {
     pub async fn new(inside: &Inside, form: &Filled) -> Result<Self, PageError> {
-        let names = inside.manager().collections(&inside.actor).await?.into_keys();
+        let names = inside
+            .services()
+            .workspaces
+            .collections(&inside.actor)
+            .await?
+            .into_keys();
         let checkbox = |(number, name): (usize, String)| FieldView {
             id: format!("field-collection-{number}"),
             ..form.field(&format!("{TICK}{name}"), &name).control("checkbox")
@@ -83,7 +88,7 @@ pub fn as_lines(pairs: &Attributes) -> String {
 pub async fn read(inside: &Inside, form: &FormData) -> Result<Grant, Refusal> {
     let mut collections = BTreeSet::from_iter(form.list("collections"));
     if !collections.is_empty() && !form.is_on(IS_NEW) && inside.actor.grant.is_whole_workspace() {
-        let known = inside.manager().known_collections(&inside.actor).await?;
+        let known = inside.services().items.known_collections(&inside.actor).await?;
         if let Some(unknown) = collections.difference(&known).next() {
             let suggestion = names::likely_meant(unknown, &known).map(|name| format!(" Did you mean {}?", quote(name)));
             let message = format!(

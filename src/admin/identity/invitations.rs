@@ -27,7 +27,8 @@ struct InvitationPage<'a> {
 
 async fn invite_all(inside: &Inside, form: &FormData) -> Result<Vec<Invited>, Refusal> {
     inside
-        .manager()
+        .services()
+        .identity
         .invite(
             &inside.actor,
             form.text("emails"),
@@ -52,20 +53,26 @@ pub async fn invite(inside: Inside, form: FormData) -> PageResult {
 }
 
 pub async fn act(inside: Inside, form: FormData) -> PageResult {
-    let (manager, actor) = (inside.manager(), &inside.actor);
+    let (services, actor) = (inside.services(), &inside.actor);
     let email = form.get("renew").unwrap_or(form.text("withdraw"));
     let is_unchanged = |invitation: &Invitation| {
         invitation.email == email && form.number("_seen").is_none_or(|seen| seen == invitation.expires_at.0)
     };
-    if !manager.list_invitations(actor).await?.iter().any(is_unchanged) {
+    if !services
+        .identity
+        .list_invitations(actor)
+        .await?
+        .iter()
+        .any(is_unchanged)
+    {
         let flash = Flash::failure("Nothing was changed: that invitation has been used, withdrawn or renewed since.");
         return inside.done(flash, "/settings/members").await;
     }
     if form.get("renew").is_some() {
-        let invited = manager.invite_again(actor, email).await?;
+        let invited = services.identity.invite_again(actor, email).await?;
         return members::render_list(&inside, Filled::default(), NewLinks::new(&inside, invited)).await;
     }
-    manager.withdraw_invitation(actor, email).await?;
+    services.identity.withdraw_invitation(actor, email).await?;
     inside
         .done(
             Flash::new("Invitation withdrawn.", "Its link no longer works."),
@@ -92,18 +99,22 @@ pub async fn show(visit: Visit, Path(code): Path<String>) -> PageResult {
     render(
         &visit,
         &code,
-        &visit.manager().open_invitation(&code).await?,
+        &visit.services().identity.open_invitation(&code).await?,
         Filled::default(),
     )
     .await
 }
 
 pub async fn accept(visit: Visit, Path(code): Path<String>, form: FormData) -> PageResult {
-    let (manager, open) = (visit.manager(), visit.manager().open_invitation(&code).await?);
+    let (services, open) = (
+        visit.services(),
+        visit.services().identity.open_invitation(&code).await?,
+    );
     let accepted = match (form.get("password"), visit.signed_in().await?) {
-        (None, Some(actor)) => manager.accept_signed_in(&open, &actor).await.map(|()| actor),
+        (None, Some(actor)) => services.identity.accept_signed_in(&open, &actor).await.map(|()| actor),
         (password, _) => {
-            manager
+            services
+                .identity
                 .accept_with_password(&open, password.unwrap_or_default().to_owned().into(), visit.address)
                 .await
         }

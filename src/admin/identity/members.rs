@@ -59,8 +59,8 @@ struct CollectionsPage {
 
 pub async fn render_list(inside: &Inside, form: Filled, made: NewLinks) -> PageResult {
     let members = MembersPage {
-        members: inside.manager().list_members(&inside.actor).await?,
-        invitations: inside.manager().list_invitations(&inside.actor).await?,
+        members: inside.services().identity.list_members(&inside.actor).await?,
+        invitations: inside.services().identity.list_invitations(&inside.actor).await?,
         grant: GrantFields::new(inside, &form).await?,
         frame: inside.frame(Section::Settings, "Members").await?,
         made,
@@ -113,7 +113,8 @@ impl Rights {
 
 async fn find(inside: &Inside, id: &str) -> Result<Membership, PageError> {
     Ok(inside
-        .manager()
+        .services()
+        .identity
         .member(&inside.actor, id.parse().map_err(|_| PageError::no_such_page())?)
         .await?)
 }
@@ -129,7 +130,7 @@ async fn render(
         GrantFields::new(inside, &form).await?,
         inside.frame(Section::Settings, &member.email).await?,
     );
-    let mut tokens = inside.manager().list_tokens(&inside.actor).await?;
+    let mut tokens = inside.services().identity.list_tokens(&inside.actor).await?;
     tokens.retain(|token| member.role == Role::Owner && token.maker == member.email);
     let tokens = tokens.into_iter().map(|token| token.name).collect();
     page(
@@ -175,25 +176,26 @@ async fn save(
     };
     let seen = member.fingerprint();
     let saved = inside
-        .manager()
+        .services()
+        .identity
         .change_member(&inside.actor, member.user_id, role, &grant, Some(&seen), made)
         .await;
     Ok(sort_refusal(saved)?.map_err(refused))
 }
 
 pub async fn act(inside: Inside, Path((_, id)): Path<(String, String)>, form: FormData) -> PageResult {
-    let (manager, actor, member) = (inside.manager(), &inside.actor, find(&inside, &id).await?);
+    let (services, actor, member) = (inside.services(), &inside.actor, find(&inside, &id).await?);
     let mut made = OwnersTokens::kept_if(form.is_on("keep_tokens"));
     let flash = match form.text("action") {
         "reset" => {
             let link = ResetLink::new(
                 &inside,
                 &member.email,
-                &manager.member_reset_code(actor, member.user_id).await?,
+                &services.identity.member_reset_code(actor, member.user_id).await?,
             );
             return render(&inside, member, None, Some(link)).await;
         }
-        "remove" => match sort_refusal(manager.remove_member(actor, member.user_id, &mut made).await)? {
+        "remove" => match sort_refusal(services.identity.remove_member(actor, member.user_id, &mut made).await)? {
             Ok(()) => Flash::new("Member removed.", "Their apps are cut off now."),
             Err(problem) => Flash::failure(format!("Not removed: {}.", problem.message)),
         },
@@ -218,13 +220,15 @@ pub async fn act(inside: Inside, Path((_, id)): Path<(String, String)>, form: Fo
 }
 
 pub async fn collections(inside: Inside) -> PageResult {
-    let (manager, actor) = (inside.manager(), &inside.actor);
-    let members = manager
+    let (services, actor) = (inside.services(), &inside.actor);
+    let members = services
+        .identity
         .list_members(actor)
         .await?
         .into_iter()
         .map(|member| (member.email, member.grant));
-    let tokens = manager
+    let tokens = services
+        .identity
         .list_tokens(actor)
         .await?
         .into_iter()
@@ -238,7 +242,7 @@ pub async fn collections(inside: Inside) -> PageResult {
             .for_each(|(key, value)| attributes.entry(key).or_default().push((holder.clone(), value)));
     }
     let (collections, frame) = (
-        manager.collections(actor).await?,
+        services.workspaces.collections(actor).await?,
         inside.frame(Section::Settings, "Collections").await?,
     );
     page(

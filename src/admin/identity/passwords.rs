@@ -66,7 +66,8 @@ pub async fn change(person: Person, form: FormData) -> PageResult {
     let [current, new] = ["current", "password"].map(|name| Secret::from(form.text(name).to_owned()));
     match sort_refusal(
         person
-            .manager()
+            .services()
+            .identity
             .change_password(&person.actor, current, new, person.origin())
             .await,
     )? {
@@ -85,7 +86,7 @@ pub async fn change(person: Person, form: FormData) -> PageResult {
 }
 
 async fn render_reset(visit: &Visit, code: &str, form: Filled) -> PageResult {
-    let user = visit.manager().open_reset(code).await?;
+    let user = visit.services().identity.open_reset(code).await?;
     page(
         form.status(),
         &ResetPage {
@@ -102,7 +103,13 @@ pub async fn show_reset(visit: Visit, Path(code): Path<String>) -> PageResult {
 
 pub async fn reset(visit: Visit, Path(code): Path<String>, form: FormData) -> PageResult {
     let new = form.text("password").to_owned().into();
-    match sort_refusal(visit.manager().reset_password(&code, new, visit.address).await)? {
+    match sort_refusal(
+        visit
+            .services()
+            .identity
+            .reset_password(&code, new, visit.address)
+            .await,
+    )? {
         Ok(actor) => {
             visit.sign_in(&actor).await?;
             let has_home = actor.user.as_ref().is_some_and(|user| user.home.is_some());

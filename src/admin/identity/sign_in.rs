@@ -54,7 +54,7 @@ fn single_sign_on(visit: &Visit) -> Result<&SingleSignOn, PageError> {
 
 pub async fn go_to_provider(visit: Visit, Query(onward): Query<Onward>) -> PageResult {
     let started = single_sign_on(&visit)?
-        .start(visit.manager().store.keys(), visit.browser(), &onward.next)
+        .start(visit.services().store.keys(), visit.browser(), &onward.next)
         .await;
     Ok(Redirect::to(&started.map_err(|why| PageError::new(StatusCode::BAD_GATEWAY, sentence(&why)))?).into_response())
 }
@@ -64,7 +64,7 @@ pub async fn come_back(visit: Visit, Query(answer): Query<ProviderAnswer>) -> Pa
         PageError::new(StatusCode::FORBIDDEN, sentence(&why))
     });
     // The first account has to be the operator's, or the set-up link would stop working.
-    if visit.manager().awaits_setup().await? {
+    if visit.services().workspaces.awaits_setup().await? {
         return visit.go_to("/login");
     }
     if answer.iss.is_some_and(|issuer| issuer != provider.provider.issuer) {
@@ -73,7 +73,7 @@ pub async fn come_back(visit: Visit, Query(answer): Query<ProviderAnswer>) -> Pa
     let code_or_error = answer.error.as_deref().map_or(Ok(answer.code.as_str()), Err);
     match provider
         .finish(
-            visit.manager().store.keys(),
+            visit.services().store.keys(),
             visit.browser(),
             &answer.state,
             code_or_error,
@@ -82,7 +82,9 @@ pub async fn come_back(visit: Visit, Query(answer): Query<ProviderAnswer>) -> Pa
         .map_err(forbidden)?
     {
         Return::SignedIn(person, next) => {
-            visit.sign_in(&visit.manager().sign_in_vouched(&person).await?).await?;
+            visit
+                .sign_in(&visit.services().identity.sign_in_vouched(&person).await?)
+                .await?;
             visit.go_on(&next)
         }
         Return::Again(address) => Ok(Redirect::to(&address).into_response()),

@@ -57,7 +57,7 @@ impl List {
 
 /// Builds the drop-down list of callers, or returns `None` if there is nobody to view as.
 pub async fn picker(inside: &Inside, chosen: &str) -> Result<Option<FieldView>, PageError> {
-    let callers = inside.manager().callers_to_view_as(&inside.actor).await?;
+    let callers = inside.services().items.callers_to_view_as(&inside.actor).await?;
     let options = callers
         .iter()
         .map(|caller| (caller.identity.to_string(), caller.label.clone()));
@@ -70,7 +70,8 @@ pub async fn show(inside: Inside, form: FormData) -> PageResult {
         .find_map(|(kind, cursor)| Some((Kind::from_plural(kind)?, cursor)));
     let uri = form.filled("uri");
     let caller_view = inside
-        .manager()
+        .services()
+        .items
         .view_as(&inside.actor, form.text("who"), Look { cursor, uri })
         .await?;
     let read = caller_view.read.map(|read| match read {

@@ -40,7 +40,8 @@ pub async fn send(inside: Inside, Query(Asked { format, part, of }): Query<Asked
         None
     };
     let exported = inside
-        .manager()
+        .services()
+        .imports
         .export(&inside.actor, None, format, Part::Number(part.unwrap_or(1)))
         .await?;
     let (parts, revision, ending) = (exported.parts, exported.revision, format.ending());

@@ -80,7 +80,7 @@ pub async fn show(inside: Inside) -> PageResult {
         frame: frame(&inside, "Import and export").await?,
         is_owner: inside.is(Role::Owner),
         may_export: inside.is(Role::Developer),
-        upload_limit: inside.manager().limits.max_upload_bytes,
+        upload_limit: inside.services().limits.max_upload_bytes,
     };
     page(StatusCode::OK, &import)
 }
@@ -121,7 +121,7 @@ async fn read(inside: &Inside, form: &FormData, files: &[File]) -> Result<Intake
         as_documents: form.is_on(AS_DOCUMENTS),
         party: inside.actor.party(),
     };
-    let read = Intake::read(files.to_vec(), &options, &inside.manager().limits).await;
+    let read = Intake::read(files.to_vec(), &options, &inside.services().limits).await;
     Ok(read.map_err(|why| Problem::new("", why.to_string()))?)
 }
 
@@ -133,7 +133,8 @@ async fn run(
 ) -> Result<ImportReport, Refusal> {
     let same_name = SameName::from_str(form.text("same_name"), false).unwrap_or_default();
     inside
-        .manager()
+        .services()
+        .imports
         .import(
             &inside.actor,
             read(inside, form, files).await?,
@@ -144,7 +145,7 @@ async fn run(
 
 async fn preview(inside: &Inside, mut form: FormData, files: &[File], problem: Option<Problem>) -> PageResult {
     if form.filled("held").is_none() {
-        match sort_refusal(inside.manager().hold_files(&inside.actor, files).await)? {
+        match sort_refusal(inside.services().imports.hold_files(&inside.actor, files).await)? {
             Ok(ticket) => form.set("held", ticket),
             Err(problem) => return inside.done(Flash::failure(sentence(&problem.message)), "/import").await,
         }
@@ -198,7 +199,7 @@ async fn preview(inside: &Inside, mut form: FormData, files: &[File], problem: O
 
 pub async fn import(inside: Inside, mut form: FormData) -> PageResult {
     let files = match form.filled("held") {
-        Some(ticket) => inside.manager().held_files(&inside.actor, ticket).await,
+        Some(ticket) => inside.services().imports.held_files(&inside.actor, ticket).await,
         None => take_uploaded_files(&inside, &mut form),
     };
     let files = match sort_refusal(files)? {

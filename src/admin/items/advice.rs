@@ -101,7 +101,8 @@ pub async fn turn_on_library_tools(inside: Inside) -> PageResult {
         ..SettingsPatch::default()
     };
     inside
-        .manager()
+        .services()
+        .workspaces
         .update_workspace(
             &inside.actor,
             WorkspacePatch {

@@ -119,7 +119,8 @@ async fn revise(
         )?;
         let flash = flash_of(
             inside
-                .manager()
+                .services()
+                .items
                 .revise(&inside.actor, path.kind, &items, revision)
                 .await?,
             revision,
@@ -145,7 +146,8 @@ pub async fn apply(inside: Inside, path: ItemPath, Query(view): Query<View>, for
     let items = match form.filled("all") {
         Some(seen) => {
             inside
-                .manager()
+                .services()
+                .items
                 .all_matching(&inside.actor, path.kind, &view.filter(), seen)
                 .await
         }
@@ -200,7 +202,7 @@ pub async fn untrash(inside: Inside, path: ItemPath, form: FormData) -> PageResu
 }
 
 pub async fn undo(inside: Inside, path: ItemPath, Query(undo): Query<Undo>, form: FormData) -> PageResult {
-    let trashed = inside.manager().items_of(&inside.actor, path.kind, true).await?;
+    let trashed = inside.services().items.items_of(&inside.actor, path.kind, true).await?;
     let together = trashed
         .iter()
         .map(|seen| seen.item())

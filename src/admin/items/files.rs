@@ -31,7 +31,8 @@ pub fn as_download(name: &str) -> [(HeaderName, String); 3] {
 pub async fn download(inside: Inside, path: ItemPath) -> PageResult {
     inside.actor.require(Role::Editor)?;
     let open = inside
-        .manager()
+        .services()
+        .items
         .open_item(&inside.actor, path.kind, path.item_id()?, None)
         .await?;
     let (name, bytes) = editor::file::of(&open.definition).ok_or_else(PageError::no_such_page)?;

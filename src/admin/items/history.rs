@@ -72,10 +72,14 @@ fn picker(name: &str, label: &str, chosen: &Version, versions: &[Version]) -> Fi
 }
 
 pub async fn show(inside: Inside, path: ItemPath, Query(view): Query<View>) -> PageResult {
-    let (manager, actor, id) = (inside.manager(), &inside.actor, path.item_id()?);
-    let open = manager.open_item(actor, path.kind, id, None).await?;
-    let versions = manager.history(actor, &open.item, view.before, PAGE_SIZE).await?;
-    let newer = manager
+    let (services, actor, id) = (inside.services(), &inside.actor, path.item_id()?);
+    let open = services.items.open_item(actor, path.kind, id, None).await?;
+    let versions = services
+        .items
+        .history(actor, &open.item, view.before, PAGE_SIZE)
+        .await?;
+    let newer = services
+        .items
         .open_item(
             actor,
             path.kind,
@@ -83,13 +87,14 @@ pub async fn show(inside: Inside, path: ItemPath, Query(view): Query<View>) -> P
             view.to.or(versions.first().map(|version| version.id)),
         )
         .await?;
-    let previous = manager
+    let previous = services
+        .items
         .history(actor, &open.item, Some(newer.version.id), 1)
         .await?
         .first()
         .map(|version| version.id);
     let older = match view.from.or(previous) {
-        Some(from) => Some(manager.open_item(actor, path.kind, id, Some(from)).await?),
+        Some(from) => Some(services.items.open_item(actor, path.kind, id, Some(from)).await?),
         None => None,
     };
     let may_restore = [&open, &newer]
@@ -163,7 +168,7 @@ fn side_effects(old: &Definition, now: &Definition) -> Vec<FieldView> {
 }
 
 pub async fn restore(inside: Inside, path: ItemPath, form: FormData) -> PageResult {
-    let (manager, actor, id) = (inside.manager(), &inside.actor, path.item_id()?);
+    let (services, actor, id) = (inside.services(), &inside.actor, path.item_id()?);
     let (version, newest) = form
         .number("version")
         .zip(form.number("newest"))
@@ -171,8 +176,9 @@ pub async fn restore(inside: Inside, path: ItemPath, form: FormData) -> PageResu
     if action::is_in_trash(&inside, path).await? {
         return action::went_to_trash(&inside, path, None).await;
     }
-    let old = manager.open_item(actor, path.kind, id, Some(version)).await?;
-    let now = manager
+    let old = services.items.open_item(actor, path.kind, id, Some(version)).await?;
+    let now = services
+        .items
         .open_item(actor, path.kind, id, old.item.published_id.or(old.item.draft_id))
         .await?;
     let choices = side_effects(&old.definition, &now.definition);
@@ -198,7 +204,8 @@ pub async fn restore(inside: Inside, path: ItemPath, form: FormData) -> PageResu
         );
     }
     let [name, address, collections] = ["name", "address", "collections"].map(|part| form.is_on(part));
-    let saved = manager
+    let saved = services
+        .items
         .restore_version(
             actor,
             (id, newest),
@@ -231,7 +238,8 @@ pub async fn discard_draft(inside: Inside, path: ItemPath, form: FormData) -> Pa
         return action::went_to_trash(&inside, path, None).await;
     }
     let saved = inside
-        .manager()
+        .services()
+        .items
         .discard_draft(&inside.actor, path.item_id()?, form.number("version").unwrap_or(0))
         .await;
     let flash = saved.map(|saved| match saved.effect {

@@ -99,8 +99,11 @@ fn filter(name: &str, label: &str, chosen: &str, any: &str, options: Vec<(&str, 
 }
 
 pub async fn show(inside: Inside, path: ItemPath, Query(view): Query<View>) -> PageResult {
-    let (manager, actor, words) = (inside.manager(), &inside.actor, words::of(path.kind));
-    let listed = manager.list_items(actor, path.kind, &view.filter(), view.page).await?;
+    let (services, actor, words) = (inside.services(), &inside.actor, words::of(path.kind));
+    let listed = services
+        .items
+        .list_items(actor, path.kind, &view.filter(), view.page)
+        .await?;
     fn as_options(names: &[String]) -> Vec<(&str, &str)> {
         names.iter().map(|name| (name.as_str(), name.as_str())).collect()
     }
@@ -142,9 +145,9 @@ pub async fn show(inside: Inside, path: ItemPath, Query(view): Query<View>) -> P
         listed,
         role: actor.role,
         needs_review: actor.needs_review(),
-        upload_limit: manager.limits.max_upload_bytes,
+        upload_limit: services.limits.max_upload_bytes,
         tokens: if counts_tokens {
-            Some(manager.tool_list_tokens(actor).await?)
+            Some(services.items.tool_list_tokens(actor).await?)
         } else {
             None
         },
@@ -160,7 +163,8 @@ pub async fn move_item(inside: Inside, path: ItemPath, Query(view): Query<View>,
         (None, _) => Move::Down,
     };
     let position = inside
-        .manager()
+        .services()
+        .items
         .move_item(&inside.actor, path.kind, path.item_id()?, to, &view.filter())
         .await?;
     // The URL fragment returns the keyboard focus to the pressed button, on whichever page the item is now.

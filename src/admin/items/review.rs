@@ -46,8 +46,8 @@ fn unsent_comment(form: &FormData) -> Option<String> {
 }
 
 async fn render(inside: &Inside, path: ItemPath, form: Filled, concerns: Concerns) -> PageResult {
-    let (manager, actor, id) = (inside.manager(), &inside.actor, path.item_id()?);
-    let open = manager.open_item(actor, path.kind, id, None).await?;
+    let (services, actor, id) = (inside.services(), &inside.actor, path.item_id()?);
+    let open = services.items.open_item(actor, path.kind, id, None).await?;
     actor.require(open.definition.least_role())?;
     let Review::Waiting { by } = open.item.review.clone() else {
         let warnings = Vec::from_iter(unsent_comment(&form.data));
@@ -62,20 +62,26 @@ async fn render(inside: &Inside, path: ItemPath, form: Filled, concerns: Concern
             .await;
     };
     let published = match open.item.published_id {
-        Some(version) => Some(manager.open_item(actor, path.kind, id, Some(version)).await?.definition),
+        Some(version) => Some(
+            services
+                .items
+                .open_item(actor, path.kind, id, Some(version))
+                .await?
+                .definition,
+        ),
         None => None,
     };
     published
         .iter()
         .try_for_each(|definition| actor.require(definition.least_role()))?;
-    let versions = manager.history(actor, &open.item, None, PAGE_SIZE).await?;
+    let versions = services.items.history(actor, &open.item, None, PAGE_SIZE).await?;
     let unpublished = versions.iter().rev().filter(|version| {
         Some(version.id) > open.item.published_id || Some(version.created_at.0) > open.item.published_at
     });
-    let [_, defect] = manager.defects_of(actor, path.kind, id).await?;
+    let [_, defect] = services.items.defects_of(actor, path.kind, id).await?;
     let review = ReviewPage {
         verdicts: unpublished.map(|version| version.verdicts.as_str()).collect(),
-        users: manager.users_of(actor, path.kind, id).await?,
+        users: services.items.users_of(actor, path.kind, id).await?,
         defect,
         concerns,
         frame: inside.frame(Section::of(path.kind), "Review").await?,
@@ -85,7 +91,8 @@ async fn render(inside: &Inside, path: ItemPath, form: Filled, concerns: Concern
         is_new: published.is_none(),
         differences: editor::differences(published, open.definition, actor.role).await?,
         may_decide: actor.may_review(&open.item.review),
-        bar_to_approving: manager
+        bar_to_approving: services
+            .items
             .bar_to_approving(actor, &open.item)
             .await?
             .map(|why| sentence(&why)),
@@ -107,7 +114,7 @@ pub async fn show(inside: Inside, path: ItemPath) -> PageResult {
 }
 
 pub async fn decide(inside: Inside, path: ItemPath, form: FormData) -> PageResult {
-    let (manager, actor, id) = (inside.manager(), &inside.actor, path.item_id()?);
+    let (services, actor, id) = (inside.services(), &inside.actor, path.item_id()?);
     let draft = form.number("version").ok_or_else(PageError::no_such_page)?;
     if action::is_in_trash(&inside, path).await? {
         return action::went_to_trash(&inside, path, unsent_comment(&form)).await;
@@ -115,9 +122,13 @@ pub async fn decide(inside: Inside, path: ItemPath, form: FormData) -> PageResul
     let comment = form.text("comment").replace("\r\n", "\n");
     let decided = match form.text("action") {
         _ if form.is_resumed() => Err(Problem::new("", RESUMED).into()),
-        "approve" => manager.approve(actor, id, draft, &comment).await.map(editor::flash_of),
+        "approve" => services
+            .items
+            .approve(actor, id, draft, &comment)
+            .await
+            .map(editor::flash_of),
         _ => {
-            let sent = manager.send_back(actor, id, draft, &comment).await;
+            let sent = services.items.send_back(actor, id, draft, &comment).await;
             sent.map(|()| Flash::new("Sent back.", "Your comment stands above the draft."))
         }
     };

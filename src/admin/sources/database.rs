@@ -58,7 +58,7 @@ pub async fn show(inside: Inside, Query(which): Query<Which>) -> PageResult {
     inside.actor.require(Role::Developer)?;
     let mut form = Filled::default();
     if let Some(name) = which.change {
-        let source = inside.manager().source_named(&inside.actor, &name).await?;
+        let source = inside.services().sources.source_named(&inside.actor, &name).await?;
         form.data.set("replaces", "on");
         form.data.set("name", name);
         form.data.set("_seen", source.tag);
@@ -69,7 +69,7 @@ pub async fn show(inside: Inside, Query(which): Query<Which>) -> PageResult {
 /// Returns the full database address. The form is left with an address that is safe to show, and with the encrypted
 /// password in a separate field.
 fn take_address(inside: &Inside, form: &mut FormData) -> String {
-    let keys = inside.manager().store.keys();
+    let keys = inside.services().store.keys();
     let context = inside.actor.as_caller().seal_context("source password");
     let typed = form.take("url").unwrap_or_default().trim().to_owned();
     let sealed = form
@@ -101,7 +101,7 @@ fn take_address(inside: &Inside, form: &mut FormData) -> String {
 }
 
 pub async fn save(inside: Inside, mut form: FormData) -> PageResult {
-    let (manager, actor) = (inside.manager(), &inside.actor);
+    let (services, actor) = (inside.services(), &inside.actor);
     let url = take_address(&inside, &mut form).into();
     let new = NewSource {
         name: form.text("name").trim(),
@@ -113,9 +113,9 @@ pub async fn save(inside: Inside, mut form: FormData) -> PageResult {
     };
     let is_test = form.text("action") == "test";
     let saved = if is_test {
-        manager.test_source(actor, &new).await
+        services.sources.test_source(actor, &new).await
     } else {
-        manager.save_source(actor, &new).await
+        services.sources.save_source(actor, &new).await
     };
     let (mut problem, mut tested, mut concerns) = Default::default();
     match saved {
@@ -145,7 +145,7 @@ pub async fn save(inside: Inside, mut form: FormData) -> PageResult {
             let message =
                 "nothing was saved: someone has changed the address since you opened this. Save again to use yours";
             problem = Some(Problem::new("", message));
-            form.set("_seen", manager.source_named(actor, new.name).await?.tag);
+            form.set("_seen", services.sources.source_named(actor, new.name).await?.tag);
         }
         Err(other) => return Err(other.into()),
     }

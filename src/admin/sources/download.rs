@@ -23,7 +23,11 @@ pub async fn send(inside: Inside, Query(Asked { source, table }): Query<Asked>) 
     let Some(table) = table else {
         return send_sqlite_file(inside, &source).await;
     };
-    let open = inside.manager().open_table(&inside.actor, &source, &table).await?;
+    let open = inside
+        .services()
+        .sources
+        .open_table(&inside.actor, &source, &table)
+        .await?;
     let upload = match open.source.upload.as_ref() {
         Some(upload) if open.can_be_downloaded() => upload,
         _ => return Err(PageError::no_such_page()),
@@ -51,7 +55,8 @@ pub async fn send(inside: Inside, Query(Asked { source, table }): Query<Asked>) 
     };
     let batches = stream::try_unfold((inside, open, i64::MIN + 1), move |(inside, open, after)| async move {
         let rows = inside
-            .manager()
+            .services()
+            .sources
             .upload_rows(&inside.actor, &open, after)
             .await
             .map_err(io::Error::other)?;
@@ -69,11 +74,12 @@ pub async fn send(inside: Inside, Query(Asked { source, table }): Query<Asked>) 
 }
 
 async fn send_sqlite_file(inside: Inside, name: &str) -> PageResult {
-    let source = inside.manager().source_named(&inside.actor, name).await?;
+    let source = inside.services().sources.source_named(&inside.actor, name).await?;
     let size = source.upload.as_ref().ok_or_else(PageError::no_such_page)?.size;
     let parts = stream::try_unfold((inside, source, 0), async |(inside, source, number)| {
         let part = inside
-            .manager()
+            .services()
+            .sources
             .upload_part(&inside.actor, &source, number)
             .await
             .map_err(io::Error::other)?;

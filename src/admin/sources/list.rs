@@ -51,18 +51,21 @@ pub(super) fn table_path(source: &str, table: &str) -> String {
 }
 
 pub async fn show(inside: Inside) -> PageResult {
-    let (manager, actor) = (inside.manager(), &inside.actor);
-    let sources = manager.list_sources(actor).await?;
-    let checks = sources
-        .iter()
-        .map(async |source| tokio::join!(manager.source_health(source), manager.check_now(actor, source)));
+    let (services, actor) = (inside.services(), &inside.actor);
+    let sources = services.sources.list_sources(actor).await?;
+    let checks = sources.iter().map(async |source| {
+        tokio::join!(
+            services.sources.source_health(source),
+            services.sources.check_now(actor, source)
+        )
+    });
     let healths = futures_util::future::join_all(checks).await;
-    let broken = manager.broken_items(actor).await?;
+    let broken = services.items.broken_items(actor).await?;
     let reasons: HashMap<i64, &String> = broken.iter().map(|one| (one.seen.item().id, &one.reason)).collect();
     let mut cards = Vec::new();
     for (source, (health, checked)) in sources.into_iter().zip(healths) {
         checked?;
-        let readers = manager.readers_of(actor, &source).await?;
+        let readers = services.sources.readers_of(actor, &source).await?;
         let needs_owner = actor.needs_review()
             && readers
                 .iter()
@@ -88,7 +91,7 @@ pub async fn show(inside: Inside) -> PageResult {
             frame,
             cards,
             is_developer,
-            upload_limit: manager.limits.max_upload_bytes,
+            upload_limit: services.limits.max_upload_bytes,
         },
     )
 }
@@ -103,7 +106,8 @@ pub(super) fn data_action(verb: &str) -> Deed<'_> {
 
 pub async fn delete(inside: Inside, form: FormData) -> PageResult {
     let deleted = inside
-        .manager()
+        .services()
+        .sources
         .delete_source(&inside.actor, form.text("source"), form.get("_seen"))
         .await;
     data_action("Remove")
@@ -121,7 +125,8 @@ pub async fn set_writable(inside: Inside, form: FormData) -> PageResult {
         "It is read-only now."
     };
     let done = inside
-        .manager()
+        .services()
+        .sources
         .set_writable(&inside.actor, name, writable, form.get("_seen"))
         .await;
     data_action("Change")
@@ -142,7 +147,8 @@ pub async fn withdraw(inside: Inside, form: FormData) -> PageResult {
         Vec::from_iter(form.list("item").filter_map(|id| id.parse().ok())),
     );
     let flash = inside
-        .manager()
+        .services()
+        .sources
         .withdraw(&inside.actor, source, &ids)
         .await
         .map(|(left, mut warnings)| {

@@ -95,7 +95,7 @@ impl TablePage {
 }
 
 async fn render(inside: &Inside, open: OpenTable, exposure: Exposure, problem: Option<Problem>) -> PageResult {
-    let rows = inside.manager().first_rows(&inside.actor, &open).await;
+    let rows = inside.services().sources.first_rows(&inside.actor, &open).await;
     let rows = rows.map(Piece::of_rows).map_err(|error| sentence(&error.to_string()));
     let status = if problem.is_some() {
         StatusCode::UNPROCESSABLE_ENTITY
@@ -118,16 +118,18 @@ async fn render(inside: &Inside, open: OpenTable, exposure: Exposure, problem: O
 
 pub async fn show(inside: Inside, Query(which): Query<Which>) -> PageResult {
     let open = inside
-        .manager()
+        .services()
+        .sources
         .open_table(&inside.actor, &which.source, &which.table)
         .await?;
-    let exposure = inside.manager().suggest_exposure(&inside.actor, &open).await?;
+    let exposure = inside.services().sources.suggest_exposure(&inside.actor, &open).await?;
     render(&inside, open, exposure, None).await
 }
 
 pub async fn submit(inside: Inside, Query(which): Query<Which>, form: FormData) -> PageResult {
     let open = inside
-        .manager()
+        .services()
+        .sources
         .open_table(&inside.actor, &which.source, &which.table)
         .await?;
     let ticked = |prefix| {
@@ -153,7 +155,7 @@ pub async fn submit(inside: Inside, Query(which): Query<Which>, form: FormData) 
         with_search: form.is_on("with_search"),
         with_schema: form.is_on("with_schema"),
     };
-    match sort_refusal(inside.manager().expose(&inside.actor, &open, &exposure).await)? {
+    match sort_refusal(inside.services().sources.expose(&inside.actor, &open, &exposure).await)? {
         Ok((effect, warnings)) => {
             let flash = match effect {
                 Effect::Submitted => Flash::new(

@@ -241,20 +241,22 @@ fn choices(form: &FormData, earlier: Remembered) -> Choices {
 
 /// Returns the file's bytes. A newly uploaded file is staged for later requests; otherwise the form names a staged one.
 async fn file_of(inside: &Inside, form: &mut FormData) -> Result<Result<bytes::Bytes, Problem>, PageError> {
-    let (manager, actor) = (inside.manager(), &inside.actor);
+    let (services, actor) = (inside.services(), &inside.actor);
     let Some(file) = form.files.pop() else {
         let size = form.text("size").parse().unwrap_or(0);
-        return sort_refusal(manager.held_file(actor, form.text("held"), size).await);
+        return sort_refusal(services.sources.held_file(actor, form.text("held"), size).await);
     };
     let stem = names::from_title_or(file.name.rsplit_once('.').map_or(&file.name, |(stem, _)| stem), "data");
     let name = form.filled("name").unwrap_or(&stem).to_owned();
     form.set("name", name);
     form.set("file_name", file.name);
     form.set("size", file.bytes.len().to_string());
-    Ok(sort_refusal(manager.hold_file(actor, &file.bytes).await)?.map(|id| {
-        form.set("held", id);
-        file.bytes
-    }))
+    Ok(
+        sort_refusal(services.sources.hold_file(actor, &file.bytes).await)?.map(|id| {
+            form.set("held", id);
+            file.bytes
+        }),
+    )
 }
 
 async fn finish(inside: &Inside, name: &str, examined: &Examined) -> PageResult {
@@ -279,13 +281,13 @@ async fn finish(inside: &Inside, name: &str, examined: &Examined) -> PageResult 
 }
 
 pub async fn submit(inside: Inside, mut form: FormData) -> PageResult {
-    let (manager, actor) = (inside.manager(), &inside.actor);
+    let (services, actor) = (inside.services(), &inside.actor);
     let bytes = match file_of(&inside, &mut form).await? {
         Ok(bytes) => bytes,
         Err(problem) => return inside.done(Flash::failure(sentence(&problem.message)), "/data").await,
     };
     let name = form.text("name").trim().to_owned();
-    let Choices { types, earlier, .. } = manager.earlier_choices(actor, &name).await?;
+    let Choices { types, earlier, .. } = services.sources.earlier_choices(actor, &name).await?;
     if form.text("chosen_for") != name {
         for (key, kind) in types {
             let field = format!("type.{key}");
@@ -301,7 +303,7 @@ pub async fn submit(inside: Inside, mut form: FormData) -> PageResult {
         bytes: &bytes,
         choices: choices(&form, earlier),
     };
-    let (examined, mut problem) = match sort_refusal(manager.examine(actor, &upload).await)? {
+    let (examined, mut problem) = match sort_refusal(services.sources.examine(actor, &upload).await)? {
         Ok(examined) => (Some(examined), None),
         Err(problem) => (None, Some(problem)),
     };
@@ -311,7 +313,7 @@ pub async fn submit(inside: Inside, mut form: FormData) -> PageResult {
     {
         let matches_preview = replaced_file_tag(examined) == form.text("_seen");
         let saved = if matches_preview {
-            manager.keep_upload(actor, &upload, examined).await
+            services.sources.keep_upload(actor, &upload, examined).await
         } else {
             Err(Refusal::Stale)
         };

@@ -94,10 +94,11 @@ struct Log {
 impl Log {
     async fn rows(&self, filter: &AuditFilter, limit: usize) -> Result<Vec<AuditRow>, Refusal> {
         match &self.workspace_actor {
-            Some(actor) => self.person.manager().activity(actor, filter, limit).await,
+            Some(actor) => self.person.services().workspaces.activity(actor, filter, limit).await,
             None => {
                 self.person
-                    .manager()
+                    .services()
+                    .workspaces
                     .installation_activity(&self.person.actor, filter, limit)
                     .await
             }
@@ -116,7 +117,7 @@ impl Log {
                 None
             },
             rows,
-            kept_days: self.person.manager().limits.audit_days,
+            kept_days: self.person.services().limits.audit_days,
         };
         page(StatusCode::OK, &activity)
     }

@@ -18,7 +18,7 @@ struct SetupPage {
 }
 
 pub async fn show(visit: Visit, Path(code): Path<String>) -> PageResult {
-    let needs_workspace = visit.manager().open_setup(&code).await?;
+    let needs_workspace = visit.services().workspaces.open_setup(&code).await?;
     page(
         StatusCode::OK,
         &SetupPage {
@@ -30,14 +30,14 @@ pub async fn show(visit: Visit, Path(code): Path<String>) -> PageResult {
 }
 
 pub async fn set_up(visit: Visit, Path(code): Path<String>, form: FormData) -> PageResult {
-    let needs_workspace = visit.manager().open_setup(&code).await?;
+    let needs_workspace = visit.services().workspaces.open_setup(&code).await?;
     let first_run = FirstRun {
         code,
         email: form.text("email").to_owned(),
         password: form.text("password").to_owned().into(),
         workspace: needs_workspace.then(|| list::described_in(&form)),
     };
-    match sort_refusal(visit.manager().first_run(first_run).await)? {
+    match sort_refusal(visit.services().workspaces.first_run(first_run).await)? {
         Ok(actor) => {
             visit.sign_in(&actor).await?;
             visit

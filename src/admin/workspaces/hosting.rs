@@ -111,7 +111,7 @@ fn apply(form: &FormData, hosting: &mut Hosting) -> Result<(), Problem> {
 async fn render(inside: &Inside, form: Filled) -> PageResult {
     let workspace = &inside.actor.workspace;
     let hosting = HostingPage {
-        holdings: inside.manager().holdings(&inside.actor).await?,
+        holdings: inside.services().workspaces.holdings(&inside.actor).await?,
         frame: inside.frame(Section::Settings, "Hosting").await?,
         name: &workspace.name,
         hosting: &workspace.hosting,
@@ -136,7 +136,7 @@ async fn delete(inside: &Inside, form: &FormData) -> Result<(), Refusal> {
         "name",
         format!("type {name} to delete this workspace"),
     )?;
-    inside.manager().delete_workspace(&inside.actor).await
+    inside.services().workspaces.delete_workspace(&inside.actor).await
 }
 
 fn label(key: &str) -> Option<&'static str> {
@@ -168,14 +168,15 @@ async fn save(inside: &Inside, form: &FormData) -> Result<Result<bool, Filled>, 
     };
     let has_changed = merged != *current;
     let saved = inside
-        .manager()
+        .services()
+        .workspaces
         .replace_hosting(&inside.actor, |_| Ok(merged), Some(&fingerprint(current)))
         .await;
     Ok(sort_refusal(saved)?.map(|()| has_changed).map_err(refused))
 }
 
 pub async fn act(inside: Inside, form: FormData) -> PageResult {
-    let (manager, actor, current) = (inside.manager(), &inside.actor, &inside.actor.workspace.hosting);
+    let (services, actor, current) = (inside.services(), &inside.actor, &inside.actor.workspace.hosting);
     let flash = match form.text("action") {
         "delete" => match sort_refusal(delete(&inside, &form).await)? {
             Ok(()) => {
@@ -198,7 +199,7 @@ pub async fn act(inside: Inside, form: FormData) -> PageResult {
                 hosting.suspended = action == "suspend";
                 Ok::<_, Refusal>(())
             };
-            manager.change_hosting(actor, suspend).await?;
+            services.workspaces.change_hosting(actor, suspend).await?;
             Flash::new(
                 if action == "suspend" { "Suspended." } else { "Resumed." },
                 "It holds at once, on every node.",
@@ -206,7 +207,7 @@ pub async fn act(inside: Inside, form: FormData) -> PageResult {
         }
         _ => match save(&inside, &form).await? {
             Ok(true) => Flash {
-                warnings: Vec::from_iter(manager.issuer_warning(actor).await?),
+                warnings: Vec::from_iter(services.workspaces.issuer_warning(actor).await?),
                 ..Flash::new("Hosting saved.", "")
             },
             Ok(false) => Flash::new("Nothing had changed.", ""),

@@ -36,7 +36,7 @@ pub fn described_in(form: &FormData) -> NewWorkspace {
 
 /// Redirects to the workspace that the person used last, or to their only one, or else to the list.
 pub async fn enter_last(person: Person) -> PageResult {
-    let mut workspaces = person.manager().list_workspaces(&person.actor).await?;
+    let mut workspaces = person.services().workspaces.list_workspaces(&person.actor).await?;
     workspaces.retain(|workspace| !workspace.hosting.suspended);
     let last = person.actor.user.as_ref().and_then(|user| user.last_workspace.as_ref());
     let only = if workspaces.len() == 1 {
@@ -55,7 +55,7 @@ pub async fn enter_last(person: Person) -> PageResult {
 }
 
 async fn render(person: &Person, status: StatusCode, form: Filled) -> PageResult {
-    let workspaces = person.manager().list_workspaces(&person.actor).await?;
+    let workspaces = person.services().workspaces.list_workspaces(&person.actor).await?;
     page(
         status,
         &WorkspacesPage {
@@ -74,7 +74,7 @@ pub async fn show(person: Person) -> PageResult {
 pub async fn create(person: Person, form: FormData) -> PageResult {
     let new = described_in(&form);
     let home = format!("/w/{}", new.name);
-    if let Err(problem) = sort_refusal(person.manager().create_workspace(&person.actor, new).await)? {
+    if let Err(problem) = sort_refusal(person.services().workspaces.create_workspace(&person.actor, new).await)? {
         return render(
             &person,
             StatusCode::UNPROCESSABLE_ENTITY,

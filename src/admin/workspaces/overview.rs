@@ -43,8 +43,8 @@ struct OverviewPage {
 }
 
 pub async fn show(inside: Inside) -> PageResult {
-    let (manager, actor, may_edit) = (inside.manager(), &inside.actor, inside.is(Role::Editor));
-    let mut items = manager.all_items(actor).await?;
+    let (services, actor, may_edit) = (inside.services(), &inside.actor, inside.is(Role::Editor));
+    let mut items = services.items.all_items(actor).await?;
     items.sort_by_key(|seen| std::cmp::Reverse(seen.summary().map(|summary| summary.version)));
     let count = |kinds: &[Kind]| items.iter().filter(|seen| kinds.contains(&seen.item().kind)).count();
     let concerns_me = |seen: &&Seen| {
@@ -55,7 +55,7 @@ pub async fn show(inside: Inside) -> PageResult {
         })
     };
     let mut advice = if may_edit {
-        manager.advice(actor, None).await?
+        services.items.advice(actor, None).await?
     } else {
         Vec::new()
     };
@@ -63,7 +63,7 @@ pub async fn show(inside: Inside) -> PageResult {
     let more_advice = advice::views(advice.split_off(advice.len().min(FIRST_ADVICE)));
     let sees_use = may_edit && actor.grant.is_whole_workspace();
     let days = if sees_use {
-        manager.daily_usage(actor, CHART_DAYS, None).await?
+        services.workspaces.daily_usage(actor, CHART_DAYS, None).await?
     } else {
         Vec::new()
     };
@@ -75,9 +75,9 @@ pub async fn show(inside: Inside) -> PageResult {
         resources: count(&[Kind::Resource, Kind::Template]),
         tools: count(&[Kind::Tool]),
         may_edit,
-        connected: manager.own_last_request(actor).await?.is_some(),
+        connected: services.identity.own_last_request(actor).await?.is_some(),
         broken: if may_edit {
-            manager.broken_items(actor).await?
+            services.items.broken_items(actor).await?
         } else {
             Vec::new()
         },

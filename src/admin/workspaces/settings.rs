@@ -232,7 +232,13 @@ pub async fn save(inside: Inside, form: FormData) -> PageResult {
         seen: Some(workspace.fingerprint()),
         ..merged.into()
     };
-    match sort_refusal(inside.manager().update_workspace(&inside.actor, patch).await)? {
+    match sort_refusal(
+        inside
+            .services()
+            .workspaces
+            .update_workspace(&inside.actor, patch)
+            .await,
+    )? {
         Ok(true) => inside.done(Flash::new("Settings saved.", ""), "/settings").await,
         Ok(false) => inside.done(Flash::new("Nothing had changed.", ""), "/settings").await,
         Err(problem) => render(&inside, &entered, &drawn, Some(problem), false).await,

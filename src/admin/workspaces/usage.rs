@@ -33,7 +33,11 @@ struct UsagePage {
 
 pub async fn show(inside: Inside, Query(params): Query<Asked>) -> PageResult {
     let days = params.days.filter(|days| PERIODS.contains(days)).unwrap_or(PERIODS[1]);
-    let UsageReport { days: by_day, items } = inside.manager().usage(&inside.actor, days, params.item).await?;
+    let UsageReport { days: by_day, items } = inside
+        .services()
+        .workspaces
+        .usage(&inside.actor, days, params.item)
+        .await?;
     let label = |id| {
         items
             .iter()
@@ -44,7 +48,7 @@ pub async fn show(inside: Inside, Query(params): Query<Asked>) -> PageResult {
         frame: inside.frame(Section::Activity, "Use").await?,
         chosen: params.item.map(|id| (id, label(id).to_owned())),
         charts: Chart::of_uses(&by_day).zip(Chart::of_times(&by_day)),
-        kept_days: inside.manager().limits.usage_days,
+        kept_days: inside.services().limits.usage_days,
         days,
         items,
     };

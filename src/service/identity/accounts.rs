@@ -1,7 +1,7 @@
 //! The operator's management of accounts: creating, finding and deleting them, and adding them to workspaces.
 
 use super::{
-    members,
+    IdentityService, members,
     tokens::{self, OwnersTokens},
 };
 use crate::{
@@ -12,7 +12,6 @@ use crate::{
         validation::{Problem, require},
     },
     service::{
-        Manager,
         authorize::require_operator,
         error::{Refusal, Result},
     },
@@ -39,7 +38,7 @@ pub(super) fn subject(user: &User) -> String {
         .map_or_else(|| user.email.clone(), |home| format!("{} in {home}", user.email))
 }
 
-impl Manager {
+impl IdentityService {
     /// Creates an account. With `joins`, it also becomes a member of that workspace in the same transaction.
     pub async fn create_user(
         &self,
@@ -81,7 +80,7 @@ impl Manager {
     ) -> Result<()> {
         require_operator(&actor.actor, "add members without an invitation")?;
         let email = names::email(email)?;
-        if let Some(member) = self.tenant(actor, Role::Owner)?.member_at(&email).await? {
+        if let Some(member) = self.store.tenant_as(actor, Role::Owner)?.member_at(&email).await? {
             return self
                 .change_member(actor, member.user_id, role, grant, None, made)
                 .await
@@ -89,7 +88,7 @@ impl Manager {
         }
         let user = self.find_user(&actor.actor, &email, None).await?;
         tokens::check_grant(actor, grant)?;
-        let mut edit = self.edit(actor, Role::Owner).await?;
+        let mut edit = self.store.edit_as(actor, Role::Owner).await?;
         require(
             edit.member_at(&email).await?.is_none(),
             "email",

@@ -3,7 +3,7 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use super::tokens::PREFIX;
+use super::{IdentityService, tokens::PREFIX};
 use crate::{
     auth::{Client, SingleSignOn, WorkspaceActor},
     model::{
@@ -14,10 +14,7 @@ use crate::{
         timestamp::Timestamp,
         validation::{Problem, require},
     },
-    service::{
-        Manager,
-        error::{Refusal, Result},
-    },
+    service::error::{Refusal, Result},
     store::{Action, Consent, Edit, HeldSecret, NewConsent, Purpose, Secret, Used, digest, random_text},
 };
 
@@ -91,7 +88,7 @@ impl WorkspaceActor {
     }
 }
 
-impl Manager {
+impl IdentityService {
     /// Records the member's consent to a client, and returns the authorization code.
     pub async fn allow(
         &self,
@@ -103,7 +100,7 @@ impl Manager {
         let user_id = actor.consenting_member()?;
         self.count_attempt(&[(format!("consents of {user_id}"), MAX_EXCHANGES)])
             .await?;
-        let mut edit = self.edit(actor, Role::Member).await?;
+        let mut edit = self.store.edit_as(actor, Role::Member).await?;
         edit.membership(user_id)
             .await?
             .ok_or_else(|| Refusal::NotFound("such member".to_owned()))?;
@@ -297,7 +294,7 @@ impl Manager {
 
     /// Lists the actor's own connected apps and, for an owner, those of every member whom their grant covers.
     pub async fn connected_apps(&self, actor: &WorkspaceActor) -> Result<Vec<ConnectedApp>> {
-        let mut tenant = self.tenant(actor, Role::Member)?;
+        let mut tenant = self.store.tenant_as(actor, Role::Member)?;
         let (emails, only_user): (HashMap<_, _>, _) = match actor.role {
             Role::Owner => (
                 self.list_members(actor)
@@ -339,7 +336,7 @@ impl Manager {
             .find(|app| app.consent.id == id);
         let app = app.ok_or_else(|| Refusal::NotFound("such app".to_owned()))?;
         revoke_and_commit(
-            self.edit(actor, Role::Member).await?,
+            self.store.edit_as(actor, Role::Member).await?,
             &app.consent,
             &format!(" of {}", app.email),
         )

@@ -5,7 +5,7 @@
 
 use std::net::IpAddr;
 
-use super::{members::rights_in_words, tokens::check_grant};
+use super::{IdentityService, members::rights_in_words, tokens::check_grant};
 use crate::{
     auth::{Actor, WorkspaceActor},
     model::{
@@ -14,10 +14,7 @@ use crate::{
         timestamp::Timestamp,
         validation::{Problem, require},
     },
-    service::{
-        Manager,
-        error::{Refusal, Result},
-    },
+    service::error::{Refusal, Result},
     store::{Action, Claimant, Edit, Invitation, Secret, User, Workspace, random_text},
 };
 
@@ -65,7 +62,7 @@ fn no_such_invitation() -> Refusal {
     Refusal::NotFound("such invitation: it has been used or withdrawn, or has expired. Ask for a new one".to_owned())
 }
 
-impl Manager {
+impl IdentityService {
     /// Invites all of the addresses in a pasted text, or none. The codes are returned once.
     pub async fn invite(
         &self,
@@ -82,7 +79,7 @@ impl Manager {
             format!("invite at most {MAX_INVITED_AT_ONCE} people at once"),
         )?;
         check_grant(actor, grant)?;
-        let mut edit = self.edit(actor, Role::Owner).await?;
+        let mut edit = self.store.edit_as(actor, Role::Owner).await?;
         let (pending, mut invited) = (edit.invitations().await?, Vec::new());
         let added = emails.len()
             - pending
@@ -122,7 +119,7 @@ impl Manager {
     }
 
     pub async fn list_invitations(&self, actor: &WorkspaceActor) -> Result<Vec<Invitation>> {
-        let mut invitations = self.tenant(actor, Role::Owner)?.invitations().await?;
+        let mut invitations = self.store.tenant_as(actor, Role::Owner)?.invitations().await?;
         invitations.retain(|invitation| actor.grant.covers(&invitation.grant));
         Ok(invitations)
     }
@@ -144,7 +141,7 @@ impl Manager {
 
     pub async fn withdraw_invitation(&self, actor: &WorkspaceActor, email: &str) -> Result<()> {
         self.invitation_to(actor, email).await?;
-        let mut edit = self.edit(actor, Role::Owner).await?;
+        let mut edit = self.store.edit_as(actor, Role::Owner).await?;
         edit.delete_invitation(email).await?;
         edit.audit(Action::Revoked, &format!("the invitation of {email}"))
             .await?;

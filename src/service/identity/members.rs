@@ -1,6 +1,9 @@
 //! Who belongs to a workspace, and what each reaches.
 
-use super::tokens::{OwnersTokens, check_grant};
+use super::{
+    IdentityService,
+    tokens::{OwnersTokens, check_grant},
+};
 use crate::{
     auth::WorkspaceActor,
     model::{
@@ -9,7 +12,6 @@ use crate::{
         validation::require,
     },
     service::{
-        Manager,
         authorize::require_as_seen,
         error::{Refusal, Result},
         etag::fingerprint,
@@ -96,21 +98,22 @@ async fn step_down(
     Ok(())
 }
 
-impl Manager {
+impl IdentityService {
     pub async fn list_members(&self, actor: &WorkspaceActor) -> Result<Vec<Membership>> {
-        let mut members = self.tenant(actor, Role::Owner)?.memberships().await?;
+        let mut members = self.store.tenant_as(actor, Role::Owner)?.memberships().await?;
         members.retain(|member| actor.grant.covers(&member.grant));
         Ok(members)
     }
 
     pub async fn member(&self, actor: &WorkspaceActor, user: i64) -> Result<Membership> {
-        within_reach(actor, self.tenant(actor, Role::Owner)?.membership(user).await?)
+        within_reach(actor, self.store.tenant_as(actor, Role::Owner)?.membership(user).await?)
     }
 
     pub async fn member_at(&self, actor: &WorkspaceActor, email: &str) -> Result<Membership> {
         within_reach(
             actor,
-            self.tenant(actor, Role::Owner)?
+            self.store
+                .tenant_as(actor, Role::Owner)?
                 .member_at(&names::email(email)?)
                 .await?,
         )
@@ -126,7 +129,7 @@ impl Manager {
         seen: Option<&str>,
         tokens: &mut OwnersTokens,
     ) -> Result<bool> {
-        let mut edit = self.edit(actor, Role::Owner).await?;
+        let mut edit = self.store.edit_as(actor, Role::Owner).await?;
         let member = within_reach(actor, edit.membership(user).await?)?;
         require_as_seen(&member.fingerprint(), seen)?;
         if (member.role, &member.grant) == (role, grant) {
@@ -145,7 +148,7 @@ impl Manager {
     }
 
     pub async fn remove_member(&self, actor: &WorkspaceActor, user: i64, tokens: &mut OwnersTokens) -> Result<()> {
-        let mut edit = self.edit(actor, Role::Owner).await?;
+        let mut edit = self.store.edit_as(actor, Role::Owner).await?;
         let member = within_reach(actor, edit.membership(user).await?)?;
         unseat(&mut edit, &member, tokens).await?;
         Ok(edit.commit().await?)

@@ -8,3 +8,14 @@ pub mod passwords;
 pub mod sign_in;
 mod single_sign_on;
 pub mod tokens;
+
+use std::sync::Arc;
+
+use crate::{handler::Answerer, model::limits::Limits, store::Store};
+
+/// The use cases about people and credentials. Its methods are in the files of this folder.
+pub struct IdentityService {
+    pub(super) store: Store,
+    pub(super) answerer: Arc<Answerer>,
+    pub(super) limits: Arc<Limits>,
+}

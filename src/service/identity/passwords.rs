@@ -2,12 +2,11 @@
 
 use std::net::IpAddr;
 
-use super::{accounts::subject, sign_in::Origin};
+use super::{IdentityService, accounts::subject, sign_in::Origin};
 use crate::{
     auth::{Actor, WorkspaceActor, password},
     model::{timestamp::Timestamp, validation::Problem},
     service::{
-        Manager,
         authorize::{require_operator, require_unchanged},
         error::{Refusal, Result},
     },
@@ -39,7 +38,7 @@ async fn replace_password(mut accounts: AccountEdit, user: &User, hash: &Secret)
     Ok((accounts, user))
 }
 
-impl Manager {
+impl IdentityService {
     /// Checks that a new password meets the rules, and hashes it.
     pub async fn hash_new(&self, email: &str, new: Secret) -> Result<Secret> {
         password::check_new(&new)?;

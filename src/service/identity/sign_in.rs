@@ -2,13 +2,11 @@
 
 use std::net::IpAddr;
 
+use super::IdentityService;
 use crate::{
     auth::{Actor, password},
     model::{fair::Party, text::names},
-    service::{
-        Manager,
-        error::{Refusal, Result},
-    },
+    service::error::{Refusal, Result},
     store::{Claimant, Secret},
 };
 
@@ -23,7 +21,7 @@ pub struct Origin<'a> {
     pub browser: &'a str,
 }
 
-impl Manager {
+impl IdentityService {
     /// Returns the rate-limit keys of a password guess, each with its limit: the email at this IP address, the email,
     /// and the IP address.
     pub(super) fn attempt_keys(&self, prefix: &str, email: &str, from: IpAddr) -> [(String, u32); 3] {

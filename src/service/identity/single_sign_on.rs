@@ -2,21 +2,18 @@
 
 use std::sync::Arc;
 
-use super::{accounts::add_user, consents};
+use super::{IdentityService, accounts::add_user, consents};
 use crate::{
     auth::{Actor, SingleSignOn, Standing, Vouched},
     model::{auth::rights::Grant, text::names},
-    service::{
-        Manager,
-        error::{Refusal, Result},
-    },
+    service::error::{Refusal, Result},
     store::{AccountEdit, Action, Claimant, Store, StoreError, User},
 };
 
 /// A member's apps keep working for this many days without a confirmation from the provider.
 const UNCONFIRMED_DAYS: i64 = 7;
 
-impl Manager {
+impl IdentityService {
     /// Signs in a person whose email address the provider has verified. If they are new, and an invitation or a
     /// workspace's mail domain admits them, they get an installation-wide account, which no invitation can have created
     /// beforehand.

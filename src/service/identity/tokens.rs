@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use super::IdentityService;
 use crate::{
     auth::{Actor, WorkspaceActor},
     model::{
@@ -15,7 +16,6 @@ use crate::{
         validation::{quote, require},
     },
     service::{
-        Manager,
         authorize::require_operator,
         error::{Refusal, Result},
     },
@@ -113,7 +113,7 @@ impl OwnersTokens {
     }
 }
 
-impl Manager {
+impl IdentityService {
     /// Creates a token. It is returned only this once, since only its hash is stored.
     pub async fn create_token(&self, actor: &WorkspaceActor, new: &NewToken<'_>) -> Result<Secret> {
         let token = new_token();
@@ -130,7 +130,8 @@ impl Manager {
             .derive(&format!("token {} {name}", actor.workspace.id.0));
         let token = Secret::from(format!("{PREFIX}{derived}"));
         if self
-            .tenant(actor, Role::Owner)?
+            .store
+            .tenant_as(actor, Role::Owner)?
             .token_by_hash(&crate::store::digest(token.expose()))
             .await?
             .is_none()
@@ -149,7 +150,7 @@ impl Manager {
     }
 
     async fn add_token(&self, actor: &WorkspaceActor, token: &Secret, new: &NewToken<'_>) -> Result<()> {
-        let mut edit = self.edit(actor, Role::Owner).await?;
+        let mut edit = self.store.edit_as(actor, Role::Owner).await?;
         names::check_line("name", new.name)?;
         check_grant(actor, &new.grant)?;
         require(
@@ -178,7 +179,7 @@ impl Manager {
             .into_iter()
             .find(|token| token.name == name);
         let token = found.ok_or_else(|| no_such_token(name))?;
-        let mut edit = self.edit(actor, Role::Owner).await?;
+        let mut edit = self.store.edit_as(actor, Role::Owner).await?;
         revoke(&mut edit, &token).await?;
         Ok(edit.commit().await?)
     }
@@ -204,7 +205,7 @@ impl Manager {
     }
 
     pub async fn list_tokens(&self, actor: &WorkspaceActor) -> Result<Vec<TokenRecord>> {
-        let mut tokens = self.tenant(actor, Role::Owner)?.tokens().await?;
+        let mut tokens = self.store.tenant_as(actor, Role::Owner)?.tokens().await?;
         tokens.retain(|token| actor.grant.covers(&token.grant));
         Ok(tokens)
     }
@@ -212,7 +213,7 @@ impl Manager {
     /// Returns the time of the last request from one of the actor's own apps: one that they signed in to, or one with a
     /// token that they made.
     pub async fn own_last_request(&self, actor: &WorkspaceActor) -> Result<Option<Timestamp>> {
-        let mut tenant = self.tenant(actor, Role::Member)?;
+        let mut tenant = self.store.tenant_as(actor, Role::Member)?;
         let consents = tenant
             .consents(Some(actor.member.unwrap_or(0)))
             .await?
@@ -231,7 +232,8 @@ impl Manager {
     pub async fn last_seen(&self, actor: &WorkspaceActor, tokens: &[TokenRecord]) -> Result<HashMap<Used, Timestamp>> {
         let callers = tokens.iter().map(|token| Used::Caller(Identity::Token(token.id)));
         Ok(self
-            .tenant(actor, Role::Member)?
+            .store
+            .tenant_as(actor, Role::Member)?
             .last_uses(callers.chain([Used::Workspace]))
             .await?)
     }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use super::ImportService;
 use crate::{
     auth::WorkspaceActor,
     formats::{Bundle, Syntax},
@@ -10,10 +11,7 @@ use crate::{
         item::kind::Kind,
         validation::{Problem, quote},
     },
-    service::{
-        Manager,
-        error::{Refusal, Result},
-    },
+    service::error::{Refusal, Result},
     store::{StoreError, Workspace},
 };
 
@@ -36,7 +34,7 @@ pub struct Exported {
     pub warnings: Vec<String>,
 }
 
-impl Manager {
+impl ImportService {
     /// Exports the published items and the settings from one snapshot. With `only`, it exports just the items that came
     /// with the bundle of that name, and no settings.
     pub async fn export(
@@ -46,7 +44,7 @@ impl Manager {
         syntax: Syntax,
         part: Part,
     ) -> Result<Exported> {
-        let size = self.tenant(actor, Role::Developer)?.holdings().await?.bytes;
+        let size = self.store.tenant_as(actor, Role::Developer)?.holdings().await?.bytes;
         let room = self.traffic.room_to_work_on(actor.party(), size).await?;
         // An export holds SQL, which editors are not shown.
         actor.require(Role::Developer)?;

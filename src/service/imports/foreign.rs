@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use super::{
+    ImportService,
     incoming::{History, Incoming, Provenance},
     options::ImportOptions,
     origins::Match,
@@ -18,7 +19,6 @@ use crate::{
         validation::Problem,
     },
     service::{
-        Manager,
         error::{Refusal, Result},
         items::{list::Seen, versions::Standing, write},
         sources::databases::NewSource,
@@ -26,7 +26,7 @@ use crate::{
     store::{ItemRecord, SourceRecord},
 };
 
-impl Manager {
+impl ImportService {
     /// Returns the sources in `found` that are new, after connecting to each. An import never changes an existing
     /// source.
     pub(super) async fn adopt_sources(
@@ -79,7 +79,7 @@ impl Manager {
                     replaces: false,
                     seen: None,
                 };
-                let (record, health) = self.probe(actor, &new).await.map_err(|error| match error {
+                let (record, health) = self.sources.probe(actor, &new).await.map_err(|error| match error {
                     Refusal::Invalid(problem) => advise(problem.message).into(),
                     other => other,
                 })?;
@@ -125,7 +125,7 @@ impl Manager {
             };
             incoming.extend(report.record_outcome(Skipped::item(kind, &wanted, String::new()), adopted, remarks)?);
         }
-        let mut tenant = self.tenant(actor, Role::Editor)?;
+        let mut tenant = self.store.tenant_as(actor, Role::Editor)?;
         for Skipped { item, reason, .. } in &mut report.skipped {
             if actor.grant.is_whole_workspace()
                 && let Some((kind, name)) = item.as_ref().filter(|(_, name)| names::is_name(name))
@@ -154,7 +154,7 @@ impl Manager {
         let Ok(incoming) = self.adopt(actor, found.clone(), Some(item), sources, false).await else {
             return Ok(None);
         };
-        let standing = Standing::of(&mut self.tenant(actor, Role::Editor)?, Some(item)).await?;
+        let standing = Standing::of(&mut self.store.tenant_as(actor, Role::Editor)?, Some(item)).await?;
         let is_same = standing
             .published
             .or(standing.draft)
@@ -197,7 +197,7 @@ impl Manager {
                 ..
             },
             mut tenant,
-        ) = (found, self.tenant(actor, Role::Editor)?);
+        ) = (found, self.store.tenant_as(actor, Role::Editor)?);
         let standing = Standing::of(&mut tenant, existing).await?;
         match standing
             .published
@@ -211,7 +211,7 @@ impl Manager {
             None => {}
         }
         standing.authorise_put(actor, &definition, publish)?;
-        let version = self.check(actor, sources, definition).await?;
+        let version = self.items.check(actor, sources, definition).await?;
         let (kind, owner) = (version.outline.kind(), existing.map(|item| item.id));
         write::check_address_is_free(&mut tenant, kind, owner, version.address.as_deref()).await?;
         let mut history = History {
@@ -223,7 +223,8 @@ impl Manager {
                 other.inherit(&version.outline, Stated::default());
                 let number = note.split(':').next().unwrap_or_default().to_owned();
                 checked.push((
-                    self.check(actor, sources, other)
+                    self.items
+                        .check(actor, sources, other)
                         .await
                         .map_err(|error| error.in_item(&number))?,
                     note,

@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use serde_json::json;
 
 use super::{
+    ImportService,
     incoming::{History, Incoming, Provenance},
     lint,
     options::ImportOptions,
@@ -22,7 +23,6 @@ use crate::{
         validation::{Problem, require},
     },
     service::{
-        Manager,
         authorize::require_as_seen,
         error::{Refusal, Result},
         etag::fingerprint,
@@ -32,7 +32,7 @@ use crate::{
     store::{Action, SourceRecord},
 };
 
-impl Manager {
+impl ImportService {
     pub async fn import(
         &self,
         actor: &WorkspaceActor,
@@ -47,7 +47,7 @@ impl Manager {
             skipped,
             notes,
         } = intake;
-        let mut known_sources = self.tenant(actor, Role::Editor)?.sources().await?;
+        let mut known_sources = self.store.tenant_as(actor, Role::Editor)?.sources().await?;
         let all_named = found.is_empty() && bundles.iter().all(|bundle| bundle.name.is_some());
         require(
             !options.prune || all_named,
@@ -105,6 +105,7 @@ impl Manager {
             .iter()
             .flat_map(|incoming| incoming.version.outline.about.collections.clone());
         let misspelt = self
+            .items
             .misspelt_collections(actor, &Vec::from_iter(BTreeSet::from_iter(collections)))
             .await?;
         report.warnings.extend(misspelt.into_iter().map(|concern| concern.text));
@@ -114,6 +115,7 @@ impl Manager {
             .map(|incoming| incoming.version.outline.kind())
             .filter(|_| !options.draft);
         let impact = self
+            .items
             .impact(
                 actor,
                 Vec::from_iter(kinds.chain(options.prune.then_some(Kind::Resource))),
@@ -121,7 +123,7 @@ impl Manager {
             .await?;
 
         let bytes: usize = incoming.iter().map(|incoming| incoming.version.content_size()).sum();
-        let mut edit = self.edit_of_size(actor, incoming.len(), bytes).await?;
+        let mut edit = self.store.edit_of_size(actor, incoming.len(), bytes).await?;
         for source in &mut new_sources {
             let subject = format!("source {}", source.name);
             let writes = |item: &Definition| item.writes() && item.query.source.as_ref() == Some(&source.name);
@@ -136,7 +138,7 @@ impl Manager {
                 "",
                 format!("someone has just added the {subject}; try again"),
             )?;
-            self.put_source(&mut edit, source, &[]).await?;
+            self.sources.put_source(&mut edit, source, &[]).await?;
             edit.audit(Action::Created, &subject).await?;
             report.added.push(subject.into());
         }
@@ -149,6 +151,7 @@ impl Manager {
         if !options.draft {
             for settings in patches {
                 let changed = self
+                    .workspaces
                     .patch_workspace(
                         &mut edit,
                         actor,
@@ -230,7 +233,7 @@ impl Manager {
             if goes_live {
                 report
                     .warnings
-                    .extend(self.reference_warnings(actor, placed.iter()).await);
+                    .extend(self.items.reference_warnings(actor, placed.iter()).await);
             }
         }
         Ok(report)
@@ -261,7 +264,7 @@ impl Manager {
         sources: &[SourceRecord],
         publish: bool,
     ) -> Result<Vec<Incoming>> {
-        let mut tenant = self.tenant(actor, Role::Editor)?;
+        let mut tenant = self.store.tenant_as(actor, Role::Editor)?;
         let mut seen = HashSet::new();
         let mut incoming = Vec::new();
         for bundle in bundles {
@@ -280,7 +283,7 @@ impl Manager {
                         .authorise_put(actor, &definition, publish)
                         .map_err(&with_label)?;
                 }
-                let version = self.check(actor, sources, definition).await.map_err(with_label)?;
+                let version = self.items.check(actor, sources, definition).await.map_err(with_label)?;
                 incoming.push(Incoming {
                     version,
                     provenance: Provenance::Bundle(bundle.name.clone()),

@@ -9,3 +9,25 @@ pub mod options;
 pub mod origins;
 pub mod report;
 mod write;
+
+use std::sync::Arc;
+
+use super::{items::ItemService, sources::SourceService, workspaces::WorkspaceService};
+use crate::{
+    catalog::{Catalogs, Directories},
+    model::limits::Limits,
+    store::Store,
+    traffic::Traffic,
+};
+
+/// The use cases that import and export. Its methods are in the files of this folder.
+pub struct ImportService {
+    pub(super) store: Store,
+    pub(super) catalogs: Arc<Catalogs>,
+    pub(super) directories: Arc<Directories>,
+    pub(super) traffic: Arc<Traffic>,
+    pub(super) limits: Arc<Limits>,
+    pub(super) items: Arc<ItemService>,
+    pub(super) sources: Arc<SourceService>,
+    pub(super) workspaces: Arc<WorkspaceService>,
+}

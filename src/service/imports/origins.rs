@@ -8,12 +8,12 @@ use std::{
 
 use serde_json::json;
 
-use super::options::SameName;
+use super::{ImportService, options::SameName};
 use crate::{
     auth::WorkspaceActor,
     formats::{Found, Origin},
     model::{auth::rights::Role, item::kind::Kind, json::coerce, text::names},
-    service::{Manager, error::Result, items::list::Seen},
+    service::{error::Result, items::list::Seen},
 };
 
 /// How an imported definition relates to the existing items.
@@ -100,7 +100,7 @@ fn origin_of(seen: &Seen) -> Option<String> {
     seen.item().origin.clone().filter(|origin| !origin.is_empty())
 }
 
-impl Manager {
+impl ImportService {
     /// Returns a match for each definition in `found`, and the names now in use. `reserved` holds the names of the
     /// items in the import's bundles, which are matched by name and take precedence.
     pub(super) async fn match_up(
@@ -119,7 +119,7 @@ impl Manager {
             let directory = self.directories.get(&actor.workspace, kind).await?;
             let listed = directory.entries.iter().filter(|entry| entry.item.trashed_at.is_none());
             taken.extend(listed.map(|entry| (kind, entry.item.name.clone())));
-            items.extend(self.items_of(actor, kind, false).await?);
+            items.extend(self.items.items_of(actor, kind, false).await?);
         }
         items.retain(|seen| !reserved.contains(&(seen.item().kind, seen.item().name.clone())));
         let by_name = HashMap::<_, _>::from_iter(
@@ -223,7 +223,7 @@ impl Manager {
         {
             *counts.entry(origin).or_default() += 1;
         }
-        let (mut tenant, mut texts) = (self.tenant(actor, Role::Editor)?, HashMap::new());
+        let (mut tenant, mut texts) = (self.store.tenant_as(actor, Role::Editor)?, HashMap::new());
         for seen in items
             .iter()
             .filter(|seen| origin_of(seen).is_some_and(|origin| counts[&origin] > 2))

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, ops::Bound};
 
-use super::resolve;
+use super::{ItemService, resolve};
 use crate::{
     auth::WorkspaceActor,
     catalog::{Catalog, Item},
@@ -12,7 +12,7 @@ use crate::{
         text::tokens,
         timestamp::Timestamp,
     },
-    service::{Manager, error::Result},
+    service::error::Result,
     store::Used,
 };
 
@@ -120,10 +120,10 @@ fn item_hints(catalog: &Catalog, item: &Item, grant: &Grant, uses: &HashMap<Used
     hints.into_iter().flatten().collect()
 }
 
-impl Manager {
+impl ItemService {
     /// Returns the hints that the actor can act on, the most urgent first. `only` limits them to one item.
     pub async fn advice(&self, actor: &WorkspaceActor, only: Option<i64>) -> Result<Vec<Advice>> {
-        let mut tenant = self.tenant(actor, Role::Editor)?;
+        let mut tenant = self.store.tenant_as(actor, Role::Editor)?;
         let catalog = self.catalogs.latest(actor.workspace.id).await?;
         let of_kind = |kind| {
             catalog

@@ -2,6 +2,7 @@
 
 use std::ops::Bound;
 
+use super::ItemService;
 use crate::{
     auth::WorkspaceActor,
     catalog::Item,
@@ -14,7 +15,7 @@ use crate::{
         json::coerce,
         text::{placeholder::Text, uri, uri_template::UriTemplate},
     },
-    service::{Manager, error::Result},
+    service::error::Result,
 };
 
 pub const MOST_OFFERS: usize = 30;
@@ -59,7 +60,7 @@ fn uri_with_placeholders(template: &UriTemplate) -> Option<String> {
     }))
 }
 
-impl Manager {
+impl ItemService {
     /// Finds what can be attached: published, within the actor's grant, and with each of the `words` in its label or
     /// description.
     pub async fn offers(&self, actor: &WorkspaceActor, what: Attachable, words: &str) -> Result<Vec<Offer>> {

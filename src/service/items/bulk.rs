@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use super::{
+    ItemService,
     save::Saved,
     trash,
     validate::source_of,
@@ -20,10 +21,7 @@ use crate::{
         timestamp::Timestamp,
         validation::require,
     },
-    service::{
-        Manager,
-        error::{Refusal, Result},
-    },
+    service::error::{Refusal, Result},
     store::{Action, Edit, ItemRecord, NewVersion, SourceRecord, Version},
 };
 
@@ -78,7 +76,7 @@ impl Tally {
     }
 }
 
-impl Manager {
+impl ItemService {
     /// Applies an action to each item. An item's id may come with the version that the actor saw, which is checked only
     /// when publishing or moving to the trash.
     pub async fn revise(
@@ -88,7 +86,7 @@ impl Manager {
         items: &[(i64, Option<i64>)],
         revision: Revision<'_>,
     ) -> Result<Tally> {
-        let (mut tenant, mut tally) = (self.tenant(actor, Role::Editor)?, Tally::default());
+        let (mut tenant, mut tally) = (self.store.tenant_as(actor, Role::Editor)?, Tally::default());
         let max_items = self.limits.max_import_items;
         require(
             actor.actor.operator || items.len() <= max_items,
@@ -123,7 +121,7 @@ impl Manager {
             .await?
             .with(self.misspelt_collections(actor, &joined).await?);
 
-        let mut edit = self.edit_of_size(actor, ready.len(), 0).await?;
+        let mut edit = self.store.edit_of_size(actor, ready.len(), 0).await?;
         for (id, seen, label, checked) in ready {
             let revised = revise(&mut edit, actor, (id, seen), revision, checked, &mut tally.warnings).await;
             let done = tally.record(label, revised)?;
@@ -149,7 +147,7 @@ impl Manager {
         id: i64,
         seen: Option<i64>,
     ) -> Result<(i64, NewVersion)> {
-        let (_, standing) = touch(&mut self.tenant(actor, Role::Editor)?, actor, id, false).await?;
+        let (_, standing) = touch(&mut self.store.tenant_as(actor, Role::Editor)?, actor, id, false).await?;
         if let Some(seen) = seen {
             standing.check_newest(seen)?;
         }

@@ -1,6 +1,7 @@
 //! Items as the API addresses them: by name, with a precondition on the version that the client has seen.
 
 use super::{
+    ItemService,
     open::OpenItem,
     save::{Saved, Submission},
     trash,
@@ -16,7 +17,6 @@ use crate::{
         timestamp::Timestamp,
     },
     service::{
-        Manager,
         authorize::require_as_seen,
         error::{Refusal, Result},
         etag::fingerprint,
@@ -47,10 +47,10 @@ pub struct ItemChange {
     pub note: Option<String>,
 }
 
-impl Manager {
+impl ItemService {
     /// Finds an item by name. Returns `None` if there is none, or it is outside the actor's collections.
     pub async fn find_item(&self, actor: &WorkspaceActor, kind: Kind, name: &str) -> Result<Option<ItemRecord>> {
-        let mut tenant = self.tenant(actor, Role::Editor)?;
+        let mut tenant = self.store.tenant_as(actor, Role::Editor)?;
         let Some(item) = (if names::is_name(name) {
             tenant.item_named(kind, name).await?
         } else {
@@ -99,7 +99,7 @@ impl Manager {
 
     pub async fn trash_as_seen(&self, actor: &WorkspaceActor, id: i64, seen: Precondition<'_>) -> Result<()> {
         actor.require_person_or_owner()?;
-        let mut edit = self.edit(actor, Role::Editor).await?;
+        let mut edit = self.store.edit_as(actor, Role::Editor).await?;
         seen.newest_of(&trash::trash(&mut edit, actor, id, Timestamp::now()).await?.0)?;
         Ok(edit.commit().await?)
     }

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use super::ItemService;
 use crate::{
     auth::WorkspaceActor,
     model::{item::kind::Kind, text::names, validation::quote},
-    service::{Manager, concerns::Concern, error::Result},
+    service::{concerns::Concern, error::Result},
 };
 
-impl Manager {
+impl ItemService {
     /// Returns the collections that any item, token or member has, limited to those that the actor reaches.
     pub async fn known_collections(&self, actor: &WorkspaceActor) -> Result<BTreeSet<String>> {
         let (mut known, mut tenant) = (BTreeSet::new(), self.store.tenant(actor.workspace.id));

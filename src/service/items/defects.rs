@@ -7,6 +7,7 @@ use std::{
 };
 
 use super::{
+    ItemService,
     list::{Seen, visible},
     resolve,
 };
@@ -21,7 +22,7 @@ use crate::{
             reference::{Purpose, Reference, Target},
         },
     },
-    service::{Manager, error::Result},
+    service::error::Result,
 };
 
 /// A published item that does not work.
@@ -31,7 +32,7 @@ pub struct Broken {
 }
 
 /// A catalog together with the findings of its source checks, which is all that is needed to list an item's defects.
-pub(super) struct Diagnosis {
+pub struct Diagnosis {
     pub catalog: Arc<Catalog>,
     /// The defects that source checks found, by version id.
     found: HashMap<i64, Vec<Defect>>,
@@ -134,9 +135,9 @@ fn is_media(item: &Item) -> bool {
     media_type.starts_with("image/") || media_type.starts_with("audio/")
 }
 
-impl Manager {
+impl ItemService {
     pub(super) async fn diagnosis(&self, actor: &WorkspaceActor) -> Result<Diagnosis> {
-        let findings = self.tenant(actor, Role::Member)?.findings().await?;
+        let findings = self.store.tenant_as(actor, Role::Member)?.findings().await?;
         Ok(Diagnosis::new(
             self.catalogs.latest(actor.workspace.id).await?,
             &findings,

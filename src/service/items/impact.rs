@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use super::defects::Diagnosis;
+use super::{ItemService, defects::Diagnosis};
 use crate::{
     auth::WorkspaceActor,
     catalog::{Catalog, Directory, Entry},
@@ -14,18 +14,16 @@ use crate::{
         item::{defect::Finding, kind::Kind},
     },
     service::{
-        Manager,
-        authorize::require_whole_workspace,
         concerns::{Concern, Concerns},
         error::Result,
     },
-    store::{Edit, SourceRecord, StoreError},
+    store::{Edit, StoreError},
 };
 
 /// The workspace before a change. It is read before the lock is taken.
-struct Baseline {
-    catalog: Arc<Catalog>,
-    findings: BTreeMap<String, Vec<Finding>>,
+pub struct Baseline {
+    pub catalog: Arc<Catalog>,
+    pub findings: BTreeMap<String, Vec<Finding>>,
     directories: Vec<Arc<Directory>>,
 }
 
@@ -39,7 +37,12 @@ pub struct Impact {
 impl Baseline {
     /// Returns a concern for each item that has a new defect in `after`. Items outside the actor's grant are only
     /// counted. `is_replaced` picks out the items that the change itself rewrites, which are skipped.
-    fn compare(&self, after: &Diagnosis, actor: &WorkspaceActor, is_replaced: impl Fn(&Entry) -> bool) -> Vec<Concern> {
+    pub fn compare(
+        &self,
+        after: &Diagnosis,
+        actor: &WorkspaceActor,
+        is_replaced: impl Fn(&Entry) -> bool,
+    ) -> Vec<Concern> {
         let (before, everything) = (Diagnosis::new(self.catalog.clone(), &self.findings), Grant::default());
         let entries = self.directories.iter().flat_map(|directory| &directory.entries);
         let (mut concerns, mut hidden) = (Vec::new(), 0);
@@ -110,8 +113,8 @@ impl Impact {
     }
 }
 
-impl Manager {
-    async fn baseline(&self, actor: &WorkspaceActor) -> Result<Baseline> {
+impl ItemService {
+    pub async fn baseline(&self, actor: &WorkspaceActor) -> Result<Baseline> {
         let catalog = self.catalogs.latest(actor.workspace.id).await?;
         let (findings, mut directories) = (self.store.tenant(actor.workspace.id).findings().await?, Vec::new());
         for kind in Kind::ALL {
@@ -135,29 +138,5 @@ impl Manager {
             },
             concerns: Vec::new(),
         })
-    }
-}
-
-impl Manager {
-    /// Returns what would break if `source` replaced the source of the same name, and the findings that it would have.
-    pub async fn impact_of_source(
-        &self,
-        actor: &WorkspaceActor,
-        source: &SourceRecord,
-    ) -> Result<(Concerns, Vec<Finding>)> {
-        require_whole_workspace(actor)?;
-        let baseline = self.baseline(actor).await?;
-        let replaced = self.store.tenant(actor.workspace.id).source(&source.name).await?;
-        let is_upload = replaced.is_some_and(|old| old.upload.is_some());
-        let catalog = Arc::new(baseline.catalog.with_source(source));
-        let (found, mut findings) = (
-            self.check_readers(&catalog, source, is_upload).await,
-            baseline.findings.clone(),
-        );
-        findings.insert(source.name.clone(), found.clone());
-        Ok((
-            Concerns(baseline.compare(&Diagnosis::new(catalog, &findings), actor, |_| false)),
-            found,
-        ))
     }
 }

@@ -2,12 +2,12 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use super::open::PAGE_SIZE;
+use super::{ItemService, open::PAGE_SIZE};
 use crate::{
     auth::WorkspaceActor,
     catalog::{Directory, Entry, Facet, Summary},
     model::{auth::rights::Role, item::kind::Kind, json::coerce, timestamp::Timestamp},
-    service::{Manager, authorize::require_as_seen, error::Result, etag::fingerprint},
+    service::{authorize::require_as_seen, error::Result, etag::fingerprint},
     store::{ItemRecord, Used},
 };
 
@@ -163,7 +163,7 @@ fn versions_of(entries: &[&Arc<Entry>]) -> Vec<(i64, Option<i64>)> {
         .collect()
 }
 
-impl Manager {
+impl ItemService {
     /// Returns the id and newest version of every item that a filter matches, on any page. Fails if their fingerprint
     /// is no longer the one that the actor saw.
     pub async fn all_matching(
@@ -219,7 +219,8 @@ impl Manager {
         let page = page.min(found.len().saturating_sub(1) / PAGE_SIZE);
         let entries = found.chunks(PAGE_SIZE).nth(page).unwrap_or_default();
         let uses = self
-            .tenant(actor, Role::Member)?
+            .store
+            .tenant_as(actor, Role::Member)?
             .last_uses(entries.iter().map(|entry| Used::Item(entry.item.id)))
             .await?;
         let diagnosis = self.diagnosis(actor).await?;

@@ -20,3 +20,23 @@ pub mod trash;
 pub mod validate;
 pub mod versions;
 pub mod write;
+
+use std::sync::Arc;
+
+use crate::{
+    catalog::{Catalogs, Directories},
+    handler::Answerer,
+    model::limits::Limits,
+    source::Sources,
+    store::Store,
+};
+
+/// The use cases about items. Its methods are in the files of this folder.
+pub struct ItemService {
+    pub(super) store: Store,
+    pub(super) catalogs: Arc<Catalogs>,
+    pub(super) directories: Arc<Directories>,
+    pub(super) answerer: Arc<Answerer>,
+    pub(super) runner: Arc<Sources>,
+    pub(super) limits: Arc<Limits>,
+}

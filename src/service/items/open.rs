@@ -1,13 +1,13 @@
 //! Opening an item and its history.
 
-use super::versions::no_such_item;
+use super::{ItemService, versions::no_such_item};
 use crate::{
     auth::WorkspaceActor,
     model::{
         auth::rights::Role,
         item::{definition::Definition, kind::Kind},
     },
-    service::{Manager, error::Result},
+    service::error::Result,
     store::{ItemRecord, Version},
 };
 
@@ -28,7 +28,7 @@ fn is_within_grant(actor: &WorkspaceActor, version: &Version) -> bool {
         .reaches(version.outline().iter().flat_map(|outline| &outline.about.collections))
 }
 
-impl Manager {
+impl ItemService {
     /// Loads one version of an item with its content: the given one, even if the item is in the trash, or else the
     /// newest that the actor may see.
     pub async fn open_item(
@@ -38,7 +38,9 @@ impl Manager {
         id: i64,
         version: Option<i64>,
     ) -> Result<OpenItem> {
-        let mut tenant = self.tenant(actor, if version.is_some() { Role::Editor } else { Role::Member })?;
+        let mut tenant = self
+            .store
+            .tenant_as(actor, if version.is_some() { Role::Editor } else { Role::Member })?;
         let item = tenant
             .item(id)
             .await?
@@ -84,7 +86,8 @@ impl Manager {
             i64::MAX
         };
         let versions = self
-            .tenant(actor, Role::Editor)?
+            .store
+            .tenant_as(actor, Role::Editor)?
             .versions(item.id, before, rows_to_read)
             .await?;
         Ok(versions

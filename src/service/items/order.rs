@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{
+    ItemService,
     list::{ListFilter, matching},
     versions::{self, Standing},
 };
@@ -13,7 +14,7 @@ use crate::{
         item::kind::Kind,
         validation::{Problem, quote},
     },
-    service::{Manager, authorize::require_as_seen, error::Result, etag::fingerprint},
+    service::{authorize::require_as_seen, error::Result, etag::fingerprint},
     store::{Action, Edit, ItemRecord},
 };
 
@@ -26,7 +27,7 @@ pub enum Move {
     To(i64),
 }
 
-impl Manager {
+impl ItemService {
     /// Moves an item relative to the items that `filter` shows. Returns its new index among them.
     pub async fn move_item(
         &self,
@@ -53,7 +54,7 @@ impl Manager {
             .position(|other| Some(other) == target)
             .or(here)
             .unwrap_or(0);
-        let mut edit = self.edit(actor, Role::Editor).await?;
+        let mut edit = self.store.edit_as(actor, Role::Editor).await?;
         let (item, _) = versions::touch(&mut edit, actor, id, false).await?;
         let target = edit
             .item(*target.unwrap_or(&id))
@@ -93,7 +94,7 @@ impl Manager {
             .iter()
             .map(|seen| seen.item().id)
             .collect();
-        let mut edit = self.edit(actor, Role::Editor).await?;
+        let mut edit = self.store.edit_as(actor, Role::Editor).await?;
         let mut listed = edit.items_between(kind, i64::MIN, i64::MAX).await?;
         listed.retain(|item| reached.contains(&item.id));
         require_as_seen(

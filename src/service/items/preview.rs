@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use super::ItemService;
 use crate::{
     auth::{Caller, WorkspaceActor},
     catalog::Item,
@@ -14,10 +15,7 @@ use crate::{
         },
     },
     protocol::{Fault, Outcome, Page},
-    service::{
-        Manager,
-        error::{Refusal, Result},
-    },
+    service::error::{Refusal, Result},
     store::Action,
 };
 
@@ -43,7 +41,7 @@ pub struct Sight {
     pub read: Option<std::result::Result<Outcome, Fault>>,
 }
 
-impl Manager {
+impl ItemService {
     /// Previews a definition that is not stored, with the actor's own rights.
     pub async fn try_out(
         &self,
@@ -51,7 +49,7 @@ impl Manager {
         mut definition: Definition,
         samples: &Samples,
     ) -> Result<Trial> {
-        let mut tenant = self.tenant(actor, definition.least_role())?;
+        let mut tenant = self.store.tenant_as(actor, definition.least_role())?;
         // Drop the suggestion queries: an editor may not send SQL to a source, and a preview does not need them.
         if let Body::Prompt(prompt) = &mut definition.body {
             prompt.arguments.iter_mut().for_each(|argument| argument.suggest = None);
@@ -76,7 +74,7 @@ impl Manager {
     /// Shows the workspace as the caller whose id is `identity` sees it. Each view is written to the audit log before
     /// anything is read.
     pub async fn view_as(&self, actor: &WorkspaceActor, identity: &str, look: Look<'_>) -> Result<Sight> {
-        let mut tenant = self.tenant(actor, Role::Owner)?;
+        let mut tenant = self.store.tenant_as(actor, Role::Owner)?;
         let caller = self
             .callers_to_view_as(actor)
             .await?

@@ -4,6 +4,7 @@
 use std::collections::BTreeSet;
 
 use super::{
+    ItemService,
     defects::Diagnosis,
     list::{Seen, visible},
     resolve::{meant_snippet, target},
@@ -20,7 +21,7 @@ use crate::{
             reference::{Handles, Purpose, Target},
         },
     },
-    service::{Manager, error::Result},
+    service::error::Result,
     store::ItemRecord,
 };
 
@@ -81,7 +82,7 @@ fn warnings(diagnosis: &Diagnosis, item: &Item, actor: &WorkspaceActor) -> Vec<S
     found
 }
 
-impl Manager {
+impl ItemService {
     /// Returns the items that refer to this one, in a draft or a published version.
     pub async fn users_of(&self, actor: &WorkspaceActor, kind: Kind, id: i64) -> Result<Users> {
         actor.require(Role::Editor)?;

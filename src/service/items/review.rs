@@ -1,6 +1,7 @@
 //! Approving a submitted draft, or sending it back.
 
 use super::{
+    ItemService,
     review_rules::{check_approver, check_reviewer},
     save::{Saved, Submission},
     versions,
@@ -9,10 +10,7 @@ use super::{
 use crate::{
     auth::WorkspaceActor,
     model::{auth::rights::Role, item::lifecycle::Event, validation::require},
-    service::{
-        Manager,
-        error::{Refusal, Result},
-    },
+    service::error::{Refusal, Result},
     store::{Action, ItemRecord},
 };
 
@@ -28,10 +26,10 @@ fn check_comment(comment: &str) -> Result<&str> {
     Ok(comment.trim())
 }
 
-impl Manager {
+impl ItemService {
     /// Returns why the actor cannot approve the item's draft, or `None` if they can.
     pub async fn bar_to_approving(&self, actor: &WorkspaceActor, item: &ItemRecord) -> Result<Option<String>> {
-        match check_approver(&mut self.tenant(actor, Role::Editor)?, actor, Some(item)).await {
+        match check_approver(&mut self.store.tenant_as(actor, Role::Editor)?, actor, Some(item)).await {
             Err(Refusal::Forbidden(why)) => Ok(Some(why)),
             other => other.map(|()| None),
         }
@@ -41,7 +39,7 @@ impl Manager {
     pub async fn approve(&self, actor: &WorkspaceActor, id: i64, draft: i64, comment: &str) -> Result<Saved> {
         let note = Some(check_comment(comment)?.to_owned());
         actor.require_person_or_owner()?;
-        let mut tenant = self.tenant(actor, Role::Editor)?;
+        let mut tenant = self.store.tenant_as(actor, Role::Editor)?;
         let version = tenant.version(id, draft).await?.ok_or_else(versions::no_such_item)?;
         let definition = tenant.whole(&version).await?;
         self.save(
@@ -57,7 +55,7 @@ impl Manager {
     }
 
     pub async fn send_back(&self, actor: &WorkspaceActor, id: i64, draft: i64, comment: &str) -> Result<()> {
-        let mut edit = self.edit(actor, Role::Editor).await?;
+        let mut edit = self.store.edit_as(actor, Role::Editor).await?;
         let (mut item, standing) = versions::touch(&mut edit, actor, id, false).await?;
         standing.check_newest(draft)?;
         check_reviewer(actor, &item.review)?;

@@ -1,6 +1,7 @@
 //! Saving, publishing and restoring one item.
 
 use super::{
+    ItemService,
     validate::source_of,
     versions::{Standing, no_such_item, touch},
     write::{self, Intent, Put},
@@ -17,7 +18,7 @@ use crate::{
         text::names,
         validation::Problem,
     },
-    service::{Manager, error::Result},
+    service::error::Result,
     store::{ItemRecord, Tenant},
 };
 
@@ -81,7 +82,7 @@ async fn item_to_replace(
     Ok(Some(item))
 }
 
-impl Manager {
+impl ItemService {
     pub async fn save(&self, actor: &WorkspaceActor, submission: Submission) -> Result<Saved> {
         let Submission {
             replaces,
@@ -96,7 +97,7 @@ impl Manager {
             names::check_line("note", note)?;
         }
         // Authorise once before the source is asked anything, and again under the lock.
-        let mut tenant = self.tenant(actor, Role::Editor)?;
+        let mut tenant = self.store.tenant_as(actor, Role::Editor)?;
         item_to_replace(&mut tenant, actor, replaces, &definition, publish).await?;
         let sources = tenant.sources().await?;
         let (version, unfinished) = match intent {
@@ -111,7 +112,7 @@ impl Manager {
                 .await?,
         );
 
-        let mut edit = self.edit(actor, Role::Editor).await?;
+        let mut edit = self.store.edit_as(actor, Role::Editor).await?;
         source_of(&version.outline, &edit.sources().await?)?;
         let existing = item_to_replace(&mut edit, actor, replaces, &version.outline, publish).await?;
         let was_waiting = existing
@@ -144,7 +145,7 @@ impl Manager {
         wanted: &str,
         owner: Option<i64>,
     ) -> Result<String> {
-        write::free_name(&mut self.tenant(actor, Role::Editor)?, kind, wanted, owner).await
+        write::free_name(&mut self.store.tenant_as(actor, Role::Editor)?, kind, wanted, owner).await
     }
 
     /// Makes an earlier version's content the newest again. A published item is published anew.
@@ -155,7 +156,7 @@ impl Manager {
         version: i64,
         also: Restoring,
     ) -> Result<Saved> {
-        let mut tenant = self.tenant(actor, Role::Editor)?;
+        let mut tenant = self.store.tenant_as(actor, Role::Editor)?;
         let (item, standing) = touch(&mut tenant, actor, id, false).await?;
         let open = self.open_item(actor, item.kind, id, Some(version)).await?;
         let mut definition = open.definition;
@@ -184,7 +185,7 @@ impl Manager {
     }
 
     pub async fn discard_draft(&self, actor: &WorkspaceActor, id: i64, draft: i64) -> Result<Saved> {
-        let mut edit = self.edit(actor, Role::Editor).await?;
+        let mut edit = self.store.edit_as(actor, Role::Editor).await?;
         let (mut item, standing) = touch(&mut edit, actor, id, false).await?;
         if let (Some(_), Some(published)) = (&standing.draft, &standing.published) {
             standing.authorise_put(actor, &published.outline()?, false)?;

@@ -1,5 +1,6 @@
 //! Validation of a definition that needs its source. It runs before any lock is taken.
 
+use super::ItemService;
 use crate::{
     auth::WorkspaceActor,
     catalog::target_of,
@@ -11,10 +12,7 @@ use crate::{
         },
         validation::{Problem, quote, require},
     },
-    service::{
-        Manager,
-        error::{Refusal, Result},
-    },
+    service::error::{Refusal, Result},
     source::{SourceError, Target},
     store::{NewVersion, SourceRecord},
 };
@@ -34,7 +32,7 @@ pub fn source_of<'a>(definition: &Definition, sources: &'a [SourceRecord]) -> Re
     })?))
 }
 
-impl Manager {
+impl ItemService {
     /// Validates a definition against its source, and returns the version to store.
     pub async fn check(
         &self,
@@ -88,7 +86,7 @@ impl Manager {
                     .map(|name| plan.property(name).unwrap_or(&serde_json::Value::Null)),
             );
             match self
-                .sources
+                .runner
                 .describe(target, usage.statement, &schemas, usage.writes)
                 .await
             {

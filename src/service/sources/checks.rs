@@ -9,7 +9,7 @@ use std::{
 
 use tokio::task::JoinSet;
 
-use super::databases::SourceView;
+use super::{SourceService, databases::SourceView};
 use crate::{
     auth::{Caller, WorkspaceActor},
     catalog::{Catalog, Item, target_of},
@@ -32,7 +32,7 @@ use crate::{
         timestamp::Timestamp,
     },
     protocol::Fault,
-    service::{Manager, error::Result, items::resolve},
+    service::{error::Result, items::resolve},
     source::{Job, Mode, SourceError, Target},
     store::{self, SourceRecord},
 };
@@ -51,7 +51,7 @@ const PAGE_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// One source, and the catalog whose items are tried on it.
 struct Check<'a> {
-    manager: &'a Manager,
+    service: &'a SourceService,
     asking: Asking<'a>,
     source: &'a SourceRecord,
     target: Target,
@@ -75,7 +75,7 @@ fn needs_caller(statement: &Statement) -> bool {
 impl Check<'_> {
     /// Returns whether the statement gives any row when its parameters are NULL.
     async fn finds_any(&self, statement: &Statement, signature: &Signature) -> std::result::Result<bool, SourceError> {
-        let limits = &self.manager.limits;
+        let limits = &self.service.limits;
         let budget = Budget {
             rows: 0,
             bytes: limits.max_query_bytes,
@@ -88,7 +88,7 @@ impl Check<'_> {
             budget,
             mode: &Mode::Read,
         };
-        Ok(self.manager.sources.run(&self.target, job).await?.truncated)
+        Ok(self.service.runner.run(&self.target, job).await?.truncated)
     }
 
     /// Checks that the source still accepts the item's statements, and that their columns still fit.
@@ -99,7 +99,8 @@ impl Check<'_> {
             ));
         }
         let facts = self
-            .manager
+            .service
+            .items
             .describe(&self.target, &item.plan)
             .await
             .map_err(|(_, error)| match error {
@@ -180,7 +181,7 @@ impl Check<'_> {
     }
 }
 
-impl Manager {
+impl SourceService {
     /// Checks every published item that reads the source, and the prompts that attach its rows. `checks_keys` reads
     /// every listed row, which suits an upload but is too much to ask of a database again and again.
     pub async fn check_readers(
@@ -195,7 +196,7 @@ impl Manager {
             target_of(caller.workspace, source),
         );
         let check = Check {
-            manager: self,
+            service: self,
             asking,
             source,
             target,
@@ -326,10 +327,10 @@ impl Manager {
                     self.answerer.suspects.clear(workspace, &name);
                     cooling_down.insert((workspace, name.clone()), Instant::now());
                 }
-                let manager = self.clone();
+                let service = self.clone();
                 let task = running.spawn(async move {
                     let checked =
-                        tokio::time::timeout(BACKGROUND_TIMEOUT, manager.check_source(workspace, &name, if_due));
+                        tokio::time::timeout(BACKGROUND_TIMEOUT, service.check_source(workspace, &name, if_due));
                     if let Ok(Err(error)) = checked.await {
                         tracing::warn!(%error, "cannot check the items of a source");
                     }

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use super::SourceService;
 use crate::{
     auth::WorkspaceActor,
     catalog::target_of,
@@ -15,7 +16,6 @@ use crate::{
     },
     net::Origin,
     service::{
-        Manager,
         authorize::{require_as_seen, require_whole_workspace},
         error::{Refusal, Result},
         etag::fingerprint,
@@ -98,7 +98,7 @@ pub(super) fn as_developer(actor: &WorkspaceActor) -> WorkspaceActor {
     raised
 }
 
-impl Manager {
+impl SourceService {
     /// Returns the source's entity tag. The hash is keyed, because an address holds a password.
     fn tag_of(&self, source: &SourceRecord) -> String {
         let file = source.upload.as_ref().map(|upload| &upload.file);
@@ -141,7 +141,7 @@ impl Manager {
     }
 
     pub async fn save_source(&self, actor: &WorkspaceActor, new: &NewSource<'_>) -> Result<Health> {
-        let mut tenant = self.tenant(actor, Role::Developer)?;
+        let mut tenant = self.store.tenant_as(actor, Role::Developer)?;
         names::check_name("name", new.name)?;
         if new.replaces {
             actor.require_person_or_owner()?;
@@ -153,7 +153,7 @@ impl Manager {
         } else {
             Default::default()
         };
-        let mut edit = self.edit(actor, Role::Developer).await?;
+        let mut edit = self.store.edit_as(actor, Role::Developer).await?;
         record.writable = self.check_add_or_replace(&mut edit, new, record.engine).await?;
         check_source_change(&mut edit, actor, new.name).await?;
         concerns.require_accepted(actor)?;
@@ -182,9 +182,9 @@ impl Manager {
                 .map(|source| SourceRecord { writable, ..source });
             source.ok_or_else(|| Refusal::from(Problem::new("", format!("there is no database {}", quote(name)))))
         };
-        let record = changed(self.tenant(actor, Role::Developer)?.source(name).await?)?;
+        let record = changed(self.store.tenant_as(actor, Role::Developer)?.source(name).await?)?;
         let (concerns, findings) = self.impact_of_source(actor, &record).await?;
-        let mut edit = self.edit(actor, Role::Developer).await?;
+        let mut edit = self.store.edit_as(actor, Role::Developer).await?;
         check_source_change(&mut edit, actor, name).await?;
         concerns.require_accepted(actor)?;
         let stored = edit.source(name).await?;
@@ -233,7 +233,7 @@ impl Manager {
             link,
             cluster,
             unguarded,
-        } = self.sources.standing(target).await?;
+        } = self.runner.standing(target).await?;
         let is_beside_store = cluster.is_some() && cluster == self.store.cluster().await;
         if is_beside_store && strict {
             return Err(SourceError::Unreachable(BESIDE_THE_STORE.to_owned()));
@@ -258,14 +258,14 @@ impl Manager {
             .collect();
         Ok(Health {
             warnings,
-            tables: self.sources.tables(target).await?,
+            tables: self.runner.tables(target).await?,
         })
     }
 
     pub async fn delete_source(&self, actor: &WorkspaceActor, name: &str, seen: Option<&str>) -> Result<()> {
         require_as_seen(&self.source_named(actor, name).await?.tag, seen)?;
         actor.require_person_or_owner()?;
-        let mut edit = self.edit(actor, Role::Editor).await?;
+        let mut edit = self.store.edit_as(actor, Role::Editor).await?;
         edit.delete_source(name).await?;
         let users = Vec::from_iter(
             edit.users_of_source(name)
@@ -289,7 +289,7 @@ impl Manager {
 
     pub async fn list_sources(&self, actor: &WorkspaceActor) -> Result<Vec<SourceView>> {
         require_data_rights(actor)?;
-        let records = self.tenant(actor, Role::Editor)?.sources().await?;
+        let records = self.store.tenant_as(actor, Role::Editor)?.sources().await?;
         let view = |source: SourceRecord| SourceView {
             target: target_of(actor.workspace.id, &source),
             tag: self.tag_of(&source),
@@ -316,7 +316,7 @@ impl Manager {
 
     /// Returns the source's tables, or why it cannot be read.
     pub async fn source_tables(&self, source: &SourceView) -> std::result::Result<Vec<Table>, String> {
-        self.sources
+        self.runner
             .tables(&source.target)
             .await
             .map_err(|error| error.to_string())
@@ -331,13 +331,15 @@ impl Manager {
     /// Returns the items that read the source, drafts included.
     pub async fn readers_of(&self, actor: &WorkspaceActor, source: &SourceView) -> Result<Vec<Seen>> {
         let ids: HashSet<i64> = self
-            .tenant(actor, Role::Editor)?
+            .store
+            .tenant_as(actor, Role::Editor)?
             .users_of_source(&source.name)
             .await?
             .into_iter()
             .map(|(id, _)| id)
             .collect();
         Ok(self
+            .items
             .all_items(actor)
             .await?
             .into_iter()
@@ -360,9 +362,10 @@ impl Manager {
             return Err(versions::no_such_item());
         }
         let impact = self
+            .items
             .impact(actor, Vec::from_iter(to_trash.iter().map(|seen| seen.item().kind)))
             .await?;
-        let (mut edit, moment) = (self.edit(actor, Role::Editor).await?, Timestamp::now());
+        let (mut edit, moment) = (self.store.edit_as(actor, Role::Editor).await?, Timestamp::now());
         for seen in to_trash {
             trash::trash(&mut edit, &as_developer(actor), seen.item().id, moment).await?;
         }

@@ -1,6 +1,6 @@
 //! Downloading an uploaded source in pieces, as its SQLite file or as the rows of one table.
 
-use super::{databases::SourceView, expose::OpenTable};
+use super::{SourceService, databases::SourceView, expose::OpenTable};
 use crate::{
     auth::WorkspaceActor,
     model::{
@@ -8,10 +8,7 @@ use crate::{
         sql::{cell::Cell, expose, statement::Statement},
         validation::Problem,
     },
-    service::{
-        Manager,
-        error::{Refusal, Result},
-    },
+    service::error::{Refusal, Result},
 };
 
 const ROWS_AT_ONCE: usize = 5000;
@@ -27,7 +24,7 @@ impl OpenTable {
     }
 }
 
-impl Manager {
+impl SourceService {
     /// Returns one part of the upload's SQLite file, counted from 0, or `None` after the last.
     pub async fn upload_part(
         &self,
@@ -37,7 +34,8 @@ impl Manager {
     ) -> Result<Option<Vec<u8>>> {
         let upload = source.upload.as_ref().ok_or_else(not_uploaded)?;
         Ok(self
-            .tenant(actor, Role::Editor)?
+            .store
+            .tenant_as(actor, Role::Editor)?
             .file_part(&upload.file, number)
             .await?)
     }

@@ -1,6 +1,9 @@
 //! Browsing a table, and serving its rows without any SQL being typed.
 
-use super::databases::{SourceView, as_developer};
+use super::{
+    SourceService,
+    databases::{SourceView, as_developer},
+};
 use crate::{
     auth::WorkspaceActor,
     model::{
@@ -17,7 +20,6 @@ use crate::{
         validation::{Problem, quote, require},
     },
     service::{
-        Manager,
         error::{Refusal, Result},
         items::{
             validate::source_of,
@@ -35,7 +37,7 @@ pub struct OpenTable {
     pub table: Table,
 }
 
-impl Manager {
+impl SourceService {
     pub async fn open_table(&self, actor: &WorkspaceActor, source: &str, label: &str) -> Result<OpenTable> {
         let source = self.source_named(actor, source).await?;
         let tables = self.source_tables(&source).await.map_err(|why| Problem::new("", why))?;
@@ -93,7 +95,7 @@ impl Manager {
             },
             mode: &Mode::Read,
         };
-        self.sources.run(target, job).await
+        self.runner.run(target, job).await
     }
 
     /// Returns whether two rows share a key, and whether any row has no key.
@@ -113,7 +115,7 @@ impl Manager {
     /// Suggests how to serve a table: under a name that is free, and keyed by row number if its own key will not do.
     pub async fn suggest_exposure(&self, actor: &WorkspaceActor, open: &OpenTable) -> Result<Exposure> {
         let mut exposure = Exposure::suggested(&open.table);
-        let (mut tenant, stem) = (self.tenant(actor, Role::Editor)?, exposure.name.clone());
+        let (mut tenant, stem) = (self.store.tenant_as(actor, Role::Editor)?, exposure.name.clone());
         for number in 2.. {
             let mut is_taken = false;
             for kind in [Kind::Template, Kind::Tool, Kind::Resource] {
@@ -158,12 +160,12 @@ impl Manager {
         };
         // An editor can open only an upload's tables, and Lectern writes the SQL, so the role can be raised.
         let actor = &as_developer(actor);
-        let sources = self.tenant(actor, Role::Developer)?.sources().await?;
+        let sources = self.store.tenant_as(actor, Role::Developer)?.sources().await?;
         let mut versions = Vec::new();
         for definition in design.definitions()? {
-            versions.push(self.check(actor, &sources, definition).await?);
+            versions.push(self.items.check(actor, &sources, definition).await?);
         }
-        let mut edit = self.edit(actor, Role::Developer).await?;
+        let mut edit = self.store.edit_as(actor, Role::Developer).await?;
         let (sources, mut effect) = (edit.sources().await?, Effect::Unchanged);
         for version in &versions {
             source_of(&version.outline, &sources)?;

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use tempfile::TempPath;
 
-use super::databases::require_data_rights;
+use super::{SourceService, databases::require_data_rights};
 use crate::{
     auth::WorkspaceActor,
     catalog::target_of,
@@ -27,7 +27,6 @@ use crate::{
         validation::{Problem, require},
     },
     service::{
-        Manager,
         concerns::{Concern, Concerns},
         error::{Refusal, Result},
         items::review_rules::check_source_change,
@@ -186,14 +185,14 @@ fn changed_types(before: &[Table], after: &[Table]) -> Vec<String> {
     warnings
 }
 
-impl Manager {
+impl SourceService {
     fn check_upload(&self, actor: &WorkspaceActor, bytes: &[u8]) -> Result<Tenant> {
         require_data_rights(actor)?;
         require(!bytes.is_empty(), "file", "the file is empty")?;
         self.limits
             .check_upload(bytes.len())
             .map_err(|why| Problem::new("file", why))?;
-        self.tenant(actor, Role::Editor)
+        self.store.tenant_as(actor, Role::Editor)
     }
 
     /// Stages a file in the store, so that any node can find it after the preview. Returns its id.
@@ -206,7 +205,7 @@ impl Manager {
         let room = self.traffic.room_to_work_on(actor.party(), size).await?;
         let is_id = size > 0 && names::is_name(id);
         let bytes = if is_id {
-            self.tenant(actor, Role::Editor)?.file(id, size).await?
+            self.store.tenant_as(actor, Role::Editor)?.file(id, size).await?
         } else {
             None
         };
@@ -238,7 +237,7 @@ impl Manager {
     }
 
     async fn tabulate(&self, party: Party, upload: &FileUpload<'_>, choices: &Choices) -> Result<(Report, TempPath)> {
-        let database = self.sources.copies.scratch().map_err(unwritable)?;
+        let database = self.runner.copies.scratch().map_err(unwritable)?;
         let task = Tabulation {
             name: upload.source.to_owned(),
             choices: choices.clone(),
@@ -296,14 +295,14 @@ impl Manager {
             writable: false,
             upload: None,
         };
-        let tables = self.sources.tables(&target_of(actor.workspace.id, &trial)).await;
+        let tables = self.runner.tables(&target_of(actor.workspace.id, &trial)).await;
         let tables = tables.map_err(|error| Problem::new("file", error.to_string()))?;
         require(!tables.is_empty(), "file", "the file has no table in it")?;
         let (mut concerns, mut findings, mut lost) = Default::default();
         if let Some(old) = &old {
             (concerns, findings) = self.impact_of_source(actor, &trial).await?;
             let before = self
-                .sources
+                .runner
                 .tables(&target_of(actor.workspace.id, old))
                 .await
                 .unwrap_or_default();
@@ -354,7 +353,7 @@ impl Manager {
             remembered: examined.choices.remembered(&examined.report),
         };
         let name = upload.source.to_owned();
-        let mut edit = self.edit(actor, Role::Editor).await?;
+        let mut edit = self.store.edit_as(actor, Role::Editor).await?;
         let now = source_to_replace(&mut edit, &name).await?.and_then(|old| old.upload);
         let is_as_examined = now.map(|now| now.file) == examined.replaces.as_ref().map(|old| old.file.clone());
         require(

@@ -1,10 +1,10 @@
 //! The audit log, and how much each item is used.
 
+use super::WorkspaceService;
 use crate::{
     auth::{Actor, WorkspaceActor},
     model::{auth::rights::Role, timestamp::Timestamp, workspace::usage::Usage},
     service::{
-        Manager,
         authorize::{require_operator, require_whole_workspace},
         error::Result,
         items::list::Seen,
@@ -28,13 +28,14 @@ fn first_day(days: u16) -> Timestamp {
     Timestamp::now().start_of_day().plus_days(1 - i64::from(days))
 }
 
-impl Manager {
+impl WorkspaceService {
     /// Reads the workspace's audit log. It names tokens and items of every collection, so only owners who reach the
     /// whole workspace may read it.
     pub async fn activity(&self, actor: &WorkspaceActor, filter: &AuditFilter, limit: usize) -> Result<Vec<AuditRow>> {
         require_whole_workspace(actor)?;
         Ok(self
-            .tenant(actor, Role::Owner)?
+            .store
+            .tenant_as(actor, Role::Owner)?
             .audit_rows(filter, limit as i64)
             .await?)
     }
@@ -58,7 +59,11 @@ impl Manager {
     ) -> Result<Vec<(Timestamp, Usage)>> {
         require_whole_workspace(actor)?;
         let first = first_day(days);
-        let found = self.tenant(actor, Role::Editor)?.usage_by_day(first, item).await?;
+        let found = self
+            .store
+            .tenant_as(actor, Role::Editor)?
+            .usage_by_day(first, item)
+            .await?;
         let days = (0..days).map(|number| first.plus_days(number.into()));
         Ok(days
             .map(|day| (day, found.get(&day.0).copied().unwrap_or_default()))
@@ -66,14 +71,24 @@ impl Manager {
     }
 
     pub async fn usage(&self, actor: &WorkspaceActor, days: u16, item: Option<i64>) -> Result<UsageReport> {
-        let found = self.tenant(actor, Role::Owner)?.usage_by_item(first_day(days)).await?;
+        let found = self
+            .store
+            .tenant_as(actor, Role::Owner)?
+            .usage_by_item(first_day(days))
+            .await?;
         let used = |seen: Seen| {
             Some(ItemUsage {
                 usage: *found.get(&seen.item().id)?,
                 seen,
             })
         };
-        let mut items: Vec<_> = self.all_items(actor).await?.into_iter().filter_map(used).collect();
+        let mut items: Vec<_> = self
+            .items
+            .all_items(actor)
+            .await?
+            .into_iter()
+            .filter_map(used)
+            .collect();
         items.sort_by_key(|item| std::cmp::Reverse(item.usage.uses));
         Ok(UsageReport {
             days: self.daily_usage(actor, days, item).await?,

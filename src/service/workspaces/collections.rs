@@ -2,12 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::{
-    auth::WorkspaceActor,
-    model::item::kind::Kind,
-    service::{Manager, error::Result},
-    store::Membership,
-};
+use super::WorkspaceService;
+use crate::{auth::WorkspaceActor, model::item::kind::Kind, service::error::Result, store::Membership};
 
 /// The items, members and tokens of one collection. A collection exists only by being named on an item or in a grant.
 #[derive(Default)]
@@ -30,21 +26,21 @@ impl Collection {
     }
 }
 
-impl Manager {
+impl WorkspaceService {
     /// Returns the collections that the actor reaches, by name.
     pub async fn collections(&self, actor: &WorkspaceActor) -> Result<BTreeMap<String, Collection>> {
         let mut found = BTreeMap::<String, Collection>::new();
-        for member in self.list_members(actor).await? {
+        for member in self.identity.list_members(actor).await? {
             for name in &member.grant.collections {
                 found.entry(name.clone()).or_default().members.push(member.clone());
             }
         }
-        for token in self.list_tokens(actor).await? {
+        for token in self.identity.list_tokens(actor).await? {
             for name in token.grant.collections {
                 found.entry(name).or_default().tokens.push(token.name.clone());
             }
         }
-        for seen in self.all_items(actor).await? {
+        for seen in self.items.all_items(actor).await? {
             let served = if seen.item().published_id.is_some() {
                 seen.served_in()
             } else {

@@ -1,11 +1,13 @@
 //! First-run setup: the one-time link that creates the operator's account and the first workspace.
 
-use super::settings::{NewWorkspace, name_is_taken};
+use super::{
+    WorkspaceService,
+    settings::{NewWorkspace, name_is_taken},
+};
 use crate::{
     auth::Actor,
     model::{text::names, timestamp::Timestamp},
     service::{
-        Manager,
         error::{Refusal, Result},
         identity::accounts::add_user,
     },
@@ -21,7 +23,7 @@ pub struct FirstRun {
     pub workspace: Option<NewWorkspace>,
 }
 
-impl Manager {
+impl WorkspaceService {
     /// Creates the code of a one-time setup link. Returns `None` once any account exists.
     pub async fn setup_code(&self) -> Result<Option<String>> {
         if self.store.has_users().await? {
@@ -50,7 +52,7 @@ impl Manager {
     pub async fn first_run(&self, form: FirstRun) -> Result<Actor> {
         self.open_setup(&form.code).await?;
         let email = names::email(&form.email)?;
-        let hash = self.hash_new(&email, form.password).await?;
+        let hash = self.identity.hash_new(&email, form.password).await?;
         if let Some(workspace) = &form.workspace {
             workspace.check()?;
         }

@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use super::WorkspaceService;
 use crate::{
     auth::{WorkspaceActor, fetch_keys},
     model::{
@@ -11,7 +12,6 @@ use crate::{
         workspace::hosting::{Hosting, Quotas},
     },
     service::{
-        Manager,
         authorize::{require_as_seen, require_operator},
         error::{Refusal, Result},
         etag::fingerprint,
@@ -52,7 +52,7 @@ fn differences(before: &Hosting, after: &Hosting) -> Vec<String> {
     found
 }
 
-impl Manager {
+impl WorkspaceService {
     /// Applies `change` to the settings as they are under the lock. Says whether anything changed.
     pub async fn change_hosting<E>(
         &self,
@@ -63,7 +63,7 @@ impl Manager {
         Refusal: From<E>,
     {
         require_operator(&actor.actor, "change how a workspace is hosted")?;
-        let mut edit = self.edit(actor, Role::Owner).await?;
+        let mut edit = self.store.edit_as(actor, Role::Owner).await?;
         let mut workspace = edit.workspace().await?;
         let before = workspace.hosting.clone();
         change(&mut workspace.hosting)?;
@@ -101,7 +101,14 @@ impl Manager {
     /// Returns a warning if none of the issuer's tokens would be accepted just now.
     pub async fn issuer_warning(&self, actor: &WorkspaceActor) -> Result<Option<String>> {
         require_operator(&actor.actor, "try an issuer")?;
-        let Some(issuer) = self.tenant(actor, Role::Owner)?.workspace().await?.hosting.issuer else {
+        let Some(issuer) = self
+            .store
+            .tenant_as(actor, Role::Owner)?
+            .workspace()
+            .await?
+            .hosting
+            .issuer
+        else {
             return Ok(None);
         };
         Ok(match fetch_keys(&issuer).await {
@@ -120,6 +127,6 @@ impl Manager {
 
     /// Returns how much the workspace holds of what its quotas limit.
     pub async fn holdings(&self, actor: &WorkspaceActor) -> Result<Holdings> {
-        Ok(self.tenant(actor, Role::Owner)?.holdings().await?)
+        Ok(self.store.tenant_as(actor, Role::Owner)?.holdings().await?)
     }
 }

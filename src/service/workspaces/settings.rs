@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::WorkspaceService;
 use crate::{
     auth::{Actor, WorkspaceActor},
     model::{
@@ -14,7 +15,6 @@ use crate::{
         workspace::settings::{Settings, SettingsPatch},
     },
     service::{
-        Manager,
         authorize::{require_as_seen, require_operator, require_whole_workspace},
         error::{Refusal, Result},
         etag::fingerprint,
@@ -129,7 +129,7 @@ impl NewWorkspace {
     }
 }
 
-impl Manager {
+impl WorkspaceService {
     pub async fn create_workspace(&self, actor: &Actor, new: NewWorkspace) -> Result<()> {
         require_operator(actor, "make workspaces")?;
         new.check()?;
@@ -168,7 +168,7 @@ impl Manager {
 
     /// Applies a patch to the workspace. Returns whether anything changed.
     pub async fn update_workspace(&self, actor: &WorkspaceActor, patch: WorkspacePatch) -> Result<bool> {
-        let mut edit = self.edit(actor, Role::Owner).await?;
+        let mut edit = self.store.edit_as(actor, Role::Owner).await?;
         let changed = self.patch_workspace(&mut edit, actor, patch).await?;
         edit.commit().await?;
         Ok(changed)
@@ -213,7 +213,7 @@ impl Manager {
     /// Removes the workspace with everything in it.
     pub async fn delete_workspace(&self, actor: &WorkspaceActor) -> Result<()> {
         require_operator(&actor.actor, "delete workspaces")?;
-        let mut edit = self.edit(actor, Role::Owner).await?;
+        let mut edit = self.store.edit_as(actor, Role::Owner).await?;
         edit.delete_workspace().await?;
         (edit.change.catalog, edit.change.access) = (true, true);
         edit.audit_for_installation(Action::Deleted, &format!("workspace {}", actor.workspace.name))

@@ -4,7 +4,6 @@ use axum::{
     body::{Body, Bytes},
     extract::{DefaultBodyLimit, FromRequest, FromRequestParts, Multipart, Request},
     http::{HeaderMap, StatusCode, header, request::Parts},
-    middleware,
 };
 use indexmap::IndexMap;
 

@@ -94,7 +94,7 @@ async fn with_file(
         &upload.bytes,
         None,
         inside.actor.party(),
-        &inside.manager().limits,
+        &inside.services().limits,
     )
     .await;
     let mut document = read.map_err(|message| Problem::new("file", message))?;
@@ -105,7 +105,7 @@ async fn with_file(
 /// Saves the form, merged with any changes that others have made since it was opened. The inner error is a version
 /// conflict that the person must look at first.
 async fn save(inside: &Inside, draft: &mut Draft, form: &FormData) -> Result<Result<Saved, Notice>, Refusal> {
-    let (manager, actor, publishes) = (inside.manager(), &inside.actor, form.text("action") == "publish");
+    let (services, actor, publishes) = (inside.services(), &inside.actor, form.text("action") == "publish");
     let (mut definition, warning) = with_file(inside, draft, form.files.first()).await?;
     let (mut warnings, mut replaces) = (Vec::from_iter(warning), None);
     if let Some(opened) = &draft.opened {
@@ -113,7 +113,10 @@ async fn save(inside: &Inside, draft: &mut Draft, form: &FormData) -> Result<Res
         replaces = Some((item.id, item.latest_id()));
         let has_newer_version = item.latest_id() != Some(opened.version.id);
         if item.trashed_at.is_none() && (has_newer_version || item.folder != original.about.folder) {
-            let theirs = manager.open_item(actor, item.kind, item.id, item.latest_id()).await?;
+            let theirs = services
+                .items
+                .open_item(actor, item.kind, item.id, item.latest_id())
+                .await?;
             let only_moved = Definition {
                 about: About {
                     folder: definition.about.folder.clone(),
@@ -168,7 +171,8 @@ async fn save(inside: &Inside, draft: &mut Draft, form: &FormData) -> Result<Res
         }
     }
     let intent = if publishes { Intent::Publish } else { Intent::Unfinished };
-    let saved = manager
+    let saved = services
+        .items
         .save(
             actor,
             Submission {

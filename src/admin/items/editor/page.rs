@@ -111,9 +111,9 @@ impl Live {
         problem: Option<&Problem>,
         is_whole_page: bool,
     ) -> Result<(Self, Vec<PartView>), PageError> {
-        let (manager, actor, action) = (inside.manager(), &inside.actor, sent.text("action"));
+        let (services, actor, action) = (inside.services(), &inside.actor, sent.text("action"));
         let sources = if inside.is(Role::Developer) {
-            manager.list_sources(actor).await?
+            services.sources.list_sources(actor).await?
         } else {
             Vec::new()
         };
@@ -139,7 +139,7 @@ impl Live {
         let chosen = draft.entered.text("source");
         let tables = match sources.iter().find(|source| source.name == chosen) {
             _ if !draft.editor.has_sql() || (!is_whole_page && sent.text("_tables_of") == chosen) => None,
-            Some(source) => Some(manager.source_tables(source).await),
+            Some(source) => Some(services.sources.source_tables(source).await),
             None => Some(Ok(Vec::new())),
         };
         let picker = match composer::picker(if is_whole_page {
@@ -147,7 +147,10 @@ impl Live {
         } else {
             sent.text("_picker")
         }) {
-            Some(picker) => Some((picker, manager.offers(actor, picker.what, sent.text("_find")).await?)),
+            Some(picker) => Some((
+                picker,
+                services.items.offers(actor, picker.what, sent.text("_find")).await?,
+            )),
             None => None,
         };
         let live = Self {
@@ -186,7 +189,8 @@ async fn label_messages(inside: &Inside, draft: &Draft, messages: &mut GroupView
             continue;
         }
         let label = inside
-            .manager()
+            .services()
+            .items
             .attachment_label(&inside.actor, row.text("content"))
             .await?;
         let icon = match holds {
@@ -223,7 +227,7 @@ pub async fn render_live(inside: &Inside, draft: &Draft, sent: &FormData) -> Pag
 }
 
 pub async fn render(inside: &Inside, draft: &Draft, sent: &FormData, notice: Notice) -> PageResult {
-    let (manager, actor) = (inside.manager(), &inside.actor);
+    let (services, actor) = (inside.services(), &inside.actor);
     let problem = if let Notice::Problem(problem) = &notice {
         Some(problem)
     } else {
@@ -260,13 +264,13 @@ pub async fn render(inside: &Inside, draft: &Draft, sent: &FormData, notice: Not
         .as_ref()
         .map_or_else(|| format!("New {noun}"), |open| open.definition.label().to_owned());
     let id = draft.path.id.unwrap_or(0);
-    let seen = manager.listed_item(actor, draft.path.kind, id).await?;
+    let seen = services.items.listed_item(actor, draft.path.kind, id).await?;
     let editor = EditorPage {
         frame: inside.frame(Section::of(draft.path.kind), &title).await?,
         state: draft.opened.as_ref().map(|open| words::state(&open.item, true)),
         open_advanced: advanced.iter().any(|part| part.has_error() || rearranged_here(part)),
         current_file: draft.opened.as_ref().and_then(|open| file::describe(&open.definition)),
-        upload_limit: manager.limits.max_upload_bytes,
+        upload_limit: services.limits.max_upload_bytes,
         note: FieldView {
             error: error_in(&["note"]),
             placeholder: "Note for the history".to_owned(),
@@ -276,13 +280,13 @@ pub async fn render(inside: &Inside, draft: &Draft, sent: &FormData, notice: Not
         snippet_tag: (draft.opened.as_ref())
             .filter(|open| open.item.published_id.is_some() && open.definition.is_text_document())
             .map(|open| reference::snippet_tag(&open.item.name)),
-        users: manager.users_of(actor, draft.path.kind, id).await?,
-        defects: manager.defects_of(actor, draft.path.kind, id).await?,
+        users: services.items.users_of(actor, draft.path.kind, id).await?,
+        defects: services.items.defects_of(actor, draft.path.kind, id).await?,
         served_in: seen
             .filter(|seen| seen.coming_collections().is_some())
             .map(|seen| seen.served_in().join(", ")),
         advice: match draft.path.id {
-            Some(id) => advice::views(manager.advice(actor, Some(id)).await?),
+            Some(id) => advice::views(services.items.advice(actor, Some(id)).await?),
             None => Vec::new(),
         },
         draft,

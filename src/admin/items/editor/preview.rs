@@ -58,7 +58,7 @@ impl Preview {
         let within_limits = definition
             .iter()
             .flatten()
-            .filter(|definition| check_limits(definition, &inside.manager().limits).is_ok());
+            .filter(|definition| check_limits(definition, &inside.services().limits).is_ok());
         let plan = within_limits
             .into_iter()
             .find_map(|definition| Plan::of(definition, draft.engine()).ok());
@@ -186,7 +186,8 @@ impl Shown {
 
     async fn of(inside: &Inside, draft: &Draft, definition: Definition) -> Result<Self, PageError> {
         let Trial { item, rehearsal, took } = match inside
-            .manager()
+            .services()
+            .items
             .try_out(&inside.actor, definition, &draft.samples)
             .await
         {
@@ -234,7 +235,11 @@ impl Shown {
                 for (speaker, block) in messages {
                     let attached = match block {
                         Block::Resource { resource } => {
-                            inside.manager().attachment_label(&inside.actor, &resource.uri).await?
+                            inside
+                                .services()
+                                .items
+                                .attachment_label(&inside.actor, &resource.uri)
+                                .await?
                         }
                         _ => None,
                     };

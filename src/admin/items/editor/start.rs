@@ -65,7 +65,8 @@ impl Start {
         let open = async |kind, id, version| {
             Ok::<_, Refusal>(
                 inside
-                    .manager()
+                    .services()
+                    .items
                     .open_item(&inside.actor, kind, id, version)
                     .await?
                     .definition,

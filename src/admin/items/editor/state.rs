@@ -51,7 +51,8 @@ impl Draft {
         let (opened, (editor, mut base)) = match path.id {
             Some(id) => {
                 let mut open = inside
-                    .manager()
+                    .services()
+                    .items
                     .open_item(&inside.actor, path.kind, id, sent.number("_opened"))
                     .await?;
                 if let Some(folder) = sent.get("_folder") {
@@ -80,7 +81,7 @@ impl Draft {
         let entered = Entered::of_sheet(editor.layout(), &base);
         let has_sources = editor.has_sql() && inside.is(Role::Developer);
         let sources = if has_sources {
-            inside.manager().list_sources(&inside.actor).await?
+            inside.services().sources.list_sources(&inside.actor).await?
         } else {
             Vec::new()
         };
@@ -232,7 +233,8 @@ impl Draft {
                     require(!title.is_empty(), "title", "give it a title")?;
                     let wanted = derived_name(title, self.path.kind);
                     inside
-                        .manager()
+                        .services()
+                        .items
                         .free_name(&inside.actor, self.path.kind, &wanted, self.path.id)
                         .await?
                         .into()

@@ -1,6 +1,6 @@
 //! One glyph on a PDF page, and the text that a PDF file states for it.
 
-use hayro_interpret::{font, hayro_syntax::object::Dict, kurbo::Rect};
+use hayro_interpret::{hayro_syntax::object::Dict, kurbo::Rect};
 
 #[derive(Clone)]
 pub struct Glyph {

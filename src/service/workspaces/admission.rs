@@ -1,33 +1,20 @@
-//! Admission control for large work: whether a request's body is read at all, and when a large edit gets the store.
+//! Admitting an actor's request to a workspace: their rights in it, and how large a body its quota allows.
 
-use super::{
-    Manager,
-    error::{Refusal, Result},
-};
+use super::WorkspaceService;
 use crate::{
     auth::{Actor, WorkspaceActor},
-    model::{auth::rights::Role, limits::size, validation::Problem},
-    store::Edit,
+    model::{limits::size, validation::Problem},
+    service::error::{Refusal, Result},
 };
 
 /// A body up to this size costs less to read than the workspace's quota costs to look up.
-const SMALL_BODY_BYTES: usize = 1 << 20;
-const LONG_EDIT_ITEMS: usize = 100;
-const LONG_EDIT_BYTES: usize = 1 << 20;
+pub(super) const SMALL_BODY_BYTES: usize = 1 << 20;
 
-impl Manager {
-    /// Begins an edit, as an editor, that will write this many items and bytes. A large one first waits for a permit
-    /// for a long write.
-    pub(super) async fn edit_of_size(&self, actor: &WorkspaceActor, items: usize, bytes: usize) -> Result<Edit> {
-        if items <= LONG_EDIT_ITEMS && bytes <= LONG_EDIT_BYTES {
-            return self.edit(actor, Role::Editor).await;
-        }
-        let permit = self.store.turn_for_long_edit(actor.workspace.id).await;
-        let mut edit = self.edit(actor, Role::Editor).await?;
-        if let Some(permit) = permit {
-            edit.make_long(permit).await?;
-        }
-        Ok(edit)
+impl WorkspaceService {
+    /// Resolves the actor's rights in the named workspace. One that they may not enter is reported as not found.
+    pub async fn enter(&self, actor: &Actor, workspace: &str) -> Result<WorkspaceActor> {
+        let entered = actor.enter(&self.store, workspace).await?;
+        entered.ok_or_else(|| Refusal::NotFound(format!("workspace {}", crate::model::validation::quote(workspace))))
     }
 
     /// Returns the maximum size of a request's body: `limit`, or less where the workspace's storage quota allows less.
