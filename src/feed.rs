@@ -20,7 +20,7 @@ use crate::{
         WorkspaceId,
         workspace::change::{Change, SessionEvent},
     },
-    store::{self, ChangeRow, FeedConnection, Position, Store},
+    store::{self, ChangeRow, FeedConnection, FeedPosition, Store},
 };
 
 const IDLE_READ_EVERY: Duration = Duration::from_millis(250);
@@ -40,7 +40,7 @@ pub struct Stamped<T> {
 
 /// A part of a workspace whose last change the feed tracks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Subject {
+pub enum CacheSubject {
     Catalog,
     Credentials,
     Sessions,
@@ -50,7 +50,7 @@ pub enum Subject {
     Rows(i64),
 }
 
-impl Subject {
+impl CacheSubject {
     pub fn source(name: &str) -> Self {
         Self::Source(BuildHasherDefault::<DefaultHasher>::new().hash_one(name))
     }
@@ -58,7 +58,7 @@ impl Subject {
 
 /// Whether this node can read the feed from the store.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Health {
+pub enum FeedHealth {
     Healthy,
     /// The store is out of reach. Reads are answered from memory.
     Degraded,
@@ -83,14 +83,14 @@ pub enum FeedEvent {
 struct Marks {
     now: Tick,
     reset_at: Tick,
-    changed_at: HashMap<(WorkspaceId, Subject), Tick>,
+    changed_at: HashMap<(WorkspaceId, CacheSubject), Tick>,
 }
 
 struct Shared {
     reads_started: AtomicU64,
     wanted: Notify,
     /// The number of the last read that ended, and the node's health after it.
-    progress: watch::Sender<(u64, Health)>,
+    progress: watch::Sender<(u64, FeedHealth)>,
     marks: RwLock<Marks>,
 }
 
@@ -108,7 +108,7 @@ impl Feed {
         let feed = Self(Arc::new(Shared {
             reads_started: AtomicU64::new(0),
             wanted: Notify::new(),
-            progress: watch::Sender::new((0, Health::Healthy)),
+            progress: watch::Sender::new((0, FeedHealth::Healthy)),
             marks: RwLock::default(),
         }));
         let (events, receiver) = mpsc::unbounded_channel();
@@ -125,19 +125,19 @@ impl Feed {
     }
 
     /// Waits until this node knows of everything that was committed before the call.
-    pub async fn sync(&self) -> Health {
+    pub async fn sync(&self) -> FeedHealth {
         let mut progress = self.0.progress.subscribe();
         let health = progress.borrow().1;
-        if health != Health::Healthy {
+        if health != FeedHealth::Healthy {
             return health;
         }
         // A read that is under way may have missed the commit, so only the next one counts.
         let ticket = self.0.reads_started.load(SeqCst) + 1;
         self.0.wanted.notify_one();
         let reached = progress
-            .wait_for(|(read, health)| *read >= ticket || *health != Health::Healthy)
+            .wait_for(|(read, health)| *read >= ticket || *health != FeedHealth::Healthy)
             .await;
-        reached.map_or(Health::Lost, |progress| progress.1)
+        reached.map_or(FeedHealth::Lost, |progress| progress.1)
     }
 
     pub fn now(&self) -> Tick {
@@ -148,7 +148,7 @@ impl Feed {
         self.0.marks.read().reset_at
     }
 
-    pub fn changed_at(&self, workspace: WorkspaceId, subject: Subject) -> Tick {
+    pub fn changed_at(&self, workspace: WorkspaceId, subject: CacheSubject) -> Tick {
         let marks = self.0.marks.read();
         marks
             .changed_at
@@ -167,7 +167,7 @@ pub struct FeedReader {
     /// Whether the last read of a backlog failed. The next try then skips it, because a node would never catch up on a
     /// backlog too large to read in time.
     failed_on_backlog: bool,
-    position: Position,
+    position: FeedPosition,
     events: mpsc::UnboundedSender<FeedEvent>,
 }
 
@@ -194,9 +194,9 @@ impl FeedReader {
                 None
             };
             let health = match failing_since {
-                None => Health::Healthy,
-                Some(since) if since.elapsed() < self.grace => Health::Degraded,
-                Some(_) => Health::Lost,
+                None => FeedHealth::Healthy,
+                Some(since) if since.elapsed() < self.grace => FeedHealth::Degraded,
+                Some(_) => FeedHealth::Lost,
             };
             let (_, before) = shared.progress.send_replace((read, health));
             match outcome {
@@ -204,7 +204,7 @@ impl FeedReader {
                 Ok(()) => tracing::info!("the store is reachable again"),
                 Err(cause) => tracing::error!(?health, cause, "the store is out of reach"),
             }
-            if health == Health::Lost {
+            if health == FeedHealth::Lost {
                 self.emit(FeedEvent::Lost);
             }
         }
@@ -260,17 +260,17 @@ impl FeedReader {
         for ChangeRow { workspace, change } in rows {
             let session_ended = matches!(change.session, Some((_, SessionEvent::Ended)));
             let subjects = [
-                (Subject::Catalog, change.catalog),
-                (Subject::Credentials, change.access),
-                (Subject::Sessions, session_ended),
+                (CacheSubject::Catalog, change.catalog),
+                (CacheSubject::Credentials, change.access),
+                (CacheSubject::Sessions, session_ended),
             ];
             let own = subjects
                 .into_iter()
                 .filter_map(|(subject, changed)| changed.then_some(subject));
-            let sources = change.sources.iter().map(|name| Subject::source(name));
+            let sources = change.sources.iter().map(|name| CacheSubject::source(name));
             for subject in own
                 .chain(sources)
-                .chain(change.rows_of.iter().copied().map(Subject::Rows))
+                .chain(change.rows_of.iter().copied().map(CacheSubject::Rows))
             {
                 marks.changed_at.insert((workspace, subject), at);
             }

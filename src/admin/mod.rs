@@ -14,7 +14,7 @@ use axum::{
     routing::{get, post},
 };
 
-use crate::web::{self, Inside};
+use crate::web::{self, CurrentWorkspace};
 
 /// Returns the routes that need no sign-in.
 pub fn public_pages() -> Router {
@@ -75,7 +75,7 @@ pub fn private_pages() -> Router {
         )
         .route(
             "/w/{workspace}/data/upload",
-            get(async |inside: Inside| inside.go("/data")).post(sources::upload::submit),
+            get(async |ctx: CurrentWorkspace| ctx.go("/data")).post(sources::upload::submit),
         )
         .route(
             "/w/{workspace}/data/table",

@@ -11,28 +11,28 @@ use schemars::{JsonSchema, SchemaGenerator};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
-use super::error::Failure;
+use super::error::ApiError;
 use crate::{
     formats::Syntax,
     model::{
-        json::bounded::{self, Unread},
+        json::bounded::{self, JsonError},
         limits::Limits,
-        validation::{self, Problem, require},
+        validation::{self, ValidationError, require},
     },
 };
 
 const DEFAULT_PAGE_SIZE: usize = 100;
 const MAX_PAGE_SIZE: usize = 1000;
 
-pub type Answer<T> = Result<T, Failure>;
+pub type ApiResult<T> = Result<T, ApiError>;
 
 /// A type that a handler can take as its request body.
 pub trait Input: Sized + Send {
-    fn read(body: Bytes) -> Answer<Self>;
+    fn read(body: Bytes) -> ApiResult<Self>;
     /// Returns the OpenAPI `content` object of the request body, or `None` if there is no body.
     fn describe(generator: &mut SchemaGenerator) -> Option<Value>;
 
-    fn most_bytes(limits: &Limits) -> usize {
+    fn max_bytes(limits: &Limits) -> usize {
         limits.max_request_bytes
     }
 }
@@ -60,15 +60,15 @@ pub fn json_content<T: JsonSchema>(generator: &mut SchemaGenerator) -> Value {
     json!({"application/json": {"schema": generator.subschema_for::<T>()}})
 }
 
-pub fn parse(body: &[u8]) -> Answer<Value> {
-    bounded::read(body, bounded::MOST_IN_A_REQUEST).map_err(|unread| match unread {
-        Unread::TooMany(_) => Failure::new(StatusCode::PAYLOAD_TOO_LARGE, format!("the body holds {unread}")),
-        Unread::Invalid(error) => Failure::new(StatusCode::BAD_REQUEST, format!("the body is not JSON: {error}")),
+pub fn parse(body: &[u8]) -> ApiResult<Value> {
+    bounded::read(body, bounded::MAX_REQUEST_VALUES).map_err(|unread| match unread {
+        JsonError::TooMany(_) => ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, format!("the body holds {unread}")),
+        JsonError::Invalid(error) => ApiError::new(StatusCode::BAD_REQUEST, format!("the body is not JSON: {error}")),
     })
 }
 
 impl Input for Nothing {
-    fn read(_: Bytes) -> Answer<Self> {
+    fn read(_: Bytes) -> ApiResult<Self> {
         Ok(Self {})
     }
 
@@ -78,7 +78,7 @@ impl Input for Nothing {
 }
 
 impl<T: DeserializeOwned + JsonSchema + Send> Input for Json<T> {
-    fn read(body: Bytes) -> Answer<Self> {
+    fn read(body: Bytes) -> ApiResult<Self> {
         Ok(Self(validation::read(parse(&body)?)?))
     }
 
@@ -88,7 +88,7 @@ impl<T: DeserializeOwned + JsonSchema + Send> Input for Json<T> {
 }
 
 impl Input for Bytes {
-    fn read(body: Bytes) -> Answer<Self> {
+    fn read(body: Bytes) -> ApiResult<Self> {
         Ok(body)
     }
 
@@ -96,7 +96,7 @@ impl Input for Bytes {
         Some(json!({"application/octet-stream": {}}))
     }
 
-    fn most_bytes(limits: &Limits) -> usize {
+    fn max_bytes(limits: &Limits) -> usize {
         limits.max_upload_bytes
     }
 }
@@ -173,7 +173,7 @@ pub struct Page<T> {
 }
 
 impl Paging {
-    pub fn limit(&self) -> Answer<usize> {
+    pub fn limit(&self) -> ApiResult<usize> {
         let limit = self.limit.unwrap_or(DEFAULT_PAGE_SIZE);
         require(
             (1..=MAX_PAGE_SIZE).contains(&limit),
@@ -184,9 +184,9 @@ impl Paging {
     }
 
     /// Decodes the cursor into the key of the previous page's last entry.
-    pub fn after<K: DeserializeOwned>(&self) -> Answer<Option<K>> {
+    pub fn after<K: DeserializeOwned>(&self) -> ApiResult<Option<K>> {
         let read = |cursor| serde_json::from_slice(&BASE64_URL_SAFE_NO_PAD.decode(cursor).ok()?).ok();
-        let unknown = || Problem::new("cursor", "this is no cursor of this list").into();
+        let unknown = || ValidationError::new("cursor", "this is no cursor of this list").into();
         self.cursor
             .as_ref()
             .map(|cursor| read(cursor).ok_or_else(unknown))
@@ -200,7 +200,7 @@ impl Paging {
         mut entries: Vec<E>,
         key: impl Fn(&E) -> K,
         view: impl FnMut(E) -> T,
-    ) -> Answer<Json<Page<T>>>
+    ) -> ApiResult<Json<Page<T>>>
     where
         K: Ord + Serialize + DeserializeOwned,
     {

@@ -8,24 +8,24 @@ use axum::{
     http::{HeaderMap, StatusCode, header, request::Parts},
 };
 
-use super::error::Failure;
+use super::error::ApiError;
 use crate::{
-    auth::{Actor, Gate, WorkspaceActor, bearer},
+    auth::{Actor, Authenticator, WorkspaceActor, bearer},
     model::{auth::rights::Role, fair::Permit, item::kind::Kind, limits::size},
-    service::{Refusal, Services},
-    traffic::{self, Room, Unreceived},
+    service::{ServiceError, Services},
+    traffic::{self, BodyError, RequestPermits},
     web::App,
 };
 
 /// The state that all API routes share.
 #[derive(Clone)]
-pub struct Door {
+pub struct ApiState {
     pub app: App,
-    pub gate: Arc<Gate>,
+    pub authenticator: Arc<Authenticator>,
 }
 
 /// An authenticated API request, with its actor, path parameters and headers.
-pub struct Call {
+pub struct ApiContext {
     pub app: App,
     pub actor: Actor,
     parts: HashMap<String, String>,
@@ -33,21 +33,21 @@ pub struct Call {
     _permit: Permit,
 }
 
-impl Door {
-    async fn actor(&self, headers: &HeaderMap) -> Result<Actor, Failure> {
+impl ApiState {
+    async fn actor(&self, headers: &HeaderMap) -> Result<Actor, ApiError> {
         let unknown = || {
-            Failure::new(
+            ApiError::new(
                 StatusCode::UNAUTHORIZED,
                 "send Authorization: Bearer, with a token that manages",
             )
         };
         let text = bearer(headers).ok_or_else(unknown)?;
-        if !self.gate.may_know(text).await.map_err(Refusal::from)? {
+        if !self.authenticator.may_know(text).await.map_err(ServiceError::from)? {
             return Err(unknown());
         }
         let token = self.app.services.identity.token(text).await?.ok_or_else(unknown)?;
         Actor::of_token(token).ok_or_else(|| {
-            Failure::new(
+            ApiError::new(
                 StatusCode::FORBIDDEN,
                 "this token is for MCP alone; make one with --manage",
             )
@@ -60,14 +60,14 @@ impl Door {
         workspace: &str,
         headers: &HeaderMap,
         max_bytes: usize,
-    ) -> Result<(Actor, usize), Failure> {
+    ) -> Result<(Actor, usize), ApiError> {
         let actor = self.actor(headers).await?;
         if actor
             .token
             .as_ref()
-            .is_some_and(|token| self.gate.charge_token(token).is_err())
+            .is_some_and(|token| self.authenticator.charge_token(token).is_err())
         {
-            return Err(Failure::new(
+            return Err(ApiError::new(
                 StatusCode::TOO_MANY_REQUESTS,
                 "the token is past the rate limit (--rate-limit)",
             ));
@@ -89,7 +89,7 @@ impl Door {
         parts: HashMap<String, String>,
         request: Request,
         max_bytes: usize,
-    ) -> Result<(Call, Bytes, Room), Failure> {
+    ) -> Result<(ApiContext, Bytes, RequestPermits), ApiError> {
         let (services, (Parts { headers, .. }, body)) = (&self.app.services, request.into_parts());
         let workspace = parts.get("workspace").map_or("", String::as_str);
         let (mut actor, max_bytes) = match self.precheck(workspace, &headers, max_bytes).await {
@@ -99,33 +99,33 @@ impl Door {
                 return Err(failure);
             }
         };
-        let explain = |why: Unreceived| {
+        let explain = |why: BodyError| {
             let message = match why {
-                Unreceived::TooLarge | Unreceived::Cut => format!("send a whole body of at most {}", size(max_bytes)),
+                BodyError::TooLarge | BodyError::Cut => format!("send a whole body of at most {}", size(max_bytes)),
                 _ => why.to_string(),
             };
-            Failure::new(
+            ApiError::new(
                 StatusCode::from_u16(why.status()).unwrap_or(StatusCode::BAD_REQUEST),
                 message,
             )
         };
         let (party, time) = (actor.party(), services.limits.body_time());
-        let room = services.traffic.room(party)?;
+        let permits = services.traffic.permits(party)?;
         let (body, permit) = services
             .traffic
             .receive(party, (&headers, body), max_bytes, time)
             .await
             .map_err(explain)?;
-        room.keep_for_body(permit);
-        let _permit = services.traffic.turn_to_manage(party).await?;
+        permits.keep_for_body(permit);
+        let _permit = services.traffic.permit_to_manage(party).await?;
         // The token may have been revoked while the body was arriving.
         if !body.is_empty() {
             actor = self.actor(&headers).await?;
         }
         // Tie the permits to the body, because a parser may keep working on it after the client has disconnected.
-        let body = traffic::counted(body, room.clone());
+        let body = traffic::counted(body, permits.clone());
         Ok((
-            Call {
+            ApiContext {
                 app: self.app.clone(),
                 actor,
                 parts,
@@ -133,30 +133,31 @@ impl Door {
                 _permit,
             },
             body,
-            room,
+            permits,
         ))
     }
 }
 
-impl Call {
+impl ApiContext {
     /// Returns the value of the path parameter `name`.
     pub fn part(&self, name: &str) -> &str {
         self.parts.get(name).map_or("", String::as_str)
     }
 
-    pub fn number(&self, name: &str) -> Result<i64, Refusal> {
+    pub fn number(&self, name: &str) -> Result<i64, ServiceError> {
         self.part(name)
             .parse()
-            .map_err(|_| Refusal::NotFound(format!("such {name}")))
+            .map_err(|_| ServiceError::NotFound(format!("such {name}")))
     }
 
-    pub fn kind(&self) -> Result<Kind, Refusal> {
-        let unknown = || Refusal::NotFound("such kind; they are prompts, resources, templates and tools".to_owned());
+    pub fn kind(&self) -> Result<Kind, ServiceError> {
+        let unknown =
+            || ServiceError::NotFound("such kind; they are prompts, resources, templates and tools".to_owned());
         Kind::from_plural(self.part("kind")).ok_or_else(unknown)
     }
 
     /// Returns the actor inside the workspace that the path names. The actor must be at least an editor.
-    pub async fn within(&self) -> Result<WorkspaceActor, Refusal> {
+    pub async fn within(&self) -> Result<WorkspaceActor, ServiceError> {
         let within = self.workspaces.enter(&self.actor, self.part("workspace")).await?;
         within.require(Role::Editor).map(|()| within)
     }
@@ -169,12 +170,12 @@ impl Call {
     }
 
     /// Returns the ETag that a change is conditional on, or `None` if `If-Match` is absent or `*`.
-    pub fn seen(&self) -> Option<&str> {
+    pub fn etag(&self) -> Option<&str> {
         self.if_match().filter(|tag| *tag != "*")
     }
 }
 
-impl Deref for Call {
+impl Deref for ApiContext {
     type Target = Services;
 
     fn deref(&self) -> &Services {

@@ -9,13 +9,14 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
-    model::{fair::Busy, validation::Problem},
-    service::Refusal,
+    model::{fair::Busy, validation::ValidationError},
+    service::ServiceError,
     store::StoreError,
 };
 
 #[derive(Debug, Serialize, JsonSchema)]
-pub struct Failure {
+#[schemars(rename = "Failure")]
+pub struct ApiError {
     #[serde(skip)]
     status: StatusCode,
     error: ErrorDetail,
@@ -33,7 +34,7 @@ struct ErrorDetail {
     item: Option<String>,
 }
 
-impl Failure {
+impl ApiError {
     pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
         let code = match status.as_u16() {
             400 => "malformed",
@@ -61,7 +62,7 @@ impl Failure {
     }
 }
 
-impl IntoResponse for Failure {
+impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
         let header = match self.status {
             StatusCode::UNAUTHORIZED => Some([(header::WWW_AUTHENTICATE, "Bearer")]),
@@ -72,34 +73,36 @@ impl IntoResponse for Failure {
     }
 }
 
-impl From<Busy> for Failure {
+impl From<Busy> for ApiError {
     fn from(busy: Busy) -> Self {
-        Refusal::from(busy).into()
+        ServiceError::from(busy).into()
     }
 }
 
-impl From<Problem> for Failure {
-    fn from(Problem { field, message }: Problem) -> Self {
+impl From<ValidationError> for ApiError {
+    fn from(ValidationError { field, message }: ValidationError) -> Self {
         let mut failure = Self::new(StatusCode::UNPROCESSABLE_ENTITY, message);
         failure.error.field = if field.is_empty() { None } else { Some(field) };
         failure
     }
 }
 
-impl From<Refusal> for Failure {
-    fn from(refusal: Refusal) -> Self {
-        let status = match refusal {
-            Refusal::Invalid(problem) => return problem.into(),
-            Refusal::InItem(item, inner) => {
+impl From<ServiceError> for ApiError {
+    fn from(error: ServiceError) -> Self {
+        let status = match error {
+            ServiceError::Invalid(problem) => return problem.into(),
+            ServiceError::InItem(item, inner) => {
                 let mut failure = Self::from(*inner);
                 failure.error.item = Some(item);
                 return failure;
             }
-            Refusal::Forbidden(_) => StatusCode::FORBIDDEN,
-            Refusal::NotFound(_) | Refusal::Store(StoreError::WorkspaceGone) => StatusCode::NOT_FOUND,
-            Refusal::Overtaken { .. } | Refusal::Stale | Refusal::Unconfirmed(_) => StatusCode::PRECONDITION_FAILED,
-            Refusal::Throttled(_) | Refusal::Busy(_) => StatusCode::TOO_MANY_REQUESTS,
-            Refusal::Store(error) => {
+            ServiceError::Forbidden(_) => StatusCode::FORBIDDEN,
+            ServiceError::NotFound(_) | ServiceError::Store(StoreError::WorkspaceGone) => StatusCode::NOT_FOUND,
+            ServiceError::Overtaken { .. } | ServiceError::Stale | ServiceError::Unconfirmed(_) => {
+                StatusCode::PRECONDITION_FAILED
+            }
+            ServiceError::Throttled(_) | ServiceError::Busy(_) => StatusCode::TOO_MANY_REQUESTS,
+            ServiceError::Store(error) => {
                 tracing::error!(%error, "cannot answer an API request");
                 return Self::new(
                     StatusCode::SERVICE_UNAVAILABLE,
@@ -107,6 +110,6 @@ impl From<Refusal> for Failure {
                 );
             }
         };
-        Self::new(status, refusal.to_string())
+        Self::new(status, error.to_string())
     }
 }

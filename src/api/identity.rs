@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    bodies::{Answer, Created, Json, Nothing, Page, Paging, Tagged},
-    context::Call,
+    bodies::{ApiResult, Created, Json, Nothing, Page, Paging, Tagged},
+    context::ApiContext,
 };
 use crate::{
     model::{
@@ -17,9 +17,9 @@ use crate::{
         },
         text::names,
         timestamp::Timestamp,
-        validation::{Problem, require},
+        validation::{ValidationError, require},
     },
-    service::{OwnersTokens, require_as_seen},
+    service::{OwnersTokens, require_etag},
     store::{self, Membership, TokenRecord, Used},
 };
 
@@ -39,8 +39,9 @@ pub struct Token {
 }
 
 #[derive(Deserialize, JsonSchema)]
+#[schemars(rename = "SteppingDown")]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct SteppingDown {
+pub struct KeepTokensQuery {
     /// If the member stops being an owner, leave the tokens that they made working.
     #[serde(default)]
     keep_tokens: bool,
@@ -116,7 +117,7 @@ impl From<Membership> for Member {
     }
 }
 
-pub async fn list_tokens(call: Call, paging: Paging, _: Nothing) -> Answer<Json<Page<Token>>> {
+pub async fn list_tokens(call: ApiContext, paging: Paging, _: Nothing) -> ApiResult<Json<Page<Token>>> {
     let within = call.within().await?;
     let tokens = call.identity.list_tokens(&within).await?;
     let last_seen = call.identity.last_seen(&within, &tokens).await?;
@@ -135,7 +136,7 @@ pub async fn list_tokens(call: Call, paging: Paging, _: Nothing) -> Answer<Json<
     paging.page(tokens, |token| token.id, view)
 }
 
-pub async fn create_token(call: Call, _: Nothing, Json(new): Json<NewToken>) -> Answer<Created<MadeToken>> {
+pub async fn create_token(call: ApiContext, _: Nothing, Json(new): Json<NewToken>) -> ApiResult<Created<MadeToken>> {
     let NewToken {
         name,
         role,
@@ -160,14 +161,14 @@ pub async fn create_token(call: Call, _: Nothing, Json(new): Json<NewToken>) -> 
     }))
 }
 
-pub async fn revoke_token(call: Call, _: Nothing, _: Nothing) -> Answer<Nothing> {
+pub async fn revoke_token(call: ApiContext, _: Nothing, _: Nothing) -> ApiResult<Nothing> {
     call.identity
         .revoke_token(&call.within().await?, call.part("name"))
         .await?;
     Ok(Nothing {})
 }
 
-pub async fn list_members(call: Call, paging: Paging, _: Nothing) -> Answer<Json<Page<Member>>> {
+pub async fn list_members(call: ApiContext, paging: Paging, _: Nothing) -> ApiResult<Json<Page<Member>>> {
     paging.page(
         call.identity.list_members(&call.within().await?).await?,
         |member| member.email.clone(),
@@ -175,7 +176,7 @@ pub async fn list_members(call: Call, paging: Paging, _: Nothing) -> Answer<Json
     )
 }
 
-pub async fn get_member(call: Call, _: Nothing, _: Nothing) -> Answer<Tagged<Member>> {
+pub async fn get_member(call: ApiContext, _: Nothing, _: Nothing) -> ApiResult<Tagged<Member>> {
     let member = call
         .identity
         .member_at(&call.within().await?, call.part("email"))
@@ -184,7 +185,11 @@ pub async fn get_member(call: Call, _: Nothing, _: Nothing) -> Answer<Tagged<Mem
     Ok(Tagged(member.into(), tag))
 }
 
-pub async fn change_member(call: Call, query: SteppingDown, Json(new): Json<Member>) -> Answer<Tagged<Member>> {
+pub async fn change_member(
+    call: ApiContext,
+    query: KeepTokensQuery,
+    Json(new): Json<Member>,
+) -> ApiResult<Tagged<Member>> {
     let (
         within,
         Member {
@@ -209,24 +214,24 @@ pub async fn change_member(call: Call, query: SteppingDown, Json(new): Json<Memb
             member.user_id,
             role,
             &grant,
-            call.seen(),
+            call.etag(),
             &mut OwnersTokens::kept_if(query.keep_tokens),
         )
         .await?;
     get_member(call, Nothing {}, Nothing {}).await
 }
 
-pub async fn remove_member(call: Call, query: SteppingDown, _: Nothing) -> Answer<Nothing> {
+pub async fn remove_member(call: ApiContext, query: KeepTokensQuery, _: Nothing) -> ApiResult<Nothing> {
     let within = call.within().await?;
     let member = call.identity.member_at(&within, call.part("email")).await?;
-    require_as_seen(&member.fingerprint(), call.seen())?;
+    require_etag(&member.fingerprint(), call.etag())?;
     call.identity
         .remove_member(&within, member.user_id, &mut OwnersTokens::kept_if(query.keep_tokens))
         .await?;
     Ok(Nothing {})
 }
 
-pub async fn list_invitations(call: Call, paging: Paging, _: Nothing) -> Answer<Json<Page<Invitation>>> {
+pub async fn list_invitations(call: ApiContext, paging: Paging, _: Nothing) -> ApiResult<Json<Page<Invitation>>> {
     let view = |store::Invitation {
                     email,
                     role,
@@ -246,7 +251,7 @@ pub async fn list_invitations(call: Call, paging: Paging, _: Nothing) -> Answer<
     )
 }
 
-pub async fn invite(call: Call, _: Nothing, Json(new): Json<Member>) -> Answer<Created<MadeInvitation>> {
+pub async fn invite(call: ApiContext, _: Nothing, Json(new): Json<Member>) -> ApiResult<Created<MadeInvitation>> {
     let (
         within,
         Member {
@@ -266,13 +271,13 @@ pub async fn invite(call: Call, _: Nothing, Json(new): Json<Member>) -> Answer<C
         .invite(&within, &email, role, &Grant::new(collections, attributes))
         .await?;
     let code = invited.into_iter().find_map(|invited| invited.code);
-    let code = code.ok_or_else(|| Problem::new("email", format!("{email} is a member already")))?;
+    let code = code.ok_or_else(|| ValidationError::new("email", format!("{email} is a member already")))?;
     Ok(Created(MadeInvitation {
         link: call.app.site.url(&format!("/invitation/{}", code.expose())),
     }))
 }
 
-pub async fn withdraw_invitation(call: Call, _: Nothing, _: Nothing) -> Answer<Nothing> {
+pub async fn withdraw_invitation(call: ApiContext, _: Nothing, _: Nothing) -> ApiResult<Nothing> {
     call.identity
         .withdraw_invitation(&call.within().await?, &names::email(call.part("email"))?)
         .await?;

@@ -5,19 +5,20 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{
-    bodies::{Answer, Json, Nothing, Text},
-    context::Call,
-    error::Failure,
+    bodies::{ApiResult, Json, Nothing, Text},
+    context::ApiContext,
+    error::ApiError,
 };
 use crate::{
-    formats::{BundleError, File, Intake, IntakeError, Markdown, ReadOptions, Syntax},
-    model::validation::Problem,
-    service::{ImportOptions, ImportReport, Part, Refusal, SameName},
+    formats::{BundleError, ImportBatch, ImportError, InputFile, Markdown, ReadOptions, Syntax},
+    model::validation::ValidationError,
+    service::{ExportPart, ImportOptions, ImportReport, SameName, ServiceError},
 };
 
 #[derive(Deserialize, JsonSchema)]
+#[schemars(rename = "Exporting")]
 #[serde(deny_unknown_fields)]
-pub struct Exporting {
+pub struct ExportQuery {
     #[serde(default)]
     format: Syntax,
     /// Only the items that came with this bundle, and no settings.
@@ -27,8 +28,9 @@ pub struct Exporting {
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
+#[schemars(rename = "Importing")]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
-pub struct Importing {
+pub struct ImportQuery {
     /// Tells the format, and names a prompt or a document. Without it the body is YAML or JSON.
     file_name: Option<String>,
     markdown: Option<Markdown>,
@@ -43,7 +45,11 @@ pub struct Importing {
     prune: bool,
 }
 
-pub async fn export_bundle(call: Call, Exporting { format, bundle, part }: Exporting, _: Nothing) -> Answer<Text> {
+pub async fn export_bundle(
+    call: ApiContext,
+    ExportQuery { format, bundle, part }: ExportQuery,
+    _: Nothing,
+) -> ApiResult<Text> {
     Ok(Text(
         format,
         call.imports
@@ -51,17 +57,17 @@ pub async fn export_bundle(call: Call, Exporting { format, bundle, part }: Expor
                 &call.within().await?,
                 bundle.as_deref(),
                 format,
-                part.map_or(Part::Whole, Part::Number),
+                part.map_or(ExportPart::Whole, ExportPart::Number),
             )
             .await?
             .text,
     ))
 }
 
-pub async fn import_file(call: Call, query: Importing, bytes: Bytes) -> Answer<Json<ImportReport>> {
+pub async fn import_file(call: ApiContext, query: ImportQuery, bytes: Bytes) -> ApiResult<Json<ImportReport>> {
     let (
         within,
-        Importing {
+        ImportQuery {
             file_name,
             markdown,
             same_name,
@@ -73,11 +79,11 @@ pub async fn import_file(call: Call, query: Importing, bytes: Bytes) -> Answer<J
     ) = (call.within().await?, query);
     let is_json = serde_json::from_slice::<serde::de::IgnoredAny>(&bytes).is_ok();
     let path = file_name.unwrap_or_else(|| if is_json { "body.json" } else { "body.yaml" }.to_owned());
-    let intake = Intake::read(
-        vec![File {
+    let intake = ImportBatch::read(
+        vec![InputFile {
             path,
             bytes,
-            ..File::default()
+            ..InputFile::default()
         }],
         &ReadOptions {
             markdown,
@@ -89,12 +95,12 @@ pub async fn import_file(call: Call, query: Importing, bytes: Bytes) -> Answer<J
     )
     .await;
     let intake = intake.map_err(|error| match error {
-        IntakeError::InFile(_, BundleError::Syntax(why)) => Failure::new(StatusCode::BAD_REQUEST, why),
-        IntakeError::InFile(_, BundleError::Layout(problem)) => problem.into(),
-        IntakeError::InFile(_, BundleError::Item(item, problem)) => {
-            Refusal::InItem(item, Box::new(problem.into())).into()
+        ImportError::InFile(_, BundleError::Syntax(why)) => ApiError::new(StatusCode::BAD_REQUEST, why),
+        ImportError::InFile(_, BundleError::Layout(problem)) => problem.into(),
+        ImportError::InFile(_, BundleError::Item(item, problem)) => {
+            ServiceError::InItem(item, Box::new(problem.into())).into()
         }
-        IntakeError::Other(why) => Problem::new("", why).into(),
+        ImportError::Other(why) => ValidationError::new("", why).into(),
     })?;
     Ok(Json(
         call.imports

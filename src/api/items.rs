@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    bodies::{Answer, Input, Json, Nothing, Page, Paging, Tagged, json_content, parse},
-    context::Call,
-    error::Failure,
+    bodies::{ApiResult, Input, Json, Nothing, Page, Paging, Tagged, json_content, parse},
+    context::ApiContext,
+    error::ApiError,
 };
 use crate::{
     auth::WorkspaceActor,
@@ -19,7 +19,9 @@ use crate::{
         limits::Limits,
         validation::require,
     },
-    service::{Intent, ItemChange, Precondition, Refusal, Restoring, Revision, Saved, Seen, fingerprint},
+    service::{
+        BulkAction, Intent, ItemChange, ListedItem, Precondition, RestoreOptions, Saved, ServiceError, fingerprint,
+    },
     store::{self, ItemRecord},
 };
 
@@ -38,7 +40,7 @@ impl JsonSchema for Definition {
 }
 
 impl Input for Definition {
-    fn read(body: Bytes) -> Answer<Self> {
+    fn read(body: Bytes) -> ApiResult<Self> {
         parse(&body).map(Self)
     }
 
@@ -47,7 +49,7 @@ impl Input for Definition {
     }
 
     /// The limit is large enough for a document in base64.
-    fn most_bytes(limits: &Limits) -> usize {
+    fn max_bytes(limits: &Limits) -> usize {
         limits
             .max_resource_bytes
             .saturating_mul(2)
@@ -103,8 +105,9 @@ pub struct WholeVersion {
 }
 
 #[derive(Deserialize, JsonSchema)]
+#[schemars(rename = "Saving")]
 #[serde(deny_unknown_fields)]
-pub struct Saving {
+pub struct SaveQuery {
     /// Save a draft instead of publishing.
     #[serde(default)]
     draft: bool,
@@ -179,46 +182,46 @@ fn saved(Saved { item, effect, warnings }: Saved) -> Tagged<SavedItem> {
     tagged(item, |item| SavedItem { item, effect, warnings })
 }
 
-impl Call {
+impl ApiContext {
     fn precondition(&self) -> Precondition<'_> {
-        Precondition(self.seen())
+        Precondition(self.etag())
     }
 
-    fn need_if_match(&self) -> Answer<()> {
+    fn need_if_match(&self) -> ApiResult<()> {
         let why = "send If-Match with the item's ETag, or with * to go ahead whatever it holds";
         self.if_match()
             .map(drop)
-            .ok_or_else(|| Failure::new(StatusCode::PRECONDITION_REQUIRED, why))
+            .ok_or_else(|| ApiError::new(StatusCode::PRECONDITION_REQUIRED, why))
     }
 
     /// Returns the actor, the item that the path names and the id of its newest version, after checking `If-Match`.
-    async fn item(&self) -> Answer<(WorkspaceActor, ItemRecord, i64)> {
+    async fn item(&self) -> ApiResult<(WorkspaceActor, ItemRecord, i64)> {
         let within = self.within().await?;
         let item = self.items.find_item(&within, self.kind()?, self.part("name")).await?;
-        let item = item.ok_or_else(|| Refusal::NotFound("such item".to_owned()))?;
+        let item = item.ok_or_else(|| ServiceError::NotFound("such item".to_owned()))?;
         let newest = self.precondition().newest_of(&item)?;
         Ok((within, item, newest))
     }
 
-    async fn list(&self, paging: &Paging, trash: bool) -> Answer<Json<Page<Item>>> {
+    async fn list(&self, paging: &Paging, trash: bool) -> ApiResult<Json<Page<Item>>> {
         let items = self.items.items_of(&self.within().await?, self.kind()?, trash).await?;
         paging.page(
             items,
-            |seen: &Seen| (seen.item().position, seen.item().id),
-            |seen| seen.item().clone().into(),
+            |listed: &ListedItem| (listed.item().position, listed.item().id),
+            |listed| listed.item().clone().into(),
         )
     }
 }
 
-pub async fn list_items(call: Call, paging: Paging, _: Nothing) -> Answer<Json<Page<Item>>> {
+pub async fn list_items(call: ApiContext, paging: Paging, _: Nothing) -> ApiResult<Json<Page<Item>>> {
     call.list(&paging, false).await
 }
 
-pub async fn list_trash(call: Call, paging: Paging, _: Nothing) -> Answer<Json<Page<Item>>> {
+pub async fn list_trash(call: ApiContext, paging: Paging, _: Nothing) -> ApiResult<Json<Page<Item>>> {
     call.list(&paging, true).await
 }
 
-pub async fn get_item(call: Call, _: Nothing, _: Nothing) -> Answer<Tagged<WholeItem>> {
+pub async fn get_item(call: ApiContext, _: Nothing, _: Nothing) -> ApiResult<Tagged<WholeItem>> {
     let (within, item, _) = call.item().await?;
     let open = call.items.read_item(&within, &item, None).await?;
     Ok(tagged(open.item, |item| WholeItem {
@@ -228,10 +231,10 @@ pub async fn get_item(call: Call, _: Nothing, _: Nothing) -> Answer<Tagged<Whole
 }
 
 pub async fn put_item(
-    call: Call,
-    Saving { draft, note }: Saving,
+    call: ApiContext,
+    SaveQuery { draft, note }: SaveQuery,
     Definition(mut value): Definition,
-) -> Answer<Tagged<SavedItem>> {
+) -> ApiResult<Tagged<SavedItem>> {
     let (within, kind) = (call.within().await?, call.kind()?);
     if let Some(fields) = value.as_object_mut() {
         fields.entry("name").or_insert(call.part("name").into());
@@ -240,7 +243,7 @@ pub async fn put_item(
     let existing = call.items.find_item(&within, kind, call.part("name")).await?;
     match existing {
         Some(_) => call.need_if_match()?,
-        None if call.seen().is_some() => return Err(Refusal::Stale.into()),
+        None if call.etag().is_some() => return Err(ServiceError::Stale.into()),
         None => require(
             definition.name() == call.part("name"),
             "name",
@@ -262,7 +265,7 @@ pub async fn put_item(
         )
         .await;
     // `If-Match: *` also matches an item that another request has created meanwhile, so retry as a replacement.
-    if let (Err(Refusal::Invalid(_)), Some(change)) = (&first, retry)
+    if let (Err(ServiceError::Invalid(_)), Some(change)) = (&first, retry)
         && let Some(item) = call.items.find_item(&within, kind, call.part("name")).await?
     {
         return Ok(saved(
@@ -274,33 +277,33 @@ pub async fn put_item(
     Ok(saved(first?))
 }
 
-pub async fn trash_item(call: Call, _: Nothing, _: Nothing) -> Answer<Nothing> {
+pub async fn trash_item(call: ApiContext, _: Nothing, _: Nothing) -> ApiResult<Nothing> {
     let (within, item, _) = call.item().await?;
-    call.items.trash_as_seen(&within, item.id, call.precondition()).await?;
+    call.items.trash_if_match(&within, item.id, call.precondition()).await?;
     Ok(Nothing {})
 }
 
-pub async fn untrash_item(call: Call, _: Nothing, _: Nothing) -> Answer<Tagged<SavedItem>> {
+pub async fn untrash_item(call: ApiContext, _: Nothing, _: Nothing) -> ApiResult<Tagged<SavedItem>> {
     let (within, items) = (call.within().await?, [(call.number("id")?, None)]);
     Ok(saved(
         call.items
-            .revise(&within, call.kind()?, &items, Revision::Untrash)
+            .apply_bulk(&within, call.kind()?, &items, BulkAction::Untrash)
             .await?
             .only()?,
     ))
 }
 
-pub async fn publish_item(call: Call, _: Nothing, _: Nothing) -> Answer<Tagged<SavedItem>> {
+pub async fn publish_item(call: ApiContext, _: Nothing, _: Nothing) -> ApiResult<Tagged<SavedItem>> {
     let (within, item, newest) = call.item().await?;
     Ok(saved(
         call.items
-            .revise(&within, item.kind, &[(item.id, Some(newest))], Revision::Publish)
+            .apply_bulk(&within, item.kind, &[(item.id, Some(newest))], BulkAction::Publish)
             .await?
             .only()?,
     ))
 }
 
-pub async fn review_item(call: Call, _: Nothing, Json(verdict): Json<Verdict>) -> Answer<Nothing> {
+pub async fn review_item(call: ApiContext, _: Nothing, Json(verdict): Json<Verdict>) -> ApiResult<Nothing> {
     let (within, item, draft) = call.item().await?;
     call.need_if_match()?;
     match verdict.approve {
@@ -310,7 +313,7 @@ pub async fn review_item(call: Call, _: Nothing, Json(verdict): Json<Verdict>) -
     Ok(Nothing {})
 }
 
-pub async fn discard_draft(call: Call, _: Nothing, _: Nothing) -> Answer<Tagged<Item>> {
+pub async fn discard_draft(call: ApiContext, _: Nothing, _: Nothing) -> ApiResult<Tagged<Item>> {
     let (within, item, draft) = call.item().await?;
     require(
         item.published_id.is_some(),
@@ -323,14 +326,14 @@ pub async fn discard_draft(call: Call, _: Nothing, _: Nothing) -> Answer<Tagged<
     ))
 }
 
-pub async fn list_versions(call: Call, paging: Paging, _: Nothing) -> Answer<Json<Page<Version>>> {
+pub async fn list_versions(call: ApiContext, paging: Paging, _: Nothing) -> ApiResult<Json<Page<Version>>> {
     let (within, item, _) = call.item().await?;
     let before = paging.after::<Reverse<i64>>()?.map(|id| id.0);
     let versions = call.items.history(&within, &item, before, paging.limit()? + 1).await?;
     paging.page(versions, |version| Reverse(version.id), Version::from)
 }
 
-pub async fn get_version(call: Call, _: Nothing, _: Nothing) -> Answer<Json<WholeVersion>> {
+pub async fn get_version(call: ApiContext, _: Nothing, _: Nothing) -> ApiResult<Json<WholeVersion>> {
     let (within, item, _) = call.item().await?;
     let open = call
         .items
@@ -342,7 +345,7 @@ pub async fn get_version(call: Call, _: Nothing, _: Nothing) -> Answer<Json<Whol
     }))
 }
 
-pub async fn restore_version(call: Call, options: Restoring, _: Nothing) -> Answer<Tagged<SavedItem>> {
+pub async fn restore_version(call: ApiContext, options: RestoreOptions, _: Nothing) -> ApiResult<Tagged<SavedItem>> {
     let (within, item, newest) = call.item().await?;
     Ok(saved(
         call.items
@@ -351,15 +354,15 @@ pub async fn restore_version(call: Call, options: Restoring, _: Nothing) -> Answ
     ))
 }
 
-pub async fn get_order(call: Call, _: Nothing, _: Nothing) -> Answer<Tagged<Order>> {
+pub async fn get_order(call: ApiContext, _: Nothing, _: Nothing) -> ApiResult<Tagged<Order>> {
     let names = call.items.order(&call.within().await?, call.kind()?).await?;
     let tag = fingerprint(&names);
     Ok(Tagged(Order { names }, tag))
 }
 
-pub async fn put_order(call: Call, _: Nothing, Json(order): Json<Order>) -> Answer<Tagged<Order>> {
+pub async fn put_order(call: ApiContext, _: Nothing, Json(order): Json<Order>) -> ApiResult<Tagged<Order>> {
     call.items
-        .set_order(&call.within().await?, call.kind()?, &order.names, call.seen())
+        .set_order(&call.within().await?, call.kind()?, &order.names, call.etag())
         .await?;
     get_order(call, Nothing {}, Nothing {}).await
 }

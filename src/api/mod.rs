@@ -18,9 +18,9 @@ use axum::{
     routing::{any, get},
 };
 
-pub use self::error::Failure;
-use self::{context::Door, operations::Operations};
-use crate::{auth::Gate, formats::Bundle, web::App};
+pub use self::error::ApiError;
+use self::{context::ApiState, operations::Operations};
+use crate::{auth::Authenticator, formats::Bundle, web::App};
 
 macro_rules! operations {
     ($($method:ident $path:literal $handler:path, $summary:literal;)*) => {
@@ -28,7 +28,7 @@ macro_rules! operations {
     };
 }
 
-pub fn routes(app: App, gate: Arc<Gate>) -> Router {
+pub fn routes(app: App, authenticator: Arc<Authenticator>) -> Router {
     let (router, document) = operations! {
         GET "" workspaces::list_workspaces, "The workspaces that the token reaches";
         POST "" workspaces::create_workspace, "Make a workspace (operator)";
@@ -75,7 +75,7 @@ pub fn routes(app: App, gate: Arc<Gate>) -> Router {
         DELETE "/{workspace}/invitations/{email}" identity::withdraw_invitation, "Withdraw an invitation (owner)";
     };
     let unknown = async || {
-        Failure::new(
+        ApiError::new(
             StatusCode::NOT_FOUND,
             "there is no such route; see /api/v1/openapi.json",
         )
@@ -85,7 +85,7 @@ pub fn routes(app: App, gate: Arc<Gate>) -> Router {
         .route("/api/v1/bundle.schema.json", get(Json(Bundle::schema())))
         .route("/api/{*rest}", any(unknown))
         .method_not_allowed_fallback(async || {
-            Failure::new(StatusCode::METHOD_NOT_ALLOWED, "this route has no such method")
+            ApiError::new(StatusCode::METHOD_NOT_ALLOWED, "this route has no such method")
         })
-        .with_state(Door { app, gate })
+        .with_state(ApiState { app, authenticator })
 }

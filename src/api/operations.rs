@@ -14,9 +14,9 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::{
-    bodies::{Answer, Input, Output, json_content},
-    context::{Call, Door},
-    error::Failure,
+    bodies::{ApiResult, Input, Output, json_content},
+    context::{ApiContext, ApiState},
+    error::ApiError,
 };
 use crate::model::item::kind::Kind;
 
@@ -24,7 +24,7 @@ pub const ROOT: &str = "/api/v1";
 
 /// Collects the API's routes and their OpenAPI descriptions.
 pub struct Operations {
-    router: Router<Door>,
+    router: Router<ApiState>,
     paths: Value,
     generator: SchemaGenerator,
 }
@@ -73,13 +73,13 @@ impl Operations {
         method: Method,
         path: &str,
         summary: &str,
-        handler: impl Fn(Call, Q, B) -> F + Clone + Send + Sync + 'static,
+        handler: impl Fn(ApiContext, Q, B) -> F + Clone + Send + Sync + 'static,
     ) -> Self
     where
         Q: DeserializeOwned + JsonSchema + Send + 'static,
         B: Input + 'static,
         R: Output,
-        F: Future<Output = Answer<R>> + Send + 'static,
+        F: Future<Output = ApiResult<R>> + Send + 'static,
     {
         // An operation takes `If-Match` if it changes an item, or if a GET on the same path returns an ETag.
         let has_etag = path.contains("/{kind}/{name}")
@@ -105,28 +105,29 @@ impl Operations {
         self.paths[path][method.as_str().to_lowercase()] = operation;
 
         type PathParameters = Result<Path<HashMap<String, String>>, PathRejection>;
-        let serve = async move |State(state): State<Door>, parts: PathParameters, request: Request| {
+        let serve = async move |State(state): State<ApiState>, parts: PathParameters, request: Request| {
             let query = request.uri().query().unwrap_or_default().to_owned();
             let parts = parts.map(|Path(parts)| parts).unwrap_or_default();
             let is_read = request.method() == Method::GET;
-            let (call, body, room) = state
-                .admit(parts, request, B::most_bytes(&state.app.services.limits))
+            let (call, body, permits) = state
+                .admit(parts, request, B::max_bytes(&state.app.services.limits))
                 .await?;
-            if call.seen().is_some() && !has_etag {
-                return Err(Failure::new(
+            if call.etag().is_some() && !has_etag {
+                return Err(ApiError::new(
                     StatusCode::BAD_REQUEST,
                     "this operation takes no If-Match",
                 ));
             }
             let query = serde_urlencoded::from_str(&query);
             let query = query
-                .map_err(|error| Failure::new(StatusCode::BAD_REQUEST, format!("the query does not fit: {error}")))?;
+                .map_err(|error| ApiError::new(StatusCode::BAD_REQUEST, format!("the query does not fit: {error}")))?;
             let response = handler(call, query, B::read(body)?).await?.respond();
             if !is_read {
-                room.note_action();
+                permits.note_action();
             }
-            Ok::<_, Failure>(
-                room.send(([(header::CACHE_CONTROL, "no-store")], response).into_response())
+            Ok::<_, ApiError>(
+                permits
+                    .send(([(header::CACHE_CONTROL, "no-store")], response).into_response())
                     .await?,
             )
         };
@@ -135,8 +136,8 @@ impl Operations {
         self
     }
 
-    pub fn finish(mut self) -> (Router<Door>, Value) {
-        let failure = json!({"description": "A refusal.", "content": json_content::<Failure>(&mut self.generator)});
+    pub fn finish(mut self) -> (Router<ApiState>, Value) {
+        let failure = json!({"description": "A refusal.", "content": json_content::<ApiError>(&mut self.generator)});
         let document = json!({
             "openapi": "3.1.0",
             "info": {"title": "Lectern's management API", "version": "1"},

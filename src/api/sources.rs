@@ -5,16 +5,16 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    bodies::{Answer, Created, Json, Nothing, Page, Paging},
-    context::Call,
+    bodies::{ApiResult, Created, Json, Nothing, Page, Paging},
+    context::ApiContext,
 };
 use crate::{
     model::{
         sql::{
             table::Table,
-            upload::{Choices, DateOrder, DecimalMark, Footer},
+            upload::{DateOrder, DecimalMark, Footer, ReadChoices},
         },
-        validation::Problem,
+        validation::ValidationError,
     },
     service::{self, FileUpload, SourceView},
 };
@@ -48,8 +48,9 @@ pub struct SourceChange {
 }
 
 #[derive(Deserialize, JsonSchema)]
+#[schemars(rename = "Reading")]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct Reading {
+pub struct UploadQuery {
     /// Shown in the admin UI.
     file_name: Option<String>,
     /// How to read 01/02/03, where the file does not show it.
@@ -82,7 +83,7 @@ fn saved(tables: &[Table], warnings: Vec<String>) -> SavedSource {
     }
 }
 
-pub async fn list_sources(call: Call, paging: Paging, _: Nothing) -> Answer<Json<Page<Source>>> {
+pub async fn list_sources(call: ApiContext, paging: Paging, _: Nothing) -> ApiResult<Json<Page<Source>>> {
     let view = |source: SourceView| Source {
         engine: source.kind(),
         name: source.name,
@@ -96,7 +97,7 @@ pub async fn list_sources(call: Call, paging: Paging, _: Nothing) -> Answer<Json
 }
 
 async fn save(
-    call: &Call,
+    call: &ApiContext,
     NewSource {
         name,
         url,
@@ -104,24 +105,28 @@ async fn save(
         writable,
     }: NewSource,
     replaces: bool,
-) -> Answer<SavedSource> {
+) -> ApiResult<SavedSource> {
     let new = service::NewSource {
         name: &name,
         url: url.into(),
         authority: authority.as_deref(),
         writable: Some(writable),
         replaces,
-        seen: None,
+        etag: None,
     };
     let health = call.sources.save_source(&call.within().await?, &new).await?;
     Ok(saved(&health.tables, health.warnings))
 }
 
-pub async fn add_source(call: Call, _: Nothing, Json(new): Json<NewSource>) -> Answer<Created<SavedSource>> {
+pub async fn add_source(call: ApiContext, _: Nothing, Json(new): Json<NewSource>) -> ApiResult<Created<SavedSource>> {
     save(&call, new, false).await.map(Created)
 }
 
-pub async fn change_source(call: Call, _: Nothing, Json(change): Json<SourceChange>) -> Answer<Json<SavedSource>> {
+pub async fn change_source(
+    call: ApiContext,
+    _: Nothing,
+    Json(change): Json<SourceChange>,
+) -> ApiResult<Json<SavedSource>> {
     let SourceChange {
         url,
         authority,
@@ -141,9 +146,9 @@ pub async fn change_source(call: Call, _: Nothing, Json(change): Json<SourceChan
     .map(Json)
 }
 
-pub async fn upload_source(call: Call, query: Reading, bytes: Bytes) -> Answer<Json<SavedSource>> {
+pub async fn upload_source(call: ApiContext, query: UploadQuery, bytes: Bytes) -> ApiResult<Json<SavedSource>> {
     let (within, source) = (call.within().await?, call.part("name"));
-    let Reading {
+    let UploadQuery {
         file_name,
         dates,
         decimal,
@@ -155,9 +160,9 @@ pub async fn upload_source(call: Call, query: Reading, bytes: Bytes) -> Answer<J
     } = query;
     let renamed = renamed.as_deref().map(serde_json::from_str).transpose();
     let renamed =
-        renamed.map_err(|_| Problem::new("renamed", "give a JSON object of columns and their new headings"))?;
+        renamed.map_err(|_| ValidationError::new("renamed", "give a JSON object of columns and their new headings"))?;
     let header_rows = header_row.map(|row| (String::new(), row)).into_iter().collect();
-    let choices = Choices {
+    let choices = ReadChoices {
         dates,
         decimal,
         header_rows,
@@ -186,7 +191,7 @@ pub async fn upload_source(call: Call, query: Reading, bytes: Bytes) -> Answer<J
     Ok(Json(saved(&examined.tables, warnings.collect())))
 }
 
-pub async fn delete_source(call: Call, _: Nothing, _: Nothing) -> Answer<Nothing> {
+pub async fn delete_source(call: ApiContext, _: Nothing, _: Nothing) -> ApiResult<Nothing> {
     call.sources
         .delete_source(&call.within().await?, call.part("name"), None)
         .await?;

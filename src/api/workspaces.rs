@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::{
-    bodies::{Answer, Created, Json, Nothing, Page, Paging, Tagged},
-    context::Call,
+    bodies::{ApiResult, Created, Json, Nothing, Page, Paging, Tagged},
+    context::ApiContext,
 };
 use crate::{
     model::{
@@ -17,7 +17,7 @@ use crate::{
             settings::{Settings, SettingsPatch},
         },
     },
-    service::{self, WorkspacePatch, fingerprint, require_as_seen},
+    service::{self, WorkspacePatch, fingerprint, require_etag},
     store,
 };
 
@@ -51,7 +51,7 @@ pub struct WorkspaceChange {
 }
 
 fn view(
-    call: &Call,
+    call: &ApiContext,
     store::Workspace {
         name,
         title,
@@ -69,7 +69,7 @@ fn view(
     }
 }
 
-pub async fn list_workspaces(call: Call, paging: Paging, _: Nothing) -> Answer<Json<Page<Workspace>>> {
+pub async fn list_workspaces(call: ApiContext, paging: Paging, _: Nothing) -> ApiResult<Json<Page<Workspace>>> {
     paging.page(
         call.workspaces.list_workspaces(&call.actor).await?,
         |workspace| workspace.name.clone(),
@@ -77,7 +77,11 @@ pub async fn list_workspaces(call: Call, paging: Paging, _: Nothing) -> Answer<J
     )
 }
 
-pub async fn create_workspace(call: Call, _: Nothing, Json(new): Json<NewWorkspace>) -> Answer<Created<Workspace>> {
+pub async fn create_workspace(
+    call: ApiContext,
+    _: Nothing,
+    Json(new): Json<NewWorkspace>,
+) -> ApiResult<Created<Workspace>> {
     let NewWorkspace { name, title, anonymous } = new;
     call.workspaces
         .create_workspace(
@@ -96,17 +100,17 @@ pub async fn create_workspace(call: Call, _: Nothing, Json(new): Json<NewWorkspa
     )))
 }
 
-pub async fn get_workspace(call: Call, _: Nothing, _: Nothing) -> Answer<Tagged<Workspace>> {
+pub async fn get_workspace(call: ApiContext, _: Nothing, _: Nothing) -> ApiResult<Tagged<Workspace>> {
     let workspace = call.within().await?.workspace;
     let tag = workspace.fingerprint();
     Ok(Tagged(view(&call, workspace), tag))
 }
 
 pub async fn change_workspace(
-    call: Call,
+    call: ApiContext,
     _: Nothing,
     Json(change): Json<WorkspaceChange>,
-) -> Answer<Tagged<Workspace>> {
+) -> ApiResult<Tagged<Workspace>> {
     let WorkspaceChange {
         title,
         anonymous,
@@ -116,29 +120,29 @@ pub async fn change_workspace(
         title,
         anonymous,
         settings,
-        seen: call.seen().map(str::to_owned),
+        etag: call.etag().map(str::to_owned),
     };
     call.workspaces.update_workspace(&call.within().await?, patch).await?;
     get_workspace(call, Nothing {}, Nothing {}).await
 }
 
-pub async fn delete_workspace(call: Call, _: Nothing, _: Nothing) -> Answer<Nothing> {
+pub async fn delete_workspace(call: ApiContext, _: Nothing, _: Nothing) -> ApiResult<Nothing> {
     let within = call.within().await?;
-    require_as_seen(&within.workspace.fingerprint(), call.seen())?;
+    require_etag(&within.workspace.fingerprint(), call.etag())?;
     call.workspaces.delete_workspace(&within).await?;
     Ok(Nothing {})
 }
 
-pub async fn get_hosting(call: Call, _: Nothing, _: Nothing) -> Answer<Tagged<Hosting>> {
+pub async fn get_hosting(call: ApiContext, _: Nothing, _: Nothing) -> ApiResult<Tagged<Hosting>> {
     let within = call.within().await?;
     within.require(Role::Owner)?;
     let tag = fingerprint(&within.workspace.hosting);
     Ok(Tagged(within.workspace.hosting, tag))
 }
 
-pub async fn put_hosting(call: Call, _: Nothing, Json(hosting): Json<Hosting>) -> Answer<Tagged<Hosting>> {
+pub async fn put_hosting(call: ApiContext, _: Nothing, Json(hosting): Json<Hosting>) -> ApiResult<Tagged<Hosting>> {
     call.workspaces
-        .replace_hosting(&call.within().await?, |_| Ok(hosting), call.seen())
+        .replace_hosting(&call.within().await?, |_| Ok(hosting), call.etag())
         .await?;
     get_hosting(call, Nothing {}, Nothing {}).await
 }
@@ -163,14 +167,18 @@ fn merge(whole: &mut Value, patch: Map<String, Value>) {
     *whole = fields.into();
 }
 
-pub async fn change_hosting(call: Call, _: Nothing, Json(change): Json<HostingChange>) -> Answer<Tagged<Hosting>> {
+pub async fn change_hosting(
+    call: ApiContext,
+    _: Nothing,
+    Json(change): Json<HostingChange>,
+) -> ApiResult<Tagged<Hosting>> {
     let patched = |hosting: &Hosting| {
         let mut whole = json!(hosting);
         merge(&mut whole, change.0);
         validation::read(whole)
     };
     call.workspaces
-        .replace_hosting(&call.within().await?, patched, call.seen())
+        .replace_hosting(&call.within().await?, patched, call.etag())
         .await?;
     get_hosting(call, Nothing {}, Nothing {}).await
 }

@@ -5,11 +5,11 @@ use std::{net::IpAddr, sync::Arc};
 use super::{caller::Caller, credential::Credential};
 use crate::{
     model::{WorkspaceId, auth::rights::Identity, timestamp::Timestamp, workspace::hosting::Quotas},
-    traffic::Room,
+    traffic::RequestPermits,
 };
 
 /// The key that limits are counted under: the credential, or the IP address for an anonymous caller.
-pub type Account = (WorkspaceId, Identity, Option<IpAddr>);
+pub type RateLimitKey = (WorkspaceId, Identity, Option<IpAddr>);
 
 /// A request that has been authenticated and is within its limits.
 #[derive(Clone, Debug)]
@@ -18,14 +18,14 @@ pub struct Admission {
     pub credential: Credential,
     /// Whether the store is unreachable, in which case cached data may be stale.
     pub degraded: bool,
-    pub account: Account,
-    pub terms: Terms,
-    pub room: Room,
+    pub account: RateLimitKey,
+    pub terms: CredentialTerms,
+    pub permits: RequestPermits,
 }
 
 /// The expiry, consent and quotas that apply to a credential.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Terms {
+pub struct CredentialTerms {
     pub expires_at: Option<Timestamp>,
     /// When to check again that the external issuer still publishes the key that signed the JWT.
     pub(super) review_at: Option<Timestamp>,

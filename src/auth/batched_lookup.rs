@@ -21,13 +21,13 @@ struct PendingLookup {
     exists: OnceLock<bool>,
 }
 
-pub(super) struct Sieve {
+pub(super) struct BatchedLookup {
     store: Store,
     pending: Mutex<Vec<Arc<PendingLookup>>>,
     next_query: tokio::sync::Mutex<Instant>,
 }
 
-impl Sieve {
+impl BatchedLookup {
     pub fn new(store: Store) -> Self {
         Self {
             store,

@@ -8,7 +8,7 @@ use crate::{
         WorkspaceId,
         auth::{
             attributes::{self, AttributeTypes, CALLER_PREFIX},
-            issuer::{Issuer, Outsider},
+            issuer::{ExternalCaller, Issuer},
             rights::{Grant, Identity},
         },
         json::parameters::Arguments,
@@ -83,8 +83,8 @@ impl Caller {
     }
 
     /// Returns the caller for a user of an external issuer, or `None` if their JWT grants no collection.
-    pub(super) fn of_outsider(workspace: &Workspace, issuer: &Issuer, outsider: Outsider) -> Option<Self> {
-        let Outsider { subject, email, grant } = outsider;
+    pub(super) fn of_outsider(workspace: &Workspace, issuer: &Issuer, outsider: ExternalCaller) -> Option<Self> {
+        let ExternalCaller { subject, email, grant } = outsider;
         let hash = Sha256::digest(format!("{}\n{subject}", issuer.url));
         let unnamed = Self::unnamed(workspace, Identity::Outside(*hash.first_chunk()?), grant?);
         Some(Self {

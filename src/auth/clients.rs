@@ -51,9 +51,9 @@ pub struct Registration {
 }
 
 /// A registration error as RFC 7591 defines it: the error code and its description.
-pub type Unregistrable = (&'static str, String);
+pub type RegistrationError = (&'static str, String);
 
-pub struct Registered {
+pub struct RegisteredClient {
     pub client: Client,
     pub auth_method: String,
     pub secret: Option<Secret>,
@@ -100,7 +100,7 @@ impl Clients {
         }
     }
 
-    pub fn register(&self, registration: Registration) -> Result<Registered, Unregistrable> {
+    pub fn register(&self, registration: Registration) -> Result<RegisteredClient, RegistrationError> {
         let auth_method = registration
             .token_endpoint_auth_method
             .unwrap_or_else(|| "client_secret_basic".to_owned());
@@ -128,7 +128,7 @@ impl Clients {
         let sealed = serde_json::json!([hex::encode(rand::random::<[u8; 12]>()), confidential, name, callbacks]);
         let id = self.store.keys().seal(CONTEXT, sealed.to_string().as_bytes());
         let secret = confidential.then(|| self.secret_of(&id));
-        Ok(Registered {
+        Ok(RegisteredClient {
             client: Client {
                 id,
                 name,

@@ -12,13 +12,13 @@ use crate::{
 /// The workspace that a request names and the token, if any, that it presented.
 #[derive(Clone, Debug)]
 pub struct Credential {
-    pub(super) key: Arc<Key>,
+    pub(super) key: Arc<CredentialKey>,
     pub(super) signed: Option<Arc<SignedToken>>,
 }
 
 /// The part of a credential that is safe to cache, because it holds only a hash of the token.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Key {
+pub(super) struct CredentialKey {
     pub workspace: String,
     pub proof: Proof,
 }
@@ -44,7 +44,7 @@ impl Credential {
         // None of Lectern's own tokens has a dot.
         let signed = token.filter(|token| token.contains('.'));
         Self {
-            key: Arc::new(Key {
+            key: Arc::new(CredentialKey {
                 workspace: workspace.to_owned(),
                 proof,
             }),
@@ -59,7 +59,7 @@ impl Credential {
 
     pub fn local(workspace: &str, grant: Grant) -> Self {
         Self {
-            key: Arc::new(Key {
+            key: Arc::new(CredentialKey {
                 workspace: workspace.to_owned(),
                 proof: Proof::Local(grant),
             }),

@@ -6,7 +6,7 @@ use crate::store::StoreError;
 
 /// Why a request was not admitted.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Denied {
+pub enum AuthError {
     /// The credential is not valid. This does not reveal whether the workspace exists.
     Unknown,
     /// An external issuer's JWT is valid, but grants no collection.
@@ -20,7 +20,7 @@ pub enum Denied {
     IssuerUnreachable,
 }
 
-impl From<StoreError> for Denied {
+impl From<StoreError> for AuthError {
     fn from(error: StoreError) -> Self {
         tracing::error!(%error, "cannot look up a credential");
         Self::Unavailable

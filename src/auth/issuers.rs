@@ -15,7 +15,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use url::Url;
 
-use super::{admission::Terms, caller::Caller, credential::SignedToken, error::Denied};
+use super::{admission::CredentialTerms, caller::Caller, credential::SignedToken, error::AuthError};
 use crate::{
     fetch::{self, FetchError},
     model::{
@@ -153,17 +153,24 @@ impl Issuers {
         Self(Cache::builder().time_to_idle(MAX_KEY_AGE).build())
     }
 
-    pub async fn verify(&self, workspace: &Workspace, token: &SignedToken) -> Result<(Caller, Terms), Denied> {
+    pub async fn verify(
+        &self,
+        workspace: &Workspace,
+        token: &SignedToken,
+    ) -> Result<(Caller, CredentialTerms), AuthError> {
         let text = token.text.expose();
-        let issuer = workspace.hosting.issuer.as_ref().ok_or(Denied::Unknown)?;
+        let issuer = workspace.hosting.issuer.as_ref().ok_or(AuthError::Unknown)?;
         if text.len() > MAX_TOKEN_BYTES {
-            return Err(Denied::Unknown);
+            return Err(AuthError::Unknown);
         }
-        let header = jsonwebtoken::decode_header(text).map_err(|_| Denied::Unknown)?;
+        let header = jsonwebtoken::decode_header(text).map_err(|_| AuthError::Unknown)?;
         let ring = self
             .0
             .get_with((issuer.url.clone(), issuer.keys_url.clone()), Arc::default);
-        let keys = ring.keys_for(issuer, &header).await.ok_or(Denied::IssuerUnreachable)?;
+        let keys = ring
+            .keys_for(issuer, &header)
+            .await
+            .ok_or(AuthError::IssuerUnreachable)?;
 
         let mut validation = Validation::new(header.alg);
         validation.set_required_spec_claims(&["exp", "iss", "aud", "sub"]);
@@ -183,17 +190,17 @@ impl Issuers {
             .iter()
             .filter(|key| key.matches(&header))
             .find_map(decode)
-            .ok_or(Denied::Unknown)?
+            .ok_or(AuthError::Unknown)?
             .claims;
 
-        let expiry = claims.get("exp").and_then(Value::as_f64).ok_or(Denied::Unknown)?;
-        let outsider = issuer.outsider(&claims).ok_or(Denied::Unknown)?;
+        let expiry = claims.get("exp").and_then(Value::as_f64).ok_or(AuthError::Unknown)?;
+        let outsider = issuer.outsider(&claims).ok_or(AuthError::Unknown)?;
         let caller = Caller::of_outsider(workspace, issuer, outsider);
-        let terms = Terms {
+        let terms = CredentialTerms {
             expires_at: Some(Timestamp((expiry * 1000.0) as i64)),
             review_at: Some(Timestamp::now().plus_minutes(FRESH_MINUTES.into())),
-            ..Terms::default()
+            ..CredentialTerms::default()
         };
-        Ok((caller.ok_or(Denied::NoCollections)?, terms))
+        Ok((caller.ok_or(AuthError::NoCollections)?, terms))
     }
 }

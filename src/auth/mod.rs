@@ -15,12 +15,12 @@ mod single_sign_on;
 
 pub use self::{
     actor::{Actor, SessionProof, WorkspaceActor},
-    admission::{Account, Admission},
-    authenticator::Gate,
+    admission::{Admission, RateLimitKey},
+    authenticator::Authenticator,
     caller::Caller,
     clients::{Client, Clients, Registration},
     credential::{Credential, bearer},
-    error::Denied,
+    error::AuthError,
     issuers::fetch_keys,
-    single_sign_on::{Provider, Return, SingleSignOn, Standing, Vouched},
+    single_sign_on::{AccountStatus, Provider, SignInOutcome, SingleSignOn, VerifiedIdentity},
 };

@@ -7,7 +7,7 @@ use argon2::{Argon2, password_hash::PasswordHasher};
 use crate::{
     model::{
         fair::{Party, Shares, Sizes},
-        validation::{Problem, require},
+        validation::{ValidationError, require},
     },
     store::{Keys, Secret},
 };
@@ -18,7 +18,7 @@ const MAX_BYTES: usize = 1024;
 /// Limits how many hashes run at once. Each takes 19 MiB, so a flood of sign-ins has to queue.
 static HASHING: LazyLock<Shares> = LazyLock::new(|| Shares::new(Sizes::places(2, 1, 0)));
 
-pub fn check_new(password: &Secret) -> Result<(), Problem> {
+pub fn check_new(password: &Secret) -> Result<(), ValidationError> {
     let text = password.expose();
     require(
         text.chars().count() >= MIN_CHARS,
@@ -35,7 +35,7 @@ pub fn check_new(password: &Secret) -> Result<(), Problem> {
 /// Hashes a password, with a salt derived from the email address and the secret key. One hash thus tries all of an
 /// address's accounts, and a sign-in takes as long whether there are none or many. Stored hashes are looked up by
 /// equality, so the Argon2 parameters are spelt out: changing them would lock everyone out.
-pub async fn hash(keys: &Keys, email: &str, password: Secret, party: Party) -> Result<Secret, Problem> {
+pub async fn hash(keys: &Keys, email: &str, password: Secret, party: Party) -> Result<Secret, ValidationError> {
     let (salt, permit) = (keys.derive(&format!("salt {email}")), HASHING.take(party, 1).await);
     let work = tokio::task::spawn_blocking(move || {
         let _permit = permit;
@@ -52,5 +52,5 @@ pub async fn hash(keys: &Keys, email: &str, password: Secret, party: Party) -> R
     work.await
         .ok()
         .flatten()
-        .ok_or_else(|| Problem::new("password", "the password could not be hashed; try again"))
+        .ok_or_else(|| ValidationError::new("password", "the password could not be hashed; try again"))
 }

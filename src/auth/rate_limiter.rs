@@ -2,16 +2,16 @@
 
 use std::{num::NonZeroU32, sync::Arc, time::Duration};
 
-use governor::{DefaultDirectRateLimiter, DefaultKeyedRateLimiter, Quota, RateLimiter, clock::Clock};
+use governor::{DefaultDirectRateLimiter, DefaultKeyedRateLimiter, Quota, clock::Clock};
 use moka::sync::Cache;
 
-use super::{admission::Account, error::Denied};
+use super::{admission::RateLimitKey, error::AuthError};
 use crate::model::{WorkspaceId, limits::Limits};
 
 const BURST_SECONDS: u32 = 5;
 
-pub(super) struct Rates {
-    accounts: DefaultKeyedRateLimiter<Account>,
+pub(super) struct RateLimiter {
+    accounts: DefaultKeyedRateLimiter<RateLimitKey>,
     workspaces: Cache<(WorkspaceId, NonZeroU32), Arc<DefaultDirectRateLimiter>>,
 }
 
@@ -21,26 +21,26 @@ fn quota(rate: u32, burst: Option<u32>) -> Quota {
     Quota::per_second(positive(rate)).allow_burst(positive(burst.unwrap_or(rate.saturating_mul(BURST_SECONDS))))
 }
 
-impl Rates {
+impl RateLimiter {
     pub fn new(limits: &Limits) -> Self {
         Self {
-            accounts: RateLimiter::keyed(quota(limits.rate_limit, limits.rate_burst)),
+            accounts: governor::RateLimiter::keyed(quota(limits.rate_limit, limits.rate_burst)),
             workspaces: Cache::builder().time_to_idle(Duration::from_secs(60)).build(),
         }
     }
 
     /// Counts one request. The credential is checked first, so that one which is over its own limit uses up none of its
     /// workspace's quota.
-    pub fn charge(&self, account: &Account, workspace_rate: Option<NonZeroU32>) -> Result<(), Denied> {
-        self.accounts.check_key(account).map_err(|until| Denied::TooFast {
+    pub fn charge(&self, account: &RateLimitKey, workspace_rate: Option<NonZeroU32>) -> Result<(), AuthError> {
+        self.accounts.check_key(account).map_err(|until| AuthError::TooFast {
             retry_after: until.wait_time_from(self.accounts.clock().now()),
             limit: "the rate limit (--rate-limit)",
         })?;
         let Some(rate) = workspace_rate else { return Ok(()) };
         let shared = self.workspaces.get_with((account.0, rate), || {
-            Arc::new(RateLimiter::direct(quota(rate.get(), None)))
+            Arc::new(governor::RateLimiter::direct(quota(rate.get(), None)))
         });
-        shared.check().map_err(|until| Denied::TooFast {
+        shared.check().map_err(|until| AuthError::TooFast {
             retry_after: until.wait_time_from(shared.clock().now()),
             limit: "the workspace's quota of requests",
         })

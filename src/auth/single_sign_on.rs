@@ -100,7 +100,7 @@ pub struct Provider {
 }
 
 /// An identity that the provider has verified.
-pub struct Vouched {
+pub struct VerifiedIdentity {
     pub email: String,
     pub issuer: String,
     pub subject: String,
@@ -112,15 +112,15 @@ pub struct Vouched {
 }
 
 /// The outcome when a person comes back from the provider.
-pub enum Return {
+pub enum SignInOutcome {
     /// The person is verified. The string is the `next` path that the sign-in started with.
-    SignedIn(Vouched, String),
+    SignedIn(VerifiedIdentity, String),
     /// The provider will not give a refresh token, so the person is sent to this URL to sign in without one.
     Again(String),
 }
 
 /// Whether a person's account at the provider is still active.
-pub enum Standing {
+pub enum AccountStatus {
     /// The account is active. The value is the refresh token to use next.
     Good(Secret),
     Lost,
@@ -250,7 +250,7 @@ impl SingleSignOn {
         browser: &str,
         state: &str,
         answer: Result<&str, &str>,
-    ) -> Result<Return, String> {
+    ) -> Result<SignInOutcome, String> {
         let attempt = keys
             .open(&context(browser), state)
             .and_then(|json| serde_json::from_slice::<SignInAttempt>(&json).ok());
@@ -263,7 +263,7 @@ impl SingleSignOn {
         let again = || async {
             self.authorize_url(keys, browser, &attempt.next, false)
                 .await
-                .map(Return::Again)
+                .map(SignInOutcome::Again)
         };
         let code = match answer {
             Ok(code) => AuthorizationCode::new(code.to_owned()),
@@ -301,8 +301,8 @@ impl SingleSignOn {
             .map(|hd| hd.to_ascii_lowercase())
             .or_else(|| (!is_unmanaged).then(|| domain.to_owned()));
         let (issuer, refresh_token) = (self.provider.issuer.clone(), long_lived_refresh_token(&tokens));
-        Ok(Return::SignedIn(
-            Vouched {
+        Ok(SignInOutcome::SignedIn(
+            VerifiedIdentity {
                 email,
                 issuer,
                 subject,
@@ -361,28 +361,28 @@ impl SingleSignOn {
     }
 
     /// Checks whether a person's account is still active: a provider rejects the refresh token of a disabled account.
-    pub async fn standing(&self, token: Secret) -> Standing {
+    pub async fn account_status(&self, token: Secret) -> AccountStatus {
         let (Ok(configured), sent) = (self.client().await, RefreshToken::new(token.expose().to_owned())) else {
-            return Standing::Unknown;
+            return AccountStatus::Unknown;
         };
         let Ok(request) = configured.client.exchange_refresh_token(&sent) else {
-            return Standing::Unknown;
+            return AccountStatus::Unknown;
         };
         match request.request_async(&fetch::trusted).await {
-            Ok(tokens) => Standing::Good(
+            Ok(tokens) => AccountStatus::Good(
                 tokens
                     .refresh_token()
                     .map_or(token, |next| next.secret().clone().into()),
             ),
             Err(RequestTokenError::ServerResponse(body)) if *body.error() == CoreErrorResponseType::InvalidGrant => {
-                Standing::Lost
+                AccountStatus::Lost
             }
             Err(error) => {
                 tracing::warn!(
                     cause = root_cause(&error),
                     "single sign-on: cannot ask the provider about a person"
                 );
-                Standing::Unknown
+                AccountStatus::Unknown
             }
         }
     }

@@ -8,7 +8,7 @@ use std::{
 
 use super::{
     item::Item,
-    kind_index::{Place, Shelf},
+    kind_index::{KindIndex, ListPosition},
 };
 use crate::{
     model::{
@@ -18,11 +18,11 @@ use crate::{
         sql::engine::Engine,
         text::{
             uri,
-            uri_template::{Asked, Variables},
+            uri_template::{RequestedUri, Variables},
         },
     },
     protocol::Revision,
-    source::Target,
+    source::SourceTarget,
     store::{PublishedRow, Snapshot, SourceRecord, Workspace},
 };
 
@@ -30,8 +30,8 @@ use crate::{
 pub struct Catalog {
     pub workspace: Workspace,
     /// Each source, and whether it is writable.
-    sources: HashMap<String, (Target, bool)>,
-    shelves: [Shelf; 4],
+    sources: HashMap<String, (SourceTarget, bool)>,
+    kind_indexes: [KindIndex; 4],
     joined_lists: [[OnceLock<Option<Arc<str>>>; Revision::ALL.len()]; 4],
     has_limited_callers: bool,
     pub has_listings: bool,
@@ -45,10 +45,10 @@ pub struct Resolved<'a> {
 }
 
 /// Returns the database that a stored source refers to: its upload, or else its location.
-pub fn target_of(workspace: WorkspaceId, source: &SourceRecord) -> Target {
+pub fn target_of(workspace: WorkspaceId, source: &SourceRecord) -> SourceTarget {
     match &source.upload {
-        Some(upload) => Target::upload(workspace, &upload.file, upload.size),
-        None => Target::new(workspace, source.engine, source.location.expose()),
+        Some(upload) => SourceTarget::upload(workspace, &upload.file, upload.size),
+        None => SourceTarget::new(workspace, source.engine, source.location.expose()),
     }
 }
 
@@ -74,47 +74,51 @@ impl Catalog {
         };
         let mut changed: [Vec<PublishedRow>; 4] = Default::default();
         items.into_iter().for_each(|row| changed[row.kind as usize].push(row));
-        let mut shelves = previous.map(|catalog| catalog.shelves.clone()).unwrap_or_default();
-        for (shelf, rows) in shelves.iter_mut().zip(changed) {
-            shelf.update(rows, engine_of);
+        let mut kind_indexes = previous.map(|catalog| catalog.kind_indexes.clone()).unwrap_or_default();
+        for (kind_index, rows) in kind_indexes.iter_mut().zip(changed) {
+            kind_index.update(rows, engine_of);
         }
-        let has_listings = shelves[Kind::Template as usize].listings > 0;
+        let has_listings = kind_indexes[Kind::Template as usize].listings > 0;
         Self {
             workspace,
             sources,
-            shelves,
+            kind_indexes,
             joined_lists: Default::default(),
             has_limited_callers,
             has_listings,
         }
     }
 
-    fn shelf(&self, kind: Kind) -> &Shelf {
-        &self.shelves[kind as usize]
+    fn kind_index(&self, kind: Kind) -> &KindIndex {
+        &self.kind_indexes[kind as usize]
     }
 
     pub(super) fn size(&self) -> usize {
-        4096 + self.shelves.iter().map(|shelf| shelf.size).sum::<usize>()
+        4096 + self
+            .kind_indexes
+            .iter()
+            .map(|kind_index| kind_index.size)
+            .sum::<usize>()
     }
 
     /// Estimates the worst-case cost of `resolve` for each byte of a URI.
     pub fn steps_to_resolve_a_byte(&self) -> usize {
-        1 + self.shelf(Kind::Template).ordered.len()
+        1 + self.kind_index(Kind::Template).ordered.len()
     }
 
     /// Whether two callers can be shown different items.
     pub fn has_collections(&self) -> bool {
-        self.has_limited_callers || self.shelves.iter().any(|shelf| shelf.in_collections > 0)
+        self.has_limited_callers || self.kind_indexes.iter().any(|kind_index| kind_index.in_collections > 0)
     }
 
     /// Whether a tool can be hidden from some caller because it writes.
     pub fn withholds_tools(&self) -> bool {
         let Workspace { anonymous, hosting, .. } = &self.workspace;
-        self.shelf(Kind::Tool).writers > 0 && (*anonymous || hosting.issuer.is_some())
+        self.kind_index(Kind::Tool).writers > 0 && (*anonymous || hosting.issuer.is_some())
     }
 
     pub fn named(&self, kind: Kind, name: &str, grant: &Grant) -> Option<&Item> {
-        self.shelf(kind)
+        self.kind_index(kind)
             .by_name
             .get(name)
             .map(Arc::as_ref)
@@ -125,10 +129,10 @@ impl Catalog {
     pub fn items<'a>(
         &'a self,
         kind: Kind,
-        from: Bound<Place>,
+        from: Bound<ListPosition>,
         grant: &'a Grant,
-    ) -> impl Iterator<Item = (Place, &'a Item)> {
-        self.shelf(kind)
+    ) -> impl Iterator<Item = (ListPosition, &'a Item)> {
+        self.kind_index(kind)
             .ordered
             .range((from, Bound::Unbounded))
             .map(|(place, item)| (*place, item.as_ref()))
@@ -145,7 +149,8 @@ impl Catalog {
         join: impl FnOnce() -> Option<Arc<str>>,
     ) -> Option<Arc<str>> {
         let cached = &self.joined_lists[kind as usize][revision as usize];
-        let reaches_all = grant.is_whole_workspace() && (grant.write_tools.is_none() || self.shelf(kind).writers == 0);
+        let reaches_all =
+            grant.is_whole_workspace() && (grant.write_tools.is_none() || self.kind_index(kind).writers == 0);
         if reaches_all {
             cached.get_or_init(join).clone()
         } else {
@@ -154,14 +159,14 @@ impl Catalog {
     }
 
     pub fn resource_at(&self, uri: &str, grant: &Grant) -> Option<&Item> {
-        let found = self.shelf(Kind::Resource).by_uri.get(uri::normalize(uri).as_str());
+        let found = self.kind_index(Kind::Resource).by_uri.get(uri::normalize(uri).as_str());
         found.map(Arc::as_ref).filter(|item| item.is_visible_to(grant))
     }
 
     /// Finds the item that serves a URI. A resource wins over any template. Among templates, the one with the most
     /// literal text wins, and then the earliest in the list.
     pub fn resolve<'a>(&'a self, uri: &str, grant: &'a Grant) -> Option<Resolved<'a>> {
-        if uri.len() > uri::LONGEST {
+        if uri.len() > uri::MAX_BYTES {
             return None;
         }
         if let Some(item) = self.resource_at(uri, grant) {
@@ -171,7 +176,7 @@ impl Catalog {
                 variables: Variables::new(),
             });
         }
-        let requested_uri = Asked::new(uri);
+        let requested_uri = RequestedUri::new(uri);
         let matching = self
             .items(Kind::Template, Bound::Unbounded, grant)
             .filter_map(|(_, item)| {
@@ -182,7 +187,7 @@ impl Catalog {
                     Resolved {
                         item,
                         plan,
-                        variables: template.matches_asked(&requested_uri)?,
+                        variables: template.matches_requested(&requested_uri)?,
                     },
                 ))
             });
@@ -190,16 +195,16 @@ impl Catalog {
     }
 
     /// Returns the database that an item's statements run on, and whether it is writable.
-    pub fn source_of(&self, definition: &Definition) -> Option<(Target, bool)> {
+    pub fn source_of(&self, definition: &Definition) -> Option<(SourceTarget, bool)> {
         match &definition.query.source {
             Some(name) => self.sources.get(name).cloned(),
-            None => Some((Target::empty(self.workspace.id), false)),
+            None => Some((SourceTarget::empty(self.workspace.id), false)),
         }
     }
 
     /// Returns the reason if a published item is left out of the catalog.
     pub fn why_left_out(&self, kind: Kind, id: i64) -> Option<&str> {
-        self.shelf(kind).broken.get(&id).map(String::as_str)
+        self.kind_index(kind).broken.get(&id).map(String::as_str)
     }
 
     /// Returns a copy of the catalog in which this source replaces the one of the same name.
@@ -209,11 +214,11 @@ impl Catalog {
             source.name.clone(),
             (target_of(self.workspace.id, source), source.writable),
         );
-        let (workspace, shelves) = (self.workspace.clone(), self.shelves.clone());
+        let (workspace, kind_indexes) = (self.workspace.clone(), self.kind_indexes.clone());
         Self {
             workspace,
             sources,
-            shelves,
+            kind_indexes,
             joined_lists: Default::default(),
             ..*self
         }

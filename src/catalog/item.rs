@@ -7,7 +7,7 @@ use crate::{
         auth::rights::Grant,
         item::{
             definition::Definition,
-            plan::{Facts, Plan, PromptPlan, ReadPlan, ToolPlan},
+            plan::{Plan, PromptPlan, ReadPlan, StatementMetadata, ToolPlan},
         },
         sql::engine::Engine,
         timestamp::Timestamp,
@@ -23,15 +23,15 @@ pub struct Item {
     pub version: i64,
     pub definition: Definition,
     pub plan: Plan,
-    pub facts: Facts,
-    pub(super) body: Option<Body>,
+    pub metadata: StatementMetadata,
+    pub(super) body: Option<StoredContent>,
     pub published_at: Timestamp,
     pub(super) size: usize,
     entries: [OnceLock<Arc<str>>; Revision::ALL.len()],
 }
 
 /// A stored resource's content. Unless it is inline, it is loaded by its hash when it is read.
-pub(super) struct Body {
+pub(super) struct StoredContent {
     pub hash: String,
     pub size: usize,
     pub inline: Option<Arc<[u8]>>,
@@ -39,12 +39,12 @@ pub(super) struct Body {
 
 impl Item {
     pub(super) fn compile(row: PublishedRow, engine_of: impl Fn(&Definition) -> Engine) -> Result<Self, String> {
-        let (definition, facts) = row.parse().map_err(|error| error.to_string())?;
+        let (definition, metadata) = row.parse().map_err(|error| error.to_string())?;
         let plan = Plan::of(&definition, engine_of(&definition)).map_err(|problem| problem.to_string())?;
         // The size is an estimate: the definition, its plan, its list entries and the joined list each hold the text
         // once more.
         let size = 2048 + 5 * row.outline_size() + row.inline_body.as_ref().map_or(0, Vec::len);
-        let body = row.body_hash.map(|hash| Body {
+        let body = row.body_hash.map(|hash| StoredContent {
             hash,
             size: row.body_size.and_then(|size| size.try_into().ok()).unwrap_or(0),
             inline: row.inline_body.map(Arc::from),
@@ -54,7 +54,7 @@ impl Item {
             version: row.version_id.unwrap_or(0),
             definition,
             plan,
-            facts,
+            metadata,
             body,
             published_at: Timestamp(row.published_at.unwrap_or(0)),
             size,
@@ -63,11 +63,11 @@ impl Item {
     }
 
     /// Makes an item from an unsaved definition, so that it can be previewed as if it were published.
-    pub fn draft(definition: Definition, plan: Plan, facts: Facts) -> Self {
+    pub fn draft(definition: Definition, plan: Plan, metadata: StatementMetadata) -> Self {
         let body = definition
             .document()
             .map(|document| document.content())
-            .map(|bytes| Body {
+            .map(|bytes| StoredContent {
                 hash: String::new(),
                 size: bytes.len(),
                 inline: Some(bytes.into()),
@@ -77,7 +77,7 @@ impl Item {
             version: 0,
             definition,
             plan,
-            facts,
+            metadata,
             body,
             published_at: Timestamp::now(),
             size: 0,
@@ -111,7 +111,7 @@ impl Item {
             let described = Described {
                 definition: &self.definition,
                 plan: &self.plan,
-                facts: &self.facts,
+                metadata: &self.metadata,
                 size: self.body.as_ref().map(|body| body.size),
                 published_at: self.published_at,
             };

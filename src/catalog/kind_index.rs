@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::item::Item;
 use crate::{
     model::{
-        item::{definition::Definition, plan::Address},
+        item::{definition::Definition, plan::ItemAddress},
         sql::engine::Engine,
     },
     store::PublishedRow,
@@ -15,7 +15,7 @@ use crate::{
 
 /// Where an item stands in its list.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Place {
+pub struct ListPosition {
     pub position: i64,
     pub id: i64,
 }
@@ -25,8 +25,8 @@ type Map<K, V> = immutable_chunkmap::map::Map<K, V, 32>;
 
 /// The published items of one kind.
 #[derive(Clone, Default)]
-pub(super) struct Shelf {
-    pub ordered: Map<Place, Arc<Item>>,
+pub(super) struct KindIndex {
+    pub ordered: Map<ListPosition, Arc<Item>>,
     positions: Map<i64, i64>,
     pub by_name: Map<Arc<str>, Arc<Item>>,
     /// Resources, by normalised URI.
@@ -42,8 +42,8 @@ pub(super) struct Shelf {
 
 fn fixed_uri(item: &Item) -> Option<&str> {
     match &item.as_readable()?.address {
-        Address::Fixed(uri) => Some(uri),
-        Address::Template(..) => None,
+        ItemAddress::Fixed(uri) => Some(uri),
+        ItemAddress::Template(..) => None,
     }
 }
 
@@ -55,13 +55,13 @@ fn counts(item: &Item) -> (usize, usize) {
     )
 }
 
-impl Shelf {
+impl KindIndex {
     /// Applies the changed rows, compiling only those with a new version.
     pub fn update(&mut self, rows: Vec<PublishedRow>, engine_of: impl Fn(&Definition) -> Engine) {
         // Remove all the changed items before adding any back, since two can swap their names or addresses.
         let previous: Vec<_> = rows.iter().map(|row| self.remove(row.id)).collect();
         for (row, previous) in rows.into_iter().zip(previous) {
-            let place = Place {
+            let place = ListPosition {
                 position: row.position,
                 id: row.id,
             };
@@ -82,7 +82,7 @@ impl Shelf {
         }
     }
 
-    fn add(&mut self, place: Place, item: Arc<Item>) {
+    fn add(&mut self, place: ListPosition, item: Arc<Item>) {
         let (in_collections, listings) = counts(&item);
         self.in_collections += in_collections;
         self.listings += listings;
@@ -99,7 +99,7 @@ impl Shelf {
     fn remove(&mut self, id: i64) -> Option<Arc<Item>> {
         self.broken.remove_cow(&id);
         let position = self.positions.remove_cow(&id)?;
-        let item = self.ordered.remove_cow(&Place { position, id })?;
+        let item = self.ordered.remove_cow(&ListPosition { position, id })?;
         let (in_collections, listings) = counts(&item);
         self.in_collections -= in_collections;
         self.listings -= listings;

@@ -36,10 +36,10 @@ const UNSEARCHED: [&str; 8] = [
 const SQL_KEYS: [&str; 3] = ["sql", "list", "suggest"];
 
 #[derive(Default)]
-pub struct Directory {
+pub struct ListIndex {
     pub(super) revision: i64,
     /// The items, in list order.
-    pub entries: Vec<Arc<Entry>>,
+    pub entries: Vec<Arc<IndexEntry>>,
     /// The slots of the versions that share each facet. A slot numbers a version: entry `i` has slot `2 * i` for its
     /// draft and `2 * i + 1` for its published version.
     groups: HashMap<Facet, Vec<u32>>,
@@ -63,15 +63,15 @@ pub struct Facet {
 }
 
 /// An item, with summaries of its draft and its published version.
-pub struct Entry {
+pub struct IndexEntry {
     pub item: ItemRecord,
-    pub draft: Option<Summary>,
-    pub published: Option<Summary>,
+    pub draft: Option<VersionSummary>,
+    pub published: Option<VersionSummary>,
 }
 
 /// What a list needs to know about one version. A version that cannot be parsed is labelled with its item's name, and
 /// needs the developer role to edit.
-pub struct Summary {
+pub struct VersionSummary {
     pub version: i64,
     pub label: String,
     pub description: String,
@@ -108,7 +108,7 @@ fn collect_texts<'a>(key: &str, value: &'a Value, plain: &mut Vec<&'a str>, sql:
     }
 }
 
-impl Summary {
+impl VersionSummary {
     fn new(item: &ItemRecord, version: Version) -> Self {
         let definition = version.outline().ok();
         let (json, mut plain, mut sql) = (json!(definition), vec![item.name.as_str()], Vec::new());
@@ -149,31 +149,31 @@ impl Summary {
     }
 }
 
-impl Entry {
-    pub fn summaries(&self) -> impl Iterator<Item = &Summary> {
+impl IndexEntry {
+    pub fn summaries(&self) -> impl Iterator<Item = &VersionSummary> {
         self.draft.iter().chain(&self.published)
     }
 }
 
-impl Directory {
+impl ListIndex {
     pub(super) fn updated(&self, revision: i64, items: Vec<ItemRecord>, versions: Vec<Version>) -> Self {
         let mut versions: HashMap<i64, Version> = versions.into_iter().map(|version| (version.id, version)).collect();
-        let mut entries: HashMap<i64, Arc<Entry>> = self
+        let mut entries: HashMap<i64, Arc<IndexEntry>> = self
             .entries
             .iter()
             .map(|entry| (entry.item.id, entry.clone()))
             .collect();
         for item in items {
             let [draft, published] =
-                [item.draft_id, item.published_id].map(|id| Some(Summary::new(&item, versions.remove(&id?)?)));
-            entries.insert(item.id, Arc::new(Entry { item, draft, published }));
+                [item.draft_id, item.published_id].map(|id| Some(VersionSummary::new(&item, versions.remove(&id?)?)));
+            entries.insert(item.id, Arc::new(IndexEntry { item, draft, published }));
         }
         let mut entries: Vec<_> = entries.into_values().collect();
         entries.sort_unstable_by_key(|entry| (entry.item.position, entry.item.id));
         let size = entries
             .iter()
             .flat_map(|entry| entry.summaries())
-            .map(Summary::size)
+            .map(VersionSummary::size)
             .sum();
         let mut groups = HashMap::<_, Vec<_>>::new();
         for (slot, entry, summary) in slots(&entries) {
@@ -223,7 +223,7 @@ impl Directory {
     }
 
     /// Returns, in list order, the entries with a version that passes `wanted` and has all the folded `terms`.
-    pub fn select(&self, wanted: impl Fn(&Facet) -> bool, terms: &[String], in_sql_too: bool) -> Vec<&Arc<Entry>> {
+    pub fn select(&self, wanted: impl Fn(&Facet) -> bool, terms: &[String], in_sql_too: bool) -> Vec<&Arc<IndexEntry>> {
         // This counts the tests that each slot has passed in order: first the filter, then one for each term.
         let mut passed = vec![0_usize; 2 * self.entries.len()];
         let mut pass = |test: usize, slots: &[u32]| {
@@ -250,7 +250,7 @@ impl Directory {
     }
 }
 
-fn slots(entries: &[Arc<Entry>]) -> impl Iterator<Item = (u32, &Entry, &Summary)> {
+fn slots(entries: &[Arc<IndexEntry>]) -> impl Iterator<Item = (u32, &IndexEntry, &VersionSummary)> {
     let versions = entries
         .iter()
         .flat_map(|entry| [(entry, &entry.draft), (entry, &entry.published)]);

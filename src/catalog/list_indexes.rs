@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use moka::{policy::EvictionPolicy, sync::Cache};
 
-use super::list_index::{Directory, distinct_words};
+use super::list_index::{ListIndex, distinct_words};
 use crate::{
     feed::{Feed, Stamped},
     model::{WorkspaceId, item::kind::Kind, limits::Limits},
@@ -12,21 +12,20 @@ use crate::{
 };
 
 /// A node's list indexes, one for each workspace and kind. They load on first use and are evicted by size.
-pub struct Directories {
+pub struct ListIndexes {
     store: Store,
     feed: Feed,
-    loaded: Cache<(WorkspaceId, Kind), Stamped<Arc<Directory>>>,
+    loaded: Cache<(WorkspaceId, Kind), Stamped<Arc<ListIndex>>>,
 }
 
-impl Directories {
+impl ListIndexes {
     pub fn new(store: Store, feed: Feed, limits: &Limits) -> Self {
         let capacity = limits.catalog_bytes / 4;
         let loaded = Cache::builder()
             .max_capacity(capacity as u64)
             .eviction_policy(EvictionPolicy::lru());
-        let loaded = loaded.weigher(move |_, directory: &Stamped<Arc<Directory>>| {
-            super::weight(1024 + directory.value.size, capacity)
-        });
+        let loaded =
+            loaded.weigher(move |_, index: &Stamped<Arc<ListIndex>>| super::weight(1024 + index.value.size, capacity));
         Self {
             store,
             feed,
@@ -35,7 +34,7 @@ impl Directories {
     }
 
     /// Returns an index that includes every edit up to the revision that `workspace` was read at.
-    pub async fn get(&self, workspace: &Workspace, kind: Kind) -> store::Result<Arc<Directory>> {
+    pub async fn get(&self, workspace: &Workspace, kind: Kind) -> store::Result<Arc<ListIndex>> {
         let (key, read_at, revision) = ((workspace.id, kind), self.feed.now(), workspace.revision);
         let cached = self
             .loaded
@@ -46,24 +45,23 @@ impl Directories {
             cached => cached.map(|cached| cached.value).unwrap_or_default(),
         };
         let (items, versions) = self.store.edits_since(workspace.id, kind, previous.revision).await?;
-        let directory =
-            tokio::task::spawn_blocking(move || Arc::new(previous.updated(revision, items, versions))).await?;
+        let index = tokio::task::spawn_blocking(move || Arc::new(previous.updated(revision, items, versions))).await?;
         self.loaded.insert(
             key,
             Stamped {
-                value: directory.clone(),
+                value: index.clone(),
                 read_at,
             },
         );
-        Ok(directory)
+        Ok(index)
     }
 
     /// Loads the text of the listed documents and builds the word indexes, unless that has been done.
-    pub async fn make_searchable(&self, workspace: WorkspaceId, directory: Arc<Directory>) -> store::Result<()> {
-        if directory.indexes.get().is_some() {
+    pub async fn make_searchable(&self, workspace: WorkspaceId, index: Arc<ListIndex>) -> store::Result<()> {
+        if index.indexes.get().is_some() {
             return Ok(());
         }
-        for summary in directory.entries.iter().flat_map(|entry| entry.summaries()) {
+        for summary in index.entries.iter().flat_map(|entry| entry.summaries()) {
             if let Some(hash) = summary.text_hash.as_ref()
                 && summary.text_words.get().is_none()
             {
@@ -74,7 +72,7 @@ impl Directories {
             }
         }
         Ok(tokio::task::spawn_blocking(move || {
-            directory.index_words();
+            index.index_words();
         })
         .await?)
     }

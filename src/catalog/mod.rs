@@ -15,13 +15,13 @@ use moka::{policy::EvictionPolicy, sync::Cache};
 pub use self::{
     compiled::{Catalog, Resolved, target_of},
     item::Item,
-    kind_index::Place,
-    list_index::{Directory, Entry, Facet, Summary},
-    list_indexes::Directories,
-    result_cache::Results,
+    kind_index::ListPosition,
+    list_index::{Facet, IndexEntry, ListIndex, VersionSummary},
+    list_indexes::ListIndexes,
+    result_cache::ResultCache,
 };
 use crate::{
-    feed::{Feed, Stamped, Subject, Tick},
+    feed::{CacheSubject, Feed, Stamped, Tick},
     model::{WorkspaceId, limits::Limits},
     store::{self, Store},
 };
@@ -58,7 +58,7 @@ impl Catalogs {
 
     /// Returns a catalog with every change that the feed has read. Call `Feed::sync` first.
     pub async fn get(self: &Arc<Self>, workspace: WorkspaceId) -> store::Result<Arc<Catalog>> {
-        let needed = self.feed.changed_at(workspace, Subject::Catalog);
+        let needed = self.feed.changed_at(workspace, CacheSubject::Catalog);
         if let Some(current) = self.loaded.get(&workspace).filter(|loaded| loaded.read_at >= needed) {
             return Ok(current.value);
         }

@@ -9,13 +9,13 @@ use moka::{Expiry, future, policy::EvictionPolicy, sync};
 
 use super::{item::Item, weight};
 use crate::{
-    feed::{Feed, Subject},
+    feed::{CacheSubject, Feed},
     model::{WorkspaceId, limits::Limits, sql::cell::Cell},
-    source::{Job, Rows, SourceError, Sources, Target},
+    source::{Job, QueryRunner, Rows, SourceError, SourceTarget},
     store::digest,
 };
 
-type WorkspaceCache = future::Cache<(Target, String), CachedRows>;
+type WorkspaceCache = future::Cache<(SourceTarget, String), CachedRows>;
 
 #[derive(Clone)]
 struct CachedRows {
@@ -32,15 +32,15 @@ impl<K> Expiry<K, CachedRows> for Lifetime {
     }
 }
 
-pub struct Results {
+pub struct ResultCache {
     feed: Feed,
-    sources: Arc<Sources>,
+    sources: Arc<QueryRunner>,
     caches: sync::Cache<WorkspaceId, WorkspaceCache>,
     bytes_per_workspace: usize,
 }
 
-impl Results {
-    pub fn new(feed: Feed, sources: Arc<Sources>, limits: &Limits) -> Self {
+impl ResultCache {
+    pub fn new(feed: Feed, sources: Arc<QueryRunner>, limits: &Limits) -> Self {
         let caches = sync::Cache::builder().max_capacity(limits.result_workspaces.into());
         Self {
             feed,
@@ -55,13 +55,13 @@ impl Results {
         &self,
         workspace: WorkspaceId,
         (item, field): (&Item, &str),
-        target: Target,
+        target: SourceTarget,
         job: Job<'_>,
         lifetime: Duration,
     ) -> Result<(Rows, Duration), SourceError> {
         // The key includes the last change, so that no request gets a result, or joins a query, from before it.
-        let source = Subject::source(item.definition.query.source.as_deref().unwrap_or_default());
-        let changes = [source, Subject::Rows(item.id)].map(|subject| self.feed.changed_at(workspace, subject));
+        let source = CacheSubject::source(item.definition.query.source.as_deref().unwrap_or_default());
+        let changes = [source, CacheSubject::Rows(item.id)].map(|subject| self.feed.changed_at(workspace, subject));
         let key = digest(format!(
             "{:?}",
             (changes, item.version, field, job.values, job.mode, job.budget)

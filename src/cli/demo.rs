@@ -8,7 +8,7 @@ use crate::{
     formats::Bundle,
     model::text::names,
     protocol::Revision,
-    service::{ImportOptions, NewSource, NewWorkspace, Refusal},
+    service::{ImportOptions, NewSource, NewWorkspace, ServiceError},
     source,
     web::Site,
 };
@@ -37,7 +37,7 @@ pub async fn install(context: &Context, site: &Site) -> Result<String, Box<dyn E
                     authority: None,
                     writable: None,
                     replaces: false,
-                    seen: None,
+                    etag: None,
                 },
             )
             .await?;
@@ -59,7 +59,7 @@ pub async fn install(context: &Context, site: &Site) -> Result<String, Box<dyn E
 }
 
 /// Creates or enters the demo workspace. A deleted workspace's name is never used again, so the name may need a number.
-async fn workspace(context: &Context) -> Result<WorkspaceActor, Refusal> {
+async fn workspace(context: &Context) -> Result<WorkspaceActor, ServiceError> {
     let mut name = WORKSPACE.to_owned();
     for number in 2.. {
         let new = NewWorkspace {
@@ -75,11 +75,11 @@ async fn workspace(context: &Context) -> Result<WorkspaceActor, Refusal> {
             .create_workspace(&context.operator, new)
             .await
         {
-            Ok(()) | Err(Refusal::Invalid(_)) => {}
+            Ok(()) | Err(ServiceError::Invalid(_)) => {}
             Err(other) => return Err(other),
         }
         match context.enter(&name).await {
-            Err(Refusal::NotFound(_)) => name = names::numbered(WORKSPACE, number),
+            Err(ServiceError::NotFound(_)) => name = names::numbered(WORKSPACE, number),
             entered => return entered,
         }
     }

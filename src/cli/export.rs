@@ -5,7 +5,7 @@ use std::{io::Write, path::PathBuf};
 use clap::Args;
 
 use super::context::{Context, Done, say, warn};
-use crate::{formats::Syntax, service::Part};
+use crate::{formats::Syntax, service::ExportPart};
 
 #[derive(Args)]
 pub struct Export {
@@ -26,7 +26,12 @@ impl Export {
             .node
             .services
             .imports
-            .export(&within, self.bundle.as_deref(), Syntax::of_file(&path), Part::Whole)
+            .export(
+                &within,
+                self.bundle.as_deref(),
+                Syntax::of_file(&path),
+                ExportPart::Whole,
+            )
             .await?;
         warn(&exported.warnings);
         if path == "-" {

@@ -5,7 +5,7 @@ use clap::{Args, Subcommand};
 use super::context::{Context, Done, say, warn};
 use crate::model::{
     auth::{attributes, issuer::Issuer, rights::Role},
-    validation::Problem,
+    validation::ValidationError,
     workspace::hosting::{Hosting, Quotas},
 };
 
@@ -108,7 +108,7 @@ impl Command {
     }
 
     /// Applies the command to the settings, and returns the message to print.
-    fn apply(self, hosting: &mut Hosting) -> Result<String, Problem> {
+    fn apply(self, hosting: &mut Hosting) -> Result<String, ValidationError> {
         Ok(match self {
             Self::Quota { quotas, .. } => {
                 quotas

@@ -10,7 +10,7 @@ use walkdir::WalkDir;
 
 use super::context::{Context, Done, read_file, say, warn};
 use crate::{
-    formats::{Bundle, File, Intake, MOST_FILES, Markdown, ReadOptions, Skipped, encoding_name},
+    formats::{Bundle, ImportBatch, InputFile, MAX_FILES, Markdown, ReadOptions, Skipped, encoding_name},
     model::limits::{Limits, size},
     service::{ImportOptions, SameName},
 };
@@ -45,7 +45,7 @@ pub struct Import {
 
 #[derive(Default)]
 struct Gathered {
-    files: Vec<File>,
+    files: Vec<InputFile>,
     skipped: Vec<Skipped>,
     bytes: usize,
 }
@@ -64,11 +64,11 @@ impl Gathered {
     fn add(&mut self, path: &Path, below: Option<String>, limits: &Limits) -> Done {
         let limit = limits.max_upload_bytes;
         let location = Some(std::path::absolute(path)?);
-        let mut file = File {
+        let mut file = InputFile {
             path: path.display().to_string(),
             below,
             location,
-            ..File::default()
+            ..InputFile::default()
         };
         let with_path = |error: &dyn std::fmt::Display| format!("{}: {error}", path.display());
         if file.below.is_none() && is_bundle(path).map_err(|error| with_path(&error))? {
@@ -79,9 +79,9 @@ impl Gathered {
             self.bytes += file.bytes.len();
         }
         self.files.push(file);
-        if self.bytes > limit || self.files.len() > MOST_FILES {
+        if self.bytes > limit || self.files.len() > MAX_FILES {
             return Err(format!(
-                "one import takes {MOST_FILES} files, of {} together (--max-upload-bytes)",
+                "one import takes {MAX_FILES} files, of {} together (--max-upload-bytes)",
                 size(limit)
             )
             .into());
@@ -101,7 +101,7 @@ impl Gathered {
                 self.add(path, Some(below.to_string_lossy().replace('\\', "/")), limits)?;
             } else if !kind.is_dir() {
                 skip("it is a link or a special file; name it to import it");
-            } else if File::is_tooling(&entry.file_name().to_string_lossy()) {
+            } else if InputFile::is_tooling(&entry.file_name().to_string_lossy()) {
                 skip("it is hidden, or a tool's own");
                 entries.skip_current_dir();
             }
@@ -126,7 +126,7 @@ impl Import {
             encoding: self.encoding.clone(),
             ..ReadOptions::default()
         };
-        let mut intake = Intake::read(gathered.files, &reading, limits).await?;
+        let mut intake = ImportBatch::read(gathered.files, &reading, limits).await?;
         intake.skipped.extend(gathered.skipped);
         let options = ImportOptions {
             dry_run: self.dry_run,
@@ -155,7 +155,7 @@ impl Import {
             ("trashed", &report.trashed),
         ] {
             list.iter()
-                .for_each(|touched| say(format_args!("{verb} {}", touched.subject)));
+                .for_each(|affected| say(format_args!("{verb} {}", affected.subject)));
         }
         skipped.for_each(say);
         warn(&report.warnings);

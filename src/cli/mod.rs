@@ -31,7 +31,7 @@ use crate::{
     isolate::work_if_asked,
     model::limits::Limits,
     server::jobs,
-    service::Tabulation,
+    service::BuildDatabase,
     store::{Credentials, Secret, Store},
 };
 
@@ -128,7 +128,7 @@ pub fn main() -> ExitCode {
     let tasks = [
         work_if_asked::<formats::Conversion>,
         work_if_asked::<formats::PromptRows>,
-        work_if_asked::<Tabulation>,
+        work_if_asked::<BuildDatabase>,
         work_if_asked::<crate::source::HeavyQuery>,
     ];
     if let Some(code) = tasks.iter().find_map(|work| work()) {

@@ -67,7 +67,7 @@ impl Database {
             authority: None,
             writable,
             replaces,
-            seen: None,
+            etag: None,
         };
         warn(&context.node.services.sources.save_source(&within, &new).await?.warnings);
         say(format_args!(

@@ -8,7 +8,7 @@ use super::context::{Context, Done, read_file, say, warn};
 use crate::{
     formats::{encoding_name, spreadsheet::SAY_WHICH_ROW},
     model::{
-        sql::upload::{Choices, DateOrder, DecimalMark, Doubt, Footer, SheetType},
+        sql::upload::{Ambiguity, DateOrder, DecimalMark, Footer, ReadChoices, SheetType},
         text::names,
     },
     service::FileUpload,
@@ -86,13 +86,13 @@ impl Upload {
         if std::fs::metadata(format!("{path}-wal")).is_ok_and(|log| log.len() > 0) {
             return Err(format!("{path}-wal holds changes that the file lacks; close the database, or upload a copy made with VACUUM INTO").into());
         }
-        let Choices { mut types, earlier, .. } = services.sources.earlier_choices(&within, &self.name).await?;
+        let ReadChoices { mut types, earlier, .. } = services.sources.earlier_choices(&within, &self.name).await?;
         types.extend(self.types.iter().cloned());
         let upload = FileUpload {
             source: &self.name,
             file_name: &self.file.file_name().unwrap_or_default().to_string_lossy(),
             bytes: &bytes,
-            choices: Choices {
+            choices: ReadChoices {
                 types,
                 dates: self.dates,
                 decimal: self.decimal,
@@ -136,11 +136,11 @@ impl Upload {
             )
             .into());
         }
-        if let Some((doubt, message)) = report.doubts.first() {
-            let remedy = match doubt {
-                Doubt::Dates => "Say which with --dates day-first, month-first or year-first.",
-                Doubt::Decimal => "Say what stands before a fraction with --decimal point or --decimal comma.",
-                Doubt::Type => "Mend it, or choose another type with --type.",
+        if let Some((ambiguity, message)) = report.ambiguities.first() {
+            let remedy = match ambiguity {
+                Ambiguity::Dates => "Say which with --dates day-first, month-first or year-first.",
+                Ambiguity::Decimal => "Say what stands before a fraction with --decimal point or --decimal comma.",
+                Ambiguity::Type => "Mend it, or choose another type with --type.",
             };
             return Err(format!("{message} {remedy}").into());
         }

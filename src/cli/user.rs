@@ -7,7 +7,7 @@ use clap::{Args, Subcommand};
 use super::context::{Context, Done, GrantArgs, say};
 use crate::{
     model::auth::rights::{Grant, Role},
-    service::{self, NewUser, OwnersTokens, Refusal},
+    service::{self, NewUser, OwnersTokens, ServiceError},
     store::{Secret, User},
 };
 
@@ -177,7 +177,7 @@ impl Command {
                 let (within, mut grant) = (context.enter(&workspace).await?, Grant::from(grant));
                 match services.identity.member_at(&within, &email).await {
                     Ok(member) if !reset => grant = grant.or(member.grant),
-                    Ok(_) | Err(Refusal::NotFound(_)) => {}
+                    Ok(_) | Err(ServiceError::NotFound(_)) => {}
                     Err(other) => return Err(other.into()),
                 }
                 services

@@ -11,7 +11,7 @@ use crate::model::{
     json::bounded,
     limits::Limits,
     text::names,
-    validation::{self, Problem, quote, require},
+    validation::{self, ValidationError, quote, require},
     workspace::settings::SettingsPatch,
 };
 
@@ -30,13 +30,13 @@ pub enum BundleError {
     #[error("{0}")]
     Syntax(String),
     #[error("{0}")]
-    Layout(Problem),
+    Layout(ValidationError),
     #[error("{0}: {1}")]
-    Item(String, Problem),
+    Item(String, ValidationError),
 }
 
-impl From<Problem> for BundleError {
-    fn from(problem: Problem) -> Self {
+impl From<ValidationError> for BundleError {
+    fn from(problem: ValidationError) -> Self {
         Self::Layout(problem)
     }
 }
@@ -110,7 +110,7 @@ impl Bundle {
                 .sum::<usize>();
             Ok::<_, String>([bundle.write(syntax)?.len(), bundle.items.len(), values])
         };
-        let maximums = [limits.max_upload_bytes, limits.max_import_items, syntax::MOST_VALUES];
+        let maximums = [limits.max_upload_bytes, limits.max_import_items, syntax::MAX_VALUES];
         let mut parts = vec![Self {
             workspace: self.workspace,
             ..Self::default()
@@ -175,18 +175,20 @@ impl Bundle {
 
     fn from_value(value: Value) -> Result<Self, BundleError> {
         let Value::Object(mut fields) = value else {
-            return Err(Problem::new("", "a bundle is a mapping that starts with format: 1").into());
+            return Err(ValidationError::new("", "a bundle is a mapping that starts with format: 1").into());
         };
         match fields.shift_remove("format") {
             Some(format) if format == FORMAT => {}
             Some(other) => {
-                return Err(Problem::new("format", format!("this version reads format 1, not {other}")).into());
+                return Err(ValidationError::new("format", format!("this version reads format 1, not {other}")).into());
             }
-            None => return Err(Problem::new("format", "this is missing; a bundle starts with format: 1").into()),
+            None => {
+                return Err(ValidationError::new("format", "this is missing; a bundle starts with format: 1").into());
+            }
         }
         let mut bundle = Self::default();
         for (key, value) in fields {
-            let within = |problem: Problem| problem.within(&key);
+            let within = |problem: ValidationError| problem.within(&key);
             match (key.as_str(), Kind::from_plural(&key)) {
                 ("$schema", _) => {}
                 ("bundle", _) => bundle.name = validation::read(value).map_err(within)?,
@@ -197,7 +199,7 @@ impl Bundle {
                 }
                 _ => {
                     let known = "format, bundle, workspace, prompts, resources, templates, tools";
-                    return Err(Problem::new(key, format!("unknown key; a bundle has {known}")).into());
+                    return Err(ValidationError::new(key, format!("unknown key; a bundle has {known}")).into());
                 }
             }
         }

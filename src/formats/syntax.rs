@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_saphyr::budget::BudgetBreach;
 
-use crate::model::json::bounded::{self, MOST_IN_A_FILE, Unread};
+use crate::model::json::bounded::{self, JsonError, MAX_FILE_VALUES};
 
 /// Any YAML file may expand to this many nodes through aliases, on top of what its length allows.
 const ALIASED_NODES: usize = 200_000;
@@ -16,7 +16,7 @@ const BYTES_PER_NODE: usize = 4;
 const MAX_NODES: usize = 2_000_000;
 /// A file of either syntax can always hold this many values. It is below the limit on nodes, because keys, lists and
 /// objects count extra when the file is read.
-pub(super) const MOST_VALUES: usize = MAX_NODES / 4;
+pub(super) const MAX_VALUES: usize = MAX_NODES / 4;
 /// The limit on nesting. It fits any definition that the store can read, plus the two levels that a bundle adds.
 const MAX_DEPTH: usize = 130;
 const STACK_BYTES: usize = 16 << 20;
@@ -83,9 +83,9 @@ pub(super) fn text(bytes: &[u8]) -> Result<Cow<'_, str>, String> {
 pub(super) fn documents(file_name: &str, text: &str) -> Result<Vec<Value>, String> {
     let mut documents = match Syntax::of_file(file_name) {
         Syntax::Json => vec![
-            bounded::read(text.as_bytes(), MOST_IN_A_FILE).map_err(|unread| match unread {
-                Unread::TooMany(_) => format!("the file has {unread}; split it up"),
-                Unread::Invalid(error) => format!("this is not valid JSON: {error}"),
+            bounded::read(text.as_bytes(), MAX_FILE_VALUES).map_err(|unread| match unread {
+                JsonError::TooMany(_) => format!("the file has {unread}; split it up"),
+                JsonError::Invalid(error) => format!("this is not valid JSON: {error}"),
             })?,
         ],
         Syntax::Yaml => {

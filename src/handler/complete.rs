@@ -5,27 +5,27 @@ use std::ops::Bound;
 use indexmap::IndexSet;
 use serde_json::Value;
 
-use super::{context::Asking, query::QueryError};
+use super::{context::RequestContext, query::QueryError};
 use crate::{
     catalog::Item,
     model::{
         item::{
             kind::Kind,
-            plan::{Address, PromptPlan, suggest_field},
+            plan::{ItemAddress, PromptPlan, suggest_field},
         },
         json::{coerce, parameters::Arguments},
         limits::Budget,
         validation::quote,
     },
-    protocol::{Completion, CompletionTarget, Fault, Outcome},
+    protocol::{Completion, CompletionTarget, Outcome, RpcError},
     source::{Mode, SourceError},
 };
 
 const MAX_VALUES: usize = 100;
 
-impl Asking<'_> {
-    pub async fn complete(&self, request: &Completion) -> Result<Outcome, Fault> {
-        let unknown = |what: &str, name: &str| Fault::InvalidParams(format!("Unknown {what} {}", quote(name)));
+impl RequestContext<'_> {
+    pub async fn complete(&self, request: &Completion) -> Result<Outcome, RpcError> {
+        let unknown = |what: &str, name: &str| RpcError::InvalidParams(format!("Unknown {what} {}", quote(name)));
         let grant = &self.caller.grant;
         let found = match &request.target {
             CompletionTarget::Prompt { name } => {
@@ -49,7 +49,7 @@ impl Asking<'_> {
         let values = match found {
             Ok(values) => values,
             Err(QueryError::CallerLacks(_) | QueryError::Source(SourceError::Unfit(_))) => Vec::new(),
-            Err(error) => return Err(Fault::Internal(format!("No suggestions can be made: {error}"))),
+            Err(error) => return Err(RpcError::Internal(format!("No suggestions can be made: {error}"))),
         };
         let distinct: IndexSet<String> = values.into_iter().collect();
         Ok(Outcome::Completion {
@@ -102,7 +102,7 @@ impl Asking<'_> {
         let Some(plan) = item.as_readable() else {
             return Ok(Vec::new());
         };
-        let Address::Template(_, parameters) = &plan.address else {
+        let ItemAddress::Template(_, parameters) = &plan.address else {
             return Ok(Vec::new());
         };
         let Some(property) = parameters.property(&request.argument) else {
@@ -112,7 +112,7 @@ impl Asking<'_> {
             return Ok(starting_with(choices.iter().map(coerce::display), &request.typed));
         }
         let selected =
-            |name: &String| item.facts.columns_of("list").contains(name) && parameters.property(name).is_some();
+            |name: &String| item.metadata.columns_of("list").contains(name) && parameters.property(name).is_some();
         let Some(listing) = plan.listing.as_ref() else {
             return Ok(Vec::new());
         };

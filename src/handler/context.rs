@@ -7,91 +7,94 @@ use std::sync::{
 
 use super::{
     outages::Outages,
-    suspects::Suspects,
-    usage::{Uses, Using},
+    suspects::SuspectSources,
+    usage::{UsageRecorder, UseTimer},
 };
 use crate::{
     auth::{Admission, Caller},
-    catalog::{Catalog, Catalogs, Item, Results},
+    catalog::{Catalog, Catalogs, Item, ResultCache},
     model::{
         auth::rights::Identity,
         item::kind::Kind,
         limits::Limits,
         workspace::settings::{CacheHint, CacheScope, Cacheable},
     },
-    protocol::{Fault, Outcome, Revision},
-    source::Sources,
+    protocol::{Outcome, Revision, RpcError},
+    source::QueryRunner,
     store::{self, Store, StoreError, Used},
-    traffic::Room,
+    traffic::RequestPermits,
 };
 
 /// The services and caches that a node uses to answer MCP requests.
-pub struct Answerer {
+pub struct McpHandler {
     pub store: Store,
     pub catalogs: Arc<Catalogs>,
-    pub sources: Arc<Sources>,
-    pub results: Results,
+    pub sources: Arc<QueryRunner>,
+    pub results: ResultCache,
     pub limits: Arc<Limits>,
-    pub uses: Uses,
-    pub suspects: Suspects,
+    pub uses: UsageRecorder,
+    pub suspects: SuspectSources,
     pub outages: Arc<Outages>,
 }
 
 /// The context of one request. It holds one catalog throughout, so it never sees part of an edit.
-pub struct Asking<'a> {
-    pub(super) node: &'a Answerer,
+pub struct RequestContext<'a> {
+    pub(super) node: &'a McpHandler,
     pub(super) catalog: Arc<Catalog>,
     pub(super) caller: &'a Caller,
     /// The id of the OAuth consent, if an app makes the request on behalf of a member.
     pub(super) consent: Option<i64>,
     /// The request's memory permits. This is `None` unless the answer goes to a client.
-    pub(super) room: Option<&'a Room>,
+    pub(super) permits: Option<&'a RequestPermits>,
     /// The store is unreachable, so the request is answered from memory.
     pub(super) degraded: bool,
     pub(super) revision: Revision,
     pub(super) accepts_forms: bool,
-    pub(super) purpose: Purpose,
+    pub(super) purpose: RequestPurpose,
     /// The shortest remaining lifetime, in milliseconds, of the cached results that went into the answer.
     pub(super) least_ms_left: AtomicU64,
 }
 
 /// Why a request is made. Only a client's request counts as a use, commits writes, or gets cached results.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Purpose {
+pub(super) enum RequestPurpose {
     Client,
     /// A person is trying something in the admin UI.
-    Rehearsal,
+    Preview,
     /// Lectern looks for a change, or for a defect.
     Watch,
 }
 
-impl Answerer {
+impl McpHandler {
     pub async fn begin<'a>(
         &'a self,
         admission: &'a Admission,
         revision: Revision,
         accepts_forms: bool,
-    ) -> Result<Asking<'a>, Fault> {
+    ) -> Result<RequestContext<'a>, RpcError> {
         let Admission {
             caller,
             degraded,
             terms,
-            room,
+            permits,
             ..
         } = admission;
         let catalog = match degraded {
-            true => self.catalogs.last_known(caller.workspace).ok_or(Fault::Unavailable)?,
+            true => self
+                .catalogs
+                .last_known(caller.workspace)
+                .ok_or(RpcError::Unavailable)?,
             false => self.catalogs.get(caller.workspace).await?,
         };
         self.note_caller(admission);
-        let asking = self.asking(catalog, caller, Purpose::Client);
-        Ok(Asking {
-            room: Some(room),
+        let context = self.context(catalog, caller, RequestPurpose::Client);
+        Ok(RequestContext {
+            permits: Some(permits),
             consent: terms.consent,
             degraded: *degraded,
             revision,
             accepts_forms,
-            ..asking
+            ..context
         })
     }
 
@@ -107,31 +110,35 @@ impl Answerer {
         self.uses.note(caller.workspace, &[Used::Workspace, used_by]);
     }
 
-    pub async fn begin_rehearsal<'a>(&'a self, caller: &'a Caller) -> store::Result<Asking<'a>> {
-        Ok(self.asking(
+    pub async fn begin_preview<'a>(&'a self, caller: &'a Caller) -> store::Result<RequestContext<'a>> {
+        Ok(self.context(
             self.catalogs.latest(caller.workspace).await?,
             caller,
-            Purpose::Rehearsal,
+            RequestPurpose::Preview,
         ))
     }
 
-    pub async fn begin_watch<'a>(&'a self, caller: &'a Caller) -> store::Result<Asking<'a>> {
-        Ok(self.asking(self.catalogs.get(caller.workspace).await?, caller, Purpose::Watch))
+    pub async fn begin_watch<'a>(&'a self, caller: &'a Caller) -> store::Result<RequestContext<'a>> {
+        Ok(self.context(
+            self.catalogs.get(caller.workspace).await?,
+            caller,
+            RequestPurpose::Watch,
+        ))
     }
 
     /// Begins a check for defects against the given catalog, which may be one that an uncommitted edit would leave.
-    pub fn begin_check<'a>(&'a self, catalog: Arc<Catalog>, caller: &'a Caller) -> Asking<'a> {
-        self.asking(catalog, caller, Purpose::Watch)
+    pub fn begin_check<'a>(&'a self, catalog: Arc<Catalog>, caller: &'a Caller) -> RequestContext<'a> {
+        self.context(catalog, caller, RequestPurpose::Watch)
     }
 
-    fn asking<'a>(&'a self, catalog: Arc<Catalog>, caller: &'a Caller, purpose: Purpose) -> Asking<'a> {
+    fn context<'a>(&'a self, catalog: Arc<Catalog>, caller: &'a Caller, purpose: RequestPurpose) -> RequestContext<'a> {
         let (revision, least_ms_left) = (Revision::LATEST, u64::MAX.into());
-        Asking {
+        RequestContext {
             node: self,
             catalog,
             caller,
             consent: None,
-            room: None,
+            permits: None,
             degraded: false,
             revision,
             accepts_forms: true,
@@ -141,7 +148,7 @@ impl Answerer {
     }
 }
 
-impl Asking<'_> {
+impl RequestContext<'_> {
     /// Returns the result of `server/discover` or `initialize`.
     pub fn server(&self) -> Outcome {
         Outcome::Server {
@@ -154,9 +161,9 @@ impl Asking<'_> {
         self.catalog.named(kind, name, &self.caller.grant)
     }
 
-    pub(super) fn start_use(&self, item: &Item) -> Using<'_> {
-        Using::start(
-            (self.purpose == Purpose::Client).then_some(&self.node.uses),
+    pub(super) fn start_use(&self, item: &Item) -> UseTimer<'_> {
+        UseTimer::start(
+            (self.purpose == RequestPurpose::Client).then_some(&self.node.uses),
             self.caller.workspace,
             item.id,
         )
@@ -164,7 +171,7 @@ impl Asking<'_> {
 
     /// Schedules a check of all the items that use this item's source.
     pub(super) fn suspect(&self, item: &Item) {
-        if self.purpose != Purpose::Watch && item.id != 0 {
+        if self.purpose != RequestPurpose::Watch && item.id != 0 {
             self.node.suspects.note(
                 self.caller.workspace,
                 item.definition.query.source.as_deref().unwrap_or_default(),
@@ -173,9 +180,9 @@ impl Asking<'_> {
     }
 
     /// Loads a stored resource's content, after waiting for the memory to send it.
-    pub(super) async fn content_of(&self, item: &Item) -> Result<Arc<[u8]>, Fault> {
-        if let Some(room) = self.room {
-            room.reserve(item.content_size()).await?;
+    pub(super) async fn content_of(&self, item: &Item) -> Result<Arc<[u8]>, RpcError> {
+        if let Some(permits) = self.permits {
+            permits.reserve(item.content_size()).await?;
         }
         Ok(self.node.catalogs.body(self.caller.workspace, item).await?)
     }
@@ -219,7 +226,7 @@ impl Asking<'_> {
 }
 
 /// The cause goes to the log, not to the client.
-impl From<StoreError> for Fault {
+impl From<StoreError> for RpcError {
     fn from(error: StoreError) -> Self {
         tracing::error!(%error, "cannot answer");
         Self::Unavailable

@@ -3,11 +3,11 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{context::Asking, fill::Filling};
+use super::{context::RequestContext, fill::TemplateValues};
 use crate::{
     catalog::Item,
     model::{item::plan::QuestionPlan, json::parameters::Arguments, timestamp::Timestamp},
-    protocol::{Elicitation, Fault, Invocation},
+    protocol::{Elicitation, Invocation, RpcError},
     store::{digest, random_text},
 };
 
@@ -15,7 +15,7 @@ const MINUTES_TO_ANSWER: i64 = 15;
 
 /// The progress of one call's elicitation. It is encrypted and sent to the client as `requestState`.
 #[derive(Serialize, Deserialize)]
-struct State {
+struct ElicitationState {
     /// How many questions have been answered.
     answered: usize,
     answers: Arguments,
@@ -25,7 +25,7 @@ struct State {
 }
 
 /// What a call does next after a round of elicitation.
-pub enum Progress {
+pub enum ElicitationProgress {
     /// Every question is answered. These are the arguments, with the answers added.
     Ready(Arguments),
     Ask(Elicitation),
@@ -33,7 +33,7 @@ pub enum Progress {
     Stop(&'static str),
 }
 
-impl Asking<'_> {
+impl RequestContext<'_> {
     /// Runs one round of elicitation. If `writes` is set, an answer counts only when it comes with the encrypted state,
     /// and that state runs the item only once.
     pub(super) async fn interview(
@@ -43,9 +43,9 @@ impl Asking<'_> {
         arguments: Arguments,
         request: &Invocation,
         writes: bool,
-    ) -> Result<Progress, Fault> {
+    ) -> Result<ElicitationProgress, RpcError> {
         if questions.is_empty() {
-            return Ok(Progress::Ready(arguments));
+            return Ok(ElicitationProgress::Ready(arguments));
         }
         Box::pin(self.next_round(item, questions, arguments, request, writes)).await
     }
@@ -57,14 +57,14 @@ impl Asking<'_> {
         mut arguments: Arguments,
         request: &Invocation,
         writes: bool,
-    ) -> Result<Progress, Fault> {
+    ) -> Result<ElicitationProgress, RpcError> {
         if !self.accepts_forms && !self.revision.is_stateless() {
-            return Ok(Progress::Stop(
+            return Ok(ElicitationProgress::Stop(
                 "This asks the person a question first, which needs an app that can show a form (elicitation). Nothing was run.",
             ));
         }
         if !self.accepts_forms {
-            return Err(Fault::NeedsElicitation);
+            return Err(RpcError::NeedsElicitation);
         }
         let mut canonical = Value::from(arguments.clone());
         canonical.sort_all_objects();
@@ -80,7 +80,9 @@ impl Asking<'_> {
             && let Some(response) = request.responses.get(&question.key)
         {
             match response["action"].as_str() {
-                Some("decline" | "cancel") => return Ok(Progress::Stop("The person declined, so nothing was run.")),
+                Some("decline" | "cancel") => {
+                    return Ok(ElicitationProgress::Stop("The person declined, so nothing was run."));
+                }
                 Some("accept") => {
                     let mut given = response["content"].as_object().cloned().unwrap_or_default();
                     given.retain(|name, _| question.fields.property(name).is_some());
@@ -102,16 +104,16 @@ impl Asking<'_> {
                     .spend_confirmation(&state.nonce, Timestamp(state.expires_at))
                     .await?
             {
-                return Err(Fault::InvalidParams(
+                return Err(RpcError::InvalidParams(
                     "This requestState has been used; call again without it".to_owned(),
                 ));
             }
-            return Ok(Progress::Ready(arguments));
+            return Ok(ElicitationProgress::Ready(arguments));
         };
         let message = self
             .fill(
                 &question.message,
-                &mut Filling::of(&arguments),
+                &mut TemplateValues::of(&arguments),
                 self.limits().max_answer_bytes,
             )
             .await?;
@@ -119,9 +121,9 @@ impl Asking<'_> {
         schema
             .as_object_mut()
             .map(|keywords| keywords.shift_remove("additionalProperties"));
-        let json = serde_json::to_vec(&state).map_err(|error| Fault::Internal(error.to_string()))?;
+        let json = serde_json::to_vec(&state).map_err(|error| RpcError::Internal(error.to_string()))?;
         let state = self.node.store.keys().seal(&context, &json);
-        Ok(Progress::Ask(Elicitation {
+        Ok(ElicitationProgress::Ask(Elicitation {
             key: question.key.clone(),
             message,
             schema,
@@ -130,11 +132,11 @@ impl Asking<'_> {
     }
 
     /// Decrypts the state that the client sent back, or starts a new one if it sent none.
-    fn open_state(&self, context: &str, sealed: Option<&str>) -> Result<State, Fault> {
+    fn open_state(&self, context: &str, sealed: Option<&str>) -> Result<ElicitationState, RpcError> {
         let now = Timestamp::now();
         let Some(sealed) = sealed else {
             let expires_at = now.plus_minutes(MINUTES_TO_ANSWER).0;
-            return Ok(State {
+            return Ok(ElicitationState {
                 answered: 0,
                 answers: Arguments::new(),
                 expires_at,
@@ -146,9 +148,9 @@ impl Asking<'_> {
             .store
             .keys()
             .open(context, sealed)
-            .and_then(|json| serde_json::from_slice::<State>(&json).ok());
+            .and_then(|json| serde_json::from_slice::<ElicitationState>(&json).ok());
         state.filter(|state| state.expires_at > now.0).ok_or_else(|| {
-            Fault::InvalidParams(
+            RpcError::InvalidParams(
                 "The requestState has expired or belongs to another call; call again without it".to_owned(),
             )
         })

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{context::Asking, table::Table};
+use super::{context::RequestContext, table::JsonTable};
 use crate::{
     model::{
         item::kind::Kind,
@@ -10,17 +10,17 @@ use crate::{
         limits::size,
         text::placeholder::{Text, TooLong, Values},
     },
-    protocol::Fault,
+    protocol::RpcError,
 };
 
 /// The values and the loaded snippets that placeholders are replaced with, by name.
 #[derive(Default)]
-pub struct Filling {
+pub struct TemplateValues {
     values: HashMap<String, String>,
     snippets: HashMap<String, String>,
 }
 
-impl Values for Filling {
+impl Values for TemplateValues {
     fn value<'a>(&'a self, name: &'a str) -> Option<&'a str> {
         self.values.get(name).map(String::as_str)
     }
@@ -30,7 +30,7 @@ impl Values for Filling {
     }
 }
 
-impl Filling {
+impl TemplateValues {
     pub fn of(arguments: &Arguments) -> Self {
         let mut filling = Self::default();
         filling.set(arguments);
@@ -46,17 +46,22 @@ impl Filling {
     }
 }
 
-impl Asking<'_> {
-    pub(super) fn too_long(&self) -> Fault {
+impl RequestContext<'_> {
+    pub(super) fn too_long(&self) -> RpcError {
         let limit = size(self.limits().max_answer_bytes);
-        Fault::InvalidParams(format!(
+        RpcError::InvalidParams(format!(
             "The answer would be larger than the limit of {limit} (--max-answer-bytes)"
         ))
     }
 
     /// Renders the text, first loading the snippets that it shows. It fails if the result would take more bytes than
     /// the answer has left.
-    pub(super) async fn fill(&self, text: &Text, filling: &mut Filling, bytes_left: usize) -> Result<String, Fault> {
+    pub(super) async fn fill(
+        &self,
+        text: &Text,
+        filling: &mut TemplateValues,
+        bytes_left: usize,
+    ) -> Result<String, RpcError> {
         let mut snippet_names: Vec<String> = text.shown_snippets(filling).map(str::to_owned).collect();
         snippet_names.sort_unstable();
         snippet_names.dedup();
@@ -74,8 +79,13 @@ impl Asking<'_> {
     }
 
     /// Renders the text once for each row, one to a line. A column hides an argument of the same name.
-    pub(super) async fn fill_rows(&self, text: &Text, table: &Table, arguments: &Arguments) -> Result<String, Fault> {
-        let mut filling = Filling::of(arguments);
+    pub(super) async fn fill_rows(
+        &self,
+        text: &Text,
+        table: &JsonTable,
+        arguments: &Arguments,
+    ) -> Result<String, RpcError> {
+        let mut filling = TemplateValues::of(arguments);
         let mut lines = Vec::new();
         let mut bytes_left = self.limits().max_answer_bytes;
         for row in &table.rows {
@@ -91,11 +101,11 @@ impl Asking<'_> {
         Ok(lines.join("\n"))
     }
 
-    async fn snippet(&self, name: &str) -> Result<String, Fault> {
+    async fn snippet(&self, name: &str) -> Result<String, RpcError> {
         let item = self
             .item(Kind::Resource, name)
             .filter(|item| item.definition.is_text_document());
-        let item = item.ok_or_else(|| Fault::InvalidParams(format!("The included text {name} cannot be read")))?;
+        let item = item.ok_or_else(|| RpcError::InvalidParams(format!("The included text {name} cannot be read")))?;
         let using = self.start_use(item);
         let body = self.content_of(item).await?;
         Ok(using.succeeded(String::from_utf8_lossy(&body).into_owned()))

@@ -4,15 +4,15 @@ use std::sync::{Arc, LazyLock};
 
 use serde_json::{Value, json};
 
-use super::context::Asking;
+use super::context::RequestContext;
 use crate::{
-    catalog::Place,
+    catalog::ListPosition,
     model::{
         fair::{Party, Shares, Sizes},
         item::kind::Kind,
         json::parameters::{Arguments, Parameters},
     },
-    protocol::{Block, Contents, Fault, Invocation, ListEntry, Outcome, Payload, Revision, ToolResult},
+    protocol::{Block, Contents, Invocation, ListEntry, Outcome, Payload, Revision, RpcError, ToolResult},
 };
 
 const MAX_RESULTS: i64 = 20;
@@ -41,7 +41,7 @@ static TOOLS: LazyLock<Vec<LibraryTool>> = LazyLock::new(|| {
     entries.into_iter().filter_map(tool).collect()
 });
 
-impl Asking<'_> {
+impl RequestContext<'_> {
     /// Returns the library tools on offer, each with its index. A workspace's own tool hides one of the same name.
     fn library(&self) -> impl Iterator<Item = (i64, &'static LibraryTool)> {
         let tools = self.catalog.workspace.settings.library_tools.then(|| TOOLS.iter());
@@ -51,29 +51,34 @@ impl Asking<'_> {
     }
 
     /// Returns the list entries of the library tools, which sort after all of the workspace's own tools.
-    pub(super) fn library_entries(&self, kind: Kind) -> impl Iterator<Item = (Place, &Arc<str>)> {
+    pub(super) fn library_entries(&self, kind: Kind) -> impl Iterator<Item = (ListPosition, &Arc<str>)> {
         let tools = (kind == Kind::Tool).then(|| self.library()).into_iter().flatten();
-        tools.map(|(id, tool)| (Place { position: i64::MAX, id }, &tool.entries[self.revision as usize]))
+        tools.map(|(id, tool)| {
+            (
+                ListPosition { position: i64::MAX, id },
+                &tool.entries[self.revision as usize],
+            )
+        })
     }
 
     /// Calls a library tool. Returns `None` if there is none of that name.
-    pub(super) async fn call_library(&self, request: &Invocation) -> Result<Option<Outcome>, Fault> {
+    pub(super) async fn call_library(&self, request: &Invocation) -> Result<Option<Outcome>, RpcError> {
         let Some((_, tool)) = self.library().find(|(_, tool)| tool.name == request.name) else {
             return Ok(None);
         };
         let outcome = match tool.parameters.accept(request.arguments.clone()) {
             Ok(arguments) => self.run_library(request, arguments).await,
-            Err(why) => Err(Fault::InvalidParams(format!("Invalid arguments: {why}"))),
+            Err(why) => Err(RpcError::InvalidParams(format!("Invalid arguments: {why}"))),
         };
         match outcome {
-            Err(fault @ (Fault::InvalidParams(_) | Fault::NotFound(_) | Fault::Internal(_))) => {
-                Ok(Some(Outcome::Tool(ToolResult::error(fault.to_string()))))
+            Err(error @ (RpcError::InvalidParams(_) | RpcError::NotFound(_) | RpcError::Internal(_))) => {
+                Ok(Some(Outcome::Tool(ToolResult::error(error.to_string()))))
             }
             other => other.map(Some),
         }
     }
 
-    async fn run_library(&self, request: &Invocation, arguments: Arguments) -> Result<Outcome, Fault> {
+    async fn run_library(&self, request: &Invocation, arguments: Arguments) -> Result<Outcome, RpcError> {
         let text = |name: &str| arguments.get(name).and_then(Value::as_str);
         let result = match request.name.as_str() {
             "search" => self.search(text("query").unwrap_or_default()).await?,
@@ -99,12 +104,12 @@ impl Asking<'_> {
         Ok(Outcome::Tool(result))
     }
 
-    async fn search(&self, query: &str) -> Result<ToolResult, Fault> {
+    async fn search(&self, query: &str) -> Result<ToolResult, RpcError> {
         let (workspace, sources) = (self.caller.workspace, &self.node.sources);
         sources.set_share(workspace, self.catalog.workspace.hosting.quotas.queries);
         let time = self.limits().time(None);
         let core = SEARCH_PERMITS.take_within(Party::Workspace(workspace), 1, time).await?;
-        let permits = (core, sources.turn(workspace, time).await?);
+        let permits = (core, sources.permit(workspace, time).await?);
         let mut tenant = self.node.store.tenant(workspace);
         let (query, grant) = (query.to_owned(), self.caller.grant.clone());
         // The store continues a search after its client disconnects, so the permits must be held until it ends.
@@ -117,7 +122,7 @@ impl Asking<'_> {
         Ok(ToolResult::of_object(&json!({"results": results.collect::<Value>()})))
     }
 
-    async fn fetch(&self, uri: &str) -> Result<ToolResult, Fault> {
+    async fn fetch(&self, uri: &str) -> Result<ToolResult, RpcError> {
         let (Contents { mime_type, payload, .. }, _) = self.contents(uri).await?;
         let link = self.link(uri.to_owned());
         let (text, attachment) = match payload {
@@ -136,7 +141,7 @@ impl Asking<'_> {
         })
     }
 
-    async fn list_prompts(&self, cursor: Option<&str>) -> Result<ToolResult, Fault> {
+    async fn list_prompts(&self, cursor: Option<&str>) -> Result<ToolResult, RpcError> {
         let page = self.page(Kind::Prompt, cursor).await?;
         let mut prompts: Vec<Arguments> = serde_json::from_str(&page.json()).unwrap_or_default();
         // Inline images would only cost the model tokens.

@@ -8,15 +8,15 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::{context::Asking, query::QueryError};
+use super::{context::RequestContext, query::QueryError};
 use crate::{
-    catalog::Place,
+    catalog::ListPosition,
     model::{
         item::kind::Kind,
         sql::cell::Cell,
         workspace::settings::{CacheScope, Cacheable},
     },
-    protocol::{Fault, ListEntry, Outcome, Page},
+    protocol::{ListEntry, Outcome, Page, RpcError},
     source::SourceError,
 };
 
@@ -31,28 +31,28 @@ const EXTRA_PAGE_TIME: Duration = Duration::from_secs(1);
 /// entries repeat or go missing.
 #[derive(Serialize, Deserialize)]
 enum Cursor {
-    After(Place),
+    After(ListPosition),
     /// The page starts within a template's listing. `last` is a valid key only for the version that produced it.
     Rows {
-        template: Place,
+        template: ListPosition,
         version: i64,
         last: Option<Vec<Cell>>,
     },
 }
 
-impl Asking<'_> {
-    pub async fn list(&self, kind: Kind, cursor: Option<&str>) -> Result<Outcome, Fault> {
+impl RequestContext<'_> {
+    pub async fn list(&self, kind: Kind, cursor: Option<&str>) -> Result<Outcome, RpcError> {
         self.page(kind, cursor).await.map(Outcome::Page)
     }
 
-    pub async fn page(&self, kind: Kind, cursor: Option<&str>) -> Result<Page, Fault> {
+    pub async fn page(&self, kind: Kind, cursor: Option<&str>) -> Result<Page, RpcError> {
         let keys = self.node.store.keys();
         let context = || self.caller.seal_context(kind.plural());
         let open = |text| {
             let cursor = keys
                 .open(&context(), text)
                 .and_then(|json| serde_json::from_slice(&json).ok());
-            cursor.ok_or_else(|| Fault::InvalidParams("The cursor is not valid; list again without one".to_owned()))
+            cursor.ok_or_else(|| RpcError::InvalidParams("The cursor is not valid; list again without one".to_owned()))
         };
         let cursor: Option<Cursor> = cursor.map(open).transpose()?;
         let (method, size) = match kind {
@@ -97,7 +97,7 @@ impl Asking<'_> {
         })
     }
 
-    fn stored_entries(&self, kind: Kind, size: usize, from: Bound<Place>) -> (Vec<Arc<str>>, Option<Cursor>) {
+    fn stored_entries(&self, kind: Kind, size: usize, from: Bound<ListPosition>) -> (Vec<Arc<str>>, Option<Cursor>) {
         let listed = self
             .catalog
             .items(kind, from, &self.caller.grant)

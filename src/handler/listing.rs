@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{context::Asking, query::QueryError, read::row_name};
+use super::{context::RequestContext, query::QueryError, read::row_name};
 use crate::{
     catalog::Item,
     model::{
@@ -17,14 +17,14 @@ use crate::{
 
 /// One page of a template's listing.
 #[derive(Default)]
-pub struct Listed {
+pub struct ListingPage {
     pub rows: Vec<Link>,
     /// The sort key of the last row fetched, after which the next page starts.
     pub last: Option<Vec<Cell>>,
     pub has_more: bool,
 }
 
-impl Asking<'_> {
+impl RequestContext<'_> {
     /// Fetches a page of the rows after `last`. A row whose key makes no URI, such as a NULL key, is skipped.
     pub(super) async fn listed_rows(
         &self,
@@ -32,15 +32,15 @@ impl Asking<'_> {
         last: Option<Vec<Cell>>,
         max_rows: usize,
         time: Duration,
-    ) -> Result<Listed, QueryError> {
+    ) -> Result<ListingPage, QueryError> {
         let parts = item
             .as_readable()
             .and_then(|plan| Some((plan, plan.template()?, plan.listing.as_ref()?)));
         let Some((plan, template, listing)) = parts else {
-            return Ok(Listed::default());
+            return Ok(ListingPage::default());
         };
         // The statement need not select an optional variable, so sort only by the columns that it does select.
-        let selected = item.facts.columns_of("list");
+        let selected = item.metadata.columns_of("list");
         let order: Vec<SortKey> = listing
             .order
             .iter()
@@ -68,7 +68,7 @@ impl Asking<'_> {
         let cell = |row: &[Cell], column: &str| fetched.index_of(column).and_then(|index| row.get(index)).cloned();
         let to_row = |row: &Vec<Cell>| {
             let text = |column: &str| cell(row, column)?.to_text();
-            let uri = template.expand(text).filter(|uri| uri.len() <= uri::LONGEST)?;
+            let uri = template.expand(text).filter(|uri| uri.len() <= uri::MAX_BYTES)?;
             let values = template.variables().filter_map(|(name, _)| text(name));
             Some(Link {
                 uri,
@@ -84,7 +84,7 @@ impl Asking<'_> {
                 .map(|key| cell(row, &key.column).unwrap_or(Cell::Null))
                 .collect()
         };
-        Ok(Listed {
+        Ok(ListingPage {
             rows: fetched.rows.iter().filter_map(to_row).collect(),
             last: fetched.rows.last().map(key),
             has_more: fetched.truncated,

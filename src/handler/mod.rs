@@ -19,9 +19,9 @@ mod tool;
 mod usage;
 
 pub use self::{
-    context::{Answerer, Asking},
-    preview::{Rehearsal, Samples},
+    context::{McpHandler, RequestContext},
+    preview::{PreviewResult, Samples},
     probe::Probe,
-    suspects::Suspects,
-    usage::Uses,
+    suspects::SuspectSources,
+    usage::UsageRecorder,
 };

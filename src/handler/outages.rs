@@ -4,7 +4,7 @@ use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
 
-use crate::source::{Sources, Target};
+use crate::source::{QueryRunner, SourceTarget};
 
 const QUICK_ANSWER: Duration = Duration::from_millis(500);
 const TRY_EVERY: Duration = Duration::from_secs(1);
@@ -13,16 +13,16 @@ const TRY_EVERY: Duration = Duration::from_secs(1);
 const MAX_TRIES: usize = 60;
 
 #[derive(Default)]
-pub struct Outages(Mutex<HashSet<Target>>);
+pub struct Outages(Mutex<HashSet<SourceTarget>>);
 
 impl Outages {
-    pub fn is_down(&self, target: &Target) -> bool {
+    pub fn is_down(&self, target: &SourceTarget) -> bool {
         self.0.lock().contains(target)
     }
 
     /// Marks the source as down and polls it until it answers. This waits briefly for the polling, so a source whose
     /// query was merely slow is no longer marked on return.
-    pub async fn note(self: &Arc<Self>, target: Target, sources: Arc<Sources>) {
+    pub async fn note(self: &Arc<Self>, target: SourceTarget, sources: Arc<QueryRunner>) {
         if !self.0.lock().insert(target.clone()) {
             return;
         }

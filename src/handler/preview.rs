@@ -4,19 +4,19 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::context::Asking;
+use super::context::RequestContext;
 use crate::{
     catalog::Item,
     model::{
         item::{
             kind::Kind,
-            plan::{Address, Content, Plan, PromptPlan, QuestionPlan},
+            plan::{Content, ItemAddress, Plan, PromptPlan, QuestionPlan},
             reference::OwnNames,
         },
         json::parameters::Arguments,
         text::uri,
     },
-    protocol::{Fault, Invocation, Link, Outcome},
+    protocol::{Invocation, Link, Outcome, RpcError},
 };
 
 const LISTED_ROWS: usize = 5;
@@ -25,10 +25,10 @@ const LISTED_ROWS: usize = 5;
 pub type Samples = BTreeMap<String, String>;
 
 /// The result of previewing an item.
-pub struct Rehearsal {
+pub struct PreviewResult {
     /// The questions that the person would be asked first.
     pub questions: Vec<String>,
-    pub outcome: Result<Outcome, Fault>,
+    pub outcome: Result<Outcome, RpcError>,
     /// The first rows of a template's listing.
     pub listing: Option<Result<Vec<Link>, String>>,
 }
@@ -39,25 +39,25 @@ fn pick<'a>(samples: &Samples, names: impl Iterator<Item = &'a str>) -> Argument
         .collect()
 }
 
-impl Asking<'_> {
+impl RequestContext<'_> {
     /// Previews the item with the samples. Any write to the source is rolled back.
-    pub async fn rehearse(&self, item: &Item, samples: &Samples) -> Rehearsal {
+    pub async fn preview(&self, item: &Item, samples: &Samples) -> PreviewResult {
         let (arguments, questions) = match &item.plan {
             Plan::Prompt(plan) => (self.prompt_samples(plan, samples).await, &plan.questions),
             Plan::Tool(plan) => (pick(samples, plan.parameters.names()), &plan.questions),
-            Plan::Readable(_) => return self.rehearse_read(item, samples).await,
+            Plan::Readable(_) => return self.preview_read(item, samples).await,
         };
-        self.rehearse_rounds(item, arguments, questions, samples).await
+        self.preview_rounds(item, arguments, questions, samples).await
     }
 
     /// Acts as the client, answering each elicitation from the samples.
-    async fn rehearse_rounds(
+    async fn preview_rounds(
         &self,
         item: &Item,
         arguments: Arguments,
         planned: &[QuestionPlan],
         samples: &Samples,
-    ) -> Rehearsal {
+    ) -> PreviewResult {
         let mut request = Invocation {
             name: item.name().to_owned(),
             arguments,
@@ -77,14 +77,14 @@ impl Asking<'_> {
             questions.push(elicitation.message.clone());
             let answers = pick(samples, question.fields.names());
             if let Err(why) = question.fields.accept(answers.clone()) {
-                break Err(Fault::InvalidParams(format!("The question needs an answer: {why}")));
+                break Err(RpcError::InvalidParams(format!("The question needs an answer: {why}")));
             }
             request
                 .responses
                 .insert(elicitation.key.clone(), json!({"action": "accept", "content": answers}));
             request.state = Some(elicitation.state.clone());
         };
-        Rehearsal {
+        PreviewResult {
             questions,
             outcome,
             listing: None,
@@ -117,7 +117,7 @@ impl Asking<'_> {
 
     /// Returns values for the placeholders of an embedded URI that make it point to its template's first listed row.
     async fn keys_of_first_row(&self, content: &Content) -> Option<Samples> {
-        let sample = content.text().render_uri(&OwnNames, uri::LONGEST).ok()?;
+        let sample = content.text().render_uri(&OwnNames, uri::MAX_BYTES).ok()?;
         let resolved = self.catalog.resolve(&sample, &self.caller.grant)?;
         let first = self
             .listed_rows(resolved.item, None, 1, self.listing_time(resolved.item))
@@ -135,7 +135,7 @@ impl Asking<'_> {
         )
     }
 
-    async fn rehearse_read(&self, item: &Item, samples: &Samples) -> Rehearsal {
+    async fn preview_read(&self, item: &Item, samples: &Samples) -> PreviewResult {
         let has_listing = item.as_readable().is_some_and(|plan| plan.listing.is_some());
         let listing = if has_listing {
             Some(self.first_rows(item, LISTED_ROWS).await)
@@ -144,13 +144,13 @@ impl Asking<'_> {
         };
         let first_listed = listing.iter().flatten().flatten().next().map(|row| row.uri.clone());
         let read = async {
-            let plan = item.as_readable().ok_or(Fault::Unavailable)?;
+            let plan = item.as_readable().ok_or(RpcError::Unavailable)?;
             let (uri, variables) = match &plan.address {
-                Address::Fixed(uri) => (uri.clone(), Samples::new()),
-                Address::Template(template, _) => {
+                ItemAddress::Fixed(uri) => (uri.clone(), Samples::new()),
+                ItemAddress::Template(template, _) => {
                     let uri = template.expand(|name| samples.get(name).cloned()).or(first_listed);
                     let matched = uri.and_then(|uri| Some((template.matches(&uri)?, uri)));
-                    let lacking = || Fault::InvalidParams("Give each variable a value to try it with".to_owned());
+                    let lacking = || RpcError::InvalidParams("Give each variable a value to try it with".to_owned());
                     matched.map(|(variables, uri)| (uri, variables)).ok_or_else(lacking)?
                 }
             };
@@ -162,7 +162,7 @@ impl Asking<'_> {
                 hint: self.hint(ttl_ms),
             })
         };
-        Rehearsal {
+        PreviewResult {
             questions: Vec::new(),
             outcome: read.await,
             listing,

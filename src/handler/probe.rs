@@ -2,15 +2,15 @@
 
 use std::ops::Bound;
 
-use super::context::Asking;
+use super::context::RequestContext;
 use crate::{
     catalog::Item,
     model::{
         effort,
-        item::{kind::Kind, plan::Reading},
+        item::{kind::Kind, plan::ContentPlan},
         sql::statement::Statement,
     },
-    protocol::{Fault, Notice},
+    protocol::{Notification, RpcError},
     store::digest,
 };
 
@@ -21,14 +21,14 @@ pub struct Probe {
     pub key: String,
     pub source: String,
     /// The notification that the caller gets when the content changes.
-    pub notice: Notice,
+    pub notification: Notification,
     pub item: i64,
     /// Whether the item's results can be cached, so that some node may hold an old one.
     pub is_cached: bool,
     item_name: String,
 }
 
-impl Asking<'_> {
+impl RequestContext<'_> {
     /// Returns the probes for the URIs and, if asked, for the listings. It leaves out those that have no query, and
     /// those whose query this caller could not run.
     pub fn probes(&self, uris: &[String], listings: bool) -> Vec<Probe> {
@@ -36,13 +36,13 @@ impl Asking<'_> {
         let read = |uri: &String| {
             let resolved = self.catalog.resolve(uri, grant)?;
             // Text can include snippets, which not every caller reaches.
-            let reach = matches!(resolved.plan.reading, Reading::Text(..)).then_some(&grant.collections);
+            let reach = matches!(resolved.plan.reading, ContentPlan::Text(..)).then_some(&grant.collections);
             let which = format!("{:?}", (resolved.variables, reach));
             self.probe(
                 resolved.item,
                 &resolved.plan.query()?.statement,
                 &which,
-                Notice::Updated(uri.clone()),
+                Notification::Updated(uri.clone()),
             )
         };
         let listed = |(_, item): (_, &Item)| {
@@ -50,7 +50,7 @@ impl Asking<'_> {
                 item,
                 &item.as_readable()?.listing.as_ref()?.statement,
                 "",
-                Notice::Resources,
+                Notification::Resources,
             )
         };
         let templates = (listings && self.catalog.has_listings)
@@ -67,14 +67,14 @@ impl Asking<'_> {
         effort::without_stalling(steps, || probes.collect())
     }
 
-    fn probe(&self, item: &Item, statement: &Statement, which: &str, notice: Notice) -> Option<Probe> {
+    fn probe(&self, item: &Item, statement: &Statement, which: &str, notification: Notification) -> Option<Probe> {
         let caller_values = self
             .caller_values(statement, &self.catalog.source_of(&item.definition)?.0)
             .ok()?;
         Some(Probe {
             key: digest(format!("{:?}", (item.version, which, caller_values))),
             source: item.definition.query.source.clone().unwrap_or_default(),
-            notice,
+            notification,
             item: item.id,
             is_cached: item.reuse_ms() > 0,
             item_name: item.name().to_owned(),
@@ -83,10 +83,10 @@ impl Asking<'_> {
 
     /// Returns a digest of the current content. `None` means that it cannot be read, not that it has changed.
     pub async fn fingerprint(&self, probe: &Probe) -> Option<String> {
-        if let Notice::Updated(uri) = &probe.notice {
+        if let Notification::Updated(uri) = &probe.notification {
             return match self.contents(uri).await {
                 Ok((contents, _)) => serde_json::to_vec(&contents.payload).ok().map(digest),
-                Err(Fault::NotFound(_)) => Some(String::new()),
+                Err(RpcError::NotFound(_)) => Some(String::new()),
                 Err(_) => None,
             };
         }

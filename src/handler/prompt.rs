@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{context::Asking, elicitation::Progress, fill::Filling};
+use super::{context::RequestContext, elicitation::ElicitationProgress, fill::TemplateValues};
 use crate::{
     catalog::Item,
     model::{
@@ -20,38 +20,38 @@ use crate::{
         },
         validation::quote,
     },
-    protocol::{Block, Contents, Fault, Invocation, Outcome},
+    protocol::{Block, Contents, Invocation, Outcome, RpcError},
 };
 
-impl Asking<'_> {
-    pub async fn get(&self, request: &Invocation) -> Result<Outcome, Fault> {
+impl RequestContext<'_> {
+    pub async fn get(&self, request: &Invocation) -> Result<Outcome, RpcError> {
         self.get_from(self.item(Kind::Prompt, &request.name), request).await
     }
 
     /// Renders the given prompt, which may be a draft. `None` gives the error for an unknown prompt.
-    pub(super) async fn get_from(&self, item: Option<&Item>, request: &Invocation) -> Result<Outcome, Fault> {
-        let unknown = || Fault::InvalidParams(format!("Unknown prompt {}", quote(&request.name)));
+    pub(super) async fn get_from(&self, item: Option<&Item>, request: &Invocation) -> Result<Outcome, RpcError> {
+        let unknown = || RpcError::InvalidParams(format!("Unknown prompt {}", quote(&request.name)));
         let (item, plan) = item.zip(item.and_then(Item::as_prompt)).ok_or_else(unknown)?;
         let using = self.start_use(item);
         let mut arguments = Arguments::new();
         for argument in &plan.arguments {
-            let value = accept(argument, request.arguments.get(&argument.name)).map_err(Fault::InvalidParams)?;
+            let value = accept(argument, request.arguments.get(&argument.name)).map_err(RpcError::InvalidParams)?;
             arguments.insert(argument.name.clone(), value.into());
         }
         let arguments = match self.interview(item, &plan.questions, arguments, request, false).await? {
-            Progress::Ready(arguments) => arguments,
-            Progress::Ask(elicitation) => return Ok(using.postponed(Outcome::InputRequired(elicitation))),
-            Progress::Stop(why) => return Err(Fault::InvalidParams(why.to_owned())),
+            ElicitationProgress::Ready(arguments) => arguments,
+            ElicitationProgress::Ask(elicitation) => return Ok(using.postponed(Outcome::InputRequired(elicitation))),
+            ElicitationProgress::Stop(why) => return Err(RpcError::InvalidParams(why.to_owned())),
         };
 
-        let mut filling = Filling::of(&arguments);
-        let mut room = self.limits().max_answer_bytes;
+        let mut filling = TemplateValues::of(&arguments);
+        let mut bytes_left = self.limits().max_answer_bytes;
         let mut messages = Vec::new();
         for (speaker, content) in &plan.messages {
-            let block = self.block(content, &mut filling, room).await?;
-            room = room.checked_sub(block.size()).ok_or_else(|| self.too_long())?;
-            if let Some(permits) = self.room {
-                permits.cover(self.limits().max_answer_bytes - room)?;
+            let block = self.block(content, &mut filling, bytes_left).await?;
+            bytes_left = bytes_left.checked_sub(block.size()).ok_or_else(|| self.too_long())?;
+            if let Some(permits) = self.permits {
+                permits.cover(self.limits().max_answer_bytes - bytes_left)?;
             }
             messages.push((*speaker, block));
         }
@@ -61,14 +61,19 @@ impl Asking<'_> {
         }))
     }
 
-    async fn block(&self, content: &Content, filling: &mut Filling, room: usize) -> Result<Block, Fault> {
-        let uri = |text: &Text| text.render_uri(filling, room).map_err(|TooLong| self.too_long());
+    async fn block(
+        &self,
+        content: &Content,
+        filling: &mut TemplateValues,
+        bytes_left: usize,
+    ) -> Result<Block, RpcError> {
+        let uri = |text: &Text| text.render_uri(filling, bytes_left).map_err(|TooLong| self.too_long());
         match content {
-            Content::Text(text) => self.fill(text, filling, room).await.map(Block::text),
+            Content::Text(text) => self.fill(text, filling, bytes_left).await.map(Block::text),
             Content::Link(text) => {
                 let filled = uri(text)?;
                 let no_uri =
-                    || Fault::InvalidParams(format!("The prompt links to {}, which is no URI", quote(&filled)));
+                    || RpcError::InvalidParams(format!("The prompt links to {}, which is no URI", quote(&filled)));
                 Ok(Block::ResourceLink(
                     self.link(uri::absolute(&filled).ok_or_else(no_uri)?),
                 ))
@@ -82,22 +87,22 @@ impl Asking<'_> {
                     mime_type,
                     payload,
                 } = Box::pin(self.embedded(uri(text)?)).await?;
-                let not_media = || Fault::InvalidParams(format!("{} is neither an image nor audio", quote(&uri)));
+                let not_media = || RpcError::InvalidParams(format!("{} is neither an image nor audio", quote(&uri)));
                 Block::media(payload.into_base64(), mime_type).ok_or_else(not_media)
             }
         }
     }
 
-    async fn embedded(&self, uri: String) -> Result<Contents, Fault> {
+    async fn embedded(&self, uri: String) -> Result<Contents, RpcError> {
         match self.contents(&uri).await {
             Ok((contents, _)) => Ok(contents),
-            Err(Fault::Unavailable) => Err(Fault::Unavailable),
-            Err(fault) => {
+            Err(RpcError::Unavailable) => Err(RpcError::Unavailable),
+            Err(error) => {
                 if let Some(resolved) = self.catalog.resolve(&uri, &self.caller.grant) {
                     self.suspect(resolved.item);
                 }
-                Err(Fault::InvalidParams(format!(
-                    "The prompt embeds what cannot be read. {fault}"
+                Err(RpcError::InvalidParams(format!(
+                    "The prompt embeds what cannot be read. {error}"
                 )))
             }
         }

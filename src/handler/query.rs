@@ -2,14 +2,14 @@
 
 use std::{sync::atomic::Ordering, time::Duration};
 
-use super::context::{Asking, Purpose};
+use super::context::{RequestContext, RequestPurpose};
 use crate::{
     catalog::Item,
     model::{
         WorkspaceId, auth::attributes::CALLER_PREFIX, json::parameters::Arguments, limits::Budget,
         sql::statement::Statement, workspace::change::Change,
     },
-    source::{Job, Mode, Rows, SourceError, Target},
+    source::{Job, Mode, Rows, SourceError, SourceTarget},
     store::Store,
 };
 
@@ -55,7 +55,7 @@ impl Drop for Written {
     }
 }
 
-impl Asking<'_> {
+impl RequestContext<'_> {
     /// Runs one of the item's statements. `field` names the field of the definition that holds it.
     pub(super) async fn query(
         &self,
@@ -78,7 +78,7 @@ impl Asking<'_> {
         }
         let job = Job {
             statement,
-            signature: item.facts.of(field),
+            signature: item.metadata.of(field),
             values: &values,
             budget,
             mode: &mode,
@@ -95,7 +95,7 @@ impl Asking<'_> {
                 futures_util::future::OptionFuture::from(written.announce()).await;
                 result
             }
-            _ if item.reuse_ms() > 0 && self.purpose == Purpose::Client && !self.degraded => {
+            _ if item.reuse_ms() > 0 && self.purpose == RequestPurpose::Client && !self.degraded => {
                 let reused = node.results.run(
                     workspace,
                     (item, field),
@@ -121,7 +121,7 @@ impl Asking<'_> {
     }
 
     /// Returns the caller's attributes that are passed to the source with this statement.
-    pub(super) fn caller_values(&self, statement: &Statement, target: &Target) -> Result<Arguments, QueryError> {
+    pub(super) fn caller_values(&self, statement: &Statement, target: &SourceTarget) -> Result<Arguments, QueryError> {
         let types = &self.catalog.workspace.settings.attributes;
         let mut values = if target.sees_whole_caller() {
             self.caller.values(types)

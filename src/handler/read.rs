@@ -3,10 +3,10 @@
 use serde_json::Value;
 
 use super::{
-    context::{Asking, Purpose},
-    fill::Filling,
+    context::{RequestContext, RequestPurpose},
+    fill::TemplateValues,
     query::QueryError,
-    table::Table,
+    table::JsonTable,
 };
 use crate::{
     catalog::{Item, Resolved},
@@ -14,27 +14,27 @@ use crate::{
         effort,
         item::{
             definition::Returns,
-            plan::{Address, QueryPlan, Reading},
+            plan::{ContentPlan, ItemAddress, QueryPlan},
         },
         json::parameters::Arguments,
         limits::size,
         sql::cell::Cell,
         validation::quote,
     },
-    protocol::{Contents, Fault, Link, Outcome, Payload},
+    protocol::{Contents, Link, Outcome, Payload, RpcError},
     source::{Mode, Rows, SourceError},
 };
 
 /// One read of one URI.
 struct Read<'a> {
-    asking: &'a Asking<'a>,
+    context: &'a RequestContext<'a>,
     uri: &'a str,
     item: &'a Item,
     arguments: Arguments,
 }
 
-impl Asking<'_> {
-    pub async fn read(&self, uri: &str) -> Result<Outcome, Fault> {
+impl RequestContext<'_> {
+    pub async fn read(&self, uri: &str) -> Result<Outcome, RpcError> {
         let (contents, ttl_ms) = self.contents(uri).await?;
         Ok(Outcome::Read {
             contents,
@@ -43,27 +43,27 @@ impl Asking<'_> {
     }
 
     /// Returns the URI's contents for this caller, and for how many milliseconds they may be cached.
-    pub(super) async fn contents(&self, uri: &str) -> Result<(Contents, u64), Fault> {
+    pub(super) async fn contents(&self, uri: &str) -> Result<(Contents, u64), RpcError> {
         let resolved = self.catalog.resolve(uri, &self.caller.grant);
-        self.contents_of(uri, resolved.ok_or_else(|| Fault::NotFound(uri.to_owned()))?)
+        self.contents_of(uri, resolved.ok_or_else(|| RpcError::NotFound(uri.to_owned()))?)
             .await
     }
 
-    pub(super) async fn contents_of(&self, uri: &str, resolved: Resolved<'_>) -> Result<(Contents, u64), Fault> {
+    pub(super) async fn contents_of(&self, uri: &str, resolved: Resolved<'_>) -> Result<(Contents, u64), RpcError> {
         let Resolved { item, plan, variables } = resolved;
         let using = self.start_use(item);
         let arguments = match &plan.address {
-            Address::Fixed(_) => Arguments::new(),
-            Address::Template(_, parameters) => {
+            ItemAddress::Fixed(_) => Arguments::new(),
+            ItemAddress::Template(_, parameters) => {
                 // `?max=` is how a client expands a variable that the person left empty.
                 let given = variables.into_iter().filter(|(_, text)| !text.is_empty());
                 parameters
                     .accept(given.map(|(name, text)| (name, Value::from(text))).collect())
-                    .map_err(|_| Fault::NotFound(uri.to_owned()))?
+                    .map_err(|_| RpcError::NotFound(uri.to_owned()))?
             }
         };
         let payload = Read {
-            asking: self,
+            context: self,
             uri,
             item,
             arguments,
@@ -120,28 +120,28 @@ pub(super) fn row_name(template: &Item, values: impl Iterator<Item = String>) ->
 }
 
 impl Read<'_> {
-    async fn payload(&self, reading: &Reading) -> Result<Payload, Fault> {
-        let asking = self.asking;
+    async fn payload(&self, reading: &ContentPlan) -> Result<Payload, RpcError> {
+        let context = self.context;
         Ok(match reading {
-            Reading::Stored { binary } => {
-                let bytes = asking.content_of(self.item).await?;
+            ContentPlan::Stored { binary } => {
+                let bytes = context.content_of(self.item).await?;
                 let as_text = || Payload::Text(String::from_utf8_lossy(&bytes).into_owned());
                 effort::without_stalling(bytes.len() / 4, || {
                     if *binary { Payload::of_bytes(&bytes) } else { as_text() }
                 })
             }
-            Reading::Text(text, None) => Payload::Text(
-                asking
+            ContentPlan::Text(text, None) => Payload::Text(
+                context
                     .fill(
                         text,
-                        &mut Filling::of(&self.arguments),
-                        asking.limits().max_answer_bytes,
+                        &mut TemplateValues::of(&self.arguments),
+                        context.limits().max_answer_bytes,
                     )
                     .await?,
             ),
-            Reading::Text(text, Some(query)) => {
+            ContentPlan::Text(text, Some(query)) => {
                 let table = self.table(query).await?;
-                let lines = asking.fill_rows(text, &table, &self.arguments).await?;
+                let lines = context.fill_rows(text, &table, &self.arguments).await?;
                 let cut = query.returns == Returns::Rows && table.truncated;
                 Payload::Text(if cut {
                     format!("{lines}\n[More rows were left out.]")
@@ -149,7 +149,7 @@ impl Read<'_> {
                     lines
                 })
             }
-            Reading::Json(query) => {
+            ContentPlan::Json(query) => {
                 let table = self.table(query).await?;
                 Payload::Text(if query.returns == Returns::Rows {
                     table.rows_json()
@@ -157,7 +157,7 @@ impl Read<'_> {
                     table.row_json()
                 })
             }
-            Reading::Blob(column, query) => {
+            ContentPlan::Blob(column, query) => {
                 let rows = self.rows(query).await?;
                 self.require_row(query, rows.is_cut, rows.truncated)?;
                 let index = rows
@@ -173,15 +173,15 @@ impl Read<'_> {
 
     fn max_bytes(&self, query: &QueryPlan) -> usize {
         query
-            .budget(self.asking.limits(), self.asking.limits().max_query_bytes)
+            .budget(self.context.limits(), self.context.limits().max_query_bytes)
             .bytes
     }
 
-    async fn rows(&self, query: &QueryPlan) -> Result<Rows, Fault> {
-        let limits = self.asking.limits();
+    async fn rows(&self, query: &QueryPlan) -> Result<Rows, RpcError> {
+        let limits = self.context.limits();
         let budget = query.budget(limits, limits.max_query_bytes);
         let rows = match self
-            .asking
+            .context
             .query(
                 self.item,
                 ("sql", &query.statement),
@@ -201,15 +201,15 @@ impl Read<'_> {
         Ok(rows)
     }
 
-    async fn table(&self, query: &QueryPlan) -> Result<Table, Fault> {
+    async fn table(&self, query: &QueryPlan) -> Result<JsonTable, RpcError> {
         let table =
-            Table::new(self.rows(query).await?, query, self.max_bytes(query)).map_err(|why| self.failed(&why))?;
+            JsonTable::new(self.rows(query).await?, query, self.max_bytes(query)).map_err(|why| self.failed(&why))?;
         self.require_row(query, table.rows.is_empty(), table.truncated)?;
         Ok(table)
     }
 
     /// Fails if a query that must return a single row gave none. A list of rows may be empty.
-    fn require_row(&self, query: &QueryPlan, empty: bool, truncated: bool) -> Result<(), Fault> {
+    fn require_row(&self, query: &QueryPlan, empty: bool, truncated: bool) -> Result<(), RpcError> {
         match (query.returns, empty, truncated) {
             (Returns::Rows, ..) | (_, false, _) => Ok(()),
             (_, true, false) => Err(self.not_found()),
@@ -220,19 +220,19 @@ impl Read<'_> {
         }
     }
 
-    fn not_found(&self) -> Fault {
-        Fault::NotFound(self.uri.to_owned())
+    fn not_found(&self) -> RpcError {
+        RpcError::NotFound(self.uri.to_owned())
     }
 
-    fn failed(&self, why: &str) -> Fault {
-        if self.asking.purpose != Purpose::Watch {
+    fn failed(&self, why: &str) -> RpcError {
+        if self.context.purpose != RequestPurpose::Watch {
             tracing::warn!(
-                workspace = self.asking.catalog.workspace.name,
+                workspace = self.context.catalog.workspace.name,
                 item = self.item.name(),
                 why,
                 "a read failed"
             );
         }
-        Fault::Internal(format!("{} cannot be read: {why}", quote(self.uri)))
+        RpcError::Internal(format!("{} cannot be read: {why}", quote(self.uri)))
     }
 }

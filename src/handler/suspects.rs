@@ -8,12 +8,12 @@ use tokio::sync::Notify;
 use crate::model::WorkspaceId;
 
 #[derive(Default)]
-pub struct Suspects {
+pub struct SuspectSources {
     sources: Mutex<HashSet<(WorkspaceId, String)>>,
     added: Notify,
 }
 
-impl Suspects {
+impl SuspectSources {
     pub fn note(&self, workspace: WorkspaceId, source: &str) {
         if !source.is_empty() && self.sources.lock().insert((workspace, source.to_owned())) {
             self.added.notify_one();

@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::{
     model::{
         item::{definition::ColumnType, plan::QueryPlan},
-        json::{bounded::MOST_IN_A_FILE, parameters::Arguments},
+        json::{bounded::MAX_FILE_VALUES, parameters::Arguments},
         sql::{cell::Cell, truncate},
         validation::quote,
     },
@@ -13,8 +13,8 @@ use crate::{
 };
 
 /// The rows of a result that fit the byte limit, with their JSON.
-pub struct Table {
-    columns: Vec<Column>,
+pub struct JsonTable {
+    columns: Vec<JsonColumn>,
     pub rows: Vec<Vec<Cell>>,
     pub truncated: bool,
     /// Whether the first row was too large, so that its long values were shortened and it is the only row.
@@ -23,14 +23,14 @@ pub struct Table {
     json: String,
 }
 
-struct Column {
+struct JsonColumn {
     name: String,
     declared: Option<ColumnType>,
     /// The JSON that precedes this column's value in a row: `{` or `,`, the quoted name, and `:`.
     key: String,
 }
 
-impl Column {
+impl JsonColumn {
     fn value(&self, cell: &Cell) -> Option<Value> {
         // A shortened cell ignores its declared type, because the start of a JSON document is not valid JSON.
         match self.declared {
@@ -54,7 +54,7 @@ impl Column {
 /// Appends the row and returns the number of values nested in its cells, or returns `None` if it does not fit.
 fn append(
     row: &[Cell],
-    columns: &[Column],
+    columns: &[JsonColumn],
     json: &mut Vec<u8>,
     max_bytes: usize,
     max_values: usize,
@@ -88,7 +88,7 @@ fn append(
     Ok(Some(inner))
 }
 
-impl Table {
+impl JsonTable {
     /// Drops the rows past the byte limit, but shortens the first row to fit. The error names a column with a value
     /// that does not fit its declared type.
     pub fn new(fetched: Rows, plan: &QueryPlan, max_bytes: usize) -> Result<Self, String> {
@@ -106,7 +106,7 @@ impl Table {
                 ":",
             ]
             .concat();
-            Column {
+            JsonColumn {
                 declared: plan.column_types.get(&name).copied(),
                 key,
                 name,
@@ -116,15 +116,15 @@ impl Table {
         let (mut json, mut kept, mut values) = (Vec::with_capacity(256), 0, 0);
         let count = rows.len();
         for row in &mut rows {
-            let mut room = max_bytes;
+            let mut bytes_left = max_bytes;
             let inner = loop {
-                let added = append(row, &columns, &mut json, max_bytes, MOST_IN_A_FILE - values)?;
-                if added.is_some() || kept > 0 || room == 0 {
+                let added = append(row, &columns, &mut json, max_bytes, MAX_FILE_VALUES - values)?;
+                if added.is_some() || kept > 0 || bytes_left == 0 {
                     break added;
                 }
                 // Shorten the row step by step: how much names and escapes add is known only once it is written.
-                room = room * 7 / 8;
-                is_cut |= truncate::row(row, room);
+                bytes_left = bytes_left * 7 / 8;
+                is_cut |= truncate::row(row, bytes_left);
             };
             let Some(inner) = inner else { break };
             values += inner;
@@ -159,7 +159,7 @@ impl Table {
     }
 
     pub fn fields(&self, row: &[Cell]) -> Arguments {
-        let field = |(column, cell): (&Column, _)| (column.name.clone(), column.value(cell).unwrap_or_default());
+        let field = |(column, cell): (&JsonColumn, _)| (column.name.clone(), column.value(cell).unwrap_or_default());
         self.columns.iter().zip(row).map(field).collect()
     }
 }

@@ -3,11 +3,11 @@
 use serde_json::Value;
 
 use super::{
-    context::{Asking, Purpose},
-    elicitation::Progress,
-    fill::Filling,
+    context::{RequestContext, RequestPurpose},
+    elicitation::ElicitationProgress,
+    fill::TemplateValues,
     query::QueryError,
-    table::Table,
+    table::JsonTable,
 };
 use crate::{
     catalog::Item,
@@ -23,14 +23,14 @@ use crate::{
         text::uri,
         validation::quote,
     },
-    protocol::{Block, Contents, Fault, Invocation, Outcome, Payload, Structured, ToolResult},
+    protocol::{Block, Contents, Invocation, Outcome, Payload, RpcError, Structured, ToolResult},
     source::{Mode, Rows, SourceError},
     store::Action,
 };
 
 /// One tool call, once its arguments are known. Its errors are sentences for the language model to read.
-struct Call<'a> {
-    asking: &'a Asking<'a>,
+struct ToolCall<'a> {
+    context: &'a RequestContext<'a>,
     item: &'a Item,
     plan: &'a ToolPlan,
     arguments: Arguments,
@@ -39,15 +39,15 @@ struct Call<'a> {
     recorded: Option<i64>,
 }
 
-impl Asking<'_> {
-    pub async fn call(&self, request: &Invocation) -> Result<Outcome, Fault> {
+impl RequestContext<'_> {
+    pub async fn call(&self, request: &Invocation) -> Result<Outcome, RpcError> {
         self.call_on(self.item(Kind::Tool, &request.name), request).await
     }
 
     /// Calls the given tool, which may be a draft. With `None` it looks for a library tool of the requested name.
-    pub(super) async fn call_on(&self, item: Option<&Item>, request: &Invocation) -> Result<Outcome, Fault> {
+    pub(super) async fn call_on(&self, item: Option<&Item>, request: &Invocation) -> Result<Outcome, RpcError> {
         let Some((item, plan)) = item.zip(item.and_then(Item::as_tool)) else {
-            let unknown = || Fault::InvalidParams(format!("Unknown tool {}", quote(&request.name)));
+            let unknown = || RpcError::InvalidParams(format!("Unknown tool {}", quote(&request.name)));
             return Box::pin(self.call_library(request)).await?.ok_or_else(unknown);
         };
         let using = self.start_use(item);
@@ -67,30 +67,30 @@ impl Asking<'_> {
             .interview(item, &plan.questions, arguments, request, plan.writes)
             .await?
         {
-            Progress::Ready(arguments) => arguments,
-            Progress::Ask(elicitation) => return Ok(using.postponed(Outcome::InputRequired(elicitation))),
-            Progress::Stop(why) => return tool_error(why),
+            ElicitationProgress::Ready(arguments) => arguments,
+            ElicitationProgress::Ask(elicitation) => return Ok(using.postponed(Outcome::InputRequired(elicitation))),
+            ElicitationProgress::Stop(why) => return tool_error(why),
         };
         let budget = plan.query.budget(self.limits(), self.limits().query_bytes);
         if plan.writes
-            && let Some(room) = self.room
+            && let Some(permits) = self.permits
         {
             // The rows are sent twice: as structured content, and as text with their quotes escaped.
-            room.reserve(budget.bytes.saturating_mul(3)).await?;
-            room.note_action();
+            permits.reserve(budget.bytes.saturating_mul(3)).await?;
+            permits.note_action();
         }
         let mut recorded = None;
         if plan.writes {
             // Audit before the write, so that no write goes unrecorded. Its outcome is added afterwards.
             let subject = format!("tool {}", item.name());
-            let is_real = self.purpose == Purpose::Client;
+            let is_real = self.purpose == RequestPurpose::Client;
             let action = if is_real { Action::CalledInDoubt } else { Action::Tried };
             let mut tenant = self.node.store.tenant(self.caller.workspace);
             let row = Box::pin(tenant.audit_as(&self.caller.label, action, &subject)).await?;
             recorded = is_real.then_some(row);
         }
-        let call = Call {
-            asking: self,
+        let call = ToolCall {
+            context: self,
             item,
             plan,
             arguments,
@@ -105,16 +105,16 @@ impl Asking<'_> {
     }
 }
 
-impl Call<'_> {
+impl ToolCall<'_> {
     async fn run(&self) -> Result<ToolResult, String> {
-        let keep = self.asking.purpose == Purpose::Client;
+        let keep = self.context.purpose == RequestPurpose::Client;
         let mode = if self.plan.writes {
             Mode::Write { keep }
         } else {
             Mode::Read
         };
         let fetched = self
-            .asking
+            .context
             .query(
                 self.item,
                 ("sql", &self.plan.query.statement),
@@ -145,10 +145,10 @@ impl Call<'_> {
             Err(_) => Action::CalledInVain,
         };
         if let Err(error) = self
-            .asking
+            .context
             .node
             .store
-            .tenant(self.asking.caller.workspace)
+            .tenant(self.context.caller.workspace)
             .amend_audit(row, action)
             .await
         {
@@ -157,8 +157,8 @@ impl Call<'_> {
     }
 
     async fn result(&self, rows: Rows) -> Result<ToolResult, String> {
-        if !self.item.facts.of("sql").describes(&rows.columns, &rows.rows) {
-            self.asking.suspect(self.item);
+        if !self.item.metadata.of("sql").describes(&rows.columns, &rows.rows) {
+            self.context.suspect(self.item);
             return Err(
                 "The database's columns have changed since this tool was published; its author must publish it again."
                     .to_owned(),
@@ -183,7 +183,7 @@ impl Call<'_> {
                 ..ToolResult::default()
             });
         }
-        let table = Table::new(rows, &self.plan.query, self.budget.bytes).map_err(schema_mismatch)?;
+        let table = JsonTable::new(rows, &self.plan.query, self.budget.bytes).map_err(schema_mismatch)?;
         let many = self.plan.query.returns == Returns::Rows;
         let json = match table.rows.first() {
             _ if many => table.rows_json(),
@@ -202,10 +202,10 @@ impl Call<'_> {
         let mut content = Vec::new();
         if let Some(text) = &self.plan.text {
             let lines = self
-                .asking
+                .context
                 .fill_rows(text, &table, &self.arguments)
                 .await
-                .map_err(|fault| fault.to_string())?;
+                .map_err(|error| error.to_string())?;
             content.push(Block::text(if table.rows.is_empty() {
                 "No rows.".to_owned()
             } else {
@@ -223,12 +223,12 @@ impl Call<'_> {
             content.push(self.truncation_note(table.rows.len()));
         }
         if self.plan.link.is_some() {
-            let mut room = self.asking.limits().max_answer_bytes;
+            let mut bytes_left = self.context.limits().max_answer_bytes;
             for row in &table.rows {
                 let link = self.link(&table.fields(row));
-                room = room
+                bytes_left = bytes_left
                     .checked_sub(link.as_ref().map_or(0, Block::size))
-                    .ok_or_else(|| self.asking.too_long().to_string())?;
+                    .ok_or_else(|| self.context.too_long().to_string())?;
                 content.extend(link);
                 tokio::task::coop::consume_budget().await;
             }
@@ -248,13 +248,13 @@ impl Call<'_> {
         let result: Arguments = [("affected".to_owned(), count.into())].into_iter().collect();
         let mut content = Vec::new();
         if let Some(text) = &self.plan.text {
-            let mut filling = Filling::of(&self.arguments);
+            let mut filling = TemplateValues::of(&self.arguments);
             filling.set(&result);
             let filled = self
-                .asking
-                .fill(text, &mut filling, self.asking.limits().max_answer_bytes)
+                .context
+                .fill(text, &mut filling, self.context.limits().max_answer_bytes)
                 .await;
-            content.push(Block::text(filled.map_err(|fault| fault.to_string())?));
+            content.push(Block::text(filled.map_err(|error| error.to_string())?));
         }
         content.extend(self.link(&result));
         self.structured(Value::from(result).to_string(), content)
@@ -266,7 +266,7 @@ impl Call<'_> {
                 .check(&serde_json::from_str(&json).map_err(|error| schema_mismatch(error.to_string()))?)
                 .map_err(schema_mismatch)?;
         }
-        let columns = self.item.facts.columns_of("sql");
+        let columns = self.item.metadata.columns_of("sql");
         let (json, bare) = match self.plan.text_place(columns) {
             Some(place) => (with_text(&json, &place, &content), false),
             None => (json, self.plan.gives_bare_value(columns)),
@@ -290,14 +290,14 @@ impl Call<'_> {
         if template
             .variables()
             .filter_map(|(name, _)| value(name))
-            .any(|value| Extent::of(value).bytes() > uri::LONGEST)
+            .any(|value| Extent::of(value).bytes() > uri::MAX_BYTES)
         {
             return None;
         }
         let uri = template
             .expand(|name| value(name).and_then(text))
-            .filter(|uri| uri.len() <= uri::LONGEST)?;
-        let mut link = self.asking.link(uri);
+            .filter(|uri| uri.len() <= uri::MAX_BYTES)?;
+        let mut link = self.context.link(uri);
         link.title = row.get("title").and_then(text).or(link.title);
         Some(Block::ResourceLink(link))
     }

@@ -20,7 +20,7 @@ const TICKS_PER_RESET: u32 = 60;
 const TICKS_PER_COUNT_WRITE: u32 = 5;
 
 #[derive(Default)]
-pub struct Uses(Mutex<PendingUses>);
+pub struct UsageRecorder(Mutex<PendingUses>);
 
 #[derive(Default)]
 struct PendingUses {
@@ -30,17 +30,17 @@ struct PendingUses {
 }
 
 /// A guard for one use of an item. The use is counted on drop, as an error unless it was marked as a success.
-pub(super) struct Using<'a> {
-    uses: Option<&'a Uses>,
+pub(super) struct UseTimer<'a> {
+    uses: Option<&'a UsageRecorder>,
     workspace: WorkspaceId,
     item: i64,
     started: Instant,
     failed: bool,
 }
 
-impl<'a> Using<'a> {
+impl<'a> UseTimer<'a> {
     /// Starts timing a use. If `uses` is `None`, the use is not counted.
-    pub fn start(uses: Option<&'a Uses>, workspace: WorkspaceId, item: i64) -> Self {
+    pub fn start(uses: Option<&'a UsageRecorder>, workspace: WorkspaceId, item: i64) -> Self {
         Self {
             uses,
             workspace,
@@ -62,7 +62,7 @@ impl<'a> Using<'a> {
     }
 }
 
-impl Drop for Using<'_> {
+impl Drop for UseTimer<'_> {
     fn drop(&mut self) {
         let Some(uses) = self.uses else { return };
         let key = ItemUse {
@@ -75,7 +75,7 @@ impl Drop for Using<'_> {
     }
 }
 
-impl Uses {
+impl UsageRecorder {
     pub fn note(&self, workspace: WorkspaceId, used: &[Used]) {
         let PendingUses { recent, unwritten, .. } = &mut *self.0.lock();
         unwritten.extend(

@@ -8,20 +8,20 @@ use tokio_util::sync::CancellationToken;
 
 use super::headers;
 use crate::{
-    auth::{Admission, Denied, Gate},
-    handler::Answerer,
+    auth::{Admission, AuthError, Authenticator},
+    handler::McpHandler,
     model::{item::kind::Kind, limits::Limits},
-    protocol::{Fault, Method, Outcome, Request, RequestId, Revision},
+    protocol::{Method, Outcome, Request, RequestId, Revision, RpcError},
     subscriptions::{Hub, Sessions},
     traffic::Traffic,
 };
 
-pub(super) const LARGEST_BATCH: usize = 100;
+pub(super) const MAX_BATCH: usize = 100;
 
 /// The services that both MCP transports share.
 pub struct Endpoint {
-    pub gate: Arc<Gate>,
-    pub answerer: Arc<Answerer>,
+    pub authenticator: Arc<Authenticator>,
+    pub handler: Arc<McpHandler>,
     pub hub: Arc<Hub>,
     pub sessions: Sessions,
     pub traffic: Arc<Traffic>,
@@ -39,7 +39,7 @@ pub(super) struct Call {
     /// The HTTP headers, in the revision that requires them to mirror a tool's arguments.
     pub(super) mirrors: Option<HeaderMap>,
     /// The channel for elicitation requests, in the 2025 revisions.
-    pub(super) line: Option<Line>,
+    pub(super) line: Option<ElicitationChannel>,
 }
 
 impl Call {
@@ -48,9 +48,9 @@ impl Call {
         admission: &Admission,
         revision: Revision,
         request: Request,
-    ) -> Result<Self, Fault> {
+    ) -> Result<Self, RpcError> {
         let method = Method::parse(&request.method).filter(|method| revision.has_method(*method));
-        let method = method.ok_or_else(|| Fault::MethodNotFound(request.method.clone()))?;
+        let method = method.ok_or_else(|| RpcError::MethodNotFound(request.method.clone()))?;
         Ok(Self {
             endpoint: endpoint.clone(),
             admission: admission.clone(),
@@ -66,13 +66,13 @@ impl Call {
     ///
     /// A future is as large as its largest branch and is copied several times on its way, so here and below a large
     /// branch is boxed.
-    pub(super) async fn answer(mut self) -> Result<Outcome, Fault> {
+    pub(super) async fn answer(mut self) -> Result<Outcome, RpcError> {
         match self
             .line
             .take()
             .filter(|_| self.method.may_ask() && !self.revision.is_stateless())
         {
-            Some(line) => Box::pin(self.converse(line)).await,
+            Some(line) => Box::pin(self.answer_with_elicitation(line)).await,
             None => {
                 let accepts_forms = self.revision.is_stateless() && self.request.accepts_forms();
                 self.round(accepts_forms).await
@@ -81,7 +81,7 @@ impl Call {
     }
 
     /// Dispatches the request once, by its method. The outcome may be an elicitation that needs another round.
-    pub(super) async fn round(self, accepts_forms: bool) -> Result<Outcome, Fault> {
+    pub(super) async fn round(self, accepts_forms: bool) -> Result<Outcome, RpcError> {
         let Self {
             endpoint,
             admission,
@@ -91,89 +91,89 @@ impl Call {
             mirrors,
             ..
         } = self;
-        let asking = endpoint.answerer.begin(&admission, revision, accepts_forms).await?;
+        let context = endpoint.handler.begin(&admission, revision, accepts_forms).await?;
         match method {
-            Method::Discover | Method::Initialize => Ok(asking.server()),
+            Method::Discover | Method::Initialize => Ok(context.server()),
             Method::List(kind) => {
-                asking
+                context
                     .list(kind, request.take::<Option<String>>("cursor")?.as_deref())
                     .await
             }
-            Method::Read => Box::pin(asking.read(&request.take::<String>("uri")?)).await,
-            Method::Get => Box::pin(asking.get(&request.take_invocation()?)).await,
+            Method::Read => Box::pin(context.read(&request.take::<String>("uri")?)).await,
+            Method::Get => Box::pin(context.get(&request.take_invocation()?)).await,
             Method::Call => {
                 let mut invocation = request.take_invocation()?;
-                let tool = asking
+                let tool = context
                     .item(Kind::Tool, &invocation.name)
                     .and_then(|item| item.as_tool());
                 if let (Some(headers), Some(tool)) = (mirrors, tool) {
                     tool.aliases.resolve(&mut invocation.arguments);
                     headers::check_parameters(&headers, &tool.headers, &invocation.arguments)?;
                 }
-                Box::pin(asking.call(&invocation)).await
+                Box::pin(context.call(&invocation)).await
             }
-            Method::Complete => Box::pin(asking.complete(&request.take_completion()?)).await,
+            Method::Complete => Box::pin(context.complete(&request.take_completion()?)).await,
             // Lectern sends no log messages, at any level.
             Method::Ping | Method::SetLevel => Ok(Outcome::Empty),
-            Method::Listen | Method::Subscribe | Method::Unsubscribe => Err(Fault::MethodNotFound(request.method)),
+            Method::Listen | Method::Subscribe | Method::Unsubscribe => Err(RpcError::MethodNotFound(request.method)),
         }
     }
 }
 
-pub(super) fn response(result: Result<Outcome, Fault>, id: &RequestId, revision: Revision) -> String {
+pub(super) fn response(result: Result<Outcome, RpcError>, id: &RequestId, revision: Revision) -> String {
     result.map_or_else(
-        |fault| fault.response(Some(id), revision),
+        |error| error.response(Some(id), revision),
         |outcome| outcome.response(id, revision),
     )
 }
 
 /// Returns the revision that a request's metadata names.
-pub(super) fn declared_revision(request: &Request) -> Result<Revision, Fault> {
+pub(super) fn declared_revision(request: &Request) -> Result<Revision, RpcError> {
     let version = request.declared_version()?;
-    Revision::parse(version).ok_or_else(|| Fault::UnsupportedVersion(version.to_owned()))
+    Revision::parse(version).ok_or_else(|| RpcError::UnsupportedVersion(version.to_owned()))
 }
 
-pub(super) fn check_batch(length: usize, revision: Revision) -> Result<(), Fault> {
+pub(super) fn check_batch(length: usize, revision: Revision) -> Result<(), RpcError> {
     match length {
-        _ if !revision.has_batches() => Err(Fault::InvalidRequest(format!(
+        _ if !revision.has_batches() => Err(RpcError::InvalidRequest(format!(
             "MCP {} has no batches",
             revision.as_str()
         ))),
-        1..=LARGEST_BATCH => Ok(()),
-        _ => Err(Fault::InvalidRequest(format!(
-            "a batch holds 1 to {LARGEST_BATCH} messages"
+        1..=MAX_BATCH => Ok(()),
+        _ => Err(RpcError::InvalidRequest(format!(
+            "a batch holds 1 to {MAX_BATCH} messages"
         ))),
     }
 }
 
-impl From<&Denied> for Fault {
-    fn from(denied: &Denied) -> Self {
-        match denied {
-            Denied::Unknown => Self::Refused(
+impl From<&AuthError> for RpcError {
+    fn from(auth_error: &AuthError) -> Self {
+        match auth_error {
+            AuthError::Unknown => Self::Refused(
                 401,
                 "Sign in with OAuth, or send a valid token for this workspace as Authorization: Bearer TOKEN"
                     .to_owned(),
             ),
-            Denied::NoCollections => {
+            AuthError::NoCollections => {
                 Self::Refused(403, "This token names none of the workspace's collections".to_owned())
             }
-            Denied::Suspended => Self::Refused(
+            AuthError::Suspended => Self::Refused(
                 403,
                 "This workspace is suspended; ask the operator of this server".to_owned(),
             ),
-            Denied::TooFast { limit, .. } => Self::Refused(429, format!("Too many requests: this is past {limit}")),
-            Denied::IssuerUnreachable => Self::Refused(
+            AuthError::TooFast { limit, .. } => Self::Refused(429, format!("Too many requests: this is past {limit}")),
+            AuthError::IssuerUnreachable => Self::Refused(
                 503,
                 "Lectern cannot fetch the keys of this token's issuer; try again shortly".to_owned(),
             ),
-            Denied::Unavailable => Self::Unavailable,
+            AuthError::Unavailable => Self::Unavailable,
         }
     }
 }
 
 /// The channel for sending elicitation requests to a client that can show forms.
 #[derive(Clone)]
-pub(super) struct Line {
+pub(super) struct ElicitationChannel {
     pub output: mpsc::Sender<String>,
     /// Only this session can answer.
     pub session: String,

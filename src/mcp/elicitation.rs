@@ -3,9 +3,9 @@
 
 use serde_json::json;
 
-use super::call::{Call, Line};
+use super::call::{Call, ElicitationChannel};
 use crate::{
-    protocol::{Elicitation, Fault, Method, Outcome, ToolResult},
+    protocol::{Elicitation, Method, Outcome, RpcError, ToolResult},
     subscriptions::TIME_TO_ANSWER,
 };
 
@@ -15,11 +15,11 @@ const MAX_TRIES: usize = 3;
 
 impl Call {
     /// Runs the call round by round, sending each question to the client and waiting for its answer.
-    pub(super) async fn converse(mut self, line: Line) -> Result<Outcome, Fault> {
+    pub(super) async fn answer_with_elicitation(mut self, line: ElicitationChannel) -> Result<Outcome, RpcError> {
         let (hub, method) = (self.endpoint.hub.clone(), self.method);
         let stop = |why: &str| match method {
             Method::Call => Ok(Outcome::Tool(ToolResult::error(why))),
-            _ => Err(Fault::InvalidParams(why.to_owned())),
+            _ => Err(RpcError::InvalidParams(why.to_owned())),
         };
         let mut asked_keys = Vec::new();
         loop {
@@ -49,11 +49,11 @@ impl Call {
                 return stop("The app could not ask the person, so nothing was run.");
             }
             // The caller's rights may have changed while the person was thinking.
-            let gate = &self.endpoint.gate;
-            let readmitted = gate
+            let authenticator = &self.endpoint.authenticator;
+            let readmitted = authenticator
                 .admit(self.admission.credential.clone(), self.admission.account.2)
                 .await;
-            self.admission = readmitted.map_err(|denied| Fault::from(&denied))?;
+            self.admission = readmitted.map_err(|auth_error| RpcError::from(&auth_error))?;
             self.request
                 .params
                 .insert("inputResponses".to_owned(), json!({&question.key: answer}));

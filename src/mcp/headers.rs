@@ -10,27 +10,27 @@ use crate::{
         json::{coerce, parameters::Arguments},
         validation::quote,
     },
-    protocol::{Fault, Method, Request},
+    protocol::{Method, Request, RpcError},
 };
 
 pub const VERSION: &str = "MCP-Protocol-Version";
 pub const SESSION: &str = "Mcp-Session-Id";
 
 /// Returns the header's value, if it was sent. A repeated header is an error.
-pub fn single<'a>(headers: &'a HeaderMap, name: &str) -> Result<Option<&'a str>, Fault> {
+pub fn single<'a>(headers: &'a HeaderMap, name: &str) -> Result<Option<&'a str>, RpcError> {
     let mut values = headers.get_all(name).iter();
     let Some(value) = values.next() else { return Ok(None) };
     if values.next().is_some() {
-        return Err(Fault::HeaderMismatch(format!("{name} was sent twice")));
+        return Err(RpcError::HeaderMismatch(format!("{name} was sent twice")));
     }
     value
         .to_str()
         .map(Some)
-        .map_err(|_| Fault::HeaderMismatch(format!("{name} holds characters that need the base64 form")))
+        .map_err(|_| RpcError::HeaderMismatch(format!("{name} holds characters that need the base64 form")))
 }
 
 /// Returns the header's value, decoded if it has the `=?base64?...?=` form.
-fn decoded(headers: &HeaderMap, name: &str) -> Result<Option<String>, Fault> {
+fn decoded(headers: &HeaderMap, name: &str) -> Result<Option<String>, RpcError> {
     let Some(value) = single(headers, name)? else {
         return Ok(None);
     };
@@ -42,23 +42,23 @@ fn decoded(headers: &HeaderMap, name: &str) -> Result<Option<String>, Fault> {
         .ok()
         .and_then(|bytes| String::from_utf8(bytes).ok());
     text.map(Some)
-        .ok_or_else(|| Fault::HeaderMismatch(format!("{name} is not valid base64 of UTF-8")))
+        .ok_or_else(|| RpcError::HeaderMismatch(format!("{name} is not valid base64 of UTF-8")))
 }
 
-pub fn compare(name: &str, header: Option<&str>, body: &str) -> Result<(), Fault> {
+pub fn compare(name: &str, header: Option<&str>, body: &str) -> Result<(), RpcError> {
     match header {
         Some(header) if header == body => Ok(()),
-        Some(header) => Err(Fault::HeaderMismatch(format!(
+        Some(header) => Err(RpcError::HeaderMismatch(format!(
             "{name} is {} but the body says {}",
             quote(header),
             quote(body)
         ))),
-        None => Err(Fault::HeaderMismatch(format!("the {name} header is missing"))),
+        None => Err(RpcError::HeaderMismatch(format!("the {name} header is missing"))),
     }
 }
 
 /// Checks that `Mcp-Method` and `Mcp-Name` agree with the body.
-pub fn check_standard(headers: &HeaderMap, request: &Request) -> Result<(), Fault> {
+pub fn check_standard(headers: &HeaderMap, request: &Request) -> Result<(), RpcError> {
     compare("Mcp-Method", single(headers, "Mcp-Method")?, &request.method)?;
     let key = match Method::parse(&request.method) {
         Some(Method::Call | Method::Get) => "name",
@@ -73,7 +73,11 @@ pub fn check_standard(headers: &HeaderMap, request: &Request) -> Result<(), Faul
 }
 
 /// Checks that each `Mcp-Param-*` header agrees with the tool argument that it mirrors.
-pub fn check_parameters(headers: &HeaderMap, mirrored: &[MirroredHeader], arguments: &Arguments) -> Result<(), Fault> {
+pub fn check_parameters(
+    headers: &HeaderMap,
+    mirrored: &[MirroredHeader],
+    arguments: &Arguments,
+) -> Result<(), RpcError> {
     mirrored.iter().try_for_each(|mirror| {
         let name = format!("Mcp-Param-{}", mirror.name);
         let header = decoded(headers, &name)?;
@@ -84,7 +88,7 @@ pub fn check_parameters(headers: &HeaderMap, mirrored: &[MirroredHeader], argume
         });
         match (header, value) {
             (None, None) => Ok(()),
-            (Some(_), None) => Err(Fault::HeaderMismatch(format!(
+            (Some(_), None) => Err(RpcError::HeaderMismatch(format!(
                 "{name} was sent but the arguments have no such value"
             ))),
             // Compare numbers by value, so that 42.0 matches 42.

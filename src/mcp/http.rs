@@ -18,14 +18,14 @@ use super::{
     call::{Call, Endpoint, declared_revision},
     headers,
     reply::{self, not_allowed},
-    session::InSession,
+    session::SessionRequest,
 };
 use crate::{
-    auth::{Admission, Credential, Denied, bearer},
+    auth::{Admission, AuthError, Credential, bearer},
     model::{fair::Party, limits::size},
-    protocol::{Fault, Filter, Message, Method, Outcome, Request, RequestId, Revision, read_json},
-    subscriptions::Heard,
-    traffic::{self, Unreceived},
+    protocol::{Filter, Message, Method, Outcome, Request, RequestId, Revision, RpcError, read_json},
+    subscriptions::StreamEvent,
+    traffic::{self, BodyError},
     web::Site,
 };
 
@@ -35,7 +35,7 @@ const MAX_REJECTED_BODY_BYTES: usize = 16 * 1024;
 
 pub fn routes(endpoint: Arc<Endpoint>, site: Arc<Site>) -> Router {
     let misplaced = || async {
-        reply::refusal(&Fault::Refused(
+        reply::rejection(&RpcError::Refused(
             404,
             "Each workspace has its own MCP address, of the form /w/WORKSPACE/mcp".to_owned(),
         ))
@@ -59,25 +59,25 @@ async fn handle(
     let token = bearer(&parts.headers);
     let credential = Credential::new(workspace, token, || site.as_reached(&parts.headers).endpoint(workspace));
     let admission = match endpoint
-        .gate
+        .authenticator
         .admit(credential, Some(site.client_address(peer, &parts.headers)))
         .await
     {
         Ok(admission) => admission,
-        Err(denied) => {
+        Err(auth_error) => {
             // An unknown caller's body is not read. For other callers, find the request id, because clients show an
             // error only if it carries their id.
-            let id = if denied == Denied::Unknown {
+            let id = if auth_error == AuthError::Unknown {
                 None
             } else {
                 Box::pin(read_request_id(&parts.headers, body)).await
             };
-            return reply::denial(&denied, id.as_ref(), || {
+            return reply::unauthorized(&auth_error, id.as_ref(), || {
                 // The metadata's `resource` has to be the very address that the client used.
                 let slash = if parts.uri.path().ends_with('/') { "/" } else { "" };
                 let error = match token {
                     None | Some("") => "",
-                    Some(_) if denied == Denied::NoCollections => ", error=\"insufficient_scope\"",
+                    Some(_) if auth_error == AuthError::NoCollections => ", error=\"insufficient_scope\"",
                     Some(_) => ", error=\"invalid_token\"",
                 };
                 format!(
@@ -90,7 +90,7 @@ async fn handle(
     let result = match parts.method {
         Verb::POST => post(endpoint, admission, parts.headers, body).await,
         Verb::GET | Verb::DELETE => {
-            Box::pin(InSession::get_or_delete(
+            Box::pin(SessionRequest::get_or_delete(
                 endpoint,
                 admission,
                 &parts.method,
@@ -100,7 +100,7 @@ async fn handle(
         }
         _ => Ok(not_allowed()),
     };
-    result.unwrap_or_else(|fault| reply::refusal(&fault))
+    result.unwrap_or_else(|error| reply::rejection(&error))
 }
 
 /// Reads the request id from the body of a rejected request, if the body is small and arrives quickly.
@@ -121,41 +121,46 @@ async fn post(
     admission: Admission,
     headers: HeaderMap,
     body: Body,
-) -> Result<Response, Fault> {
+) -> Result<Response, RpcError> {
     let (limit, time) = (
         endpoint.limits.max_request_bytes,
         TIME_TO_SEND_BODY.min(endpoint.limits.body_time()),
     );
-    let explain = |why: Unreceived| match why {
-        Unreceived::TooLarge => Fault::Refused(
+    let explain = |why: BodyError| match why {
+        BodyError::TooLarge => RpcError::Refused(
             413,
             format!(
                 "The request is larger than the limit of {} (--max-request-bytes)",
                 size(limit)
             ),
         ),
-        Unreceived::TooSlow => Fault::Refused(408, "The request body took too long to arrive".to_owned()),
-        Unreceived::Cut => Fault::Parse(why.to_string()),
-        Unreceived::Busy(busy) => busy.into(),
-        Unreceived::Disk => Fault::Refused(why.status(), why.to_string()),
+        BodyError::TooSlow => RpcError::Refused(408, "The request body took too long to arrive".to_owned()),
+        BodyError::Cut => RpcError::Parse(why.to_string()),
+        BodyError::Busy(busy) => busy.into(),
+        BodyError::Disk => RpcError::Refused(why.status(), why.to_string()),
     };
-    let (party, room) = (Party::Workspace(admission.caller.workspace), admission.room.clone());
+    let (party, permits) = (Party::Workspace(admission.caller.workspace), admission.permits.clone());
     let (bytes, permit) = endpoint
         .traffic
         .receive(party, (&headers, body), limit, time)
         .await
         .map_err(explain)?;
-    room.keep_for_body(permit);
+    permits.keep_for_body(permit);
     let media_type = headers
         .get(header::CONTENT_TYPE)
         .and_then(|value| value.to_str().ok()?.split(';').next());
     if !media_type.is_some_and(|name| name.trim().eq_ignore_ascii_case("application/json")) {
-        return Err(Fault::Refused(415, "Send Content-Type: application/json".to_owned()));
+        return Err(RpcError::Refused(415, "Send Content-Type: application/json".to_owned()));
     }
     let message = match read_json(&bytes)? {
         Value::Array(batch) => {
-            let answers = Box::pin(async { InSession::find(endpoint, admission, &headers).await?.batch(batch).await });
-            return Ok(room.send(answers.await?).await?);
+            let answers = Box::pin(async {
+                SessionRequest::find(endpoint, admission, &headers)
+                    .await?
+                    .batch(batch)
+                    .await
+            });
+            return Ok(permits.send(answers.await?).await?);
         }
         value => Message::from_value(value),
     };
@@ -169,14 +174,14 @@ async fn post(
         Ok(_) if header_revision.is_some_and(Revision::is_stateless) => return Ok(StatusCode::ACCEPTED.into_response()),
         Ok(other) => {
             return Box::pin(async {
-                InSession::find(endpoint, admission, &headers)
+                SessionRequest::find(endpoint, admission, &headers)
                     .await?
                     .notified(other)
                     .await
             })
             .await;
         }
-        Err((id, fault)) => return Ok(reply::fault(&fault, id.as_ref(), Revision::LATEST)),
+        Err((id, error)) => return Ok(reply::error(&error, id.as_ref(), Revision::LATEST)),
     };
     let (id, method) = (request.id.clone(), Method::parse(&request.method));
     if let Some(traceparent) = request.traceparent()
@@ -191,18 +196,18 @@ async fn post(
         ),
         Ok(None) => (
             Revision::Nov2025,
-            Box::pin(InSession::request(endpoint, admission, &headers, request)).await,
+            Box::pin(SessionRequest::request(endpoint, admission, &headers, request)).await,
         ),
-        Err(fault) => (Revision::LATEST, Err(fault)),
+        Err(error) => (Revision::LATEST, Err(error)),
     };
     let result = match result {
-        Ok(response) => room.send(response).await.map_err(Fault::from),
+        Ok(response) => permits.send(response).await.map_err(RpcError::from),
         refused => refused,
     };
     // The method is attached to the response for the metrics.
     Ok((
         method.map(Extension),
-        result.unwrap_or_else(|fault| reply::fault(&fault, Some(&id), revision)),
+        result.unwrap_or_else(|error| reply::error(&error, Some(&id), revision)),
     )
         .into_response())
 }
@@ -212,7 +217,7 @@ fn stateless_revision(
     headers: &HeaderMap,
     request: &Request,
     header_revision: Option<Revision>,
-) -> Result<Option<Revision>, Fault> {
+) -> Result<Option<Revision>, RpcError> {
     let header = headers::single(headers, headers::VERSION)?;
     let claims_stateless = header_revision.is_some_and(Revision::is_stateless) && request.method != "initialize";
     if !request.has_metadata() && !claims_stateless {
@@ -230,7 +235,7 @@ async fn stateless(
     revision: Revision,
     request: Request,
     headers: HeaderMap,
-) -> Result<Response, Fault> {
+) -> Result<Response, RpcError> {
     headers::check_standard(&headers, &request)?;
     let call = Call {
         mirrors: Some(headers),
@@ -242,7 +247,7 @@ async fn stateless(
     let (id, progress_token) = (call.request.id.clone(), call.request.progress_token());
     if progress_token.is_some() {
         // Sending progress fixes the HTTP status at 200, so load the catalog first, while a failure can still set it.
-        endpoint.answerer.begin(admission, revision, false).await?;
+        endpoint.handler.begin(admission, revision, false).await?;
     }
     Ok(reply::to_work(id, revision, progress_token, None, Box::pin(call.answer().map(Some))).await)
 }
@@ -255,7 +260,7 @@ async fn listen(
         mut request,
         ..
     }: Call,
-) -> Result<Response, Fault> {
+) -> Result<Response, RpcError> {
     let filter: Filter = request.take("notifications")?;
     let subscription = endpoint.hub.listen(admission, &filter, None)?;
     subscription.settle().await;
@@ -263,10 +268,10 @@ async fn listen(
     let notifications = stream::unfold(Some((subscription, request.id)), move |state| async move {
         let (subscription, id) = state?;
         match subscription.next().await {
-            Heard::Notice(notice) => Some((notice.render(Some(&id)), Some((subscription, id)))),
-            Heard::ShuttingDown => Some((Outcome::ListenEnded.response(&id, revision), None)),
+            StreamEvent::Notification(notification) => Some((notification.render(Some(&id)), Some((subscription, id)))),
+            StreamEvent::ShuttingDown => Some((Outcome::ListenEnded.response(&id, revision), None)),
             // When the stream ends without a result, the client reconnects and then learns the reason.
-            Heard::Closed => None,
+            StreamEvent::Closed => None,
         }
     });
     Ok(reply::events(acknowledgement.chain(notifications)))

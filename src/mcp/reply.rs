@@ -18,8 +18,8 @@ use super::{
     progress::{Step, in_steps},
 };
 use crate::{
-    auth::Denied,
-    protocol::{Fault, Outcome, RequestId, Revision},
+    auth::AuthError,
+    protocol::{Outcome, RequestId, Revision, RpcError},
 };
 
 const KEEP_ALIVE: Duration = Duration::from_secs(5);
@@ -33,8 +33,8 @@ pub fn json(status: u16, body: impl Into<Body>) -> Response {
     (status, headers, body.into()).into_response()
 }
 
-pub fn fault(fault: &Fault, id: Option<&RequestId>, revision: Revision) -> Response {
-    let mut response = json(fault.http_status(revision), fault.response(id, revision));
+pub fn error(error: &RpcError, id: Option<&RequestId>, revision: Revision) -> Response {
+    let mut response = json(error.http_status(revision), error.response(id, revision));
     if response.status() == StatusCode::TOO_MANY_REQUESTS {
         response
             .headers_mut()
@@ -44,22 +44,22 @@ pub fn fault(fault: &Fault, id: Option<&RequestId>, revision: Revision) -> Respo
 }
 
 /// Builds the error response for a request that was rejected before its id or revision was known.
-pub fn refusal(cause: &Fault) -> Response {
-    fault(cause, None, Revision::LATEST)
+pub fn rejection(cause: &RpcError) -> Response {
+    error(cause, None, Revision::LATEST)
 }
 
 /// Builds the response for a request that was not admitted. `challenge` makes the `WWW-Authenticate` header.
-pub fn denial(denied: &Denied, id: Option<&RequestId>, challenge: impl FnOnce() -> String) -> Response {
-    let header = match denied {
-        Denied::Unknown | Denied::NoCollections => Some((header::WWW_AUTHENTICATE, challenge())),
+pub fn unauthorized(auth_error: &AuthError, id: Option<&RequestId>, challenge: impl FnOnce() -> String) -> Response {
+    let header = match auth_error {
+        AuthError::Unknown | AuthError::NoCollections => Some((header::WWW_AUTHENTICATE, challenge())),
         // A challenge would send the person to sign in again, which cannot help.
-        Denied::Suspended => None,
-        Denied::TooFast { retry_after, .. } => Some((header::RETRY_AFTER, (retry_after.as_secs() + 1).to_string())),
-        Denied::Unavailable | Denied::IssuerUnreachable => Some((header::RETRY_AFTER, 1.to_string())),
+        AuthError::Suspended => None,
+        AuthError::TooFast { retry_after, .. } => Some((header::RETRY_AFTER, (retry_after.as_secs() + 1).to_string())),
+        AuthError::Unavailable | AuthError::IssuerUnreachable => Some((header::RETRY_AFTER, 1.to_string())),
     };
     (
         header.map(|header| [header]),
-        fault(&denied.into(), id, Revision::LATEST),
+        error(&auth_error.into(), id, Revision::LATEST),
     )
         .into_response()
 }
@@ -81,7 +81,7 @@ pub async fn to_work(
     revision: Revision,
     progress_token: Option<RequestId>,
     questions: Option<mpsc::Receiver<String>>,
-    work: BoxFuture<'static, Option<Result<Outcome, Fault>>>,
+    work: BoxFuture<'static, Option<Result<Outcome, RpcError>>>,
 ) -> Response {
     let done = match (progress_token, questions) {
         (None, None) => work.await,
@@ -102,15 +102,15 @@ pub async fn to_work(
     };
     match done {
         Some(Ok(outcome)) => json(200, outcome.response_bytes(&id, revision)),
-        Some(Err(cause)) => fault(&cause, Some(&id), revision),
+        Some(Err(cause)) => error(&cause, Some(&id), revision),
         None => events(stream::empty()),
     }
 }
 
 pub(super) fn not_allowed() -> Response {
-    let error = Fault::Refused(
+    let error = RpcError::Refused(
         405,
         "This is an MCP endpoint: give its address to an MCP client, which sends POST".to_owned(),
     );
-    ([(header::ALLOW, "POST")], refusal(&error)).into_response()
+    ([(header::ALLOW, "POST")], rejection(&error)).into_response()
 }

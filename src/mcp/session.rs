@@ -12,29 +12,29 @@ use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    call::{Call, Endpoint, Line, check_batch, declared_revision, response},
+    call::{Call, ElicitationChannel, Endpoint, check_batch, declared_revision, response},
     headers,
     reply::{self, not_allowed},
 };
 use crate::{
     auth::Admission,
     model::workspace::change::SessionEvent,
-    protocol::{Fault, Filter, Message, Method, Outcome, Request, Revision},
-    subscriptions::{Heard, Session},
+    protocol::{Filter, Message, Method, Outcome, Request, Revision, RpcError},
+    subscriptions::{Session, StreamEvent},
 };
 
 /// An HTTP request of a revision that has a handshake. It is served even if it names no session.
 #[derive(Clone)]
-pub struct InSession {
+pub struct SessionRequest {
     endpoint: Arc<Endpoint>,
     admission: Admission,
     revision: Revision,
     session: Option<Session>,
 }
 
-impl InSession {
-    pub async fn find(endpoint: Arc<Endpoint>, admission: Admission, headers: &HeaderMap) -> Result<Self, Fault> {
-        let parse_revision = |text| Revision::parse(text).ok_or_else(|| Fault::UnsupportedVersion(text.to_owned()));
+impl SessionRequest {
+    pub async fn find(endpoint: Arc<Endpoint>, admission: Admission, headers: &HeaderMap) -> Result<Self, RpcError> {
+        let parse_revision = |text| Revision::parse(text).ok_or_else(|| RpcError::UnsupportedVersion(text.to_owned()));
         let header_revision = headers::single(headers, headers::VERSION)?
             .map(parse_revision)
             .transpose()?;
@@ -61,7 +61,7 @@ impl InSession {
         admission: Admission,
         headers: &HeaderMap,
         mut request: Request,
-    ) -> Result<Response, Fault> {
+    ) -> Result<Response, RpcError> {
         let id = request.id.clone();
         if Method::parse(&request.method) == Some(Method::Initialize) {
             let revision = Revision::agreed(&request.take::<String>("protocolVersion")?);
@@ -90,7 +90,7 @@ impl InSession {
             .map(|session| {
                 let (output, questions) = mpsc::channel(1);
                 (
-                    Line {
+                    ElicitationChannel {
                         output,
                         session: session.key.clone(),
                         ended: CancellationToken::new(),
@@ -111,7 +111,7 @@ impl InSession {
 
     /// Answers the request in a task of its own, because in these revisions a disconnect does not cancel it. Returns
     /// `None` if the client cancelled it.
-    async fn detached(self, request: Request, line: Option<Line>) -> Option<Result<Outcome, Fault>> {
+    async fn detached(self, request: Request, line: Option<ElicitationChannel>) -> Option<Result<Outcome, RpcError>> {
         let task = tokio::spawn(async move {
             let (workspace, id) = (self.admission.caller.workspace, request.id.to_string());
             self.endpoint
@@ -121,7 +121,7 @@ impl InSession {
                 .await
         });
         task.await
-            .unwrap_or_else(|error| Some(Err(Fault::Internal(error.to_string()))))
+            .unwrap_or_else(|error| Some(Err(RpcError::Internal(error.to_string()))))
     }
 
     /// Returns the scope within which request ids are unique: the session, or else the account.
@@ -132,9 +132,9 @@ impl InSession {
         )
     }
 
-    async fn answer(&self, request: Request, line: Option<Line>) -> Result<Outcome, Fault> {
+    async fn answer(&self, request: Request, line: Option<ElicitationChannel>) -> Result<Outcome, RpcError> {
         if request.has_metadata() && declared_revision(&request)?.is_stateless() {
-            return Err(Fault::InvalidRequest(format!(
+            return Err(RpcError::InvalidRequest(format!(
                 "MCP {} has no batches",
                 Revision::LATEST.as_str()
             )));
@@ -143,11 +143,15 @@ impl InSession {
         let event = match call.method {
             Method::Subscribe => SessionEvent::Subscribed,
             Method::Unsubscribe => SessionEvent::Unsubscribed,
-            Method::Initialize => return Err(Fault::InvalidRequest("initialize cannot be part of a batch".to_owned())),
+            Method::Initialize => {
+                return Err(RpcError::InvalidRequest(
+                    "initialize cannot be part of a batch".to_owned(),
+                ));
+            }
             _ => return Call { line, ..call }.answer().await,
         };
         let session_required = || {
-            Fault::InvalidParams(format!(
+            RpcError::InvalidParams(format!(
                 "A subscription belongs to a session: send {}",
                 headers::SESSION
             ))
@@ -168,7 +172,7 @@ impl InSession {
     }
 
     /// Handles a message that gets no JSON-RPC response, such as a cancellation or the answer to an elicitation.
-    pub async fn notified(&self, message: Message) -> Result<Response, Fault> {
+    pub async fn notified(&self, message: Message) -> Result<Response, RpcError> {
         let caller = &self.admission.caller;
         let hub = &self.endpoint.hub;
         match (message, &self.session) {
@@ -190,24 +194,24 @@ impl InSession {
         Ok(StatusCode::ACCEPTED.into_response())
     }
 
-    pub async fn batch(self, batch: Vec<Value>) -> Result<Response, Fault> {
+    pub async fn batch(self, batch: Vec<Value>) -> Result<Response, RpcError> {
         check_batch(batch.len(), self.revision)?;
         let mut responses: Vec<String> = Vec::new();
-        let mut room = self.endpoint.limits.max_answer_bytes;
+        let mut bytes_left = self.endpoint.limits.max_answer_bytes;
         for (index, value) in batch.into_iter().enumerate() {
             // The first message was counted against the rate limit on admission.
             let charged = if index == 0 {
                 Ok(())
             } else {
-                self.endpoint.gate.admit_again(&self.admission).await
+                self.endpoint.authenticator.admit_again(&self.admission).await
             };
             let text = match (Message::from_value(value), charged) {
-                (Err((id, fault)), _) => Some(fault.response(id.as_ref(), self.revision)),
+                (Err((id, error)), _) => Some(error.response(id.as_ref(), self.revision)),
                 (Ok(Message::Request(request)), charged) => {
                     let id = request.id.clone();
                     let done = match charged {
-                        Err(denied) => Some(Err(Fault::from(&denied))),
-                        Ok(()) if room == 0 => Some(Err(Fault::InvalidRequest(
+                        Err(auth_error) => Some(Err(RpcError::from(&auth_error))),
+                        Ok(()) if bytes_left == 0 => Some(Err(RpcError::InvalidRequest(
                             "the batch's answers are past --max-answer-bytes, or past what the server has room for"
                                 .to_owned(),
                         ))),
@@ -218,15 +222,15 @@ impl InSession {
                 (Ok(other), Ok(())) => self.notified(other).await.map(|_| None)?,
                 (Ok(_), Err(_)) => None,
             };
-            room = room.saturating_sub(text.as_ref().map_or(0, String::len));
+            bytes_left = bytes_left.saturating_sub(text.as_ref().map_or(0, String::len));
             responses.extend(text);
             if self
                 .admission
-                .room
+                .permits
                 .cover(responses.iter().map(String::len).sum())
                 .is_err()
             {
-                room = 0;
+                bytes_left = 0;
             }
         }
         if responses.is_empty() {
@@ -240,7 +244,7 @@ impl InSession {
         admission: Admission,
         verb: &Verb,
         headers: &HeaderMap,
-    ) -> Result<Response, Fault> {
+    ) -> Result<Response, RpcError> {
         let this = Self::find(endpoint, admission, headers).await?;
         let accept = headers
             .get("accept")
@@ -260,7 +264,7 @@ impl InSession {
         }
     }
 
-    async fn stream(self) -> Result<Response, Fault> {
+    async fn stream(self) -> Result<Response, RpcError> {
         let Self {
             endpoint,
             admission,
@@ -284,10 +288,12 @@ impl InSession {
                 loop {
                     let next_event = tokio::select! {
                         next_event = subscription.next() => next_event,
-                        _ = renewal.tick() => if this.keep_session().await { continue } else { Heard::Closed },
+                        _ = renewal.tick() => if this.keep_session().await { continue } else { StreamEvent::Closed },
                     };
-                    let Heard::Notice(notice) = next_event else { return None };
-                    return Some((notice.render(None), (this, subscription, renewal)));
+                    let StreamEvent::Notification(notification) = next_event else {
+                        return None;
+                    };
+                    return Some((notification.render(None), (this, subscription, renewal)));
                 }
             },
         )))
@@ -297,6 +303,6 @@ impl InSession {
     async fn keep_session(&self) -> bool {
         let Some(session) = &self.session else { return true };
         let renewed = Box::pin(self.endpoint.sessions.renew(&self.admission, session.key.clone())).await;
-        !matches!(renewed, Err(Fault::Refused(..)))
+        !matches!(renewed, Err(RpcError::Refused(..)))
     }
 }

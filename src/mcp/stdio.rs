@@ -12,15 +12,15 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    call::{Call, Endpoint, Line, check_batch, declared_revision, response},
+    call::{Call, ElicitationChannel, Endpoint, check_batch, declared_revision, response},
     progress::{Step, in_steps},
 };
 use crate::{
     auth::Credential,
     model::{WorkspaceId, limits::size},
-    protocol::{Fault, Filter, Message, Method, Outcome, Request, RequestId, Revision, read_json},
+    protocol::{Filter, Message, Method, Outcome, Request, RequestId, Revision, RpcError, read_json},
     store::random_text,
-    subscriptions::{Heard, Subscription},
+    subscriptions::{StreamEvent, Subscription},
 };
 
 /// At most this many lines wait in memory. Beyond that, a client that does not read holds up its own answers.
@@ -33,7 +33,7 @@ struct Connection {
     /// The revision that the handshake agreed on, and the subscription that it opened.
     handshake: Option<(Revision, Arc<Subscription>)>,
     /// The channel for elicitation, if the handshake said that the client can show forms.
-    line: Option<(WorkspaceId, Line)>,
+    line: Option<(WorkspaceId, ElicitationChannel)>,
     requests: JoinSet<()>,
     streams: JoinSet<()>,
     cancellable: HashMap<RequestId, AbortHandle>,
@@ -100,7 +100,7 @@ impl Connection {
                         "The message is larger than the limit of {} (--max-request-bytes)",
                         size(limit)
                     );
-                    self.send(Fault::Refused(413, message).response(None, self.revision()))
+                    self.send(RpcError::Refused(413, message).response(None, self.revision()))
                         .await;
                 }
                 (false, false) if !line.trim_ascii().is_empty() => self.receive(&line).await,
@@ -132,7 +132,7 @@ impl Connection {
         let reply = match read_json(line) {
             Ok(Value::Array(batch)) => self.batch(batch).await,
             Ok(value) => self.message(value, None).await,
-            Err(fault) => Some(fault.response(None, self.revision())),
+            Err(error) => Some(error.response(None, self.revision())),
         };
         if let Some(reply) = reply {
             self.send(reply).await;
@@ -140,8 +140,8 @@ impl Connection {
     }
 
     async fn batch(&mut self, batch: Vec<Value>) -> Option<String> {
-        if let Err(fault) = check_batch(batch.len(), self.revision()) {
-            return Some(fault.response(None, self.revision()));
+        if let Err(error) = check_batch(batch.len(), self.revision()) {
+            return Some(error.response(None, self.revision()));
         }
         let (mut responses, mut calls) = (Vec::new(), Vec::new());
         for value in batch {
@@ -169,7 +169,7 @@ impl Connection {
                 );
                 self.request(request, batch)
                     .await
-                    .unwrap_or_else(|fault| Some(fault.response(Some(&id), revision)))
+                    .unwrap_or_else(|error| Some(error.response(Some(&id), revision)))
             }
             Ok(Message::Cancelled(id)) => {
                 if let Some(task) = self.cancellable.remove(&id) {
@@ -184,10 +184,10 @@ impl Connection {
                     .hub
                     .pass_answer(*workspace, &line.session, id, answer)
                     .await;
-                passed.err().map(|fault| fault.response(None, self.revision()))
+                passed.err().map(|error| error.response(None, self.revision()))
             }
             Ok(Message::Other) => None,
-            Err((id, fault)) => Some(fault.response(id.as_ref(), self.revision())),
+            Err((id, error)) => Some(error.response(id.as_ref(), self.revision())),
         }
     }
 
@@ -195,7 +195,7 @@ impl Connection {
         &mut self,
         mut request: Request,
         batch: Option<&mut Vec<JoinHandle<String>>>,
-    ) -> Result<Option<String>, Fault> {
+    ) -> Result<Option<String>, RpcError> {
         let revision = match (Method::parse(&request.method), &self.handshake) {
             _ if request.has_metadata() => declared_revision(&request)?,
             (Some(Method::Initialize), _) => Revision::agreed(&request.take::<String>("protocolVersion")?),
@@ -206,10 +206,10 @@ impl Connection {
         };
         let admission = self
             .endpoint
-            .gate
+            .authenticator
             .admit(self.credential.clone(), None)
             .await
-            .map_err(|denied| Fault::from(&denied))?;
+            .map_err(|auth_error| RpcError::from(&auth_error))?;
         let id = request.id.clone();
         let mut call = Call::new(&self.endpoint, &admission, revision, request)?;
         let result = match (call.method, &self.handshake) {
@@ -226,7 +226,7 @@ impl Connection {
             }
             (Method::Initialize, None) => {
                 if revision.has_forms() && call.request.accepts_forms() {
-                    let line = Line {
+                    let line = ElicitationChannel {
                         output: self.output.clone(),
                         session: random_text(),
                         ended: CancellationToken::new(),
@@ -241,7 +241,7 @@ impl Connection {
                 self.handshake = Some((revision, subscription));
                 return Ok(None);
             }
-            (Method::Initialize, Some(_)) => Err(Fault::InvalidRequest(
+            (Method::Initialize, Some(_)) => Err(RpcError::InvalidRequest(
                 "this connection has had its handshake".to_owned(),
             )),
             (Method::Subscribe, Some((_, subscription))) => {
@@ -291,9 +291,9 @@ async fn answer(call: Call, output: mpsc::Sender<String>) {
 async fn relay(subscription: Arc<Subscription>, id: Option<RequestId>, output: mpsc::Sender<String>) {
     let last = loop {
         match subscription.next().await {
-            Heard::Notice(notice) => drop(output.send(notice.render(id.as_ref())).await),
-            Heard::ShuttingDown => break id.map(|id| Outcome::ListenEnded.response(&id, Revision::LATEST)),
-            Heard::Closed => break id.map(|id| id.cancellation()),
+            StreamEvent::Notification(notification) => drop(output.send(notification.render(id.as_ref())).await),
+            StreamEvent::ShuttingDown => break id.map(|id| Outcome::ListenEnded.response(&id, Revision::LATEST)),
+            StreamEvent::Closed => break id.map(|id| id.cancellation()),
         }
     };
     if let Some(line) = last {

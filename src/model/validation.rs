@@ -7,12 +7,12 @@ use serde_json::Value;
 
 /// What is wrong with one field. `field` is a path such as `arguments[1].name`.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Problem {
+pub struct ValidationError {
     pub field: String,
     pub message: String,
 }
 
-impl Problem {
+impl ValidationError {
     pub fn new(field: impl Into<String>, message: impl Into<String>) -> Self {
         Self {
             field: field.into(),
@@ -31,7 +31,7 @@ impl Problem {
     }
 }
 
-impl fmt::Display for Problem {
+impl fmt::Display for ValidationError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.field.as_str() {
             "" => f.write_str(&self.message),
@@ -40,19 +40,19 @@ impl fmt::Display for Problem {
     }
 }
 
-pub fn require(condition: bool, field: impl Into<String>, message: impl Into<String>) -> Result<(), Problem> {
+pub fn require(condition: bool, field: impl Into<String>, message: impl Into<String>) -> Result<(), ValidationError> {
     if condition {
         Ok(())
     } else {
-        Err(Problem::new(field, message))
+        Err(ValidationError::new(field, message))
     }
 }
 
 /// Deserialises a value. The error names the field that does not fit.
-pub fn read<T: DeserializeOwned>(value: Value) -> Result<T, Problem> {
+pub fn read<T: DeserializeOwned>(value: Value) -> Result<T, ValidationError> {
     serde_path_to_error::deserialize(value).map_err(|error| {
         let path = error.path().to_string();
-        Problem::new(
+        ValidationError::new(
             if path == "." { String::new() } else { path },
             error.into_inner().to_string(),
         )

@@ -9,7 +9,7 @@ use std::io;
 
 pub use self::{
     address::{Address, Peer, SessionKind, Tls},
-    parse::{ONLY_OPERATOR, Origin, Parsed, read_certificates, split_password},
+    parse::{ONLY_OPERATOR, ParsedUrl, UrlContext, read_certificates, split_password},
     postgres::{Stream, dial_postgres},
     tls::trusted_certificates,
 };

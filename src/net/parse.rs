@@ -20,14 +20,14 @@ const IGNORED_SETTINGS: &str = "allowpublickeyretrieval applicationname autoreco
 
 /// Says whether the operator gave a URL, and which CA certificate came with it.
 #[derive(Clone, Copy, Default)]
-pub struct Origin<'a> {
+pub struct UrlContext<'a> {
     pub operator: bool,
     /// The authority that signed the server's certificate, as PEM.
     pub authority: Option<&'a str>,
 }
 
 /// The contents of a database URL.
-pub struct Parsed {
+pub struct ParsedUrl {
     pub engine: Engine,
     /// The user and the host in this address may be empty.
     pub address: Address,
@@ -77,7 +77,7 @@ fn decoded(text: &str) -> String {
     percent_decode_str(text).decode_utf8_lossy().into_owned()
 }
 
-pub fn parse(url: &str, origin: Origin<'_>) -> Result<Parsed, String> {
+pub fn parse(url: &str, origin: UrlContext<'_>) -> Result<ParsedUrl, String> {
     let (scheme, rest) = url.trim().split_once("://").ok_or(EXAMPLE)?;
     let scheme = scheme.to_ascii_lowercase();
     // SQLAlchemy names its driver after a plus.
@@ -100,11 +100,11 @@ pub fn parse(url: &str, origin: Origin<'_>) -> Result<Parsed, String> {
         trusted: origin.operator,
         ..Address::default()
     };
-    let mut reader = Reader {
+    let mut reader = UrlSettings {
         address,
         hosts: decoded(hosts),
         is_mariadb_jdbc: scheme == "jdbc:mariadb",
-        ..Reader::default()
+        ..UrlSettings::default()
     };
     for (index, pair) in query.split('&').filter(|pair| !pair.is_empty()).enumerate() {
         let (key, value) = pair.split_once('=').unwrap_or((pair, ""));
@@ -129,7 +129,7 @@ pub fn parse(url: &str, origin: Origin<'_>) -> Result<Parsed, String> {
 
 /// Collects a URL's settings, some of which can only be interpreted once all have been read.
 #[derive(Default)]
-struct Reader {
+struct UrlSettings {
     address: Address,
     hosts: String,
     port: Option<u16>,
@@ -148,7 +148,7 @@ struct Reader {
     forces_zone: bool,
 }
 
-impl Reader {
+impl UrlSettings {
     /// Applies one setting of the URL's query, and returns whether the setting is known.
     fn take(&mut self, key: &str, value: String) -> Result<bool, String> {
         let address = &mut self.address;
@@ -214,7 +214,7 @@ impl Reader {
         Ok(true)
     }
 
-    fn finish(mut self, engine: Engine, default_port: u16) -> Result<Parsed, String> {
+    fn finish(mut self, engine: Engine, default_port: u16) -> Result<ParsedUrl, String> {
         let (mut address, mut hosts) = (self.address, Vec::new());
         if self.hosts.starts_with('/') {
             if !address.trusted {
@@ -261,7 +261,7 @@ impl Reader {
             address.time_zone = Some(zone(&name)?);
         }
         let states_tls = stated.is_some() || self.min_tls >= Some(Tls::VerifyCa);
-        Ok(Parsed {
+        Ok(ParsedUrl {
             engine,
             address,
             states_tls,
@@ -354,7 +354,7 @@ mod tests {
                 format!("jdbc:postgresql://[::1]:6543/my%20db?user=me&password={written}&sslmode=require"),
             ];
             for url in urls {
-                let address = parse(&url, Origin::default()).unwrap().address;
+                let address = parse(&url, UrlContext::default()).unwrap().address;
                 assert_eq!(
                     (address.user.as_str(), address.password.as_deref()),
                     ("me", Some("p@ss/w?rd#1:"))
@@ -384,7 +384,7 @@ mod tests {
         ];
         for url in urls {
             assert!(
-                !parse(url, Origin::default()).err().unwrap().contains("secret"),
+                !parse(url, UrlContext::default()).err().unwrap().contains("secret"),
                 "{url}"
             );
         }

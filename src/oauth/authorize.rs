@@ -9,7 +9,7 @@ use axum::{
 use serde::Deserialize;
 
 use super::{
-    reply::Failure,
+    reply::OAuthError,
     tokens::{given, named_workspace},
 };
 use crate::{
@@ -18,8 +18,10 @@ use crate::{
         auth::callback::{self, Callback},
         text::names,
     },
-    service::Refusal,
-    web::{FieldView, FormData, Frame, POLICY_WITH_ANY_FORM_TARGET, PageError, PageResult, Person, page, sentence},
+    service::ServiceError,
+    web::{
+        CurrentUser, FieldView, FormData, Layout, POLICY_WITH_ANY_FORM_TARGET, PageError, PageResult, page, sentence,
+    },
 };
 
 /// The query of an authorization request. `scope` is ignored, because an app gets the grant of its member.
@@ -35,7 +37,7 @@ struct AuthorizeParameters {
 
 /// An authorization request whose redirect URI is registered for its client, so that a response may be sent there.
 struct AuthorizeRequest {
-    person: Person,
+    current_user: CurrentUser,
     query: String,
     params: AuthorizeParameters,
     client: Client,
@@ -45,7 +47,7 @@ struct AuthorizeRequest {
 #[derive(Template)]
 #[template(path = "consent.html")]
 struct ConsentPage<'a> {
-    frame: Frame,
+    layout: Layout,
     request: &'a AuthorizeRequest,
     offer: Offer,
 }
@@ -64,13 +66,13 @@ enum Offer {
 }
 
 impl AuthorizeRequest {
-    async fn read(person: Person, query: Option<String>) -> Result<Self, PageError> {
+    async fn read(current_user: CurrentUser, query: Option<String>) -> Result<Self, PageError> {
         let bad_request =
             |why: String| PageError::new(StatusCode::BAD_REQUEST, format!("This app cannot be connected: {why}."));
         let query = query.unwrap_or_default();
         let params: AuthorizeParameters =
             serde_urlencoded::from_str(&query).map_err(|error| bad_request(error.to_string()))?;
-        let client = person
+        let client = current_user
             .app
             .clients
             .find(given(&params.client_id).unwrap_or_default())
@@ -84,7 +86,7 @@ impl AuthorizeRequest {
         let text = given(&params.redirect_uri)
             .or(only)
             .ok_or_else(|| bad_request("it sent no redirect_uri".to_owned()))?;
-        let callback = Callback::parse(text, &person.app.clients.app_schemes).map_err(bad_request)?;
+        let callback = Callback::parse(text, &current_user.app.clients.app_schemes).map_err(bad_request)?;
         if !client
             .callbacks
             .iter()
@@ -93,7 +95,7 @@ impl AuthorizeRequest {
             return Err(bad_request("its redirect_uri is not one that it registered".to_owned()));
         }
         Ok(Self {
-            person,
+            current_user,
             query,
             params,
             client,
@@ -108,16 +110,19 @@ impl AuthorizeRequest {
     /// Returns the client's redirect URI with these parameters, `state` and `iss` added.
     fn answer(&self, pairs: &[(&str, &str)]) -> String {
         let (issuer, state) = (
-            self.person.app.site.url(""),
+            self.current_user.app.site.url(""),
             given(&self.params.state).map(|state| ("state", state)),
         );
         self.callback
             .with(pairs.iter().copied().chain(state).chain([("iss", issuer.as_str())]))
     }
 
-    fn challenge(&self) -> Result<&str, Failure> {
+    fn challenge(&self) -> Result<&str, OAuthError> {
         if given(&self.params.response_type) != Some("code") {
-            return Err(Failure::new("unsupported_response_type", "response_type must be code"));
+            return Err(OAuthError::new(
+                "unsupported_response_type",
+                "response_type must be code",
+            ));
         }
         let challenge = given(&self.params.code_challenge).filter(|text| text.len() == 43 && names::is_name(text));
         let challenge = if given(&self.params.code_challenge_method) == Some("S256") {
@@ -126,14 +131,14 @@ impl AuthorizeRequest {
             None
         };
         challenge.ok_or_else(|| {
-            Failure::new(
+            OAuthError::new(
                 "invalid_request",
                 "the app must send a PKCE code_challenge of the method S256",
             )
         })
     }
 
-    fn nothing(&self, failure: Failure) -> Offer {
+    fn nothing(&self, failure: OAuthError) -> Offer {
         let way_back = self.answer(&[("error", &failure.code), ("error_description", &failure.description)]);
         Offer::Nothing {
             why: sentence(&failure.description),
@@ -142,19 +147,19 @@ impl AuthorizeRequest {
     }
 
     async fn offer(&self, chosen: Option<&str>) -> Result<Offer, PageError> {
-        let Person { visit, actor } = &self.person;
+        let CurrentUser { ctx, actor } = &self.current_user;
         let named = match self
             .challenge()
-            .and_then(|_| named_workspace(&visit.app, self.query.as_bytes()))
+            .and_then(|_| named_workspace(&ctx.app, self.query.as_bytes()))
         {
             Ok(named) => named.or(chosen.map(str::to_owned)),
             Err(failure) => return Ok(self.nothing(failure)),
         };
-        let denied = |why: String| Ok(self.nothing(Failure::new("access_denied", why)));
+        let auth_error = |why: String| Ok(self.nothing(OAuthError::new("access_denied", why)));
         let not_a_member =
-            || denied("you are not a member of the workspace that the app asks for, or there is none".to_owned());
+            || auth_error("you are not a member of the workspace that the app asks for, or there is none".to_owned());
         let Some(name) = named else {
-            let workspaces = visit.services().workspaces.list_workspaces(actor).await?;
+            let workspaces = ctx.services().workspaces.list_workspaces(actor).await?;
             let options = workspaces.iter().map(|workspace| {
                 (
                     workspace.name.clone(),
@@ -168,7 +173,7 @@ impl AuthorizeRequest {
                 Ok(choice)
             };
         };
-        match visit
+        match ctx
             .services()
             .workspaces
             .enter(actor, &name)
@@ -176,8 +181,8 @@ impl AuthorizeRequest {
             .and_then(|within| within.consenting_member().map(|_| within))
         {
             Ok(within) => Ok(Offer::Workspace(Box::new(within))),
-            Err(Refusal::NotFound(_)) => not_a_member(),
-            Err(Refusal::Forbidden(why)) => denied(why),
+            Err(ServiceError::NotFound(_)) => not_a_member(),
+            Err(ServiceError::Forbidden(why)) => auth_error(why),
             Err(other) => Err(other.into()),
         }
     }
@@ -189,12 +194,12 @@ impl AuthorizeRequest {
             StatusCode::OK
         };
         let after_sign_out = format!("/oauth/authorize?{}", self.query);
-        let frame = Frame {
+        let layout = Layout {
             after_sign_out,
-            ..self.person.outer_frame("Connect an app").await?
+            ..self.current_user.outer_layout("Connect an app").await?
         };
         let consent = ConsentPage {
-            frame,
+            layout,
             request: self,
             offer,
         };
@@ -206,13 +211,13 @@ impl AuthorizeRequest {
     }
 }
 
-pub async fn ask(person: Person, RawQuery(query): RawQuery) -> PageResult {
-    let request = AuthorizeRequest::read(person, query).await?;
+pub async fn ask(current_user: CurrentUser, RawQuery(query): RawQuery) -> PageResult {
+    let request = AuthorizeRequest::read(current_user, query).await?;
     request.show(request.offer(None).await?).await
 }
 
-pub async fn decide(person: Person, RawQuery(query): RawQuery, form: FormData) -> PageResult {
-    let request = AuthorizeRequest::read(person, query).await?;
+pub async fn decide(current_user: CurrentUser, RawQuery(query): RawQuery, form: FormData) -> PageResult {
+    let request = AuthorizeRequest::read(current_user, query).await?;
     let answer = match (
         form.text("decision"),
         request.offer(form.filled("workspace")).await?,
@@ -220,7 +225,7 @@ pub async fn decide(person: Person, RawQuery(query): RawQuery, form: FormData) -
     ) {
         ("allow", Offer::Workspace(within), Ok(challenge)) => {
             let code = request
-                .person
+                .current_user
                 .services()
                 .identity
                 .allow(&within, &request.client, &request.callback, challenge)

@@ -8,7 +8,7 @@ use axum::{
 };
 use serde_json::json;
 
-use super::reply::{self, Failure, Reply};
+use super::reply::{self, OAuthError, Reply};
 use crate::{
     auth::{Clients, Registration},
     model::timestamp::Timestamp,
@@ -60,11 +60,11 @@ pub async fn of_server(State(App { site, clients, .. }): State<App>, headers: He
 /// Registers a client (RFC 7591).
 pub async fn register(State(app): State<App>, body: Result<Bytes, BytesRejection>) -> Reply {
     let registration = serde_json::from_slice::<Registration>(&body?);
-    let registration = registration.map_err(|error| Failure::new("invalid_client_metadata", error.to_string()))?;
+    let registration = registration.map_err(|error| OAuthError::new("invalid_client_metadata", error.to_string()))?;
     let registered = app
         .clients
         .register(registration)
-        .map_err(|(code, why)| Failure::new(code, why))?;
+        .map_err(|(code, why)| OAuthError::new(code, why))?;
     let mut response = json!({
         "client_id": registered.client.id,
         "client_id_issued_at": Timestamp::now().0 / 1000,

@@ -8,15 +8,15 @@ use axum::{
 };
 use serde_json::{Value, json};
 
-use crate::{model::limits::size, service::Refusal};
+use crate::{model::limits::size, service::ServiceError};
 
 pub(super) const BODY_BYTES: usize = 16 * 1024;
 
-pub type Reply = Result<Response, Failure>;
+pub type Reply = Result<Response, OAuthError>;
 
 /// An error in the form of RFC 6749.
 #[derive(Debug)]
-pub struct Failure {
+pub struct OAuthError {
     status: StatusCode,
     pub code: String,
     pub description: String,
@@ -31,7 +31,7 @@ pub fn json(status: StatusCode, body: Value) -> Response {
         .into_response()
 }
 
-impl Failure {
+impl OAuthError {
     pub fn new(code: &str, description: impl AsRef<str>) -> Self {
         let status = match code {
             "invalid_client" => StatusCode::UNAUTHORIZED,
@@ -52,7 +52,7 @@ impl Failure {
     }
 }
 
-impl IntoResponse for Failure {
+impl IntoResponse for OAuthError {
     fn into_response(self) -> Response {
         let challenge = [(header::WWW_AUTHENTICATE, "Basic realm=\"Lectern\"")];
         let body = json!({"error": self.code, "error_description": self.description});
@@ -65,16 +65,16 @@ impl IntoResponse for Failure {
 }
 
 /// An app discards its tokens on `invalid_grant`, so temporary errors get a different code.
-impl From<Refusal> for Failure {
-    fn from(refusal: Refusal) -> Self {
+impl From<ServiceError> for OAuthError {
+    fn from(error: ServiceError) -> Self {
         let temporary = |why: String| Self::new("temporarily_unavailable", why);
-        match refusal {
-            Refusal::Invalid(problem) => Self::new(&problem.field, problem.message),
-            Refusal::Throttled(_) => Self {
+        match error {
+            ServiceError::Invalid(problem) => Self::new(&problem.field, problem.message),
+            ServiceError::Throttled(_) => Self {
                 status: StatusCode::TOO_MANY_REQUESTS,
-                ..temporary(refusal.to_string())
+                ..temporary(error.to_string())
             },
-            Refusal::Store(error) => {
+            ServiceError::Store(error) => {
                 tracing::error!(%error, "cannot answer an OAuth request");
                 temporary("Lectern cannot reach its store; try again shortly".to_owned())
             }
@@ -83,7 +83,7 @@ impl From<Refusal> for Failure {
     }
 }
 
-impl From<BytesRejection> for Failure {
+impl From<BytesRejection> for OAuthError {
     fn from(rejection: BytesRejection) -> Self {
         let why = format!("send a whole body of at most {}", size(BODY_BYTES));
         Self {

@@ -13,8 +13,8 @@ use serde::Deserialize;
 use serde_json::json;
 use url::form_urlencoded;
 
-use super::reply::{self, Failure, Reply};
-use crate::{service::Exchange, web::App};
+use super::reply::{self, OAuthError, Reply};
+use crate::{service::TokenRequest, web::App};
 
 /// The form parameters of a token or revocation request. A repeated parameter is an error. `resource` may be repeated,
 /// so it is read separately.
@@ -35,9 +35,9 @@ pub(super) fn given(value: &Option<String>) -> Option<&str> {
     value.as_deref().filter(|text| !text.is_empty())
 }
 
-fn required<'a>(value: &'a Option<String>, name: &str) -> Result<&'a str, Failure> {
+fn required<'a>(value: &'a Option<String>, name: &str) -> Result<&'a str, OAuthError> {
     given(value).ok_or_else(|| {
-        Failure::new(
+        OAuthError::new(
             "invalid_request",
             format!("{name} is missing from the form-encoded body"),
         )
@@ -57,16 +57,20 @@ fn basic_credentials(headers: &HeaderMap) -> Option<(String, String)> {
 }
 
 /// Parses the body and authenticates the client. Returns the parameters and the client's id.
-fn parse_and_authenticate(app: &App, headers: &HeaderMap, body: &[u8]) -> Result<(TokenParameters, String), Failure> {
+fn parse_and_authenticate(
+    app: &App,
+    headers: &HeaderMap,
+    body: &[u8],
+) -> Result<(TokenParameters, String), OAuthError> {
     let parameters: TokenParameters =
-        serde_urlencoded::from_bytes(body).map_err(|error| Failure::new("invalid_request", error.to_string()))?;
+        serde_urlencoded::from_bytes(body).map_err(|error| OAuthError::new("invalid_request", error.to_string()))?;
     let basic = basic_credentials(headers);
     let (id, secret) = match (&basic, given(&parameters.client_id), given(&parameters.client_secret)) {
         (Some((id, secret)), named, None) if named.is_none_or(|named| named == id) => {
             (id.as_str(), Some(secret.as_str()))
         }
         (Some(_), ..) => {
-            return Err(Failure::new(
+            return Err(OAuthError::new(
                 "invalid_request",
                 "authenticate the client in one way only",
             ));
@@ -74,7 +78,7 @@ fn parse_and_authenticate(app: &App, headers: &HeaderMap, body: &[u8]) -> Result
         (None, id, secret) => (id.unwrap_or_default(), secret),
     };
     if !app.clients.authenticate(id, secret) {
-        return Err(Failure::new(
+        return Err(OAuthError::new(
             "invalid_client",
             "the client is unknown, or its secret is wrong",
         ));
@@ -85,9 +89,9 @@ fn parse_and_authenticate(app: &App, headers: &HeaderMap, body: &[u8]) -> Result
 
 /// Returns the workspace that the `resource` parameters name. RFC 8707 lets a client name several resources, but a
 /// token is for one workspace.
-pub(super) fn named_workspace(app: &App, encoded: &[u8]) -> Result<Option<String>, Failure> {
+pub(super) fn named_workspace(app: &App, encoded: &[u8]) -> Result<Option<String>, OAuthError> {
     let unknown = || {
-        Failure::new(
+        OAuthError::new(
             "invalid_target",
             format!("resource must be of the form {}", app.site.url("/w/WORKSPACE/mcp")),
         )
@@ -96,7 +100,7 @@ pub(super) fn named_workspace(app: &App, encoded: &[u8]) -> Result<Option<String
     let named = resources.map(|(_, resource)| app.site.workspace_at(&resource).ok_or_else(unknown));
     let mut named: BTreeSet<String> = named.collect::<Result<_, _>>()?;
     if named.len() > 1 {
-        return Err(Failure::new(
+        return Err(OAuthError::new(
             "invalid_target",
             "a token is for one workspace, so ask for each by itself",
         ));
@@ -108,7 +112,7 @@ pub async fn issue(State(app): State<App>, headers: HeaderMap, body: Result<Byte
     let body = body?;
     let (params, client_id) = parse_and_authenticate(&app, &headers, &body)?;
     let workspace = named_workspace(&app, &body)?;
-    let exchange = Exchange {
+    let exchange = TokenRequest {
         client_id: &client_id,
         workspace: workspace.as_deref(),
         provider: app.single_sign_on.as_ref(),
@@ -131,7 +135,7 @@ pub async fn issue(State(app): State<App>, headers: HeaderMap, body: Result<Byte
                 .await?
         }
         _ => {
-            return Err(Failure::new(
+            return Err(OAuthError::new(
                 "unsupported_grant_type",
                 "grant_type is authorization_code or refresh_token",
             ));

@@ -9,7 +9,7 @@ use super::{
 use crate::model::{
     item::{
         definition::{Annotations, Body, Definition, ToolAnnotations},
-        plan::{Facts, Plan, ReadPlan, TextPlace, ToolPlan},
+        plan::{Plan, ReadPlan, StatementMetadata, TextPlace, ToolPlan},
     },
     json::portable,
     sql::signature::Signature,
@@ -21,7 +21,7 @@ use crate::model::{
 pub struct Described<'a> {
     pub definition: &'a Definition,
     pub plan: &'a Plan,
-    pub facts: &'a Facts,
+    pub metadata: &'a StatementMetadata,
     pub size: Option<usize>,
     pub published_at: Timestamp,
 }
@@ -63,12 +63,12 @@ impl ListEntry {
             }
             (Plan::Readable(plan), _) => describe_readable(&mut json, item, plan),
             (Plan::Tool(plan), Body::Tool(tool)) => {
-                let columns = item.facts.columns_of("sql");
+                let columns = item.metadata.columns_of("sql");
                 bare_output = plan.gives_bare_value(columns) && plan.text_place(columns).is_none();
                 describe_tool(
                     &mut json,
                     plan,
-                    item.facts.of("sql"),
+                    item.metadata.of("sql"),
                     tool.annotations.clone().unwrap_or_default(),
                 );
             }

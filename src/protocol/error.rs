@@ -7,7 +7,7 @@ use crate::model::{fair::Busy, validation::quote};
 
 /// A JSON-RPC error.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
-pub enum Fault {
+pub enum RpcError {
     #[error("The request is not JSON: {0}")]
     Parse(String),
     #[error("Invalid request: {0}")]
@@ -36,13 +36,13 @@ pub enum Fault {
     Refused(u16, String),
 }
 
-impl From<Busy> for Fault {
+impl From<Busy> for RpcError {
     fn from(busy: Busy) -> Self {
         Self::Refused(429, format!("The server is busy: {busy}"))
     }
 }
 
-impl Fault {
+impl RpcError {
     /// Returns the HTTP status. It is 200, except for a malformed or rejected request, an unreachable store, and where
     /// MCP names a status.
     pub fn http_status(&self, revision: Revision) -> u16 {

@@ -13,9 +13,9 @@ mod revision;
 pub use self::{
     content::{Block, Contents, Link, Payload},
     entry::{Described, ListEntry},
-    error::Fault,
+    error::RpcError,
     method::Method,
-    notification::{Filter, Notice},
+    notification::{Filter, Notification},
     outcome::{Elicitation, Outcome, Page, Structured, ToolResult},
     request::{Completion, CompletionTarget, Invocation, Message, Request, is_traceparent, read_json},
     request_id::RequestId,

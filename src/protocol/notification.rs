@@ -33,15 +33,15 @@ impl Filter {
         }
     }
 
-    pub fn lists(&self) -> BTreeSet<Notice> {
+    pub fn lists(&self) -> BTreeSet<Notification> {
         let flags = [
-            (self.prompts_list_changed, Notice::Prompts),
-            (self.resources_list_changed, Notice::Resources),
-            (self.tools_list_changed, Notice::Tools),
+            (self.prompts_list_changed, Notification::Prompts),
+            (self.resources_list_changed, Notification::Resources),
+            (self.tools_list_changed, Notification::Tools),
         ];
         flags
             .into_iter()
-            .filter_map(|(wanted, notice)| wanted.then_some(notice))
+            .filter_map(|(wanted, notification)| wanted.then_some(notification))
             .collect()
     }
 
@@ -56,7 +56,7 @@ impl Filter {
 
 /// A notification that a list or a resource has changed.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Notice {
+pub enum Notification {
     Prompts,
     Resources,
     Tools,
@@ -64,7 +64,7 @@ pub enum Notice {
     Updated(String),
 }
 
-impl Notice {
+impl Notification {
     pub fn for_list(kind: Kind) -> Self {
         match kind {
             Kind::Prompt => Self::Prompts,

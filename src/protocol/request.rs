@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
 
-use super::{error::Fault, request_id::RequestId};
+use super::{error::RpcError, request_id::RequestId};
 use crate::model::{
-    json::bounded::{self, Unread},
+    json::bounded::{self, JsonError},
     validation,
 };
 
@@ -41,17 +41,18 @@ pub struct Request {
 }
 
 /// Parses the JSON of a message, or of a batch of messages.
-pub fn read_json(text: &[u8]) -> Result<Value, Fault> {
-    bounded::read(text, bounded::MOST_IN_A_REQUEST).map_err(|unread| match unread {
-        Unread::TooMany(_) => Fault::Refused(413, format!("The request holds {unread}")),
-        Unread::Invalid(error) => Fault::Parse(error.to_string()),
+pub fn read_json(text: &[u8]) -> Result<Value, RpcError> {
+    bounded::read(text, bounded::MAX_REQUEST_VALUES).map_err(|unread| match unread {
+        JsonError::TooMany(_) => RpcError::Refused(413, format!("The request holds {unread}")),
+        JsonError::Invalid(error) => RpcError::Parse(error.to_string()),
     })
 }
 
 impl Message {
     /// Parses one message. An error comes with the request's id, if it had a readable one.
-    pub fn from_value(value: Value) -> Result<Self, (Option<RequestId>, Fault)> {
-        let invalid = |id: &Option<RequestId>, message: &str| (id.clone(), Fault::InvalidRequest(message.to_owned()));
+    pub fn from_value(value: Value) -> Result<Self, (Option<RequestId>, RpcError)> {
+        let invalid =
+            |id: &Option<RequestId>, message: &str| (id.clone(), RpcError::InvalidRequest(message.to_owned()));
         let Value::Object(mut fields) = value else {
             return Err(invalid(&None, "send one JSON-RPC message"));
         };
@@ -97,8 +98,8 @@ impl Request {
     }
 
     /// Returns the protocol version that the metadata names. It fails if a required metadata field is missing.
-    pub fn declared_version(&self) -> Result<&str, Fault> {
-        let missing = |key: &str, kind: &str| Fault::Malformed(format!("params._meta needs {key}, as {kind}"));
+    pub fn declared_version(&self) -> Result<&str, RpcError> {
+        let missing = |key: &str, kind: &str| RpcError::Malformed(format!("params._meta needs {key}, as {kind}"));
         let version = self
             .meta(VERSION_KEY)
             .and_then(Value::as_str)
@@ -135,11 +136,11 @@ impl Request {
     }
 
     /// Takes one parameter. An absent one reads as null, so `T` may be an `Option`.
-    pub fn take<T: DeserializeOwned>(&mut self, key: &str) -> Result<T, Fault> {
+    pub fn take<T: DeserializeOwned>(&mut self, key: &str) -> Result<T, RpcError> {
         let value = self.params.swap_remove(key).unwrap_or_default();
         let absent = value.is_null();
         validation::read(value).map_err(|problem| {
-            Fault::InvalidParams(if absent {
+            RpcError::InvalidParams(if absent {
                 format!("{key} is required")
             } else {
                 problem.within(key).to_string()
@@ -147,7 +148,7 @@ impl Request {
         })
     }
 
-    pub fn take_invocation(&mut self) -> Result<Invocation, Fault> {
+    pub fn take_invocation(&mut self) -> Result<Invocation, RpcError> {
         Ok(Invocation {
             name: self.take("name")?,
             arguments: self.take::<Option<_>>("arguments")?.unwrap_or_default(),
@@ -156,7 +157,7 @@ impl Request {
         })
     }
 
-    pub fn take_completion(&mut self) -> Result<Completion, Fault> {
+    pub fn take_completion(&mut self) -> Result<Completion, RpcError> {
         #[derive(Deserialize)]
         struct Typed {
             name: String,
@@ -243,7 +244,7 @@ mod tests {
             let response = match Message::from_value(json!({"jsonrpc": version, "id": id, "method": method, "params": params})) {
                 Ok(Message::Request(request)) => Outcome::Tool(ToolResult::error(request.method)).response(&request.id, revision),
                 Ok(other) => return Err(TestCaseError::fail(format!("a message with an id was taken for {other:?}"))),
-                Err((id, fault)) => fault.response(id.as_ref(), revision),
+                Err((id, error)) => error.response(id.as_ref(), revision),
             };
             prop_assert!(!response.contains('\n'));
             let response: Value = serde_json::from_str(&response).unwrap();

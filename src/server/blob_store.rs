@@ -2,10 +2,10 @@
 
 use std::io;
 
-use crate::{model::WorkspaceId, source::Keeper, store::Store};
+use crate::{model::WorkspaceId, source::BlobStore, store::Store};
 
 #[async_trait::async_trait]
-impl Keeper for Store {
+impl BlobStore for Store {
     async fn part(&self, workspace: WorkspaceId, file: &str, number: i64) -> io::Result<Option<Vec<u8>>> {
         self.tenant(workspace)
             .file_part(file, number)

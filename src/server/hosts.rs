@@ -15,9 +15,9 @@ use tower_http::{
 use url::Url;
 
 use crate::{
-    api::Failure,
+    api::ApiError,
     model::validation::quote,
-    protocol::{Fault, Revision},
+    protocol::{Revision, RpcError},
 };
 
 const LOOPBACK: [&str; 3] = ["localhost", "127.0.0.1", "[::1]"];
@@ -33,7 +33,7 @@ pub struct Hosts {
 
 /// The interface that a group of routes belongs to. It decides the `Origin` rule and the format of the error.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Door {
+pub(super) enum Interface {
     Mcp,
     Api,
     /// The OAuth endpoints use no cookie, so any web app may call them.
@@ -80,7 +80,7 @@ impl Hosts {
     }
 
     /// Returns why the request's `Host` or `Origin` is not allowed, or `None` if both are.
-    fn rejection_reason(&self, request: &Request, door: Door) -> Option<String> {
+    fn rejection_reason(&self, request: &Request, interface: Interface) -> Option<String> {
         let text = |name| {
             request
                 .headers()
@@ -97,13 +97,13 @@ impl Hosts {
             ));
         }
         let origin = text(header::ORIGIN)?;
-        if door == Door::OAuth {
+        if interface == Interface::OAuth {
             return None;
         }
         let same_host = origin
             .split_once("://")
             .is_some_and(|(_, authority)| authority.eq_ignore_ascii_case(host));
-        let listed = door == Door::Mcp && self.client_origins.iter().any(|allowed| allowed == origin);
+        let listed = interface == Interface::Mcp && self.client_origins.iter().any(|allowed| allowed == origin);
         if same_host || listed || origin == self.public_origin {
             return None;
         }
@@ -120,21 +120,21 @@ fn name_of(authority: &str) -> Option<String> {
 
 /// The `Host` and `Origin` check for one interface, as a layer that costs no allocation.
 #[derive(Clone)]
-pub(super) struct Check(pub Arc<Hosts>, pub Door);
+pub(super) struct HostCheck(pub Arc<Hosts>, pub Interface);
 
-impl ValidateRequest<Body> for Check {
+impl ValidateRequest<Body> for HostCheck {
     type ResponseBody = Body;
 
     fn validate(&mut self, request: &mut Request) -> Result<(), Response> {
-        let Self(hosts, door) = self;
-        let Some(message) = hosts.rejection_reason(request, *door) else {
+        let Self(hosts, interface) = self;
+        let Some(message) = hosts.rejection_reason(request, *interface) else {
             return Ok(());
         };
-        Err(match door {
-            Door::Pages | Door::OAuth => (StatusCode::FORBIDDEN, message).into_response(),
-            Door::Api => Failure::new(StatusCode::FORBIDDEN, message).into_response(),
-            Door::Mcp => {
-                let body = Fault::Refused(403, message).response(None, Revision::LATEST);
+        Err(match interface {
+            Interface::Pages | Interface::OAuth => (StatusCode::FORBIDDEN, message).into_response(),
+            Interface::Api => ApiError::new(StatusCode::FORBIDDEN, message).into_response(),
+            Interface::Mcp => {
+                let body = RpcError::Refused(403, message).response(None, Revision::LATEST);
                 (
                     StatusCode::FORBIDDEN,
                     [(header::CONTENT_TYPE, "application/json")],

@@ -39,13 +39,13 @@ pub fn start_serving(node: &Arc<Node>) {
         node.services.store.relay_commit_hints().await
     });
     start(node, "counts of use", async |node| {
-        node.endpoint.answerer.uses.keep_writing(&node.services.store).await
+        node.endpoint.handler.uses.keep_writing(&node.services.store).await
     });
     start(node, "checks", async |node| {
         node.services.sources.clone().keep_checking().await
     });
     start(node, "idle connections", async |node| {
-        node.endpoint.answerer.sources.keep_sweeping().await
+        node.endpoint.handler.sources.keep_sweeping().await
     });
     start(node, "sweeps", keep_sweeping);
 
@@ -70,14 +70,14 @@ pub fn start_retention(node: &Arc<Node>) {
 }
 
 async fn keep_sweeping(node: Arc<Node>) {
-    let answerer = &node.endpoint.answerer;
+    let handler = &node.endpoint.handler;
     loop {
         tokio::time::sleep(SWEEP_INTERVAL).await;
-        answerer.results.sweep().await;
-        if let Err(error) = answerer.sources.copies.sweep().await {
+        handler.results.sweep().await;
+        if let Err(error) = handler.sources.upload_cache.sweep().await {
             tracing::warn!(%error, "cannot remove the copies of replaced uploads");
         }
-        node.endpoint.gate.sweep();
+        node.endpoint.authenticator.sweep();
         if let Err(error) = node.services.store.sweep().await {
             tracing::warn!(%error, "cannot remove what has expired");
         }

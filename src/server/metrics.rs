@@ -17,6 +17,7 @@ use crate::store::Secret;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, EncodeLabelSet)]
 struct Labels {
+    /// The interface that the request came through. The docs show this label under this name.
     door: &'static str,
     method: &'static str,
     status: u16,
@@ -56,9 +57,13 @@ impl Metrics {
         }
     }
 
-    pub fn count(&self, door: &'static str, method: &'static str, status: u16, took: Duration) {
+    pub fn count(&self, interface: &'static str, method: &'static str, status: u16, took: Duration) {
         self.requests
-            .get_or_create(&Labels { door, method, status })
+            .get_or_create(&Labels {
+                door: interface,
+                method,
+                status,
+            })
             .observe(took.as_secs_f64());
     }
 }

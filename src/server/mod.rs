@@ -18,11 +18,11 @@ use serde_json::json;
 use tokio::net::TcpListener;
 use tower_http::validate_request::ValidateRequestHeaderLayer;
 
-use self::{hosts::Door, metrics::Metrics, observe::Observer};
 pub use self::{hosts::Hosts, node::Node, prefix::check as check_prefix};
+use self::{hosts::Interface, metrics::Metrics, observe::Observer};
 use crate::{
     admin, api,
-    feed::Health,
+    feed::FeedHealth,
     mcp, oauth,
     store::Secret,
     web::{self, App},
@@ -40,8 +40,12 @@ pub async fn serve(node: Arc<Node>, listener: TcpListener, app: App, hosts: Host
         None => mcp,
     };
     let hosts = Arc::new(hosts);
-    let with_host_check =
-        |door, routes: Router| routes.layer(ValidateRequestHeaderLayer::custom(hosts::Check(hosts.clone(), door)));
+    let with_host_check = |interface, routes: Router| {
+        routes.layer(ValidateRequestHeaderLayer::custom(hosts::HostCheck(
+            hosts.clone(),
+            interface,
+        )))
+    };
     let pages = web::protect(
         app.clone(),
         admin::public_pages(),
@@ -56,13 +60,13 @@ pub async fn serve(node: Arc<Node>, listener: TcpListener, app: App, hosts: Host
             get(observe::show).with_state((node.clone(), observer.clone())),
         )
         .with_state(node.clone())
-        .merge(with_host_check(Door::Mcp, mcp))
-        .merge(with_host_check(Door::OAuth, oauth::routes(app.clone())))
+        .merge(with_host_check(Interface::Mcp, mcp))
+        .merge(with_host_check(Interface::OAuth, oauth::routes(app.clone())))
         .merge(with_host_check(
-            Door::Api,
-            api::routes(app.clone(), node.endpoint.gate.clone()),
+            Interface::Api,
+            api::routes(app.clone(), node.endpoint.authenticator.clone()),
         ))
-        .merge(with_host_check(Door::Pages, pages));
+        .merge(with_host_check(Interface::Pages, pages));
     let routes = prefix::optional(routes, app.site);
     connections::serve(&node, listener, routes, observer).await;
 }
@@ -70,13 +74,13 @@ pub async fn serve(node: Arc<Node>, listener: TcpListener, app: App, hosts: Host
 async fn readiness(State(node): State<Arc<Node>>) -> impl IntoResponse {
     let (code, status, detail) = match node.feed.sync().await {
         _ if node.shutdown.is_cancelled() => (StatusCode::SERVICE_UNAVAILABLE, "stopping", "the node is shutting down"),
-        Health::Healthy => (StatusCode::OK, "ready", "the store is reachable"),
-        Health::Degraded => (
+        FeedHealth::Healthy => (StatusCode::OK, "ready", "the store is reachable"),
+        FeedHealth::Degraded => (
             StatusCode::OK,
             "degraded",
             "the store is out of reach; reads are answered from memory",
         ),
-        Health::Lost => (
+        FeedHealth::Lost => (
             StatusCode::SERVICE_UNAVAILABLE,
             "unavailable",
             "the store has been out of reach for too long",

@@ -6,14 +6,14 @@ use tokio_util::sync::CancellationToken;
 
 use super::socket;
 use crate::{
-    auth::Gate,
-    catalog::{Catalogs, Directories, Results},
+    auth::Authenticator,
+    catalog::{Catalogs, ListIndexes, ResultCache},
     feed::Feed,
-    handler::{Answerer, Suspects, Uses},
+    handler::{McpHandler, SuspectSources, UsageRecorder},
     mcp::Endpoint,
     model::limits::Limits,
     service::Services,
-    source::{Copies, Sources},
+    source::{QueryRunner, UploadCache},
     store::{self, Store},
     subscriptions::{Hub, Sessions},
     traffic::Traffic,
@@ -34,24 +34,32 @@ impl Node {
         let shutdown = CancellationToken::new();
 
         let catalogs = Arc::new(Catalogs::new(store.clone(), feed.clone(), &limits));
-        let sources = Arc::new(Sources::new(limits.clone(), Copies::new(data_dir, store.clone())));
+        let sources = Arc::new(QueryRunner::new(
+            limits.clone(),
+            UploadCache::new(data_dir, store.clone()),
+        ));
         let most_connections = socket::raise_limit();
         let traffic = Arc::new(Traffic::new(data_dir, most_connections));
-        let gate = Arc::new(Gate::new(store.clone(), feed.clone(), traffic.clone(), &limits));
-        let answerer = Arc::new(Answerer {
+        let authenticator = Arc::new(Authenticator::new(
+            store.clone(),
+            feed.clone(),
+            traffic.clone(),
+            &limits,
+        ));
+        let handler = Arc::new(McpHandler {
             store: store.clone(),
             catalogs: catalogs.clone(),
             sources: sources.clone(),
-            results: Results::new(feed.clone(), sources.clone(), &limits),
+            results: ResultCache::new(feed.clone(), sources.clone(), &limits),
             limits: limits.clone(),
-            uses: Uses::default(),
-            suspects: Suspects::default(),
+            uses: UsageRecorder::default(),
+            suspects: SuspectSources::default(),
             outages: Arc::default(),
         });
         let hub = Hub::new(
             feed.clone(),
-            answerer.clone(),
-            gate.clone(),
+            handler.clone(),
+            authenticator.clone(),
             limits.clone(),
             most_connections,
             shutdown.clone(),
@@ -60,15 +68,15 @@ impl Node {
 
         let sessions = Sessions::new(store.clone(), feed.clone(), limits.clone());
         let endpoint = Arc::new(Endpoint {
-            gate,
-            answerer: answerer.clone(),
+            authenticator,
+            handler: handler.clone(),
             hub,
             sessions,
             traffic: traffic.clone(),
             limits: limits.clone(),
         });
-        let directories = Arc::new(Directories::new(store, feed.clone(), &limits));
-        let services = Arc::new(Services::new(answerer, directories, traffic));
+        let list_indexes = Arc::new(ListIndexes::new(store, feed.clone(), &limits));
+        let services = Arc::new(Services::new(handler, list_indexes, traffic));
         Self {
             services,
             endpoint,
@@ -80,8 +88,8 @@ impl Node {
 
     /// Writes the usage records that are still in memory, and closes the store.
     pub async fn finish(&self) {
-        let answerer = &self.endpoint.answerer;
-        answerer.uses.write(&answerer.store).await;
-        answerer.store.close().await;
+        let handler = &self.endpoint.handler;
+        handler.uses.write(&handler.store).await;
+        handler.store.close().await;
     }
 }

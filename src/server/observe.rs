@@ -13,7 +13,7 @@ use tracing::{Instrument, Span};
 use super::{metrics::Metrics, node::Node};
 use crate::{
     auth::bearer,
-    feed::Health,
+    feed::FeedHealth,
     protocol::{Method, is_traceparent},
     store::digest,
     web::Site,
@@ -32,7 +32,7 @@ pub(super) struct Observer {
 pub(super) struct Observed {
     observer: Arc<Observer>,
     id: String,
-    door: &'static str,
+    interface: &'static str,
     span: Span,
     started: Instant,
 }
@@ -44,7 +44,7 @@ impl Observer {
             .strip_prefix(self.site.root())
             .filter(|rest| rest.starts_with('/'))
             .unwrap_or(whole);
-        let door = match path.split('/').nth(1).unwrap_or_default() {
+        let interface = match path.split('/').nth(1).unwrap_or_default() {
             "api" => "api",
             "oauth" | ".well-known" => "oauth",
             "healthz" | "readyz" | "metrics" => "health",
@@ -68,7 +68,7 @@ impl Observer {
         Observed {
             observer: self.clone(),
             id,
-            door,
+            interface,
             span,
             started: Instant::now(),
         }
@@ -83,7 +83,7 @@ impl Observed {
         let mcp_method = response.extensions().get().copied().map(Method::name);
         self.observer
             .metrics
-            .count(self.door, mcp_method.unwrap_or_default(), status, took);
+            .count(self.interface, mcp_method.unwrap_or_default(), status, took);
         tracing::debug!(target: "lectern::requests", parent: &self.span, status, mcp_method, micros = took.as_micros() as u64, "answered");
         if let Ok(id) = HeaderValue::try_from(self.id) {
             response.headers_mut().insert("x-request-id", id);
@@ -110,7 +110,7 @@ pub(super) async fn show(State((node, observer)): State<(Arc<Node>, Arc<Observer
         .set(node.endpoint.hub.open_streams().try_into().unwrap_or(i64::MAX));
     metrics
         .store_reachable
-        .set((node.feed.sync().await == Health::Healthy).into());
+        .set((node.feed.sync().await == FeedHealth::Healthy).into());
     let mut text = String::new();
     match encode(&mut text, &metrics.registry) {
         Ok(()) => (

@@ -2,12 +2,12 @@
 
 use super::{
     concerns::Concerns,
-    error::{Refusal, Result},
+    error::{Result, ServiceError},
 };
 use crate::{
     auth::{Actor, WorkspaceActor},
     model::auth::rights::Role,
-    store::{Edit, Store, Tenant},
+    store::{Store, Tenant, WorkspaceTx},
 };
 
 pub(super) const LONG_EDIT_ITEMS: usize = 100;
@@ -19,7 +19,7 @@ impl Concerns {
         let is_unconfirmed =
             !self.is_empty() && actor.accepts.as_ref().is_some_and(|given| *given != self.fingerprint());
         if is_unconfirmed {
-            Err(Refusal::Unconfirmed(self.clone()))
+            Err(ServiceError::Unconfirmed(self.clone()))
         } else {
             Ok(())
         }
@@ -34,7 +34,7 @@ impl Store {
     }
 
     /// Checks the actor's role, begins a transaction that holds the workspace's lock, and checks their rights again.
-    pub(super) async fn edit_as(&self, actor: &WorkspaceActor, min_role: Role) -> Result<Edit> {
+    pub(super) async fn edit_as(&self, actor: &WorkspaceActor, min_role: Role) -> Result<WorkspaceTx> {
         actor.require(min_role)?;
         let mut edit = self.edit(actor.workspace.id, &actor.actor.label).await?;
         require_unchanged(actor, &mut edit).await?;
@@ -43,11 +43,11 @@ impl Store {
 
     /// Begins an edit, as an editor, that will write this many items and bytes. A large one first waits for a permit
     /// for a long write.
-    pub(super) async fn edit_of_size(&self, actor: &WorkspaceActor, items: usize, bytes: usize) -> Result<Edit> {
+    pub(super) async fn edit_of_size(&self, actor: &WorkspaceActor, items: usize, bytes: usize) -> Result<WorkspaceTx> {
         if items <= LONG_EDIT_ITEMS && bytes <= LONG_EDIT_BYTES {
             return self.edit_as(actor, Role::Editor).await;
         }
-        let permit = self.turn_for_long_edit(actor.workspace.id).await;
+        let permit = self.permit_for_long_edit(actor.workspace.id).await;
         let mut edit = self.edit_as(actor, Role::Editor).await?;
         if let Some(permit) = permit {
             edit.make_long(permit).await?;
@@ -58,11 +58,11 @@ impl Store {
 
 /// Checks the actor's rights again under the lock, since a request may have waited behind the very edit that took them
 /// away.
-pub(super) async fn require_unchanged(actor: &WorkspaceActor, edit: &mut Edit) -> Result<()> {
+pub(super) async fn require_unchanged(actor: &WorkspaceActor, edit: &mut WorkspaceTx) -> Result<()> {
     if actor.is_unchanged(edit).await? {
         return Ok(());
     }
-    Err(Refusal::Forbidden(
+    Err(ServiceError::Forbidden(
         "your rights have just changed; go back and try again".to_owned(),
     ))
 }
@@ -77,22 +77,22 @@ impl WorkspaceActor {
         if self.role >= min_role {
             return Ok(());
         }
-        Err(Refusal::Forbidden(format!(
+        Err(ServiceError::Forbidden(format!(
             "this needs the {min_role} role, and yours is {}",
             self.role
         )))
     }
 }
 
-pub(super) fn suspended() -> Refusal {
-    Refusal::Forbidden("this workspace is suspended; ask the operator of this server".to_owned())
+pub(super) fn suspended() -> ServiceError {
+    ServiceError::Forbidden("this workspace is suspended; ask the operator of this server".to_owned())
 }
 
 pub(super) fn require_operator(actor: &Actor, action: &str) -> Result<()> {
     if actor.operator {
         Ok(())
     } else {
-        Err(Refusal::Forbidden(format!(
+        Err(ServiceError::Forbidden(format!(
             "only the installation's operator can {action}"
         )))
     }
@@ -102,16 +102,16 @@ pub(super) fn require_whole_workspace(actor: &WorkspaceActor) -> Result<()> {
     if actor.grant.is_whole_workspace() {
         return Ok(());
     }
-    Err(Refusal::Forbidden(
+    Err(ServiceError::Forbidden(
         "this concerns the whole workspace, and you reach only some collections".to_owned(),
     ))
 }
 
-/// Fails unless the current fingerprint equals `seen`, the one that the actor started from. `None` skips the check.
-pub fn require_as_seen(now: &str, seen: Option<&str>) -> Result<()> {
-    if seen.is_none_or(|seen| seen == now) {
+/// Fails unless the current fingerprint equals `etag`, the one that the actor started from. `None` skips the check.
+pub fn require_etag(now: &str, etag: Option<&str>) -> Result<()> {
+    if etag.is_none_or(|etag| etag == now) {
         Ok(())
     } else {
-        Err(Refusal::Stale)
+        Err(ServiceError::Stale)
     }
 }

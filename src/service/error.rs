@@ -2,23 +2,23 @@
 
 use super::concerns::Concerns;
 use crate::{
-    model::{fair::Busy, timestamp::Timestamp, validation::Problem},
+    model::{fair::Busy, timestamp::Timestamp, validation::ValidationError},
     store::StoreError,
 };
 
 /// Why a use case failed.
 #[derive(Debug, thiserror::Error)]
-pub enum Refusal {
+pub enum ServiceError {
     #[error("{0}")]
     Forbidden(String),
     /// The thing does not exist, or this actor may not see it.
     #[error("there is no {0}")]
     NotFound(String),
     #[error("{0}")]
-    Invalid(Problem),
+    Invalid(ValidationError),
     /// An error about one of several items, with that item's name.
     #[error("{0}: {1}")]
-    InItem(String, Box<Refusal>),
+    InItem(String, Box<ServiceError>),
     /// A version conflict: someone else has saved the item since the actor opened it.
     #[error("{author} saved another version in the meantime")]
     Overtaken { author: String, version: i64 },
@@ -36,7 +36,7 @@ pub enum Refusal {
     Store(StoreError),
 }
 
-impl Refusal {
+impl ServiceError {
     /// Labels the error with the item that it is about. Store errors and requests for confirmation are about no one
     /// item, and stay as they are. A store error must stay recognisable so that its cause is not shown.
     pub(super) fn in_item(self, subject: &str) -> Self {
@@ -48,19 +48,19 @@ impl Refusal {
     }
 }
 
-impl From<Problem> for Refusal {
-    fn from(problem: Problem) -> Self {
+impl From<ValidationError> for ServiceError {
+    fn from(problem: ValidationError) -> Self {
         Self::Invalid(problem)
     }
 }
 
-impl From<StoreError> for Refusal {
+impl From<StoreError> for ServiceError {
     fn from(error: StoreError) -> Self {
         match error {
-            StoreError::OverQuota(message) => Problem::new("", message).into(),
+            StoreError::OverQuota(message) => ValidationError::new("", message).into(),
             other => Self::Store(other),
         }
     }
 }
 
-pub type Result<T> = std::result::Result<T, Refusal>;
+pub type Result<T> = std::result::Result<T, ServiceError>;

@@ -15,54 +15,54 @@ mod workspaces;
 use std::sync::Arc;
 
 pub use self::{
-    authorize::require_as_seen,
+    authorize::require_etag,
     concerns::Concerns,
-    error::{Refusal, Result},
+    error::{Result, ServiceError},
     etag::fingerprint,
     identity::{
         accounts::NewUser,
-        consents::{ConnectedApp, Exchange},
+        consents::{ConnectedApp, TokenRequest},
         invitations::{INVITATION_DAYS, Invited, OpenInvitation},
         passwords::RESET_HOURS,
-        sign_in::Origin,
+        sign_in::SignInOrigin,
         tokens::OwnersTokens,
     },
     imports::{
-        export::Part,
+        export::ExportPart,
         options::{ImportOptions, SameName},
         report::ImportReport,
     },
     items::{
         advice::{Advice, Hint, UNUSED_DAYS},
-        attachments::{Attachable, MOST_OFFERS, Offer},
-        bulk::{Revision, Tally},
+        attachments::{Attachable, Attachment, MAX_ATTACHMENTS},
+        bulk::{BulkAction, BulkOutcome},
         by_name::{ItemChange, Precondition},
-        defects::Broken,
-        list::{ItemPage, ListFilter, Seen, State},
+        defects::BrokenItem,
+        list::{ItemPage, ListFilter, ListedItem, StateFilter},
         open::{OpenItem, PAGE_SIZE},
         order::Move,
-        preview::{Look, Trial},
-        references::Users,
-        save::{Restoring, Saved, Submission},
+        preview::{DraftPreview, ViewAsRequest},
+        references::Referrers,
+        save::{RestoreOptions, SaveRequest, Saved},
         write::Intent,
     },
     sources::{
-        databases::{Health, NewSource, SourceView},
+        databases::{NewSource, SourceHealth, SourceView},
         expose::OpenTable,
-        uploads::{Examined, FileUpload, LostColumn, Tabulation},
+        uploads::{BuildDatabase, FileUpload, LostColumn, UploadPreview},
     },
     workspaces::{
         activity::{ItemUsage, UsageReport},
         collections::Collection,
         first_run::FirstRun,
-        settings::{Editable, NewWorkspace, WorkspacePatch},
+        settings::{EditableSettings, NewWorkspace, WorkspacePatch},
     },
 };
 use self::{
     identity::IdentityService, imports::ImportService, items::ItemService, sources::SourceService,
     workspaces::WorkspaceService,
 };
-use crate::{catalog::Directories, handler::Answerer, model::limits::Limits, store::Store, traffic::Traffic};
+use crate::{catalog::ListIndexes, handler::McpHandler, model::limits::Limits, store::Store, traffic::Traffic};
 
 /// Every service, with the parts of a node that an interface needs to admit a request.
 pub struct Services {
@@ -78,26 +78,26 @@ pub struct Services {
 
 impl Services {
     /// Builds the services in the order in which they depend on each other.
-    pub fn new(answerer: Arc<Answerer>, directories: Arc<Directories>, traffic: Arc<Traffic>) -> Self {
-        let (store, limits) = (answerer.store.clone(), answerer.limits.clone());
+    pub fn new(handler: Arc<McpHandler>, list_indexes: Arc<ListIndexes>, traffic: Arc<Traffic>) -> Self {
+        let (store, limits) = (handler.store.clone(), handler.limits.clone());
         let items = Arc::new(ItemService {
             store: store.clone(),
-            catalogs: answerer.catalogs.clone(),
-            directories: directories.clone(),
-            answerer: answerer.clone(),
-            runner: answerer.sources.clone(),
+            catalogs: handler.catalogs.clone(),
+            list_indexes: list_indexes.clone(),
+            handler: handler.clone(),
+            runner: handler.sources.clone(),
             limits: limits.clone(),
         });
         let identity = Arc::new(IdentityService {
             store: store.clone(),
-            answerer: answerer.clone(),
+            handler: handler.clone(),
             limits: limits.clone(),
         });
         let sources = Arc::new(SourceService {
             store: store.clone(),
-            catalogs: answerer.catalogs.clone(),
-            answerer: answerer.clone(),
-            runner: answerer.sources.clone(),
+            catalogs: handler.catalogs.clone(),
+            handler: handler.clone(),
+            runner: handler.sources.clone(),
             traffic: traffic.clone(),
             limits: limits.clone(),
             items: items.clone(),
@@ -110,8 +110,8 @@ impl Services {
         });
         let imports = Arc::new(ImportService {
             store: store.clone(),
-            catalogs: answerer.catalogs.clone(),
-            directories: directories.clone(),
+            catalogs: handler.catalogs.clone(),
+            list_indexes: list_indexes.clone(),
             traffic: traffic.clone(),
             limits: limits.clone(),
             items: items.clone(),

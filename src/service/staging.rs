@@ -3,8 +3,8 @@
 use super::{error::Result, imports::ImportService};
 use crate::{
     auth::WorkspaceActor,
-    formats::File,
-    model::{auth::rights::Role, text::names, validation::Problem},
+    formats::InputFile,
+    model::{auth::rights::Role, text::names, validation::ValidationError},
     store::FILE_HOURS,
 };
 
@@ -16,7 +16,7 @@ fn encryption_context(actor: &WorkspaceActor) -> String {
 
 impl ImportService {
     /// Stages the files, and returns a ticket with which to load them again.
-    pub async fn hold_files(&self, actor: &WorkspaceActor, files: &[File]) -> Result<String> {
+    pub async fn stage_files(&self, actor: &WorkspaceActor, files: &[InputFile]) -> Result<String> {
         let contents = Vec::from_iter(files.iter().map(|file| (&file.path, &file.below, file.bytes.len())));
         let mut packed = format!("{}\n", serde_json::json!(contents)).into_bytes();
         files.iter().for_each(|file| packed.extend(&file.bytes));
@@ -32,9 +32,9 @@ impl ImportService {
     }
 
     /// Loads the staged files that a ticket stands for. Fails if they have expired or are another actor's.
-    pub async fn held_files(&self, actor: &WorkspaceActor, ticket: &str) -> Result<Vec<File>> {
+    pub async fn staged_files(&self, actor: &WorkspaceActor, ticket: &str) -> Result<Vec<InputFile>> {
         let expired = || {
-            Problem::new(
+            ValidationError::new(
                 "file",
                 format!("files wait for {FILE_HOURS} hours to be imported; choose them again"),
             )
@@ -44,7 +44,7 @@ impl ImportService {
             .filter(|(id, _)| names::is_name(id))
             .ok_or_else(expired)?;
         let size = size.parse().unwrap_or(0);
-        let room = self.traffic.room_to_work_on(actor.party(), size).await?;
+        let room = self.traffic.permit_to_work_on(actor.party(), size).await?;
         let sealed = self.store.tenant_as(actor, Role::Editor)?.file(id, size).await?;
         let unpack = |sealed: Vec<u8>| {
             let mut rest = crate::traffic::counted(
@@ -56,7 +56,7 @@ impl ImportService {
             let head = rest.split_to(rest.iter().position(|byte| *byte == b'\n')? + 1);
             let contents: Vec<(String, Option<String>, usize)> = serde_json::from_slice(&head).ok()?;
             let file = |(path, below, size)| {
-                (size <= rest.len()).then(|| File {
+                (size <= rest.len()).then(|| InputFile {
                     path,
                     below,
                     bytes: rest.split_to(size),

@@ -5,17 +5,17 @@ use std::{sync::Arc, time::Duration};
 use serde_json::Value;
 
 use super::{
-    backend_request::Request,
+    backend_request::BackendRequest,
     compose::Composed,
     error::{Result, SourceError},
-    job::{Rows, Turn},
+    job::{QueryPermit, Rows},
     mysql,
     pool::{Pool, ServerList},
     postgres,
-    security::Standing,
+    security::SecurityReport,
     sqlite,
-    target::{Place, Target},
-    upload_cache::Copies,
+    target::{Location, SourceTarget},
+    upload_cache::UploadCache,
 };
 use crate::model::{
     fair::Shares,
@@ -54,14 +54,19 @@ impl Servers {
 }
 
 impl Backend {
-    pub fn new(target: &Target, copies: &Copies, servers: &Servers, limits: &Arc<Limits>) -> Result<Self> {
+    pub fn new(
+        target: &SourceTarget,
+        upload_cache: &UploadCache,
+        servers: &Servers,
+        limits: &Arc<Limits>,
+    ) -> Result<Self> {
         let location = match &target.place {
-            Place::Nowhere => None,
-            Place::Location(location) if location.is_empty() => {
+            Location::Nowhere => None,
+            Location::Location(location) if location.is_empty() => {
                 return Err("its stored address cannot be decrypted; give the source its address again".into());
             }
-            Place::Location(location) => Some(location.clone()),
-            Place::Upload { file, .. } => Some(copies.path(target.workspace, file).to_string_lossy().into()),
+            Location::Location(location) => Some(location.clone()),
+            Location::Upload { file, .. } => Some(upload_cache.path(target.workspace, file).to_string_lossy().into()),
         };
         let address = || {
             serde_json::from_str(location.as_deref().unwrap_or_default())
@@ -94,37 +99,49 @@ impl Backend {
         sql: Composed,
         schemas: &[&Value],
         writes: bool,
-        turn: Arc<Turn>,
+        permit: Arc<QueryPermit>,
     ) -> Result<Signature> {
         match self {
-            Self::Sqlite(database) => database.describe(sql, writes, turn).await,
-            Self::Postgres(pool) => pool.lease(turn).connect().await?.describe(sql, schemas, writes).await,
-            Self::MySql(pool) => pool.lease(turn).connect().await?.describe(&sql, schemas, writes).await,
+            Self::Sqlite(database) => database.describe(sql, writes, permit).await,
+            Self::Postgres(pool) => pool.lease(permit).connect().await?.describe(sql, schemas, writes).await,
+            Self::MySql(pool) => {
+                pool.lease(permit)
+                    .connect()
+                    .await?
+                    .describe(&sql, schemas, writes)
+                    .await
+            }
         }
     }
 
     /// Adds the statement's rows to `rows`.
-    pub async fn fetch(&self, request: Request<'_>, rows: Rows, turn: Arc<Turn>) -> Result<Rows> {
-        let signals = turn.signals.clone();
+    pub async fn fetch(&self, request: BackendRequest<'_>, rows: Rows, permit: Arc<QueryPermit>) -> Result<Rows> {
+        let signals = permit.signals.clone();
         match self {
-            Self::Sqlite(database) => database.fetch(request, rows, turn).await,
-            Self::Postgres(pool) => pool.lease(turn).connect().await?.fetch(&request, rows, &signals).await,
+            Self::Sqlite(database) => database.fetch(request, rows, permit).await,
+            Self::Postgres(pool) => {
+                pool.lease(permit)
+                    .connect()
+                    .await?
+                    .fetch(&request, rows, &signals)
+                    .await
+            }
             // Boxed, so that the driver's large state is not part of every request.
-            Self::MySql(pool) => Box::pin(pool.lease(turn).connect().await?.fetch(&request, rows, &signals)).await,
+            Self::MySql(pool) => Box::pin(pool.lease(permit).connect().await?.fetch(&request, rows, &signals)).await,
         }
     }
 
-    pub async fn standing(&self, turn: Arc<Turn>) -> Result<Standing> {
+    pub async fn security(&self, permit: Arc<QueryPermit>) -> Result<SecurityReport> {
         match self {
-            Self::Sqlite(_) => Ok(Standing::default()),
-            Self::Postgres(pool) => pool.lease(turn).connect().await?.standing().await,
-            Self::MySql(pool) => pool.lease(turn).connect().await?.standing().await,
+            Self::Sqlite(_) => Ok(SecurityReport::default()),
+            Self::Postgres(pool) => pool.lease(permit).connect().await?.security().await,
+            Self::MySql(pool) => pool.lease(permit).connect().await?.security().await,
         }
     }
 
-    pub async fn tables(&self, time: Duration, turn: Arc<Turn>) -> Result<Vec<Table>> {
+    pub async fn tables(&self, time: Duration, permit: Arc<QueryPermit>) -> Result<Vec<Table>> {
         let sql = match self {
-            Self::Sqlite(database) => return database.tables(turn).await,
+            Self::Sqlite(database) => return database.tables(permit).await,
             Self::Postgres(_) => postgres::COLUMNS,
             Self::MySql(_) => mysql::COLUMNS,
         };
@@ -133,14 +150,14 @@ impl Backend {
             bytes: 200 * MAX_COLUMNS,
             time,
         };
-        let request = Request {
+        let request = BackendRequest {
             sql: Composed::default().text(sql),
             budget,
             keep: None,
             values: None,
             is_page: false,
         };
-        let rows = self.fetch(request, Rows::default(), turn).await?.rows;
+        let rows = self.fetch(request, Rows::default(), permit).await?.rows;
         Ok(rows
             .chunk_by(|one, next| one.get(..2) == next.get(..2))
             .filter_map(table)

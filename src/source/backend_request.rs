@@ -7,7 +7,7 @@ use super::{
 use crate::model::{json::parameters::Arguments, limits::Budget};
 
 /// One statement of a job, as an engine gets it.
-pub(super) struct Request<'a> {
+pub(super) struct BackendRequest<'a> {
     pub sql: Composed,
     pub budget: Budget,
     /// For a write, this says whether to commit it. It is `None` for a read.
@@ -16,7 +16,7 @@ pub(super) struct Request<'a> {
     pub is_page: bool,
 }
 
-impl<'a> Request<'a> {
+impl<'a> BackendRequest<'a> {
     pub fn new(sql: Composed, job: &Job<'a>) -> Self {
         let keep = if let Mode::Write { keep } = job.mode {
             Some(*keep)

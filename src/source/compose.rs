@@ -14,7 +14,7 @@ use crate::model::{
     sql::{
         cell::Cell,
         engine::Engine,
-        keyset::{Range, SortKey, Test},
+        keyset::{Condition, Range, SortKey},
         signature::{Binding, ValueType},
         statement::{Piece, Statement},
     },
@@ -23,22 +23,22 @@ use crate::model::{
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Part {
     Sql(String),
-    Value(Use),
+    Value(BoundValue),
     /// A whole `IN (...)` test. The flag is true for `NOT IN`.
-    List(Use, bool),
+    List(BoundValue, bool),
     /// A value that Lectern itself supplies, such as one from a paging cursor.
     Cell(Cell),
 }
 
 /// One occurrence of a parameter in a statement, with the value to bind there.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Use {
+pub struct BoundValue {
     pub name: String,
     pub value: Value,
     pub binding: Binding,
 }
 
-impl Use {
+impl BoundValue {
     /// Returns the value as a list. Null is the empty list, and any other single value is a list of one.
     pub fn members(&self) -> &[Value] {
         match &self.value {
@@ -65,7 +65,7 @@ impl Composed {
     }
 
     /// Yields each use of a parameter, paired with whether it is an `IN` list.
-    pub fn uses(&mut self) -> impl Iterator<Item = (&mut Use, bool)> {
+    pub fn uses(&mut self) -> impl Iterator<Item = (&mut BoundValue, bool)> {
         self.0.iter_mut().filter_map(|part| match part {
             Part::Value(used) => Some((used, false)),
             Part::List(used, _) => Some((used, true)),
@@ -82,7 +82,7 @@ impl Composed {
 
 fn with_values(statement: &Statement, bindings: &[Binding], value_of: impl Fn(&str) -> Option<Value>) -> Composed {
     let mut bindings = bindings.iter().copied();
-    let mut used = |name: &String| Use {
+    let mut used = |name: &String| BoundValue {
         name: name.clone(),
         value: value_of(name).unwrap_or_default(),
         binding: bindings.next().unwrap_or_default(),
@@ -136,17 +136,17 @@ pub fn page(job: &Job<'_>, engine: Engine, order: &[SortKey], range: &Range<'_>,
     let mut page = whole(job).nested("*");
     for (column, test) in range {
         let (operator, operand) = match test {
-            Test::IsNull => ("IS NULL", None),
-            Test::IsNotNull => ("IS NOT NULL", None),
-            Test::Equals(cell) => ("= ", Some(cell)),
-            Test::Above(cell) => ("> ", Some(cell)),
-            Test::Below(cell) => ("< ", Some(cell)),
+            Condition::IsNull => ("IS NULL", None),
+            Condition::IsNotNull => ("IS NOT NULL", None),
+            Condition::Equals(cell) => ("= ", Some(cell)),
+            Condition::Above(cell) => ("> ", Some(cell)),
+            Condition::Below(cell) => ("< ", Some(cell)),
         };
         page = page.text(format!(" AND {} {operator}", sorted(column)));
         page.0
             .extend(operand.map(|cell| match (cell, job.signature.type_of(column)) {
                 (Cell::Float(float), ValueType::Single) => Part::Cell(Cell::Float((*float as f32).into())),
-                (Cell::Text(_), ValueType::Moment) => Part::Value(Use {
+                (Cell::Text(_), ValueType::Moment) => Part::Value(BoundValue {
                     name: column.to_string(),
                     value: cell.clone().into_json(),
                     binding: Binding {

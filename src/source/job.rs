@@ -101,7 +101,7 @@ impl Rows {
 }
 
 /// The permits to run one query. An engine holds them until its work has really stopped.
-pub(super) struct Turn {
+pub(super) struct QueryPermit {
     pub workspace: WorkspaceId,
     pub signals: Arc<Signals>,
     pub _permits: Vec<Permit>,

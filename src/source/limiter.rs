@@ -11,12 +11,12 @@ use crate::model::{
 };
 
 /// Limits how many queries run at once, on the node and for each workspace.
-pub(super) struct Turns {
+pub(super) struct QueryLimiter {
     permits: Shares,
     quotas: Cache<WorkspaceId, NonZeroU16>,
 }
 
-impl Turns {
+impl QueryLimiter {
     /// A workspace's quota is forgotten when no query has used it for the duration `idle_expiry`.
     pub fn new(limits: &Limits, idle_expiry: Duration) -> Self {
         let total = usize::from(limits.node_queries);

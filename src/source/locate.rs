@@ -3,12 +3,12 @@
 use super::sqlite;
 use crate::{
     model::sql::engine::Engine,
-    net::{self, ONLY_OPERATOR, Origin, Parsed, SessionKind},
+    net::{self, ONLY_OPERATOR, ParsedUrl, SessionKind, UrlContext},
 };
 
 /// Checks a source's URL, and returns its engine and the location to store. `allowed` is the operator's list of hosts.
 /// No setting comes from the environment or the home directory.
-pub async fn locate(url: &str, origin: Origin<'_>, allowed: &[String]) -> Result<(Engine, String), String> {
+pub async fn locate(url: &str, origin: UrlContext<'_>, allowed: &[String]) -> Result<(Engine, String), String> {
     if let Some((_, path)) = url
         .trim_start_matches("jdbc:")
         .split_once(':')
@@ -25,7 +25,7 @@ pub async fn locate(url: &str, origin: Origin<'_>, allowed: &[String]) -> Result
             "write an address such as postgres://user:password@host/database, mysql://… or sqlite:PATH".to_owned(),
         );
     }
-    let Parsed {
+    let ParsedUrl {
         engine,
         mut address,
         states_tls,

@@ -19,12 +19,12 @@ mod upload_cache;
 pub use self::{
     error::SourceError,
     job::{Job, Mode, Rows},
-    runner::Sources,
-    security::{LinkSecurity, Standing},
+    runner::QueryRunner,
+    security::{LinkSecurity, SecurityReport},
     sqlite::{
         HeavyQuery,
-        build::{Builder, adopt as adopt_sqlite, create as create_sqlite},
+        build::{Builder, copy_uploaded as copy_sqlite, create as create_sqlite},
     },
-    target::Target,
-    upload_cache::{Copies, Keeper},
+    target::SourceTarget,
+    upload_cache::{BlobStore, UploadCache},
 };

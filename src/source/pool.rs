@@ -13,7 +13,7 @@ use tokio::time::timeout;
 
 use super::{
     error::{Result, SourceError},
-    job::Turn,
+    job::QueryPermit,
 };
 use crate::{
     model::{
@@ -147,7 +147,7 @@ pub struct Pool<L> {
 pub struct Lease<L: Link> {
     pool: Arc<Pool<L>>,
     connection: Option<(Instant, L)>,
-    turn: Arc<Turn>,
+    permit: Arc<QueryPermit>,
 }
 
 impl<L: Link> Pool<L> {
@@ -193,11 +193,11 @@ impl<L: Link> Pool<L> {
         None
     }
 
-    pub fn lease(self: &Arc<Self>, turn: Arc<Turn>) -> Lease<L> {
+    pub fn lease(self: &Arc<Self>, permit: Arc<QueryPermit>) -> Lease<L> {
         Lease {
             pool: self.clone(),
             connection: None,
-            turn,
+            permit,
         }
     }
 
@@ -225,7 +225,7 @@ impl<L: Link> Pool<L> {
 
 impl<L: Link> Lease<L> {
     pub async fn connect(&mut self) -> Result<&mut L> {
-        let workspace = self.turn.workspace;
+        let workspace = self.permit.workspace;
         while let Some(IdleConnection {
             mut link,
             opened,
@@ -249,7 +249,7 @@ impl<L: Link> Drop for Lease<L> {
     fn drop(&mut self) {
         match self.connection.take() {
             Some((opened, link)) if link.is_clean() => {
-                let (address, workspace) = (self.pool.key.clone(), self.turn.workspace);
+                let (address, workspace) = (self.pool.key.clone(), self.permit.workspace);
                 self.pool.server.idle.lock().push(IdleConnection {
                     link,
                     address,
@@ -259,10 +259,10 @@ impl<L: Link> Drop for Lease<L> {
                 });
             }
             Some((_, link)) => {
-                let (pool, turn) = (self.pool.clone(), self.turn.clone());
+                let (pool, permit) = (self.pool.clone(), self.permit.clone());
                 tokio::spawn(async move {
                     let _ = timeout(CONNECT_WAIT, link.abandon(&pool.address)).await;
-                    drop(turn);
+                    drop(permit);
                 });
             }
             None => {}

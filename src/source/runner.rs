@@ -11,14 +11,14 @@ use serde_json::Value;
 
 use super::{
     backend::{Backend, Servers},
-    backend_request::Request,
+    backend_request::BackendRequest,
     compose,
     error::{Result, SourceError},
-    job::{Job, Mode, Rows, StopOnDrop, Turn},
-    limiter::Turns,
-    security::Standing,
-    target::Target,
-    upload_cache::Copies,
+    job::{Job, Mode, QueryPermit, Rows, StopOnDrop},
+    limiter::QueryLimiter,
+    security::SecurityReport,
+    target::SourceTarget,
+    upload_cache::UploadCache,
 };
 use crate::model::{
     WorkspaceId,
@@ -34,41 +34,41 @@ use crate::model::{
 };
 
 /// Runs statements on a node, within its limits.
-pub struct Sources {
+pub struct QueryRunner {
     pub(super) limits: Arc<Limits>,
-    pub copies: Arc<Copies>,
-    pub(super) backends: Cache<Target, Backend>,
+    pub upload_cache: Arc<UploadCache>,
+    pub(super) backends: Cache<SourceTarget, Backend>,
     pub(super) servers: Servers,
-    pub(super) turns: Turns,
+    pub(super) limiter: QueryLimiter,
 }
 
-impl Sources {
-    pub fn new(limits: Arc<Limits>, copies: Copies) -> Self {
+impl QueryRunner {
+    pub fn new(limits: Arc<Limits>, upload_cache: UploadCache) -> Self {
         // A backend outlives any query, so that nobody gets a second set of permits while still holding the first.
         let idle_expiry = Duration::from_millis(limits.max_query_timeout_ms.into()) + Duration::from_secs(3600);
         Self {
-            copies: Arc::new(copies),
+            upload_cache: Arc::new(upload_cache),
             backends: Cache::builder().time_to_idle(idle_expiry).build(),
             servers: Servers::default(),
-            turns: Turns::new(&limits, idle_expiry),
+            limiter: QueryLimiter::new(&limits, idle_expiry),
             limits,
         }
     }
 
     /// Sets how many of a workspace's queries may run at once from now on. `None` restores the default.
     pub fn set_share(&self, workspace: WorkspaceId, quota: Option<NonZeroU16>) {
-        self.turns.set_share(workspace, quota);
+        self.limiter.set_share(workspace, quota);
     }
 
     /// Waits up to `time` for one of the workspace's query permits, for a query that goes to the store.
-    pub async fn turn(&self, workspace: WorkspaceId, time: Duration) -> std::result::Result<Permit, Busy> {
-        tokio::time::timeout(time, self.turns.wait(workspace))
+    pub async fn permit(&self, workspace: WorkspaceId, time: Duration) -> std::result::Result<Permit, Busy> {
+        tokio::time::timeout(time, self.limiter.wait(workspace))
             .await
             .unwrap_or(Err(Busy))
     }
 
     /// Returns whether the database answers a trivial query.
-    pub async fn answers(&self, target: &Target) -> bool {
+    pub async fn answers(&self, target: &SourceTarget) -> bool {
         let statement = Statement {
             pieces: vec![Piece::Sql("SELECT 1".to_owned())],
         };
@@ -95,25 +95,25 @@ impl Sources {
     /// Prepares the statement without running it. `schemas` has the schema at each use of a parameter, or null.
     pub async fn describe(
         &self,
-        target: &Target,
+        target: &SourceTarget,
         statement: &Statement,
         schemas: &[&Value],
         writes: bool,
     ) -> Result<Signature> {
-        self.with_permits(target, self.limits.time(None), |backend, turn| async move {
+        self.with_permits(target, self.limits.time(None), |backend, permit| async move {
             backend
-                .describe(compose::unfilled(statement), schemas, writes, turn)
+                .describe(compose::unfilled(statement), schemas, writes, permit)
                 .await
         })
         .await
     }
 
     /// Runs the job and returns its rows. Dropping the future stops the query.
-    pub async fn run(&self, target: &Target, job: Job<'_>) -> Result<Rows> {
+    pub async fn run(&self, target: &SourceTarget, job: Job<'_>) -> Result<Rows> {
         compose::check_size(&job, self.limits.max_request_bytes)?;
         let engine = target.engine;
-        self.with_permits(target, job.budget.time, |backend, turn| async move {
-            let fetch = |sql, rows| backend.fetch(Request::new(sql, &job), rows, turn.clone());
+        self.with_permits(target, job.budget.time, |backend, permit| async move {
+            let fetch = |sql, rows| backend.fetch(BackendRequest::new(sql, &job), rows, permit.clone());
             let mut rows = Rows::for_mode(job.mode);
             match job.mode {
                 Mode::Read | Mode::Write { .. } => rows = fetch(compose::whole(&job), rows).await?,
@@ -136,19 +136,17 @@ impl Sources {
     }
 
     /// Lists each table and view that the source's user can read.
-    pub async fn tables(&self, target: &Target) -> Result<Vec<Table>> {
+    pub async fn tables(&self, target: &SourceTarget) -> Result<Vec<Table>> {
         let time = self.limits.time(None);
-        self.with_permits(
-            target,
-            time,
-            |backend, turn| async move { backend.tables(time, turn).await },
-        )
+        self.with_permits(target, time, |backend, permit| async move {
+            backend.tables(time, permit).await
+        })
         .await
     }
 
-    pub async fn standing(&self, target: &Target) -> Result<Standing> {
-        self.with_permits(target, self.limits.time(None), |backend, turn| async move {
-            backend.standing(turn).await
+    pub async fn security(&self, target: &SourceTarget) -> Result<SecurityReport> {
+        self.with_permits(target, self.limits.time(None), |backend, permit| async move {
+            backend.security(permit).await
         })
         .await
     }
@@ -168,32 +166,32 @@ impl Sources {
     /// after a commit has begun is reported as an unconfirmed write.
     async fn with_permits<T, Work: Future<Output = Result<T>>>(
         &self,
-        target: &Target,
+        target: &SourceTarget,
         time: Duration,
-        work: impl FnOnce(Backend, Arc<Turn>) -> Work,
+        work: impl FnOnce(Backend, Arc<QueryPermit>) -> Work,
     ) -> Result<T> {
         let backend = self.backends.try_get_with_by_ref(target, || {
-            Backend::new(target, &self.copies, &self.servers, &self.limits)
+            Backend::new(target, &self.upload_cache, &self.servers, &self.limits)
         });
         let backend = backend.map_err(Arc::unwrap_or_clone)?;
         let guard = StopOnDrop(Arc::default());
         let timed = tokio::time::timeout(time, async {
-            self.copies.ensure(target).await?;
+            self.upload_cache.ensure(target).await?;
             // The source's permit comes first, so that queries queued on a dead source hold none of the workspace's
             // permits.
             let (mut permits, workspace) = (Vec::new(), target.workspace);
             for connections in backend.shares() {
                 permits.extend(
-                    self.turns
+                    self.limiter
                         .within_quota(workspace, connections)
                         .take(Party::Workspace(workspace), 1)
                         .await,
                 );
             }
-            permits.extend(self.turns.wait(workspace).await);
+            permits.extend(self.limiter.wait(workspace).await);
             work(
                 backend,
-                Arc::new(Turn {
+                Arc::new(QueryPermit {
                     workspace,
                     signals: guard.0.clone(),
                     _permits: permits,

@@ -25,7 +25,7 @@ impl LinkSecurity {
 
 /// What a security check finds out about a source's database user and connection.
 #[derive(Clone, Debug, Default)]
-pub struct Standing {
+pub struct SecurityReport {
     /// The user can read the server's files, or has similarly broad rights.
     pub privileged: bool,
     pub link: LinkSecurity,

@@ -6,14 +6,14 @@ use crate::model::{WorkspaceId, sql::engine::Engine};
 
 /// A database to run statements on, and the workspace that it belongs to.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Target {
+pub struct SourceTarget {
     pub(super) workspace: WorkspaceId,
     pub engine: Engine,
-    pub(super) place: Place,
+    pub(super) place: Location,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) enum Place {
+pub(super) enum Location {
     /// There is no source, so statements run on an empty SQLite database in memory.
     Nowhere,
     /// A file path or a serialised server address, as `locate` returned it.
@@ -24,12 +24,12 @@ pub(super) enum Place {
     },
 }
 
-impl Target {
+impl SourceTarget {
     pub fn new(workspace: WorkspaceId, engine: Engine, location: &str) -> Self {
         Self {
             workspace,
             engine,
-            place: Place::Location(location.into()),
+            place: Location::Location(location.into()),
         }
     }
 
@@ -38,7 +38,7 @@ impl Target {
         Self {
             workspace,
             engine: Engine::Sqlite,
-            place: Place::Upload {
+            place: Location::Upload {
                 file: file.into(),
                 size,
             },
@@ -50,7 +50,7 @@ impl Target {
         Self {
             workspace,
             engine: Engine::Sqlite,
-            place: Place::Nowhere,
+            place: Location::Nowhere,
         }
     }
 

@@ -13,7 +13,7 @@ use tokio::{io::AsyncWriteExt, sync::Mutex};
 
 use super::{
     error::{Result, SourceError},
-    target::{Place, Target},
+    target::{Location, SourceTarget},
 };
 use crate::model::WorkspaceId;
 
@@ -22,7 +22,7 @@ const GRACE_PERIOD: Duration = Duration::from_secs(600);
 
 /// The storage that holds the original of each uploaded database.
 #[async_trait::async_trait]
-pub trait Keeper: Send + Sync {
+pub trait BlobStore: Send + Sync {
     /// Returns one part of a file. Parts are numbered from 0.
     async fn part(&self, workspace: WorkspaceId, file: &str, number: i64) -> io::Result<Option<Vec<u8>>>;
 
@@ -31,9 +31,9 @@ pub trait Keeper: Send + Sync {
 }
 
 /// A cache of uploaded databases in the data directory, filled from the store on first use.
-pub struct Copies {
+pub struct UploadCache {
     directory: PathBuf,
-    keeper: Box<dyn Keeper>,
+    blob_store: Box<dyn BlobStore>,
     fetching: Cache<PathBuf, Arc<Mutex<()>>>,
 }
 
@@ -42,12 +42,12 @@ fn is_whole(copy: &Path, size: u64) -> bool {
     copy.metadata().is_ok_and(|metadata| metadata.len() == size)
 }
 
-impl Copies {
-    pub fn new(data_dir: &Path, keeper: impl Keeper + 'static) -> Self {
+impl UploadCache {
+    pub fn new(data_dir: &Path, blob_store: impl BlobStore + 'static) -> Self {
         let fetching = Cache::builder().time_to_idle(GRACE_PERIOD).build();
         Self {
             directory: data_dir.join("uploads"),
-            keeper: Box::new(keeper),
+            blob_store: Box::new(blob_store),
             fetching,
         }
     }
@@ -63,16 +63,16 @@ impl Copies {
     }
 
     /// If the target is an upload, fetches it from the store unless this node already has a whole copy.
-    pub(super) async fn ensure(self: &Arc<Self>, target: &Target) -> Result<()> {
-        let Place::Upload { file, size } = target.place.clone() else {
+    pub(super) async fn ensure(self: &Arc<Self>, target: &SourceTarget) -> Result<()> {
+        let Location::Upload { file, size } = target.place.clone() else {
             return Ok(());
         };
-        let (copies, workspace) = (self.clone(), target.workspace);
+        let (upload_cache, workspace) = (self.clone(), target.workspace);
         if is_whole(&self.path(workspace, &file), size) {
             return Ok(());
         }
         // The fetch runs in its own task, so that a request that times out does not waste what has been fetched.
-        let fetched = tokio::spawn(async move { copies.fetch(workspace, &file, size).await }).await;
+        let fetched = tokio::spawn(async move { upload_cache.fetch(workspace, &file, size).await }).await;
         fetched.map_err(io::Error::other).flatten().map_err(|error| {
             tracing::error!(%error, "cannot copy an uploaded file into the data directory");
             SourceError::Unreachable("its file cannot be fetched; the server's log says why".to_owned())
@@ -91,7 +91,7 @@ impl Copies {
         let (mut number, mut written) = (0, 0);
         while written < size {
             let part = self
-                .keeper
+                .blob_store
                 .part(workspace, file, number)
                 .await?
                 .ok_or(io::ErrorKind::UnexpectedEof)?;
@@ -114,7 +114,7 @@ impl Copies {
         let entries = std::fs::read_dir(&self.directory).into_iter().flatten().flatten();
         let mut unused: std::collections::HashSet<PathBuf> = entries.filter(is_old).map(|entry| entry.path()).collect();
         if !unused.is_empty() {
-            for (workspace, file) in self.keeper.files_in_use().await? {
+            for (workspace, file) in self.blob_store.files_in_use().await? {
                 unused.remove(&self.path(workspace, &file));
             }
         }

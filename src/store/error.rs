@@ -4,7 +4,7 @@ use std::io;
 
 use sqlx::migrate::MigrateError;
 
-use super::limits::SHORTEST_KEY;
+use super::limits::MIN_KEY_CHARS;
 use crate::model::VERSION;
 
 #[derive(Debug, thiserror::Error)]
@@ -44,7 +44,7 @@ pub enum OpenError {
     #[error("cannot open the store: {0}")]
     Unreachable(String),
     #[error(
-        "the secret key must have {SHORTEST_KEY} characters or more (LECTERN_SECRET_KEY, or secret.key in the data directory)"
+        "the secret key must have {MIN_KEY_CHARS} characters or more (LECTERN_SECRET_KEY, or secret.key in the data directory)"
     )]
     ShortKey,
     #[error(

@@ -15,7 +15,7 @@ const POSITION: &str = "SELECT epoch, number FROM change_counter";
 
 /// How far the feed has got. Numbers can be compared only within one epoch.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Position {
+pub struct FeedPosition {
     pub epoch: String,
     pub number: i64,
 }
@@ -51,7 +51,7 @@ async fn simple_query<T: for<'r> FromRow<'r, PgRow>>(
 }
 
 impl FeedConnection {
-    pub async fn position(&mut self) -> Result<Position> {
+    pub async fn position(&mut self) -> Result<FeedPosition> {
         let (epoch, number) = match self {
             Self::Sqlite { in_place, connection } => {
                 let read = in_place
@@ -68,7 +68,7 @@ impl FeedConnection {
                 .pop()
                 .ok_or(sqlx::Error::RowNotFound)?,
         };
-        Ok(Position { epoch, number })
+        Ok(FeedPosition { epoch, number })
     }
 
     /// Returns the changes in a range of numbers. An unreadable row is left out, which the caller then sees as a gap.

@@ -17,7 +17,7 @@ const RESERVED_CONNECTIONS: usize = 2;
 const READ_WAIT: Duration = Duration::from_secs(15);
 
 #[derive(Clone)]
-pub struct Turns {
+pub struct ConnectionLimiter {
     connections: Shares,
     /// The permit for SQLite's one writing connection, which is outside its pool of readers.
     writer: Option<Shares>,
@@ -25,7 +25,7 @@ pub struct Turns {
     long_writes: Shares,
 }
 
-impl Turns {
+impl ConnectionLimiter {
     pub fn of(pool: &Pool) -> Self {
         let (size, writer) = match pool {
             Pool::Sqlite { readers, .. } => (readers.options().get_max_connections(), Some(Sizes::places(1, 1, 0))),

@@ -12,4 +12,4 @@ pub(super) const READ_WAIT: Duration = Duration::from_secs(5);
 /// A file that no source uses is kept for this many hours after it was added.
 pub const FILE_HOURS: i64 = 2;
 
-pub(super) const SHORTEST_KEY: usize = 32;
+pub(super) const MIN_KEY_CHARS: usize = 32;

@@ -24,13 +24,13 @@ use tokio::sync::Notify;
 pub use self::{
     backup::{Backup, BackupError, Credentials},
     error::{Result, StoreError},
-    feed::{ChangeRow, FeedConnection, Position},
+    feed::{ChangeRow, FeedConnection, FeedPosition},
     identity::{
-        consents::{Consent, HeldSecret, NewConsent, Purpose},
+        consents::{Consent, ConsentSecret, NewConsent, SecretPurpose},
         links::Invitation,
         members::Membership,
         tokens::{NewToken, TokenRecord},
-        users::{AccountEdit, Claimant, User},
+        users::{AccountTx, Claimant, User},
         web_sessions::SIGNED_IN,
     },
     items::{
@@ -43,10 +43,10 @@ pub use self::{
     limits::FILE_HOURS,
     receipts::{Receipt, noting_edits},
     sources::{checks::NEVER, records::SourceRecord},
-    tenant::{Edit, Tenant},
+    tenant::{Tenant, WorkspaceTx},
     workspaces::{
         audit::{Action, AuditFilter, AuditRow},
-        quotas::Holdings,
+        quotas::QuotaUsage,
         records::Workspace,
     },
 };
@@ -62,7 +62,7 @@ pub struct Store {
     /// One lock for each workspace. Edits wait for it first, so that a queue of them holds none of the pool's
     /// connections.
     locks: moka::sync::Cache<crate::model::WorkspaceId, Arc<tokio::sync::Mutex<()>>>,
-    turns: limiter::Turns,
+    limiter: limiter::ConnectionLimiter,
 }
 
 impl Store {
@@ -73,7 +73,7 @@ impl Store {
     /// Returns how long to wait for a write that could as well happen later. It is `None` on Postgres, where no edit
     /// holds up another workspace's.
     pub fn patience_for_writer(&self) -> Option<std::time::Duration> {
-        self.turns.patience_for_writer()
+        self.limiter.patience_for_writer()
     }
 
     fn db(&self) -> Db {

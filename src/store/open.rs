@@ -18,7 +18,7 @@ use super::{
     Store,
     error::OpenError,
     keys::{Keys, Secret, random_text},
-    limits::{CONNECTIONS, READ_WAIT, SHORTEST_KEY, WRITE_WAIT},
+    limits::{CONNECTIONS, MIN_KEY_CHARS, READ_WAIT, WRITE_WAIT},
     pool::Pool,
     postgres,
     sql::sql,
@@ -72,7 +72,7 @@ impl Store {
         let key = key
             .map_or_else(|| key_from_file(&data_dir.join(KEY_FILE)), Ok)
             .map_err(in_directory)?;
-        if key.expose().chars().count() < SHORTEST_KEY {
+        if key.expose().chars().count() < MIN_KEY_CHARS {
             return Err(OpenError::ShortKey);
         }
         let pool = match database_url {
@@ -91,7 +91,7 @@ impl Store {
             .time_to_idle(Duration::from_secs(600))
             .build();
         Ok(Self {
-            turns: super::limiter::Turns::of(&pool),
+            limiter: super::limiter::ConnectionLimiter::of(&pool),
             pool,
             locks,
             keys: Arc::new(Keys::new(&key)),

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     model::sql::engine::Engine,
-    net::{self, Address, Origin, Parsed, SessionKind, Stream, Tls},
+    net::{self, Address, ParsedUrl, SessionKind, Stream, Tls, UrlContext},
 };
 
 /// The advisory lock that a node holds while it migrates.
@@ -28,7 +28,7 @@ const FEED_CONNECTIONS: u32 = 2;
 pub async fn open(url: &str, schema: i64) -> Result<Pool, OpenError> {
     let parsed = net::parse::parse(
         url,
-        Origin {
+        UrlContext {
             operator: true,
             authority: None,
         },
@@ -70,8 +70,8 @@ pub async fn open(url: &str, schema: i64) -> Result<Pool, OpenError> {
 
 /// Builds sqlx's options. What the URL leaves out comes from `PGPASSWORD`, `~/.pgpass` and the like, as it does for
 /// psql.
-async fn connect_options(parsed: Parsed) -> Result<PgConnectOptions, OpenError> {
-    let Parsed {
+async fn connect_options(parsed: ParsedUrl) -> Result<PgConnectOptions, OpenError> {
+    let ParsedUrl {
         engine,
         mut address,
         states_tls,

@@ -9,7 +9,7 @@ use sqlx::{
 
 use super::{
     error::{Result, StoreError},
-    limiter::Turns,
+    limiter::ConnectionLimiter,
     pool::Pool,
 };
 use crate::model::{WorkspaceId, timestamp::Timestamp};
@@ -21,7 +21,7 @@ const BEGIN_WRITE: &str = "BEGIN; SET LOCAL idle_in_transaction_session_timeout 
 pub enum Db {
     Pool(Pool),
     /// The pool, where each statement first waits for one of the workspace's permits.
-    InTurn(Pool, Turns, WorkspaceId),
+    Limited(Pool, ConnectionLimiter, WorkspaceId),
     Sqlite(Transaction<'static, Sqlite>),
     Postgres(Transaction<'static, Postgres>),
 }
@@ -50,13 +50,13 @@ impl Db {
     pub fn is_postgres(&self) -> bool {
         matches!(
             self,
-            Self::Postgres(_) | Self::Pool(Pool::Postgres { .. }) | Self::InTurn(Pool::Postgres { .. }, ..)
+            Self::Postgres(_) | Self::Pool(Pool::Postgres { .. }) | Self::Limited(Pool::Postgres { .. }, ..)
         )
     }
 
     pub async fn commit(self) -> Result<()> {
         match self {
-            Self::Pool(_) | Self::InTurn(..) => {}
+            Self::Pool(_) | Self::Limited(..) => {}
             Self::Sqlite(transaction) => transaction.commit().await?,
             Self::Postgres(transaction) => transaction.commit().await?,
         }
@@ -65,7 +65,7 @@ impl Db {
 }
 
 /// A parameter's value. A NULL keeps its variant, because Postgres needs the type even then.
-pub enum Bound<'a> {
+pub enum Param<'a> {
     Integer(Option<i64>),
     Text(Option<Cow<'a, str>>),
     Bytes(&'a [u8]),
@@ -74,7 +74,7 @@ pub enum Bound<'a> {
 
 macro_rules! bound_from {
     ($($source:ty => |$value:ident| $bound:expr;)*) => {
-        $(impl<'a> From<$source> for Bound<'a> {
+        $(impl<'a> From<$source> for Param<'a> {
             fn from($value: $source) -> Self {
                 $bound
             }
@@ -100,7 +100,7 @@ impl<T: for<'r> FromRow<'r, SqliteRow> + for<'r> FromRow<'r, PgRow> + Send + Unp
 
 pub struct Sql<'a> {
     text: String,
-    values: Vec<Bound<'a>>,
+    values: Vec<Param<'a>>,
 }
 
 /// Starts a statement. Its text is only ever put together from constants and quoted names. Values are always bound.
@@ -117,7 +117,7 @@ enum Row {
 }
 
 /// A callback that gets each row and returns whether to go on.
-type Visit<'v> = &'v mut (dyn FnMut(Row) -> bool + Send);
+type RowVisitor<'v> = &'v mut (dyn FnMut(Row) -> bool + Send);
 
 /// Binds and runs a statement on an executor of one engine, and gives how many rows it changed.
 macro_rules! run_on {
@@ -126,10 +126,10 @@ macro_rules! run_on {
             .values
             .into_iter()
             .fold(sqlx::query(AssertSqlSafe($sql.text)), |query, value| match value {
-                Bound::Integer(value) => query.bind(value),
-                Bound::Text(value) => query.bind(value.map(Cow::into_owned)),
-                Bound::Bytes(value) => query.bind(value),
-                Bound::Flag(value) => query.bind(value),
+                Param::Integer(value) => query.bind(value),
+                Param::Text(value) => query.bind(value.map(Cow::into_owned)),
+                Param::Bytes(value) => query.bind(value),
+                Param::Flag(value) => query.bind(value),
             });
         let (mut steps, mut changed) = (Executor::fetch_many($executor, query), 0);
         while let Some(step) = steps.try_next().await? {
@@ -147,7 +147,7 @@ macro_rules! run_on {
 }
 
 impl<'a> Sql<'a> {
-    pub fn bind(mut self, value: impl Into<Bound<'a>>) -> Self {
+    pub fn bind(mut self, value: impl Into<Param<'a>>) -> Self {
         self.values.push(value.into());
         self
     }
@@ -165,7 +165,7 @@ impl<'a> Sql<'a> {
     }
 
     /// Appends text in which each `$?` stands for `value`.
-    pub fn push_with(mut self, text: &'static str, value: impl Into<Bound<'a>>) -> Self {
+    pub fn push_with(mut self, text: &'static str, value: impl Into<Param<'a>>) -> Self {
         self.values.push(value.into());
         self.text
             .push_str(&text.replace("$?", &format!("${}", self.values.len())));
@@ -173,7 +173,7 @@ impl<'a> Sql<'a> {
     }
 
     /// Does `push_with` if there is a value.
-    pub fn push_if(self, text: &'static str, value: Option<impl Into<Bound<'a>>>) -> Self {
+    pub fn push_if(self, text: &'static str, value: Option<impl Into<Param<'a>>>) -> Self {
         match value {
             Some(value) => self.push_with(text, value),
             None => self,
@@ -182,14 +182,14 @@ impl<'a> Sql<'a> {
 
     /// Runs the statement. This is boxed and not generic, so that it is compiled once and no caller's future holds the
     /// driver's state.
-    fn run<'r>(self, db: &'r mut Db, writes: bool, visit: Visit<'r>) -> BoxFuture<'r, Result<u64>>
+    fn run<'r>(self, db: &'r mut Db, writes: bool, visit: RowVisitor<'r>) -> BoxFuture<'r, Result<u64>>
     where
         'a: 'r,
     {
         Box::pin(async move {
             Ok(match db {
-                Db::InTurn(pool, turns, workspace) => {
-                    let _permit = turns.wait(*workspace, writes).await?;
+                Db::Limited(pool, limiter, workspace) => {
+                    let _permit = limiter.wait(*workspace, writes).await?;
                     self.run(&mut Db::Pool(pool.clone()), writes, visit).await?
                 }
                 Db::Sqlite(transaction) => run_on!(self, &mut **transaction, Row::Sqlite, visit),
@@ -290,7 +290,7 @@ from_column! {
     crate::model::workspace::settings::Settings => serde_json::from_str::<Self>;
     crate::model::workspace::hosting::Hosting => serde_json::from_str::<Self>;
     crate::model::item::review::Review => serde_json::from_str::<Self>;
-    crate::model::item::plan::Facts => serde_json::from_str::<Self>;
+    crate::model::item::plan::StatementMetadata => serde_json::from_str::<Self>;
 }
 
 impl From<i64> for WorkspaceId {

@@ -18,7 +18,7 @@ pub struct Tenant {
     pub(super) db: Db,
     pub(super) store: Store,
     /// A transaction keeps its connection, so it holds the permit for that connection here.
-    pub(super) turn: Option<Permit>,
+    pub(super) permit: Option<Permit>,
 }
 
 impl Tenant {
@@ -29,7 +29,7 @@ impl Tenant {
 }
 
 /// A transaction that holds its workspace's lock. Dropping it undoes everything.
-pub struct Edit {
+pub struct WorkspaceTx {
     tenant: Tenant,
     pub(super) revision: i64,
     pub(super) actor: String,
@@ -48,43 +48,43 @@ impl Store {
     pub fn tenant(&self, id: WorkspaceId) -> Tenant {
         Tenant {
             id,
-            db: Db::InTurn(self.pool.clone(), self.turns.clone(), id),
+            db: Db::Limited(self.pool.clone(), self.limiter.clone(), id),
             store: self.clone(),
-            turn: None,
+            permit: None,
         }
     }
 
-    pub async fn edit(&self, id: WorkspaceId, actor: &str) -> Result<Edit> {
+    pub async fn edit(&self, id: WorkspaceId, actor: &str) -> Result<WorkspaceTx> {
         let lock = self.locks.get_with(id, Default::default).lock_owned().await;
-        let permit = self.turns.wait(id, true).await?;
+        let permit = self.limiter.wait(id, true).await?;
         let mut edit = self.edit_within(self.pool.begin_write().await?, id, actor).await?;
-        (edit._lock, edit.tenant.turn) = (Some(lock), Some(permit));
+        (edit._lock, edit.tenant.permit) = (Some(lock), Some(permit));
         Ok(edit)
     }
 
     /// Waits for the permit for an edit of very many items. Take it before the edit begins, and give it to
-    /// `Edit::make_long`.
-    pub async fn turn_for_long_edit(&self, id: WorkspaceId) -> Option<Permit> {
-        self.turns.wait_for_long_write(id).await
+    /// `WorkspaceTx::make_long`.
+    pub async fn permit_for_long_edit(&self, id: WorkspaceId) -> Option<Permit> {
+        self.limiter.wait_for_long_write(id).await
     }
 
     /// Tells the nodes of something that happened outside the store, so it needs no lock.
     pub async fn announce(&self, id: WorkspaceId, change: Change) -> Result<()> {
-        let _permit = self.turns.wait(id, true).await?;
+        let _permit = self.limiter.wait(id, true).await?;
         self.commit(self.pool.begin_write().await?, [(id, change)]).await
     }
 
     /// Starts an edit in an open transaction. Raising the workspace's revision locks its row.
-    pub(super) async fn edit_within(&self, db: Db, id: WorkspaceId, actor: &str) -> Result<Edit> {
+    pub(super) async fn edit_within(&self, db: Db, id: WorkspaceId, actor: &str) -> Result<WorkspaceTx> {
         let mut tenant = Tenant {
             id,
             db,
             store: self.clone(),
-            turn: None,
+            permit: None,
         };
         let lock = tenant.sql("UPDATE workspaces SET revision = revision + 1 WHERE id = $1 RETURNING revision");
         let (revision,) = lock.optional(&mut tenant.db).await?.ok_or(StoreError::WorkspaceGone)?;
-        Ok(Edit {
+        Ok(WorkspaceTx {
             tenant,
             revision,
             actor: actor.to_owned(),
@@ -134,14 +134,14 @@ impl Store {
     }
 }
 
-impl Edit {
+impl WorkspaceTx {
     pub async fn commit(mut self) -> Result<()> {
         self.check_quotas().await?;
         if !self.change.lists.is_empty() {
             self.make_checks_due(false).await?;
         }
         let Self {
-            tenant: Tenant { id, db, store, turn },
+            tenant: Tenant { id, db, store, permit },
             change,
             indexes_later,
             _lock: lock,
@@ -149,7 +149,7 @@ impl Edit {
             ..
         } = self;
         store.commit(db, [(id, change)]).await?;
-        drop((turn, lock, long_permit));
+        drop((permit, lock, long_permit));
         if indexes_later && let Err(error) = store.finish_indexing(id).await {
             tracing::warn!(%error, "cannot index the documents of an import; the next sweep tries again");
         }
@@ -178,7 +178,7 @@ impl Edit {
     }
 }
 
-impl Deref for Edit {
+impl Deref for WorkspaceTx {
     type Target = Tenant;
 
     fn deref(&self) -> &Tenant {
@@ -186,7 +186,7 @@ impl Deref for Edit {
     }
 }
 
-impl DerefMut for Edit {
+impl DerefMut for WorkspaceTx {
     fn deref_mut(&mut self) -> &mut Tenant {
         &mut self.tenant
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::Value;
 use tokio::sync::oneshot;
 
-use super::{hub::Hub, open_elicitations::OpenQuestion};
+use super::{hub::Hub, open_elicitations::OpenElicitation};
 use crate::{
     auth::Admission,
     model::{
@@ -14,7 +14,7 @@ use crate::{
         timestamp::Timestamp,
         workspace::change::{Change, SessionEvent},
     },
-    protocol::Fault,
+    protocol::RpcError,
 };
 
 /// The size limit of an answer. Answers can travel through the feed, which every node reads, so they must be small.
@@ -26,15 +26,15 @@ fn context(workspace: WorkspaceId, session: &str) -> String {
 }
 
 impl Hub {
-    pub fn open_question(&self, admission: &Admission, session: &str) -> Result<OpenQuestion<'_>, Fault> {
-        let id = self.answerer.store.keys().seal(
+    pub fn open_question(&self, admission: &Admission, session: &str) -> Result<OpenElicitation<'_>, RpcError> {
+        let id = self.handler.store.keys().seal(
             &context(admission.caller.workspace, session),
             &rand::random::<[u8; 12]>(),
         );
         let (mut questions, limit) = (self.questions.lock(), self.limits.max_streams);
         let open = questions.by_account.entry(admission.account).or_default();
         if *open >= limit {
-            return Err(Fault::Refused(
+            return Err(RpcError::Refused(
                 429,
                 format!("A credential may have {limit} open questions (--max-streams)"),
             ));
@@ -42,7 +42,7 @@ impl Hub {
         *open += 1;
         let (sender, answer) = oneshot::channel();
         questions.waiting.insert(id.clone(), sender);
-        Ok(OpenQuestion {
+        Ok(OpenElicitation {
             id,
             answer,
             questions: &self.questions,
@@ -58,13 +58,13 @@ impl Hub {
         session: &str,
         id: String,
         answer: Value,
-    ) -> Result<(), Fault> {
-        let (store, text) = (&self.answerer.store, answer.to_string());
+    ) -> Result<(), RpcError> {
+        let (store, text) = (&self.handler.store, answer.to_string());
         if store.keys().open(&context(workspace, session), &id).is_none() {
             return Ok(());
         }
         if text.len() > MAX_ANSWER_BYTES {
-            return Err(Fault::Refused(
+            return Err(RpcError::Refused(
                 413,
                 format!("An answer may have {}", size(MAX_ANSWER_BYTES)),
             ));
@@ -91,8 +91,8 @@ impl Hub {
     }
 
     /// Delivers an encrypted answer that came through the feed, if its call waits on this node.
-    pub(super) fn hear_answer(&self, id: &str, sealed: &str) {
-        let opened = self.answerer.store.keys().open(id, sealed);
+    pub(super) fn deliver_sealed(&self, id: &str, sealed: &str) {
+        let opened = self.handler.store.keys().open(id, sealed);
         self.deliver(
             id,
             opened

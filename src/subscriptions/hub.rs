@@ -15,15 +15,15 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     calls::Calls,
-    listener::{Heard, Interest, Listener, Update, check_uris},
-    open_elicitations::Questions,
+    listener::{Interest, Listener, StreamEvent, Update, check_uris},
+    open_elicitations::OpenElicitations,
     readings::Watched,
     sessions::Session,
 };
 use crate::{
-    auth::{Admission, Caller, Gate},
+    auth::{Admission, Authenticator, Caller},
     feed::{Feed, FeedEvent, Tick},
-    handler::Answerer,
+    handler::McpHandler,
     model::{
         WorkspaceId,
         fair::{Party, Permit, Shares, Sizes},
@@ -32,7 +32,7 @@ use crate::{
         timestamp::Timestamp,
         workspace::change::{Change, SessionEvent},
     },
-    protocol::{Fault, Filter},
+    protocol::{Filter, RpcError},
 };
 
 /// How long an acknowledgement, and the notification of an edit, wait for a slow source's baseline readings.
@@ -43,11 +43,11 @@ pub(super) const NOTIFICATION_WAIT: Duration = Duration::from_millis(500);
 /// Holds a node's listeners, open elicitations and cancellable requests, and passes the feed's events to them.
 pub struct Hub {
     feed: Feed,
-    pub(super) answerer: Arc<Answerer>,
-    gate: Arc<Gate>,
+    pub(super) handler: Arc<McpHandler>,
+    authenticator: Arc<Authenticator>,
     pub(super) limits: Arc<Limits>,
     pub shutdown: CancellationToken,
-    pub(super) questions: Mutex<Questions>,
+    pub(super) questions: Mutex<OpenElicitations>,
     listeners: Mutex<Registry>,
     pub(super) watched: Watched,
     streams: Shares,
@@ -58,7 +58,7 @@ pub struct Hub {
 #[derive(Default)]
 pub(super) struct Registry {
     by_workspace: HashMap<WorkspaceId, HashMap<u64, Arc<Listener>>>,
-    open_by_account: HashMap<crate::auth::Account, usize>,
+    open_by_account: HashMap<crate::auth::RateLimitKey, usize>,
 }
 
 /// An open stream of notifications. Dropping it removes its listener.
@@ -71,8 +71,8 @@ pub struct Subscription {
 impl Hub {
     pub fn new(
         feed: Feed,
-        answerer: Arc<Answerer>,
-        gate: Arc<Gate>,
+        handler: Arc<McpHandler>,
+        authenticator: Arc<Authenticator>,
         limits: Arc<Limits>,
         max_connections: usize,
         shutdown: CancellationToken,
@@ -86,8 +86,8 @@ impl Hub {
         });
         Self {
             feed,
-            answerer,
-            gate,
+            handler,
+            authenticator,
             limits,
             shutdown,
             questions,
@@ -106,15 +106,15 @@ impl Hub {
         admission: Admission,
         filter: &Filter,
         session: Option<&Session>,
-    ) -> Result<Subscription, Fault> {
+    ) -> Result<Subscription, RpcError> {
         check_uris(
             &self.limits,
             &filter.resource_subscriptions.iter().map(String::as_str).collect(),
         )?;
-        self.answerer.note_caller(&admission);
-        admission.room.keep_for_body(None);
+        self.handler.note_caller(&admission);
+        admission.permits.keep_for_body(None);
         let full = |_| {
-            Fault::Refused(
+            RpcError::Refused(
                 429,
                 "The workspace has all the open streams that this server has room for".to_owned(),
             )
@@ -127,7 +127,7 @@ impl Hub {
         let open = registry.open_by_account.get(&admission.account).copied().unwrap_or(0);
         if open >= self.limits.max_streams {
             let limit = self.limits.max_streams;
-            return Err(Fault::Refused(
+            return Err(RpcError::Refused(
                 429,
                 format!("A credential may have {limit} open streams (--max-streams)"),
             ));
@@ -142,7 +142,7 @@ impl Hub {
             .streams
             .filter(|limit| in_workspace >= *limit as usize)
         {
-            return Err(Fault::Refused(
+            return Err(RpcError::Refused(
                 429,
                 format!("The workspace's quota is {limit} open streams"),
             ));
@@ -222,7 +222,7 @@ impl Hub {
     fn dispatch(self: &Arc<Self>, at: Tick, workspace: WorkspaceId, change: Change) {
         match &change.session {
             Some((session, SessionEvent::Cancelled(request))) => drop(self.calls.cancel(workspace, session, request)),
-            Some((_, SessionEvent::Answered(id, sealed))) => self.hear_answer(id, sealed),
+            Some((_, SessionEvent::Answered(id, sealed))) => self.deliver_sealed(id, sealed),
             _ => {}
         }
         if !change.sources.is_empty() {
@@ -230,7 +230,9 @@ impl Hub {
         }
         let listeners = self.listeners_of(workspace);
         // Apply these in feed order, so that a revocation or a subscription takes hold before the edits that follow it.
-        listeners.iter().for_each(|listener| listener.apply_standing(&change));
+        listeners
+            .iter()
+            .for_each(|listener| listener.apply_access_change(&change));
         let subscriber = change
             .session
             .as_ref()
@@ -248,7 +250,7 @@ impl Hub {
         let (hub, interests) = (self.clone(), concerned.map(|listener| listener.interest()).collect());
         tokio::spawn(async move {
             // Without the catalog, a notification is sent whenever it might apply.
-            let catalog = hub.answerer.catalogs.get(workspace).await.ok();
+            let catalog = hub.handler.catalogs.get(workspace).await.ok();
             if catalog.is_some() {
                 hub.take_first_readings(interests, NOTIFICATION_WAIT).await;
             }
@@ -256,7 +258,7 @@ impl Hub {
             listeners
                 .iter()
                 .filter(|listener| listener.since < at)
-                .for_each(|listener| listener.hear(&update));
+                .for_each(|listener| listener.notify(&update));
         });
     }
 }
@@ -281,7 +283,7 @@ impl Subscription {
         if admission.degraded {
             return;
         }
-        let (store, workspace) = (self.hub.answerer.store.clone(), admission.caller.workspace);
+        let (store, workspace) = (self.hub.handler.store.clone(), admission.caller.workspace);
         let change = Change {
             session: Some((session, SessionEvent::Opened(*id))),
             ..Change::default()
@@ -295,20 +297,20 @@ impl Subscription {
     }
 
     /// Waits for the next event. This is cancel safe: no notification leaves the queue until it is returned.
-    pub async fn next(&self) -> Heard {
+    pub async fn next(&self) -> StreamEvent {
         let time_left = self.listener.admission.terms.expires_at.map(Timestamp::time_left);
         if time_left == Some(Duration::ZERO) {
-            return Heard::Closed;
+            return StreamEvent::Closed;
         }
         tokio::select! {
             biased;
-            () = tokio::time::sleep(time_left.unwrap_or_default()), if time_left.is_some() => Heard::Closed,
-            heard = self.listener.next(&self.hub.gate) => heard,
-            () = self.hub.shutdown.cancelled() => Heard::ShuttingDown,
+            () = tokio::time::sleep(time_left.unwrap_or_default()), if time_left.is_some() => StreamEvent::Closed,
+            event = self.listener.next(&self.hub.authenticator) => event,
+            () = self.hub.shutdown.cancelled() => StreamEvent::ShuttingDown,
         }
     }
 
-    pub fn watch(&self, uris: Vec<String>) -> Result<(), Fault> {
+    pub fn watch(&self, uris: Vec<String>) -> Result<(), RpcError> {
         let watched = self.listener.watched();
         check_uris(
             &self.hub.limits,

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use crate::{
-    auth::{Admission, Caller, Gate},
+    auth::{Admission, Authenticator, Caller},
     catalog::Catalog,
     feed::Tick,
     model::{
@@ -19,16 +19,16 @@ use crate::{
         limits::Limits,
         text::{
             uri,
-            uri_template::{Asked, UriTemplate},
+            uri_template::{RequestedUri, UriTemplate},
         },
         workspace::change::{Change, SessionEvent},
     },
-    protocol::{Fault, Filter, Notice},
+    protocol::{Filter, Notification, RpcError},
 };
 
 /// The next event on a subscription's stream.
-pub enum Heard {
-    Notice(Notice),
+pub enum StreamEvent {
+    Notification(Notification),
     ShuttingDown,
     /// The credential or the session has ended, or the node has lost its store. The client should reconnect.
     Closed,
@@ -41,7 +41,7 @@ pub(super) struct Listener {
     pub session: Option<String>,
     /// Changes up to this tick came before the listener, which is not notified of them.
     pub since: Tick,
-    lists: BTreeSet<Notice>,
+    lists: BTreeSet<Notification>,
     state: Mutex<State>,
     wake: Notify,
 }
@@ -51,7 +51,7 @@ struct State {
     /// Maps each subscribed URI, as the client spelt it, to its normalised form.
     uris: BTreeMap<String, String>,
     /// The unsent notifications. They form a set, so a listener that never reads costs no more than its filter.
-    pending: BTreeSet<Notice>,
+    pending: BTreeSet<Notification>,
     /// Counts the requests to check the credential again. No notification is sent until `rechecks_done` catches up.
     rechecks_requested: u64,
     rechecks_done: u64,
@@ -104,12 +104,14 @@ impl<'a> Update<'a> {
                     .is_none_or(|t| t.literal_length() > changed.literal_length())
             })
         };
-        let requested_uri = LazyCell::new(|| Asked::new(spelling));
+        let requested_uri = LazyCell::new(|| RequestedUri::new(spelling));
         self.uris
             .get(normal)
             .is_some_and(|collections| grant.reaches(collections.iter().copied()))
             || self.templates.iter().any(|(template, collections)| {
-                grant.reaches(*collections) && template.matches_asked(&requested_uri).is_some() && !outranked(template)
+                grant.reaches(*collections)
+                    && template.matches_requested(&requested_uri).is_some()
+                    && !outranked(template)
             })
     }
 }
@@ -150,12 +152,12 @@ impl Listener {
         Interest {
             caller: self.admission.caller.clone(),
             uris: self.watched(),
-            listings: self.lists.contains(&Notice::Resources),
+            listings: self.lists.contains(&Notification::Resources),
         }
     }
 
-    pub fn tell(&self, notice: Notice) {
-        self.update(|state| state.pending.extend([notice]));
+    pub fn tell(&self, notification: Notification) {
+        self.update(|state| state.pending.extend([notification]));
     }
 
     pub fn watch(&self, spelling: String) {
@@ -166,7 +168,7 @@ impl Listener {
     pub fn unwatch(&self, spelling: &str) {
         let mut state = self.state.lock();
         state.uris.remove(spelling);
-        state.pending.remove(&Notice::Updated(spelling.to_owned()));
+        state.pending.remove(&Notification::Updated(spelling.to_owned()));
     }
 
     pub fn close(&self) {
@@ -180,13 +182,13 @@ impl Listener {
                 self.lists
                     .iter()
                     .cloned()
-                    .chain(state.uris.keys().cloned().map(Notice::Updated)),
+                    .chain(state.uris.keys().cloned().map(Notification::Updated)),
             );
         });
     }
 
     /// Applies the parts of a change that concern this listener's credential and session.
-    pub fn apply_standing(&self, change: &Change) {
+    pub fn apply_access_change(&self, change: &Change) {
         if change.access
             && (change.callers.is_empty() || change.callers.contains(&self.admission.caller.identity.to_string()))
         {
@@ -207,15 +209,17 @@ impl Listener {
     }
 
     /// Queues the notifications that a change causes for this listener.
-    pub fn hear(&self, update: &Update<'_>) {
+    pub fn notify(&self, update: &Update<'_>) {
         let grant = &self.admission.caller.grant;
         let visible = update
             .change
             .lists
             .iter()
             .filter(|(_, collections)| grant.reaches(*collections));
-        let library_change = update.change.library_tools.then_some(Notice::Tools);
-        let lists = visible.map(|(kind, _)| Notice::for_list(*kind)).chain(library_change);
+        let library_change = update.change.library_tools.then_some(Notification::Tools);
+        let lists = visible
+            .map(|(kind, _)| Notification::for_list(*kind))
+            .chain(library_change);
         // Match on a copy, outside the lock: matching can take long, and every change needs the lock.
         let mut uris = if update.uris.is_empty() && update.templates.is_empty() {
             BTreeMap::new()
@@ -234,32 +238,34 @@ impl Listener {
             state.pending.extend(
                 uris.into_keys()
                     .filter(|uri| state.uris.contains_key(uri))
-                    .map(Notice::Updated),
+                    .map(Notification::Updated),
             );
-            state.pending.extend(lists.filter(|notice| self.lists.contains(notice)));
+            state
+                .pending
+                .extend(lists.filter(|notification| self.lists.contains(notification)));
         });
     }
 
     /// Waits for the next notification, first checking the credential again if it may have changed.
-    pub async fn next(&self, gate: &Gate) -> Heard {
+    pub async fn next(&self, authenticator: &Authenticator) -> StreamEvent {
         loop {
             let recheck = {
                 let mut state = self.state.lock();
                 if state.closed {
-                    return Heard::Closed;
+                    return StreamEvent::Closed;
                 }
                 let needs_recheck = state.rechecks_requested != state.rechecks_done;
-                if !needs_recheck && let Some(notice) = state.pending.pop_first() {
-                    return Heard::Notice(notice);
+                if !needs_recheck && let Some(notification) = state.pending.pop_first() {
+                    return StreamEvent::Notification(notification);
                 }
                 needs_recheck.then_some(state.rechecks_requested)
             };
             match recheck {
                 // The future is boxed, so that an idle stream does not carry the state of a store query.
-                Some(requested) if Box::pin(gate.still_holds(&self.admission)).await => {
+                Some(requested) if Box::pin(authenticator.still_holds(&self.admission)).await => {
                     self.state.lock().rechecks_done = requested
                 }
-                Some(_) => return Heard::Closed,
+                Some(_) => return StreamEvent::Closed,
                 None => self.wake.notified().await,
             }
         }
@@ -267,17 +273,17 @@ impl Listener {
 }
 
 /// Checks all the URIs that one stream would watch.
-pub(super) fn check_uris(limits: &Limits, uris: &BTreeSet<&str>) -> Result<(), Fault> {
+pub(super) fn check_uris(limits: &Limits, uris: &BTreeSet<&str>) -> Result<(), RpcError> {
     let limit = limits.max_watched_uris;
     if uris.len() > limit {
-        return Err(Fault::InvalidParams(format!(
+        return Err(RpcError::InvalidParams(format!(
             "A stream may watch {limit} URIs (--max-watched-uris)"
         )));
     }
-    if uris.iter().any(|uri| uri.len() > uri::LONGEST || uri.contains('\0')) {
-        return Err(Fault::InvalidParams(format!(
+    if uris.iter().any(|uri| uri.len() > uri::MAX_BYTES || uri.contains('\0')) {
+        return Err(RpcError::InvalidParams(format!(
             "A watched URI has at most {} bytes, and no NUL",
-            uri::LONGEST
+            uri::MAX_BYTES
         )));
     }
     Ok(())

@@ -12,6 +12,6 @@ mod sessions;
 pub use self::{
     elicitations::TIME_TO_ANSWER,
     hub::{Hub, Subscription},
-    listener::Heard,
+    listener::StreamEvent,
     sessions::{Session, Sessions},
 };

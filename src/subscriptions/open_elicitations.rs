@@ -6,24 +6,24 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::oneshot;
 
-use crate::auth::Account;
+use crate::auth::RateLimitKey;
 
 #[derive(Default)]
-pub(super) struct Questions {
+pub(super) struct OpenElicitations {
     /// The calls that wait for an answer, by elicitation id. An id is encrypted for one session.
     pub(super) waiting: HashMap<String, oneshot::Sender<Value>>,
-    pub(super) by_account: HashMap<Account, usize>,
+    pub(super) by_account: HashMap<RateLimitKey, usize>,
 }
 
 /// An elicitation that waits for its answer. Dropping it ends the wait.
-pub struct OpenQuestion<'a> {
+pub struct OpenElicitation<'a> {
     pub id: String,
     pub answer: oneshot::Receiver<Value>,
-    pub(super) questions: &'a Mutex<Questions>,
-    pub(super) account: Account,
+    pub(super) questions: &'a Mutex<OpenElicitations>,
+    pub(super) account: RateLimitKey,
 }
 
-impl Drop for OpenQuestion<'_> {
+impl Drop for OpenElicitation<'_> {
     fn drop(&mut self) {
         let mut questions = self.questions.lock();
         questions.waiting.remove(&self.id);

@@ -21,7 +21,7 @@ use super::{
     listener::{Interest, Listener},
     readings::{Reading, SourceWatch},
 };
-use crate::{auth::Caller, handler::Probe, model::workspace::change::Change, protocol::Notice, store};
+use crate::{auth::Caller, handler::Probe, model::workspace::change::Change, protocol::Notification, store};
 
 /// At most this many reads of a source run at once, which leaves some of its connections to the requests.
 const MAX_CONCURRENT_READS: usize = 3;
@@ -32,13 +32,13 @@ const REST_FACTOR: u32 = 4;
 const BURST_SECONDS: NonZeroU32 = NonZeroU32::new(20).unwrap();
 
 /// One read to make: a probe, and the caller to run it as.
-struct Check {
+struct ProbeCheck {
     watch: Arc<SourceWatch>,
     caller: Arc<Caller>,
     probe: Probe,
 }
 
-impl Check {
+impl ProbeCheck {
     fn with_reading<T>(&self, act: impl FnOnce(&mut Reading) -> T) -> T {
         act(self.watch.readings.lock().entry(self.probe.key.clone()).or_default())
     }
@@ -71,14 +71,14 @@ impl Hub {
 
     /// Invalidates the cached results of the checked items. This goes through the feed, so that it holds for the next
     /// read on any node.
-    async fn invalidate_cached_results(&self, mut cached: Vec<&Check>) -> store::Result<()> {
+    async fn invalidate_cached_results(&self, mut cached: Vec<&ProbeCheck>) -> store::Result<()> {
         cached.retain(|check| check.probe.is_cached);
         let Some(first) = cached.first() else { return Ok(()) };
         let change = Change {
             rows_of: cached.iter().map(|check| check.probe.item).collect(),
             ..Change::default()
         };
-        self.answerer.store.announce(first.watch.workspace, change).await
+        self.handler.store.announce(first.watch.workspace, change).await
     }
 
     async fn probes(&self, interest: &Interest) -> store::Result<Vec<Probe>> {
@@ -86,14 +86,14 @@ impl Hub {
             return Ok(Vec::new());
         }
         Ok(self
-            .answerer
+            .handler
             .begin_watch(&interest.caller)
             .await?
             .probes(&interest.uris, interest.listings))
     }
 
     /// Registers a probe as wanted, and starts the task that polls its source if none is running.
-    fn register(self: &Arc<Self>, caller: Arc<Caller>, probe: Probe) -> Check {
+    fn register(self: &Arc<Self>, caller: Arc<Caller>, probe: Probe) -> ProbeCheck {
         let mut workspaces = self.watched.0.lock();
         let watch = workspaces
             .entry(caller.workspace)
@@ -114,7 +114,7 @@ impl Hub {
                 tokio::spawn(self.clone().poll_source(watch.clone()));
                 watch
             });
-        let check = Check {
+        let check = ProbeCheck {
             watch: watch.clone(),
             caller,
             probe,
@@ -123,12 +123,12 @@ impl Hub {
         check
     }
 
-    async fn read(&self, check: &Check) -> Option<String> {
+    async fn read(&self, check: &ProbeCheck) -> Option<String> {
         check.watch.budget.until_ready().await;
         let _permit = check.watch.permits.acquire().await;
         let started = Instant::now();
         let fingerprint = self
-            .answerer
+            .handler
             .begin_watch(&check.caller)
             .await
             .ok()?
@@ -191,7 +191,7 @@ impl Hub {
         watch: &Arc<SourceWatch>,
         round: Instant,
         is_woken: bool,
-    ) -> store::Result<HashMap<i64, Vec<Check>>> {
+    ) -> store::Result<HashMap<i64, Vec<ProbeCheck>>> {
         let (mut due, mut keys) = (HashMap::<_, Vec<_>>::new(), HashSet::new());
         for (listener, probe) in self
             .wanted(watch)
@@ -199,7 +199,7 @@ impl Hub {
             .into_iter()
             .filter(|(_, probe)| keys.insert(probe.key.clone()))
         {
-            let check = Check {
+            let check = ProbeCheck {
                 watch: watch.clone(),
                 caller: listener.admission.caller.clone(),
                 probe,
@@ -212,7 +212,7 @@ impl Hub {
         Ok(due)
     }
 
-    async fn check_item(self: Arc<Self>, watch: Arc<SourceWatch>, checks: Vec<Check>) {
+    async fn check_item(self: Arc<Self>, watch: Arc<SourceWatch>, checks: Vec<ProbeCheck>) {
         for batch in checks.chunks(BATCH_SIZE) {
             if let Err(error) = self.compare(&watch, batch).await {
                 tracing::warn!(%error, "cannot tell of changed rows; trying again");
@@ -221,12 +221,13 @@ impl Hub {
     }
 
     /// Reads each probe again, and notifies the listeners of those whose digest has changed.
-    async fn compare(&self, watch: &SourceWatch, checks: &[Check]) -> store::Result<()> {
+    async fn compare(&self, watch: &SourceWatch, checks: &[ProbeCheck]) -> store::Result<()> {
         let mut differing = Vec::new();
         for check in checks {
             let Some(now) = self.read(check).await else {
                 // A client that lists meanwhile gets none of these rows, and must be notified when they are back.
-                check.with_reading(|reading| reading.must_notify |= check.probe.notice == Notice::Resources);
+                check
+                    .with_reading(|reading| reading.must_notify |= check.probe.notification == Notification::Resources);
                 continue;
             };
             if check.with_reading(|reading| {
@@ -243,7 +244,7 @@ impl Hub {
         // Listeners are gathered anew, since one may have come and read the old rows during this round.
         for (listener, probe) in self.wanted(watch).await? {
             if differing.iter().any(|(check, _)| check.probe.key == probe.key) {
-                listener.tell(probe.notice);
+                listener.tell(probe.notification);
             }
         }
         for (check, now) in differing {

@@ -7,7 +7,7 @@ use moka::sync::Cache;
 use super::listener::check_uris;
 use crate::{
     auth::{Admission, Caller},
-    feed::{Feed, Stamped, Subject},
+    feed::{CacheSubject, Feed, Stamped},
     model::{
         WorkspaceId,
         auth::rights::Identity,
@@ -16,7 +16,7 @@ use crate::{
         timestamp::Timestamp,
         workspace::change::SessionEvent,
     },
-    protocol::{Fault, Revision},
+    protocol::{Revision, RpcError},
     store::{Store, digest, random_text},
 };
 
@@ -41,8 +41,8 @@ pub struct Sessions {
     unwritten: Shares,
 }
 
-fn unknown() -> Fault {
-    Fault::Refused(404, "Unknown or expired session; initialize again".to_owned())
+fn unknown() -> RpcError {
+    RpcError::Refused(404, "Unknown or expired session; initialize again".to_owned())
 }
 
 impl Sessions {
@@ -66,7 +66,7 @@ impl Sessions {
     }
 
     /// Opens a session, and returns the id to give to the client.
-    pub async fn open(&self, caller: &Caller, revision: Revision, accepts_forms: bool) -> Result<String, Fault> {
+    pub async fn open(&self, caller: &Caller, revision: Revision, accepts_forms: bool) -> Result<String, RpcError> {
         let (id, workspace, identity) = (random_text(), caller.workspace, caller.identity);
         let session = Session {
             key: digest(&id),
@@ -111,21 +111,21 @@ impl Sessions {
         Ok(id)
     }
 
-    pub async fn find(&self, admission: &Admission, id: &str) -> Result<Session, Fault> {
+    pub async fn find(&self, admission: &Admission, id: &str) -> Result<Session, RpcError> {
         self.renew(admission, digest(id)).await
     }
 
     /// Looks the session up and extends its expiry. The new expiry is written only now and then, not for each request.
-    pub async fn renew(&self, admission: &Admission, key: String) -> Result<Session, Fault> {
+    pub async fn renew(&self, admission: &Admission, key: String) -> Result<Session, RpcError> {
         let caller = &admission.caller;
         let cache_key = (caller.workspace, caller.identity, key.clone());
         let (changed_at, due) = (
-            self.feed.changed_at(caller.workspace, Subject::Sessions),
+            self.feed.changed_at(caller.workspace, CacheSubject::Sessions),
             self.expiry_after(0.9),
         );
         match self.known.get(&cache_key).filter(|known| known.read_at >= changed_at) {
             Some(known) if admission.degraded || known.value.expires_at > due => return Ok(known.value),
-            None if admission.degraded => return Err(Fault::Unavailable),
+            None if admission.degraded => return Err(RpcError::Unavailable),
             _ => {}
         }
         let read_at = self.feed.now();
@@ -154,12 +154,12 @@ impl Sessions {
         Ok(session)
     }
 
-    pub async fn subscriptions(&self, caller: &Caller, session: &Session) -> Result<Vec<String>, Fault> {
+    pub async fn subscriptions(&self, caller: &Caller, session: &Session) -> Result<Vec<String>, RpcError> {
         Ok(self.store.tenant(caller.workspace).subscriptions(&session.key).await?)
     }
 
     /// Stores the event and sends it through the feed, to whichever node holds the session's stream or request.
-    pub async fn record(&self, caller: &Caller, session: &Session, event: SessionEvent) -> Result<(), Fault> {
+    pub async fn record(&self, caller: &Caller, session: &Session, event: SessionEvent) -> Result<(), RpcError> {
         // Every node reads the feed, so no caller may put anything large in it.
         if let SessionEvent::Unsubscribed(uri) = &event {
             check_uris(&self.limits, &[uri.as_str()].into())?;

@@ -26,7 +26,7 @@ const TIME_TO_DISCARD: Duration = Duration::from_secs(2);
 
 /// Why a request's body could not be received.
 #[derive(Debug, thiserror::Error)]
-pub enum Unreceived {
+pub enum BodyError {
     #[error("the body is too large")]
     TooLarge,
     #[error("the body took too long to arrive")]
@@ -39,7 +39,7 @@ pub enum Unreceived {
     Disk,
 }
 
-impl Unreceived {
+impl BodyError {
     pub fn status(&self) -> u16 {
         match self {
             Self::TooLarge => 413,
@@ -51,7 +51,7 @@ impl Unreceived {
     }
 }
 
-impl From<io::Error> for Unreceived {
+impl From<io::Error> for BodyError {
     fn from(error: io::Error) -> Self {
         tracing::error!(%error, "cannot keep a large request's body in the data directory or the temporary one");
         Self::Disk
@@ -80,15 +80,15 @@ struct Arriving<'a> {
 }
 
 impl Arriving<'_> {
-    async fn next(&mut self) -> Result<Option<Bytes>, Unreceived> {
+    async fn next(&mut self) -> Result<Option<Bytes>, BodyError> {
         let deadline = self.deadline.min(tokio::time::Instant::now() + IDLE_TIMEOUT);
         let chunk = tokio::time::timeout_at(deadline, self.chunks.next())
             .await
-            .map_err(|_| Unreceived::TooSlow)?;
-        let chunk = chunk.transpose().map_err(|_| Unreceived::Cut)?;
+            .map_err(|_| BodyError::TooSlow)?;
+        let chunk = chunk.transpose().map_err(|_| BodyError::Cut)?;
         self.length += chunk.as_ref().map_or(0, Bytes::len);
         if self.length > self.limit {
-            Err(Unreceived::TooLarge)
+            Err(BodyError::TooLarge)
         } else {
             Ok(chunk)
         }
@@ -104,7 +104,7 @@ impl Traffic {
         (headers, body): (&HeaderMap, Body),
         limit: usize,
         time: Duration,
-    ) -> Result<(Bytes, Option<Permit>), Unreceived> {
+    ) -> Result<(Bytes, Option<Permit>), BodyError> {
         let (mut chunks, deadline) = (body.into_data_stream(), tokio::time::Instant::now() + time);
         let arriving = Arriving {
             chunks: &mut chunks,
@@ -115,7 +115,7 @@ impl Traffic {
         let received = self.read(party, declared_length(headers), arriving).await;
         if matches!(
             received,
-            Err(Unreceived::TooLarge | Unreceived::Busy(_) | Unreceived::Disk)
+            Err(BodyError::TooLarge | BodyError::Busy(_) | BodyError::Disk)
         ) {
             discard(headers, chunks);
         }
@@ -127,13 +127,15 @@ impl Traffic {
         party: Party,
         declared: Option<usize>,
         mut arriving: Arriving<'_>,
-    ) -> Result<(Bytes, Option<Permit>), Unreceived> {
+    ) -> Result<(Bytes, Option<Permit>), BodyError> {
         let (max_bytes, permit) = match declared {
-            Some(length) if length > arriving.limit => return Err(Unreceived::TooLarge),
+            Some(length) if length > arriving.limit => return Err(BodyError::TooLarge),
             Some(length) if length > MAX_IN_MEMORY => {
                 return Box::pin(self.spool(party, length, Vec::new(), arriving)).await;
             }
-            Some(length) if length > UNCOUNTED => (length, Some(Box::pin(self.room_to_work_on(party, length)).await?)),
+            Some(length) if length > UNCOUNTED => {
+                (length, Some(Box::pin(self.permit_to_work_on(party, length)).await?))
+            }
             _ => (UNCOUNTED, None),
         };
         let mut bytes = Vec::new();
@@ -153,7 +155,7 @@ impl Traffic {
         declared: usize,
         start: Vec<u8>,
         mut arriving: Arriving<'_>,
-    ) -> Result<(Bytes, Option<Permit>), Unreceived> {
+    ) -> Result<(Bytes, Option<Permit>), BodyError> {
         let mut space = of_party(&self.on_disk, party).try_take(party, declared.max(MIN_ON_DISK))?;
         // A node with a Postgres store need not have a data directory. The file has no name, so nothing stays behind.
         let file = tempfile::tempfile_in(&self.directory).or_else(|_| tempfile::tempfile())?;
@@ -165,7 +167,7 @@ impl Traffic {
         }
         file.flush().await?;
         let mut file = file.into_inner();
-        let permit = self.room_to_work_on(party, arriving.length).await?;
+        let permit = self.permit_to_work_on(party, arriving.length).await?;
         let mut bytes = Vec::with_capacity(arriving.length);
         file.rewind().await?;
         file.read_to_end(&mut bytes).await?;

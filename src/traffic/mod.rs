@@ -9,8 +9,8 @@ use std::{
 };
 
 pub use self::{
-    bodies::{Unreceived, declared_length, discard},
-    responses::{Room, counted},
+    bodies::{BodyError, declared_length, discard},
+    responses::{RequestPermits, counted},
 };
 use crate::model::fair::{Busy, Party, Permit, Shares, Sizes};
 
@@ -81,7 +81,7 @@ impl Traffic {
     }
 
     /// Waits for a permit for the memory that working on so many bytes takes.
-    pub async fn room_to_work_on(&self, party: Party, bytes: usize) -> Result<Permit, Busy> {
+    pub async fn permit_to_work_on(&self, party: Party, bytes: usize) -> Result<Permit, Busy> {
         let amount = bytes.saturating_mul(WORK_FACTOR).min(MAX_WORK_BYTES);
         of_party(&self.in_work, party)
             .take_within(party, amount, WAIT_FOR_WORK)
@@ -89,13 +89,13 @@ impl Traffic {
     }
 
     /// Waits for a permit to serve one request to the admin UI or the API.
-    pub async fn turn_to_manage(&self, party: Party) -> Result<Permit, Busy> {
+    pub async fn permit_to_manage(&self, party: Party) -> Result<Permit, Busy> {
         self.managing.take_within(party, 1, WAIT_FOR_WORK).await
     }
 
     /// Admits one request without waiting. The result holds no permits for bytes yet.
-    pub fn room(&self, party: Party) -> Result<Room, Busy> {
-        Ok(Room::new(
+    pub fn permits(&self, party: Party) -> Result<RequestPermits, Busy> {
+        Ok(RequestPermits::new(
             of_party(&self.leaving, party),
             party,
             self.requests.try_take(party, 1)?,

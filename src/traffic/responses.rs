@@ -19,7 +19,7 @@ const WAIT: Duration = Duration::from_secs(10);
 
 /// The permits that one request holds for the node's connections and memory.
 #[derive(Clone)]
-pub struct Room(Arc<Inner>);
+pub struct RequestPermits(Arc<Inner>);
 
 struct Inner {
     leaving: Shares,
@@ -35,13 +35,13 @@ struct RoomState {
     has_acted: bool,
 }
 
-impl std::fmt::Debug for Room {
+impl std::fmt::Debug for RequestPermits {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         self.0.party.fmt(formatter)
     }
 }
 
-impl Room {
+impl RequestPermits {
     pub(super) fn new(leaving: Shares, party: Party, _request: Permit) -> Self {
         Self(Arc::new(Inner {
             leaving,

@@ -13,12 +13,12 @@ use super::{
     App,
     error::{PageError, PageResult},
     form::data::FormData,
-    layout::{Flash, Frame, Section},
+    layout::{Flash, Layout, Section},
 };
 use crate::{
     auth::{Actor, SessionProof, WorkspaceActor},
     model::{auth::rights::Role, text::names},
-    service::{Origin, Services},
+    service::{Services, SignInOrigin},
     store::random_text,
 };
 
@@ -29,7 +29,7 @@ pub const ACCEPTS: &str = "_anyway";
 
 /// The context of a request for a page, whether or not anyone is signed in.
 #[derive(Clone)]
-pub struct Visit {
+pub struct PageContext {
     pub app: App,
     pub address: IpAddr,
     pub(super) session: Session,
@@ -38,29 +38,29 @@ pub struct Visit {
 
 /// The context of a request by someone who is signed in.
 #[derive(Clone)]
-pub struct Person {
-    pub visit: Visit,
+pub struct CurrentUser {
+    pub ctx: PageContext,
     pub actor: Actor,
 }
 
 /// The context of a request inside a workspace, by someone who has access to it.
-pub struct Inside {
-    pub person: Person,
+pub struct CurrentWorkspace {
+    pub current_user: CurrentUser,
     pub actor: WorkspaceActor,
 }
 
-impl Visit {
+impl PageContext {
     pub fn services(&self) -> &Services {
         &self.app.services
     }
 
-    pub fn bare_frame(&self, title: &str) -> Frame {
-        Frame {
+    pub fn bare_layout(&self, title: &str) -> Layout {
+        Layout {
             title: title.to_owned(),
             root: self.app.site.root().to_owned(),
             csrf: self.csrf.clone(),
             page_id: random_text(),
-            ..Frame::default()
+            ..Layout::default()
         }
     }
 
@@ -85,8 +85,8 @@ impl Visit {
         &self.csrf
     }
 
-    pub fn origin(&self) -> Origin<'_> {
-        Origin {
+    pub fn origin(&self) -> SignInOrigin<'_> {
+        SignInOrigin {
             address: self.address,
             browser: self.browser(),
         }
@@ -117,44 +117,44 @@ impl Visit {
     }
 }
 
-impl Person {
+impl CurrentUser {
     /// Returns the layout for a page outside any workspace, and consumes the flash message.
-    pub async fn outer_frame(&self, title: &str) -> Result<Frame, PageError> {
+    pub async fn outer_layout(&self, title: &str) -> Result<Layout, PageError> {
         // Removing marks the session as changed even when the key is absent, which would cost a write for each page.
         let flash: Option<Flash> = self.session.get(FLASH_KEY).await?;
         if flash.is_some() {
             self.session.remove_value(FLASH_KEY).await?;
         }
-        Ok(Frame {
+        Ok(Layout {
             email: Some(self.actor.label.clone()),
             operator: self.actor.operator,
             flash,
-            ..self.bare_frame(title)
+            ..self.bare_layout(title)
         })
     }
 }
 
-impl Inside {
-    pub async fn frame(&self, section: Section, title: &str) -> Result<Frame, PageError> {
-        Ok(Frame {
+impl CurrentWorkspace {
+    pub async fn layout(&self, section: Section, title: &str) -> Result<Layout, PageError> {
+        Ok(Layout {
             links: section.links(&self.actor),
-            ..self.with_workspace(self.outer_frame(title).await?)
+            ..self.with_workspace(self.outer_layout(title).await?)
         })
     }
 
     /// Returns the layout for a fragment of a page. It leaves the flash message for the next whole page.
-    pub fn fragment_frame(&self) -> Frame {
-        self.with_workspace(self.bare_frame(""))
+    pub fn fragment_layout(&self) -> Layout {
+        self.with_workspace(self.bare_layout(""))
     }
 
-    fn with_workspace(&self, frame: Frame) -> Frame {
+    fn with_workspace(&self, layout: Layout) -> Layout {
         let workspace = &self.actor.workspace;
-        Frame {
-            home: format!("{}/w/{}", frame.root, workspace.name),
+        Layout {
+            home: format!("{}/w/{}", layout.root, workspace.name),
             workspace_title: workspace.title.clone(),
             reaches_all: self.actor.grant.is_whole_workspace(),
             suspended: workspace.hosting.suspended,
-            ..frame
+            ..layout
         }
     }
 
@@ -175,23 +175,23 @@ impl Inside {
     }
 }
 
-impl Deref for Person {
-    type Target = Visit;
+impl Deref for CurrentUser {
+    type Target = PageContext;
 
-    fn deref(&self) -> &Visit {
-        &self.visit
+    fn deref(&self) -> &PageContext {
+        &self.ctx
     }
 }
 
-impl Deref for Inside {
-    type Target = Person;
+impl Deref for CurrentWorkspace {
+    type Target = CurrentUser;
 
-    fn deref(&self) -> &Person {
-        &self.person
+    fn deref(&self) -> &CurrentUser {
+        &self.current_user
     }
 }
 
-impl<S: Sync> FromRequestParts<S> for Visit {
+impl<S: Sync> FromRequestParts<S> for PageContext {
     type Rejection = PageError;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, PageError> {
@@ -199,7 +199,7 @@ impl<S: Sync> FromRequestParts<S> for Visit {
     }
 }
 
-impl<S: Sync> FromRequestParts<S> for Person {
+impl<S: Sync> FromRequestParts<S> for CurrentUser {
     type Rejection = PageError;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, PageError> {
@@ -207,11 +207,11 @@ impl<S: Sync> FromRequestParts<S> for Person {
     }
 }
 
-impl<S: Send + Sync> FromRequestParts<S> for Inside {
+impl<S: Send + Sync> FromRequestParts<S> for CurrentWorkspace {
     type Rejection = PageError;
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, PageError> {
-        let person = Person::from_request_parts(parts, state).await?;
+        let current_user = CurrentUser::from_request_parts(parts, state).await?;
         let path = RawPathParams::from_request_parts(parts, state)
             .await
             .map_err(|_| PageError::no_such_page())?;
@@ -219,9 +219,9 @@ impl<S: Send + Sync> FromRequestParts<S> for Inside {
             .iter()
             .find(|(key, _)| *key == "workspace")
             .map_or("", |(_, name)| name);
-        let mut actor = person
+        let mut actor = current_user
             .actor
-            .enter(&person.services().store, name)
+            .enter(&current_user.services().store, name)
             .await?
             .ok_or_else(PageError::no_such_page)?;
         actor.require(Role::Member)?;
@@ -232,7 +232,7 @@ impl<S: Send + Sync> FromRequestParts<S> for Inside {
                 .map_or("", |form| form.text(ACCEPTS))
                 .to_owned(),
         );
-        person.services().workspaces.remember_visit(&actor).await?;
-        Ok(Self { person, actor })
+        current_user.services().workspaces.remember_visit(&actor).await?;
+        Ok(Self { current_user, actor })
     }
 }

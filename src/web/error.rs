@@ -10,8 +10,8 @@ use axum::{
 use regex::Regex;
 
 use crate::{
-    model::{fair::Busy, validation::Problem},
-    service::Refusal,
+    model::{fair::Busy, validation::ValidationError},
+    service::ServiceError,
     store::StoreError,
 };
 
@@ -55,26 +55,26 @@ impl IntoResponse for PageError {
     }
 }
 
-impl From<Refusal> for PageError {
-    fn from(refusal: Refusal) -> Self {
-        let status = match refusal {
-            Refusal::Store(error) => return error.into(),
-            Refusal::Forbidden(_) => StatusCode::FORBIDDEN,
-            Refusal::NotFound(_) => StatusCode::NOT_FOUND,
-            Refusal::Throttled(_) | Refusal::Busy(_) => StatusCode::TOO_MANY_REQUESTS,
-            Refusal::Overtaken { .. } | Refusal::Stale | Refusal::Unconfirmed(_) => StatusCode::CONFLICT,
-            Refusal::Invalid(problem) => {
+impl From<ServiceError> for PageError {
+    fn from(error: ServiceError) -> Self {
+        let status = match error {
+            ServiceError::Store(error) => return error.into(),
+            ServiceError::Forbidden(_) => StatusCode::FORBIDDEN,
+            ServiceError::NotFound(_) => StatusCode::NOT_FOUND,
+            ServiceError::Throttled(_) | ServiceError::Busy(_) => StatusCode::TOO_MANY_REQUESTS,
+            ServiceError::Overtaken { .. } | ServiceError::Stale | ServiceError::Unconfirmed(_) => StatusCode::CONFLICT,
+            ServiceError::Invalid(problem) => {
                 return Self::new(StatusCode::UNPROCESSABLE_ENTITY, sentence(&problem.message));
             }
-            Refusal::InItem(..) => StatusCode::UNPROCESSABLE_ENTITY,
+            ServiceError::InItem(..) => StatusCode::UNPROCESSABLE_ENTITY,
         };
-        Self::new(status, sentence(&refusal.to_string()))
+        Self::new(status, sentence(&error.to_string()))
     }
 }
 
 impl From<Busy> for PageError {
     fn from(busy: Busy) -> Self {
-        Refusal::from(busy).into()
+        ServiceError::from(busy).into()
     }
 }
 
@@ -95,10 +95,10 @@ impl From<tower_sessions::session::Error> for PageError {
 }
 
 /// Separates validation errors, which are shown beside a form's field, from errors that need a page of their own.
-pub fn sort_refusal<T>(result: Result<T, Refusal>) -> Result<Result<T, Problem>, PageError> {
+pub fn split_invalid<T>(result: Result<T, ServiceError>) -> Result<Result<T, ValidationError>, PageError> {
     match result {
         Ok(value) => Ok(Ok(value)),
-        Err(Refusal::Invalid(problem)) => Ok(Err(problem)),
+        Err(ServiceError::Invalid(problem)) => Ok(Err(problem)),
         Err(other) => Err(other.into()),
     }
 }

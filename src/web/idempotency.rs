@@ -13,7 +13,7 @@ use sha2::{Digest, Sha256};
 use tracing::Instrument;
 
 use super::{
-    context::{FLASH_KEY, PROOF_KEY, Visit},
+    context::{FLASH_KEY, PROOF_KEY, PageContext},
     error::{PageError, PageResult},
     form::data::FormData,
 };
@@ -38,7 +38,7 @@ struct StoredResponse {
 }
 
 /// Returns the idempotency key of this exact form from this browser and user, or `None` if the form needs none.
-pub(super) fn key_of(visit: &Visit, user: Option<i64>, address: &str, form: &mut FormData) -> Option<String> {
+pub(super) fn key_of(ctx: &PageContext, user: Option<i64>, address: &str, form: &mut FormData) -> Option<String> {
     let page = form.take(PAGE_FIELD)?;
     if form.is_on(PREVIEW_FIELD) {
         return None;
@@ -58,25 +58,25 @@ pub(super) fn key_of(visit: &Visit, user: Option<i64>, address: &str, form: &mut
     });
     Some(format!(
         "form {} {user:?} {}",
-        visit.browser(),
+        ctx.browser(),
         hex::encode(hash.finalize())
     ))
 }
 
 /// Runs `work` if `key` is new. Otherwise it waits for the earlier request with that key and replays its response.
 pub(super) async fn answer(
-    visit: &Visit,
+    ctx: &PageContext,
     key: String,
     work: impl Future<Output = Response> + Send + 'static,
 ) -> PageResult {
-    let (visit, started) = (visit.clone(), Instant::now());
+    let (ctx, started) = (ctx.clone(), Instant::now());
     // Run in a separate task, because a second click closes the first click's connection.
     let once = async move {
         while started.elapsed() < MAX_WAIT {
-            match visit.services().store.claim_form(&key).await? {
-                Receipt::Claimed => return run_and_store(&visit, &key, work).await,
+            match ctx.services().store.claim_form(&key).await? {
+                Receipt::Claimed => return run_and_store(&ctx, &key, work).await,
                 Receipt::Answered(json) => {
-                    return replay(&visit, serde_json::from_slice(&json).map_err(PageError::internal)?).await;
+                    return replay(&ctx, serde_json::from_slice(&json).map_err(PageError::internal)?).await;
                 }
                 Receipt::Pending => tokio::time::sleep(POLL_INTERVAL).await,
             }
@@ -91,8 +91,8 @@ pub(super) async fn answer(
         .map_err(PageError::internal)?
 }
 
-async fn run_and_store(visit: &Visit, key: &str, work: impl Future<Output = Response>) -> PageResult {
-    let (store, proof) = (&visit.services().store, visit.session.get_value(PROOF_KEY).await?);
+async fn run_and_store(ctx: &PageContext, key: &str, work: impl Future<Output = Response>) -> PageResult {
+    let (store, proof) = (&ctx.services().store, ctx.session.get_value(PROOF_KEY).await?);
     let (response, has_edited) = noting_edits(work).await;
     // Store only the response to a successful edit, because an error may not recur.
     if !has_edited || response.extensions().get::<PageError>().is_some() {
@@ -111,8 +111,8 @@ async fn run_and_store(visit: &Visit, key: &str, work: impl Future<Output = Resp
         status: parts.status.as_u16(),
         headers: headers.collect(),
         body: String::from_utf8_lossy(&body).into_owned(),
-        flash: visit.session.get_value(FLASH_KEY).await?,
-        signs_in: visit
+        flash: ctx.session.get_value(FLASH_KEY).await?,
+        signs_in: ctx
             .session
             .get_value(PROOF_KEY)
             .await?
@@ -128,13 +128,13 @@ async fn run_and_store(visit: &Visit, key: &str, work: impl Future<Output = Resp
     Ok(Response::from_parts(parts, body.into()))
 }
 
-async fn replay(visit: &Visit, answer: StoredResponse) -> PageResult {
+async fn replay(ctx: &PageContext, answer: StoredResponse) -> PageResult {
     if let Some(proof) = answer.signs_in {
-        visit.session.cycle_id().await?;
-        visit.session.insert_value(PROOF_KEY, proof).await?;
+        ctx.session.cycle_id().await?;
+        ctx.session.insert_value(PROOF_KEY, proof).await?;
     }
     if let Some(flash) = answer.flash {
-        visit.session.insert_value(FLASH_KEY, flash).await?;
+        ctx.session.insert_value(FLASH_KEY, flash).await?;
     }
     let mut response = Response::new(Body::from(answer.body));
     *response.status_mut() = StatusCode::from_u16(answer.status).map_err(PageError::internal)?;

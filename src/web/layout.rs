@@ -107,7 +107,7 @@ impl Flash {
 
 /// The data that the layout template needs on every page.
 #[derive(Default)]
-pub struct Frame {
+pub struct Layout {
     pub title: String,
     pub root: String,
     pub csrf: String,
@@ -126,7 +126,7 @@ pub struct Frame {
     pub links: Vec<NavLink>,
 }
 
-impl Frame {
+impl Layout {
     /// Returns whether the person may open the section at `path`.
     pub fn offers(&self, path: &str) -> bool {
         self.links.iter().any(|link| link.path == path)

@@ -19,18 +19,18 @@ use tower_sessions::{
 
 use super::{
     App,
-    context::{Person, Visit},
+    context::{CurrentUser, PageContext},
     error::{PageError, PageResult, sentence},
     form::data::{FormData, KEEP_TYPED, NOT_WHOLE},
     idempotency,
-    layout::{Frame, page},
+    layout::{Layout, page},
     sign_in::{sign_in_page, with_next},
 };
 use crate::{
     auth::Actor,
     model::{fair::Party, limits::size},
     store::{digest, random_text},
-    traffic::{self, Room, Unreceived},
+    traffic::{self, BodyError, RequestPermits},
 };
 
 const BROWSER_COOKIE: &str = "lectern_browser";
@@ -94,7 +94,7 @@ fn browser_cookie(headers: &HeaderMap) -> Option<String> {
 #[derive(Template)]
 #[template(path = "error.html")]
 struct ErrorPage {
-    frame: Frame,
+    layout: Layout,
     message: String,
 }
 
@@ -114,13 +114,13 @@ async fn wrap_page(
         site: app.site.as_reached(request.headers()),
         ..app
     };
-    let visit = Visit {
+    let ctx = PageContext {
         address: app.site.client_address(peer, request.headers()),
         app,
         session,
         csrf,
     };
-    request.extensions_mut().insert(visit.clone());
+    request.extensions_mut().insert(ctx.clone());
 
     let is_scripted = request.headers().contains_key(SCRIPT_HEADER);
     let mut response = next.run(request).await;
@@ -136,7 +136,7 @@ async fn wrap_page(
         response = page(
             status,
             &ErrorPage {
-                frame: visit.bare_frame(title),
+                layout: ctx.bare_layout(title),
                 message,
             },
         )
@@ -147,10 +147,10 @@ async fn wrap_page(
     let is_page = !headers.contains_key(header::CACHE_CONTROL);
     if existing_cookie.is_none() && is_page {
         let cookie = Cookie::build((BROWSER_COOKIE, browser))
-            .path(cookie_path(&visit.app))
+            .path(cookie_path(&ctx.app))
             .http_only(true);
         let cookie = cookie
-            .secure(visit.app.site.is_secure())
+            .secure(ctx.app.site.is_secure())
             .same_site(SameSite::Lax)
             .max_age(Duration::days(365));
         headers.extend(HeaderValue::from_str(&cookie.to_string()).map(|value| (header::SET_COOKIE, value)));
@@ -163,16 +163,16 @@ async fn wrap_page(
 
 /// Reads the posted form, or returns `None` for GET and HEAD. `sender` is `None` if nobody is signed in.
 async fn read_form(
-    visit: &Visit,
+    ctx: &PageContext,
     request: &mut Request,
-    (sender, room): (Option<&Actor>, &Room),
+    (sender, permits): (Option<&Actor>, &RequestPermits),
     mut limit: usize,
 ) -> Result<Option<FormData>, PageError> {
     if matches!(*request.method(), Method::GET | Method::HEAD) {
         return Ok(None);
     }
     let body = std::mem::replace(request.body_mut(), Body::empty());
-    let (headers, services) = (request.headers(), visit.services());
+    let (headers, services) = (request.headers(), ctx.services());
     if let (Some(actor), Some(rest)) = (sender, request.uri().path().strip_prefix("/w/")) {
         let workspace = rest.split('/').next().unwrap_or_default();
         match services
@@ -191,15 +191,15 @@ async fn read_form(
     let (party, time) = sender.map_or((Party::Strangers, time.min(PUBLIC_BODY_TIME)), |actor| {
         (actor.party(), time)
     });
-    let explain = |why: Unreceived| {
+    let explain = |why: BodyError| {
         let message = match why {
-            Unreceived::TooLarge => format!(
+            BodyError::TooLarge => format!(
                 "This is larger than the limit of {}. Go back to change it.",
                 size(limit)
             ),
-            Unreceived::TooSlow => "The form took too long to arrive. Go back and send it again.".to_owned(),
-            Unreceived::Cut => NOT_WHOLE.to_owned(),
-            Unreceived::Busy(_) | Unreceived::Disk => sentence(&why.to_string()),
+            BodyError::TooSlow => "The form took too long to arrive. Go back and send it again.".to_owned(),
+            BodyError::Cut => NOT_WHOLE.to_owned(),
+            BodyError::Busy(_) | BodyError::Disk => sentence(&why.to_string()),
         };
         PageError::new(
             StatusCode::from_u16(why.status()).unwrap_or(StatusCode::BAD_REQUEST),
@@ -211,13 +211,13 @@ async fn read_form(
         .receive(party, (headers, body), limit, time)
         .await
         .map_err(explain)?;
-    room.keep_for_body(permit);
+    permits.keep_for_body(permit);
     FormData::read(headers, bytes).await.map(Some)
 }
 
-fn check_csrf(visit: &Visit, form: &FormData) -> Result<(), PageError> {
+fn check_csrf(ctx: &PageContext, form: &FormData) -> Result<(), PageError> {
     // Compare hashes, so that the timing reveals nothing about the token.
-    if digest(form.text("csrf")) == digest(&visit.csrf) {
+    if digest(form.text("csrf")) == digest(&ctx.csrf) {
         return Ok(());
     }
     Err(PageError::new(
@@ -228,73 +228,76 @@ fn check_csrf(visit: &Visit, form: &FormData) -> Result<(), PageError> {
 
 /// Checks the CSRF token and runs the handler. A form that is sent twice acts only once.
 async fn dispatch(
-    visit: &Visit,
+    ctx: &PageContext,
     mut form: Option<FormData>,
-    room: Room,
+    permits: RequestPermits,
     mut request: Request,
     next: Next,
 ) -> PageResult {
     if let Some(form) = &form {
-        check_csrf(visit, form)?;
+        check_csrf(ctx, form)?;
     }
-    let actor = request.extensions().get::<Person>().map(|person| &person.actor);
+    let actor = request
+        .extensions()
+        .get::<CurrentUser>()
+        .map(|current_user| &current_user.actor);
     let (user, party) = (
         actor.and_then(|actor| Some(actor.user.as_ref()?.id)),
         actor.map(Actor::party),
     );
     let key = form
         .as_mut()
-        .and_then(|form| idempotency::key_of(visit, user, &request.uri().to_string(), form));
+        .and_then(|form| idempotency::key_of(ctx, user, &request.uri().to_string(), form));
     if let Some(form) = form {
         request.extensions_mut().insert(form);
     }
     let permit = match party {
-        Some(party) => Some(visit.services().traffic.turn_to_manage(party).await?),
+        Some(party) => Some(ctx.services().traffic.permit_to_manage(party).await?),
         None => None,
     };
     // The handler may outlast the connection, so it has to own its permits.
-    let permits = (permit, room.clone());
-    let work = async move { (next.run(request).await, permits).0 };
+    let owned = (permit, permits.clone());
+    let work = async move { (next.run(request).await, owned).0 };
     let response = match key {
-        Some(key) => idempotency::answer(visit, key, work).await?,
+        Some(key) => idempotency::answer(ctx, key, work).await?,
         None => work.await,
     };
-    Ok(room.send(response).await?)
+    Ok(permits.send(response).await?)
 }
 
-async fn guard_public(visit: Visit, mut request: Request, next: Next) -> PageResult {
+async fn guard_public(ctx: PageContext, mut request: Request, next: Next) -> PageResult {
     // A page or a style sheet is answered at once, so only a form needs one of the signed-out visitors' permits.
     if matches!(*request.method(), Method::GET | Method::HEAD) {
         return Ok(next.run(request).await);
     }
-    let room = visit.services().traffic.room(Party::Strangers)?;
-    let form = read_form(&visit, &mut request, (None, &room), MAX_PUBLIC_FORM_BYTES).await?;
-    dispatch(&visit, form, room, request, next).await
+    let permits = ctx.services().traffic.permits(Party::Strangers)?;
+    let form = read_form(&ctx, &mut request, (None, &permits), MAX_PUBLIC_FORM_BYTES).await?;
+    dispatch(&ctx, form, permits, request, next).await
 }
 
-async fn guard_private(visit: Visit, mut request: Request, next: Next) -> PageResult {
-    let limits = &visit.services().limits;
-    let signed_in = visit.signed_in().await?;
+async fn guard_private(ctx: PageContext, mut request: Request, next: Next) -> PageResult {
+    let limits = &ctx.services().limits;
+    let signed_in = ctx.signed_in().await?;
     // The limit is the largest thing that a form can hold, plus 1 MiB for its other fields.
     let largest = if signed_in.is_some() {
         limits.max_upload_bytes
     } else {
         limits.max_resource_bytes
     };
-    let room = visit
+    let permits = ctx
         .services()
         .traffic
-        .room(signed_in.as_ref().map_or(Party::Strangers, Actor::party))?;
+        .permits(signed_in.as_ref().map_or(Party::Strangers, Actor::party))?;
     let form = read_form(
-        &visit,
+        &ctx,
         &mut request,
-        (signed_in.as_ref(), &room),
+        (signed_in.as_ref(), &permits),
         largest.saturating_add(1024 * 1024),
     )
     .await;
     // Check the session again: the sender decides how long a body takes, and may have been signed out meanwhile.
     let signed_in = if matches!(form, Ok(Some(_))) {
-        visit.signed_in().await?
+        ctx.signed_in().await?
     } else {
         signed_in
     };
@@ -310,31 +313,31 @@ async fn guard_private(visit: Visit, mut request: Request, next: Next) -> PageRe
         .to_owned();
     let actor = match (signed_in, &mut form) {
         (Some(actor), _) => actor,
-        (None, Some(form)) if form.get(KEEP_TYPED).is_some() => match sign_in_again(&visit, form, &target).await? {
+        (None, Some(form)) if form.get(KEEP_TYPED).is_some() => match sign_in_again(&ctx, form, &target).await? {
             Ok(actor) => actor,
-            Err(page) => return Ok(room.send(page).await?),
+            Err(page) => return Ok(permits.send(page).await?),
         },
         (None, Some(form)) => {
             // Changing the password ends the session, so the second click of a double click arrives signed out. It
             // still has to get the first click's response.
-            let key = check_csrf(&visit, form)
+            let key = check_csrf(&ctx, form)
                 .ok()
-                .and_then(|()| idempotency::key_of(&visit, None, &target, form));
-            let to_sign_in = visit.go_to("/login")?;
+                .and_then(|()| idempotency::key_of(&ctx, None, &target, form));
+            let to_sign_in = ctx.go_to("/login")?;
             return if let Some(key) = key {
-                idempotency::answer(&visit, key, async { to_sign_in }).await
+                idempotency::answer(&ctx, key, async { to_sign_in }).await
             } else {
                 Ok(to_sign_in)
             };
         }
-        (None, None) => return visit.go_to(&with_next("/login", &target)),
+        (None, None) => return ctx.go_to(&with_next("/login", &target)),
     };
-    keep_alive(&visit.session).await?;
-    request.extensions_mut().insert(Person {
-        visit: visit.clone(),
+    keep_alive(&ctx.session).await?;
+    request.extensions_mut().insert(CurrentUser {
+        ctx: ctx.clone(),
         actor,
     });
-    dispatch(&visit, form, room, request, next).await
+    dispatch(&ctx, form, permits, request, next).await
 }
 
 /// A session's expiry moves when it is written, so write it once on each day of use.
@@ -346,11 +349,15 @@ async fn keep_alive(session: &Session) -> Result<(), PageError> {
 
 /// Asks for a sign-in on a page that carries the form along. The form is then shown again and never acted on,
 /// since it may not have passed the CSRF check when it was first sent.
-async fn sign_in_again(visit: &Visit, form: &mut FormData, target: &str) -> Result<Result<Actor, Response>, PageError> {
+async fn sign_in_again(
+    ctx: &PageContext,
+    form: &mut FormData,
+    target: &str,
+) -> Result<Result<Actor, Response>, PageError> {
     let mut refused = None;
     if let (Some(email), Some(password)) = (form.take("email"), form.take("password")) {
-        check_csrf(visit, form)?;
-        match visit.sign_in_by_password(&email, password).await? {
+        check_csrf(ctx, form)?;
+        match ctx.sign_in_by_password(&email, password).await? {
             Ok(actor) => {
                 form.set(KEEP_TYPED, "resumed");
                 return Ok(Ok(actor));
@@ -359,5 +366,5 @@ async fn sign_in_again(visit: &Visit, form: &mut FormData, target: &str) -> Resu
         }
     }
     form.take("csrf");
-    sign_in_page(visit, refused, form, target).await.map(Err)
+    sign_in_page(ctx, refused, form, target).await.map(Err)
 }

@@ -14,14 +14,14 @@ use std::sync::Arc;
 
 pub use self::{
     assets::asset,
-    context::{ACCEPTS, Inside, Person, Visit},
-    error::{PageError, PageResult, sentence, sort_refusal},
+    context::{ACCEPTS, CurrentUser, CurrentWorkspace, PageContext},
+    error::{PageError, PageResult, sentence, split_invalid},
     form::{
-        data::{FormData, Upload},
-        field::{FieldView, Filled},
-        merge::{Drawn, Unsaved},
+        data::{FormData, UploadedFile},
+        field::{FieldView, FormState},
+        merge::{OriginalValues, Unsaved},
     },
-    layout::{Flash, Frame, Section, page},
+    layout::{Flash, Layout, Section, page},
     middleware::{POLICY_WITH_ANY_FORM_TARGET, protect},
     sign_in::{sign_in_page, with_next},
     site::Site,

@@ -4,27 +4,27 @@ use askama::Template;
 use axum::http::StatusCode;
 
 use super::{
-    context::Visit,
+    context::PageContext,
     error::{PageError, PageResult},
     form::{
         data::{FormData, KEEP_TYPED},
-        field::Filled,
+        field::FormState,
     },
-    layout::{Frame, page},
+    layout::{Layout, page},
 };
-use crate::{auth::Actor, model::validation::Problem, service::Refusal};
+use crate::{auth::Actor, model::validation::ValidationError, service::ServiceError};
 
 /// A failed sign-in: the HTTP status, and the form to show again with its error.
-pub struct Refused {
+pub struct FailedSignIn {
     status: StatusCode,
-    form: Box<Filled>,
+    form: Box<FormState>,
 }
 
 #[derive(Template)]
 #[template(path = "sign_in.html")]
 struct SignInPage<'a> {
-    frame: Frame,
-    form: Filled,
+    layout: Layout,
+    form: FormState,
     carried: &'a FormData,
     resuming: bool,
     awaits_setup: bool,
@@ -42,12 +42,12 @@ pub fn with_next(path: &str, next: &str) -> String {
     )
 }
 
-impl Visit {
+impl PageContext {
     pub async fn sign_in_by_password(
         &self,
         email: &str,
         password: String,
-    ) -> Result<Result<Actor, Refused>, PageError> {
+    ) -> Result<Result<Actor, FailedSignIn>, PageError> {
         let (status, why) = match self
             .services()
             .identity
@@ -59,14 +59,14 @@ impl Visit {
                 StatusCode::UNPROCESSABLE_ENTITY,
                 "the email or the password is not right".to_owned(),
             ),
-            Err(throttled @ Refusal::Throttled(_)) => (StatusCode::TOO_MANY_REQUESTS, throttled.to_string()),
+            Err(throttled @ ServiceError::Throttled(_)) => (StatusCode::TOO_MANY_REQUESTS, throttled.to_string()),
             Err(other) => return Err(other.into()),
         };
-        let form = Filled {
-            problem: Some(Problem::new("", why)),
-            ..Filled::with([("email", email.to_owned())])
+        let form = FormState {
+            problem: Some(ValidationError::new("", why)),
+            ..FormState::with([("email", email.to_owned())])
         };
-        Ok(Err(Refused {
+        Ok(Err(FailedSignIn {
             status,
             form: Box::new(form),
         }))
@@ -83,20 +83,25 @@ impl Visit {
 }
 
 /// Renders the sign-in form. It posts to the URL that it is shown at, with the `carried` fields as hidden inputs.
-pub async fn sign_in_page(visit: &Visit, refused: Option<Refused>, carried: &FormData, next: &str) -> PageResult {
-    let Refused { status, form } = refused.unwrap_or(Refused {
+pub async fn sign_in_page(
+    ctx: &PageContext,
+    refused: Option<FailedSignIn>,
+    carried: &FormData,
+    next: &str,
+) -> PageResult {
+    let FailedSignIn { status, form } = refused.unwrap_or(FailedSignIn {
         status: StatusCode::OK,
         form: Box::default(),
     });
     let (resuming, awaits_setup) = (
         carried.get(KEEP_TYPED).is_some(),
-        visit.services().workspaces.awaits_setup().await?,
+        ctx.services().workspaces.awaits_setup().await?,
     );
-    let (frame, provider) = (visit.bare_frame("Sign in"), visit.provider(next));
+    let (layout, provider) = (ctx.bare_layout("Sign in"), ctx.provider(next));
     page(
         status,
         &SignInPage {
-            frame,
+            layout,
             form: *form,
             carried,
             resuming,

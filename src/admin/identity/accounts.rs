@@ -8,13 +8,13 @@ use super::passwords::ResetLink;
 use crate::{
     service::OwnersTokens,
     store::User,
-    web::{FieldView, Flash, FormData, Frame, PageError, PageResult, Person, page},
+    web::{CurrentUser, FieldView, Flash, FormData, Layout, PageError, PageResult, page},
 };
 
-const MOST_SHOWN: usize = 200;
+const MAX_SHOWN: usize = 200;
 
 #[derive(Deserialize)]
-pub struct Search {
+pub struct AccountsQuery {
     #[serde(default)]
     q: String,
 }
@@ -22,7 +22,7 @@ pub struct Search {
 #[derive(Template)]
 #[template(path = "people/accounts.html")]
 struct AccountsPage {
-    frame: Frame,
+    layout: Layout,
     search: FieldView,
     users: Vec<User>,
     me: Option<i64>,
@@ -35,27 +35,27 @@ impl AccountsPage {
     }
 }
 
-async fn render(person: &Person, search: &Search, reset_link: Option<ResetLink>) -> PageResult {
+async fn render(current_user: &CurrentUser, search: &AccountsQuery, reset_link: Option<ResetLink>) -> PageResult {
     let accounts = AccountsPage {
-        users: person
+        users: current_user
             .services()
             .identity
-            .list_users(&person.actor, &search.q, MOST_SHOWN as i64)
+            .list_users(&current_user.actor, &search.q, MAX_SHOWN as i64)
             .await?,
-        frame: person.outer_frame("Accounts").await?,
+        layout: current_user.outer_layout("Accounts").await?,
         search: FieldView::new("q", "Email starts with", &search.q).control("search"),
-        me: person.actor.user.as_ref().map(|user| user.id),
+        me: current_user.actor.user.as_ref().map(|user| user.id),
         reset_link,
     };
     page(StatusCode::OK, &accounts)
 }
 
-pub async fn show(person: Person, Query(search): Query<Search>) -> PageResult {
-    render(&person, &search, None).await
+pub async fn show(current_user: CurrentUser, Query(search): Query<AccountsQuery>) -> PageResult {
+    render(&current_user, &search, None).await
 }
 
-pub async fn act(person: Person, Query(search): Query<Search>, form: FormData) -> PageResult {
-    let (services, actor) = (person.services(), &person.actor);
+pub async fn act(current_user: CurrentUser, Query(search): Query<AccountsQuery>, form: FormData) -> PageResult {
+    let (services, actor) = (current_user.services(), &current_user.actor);
     let user = services
         .identity
         .user(actor, form.number("user").unwrap_or_default())
@@ -63,18 +63,23 @@ pub async fn act(person: Person, Query(search): Query<Search>, form: FormData) -
     match form.text("action") {
         "reset" => {
             let code = services.identity.reset_code(actor, &user).await?;
-            render(&person, &search, Some(ResetLink::new(&person, &user.email, &code))).await
+            render(
+                &current_user,
+                &search,
+                Some(ResetLink::new(&current_user, &user.email, &code)),
+            )
+            .await
         }
         "delete" => {
             let mut owner_tokens = OwnersTokens::default();
             services.identity.delete_user(actor, &user, &mut owner_tokens).await?;
-            person
+            current_user
                 .flash(Flash {
                     warnings: owner_tokens.sentences(),
                     ..Flash::new("Account deleted.", "")
                 })
                 .await?;
-            person.go_to("/installation/accounts")
+            current_user.go_to("/installation/accounts")
         }
         _ => Err(PageError::no_such_page()),
     }

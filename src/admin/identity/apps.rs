@@ -6,37 +6,35 @@ use axum::http::StatusCode;
 use crate::{
     model::auth::{callback, rights::Role},
     service::ConnectedApp,
-    web::{Flash, FormData, Frame, Inside, PageResult, Section, page},
+    web::{CurrentWorkspace, Flash, FormData, Layout, PageResult, Section, page},
 };
 
 #[derive(Template)]
 #[template(path = "apps.html")]
 struct AppsPage {
-    frame: Frame,
+    layout: Layout,
     apps: Vec<ConnectedApp>,
     sees_others: bool,
 }
 
-pub async fn show(inside: Inside) -> PageResult {
-    let apps = inside.services().identity.connected_apps(&inside.actor).await?;
-    let frame = inside.frame(Section::Connect, "Connected apps").await?;
+pub async fn show(ctx: CurrentWorkspace) -> PageResult {
+    let apps = ctx.services().identity.connected_apps(&ctx.actor).await?;
+    let layout = ctx.layout(Section::Connect, "Connected apps").await?;
     page(
         StatusCode::OK,
         &AppsPage {
-            frame,
+            layout,
             apps,
-            sees_others: inside.is(Role::Owner),
+            sees_others: ctx.is(Role::Owner),
         },
     )
 }
 
-pub async fn disconnect(inside: Inside, form: FormData) -> PageResult {
-    inside
-        .services()
+pub async fn disconnect(ctx: CurrentWorkspace, form: FormData) -> PageResult {
+    ctx.services()
         .identity
-        .disconnect(&inside.actor, form.number("app").unwrap_or_default())
+        .disconnect(&ctx.actor, form.number("app").unwrap_or_default())
         .await?;
-    inside
-        .done(Flash::new("App disconnected.", "It is cut off now."), "/connect/apps")
+    ctx.done(Flash::new("App disconnected.", "It is cut off now."), "/connect/apps")
         .await
 }

@@ -4,14 +4,14 @@ use serde_json::json;
 
 use crate::protocol::Revision;
 
-pub struct Recipe {
+pub struct ClientSetup {
     pub app: &'static str,
     pub steps: &'static str,
     pub snippet: String,
 }
 
 /// Returns the instructions for each app. Without a token, they rely on the app to have its user sign in.
-pub fn recipes(name: &str, endpoint: &str, token: Option<&str>, anonymous: bool) -> Vec<Recipe> {
+pub fn recipes(name: &str, endpoint: &str, token: Option<&str>, anonymous: bool) -> Vec<ClientSetup> {
     // The config files of Cursor and VS Code belong to a project and are often committed, so they must not hold the
     // token. Each app gets it in its own way instead.
     let mut cursor = json!({"mcpServers": {name: {"url": endpoint}}});
@@ -36,7 +36,7 @@ pub fn recipes(name: &str, endpoint: &str, token: Option<&str>, anonymous: bool)
         ),
         None => ("Add this to .cursor/mcp.json.", "Add this to .vscode/mcp.json."),
     };
-    let recipe = |app, steps, snippet| Recipe { app, steps, snippet };
+    let recipe = |app, steps, snippet| ClientSetup { app, steps, snippet };
     vec![
         match token {
             None => recipe(

@@ -7,24 +7,24 @@ use axum::{extract::Query, http::StatusCode};
 use serde::Deserialize;
 
 use super::{
-    client_setup::{Recipe, recipes},
+    client_setup::{ClientSetup, recipes},
     grant::{self, GrantFields},
 };
 use crate::{
     model::{
         auth::rights::{Identity, Role},
         timestamp::Timestamp,
-        validation::Problem,
+        validation::ValidationError,
     },
-    service::Refusal,
+    service::ServiceError,
     store::{NewToken, Secret, TokenRecord, Used},
-    web::{FieldView, Filled, Flash, FormData, Frame, Inside, PageResult, Section, page, sort_refusal},
+    web::{CurrentWorkspace, FieldView, Flash, FormData, FormState, Layout, PageResult, Section, page, split_invalid},
 };
 
 #[derive(Template)]
 #[template(path = "connect.html")]
 struct ConnectPage {
-    frame: Frame,
+    layout: Layout,
     endpoint: String,
     anonymous: bool,
     reachable: bool,
@@ -33,8 +33,8 @@ struct ConnectPage {
     /// The workspace's tokens, or `None` if the person may not manage them.
     tokens: Option<Vec<TokenRecord>>,
     new_token: Option<String>,
-    recipes: Vec<Recipe>,
-    form: Filled,
+    recipes: Vec<ClientSetup>,
+    form: FormState,
     grant: Option<GrantFields>,
     last_seen: HashMap<Used, Timestamp>,
     status: Status,
@@ -46,24 +46,28 @@ struct ConnectPage {
 #[derive(Template)]
 #[template(path = "connect_status.html")]
 struct Status {
-    frame: Frame,
+    layout: Layout,
     token: Option<i64>,
-    seen: Option<Timestamp>,
+    last_used: Option<Timestamp>,
     /// When any app last sent a request to the workspace. It is `None` while one token is being watched.
     others: Option<Timestamp>,
 }
 
 /// The query string of the status fragment: the token whose first request the page is waiting for.
 #[derive(Deserialize)]
-pub struct Awaited {
+pub struct StatusQuery {
     token: Option<i64>,
 }
 
 impl Status {
-    async fn new(inside: &Inside, token: Option<i64>, last_seen: &HashMap<Used, Timestamp>) -> Result<Self, Refusal> {
-        let seen = match token {
+    async fn new(
+        ctx: &CurrentWorkspace,
+        token: Option<i64>,
+        last_seen: &HashMap<Used, Timestamp>,
+    ) -> Result<Self, ServiceError> {
+        let last_used = match token {
             Some(id) => last_seen.get(&Used::Caller(Identity::Token(id))).copied(),
-            None => inside.services().identity.own_last_request(&inside.actor).await?,
+            None => ctx.services().identity.own_last_request(&ctx.actor).await?,
         };
         let others = if token.is_none() {
             last_seen.get(&Used::Workspace).copied()
@@ -71,9 +75,9 @@ impl Status {
             None
         };
         Ok(Self {
-            frame: inside.fragment_frame(),
+            layout: ctx.fragment_layout(),
             token,
-            seen,
+            last_used,
             others,
         })
     }
@@ -93,12 +97,12 @@ const USES: [(&str, &str); 4] = [
     ("owner", "Also the API, as an owner"),
 ];
 
-async fn render(inside: &Inside, status: StatusCode, form: Filled, new_token: Option<Secret>) -> PageResult {
-    let (site, workspace) = (&inside.app.site, &inside.actor.workspace);
+async fn render(ctx: &CurrentWorkspace, status: StatusCode, form: FormState, new_token: Option<Secret>) -> PageResult {
+    let (site, workspace) = (&ctx.app.site, &ctx.actor.workspace);
     let endpoint = site.endpoint(&workspace.name);
     let new_token = new_token.map(|token| token.expose().to_owned());
-    let (services, actor) = (inside.services(), &inside.actor);
-    let tokens = if inside.is(Role::Owner) {
+    let (services, actor) = (ctx.services(), &ctx.actor);
+    let tokens = if ctx.is(Role::Owner) {
         Some(services.identity.list_tokens(actor).await?)
     } else {
         None
@@ -113,15 +117,15 @@ async fn render(inside: &Inside, status: StatusCode, form: Filled, new_token: Op
         None
     };
     let connect = ConnectPage {
-        status: Status::new(inside, newest, &last_seen).await?,
+        status: Status::new(ctx, newest, &last_seen).await?,
         last_seen,
         grant: if tokens.is_some() {
-            Some(GrantFields::new(inside, &form).await?)
+            Some(GrantFields::new(ctx, &form).await?)
         } else {
             None
         },
-        view_as: super::view_as::picker(inside, "").await?,
-        frame: inside.frame(Section::Connect, "Connect").await?,
+        view_as: super::view_as::picker(ctx, "").await?,
+        layout: ctx.layout(Section::Connect, "Connect").await?,
         anonymous: workspace.anonymous,
         reachable: site.is_reachable_from_the_web(),
         issuer: workspace.hosting.issuer.as_ref().map(|issuer| issuer.url.clone()),
@@ -134,12 +138,12 @@ async fn render(inside: &Inside, status: StatusCode, form: Filled, new_token: Op
     page(status, &connect)
 }
 
-pub async fn show(inside: Inside) -> PageResult {
-    render(&inside, StatusCode::OK, Filled::default(), None).await
+pub async fn show(ctx: CurrentWorkspace) -> PageResult {
+    render(&ctx, StatusCode::OK, FormState::default(), None).await
 }
 
-pub async fn status(inside: Inside, Query(awaited): Query<Awaited>) -> PageResult {
-    let (services, actor) = (inside.services(), &inside.actor);
+pub async fn status(ctx: CurrentWorkspace, Query(awaited): Query<StatusQuery>) -> PageResult {
+    let (services, actor) = (ctx.services(), &ctx.actor);
     let tokens = if awaited.token.is_some() {
         services.identity.list_tokens(actor).await?
     } else {
@@ -147,18 +151,13 @@ pub async fn status(inside: Inside, Query(awaited): Query<Awaited>) -> PageResul
     };
     page(
         StatusCode::OK,
-        &Status::new(
-            &inside,
-            awaited.token,
-            &services.identity.last_seen(actor, &tokens).await?,
-        )
-        .await?,
+        &Status::new(&ctx, awaited.token, &services.identity.last_seen(actor, &tokens).await?).await?,
     )
 }
 
-async fn create(inside: &Inside, form: &FormData) -> Result<Secret, Refusal> {
+async fn create(ctx: &CurrentWorkspace, form: &FormData) -> Result<Secret, ServiceError> {
     let days = form.filled("days").map(str::parse::<u16>).transpose();
-    let days = days.map_err(|_| Problem::new("days", "choose when the token expires"))?;
+    let days = days.map_err(|_| ValidationError::new("days", "choose when the token expires"))?;
     let expires_at = days.map(|days| Timestamp::now().plus_days(days.into()));
     let role = if form.filled("role").is_some() {
         Some(super::role_in(form)?)
@@ -167,22 +166,22 @@ async fn create(inside: &Inside, form: &FormData) -> Result<Secret, Refusal> {
     };
     let new = NewToken {
         name: form.text("name").trim(),
-        grant: grant::read(inside, form).await?,
+        grant: grant::read(ctx, form).await?,
         role,
         expires_at,
     };
-    inside.services().identity.create_token(&inside.actor, &new).await
+    ctx.services().identity.create_token(&ctx.actor, &new).await
 }
 
 /// Creates a token and responds with the page itself, not a redirect, so that the token never enters the session.
-pub async fn create_token(inside: Inside, form: FormData) -> PageResult {
-    match sort_refusal(create(&inside, &form).await)? {
-        Ok(token) => render(&inside, StatusCode::OK, Filled::default(), Some(token)).await,
+pub async fn create_token(ctx: CurrentWorkspace, form: FormData) -> PageResult {
+    match split_invalid(create(&ctx, &form).await)? {
+        Ok(token) => render(&ctx, StatusCode::OK, FormState::default(), Some(token)).await,
         Err(problem) => {
             render(
-                &inside,
+                &ctx,
                 StatusCode::UNPROCESSABLE_ENTITY,
-                Filled::refused(form, problem),
+                FormState::refused(form, problem),
                 None,
             )
             .await
@@ -190,23 +189,18 @@ pub async fn create_token(inside: Inside, form: FormData) -> PageResult {
     }
 }
 
-pub async fn revoke_token(inside: Inside, form: FormData) -> PageResult {
+pub async fn revoke_token(ctx: CurrentWorkspace, form: FormData) -> PageResult {
     // Find the token by its id, because a newer token may have taken its name since the page was rendered.
-    let tokens = inside.services().identity.list_tokens(&inside.actor).await?;
+    let tokens = ctx.services().identity.list_tokens(&ctx.actor).await?;
     let Some(token) = tokens.iter().find(|token| Some(token.id) == form.number("token")) else {
-        return inside
+        return ctx
             .done(Flash::new("That token had been revoked already.", ""), "/connect")
             .await;
     };
-    inside
-        .services()
-        .identity
-        .revoke_token(&inside.actor, &token.name)
-        .await?;
-    inside
-        .done(
-            Flash::new("Token revoked.", "Apps that used it are cut off now."),
-            "/connect",
-        )
-        .await
+    ctx.services().identity.revoke_token(&ctx.actor, &token.name).await?;
+    ctx.done(
+        Flash::new("Token revoked.", "Apps that used it are cut off now."),
+        "/connect",
+    )
+    .await
 }

@@ -9,10 +9,10 @@ use crate::{
             rights::Grant,
         },
         text::names,
-        validation::{Problem, quote},
+        validation::{ValidationError, quote},
     },
-    service::Refusal,
-    web::{FieldView, Filled, FormData, Inside, PageError},
+    service::ServiceError,
+    web::{CurrentWorkspace, FieldView, FormData, FormState, PageError},
 };
 
 /// Each known collection has a checkbox, whose field name is this prefix followed by the collection's name.
@@ -30,13 +30,8 @@ pub struct GrantFields {
 }
 
 impl GrantFields {
-    pub async fn new(inside: &Inside, form: &Filled) -> Result<Self, PageError> {
-        let names = inside
-            .services()
-            .workspaces
-            .collections(&inside.actor)
-            .await?
-            .into_keys();
+    pub async fn new(ctx: &CurrentWorkspace, form: &FormState) -> Result<Self, PageError> {
+        let names = ctx.services().workspaces.collections(&ctx.actor).await?.into_keys();
         let checkbox = |(number, name): (usize, String)| FieldView {
             id: format!("field-collection-{number}"),
             ..form.field(&format!("{TICK}{name}"), &name).control("checkbox")
@@ -72,12 +67,12 @@ impl GrantFields {
 }
 
 /// Parses a field that holds one `KEY=VALUE` pair on each line.
-pub fn pairs_in(form: &FormData, field: &str) -> Result<Attributes, Problem> {
+pub fn pairs_in(form: &FormData, field: &str) -> Result<Attributes, ValidationError> {
     let lines = form.text(field).lines().filter(|line| !line.trim().is_empty());
     let pairs = lines.map(|line| attributes::parse_pair(line).map(|(key, value)| (key, value.trim().to_owned())));
     pairs
         .collect::<Result<_, _>>()
-        .map_err(|message| Problem::new(field, message))
+        .map_err(|message| ValidationError::new(field, message))
 }
 
 pub fn as_lines(pairs: &Attributes) -> String {
@@ -85,10 +80,10 @@ pub fn as_lines(pairs: &Attributes) -> String {
 }
 
 /// Reads a grant from the form. An unknown collection is most often a typo, so the person must confirm that it is new.
-pub async fn read(inside: &Inside, form: &FormData) -> Result<Grant, Refusal> {
+pub async fn read(ctx: &CurrentWorkspace, form: &FormData) -> Result<Grant, ServiceError> {
     let mut collections = BTreeSet::from_iter(form.list("collections"));
-    if !collections.is_empty() && !form.is_on(IS_NEW) && inside.actor.grant.is_whole_workspace() {
-        let known = inside.services().items.known_collections(&inside.actor).await?;
+    if !collections.is_empty() && !form.is_on(IS_NEW) && ctx.actor.grant.is_whole_workspace() {
+        let known = ctx.services().items.known_collections(&ctx.actor).await?;
         if let Some(unknown) = collections.difference(&known).next() {
             let suggestion = names::likely_meant(unknown, &known).map(|name| format!(" Did you mean {}?", quote(name)));
             let message = format!(
@@ -96,7 +91,7 @@ pub async fn read(inside: &Inside, form: &FormData) -> Result<Grant, Refusal> {
                 quote(unknown),
                 suggestion.unwrap_or_default()
             );
-            return Err(Problem::new("collections", message).into());
+            return Err(ValidationError::new("collections", message).into());
         }
     }
     collections.extend(

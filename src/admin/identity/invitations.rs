@@ -10,53 +10,52 @@ use super::{
 };
 use crate::{
     model::text::names,
-    service::{Invited, OpenInvitation, Refusal},
+    service::{Invited, OpenInvitation, ServiceError},
     store::Invitation,
-    web::{Filled, Flash, FormData, Frame, Inside, PageResult, Visit, page, sort_refusal},
+    web::{CurrentWorkspace, Flash, FormData, FormState, Layout, PageContext, PageResult, page, split_invalid},
 };
 
 #[derive(Template)]
 #[template(path = "people/invitation.html")]
 struct InvitationPage<'a> {
-    frame: Frame,
+    layout: Layout,
     open: &'a OpenInvitation,
-    form: Filled,
+    form: FormState,
     needs_password: bool,
     provider: Option<(String, String)>,
 }
 
-async fn invite_all(inside: &Inside, form: &FormData) -> Result<Vec<Invited>, Refusal> {
-    inside
-        .services()
+async fn invite_all(ctx: &CurrentWorkspace, form: &FormData) -> Result<Vec<Invited>, ServiceError> {
+    ctx.services()
         .identity
         .invite(
-            &inside.actor,
+            &ctx.actor,
             form.text("emails"),
             role_in(form)?,
-            &grant::read(inside, form).await?,
+            &grant::read(ctx, form).await?,
         )
         .await
 }
 
 /// Creates invitations and responds with the page itself, not a redirect, so that the links never enter the session.
-pub async fn invite(inside: Inside, form: FormData) -> PageResult {
-    match sort_refusal(invite_all(&inside, &form).await)? {
+pub async fn invite(ctx: CurrentWorkspace, form: FormData) -> PageResult {
+    match split_invalid(invite_all(&ctx, &form).await)? {
         Ok(invited) => {
             let result = NewLinks {
                 passed_over: names::passed_over(form.text("emails")),
-                ..NewLinks::new(&inside, invited)
+                ..NewLinks::new(&ctx, invited)
             };
-            members::render_list(&inside, Filled::default(), result).await
+            members::render_list(&ctx, FormState::default(), result).await
         }
-        Err(problem) => members::render_list(&inside, Filled::refused(form, problem), NewLinks::default()).await,
+        Err(problem) => members::render_list(&ctx, FormState::refused(form, problem), NewLinks::default()).await,
     }
 }
 
-pub async fn act(inside: Inside, form: FormData) -> PageResult {
-    let (services, actor) = (inside.services(), &inside.actor);
+pub async fn act(ctx: CurrentWorkspace, form: FormData) -> PageResult {
+    let (services, actor) = (ctx.services(), &ctx.actor);
     let email = form.get("renew").unwrap_or(form.text("withdraw"));
     let is_unchanged = |invitation: &Invitation| {
-        invitation.email == email && form.number("_seen").is_none_or(|seen| seen == invitation.expires_at.0)
+        invitation.email == email && form.number("_seen").is_none_or(|etag| etag == invitation.expires_at.0)
     };
     if !services
         .identity
@@ -66,70 +65,65 @@ pub async fn act(inside: Inside, form: FormData) -> PageResult {
         .any(is_unchanged)
     {
         let flash = Flash::failure("Nothing was changed: that invitation has been used, withdrawn or renewed since.");
-        return inside.done(flash, "/settings/members").await;
+        return ctx.done(flash, "/settings/members").await;
     }
     if form.get("renew").is_some() {
         let invited = services.identity.invite_again(actor, email).await?;
-        return members::render_list(&inside, Filled::default(), NewLinks::new(&inside, invited)).await;
+        return members::render_list(&ctx, FormState::default(), NewLinks::new(&ctx, invited)).await;
     }
     services.identity.withdraw_invitation(actor, email).await?;
-    inside
-        .done(
-            Flash::new("Invitation withdrawn.", "Its link no longer works."),
-            "/settings/members",
-        )
-        .await
+    ctx.done(
+        Flash::new("Invitation withdrawn.", "Its link no longer works."),
+        "/settings/members",
+    )
+    .await
 }
 
-async fn render(visit: &Visit, code: &str, open: &OpenInvitation, form: Filled) -> PageResult {
+async fn render(ctx: &PageContext, code: &str, open: &OpenInvitation, form: FormState) -> PageResult {
     let invitation = InvitationPage {
-        frame: visit.bare_frame("Invitation"),
-        needs_password: visit
+        layout: ctx.bare_layout("Invitation"),
+        needs_password: ctx
             .signed_in()
             .await?
             .is_none_or(|actor| open.account_of(&actor).is_none()),
-        provider: visit.provider(&format!("/invitation/{code}")),
+        provider: ctx.provider(&format!("/invitation/{code}")),
         open,
         form,
     };
     page(invitation.form.status(), &invitation)
 }
 
-pub async fn show(visit: Visit, Path(code): Path<String>) -> PageResult {
+pub async fn show(ctx: PageContext, Path(code): Path<String>) -> PageResult {
     render(
-        &visit,
+        &ctx,
         &code,
-        &visit.services().identity.open_invitation(&code).await?,
-        Filled::default(),
+        &ctx.services().identity.open_invitation(&code).await?,
+        FormState::default(),
     )
     .await
 }
 
-pub async fn accept(visit: Visit, Path(code): Path<String>, form: FormData) -> PageResult {
-    let (services, open) = (
-        visit.services(),
-        visit.services().identity.open_invitation(&code).await?,
-    );
-    let accepted = match (form.get("password"), visit.signed_in().await?) {
+pub async fn accept(ctx: PageContext, Path(code): Path<String>, form: FormData) -> PageResult {
+    let (services, open) = (ctx.services(), ctx.services().identity.open_invitation(&code).await?);
+    let accepted = match (form.get("password"), ctx.signed_in().await?) {
         (None, Some(actor)) => services.identity.accept_signed_in(&open, &actor).await.map(|()| actor),
         (password, _) => {
             services
                 .identity
-                .accept_with_password(&open, password.unwrap_or_default().to_owned().into(), visit.address)
+                .accept_with_password(&open, password.unwrap_or_default().to_owned().into(), ctx.address)
                 .await
         }
     };
-    match sort_refusal(accepted)? {
+    match split_invalid(accepted)? {
         Ok(actor) => {
-            visit.sign_in(&actor).await?;
-            visit
-                .flash(Flash::new(
-                    "Welcome.",
-                    "To use this workspace in your app, open Connect.",
-                ))
-                .await?;
-            visit.go_to(&format!("/w/{}", open.workspace.name))
+            ctx.sign_in(&actor).await?;
+            ctx.flash(Flash::new(
+                "Welcome.",
+                "To use this workspace in your app, open Connect.",
+            ))
+            .await?;
+            ctx.go_to(&format!("/w/{}", open.workspace.name))
         }
-        Err(problem) => render(&visit, &code, &open, Filled::refused(form, problem)).await,
+        Err(problem) => render(&ctx, &code, &open, FormState::refused(form, problem)).await,
     }
 }

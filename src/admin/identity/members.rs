@@ -20,28 +20,28 @@ use crate::{
     service::{Collection, INVITATION_DAYS, Invited, OwnersTokens},
     store::{Invitation, Membership},
     web::{
-        Drawn, Filled, Flash, FormData, Frame, Inside, PageError, PageResult, Section, Unsaved, Visit, page,
-        sort_refusal,
+        CurrentWorkspace, Flash, FormData, FormState, Layout, OriginalValues, PageContext, PageError, PageResult,
+        Section, Unsaved, page, split_invalid,
     },
 };
 
 #[derive(Template)]
 #[template(path = "people/members.html")]
 struct MembersPage {
-    frame: Frame,
+    layout: Layout,
     members: Vec<Membership>,
     invitations: Vec<Invitation>,
     made: NewLinks,
-    form: Filled,
+    form: FormState,
     grant: GrantFields,
 }
 
 #[derive(Template)]
 #[template(path = "people/member.html")]
 struct MemberPage {
-    frame: Frame,
+    layout: Layout,
     member: Membership,
-    form: Filled,
+    form: FormState,
     grant: GrantFields,
     reset_link: Option<ResetLink>,
     /// The names of the tokens that the member created, if the member is an owner.
@@ -51,26 +51,26 @@ struct MemberPage {
 #[derive(Template)]
 #[template(path = "people/collections.html")]
 struct CollectionsPage {
-    frame: Frame,
+    layout: Layout,
     collections: BTreeMap<String, Collection>,
     /// For each attribute key, the members and tokens that have it, with their values.
     attributes: BTreeMap<String, Vec<(String, String)>>,
 }
 
-pub async fn render_list(inside: &Inside, form: Filled, made: NewLinks) -> PageResult {
+pub async fn render_list(ctx: &CurrentWorkspace, form: FormState, made: NewLinks) -> PageResult {
     let members = MembersPage {
-        members: inside.services().identity.list_members(&inside.actor).await?,
-        invitations: inside.services().identity.list_invitations(&inside.actor).await?,
-        grant: GrantFields::new(inside, &form).await?,
-        frame: inside.frame(Section::Settings, "Members").await?,
+        members: ctx.services().identity.list_members(&ctx.actor).await?,
+        invitations: ctx.services().identity.list_invitations(&ctx.actor).await?,
+        grant: GrantFields::new(ctx, &form).await?,
+        layout: ctx.layout(Section::Settings, "Members").await?,
         made,
         form,
     };
     page(members.form.status(), &members)
 }
 
-pub async fn list(inside: Inside) -> PageResult {
-    render_list(&inside, Filled::default(), NewLinks::default()).await
+pub async fn list(ctx: CurrentWorkspace) -> PageResult {
+    render_list(&ctx, FormState::default(), NewLinks::default()).await
 }
 
 /// The part of a membership that the member's form edits.
@@ -89,10 +89,10 @@ impl Rights {
         }
     }
 
-    fn form(&self, member: &Membership) -> Filled {
-        let mut form = Filled::with([
+    fn form(&self, member: &Membership) -> FormState {
+        let mut form = FormState::with([
             ("role", self.role.to_string()),
-            ("_drawn", Drawn(Self::of(member)).text()),
+            ("_drawn", OriginalValues(Self::of(member)).text()),
         ]);
         // A collection that the member does not have yet may have no checkbox, so it goes in the text field.
         let (with_checkbox, typed) = self
@@ -111,32 +111,32 @@ impl Rights {
     }
 }
 
-async fn find(inside: &Inside, id: &str) -> Result<Membership, PageError> {
-    Ok(inside
+async fn find(ctx: &CurrentWorkspace, id: &str) -> Result<Membership, PageError> {
+    Ok(ctx
         .services()
         .identity
-        .member(&inside.actor, id.parse().map_err(|_| PageError::no_such_page())?)
+        .member(&ctx.actor, id.parse().map_err(|_| PageError::no_such_page())?)
         .await?)
 }
 
 async fn render(
-    inside: &Inside,
+    ctx: &CurrentWorkspace,
     member: Membership,
-    form: Option<Filled>,
+    form: Option<FormState>,
     reset_link: Option<ResetLink>,
 ) -> PageResult {
     let form = form.unwrap_or_else(|| Rights::of(&member).form(&member));
-    let (grant, frame) = (
-        GrantFields::new(inside, &form).await?,
-        inside.frame(Section::Settings, &member.email).await?,
+    let (grant, layout) = (
+        GrantFields::new(ctx, &form).await?,
+        ctx.layout(Section::Settings, &member.email).await?,
     );
-    let mut tokens = inside.services().identity.list_tokens(&inside.actor).await?;
+    let mut tokens = ctx.services().identity.list_tokens(&ctx.actor).await?;
     tokens.retain(|token| member.role == Role::Owner && token.maker == member.email);
     let tokens = tokens.into_iter().map(|token| token.name).collect();
     page(
         form.status(),
         &MemberPage {
-            frame,
+            layout,
             member,
             form,
             grant,
@@ -146,19 +146,19 @@ async fn render(
     )
 }
 
-pub async fn show(inside: Inside, Path((_, id)): Path<(String, String)>) -> PageResult {
-    render(&inside, find(&inside, &id).await?, None, None).await
+pub async fn show(ctx: CurrentWorkspace, Path((_, id)): Path<(String, String)>) -> PageResult {
+    render(&ctx, find(&ctx, &id).await?, None, None).await
 }
 
 /// Saves the form and returns whether anything changed. The inner error is the form to show again.
 async fn save(
-    inside: &Inside,
+    ctx: &CurrentWorkspace,
     member: &Membership,
     form: &FormData,
     made: &mut OwnersTokens,
-) -> Result<Result<bool, Filled>, PageError> {
-    let refused = |problem| Filled::refused(form.clone(), problem);
-    let grant = sort_refusal(grant::read(inside, form).await)?;
+) -> Result<Result<bool, FormState>, PageError> {
+    let refused = |problem| FormState::refused(form.clone(), problem);
+    let grant = split_invalid(grant::read(ctx, form).await)?;
     let mine = role_in(form).and_then(|role| Ok(Rights { role, grant: grant? }));
     let labels = [("role", "Role"), ("collections", "Collections")];
     let label = |key: &str| {
@@ -167,60 +167,60 @@ async fn save(
             .find(|(field_key, _)| *field_key == key)
             .map(|(_, label)| label)
     };
-    let Rights { role, grant } = match Drawn::of(form, Rights::of(member)).merge(mine, &Rights::of(member), label) {
-        Ok(merged) => merged,
-        Err(Unsaved { problem, merged }) => {
-            let data = merged.map_or_else(|| form.clone(), |both| both.form(member).data);
-            return Ok(Err(Filled::refused(data, problem)));
-        }
-    };
-    let seen = member.fingerprint();
-    let saved = inside
+    let Rights { role, grant } =
+        match OriginalValues::of(form, Rights::of(member)).merge(mine, &Rights::of(member), label) {
+            Ok(merged) => merged,
+            Err(Unsaved { problem, merged }) => {
+                let data = merged.map_or_else(|| form.clone(), |both| both.form(member).data);
+                return Ok(Err(FormState::refused(data, problem)));
+            }
+        };
+    let etag = member.fingerprint();
+    let saved = ctx
         .services()
         .identity
-        .change_member(&inside.actor, member.user_id, role, &grant, Some(&seen), made)
+        .change_member(&ctx.actor, member.user_id, role, &grant, Some(&etag), made)
         .await;
-    Ok(sort_refusal(saved)?.map_err(refused))
+    Ok(split_invalid(saved)?.map_err(refused))
 }
 
-pub async fn act(inside: Inside, Path((_, id)): Path<(String, String)>, form: FormData) -> PageResult {
-    let (services, actor, member) = (inside.services(), &inside.actor, find(&inside, &id).await?);
+pub async fn act(ctx: CurrentWorkspace, Path((_, id)): Path<(String, String)>, form: FormData) -> PageResult {
+    let (services, actor, member) = (ctx.services(), &ctx.actor, find(&ctx, &id).await?);
     let mut made = OwnersTokens::kept_if(form.is_on("keep_tokens"));
     let flash = match form.text("action") {
         "reset" => {
             let link = ResetLink::new(
-                &inside,
+                &ctx,
                 &member.email,
                 &services.identity.member_reset_code(actor, member.user_id).await?,
             );
-            return render(&inside, member, None, Some(link)).await;
+            return render(&ctx, member, None, Some(link)).await;
         }
-        "remove" => match sort_refusal(services.identity.remove_member(actor, member.user_id, &mut made).await)? {
+        "remove" => match split_invalid(services.identity.remove_member(actor, member.user_id, &mut made).await)? {
             Ok(()) => Flash::new("Member removed.", "Their apps are cut off now."),
             Err(problem) => Flash::failure(format!("Not removed: {}.", problem.message)),
         },
-        _ => match save(&inside, &member, &form, &mut made).await? {
+        _ => match save(&ctx, &member, &form, &mut made).await? {
             Ok(true) => Flash::new("Member saved.", "It holds at once, for their apps too."),
             Ok(false) => Flash::new("Nothing had changed.", ""),
-            Err(refused) => return render(&inside, member, Some(refused), None).await,
+            Err(refused) => return render(&ctx, member, Some(refused), None).await,
         },
     };
-    inside
-        .flash(Flash {
-            warnings: made.sentences(),
-            ..flash
-        })
-        .await?;
+    ctx.flash(Flash {
+        warnings: made.sentences(),
+        ..flash
+    })
+    .await?;
     // Someone who has changed their own rights may no longer see the list.
     if actor.member == Some(member.user_id) {
-        inside.go_to("/")
+        ctx.go_to("/")
     } else {
-        inside.go("/settings/members")
+        ctx.go("/settings/members")
     }
 }
 
-pub async fn collections(inside: Inside) -> PageResult {
-    let (services, actor) = (inside.services(), &inside.actor);
+pub async fn collections(ctx: CurrentWorkspace) -> PageResult {
+    let (services, actor) = (ctx.services(), &ctx.actor);
     let members = services
         .identity
         .list_members(actor)
@@ -241,14 +241,14 @@ pub async fn collections(inside: Inside) -> PageResult {
             .into_iter()
             .for_each(|(key, value)| attributes.entry(key).or_default().push((holder.clone(), value)));
     }
-    let (collections, frame) = (
+    let (collections, layout) = (
         services.workspaces.collections(actor).await?,
-        inside.frame(Section::Settings, "Collections").await?,
+        ctx.layout(Section::Settings, "Collections").await?,
     );
     page(
         StatusCode::OK,
         &CollectionsPage {
-            frame,
+            layout,
             collections,
             attributes,
         },
@@ -266,13 +266,13 @@ pub struct NewLinks {
 }
 
 impl NewLinks {
-    pub fn new(visit: &Visit, invited: Vec<Invited>) -> Self {
+    pub fn new(ctx: &PageContext, invited: Vec<Invited>) -> Self {
         let mut result = Self::default();
         for Invited { email, code } in invited {
             match code {
                 Some(code) => result
                     .links
-                    .push((email, visit.app.site.url(&format!("/invitation/{}", code.expose())))),
+                    .push((email, ctx.app.site.url(&format!("/invitation/{}", code.expose())))),
                 None => result.members_already.push(email),
             }
         }

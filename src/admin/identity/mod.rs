@@ -12,8 +12,8 @@ pub mod sign_in;
 pub mod view_as;
 
 use crate::{
-    model::{auth::rights::Role, validation::Problem},
-    web::{FieldView, Filled, FormData},
+    model::{auth::rights::Role, validation::ValidationError},
+    web::{FieldView, FormData, FormState},
 };
 
 const ROLES: [(&str, &str); 4] = [
@@ -23,12 +23,12 @@ const ROLES: [(&str, &str); 4] = [
     ("owner", "Owner: also people and settings"),
 ];
 
-pub fn role_field(form: &Filled, label: &str) -> FieldView {
+pub fn role_field(form: &FormState, label: &str) -> FieldView {
     form.field("role", label).options(ROLES)
 }
 
-pub fn role_in(form: &FormData) -> Result<Role, Problem> {
+pub fn role_in(form: &FormData) -> Result<Role, ValidationError> {
     form.text("role")
         .parse()
-        .map_err(|why: String| Problem::new("role", why))
+        .map_err(|why: String| ValidationError::new("role", why))
 }

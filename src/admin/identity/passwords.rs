@@ -6,22 +6,22 @@ use axum::extract::Path;
 use crate::{
     service::RESET_HOURS,
     store::{Secret, User},
-    web::{Filled, Flash, FormData, Frame, PageResult, Person, Visit, page, sort_refusal},
+    web::{CurrentUser, Flash, FormData, FormState, Layout, PageContext, PageResult, page, split_invalid},
 };
 
 #[derive(Template)]
 #[template(path = "people/account.html")]
 struct AccountPage {
-    frame: Frame,
-    form: Filled,
+    layout: Layout,
+    form: FormState,
     has_password: bool,
 }
 
 #[derive(Template)]
 #[template(path = "people/reset.html")]
 struct ResetPage {
-    frame: Frame,
-    form: Filled,
+    layout: Layout,
+    form: FormState,
     user: User,
 }
 
@@ -34,8 +34,8 @@ pub struct ResetLink {
 }
 
 impl ResetLink {
-    pub fn new(visit: &Visit, email: &str, code: &Secret) -> Self {
-        let link = visit.app.site.url(&format!("/reset/{}", code.expose()));
+    pub fn new(ctx: &PageContext, email: &str, code: &Secret) -> Self {
+        let link = ctx.app.site.url(&format!("/reset/{}", code.expose()));
         Self {
             email: email.to_owned(),
             link,
@@ -43,84 +43,78 @@ impl ResetLink {
     }
 }
 
-async fn render(person: &Person, form: Filled) -> PageResult {
-    let (frame, has_password) = (
-        person.outer_frame("Your account").await?,
-        person.actor.came_by_password(),
+async fn render(current_user: &CurrentUser, form: FormState) -> PageResult {
+    let (layout, has_password) = (
+        current_user.outer_layout("Your account").await?,
+        current_user.actor.came_by_password(),
     );
     page(
         form.status(),
         &AccountPage {
-            frame,
+            layout,
             form,
             has_password,
         },
     )
 }
 
-pub async fn show(person: Person) -> PageResult {
-    render(&person, Filled::default()).await
+pub async fn show(current_user: CurrentUser) -> PageResult {
+    render(&current_user, FormState::default()).await
 }
 
-pub async fn change(person: Person, form: FormData) -> PageResult {
+pub async fn change(current_user: CurrentUser, form: FormData) -> PageResult {
     let [current, new] = ["current", "password"].map(|name| Secret::from(form.text(name).to_owned()));
-    match sort_refusal(
-        person
+    match split_invalid(
+        current_user
             .services()
             .identity
-            .change_password(&person.actor, current, new, person.origin())
+            .change_password(&current_user.actor, current, new, current_user.origin())
             .await,
     )? {
         Ok(actor) => {
-            person.sign_in(&actor).await?;
-            person
+            current_user.sign_in(&actor).await?;
+            current_user
                 .flash(Flash::new(
                     "Password changed.",
                     "Your other browsers and your apps must sign in again.",
                 ))
                 .await?;
-            person.go_to("/account")
+            current_user.go_to("/account")
         }
-        Err(problem) => render(&person, Filled::refused(form, problem)).await,
+        Err(problem) => render(&current_user, FormState::refused(form, problem)).await,
     }
 }
 
-async fn render_reset(visit: &Visit, code: &str, form: Filled) -> PageResult {
-    let user = visit.services().identity.open_reset(code).await?;
+async fn render_reset(ctx: &PageContext, code: &str, form: FormState) -> PageResult {
+    let user = ctx.services().identity.open_reset(code).await?;
     page(
         form.status(),
         &ResetPage {
-            frame: visit.bare_frame("New password"),
+            layout: ctx.bare_layout("New password"),
             form,
             user,
         },
     )
 }
 
-pub async fn show_reset(visit: Visit, Path(code): Path<String>) -> PageResult {
-    render_reset(&visit, &code, Filled::default()).await
+pub async fn show_reset(ctx: PageContext, Path(code): Path<String>) -> PageResult {
+    render_reset(&ctx, &code, FormState::default()).await
 }
 
-pub async fn reset(visit: Visit, Path(code): Path<String>, form: FormData) -> PageResult {
+pub async fn reset(ctx: PageContext, Path(code): Path<String>, form: FormData) -> PageResult {
     let new = form.text("password").to_owned().into();
-    match sort_refusal(
-        visit
-            .services()
-            .identity
-            .reset_password(&code, new, visit.address)
-            .await,
-    )? {
+    match split_invalid(ctx.services().identity.reset_password(&code, new, ctx.address).await)? {
         Ok(actor) => {
-            visit.sign_in(&actor).await?;
+            ctx.sign_in(&actor).await?;
             let has_home = actor.user.as_ref().is_some_and(|user| user.home.is_some());
             let detail = if has_home {
                 "It is for this workspace. Any other of yours here keeps the old one."
             } else {
                 ""
             };
-            visit.flash(Flash::new("Password changed.", detail)).await?;
-            visit.go_to("/")
+            ctx.flash(Flash::new("Password changed.", detail)).await?;
+            ctx.go_to("/")
         }
-        Err(problem) => render_reset(&visit, &code, Filled::refused(form, problem)).await,
+        Err(problem) => render_reset(&ctx, &code, FormState::refused(form, problem)).await,
     }
 }

@@ -5,44 +5,44 @@ use axum::http::StatusCode;
 use serde::Deserialize;
 
 use crate::{
-    admin::items::content::Piece,
+    admin::items::content::ContentView,
     auth::Caller,
     model::item::kind::Kind,
-    protocol::{Fault, Outcome, Page},
-    service::Look,
-    web::{FieldView, FormData, Frame, Inside, PageError, PageResult, Section, page},
+    protocol::{Outcome, Page, RpcError},
+    service::ViewAsRequest,
+    web::{CurrentWorkspace, FieldView, FormData, Layout, PageError, PageResult, Section, page},
 };
 
 #[derive(Template)]
 #[template(path = "view_as.html")]
 struct ViewAsPage<'a> {
-    frame: Frame,
+    layout: Layout,
     viewed: Caller,
     picker: Option<FieldView>,
-    lists: Vec<List>,
-    read: Option<(&'a str, Result<Piece, String>)>,
+    lists: Vec<ListView>,
+    read: Option<(&'a str, Result<ContentView, String>)>,
 }
 
-struct List {
+struct ListView {
     kind: Kind,
     heading: &'static str,
-    entries: Vec<Entry>,
+    entries: Vec<EntryView>,
     next_cursor: Option<String>,
     problem: Option<String>,
 }
 
 /// The fields of an MCP list entry that the page shows.
 #[derive(Deserialize)]
-struct Entry {
+struct EntryView {
     name: String,
     title: Option<String>,
     #[serde(alias = "uriTemplate")]
     uri: Option<String>,
 }
 
-impl List {
-    fn new((kind, page): (Kind, Result<Page, Fault>)) -> Self {
-        let (problem, page) = (page.as_ref().err().map(Fault::to_string), page.ok());
+impl ListView {
+    fn new((kind, page): (Kind, Result<Page, RpcError>)) -> Self {
+        let (problem, page) = (page.as_ref().err().map(RpcError::to_string), page.ok());
         let entries = page.as_ref().and_then(|page| serde_json::from_str(&page.json()).ok());
         let heading = ["Prompts", "Resources", "Row templates", "Tools"][kind as usize];
         Self {
@@ -56,33 +56,33 @@ impl List {
 }
 
 /// Builds the drop-down list of callers, or returns `None` if there is nobody to view as.
-pub async fn picker(inside: &Inside, chosen: &str) -> Result<Option<FieldView>, PageError> {
-    let callers = inside.services().items.callers_to_view_as(&inside.actor).await?;
+pub async fn picker(ctx: &CurrentWorkspace, chosen: &str) -> Result<Option<FieldView>, PageError> {
+    let callers = ctx.services().items.callers_to_view_as(&ctx.actor).await?;
     let options = callers
         .iter()
         .map(|caller| (caller.identity.to_string(), caller.label.clone()));
     Ok((!callers.is_empty()).then(|| FieldView::new("who", "Token or member", chosen).options(options)))
 }
 
-pub async fn show(inside: Inside, form: FormData) -> PageResult {
+pub async fn show(ctx: CurrentWorkspace, form: FormData) -> PageResult {
     let cursor = form
         .under("cursor.")
         .find_map(|(kind, cursor)| Some((Kind::from_plural(kind)?, cursor)));
     let uri = form.filled("uri");
-    let caller_view = inside
+    let caller_view = ctx
         .services()
         .items
-        .view_as(&inside.actor, form.text("who"), Look { cursor, uri })
+        .view_as(&ctx.actor, form.text("who"), ViewAsRequest { cursor, uri })
         .await?;
     let read = caller_view.read.map(|read| match read {
-        Ok(Outcome::Read { contents, .. }) => Ok(Piece::of_contents(&contents)),
+        Ok(Outcome::Read { contents, .. }) => Ok(ContentView::of_contents(&contents)),
         other => Err(other.err().map(|error| error.to_string()).unwrap_or_default()),
     });
     let view = ViewAsPage {
-        frame: inside.frame(Section::Connect, "View as").await?,
-        picker: picker(&inside, form.text("who")).await?,
+        layout: ctx.layout(Section::Connect, "View as").await?,
+        picker: picker(&ctx, form.text("who")).await?,
         viewed: caller_view.caller,
-        lists: caller_view.lists.into_iter().map(List::new).collect(),
+        lists: caller_view.lists.into_iter().map(ListView::new).collect(),
         read: uri.zip(read),
     };
     page(StatusCode::OK, &view)

@@ -10,12 +10,12 @@ use serde::Deserialize;
 
 use crate::{
     formats::Syntax,
-    service::Part,
-    web::{Frame, Inside, PageResult, Section, page},
+    service::ExportPart,
+    web::{CurrentWorkspace, Layout, PageResult, Section, page},
 };
 
 #[derive(Deserialize)]
-pub struct Asked {
+pub struct ExportQuery {
     #[serde(default)]
     format: Syntax,
     part: Option<usize>,
@@ -26,31 +26,31 @@ pub struct Asked {
 #[derive(Template)]
 #[template(path = "export.html")]
 struct PartsPage {
-    frame: Frame,
+    layout: Layout,
     ending: &'static str,
     parts: usize,
     revision: i64,
     has_changed: bool,
 }
 
-pub async fn send(inside: Inside, Query(Asked { format, part, of }): Query<Asked>) -> PageResult {
-    let part = if of == Some(inside.actor.workspace.revision) {
+pub async fn send(ctx: CurrentWorkspace, Query(ExportQuery { format, part, of }): Query<ExportQuery>) -> PageResult {
+    let part = if of == Some(ctx.actor.workspace.revision) {
         part
     } else {
         None
     };
-    let exported = inside
+    let exported = ctx
         .services()
         .imports
-        .export(&inside.actor, None, format, Part::Number(part.unwrap_or(1)))
+        .export(&ctx.actor, None, format, ExportPart::Number(part.unwrap_or(1)))
         .await?;
     let (parts, revision, ending) = (exported.parts, exported.revision, format.ending());
     if parts > 1 && (part.is_none() || of != Some(revision)) {
-        let frame = inside.frame(Section::Overview, "Export in parts").await?;
+        let layout = ctx.layout(Section::Overview, "Export in parts").await?;
         return page(
             StatusCode::OK,
             &PartsPage {
-                frame,
+                layout,
                 ending,
                 parts,
                 revision,
@@ -59,10 +59,7 @@ pub async fn send(inside: Inside, Query(Asked { format, part, of }): Query<Asked
         );
     }
     let suffix = part.map(|number| format!("-{number}-of-{parts}")).unwrap_or_default();
-    let disposition = format!(
-        "attachment; filename=\"{}{suffix}.{ending}\"",
-        inside.actor.workspace.name
-    );
+    let disposition = format!("attachment; filename=\"{}{suffix}.{ending}\"", ctx.actor.workspace.name);
     let headers = [
         (header::CONTENT_TYPE, format.media_type()),
         (header::CONTENT_DISPOSITION, &disposition),

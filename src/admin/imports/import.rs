@@ -9,23 +9,24 @@ use crate::{
         action,
         item_path::ItemPath,
         items::{
-            diff::{Difference, Mark},
+            diff::{DiffMark, FieldDiff},
             editor,
         },
     },
-    formats::{File, Intake, MOST_FILES, Markdown, ReadOptions},
+    formats::{ImportBatch, InputFile, MAX_FILES, Markdown, ReadOptions},
     model::{
         auth::rights::Role,
         item::kind::Kind,
-        validation::{Problem, require},
+        validation::{ValidationError, require},
     },
-    service::{ImportOptions, ImportReport, Refusal, SameName},
+    service::{ImportOptions, ImportReport, SameName, ServiceError},
     web::{
-        Filled, Flash, FormData, Frame, Inside, PageError, PageResult, Section, Upload, page, sentence, sort_refusal,
+        CurrentWorkspace, Flash, FormData, FormState, Layout, PageError, PageResult, Section, UploadedFile, page,
+        sentence, split_invalid,
     },
 };
 
-const MOST_SHOWN: usize = 200;
+const MAX_SHOWN: usize = 200;
 const MAX_WARNINGS_SHOWN: usize = 10;
 const MARKDOWN: [(&str, &str); 3] = [
     ("", "Told apart by themselves"),
@@ -43,7 +44,7 @@ const AS_DOCUMENTS: &str = "documents";
 #[derive(Template)]
 #[template(path = "import.html")]
 struct ImportPage {
-    frame: Frame,
+    layout: Layout,
     is_owner: bool,
     may_export: bool,
     upload_limit: usize,
@@ -52,106 +53,109 @@ struct ImportPage {
 #[derive(Template)]
 #[template(path = "import_preview.html")]
 struct PreviewPage {
-    frame: Frame,
-    form: Filled,
+    layout: Layout,
+    form: FormState,
     report: Result<ImportReport, String>,
     /// The diffs of the first changed items, with one list for each item.
-    differences: Vec<Vec<Difference>>,
+    differences: Vec<Vec<FieldDiff>>,
     has_markdown: bool,
     needs_review: bool,
 }
 
-async fn frame(inside: &Inside, title: &str) -> Result<Frame, PageError> {
-    inside.actor.require(Role::Editor)?;
-    inside
-        .frame(
-            if inside.is(Role::Owner) {
-                Section::Settings
-            } else {
-                Section::Overview
-            },
-            title,
-        )
-        .await
+async fn layout(ctx: &CurrentWorkspace, title: &str) -> Result<Layout, PageError> {
+    ctx.actor.require(Role::Editor)?;
+    ctx.layout(
+        if ctx.is(Role::Owner) {
+            Section::Settings
+        } else {
+            Section::Overview
+        },
+        title,
+    )
+    .await
 }
 
-pub async fn show(inside: Inside) -> PageResult {
+pub async fn show(ctx: CurrentWorkspace) -> PageResult {
     let import = ImportPage {
-        frame: frame(&inside, "Import and export").await?,
-        is_owner: inside.is(Role::Owner),
-        may_export: inside.is(Role::Developer),
-        upload_limit: inside.services().limits.max_upload_bytes,
+        layout: layout(&ctx, "Import and export").await?,
+        is_owner: ctx.is(Role::Owner),
+        may_export: ctx.is(Role::Developer),
+        upload_limit: ctx.services().limits.max_upload_bytes,
     };
     page(StatusCode::OK, &import)
 }
 
 /// Converts an upload for the importer. A browser names each file of a chosen folder by its path from that folder's
 /// parent.
-fn file_of(Upload { name, bytes }: Upload) -> File {
+fn file_of(UploadedFile { name, bytes }: UploadedFile) -> InputFile {
     let below = name
         .split_once('/')
         .map(|(_, inner)| inner.rsplit_once('/').map_or("", |(below, _)| below).to_owned());
-    let file = File {
+    let file = InputFile {
         path: name,
         below,
-        ..File::default()
+        ..InputFile::default()
     };
     if file.is_readable() || file.below.is_none() {
-        File { bytes, ..file }
+        InputFile { bytes, ..file }
     } else {
         file
     }
 }
 
-fn take_uploaded_files(inside: &Inside, form: &mut FormData) -> Result<Vec<File>, Refusal> {
-    inside.actor.require(Role::Editor)?;
+fn take_uploaded_files(ctx: &CurrentWorkspace, form: &mut FormData) -> Result<Vec<InputFile>, ServiceError> {
+    ctx.actor.require(Role::Editor)?;
     require(
-        (1..=MOST_FILES).contains(&form.files.len()),
+        (1..=MAX_FILES).contains(&form.files.len()),
         "",
-        format!("choose 1 to {MOST_FILES} files"),
+        format!("choose 1 to {MAX_FILES} files"),
     )?;
     Ok(std::mem::take(&mut form.files).into_iter().map(file_of).collect())
 }
 
-async fn read(inside: &Inside, form: &FormData, files: &[File]) -> Result<Intake, Refusal> {
+async fn read(ctx: &CurrentWorkspace, form: &FormData, files: &[InputFile]) -> Result<ImportBatch, ServiceError> {
     let markdown = Markdown::from_str(form.text("markdown"), false).ok();
     let options = ReadOptions {
         markdown,
         encoding: None,
         as_documents: form.is_on(AS_DOCUMENTS),
-        party: inside.actor.party(),
+        party: ctx.actor.party(),
     };
-    let read = Intake::read(files.to_vec(), &options, &inside.services().limits).await;
-    Ok(read.map_err(|why| Problem::new("", why.to_string()))?)
+    let read = ImportBatch::read(files.to_vec(), &options, &ctx.services().limits).await;
+    Ok(read.map_err(|why| ValidationError::new("", why.to_string()))?)
 }
 
 async fn run(
-    inside: &Inside,
+    ctx: &CurrentWorkspace,
     form: &FormData,
-    files: &[File],
+    files: &[InputFile],
     options: ImportOptions<'_>,
-) -> Result<ImportReport, Refusal> {
+) -> Result<ImportReport, ServiceError> {
     let same_name = SameName::from_str(form.text("same_name"), false).unwrap_or_default();
-    inside
-        .services()
+    ctx.services()
         .imports
         .import(
-            &inside.actor,
-            read(inside, form, files).await?,
+            &ctx.actor,
+            read(ctx, form, files).await?,
             ImportOptions { same_name, ..options },
         )
         .await
 }
 
-async fn preview(inside: &Inside, mut form: FormData, files: &[File], problem: Option<Problem>) -> PageResult {
+async fn preview(
+    ctx: &CurrentWorkspace,
+    mut form: FormData,
+    files: &[InputFile],
+    problem: Option<ValidationError>,
+) -> PageResult {
     if form.filled("held").is_none() {
-        match sort_refusal(inside.services().imports.hold_files(&inside.actor, files).await)? {
+        match split_invalid(ctx.services().imports.stage_files(&ctx.actor, files).await)? {
             Ok(ticket) => form.set("held", ticket),
-            Err(problem) => return inside.done(Flash::failure(sentence(&problem.message)), "/import").await,
+            Err(problem) => return ctx.done(Flash::failure(sentence(&problem.message)), "/import").await,
         }
     }
     let mut report = match run(
-        inside,
+        ctx,
         &form,
         files,
         ImportOptions {
@@ -162,28 +166,22 @@ async fn preview(inside: &Inside, mut form: FormData, files: &[File], problem: O
     )
     .await
     {
-        Err(failure @ Refusal::Store(_)) => return Err(failure.into()),
-        other => other.map_err(|refusal| sentence(&refusal.to_string())),
+        Err(failure @ ServiceError::Store(_)) => return Err(failure.into()),
+        other => other.map_err(|error| sentence(&error.to_string())),
     };
     let mut differences = Vec::new();
-    for touched in report
-        .iter_mut()
-        .flat_map(|report| &mut report.changed)
-        .take(MOST_SHOWN)
-    {
-        differences.push(match touched.editions.take().map(|editions| *editions) {
-            Some((old, new)) if inside.is(new.least_role()) => {
-                editor::differences(Some(old), new, inside.actor.role).await?
-            }
+    for affected in report.iter_mut().flat_map(|report| &mut report.changed).take(MAX_SHOWN) {
+        differences.push(match affected.editions.take().map(|editions| *editions) {
+            Some((old, new)) if ctx.is(new.least_role()) => editor::differences(Some(old), new, ctx.actor.role).await?,
             _ => Vec::new(),
         });
     }
-    let is_markdown = |file: &File| file.is_readable() && file.path.to_lowercase().ends_with(".md");
+    let is_markdown = |file: &InputFile| file.is_readable() && file.path.to_lowercase().ends_with(".md");
     let preview_page = PreviewPage {
-        frame: frame(inside, "Check the import").await?,
+        layout: layout(ctx, "Check the import").await?,
         has_markdown: !form.is_on(AS_DOCUMENTS) && files.iter().any(is_markdown),
-        needs_review: inside.actor.needs_review(),
-        form: Filled { data: form, problem },
+        needs_review: ctx.actor.needs_review(),
+        form: FormState { data: form, problem },
         report,
         differences,
     };
@@ -197,22 +195,22 @@ async fn preview(inside: &Inside, mut form: FormData, files: &[File], problem: O
     )
 }
 
-pub async fn import(inside: Inside, mut form: FormData) -> PageResult {
+pub async fn import(ctx: CurrentWorkspace, mut form: FormData) -> PageResult {
     let files = match form.filled("held") {
-        Some(ticket) => inside.services().imports.held_files(&inside.actor, ticket).await,
-        None => take_uploaded_files(&inside, &mut form),
+        Some(ticket) => ctx.services().imports.staged_files(&ctx.actor, ticket).await,
+        None => take_uploaded_files(&ctx, &mut form),
     };
-    let files = match sort_refusal(files)? {
+    let files = match split_invalid(files)? {
         Ok(files) => files,
-        Err(problem) => return inside.done(Flash::failure(sentence(&problem.message)), "/import").await,
+        Err(problem) => return ctx.done(Flash::failure(sentence(&problem.message)), "/import").await,
     };
     // Newly uploaded files are always previewed before they are imported.
     if form.filled("held").is_none() || !["publish", "draft"].contains(&form.text("action")) {
-        return preview(&inside, form, &files, None).await;
+        return preview(&ctx, form, &files, None).await;
     }
     let (draft, previewed) = (form.text("action") == "draft", Some(form.text("previewed")));
     let why = match run(
-        &inside,
+        &ctx,
         &form,
         &files,
         ImportOptions {
@@ -223,32 +221,30 @@ pub async fn import(inside: Inside, mut form: FormData) -> PageResult {
     )
     .await
     {
-        Ok(report) => return finish(&inside, &report, draft).await,
-        Err(failure @ Refusal::Store(_)) => return Err(failure.into()),
-        Err(Refusal::Stale | Refusal::Unconfirmed(_)) => {
+        Ok(report) => return finish(&ctx, &report, draft).await,
+        Err(failure @ ServiceError::Store(_)) => return Err(failure.into()),
+        Err(ServiceError::Stale | ServiceError::Unconfirmed(_)) => {
             "someone has changed what it touches since you looked. Check it again".to_owned()
         }
-        Err(refusal) => refusal.to_string(),
+        Err(error) => error.to_string(),
     };
     preview(
-        &inside,
+        &ctx,
         form,
         &files,
-        Some(Problem::new("", format!("nothing was imported: {why}"))),
+        Some(ValidationError::new("", format!("nothing was imported: {why}"))),
     )
     .await
 }
 
 /// Adds the files that were dropped on the list of documents as drafts. If one of them may exist already, shows the
 /// import preview instead.
-pub async fn add_files(inside: Inside, mut form: FormData) -> PageResult {
+pub async fn add_files(ctx: CurrentWorkspace, mut form: FormData) -> PageResult {
     form.set(AS_DOCUMENTS, "on");
-    let files = match sort_refusal(take_uploaded_files(&inside, &mut form))? {
+    let files = match split_invalid(take_uploaded_files(&ctx, &mut form))? {
         Ok(files) => files,
         Err(problem) => {
-            return inside
-                .done(Flash::failure(sentence(&problem.message)), "/resources")
-                .await;
+            return ctx.done(Flash::failure(sentence(&problem.message)), "/resources").await;
         }
     };
     let options = ImportOptions {
@@ -256,13 +252,11 @@ pub async fn add_files(inside: Inside, mut form: FormData) -> PageResult {
         only_new: true,
         ..ImportOptions::default()
     };
-    let report = match run(&inside, &form, &files, options).await {
+    let report = match run(&ctx, &form, &files, options).await {
         Ok(report) => report,
-        Err(Refusal::Stale) => return preview(&inside, form, &files, None).await,
-        Err(refusal) => {
-            return inside
-                .done(Flash::failure(action::as_message(refusal)?), "/resources")
-                .await;
+        Err(ServiceError::Stale) => return preview(&ctx, form, &files, None).await,
+        Err(error) => {
+            return ctx.done(Flash::failure(action::as_message(error)?), "/resources").await;
         }
     };
     let skipped = report
@@ -291,7 +285,7 @@ pub async fn add_files(inside: Inside, mut form: FormData) -> PageResult {
             "/resources?state=draft".to_owned(),
         ),
     };
-    inside.done(Flash { warnings, ..flash }, &path).await
+    ctx.done(Flash { warnings, ..flash }, &path).await
 }
 
 fn truncate_warnings(mut warnings: Vec<String>) -> Vec<String> {
@@ -301,28 +295,27 @@ fn truncate_warnings(mut warnings: Vec<String>) -> Vec<String> {
     warnings
 }
 
-async fn finish(inside: &Inside, report: &ImportReport, draft: bool) -> PageResult {
+async fn finish(ctx: &CurrentWorkspace, report: &ImportReport, draft: bool) -> PageResult {
     let headline = match draft {
         _ if report.added.is_empty() && report.changed.is_empty() => "Nothing had changed.",
         true => "Imported as drafts.",
         false if report.submitted => "Imported, and submitted for review.",
-        false if inside.actor.needs_review() => "Imported.",
+        false if ctx.actor.needs_review() => "Imported.",
         false => "Imported and published.",
     };
     let kind = report
         .added
         .iter()
         .chain(&report.changed)
-        .find_map(|touched| touched.kind);
+        .find_map(|affected| affected.kind);
     let list = kind.map_or_else(String::new, |kind| format!("/{}", kind.plural()));
     let flash = Flash::new(headline, format!("{}.", report.counts()));
-    inside
-        .done(
-            Flash {
-                warnings: truncate_warnings(report.warnings.clone()),
-                ..flash
-            },
-            &list,
-        )
-        .await
+    ctx.done(
+        Flash {
+            warnings: truncate_warnings(report.warnings.clone()),
+            ..flash
+        },
+        &list,
+    )
+    .await
 }

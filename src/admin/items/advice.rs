@@ -3,7 +3,7 @@
 use crate::{
     model::workspace::settings::SettingsPatch,
     service::{Advice, Hint, UNUSED_DAYS, WorkspacePatch},
-    web::{Flash, Inside, PageResult},
+    web::{CurrentWorkspace, Flash, PageResult},
 };
 
 pub struct AdviceView {
@@ -95,26 +95,24 @@ fn view(Advice { about, hint }: Advice) -> AdviceView {
     }
 }
 
-pub async fn turn_on_library_tools(inside: Inside) -> PageResult {
+pub async fn turn_on_library_tools(ctx: CurrentWorkspace) -> PageResult {
     let settings = SettingsPatch {
         library_tools: Some(true),
         ..SettingsPatch::default()
     };
-    inside
-        .services()
+    ctx.services()
         .workspaces
         .update_workspace(
-            &inside.actor,
+            &ctx.actor,
             WorkspacePatch {
                 settings,
                 ..WorkspacePatch::default()
             },
         )
         .await?;
-    inside
-        .done(
-            Flash::new("The model can now search.", crate::admin::words::APPS_ARE_TOLD),
-            "",
-        )
-        .await
+    ctx.done(
+        Flash::new("The model can now search.", crate::admin::words::APPS_ARE_TOLD),
+        "",
+    )
+    .await
 }

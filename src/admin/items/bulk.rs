@@ -3,63 +3,73 @@
 use axum::extract::Query;
 use serde::Deserialize;
 
-use super::list::View;
+use super::list::ListQuery;
 use crate::{
     admin::{
-        action::{self, Deed},
+        action::{self, ButtonAction},
         item_path::ItemPath,
         words,
     },
     model::{auth::rights::Role, item::lifecycle::Effect, timestamp::Timestamp, validation::require},
-    service::{Refusal, Revision, Tally},
-    web::{Flash, FormData, Inside, PageError, PageResult, Section, sentence},
+    service::{BulkAction, BulkOutcome, ServiceError},
+    web::{CurrentWorkspace, Flash, FormData, PageError, PageResult, Section, sentence},
 };
 
-const MOST_WARNINGS: usize = 20;
+const MAX_WARNINGS: usize = 20;
 
 #[derive(Deserialize)]
-pub struct Undo {
+pub struct UndoQuery {
     /// The time at which the items were moved to the trash. Undo restores all items with this time.
     at: i64,
 }
 
 /// Returns three phrases for an action: the button's verb, the words for a changed item, and the words for an item that
 /// needed no change.
-fn wording(revision: Revision<'_>, needs_review: bool) -> [&'static str; 3] {
+fn wording(revision: BulkAction<'_>, needs_review: bool) -> [&'static str; 3] {
     match revision {
-        Revision::Publish if needs_review => ["Submit", "submitted", "had nothing new to submit"],
-        Revision::Publish => ["Publish", "published", "had nothing new to publish"],
-        Revision::Folder(_) => ["Move", "moved", "needed no moving"],
-        Revision::Join(_) => ["Add", "added to the collection", "had the collection already"],
-        Revision::Leave(_) => [
+        BulkAction::Publish if needs_review => ["Submit", "submitted", "had nothing new to submit"],
+        BulkAction::Publish => ["Publish", "published", "had nothing new to publish"],
+        BulkAction::Folder(_) => ["Move", "moved", "needed no moving"],
+        BulkAction::Join(_) => ["Add", "added to the collection", "had the collection already"],
+        BulkAction::Leave(_) => [
             "Take out",
             "taken out of the collection",
             "did not have that collection",
         ],
-        Revision::Trash(_) => ["Delete", "moved to the trash", ""],
-        Revision::Untrash => ["Restore", "restored", ""],
+        BulkAction::Trash(_) => ["Delete", "moved to the trash", ""],
+        BulkAction::Untrash => ["Restore", "restored", ""],
     }
 }
 
 /// Builds the message that counts the items by effect. If every item failed, returns the first error instead.
-fn flash_of(mut tally: Tally, revision: Revision<'_>, [_, done, idle]: [&str; 3]) -> Result<Flash, Refusal> {
-    if tally.done.is_empty() && !tally.refusals.is_empty() {
-        return Err(tally.refusals.swap_remove(0));
+fn flash_of(
+    mut outcome: BulkOutcome,
+    revision: BulkAction<'_>,
+    [_, done, idle]: [&str; 3],
+) -> Result<Flash, ServiceError> {
+    if outcome.done.is_empty() && !outcome.errors.is_empty() {
+        return Err(outcome.errors.swap_remove(0));
     }
-    let count = |wanted: &[Effect]| tally.done.iter().filter(|(_, effect)| wanted.contains(effect)).count();
-    let is_publishing = matches!(revision, Revision::Publish);
+    let count = |wanted: &[Effect]| {
+        outcome
+            .done
+            .iter()
+            .filter(|(_, effect)| wanted.contains(effect))
+            .count()
+    };
+    let is_publishing = matches!(revision, BulkAction::Publish);
     let (published, waiting) = (count(&[Effect::Published]), count(&[Effect::Submitted]));
     let pending = |(item, effect): &&(crate::store::ItemRecord, Effect)| {
         !is_publishing && item.published_id.is_some() && [Effect::Drafted, Effect::Submitted].contains(effect)
     };
     let (in_drafts, unchanged) = (
-        tally.done.iter().filter(pending).count(),
+        outcome.done.iter().filter(pending).count(),
         count(&[Effect::Unchanged, Effect::Reverted]),
     );
-    let headline = match tally.done.len() - in_drafts - unchanged {
+    let headline = match outcome.done.len() - in_drafts - unchanged {
         0 if in_drafts > 0 => "Changed only in the draft.".to_owned(),
         0 => "Nothing had changed.".to_owned(),
-        1 if tally.done.len() + tally.refusals.len() == 1 => sentence(done),
+        1 if outcome.done.len() + outcome.errors.len() == 1 => sentence(done),
         changed => format!("{changed} {done}."),
     };
     let pending_until = if waiting < in_drafts {
@@ -78,13 +88,13 @@ fn flash_of(mut tally: Tally, revision: Revision<'_>, [_, done, idle]: [&str; 3]
         (waiting > 0 && is_publishing).then(|| "Apps get the change once another person has approved it.".to_owned()),
         (unchanged > 0).then(|| format!("{} {idle}.", words::counted(unchanged, "item"))),
     ];
-    let failures = tally
-        .refusals
+    let failures = outcome
+        .errors
         .into_iter()
-        .map(|refusal| format!("One was left as it is. {}", PageError::from(refusal).message));
-    let mut warnings = Vec::from_iter(failures.chain(tally.warnings));
-    let more = warnings.len().saturating_sub(MOST_WARNINGS);
-    warnings.truncate(MOST_WARNINGS);
+        .map(|error| format!("One was left as it is. {}", PageError::from(error).message));
+    let mut warnings = Vec::from_iter(failures.chain(outcome.warnings));
+    let more = warnings.len().saturating_sub(MAX_WARNINGS);
+    warnings.truncate(MAX_WARNINGS);
     warnings.extend((more > 0).then(|| format!("Further notes: {more}.")));
     Ok(Flash {
         warnings,
@@ -92,63 +102,61 @@ fn flash_of(mut tally: Tally, revision: Revision<'_>, [_, done, idle]: [&str; 3]
     })
 }
 
-async fn revise(
-    inside: &Inside,
+async fn apply_bulk(
+    ctx: &CurrentWorkspace,
     path: ItemPath,
     (form, back): (&FormData, &str),
-    items: Result<Vec<(i64, Option<i64>)>, Refusal>,
-    revision: Revision<'_>,
+    items: Result<Vec<(i64, Option<i64>)>, ServiceError>,
+    revision: BulkAction<'_>,
 ) -> PageResult {
-    inside.actor.require(Role::Editor)?;
-    let words = wording(revision, inside.actor.needs_review());
+    ctx.actor.require(Role::Editor)?;
+    let words = wording(revision, ctx.actor.needs_review());
     let done = async {
         let items = items?;
         require(
             !items.is_empty(),
             "",
-            if matches!(revision, Revision::Untrash) {
+            if matches!(revision, BulkAction::Untrash) {
                 "it is not in the trash"
             } else {
                 "tick at least one item first"
             },
         )?;
         require(
-            !matches!(revision, Revision::Join("") | Revision::Leave("")),
+            !matches!(revision, BulkAction::Join("") | BulkAction::Leave("")),
             "",
             "type the collection's name first",
         )?;
         let flash = flash_of(
-            inside
-                .services()
+            ctx.services()
                 .items
-                .revise(&inside.actor, path.kind, &items, revision)
+                .apply_bulk(&ctx.actor, path.kind, &items, revision)
                 .await?,
             revision,
             words,
         )?;
-        let undo = if let Revision::Trash(moment) = revision {
+        let undo = if let BulkAction::Trash(moment) = revision {
             Some(format!("{}/undo?at={}", path.list(), moment.0))
         } else {
             None
         };
         Ok(Flash { undo, ..flash })
     };
-    Deed {
+    ButtonAction {
         section: Section::of(path.kind),
         verb: words[0],
         back,
     }
-    .end(inside, form, done.await)
+    .end(ctx, form, done.await)
     .await
 }
 
-pub async fn apply(inside: Inside, path: ItemPath, Query(view): Query<View>, form: FormData) -> PageResult {
+pub async fn apply(ctx: CurrentWorkspace, path: ItemPath, Query(view): Query<ListQuery>, form: FormData) -> PageResult {
     let items = match form.filled("all") {
-        Some(seen) => {
-            inside
-                .services()
+        Some(etag) => {
+            ctx.services()
                 .items
-                .all_matching(&inside.actor, path.kind, &view.filter(), seen)
+                .all_matching(&ctx.actor, path.kind, &view.filter(), etag)
                 .await
         }
         None => Ok(form
@@ -158,15 +166,15 @@ pub async fn apply(inside: Inside, path: ItemPath, Query(view): Query<View>, for
     };
     let name = form.text("name").trim();
     let revision = match form.text("action") {
-        "trash" => Revision::Trash(Timestamp::now()),
-        "untrash" => Revision::Untrash,
-        "publish" => Revision::Publish,
-        "folder" => Revision::Folder(form.filled("name")),
-        "join" => Revision::Join(name),
-        _ => Revision::Leave(name),
+        "trash" => BulkAction::Trash(Timestamp::now()),
+        "untrash" => BulkAction::Untrash,
+        "publish" => BulkAction::Publish,
+        "folder" => BulkAction::Folder(form.filled("name")),
+        "join" => BulkAction::Join(name),
+        _ => BulkAction::Leave(name),
     };
-    revise(
-        &inside,
+    apply_bulk(
+        &ctx,
         path,
         (&form, &format!("{}{}", path.list(), view.query())),
         items,
@@ -175,38 +183,38 @@ pub async fn apply(inside: Inside, path: ItemPath, Query(view): Query<View>, for
     .await
 }
 
-pub async fn trash(inside: Inside, path: ItemPath, form: FormData) -> PageResult {
-    if action::is_in_trash(&inside, path).await? {
-        return action::went_to_trash(&inside, path, None).await;
+pub async fn trash(ctx: CurrentWorkspace, path: ItemPath, form: FormData) -> PageResult {
+    if action::is_in_trash(&ctx, path).await? {
+        return action::went_to_trash(&ctx, path, None).await;
     }
     let items = vec![(path.item_id()?, form.number("_seen"))];
-    revise(
-        &inside,
+    apply_bulk(
+        &ctx,
         path,
         (&form, &path.list()),
         Ok(items),
-        Revision::Trash(Timestamp::now()),
+        BulkAction::Trash(Timestamp::now()),
     )
     .await
 }
 
-pub async fn untrash(inside: Inside, path: ItemPath, form: FormData) -> PageResult {
-    revise(
-        &inside,
+pub async fn untrash(ctx: CurrentWorkspace, path: ItemPath, form: FormData) -> PageResult {
+    apply_bulk(
+        &ctx,
         path,
         (&form, &path.list()),
         Ok(vec![(path.item_id()?, None)]),
-        Revision::Untrash,
+        BulkAction::Untrash,
     )
     .await
 }
 
-pub async fn undo(inside: Inside, path: ItemPath, Query(undo): Query<Undo>, form: FormData) -> PageResult {
-    let trashed = inside.services().items.items_of(&inside.actor, path.kind, true).await?;
+pub async fn undo(ctx: CurrentWorkspace, path: ItemPath, Query(undo): Query<UndoQuery>, form: FormData) -> PageResult {
+    let trashed = ctx.services().items.items_of(&ctx.actor, path.kind, true).await?;
     let together = trashed
         .iter()
-        .map(|seen| seen.item())
+        .map(|listed| listed.item())
         .filter(|item| item.trashed_at == Some(undo.at));
     let items = together.map(|item| (item.id, None)).collect();
-    revise(&inside, path, (&form, &path.list()), Ok(items), Revision::Untrash).await
+    apply_bulk(&ctx, path, (&form, &path.list()), Ok(items), BulkAction::Untrash).await
 }

@@ -15,21 +15,21 @@ const SHOWN_ROWS: usize = 50;
 const SHOWN_CELL_BYTES: usize = 300;
 
 /// One block of previewed content, ready for a template to render.
-pub enum Piece {
+pub enum ContentView {
     Text(String),
     /// Sanitised HTML. This is the only text that a page does not escape.
     Html(String),
     /// An image as a `data:` URL. Even SVG runs no script when it is shown as an image.
     Image(String),
     Audio(String),
-    Grid(Grid),
+    Grid(TableView),
     /// A single row, as pairs of column name and value.
     Fields(Vec<(String, String)>),
     /// A note that is shown in place of content, such as "No rows."
     Remark(String),
 }
 
-pub struct Grid {
+pub struct TableView {
     pub columns: Vec<String>,
     pub rows: Vec<Vec<String>>,
     /// The number of further rows that are not shown.
@@ -68,7 +68,7 @@ fn markdown(text: &str) -> String {
         .to_string()
 }
 
-impl Piece {
+impl ContentView {
     pub fn text(text: &str) -> Self {
         Self::Text(shortened(text, SHOWN_BYTES))
     }
@@ -90,7 +90,7 @@ impl Piece {
             return Self::Remark("No rows.".to_owned());
         };
         let cells = |row: &Value| first.keys().map(|column| cell(&row[column])).collect();
-        Self::Grid(Grid {
+        Self::Grid(TableView {
             columns: first.keys().cloned().collect(),
             rows: rows.iter().take(SHOWN_ROWS).map(cells).collect(),
             left_out: rows.len().saturating_sub(SHOWN_ROWS),
@@ -102,7 +102,7 @@ impl Piece {
             return Self::Remark("No rows.".to_owned());
         }
         let cells = |row: Vec<Cell>| row.into_iter().map(|value| cell(&value.into_json())).collect();
-        Self::Grid(Grid {
+        Self::Grid(TableView {
             columns: rows.columns,
             rows: rows.rows.into_iter().map(cells).collect(),
             left_out: 0,

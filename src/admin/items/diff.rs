@@ -12,7 +12,7 @@ const MAX_WORD_DIFF_BYTES: usize = 512 * 1024;
 
 /// How a span of text differs between the old and the new version.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Mark {
+pub enum DiffMark {
     Same,
     Removed,
     Added,
@@ -21,19 +21,19 @@ pub enum Mark {
 }
 
 /// The diff of one labelled field.
-pub struct Difference {
+pub struct FieldDiff {
     pub label: String,
-    pub spans: Vec<(Mark, String)>,
+    pub spans: Vec<(DiffMark, String)>,
 }
 
 #[derive(Default)]
-struct Spans(Vec<(Mark, String)>);
+struct Spans(Vec<(DiffMark, String)>);
 
 impl Spans {
     /// Appends text. A lone space between two changes joins them, so that a rewritten phrase reads as one change.
-    fn push(&mut self, mark: Mark, text: &str) {
-        if mark != Mark::Same
-            && matches!(self.0.as_slice(), [.., (Mark::Removed, _), (Mark::Added, _), (Mark::Same, space)] if space == " ")
+    fn push(&mut self, mark: DiffMark, text: &str) {
+        if mark != DiffMark::Same
+            && matches!(self.0.as_slice(), [.., (DiffMark::Removed, _), (DiffMark::Added, _), (DiffMark::Same, space)] if space == " ")
         {
             self.0.pop();
             self.0.iter_mut().rev().take(2).for_each(|(_, text)| text.push(' '));
@@ -41,14 +41,16 @@ impl Spans {
         match self.0.as_mut_slice() {
             _ if text.is_empty() => {}
             [.., (last, joined)] if *last == mark => joined.push_str(text),
-            [.., (Mark::Removed, joined), (Mark::Added, _)] if mark == Mark::Removed => joined.push_str(text),
+            [.., (DiffMark::Removed, joined), (DiffMark::Added, _)] if mark == DiffMark::Removed => {
+                joined.push_str(text)
+            }
             _ => self.0.push((mark, text.to_owned())),
         }
     }
 }
 
 /// Diffs two texts by words. Lines are compared first, so a long document costs little more than its changed parts.
-pub fn spans(old: &str, new: &str) -> Vec<(Mark, String)> {
+pub fn spans(old: &str, new: &str) -> Vec<(DiffMark, String)> {
     let mut config = TextDiff::configure();
     config.deadline(Instant::now() + DIFF_TIMEOUT);
     let (lines, mut spans) = (config.diff_lines(old, new), Spans::default());
@@ -62,18 +64,18 @@ pub fn spans(old: &str, new: &str) -> Vec<(Mark, String)> {
             .filter_map(|index| lines.new_slice(index))
             .collect();
         match operation.tag() {
-            DiffTag::Equal => spans.push(Mark::Same, &new_part),
+            DiffTag::Equal => spans.push(DiffMark::Same, &new_part),
             DiffTag::Replace if old_part.len() + new_part.len() <= MAX_WORD_DIFF_BYTES => {
                 for change in config.diff_unicode_words(&old_part, &new_part).iter_all_changes() {
                     let mark = match change.tag() {
-                        ChangeTag::Equal => Mark::Same,
-                        ChangeTag::Delete => Mark::Removed,
-                        ChangeTag::Insert => Mark::Added,
+                        ChangeTag::Equal => DiffMark::Same,
+                        ChangeTag::Delete => DiffMark::Removed,
+                        ChangeTag::Insert => DiffMark::Added,
                     };
                     spans.push(mark, change.value());
                 }
             }
-            _ => [(Mark::Removed, old_part), (Mark::Added, new_part)]
+            _ => [(DiffMark::Removed, old_part), (DiffMark::Added, new_part)]
                 .iter()
                 .for_each(|(mark, text)| spans.push(*mark, text)),
         }
@@ -82,8 +84,8 @@ pub fn spans(old: &str, new: &str) -> Vec<(Mark, String)> {
 }
 
 /// Replaces the middle of a long unchanged span with a gap, and keeps some context at both ends.
-fn abridged((mark, text): (Mark, String)) -> Vec<(Mark, String)> {
-    if mark != Mark::Same || text.len() <= 4 * CONTEXT_BYTES {
+fn abridged((mark, text): (DiffMark, String)) -> Vec<(DiffMark, String)> {
+    if mark != DiffMark::Same || text.len() <= 4 * CONTEXT_BYTES {
         return vec![(mark, text)];
     }
     let (start, end) = (
@@ -98,7 +100,7 @@ fn abridged((mark, text): (Mark, String)) -> Vec<(Mark, String)> {
         .map_or(end, |(_, whole_words)| whole_words);
     vec![
         (mark, start.to_owned()),
-        (Mark::Gap, String::new()),
+        (DiffMark::Gap, String::new()),
         (mark, end.to_owned()),
     ]
 }
@@ -113,10 +115,10 @@ mod tests {
     fn a_rewritten_phrase_is_one_change() {
         let found = spans("Be very brief, please.", "Be quite thorough, please.");
         let expected = [
-            (Mark::Same, "Be "),
-            (Mark::Removed, "very brief"),
-            (Mark::Added, "quite thorough"),
-            (Mark::Same, ", please."),
+            (DiffMark::Same, "Be "),
+            (DiffMark::Removed, "very brief"),
+            (DiffMark::Added, "quite thorough"),
+            (DiffMark::Same, ", please."),
         ];
         assert_eq!(found, expected.map(|(mark, text)| (mark, text.to_owned())));
     }
@@ -126,7 +128,7 @@ mod tests {
         fn both_texts_can_be_read_back(old in "[ab 語\n]{0,40}", new in "[ab 語\n]{0,40}") {
             let found = spans(&old, &new);
             let without = |other| found.iter().filter(|(mark, _)| *mark != other).map(|(_, text)| text.as_str()).collect::<String>();
-            prop_assert_eq!((without(Mark::Added), without(Mark::Removed)), (old, new));
+            prop_assert_eq!((without(DiffMark::Added), without(DiffMark::Removed)), (old, new));
         }
     }
 }

@@ -9,7 +9,7 @@ use super::editor;
 use crate::{
     admin::item_path::ItemPath,
     model::{auth::rights::Role, text::uri},
-    web::{Inside, PageError, PageResult},
+    web::{CurrentWorkspace, PageError, PageResult},
 };
 
 /// Returns the headers of a download. The media type is always generic, so that a browser never renders an uploaded
@@ -28,12 +28,12 @@ pub fn as_download(name: &str) -> [(HeaderName, String); 3] {
     ]
 }
 
-pub async fn download(inside: Inside, path: ItemPath) -> PageResult {
-    inside.actor.require(Role::Editor)?;
-    let open = inside
+pub async fn download(ctx: CurrentWorkspace, path: ItemPath) -> PageResult {
+    ctx.actor.require(Role::Editor)?;
+    let open = ctx
         .services()
         .items
-        .open_item(&inside.actor, path.kind, path.item_id()?, None)
+        .open_item(&ctx.actor, path.kind, path.item_id()?, None)
         .await?;
     let (name, bytes) = editor::file::of(&open.definition).ok_or_else(PageError::no_such_page)?;
     Ok((as_download(&name), bytes.to_vec()).into_response())

@@ -5,23 +5,23 @@ use axum::{extract::Query, http::StatusCode};
 use serde::Deserialize;
 
 use super::{
-    diff::{Difference, Mark},
+    diff::{DiffMark, FieldDiff},
     editor,
 };
 use crate::{
     admin::{
-        action::{self, Deed},
+        action::{self, ButtonAction},
         item_path::ItemPath,
     },
     model::item::{definition::Definition, lifecycle::Effect},
-    service::{PAGE_SIZE, Restoring},
+    service::{PAGE_SIZE, RestoreOptions},
     store::{ItemRecord, Version},
-    web::{FieldView, Flash, FormData, Frame, Inside, PageError, PageResult, Section, page},
+    web::{CurrentWorkspace, FieldView, Flash, FormData, Layout, PageError, PageResult, Section, page},
 };
 
 /// The query string of the history page. Without `from`, a version is compared with the one before it.
 #[derive(Deserialize)]
-pub struct View {
+pub struct HistoryQuery {
     before: Option<i64>,
     from: Option<i64>,
     to: Option<i64>,
@@ -30,7 +30,7 @@ pub struct View {
 #[derive(Template)]
 #[template(path = "history.html")]
 struct HistoryPage {
-    frame: Frame,
+    layout: Layout,
     label: String,
     editor: String,
     item: ItemRecord,
@@ -41,13 +41,13 @@ struct HistoryPage {
     may_restore: bool,
     shown: i64,
     pickers: Vec<FieldView>,
-    differences: Vec<Difference>,
+    differences: Vec<FieldDiff>,
 }
 
 #[derive(Template)]
 #[template(path = "restore.html")]
 struct RestorePage {
-    frame: Frame,
+    layout: Layout,
     editor: String,
     version: i64,
     newest: i64,
@@ -71,8 +71,8 @@ fn picker(name: &str, label: &str, chosen: &Version, versions: &[Version]) -> Fi
     FieldView::new(name, label, &chosen.id.to_string()).options(versions.iter().chain(unlisted).map(option))
 }
 
-pub async fn show(inside: Inside, path: ItemPath, Query(view): Query<View>) -> PageResult {
-    let (services, actor, id) = (inside.services(), &inside.actor, path.item_id()?);
+pub async fn show(ctx: CurrentWorkspace, path: ItemPath, Query(view): Query<HistoryQuery>) -> PageResult {
+    let (services, actor, id) = (ctx.services(), &ctx.actor, path.item_id()?);
     let open = services.items.open_item(actor, path.kind, id, None).await?;
     let versions = services
         .items
@@ -100,12 +100,12 @@ pub async fn show(inside: Inside, path: ItemPath, Query(view): Query<View>) -> P
     let may_restore = [&open, &newer]
         .into_iter()
         .chain(&older)
-        .all(|side| inside.is(side.definition.least_role()));
+        .all(|side| ctx.is(side.definition.least_role()));
     let sides = older
         .iter()
         .flat_map(|older| [("from", "Compare", &older.version), ("to", "With", &newer.version)]);
     let history = HistoryPage {
-        frame: inside.frame(Section::of(path.kind), "History").await?,
+        layout: ctx.layout(Section::of(path.kind), "History").await?,
         label: open.definition.label().to_owned(),
         editor: path.editor(),
         before: view.before,
@@ -167,14 +167,14 @@ fn side_effects(old: &Definition, now: &Definition) -> Vec<FieldView> {
     differing.map(field).collect()
 }
 
-pub async fn restore(inside: Inside, path: ItemPath, form: FormData) -> PageResult {
-    let (services, actor, id) = (inside.services(), &inside.actor, path.item_id()?);
+pub async fn restore(ctx: CurrentWorkspace, path: ItemPath, form: FormData) -> PageResult {
+    let (services, actor, id) = (ctx.services(), &ctx.actor, path.item_id()?);
     let (version, newest) = form
         .number("version")
         .zip(form.number("newest"))
         .ok_or_else(PageError::no_such_page)?;
-    if action::is_in_trash(&inside, path).await? {
-        return action::went_to_trash(&inside, path, None).await;
+    if action::is_in_trash(&ctx, path).await? {
+        return action::went_to_trash(&ctx, path, None).await;
     }
     let old = services.items.open_item(actor, path.kind, id, Some(version)).await?;
     let now = services
@@ -185,8 +185,8 @@ pub async fn restore(inside: Inside, path: ItemPath, form: FormData) -> PageResu
     let displaced = old.item.review.is_waiting().then(|| old.item.review.by().to_owned());
     if (!choices.is_empty() || displaced.is_some()) && !form.is_on("asked") {
         actor.require(old.definition.least_role())?;
-        let frame = inside
-            .frame(
+        let layout = ctx
+            .layout(
                 Section::of(path.kind),
                 &format!("Restore version {}", old.version.number),
             )
@@ -194,7 +194,7 @@ pub async fn restore(inside: Inside, path: ItemPath, form: FormData) -> PageResu
         return page(
             StatusCode::OK,
             &RestorePage {
-                frame,
+                layout,
                 editor: path.editor(),
                 version,
                 newest,
@@ -210,7 +210,7 @@ pub async fn restore(inside: Inside, path: ItemPath, form: FormData) -> PageResu
             actor,
             (id, newest),
             version,
-            Restoring {
+            RestoreOptions {
                 name,
                 address,
                 collections,
@@ -224,33 +224,33 @@ pub async fn restore(inside: Inside, path: ItemPath, form: FormData) -> PageResu
         },
         _ => editor::flash_of(saved),
     });
-    Deed {
+    ButtonAction {
         section: Section::of(path.kind),
         verb: "Restore",
         back: &path.editor(),
     }
-    .end(&inside, &form, flash)
+    .end(&ctx, &form, flash)
     .await
 }
 
-pub async fn discard_draft(inside: Inside, path: ItemPath, form: FormData) -> PageResult {
-    if action::is_in_trash(&inside, path).await? {
-        return action::went_to_trash(&inside, path, None).await;
+pub async fn discard_draft(ctx: CurrentWorkspace, path: ItemPath, form: FormData) -> PageResult {
+    if action::is_in_trash(&ctx, path).await? {
+        return action::went_to_trash(&ctx, path, None).await;
     }
-    let saved = inside
+    let saved = ctx
         .services()
         .items
-        .discard_draft(&inside.actor, path.item_id()?, form.number("version").unwrap_or(0))
+        .discard_draft(&ctx.actor, path.item_id()?, form.number("version").unwrap_or(0))
         .await;
     let flash = saved.map(|saved| match saved.effect {
         Effect::Unchanged => Flash::new("There was no draft.", "Someone has published or discarded it already."),
         _ => Flash::new("Draft discarded.", "It is still in the history."),
     });
-    Deed {
+    ButtonAction {
         section: Section::of(path.kind),
         verb: "Discard",
         back: &path.editor(),
     }
-    .end(&inside, &form, flash)
+    .end(&ctx, &form, flash)
     .await
 }

@@ -10,14 +10,14 @@ use crate::{
         words::{self, KindWords},
     },
     model::{auth::rights::Role, item::kind::Kind},
-    service::{ItemPage, ListFilter, Move, PAGE_SIZE, State},
-    web::{FieldView, FormData, Frame, Inside, PageResult, Section, page},
+    service::{ItemPage, ListFilter, Move, PAGE_SIZE, StateFilter},
+    web::{CurrentWorkspace, FieldView, FormData, Layout, PageResult, Section, page},
 };
 
 /// The query string of a list. The list's forms post to URLs with the same query, and so return to the same view.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct View {
+pub struct ListQuery {
     q: String,
     folder: String,
     collection: String,
@@ -26,12 +26,12 @@ pub struct View {
     page: usize,
 }
 
-impl View {
+impl ListQuery {
     pub fn filter(&self) -> ListFilter {
         let state = match self.state.as_str() {
-            "published" => Some(State::Published),
-            "draft" => Some(State::Draft),
-            "waiting" => Some(State::Waiting),
+            "published" => Some(StateFilter::Published),
+            "draft" => Some(StateFilter::Draft),
+            "waiting" => Some(StateFilter::Waiting),
             _ => None,
         };
         ListFilter {
@@ -77,11 +77,11 @@ impl View {
 #[derive(Template)]
 #[template(path = "list.html")]
 struct ListPage {
-    frame: Frame,
+    layout: Layout,
     kind: Kind,
     words: &'static KindWords,
     listed: ItemPage,
-    view: View,
+    view: ListQuery,
     filters: Vec<FieldView>,
     role: Role,
     needs_review: bool,
@@ -98,8 +98,8 @@ fn filter(name: &str, label: &str, chosen: &str, any: &str, options: Vec<(&str, 
     (all.len() > 1).then(|| FieldView::new(name, label, chosen).options(all))
 }
 
-pub async fn show(inside: Inside, path: ItemPath, Query(view): Query<View>) -> PageResult {
-    let (services, actor, words) = (inside.services(), &inside.actor, words::of(path.kind));
+pub async fn show(ctx: CurrentWorkspace, path: ItemPath, Query(view): Query<ListQuery>) -> PageResult {
+    let (services, actor, words) = (ctx.services(), &ctx.actor, words::of(path.kind));
     let listed = services
         .items
         .list_items(actor, path.kind, &view.filter(), view.page)
@@ -126,19 +126,19 @@ pub async fn show(inside: Inside, path: ItemPath, Query(view): Query<View>) -> P
             "All collections",
             as_options(&listed.collections),
         ),
-        if inside.is(Role::Editor) {
+        if ctx.is(Role::Editor) {
             filter("state", "State", &view.state, "Any state", states)
         } else {
             None
         },
     ];
-    let counts_tokens = path.kind == Kind::Tool && inside.is(Role::Developer) && listed.total > 0;
+    let counts_tokens = path.kind == Kind::Tool && ctx.is(Role::Developer) && listed.total > 0;
     let list = ListPage {
-        frame: inside.frame(Section::of(path.kind), words.heading).await?,
+        layout: ctx.layout(Section::of(path.kind), words.heading).await?,
         kind: path.kind,
         words,
         filters: filters.into_iter().flatten().collect(),
-        view: View {
+        view: ListQuery {
             page: listed.page,
             ..view
         },
@@ -155,17 +155,22 @@ pub async fn show(inside: Inside, path: ItemPath, Query(view): Query<View>) -> P
     page(StatusCode::OK, &list)
 }
 
-pub async fn move_item(inside: Inside, path: ItemPath, Query(view): Query<View>, form: FormData) -> PageResult {
+pub async fn move_item(
+    ctx: CurrentWorkspace,
+    path: ItemPath,
+    Query(view): Query<ListQuery>,
+    form: FormData,
+) -> PageResult {
     let to = match (form.number("to"), form.text("to")) {
         (Some(other), _) => Move::To(other),
         (None, "up") => Move::Up,
         (None, "top") => Move::Top,
         (None, _) => Move::Down,
     };
-    let position = inside
+    let position = ctx
         .services()
         .items
-        .move_item(&inside.actor, path.kind, path.item_id()?, to, &view.filter())
+        .move_item(&ctx.actor, path.kind, path.item_id()?, to, &view.filter())
         .await?;
     // The URL fragment returns the keyboard focus to the pressed button, on whichever page the item is now.
     let button = if matches!(to, Move::Up | Move::Top) {
@@ -173,7 +178,7 @@ pub async fn move_item(inside: Inside, path: ItemPath, Query(view): Query<View>,
     } else {
         "down"
     };
-    inside.go(&format!(
+    ctx.go(&format!(
         "{}{}#{button}-{}",
         path.list(),
         view.query_at(position / PAGE_SIZE),

@@ -4,40 +4,40 @@ use askama::Template;
 use axum::http::StatusCode;
 
 use super::{
-    diff::{Difference, Mark},
+    diff::{DiffMark, FieldDiff},
     editor,
 };
 use crate::{
     admin::{action, item_path::ItemPath, words::RESUMED},
     model::{
         item::review::Review,
-        validation::{Problem, shortened},
+        validation::{ValidationError, shortened},
     },
-    service::{Concerns, PAGE_SIZE, Refusal, Users},
+    service::{Concerns, PAGE_SIZE, Referrers, ServiceError},
     store::Version,
-    web::{Filled, Flash, FormData, Frame, Inside, PageError, PageResult, Section, page, sentence},
+    web::{CurrentWorkspace, Flash, FormData, FormState, Layout, PageError, PageResult, Section, page, sentence},
 };
 
 #[derive(Template)]
 #[template(path = "review.html")]
 struct ReviewPage {
-    frame: Frame,
+    layout: Layout,
     label: String,
     editor: String,
     by: String,
     version: Version,
     is_new: bool,
-    differences: Vec<Difference>,
+    differences: Vec<FieldDiff>,
     may_decide: bool,
     /// Why this person cannot approve the draft, if they cannot.
     bar_to_approving: Option<String>,
     /// What reviewers have said about the item since it was last published.
     verdicts: String,
-    users: Users,
+    users: Referrers,
     /// Why the draft would fail when an app uses it, if it would.
     defect: Option<String>,
     concerns: Concerns,
-    form: Filled,
+    form: FormState,
 }
 
 fn unsent_comment(form: &FormData) -> Option<String> {
@@ -45,13 +45,13 @@ fn unsent_comment(form: &FormData) -> Option<String> {
         .map(|comment| format!("Your comment was not sent: {}", shortened(comment, 8000)))
 }
 
-async fn render(inside: &Inside, path: ItemPath, form: Filled, concerns: Concerns) -> PageResult {
-    let (services, actor, id) = (inside.services(), &inside.actor, path.item_id()?);
+async fn render(ctx: &CurrentWorkspace, path: ItemPath, form: FormState, concerns: Concerns) -> PageResult {
+    let (services, actor, id) = (ctx.services(), &ctx.actor, path.item_id()?);
     let open = services.items.open_item(actor, path.kind, id, None).await?;
     actor.require(open.definition.least_role())?;
     let Review::Waiting { by } = open.item.review.clone() else {
         let warnings = Vec::from_iter(unsent_comment(&form.data));
-        return inside
+        return ctx
             .done(
                 Flash {
                     warnings,
@@ -81,10 +81,10 @@ async fn render(inside: &Inside, path: ItemPath, form: Filled, concerns: Concern
     let [_, defect] = services.items.defects_of(actor, path.kind, id).await?;
     let review = ReviewPage {
         verdicts: unpublished.map(|version| version.verdicts.as_str()).collect(),
-        users: services.items.users_of(actor, path.kind, id).await?,
+        users: services.items.referrers_of(actor, path.kind, id).await?,
         defect,
         concerns,
-        frame: inside.frame(Section::of(path.kind), "Review").await?,
+        layout: ctx.layout(Section::of(path.kind), "Review").await?,
         label: open.definition.label().to_owned(),
         editor: path.editor(),
         by,
@@ -109,19 +109,19 @@ async fn render(inside: &Inside, path: ItemPath, form: Filled, concerns: Concern
     )
 }
 
-pub async fn show(inside: Inside, path: ItemPath) -> PageResult {
-    render(&inside, path, Filled::default(), Concerns::default()).await
+pub async fn show(ctx: CurrentWorkspace, path: ItemPath) -> PageResult {
+    render(&ctx, path, FormState::default(), Concerns::default()).await
 }
 
-pub async fn decide(inside: Inside, path: ItemPath, form: FormData) -> PageResult {
-    let (services, actor, id) = (inside.services(), &inside.actor, path.item_id()?);
+pub async fn decide(ctx: CurrentWorkspace, path: ItemPath, form: FormData) -> PageResult {
+    let (services, actor, id) = (ctx.services(), &ctx.actor, path.item_id()?);
     let draft = form.number("version").ok_or_else(PageError::no_such_page)?;
-    if action::is_in_trash(&inside, path).await? {
-        return action::went_to_trash(&inside, path, unsent_comment(&form)).await;
+    if action::is_in_trash(&ctx, path).await? {
+        return action::went_to_trash(&ctx, path, unsent_comment(&form)).await;
     }
     let comment = form.text("comment").replace("\r\n", "\n");
     let decided = match form.text("action") {
-        _ if form.is_resumed() => Err(Problem::new("", RESUMED).into()),
+        _ if form.is_resumed() => Err(ValidationError::new("", RESUMED).into()),
         "approve" => services
             .items
             .approve(actor, id, draft, &comment)
@@ -133,19 +133,19 @@ pub async fn decide(inside: Inside, path: ItemPath, form: FormData) -> PageResul
         }
     };
     let (problem, concerns) = match decided {
-        Ok(flash) => return inside.done(flash, "").await,
-        Err(Refusal::Unconfirmed(concerns)) => (None, concerns),
-        Err(Refusal::Overtaken { author, .. }) => {
+        Ok(flash) => return ctx.done(flash, "").await,
+        Err(ServiceError::Unconfirmed(concerns)) => (None, concerns),
+        Err(ServiceError::Overtaken { author, .. }) => {
             let message =
                 format!("nothing was decided: {author} changed the draft while you were reading. This is the new one");
-            (Some(Problem::new("", message)), Concerns::default())
+            (Some(ValidationError::new("", message)), Concerns::default())
         }
         // The draft's own fields are not on this page, so show their errors as errors of the whole form.
-        Err(Refusal::Invalid(problem)) if problem.field != "comment" => {
-            (Some(Problem::new("", problem.message)), Concerns::default())
+        Err(ServiceError::Invalid(problem)) if problem.field != "comment" => {
+            (Some(ValidationError::new("", problem.message)), Concerns::default())
         }
-        Err(Refusal::Invalid(problem)) => (Some(problem), Concerns::default()),
+        Err(ServiceError::Invalid(problem)) => (Some(problem), Concerns::default()),
         Err(other) => return Err(other.into()),
     };
-    render(&inside, path, Filled { data: form, problem }, concerns).await
+    render(&ctx, path, FormState { data: form, problem }, concerns).await
 }

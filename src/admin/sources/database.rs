@@ -5,10 +5,10 @@ use axum::{extract::Query, http::StatusCode};
 use serde::Deserialize;
 
 use crate::{
-    model::{auth::rights::Role, validation::Problem},
+    model::{auth::rights::Role, validation::ValidationError},
     net::split_password,
-    service::{Concerns, Health, NewSource, Refusal},
-    web::{Filled, Flash, FormData, Frame, Inside, PageResult, Section, page},
+    service::{Concerns, NewSource, ServiceError, SourceHealth},
+    web::{CurrentWorkspace, Flash, FormData, FormState, Layout, PageResult, Section, page},
 };
 
 /// This text replaces the password when an address is shown again.
@@ -17,20 +17,25 @@ const MASK: &str = "********";
 #[derive(Template)]
 #[template(path = "data/database.html")]
 struct DatabasePage {
-    frame: Frame,
-    form: Filled,
-    tested: Option<Health>,
+    layout: Layout,
+    form: FormState,
+    tested: Option<SourceHealth>,
     concerns: Concerns,
     is_operator: bool,
 }
 
 /// The query string of the page: the name of the source whose address is to be changed, if any.
 #[derive(Deserialize)]
-pub struct Which {
+pub struct DatabaseQuery {
     change: Option<String>,
 }
 
-async fn render(inside: &Inside, form: Filled, tested: Option<Health>, concerns: Concerns) -> PageResult {
+async fn render(
+    ctx: &CurrentWorkspace,
+    form: FormState,
+    tested: Option<SourceHealth>,
+    concerns: Concerns,
+) -> PageResult {
     let status = if concerns.is_empty() {
         form.status()
     } else {
@@ -41,36 +46,36 @@ async fn render(inside: &Inside, form: Filled, tested: Option<Health>, concerns:
     } else {
         "Connect a database"
     };
-    let frame = inside.frame(Section::Data, title).await?;
+    let layout = ctx.layout(Section::Data, title).await?;
     page(
         status,
         &DatabasePage {
-            frame,
+            layout,
             form,
             tested,
             concerns,
-            is_operator: inside.actor.actor.operator,
+            is_operator: ctx.actor.actor.operator,
         },
     )
 }
 
-pub async fn show(inside: Inside, Query(which): Query<Which>) -> PageResult {
-    inside.actor.require(Role::Developer)?;
-    let mut form = Filled::default();
+pub async fn show(ctx: CurrentWorkspace, Query(which): Query<DatabaseQuery>) -> PageResult {
+    ctx.actor.require(Role::Developer)?;
+    let mut form = FormState::default();
     if let Some(name) = which.change {
-        let source = inside.services().sources.source_named(&inside.actor, &name).await?;
+        let source = ctx.services().sources.source_named(&ctx.actor, &name).await?;
         form.data.set("replaces", "on");
         form.data.set("name", name);
         form.data.set("_seen", source.tag);
     }
-    render(&inside, form, None, Concerns::default()).await
+    render(&ctx, form, None, Concerns::default()).await
 }
 
 /// Returns the full database address. The form is left with an address that is safe to show, and with the encrypted
 /// password in a separate field.
-fn take_address(inside: &Inside, form: &mut FormData) -> String {
-    let keys = inside.services().store.keys();
-    let context = inside.actor.as_caller().seal_context("source password");
+fn take_address(ctx: &CurrentWorkspace, form: &mut FormData) -> String {
+    let keys = ctx.services().store.keys();
+    let context = ctx.actor.as_caller().seal_context("source password");
     let typed = form.take("url").unwrap_or_default().trim().to_owned();
     let sealed = form
         .take("sealed")
@@ -100,15 +105,15 @@ fn take_address(inside: &Inside, form: &mut FormData) -> String {
     format!("{before}{password}{after}")
 }
 
-pub async fn save(inside: Inside, mut form: FormData) -> PageResult {
-    let (services, actor) = (inside.services(), &inside.actor);
-    let url = take_address(&inside, &mut form).into();
+pub async fn save(ctx: CurrentWorkspace, mut form: FormData) -> PageResult {
+    let (services, actor) = (ctx.services(), &ctx.actor);
+    let url = take_address(&ctx, &mut form).into();
     let new = NewSource {
         name: form.text("name").trim(),
         url,
         authority: form.filled("authority"),
         writable: form.get("writable").map(|ticked| ticked == "on"),
-        seen: form.filled("_seen"),
+        etag: form.filled("_seen"),
         replaces: form.is_on("replaces"),
     };
     let is_test = form.text("action") == "test";
@@ -121,7 +126,7 @@ pub async fn save(inside: Inside, mut form: FormData) -> PageResult {
     match saved {
         Ok(health) if is_test => tested = Some(health),
         Ok(health) if new.replaces => {
-            return inside
+            return ctx
                 .done(
                     Flash {
                         warnings: health.warnings,
@@ -132,22 +137,22 @@ pub async fn save(inside: Inside, mut form: FormData) -> PageResult {
                 .await;
         }
         Ok(_) => {
-            return inside
+            return ctx
                 .done(
                     Flash::new("Source added.", "Choose one of its tables to serve the rows."),
                     "/data",
                 )
                 .await;
         }
-        Err(Refusal::Unconfirmed(found)) => concerns = found,
-        Err(Refusal::Invalid(found)) => problem = Some(found),
-        Err(Refusal::Stale) => {
+        Err(ServiceError::Unconfirmed(found)) => concerns = found,
+        Err(ServiceError::Invalid(found)) => problem = Some(found),
+        Err(ServiceError::Stale) => {
             let message =
                 "nothing was saved: someone has changed the address since you opened this. Save again to use yours";
-            problem = Some(Problem::new("", message));
+            problem = Some(ValidationError::new("", message));
             form.set("_seen", services.sources.source_named(actor, new.name).await?.tag);
         }
         Err(other) => return Err(other.into()),
     }
-    render(&inside, Filled { data: form, problem }, tested, concerns).await
+    render(&ctx, FormState { data: form, problem }, tested, concerns).await
 }

@@ -10,24 +10,20 @@ use crate::{
     admin::items::files::as_download,
     formats::csv_lines,
     model::sql::{cell::Cell, upload::DecimalMark},
-    web::{Inside, PageError, PageResult},
+    web::{CurrentWorkspace, PageError, PageResult},
 };
 
 #[derive(Deserialize)]
-pub struct Asked {
+pub struct DownloadQuery {
     source: String,
     table: Option<String>,
 }
 
-pub async fn send(inside: Inside, Query(Asked { source, table }): Query<Asked>) -> PageResult {
+pub async fn send(ctx: CurrentWorkspace, Query(DownloadQuery { source, table }): Query<DownloadQuery>) -> PageResult {
     let Some(table) = table else {
-        return send_sqlite_file(inside, &source).await;
+        return send_sqlite_file(ctx, &source).await;
     };
-    let open = inside
-        .services()
-        .sources
-        .open_table(&inside.actor, &source, &table)
-        .await?;
+    let open = ctx.services().sources.open_table(&ctx.actor, &source, &table).await?;
     let upload = match open.source.upload.as_ref() {
         Some(upload) if open.can_be_downloaded() => upload,
         _ => return Err(PageError::no_such_page()),
@@ -53,18 +49,18 @@ pub async fn send(inside: Inside, Query(Asked { source, table }): Query<Asked>) 
         Cell::Float(_) => cell.to_text().unwrap_or_default().replace('.', decimal_mark),
         _ => cell.to_text().unwrap_or_default(),
     };
-    let batches = stream::try_unfold((inside, open, i64::MIN + 1), move |(inside, open, after)| async move {
-        let rows = inside
+    let batches = stream::try_unfold((ctx, open, i64::MIN + 1), move |(ctx, open, after)| async move {
+        let rows = ctx
             .services()
             .sources
-            .upload_rows(&inside.actor, &open, after)
+            .upload_rows(&ctx.actor, &open, after)
             .await
             .map_err(io::Error::other)?;
         let Some(last) = rows.last().map(|(number, _)| *number) else {
             return Ok::<_, io::Error>(None);
         };
         let lines = csv_lines(rows.iter().map(|(_, row)| row.iter().map(text)))?;
-        Ok(Some((lines, (inside, open, last))))
+        Ok(Some((lines, (ctx, open, last))))
     });
     Ok((
         as_download(&format!("{table}.csv")),
@@ -73,17 +69,17 @@ pub async fn send(inside: Inside, Query(Asked { source, table }): Query<Asked>) 
         .into_response())
 }
 
-async fn send_sqlite_file(inside: Inside, name: &str) -> PageResult {
-    let source = inside.services().sources.source_named(&inside.actor, name).await?;
+async fn send_sqlite_file(ctx: CurrentWorkspace, name: &str) -> PageResult {
+    let source = ctx.services().sources.source_named(&ctx.actor, name).await?;
     let size = source.upload.as_ref().ok_or_else(PageError::no_such_page)?.size;
-    let parts = stream::try_unfold((inside, source, 0), async |(inside, source, number)| {
-        let part = inside
+    let parts = stream::try_unfold((ctx, source, 0), async |(ctx, source, number)| {
+        let part = ctx
             .services()
             .sources
-            .upload_part(&inside.actor, &source, number)
+            .upload_part(&ctx.actor, &source, number)
             .await
             .map_err(io::Error::other)?;
-        Ok::<_, io::Error>(part.map(|part| (part, (inside, source, number + 1))))
+        Ok::<_, io::Error>(part.map(|part| (part, (ctx, source, number + 1))))
     });
     // Send the length, so that the browser reports a truncated download as failed.
     let length = [(axum::http::header::CONTENT_LENGTH, size.to_string())];

@@ -6,41 +6,41 @@ use askama::Template;
 use axum::http::StatusCode;
 
 use crate::{
-    admin::{action::Deed, words},
+    admin::{action::ButtonAction, words},
     model::{auth::rights::Role, item::review::Review, text::uri, timestamp::Timestamp},
-    service::{Health, Seen, SourceView},
-    web::{Flash, FormData, Frame, Inside, PageResult, Section, page, sentence},
+    service::{ListedItem, SourceHealth, SourceView},
+    web::{CurrentWorkspace, Flash, FormData, Layout, PageResult, Section, page, sentence},
 };
 
 pub(super) const MAX_NAMED_ITEMS: usize = 5;
 
-pub(super) struct Card {
+pub(super) struct SourceCard {
     source: SourceView,
-    health: Result<Health, String>,
+    health: Result<SourceHealth, String>,
     /// The items that read the source, each with the reason why it fails, if it does.
-    readers: Vec<(Seen, Option<String>)>,
+    readers: Vec<(ListedItem, Option<String>)>,
     /// Whether changing the source takes an owner: an item that reads it is published or submitted, and this person's
     /// changes need a review.
     needs_owner: bool,
     may_withdraw_all: bool,
 }
 
-impl Card {
+impl SourceCard {
     fn broken(&self) -> usize {
         self.readers.iter().filter(|(_, reason)| reason.is_some()).count()
     }
 
     /// Returns the item ids that "Withdraw all" posts, so that it spares items added after the page was rendered.
     fn reader_ids(&self) -> String {
-        Vec::from_iter(self.readers.iter().map(|(seen, _)| seen.item().id.to_string())).join(",")
+        Vec::from_iter(self.readers.iter().map(|(listed, _)| listed.item().id.to_string())).join(",")
     }
 }
 
 #[derive(Template)]
 #[template(path = "data/sources.html")]
 pub(super) struct DataPage {
-    frame: Frame,
-    cards: Vec<Card>,
+    layout: Layout,
+    cards: Vec<SourceCard>,
     is_developer: bool,
     upload_limit: usize,
 }
@@ -50,8 +50,8 @@ pub(super) fn table_path(source: &str, table: &str) -> String {
     format!("/data/table?source={source}&table={}", uri::encode_component(table))
 }
 
-pub async fn show(inside: Inside) -> PageResult {
-    let (services, actor) = (inside.services(), &inside.actor);
+pub async fn show(ctx: CurrentWorkspace) -> PageResult {
+    let (services, actor) = (ctx.services(), &ctx.actor);
     let sources = services.sources.list_sources(actor).await?;
     let checks = sources.iter().map(async |source| {
         tokio::join!(
@@ -61,7 +61,7 @@ pub async fn show(inside: Inside) -> PageResult {
     });
     let healths = futures_util::future::join_all(checks).await;
     let broken = services.items.broken_items(actor).await?;
-    let reasons: HashMap<i64, &String> = broken.iter().map(|one| (one.seen.item().id, &one.reason)).collect();
+    let reasons: HashMap<i64, &String> = broken.iter().map(|one| (one.listed.item().id, &one.reason)).collect();
     let mut cards = Vec::new();
     for (source, (health, checked)) in sources.into_iter().zip(healths) {
         checked?;
@@ -71,12 +71,12 @@ pub async fn show(inside: Inside) -> PageResult {
                 .iter()
                 .any(|reader| reader.item().published_id.is_some() || reader.item().review.is_waiting());
         let may_withdraw_all = !needs_owner || readers.iter().all(|reader| reader.item().published_id.is_none());
-        let readers = readers.into_iter().map(|seen| {
-            let reason = reasons.get(&seen.item().id).map(|reason| (*reason).clone());
-            (seen, reason)
+        let readers = readers.into_iter().map(|listed| {
+            let reason = reasons.get(&listed.item().id).map(|reason| (*reason).clone());
+            (listed, reason)
         });
         let readers = readers.collect();
-        cards.push(Card {
+        cards.push(SourceCard {
             source,
             health,
             readers,
@@ -84,11 +84,11 @@ pub async fn show(inside: Inside) -> PageResult {
             may_withdraw_all,
         });
     }
-    let (frame, is_developer) = (inside.frame(Section::Data, "Data").await?, inside.is(Role::Developer));
+    let (layout, is_developer) = (ctx.layout(Section::Data, "Data").await?, ctx.is(Role::Developer));
     page(
         StatusCode::OK,
         &DataPage {
-            frame,
+            layout,
             cards,
             is_developer,
             upload_limit: services.limits.max_upload_bytes,
@@ -96,26 +96,26 @@ pub async fn show(inside: Inside) -> PageResult {
     )
 }
 
-pub(super) fn data_action(verb: &str) -> Deed<'_> {
-    Deed {
+pub(super) fn data_action(verb: &str) -> ButtonAction<'_> {
+    ButtonAction {
         section: Section::Data,
         verb,
         back: "/data",
     }
 }
 
-pub async fn delete(inside: Inside, form: FormData) -> PageResult {
-    let deleted = inside
+pub async fn delete(ctx: CurrentWorkspace, form: FormData) -> PageResult {
+    let deleted = ctx
         .services()
         .sources
-        .delete_source(&inside.actor, form.text("source"), form.get("_seen"))
+        .delete_source(&ctx.actor, form.text("source"), form.get("_seen"))
         .await;
     data_action("Remove")
-        .end(&inside, &form, deleted.map(|()| Flash::new("Source removed.", "")))
+        .end(&ctx, &form, deleted.map(|()| Flash::new("Source removed.", "")))
         .await
 }
 
-pub async fn set_writable(inside: Inside, form: FormData) -> PageResult {
+pub async fn set_writable(ctx: CurrentWorkspace, form: FormData) -> PageResult {
     let (name, writable) = form
         .get("allow")
         .map_or((form.text("forbid"), false), |name| (name, true));
@@ -124,14 +124,14 @@ pub async fn set_writable(inside: Inside, form: FormData) -> PageResult {
     } else {
         "It is read-only now."
     };
-    let done = inside
+    let done = ctx
         .services()
         .sources
-        .set_writable(&inside.actor, name, writable, form.get("_seen"))
+        .set_writable(&ctx.actor, name, writable, form.get("_seen"))
         .await;
     data_action("Change")
         .end(
-            &inside,
+            &ctx,
             &form,
             done.map(|warnings| Flash {
                 warnings,
@@ -141,23 +141,23 @@ pub async fn set_writable(inside: Inside, form: FormData) -> PageResult {
         .await
 }
 
-pub async fn withdraw(inside: Inside, form: FormData) -> PageResult {
+pub async fn withdraw(ctx: CurrentWorkspace, form: FormData) -> PageResult {
     let (source, ids) = (
         form.text("source"),
         Vec::from_iter(form.list("item").filter_map(|id| id.parse().ok())),
     );
-    let flash = inside
+    let flash = ctx
         .services()
         .sources
-        .withdraw(&inside.actor, source, &ids)
+        .withdraw(&ctx.actor, source, &ids)
         .await
         .map(|(left, mut warnings)| {
-            let labels = Vec::from_iter(left.iter().take(MAX_NAMED_ITEMS).map(Seen::label)).join(", ");
+            let labels = Vec::from_iter(left.iter().take(MAX_NAMED_ITEMS).map(ListedItem::label)).join(", ");
             warnings.extend((!left.is_empty()).then(|| format!("Other items still read {source}, such as: {labels}.")));
             Flash {
                 warnings,
                 ..Flash::new("Withdrawn.", "A developer can bring it back from the trash.")
             }
         });
-    data_action("Withdraw").end(&inside, &form, flash).await
+    data_action("Withdraw").end(&ctx, &form, flash).await
 }

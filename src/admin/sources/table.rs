@@ -5,20 +5,23 @@ use axum::{extract::Query, http::StatusCode};
 use serde::Deserialize;
 
 use crate::{
-    admin::{items::content::Piece, words::APPS_ARE_TOLD},
+    admin::{items::content::ContentView, words::APPS_ARE_TOLD},
     model::{
         item::lifecycle::Effect,
         sql::expose::{self, Exposure, ROW_NUMBER},
-        validation::Problem,
+        validation::ValidationError,
     },
     service::OpenTable,
-    web::{FieldView, Filled, Flash, FormData, Frame, Inside, PageResult, Section, page, sentence, sort_refusal},
+    web::{
+        CurrentWorkspace, FieldView, Flash, FormData, FormState, Layout, PageResult, Section, page, sentence,
+        split_invalid,
+    },
 };
 
 const FIELDS: [&str; 5] = ["title", "name", "key", "caller", "collections"];
 
 #[derive(Deserialize)]
-pub struct Which {
+pub struct TableQuery {
     source: String,
     table: String,
 }
@@ -26,11 +29,11 @@ pub struct Which {
 #[derive(Template)]
 #[template(path = "data/table.html")]
 struct TablePage {
-    frame: Frame,
+    layout: Layout,
     open: OpenTable,
-    rows: Result<Piece, String>,
+    rows: Result<ContentView, String>,
     exposure: Exposure,
-    problem: Option<Problem>,
+    problem: Option<ValidationError>,
     needs_review: bool,
 }
 
@@ -38,7 +41,7 @@ impl TablePage {
     fn field(&self, name: &str, label: &str, value: &str) -> FieldView {
         FieldView {
             value: value.to_owned(),
-            ..Filled {
+            ..FormState {
                 data: FormData::default(),
                 problem: self.problem.clone(),
             }
@@ -94,43 +97,50 @@ impl TablePage {
     }
 }
 
-async fn render(inside: &Inside, open: OpenTable, exposure: Exposure, problem: Option<Problem>) -> PageResult {
-    let rows = inside.services().sources.first_rows(&inside.actor, &open).await;
-    let rows = rows.map(Piece::of_rows).map_err(|error| sentence(&error.to_string()));
+async fn render(
+    ctx: &CurrentWorkspace,
+    open: OpenTable,
+    exposure: Exposure,
+    problem: Option<ValidationError>,
+) -> PageResult {
+    let rows = ctx.services().sources.first_rows(&ctx.actor, &open).await;
+    let rows = rows
+        .map(ContentView::of_rows)
+        .map_err(|error| sentence(&error.to_string()));
     let status = if problem.is_some() {
         StatusCode::UNPROCESSABLE_ENTITY
     } else {
         StatusCode::OK
     };
-    let frame = inside.frame(Section::Data, &open.table.label()).await?;
+    let layout = ctx.layout(Section::Data, &open.table.label()).await?;
     page(
         status,
         &TablePage {
-            frame,
+            layout,
             open,
             rows,
             exposure,
             problem,
-            needs_review: inside.actor.needs_review(),
+            needs_review: ctx.actor.needs_review(),
         },
     )
 }
 
-pub async fn show(inside: Inside, Query(which): Query<Which>) -> PageResult {
-    let open = inside
+pub async fn show(ctx: CurrentWorkspace, Query(which): Query<TableQuery>) -> PageResult {
+    let open = ctx
         .services()
         .sources
-        .open_table(&inside.actor, &which.source, &which.table)
+        .open_table(&ctx.actor, &which.source, &which.table)
         .await?;
-    let exposure = inside.services().sources.suggest_exposure(&inside.actor, &open).await?;
-    render(&inside, open, exposure, None).await
+    let exposure = ctx.services().sources.suggest_exposure(&ctx.actor, &open).await?;
+    render(&ctx, open, exposure, None).await
 }
 
-pub async fn submit(inside: Inside, Query(which): Query<Which>, form: FormData) -> PageResult {
-    let open = inside
+pub async fn submit(ctx: CurrentWorkspace, Query(which): Query<TableQuery>, form: FormData) -> PageResult {
+    let open = ctx
         .services()
         .sources
-        .open_table(&inside.actor, &which.source, &which.table)
+        .open_table(&ctx.actor, &which.source, &which.table)
         .await?;
     let ticked = |prefix| {
         form.under(prefix)
@@ -155,7 +165,7 @@ pub async fn submit(inside: Inside, Query(which): Query<Which>, form: FormData) 
         with_search: form.is_on("with_search"),
         with_schema: form.is_on("with_schema"),
     };
-    match sort_refusal(inside.services().sources.expose(&inside.actor, &open, &exposure).await)? {
+    match split_invalid(ctx.services().sources.expose(&ctx.actor, &open, &exposure).await)? {
         Ok((effect, warnings)) => {
             let flash = match effect {
                 Effect::Submitted => Flash::new(
@@ -164,8 +174,8 @@ pub async fn submit(inside: Inside, Query(which): Query<Which>, form: FormData) 
                 ),
                 _ => Flash::new("Published.", APPS_ARE_TOLD),
             };
-            inside.done(Flash { warnings, ..flash }, "/templates").await
+            ctx.done(Flash { warnings, ..flash }, "/templates").await
         }
-        Err(problem) => render(&inside, open, exposure, Some(problem)).await,
+        Err(problem) => render(&ctx, open, exposure, Some(problem)).await,
     }
 }

@@ -6,15 +6,16 @@ use clap::ValueEnum;
 
 use crate::{
     model::{
-        sql::upload::{Choices, DateOrder, DecimalMark, Doubt, Footer, Remembered, SheetColumn, SheetType},
+        sql::upload::{Ambiguity, DateOrder, DecimalMark, Footer, ReadChoices, Remembered, SheetColumn, SheetType},
         text::names,
         timestamp::Timestamp,
-        validation::Problem,
+        validation::ValidationError,
     },
-    service::{Examined, FileUpload, LostColumn, Refusal},
+    service::{FileUpload, LostColumn, ServiceError, UploadPreview},
     store::digest,
     web::{
-        FieldView, Filled, Flash, FormData, Frame, Inside, PageError, PageResult, Section, page, sentence, sort_refusal,
+        CurrentWorkspace, FieldView, Flash, FormData, FormState, Layout, PageError, PageResult, Section, page,
+        sentence, split_invalid,
     },
 };
 
@@ -39,9 +40,9 @@ const ENCODINGS: [(&str, &str); 15] = [
 #[derive(Template)]
 #[template(path = "data/upload.html")]
 struct UploadPage {
-    frame: Frame,
-    form: Filled,
-    examined: Option<Examined>,
+    layout: Layout,
+    form: FormState,
+    examined: Option<UploadPreview>,
 }
 
 fn value_name(value: &impl ValueEnum) -> String {
@@ -52,7 +53,7 @@ fn value_name(value: &impl ValueEnum) -> String {
 }
 
 /// Returns a tag for the existing file that the preview says it will replace, so that no other file is replaced unseen.
-fn replaced_file_tag(examined: &Examined) -> String {
+fn replaced_file_tag(examined: &UploadPreview) -> String {
     examined
         .replaces
         .as_ref()
@@ -62,10 +63,10 @@ fn replaced_file_tag(examined: &Examined) -> String {
 
 impl UploadPage {
     /// Returns the messages about one kind of ambiguity in the file.
-    fn doubts(&self, about: Doubt) -> Vec<&str> {
-        let doubts = self.examined.iter().flat_map(|examined| &examined.report.doubts);
-        doubts
-            .filter(|(doubt, _)| *doubt == about)
+    fn ambiguities(&self, about: Ambiguity) -> Vec<&str> {
+        let ambiguities = self.examined.iter().flat_map(|examined| &examined.report.ambiguities);
+        ambiguities
+            .filter(|(ambiguity, _)| *ambiguity == about)
             .map(|(_, message)| message.as_str())
             .collect()
     }
@@ -82,31 +83,32 @@ impl UploadPage {
             (value_name(&DecimalMark::Point), "A point: 1,234.50"),
             (value_name(&DecimalMark::Comma), "A comma: 1.234,50"),
         ];
-        let ask = |doubt: Doubt, name: &str, label: &str, answers: &[(String, &str)], earlier: Option<String>| {
-            let as_before = answers.iter().find(|(value, _)| Some(value) == earlier.as_ref());
-            let unchosen = as_before.map_or("Choose".to_owned(), |(_, label)| format!("As last time. {label}"));
-            let options = answers
-                .iter()
-                .map(|(value, label)| (value.clone(), (*label).to_owned()));
-            let options = [(String::new(), unchosen)].into_iter().chain(options);
-            let error = self.doubts(doubt).first().map(|message| (*message).to_owned());
-            let field = FieldView {
-                error,
-                ..self.form.field(name, label).options(options)
+        let ask =
+            |ambiguity: Ambiguity, name: &str, label: &str, answers: &[(String, &str)], earlier: Option<String>| {
+                let as_before = answers.iter().find(|(value, _)| Some(value) == earlier.as_ref());
+                let unchosen = as_before.map_or("Choose".to_owned(), |(_, label)| format!("As last time. {label}"));
+                let options = answers
+                    .iter()
+                    .map(|(value, label)| (value.clone(), (*label).to_owned()));
+                let options = [(String::new(), unchosen)].into_iter().chain(options);
+                let error = self.ambiguities(ambiguity).first().map(|message| (*message).to_owned());
+                let field = FieldView {
+                    error,
+                    ..self.form.field(name, label).options(options)
+                };
+                (field.error.is_some() || !field.value.is_empty() || earlier.is_some()).then_some(field)
             };
-            (field.error.is_some() || !field.value.is_empty() || earlier.is_some()).then_some(field)
-        };
         let earlier = self.examined.as_ref().map(|examined| &examined.choices.earlier);
         let questions = [
             ask(
-                Doubt::Dates,
+                Ambiguity::Dates,
                 "dates",
                 "How are dates written?",
                 &dates,
                 earlier.and_then(|earlier| earlier.dates.as_ref().map(value_name)),
             ),
             ask(
-                Doubt::Decimal,
+                Ambiguity::Decimal,
                 "decimal",
                 "What stands before a fraction?",
                 &marks,
@@ -189,7 +191,7 @@ impl UploadPage {
 
     /// Returns one heading-row field for each sheet of a workbook. A SQLite file has no heading rows.
     fn header_fields(&self) -> Vec<FieldView> {
-        let Some(Examined { report, .. }) = &self.examined else {
+        let Some(UploadPreview { report, .. }) = &self.examined else {
             return vec![self.header_field("")];
         };
         let tables = Vec::from_iter(
@@ -216,9 +218,9 @@ impl UploadPage {
     }
 }
 
-fn choices(form: &FormData, earlier: Remembered) -> Choices {
+fn choices(form: &FormData, earlier: Remembered) -> ReadChoices {
     let renamed = form.under("was.").filter(|(_, heading)| !heading.is_empty());
-    Choices {
+    ReadChoices {
         earlier,
         renamed: renamed
             .map(|(key, heading)| (key.to_owned(), heading.replace("\r\n", "\n")))
@@ -240,11 +242,14 @@ fn choices(form: &FormData, earlier: Remembered) -> Choices {
 }
 
 /// Returns the file's bytes. A newly uploaded file is staged for later requests; otherwise the form names a staged one.
-async fn file_of(inside: &Inside, form: &mut FormData) -> Result<Result<bytes::Bytes, Problem>, PageError> {
-    let (services, actor) = (inside.services(), &inside.actor);
+async fn file_of(
+    ctx: &CurrentWorkspace,
+    form: &mut FormData,
+) -> Result<Result<bytes::Bytes, ValidationError>, PageError> {
+    let (services, actor) = (ctx.services(), &ctx.actor);
     let Some(file) = form.files.pop() else {
         let size = form.text("size").parse().unwrap_or(0);
-        return sort_refusal(services.sources.held_file(actor, form.text("held"), size).await);
+        return split_invalid(services.sources.staged_file(actor, form.text("held"), size).await);
     };
     let stem = names::from_title_or(file.name.rsplit_once('.').map_or(&file.name, |(stem, _)| stem), "data");
     let name = form.filled("name").unwrap_or(&stem).to_owned();
@@ -252,14 +257,14 @@ async fn file_of(inside: &Inside, form: &mut FormData) -> Result<Result<bytes::B
     form.set("file_name", file.name);
     form.set("size", file.bytes.len().to_string());
     Ok(
-        sort_refusal(services.sources.hold_file(actor, &file.bytes).await)?.map(|id| {
+        split_invalid(services.sources.stage_file(actor, &file.bytes).await)?.map(|id| {
             form.set("held", id);
             file.bytes
         }),
     )
 }
 
-async fn finish(inside: &Inside, name: &str, examined: &Examined) -> PageResult {
+async fn finish(ctx: &CurrentWorkspace, name: &str, examined: &UploadPreview) -> PageResult {
     let (flash, path) = match examined.tables.as_slice() {
         _ if examined.replaces.is_some() => (
             Flash {
@@ -277,17 +282,17 @@ async fn finish(inside: &Inside, name: &str, examined: &Examined) -> PageResult 
             "/data".to_owned(),
         ),
     };
-    inside.done(flash, &path).await
+    ctx.done(flash, &path).await
 }
 
-pub async fn submit(inside: Inside, mut form: FormData) -> PageResult {
-    let (services, actor) = (inside.services(), &inside.actor);
-    let bytes = match file_of(&inside, &mut form).await? {
+pub async fn submit(ctx: CurrentWorkspace, mut form: FormData) -> PageResult {
+    let (services, actor) = (ctx.services(), &ctx.actor);
+    let bytes = match file_of(&ctx, &mut form).await? {
         Ok(bytes) => bytes,
-        Err(problem) => return inside.done(Flash::failure(sentence(&problem.message)), "/data").await,
+        Err(problem) => return ctx.done(Flash::failure(sentence(&problem.message)), "/data").await,
     };
     let name = form.text("name").trim().to_owned();
-    let Choices { types, earlier, .. } = services.sources.earlier_choices(actor, &name).await?;
+    let ReadChoices { types, earlier, .. } = services.sources.earlier_choices(actor, &name).await?;
     if form.text("chosen_for") != name {
         for (key, kind) in types {
             let field = format!("type.{key}");
@@ -303,27 +308,27 @@ pub async fn submit(inside: Inside, mut form: FormData) -> PageResult {
         bytes: &bytes,
         choices: choices(&form, earlier),
     };
-    let (examined, mut problem) = match sort_refusal(services.sources.examine(actor, &upload).await)? {
+    let (examined, mut problem) = match split_invalid(services.sources.examine(actor, &upload).await)? {
         Ok(examined) => (Some(examined), None),
         Err(problem) => (None, Some(problem)),
     };
     if let Some(examined) = examined
         .as_ref()
-        .filter(|examined| form.text("action") == "save" && examined.report.doubts.is_empty())
+        .filter(|examined| form.text("action") == "save" && examined.report.ambiguities.is_empty())
     {
         let matches_preview = replaced_file_tag(examined) == form.text("_seen");
         let saved = if matches_preview {
             services.sources.keep_upload(actor, &upload, examined).await
         } else {
-            Err(Refusal::Stale)
+            Err(ServiceError::Stale)
         };
         problem = match saved {
-            Ok(()) => return finish(&inside, &name, examined).await,
-            Err(Refusal::Stale | Refusal::Unconfirmed(_)) => Some(Problem::new(
+            Ok(()) => return finish(&ctx, &name, examined).await,
+            Err(ServiceError::Stale | ServiceError::Unconfirmed(_)) => Some(ValidationError::new(
                 "file",
                 "nothing was saved, since it would now do something other than you were shown. Check it again",
             )),
-            Err(refusal) => sort_refusal(Err::<(), _>(refusal))?.err(),
+            Err(error) => split_invalid(Err::<(), _>(error))?.err(),
         };
     }
     form.set("_seen", examined.as_ref().map(replaced_file_tag).unwrap_or_default());
@@ -332,12 +337,12 @@ pub async fn submit(inside: Inside, mut form: FormData) -> PageResult {
     } else {
         StatusCode::OK
     };
-    let frame = inside.frame(Section::Data, "Check the upload").await?;
+    let layout = ctx.layout(Section::Data, "Check the upload").await?;
     page(
         status,
         &UploadPage {
-            frame,
-            form: Filled { data: form, problem },
+            layout,
+            form: FormState { data: form, problem },
             examined,
         },
     )

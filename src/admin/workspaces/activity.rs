@@ -16,9 +16,9 @@ use crate::{
     auth::WorkspaceActor,
     formats::csv_lines,
     model::timestamp::Timestamp,
-    service::{PAGE_SIZE, Refusal},
+    service::{PAGE_SIZE, ServiceError},
     store::{Action, AuditFilter, AuditRow},
-    web::{FieldView, Frame, Inside, PageError, PageResult, Person, Section, page},
+    web::{CurrentUser, CurrentWorkspace, FieldView, Layout, PageError, PageResult, Section, page},
 };
 
 const EXPORT_BATCH: usize = 1000;
@@ -26,7 +26,7 @@ const EXPORT_BATCH: usize = 1000;
 /// The query string of the audit log: its filters, and the row id at which an older page starts.
 #[derive(Default, Deserialize, Serialize)]
 #[serde(default)]
-pub struct Asked {
+pub struct ActivityQuery {
     who: String,
     did: String,
     what: String,
@@ -36,7 +36,7 @@ pub struct Asked {
     before: Option<i64>,
 }
 
-impl Asked {
+impl ActivityQuery {
     fn filter(&self) -> Result<AuditFilter, PageError> {
         let text = |text: &str| Some(text.trim().to_owned()).filter(|text| !text.is_empty());
         let invalid = |why| PageError::new(StatusCode::BAD_REQUEST, why);
@@ -77,7 +77,7 @@ impl Asked {
 #[derive(Template)]
 #[template(path = "activity.html")]
 struct ActivityPage {
-    frame: Frame,
+    layout: Layout,
     fields: [FieldView; 5],
     query: String,
     rows: Vec<AuditRow>,
@@ -87,28 +87,34 @@ struct ActivityPage {
 
 /// An audit log as one person reads it: a workspace's, or the installation's if no workspace is given.
 struct Log {
-    person: Person,
+    current_user: CurrentUser,
     workspace_actor: Option<WorkspaceActor>,
 }
 
 impl Log {
-    async fn rows(&self, filter: &AuditFilter, limit: usize) -> Result<Vec<AuditRow>, Refusal> {
+    async fn rows(&self, filter: &AuditFilter, limit: usize) -> Result<Vec<AuditRow>, ServiceError> {
         match &self.workspace_actor {
-            Some(actor) => self.person.services().workspaces.activity(actor, filter, limit).await,
-            None => {
-                self.person
+            Some(actor) => {
+                self.current_user
                     .services()
                     .workspaces
-                    .installation_activity(&self.person.actor, filter, limit)
+                    .activity(actor, filter, limit)
+                    .await
+            }
+            None => {
+                self.current_user
+                    .services()
+                    .workspaces
+                    .installation_activity(&self.current_user.actor, filter, limit)
                     .await
             }
         }
     }
 
-    async fn show(self, frame: Frame, params: Asked) -> PageResult {
+    async fn show(self, layout: Layout, params: ActivityQuery) -> PageResult {
         let rows = self.rows(&params.filter()?, PAGE_SIZE).await?;
         let activity = ActivityPage {
-            frame,
+            layout,
             fields: params.fields(),
             query: serde_urlencoded::to_string(&params).map_err(PageError::internal)?,
             older: if rows.len() == PAGE_SIZE {
@@ -117,13 +123,13 @@ impl Log {
                 None
             },
             rows,
-            kept_days: self.person.services().limits.audit_days,
+            kept_days: self.current_user.services().limits.audit_days,
         };
         page(StatusCode::OK, &activity)
     }
 
     /// Streams the log as CSV, so that a long log takes no more memory than a short one.
-    async fn export(self, params: Asked) -> PageResult {
+    async fn export(self, params: ActivityQuery) -> PageResult {
         let filter = params.filter()?;
         // Check access now: once streaming starts, an error page can no longer be sent.
         self.rows(&filter, 0).await?;
@@ -162,38 +168,38 @@ impl Log {
     }
 }
 
-pub async fn show(inside: Inside, Query(params): Query<Asked>) -> PageResult {
-    let frame = inside.frame(Section::Activity, "Activity").await?;
+pub async fn show(ctx: CurrentWorkspace, Query(params): Query<ActivityQuery>) -> PageResult {
+    let layout = ctx.layout(Section::Activity, "Activity").await?;
     Log {
-        person: inside.person,
-        workspace_actor: Some(inside.actor),
+        current_user: ctx.current_user,
+        workspace_actor: Some(ctx.actor),
     }
-    .show(frame, params)
+    .show(layout, params)
     .await
 }
 
-pub async fn export(inside: Inside, Query(params): Query<Asked>) -> PageResult {
+pub async fn export(ctx: CurrentWorkspace, Query(params): Query<ActivityQuery>) -> PageResult {
     Log {
-        person: inside.person,
-        workspace_actor: Some(inside.actor),
+        current_user: ctx.current_user,
+        workspace_actor: Some(ctx.actor),
     }
     .export(params)
     .await
 }
 
-pub async fn show_installation(person: Person, Query(params): Query<Asked>) -> PageResult {
-    let frame = person.outer_frame("Activity").await?;
+pub async fn show_installation(current_user: CurrentUser, Query(params): Query<ActivityQuery>) -> PageResult {
+    let layout = current_user.outer_layout("Activity").await?;
     Log {
-        person,
+        current_user,
         workspace_actor: None,
     }
-    .show(frame, params)
+    .show(layout, params)
     .await
 }
 
-pub async fn export_installation(person: Person, Query(params): Query<Asked>) -> PageResult {
+pub async fn export_installation(current_user: CurrentUser, Query(params): Query<ActivityQuery>) -> PageResult {
     Log {
-        person,
+        current_user,
         workspace_actor: None,
     }
     .export(params)

@@ -7,14 +7,14 @@ use crate::{
     model::{
         auth::issuer::Issuer,
         limits::rough_size,
-        validation::{Problem, require},
+        validation::{ValidationError, require},
         workspace::hosting::{Hosting, Quotas},
     },
-    service::{Refusal, fingerprint},
-    store::Holdings,
+    service::{ServiceError, fingerprint},
+    store::QuotaUsage,
     web::{
-        Drawn, FieldView, Filled, Flash, FormData, Frame, Inside, PageError, PageResult, Section, Unsaved, page,
-        sort_refusal,
+        CurrentWorkspace, FieldView, Flash, FormData, FormState, Layout, OriginalValues, PageError, PageResult,
+        Section, Unsaved, page, split_invalid,
     },
 };
 
@@ -30,11 +30,11 @@ const QUOTAS: [(&str, &str, &str); 5] = [
 #[derive(Template)]
 #[template(path = "hosting.html")]
 struct HostingPage<'a> {
-    frame: Frame,
+    layout: Layout,
     name: &'a str,
     hosting: &'a Hosting,
-    holdings: Holdings,
-    form: Filled,
+    quota_usage: QuotaUsage,
+    form: FormState,
     has_single_sign_on: bool,
 }
 
@@ -65,12 +65,12 @@ pub fn quotas_in_words(quotas: &Quotas) -> String {
 
 /// Fills the form with `hosting`. `drawn` is the stored value that the next save merges against, and differs from
 /// `hosting` after a conflict.
-fn form_of(hosting: &Hosting, drawn: &Hosting) -> Filled {
+fn form_of(hosting: &Hosting, drawn: &Hosting) -> FormState {
     let issuer = hosting.issuer.clone().unwrap_or_default();
     let quotas = Quotas::NAMES
         .into_iter()
         .zip(hosting.quotas.texts().map(Option::unwrap_or_default));
-    let mut form = Filled::with(quotas.chain([
+    let mut form = FormState::with(quotas.chain([
         ("domains", Vec::from_iter(hosting.mail_domains.clone()).join(", ")),
         ("role", hosting.joining_role.to_string()),
         ("claims", grant::as_lines(&issuer.attributes)),
@@ -81,13 +81,13 @@ fn form_of(hosting: &Hosting, drawn: &Hosting) -> Filled {
         ("writeTools", Vec::from_iter(issuer.write_tools).join(", ")),
         ("scopes", issuer.scopes.join(" ")),
     ]));
-    form.data.set("_drawn", Drawn(drawn.clone()).text());
+    form.data.set("_drawn", OriginalValues(drawn.clone()).text());
     form.data
         .set("collections", Vec::from_iter(issuer.collections).join(", "));
     form
 }
 
-fn apply(form: &FormData, hosting: &mut Hosting) -> Result<(), Problem> {
+fn apply(form: &FormData, hosting: &mut Hosting) -> Result<(), ValidationError> {
     Quotas::NAMES
         .into_iter()
         .try_for_each(|name| hosting.quotas.set(name, form.text(name)))?;
@@ -108,35 +108,35 @@ fn apply(form: &FormData, hosting: &mut Hosting) -> Result<(), Problem> {
     Ok(())
 }
 
-async fn render(inside: &Inside, form: Filled) -> PageResult {
-    let workspace = &inside.actor.workspace;
+async fn render(ctx: &CurrentWorkspace, form: FormState) -> PageResult {
+    let workspace = &ctx.actor.workspace;
     let hosting = HostingPage {
-        holdings: inside.services().workspaces.holdings(&inside.actor).await?,
-        frame: inside.frame(Section::Settings, "Hosting").await?,
+        quota_usage: ctx.services().workspaces.quota_usage(&ctx.actor).await?,
+        layout: ctx.layout(Section::Settings, "Hosting").await?,
         name: &workspace.name,
         hosting: &workspace.hosting,
-        has_single_sign_on: inside.app.single_sign_on.is_some(),
+        has_single_sign_on: ctx.app.single_sign_on.is_some(),
         form,
     };
     page(hosting.form.status(), &hosting)
 }
 
-pub async fn show(inside: Inside) -> PageResult {
+pub async fn show(ctx: CurrentWorkspace) -> PageResult {
     render(
-        &inside,
-        form_of(&inside.actor.workspace.hosting, &inside.actor.workspace.hosting),
+        &ctx,
+        form_of(&ctx.actor.workspace.hosting, &ctx.actor.workspace.hosting),
     )
     .await
 }
 
-async fn delete(inside: &Inside, form: &FormData) -> Result<(), Refusal> {
-    let name = &inside.actor.workspace.name;
+async fn delete(ctx: &CurrentWorkspace, form: &FormData) -> Result<(), ServiceError> {
+    let name = &ctx.actor.workspace.name;
     require(
         form.filled("name") == Some(name),
         "name",
         format!("type {name} to delete this workspace"),
     )?;
-    inside.services().workspaces.delete_workspace(&inside.actor).await
+    ctx.services().workspaces.delete_workspace(&ctx.actor).await
 }
 
 fn label(key: &str) -> Option<&'static str> {
@@ -153,40 +153,40 @@ fn label(key: &str) -> Option<&'static str> {
 }
 
 /// Saves the form and returns whether anything changed. The inner error is the form to show again.
-async fn save(inside: &Inside, form: &FormData) -> Result<Result<bool, Filled>, PageError> {
-    let (current, refused) = (&inside.actor.workspace.hosting, |problem| {
-        Filled::refused(form.clone(), problem)
+async fn save(ctx: &CurrentWorkspace, form: &FormData) -> Result<Result<bool, FormState>, PageError> {
+    let (current, refused) = (&ctx.actor.workspace.hosting, |problem| {
+        FormState::refused(form.clone(), problem)
     });
-    let drawn = Drawn::of(form, current.clone());
+    let drawn = OriginalValues::of(form, current.clone());
     let mut mine = drawn.0.clone();
     let merged = match drawn.merge(apply(form, &mut mine).map(|()| mine), current, label) {
         Ok(merged) => merged,
         Err(Unsaved { problem, merged }) => {
             let data = merged.map_or_else(|| form.clone(), |both| form_of(&both, current).data);
-            return Ok(Err(Filled::refused(data, problem)));
+            return Ok(Err(FormState::refused(data, problem)));
         }
     };
     let has_changed = merged != *current;
-    let saved = inside
+    let saved = ctx
         .services()
         .workspaces
-        .replace_hosting(&inside.actor, |_| Ok(merged), Some(&fingerprint(current)))
+        .replace_hosting(&ctx.actor, |_| Ok(merged), Some(&fingerprint(current)))
         .await;
-    Ok(sort_refusal(saved)?.map(|()| has_changed).map_err(refused))
+    Ok(split_invalid(saved)?.map(|()| has_changed).map_err(refused))
 }
 
-pub async fn act(inside: Inside, form: FormData) -> PageResult {
-    let (services, actor, current) = (inside.services(), &inside.actor, &inside.actor.workspace.hosting);
+pub async fn act(ctx: CurrentWorkspace, form: FormData) -> PageResult {
+    let (services, actor, current) = (ctx.services(), &ctx.actor, &ctx.actor.workspace.hosting);
     let flash = match form.text("action") {
-        "delete" => match sort_refusal(delete(&inside, &form).await)? {
+        "delete" => match split_invalid(delete(&ctx, &form).await)? {
             Ok(()) => {
-                inside.flash(Flash::new("Workspace deleted.", "")).await?;
-                return inside.go_to("/workspaces");
+                ctx.flash(Flash::new("Workspace deleted.", "")).await?;
+                return ctx.go_to("/workspaces");
             }
             Err(problem) => {
                 return render(
-                    &inside,
-                    Filled {
+                    &ctx,
+                    FormState {
                         problem: Some(problem),
                         ..form_of(current, current)
                     },
@@ -197,7 +197,7 @@ pub async fn act(inside: Inside, form: FormData) -> PageResult {
         action @ ("suspend" | "resume") => {
             let suspend = |hosting: &mut Hosting| {
                 hosting.suspended = action == "suspend";
-                Ok::<_, Refusal>(())
+                Ok::<_, ServiceError>(())
             };
             services.workspaces.change_hosting(actor, suspend).await?;
             Flash::new(
@@ -205,14 +205,14 @@ pub async fn act(inside: Inside, form: FormData) -> PageResult {
                 "It holds at once, on every node.",
             )
         }
-        _ => match save(&inside, &form).await? {
+        _ => match save(&ctx, &form).await? {
             Ok(true) => Flash {
                 warnings: Vec::from_iter(services.workspaces.issuer_warning(actor).await?),
                 ..Flash::new("Hosting saved.", "")
             },
             Ok(false) => Flash::new("Nothing had changed.", ""),
-            Err(refused) => return render(&inside, refused).await,
+            Err(refused) => return render(&ctx, refused).await,
         },
     };
-    inside.done(flash, "/settings/hosting").await
+    ctx.done(flash, "/settings/hosting").await
 }

@@ -8,16 +8,16 @@ use crate::{
     model::text::names,
     service::NewWorkspace,
     store::Workspace,
-    web::{Filled, Flash, FormData, Frame, PageResult, Person, page, sort_refusal},
+    web::{CurrentUser, Flash, FormData, FormState, Layout, PageResult, page, split_invalid},
 };
 
 #[derive(Template)]
 #[template(path = "workspaces.html")]
 struct WorkspacesPage {
-    frame: Frame,
+    layout: Layout,
     workspaces: Vec<Workspace>,
     may_create: bool,
-    form: Filled,
+    form: FormState,
 }
 
 /// Reads a new workspace from a form's `title` and optional `name`.
@@ -35,10 +35,18 @@ pub fn described_in(form: &FormData) -> NewWorkspace {
 }
 
 /// Redirects to the workspace that the person used last, or to their only one, or else to the list.
-pub async fn enter_last(person: Person) -> PageResult {
-    let mut workspaces = person.services().workspaces.list_workspaces(&person.actor).await?;
+pub async fn enter_last(current_user: CurrentUser) -> PageResult {
+    let mut workspaces = current_user
+        .services()
+        .workspaces
+        .list_workspaces(&current_user.actor)
+        .await?;
     workspaces.retain(|workspace| !workspace.hosting.suspended);
-    let last = person.actor.user.as_ref().and_then(|user| user.last_workspace.as_ref());
+    let last = current_user
+        .actor
+        .user
+        .as_ref()
+        .and_then(|user| user.last_workspace.as_ref());
     let only = if workspaces.len() == 1 {
         workspaces.first()
     } else {
@@ -49,39 +57,49 @@ pub async fn enter_last(person: Person) -> PageResult {
         .find(|workspace| Some(&workspace.name) == last)
         .or(only)
     {
-        Some(workspace) => person.go_to(&format!("/w/{}", workspace.name)),
-        None => person.go_to("/workspaces"),
+        Some(workspace) => current_user.go_to(&format!("/w/{}", workspace.name)),
+        None => current_user.go_to("/workspaces"),
     }
 }
 
-async fn render(person: &Person, status: StatusCode, form: Filled) -> PageResult {
-    let workspaces = person.services().workspaces.list_workspaces(&person.actor).await?;
+async fn render(current_user: &CurrentUser, status: StatusCode, form: FormState) -> PageResult {
+    let workspaces = current_user
+        .services()
+        .workspaces
+        .list_workspaces(&current_user.actor)
+        .await?;
     page(
         status,
         &WorkspacesPage {
-            frame: person.outer_frame("Workspaces").await?,
+            layout: current_user.outer_layout("Workspaces").await?,
             workspaces,
-            may_create: person.actor.operator,
+            may_create: current_user.actor.operator,
             form,
         },
     )
 }
 
-pub async fn show(person: Person) -> PageResult {
-    render(&person, StatusCode::OK, Filled::default()).await
+pub async fn show(current_user: CurrentUser) -> PageResult {
+    render(&current_user, StatusCode::OK, FormState::default()).await
 }
 
-pub async fn create(person: Person, form: FormData) -> PageResult {
+pub async fn create(current_user: CurrentUser, form: FormData) -> PageResult {
     let new = described_in(&form);
     let home = format!("/w/{}", new.name);
-    if let Err(problem) = sort_refusal(person.services().workspaces.create_workspace(&person.actor, new).await)? {
+    if let Err(problem) = split_invalid(
+        current_user
+            .services()
+            .workspaces
+            .create_workspace(&current_user.actor, new)
+            .await,
+    )? {
         return render(
-            &person,
+            &current_user,
             StatusCode::UNPROCESSABLE_ENTITY,
-            Filled::refused(form, problem),
+            FormState::refused(form, problem),
         )
         .await;
     }
-    person.flash(Flash::new("Workspace created.", "")).await?;
-    person.go_to(&home)
+    current_user.flash(Flash::new("Workspace created.", "")).await?;
+    current_user.go_to(&home)
 }

@@ -13,12 +13,12 @@ use crate::{
         auth::rights::Role,
         item::{kind::Kind, review::Review},
     },
-    service::{Broken, Seen},
-    web::{Frame, Inside, PageResult, Section, page},
+    service::{BrokenItem, ListedItem},
+    web::{CurrentWorkspace, Layout, PageResult, Section, page},
 };
 
 const RECENT_EDITS: usize = 6;
-const MOST_BROKEN: usize = 20;
+const MAX_BROKEN: usize = 20;
 const CHART_DAYS: u16 = 30;
 const FIRST_ADVICE: usize = 4;
 const MAX_ADVICE: usize = 200;
@@ -26,7 +26,7 @@ const MAX_ADVICE: usize = 200;
 #[derive(Template)]
 #[template(path = "overview.html")]
 struct OverviewPage {
-    frame: Frame,
+    layout: Layout,
     prompts: usize,
     resources: usize,
     tools: usize,
@@ -34,23 +34,28 @@ struct OverviewPage {
     connected: bool,
     chart: Option<Chart>,
     sees_activity: bool,
-    broken: Vec<Broken>,
-    recent: Vec<Seen>,
+    broken: Vec<BrokenItem>,
+    recent: Vec<ListedItem>,
     /// The items that wait for a review at this person's role or below, and those sent back to this person.
-    in_review: Vec<Seen>,
+    in_review: Vec<ListedItem>,
     advice: Vec<AdviceView>,
     more_advice: Vec<AdviceView>,
 }
 
-pub async fn show(inside: Inside) -> PageResult {
-    let (services, actor, may_edit) = (inside.services(), &inside.actor, inside.is(Role::Editor));
+pub async fn show(ctx: CurrentWorkspace) -> PageResult {
+    let (services, actor, may_edit) = (ctx.services(), &ctx.actor, ctx.is(Role::Editor));
     let mut items = services.items.all_items(actor).await?;
-    items.sort_by_key(|seen| std::cmp::Reverse(seen.summary().map(|summary| summary.version)));
-    let count = |kinds: &[Kind]| items.iter().filter(|seen| kinds.contains(&seen.item().kind)).count();
-    let concerns_me = |seen: &&Seen| {
-        seen.summary().is_some_and(|summary| match seen.item().review {
+    items.sort_by_key(|listed| std::cmp::Reverse(listed.summary().map(|summary| summary.version)));
+    let count = |kinds: &[Kind]| {
+        items
+            .iter()
+            .filter(|listed| kinds.contains(&listed.item().kind))
+            .count()
+    };
+    let concerns_me = |listed: &&ListedItem| {
+        listed.summary().is_some_and(|summary| match listed.item().review {
             Review::Unasked => false,
-            Review::Waiting { .. } => inside.is(summary.least_role),
+            Review::Waiting { .. } => ctx.is(summary.least_role),
             Review::Returned { .. } => may_edit && summary.author == actor.actor.label,
         })
     };
@@ -69,8 +74,8 @@ pub async fn show(inside: Inside) -> PageResult {
     };
     let overview = OverviewPage {
         chart: Chart::of_uses(&days),
-        sees_activity: inside.is(Role::Owner),
-        frame: inside.frame(Section::Overview, "Overview").await?,
+        sees_activity: ctx.is(Role::Owner),
+        layout: ctx.layout(Section::Overview, "Overview").await?,
         prompts: count(&[Kind::Prompt]),
         resources: count(&[Kind::Resource, Kind::Template]),
         tools: count(&[Kind::Tool]),
@@ -92,17 +97,17 @@ pub async fn show(inside: Inside) -> PageResult {
 #[derive(Template)]
 #[template(path = "add.html")]
 struct AddPage {
-    frame: Frame,
+    layout: Layout,
     may_write_sql: bool,
 }
 
-pub async fn add(inside: Inside) -> PageResult {
-    inside.actor.require(Role::Editor)?;
+pub async fn add(ctx: CurrentWorkspace) -> PageResult {
+    ctx.actor.require(Role::Editor)?;
     page(
         StatusCode::OK,
         &AddPage {
-            frame: inside.frame(Section::Overview, "Add").await?,
-            may_write_sql: inside.is(Role::Developer),
+            layout: ctx.layout(Section::Overview, "Add").await?,
+            may_write_sql: ctx.is(Role::Developer),
         },
     )
 }

@@ -8,18 +8,18 @@ use crate::{
     admin::words::RESUMED,
     model::{
         auth::rights::Role,
-        validation::{self, Problem},
+        validation::{self, ValidationError},
     },
-    service::{Editable, WorkspacePatch},
+    service::{EditableSettings, WorkspacePatch},
     web::{
-        Drawn, Flash, FormData, Frame, Inside, PageResult, Section, Unsaved,
+        CurrentWorkspace, Flash, FormData, Layout, OriginalValues, PageResult, Section, Unsaved,
         form::{
             control::Control,
-            entered::Entered,
-            layout::{Field, Group, Layout, Part},
-            view::{PartView, Surroundings},
+            entered::FormValues,
+            layout::{Field, FormLayout, FormPart, Group},
+            view::{PartView, RenderContext},
         },
-        page, sentence, sort_refusal,
+        page, sentence, split_invalid,
     },
 };
 
@@ -37,32 +37,32 @@ const LISTS: &[(&str, &str)] = &[
     ("server/discover", "What the server offers"),
 ];
 
-const LAYOUT: Layout = Layout {
+const LAYOUT: FormLayout = FormLayout {
     main: &[
-        Part::Field(Field::new("title", "Workspace name", Control::Line)),
-        Part::Field(
+        FormPart::Field(Field::new("title", "Workspace name", Control::Line)),
+        FormPart::Field(
             Field::new("instructions", "Instructions for the model", Control::Text(4))
                 .hint("What this workspace is for. Apps give it to the model when they connect."),
         ),
-        Part::Field(
+        FormPart::Field(
             Field::new("libraryTools", "Let the model find documents and prompts by itself", Control::Check(false))
                 .hint("Adds four tools. Apps that show only tools, such as ChatGPT, need them."),
         ),
-        Part::Field(
+        FormPart::Field(
             Field::new("review", "Ask for a review before publishing", Control::Check(false))
                 .hint("What anyone but an owner publishes then waits until another person approves it."),
         ),
-        Part::Field(
+        FormPart::Field(
             Field::new("anonymous", "Let apps in without a token", Control::Check(false))
                 .hint("Anyone who can reach the address can then use everything that is published, apart from tools that change data."),
         ),
     ],
     advanced: &[
-        Part::Field(
+        FormPart::Field(
             Field::new("anonymousWriteTools", "Tools that change data and need no token", Control::Commas)
                 .hint("Their names, separated by commas. They count only while apps are let in without a token."),
         ),
-        Part::Group(Group {
+        FormPart::Group(Group {
             key: "cache",
             legend: "How long apps may keep a copy",
             hint: "One minute, unless it is set here. Apps that are connected hear of changes at once anyway.",
@@ -79,7 +79,7 @@ const LAYOUT: Layout = Layout {
             ],
             ..Group::PLAIN
         }),
-        Part::Group(Group {
+        FormPart::Group(Group {
             key: "attributes",
             legend: "Types of caller attributes",
             hint: "Queries read the attributes of a member or a token as :caller_KEY. One that is not listed here is text.",
@@ -97,7 +97,7 @@ const LAYOUT: Layout = Layout {
 #[derive(Template)]
 #[template(path = "settings.html")]
 struct SettingsPage {
-    frame: Frame,
+    layout: Layout,
     main: Vec<PartView>,
     advanced: Vec<PartView>,
     open_advanced: bool,
@@ -106,7 +106,7 @@ struct SettingsPage {
 }
 
 /// Converts the settings to the JSON document that the form edits.
-fn sheet_of(editable: &Editable) -> Value {
+fn sheet_of(editable: &EditableSettings) -> Value {
     let mut sheet = json!(editable);
     for row in sheet["attributes"]
         .as_object_mut()
@@ -124,7 +124,7 @@ fn sheet_of(editable: &Editable) -> Value {
 }
 
 /// Converts the form's JSON document back to settings.
-fn read_sheet(mut sheet: Value) -> Result<Editable, Problem> {
+fn read_sheet(mut sheet: Value) -> Result<EditableSettings, ValidationError> {
     ["cache", "attributes"]
         .into_iter()
         .try_for_each(|key| crate::web::form::layout::rows_to_map(&mut sheet, key))?;
@@ -148,7 +148,7 @@ fn read_sheet(mut sheet: Value) -> Result<Editable, Problem> {
         take("title").as_str().unwrap_or_default().to_owned(),
         take("anonymous") == true,
     );
-    Ok(Editable {
+    Ok(EditableSettings {
         title,
         anonymous,
         settings: validation::read(sheet)?,
@@ -156,21 +156,21 @@ fn read_sheet(mut sheet: Value) -> Result<Editable, Problem> {
 }
 
 async fn render(
-    inside: &Inside,
-    entered: &Entered,
-    drawn: &Drawn<Editable>,
-    problem: Option<Problem>,
+    ctx: &CurrentWorkspace,
+    entered: &FormValues,
+    drawn: &OriginalValues<EditableSettings>,
+    problem: Option<ValidationError>,
     open_advanced: bool,
 ) -> PageResult {
-    inside.actor.require(Role::Owner)?;
-    let context = Surroundings {
-        role: inside.actor.role,
+    ctx.actor.require(Role::Owner)?;
+    let context = RenderContext {
+        role: ctx.actor.role,
         sources: &[],
         problem: problem.as_ref(),
     };
     let advanced = entered.view(LAYOUT.advanced, &context);
     let settings = SettingsPage {
-        frame: inside.frame(Section::Settings, "Settings").await?,
+        layout: ctx.layout(Section::Settings, "Settings").await?,
         main: entered.view(LAYOUT.main, &context),
         open_advanced: open_advanced || advanced.iter().any(PartView::has_error),
         advanced,
@@ -187,11 +187,11 @@ async fn render(
     )
 }
 
-pub async fn show(inside: Inside) -> PageResult {
-    let current = Drawn(inside.actor.workspace.editable());
+pub async fn show(ctx: CurrentWorkspace) -> PageResult {
+    let current = OriginalValues(ctx.actor.workspace.editable());
     render(
-        &inside,
-        &Entered::of_sheet(&LAYOUT, &sheet_of(&current.0)),
+        &ctx,
+        &FormValues::of_sheet(&LAYOUT, &sheet_of(&current.0)),
         &current,
         None,
         false,
@@ -199,17 +199,20 @@ pub async fn show(inside: Inside) -> PageResult {
     .await
 }
 
-pub async fn save(inside: Inside, form: FormData) -> PageResult {
-    inside.actor.require(Role::Owner)?;
-    let workspace = &inside.actor.workspace;
-    let (drawn, current) = (Drawn::of(&form, workspace.editable()), Drawn(workspace.editable()));
+pub async fn save(ctx: CurrentWorkspace, form: FormData) -> PageResult {
+    ctx.actor.require(Role::Owner)?;
+    let workspace = &ctx.actor.workspace;
+    let (drawn, current) = (
+        OriginalValues::of(&form, workspace.editable()),
+        OriginalValues(workspace.editable()),
+    );
     let base = sheet_of(&drawn.0);
-    let mut entered = Entered::of_form(&LAYOUT, &form, &base);
+    let mut entered = FormValues::of_form(&LAYOUT, &form, &base);
     if form.is_resumed() {
-        return render(&inside, &entered, &drawn, Some(Problem::new("", RESUMED)), false).await;
+        return render(&ctx, &entered, &drawn, Some(ValidationError::new("", RESUMED)), false).await;
     }
     if entered.rearrange(&LAYOUT, form.text("action")) {
-        return render(&inside, &entered, &drawn, None, true).await;
+        return render(&ctx, &entered, &drawn, None, true).await;
     }
     entered.drop_blank_rows(&LAYOUT);
     let label = |key: &str| {
@@ -223,24 +226,18 @@ pub async fn save(inside: Inside, form: FormData) -> PageResult {
         Ok(merged) => merged,
         Err(Unsaved { problem, merged }) => {
             let (entered, drawn) = merged.map_or((entered, drawn), |both| {
-                (Entered::of_sheet(&LAYOUT, &sheet_of(&both)), current)
+                (FormValues::of_sheet(&LAYOUT, &sheet_of(&both)), current)
             });
-            return render(&inside, &entered, &drawn, Some(problem), false).await;
+            return render(&ctx, &entered, &drawn, Some(problem), false).await;
         }
     };
     let patch = WorkspacePatch {
-        seen: Some(workspace.fingerprint()),
+        etag: Some(workspace.fingerprint()),
         ..merged.into()
     };
-    match sort_refusal(
-        inside
-            .services()
-            .workspaces
-            .update_workspace(&inside.actor, patch)
-            .await,
-    )? {
-        Ok(true) => inside.done(Flash::new("Settings saved.", ""), "/settings").await,
-        Ok(false) => inside.done(Flash::new("Nothing had changed.", ""), "/settings").await,
-        Err(problem) => render(&inside, &entered, &drawn, Some(problem), false).await,
+    match split_invalid(ctx.services().workspaces.update_workspace(&ctx.actor, patch).await)? {
+        Ok(true) => ctx.done(Flash::new("Settings saved.", ""), "/settings").await,
+        Ok(false) => ctx.done(Flash::new("Nothing had changed.", ""), "/settings").await,
+        Err(problem) => render(&ctx, &entered, &drawn, Some(problem), false).await,
     }
 }

@@ -7,14 +7,14 @@ use serde::Deserialize;
 use super::chart::{Chart, duration};
 use crate::{
     service::{ItemUsage, UsageReport},
-    web::{Frame, Inside, PageResult, Section, page},
+    web::{CurrentWorkspace, Layout, PageResult, Section, page},
 };
 
 const PERIODS: [u16; 3] = [7, 30, 90];
-const MOST_SHOWN: usize = 200;
+const MAX_SHOWN: usize = 200;
 
 #[derive(Deserialize)]
-pub struct Asked {
+pub struct UsageQuery {
     days: Option<u16>,
     item: Option<i64>,
 }
@@ -22,7 +22,7 @@ pub struct Asked {
 #[derive(Template)]
 #[template(path = "usage.html")]
 struct UsagePage {
-    frame: Frame,
+    layout: Layout,
     days: u16,
     /// The item's id and label, if the charts are limited to one item.
     chosen: Option<(i64, String)>,
@@ -31,24 +31,20 @@ struct UsagePage {
     kept_days: u16,
 }
 
-pub async fn show(inside: Inside, Query(params): Query<Asked>) -> PageResult {
+pub async fn show(ctx: CurrentWorkspace, Query(params): Query<UsageQuery>) -> PageResult {
     let days = params.days.filter(|days| PERIODS.contains(days)).unwrap_or(PERIODS[1]);
-    let UsageReport { days: by_day, items } = inside
-        .services()
-        .workspaces
-        .usage(&inside.actor, days, params.item)
-        .await?;
+    let UsageReport { days: by_day, items } = ctx.services().workspaces.usage(&ctx.actor, days, params.item).await?;
     let label = |id| {
         items
             .iter()
-            .find(|item| item.seen.item().id == id)
-            .map_or("One item", |item| item.seen.label())
+            .find(|item| item.listed.item().id == id)
+            .map_or("One item", |item| item.listed.label())
     };
     let usage = UsagePage {
-        frame: inside.frame(Section::Activity, "Use").await?,
+        layout: ctx.layout(Section::Activity, "Use").await?,
         chosen: params.item.map(|id| (id, label(id).to_owned())),
         charts: Chart::of_uses(&by_day).zip(Chart::of_times(&by_day)),
-        kept_days: inside.services().limits.usage_days,
+        kept_days: ctx.services().limits.usage_days,
         days,
         items,
     };

@@ -60,7 +60,7 @@ impl Document {
             check_size(limits.max_upload_bytes)?;
             let Converted { text, omissions } = isolated(
                 Conversion {
-                    most_bytes: limits.max_resource_bytes,
+                    max_bytes: limits.max_resource_bytes,
                 },
                 bytes,
                 party,

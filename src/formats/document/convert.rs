@@ -14,10 +14,10 @@ use crate::{
     model::limits::size,
 };
 
-/// The child-process task that converts one file. It fails if the text is longer than `most_bytes`.
+/// The child-process task that converts one file. It fails if the text is longer than `max_bytes`.
 #[derive(Serialize, Deserialize)]
 pub struct Conversion {
-    pub most_bytes: usize,
+    pub max_bytes: usize,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -42,10 +42,10 @@ impl Task for Conversion {
     fn work(self, file: &[u8]) -> Result<Converted, String> {
         let mut omissions = Omissions::default();
         let text = convert(file, &mut omissions)?;
-        if text.len() > self.most_bytes {
+        if text.len() > self.max_bytes {
             return Err(format!(
                 "the file's text is larger than the limit of {}; split it up",
-                size(self.most_bytes)
+                size(self.max_bytes)
             ));
         }
         Ok(Converted {

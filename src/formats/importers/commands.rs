@@ -6,9 +6,9 @@ use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
 
 use super::{
-    file::File,
-    found::{Found, folder_of, identifier, left_out, line, name_from},
-    origin::Origin,
+    file::InputFile,
+    found::{ImportedItem, folder_of, identifier, left_out, line, name_from},
+    origin::ItemOrigin,
     text::{patterns, rewrite},
 };
 use crate::{
@@ -70,7 +70,7 @@ fn take_text(keys: &mut Map<String, Value>, key: &str) -> Option<String> {
 }
 
 /// Reads a Markdown file as a prompt. Returns `None` if it looks like a plain document and `is_prompt` is not set.
-pub(in crate::formats) fn read(file: &File, text: &str, is_prompt: bool) -> Result<Option<Found>, String> {
+pub(in crate::formats) fn read(file: &InputFile, text: &str, is_prompt: bool) -> Result<Option<ImportedItem>, String> {
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let head = FRONT_MATTER.captures(&text);
     let body = text[head.as_ref().map_or(0, |head| head[0].len())..].trim();
@@ -151,11 +151,11 @@ pub(in crate::formats) fn read(file: &File, text: &str, is_prompt: bool) -> Resu
         title: label.is_some(),
         ..Stated::default()
     };
-    let origin = Origin::of_file(file, if is_skill { &name } else { "" });
-    Ok(Some(Found {
+    let origin = ItemOrigin::of_file(file, if is_skill { &name } else { "" });
+    Ok(Some(ImportedItem {
         stated,
         origin,
-        ..Found::of_value(Kind::Prompt, prompt, remarks)?
+        ..ImportedItem::of_value(Kind::Prompt, prompt, remarks)?
     }))
 }
 
@@ -235,7 +235,7 @@ fn rewrite_dollars(body: &str, declared: Option<Value>, hint: Option<&str>) -> (
         _ => Vec::new(),
     };
     let declared = &declared[..declared.len().min(MAX_DECLARED)];
-    let (names, first) = positional_names(body, declared, hint.filter(|hint| hint.len() <= names::LONGEST_LINE));
+    let (names, first) = positional_names(body, declared, hint.filter(|hint| hint.len() <= names::MAX_LINE_CHARS));
     let (mut used, mut uses_all) = (BTreeSet::new(), false);
     let mut text = rewrite(body, &DOLLAR, |found, text| {
         let number = |group| {

@@ -6,9 +6,9 @@ use serde::Deserialize;
 
 use super::{
     commands,
-    file::{File, Format},
-    found::Found,
-    intake::Intake,
+    file::{FileFormat, InputFile},
+    found::ImportedItem,
+    intake::ImportBatch,
     langfuse, prompt_sheet, toolbox,
 };
 use crate::{
@@ -41,21 +41,21 @@ pub struct ReadOptions {
 }
 
 #[derive(Debug, thiserror::Error)]
-pub enum IntakeError {
+pub enum ImportError {
     #[error("{0}: {1}")]
     InFile(String, BundleError),
     #[error("{0}")]
     Other(String),
 }
 
-impl Intake {
-    pub async fn read(files: Vec<File>, options: &ReadOptions, limits: &Limits) -> Result<Self, IntakeError> {
+impl ImportBatch {
+    pub async fn read(files: Vec<InputFile>, options: &ReadOptions, limits: &Limits) -> Result<Self, ImportError> {
         let (structured, others): (Vec<_>, _) = files
             .into_iter()
-            .partition(|file| !options.as_documents && matches!(file.format(), Format::Structured));
+            .partition(|file| !options.as_documents && matches!(file.format(), FileFormat::Structured));
         let max_prompt_bytes = limits.max_prompt_bytes;
         let parsed = tokio::task::spawn_blocking(move || Self::read_structured(&structured, max_prompt_bytes)).await;
-        let mut intake = parsed.map_err(|error| IntakeError::Other(error.to_string()))??;
+        let mut intake = parsed.map_err(|error| ImportError::Other(error.to_string()))??;
         for file in others {
             if let Err(reason) = intake.take(&file, options, limits).await {
                 intake.skip(&file.path, reason);
@@ -65,14 +65,14 @@ impl Intake {
         Ok(intake)
     }
 
-    async fn take(&mut self, file: &File, options: &ReadOptions, limits: &Limits) -> Result<(), String> {
+    async fn take(&mut self, file: &InputFile, options: &ReadOptions, limits: &Limits) -> Result<(), String> {
         let (markdown, encoding) = (options.markdown, options.encoding.as_deref());
         let prompt = match file.format() {
             _ if options.as_documents && (file.below.is_none() || file.is_readable()) => None,
-            Format::Unread(why) => return Err(why.to_owned()),
-            Format::Sheet => return prompt_sheet::read(self, file, encoding, options.party, limits).await,
+            FileFormat::Unread(why) => return Err(why.to_owned()),
+            FileFormat::Sheet => return prompt_sheet::read(self, file, encoding, options.party, limits).await,
             // A file over the limit cannot be a prompt. It is read as a document, which reports the limit.
-            Format::Markdown
+            FileFormat::Markdown
                 if markdown != Some(Markdown::Documents) && file.bytes.len() <= limits.max_resource_bytes =>
             {
                 let decoded = encoding::decode(&file.bytes, encoding)?;
@@ -85,7 +85,7 @@ impl Intake {
         };
         self.found.push(match prompt {
             Some(prompt) => prompt,
-            None => Found::of_document(
+            None => ImportedItem::of_document(
                 file,
                 Document::read(file.name(), &file.bytes, encoding, options.party, limits).await?,
             ),
@@ -93,10 +93,10 @@ impl Intake {
         Ok(())
     }
 
-    fn read_structured(files: &[File], max_prompt_bytes: usize) -> Result<Self, IntakeError> {
+    fn read_structured(files: &[InputFile], max_prompt_bytes: usize) -> Result<Self, ImportError> {
         let (mut intake, mut configurations, mut exports) = (Self::default(), Vec::new(), Vec::new());
         for file in files {
-            let syntax_error = |why: String| IntakeError::InFile(file.path.clone(), BundleError::Syntax(why));
+            let syntax_error = |why: String| ImportError::InFile(file.path.clone(), BundleError::Syntax(why));
             let text = syntax::text(&file.bytes).map_err(syntax_error)?;
             if let Some(configuration) = toolbox::Configuration::parse(file, &text) {
                 configurations.push(configuration);
@@ -121,12 +121,12 @@ impl Intake {
                     );
                 }
                 _ => intake.bundles.push(
-                    Bundle::from_documents(documents).map_err(|why| IntakeError::InFile(file.path.clone(), why))?,
+                    Bundle::from_documents(documents).map_err(|why| ImportError::InFile(file.path.clone(), why))?,
                 ),
             }
         }
         langfuse::read(&mut intake, &exports, max_prompt_bytes);
-        toolbox::read(&mut intake, configurations).map_err(IntakeError::Other)?;
+        toolbox::read(&mut intake, configurations).map_err(ImportError::Other)?;
         Ok(intake)
     }
 }

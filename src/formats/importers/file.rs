@@ -4,11 +4,11 @@ use std::path::PathBuf;
 
 use crate::formats::{bundle::Bundle, document::content::Document};
 
-pub const MOST_FILES: usize = 10_000;
+pub const MAX_FILES: usize = 10_000;
 
 /// One input file of an import.
 #[derive(Clone, Default)]
-pub struct File {
+pub struct InputFile {
     /// The path as the user gave it. Messages name the file by this.
     pub path: String,
     pub bytes: bytes::Bytes,
@@ -19,7 +19,7 @@ pub struct File {
     pub location: Option<PathBuf>,
 }
 
-pub(super) enum Format {
+pub(super) enum FileFormat {
     /// The file is YAML or JSON: a bundle, a Toolbox configuration or a Langfuse export.
     Structured,
     Markdown,
@@ -29,7 +29,7 @@ pub(super) enum Format {
     Unread(&'static str),
 }
 
-impl File {
+impl InputFile {
     pub fn name(&self) -> &str {
         self.path.rsplit(['/', '\\']).next().unwrap_or_default()
     }
@@ -52,25 +52,25 @@ impl File {
 
     /// Returns whether an import will read the file's content.
     pub fn is_readable(&self) -> bool {
-        !matches!(self.format(), Format::Unread(_))
+        !matches!(self.format(), FileFormat::Unread(_))
     }
 
-    pub(super) fn format(&self) -> Format {
+    pub(super) fn format(&self) -> FileFormat {
         let name = self.name().to_lowercase();
         let is_hidden = |below: &str| below.split('/').chain([self.name()]).any(Self::is_tooling);
         match name.rsplit_once('.').map(|(_, ending)| ending) {
-            _ if self.below.as_deref().is_some_and(is_hidden) => Format::Unread("it is hidden, or a tool's own"),
+            _ if self.below.as_deref().is_some_and(is_hidden) => FileFormat::Unread("it is hidden, or a tool's own"),
             _ if self.below.is_some() && self.is_personal() => {
-                Format::Unread("it is one person's own, by its name; choose it by itself to import it")
+                FileFormat::Unread("it is one person's own, by its name; choose it by itself to import it")
             }
-            Some("yaml" | "yml" | "json") => Format::Structured,
-            None if self.below.is_none() => Format::Structured,
+            Some("yaml" | "yml" | "json") => FileFormat::Structured,
+            None if self.below.is_none() => FileFormat::Structured,
             // Notepad appends `.txt` without asking, so such a file may be a bundle.
-            Some("txt") if Bundle::is_start_of_one(&self.bytes) => Format::Structured,
-            Some("md" | "markdown") => Format::Markdown,
-            Some("csv" | "tsv" | "xlsx" | "xlsm" | "xls" | "ods") => Format::Sheet,
-            _ if Document::is_one(&name) => Format::Document,
-            _ => Format::Unread("it is not a kind of file that an import reads"),
+            Some("txt") if Bundle::is_start_of_one(&self.bytes) => FileFormat::Structured,
+            Some("md" | "markdown") => FileFormat::Markdown,
+            Some("csv" | "tsv" | "xlsx" | "xlsm" | "xls" | "ods") => FileFormat::Sheet,
+            _ if Document::is_one(&name) => FileFormat::Document,
+            _ => FileFormat::Unread("it is not a kind of file that an import reads"),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{file::File, origin::Origin};
+use super::{file::InputFile, origin::ItemOrigin};
 use crate::{
     formats::document::content::Document,
     model::{
@@ -17,9 +17,9 @@ use crate::{
 
 /// An item that was read from a file which is not a bundle.
 #[derive(Clone)]
-pub struct Found {
+pub struct ImportedItem {
     pub definition: Definition,
-    pub origin: Origin,
+    pub origin: ItemOrigin,
     /// The note that the item's history shows for this version.
     pub note: String,
     /// The versions before the imported one, the oldest first, each with its note.
@@ -33,7 +33,7 @@ pub struct Found {
 }
 
 /// A source that an imported configuration declares.
-pub struct FoundSource {
+pub struct ImportedSource {
     pub name: String,
     pub engine: Engine,
     /// The connection URL, or why there is none. The error does not matter if the workspace has a source of this name.
@@ -41,11 +41,11 @@ pub struct FoundSource {
     pub remarks: Vec<String>,
 }
 
-impl Found {
+impl ImportedItem {
     pub fn new(definition: Definition, remarks: Vec<String>) -> Self {
         Self {
             definition,
-            origin: Origin::default(),
+            origin: ItemOrigin::default(),
             note: "Imported".to_owned(),
             earlier: Vec::new(),
             later: Vec::new(),
@@ -61,7 +61,7 @@ impl Found {
         ))
     }
 
-    pub(super) fn of_document(file: &File, document: Document) -> Self {
+    pub(super) fn of_document(file: &InputFile, document: Document) -> Self {
         let Document {
             title,
             mime_type,
@@ -95,7 +95,7 @@ impl Found {
             Vec::from_iter(warning),
         );
         Self {
-            origin: Origin::of_file(file, ""),
+            origin: ItemOrigin::of_file(file, ""),
             ..found
         }
     }
@@ -124,10 +124,10 @@ pub(super) fn line(text: &str) -> Option<String> {
         text.split(|c: char| c.is_whitespace() || c.is_control())
             .filter(|word| !word.is_empty()),
     );
-    Some(String::from_iter(words.join(" ").chars().take(names::LONGEST_LINE))).filter(|line| !line.is_empty())
+    Some(String::from_iter(words.join(" ").chars().take(names::MAX_LINE_CHARS))).filter(|line| !line.is_empty())
 }
 
-pub(super) fn folder_of(file: &File) -> Option<String> {
+pub(super) fn folder_of(file: &InputFile) -> Option<String> {
     line(file.below.as_deref()?)
 }
 
@@ -137,7 +137,7 @@ pub(super) fn left_out<'a>(keys: impl IntoIterator<Item = &'a str>) -> Option<St
     (!keys.is_empty()).then(|| format!("Lectern ignores what it has no use for: {keys}"))
 }
 
-impl Found {
+impl ImportedItem {
     pub fn rename(&mut self, name: &str) {
         let usual_uri = Some(uri::of_document(self.definition.name()));
         if let Some(document) = self

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::found::{Found, FoundSource, name_from};
+use super::found::{ImportedItem, ImportedSource, name_from};
 use crate::{
     formats::bundle::Bundle,
     model::{
@@ -45,15 +45,15 @@ impl Skipped {
 /// Everything that was read from the files of one import. An error in a bundle fails the whole import, while an entry
 /// of another format that has an error is only skipped.
 #[derive(Default)]
-pub struct Intake {
+pub struct ImportBatch {
     pub bundles: Vec<Bundle>,
-    pub found: Vec<Found>,
-    pub sources: Vec<FoundSource>,
+    pub found: Vec<ImportedItem>,
+    pub sources: Vec<ImportedSource>,
     pub skipped: Vec<Skipped>,
     pub notes: Vec<String>,
 }
 
-impl From<Bundle> for Intake {
+impl From<Bundle> for ImportBatch {
     fn from(bundle: Bundle) -> Self {
         Self {
             bundles: vec![bundle],
@@ -64,7 +64,7 @@ impl From<Bundle> for Intake {
 
 /// Renames imported items whose names collide, as when two folders each have a README. The folder is put before the
 /// name, so that names stay the same when a third file is added. Names that still collide are numbered.
-pub(super) fn tell_names_apart(intake: &mut Intake) {
+pub(super) fn tell_names_apart(intake: &mut ImportBatch) {
     let key = |item: &Definition| (item.kind(), item.name().to_owned());
     let mut taken: HashSet<_> = intake
         .bundles
@@ -105,7 +105,7 @@ pub(super) fn tell_names_apart(intake: &mut Intake) {
     }
 }
 
-impl Intake {
+impl ImportBatch {
     pub fn skip(&mut self, subject: impl Into<String>, reason: impl Into<String>) {
         self.skipped.push(Skipped::new(subject, reason));
     }

@@ -5,10 +5,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    file::File,
-    found::{Found, identifier, left_out, line, name_from},
-    intake::{Intake, Skipped},
-    origin::Origin,
+    file::InputFile,
+    found::{ImportedItem, identifier, left_out, line, name_from},
+    intake::{ImportBatch, Skipped},
+    origin::ItemOrigin,
     text::{patterns, rewrite},
 };
 use crate::model::{
@@ -73,7 +73,7 @@ pub(in crate::formats) fn is_export(document: &Value) -> bool {
 }
 
 /// Imports the prompts of all exports together, since the versions of one prompt may be spread over several files.
-pub(in crate::formats) fn read(intake: &mut Intake, exports: &[(&File, Value)], max_prompt_bytes: usize) {
+pub(in crate::formats) fn read(intake: &mut ImportBatch, exports: &[(&InputFile, Value)], max_prompt_bytes: usize) {
     let mut export = Export {
         prompts: IndexMap::new(),
         max_prompt_bytes,
@@ -110,7 +110,7 @@ pub(in crate::formats) fn read(intake: &mut Intake, exports: &[(&File, Value)], 
 
 impl Export {
     /// Builds a prompt with its history. The version labelled `production` is the one to publish, or else the newest.
-    fn prompt(&self, versions: &[Version]) -> Result<Found, String> {
+    fn prompt(&self, versions: &[Version]) -> Result<ImportedItem, String> {
         let in_production = versions.iter().rposition(|version| version.has_label("production"));
         let (earlier, rest) = versions.split_at(in_production.unwrap_or(versions.len().saturating_sub(1)));
         let (chosen, later) = rest.split_first().ok_or("it has no version")?;
@@ -140,12 +140,12 @@ impl Export {
                 });
             read.collect()
         });
-        Ok(Found {
-            origin: Origin::of_entry("langfuse", &chosen.name),
+        Ok(ImportedItem {
+            origin: ItemOrigin::of_entry("langfuse", &chosen.name),
             note: chosen.note(),
             earlier,
             later,
-            ..Found::new(definition, remarks)
+            ..ImportedItem::new(definition, remarks)
         })
     }
 
@@ -173,12 +173,16 @@ impl Export {
         };
         match &version.prompt {
             Value::String(text) => prompt["text"] = converted(text, &mut remark)?.into(),
-            Value::Array(turns) => {
+            Value::Array(limiter) => {
                 let mut messages = Vec::new();
-                for turn in turns {
+                for permit in limiter {
                     messages.push(
-                        match (turn["name"].as_str(), turn["role"].as_str(), turn["content"].as_str()) {
-                            (Some(name), ..) if turn["type"] == "placeholder" => {
+                        match (
+                            permit["name"].as_str(),
+                            permit["role"].as_str(),
+                            permit["content"].as_str(),
+                        ) {
+                            (Some(name), ..) if permit["type"] == "placeholder" => {
                                 remark(format!("the placeholder {name} takes one text, not a list of messages"));
                                 json!({"text": format!("{{{{{}}}}}", identifier(name))})
                             }

@@ -12,7 +12,7 @@ mod text;
 pub(super) mod toolbox;
 
 pub use self::{
-    found::{Found, FoundSource},
-    origin::Origin,
+    found::{ImportedItem, ImportedSource},
+    origin::ItemOrigin,
     prompt_sheet::PromptRows,
 };

@@ -2,7 +2,7 @@
 
 use unicode_normalization::UnicodeNormalization;
 
-use super::{file::File, text::patterns};
+use super::{file::InputFile, text::patterns};
 use crate::model::json::coerce;
 
 const FILE: &str = "file:";
@@ -15,10 +15,10 @@ patterns! {
 
 /// The key of the file or entry that an item was imported from. It is stored with the item.
 #[derive(Clone, Debug, Default)]
-pub struct Origin(pub String);
+pub struct ItemOrigin(pub String);
 
 /// Returns the lower-case names of the file's parent folders, as far as they are known, the innermost first.
-fn folders(file: &File) -> Vec<String> {
+fn folders(file: &InputFile) -> Vec<String> {
     let path = file
         .location
         .as_ref()
@@ -26,10 +26,10 @@ fn folders(file: &File) -> Vec<String> {
     path.rsplit(['/', '\\']).skip(1).map(str::to_lowercase).collect()
 }
 
-impl Origin {
+impl ItemOrigin {
     /// Identifies a file by its path from the chosen folder, including that folder's name. The path above it differs
     /// between computers. `name` tells apart items whose files have the same name.
-    pub fn of_file(file: &File, name: &str) -> Self {
+    pub fn of_file(file: &InputFile, name: &str) -> Self {
         let mut steps = folders(file);
         let depth = 1 + file
             .below
@@ -49,7 +49,7 @@ impl Origin {
     }
 
     /// Identifies a spreadsheet row by its title. The file's extension is ignored, so the file format may change.
-    pub(super) fn of_row(file: &File, title: &str) -> Self {
+    pub(super) fn of_row(file: &InputFile, title: &str) -> Self {
         let name = file.name().to_lowercase();
         let stem = COPY_NUMBER.replace(name.rsplit_once('.').map_or(&*name, |(stem, _)| stem), "");
         let folder = folders(file).into_iter().next().unwrap_or_default();

@@ -5,10 +5,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{
-    file::File,
-    found::{Found, identifier, left_out, line},
-    intake::Intake,
-    origin::Origin,
+    file::InputFile,
+    found::{ImportedItem, identifier, left_out, line},
+    intake::ImportBatch,
+    origin::ItemOrigin,
     text::patterns,
 };
 use crate::{
@@ -20,7 +20,7 @@ use crate::{
         limits::Limits,
         sql::{
             cell::Cell,
-            upload::{Choices, SheetColumn, SheetType},
+            upload::{ReadChoices, SheetColumn, SheetType},
         },
         text::names,
     },
@@ -62,7 +62,7 @@ patterns! {
 /// The child-process task that reads a spreadsheet of prompts, with every cell as text.
 #[derive(Serialize, Deserialize)]
 pub struct PromptRows {
-    most_bytes: usize,
+    max_bytes: usize,
     encoding: Option<String>,
 }
 
@@ -116,20 +116,20 @@ impl Task for PromptRows {
     type Output = Tables;
 
     fn work(self, file: &[u8]) -> Result<Tables, String> {
-        let read = |choices: &Choices| {
+        let read = |choices: &ReadChoices| {
             let mut tables = Tables {
-                room: self.most_bytes,
+                room: self.max_bytes,
                 ..Tables::default()
             };
             spreadsheet::read("prompts", file, choices, &mut tables).map(|report| (tables, report))
         };
-        let choices = Choices {
+        let choices = ReadChoices {
             encoding: self.encoding.clone(),
-            ..Choices::default()
+            ..ReadChoices::default()
         };
         let guessed = read(&choices)?.1.tables.into_iter().flat_map(|table| table.columns);
         let types = guessed.map(|column| (column.key, SheetType::Text)).collect();
-        let (tables, report) = read(&Choices { types, ..choices })?;
+        let (tables, report) = read(&ReadChoices { types, ..choices })?;
         let unread = report
             .unread
             .into_iter()
@@ -150,15 +150,15 @@ impl Table {
 }
 
 pub(in crate::formats) async fn read(
-    intake: &mut Intake,
-    file: &File,
+    intake: &mut ImportBatch,
+    file: &InputFile,
     encoding: Option<&str>,
     party: Party,
     limits: &Limits,
 ) -> Result<(), String> {
     let Tables { tables, notes, .. } = isolated(
         PromptRows {
-            most_bytes: limits.max_upload_bytes,
+            max_bytes: limits.max_upload_bytes,
             encoding: encoding.map(str::to_owned),
         },
         &file.bytes,
@@ -201,7 +201,7 @@ pub(in crate::formats) async fn read(
         for (number, row) in &table.rows {
             let cells = parts.map(|column| row.get(column?).map(String::as_str).filter(|text| !text.is_empty()));
             match prompt(file, cells, parts[1] != parts[2]) {
-                Ok(found) => intake.found.push(Found { stated, ..found }),
+                Ok(found) => intake.found.push(ImportedItem { stated, ..found }),
                 Err(reason) => intake.skip(format!("row {number} of {place}"), reason),
             }
         }
@@ -209,7 +209,7 @@ pub(in crate::formats) async fn read(
     Ok(())
 }
 
-fn prompt(file: &File, cells: [Option<&str>; 6], has_own_name: bool) -> Result<Found, String> {
+fn prompt(file: &InputFile, cells: [Option<&str>; 6], has_own_name: bool) -> Result<ImportedItem, String> {
     let [text, title, name, description, folder, collections] = cells;
     let (text, title) = (
         text.ok_or("it has no prompt")?,
@@ -226,9 +226,9 @@ fn prompt(file: &File, cells: [Option<&str>; 6], has_own_name: bool) -> Result<F
         "arguments": arguments,
         "text": text,
     });
-    Ok(Found {
-        origin: Origin::of_row(file, name.unwrap_or(title)),
-        ..Found::of_value(Kind::Prompt, prompt, Vec::new())?
+    Ok(ImportedItem {
+        origin: ItemOrigin::of_row(file, name.unwrap_or(title)),
+        ..ImportedItem::of_value(Kind::Prompt, prompt, Vec::new())?
     })
 }
 

@@ -4,7 +4,7 @@ use calamine::{ExcelDateTime, ExcelDateTimeType};
 
 use super::{
     date::{self, Moment},
-    grid::Raw,
+    grid::RawCell,
     number::{self, Number},
 };
 use crate::model::{
@@ -27,11 +27,11 @@ pub(super) const POINT: usize = DecimalMark::Point as usize;
 
 pub(super) const COMMA: usize = DecimalMark::Comma as usize;
 
-pub(super) fn is_blank(raw: &Raw) -> bool {
-    matches!(raw, Raw::Text(text) if BLANKS.iter().any(|blank| text.eq_ignore_ascii_case(blank)))
+pub(super) fn is_blank(raw: &RawCell) -> bool {
+    matches!(raw, RawCell::Text(text) if BLANKS.iter().any(|blank| text.eq_ignore_ascii_case(blank)))
 }
 
-pub(super) fn as_numbers(raw: &Raw) -> [Option<Number>; 2] {
+pub(super) fn as_numbers(raw: &RawCell) -> [Option<Number>; 2] {
     let native = |float: f64, is_code| {
         let cell = coerce::exact_integer(float).map_or(Cell::Float(float), Cell::Integer);
         [cell.clone(), cell].map(|cell| {
@@ -43,28 +43,28 @@ pub(super) fn as_numbers(raw: &Raw) -> [Option<Number>; 2] {
         })
     };
     match raw {
-        Raw::Text(text) => number::readings(text),
-        Raw::Code(text) => number::readings(text).map(|number| {
+        RawCell::Text(text) => number::readings(text),
+        RawCell::Code(text) => number::readings(text).map(|number| {
             number.map(|number| Number {
                 is_code: true,
                 ..number
             })
         }),
-        Raw::Number(number) | Raw::Amount { number, .. } => native(*number, false),
-        Raw::Empty | Raw::Moment(_) | Raw::Unsaved(_) => [None, None],
+        RawCell::Number(number) | RawCell::Amount { number, .. } => native(*number, false),
+        RawCell::Empty | RawCell::Moment(_) | RawCell::Unsaved(_) => [None, None],
     }
 }
 
-pub(super) fn as_dates(raw: &Raw) -> [Option<Moment>; 3] {
+pub(super) fn as_dates(raw: &RawCell) -> [Option<Moment>; 3] {
     match raw {
-        Raw::Text(text) => date::readings(text),
-        Raw::Moment(moment) => [Some(*moment); 3],
+        RawCell::Text(text) => date::readings(text),
+        RawCell::Moment(moment) => [Some(*moment); 3],
         _ => [None; 3],
     }
 }
 
 /// Converts the values of a column that has been surveyed.
-pub struct Reader {
+pub struct CellReader {
     pub kind: SheetType,
     /// The index of the decimal mark or the date order to use.
     pub(super) way: usize,
@@ -72,10 +72,10 @@ pub struct Reader {
     pub(super) counts_from_1904: bool,
 }
 
-impl Reader {
-    pub fn cell(&self, raw: &Raw) -> Cell {
+impl CellReader {
+    pub fn cell(&self, raw: &RawCell) -> Cell {
         let cell = match self.kind {
-            SheetType::Text => (*raw != Raw::Empty).then(|| Cell::Text(raw.text().into())),
+            SheetType::Text => (*raw != RawCell::Empty).then(|| Cell::Text(raw.text().into())),
             SheetType::Date => as_dates(raw)[self.way]
                 .or_else(|| self.serial_date(raw))
                 .map(|moment| Cell::Text(moment.iso(self.with_time).into())),
@@ -86,7 +86,7 @@ impl Reader {
     }
 
     /// Reads a number as an Excel serial date.
-    fn serial_date(&self, raw: &Raw) -> Option<Moment> {
+    fn serial_date(&self, raw: &RawCell) -> Option<Moment> {
         let days = as_numbers(raw)[POINT].as_ref()?.value();
         Moment::of_serial(&ExcelDateTime::new(
             days,

@@ -3,17 +3,17 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::{
-    cells::{COMMA, DAYS_TO_1904, POINT, Reader, as_dates, as_numbers, is_blank},
+    cells::{COMMA, CellReader, DAYS_TO_1904, POINT, as_dates, as_numbers, is_blank},
     date::{self, Lookalike},
-    grid::{Grid, Raw},
+    grid::{Grid, RawCell},
     number::{self, Number},
-    readings::{Place, Readings, Ways, agreed, habit, only},
+    readings::{Occurrence, Readings, Ways, agreed, habit, only},
 };
 use crate::model::{
     json::coerce,
     sql::{
         cell::Cell,
-        upload::{Choices, DateOrder, Doubt, Report, SheetType},
+        upload::{Ambiguity, DateOrder, ReadChoices, SheetType, UploadReport},
     },
 };
 
@@ -27,7 +27,7 @@ const COMPARED_NUMBERS: usize = 1000;
 
 /// The formats in which a sheet's ambiguous numbers and dates may be read. The user's choice decides, or else the
 /// previous upload and the sheet's other columns do.
-pub struct Habits {
+pub struct SheetConventions {
     numbers: Ways<2>,
     dates: Ways<3>,
     /// Where commas separate the cells, fractions usually have a point.
@@ -35,8 +35,8 @@ pub struct Habits {
     has_types: bool,
 }
 
-impl Habits {
-    pub fn of(surveys: &[Survey], choices: &Choices, grid: &dyn Grid) -> Self {
+impl SheetConventions {
+    pub fn of(surveys: &[ColumnSurvey], choices: &ReadChoices, grid: &dyn Grid) -> Self {
         let is_comma_separated = grid.is_comma_separated();
         let typed = || surveys.iter().filter(|survey| survey.guess() != SheetType::Text);
         let numbers =
@@ -66,8 +66,8 @@ struct Numbering {
     places: HashMap<u64, usize>,
     previous: String,
     /// The first value such as 4.10 that shares the column with a 4.1, or directly follows a 4.9.
-    first_proof: Option<Place>,
-    first_padded: Option<Place>,
+    first_proof: Option<Occurrence>,
+    first_padded: Option<Occurrence>,
     has_one_place: bool,
 }
 
@@ -85,7 +85,8 @@ impl Numbering {
             return;
         }
         if fraction.len() == 2 {
-            self.first_padded.get_or_insert_with(|| Place(row, text.to_owned()));
+            self.first_padded
+                .get_or_insert_with(|| Occurrence(row, text.to_owned()));
         }
         let is_respelled = self
             .places
@@ -93,7 +94,7 @@ impl Numbering {
             .is_some_and(|places| *places != fraction.len());
         if is_respelled || (count == 10 && previous == format!("{whole}.9")) {
             self.first_proof
-                .get_or_insert_with(|| Place(row, format!("{text:0<width$}", width = whole.len() + 3)));
+                .get_or_insert_with(|| Occurrence(row, format!("{text:0<width$}", width = whole.len() + 3)));
         } else if self.places.len() < COMPARED_NUMBERS {
             self.places.insert(value.to_bits(), fraction.len());
         }
@@ -102,14 +103,14 @@ impl Numbering {
 
 /// Statistics about the values of one column, from which its type is inferred.
 #[derive(Default)]
-pub struct Survey {
+pub struct ColumnSurvey {
     counts_from_1904: bool,
     values: usize,
-    first_blank: Option<Place>,
+    first_blank: Option<Occurrence>,
     numbers: Readings<2>,
     dates: Readings<3>,
     /// This field and the next two have one entry for each decimal mark.
-    first_fractions: [Option<Place>; 2],
+    first_fractions: [Option<Occurrence>; 2],
     has_floats: [bool; 2],
     sums: [f64; 2],
     has_codes: bool,
@@ -119,18 +120,18 @@ pub struct Survey {
     spaced: usize,
     numbering: Numbering,
     /// The first value such as `2,2`, which is a number only if its comma is a decimal mark.
-    first_pair: Option<Place>,
+    first_pair: Option<Occurrence>,
     /// Whether such a value also has a sign, a unit or a group mark, which shows that the comma is a decimal mark.
     has_grouped_fractions: bool,
     units: BTreeSet<String>,
     has_times: bool,
     has_zones: bool,
-    first_lookalike: Option<(Place, Lookalike)>,
+    first_lookalike: Option<(Occurrence, Lookalike)>,
     /// How many values are in `LIKELY_SERIAL_DAYS`.
     likely_days: usize,
 }
 
-impl Survey {
+impl ColumnSurvey {
     pub fn new(grid: &dyn Grid) -> Self {
         Self {
             counts_from_1904: grid.counts_from_1904(),
@@ -142,9 +143,9 @@ impl Survey {
         self.values == 0 && self.first_blank.is_none()
     }
 
-    pub fn note(&mut self, raw: &Raw, row: usize) {
-        let place = || Place(row, raw.text());
-        if *raw == Raw::Empty {
+    pub fn note(&mut self, raw: &RawCell, row: usize) {
+        let place = || Occurrence(row, raw.text());
+        if *raw == RawCell::Empty {
             return;
         }
         if is_blank(raw) {
@@ -169,11 +170,11 @@ impl Survey {
         }
     }
 
-    fn note_number(&mut self, raw: &Raw, row: usize) {
-        let (place, readings) = (|| Place(row, raw.text()), as_numbers(raw));
+    fn note_number(&mut self, raw: &RawCell, row: usize) {
+        let (place, readings) = (|| Occurrence(row, raw.text()), as_numbers(raw));
         self.numbers.note(&readings, place);
         match raw {
-            Raw::Text(text) => {
+            RawCell::Text(text) => {
                 self.spaced += usize::from(text.len() == 11 && text.matches(' ').count() == 2);
                 self.numbering.note(text, row);
                 if readings[POINT].is_none() && readings[COMMA].is_some() {
@@ -181,12 +182,12 @@ impl Survey {
                     self.has_grouped_fractions |= text.contains(|c: char| !c.is_ascii_digit() && c != ',');
                 }
             }
-            Raw::Amount { unit, shown, .. } if unit.is_empty() => self.numbering.note(shown, row),
-            Raw::Number(number) if number.fract() != 0.0 => self.numbering.note(&number.to_string(), row),
-            Raw::Amount { unit, .. } if !self.units.contains(&**unit) => self.units.extend([unit.to_string()]),
+            RawCell::Amount { unit, shown, .. } if unit.is_empty() => self.numbering.note(shown, row),
+            RawCell::Number(number) if number.fract() != 0.0 => self.numbering.note(&number.to_string(), row),
+            RawCell::Amount { unit, .. } if !self.units.contains(&**unit) => self.units.extend([unit.to_string()]),
             _ => {}
         }
-        self.has_native_numbers |= matches!(raw, Raw::Number(_) | Raw::Amount { .. });
+        self.has_native_numbers |= matches!(raw, RawCell::Number(_) | RawCell::Amount { .. });
         let day = readings[POINT]
             .as_ref()
             .filter(|number| number.unit.is_none())
@@ -214,7 +215,7 @@ impl Survey {
     }
 
     /// Returns whether the value is the column's sum, or half of it, as a total is when the column includes subtotals.
-    pub fn adds_up_to(&self, raw: &Raw) -> bool {
+    pub fn adds_up_to(&self, raw: &RawCell) -> bool {
         // Allow for rounding: the values and the total may each have been rounded separately.
         let is_near = |sum: f64, total: f64| (sum - total).abs() <= (total.abs() / 1000.0).max(0.011);
         let mut totals = as_numbers(raw)
@@ -226,7 +227,7 @@ impl Survey {
     }
 
     /// Returns a value such as `2,2`, if nothing in the column tells whether it is a fraction or a list.
-    fn list(&self) -> Option<&Place> {
+    fn list(&self) -> Option<&Occurrence> {
         if self.has_grouped_fractions {
             None
         } else {
@@ -284,9 +285,15 @@ impl Survey {
 
     /// Decides how to convert the column. If its values are ambiguous or do not fit the chosen type, this adds a
     /// question to the report, and the column is read as text until the user answers.
-    pub fn reader(&self, key: &str, chosen: Option<SheetType>, habits: &Habits, report: &mut Report) -> Reader {
+    pub fn reader(
+        &self,
+        key: &str,
+        chosen: Option<SheetType>,
+        habits: &SheetConventions,
+        report: &mut UploadReport,
+    ) -> CellReader {
         let with_time = self.has_times && self.dates.fits();
-        let as_text = Reader {
+        let as_text = CellReader {
             kind: SheetType::Text,
             way: 0,
             with_time,
@@ -302,7 +309,7 @@ impl Survey {
                 return as_text;
             }
             SheetType::Date if self.values > 0 && self.likely_days == self.values => {
-                return Reader {
+                return CellReader {
                     kind: SheetType::Date,
                     with_time: self.first_fractions[POINT].is_some(),
                     ..as_text
@@ -317,7 +324,7 @@ impl Survey {
                     return as_text;
                 }
                 Some(place) if habits.numbers != only(COMMA) => {
-                    Err((Doubt::Decimal, format!("{place} could be a list or a fraction")))
+                    Err((Ambiguity::Decimal, format!("{place} could be a list or a fraction")))
                 }
                 _ => self.decimal_mark(chosen, habits),
             },
@@ -325,10 +332,12 @@ impl Survey {
         match outcome {
             Ok((kind, way)) => {
                 self.remark(key, kind, chosen.is_none(), habits, report);
-                Reader { kind, way, ..as_text }
+                CellReader { kind, way, ..as_text }
             }
-            Err((doubt, why)) => {
-                report.doubts.push((doubt, format!("In the column {key}, {why}.")));
+            Err((ambiguity, why)) => {
+                report
+                    .ambiguities
+                    .push((ambiguity, format!("In the column {key}, {why}.")));
                 as_text
             }
         }
@@ -351,9 +360,9 @@ impl Survey {
             .map(|(place, what)| format!("{place} is not a {what} like most of the others")))
     }
 
-    fn date_order(&self, habits: &Habits) -> Result<usize, (Doubt, String)> {
+    fn date_order(&self, habits: &SheetConventions) -> Result<usize, (Ambiguity, String)> {
         match (self.dates.misfit(), self.dates.choose(habits.dates)) {
-            (Some(place), _) => Err((Doubt::Type, format!("{place} is not a date"))),
+            (Some(place), _) => Err((Ambiguity::Type, format!("{place} is not a date"))),
             (None, (_, Some(place))) => {
                 let orders = [DateOrder::DayFirst, DateOrder::MonthFirst, DateOrder::YearFirst]
                     .into_iter()
@@ -365,7 +374,7 @@ impl Survey {
                         .map(|(_, part)| part),
                 );
                 Err((
-                    Doubt::Dates,
+                    Ambiguity::Dates,
                     format!("{place} could have the {} first", parts.join(" or the ")),
                 ))
             }
@@ -373,7 +382,11 @@ impl Survey {
         }
     }
 
-    fn decimal_mark(&self, chosen: Option<SheetType>, habits: &Habits) -> Result<(SheetType, usize), (Doubt, String)> {
+    fn decimal_mark(
+        &self,
+        chosen: Option<SheetType>,
+        habits: &SheetConventions,
+    ) -> Result<(SheetType, usize), (Ambiguity, String)> {
         let is_open = habits.numbers == [true; 2];
         let (way, difference) = self.numbers.choose(if is_open && habits.is_comma_separated {
             only(POINT)
@@ -387,14 +400,24 @@ impl Survey {
             None
         };
         match (self.numbers.misfit().or(fraction), difference) {
-            (Some(place), _) => Err((Doubt::Type, format!("{place} is not a {}", kind.label().to_lowercase()))),
-            (None, Some(place)) => Err((Doubt::Decimal, format!("{place} could be thousands or a fraction"))),
+            (Some(place), _) => Err((
+                Ambiguity::Type,
+                format!("{place} is not a {}", kind.label().to_lowercase()),
+            )),
+            (None, Some(place)) => Err((Ambiguity::Decimal, format!("{place} could be thousands or a fraction"))),
             (None, None) => Ok((kind, way)),
         }
     }
 
     /// Adds notes on what reading the column as numbers or dates changes, and where the guess may be wrong.
-    fn remark(&self, key: &str, kind: SheetType, is_guessed: bool, habits: &Habits, report: &mut Report) {
+    fn remark(
+        &self,
+        key: &str,
+        kind: SheetType,
+        is_guessed: bool,
+        habits: &SheetConventions,
+        report: &mut UploadReport,
+    ) {
         let notes = &mut report.notes;
         notes.extend(
             self.first_blank

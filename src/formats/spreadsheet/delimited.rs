@@ -1,7 +1,7 @@
 //! Reads CSV and other delimited text, and detects its separator.
 
 use super::{
-    grid::{Grid, MOST_COLUMNS, Raw, Row, Visit, too_wide},
+    grid::{Grid, MAX_COLUMNS, RawCell, RawRow, RowVisitor, too_wide},
     header,
 };
 
@@ -62,7 +62,7 @@ impl<'a> Delimited<'a> {
         });
         // The file has nothing but this separator, or too many columns with it.
         if outcome == Err(too_wide()) || (outcome.is_ok() && rows.is_empty()) {
-            return Some((0, MOST_COLUMNS));
+            return Some((0, MAX_COLUMNS));
         }
         let split = rows.iter().filter(|row| row.cells.len() > 1).count();
         let table = rows.get(if header_row.is_some() { 0 } else { header::guess(&rows) }..)?;
@@ -126,7 +126,7 @@ impl<'a> Delimited<'a> {
 }
 
 impl Grid for Delimited<'_> {
-    fn each_row(&mut self, visit: Visit<'_>) -> Result<(), String> {
+    fn each_row(&mut self, visit: RowVisitor<'_>) -> Result<(), String> {
         let bytes = self.text.as_bytes();
         let mut reader = csv::ReaderBuilder::new()
             .delimiter(self.separator)
@@ -143,7 +143,7 @@ impl Grid for Delimited<'_> {
             let ends_last_row = gap.starts_with('\n') && self.text[..start].ends_with('\r');
             number += 1 + gap.replace("\r\n", "\n").len() - usize::from(ends_last_row);
             start = end;
-            if record.len() > MOST_COLUMNS && record.iter().skip(MOST_COLUMNS).any(|cell| !cell.is_empty()) {
+            if record.len() > MAX_COLUMNS && record.iter().skip(MAX_COLUMNS).any(|cell| !cell.is_empty()) {
                 return Err(too_wide());
             }
             if self.has_stray_quote(written.trim_matches(['\r', '\n']), end == bytes.len(), width_above) {
@@ -156,11 +156,11 @@ impl Grid for Delimited<'_> {
             let cells = Vec::from_iter(
                 record
                     .iter()
-                    .take(MOST_COLUMNS)
-                    .map(|text| Raw::of_text(unwrapped(crate::formats::spreadsheet::csv_out::unguarded(text)))),
+                    .take(MAX_COLUMNS)
+                    .map(|text| RawCell::of_text(unwrapped(crate::formats::spreadsheet::csv_out::unguarded(text)))),
             );
-            if cells.iter().any(|cell| *cell != Raw::Empty)
-                && !visit(Row {
+            if cells.iter().any(|cell| *cell != RawCell::Empty)
+                && !visit(RawRow {
                     number,
                     hidden_above: 0,
                     cells,

@@ -1,13 +1,13 @@
 //! Recognises the totals and remarks at the end of a table, so that they are not read as data.
 
 use super::{
-    column::Survey,
-    grid::{Raw, Row},
+    column::ColumnSurvey,
+    grid::{RawCell, RawRow},
     header::{filled, is_word},
 };
 
 /// A footer has at most this many rows.
-pub const LONGEST: usize = 5;
+pub const MAX_ROWS: usize = 5;
 const TOTALS: [&str; 9] = [
     "total",
     "totals",
@@ -21,9 +21,9 @@ const TOTALS: [&str; 9] = [
 ];
 
 /// Returns whether the row starts with a word such as "Total", and otherwise has only figures.
-pub fn is_named_total(row: &Row) -> bool {
+pub fn is_named_total(row: &RawRow) -> bool {
     let mut cells = filled(row);
-    let Some(Raw::Text(text)) = cells.next() else {
+    let Some(RawCell::Text(text)) = cells.next() else {
         return false;
     };
     TOTALS.contains(&text.trim_end_matches(':').to_lowercase().as_str())
@@ -32,8 +32,8 @@ pub fn is_named_total(row: &Row) -> bool {
 }
 
 /// Returns whether the row is a single cell of prose that a gap separates from a table of several columns.
-pub fn is_remark(row: &Row, headings: &Row, follows_gap: bool) -> bool {
-    let Some(first @ Raw::Text(text)) = filled(row).next() else {
+pub fn is_remark(row: &RawRow, headings: &RawRow, follows_gap: bool) -> bool {
+    let Some(first @ RawCell::Text(text)) = filled(row).next() else {
         return false;
     };
     follows_gap && filled(row).count() == 1 && is_word(first) && text.contains(' ') && filled(headings).count() > 1
@@ -41,9 +41,9 @@ pub fn is_remark(row: &Row, headings: &Row, follows_gap: bool) -> bool {
 
 /// Returns whether one of the row's figures is its column's sum, or a formula without a saved value. The label alone is
 /// not enough, since "Total" can also be a name in the data.
-pub fn adds_up(row: &Row, surveys: &[Survey]) -> bool {
+pub fn adds_up(row: &RawRow, surveys: &[ColumnSurvey]) -> bool {
     row.cells
         .iter()
         .zip(surveys)
-        .any(|(cell, survey)| matches!(cell, Raw::Unsaved(_)) || survey.adds_up_to(cell))
+        .any(|(cell, survey)| matches!(cell, RawCell::Unsaved(_)) || survey.adds_up_to(cell))
 }

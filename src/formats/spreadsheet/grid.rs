@@ -1,16 +1,16 @@
 //! The rows of a sheet as they are in the file, before any column has a type.
 
 use super::date::Moment;
-use crate::model::sql::upload::Report;
+use crate::model::sql::upload::UploadReport;
 
-pub(super) const MOST_COLUMNS: usize = 1000;
+pub(super) const MAX_COLUMNS: usize = 1000;
 
 /// An error message ends with this when the user can fix the error by choosing the row of headings.
 pub const SAY_WHICH_ROW: &str = "say which row has the headings";
 
 /// A cell as the file has it. Text is trimmed.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Raw {
+pub(super) enum RawCell {
     Empty,
     Text(String),
     Number(f64),
@@ -27,7 +27,7 @@ pub(super) enum Raw {
     Unsaved(String),
 }
 
-impl Raw {
+impl RawCell {
     pub(super) fn of_text(text: &str) -> Self {
         let text = text.trim();
         if text.is_empty() {
@@ -50,13 +50,13 @@ impl Raw {
 
 /// A row that is not empty. Row numbers start at 1.
 #[derive(Clone)]
-pub(super) struct Row {
+pub(super) struct RawRow {
     pub(super) number: usize,
     pub(super) hidden_above: usize,
-    pub(super) cells: Vec<Raw>,
+    pub(super) cells: Vec<RawCell>,
 }
 
-impl Row {
+impl RawRow {
     /// Returns the row's number when only visible rows are counted.
     pub(super) fn line(&self) -> usize {
         self.number - self.hidden_above
@@ -68,12 +68,12 @@ impl Row {
 }
 
 /// A callback for each row, which returns whether to continue.
-pub(super) type Visit<'a> = &'a mut dyn FnMut(Row) -> Result<bool, String>;
+pub(super) type RowVisitor<'a> = &'a mut dyn FnMut(RawRow) -> Result<bool, String>;
 
 /// The rows of one sheet, from a workbook or a delimited text file.
 pub(super) trait Grid {
     /// Calls `visit` for each row that is not empty. Every call starts again from the top.
-    fn each_row(&mut self, visit: Visit<'_>) -> Result<(), String>;
+    fn each_row(&mut self, visit: RowVisitor<'_>) -> Result<(), String>;
 
     fn is_comma_separated(&self) -> bool {
         false
@@ -89,7 +89,7 @@ pub(super) trait Grid {
     }
 
     /// Adds notes to the report on what the last complete pass left out or added.
-    fn report(&self, _table: &str, _report: &mut Report) {}
+    fn report(&self, _table: &str, _report: &mut UploadReport) {}
 
     /// Returns whether the file is plain text. If so, cells have no types, and a row wider than the headings is an
     /// error.
@@ -99,5 +99,5 @@ pub(super) trait Grid {
 }
 
 pub(super) fn too_wide() -> String {
-    format!("there are more than {MOST_COLUMNS} columns")
+    format!("there are more than {MAX_COLUMNS} columns")
 }

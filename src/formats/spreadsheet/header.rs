@@ -2,7 +2,7 @@
 
 use super::{
     date,
-    grid::{Grid, Raw, Row, SAY_WHICH_ROW},
+    grid::{Grid, RawCell, RawRow, SAY_WHICH_ROW},
     number,
 };
 use crate::model::validation::quote;
@@ -11,52 +11,52 @@ const SEARCHED_ROWS: usize = 50;
 const MAX_TITLE_ROWS: usize = 12;
 const TYPED_ROWS: usize = 10;
 
-pub fn filled(row: &Row) -> impl Iterator<Item = &Raw> {
-    row.cells.iter().filter(|cell| **cell != Raw::Empty)
+pub fn filled(row: &RawRow) -> impl Iterator<Item = &RawCell> {
+    row.cells.iter().filter(|cell| **cell != RawCell::Empty)
 }
 
 /// Returns the number of cells up to and including the row's last filled one.
-pub fn extent(row: &Row) -> usize {
+pub fn extent(row: &RawRow) -> usize {
     row.cells
         .iter()
-        .rposition(|cell| *cell != Raw::Empty)
+        .rposition(|cell| *cell != RawCell::Empty)
         .map_or(0, |last| last + 1)
 }
 
 /// Returns whether the cell is text that parses as neither a number nor a date.
-pub fn is_word(cell: &Raw) -> bool {
-    let Raw::Text(text) = cell else { return false };
+pub fn is_word(cell: &RawCell) -> bool {
+    let RawCell::Text(text) = cell else { return false };
     number::readings(text).iter().all(Option::is_none) && date::readings(text).iter().all(Option::is_none)
 }
 
-fn is_figure(cell: &Raw) -> bool {
-    *cell != Raw::Empty && !is_word(cell)
+fn is_figure(cell: &RawCell) -> bool {
+    *cell != RawCell::Empty && !is_word(cell)
 }
 
 /// Returns whether the cell is a year or a date.
-fn is_period(cell: &Raw) -> bool {
+fn is_period(cell: &RawCell) -> bool {
     let text = cell.text();
     text.parse().is_ok_and(|year: u16| (1900..=2100).contains(&year))
         || date::readings(&text).iter().any(Option::is_some)
 }
 
-fn width(row: &Row) -> usize {
+fn width(row: &RawRow) -> usize {
     filled(row).count()
 }
 
-fn is_all_words(row: &Row) -> bool {
+fn is_all_words(row: &RawRow) -> bool {
     filled(row).all(is_word)
 }
 
 pub struct Headings {
-    pub row: Row,
+    pub row: RawRow,
     pub has_rows_above: bool,
     /// The number of the row of units directly below the headings, if there is one.
     pub units: Option<usize>,
 }
 
-fn is_unit(cell: &Raw) -> bool {
-    let Raw::Text(text) = cell else { return false };
+fn is_unit(cell: &RawCell) -> bool {
+    let RawCell::Text(text) = cell else { return false };
     text.chars().all(|c| number::UNITS.contains(&c))
         || (text.starts_with(['(', '[']) && text.ends_with([')', ']']) && is_word(cell))
 }
@@ -107,25 +107,29 @@ pub fn find(grid: &mut dyn Grid, chosen: Option<usize>) -> Result<Option<Heading
 
 /// Prefixes repeated headings with the group heading above them. Where Q1 and Q2 appear under 2025 and again under
 /// 2026, only the row above tells the columns apart.
-fn join_groups(headings: &mut Row, above: &Row) {
+fn join_groups(headings: &mut RawRow, above: &RawRow) {
     if width(above) <= 1 {
         return;
     }
-    let texts = Vec::from_iter(headings.cells.iter().map(Raw::text));
+    let texts = Vec::from_iter(headings.cells.iter().map(RawCell::text));
     let mut group = None;
     for (column, cell) in headings.cells.iter_mut().enumerate() {
-        group = above.cells.get(column).filter(|cell| **cell != Raw::Empty).or(group);
-        let is_repeated = *cell != Raw::Empty && texts.iter().filter(|text| **text == texts[column]).count() > 1;
+        group = above
+            .cells
+            .get(column)
+            .filter(|cell| **cell != RawCell::Empty)
+            .or(group);
+        let is_repeated = *cell != RawCell::Empty && texts.iter().filter(|text| **text == texts[column]).count() > 1;
         if let Some(group) = group
             && is_repeated
         {
-            *cell = Raw::Text(format!("{} {}", group.text(), texts[column]));
+            *cell = RawCell::Text(format!("{} {}", group.text(), texts[column]));
         }
     }
 }
 
 /// Returns how many cells a row of the table fills. It is the median, so that neither titles nor side notes move it.
-fn usual_width(rows: &[Row]) -> usize {
+fn usual_width(rows: &[RawRow]) -> usize {
     let mut widths = Vec::from_iter(rows.iter().map(width).filter(|width| *width > 1));
     widths.sort_unstable();
     let lone_after_first = rows
@@ -148,14 +152,14 @@ fn usual_width(rows: &[Row]) -> usize {
 }
 
 /// Returns whether the row is all words, and at least one of them is above a column of only numbers or dates.
-fn heads_typed_column(rows: &[Row], row: &Row) -> bool {
+fn heads_typed_column(rows: &[RawRow], row: &RawRow) -> bool {
     let is_typed = |column: usize| {
         let below = rows
             .iter()
             .filter(|other| other.number > row.number)
             .take(TYPED_ROWS)
             .filter_map(|other| other.cells.get(column));
-        let mut values = below.filter(|cell| **cell != Raw::Empty).peekable();
+        let mut values = below.filter(|cell| **cell != RawCell::Empty).peekable();
         values.peek().is_some() && !values.any(is_word)
     };
     width(row) > 1
@@ -164,11 +168,11 @@ fn heads_typed_column(rows: &[Row], row: &Row) -> bool {
             .cells
             .iter()
             .enumerate()
-            .any(|(column, cell)| *cell != Raw::Empty && is_typed(column))
+            .any(|(column, cell)| *cell != RawCell::Empty && is_typed(column))
 }
 
 /// Returns the index of the first row that is not a title.
-pub fn guess(rows: &[Row]) -> usize {
+pub fn guess(rows: &[RawRow]) -> usize {
     let usual = usual_width(rows);
     (0..rows.len())
         .find(|index| !is_title(&rows[*index..], usual))
@@ -176,10 +180,10 @@ pub fn guess(rows: &[Row]) -> usize {
 }
 
 /// Returns whether the first of `rows` is a title above the table. `usual` is the table's usual width.
-fn is_title(rows: &[Row], usual: usize) -> bool {
+fn is_title(rows: &[RawRow], usual: usize) -> bool {
     let [row, next, ..] = rows else { return false };
     let (row_width, stands_apart) = (width(row), !next.follows(row));
-    let texts = Vec::from_iter(filled(row).map(Raw::text));
+    let texts = Vec::from_iter(filled(row).map(RawCell::text));
     if usual == 1 {
         // A gap below the first row means nothing if there are also gaps among the values.
         let is_unbroken = rows[1..].windows(2).all(|pair| pair[1].follows(&pair[0]));
@@ -206,7 +210,7 @@ fn is_title(rows: &[Row], usual: usize) -> bool {
 }
 
 /// Returns an error if the guessed headings could be data, since a wrong guess would silently lose a row.
-fn check(table: &[Row], usual: usize) -> Result<(), String> {
+fn check(table: &[RawRow], usual: usize) -> Result<(), String> {
     let [row, rest @ ..] = table else { return Ok(()) };
     let next = rest.first();
     if let Some(next) = next.filter(|next| width(row) < usual && extent(row) < extent(next) && is_all_words(next)) {
@@ -217,7 +221,7 @@ fn check(table: &[Row], usual: usize) -> Result<(), String> {
     }
     // Years, months and counts can head columns, to the right of a column of names.
     let figures = Vec::from_iter(row.cells.iter().enumerate().filter(|(_, cell)| is_figure(cell)));
-    let unlike_below = |(column, cell): &(usize, &Raw)| {
+    let unlike_below = |(column, cell): &(usize, &RawCell)| {
         next.and_then(|next| next.cells.get(*column))
             .is_none_or(|below| !is_period(below))
             && is_period(cell)

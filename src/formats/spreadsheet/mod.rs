@@ -18,10 +18,10 @@ use std::collections::HashSet;
 
 pub use self::grid::SAY_WHICH_ROW;
 use self::{
-    cells::Reader,
-    column::{Habits, Survey},
+    cells::CellReader,
+    column::{ColumnSurvey, SheetConventions},
     delimited::Delimited,
-    grid::{Grid, MOST_COLUMNS, Raw, Row},
+    grid::{Grid, MAX_COLUMNS, RawCell, RawRow},
     header::Headings,
     naming::{column_names, distinct_name},
     workbook::Workbook,
@@ -30,7 +30,7 @@ use super::encoding;
 use crate::model::{
     sql::{
         cell::Cell,
-        upload::{Choices, Footer, Report, SheetColumn, SheetTable},
+        upload::{Footer, ReadChoices, SheetColumn, SheetTable, UploadReport},
     },
     text::names,
     validation::{quote, shortened},
@@ -49,11 +49,11 @@ pub trait Sink {
 }
 
 /// Reads each table of a workbook or a delimited file into `sink`. `name` names the table of a delimited file.
-pub fn read(name: &str, bytes: &[u8], choices: &Choices, sink: &mut dyn Sink) -> Result<Report, String> {
-    let mut reading = Reading {
+pub fn read(name: &str, bytes: &[u8], choices: &ReadChoices, sink: &mut dyn Sink) -> Result<UploadReport, String> {
+    let mut reading = SheetReader {
         choices,
         sink,
-        report: Report::default(),
+        report: UploadReport::default(),
     };
     if let Some(mut workbook) = Workbook::open(bytes)? {
         let (sheets, mut taken) = (workbook.sheets(), HashSet::new());
@@ -113,13 +113,13 @@ pub fn read(name: &str, bytes: &[u8], choices: &Choices, sink: &mut dyn Sink) ->
     Ok(report)
 }
 
-struct Reading<'a> {
-    choices: &'a Choices,
+struct SheetReader<'a> {
+    choices: &'a ReadChoices,
     sink: &'a mut dyn Sink,
-    report: Report,
+    report: UploadReport,
 }
 
-impl Reading<'_> {
+impl SheetReader<'_> {
     /// Reads one sheet into the sink. Returns `false` if the sheet is empty.
     fn sheet(
         &mut self,
@@ -155,7 +155,7 @@ impl Reading<'_> {
             let start = footer
                 .cells
                 .iter()
-                .map(Raw::text)
+                .map(RawCell::text)
                 .find(|text| !text.is_empty())
                 .unwrap_or_default();
             self.report.notes.push(format!(
@@ -164,15 +164,15 @@ impl Reading<'_> {
                 quote(&start)
             ));
         }
-        let habits = Habits::of(&surveys, self.choices, grid);
-        let heading = |index: usize| headings.cells.get(index).map(Raw::text).unwrap_or_default();
+        let habits = SheetConventions::of(&surveys, self.choices, grid);
+        let heading = |index: usize| headings.cells.get(index).map(RawCell::text).unwrap_or_default();
         let used = Vec::from_iter(
             surveys
                 .iter()
                 .enumerate()
                 .filter(|(index, survey)| !survey.is_empty() || !heading(*index).is_empty()),
         );
-        let Choices { renamed, earlier, .. } = self.choices;
+        let ReadChoices { renamed, earlier, .. } = self.choices;
         let known = renamed
             .iter()
             .chain(earlier.headings.iter().filter(|(key, _)| !renamed.contains_key(*key)));
@@ -180,7 +180,7 @@ impl Reading<'_> {
         let known =
             Vec::from_iter(known.filter(|(name, _)| !name.is_empty() && name.chars().all(names::is_identifier_part)));
         let names = column_names(&Vec::from_iter(used.iter().map(|(index, _)| heading(*index))), &known);
-        let (mut columns, mut readers) = (Vec::new(), Vec::<(usize, Reader)>::new());
+        let (mut columns, mut readers) = (Vec::new(), Vec::<(usize, CellReader)>::new());
         for ((index, survey), name) in used.into_iter().zip(names) {
             let key = format!("{key_prefix}{name}");
             let reader = survey.reader(&key, self.choices.types.get(&key).copied(), &habits, &mut self.report);
@@ -204,7 +204,7 @@ impl Reading<'_> {
         let end = footer.map_or(usize::MAX, |footer| footer.number);
         grid.each_row(&mut |row| {
             if is_data(&row, &headings) && row.number < end {
-                let cell = |(index, reader): &(usize, Reader)| {
+                let cell = |(index, reader): &(usize, CellReader)| {
                     row.cells.get(*index).map_or(Cell::Null, |raw| reader.cell(raw))
                 };
                 let cells: Vec<Cell> = readers.iter().map(cell).collect();
@@ -230,20 +230,20 @@ impl Reading<'_> {
         &mut self,
         name: &str,
         grid: &mut dyn Grid,
-        headings: &Row,
-    ) -> Result<(Vec<Survey>, Option<Row>), String> {
+        headings: &RawRow,
+    ) -> Result<(Vec<ColumnSurvey>, Option<RawRow>), String> {
         let width = if grid.is_plain_text() {
             headings.cells.len()
         } else {
-            MOST_COLUMNS
+            MAX_COLUMNS
         };
-        let mut surveys = Vec::from_iter((0..width).map(|_| Survey::new(grid)));
+        let mut surveys = Vec::from_iter((0..width).map(|_| ColumnSurvey::new(grid)));
         // Rows that look like a footer wait here, and are data after all if more data follows.
         let (mut waiting, mut previous) = (Vec::new(), headings.line());
         let longest_footer = if self.choices.footer == Some(Footer::Keep) {
             0
         } else {
-            footer::LONGEST
+            footer::MAX_ROWS
         };
         grid.each_row(&mut |row| {
             if is_data(&row, headings) {
@@ -281,12 +281,12 @@ impl Reading<'_> {
 }
 
 /// Returns whether the row is below the headings and is no repeat of them, as concatenated files have.
-fn is_data(row: &Row, headings: &Row) -> bool {
+fn is_data(row: &RawRow, headings: &RawRow) -> bool {
     row.number > headings.number && (row.cells != headings.cells || headings.cells.len() == 1)
 }
 
 /// Adds a row of data to the survey of each column.
-fn note(surveys: &mut [Survey], row: &Row, headings: &Row) -> Result<(), String> {
+fn note(surveys: &mut [ColumnSurvey], row: &RawRow, headings: &RawRow) -> Result<(), String> {
     let width = header::extent(row);
     if width > surveys.len() {
         return Err(format!(
@@ -297,7 +297,7 @@ fn note(surveys: &mut [Survey], row: &Row, headings: &Row) -> Result<(), String>
         ));
     }
     for (survey, raw) in surveys.iter_mut().zip(&row.cells) {
-        if let Raw::Unsaved(cell) = raw {
+        if let RawCell::Unsaved(cell) = raw {
             return Err(format!(
                 "the formula in {cell} was saved without its value; open the file in Excel or LibreOffice and save it again"
             ));

@@ -5,9 +5,9 @@ use crate::model::validation::quote;
 
 /// A row number and the value in that row, to quote in a message.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Place(pub usize, pub String);
+pub struct Occurrence(pub usize, pub String);
 
-impl std::fmt::Display for Place {
+impl std::fmt::Display for Occurrence {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{} in row {}", quote(&self.1), self.0)
     }
@@ -38,9 +38,9 @@ pub fn habit<const N: usize>(chosen: Option<usize>, allowed: Ways<N>, earlier: O
 /// Records how a column's values fare under each of `N` ways of reading them.
 pub struct Readings<const N: usize> {
     /// For each way, the first value that it cannot parse.
-    first_misfits: [Option<Place>; N],
+    first_misfits: [Option<Occurrence>; N],
     /// For each pair of ways, the first value that they read differently.
-    first_differences: [[Option<Place>; N]; N],
+    first_differences: [[Option<Occurrence>; N]; N],
     /// How many values parsed in at least one way.
     pub fitted: usize,
 }
@@ -64,7 +64,7 @@ impl<const N: usize> Readings<N> {
         self.fitting().contains(&true)
     }
 
-    pub fn note<T: PartialEq>(&mut self, readings: &[Option<T>; N], place: impl Fn() -> Place) {
+    pub fn note<T: PartialEq>(&mut self, readings: &[Option<T>; N], place: impl Fn() -> Occurrence) {
         for (way, reading) in readings.iter().enumerate() {
             if reading.is_none() {
                 self.first_misfits[way].get_or_insert_with(&place);
@@ -83,7 +83,7 @@ impl<const N: usize> Readings<N> {
     }
 
     /// Returns the first allowed way, and a value that another allowed way would read differently, if there is one.
-    pub fn choose(&self, habit: Ways<N>) -> (usize, Option<&Place>) {
+    pub fn choose(&self, habit: Ways<N>) -> (usize, Option<&Occurrence>) {
         let allowed = self.allowed(habit);
         let first = allowed.iter().position(|is_allowed| *is_allowed).unwrap_or(0);
         let differences = self.first_differences[first]
@@ -94,7 +94,7 @@ impl<const N: usize> Readings<N> {
     }
 
     /// Returns the value that ruled out the last remaining way, or `None` while some way fits.
-    pub fn misfit(&self) -> Option<&Place> {
+    pub fn misfit(&self) -> Option<&Occurrence> {
         if self.fits() {
             None
         } else {

@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::model::{
     json::coerce::{self, JsonType},
     text::names,
-    validation::{Problem, quote, require},
+    validation::{ValidationError, quote, require},
 };
 
 pub const CALLER_PREFIX: &str = "caller_";
@@ -41,7 +41,7 @@ impl AttributeType {
             .collect()
     }
 
-    fn check(&self) -> Result<(), Problem> {
+    fn check(&self) -> Result<(), ValidationError> {
         require(
             self.kind != JsonType::Object,
             "type",
@@ -66,7 +66,7 @@ pub fn value(attributes: &Attributes, types: &AttributeTypes, key: &str) -> Opti
         .map_or_else(|| Some(Value::from(text.as_str())), |declared| declared.convert(text))
 }
 
-pub fn check_types(types: &AttributeTypes) -> Result<(), Problem> {
+pub fn check_types(types: &AttributeTypes) -> Result<(), ValidationError> {
     types.iter().try_for_each(|(key, declared)| {
         check_key(key)?;
         declared
@@ -75,7 +75,7 @@ pub fn check_types(types: &AttributeTypes) -> Result<(), Problem> {
     })
 }
 
-pub fn check_values(attributes: &Attributes, types: &AttributeTypes) -> Result<(), Problem> {
+pub fn check_values(attributes: &Attributes, types: &AttributeTypes) -> Result<(), ValidationError> {
     attributes.iter().try_for_each(|(key, text)| {
         check_key(key)?;
         let message = format!(
@@ -94,7 +94,7 @@ pub fn parse_pair(text: &str) -> Result<(String, String), String> {
     Ok((key.trim().to_owned(), value.to_owned()))
 }
 
-fn check_key(key: &str) -> Result<(), Problem> {
+fn check_key(key: &str) -> Result<(), ValidationError> {
     names::check_identifier("attributes", key)?;
     require(
         !BUILT_IN.contains(&key),

@@ -14,7 +14,7 @@ use super::{
 use crate::model::{
     json::coerce,
     text::names,
-    validation::{Problem, require},
+    validation::{ValidationError, require},
 };
 
 pub type Claims = Map<String, Value>;
@@ -44,7 +44,7 @@ pub struct Issuer {
 
 /// A user of the issuer.
 #[derive(Debug, PartialEq)]
-pub struct Outsider {
+pub struct ExternalCaller {
     pub subject: String,
     pub email: Option<String>,
     /// The user's grant, or `None` if access is limited to collections and the user has none.
@@ -80,7 +80,7 @@ impl Issuer {
     }
 
     /// Reads the user from claims whose signature has already been checked. Returns `None` without a valid `sub`.
-    pub fn outsider(&self, claims: &Claims) -> Option<Outsider> {
+    pub fn outsider(&self, claims: &Claims) -> Option<ExternalCaller> {
         let subject = claims.get("sub")?.as_str()?;
         if !(1..=MAX_SUBJECT_BYTES).contains(&subject.len()) || subject.chars().any(char::is_control) {
             return None;
@@ -116,14 +116,14 @@ impl Issuer {
                 write_tools,
             })
         };
-        Some(Outsider {
+        Some(ExternalCaller {
             subject: subject.to_owned(),
             email: email.and_then(|text| names::email(&text).ok()),
             grant,
         })
     }
 
-    pub fn check(&self) -> Result<(), Problem> {
+    pub fn check(&self) -> Result<(), ValidationError> {
         let rule = "write an https:// address, or an http:// one on loopback";
         require(network::is_protected(&self.url), "issuer", rule)?;
         require(self.keys_url.as_deref().is_none_or(network::is_protected), "keys", rule)?;

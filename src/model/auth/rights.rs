@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::attributes::Attributes;
-use crate::model::{text::names, validation::Problem};
+use crate::model::{text::names, validation::ValidationError};
 
 /// Each role has the rights of those before it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
@@ -124,7 +124,7 @@ impl Grant {
     }
 }
 
-pub fn check_collections<'a>(collections: impl IntoIterator<Item = &'a String>) -> Result<(), Problem> {
+pub fn check_collections<'a>(collections: impl IntoIterator<Item = &'a String>) -> Result<(), ValidationError> {
     collections
         .into_iter()
         .try_for_each(|name| names::check_line("collections", name))

@@ -24,7 +24,7 @@ pub enum Stage {
 
 /// How the definition that an event brings compares with the item's draft and published version.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Text {
+pub enum TextChange {
     New,
     AsDraft,
     AsPublished,
@@ -32,10 +32,10 @@ pub enum Text {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Event {
-    Save(Text),
-    Submit(Text),
-    Publish(Text),
-    Approve(Text),
+    Save(TextChange),
+    Submit(TextChange),
+    Publish(TextChange),
+    Approve(TextChange),
     SendBack,
     Discard,
     /// The item comes back from the trash, and cannot be served as it was.
@@ -76,7 +76,7 @@ impl State {
     pub fn after(self, event: Event) -> Option<(Self, Effect)> {
         use Event::{Approve, Discard, Publish, Save, SendBack, Submit, Unpublish};
         use Stage::{Returned, Waiting, Writing};
-        use Text::{AsDraft, AsPublished};
+        use TextChange::{AsDraft, AsPublished};
 
         let is_waiting = self.stage() == Some(Waiting);
         Some(match event {
@@ -104,7 +104,7 @@ impl State {
 
 #[cfg(test)]
 mod tests {
-    use super::{Event::*, Stage::*, Text::*, *};
+    use super::{Event::*, Stage::*, TextChange::*, *};
 
     const STATES: [(&str, State); 8] = [
         ("none", State::Absent),

@@ -11,14 +11,14 @@ use crate::model::text::{
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Reference {
-    pub target: Target,
+    pub target: ReferenceTarget,
     /// The part of the URI before its first placeholder, if the target depends on an argument.
     pub fixed_start: Option<String>,
-    pub purpose: Purpose,
+    pub purpose: ReferencePurpose,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Purpose {
+pub enum ReferencePurpose {
     Content,
     /// The target must be an image or a sound.
     Media,
@@ -27,7 +27,7 @@ pub enum Purpose {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Target {
+pub enum ReferenceTarget {
     Snippet(String),
     /// A URI in which each placeholder is filled with its own name as a sample value.
     Uri(String),
@@ -61,18 +61,18 @@ impl Definition {
             Body::Prompt(prompt) => {
                 for message in &prompt.messages {
                     let uri_fields = [
-                        (&message.resource, Purpose::Content),
-                        (&message.media, Purpose::Media),
-                        (&message.link, Purpose::Link),
+                        (&message.resource, ReferencePurpose::Content),
+                        (&message.media, ReferencePurpose::Media),
+                        (&message.link, ReferencePurpose::Link),
                     ];
                     for (written, purpose) in uri_fields
                         .into_iter()
                         .filter_map(|(uri, purpose)| Some((uri.as_ref()?, purpose)))
                     {
-                        let sample = Text::parse(written).render_uri(&OwnNames, uri::LONGEST);
+                        let sample = Text::parse(written).render_uri(&OwnNames, uri::MAX_BYTES);
                         let fixed_start = written.split_once("{{").map(|(start, _)| start.to_owned());
                         found.extend(sample.map(|uri| Reference {
-                            target: Target::Uri(uri),
+                            target: ReferenceTarget::Uri(uri),
                             fixed_start,
                             purpose,
                         }));
@@ -96,9 +96,9 @@ impl Definition {
                     .and_then(|link| link.split_once('{'))
                     .map(|(start, _)| start.to_owned());
                 found.extend(sample.map(|uri| Reference {
-                    target: Target::Uri(uri),
+                    target: ReferenceTarget::Uri(uri),
                     fixed_start,
-                    purpose: Purpose::Link,
+                    purpose: ReferencePurpose::Link,
                 }));
                 (tool.text.iter().collect(), &tool.ask)
             }
@@ -111,9 +111,9 @@ impl Definition {
             .chain(questions.iter().map(|question| &question.message))
         {
             let snippet = |name: &str| Reference {
-                target: Target::Snippet(name.to_owned()),
+                target: ReferenceTarget::Snippet(name.to_owned()),
                 fixed_start: None,
-                purpose: Purpose::Content,
+                purpose: ReferencePurpose::Content,
             };
             found.extend(Text::parse(text).snippets().map(snippet));
         }
@@ -137,10 +137,10 @@ impl Definition {
 
 impl Handles {
     /// Whether a reference to `target` leads to this item.
-    pub fn answer_to(&self, target: &Target) -> bool {
+    pub fn answer_to(&self, target: &ReferenceTarget) -> bool {
         match target {
-            Target::Snippet(name) => self.snippet.as_ref() == Some(name),
-            Target::Uri(wanted) => {
+            ReferenceTarget::Snippet(name) => self.snippet.as_ref() == Some(name),
+            ReferenceTarget::Uri(wanted) => {
                 self.uri.as_ref().is_some_and(|uri| *uri == uri::normalize(wanted))
                     || self
                         .template
@@ -160,7 +160,7 @@ impl Reference {
     }
 }
 
-impl Target {
+impl ReferenceTarget {
     pub fn as_str(&self) -> &str {
         let (Self::Snippet(text) | Self::Uri(text)) = self;
         text

@@ -4,9 +4,9 @@
 use serde_json::Value;
 
 /// The most values in one request, or in the JSON that its arguments hold as text.
-pub const MOST_IN_A_REQUEST: usize = 250_000;
+pub const MAX_REQUEST_VALUES: usize = 250_000;
 /// The most values in one file, or in the result of one query.
-pub const MOST_IN_A_FILE: usize = 3_000_000;
+pub const MAX_FILE_VALUES: usize = 3_000_000;
 /// How deeply an item may be nested. The JSON parser stops at 127 levels, and a bundle adds some around the item.
 pub const DEEPEST_ITEM: usize = 120;
 /// A list or object counts as this many values, because the smallest allocation has room for that many.
@@ -14,7 +14,7 @@ const CONTAINER: usize = 4;
 
 /// Why JSON text could not be parsed.
 #[derive(Debug, thiserror::Error)]
-pub enum Unread {
+pub enum JsonError {
     #[error("more than {0} values, where a list or an object counts as {CONTAINER}")]
     TooMany(usize),
     #[error(transparent)]
@@ -36,23 +36,23 @@ pub fn values_in(text: &[u8]) -> usize {
     count
 }
 
-pub fn check_count(text: &[u8], max_values: usize) -> Result<(), Unread> {
+pub fn check_count(text: &[u8], max_values: usize) -> Result<(), JsonError> {
     if text.len() > max_values / CONTAINER && values_in(text) > max_values {
-        Err(Unread::TooMany(max_values))
+        Err(JsonError::TooMany(max_values))
     } else {
         Ok(())
     }
 }
 
 /// Parses JSON unless it holds more than `max_values` values.
-pub fn read(text: &[u8], max_values: usize) -> Result<Value, Unread> {
+pub fn read(text: &[u8], max_values: usize) -> Result<Value, JsonError> {
     if let Err(too_many) = check_count(text, max_values) {
         // If the start of the text is already invalid or too deep, that is the more useful error.
         let start = serde_json::from_slice::<Value>(&text[..max_values / CONTAINER]);
         return Err(start
             .err()
             .filter(serde_json::Error::is_syntax)
-            .map_or(too_many, Unread::Invalid));
+            .map_or(too_many, JsonError::Invalid));
     }
     Ok(serde_json::from_slice(text)?)
 }

@@ -41,7 +41,7 @@ pub fn towards(value: Value, wanted: JsonType) -> Result<Value, Value> {
         }
         (Value::Number(_) | Value::Bool(_), JsonType::String) => Ok(Value::from(value.to_string())),
         (Value::String(text), JsonType::Array | JsonType::Object) => {
-            let inner = bounded::read(text.as_bytes(), bounded::MOST_IN_A_REQUEST)
+            let inner = bounded::read(text.as_bytes(), bounded::MAX_REQUEST_VALUES)
                 .ok()
                 .filter(|inner| !inner.is_string());
             inner.and_then(|inner| towards(inner, wanted).ok()).ok_or(value)

@@ -12,7 +12,7 @@ use crate::model::{
     auth::attributes::CALLER_PREFIX,
     item::definition::Parameter,
     text::names,
-    validation::{Problem, require},
+    validation::{ValidationError, require},
 };
 
 pub type Arguments = Map<String, Value>;
@@ -34,11 +34,11 @@ pub struct Parameters {
 
 impl Parameters {
     /// Generates a schema that allows only these parameters. `field` is the list's path in the definition, for errors.
-    pub fn from_list(field: &str, list: &[Parameter]) -> Result<Self, Problem> {
+    pub fn from_list(field: &str, list: &[Parameter]) -> Result<Self, ValidationError> {
         let mut properties = Map::new();
         let mut required = Vec::new();
         for (index, parameter) in list.iter().enumerate() {
-            let at_index = |problem: Problem| problem.within(&format!("{field}[{index}]"));
+            let at_index = |problem: ValidationError| problem.within(&format!("{field}[{index}]"));
             let property = property_of(parameter).map_err(at_index)?;
             let repeated = properties.insert(parameter.name.clone(), property).is_some();
             require(!repeated, "name", format!("{} appears twice", parameter.name)).map_err(at_index)?;
@@ -54,13 +54,13 @@ impl Parameters {
         Self::from_schema(field, json)
     }
 
-    pub fn from_schema(field: &str, json: Value) -> Result<Self, Problem> {
+    pub fn from_schema(field: &str, json: Value) -> Result<Self, ValidationError> {
         require(
             json.get("type") == Some(&json!("object")),
             field,
             "the root must say type: object",
         )?;
-        let schema = Schema::compile(json).map_err(|message| Problem::new(field, message))?;
+        let schema = Schema::compile(json).map_err(|message| ValidationError::new(field, message))?;
         let mut properties = IndexMap::new();
         collect_properties(&schema.json, &schema.json, 0, &mut properties);
         properties.keys().try_for_each(|name| check_not_caller(field, name))?;
@@ -92,10 +92,10 @@ impl Parameters {
             None => (name, value),
         });
         let candidate = Value::Object(converted.collect());
-        if converter.unpacked > bounded::MOST_IN_A_REQUEST {
+        if converter.unpacked > bounded::MAX_REQUEST_VALUES {
             return Err(format!(
                 "their text holds {}",
-                bounded::Unread::TooMany(bounded::MOST_IN_A_REQUEST)
+                bounded::JsonError::TooMany(bounded::MAX_REQUEST_VALUES)
             ));
         }
         self.schema.check(&candidate)?;
@@ -127,7 +127,7 @@ impl Parameters {
 }
 
 /// Rejects a name that starts with `caller_`, which is reserved for values from the credential.
-pub fn check_not_caller(field: &str, name: &str) -> Result<(), Problem> {
+pub fn check_not_caller(field: &str, name: &str) -> Result<(), ValidationError> {
     require(
         !name.starts_with(CALLER_PREFIX),
         field,
@@ -135,7 +135,7 @@ pub fn check_not_caller(field: &str, name: &str) -> Result<(), Problem> {
     )
 }
 
-fn property_of(parameter: &Parameter) -> Result<Value, Problem> {
+fn property_of(parameter: &Parameter) -> Result<Value, ValidationError> {
     names::check_identifier("name", &parameter.name)?;
     check_not_caller("name", &parameter.name)?;
     let kind = parameter.kind.unwrap_or_default();
@@ -166,7 +166,7 @@ fn property_of(parameter: &Parameter) -> Result<Value, Problem> {
             .map(|choice| coerce::towards(choice.clone(), kind))
             .collect();
         holder["enum"] =
-            converted.map_err(|choice| Problem::new("choices", format!("{choice} does not fit the type")))?;
+            converted.map_err(|choice| ValidationError::new("choices", format!("{choice} does not fit the type")))?;
     }
     // The default is not checked if the property does not compile alone: a `$ref` resolves only in the whole schema.
     if let Some(default) = property.get("default").filter(|default| !default.is_null()).cloned() {
@@ -174,7 +174,7 @@ fn property_of(parameter: &Parameter) -> Result<Value, Problem> {
         if let Ok(schema) = Schema::compile(property.clone()) {
             schema
                 .check(&default)
-                .map_err(|message| Problem::new("default", message))?;
+                .map_err(|message| ValidationError::new("default", message))?;
         }
         property["default"] = default;
     }
@@ -254,7 +254,7 @@ impl<'a> Converter<'a> {
         if let (Value::String(text), JsonType::Array | JsonType::Object) = (&value, wanted) {
             self.unpacked += bounded::values_in(text.as_bytes());
         }
-        if self.unpacked > bounded::MOST_IN_A_REQUEST || depth > Self::MAX_DEPTH {
+        if self.unpacked > bounded::MAX_REQUEST_VALUES || depth > Self::MAX_DEPTH {
             return value;
         }
         match coerce::towards(value, wanted) {

@@ -57,7 +57,7 @@ fn in_ascii(name: &str) -> String {
         .fold(name.to_owned(), |name, (letter, ascii)| name.replace(letter, ascii));
     let plain = String::from_iter(name.nfkd().filter(|c| !is_combining_mark(*c)));
     let mut ascii = Vec::from_iter(plain.split(|c| !names::is_name_char(c)).filter(|word| !word.is_empty())).join("_");
-    ascii.truncate(names::LONGEST_NAME - 8);
+    ascii.truncate(names::MAX_NAME_CHARS - 8);
     if ascii.contains(|c: char| c.is_ascii_alphabetic()) {
         ascii
     } else {

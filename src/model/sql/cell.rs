@@ -141,7 +141,7 @@ fn float_json(float: f64) -> Value {
 /// JSON parsers.
 fn parse_document(text: &[u8]) -> Option<Value> {
     const MAX_DEPTH: usize = 100;
-    bounded::check_count(text, bounded::MOST_IN_A_FILE).ok()?;
+    bounded::check_count(text, bounded::MAX_FILE_VALUES).ok()?;
     convert_raw(serde_json::from_slice(text).ok()?, MAX_DEPTH)
 }
 

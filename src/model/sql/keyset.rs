@@ -10,7 +10,7 @@ pub struct SortKey {
 
 /// A condition on one column.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Test {
+pub enum Condition {
     IsNull,
     IsNotNull,
     Equals(Cell),
@@ -19,7 +19,7 @@ pub enum Test {
 }
 
 /// Tests on columns, all of which must hold.
-pub type Range<'a> = Vec<(&'a str, Test)>;
+pub type Range<'a> = Vec<(&'a str, Condition)>;
 
 /// Returns the rows after `last` as ranges to read one after another.
 ///
@@ -30,13 +30,20 @@ pub fn ranges_after<'a>(order: &'a [SortKey], last: Option<&[Cell]>, null_is_hig
     let mut ranges = Vec::new();
     let mut ties = Range::new();
     for (key, value) in order.iter().zip(last) {
-        let beyond = if key.descending { Test::Below } else { Test::Above };
+        let beyond = if key.descending {
+            Condition::Below
+        } else {
+            Condition::Above
+        };
         let nulls_come_last = key.descending != null_is_highest;
         let (tie, later) = match (value, nulls_come_last) {
-            (Cell::Null, false) => (Test::IsNull, vec![Test::IsNotNull]),
-            (Cell::Null, true) => (Test::IsNull, vec![]),
-            (_, false) => (Test::Equals(value.clone()), vec![beyond(value.clone())]),
-            (_, true) => (Test::Equals(value.clone()), vec![Test::IsNull, beyond(value.clone())]),
+            (Cell::Null, false) => (Condition::IsNull, vec![Condition::IsNotNull]),
+            (Cell::Null, true) => (Condition::IsNull, vec![]),
+            (_, false) => (Condition::Equals(value.clone()), vec![beyond(value.clone())]),
+            (_, true) => (
+                Condition::Equals(value.clone()),
+                vec![Condition::IsNull, beyond(value.clone())],
+            ),
         };
         ranges.extend(
             later
@@ -67,12 +74,12 @@ mod tests {
                 let null = if null_is_highest { 9 } else { -9 };
                 std::array::from_fn(|column| row[column].unwrap_or(null) * if descending[column] { -1 } else { 1 })
             };
-            let passes = |row: &[Option<i64>; 3], (column, test): &(&str, Test)| {
+            let passes = |row: &[Option<i64>; 3], (column, test): &(&str, Condition)| {
                 match (row[column.parse::<usize>().unwrap()], test) {
-                    (None, Test::IsNull) | (Some(_), Test::IsNotNull) => true,
-                    (Some(value), Test::Equals(Cell::Integer(other))) => value == *other,
-                    (Some(value), Test::Above(Cell::Integer(other))) => value > *other,
-                    (Some(value), Test::Below(Cell::Integer(other))) => value < *other,
+                    (None, Condition::IsNull) | (Some(_), Condition::IsNotNull) => true,
+                    (Some(value), Condition::Equals(Cell::Integer(other))) => value == *other,
+                    (Some(value), Condition::Above(Cell::Integer(other))) => value > *other,
+                    (Some(value), Condition::Below(Cell::Integer(other))) => value < *other,
                     _ => false,
                 }
             };

@@ -49,7 +49,7 @@ pub enum DecimalMark {
 
 /// The user's options for reading a spreadsheet. Anything left unset is worked out from the file.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Choices {
+pub struct ReadChoices {
     /// The type chosen for each column, by the column's `key`.
     pub types: BTreeMap<String, SheetType>,
     pub dates: Option<DateOrder>,
@@ -76,9 +76,9 @@ pub struct Remembered {
     pub headings: IndexMap<String, String>,
 }
 
-impl Choices {
+impl ReadChoices {
     /// Returns what to remember for the next upload to the same source.
-    pub fn remembered(&self, report: &Report) -> Remembered {
+    pub fn remembered(&self, report: &UploadReport) -> Remembered {
         let columns = report.tables.iter().flat_map(|table| &table.columns);
         Remembered {
             dates: self.dates.or(self.earlier.dates),
@@ -93,14 +93,14 @@ impl Choices {
 
 /// What reading a spreadsheet found.
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Report {
+pub struct UploadReport {
     pub tables: Vec<SheetTable>,
     /// Sheets whose headings were not found, each with its name as a table and the reason.
     pub unread: Vec<(String, String)>,
     /// Notes for the user on what was decided or left out.
     pub notes: Vec<String>,
     /// The issues that the user must resolve before the file can be saved, each with its message.
-    pub doubts: Vec<(Doubt, String)>,
+    pub ambiguities: Vec<(Ambiguity, String)>,
     /// The encoding, if it was guessed. This and the next two fields tell which further options would have an effect.
     pub guessed_encoding: Option<String>,
     pub has_footer: bool,
@@ -109,7 +109,7 @@ pub struct Report {
 
 /// Why a column cannot be read until the user makes a choice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Doubt {
+pub enum Ambiguity {
     Dates,
     Decimal,
     /// A value does not fit the type that was chosen.

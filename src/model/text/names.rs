@@ -4,22 +4,22 @@ use indexmap::IndexSet;
 
 use crate::model::{
     json::coerce,
-    validation::{Problem, quote, require},
+    validation::{ValidationError, quote, require},
 };
 
-pub const LONGEST_NAME: usize = 64;
-pub const LONGEST_LINE: usize = 200;
+pub const MAX_NAME_CHARS: usize = 64;
+pub const MAX_LINE_CHARS: usize = 200;
 
 pub fn is_name_char(c: char) -> bool {
     c.is_ascii_alphanumeric() || c == '_' || c == '-'
 }
 
 pub fn is_name(text: &str) -> bool {
-    (1..=LONGEST_NAME).contains(&text.len()) && text.chars().all(is_name_char)
+    (1..=MAX_NAME_CHARS).contains(&text.len()) && text.chars().all(is_name_char)
 }
 
 /// Checks the name of an item or a source. Clients reject tool names with any other characters.
-pub fn check_name(field: &str, text: &str) -> Result<(), Problem> {
+pub fn check_name(field: &str, text: &str) -> Result<(), ValidationError> {
     require(
         is_name(text),
         field,
@@ -32,12 +32,12 @@ pub fn is_workspace_name(text: &str) -> bool {
 }
 
 /// Checks a single line of text, such as a title or the name of a folder, collection or token.
-pub fn check_line(field: &str, text: &str) -> Result<(), Problem> {
+pub fn check_line(field: &str, text: &str) -> Result<(), ValidationError> {
     require(!text.trim().is_empty(), field, "this cannot be empty")?;
     require(
-        text.chars().count() <= LONGEST_LINE,
+        text.chars().count() <= MAX_LINE_CHARS,
         field,
-        format!("use at most {LONGEST_LINE} characters"),
+        format!("use at most {MAX_LINE_CHARS} characters"),
     )?;
     require(
         !text.chars().any(char::is_control),
@@ -51,7 +51,7 @@ pub fn is_identifier_part(c: char) -> bool {
 }
 
 /// Checks the name of an argument or an attribute, which must be usable in a placeholder.
-pub fn check_identifier(field: &str, text: &str) -> Result<(), Problem> {
+pub fn check_identifier(field: &str, text: &str) -> Result<(), ValidationError> {
     let fits = text.starts_with(char::is_alphabetic) && text.chars().all(is_identifier_part);
     require(
         fits,
@@ -78,7 +78,7 @@ pub fn from_title(title: &str) -> String {
     let letters = String::from_iter(
         lower
             .chars()
-            .take(LONGEST_LINE)
+            .take(MAX_LINE_CHARS)
             .map(|c| if c.is_ascii() || is_identifier_part(c) { c } else { ' ' }),
     );
     let spelled = deunicode::deunicode(&letters.replace(['ь', 'ъ'], "")).to_lowercase();
@@ -92,7 +92,7 @@ pub fn from_title(title: &str) -> String {
             .filter(|word| !word.is_empty()),
     );
     let mut name = words.join("-");
-    name.truncate(LONGEST_NAME);
+    name.truncate(MAX_NAME_CHARS);
     name.trim_end_matches('-').to_owned()
 }
 
@@ -121,7 +121,7 @@ pub fn numbered(name: &str, number: u32) -> String {
     let suffix = format!("-{number}");
     format!(
         "{}{suffix}",
-        &name[..name.floor_char_boundary(LONGEST_NAME - suffix.len())]
+        &name[..name.floor_char_boundary(MAX_NAME_CHARS - suffix.len())]
     )
 }
 
@@ -133,7 +133,7 @@ pub fn is_numbered_from(name: &str, original: &str) -> bool {
 
 /// Checks an email address and returns it as the store keeps it. Only ASCII is lower-cased, since other letters can
 /// fold into ASCII: the Kelvin sign would become a k, giving another person's address.
-pub fn email(text: &str) -> Result<String, Problem> {
+pub fn email(text: &str) -> Result<String, ValidationError> {
     let address = text.trim().to_ascii_lowercase();
     let has_parts = address
         .split_once('@')
@@ -173,10 +173,10 @@ fn looks_like_address(word: &str) -> bool {
 
 /// Returns the distinct email addresses in text pasted from a mail program, a list or a spreadsheet. Names and headings
 /// are skipped, but after the first address a line without one is an error.
-pub fn emails_in(text: &str) -> Result<IndexSet<String>, Problem> {
+pub fn emails_in(text: &str) -> Result<IndexSet<String>, ValidationError> {
     let is_separator = |c: char| c.is_whitespace() || ",;<>()[]\":|\u{feff}\u{200b}".contains(c);
     let invalid = |part: &str| {
-        Problem::new(
+        ValidationError::new(
             "emails",
             format!("{} is not an address such as name@example.com", quote(part)),
         )

@@ -2,10 +2,10 @@
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, PercentEncode, percent_encode_byte, utf8_percent_encode};
 
-use crate::model::validation::{Problem, require};
+use crate::model::validation::{ValidationError, require};
 
 /// The maximum length of a URI. Browsers and proxies give up near this length too.
-pub const LONGEST: usize = 8192;
+pub const MAX_BYTES: usize = 8192;
 /// The maximum length of a URI that an author writes, which is short enough for a database index.
 const MAX_AUTHORED_LENGTH: usize = 2000;
 const COMPONENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
@@ -91,7 +91,7 @@ pub fn of_document(name: &str) -> String {
 }
 
 /// Checks a URI, or a URI template, that an author wrote.
-pub fn check(field: &str, uri: &str) -> Result<(), Problem> {
+pub fn check(field: &str, uri: &str) -> Result<(), ValidationError> {
     require(
         scheme_length(uri).is_some(),
         field,

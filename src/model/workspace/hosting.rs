@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::{
     auth::{issuer::Issuer, rights::Role},
-    validation::{Problem, quote, require},
+    validation::{ValidationError, quote, require},
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -41,10 +41,16 @@ impl Quotas {
     pub const NAMES: [&str; 5] = ["requests", "queries", "streams", "items", "bytes"];
 
     /// Sets the quota called `name` from text. An empty text or `none` removes the limit.
-    pub fn set(&mut self, name: &str, text: &str) -> Result<(), Problem> {
-        fn read<T>(name: &str, text: &str, parse: fn(&str) -> Option<T>, example: &str) -> Result<Option<T>, Problem> {
+    pub fn set(&mut self, name: &str, text: &str) -> Result<(), ValidationError> {
+        fn read<T>(
+            name: &str,
+            text: &str,
+            parse: fn(&str) -> Option<T>,
+            example: &str,
+        ) -> Result<Option<T>, ValidationError> {
             let text = text.trim().to_ascii_lowercase();
-            let invalid = || Problem::new(name, format!("{} does not fit; write {example}, or none", quote(&text)));
+            let invalid =
+                || ValidationError::new(name, format!("{} does not fit; write {example}, or none", quote(&text)));
             if ["", "none"].contains(&text.as_str()) {
                 return Ok(None);
             }
@@ -56,7 +62,12 @@ impl Quotas {
             "streams" => self.streams = read(name, text, |text| text.parse().ok(), "a whole number")?,
             "items" => self.items = read(name, text, |text| text.parse().ok(), "a whole number")?,
             "bytes" => self.bytes = read(name, text, parse_size, "a size such as 500 MB or 1.5 GB")?,
-            _ => return Err(Problem::new("", format!("the quotas are {}", Self::NAMES.join(", ")))),
+            _ => {
+                return Err(ValidationError::new(
+                    "",
+                    format!("the quotas are {}", Self::NAMES.join(", ")),
+                ));
+            }
         }
         Ok(())
     }
@@ -125,7 +136,7 @@ impl Hosting {
         self.mail_domains = tidy.filter(|domain| !domain.is_empty()).collect();
     }
 
-    pub fn check(&self) -> Result<(), Problem> {
+    pub fn check(&self) -> Result<(), ValidationError> {
         for domain in &self.mail_domains {
             let fits = domain.contains('.') && domain.chars().all(|c| c.is_ascii_alphanumeric() || ".-".contains(c));
             require(

@@ -9,7 +9,7 @@ use crate::model::{
     auth::attributes::{self, AttributeTypes},
     limits::{self, Limits},
     text::names,
-    validation::{Problem, require},
+    validation::{ValidationError, require},
 };
 
 pub const DEFAULT_TTL_MS: u64 = 60_000;
@@ -86,7 +86,7 @@ impl Default for CacheHint {
     }
 }
 
-pub fn check_ttl(field: &str, ttl_ms: u64) -> Result<(), Problem> {
+pub fn check_ttl(field: &str, ttl_ms: u64) -> Result<(), ValidationError> {
     const YEAR_MS: u64 = 365 * 24 * 3_600_000;
     require(ttl_ms <= YEAR_MS, field, format!("use at most a year, {YEAR_MS} ms"))
 }
@@ -120,7 +120,7 @@ impl Settings {
         }
     }
 
-    pub fn check(&self, limits: &Limits) -> Result<(), Problem> {
+    pub fn check(&self, limits: &Limits) -> Result<(), ValidationError> {
         let fits = self
             .instructions
             .as_ref()

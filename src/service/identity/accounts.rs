@@ -9,13 +9,13 @@ use crate::{
     model::{
         auth::rights::{Grant, Role},
         text::names,
-        validation::{Problem, require},
+        validation::{ValidationError, require},
     },
     service::{
         authorize::require_operator,
-        error::{Refusal, Result},
+        error::{Result, ServiceError},
     },
-    store::{AccountEdit, Action, Secret, User},
+    store::{AccountTx, Action, Secret, User},
 };
 
 pub struct NewUser {
@@ -24,9 +24,9 @@ pub struct NewUser {
     pub operator: bool,
 }
 
-pub async fn add_user(edit: &mut AccountEdit, email: &str, hash: &Secret, operator: bool) -> Result<User> {
+pub async fn add_user(edit: &mut AccountTx, email: &str, hash: &Secret, operator: bool) -> Result<User> {
     let user = edit.add_user(email, hash, operator).await?;
-    let user = user.ok_or_else(|| Problem::new("email", format!("{email} has an account already")))?;
+    let user = user.ok_or_else(|| ValidationError::new("email", format!("{email} has an account already")))?;
     edit.audit(Action::Created, &format!("user {email}")).await?;
     Ok(user)
 }
@@ -55,15 +55,15 @@ impl IdentityService {
         let mut accounts = self.store.edit_accounts(&actor.label).await?;
         let user = add_user(&mut accounts, &email, &hash, new.operator).await?;
         if let Some((within, role, grant)) = joins {
-            let mut visit = accounts.visit(within.workspace.id).await?;
-            let is_new = visit.edit.member_at(&email).await?.is_none();
+            let mut nested = accounts.in_workspace(within.workspace.id).await?;
+            let is_new = nested.edit.member_at(&email).await?.is_none();
             require(
                 is_new,
                 "email",
                 format!("{email} is a member of {} already", within.workspace.name),
             )?;
-            members::seat(&mut visit.edit, (user.id, &email), role, &grant).await?;
-            accounts = visit.leave();
+            members::add_member(&mut nested.edit, (user.id, &email), role, &grant).await?;
+            accounts = nested.leave();
         }
         Ok(accounts.commit().await?)
     }
@@ -94,7 +94,7 @@ impl IdentityService {
             "email",
             format!("{email} has just joined; try again"),
         )?;
-        members::seat(&mut edit, (user.id, &email), role, grant).await?;
+        members::add_member(&mut edit, (user.id, &email), role, grant).await?;
         Ok(edit.commit().await?)
     }
 
@@ -108,16 +108,16 @@ impl IdentityService {
             workspaces.dedup();
         }
         for workspace in workspaces {
-            let mut visit = accounts.visit(workspace).await?;
-            let member = visit.edit.member_at(&user.email).await?;
+            let mut nested = accounts.in_workspace(workspace).await?;
+            let member = nested.edit.member_at(&user.email).await?;
             // An operator can create tokens without being an owner, so removing the membership would not cover them.
             if user.operator && member.as_ref().is_none_or(|member| member.role < Role::Owner) {
-                made.settle(&mut visit.edit, &user.email, None).await?;
+                made.settle(&mut nested.edit, &user.email, None).await?;
             }
             if let Some(member) = member.filter(|member| member.user_id == user.id) {
-                members::unseat(&mut visit.edit, &member, made).await?;
+                members::remove_member(&mut nested.edit, &member, made).await?;
             }
-            accounts = visit.leave();
+            accounts = nested.leave();
         }
         if user.operator {
             accounts.delete_links_made_by(&user.email).await?;
@@ -143,7 +143,7 @@ impl IdentityService {
         self.store
             .user(id)
             .await?
-            .ok_or_else(|| Refusal::NotFound("such account".to_owned()))
+            .ok_or_else(|| ServiceError::NotFound("such account".to_owned()))
     }
 
     /// Finds the installation-wide account with this email address or, given a workspace, the account of its member
@@ -161,10 +161,10 @@ impl IdentityService {
             .into_iter()
             .filter(|user| user.email == email);
         match named.min_by_key(|user| user.home.is_some()) {
-            Some(User { home: Some(home), .. }) => Err(Refusal::NotFound(format!(
+            Some(User { home: Some(home), .. }) => Err(ServiceError::NotFound(format!(
                 "user {email}, apart from an invited account that counts only in {home}"
             ))),
-            found => found.ok_or_else(|| Refusal::NotFound(format!("user {email}"))),
+            found => found.ok_or_else(|| ServiceError::NotFound(format!("user {email}"))),
         }
     }
 }

@@ -12,10 +12,12 @@ use crate::{
             rights::Role,
         },
         timestamp::Timestamp,
-        validation::{Problem, require},
+        validation::{ValidationError, require},
     },
-    service::error::{Refusal, Result},
-    store::{Action, Consent, Edit, HeldSecret, NewConsent, Purpose, Secret, Used, digest, random_text},
+    service::error::{Result, ServiceError},
+    store::{
+        Action, Consent, ConsentSecret, NewConsent, Secret, SecretPurpose, Used, WorkspaceTx, digest, random_text,
+    },
 };
 
 const CODE_MINUTES: i64 = 5;
@@ -29,14 +31,14 @@ const MAX_EXCHANGES: u32 = 100;
 const MAX_CONSENTS_PER_MEMBER: usize = 50;
 
 /// A request for tokens, by a client that has been authenticated.
-pub struct Exchange<'a> {
+pub struct TokenRequest<'a> {
     pub client_id: &'a str,
     /// The workspace that `resource` names, if it was sent.
     pub workspace: Option<&'a str>,
     pub provider: Option<&'a Arc<SingleSignOn>>,
 }
 
-pub struct Issued {
+pub struct IssuedTokens {
     pub access_token: Secret,
     /// This is `None` when the request replayed a used refresh token after the grace period.
     pub refresh_token: Option<Secret>,
@@ -58,22 +60,22 @@ fn app_in_words(name: &str, callback: &str) -> String {
 }
 
 /// Builds an `invalid_grant` error. In this file, a validation error's field holds the OAuth error code.
-fn invalid_grant(why: &str) -> Refusal {
-    Problem::new("invalid_grant", why).into()
+fn invalid_grant(why: &str) -> ServiceError {
+    ValidationError::new("invalid_grant", why).into()
 }
 
-fn unknown_secret() -> Refusal {
+fn unknown_secret() -> ServiceError {
     invalid_grant("it is unknown, expired or revoked, or another client's")
 }
 
-pub(super) async fn revoke(edit: &mut Edit, consent: &Consent, why: &str) -> Result<()> {
+pub(super) async fn revoke(edit: &mut WorkspaceTx, consent: &Consent, why: &str) -> Result<()> {
     edit.delete_consents(consent.user_id, Some(consent.id)).await?;
     Ok(edit
         .audit(Action::Revoked, &format!("{}{why}", subject(consent)))
         .await?)
 }
 
-async fn revoke_and_commit(mut edit: Edit, consent: &Consent, why: &str) -> Result<()> {
+async fn revoke_and_commit(mut edit: WorkspaceTx, consent: &Consent, why: &str) -> Result<()> {
     revoke(&mut edit, consent, why).await?;
     Ok(edit.commit().await?)
 }
@@ -84,7 +86,7 @@ impl WorkspaceActor {
         self.require(Role::Member)?;
         let why =
             "an app acts as a member, and you are here only as the operator. Invite yourself under Settings first";
-        self.member.ok_or_else(|| Refusal::Forbidden(why.to_owned()))
+        self.member.ok_or_else(|| ServiceError::Forbidden(why.to_owned()))
     }
 }
 
@@ -103,7 +105,7 @@ impl IdentityService {
         let mut edit = self.store.edit_as(actor, Role::Member).await?;
         edit.membership(user_id)
             .await?
-            .ok_or_else(|| Refusal::NotFound("such member".to_owned()))?;
+            .ok_or_else(|| ServiceError::NotFound("such member".to_owned()))?;
         let (code, expires_at) = (Secret::from(random_text()), Timestamp::now().plus_minutes(CODE_MINUTES));
         let (client_id, client_name, callback) = (&client.id, &client.name, &callback.text);
         let vouched = !actor.actor.came_by_password();
@@ -118,7 +120,8 @@ impl IdentityService {
                 vouched,
             })
             .await?;
-        edit.add_consent_secret(id, &code, Purpose::Code, expires_at).await?;
+        edit.add_consent_secret(id, &code, SecretPurpose::Code, expires_at)
+            .await?;
         edit.audit(Action::Allowed, &app_in_words(client_name, callback))
             .await?;
         edit.commit().await?;
@@ -127,13 +130,15 @@ impl IdentityService {
 
     pub async fn exchange_code(
         &self,
-        request: &Exchange<'_>,
+        request: &TokenRequest<'_>,
         code: &str,
         verifier: &str,
         callback: Option<&str>,
-    ) -> Result<Issued> {
-        let found = self.find_secret(request, code, Purpose::Code).await?;
-        let (mut edit, stored) = self.lock_secret(request, &found.consent, code, Purpose::Code).await?;
+    ) -> Result<IssuedTokens> {
+        let found = self.find_secret(request, code, SecretPurpose::Code).await?;
+        let (mut edit, stored) = self
+            .lock_secret(request, &found.consent, code, SecretPurpose::Code)
+            .await?;
         if !(43..=128).contains(&verifier.len()) || digest(verifier) != stored.consent.challenge {
             return Err(invalid_grant("code_verifier does not fit the challenge"));
         }
@@ -163,12 +168,14 @@ impl IdentityService {
         self.issue(edit, &stored, code).await
     }
 
-    pub async fn refresh(&self, request: &Exchange<'_>, token: &str) -> Result<Issued> {
-        let HeldSecret { consent, spent_at, .. } = self.find_secret(request, token, Purpose::Refresh).await?;
+    pub async fn refresh(&self, request: &TokenRequest<'_>, token: &str) -> Result<IssuedTokens> {
+        let ConsentSecret { consent, spent_at, .. } = self.find_secret(request, token, SecretPurpose::Refresh).await?;
         let is_vouched_for = !consent.vouched
             || spent_at.is_some()
             || self.is_still_vouched_for(consent.user_id, request.provider).await?;
-        let (mut edit, stored) = self.lock_secret(request, &consent, token, Purpose::Refresh).await?;
+        let (mut edit, stored) = self
+            .lock_secret(request, &consent, token, SecretPurpose::Refresh)
+            .await?;
         if !is_vouched_for {
             revoke_and_commit(edit, &consent, ", whose member has not signed in for a week").await?;
             return Err(invalid_grant("the person must sign in again"));
@@ -184,7 +191,7 @@ impl IdentityService {
         // A second terminal of one app replays a token in ordinary use, and so would a thief. Either gets the access
         // token that this refresh token was exchanged for, until that expires, and no way to renew it.
         if !has_passed(self.limits.access_token_seconds.into()) {
-            return Ok(Issued {
+            return Ok(IssuedTokens {
                 refresh_token: None,
                 ..self.issue(edit, &stored, token).await?
             });
@@ -204,7 +211,12 @@ impl IdentityService {
     }
 
     /// Looks up a code or refresh token that belongs to the client, and counts the request against the rate limit.
-    async fn find_secret(&self, request: &Exchange<'_>, secret: &str, purpose: Purpose) -> Result<HeldSecret> {
+    async fn find_secret(
+        &self,
+        request: &TokenRequest<'_>,
+        secret: &str,
+        purpose: SecretPurpose,
+    ) -> Result<ConsentSecret> {
         let found = self.store.consent_secret(&digest(secret), purpose).await?;
         let stored = found
             .filter(|stored| stored.consent.client_id == request.client_id)
@@ -220,11 +232,11 @@ impl IdentityService {
     /// Begins an edit of the consent's workspace, and reads the secret again under that lock.
     async fn lock_secret(
         &self,
-        request: &Exchange<'_>,
+        request: &TokenRequest<'_>,
         consent: &Consent,
         secret: &str,
-        purpose: Purpose,
-    ) -> Result<(Edit, HeldSecret)> {
+        purpose: SecretPurpose,
+    ) -> Result<(WorkspaceTx, ConsentSecret)> {
         let mut edit = self.store.edit(consent.workspace, "Lectern").await?;
         let workspace = edit.workspace().await?;
         let is_target = request.workspace.is_none_or(|name| name == workspace.name);
@@ -241,7 +253,7 @@ impl IdentityService {
 
     /// Issues tokens derived from the spent secret, so a repeated refresh gets the same pair and the chain of tokens
     /// never forks.
-    async fn issue(&self, mut edit: Edit, stored: &HeldSecret, spent: &str) -> Result<Issued> {
+    async fn issue(&self, mut edit: WorkspaceTx, stored: &ConsentSecret, spent: &str) -> Result<IssuedTokens> {
         let next = |kind| {
             Secret::from(format!(
                 "{PREFIX}{}",
@@ -256,11 +268,11 @@ impl IdentityService {
             edit.add_consent_secret(
                 id,
                 &access_token,
-                Purpose::Access,
+                SecretPurpose::Access,
                 issued_at.plus_seconds(lifetime.into()),
             )
             .await?;
-            edit.add_consent_secret(id, &refresh_token, Purpose::Refresh, lasts_until)
+            edit.add_consent_secret(id, &refresh_token, SecretPurpose::Refresh, lasts_until)
                 .await?;
             edit.commit().await?;
         }
@@ -269,7 +281,7 @@ impl IdentityService {
             .time_left()
             .as_secs_f64()
             .round() as u64;
-        Ok(Issued {
+        Ok(IssuedTokens {
             access_token,
             refresh_token: Some(refresh_token),
             expires_in,
@@ -278,9 +290,9 @@ impl IdentityService {
 
     /// Revokes the consent of an access or refresh token. An unknown token, or another client's, changes nothing.
     pub async fn revoke_by_token(&self, client_id: &str, token: &str) -> Result<()> {
-        for purpose in [Purpose::Refresh, Purpose::Access] {
+        for purpose in [SecretPurpose::Refresh, SecretPurpose::Access] {
             let found = self.store.consent_secret(&digest(token), purpose).await?;
-            if let Some(HeldSecret { consent, .. }) = found.filter(|stored| stored.consent.client_id == client_id) {
+            if let Some(ConsentSecret { consent, .. }) = found.filter(|stored| stored.consent.client_id == client_id) {
                 return revoke_and_commit(
                     self.store.edit(consent.workspace, "Lectern").await?,
                     &consent,
@@ -334,7 +346,7 @@ impl IdentityService {
             .await?
             .into_iter()
             .find(|app| app.consent.id == id);
-        let app = app.ok_or_else(|| Refusal::NotFound("such app".to_owned()))?;
+        let app = app.ok_or_else(|| ServiceError::NotFound("such app".to_owned()))?;
         revoke_and_commit(
             self.store.edit_as(actor, Role::Member).await?,
             &app.consent,

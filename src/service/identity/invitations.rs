@@ -12,10 +12,10 @@ use crate::{
         auth::rights::{Grant, Role},
         text::names,
         timestamp::Timestamp,
-        validation::{Problem, require},
+        validation::{ValidationError, require},
     },
-    service::error::{Refusal, Result},
-    store::{Action, Claimant, Edit, Invitation, Secret, User, Workspace, random_text},
+    service::error::{Result, ServiceError},
+    store::{Action, Claimant, Invitation, Secret, User, Workspace, WorkspaceTx, random_text},
 };
 
 pub const INVITATION_DAYS: i64 = 7;
@@ -44,12 +44,12 @@ impl OpenInvitation {
             .filter(|user| user.home.is_none() && user.email == self.invitation.email)
     }
 
-    async fn redeem(&self, edit: &mut Edit) -> Result<()> {
+    async fn redeem(&self, edit: &mut WorkspaceTx) -> Result<()> {
         let is_open = edit.use_invitation(&self.code).await? && edit.member_at(&self.invitation.email).await?.is_none();
         if is_open { Ok(()) } else { Err(no_such_invitation()) }
     }
 
-    async fn add_member(&self, mut edit: Edit, user: &User) -> Result<()> {
+    async fn add_member(&self, mut edit: WorkspaceTx, user: &User) -> Result<()> {
         let Invitation { role, grant, .. } = &self.invitation;
         edit.set_membership(user.id, *role, grant).await?;
         edit.audit(Action::Joined, &format!("as {}", rights_in_words(*role, grant)))
@@ -58,8 +58,10 @@ impl OpenInvitation {
     }
 }
 
-fn no_such_invitation() -> Refusal {
-    Refusal::NotFound("such invitation: it has been used or withdrawn, or has expired. Ask for a new one".to_owned())
+fn no_such_invitation() -> ServiceError {
+    ServiceError::NotFound(
+        "such invitation: it has been used or withdrawn, or has expired. Ask for a new one".to_owned(),
+    )
 }
 
 impl IdentityService {
@@ -130,7 +132,7 @@ impl IdentityService {
             .await?
             .into_iter()
             .find(|invitation| invitation.email == email);
-        found.ok_or_else(|| Refusal::NotFound("such invitation".to_owned()))
+        found.ok_or_else(|| ServiceError::NotFound("such invitation".to_owned()))
     }
 
     /// Replaces an invitation's link with a new one.
@@ -164,7 +166,7 @@ impl IdentityService {
     pub async fn accept_signed_in(&self, open: &OpenInvitation, actor: &Actor) -> Result<()> {
         let user = open
             .account_of(actor)
-            .ok_or_else(|| Problem::new("password", "choose a password"))?;
+            .ok_or_else(|| ValidationError::new("password", "choose a password"))?;
         let mut edit = self.store.edit(open.workspace.id, &actor.label).await?;
         open.redeem(&mut edit).await?;
         open.add_member(edit, user).await

@@ -12,11 +12,11 @@ use crate::{
         validation::require,
     },
     service::{
-        authorize::require_as_seen,
-        error::{Refusal, Result},
+        authorize::require_etag,
+        error::{Result, ServiceError},
         etag::fingerprint,
     },
-    store::{Action, Edit, Membership},
+    store::{Action, Membership, WorkspaceTx},
 };
 
 impl Membership {
@@ -28,11 +28,16 @@ impl Membership {
 /// Returns the member if the actor's grant covers theirs. Any other member is reported as not found.
 fn within_reach(actor: &WorkspaceActor, member: Option<Membership>) -> Result<Membership> {
     let member = member.filter(|member| actor.grant.covers(&member.grant));
-    member.ok_or_else(|| Refusal::NotFound("such member".to_owned()))
+    member.ok_or_else(|| ServiceError::NotFound("such member".to_owned()))
 }
 
 /// Adds a member or sets their rights, and deletes any invitation to their address.
-pub(super) async fn seat(edit: &mut Edit, (user, email): (i64, &str), role: Role, grant: &Grant) -> Result<()> {
+pub(super) async fn add_member(
+    edit: &mut WorkspaceTx,
+    (user, email): (i64, &str),
+    role: Role,
+    grant: &Grant,
+) -> Result<()> {
     let before = edit
         .membership(user)
         .await?
@@ -64,7 +69,11 @@ pub(super) fn rights_in_words(role: Role, grant: &Grant) -> String {
 }
 
 /// Removes a member, and records their address so that its mail domain does not let them join again.
-pub(super) async fn unseat(edit: &mut Edit, member: &Membership, tokens: &mut OwnersTokens) -> Result<()> {
+pub(super) async fn remove_member(
+    edit: &mut WorkspaceTx,
+    member: &Membership,
+    tokens: &mut OwnersTokens,
+) -> Result<()> {
     step_down(edit, member, None, tokens).await?;
     edit.note_domain_join(&member.email).await?;
     edit.delete_membership(member.user_id).await?;
@@ -74,7 +83,7 @@ pub(super) async fn unseat(edit: &mut Edit, member: &Membership, tokens: &mut Ow
 /// Handles an owner who loses rights: checks that the workspace keeps an owner, then deals with the tokens and links
 /// that they made. The grant is their new one if they stay an owner.
 async fn step_down(
-    edit: &mut Edit,
+    edit: &mut WorkspaceTx,
     member: &Membership,
     new_grant: Option<&Grant>,
     tokens: &mut OwnersTokens,
@@ -126,12 +135,12 @@ impl IdentityService {
         user: i64,
         role: Role,
         grant: &Grant,
-        seen: Option<&str>,
+        etag: Option<&str>,
         tokens: &mut OwnersTokens,
     ) -> Result<bool> {
         let mut edit = self.store.edit_as(actor, Role::Owner).await?;
         let member = within_reach(actor, edit.membership(user).await?)?;
-        require_as_seen(&member.fingerprint(), seen)?;
+        require_etag(&member.fingerprint(), etag)?;
         if (member.role, &member.grant) == (role, grant) {
             return Ok(false);
         }
@@ -142,7 +151,7 @@ impl IdentityService {
         if edit.delete_reset_link(user).await? {
             tokens.links.push(member.email.clone());
         }
-        seat(&mut edit, (user, &member.email), role, grant).await?;
+        add_member(&mut edit, (user, &member.email), role, grant).await?;
         edit.commit().await?;
         Ok(true)
     }
@@ -150,7 +159,7 @@ impl IdentityService {
     pub async fn remove_member(&self, actor: &WorkspaceActor, user: i64, tokens: &mut OwnersTokens) -> Result<()> {
         let mut edit = self.store.edit_as(actor, Role::Owner).await?;
         let member = within_reach(actor, edit.membership(user).await?)?;
-        unseat(&mut edit, &member, tokens).await?;
+        remove_member(&mut edit, &member, tokens).await?;
         Ok(edit.commit().await?)
     }
 }

@@ -11,11 +11,11 @@ pub mod tokens;
 
 use std::sync::Arc;
 
-use crate::{handler::Answerer, model::limits::Limits, store::Store};
+use crate::{handler::McpHandler, model::limits::Limits, store::Store};
 
 /// The use cases about people and credentials. Its methods are in the files of this folder.
 pub struct IdentityService {
     pub(super) store: Store,
-    pub(super) answerer: Arc<Answerer>,
+    pub(super) handler: Arc<McpHandler>,
     pub(super) limits: Arc<Limits>,
 }

@@ -2,34 +2,34 @@
 
 use std::net::IpAddr;
 
-use super::{IdentityService, accounts::subject, sign_in::Origin};
+use super::{IdentityService, accounts::subject, sign_in::SignInOrigin};
 use crate::{
     auth::{Actor, WorkspaceActor, password},
-    model::{timestamp::Timestamp, validation::Problem},
+    model::{timestamp::Timestamp, validation::ValidationError},
     service::{
         authorize::{require_operator, require_unchanged},
-        error::{Refusal, Result},
+        error::{Result, ServiceError},
     },
-    store::{AccountEdit, Action, Claimant, Secret, User, random_text},
+    store::{AccountTx, Action, Claimant, Secret, User, random_text},
 };
 
 pub const RESET_HOURS: i64 = 24;
 
-fn no_such_link() -> Refusal {
-    Refusal::NotFound("such link: it has been used or replaced, or has expired. Ask for a new one".to_owned())
+fn no_such_link() -> ServiceError {
+    ServiceError::NotFound("such link: it has been used or replaced, or has expired. Ask for a new one".to_owned())
 }
 
 /// Sets an account's password. Whoever knew the old one may have authorised an app, so the account's consents end along
 /// with its browser sessions.
-async fn replace_password(mut accounts: AccountEdit, user: &User, hash: &Secret) -> Result<(AccountEdit, User)> {
+async fn replace_password(mut accounts: AccountTx, user: &User, hash: &Secret) -> Result<(AccountTx, User)> {
     for workspace in accounts.workspaces_of(user.id).await? {
-        let mut visit = accounts.visit(workspace).await?;
-        visit.edit.delete_consents(user.id, None).await?;
-        visit
+        let mut nested = accounts.in_workspace(workspace).await?;
+        nested.edit.delete_consents(user.id, None).await?;
+        nested
             .edit
             .audit(Action::Changed, &format!("the password of {}", user.email))
             .await?;
-        accounts = visit.leave();
+        accounts = nested.leave();
     }
     let user = accounts.set_password(user, hash).await?;
     accounts
@@ -72,9 +72,9 @@ impl IdentityService {
         actor: &Actor,
         current: Secret,
         new: Secret,
-        from: Origin<'_>,
+        from: SignInOrigin<'_>,
     ) -> Result<Actor> {
-        let wrong = || Refusal::from(Problem::new("current", "this is not your password"));
+        let wrong = || ServiceError::from(ValidationError::new("current", "this is not your password"));
         let hash_of = |actor: &Actor| actor.user.as_ref().map(|user| user.password_hash.clone());
         let verified = self.sign_in(&actor.label, current, from).await?;
         let old = verified
@@ -123,26 +123,26 @@ impl IdentityService {
                 "reset the password of an account that other workspaces may trust",
             )?;
         }
-        let mut visit = self
+        let mut nested = self
             .store
             .edit_accounts(&actor.actor.label)
             .await?
-            .visit(actor.workspace.id)
+            .in_workspace(actor.workspace.id)
             .await?;
-        require_unchanged(actor, &mut visit.edit).await?;
-        let is_as_read = visit
+        require_unchanged(actor, &mut nested.edit).await?;
+        let is_as_read = nested
             .edit
             .membership(user)
             .await?
             .is_some_and(|now| now.grant == member.grant);
         if !is_as_read {
-            return Err(Refusal::NotFound("such member".to_owned()));
+            return Err(ServiceError::NotFound("such member".to_owned()));
         }
-        visit
+        nested
             .edit
             .audit(Action::Created, &format!("a reset link for {}", member.email))
             .await?;
-        let mut accounts = visit.leave();
+        let mut accounts = nested.leave();
         let code = add_reset_link(&mut accounts, &actor.actor, user).await?;
         accounts.commit().await?;
         Ok(code)
@@ -159,7 +159,7 @@ impl IdentityService {
         let mut accounts = self.store.edit_accounts(&user.email).await?;
         // Lock the workspaces before the link, in the same order as when an owner ends a link, to avoid a deadlock.
         for workspace in accounts.workspaces_of(user.id).await? {
-            accounts = accounts.visit(workspace).await?.leave();
+            accounts = accounts.in_workspace(workspace).await?.leave();
         }
         if !accounts.use_reset_link(code).await? {
             return Err(no_such_link());
@@ -170,7 +170,7 @@ impl IdentityService {
     }
 }
 
-async fn add_reset_link(accounts: &mut AccountEdit, maker: &Actor, user: i64) -> Result<Secret> {
+async fn add_reset_link(accounts: &mut AccountTx, maker: &Actor, user: i64) -> Result<Secret> {
     let code = random_text();
     accounts
         .add_reset_link(

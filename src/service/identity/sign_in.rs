@@ -6,7 +6,7 @@ use super::IdentityService;
 use crate::{
     auth::{Actor, password},
     model::{fair::Party, text::names},
-    service::error::{Refusal, Result},
+    service::error::{Result, ServiceError},
     store::{Claimant, Secret},
 };
 
@@ -16,7 +16,7 @@ const WIDER_LIMIT_FACTOR: u32 = 10;
 
 /// Where a password was typed.
 #[derive(Clone, Copy)]
-pub struct Origin<'a> {
+pub struct SignInOrigin<'a> {
     pub address: IpAddr,
     pub browser: &'a str,
 }
@@ -40,11 +40,11 @@ impl IdentityService {
         self.store
             .count_attempt(keys)
             .await?
-            .map_or(Ok(()), |until| Err(Refusal::Throttled(until)))
+            .map_or(Ok(()), |until| Err(ServiceError::Throttled(until)))
     }
 
     /// Checks a password. It does the same work, with the same throttling, whether or not the email has an account.
-    pub async fn sign_in(&self, email: &str, given: Secret, from: Origin<'_>) -> Result<Option<Actor>> {
+    pub async fn sign_in(&self, email: &str, given: Secret, from: SignInOrigin<'_>) -> Result<Option<Actor>> {
         let email = names::email(email).unwrap_or_default();
         let (mut keys, mut known) = (self.attempt_keys("", &email, from.address).to_vec(), None);
         if let Some(until) = self.store.count_attempt(&keys).await? {
@@ -52,7 +52,7 @@ impl IdentityService {
             // and opens only the accounts that it has been in, since an invitation can make one for any address.
             let accounts = self.store.accounts_known_to(from.browser, &email).await?;
             if accounts.is_empty() {
-                return Err(Refusal::Throttled(until));
+                return Err(ServiceError::Throttled(until));
             }
             (keys, known) = (
                 vec![(

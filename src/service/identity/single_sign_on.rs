@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use super::{IdentityService, accounts::add_user, consents};
 use crate::{
-    auth::{Actor, SingleSignOn, Standing, Vouched},
+    auth::{AccountStatus, Actor, SingleSignOn, VerifiedIdentity},
     model::{auth::rights::Grant, text::names},
-    service::error::{Refusal, Result},
-    store::{AccountEdit, Action, Claimant, Store, StoreError, User},
+    service::error::{Result, ServiceError},
+    store::{AccountTx, Action, Claimant, Store, StoreError, User},
 };
 
 /// A member's apps keep working for this many days without a confirmation from the provider.
@@ -17,8 +17,8 @@ impl IdentityService {
     /// Signs in a person whose email address the provider has verified. If they are new, and an invitation or a
     /// workspace's mail domain admits them, they get an installation-wide account, which no invitation can have created
     /// beforehand.
-    pub async fn sign_in_vouched(&self, person: &Vouched) -> Result<Actor> {
-        let Vouched {
+    pub async fn sign_in_vouched(&self, person: &VerifiedIdentity) -> Result<Actor> {
+        let VerifiedIdentity {
             email,
             issuer,
             subject,
@@ -47,7 +47,7 @@ impl IdentityService {
             (Some(user), _) => (accounts, user),
             (None, Some(user)) => move_account(accounts, &user, email).await?,
             (None, None) if domain_workspaces.is_empty() && !is_invited => {
-                return Err(Refusal::Forbidden(format!(
+                return Err(ServiceError::Forbidden(format!(
                     "no workspace here awaits {email}; ask an owner to invite you, or sign in with the password that you chose here"
                 )));
             }
@@ -60,7 +60,7 @@ impl IdentityService {
             .tie_to_subject(user.id, issuer, subject, refresh_token.as_ref())
             .await?
         {
-            return Err(Refusal::Forbidden(format!(
+            return Err(ServiceError::Forbidden(format!(
                 "the account of {email} was opened by another person at this provider; ask the operator to delete it, or to set its password"
             )));
         }
@@ -68,8 +68,8 @@ impl IdentityService {
             .into_iter()
             .filter(|workspace| !workspace.hosting.suspended)
         {
-            let mut visit = accounts.visit(workspace.id).await?;
-            let (edit, role) = (&mut visit.edit, workspace.hosting.joining_role);
+            let mut nested = accounts.in_workspace(workspace.id).await?;
+            let (edit, role) = (&mut nested.edit, workspace.hosting.joining_role);
             // An invitation takes precedence over the mail domain, since it says more exactly what the person reaches.
             let has_invitation = edit
                 .invitations()
@@ -81,7 +81,7 @@ impl IdentityService {
                 edit.audit(Action::Joined, &format!("as {role}, by the mail domain {domain}"))
                     .await?;
             }
-            accounts = visit.leave();
+            accounts = nested.leave();
         }
         accounts.commit().await?;
         Ok(Actor::vouched_for(user))
@@ -106,19 +106,19 @@ impl IdentityService {
 }
 
 /// Changes an account's email address, when the provider knows the same person under a new one.
-async fn move_account(mut accounts: AccountEdit, user: &User, email: &str) -> Result<(AccountEdit, User)> {
+async fn move_account(mut accounts: AccountTx, user: &User, email: &str) -> Result<(AccountTx, User)> {
     let change = format!("the address of {} to {email}", user.email);
     for workspace in accounts.workspaces_of(user.id).await? {
-        let mut visit = accounts.visit(workspace).await?;
-        if visit.edit.member_at(email).await?.is_some() {
-            let name = visit.edit.workspace().await?.name;
-            return Err(Refusal::Forbidden(format!(
+        let mut nested = accounts.in_workspace(workspace).await?;
+        if nested.edit.member_at(email).await?.is_some() {
+            let name = nested.edit.workspace().await?.name;
+            return Err(ServiceError::Forbidden(format!(
                 "your address has changed, and {name} has another member with the new one; ask an owner to remove one of the two"
             )));
         }
-        visit.edit.follow_address(user, email).await?;
-        visit.edit.audit(Action::Changed, &change).await?;
-        accounts = visit.leave();
+        nested.edit.follow_address(user, email).await?;
+        nested.edit.audit(Action::Changed, &change).await?;
+        accounts = nested.leave();
     }
     accounts.audit(Action::Changed, &change).await?;
     let moved = accounts.change_address(user, email).await?;
@@ -130,23 +130,23 @@ async fn ask_provider(store: Store, provider: Arc<SingleSignOn>, user: i64) -> R
     let Some(token) = store.borrow_provider_token(user, &provider.provider.issuer).await? else {
         return Ok(());
     };
-    match provider.standing(token).await {
-        Standing::Good(next) => Ok(store.return_provider_token(user, Some(&next)).await?),
-        Standing::Unknown => Ok(store.return_provider_token(user, None).await?),
-        Standing::Lost => {
+    match provider.account_status(token).await {
+        AccountStatus::Good(next) => Ok(store.return_provider_token(user, Some(&next)).await?),
+        AccountStatus::Unknown => Ok(store.return_provider_token(user, None).await?),
+        AccountStatus::Lost => {
             let mut accounts = store.edit_accounts("Lectern").await?;
             for workspace in accounts.workspaces_of(user).await? {
-                let mut visit = accounts.visit(workspace).await?;
-                for consent in visit
+                let mut nested = accounts.in_workspace(workspace).await?;
+                for consent in nested
                     .edit
                     .consents(Some(user))
                     .await?
                     .iter()
                     .filter(|consent| consent.vouched)
                 {
-                    consents::revoke(&mut visit.edit, consent, ", whose member the sign-on provider refused").await?;
+                    consents::revoke(&mut nested.edit, consent, ", whose member the sign-on provider refused").await?;
                 }
-                accounts = visit.leave();
+                accounts = nested.leave();
             }
             accounts.disown(user).await?;
             Ok(accounts.commit().await?)

@@ -17,9 +17,9 @@ use crate::{
     },
     service::{
         authorize::require_operator,
-        error::{Refusal, Result},
+        error::{Result, ServiceError},
     },
-    store::{Action, Edit, NewToken, Secret, TokenRecord, Used, random_text},
+    store::{Action, NewToken, Secret, TokenRecord, Used, WorkspaceTx, random_text},
 };
 
 /// Every token starts with this, so that secret scanners can recognise it.
@@ -30,8 +30,8 @@ fn new_token() -> Secret {
     format!("{PREFIX}{}", random_text()).into()
 }
 
-fn no_such_token(name: &str) -> Refusal {
-    Refusal::NotFound(format!("token {}", quote(name)))
+fn no_such_token(name: &str) -> ServiceError {
+    ServiceError::NotFound(format!("token {}", quote(name)))
 }
 
 /// Checks a grant that the actor would give to a token or a member.
@@ -59,7 +59,7 @@ pub(super) fn check_grant(actor: &WorkspaceActor, grant: &Grant) -> Result<()> {
     )?)
 }
 
-async fn revoke(edit: &mut Edit, token: &TokenRecord) -> Result<()> {
+async fn revoke(edit: &mut WorkspaceTx, token: &TokenRecord) -> Result<()> {
     let subject = format!("token {}", token.name);
     edit.delete_token(token.id).await?;
     edit.delete_links_made_by(&subject).await?;
@@ -88,7 +88,7 @@ impl OwnersTokens {
 
     /// Records the tokens that `maker` made, and revokes them unless `keep` is set. `within` is the grant that the
     /// person still has as an owner, and tokens that it covers are left alone.
-    pub(super) async fn settle(&mut self, edit: &mut Edit, maker: &str, within: Option<&Grant>) -> Result<()> {
+    pub(super) async fn settle(&mut self, edit: &mut WorkspaceTx, maker: &str, within: Option<&Grant>) -> Result<()> {
         let mut tokens = edit.tokens().await?;
         tokens.retain(|token| token.maker == maker && within.is_none_or(|grant| !grant.covers(&token.grant)));
         for token in tokens {
@@ -197,7 +197,7 @@ impl IdentityService {
             ..
         }) = found
         {
-            self.answerer
+            self.handler
                 .uses
                 .note(workspace.into(), &[Used::Caller(Identity::Token(id))]);
         }

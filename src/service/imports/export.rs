@@ -9,15 +9,15 @@ use crate::{
     model::{
         auth::rights::Role,
         item::kind::Kind,
-        validation::{Problem, quote},
+        validation::{ValidationError, quote},
     },
-    service::error::{Refusal, Result},
+    service::error::{Result, ServiceError},
     store::{StoreError, Workspace},
 };
 
 /// How much of an export is wanted.
 #[derive(Clone, Copy)]
-pub enum Part {
+pub enum ExportPart {
     Whole,
     /// One part of an export that is split so that each part fits an import. Parts count from 1.
     Number(usize),
@@ -42,10 +42,10 @@ impl ImportService {
         actor: &WorkspaceActor,
         only: Option<&str>,
         syntax: Syntax,
-        part: Part,
+        part: ExportPart,
     ) -> Result<Exported> {
-        let size = self.store.tenant_as(actor, Role::Developer)?.holdings().await?.bytes;
-        let room = self.traffic.room_to_work_on(actor.party(), size).await?;
+        let size = self.store.tenant_as(actor, Role::Developer)?.quota_usage().await?.bytes;
+        let room = self.traffic.permit_to_work_on(actor.party(), size).await?;
         // An export holds SQL, which editors are not shown.
         actor.require(Role::Developer)?;
         let mut tenant = self.store.frozen(actor.workspace.id).await?;
@@ -75,7 +75,7 @@ impl ImportService {
         if let Some(name) = only
             && items.is_empty()
         {
-            return Err(Refusal::NotFound(format!(
+            return Err(ServiceError::NotFound(format!(
                 "published item that came with the bundle {}",
                 quote(name)
             )));
@@ -104,8 +104,8 @@ impl ImportService {
         };
         let (count, bundle, limits) = (items.len(), Bundle { name, workspace, items }, self.limits.clone());
         let write = move || match part {
-            Part::Whole => Ok((Some(bundle.write(syntax)?), 1)),
-            Part::Number(number) => {
+            ExportPart::Whole => Ok((Some(bundle.write(syntax)?), 1)),
+            ExportPart::Number(number) => {
                 let parts = bundle.split(syntax, &limits)?;
                 let wanted = parts
                     .get(number.wrapping_sub(1))
@@ -117,8 +117,8 @@ impl ImportService {
         let written = tokio::task::spawn_blocking(move || (write(), room).0)
             .await
             .map_err(StoreError::from)?;
-        let (text, parts) = written.map_err(|why| Problem::new("", format!("it cannot be written: {why}")))?;
-        let text = text.ok_or_else(|| Refusal::NotFound(format!("such part: the last is {parts}")))?;
+        let (text, parts) = written.map_err(|why| ValidationError::new("", format!("it cannot be written: {why}")))?;
+        let text = text.ok_or_else(|| ServiceError::NotFound(format!("such part: the last is {parts}")))?;
         Ok(Exported {
             text,
             items: count,

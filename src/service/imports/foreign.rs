@@ -11,16 +11,16 @@ use super::{
 };
 use crate::{
     auth::WorkspaceActor,
-    formats::{Found, FoundSource, Skipped},
+    formats::{ImportedItem, ImportedSource, Skipped},
     model::{
         auth::rights::Role,
         item::{definition::Stated, kind::Kind},
         text::names,
-        validation::Problem,
+        validation::ValidationError,
     },
     service::{
-        error::{Refusal, Result},
-        items::{list::Seen, versions::Standing, write},
+        error::{Result, ServiceError},
+        items::{list::ListedItem, versions::CurrentVersions, write},
         sources::databases::NewSource,
     },
     store::{ItemRecord, SourceRecord},
@@ -29,15 +29,15 @@ use crate::{
 impl ImportService {
     /// Returns the sources in `found` that are new, after connecting to each. An import never changes an existing
     /// source.
-    pub(super) async fn adopt_sources(
+    pub(super) async fn prepare_sources(
         &self,
         actor: &WorkspaceActor,
-        found: Vec<FoundSource>,
+        found: Vec<ImportedSource>,
         known: &[SourceRecord],
         report: &mut ImportReport,
     ) -> Result<Vec<SourceRecord>> {
-        let (mut adopted, mut seen) = (Vec::new(), HashSet::new());
-        for FoundSource {
+        let (mut prepared, mut names) = (Vec::new(), HashSet::new());
+        for ImportedSource {
             name,
             engine,
             url,
@@ -45,7 +45,7 @@ impl ImportService {
         } in found
         {
             let subject = format!("source {name}");
-            if !seen.insert(name.clone()) {
+            if !names.insert(name.clone()) {
                 report
                     .warnings
                     .push(format!("{subject}: it is defined twice, and the first counts"));
@@ -68,8 +68,9 @@ impl ImportService {
             let probed = async {
                 actor.require(Role::Developer)?;
                 names::check_name("name", &name)?;
-                let advise =
-                    |why: String| Problem::new("", format!("{why}. Add a source named {name}, then import again"));
+                let advise = |why: String| {
+                    ValidationError::new("", format!("{why}. Add a source named {name}, then import again"))
+                };
                 let new = NewSource {
                     name: &name,
                     url: url.map_err(advise)?.into(),
@@ -77,27 +78,27 @@ impl ImportService {
                     // Start writable so that its tools can be checked. The import undoes this unless one writes.
                     writable: Some(true),
                     replaces: false,
-                    seen: None,
+                    etag: None,
                 };
                 let (record, health) = self.sources.probe(actor, &new).await.map_err(|error| match error {
-                    Refusal::Invalid(problem) => advise(problem.message).into(),
+                    ServiceError::Invalid(problem) => advise(problem.message).into(),
                     other => other,
                 })?;
                 remarks.extend(health.warnings);
                 Ok(record)
             };
             let probed = probed.await;
-            adopted.extend(report.record_outcome(Skipped::new(subject, ""), probed, remarks)?);
+            prepared.extend(report.record_outcome(Skipped::new(subject, ""), probed, remarks)?);
         }
-        Ok(adopted)
+        Ok(prepared)
     }
 
     /// Matches each definition in `found` with the item that it updates, if any, and validates it. Those that fail are
     /// reported as skipped.
-    pub(super) async fn adopt_items(
+    pub(super) async fn prepare_items(
         &self,
         actor: &WorkspaceActor,
-        found: Vec<Found>,
+        found: Vec<ImportedItem>,
         sources: &[SourceRecord],
         (options, reserved): (&ImportOptions<'_>, HashSet<(Kind, String)>),
         report: &mut ImportReport,
@@ -108,10 +109,13 @@ impl ImportService {
             let (kind, wanted) = (found.definition.kind(), found.definition.name().to_owned());
             let mut remarks = std::mem::take(&mut found.remarks);
             report.has_namesakes |= !matches!(matched, Match::None);
-            let adopted = match matched {
-                Match::None => self.adopt(actor, found, None, sources, publish).await,
-                Match::Own(seen) => self.adopt(actor, found, Some(seen.item()), sources, publish).await,
-                Match::Namesake(seen) => match self.adopt_if_same(actor, &found, seen, sources).await? {
+            let prepared = match matched {
+                Match::None => self.prepare_item(actor, found, None, sources, publish).await,
+                Match::Own(listed) => {
+                    self.prepare_item(actor, found, Some(listed.item()), sources, publish)
+                        .await
+                }
+                Match::Namesake(listed) => match self.prepare_if_same(actor, &found, listed, sources).await? {
                     Some(same) => Ok(same),
                     None => {
                         let name = names.numbered(kind, &wanted);
@@ -119,11 +123,11 @@ impl ImportService {
                             "another {kind} has this name, and is left as it is. This one is added as {name}"
                         ));
                         found.rename(&name);
-                        self.adopt(actor, found, None, sources, publish).await
+                        self.prepare_item(actor, found, None, sources, publish).await
                     }
                 },
             };
-            incoming.extend(report.record_outcome(Skipped::item(kind, &wanted, String::new()), adopted, remarks)?);
+            incoming.extend(report.record_outcome(Skipped::item(kind, &wanted, String::new()), prepared, remarks)?);
         }
         let mut tenant = self.store.tenant_as(actor, Role::Editor)?;
         for Skipped { item, reason, .. } in &mut report.skipped {
@@ -141,23 +145,26 @@ impl ImportService {
 
     /// Treats a file whose content equals that of the item with the same name as that item's file, moved or renamed, so
     /// that no duplicate is created. Returns `None` if they differ.
-    async fn adopt_if_same(
+    async fn prepare_if_same(
         &self,
         actor: &WorkspaceActor,
-        found: &Found,
-        namesake: Option<Seen>,
+        found: &ImportedItem,
+        namesake: Option<ListedItem>,
         sources: &[SourceRecord],
     ) -> Result<Option<Incoming>> {
-        let Some(item) = namesake.as_ref().map(Seen::item) else {
+        let Some(item) = namesake.as_ref().map(ListedItem::item) else {
             return Ok(None);
         };
-        let Ok(incoming) = self.adopt(actor, found.clone(), Some(item), sources, false).await else {
+        let Ok(incoming) = self
+            .prepare_item(actor, found.clone(), Some(item), sources, false)
+            .await
+        else {
             return Ok(None);
         };
-        let standing = Standing::of(&mut self.store.tenant_as(actor, Role::Editor)?, Some(item)).await?;
-        let is_same = standing
+        let versions = CurrentVersions::of(&mut self.store.tenant_as(actor, Role::Editor)?, Some(item)).await?;
+        let is_same = versions
             .published
-            .or(standing.draft)
+            .or(versions.draft)
             .is_some_and(|version| version.says(&incoming.version));
         // Two different files can have the same content for now, so an item that has an origin keeps it.
         let origin = item
@@ -175,10 +182,10 @@ impl ImportService {
     }
 
     /// Validates one definition and its history. It inherits from `existing` what the file does not state.
-    async fn adopt(
+    async fn prepare_item(
         &self,
         actor: &WorkspaceActor,
-        mut found: Found,
+        mut found: ImportedItem,
         existing: Option<&ItemRecord>,
         sources: &[SourceRecord],
         publish: bool,
@@ -187,7 +194,7 @@ impl ImportService {
             found.rename(&item.name);
         }
         let (
-            Found {
+            ImportedItem {
                 mut definition,
                 origin,
                 note,
@@ -198,11 +205,11 @@ impl ImportService {
             },
             mut tenant,
         ) = (found, self.store.tenant_as(actor, Role::Editor)?);
-        let standing = Standing::of(&mut tenant, existing).await?;
-        match standing
+        let versions = CurrentVersions::of(&mut tenant, existing).await?;
+        match versions
             .published
             .as_ref()
-            .or(standing.draft.as_ref())
+            .or(versions.draft.as_ref())
             .and_then(|version| version.outline().ok())
         {
             Some(before) => definition.inherit(&before, stated),
@@ -210,7 +217,7 @@ impl ImportService {
             None if !stated.collections => definition.about.collections.extend(actor.grant.collections.clone()),
             None => {}
         }
-        standing.authorise_put(actor, &definition, publish)?;
+        versions.authorise_put(actor, &definition, publish)?;
         let version = self.items.check(actor, sources, definition).await?;
         let (kind, owner) = (version.outline.kind(), existing.map(|item| item.id));
         write::check_address_is_free(&mut tenant, kind, owner, version.address.as_deref()).await?;

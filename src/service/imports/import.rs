@@ -14,19 +14,19 @@ use super::{
 };
 use crate::{
     auth::WorkspaceActor,
-    formats::{Bundle, Intake, Skipped},
+    formats::{Bundle, ImportBatch, Skipped},
     model::{
         auth::rights::Role,
         item::{definition::Definition, kind::Kind},
         json::difference,
         timestamp::Timestamp,
-        validation::{Problem, require},
+        validation::{ValidationError, require},
     },
     service::{
-        authorize::require_as_seen,
-        error::{Refusal, Result},
+        authorize::require_etag,
+        error::{Result, ServiceError},
         etag::fingerprint,
-        items::{order, trash, versions::Standing, write},
+        items::{order, trash, versions::CurrentVersions, write},
         workspaces::settings::WorkspacePatch,
     },
     store::{Action, SourceRecord},
@@ -36,11 +36,11 @@ impl ImportService {
     pub async fn import(
         &self,
         actor: &WorkspaceActor,
-        intake: Intake,
+        intake: ImportBatch,
         options: ImportOptions<'_>,
     ) -> Result<ImportReport> {
         self.check_size(actor, &intake)?;
-        let Intake {
+        let ImportBatch {
             bundles,
             found,
             sources,
@@ -56,7 +56,7 @@ impl ImportService {
         )?;
         let goes_live = !options.draft && !actor.needs_review();
         if options.prune && actor.needs_review() {
-            return Err(Refusal::Forbidden(
+            return Err(ServiceError::Forbidden(
                 "pruning cannot wait for review, so it needs an owner here".to_owned(),
             ));
         }
@@ -72,7 +72,9 @@ impl ImportService {
             warnings: notes,
             ..ImportReport::default()
         };
-        let mut new_sources = self.adopt_sources(actor, sources, &known_sources, &mut report).await?;
+        let mut new_sources = self
+            .prepare_sources(actor, sources, &known_sources, &mut report)
+            .await?;
         known_sources.extend(new_sources.iter().cloned());
         let mut incoming = self.check_all(actor, bundles, &known_sources, !options.draft).await?;
         let from_bundles = incoming.len();
@@ -81,11 +83,11 @@ impl ImportService {
             .map(|outline| (outline.kind(), outline.name().to_owned()))
             .collect();
         incoming.extend(
-            self.adopt_items(actor, found, &known_sources, (&options, reserved), &mut report)
+            self.prepare_items(actor, found, &known_sources, (&options, reserved), &mut report)
                 .await?,
         );
         if options.only_new && report.has_namesakes {
-            return Err(Refusal::Stale);
+            return Err(ServiceError::Stale);
         }
         if !incoming.is_empty() {
             let catalog = self.catalogs.latest(actor.workspace.id).await?;
@@ -161,7 +163,7 @@ impl ImportService {
                         },
                     )
                     .await;
-                let changed = changed.map_err(|refusal| refusal.in_item("workspace"))?;
+                let changed = changed.map_err(|error| error.in_item("workspace"))?;
                 if changed {
                     report.changed.push("workspace settings".to_owned().into());
                 }
@@ -175,7 +177,7 @@ impl ImportService {
         );
         let placed = put_all(&mut edit, actor, &incoming, options, &mut report).await?;
         report.met = fingerprint(&(&report.met, &settings));
-        require_as_seen(&report.met, options.previewed)?;
+        require_etag(&report.met, options.previewed)?;
         if options.compares {
             report.warnings.extend(settings);
         }
@@ -241,7 +243,7 @@ impl ImportService {
 
     /// Limits the size of an import, except for the operator. A SQLite store has one writer, so every workspace waits
     /// while an import is written.
-    fn check_size(&self, actor: &WorkspaceActor, intake: &Intake) -> Result<()> {
+    fn check_size(&self, actor: &WorkspaceActor, intake: &ImportBatch) -> Result<()> {
         let items = intake.bundles.iter().map(|bundle| bundle.items.len()).sum::<usize>() + intake.found.len();
         let others: usize = intake
             .found
@@ -265,21 +267,21 @@ impl ImportService {
         publish: bool,
     ) -> Result<Vec<Incoming>> {
         let mut tenant = self.store.tenant_as(actor, Role::Editor)?;
-        let mut seen = HashSet::new();
+        let mut names = HashSet::new();
         let mut incoming = Vec::new();
         for bundle in bundles {
             for definition in bundle.items {
                 let with_label = label_error(&definition);
-                if !seen.insert((definition.kind(), definition.name().to_owned())) {
+                if !names.insert((definition.kind(), definition.name().to_owned())) {
                     return Err(with_label(
-                        Problem::new("name", "two of the files have an item of this name").into(),
+                        ValidationError::new("name", "two of the files have an item of this name").into(),
                     ));
                 }
                 // Authorise first: only a developer or an owner may have the source prepare new SQL.
                 if actor.role < Role::Developer {
                     let existing = tenant.item_named(definition.kind(), definition.name()).await?;
-                    let standing = Standing::of(&mut tenant, existing.as_ref()).await?;
-                    standing
+                    let versions = CurrentVersions::of(&mut tenant, existing.as_ref()).await?;
+                    versions
                         .authorise_put(actor, &definition, publish)
                         .map_err(&with_label)?;
                 }

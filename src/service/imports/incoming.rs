@@ -7,9 +7,9 @@ use crate::{
     model::item::lifecycle::Effect,
     service::{
         error::Result,
-        items::write::{self, Intent, Put},
+        items::write::{self, Intent, VersionWrite},
     },
-    store::{Edit, ItemRecord, NewVersion, Version},
+    store::{ItemRecord, NewVersion, Version, WorkspaceTx},
 };
 
 pub(super) enum Provenance {
@@ -48,7 +48,7 @@ impl History {
     /// already has in its history are not added again.
     pub async fn put_around(
         &self,
-        edit: &mut Edit,
+        edit: &mut WorkspaceTx,
         actor: &WorkspaceActor,
         mut item: Option<ItemRecord>,
         version: &NewVersion,
@@ -80,7 +80,7 @@ impl History {
                 Some(item) => drop(edit.add_version(item.id, version, Some(note)).await?),
                 None => {
                     item = Some(
-                        write::put(edit, actor, None, Put::new(version, Intent::Draft, Some(note)))
+                        write::put(edit, actor, None, VersionWrite::new(version, Intent::Draft, Some(note)))
                             .await?
                             .0,
                     )
@@ -93,7 +93,7 @@ impl History {
             edit,
             actor,
             item,
-            Put {
+            VersionWrite {
                 version,
                 intent,
                 note,
@@ -102,9 +102,14 @@ impl History {
         )
         .await?;
         for (version, note) in after {
-            item = write::put(edit, actor, Some(item), Put::new(version, Intent::Draft, Some(note)))
-                .await?
-                .0;
+            item = write::put(
+                edit,
+                actor,
+                Some(item),
+                VersionWrite::new(version, Intent::Draft, Some(note)),
+            )
+            .await?
+            .0;
         }
         Ok((
             item,

@@ -11,7 +11,7 @@ use crate::{
         item::{
             defect::Defect,
             definition::{Body, Definition},
-            reference::Target,
+            reference::ReferenceTarget,
         },
         text::near_miss,
     },
@@ -62,7 +62,7 @@ pub(super) fn missing_snippets(catalog: &Catalog, incoming: &[Incoming], actor: 
     let mut warnings = Vec::new();
     for definition in definitions() {
         for target in definition.references().into_iter().map(|reference| reference.target) {
-            if matches!(&target, Target::Snippet(name) if !imported.contains(name.as_str()))
+            if matches!(&target, ReferenceTarget::Snippet(name) if !imported.contains(name.as_str()))
                 && resolve::target(catalog, &target, &actor.grant).is_none()
             {
                 warnings.push(references::warning(

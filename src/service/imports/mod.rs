@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use super::{items::ItemService, sources::SourceService, workspaces::WorkspaceService};
 use crate::{
-    catalog::{Catalogs, Directories},
+    catalog::{Catalogs, ListIndexes},
     model::limits::Limits,
     store::Store,
     traffic::Traffic,
@@ -24,7 +24,7 @@ use crate::{
 pub struct ImportService {
     pub(super) store: Store,
     pub(super) catalogs: Arc<Catalogs>,
-    pub(super) directories: Arc<Directories>,
+    pub(super) list_indexes: Arc<ListIndexes>,
     pub(super) traffic: Arc<Traffic>,
     pub(super) limits: Arc<Limits>,
     pub(super) items: Arc<ItemService>,

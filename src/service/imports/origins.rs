@@ -11,9 +11,9 @@ use serde_json::json;
 use super::{ImportService, options::SameName};
 use crate::{
     auth::WorkspaceActor,
-    formats::{Found, Origin},
+    formats::{ImportedItem, ItemOrigin},
     model::{auth::rights::Role, item::kind::Kind, json::coerce, text::names},
-    service::{error::Result, items::list::Seen},
+    service::{error::Result, items::list::ListedItem},
 };
 
 /// How an imported definition relates to the existing items.
@@ -21,10 +21,10 @@ pub(super) enum Match {
     /// The definition is new, and its name is free.
     None,
     /// The definition updates this item.
-    Own(Seen),
+    Own(ListedItem),
     /// The definition is new, but its name is taken. Holds the item with that name, unless the actor cannot see it or
     /// another definition updates it.
-    Namesake(Option<Seen>),
+    Namesake(Option<ListedItem>),
 }
 
 /// The item names that the workspace or the import already uses.
@@ -50,26 +50,30 @@ impl Names {
 
 /// Pairs imported definitions with existing items in rounds, from the strongest evidence to the weakest.
 struct Pairing<'a> {
-    found: &'a [Found],
+    found: &'a [ImportedItem],
     /// The existing items. An entry becomes `None` once it is paired.
-    items: Vec<Option<Seen>>,
+    items: Vec<Option<ListedItem>>,
     /// The item that each definition in `found` has been paired with.
-    paired: Vec<Option<Seen>>,
+    paired: Vec<Option<ListedItem>>,
 }
 
 impl Pairing<'_> {
     /// Runs one round, which pairs definitions and items that share a key. Where more items than definitions have a
     /// key, the match is ambiguous and none of them is paired.
-    fn by<K: Hash + Eq>(&mut self, keys_of_found: impl Fn(&Found) -> Vec<K>, keys_of_item: impl Fn(&Seen) -> Vec<K>) {
+    fn by<K: Hash + Eq>(
+        &mut self,
+        keys_of_found: impl Fn(&ImportedItem) -> Vec<K>,
+        keys_of_item: impl Fn(&ListedItem) -> Vec<K>,
+    ) {
         let mut groups = HashMap::<(Kind, K), (Vec<usize>, Vec<usize>)>::new();
-        for (index, seen) in self
+        for (index, listed) in self
             .items
             .iter()
             .enumerate()
-            .filter_map(|(index, seen)| Some((index, seen.as_ref()?)))
+            .filter_map(|(index, listed)| Some((index, listed.as_ref()?)))
         {
-            for key in keys_of_item(seen) {
-                groups.entry((seen.item().kind, key)).or_default().0.push(index);
+            for key in keys_of_item(listed) {
+                groups.entry((listed.item().kind, key)).or_default().0.push(index);
             }
         }
         for (index, found) in self
@@ -96,8 +100,8 @@ impl Pairing<'_> {
     }
 }
 
-fn origin_of(seen: &Seen) -> Option<String> {
-    seen.item().origin.clone().filter(|origin| !origin.is_empty())
+fn origin_of(listed: &ListedItem) -> Option<String> {
+    listed.item().origin.clone().filter(|origin| !origin.is_empty())
 }
 
 impl ImportService {
@@ -106,26 +110,26 @@ impl ImportService {
     pub(super) async fn match_up(
         &self,
         actor: &WorkspaceActor,
-        found: &[Found],
+        found: &[ImportedItem],
         reserved: HashSet<(Kind, String)>,
         rule: SameName,
     ) -> Result<(Vec<Match>, Names)> {
-        let name_of = |found: &Found| (found.definition.kind(), found.definition.name().to_owned());
+        let name_of = |found: &ImportedItem| (found.definition.kind(), found.definition.name().to_owned());
         let (mut items, mut taken) = (Vec::new(), reserved.clone());
         for kind in Kind::ALL
             .into_iter()
             .filter(|kind| found.iter().any(|found| found.definition.kind() == *kind))
         {
-            let directory = self.directories.get(&actor.workspace, kind).await?;
-            let listed = directory.entries.iter().filter(|entry| entry.item.trashed_at.is_none());
+            let index = self.list_indexes.get(&actor.workspace, kind).await?;
+            let listed = index.entries.iter().filter(|entry| entry.item.trashed_at.is_none());
             taken.extend(listed.map(|entry| (kind, entry.item.name.clone())));
             items.extend(self.items.items_of(actor, kind, false).await?);
         }
-        items.retain(|seen| !reserved.contains(&(seen.item().kind, seen.item().name.clone())));
+        items.retain(|listed| !reserved.contains(&(listed.item().kind, listed.item().name.clone())));
         let by_name = HashMap::<_, _>::from_iter(
             items
                 .iter()
-                .map(|seen| ((seen.item().kind, seen.item().name.clone()), seen.clone())),
+                .map(|listed| ((listed.item().kind, listed.item().name.clone()), listed.clone())),
         );
         let texts = self.bodies_with_shared_origin(actor, found, &items).await?;
         let mut pairing = Pairing {
@@ -133,7 +137,7 @@ impl ImportService {
             items: items.into_iter().map(Some).collect(),
             paired: vec![None; found.len()],
         };
-        let origin_of_found = |found: &Found| found.origin.0.clone();
+        let origin_of_found = |found: &ImportedItem| found.origin.0.clone();
         pairing.by(
             |found| {
                 Vec::from_iter(
@@ -144,12 +148,12 @@ impl ImportService {
                         .then(|| (origin_of_found(found), json!(found.definition.body).to_string())),
                 )
             },
-            |seen| Vec::from_iter(origin_of(seen).zip(texts.get(&seen.item().id).cloned())),
+            |listed| Vec::from_iter(origin_of(listed).zip(texts.get(&listed.item().id).cloned())),
         );
         if rule != SameName::KeepBoth {
             pairing.by(
                 |found| vec![(origin_of_found(found), found.definition.about.folder.clone())],
-                |seen| Vec::from_iter(origin_of(seen).map(|origin| (origin, seen.item().folder.clone()))),
+                |listed| Vec::from_iter(origin_of(listed).map(|origin| (origin, listed.item().folder.clone()))),
             );
             pairing.by(
                 |found| {
@@ -158,36 +162,41 @@ impl ImportService {
                         .chain(found.origin.shorter())
                         .collect()
                 },
-                |seen| Vec::from_iter(origin_of(seen)),
+                |listed| Vec::from_iter(origin_of(listed)),
             );
             pairing.by(
                 |found| vec![origin_of_found(found)],
-                |seen| Origin(origin_of(seen).unwrap_or_default()).shorter().collect(),
+                |listed| ItemOrigin(origin_of(listed).unwrap_or_default()).shorter().collect(),
             );
-            let is_unrecorded = |seen: &Seen| seen.item().origin.as_deref() == Some("");
+            let is_unrecorded = |listed: &ListedItem| listed.item().origin.as_deref() == Some("");
             let titled = |label: &str, folder: &Option<String>| (coerce::folded(label), folder.clone());
             pairing.by(
                 |found| vec![titled(found.definition.label(), &found.definition.about.folder)],
-                |seen| Vec::from_iter(is_unrecorded(seen).then(|| titled(seen.label(), &seen.item().folder))),
+                |listed| Vec::from_iter(is_unrecorded(listed).then(|| titled(listed.label(), &listed.item().folder))),
             );
             pairing.by(
                 |found| vec![coerce::folded(found.definition.label())],
-                |seen| Vec::from_iter(is_unrecorded(seen).then(|| coerce::folded(seen.label()))),
+                |listed| Vec::from_iter(is_unrecorded(listed).then(|| coerce::folded(listed.label()))),
             );
             pairing.by(
                 |found| Vec::from_iter((!found.stated.title).then(|| name_of(found))),
-                |seen| Vec::from_iter(is_unrecorded(seen).then(|| (seen.item().kind, seen.item().name.clone()))),
+                |listed| {
+                    Vec::from_iter(is_unrecorded(listed).then(|| (listed.item().kind, listed.item().name.clone())))
+                },
             );
         }
         if rule == SameName::Replace {
-            pairing.by(|found| vec![name_of(found).1], |seen| vec![seen.item().name.clone()]);
+            pairing.by(
+                |found| vec![name_of(found).1],
+                |listed| vec![listed.item().name.clone()],
+            );
         }
         let mut names = Names {
             taken,
             numbers: HashMap::new(),
         };
         let is_taken = Vec::from_iter(found.iter().map(|found| !names.taken.insert(name_of(found))));
-        let unpaired = HashSet::<i64>::from_iter(pairing.items.iter().flatten().map(|seen| seen.item().id));
+        let unpaired = HashSet::<i64>::from_iter(pairing.items.iter().flatten().map(|listed| listed.item().id));
         let matches =
             pairing
                 .paired
@@ -195,12 +204,12 @@ impl ImportService {
                 .zip(found)
                 .zip(is_taken)
                 .map(|((paired, found), is_taken)| match paired {
-                    Some(seen) => Match::Own(seen),
+                    Some(listed) => Match::Own(listed),
                     None if !is_taken => Match::None,
                     None => Match::Namesake(
                         by_name
                             .get(&name_of(found))
-                            .filter(|seen| unpaired.contains(&seen.item().id))
+                            .filter(|listed| unpaired.contains(&listed.item().id))
                             .cloned(),
                     ),
                 });
@@ -212,8 +221,8 @@ impl ImportService {
     async fn bodies_with_shared_origin(
         &self,
         actor: &WorkspaceActor,
-        found: &[Found],
-        items: &[Seen],
+        found: &[ImportedItem],
+        items: &[ListedItem],
     ) -> Result<HashMap<i64, String>> {
         let mut counts = HashMap::<String, usize>::new();
         for origin in found
@@ -224,11 +233,11 @@ impl ImportService {
             *counts.entry(origin).or_default() += 1;
         }
         let (mut tenant, mut texts) = (self.store.tenant_as(actor, Role::Editor)?, HashMap::new());
-        for seen in items
+        for listed in items
             .iter()
-            .filter(|seen| origin_of(seen).is_some_and(|origin| counts[&origin] > 2))
+            .filter(|listed| origin_of(listed).is_some_and(|origin| counts[&origin] > 2))
         {
-            let item = seen.item();
+            let item = listed.item();
             let version = tenant
                 .version(item.id, item.published_id.or(item.draft_id).unwrap_or(0))
                 .await?;

@@ -8,16 +8,16 @@ use crate::{
     model::item::{definition::Definition, kind::Kind},
     service::{
         concerns::Concerns,
-        error::{Refusal, Result},
+        error::{Result, ServiceError},
     },
 };
 
 /// Each list names things as `prompt greet` or `source shop`.
 #[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct ImportReport {
-    pub added: Vec<Touched>,
-    pub changed: Vec<Touched>,
-    pub trashed: Vec<Touched>,
+    pub added: Vec<AffectedItem>,
+    pub changed: Vec<AffectedItem>,
+    pub trashed: Vec<AffectedItem>,
     pub unchanged: usize,
     pub skipped: Vec<Skipped>,
     pub warnings: Vec<String>,
@@ -54,8 +54,9 @@ impl ImportReport {
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
+#[schemars(rename = "Touched")]
 #[serde(transparent)]
-pub struct Touched {
+pub struct AffectedItem {
     pub subject: String,
     /// The rest is for the admin UI, where people know an item by its title.
     #[serde(skip)]
@@ -69,7 +70,7 @@ pub struct Touched {
     pub editions: Option<Box<(Definition, Definition)>>,
 }
 
-impl From<String> for Touched {
+impl From<String> for AffectedItem {
     fn from(subject: String) -> Self {
         Self {
             subject,
@@ -96,7 +97,7 @@ impl ImportReport {
                     .extend(remarks.iter().map(|remark| format!("{}: {remark}", skipped.subject)));
                 return Ok(Some(value));
             }
-            Err(failure @ Refusal::Store(_)) => return Err(failure),
+            Err(failure @ ServiceError::Store(_)) => return Err(failure),
             Err(error) => self.skipped.push(Skipped {
                 reason: error.to_string(),
                 ..skipped

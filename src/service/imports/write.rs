@@ -3,7 +3,7 @@
 use super::{
     incoming::{Incoming, Provenance},
     options::ImportOptions,
-    report::{ImportReport, Touched},
+    report::{AffectedItem, ImportReport},
 };
 use crate::{
     auth::WorkspaceActor,
@@ -12,11 +12,11 @@ use crate::{
         validation::quote,
     },
     service::{
-        error::{Refusal, Result},
+        error::{Result, ServiceError},
         etag::fingerprint,
         items::{validate::source_of, write::Intent},
     },
-    store::{Edit, ItemRecord},
+    store::{ItemRecord, WorkspaceTx},
 };
 
 /// Quotas are checked after this many items, so that an import far past one ends early. An import that prunes is
@@ -28,14 +28,14 @@ pub(super) const MAX_COMPARED: usize = 200;
 pub(super) const MAX_COMPARED_BYTES: usize = 32 << 20;
 
 /// Returns a function that labels an error with the item's kind and name.
-pub(super) fn label_error(definition: &Definition) -> impl Fn(Refusal) -> Refusal + use<> {
+pub(super) fn label_error(definition: &Definition) -> impl Fn(ServiceError) -> ServiceError + use<> {
     let subject = format!("{} {}", definition.kind(), quote(definition.name()));
-    move |refusal| refusal.in_item(&subject)
+    move |error| error.in_item(&subject)
 }
 
 /// Writes each incoming item and records it in the report. Returns the items in the order of `incoming`.
 pub(super) async fn put_all(
-    edit: &mut Edit,
+    edit: &mut WorkspaceTx,
     actor: &WorkspaceActor,
     incoming: &[Incoming],
     ImportOptions {
@@ -59,7 +59,7 @@ pub(super) async fn put_all(
         let existing = edit.item_named(definition.kind(), definition.name()).await?;
         let (is_new, replaced) = (existing.is_none(), existing.as_ref().and_then(ItemRecord::latest_id));
         if matches!(provenance, Provenance::File { updates, .. } if *updates != existing.as_ref().map(|item| item.id)) {
-            return Err(Refusal::Stale);
+            return Err(ServiceError::Stale);
         }
         matched_versions.extend(existing.as_ref().map(|item| (replaced, item.folder.clone())));
         let folder_before = existing.as_ref().and_then(|item| item.folder.clone());
@@ -92,7 +92,7 @@ pub(super) async fn put_all(
             ));
         }
         let (kind, title) = (Some(item.kind), definition.about.title.clone());
-        let mut touched = Touched {
+        let mut affected = AffectedItem {
             subject: item.subject(),
             kind,
             title,
@@ -119,13 +119,13 @@ pub(super) async fn put_all(
                     .map(|side| side.content().len())
                     .sum(),
             );
-            touched.editions = Some(Box::new((old, new)));
+            affected.editions = Some(Box::new((old, new)));
         }
         report.submitted |= effect == Effect::Submitted;
         match effect {
             Effect::Unchanged => report.unchanged += 1,
-            _ if is_new => report.added.push(touched),
-            _ => report.changed.push(touched),
+            _ if is_new => report.added.push(affected),
+            _ => report.changed.push(affected),
         }
         placed.push(item);
         if placed.len().is_multiple_of(QUOTA_CHECK_EVERY) && !prunes {

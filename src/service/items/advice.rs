@@ -64,7 +64,7 @@ fn lister_for<'a>(getter: &Item, plain_tools: &[&'a Item]) -> Option<&'a Item> {
         .filter(|tool| !tool.writes && tool.query.returns == Returns::Row && tool.questions.is_empty())?;
     tool.parameters.names().next()?;
     plain_tools.iter().copied().find(|lister| {
-        let columns = lister.facts.columns_of("sql");
+        let columns = lister.metadata.columns_of("sql");
         lister.definition.query.source == getter.definition.query.source
             && tool
                 .parameters
@@ -161,12 +161,7 @@ impl ItemService {
     /// Estimates how many tokens the first page of the tool list adds to each request to a model.
     pub async fn tool_list_tokens(&self, actor: &WorkspaceActor) -> Result<usize> {
         let caller = actor.as_caller();
-        let page = self
-            .answerer
-            .begin_rehearsal(&caller)
-            .await?
-            .page(Kind::Tool, None)
-            .await;
+        let page = self.handler.begin_preview(&caller).await?.page(Kind::Tool, None).await;
         Ok(page.map_or(0, |page| tokens::estimate(&page.entries.join(","))))
     }
 }

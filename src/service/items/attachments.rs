@@ -18,7 +18,7 @@ use crate::{
     service::error::Result,
 };
 
-pub const MOST_OFFERS: usize = 30;
+pub const MAX_ATTACHMENTS: usize = 30;
 /// A search reads at most this many rows of each listing.
 const MAX_ROWS_PER_LISTING: usize = 500;
 /// A search reads the listings of at most this many templates.
@@ -33,7 +33,7 @@ pub enum Attachable {
 }
 
 /// One search result that can be attached to a prompt.
-pub struct Offer {
+pub struct Attachment {
     pub label: String,
     pub detail: String,
     /// The text to insert: a URI, perhaps with placeholders, or a snippet's tag.
@@ -63,11 +63,11 @@ fn uri_with_placeholders(template: &UriTemplate) -> Option<String> {
 impl ItemService {
     /// Finds what can be attached: published, within the actor's grant, and with each of the `words` in its label or
     /// description.
-    pub async fn offers(&self, actor: &WorkspaceActor, what: Attachable, words: &str) -> Result<Vec<Offer>> {
+    pub async fn attachments(&self, actor: &WorkspaceActor, what: Attachable, words: &str) -> Result<Vec<Attachment>> {
         actor.require(Role::Editor)?;
         let catalog = self.catalogs.latest(actor.workspace.id).await?;
         let terms = coerce::folded(words);
-        let fits = |offer: &Offer| {
+        let fits = |offer: &Attachment| {
             let text = coerce::folded(&format!("{} {}", offer.label, offer.detail));
             terms.split_whitespace().all(|term| text.contains(term))
         };
@@ -93,29 +93,29 @@ impl ItemService {
                     uri_with_placeholders(item.as_readable()?.template()?)?
                 }
             };
-            Some(Offer {
+            Some(Attachment {
                 label: definition.label().to_owned(),
                 detail,
                 text,
             })
         };
-        let mut offers: Vec<Offer> = items().filter_map(offer).filter(fits).take(MOST_OFFERS).collect();
+        let mut offers: Vec<Attachment> = items().filter_map(offer).filter(fits).take(MAX_ATTACHMENTS).collect();
         let caller = actor.as_caller();
-        let asking = self.answerer.begin_rehearsal(&caller).await?;
+        let context = self.handler.begin_preview(&caller).await?;
         for template in items()
             .filter(|item| item.as_readable().is_some_and(|plan| plan.listing.is_some()))
             .take(MAX_LISTINGS)
         {
-            let room = MOST_OFFERS - offers.len();
+            let room = MAX_ATTACHMENTS - offers.len();
             if room == 0 {
                 break;
             }
-            let rows = asking
+            let rows = context
                 .first_rows(template, MAX_ROWS_PER_LISTING)
                 .await
                 .unwrap_or_default();
             let detail = format!("{}: always this one", template.definition.label());
-            let rows = rows.into_iter().map(|row| Offer {
+            let rows = rows.into_iter().map(|row| Attachment {
                 label: row.title.unwrap_or(row.name),
                 detail: detail.clone(),
                 text: row.uri,
@@ -131,7 +131,7 @@ impl ItemService {
         actor.require(Role::Editor)?;
         let catalog = self.catalogs.latest(actor.workspace.id).await?;
         let text = Text::parse(address.trim());
-        let sample = text.render_uri(&OwnNames, uri::LONGEST).unwrap_or_default();
+        let sample = text.render_uri(&OwnNames, uri::MAX_BYTES).unwrap_or_default();
         let blanks = Vec::from_iter(text.uses().map(|(name, _)| name)).join(", ");
         let Some(resolved) = catalog.resolve(&sample, &actor.grant) else {
             return Ok((!blanks.is_empty()).then(|| format!("Whatever the field {blanks} leads to")));

@@ -7,8 +7,8 @@ use super::{
     save::Saved,
     trash,
     validate::source_of,
-    versions::{self, Standing, no_such_item, touch},
-    write::{self, Intent, Put},
+    versions::{self, CurrentVersions, load_for_change, no_such_item},
+    write::{self, Intent, VersionWrite},
 };
 use crate::{
     auth::WorkspaceActor,
@@ -21,13 +21,13 @@ use crate::{
         timestamp::Timestamp,
         validation::require,
     },
-    service::error::{Refusal, Result},
-    store::{Action, Edit, ItemRecord, NewVersion, SourceRecord, Version},
+    service::error::{Result, ServiceError},
+    store::{Action, ItemRecord, NewVersion, SourceRecord, Version, WorkspaceTx},
 };
 
 /// An action to apply to each selected item.
 #[derive(Clone, Copy)]
-pub enum Revision<'a> {
+pub enum BulkAction<'a> {
     Publish,
     /// Moves the item to this folder. `None` takes it out of its folder.
     Folder(Option<&'a str>),
@@ -41,23 +41,23 @@ pub enum Revision<'a> {
 
 /// The outcome of a bulk action for each item. An item that fails holds up no other.
 #[derive(Default)]
-pub struct Tally {
+pub struct BulkOutcome {
     pub done: Vec<(ItemRecord, Effect)>,
-    pub refusals: Vec<Refusal>,
+    pub errors: Vec<ServiceError>,
     pub warnings: Vec<String>,
 }
 
-impl Tally {
+impl BulkOutcome {
     /// Returns one item's value, or records its error. A store error is about no one item, so it fails the whole
     /// action.
     fn record<T>(&mut self, label: &str, result: Result<T>) -> Result<Option<T>> {
         match result {
             Ok(value) => return Ok(Some(value)),
-            Err(failure @ Refusal::Store(_)) => return Err(failure),
-            Err(refusal @ (Refusal::Invalid(_) | Refusal::Overtaken { .. })) => {
-                self.refusals.push(refusal.in_item(label))
+            Err(failure @ ServiceError::Store(_)) => return Err(failure),
+            Err(error @ (ServiceError::Invalid(_) | ServiceError::Overtaken { .. })) => {
+                self.errors.push(error.in_item(label))
             }
-            Err(refusal) => self.refusals.push(refusal),
+            Err(error) => self.errors.push(error),
         }
         Ok(None)
     }
@@ -67,7 +67,7 @@ impl Tally {
         let (item, effect) = self
             .done
             .pop()
-            .ok_or_else(|| self.refusals.pop().unwrap_or_else(no_such_item))?;
+            .ok_or_else(|| self.errors.pop().unwrap_or_else(no_such_item))?;
         Ok(Saved {
             item,
             effect,
@@ -79,14 +79,14 @@ impl Tally {
 impl ItemService {
     /// Applies an action to each item. An item's id may come with the version that the actor saw, which is checked only
     /// when publishing or moving to the trash.
-    pub async fn revise(
+    pub async fn apply_bulk(
         &self,
         actor: &WorkspaceActor,
         kind: Kind,
         items: &[(i64, Option<i64>)],
-        revision: Revision<'_>,
-    ) -> Result<Tally> {
-        let (mut tenant, mut tally) = (self.store.tenant_as(actor, Role::Editor)?, Tally::default());
+        action: BulkAction<'_>,
+    ) -> Result<BulkOutcome> {
+        let (mut tenant, mut outcome) = (self.store.tenant_as(actor, Role::Editor)?, BulkOutcome::default());
         let max_items = self.limits.max_import_items;
         require(
             actor.actor.operator || items.len() <= max_items,
@@ -94,24 +94,24 @@ impl ItemService {
             format!("select at most {max_items} items at once"),
         )?;
         let listed = self
-            .items_of(actor, kind, matches!(revision, Revision::Untrash))
+            .items_of(actor, kind, matches!(action, BulkAction::Untrash))
             .await?;
-        let labels: HashMap<i64, &str> = listed.iter().map(|seen| (seen.item().id, seen.label())).collect();
+        let labels: HashMap<i64, &str> = listed.iter().map(|listed| (listed.item().id, listed.label())).collect();
         let (sources, mut ready) = (tenant.sources().await?, Vec::new());
-        for (id, seen) in items {
-            let prepared = match (labels.get(id), revision) {
+        for (id, based_on) in items {
+            let prepared = match (labels.get(id), action) {
                 (None, _) => Err(no_such_item()),
-                (_, Revision::Publish) => self.prepare_publish(actor, &sources, *id, *seen).await.map(Some),
+                (_, BulkAction::Publish) => self.prepare_publish(actor, &sources, *id, *based_on).await.map(Some),
                 _ => Ok(None),
             };
             let label = labels.get(id).copied().unwrap_or_default();
             ready.extend(
-                tally
+                outcome
                     .record(label, prepared)?
-                    .map(|checked| (*id, *seen, label, checked)),
+                    .map(|checked| (*id, *based_on, label, checked)),
             );
         }
-        let joined = if let Revision::Join(name) = revision {
+        let joined = if let BulkAction::Join(name) = action {
             vec![name.to_owned()]
         } else {
             Vec::new()
@@ -122,21 +122,21 @@ impl ItemService {
             .with(self.misspelt_collections(actor, &joined).await?);
 
         let mut edit = self.store.edit_of_size(actor, ready.len(), 0).await?;
-        for (id, seen, label, checked) in ready {
-            let revised = revise(&mut edit, actor, (id, seen), revision, checked, &mut tally.warnings).await;
-            let done = tally.record(label, revised)?;
-            tally.done.extend(done);
+        for (id, based_on, label, checked) in ready {
+            let applied = apply_bulk(&mut edit, actor, (id, based_on), action, checked, &mut outcome.warnings).await;
+            let done = outcome.record(label, applied)?;
+            outcome.done.extend(done);
         }
-        if tally.done.iter().any(|(_, effect)| *effect != Effect::Unchanged) {
-            tally.warnings.extend(impact.commit(edit, actor).await?);
-            let live = tally
+        if outcome.done.iter().any(|(_, effect)| *effect != Effect::Unchanged) {
+            outcome.warnings.extend(impact.commit(edit, actor).await?);
+            let live = outcome
                 .done
                 .iter()
                 .filter(|(item, effect)| *effect == Effect::Published && item.live_id().is_some());
             let warnings = self.reference_warnings(actor, live.map(|(item, _)| item)).await;
-            tally.warnings.extend(warnings);
+            outcome.warnings.extend(warnings);
         }
-        Ok(tally)
+        Ok(outcome)
     }
 
     /// Checks an item's newest version against its source. Returns that version's id, and the version to publish.
@@ -145,48 +145,54 @@ impl ItemService {
         actor: &WorkspaceActor,
         sources: &[SourceRecord],
         id: i64,
-        seen: Option<i64>,
+        based_on: Option<i64>,
     ) -> Result<(i64, NewVersion)> {
-        let (_, standing) = touch(&mut self.store.tenant_as(actor, Role::Editor)?, actor, id, false).await?;
-        if let Some(seen) = seen {
-            standing.check_newest(seen)?;
+        let (_, versions) = load_for_change(&mut self.store.tenant_as(actor, Role::Editor)?, actor, id, false).await?;
+        if let Some(based_on) = based_on {
+            versions.check_newest(based_on)?;
         }
-        let newest = standing.latest().ok_or_else(no_such_item)?;
+        let newest = versions.latest().ok_or_else(no_such_item)?;
         let outline = newest.outline()?;
-        standing.authorise_put(actor, &outline, true)?;
-        let (plan, facts) = self.compile(actor, sources, &outline).await?;
-        Ok((newest.id, newest.remade(outline, &facts, plan.address_key())?))
+        versions.authorise_put(actor, &outline, true)?;
+        let (plan, metadata) = self.compile(actor, sources, &outline).await?;
+        Ok((newest.id, newest.remade(outline, &metadata, plan.address_key())?))
     }
 }
 
-async fn revise(
-    edit: &mut Edit,
+async fn apply_bulk(
+    edit: &mut WorkspaceTx,
     actor: &WorkspaceActor,
-    (id, seen): (i64, Option<i64>),
-    revision: Revision<'_>,
+    (id, based_on): (i64, Option<i64>),
+    action: BulkAction<'_>,
     checked: Option<(i64, NewVersion)>,
     warnings: &mut Vec<String>,
 ) -> Result<(ItemRecord, Effect)> {
-    let (mut item, standing) = touch(edit, actor, id, matches!(revision, Revision::Untrash)).await?;
-    let effect = match revision {
-        Revision::Untrash => return trash::untrash(edit, actor, id, warnings).await,
-        Revision::Trash(moment) => {
-            if let Some(seen) = seen {
-                standing.check_newest(seen)?;
+    let (mut item, versions) = load_for_change(edit, actor, id, matches!(action, BulkAction::Untrash)).await?;
+    let effect = match action {
+        BulkAction::Untrash => return trash::untrash(edit, actor, id, warnings).await,
+        BulkAction::Trash(moment) => {
+            if let Some(based_on) = based_on {
+                versions.check_newest(based_on)?;
             }
             return trash::trash(edit, actor, id, moment).await;
         }
-        Revision::Publish => {
+        BulkAction::Publish => {
             let (newest, mut version) = checked.ok_or_else(no_such_item)?;
-            standing.check_newest(newest)?;
+            versions.check_newest(newest)?;
             source_of(&version.outline, &edit.sources().await?)?;
             write::check_address_is_free(edit, item.kind, Some(id), version.address.as_deref()).await?;
             version.outline.about.folder.clone_from(&item.folder);
-            return write::put(edit, actor, Some(item), Put::new(&version, Intent::Publish, None)).await;
+            return write::put(
+                edit,
+                actor,
+                Some(item),
+                VersionWrite::new(&version, Intent::Publish, None),
+            )
+            .await;
         }
-        Revision::Folder(folder) => write::file(edit, &mut item, folder).await?,
-        Revision::Join(name) => change_collection(edit, actor, &mut item, &standing, (name, true)).await?,
-        Revision::Leave(name) => change_collection(edit, actor, &mut item, &standing, (name, false)).await?,
+        BulkAction::Folder(folder) => write::file(edit, &mut item, folder).await?,
+        BulkAction::Join(name) => change_collection(edit, actor, &mut item, &versions, (name, true)).await?,
+        BulkAction::Leave(name) => change_collection(edit, actor, &mut item, &versions, (name, false)).await?,
     };
     Ok((item, effect))
 }
@@ -211,7 +217,7 @@ fn with_collection_change(
     versions::require_reach(actor, &outline)?;
     Ok(Some(version.remade(
         outline,
-        &version.facts()?,
+        &version.metadata()?,
         version.address.clone(),
     )?))
 }
@@ -219,10 +225,10 @@ fn with_collection_change(
 /// Adds an item to a collection or removes it, in both the published version and the draft, and keeps the draft's
 /// review status. For an actor whose work is reviewed, only the draft changes.
 async fn change_collection(
-    edit: &mut Edit,
+    edit: &mut WorkspaceTx,
     actor: &WorkspaceActor,
     item: &mut ItemRecord,
-    standing: &Standing,
+    versions: &CurrentVersions,
     change @ (name, joins): (&str, bool),
 ) -> Result<Effect> {
     let note = format!(
@@ -230,8 +236,8 @@ async fn change_collection(
         if joins { "Added to" } else { "Taken out of" }
     );
     let (published, draft) = (
-        with_collection_change(actor, standing.published.as_ref(), change)?,
-        with_collection_change(actor, standing.draft.as_ref(), change)?,
+        with_collection_change(actor, versions.published.as_ref(), change)?,
+        with_collection_change(actor, versions.draft.as_ref(), change)?,
     );
     let draft_effect = if item.state().stage() == Some(Stage::Waiting) {
         Effect::Submitted
@@ -246,21 +252,21 @@ async fn change_collection(
                 edit,
                 actor,
                 Some(item.clone()),
-                Put::new(version, Intent::Publish, Some(&note)),
+                VersionWrite::new(version, Intent::Publish, Some(&note)),
             )
             .await?;
             return Ok(effect);
         }
         (Some(version), _) if !actor.needs_review() => {
             item.published_id = Some(edit.add_version(item.id, version, Some(&note)).await?);
-            write::announce_replacement(edit, item, standing.published.as_ref()).await?;
+            write::announce_replacement(edit, item, versions.published.as_ref()).await?;
             Effect::Published
         }
         (_, None) => return Ok(draft_effect),
         (_, Some(_)) => draft_effect,
     };
     if let Some(version) = &draft {
-        let own_note = standing.draft.as_ref().and_then(|draft| draft.note.as_deref());
+        let own_note = versions.draft.as_ref().and_then(|draft| draft.note.as_deref());
         item.draft_id = Some(edit.add_version(item.id, version, own_note.or(Some(&note))).await?);
         edit.displaces |= effect == Effect::Submitted && item.kind.is_readable();
     }

@@ -3,7 +3,7 @@
 use super::{
     ItemService,
     open::OpenItem,
-    save::{Saved, Submission},
+    save::{SaveRequest, Saved},
     trash,
     versions::{self, no_such_item},
     write::Intent,
@@ -17,8 +17,8 @@ use crate::{
         timestamp::Timestamp,
     },
     service::{
-        authorize::require_as_seen,
-        error::{Refusal, Result},
+        authorize::require_etag,
+        error::{Result, ServiceError},
         etag::fingerprint,
     },
     store::ItemRecord,
@@ -35,7 +35,7 @@ impl Precondition<'_> {
 
     /// Checks the precondition, and returns the id of the item's newest version.
     pub fn newest_of(self, item: &ItemRecord) -> Result<i64> {
-        require_as_seen(&Self::tag_of(item), self.0)?;
+        require_etag(&Self::tag_of(item), self.0)?;
         item.latest_id().ok_or_else(no_such_item)
     }
 }
@@ -58,9 +58,9 @@ impl ItemService {
         }) else {
             return Ok(None);
         };
-        match versions::touch(&mut tenant, actor, item.id, false).await {
-            Err(Refusal::NotFound(_)) => Ok(None),
-            touched => Ok(Some(touched?.0)),
+        match versions::load_for_change(&mut tenant, actor, item.id, false).await {
+            Err(ServiceError::NotFound(_)) => Ok(None),
+            affected => Ok(Some(affected?.0)),
         }
     }
 
@@ -83,11 +83,11 @@ impl ItemService {
         }: ItemChange,
     ) -> Result<Saved> {
         let replaces = replaces
-            .map(|(item, seen)| seen.newest_of(item).map(|newest| (item.id, seen.0.map(|_| newest))))
+            .map(|(item, etag)| etag.newest_of(item).map(|newest| (item.id, etag.0.map(|_| newest))))
             .transpose()?;
         self.save(
             actor,
-            Submission {
+            SaveRequest {
                 replaces,
                 definition,
                 intent,
@@ -97,10 +97,10 @@ impl ItemService {
         .await
     }
 
-    pub async fn trash_as_seen(&self, actor: &WorkspaceActor, id: i64, seen: Precondition<'_>) -> Result<()> {
+    pub async fn trash_if_match(&self, actor: &WorkspaceActor, id: i64, etag: Precondition<'_>) -> Result<()> {
         actor.require_person_or_owner()?;
         let mut edit = self.store.edit_as(actor, Role::Editor).await?;
-        seen.newest_of(&trash::trash(&mut edit, actor, id, Timestamp::now()).await?.0)?;
+        etag.newest_of(&trash::trash(&mut edit, actor, id, Timestamp::now()).await?.0)?;
         Ok(edit.commit().await?)
     }
 }

@@ -14,8 +14,8 @@ impl ItemService {
     pub async fn known_collections(&self, actor: &WorkspaceActor) -> Result<BTreeSet<String>> {
         let (mut known, mut tenant) = (BTreeSet::new(), self.store.tenant(actor.workspace.id));
         for kind in Kind::ALL {
-            let directory = self.directories.get(&actor.workspace, kind).await?;
-            let listed = directory
+            let index = self.list_indexes.get(&actor.workspace, kind).await?;
+            let listed = index
                 .facets()
                 .filter(|facet| !facet.in_trash && actor.grant.reaches(&facet.collections));
             known.extend(listed.flat_map(|facet| facet.collections.clone()));

@@ -8,26 +8,26 @@ use std::{
 
 use super::{
     ItemService,
-    list::{Seen, visible},
+    list::{ListedItem, visible},
     resolve,
 };
 use crate::{
     auth::WorkspaceActor,
-    catalog::{Catalog, Entry, Item, Summary},
+    catalog::{Catalog, IndexEntry, Item, VersionSummary},
     model::{
         auth::rights::{Grant, Role},
         item::{
             defect::{Defect, Finding},
             kind::Kind,
-            reference::{Purpose, Reference, Target},
+            reference::{Reference, ReferencePurpose, ReferenceTarget},
         },
     },
     service::error::Result,
 };
 
 /// A published item that does not work.
-pub struct Broken {
-    pub seen: Seen,
+pub struct BrokenItem {
+    pub listed: ListedItem,
     pub reason: String,
 }
 
@@ -48,7 +48,7 @@ impl Diagnosis {
     }
 
     /// Returns every defect of one version, dead links included.
-    pub fn of_version(&self, entry: &Entry, summary: &Summary, grant: &Grant) -> BTreeSet<Defect> {
+    pub fn of_version(&self, entry: &IndexEntry, summary: &VersionSummary, grant: &Grant) -> BTreeSet<Defect> {
         let mut defects = self.of_references(&summary.references, &summary.collections, grant);
         defects.extend(self.found.get(&summary.version).into_iter().flatten().cloned());
         if entry.item.published_id == Some(summary.version) {
@@ -68,15 +68,15 @@ impl Diagnosis {
         let written = || reference.written();
         let Some(target) = resolve::target(&self.catalog, &reference.target, grant) else {
             return match (&reference.target, &reference.fixed_start) {
-                (Target::Snippet(name), _) if self.catalog.named(Kind::Resource, name, grant).is_some() => {
+                (ReferenceTarget::Snippet(name), _) if self.catalog.named(Kind::Resource, name, grant).is_some() => {
                     vec![Defect::NotText(written())]
                 }
                 (_, Some(start)) if self.has_address_from(start, grant) => Vec::new(),
-                _ if reference.purpose == Purpose::Link => vec![Defect::DeadLink(written())],
+                _ if reference.purpose == ReferencePurpose::Link => vec![Defect::DeadLink(written())],
                 _ => vec![Defect::Missing(written())],
             };
         };
-        if reference.purpose == Purpose::Link {
+        if reference.purpose == ReferencePurpose::Link {
             return Vec::new();
         }
         let target_collections = &target.definition.about.collections;
@@ -93,7 +93,7 @@ impl Diagnosis {
             .get(&target.version)
             .is_some_and(|found| found.iter().any(|one| *one != Defect::BadKeys));
         let target_defects = [
-            (reference.purpose == Purpose::Media && !is_media(target)).then(|| Defect::NotMedia(written())),
+            (reference.purpose == ReferencePurpose::Media && !is_media(target)).then(|| Defect::NotMedia(written())),
             fails.then(|| Defect::UsesBroken(written())),
         ];
         target_defects.into_iter().flatten().chain(outside).collect()
@@ -116,7 +116,7 @@ impl Diagnosis {
     }
 
     /// Explains why one version fails, in words that suit the actor's role. Returns `None` when it works.
-    pub fn explain(&self, entry: &Entry, summary: &Summary, actor: &WorkspaceActor) -> Option<String> {
+    pub fn explain(&self, entry: &IndexEntry, summary: &VersionSummary, actor: &WorkspaceActor) -> Option<String> {
         let defects = self.of_version(entry, summary, &actor.grant);
         Some(
             defects
@@ -144,14 +144,14 @@ impl ItemService {
         ))
     }
 
-    pub async fn broken_items(&self, actor: &WorkspaceActor) -> Result<Vec<Broken>> {
+    pub async fn broken_items(&self, actor: &WorkspaceActor) -> Result<Vec<BrokenItem>> {
         let (diagnosis, mut broken) = (self.diagnosis(actor).await?, Vec::new());
         for kind in Kind::ALL {
-            let directory = self.directories.get(&actor.workspace, kind).await?;
-            broken.extend(visible(&directory, actor, false).filter_map(|(entry, _)| {
+            let index = self.list_indexes.get(&actor.workspace, kind).await?;
+            broken.extend(visible(&index, actor, false).filter_map(|(entry, _)| {
                 let reason = diagnosis.explain(entry, entry.published.as_ref()?, actor)?;
-                Some(Broken {
-                    seen: Seen::new(entry, actor),
+                Some(BrokenItem {
+                    listed: ListedItem::new(entry, actor),
                     reason,
                 })
             }));
@@ -161,11 +161,11 @@ impl ItemService {
 
     /// Returns why an item's published version fails and why its draft would, in that order.
     pub async fn defects_of(&self, actor: &WorkspaceActor, kind: Kind, id: i64) -> Result<[Option<String>; 2]> {
-        let (diagnosis, directory) = (
+        let (diagnosis, index) = (
             self.diagnosis(actor).await?,
-            self.directories.get(&actor.workspace, kind).await?,
+            self.list_indexes.get(&actor.workspace, kind).await?,
         );
-        let Some((entry, _)) = visible(&directory, actor, false).find(|(entry, _)| entry.item.id == id) else {
+        let Some((entry, _)) = visible(&index, actor, false).find(|(entry, _)| entry.item.id == id) else {
             return Ok([None, None]);
         };
         Ok([&entry.published, &entry.draft].map(|summary| diagnosis.explain(entry, summary.as_ref()?, actor)))

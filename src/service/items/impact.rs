@@ -8,7 +8,7 @@ use std::{
 use super::{ItemService, defects::Diagnosis};
 use crate::{
     auth::WorkspaceActor,
-    catalog::{Catalog, Directory, Entry},
+    catalog::{Catalog, IndexEntry, ListIndex},
     model::{
         auth::rights::Grant,
         item::{defect::Finding, kind::Kind},
@@ -17,14 +17,14 @@ use crate::{
         concerns::{Concern, Concerns},
         error::Result,
     },
-    store::{Edit, StoreError},
+    store::{StoreError, WorkspaceTx},
 };
 
 /// The workspace before a change. It is read before the lock is taken.
 pub struct Baseline {
     pub catalog: Arc<Catalog>,
     pub findings: BTreeMap<String, Vec<Finding>>,
-    directories: Vec<Arc<Directory>>,
+    list_indexes: Vec<Arc<ListIndex>>,
 }
 
 /// The check that an edit of items goes through before it commits, to find what it would break.
@@ -41,10 +41,10 @@ impl Baseline {
         &self,
         after: &Diagnosis,
         actor: &WorkspaceActor,
-        is_replaced: impl Fn(&Entry) -> bool,
+        is_replaced: impl Fn(&IndexEntry) -> bool,
     ) -> Vec<Concern> {
         let (before, everything) = (Diagnosis::new(self.catalog.clone(), &self.findings), Grant::default());
-        let entries = self.directories.iter().flat_map(|directory| &directory.entries);
+        let entries = self.list_indexes.iter().flat_map(|index| &index.entries);
         let (mut concerns, mut hidden) = (Vec::new(), 0);
         for entry in entries.filter(|entry| entry.item.trashed_at.is_none() && !is_replaced(entry)) {
             let broken = entry.published.iter().chain(&entry.draft).find_map(|summary| {
@@ -76,7 +76,7 @@ impl Impact {
     }
 
     /// Returns the concerns about what the edit has written so far, without committing it.
-    pub async fn of(mut self, edit: &mut Edit, actor: &WorkspaceActor) -> Result<Concerns> {
+    pub async fn of(mut self, edit: &mut WorkspaceTx, actor: &WorkspaceActor) -> Result<Concerns> {
         if edit.displaces
             && let Some(baseline) = self.baseline
         {
@@ -89,7 +89,7 @@ impl Impact {
                     Arc::new(Catalog::build(Some(&baseline.catalog), prospect)),
                     &baseline.findings,
                 );
-                let is_replaced = |entry: &Entry| {
+                let is_replaced = |entry: &IndexEntry| {
                     served
                         .get(&entry.item.id)
                         .is_some_and(|id| *id != entry.item.published_id)
@@ -103,7 +103,7 @@ impl Impact {
     }
 
     /// Commits, unless the actor must be asked first. Returns a warning for each item that is now broken.
-    pub async fn commit(self, mut edit: Edit, actor: &WorkspaceActor) -> Result<Vec<String>> {
+    pub async fn commit(self, mut edit: WorkspaceTx, actor: &WorkspaceActor) -> Result<Vec<String>> {
         let confirmation_only = self.concerns.len();
         let mut concerns = self.of(&mut edit, actor).await?;
         concerns.require_accepted(actor)?;
@@ -116,14 +116,14 @@ impl Impact {
 impl ItemService {
     pub async fn baseline(&self, actor: &WorkspaceActor) -> Result<Baseline> {
         let catalog = self.catalogs.latest(actor.workspace.id).await?;
-        let (findings, mut directories) = (self.store.tenant(actor.workspace.id).findings().await?, Vec::new());
+        let (findings, mut list_indexes) = (self.store.tenant(actor.workspace.id).findings().await?, Vec::new());
         for kind in Kind::ALL {
-            directories.push(self.directories.get(&actor.workspace, kind).await?);
+            list_indexes.push(self.list_indexes.get(&actor.workspace, kind).await?);
         }
         Ok(Baseline {
             catalog,
             findings,
-            directories,
+            list_indexes,
         })
     }
 

@@ -5,9 +5,9 @@ use std::{collections::BTreeSet, sync::Arc};
 use super::{ItemService, open::PAGE_SIZE};
 use crate::{
     auth::WorkspaceActor,
-    catalog::{Directory, Entry, Facet, Summary},
+    catalog::{Facet, IndexEntry, ListIndex, VersionSummary},
     model::{auth::rights::Role, item::kind::Kind, json::coerce, timestamp::Timestamp},
-    service::{authorize::require_as_seen, error::Result, etag::fingerprint},
+    service::{authorize::require_etag, error::Result, etag::fingerprint},
     store::{ItemRecord, Used},
 };
 
@@ -19,12 +19,12 @@ pub struct ListFilter {
     pub words: String,
     pub folder: String,
     pub collection: String,
-    pub state: Option<State>,
+    pub state: Option<StateFilter>,
     pub trash: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum State {
+pub enum StateFilter {
     Published,
     Draft,
     Waiting,
@@ -32,8 +32,8 @@ pub enum State {
 
 /// An item as one actor sees it: members get the published version, and editors the newest.
 #[derive(Clone)]
-pub struct Seen {
-    entry: Arc<Entry>,
+pub struct ListedItem {
+    entry: Arc<IndexEntry>,
     sees_drafts: bool,
 }
 
@@ -51,13 +51,13 @@ pub struct ItemPage {
 }
 
 pub struct ListedRow {
-    pub seen: Seen,
+    pub listed: ListedItem,
     /// Why the published version fails, or else why the draft would.
     pub defect: Option<String>,
     pub last_used: Option<Timestamp>,
 }
 
-fn shown(entry: &Entry, sees_drafts: bool) -> Option<&Summary> {
+fn shown(entry: &IndexEntry, sees_drafts: bool) -> Option<&VersionSummary> {
     if sees_drafts {
         entry.draft.as_ref().or(entry.published.as_ref())
     } else {
@@ -65,8 +65,8 @@ fn shown(entry: &Entry, sees_drafts: bool) -> Option<&Summary> {
     }
 }
 
-impl Seen {
-    pub fn new(entry: &Arc<Entry>, actor: &WorkspaceActor) -> Self {
+impl ListedItem {
+    pub fn new(entry: &Arc<IndexEntry>, actor: &WorkspaceActor) -> Self {
         Self {
             entry: entry.clone(),
             sees_drafts: actor.role >= Role::Editor,
@@ -77,7 +77,7 @@ impl Seen {
         &self.entry.item
     }
 
-    pub fn summary(&self) -> Option<&Summary> {
+    pub fn summary(&self) -> Option<&VersionSummary> {
         shown(&self.entry, self.sees_drafts)
     }
 
@@ -103,11 +103,11 @@ impl Seen {
 
 /// Iterates over the entries that the actor may see, either in the trash or out of it.
 pub(super) fn visible<'a>(
-    directory: &'a Directory,
+    index: &'a ListIndex,
     actor: &'a WorkspaceActor,
     trash: bool,
-) -> impl Iterator<Item = (&'a Arc<Entry>, &'a Summary)> {
-    let here = directory
+) -> impl Iterator<Item = (&'a Arc<IndexEntry>, &'a VersionSummary)> {
+    let here = index
         .entries
         .iter()
         .filter(move |entry| entry.item.trashed_at.is_some() == trash);
@@ -125,10 +125,10 @@ fn is_shown(facet: &Facet, actor: &WorkspaceActor, trash: bool) -> bool {
 }
 
 pub(super) fn matching<'a>(
-    directory: &'a Directory,
+    index: &'a ListIndex,
     actor: &WorkspaceActor,
     filter: &ListFilter,
-) -> Vec<&'a Arc<Entry>> {
+) -> Vec<&'a Arc<IndexEntry>> {
     let terms: Vec<String> = filter
         .words
         .split_whitespace()
@@ -138,9 +138,9 @@ pub(super) fn matching<'a>(
     let fits = |facet: &Facet| {
         let in_state = match filter.state {
             None => true,
-            Some(State::Published) => facet.item_is_published,
-            Some(State::Draft) => facet.is_draft,
-            Some(State::Waiting) => facet.is_waiting,
+            Some(StateFilter::Published) => facet.item_is_published,
+            Some(StateFilter::Draft) => facet.is_draft,
+            Some(StateFilter::Waiting) => facet.is_waiting,
         };
         in_state
             && is_shown(facet, actor, filter.trash)
@@ -153,10 +153,10 @@ pub(super) fn matching<'a>(
                     .any(|name| *name == filter.collection))
     };
     // SQL is searched only for those who are shown it.
-    directory.select(fits, &terms, actor.role >= Role::Developer)
+    index.select(fits, &terms, actor.role >= Role::Developer)
 }
 
-fn versions_of(entries: &[&Arc<Entry>]) -> Vec<(i64, Option<i64>)> {
+fn versions_of(entries: &[&Arc<IndexEntry>]) -> Vec<(i64, Option<i64>)> {
     entries
         .iter()
         .map(|entry| (entry.item.id, entry.item.latest_id()))
@@ -171,28 +171,28 @@ impl ItemService {
         actor: &WorkspaceActor,
         kind: Kind,
         filter: &ListFilter,
-        seen: &str,
+        etag: &str,
     ) -> Result<Vec<(i64, Option<i64>)>> {
-        let directory = self.directory_for(actor, kind, filter).await?;
-        let found = versions_of(&matching(&directory, actor, filter));
-        require_as_seen(&fingerprint(&found), Some(seen))?;
+        let index = self.list_index_for(actor, kind, filter).await?;
+        let found = versions_of(&matching(&index, actor, filter));
+        require_etag(&fingerprint(&found), Some(etag))?;
         Ok(found)
     }
 
-    pub(super) async fn directory_for(
+    pub(super) async fn list_index_for(
         &self,
         actor: &WorkspaceActor,
         kind: Kind,
         filter: &ListFilter,
-    ) -> Result<Arc<Directory>> {
+    ) -> Result<Arc<ListIndex>> {
         actor.require(if filter.trash { Role::Editor } else { Role::Member })?;
-        let directory = self.directories.get(&actor.workspace, kind).await?;
+        let index = self.list_indexes.get(&actor.workspace, kind).await?;
         if !filter.words.trim().is_empty() {
-            self.directories
-                .make_searchable(actor.workspace.id, directory.clone())
+            self.list_indexes
+                .make_searchable(actor.workspace.id, index.clone())
                 .await?;
         }
-        Ok(directory)
+        Ok(index)
     }
 
     /// Returns one page of items, in the order that clients see. `page` counts from 0.
@@ -203,9 +203,9 @@ impl ItemService {
         filter: &ListFilter,
         page: usize,
     ) -> Result<ItemPage> {
-        let directory = self.directory_for(actor, kind, filter).await?;
+        let index = self.list_index_for(actor, kind, filter).await?;
         let (mut folders, mut collections) = (BTreeSet::new(), BTreeSet::new());
-        for facet in directory.facets().filter(|facet| is_shown(facet, actor, filter.trash)) {
+        for facet in index.facets().filter(|facet| is_shown(facet, actor, filter.trash)) {
             folders.extend(&facet.folder);
             collections.extend(
                 facet
@@ -215,7 +215,7 @@ impl ItemService {
                     .filter(|name| actor.grant.reaches([*name])),
             );
         }
-        let found = matching(&directory, actor, filter);
+        let found = matching(&index, actor, filter);
         let page = page.min(found.len().saturating_sub(1) / PAGE_SIZE);
         let entries = found.chunks(PAGE_SIZE).nth(page).unwrap_or_default();
         let uses = self
@@ -224,14 +224,14 @@ impl ItemService {
             .last_uses(entries.iter().map(|entry| Used::Item(entry.item.id)))
             .await?;
         let diagnosis = self.diagnosis(actor).await?;
-        let row = |entry: &&Arc<Entry>| {
+        let row = |entry: &&Arc<IndexEntry>| {
             let version = if filter.trash {
                 None
             } else {
                 entry.published.as_ref().or(entry.draft.as_ref())
             };
             ListedRow {
-                seen: Seen::new(entry, actor),
+                listed: ListedItem::new(entry, actor),
                 defect: version.and_then(|summary| diagnosis.explain(entry, summary, actor)),
                 last_used: uses.get(&Used::Item(entry.item.id)).copied(),
             }
@@ -246,14 +246,14 @@ impl ItemService {
         })
     }
 
-    pub async fn listed_item(&self, actor: &WorkspaceActor, kind: Kind, id: i64) -> Result<Option<Seen>> {
-        let directory = self.directory_for(actor, kind, &ListFilter::default()).await?;
-        let found = visible(&directory, actor, false).find(|(entry, _)| entry.item.id == id);
-        Ok(found.map(|(entry, _)| Seen::new(entry, actor)))
+    pub async fn listed_item(&self, actor: &WorkspaceActor, kind: Kind, id: i64) -> Result<Option<ListedItem>> {
+        let index = self.list_index_for(actor, kind, &ListFilter::default()).await?;
+        let found = visible(&index, actor, false).find(|(entry, _)| entry.item.id == id);
+        Ok(found.map(|(entry, _)| ListedItem::new(entry, actor)))
     }
 
     /// Returns every item outside the trash that the actor may see, kind by kind.
-    pub async fn all_items(&self, actor: &WorkspaceActor) -> Result<Vec<Seen>> {
+    pub async fn all_items(&self, actor: &WorkspaceActor) -> Result<Vec<ListedItem>> {
         let mut all = Vec::new();
         for kind in Kind::ALL {
             all.extend(self.items_of(actor, kind, false).await?);
@@ -261,9 +261,9 @@ impl ItemService {
         Ok(all)
     }
 
-    pub async fn items_of(&self, actor: &WorkspaceActor, kind: Kind, trash: bool) -> Result<Vec<Seen>> {
-        let directory = self
-            .directory_for(
+    pub async fn items_of(&self, actor: &WorkspaceActor, kind: Kind, trash: bool) -> Result<Vec<ListedItem>> {
+        let index = self
+            .list_index_for(
                 actor,
                 kind,
                 &ListFilter {
@@ -272,8 +272,8 @@ impl ItemService {
                 },
             )
             .await?;
-        Ok(visible(&directory, actor, trash)
-            .map(|(entry, _)| Seen::new(entry, actor))
+        Ok(visible(&index, actor, trash)
+            .map(|(entry, _)| ListedItem::new(entry, actor))
             .collect())
     }
 }

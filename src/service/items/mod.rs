@@ -24,10 +24,10 @@ pub mod write;
 use std::sync::Arc;
 
 use crate::{
-    catalog::{Catalogs, Directories},
-    handler::Answerer,
+    catalog::{Catalogs, ListIndexes},
+    handler::McpHandler,
     model::limits::Limits,
-    source::Sources,
+    source::QueryRunner,
     store::Store,
 };
 
@@ -35,8 +35,8 @@ use crate::{
 pub struct ItemService {
     pub(super) store: Store,
     pub(super) catalogs: Arc<Catalogs>,
-    pub(super) directories: Arc<Directories>,
-    pub(super) answerer: Arc<Answerer>,
-    pub(super) runner: Arc<Sources>,
+    pub(super) list_indexes: Arc<ListIndexes>,
+    pub(super) handler: Arc<McpHandler>,
+    pub(super) runner: Arc<QueryRunner>,
     pub(super) limits: Arc<Limits>,
 }

@@ -5,17 +5,17 @@ use std::collections::{HashMap, HashSet};
 use super::{
     ItemService,
     list::{ListFilter, matching},
-    versions::{self, Standing},
+    versions::{self, CurrentVersions},
 };
 use crate::{
     auth::WorkspaceActor,
     model::{
         auth::rights::Role,
         item::kind::Kind,
-        validation::{Problem, quote},
+        validation::{ValidationError, quote},
     },
-    service::{authorize::require_as_seen, error::Result, etag::fingerprint},
-    store::{Action, Edit, ItemRecord},
+    service::{authorize::require_etag, error::Result, etag::fingerprint},
+    store::{Action, ItemRecord, WorkspaceTx},
 };
 
 #[derive(Clone, Copy, Debug)]
@@ -37,8 +37,8 @@ impl ItemService {
         to: Move,
         filter: &ListFilter,
     ) -> Result<usize> {
-        let directory = self.directory_for(actor, kind, filter).await?;
-        let shown: Vec<i64> = matching(&directory, actor, filter)
+        let index = self.list_index_for(actor, kind, filter).await?;
+        let shown: Vec<i64> = matching(&index, actor, filter)
             .iter()
             .map(|entry| entry.item.id)
             .collect();
@@ -55,7 +55,7 @@ impl ItemService {
             .or(here)
             .unwrap_or(0);
         let mut edit = self.store.edit_as(actor, Role::Editor).await?;
-        let (item, _) = versions::touch(&mut edit, actor, id, false).await?;
+        let (item, _) = versions::load_for_change(&mut edit, actor, id, false).await?;
         let target = edit
             .item(*target.unwrap_or(&id))
             .await?
@@ -76,7 +76,7 @@ impl ItemService {
     /// Returns the names of the items that the actor reaches, in the order that clients get.
     pub async fn order(&self, actor: &WorkspaceActor, kind: Kind) -> Result<Vec<String>> {
         let items = self.items_of(actor, kind, false).await?;
-        Ok(items.iter().map(|seen| seen.item().name.clone()).collect())
+        Ok(items.iter().map(|listed| listed.item().name.clone()).collect())
     }
 
     /// Puts the named items in this order, using the positions that they already hold.
@@ -85,28 +85,28 @@ impl ItemService {
         actor: &WorkspaceActor,
         kind: Kind,
         names: &[String],
-        seen: Option<&str>,
+        etag: Option<&str>,
     ) -> Result<()> {
         actor.require_person_or_owner()?;
         let reached: HashSet<i64> = self
             .items_of(actor, kind, false)
             .await?
             .iter()
-            .map(|seen| seen.item().id)
+            .map(|listed| listed.item().id)
             .collect();
         let mut edit = self.store.edit_as(actor, Role::Editor).await?;
         let mut listed = edit.items_between(kind, i64::MIN, i64::MAX).await?;
         listed.retain(|item| reached.contains(&item.id));
-        require_as_seen(
+        require_etag(
             &fingerprint(&Vec::from_iter(listed.iter().map(|item| &item.name))),
-            seen,
+            etag,
         )?;
         let mut by_name: HashMap<_, _> = listed.into_iter().map(|item| (item.name, item.id)).collect();
         let mut ordered = Vec::new();
         for name in names {
-            let unknown = || Problem::new("names", format!("{} is no {kind}, or is named twice", quote(name)));
+            let unknown = || ValidationError::new("names", format!("{} is no {kind}, or is named twice", quote(name)));
             ordered.push(
-                versions::touch(&mut edit, actor, by_name.remove(name).ok_or_else(unknown)?, false)
+                versions::load_for_change(&mut edit, actor, by_name.remove(name).ok_or_else(unknown)?, false)
                     .await?
                     .0,
             );
@@ -117,7 +117,7 @@ impl ItemService {
 }
 
 /// Puts the items in this order, using the positions that they already hold. Returns whether any moved.
-pub async fn rearrange(edit: &mut Edit, kind: Kind, ordered: Vec<ItemRecord>) -> Result<bool> {
+pub async fn rearrange(edit: &mut WorkspaceTx, kind: Kind, ordered: Vec<ItemRecord>) -> Result<bool> {
     let mut places: Vec<i64> = ordered.iter().map(|item| item.position).collect();
     places.sort_unstable();
     let moves: HashMap<i64, i64> = ordered
@@ -146,7 +146,7 @@ pub async fn rearrange(edit: &mut Edit, kind: Kind, ordered: Vec<ItemRecord>) ->
         .zip(published(after))
         .filter(|(was, is)| was.id != is.id)
     {
-        if let Some(Ok(definition)) = Standing::of(edit, Some(&moved))
+        if let Some(Ok(definition)) = CurrentVersions::of(edit, Some(&moved))
             .await?
             .published
             .map(|version| version.outline())

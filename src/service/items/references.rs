@@ -6,19 +6,19 @@ use std::collections::BTreeSet;
 use super::{
     ItemService,
     defects::Diagnosis,
-    list::{Seen, visible},
+    list::{ListedItem, visible},
     resolve::{meant_snippet, target},
 };
 use crate::{
     auth::WorkspaceActor,
-    catalog::{Catalog, Entry, Item},
+    catalog::{Catalog, IndexEntry, Item},
     model::{
         auth::{attributes, rights::Role},
         item::{
             defect::Defect,
             definition::Definition,
             kind::Kind,
-            reference::{Handles, Purpose, Target},
+            reference::{Handles, ReferencePurpose, ReferenceTarget},
         },
     },
     service::error::Result,
@@ -27,15 +27,15 @@ use crate::{
 
 /// The items that refer to a given item.
 #[derive(Default)]
-pub struct Users {
-    pub seen: Vec<Seen>,
+pub struct Referrers {
+    pub listed: Vec<ListedItem>,
     /// How many more there are outside the actor's collections.
     pub hidden: usize,
 }
 
-impl Users {
+impl Referrers {
     pub fn is_empty(&self) -> bool {
-        self.seen.is_empty() && self.hidden == 0
+        self.listed.is_empty() && self.hidden == 0
     }
 }
 
@@ -62,7 +62,9 @@ fn warnings(diagnosis: &Diagnosis, item: &Item, actor: &WorkspaceActor) -> Vec<S
     let defects = diagnosis.of_references(&references, &definition.about.collections, &actor.grant);
     let failures = defects.iter().filter(|defect| !matches!(defect, Defect::DeadLink(_)));
     let mut found = Vec::from_iter(failures.map(|defect| warning(catalog, definition, defect, actor)));
-    let needed = references.iter().filter(|reference| reference.purpose != Purpose::Link);
+    let needed = references
+        .iter()
+        .filter(|reference| reference.purpose != ReferencePurpose::Link);
     for target in needed.filter_map(|reference| target(catalog, &reference.target, &actor.grant)) {
         let (subject, name) = (format!("The {} {}", definition.kind(), item.name()), target.name());
         let statement = target
@@ -84,34 +86,34 @@ fn warnings(diagnosis: &Diagnosis, item: &Item, actor: &WorkspaceActor) -> Vec<S
 
 impl ItemService {
     /// Returns the items that refer to this one, in a draft or a published version.
-    pub async fn users_of(&self, actor: &WorkspaceActor, kind: Kind, id: i64) -> Result<Users> {
+    pub async fn referrers_of(&self, actor: &WorkspaceActor, kind: Kind, id: i64) -> Result<Referrers> {
         actor.require(Role::Editor)?;
         if !kind.is_readable() {
-            return Ok(Users::default());
+            return Ok(Referrers::default());
         }
-        let own_directory = self.directories.get(&actor.workspace, kind).await?;
-        let own_entry = visible(&own_directory, actor, false).filter(|(entry, _)| entry.item.id == id);
+        let own_index = self.list_indexes.get(&actor.workspace, kind).await?;
+        let own_entry = visible(&own_index, actor, false).filter(|(entry, _)| entry.item.id == id);
         let handles: Vec<&Handles> = own_entry
             .filter_map(|(entry, _)| Some(&entry.published.as_ref()?.handles))
             .collect();
-        let points_here = |target: &Target| handles.iter().any(|handle| handle.answer_to(target));
-        let uses = |entry: &Entry| {
+        let points_here = |target: &ReferenceTarget| handles.iter().any(|handle| handle.answer_to(target));
+        let uses = |entry: &IndexEntry| {
             let mut references = entry.summaries().flat_map(|summary| &summary.references);
             entry.item.trashed_at.is_none() && references.any(|reference| points_here(&reference.target))
         };
-        let mut users = Users::default();
+        let mut users = Referrers::default();
         if handles.is_empty() {
             return Ok(users);
         }
         for other in Kind::ALL {
-            let directory = self.directories.get(&actor.workspace, other).await?;
-            let before = users.seen.len();
-            users.seen.extend(
-                visible(&directory, actor, false)
+            let index = self.list_indexes.get(&actor.workspace, other).await?;
+            let before = users.listed.len();
+            users.listed.extend(
+                visible(&index, actor, false)
                     .filter(|(entry, _)| uses(entry))
-                    .map(|(entry, _)| Seen::new(entry, actor)),
+                    .map(|(entry, _)| ListedItem::new(entry, actor)),
             );
-            users.hidden += directory.entries.iter().filter(|entry| uses(entry)).count() - (users.seen.len() - before);
+            users.hidden += index.entries.iter().filter(|entry| uses(entry)).count() - (users.listed.len() - before);
         }
         Ok(users)
     }

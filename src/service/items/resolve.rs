@@ -6,23 +6,23 @@ use crate::{
         auth::rights::Grant,
         item::{
             kind::Kind,
-            reference::{Target, snippet_tag},
+            reference::{ReferenceTarget, snippet_tag},
         },
         text::names,
     },
 };
 
 /// Finds the published item that a reference points to.
-pub fn target<'a>(catalog: &'a Catalog, target: &Target, grant: &'a Grant) -> Option<&'a Item> {
+pub fn target<'a>(catalog: &'a Catalog, target: &ReferenceTarget, grant: &'a Grant) -> Option<&'a Item> {
     match target {
-        Target::Snippet(name) => catalog
+        ReferenceTarget::Snippet(name) => catalog
             .named(Kind::Resource, name, grant)
             .filter(|item| item.definition.is_text_document()),
-        Target::Uri(uri) => catalog.resolve(uri, grant).map(|resolved| resolved.item),
+        ReferenceTarget::Uri(uri) => catalog.resolve(uri, grant).map(|resolved| resolved.item),
     }
 }
 
 /// Returns the snippet tag of the document whose title was written in place of its name, if there is one.
 pub fn meant_snippet(catalog: &Catalog, written: &str, grant: &Grant) -> Option<String> {
-    target(catalog, &Target::Snippet(names::from_title(written)), grant).map(|item| snippet_tag(item.name()))
+    target(catalog, &ReferenceTarget::Snippet(names::from_title(written)), grant).map(|item| snippet_tag(item.name()))
 }

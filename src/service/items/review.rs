@@ -3,14 +3,14 @@
 use super::{
     ItemService,
     review_rules::{check_approver, check_reviewer},
-    save::{Saved, Submission},
+    save::{SaveRequest, Saved},
     versions,
     write::{self, Intent},
 };
 use crate::{
     auth::WorkspaceActor,
     model::{auth::rights::Role, item::lifecycle::Event, validation::require},
-    service::error::{Refusal, Result},
+    service::error::{Result, ServiceError},
     store::{Action, ItemRecord},
 };
 
@@ -30,7 +30,7 @@ impl ItemService {
     /// Returns why the actor cannot approve the item's draft, or `None` if they can.
     pub async fn bar_to_approving(&self, actor: &WorkspaceActor, item: &ItemRecord) -> Result<Option<String>> {
         match check_approver(&mut self.store.tenant_as(actor, Role::Editor)?, actor, Some(item)).await {
-            Err(Refusal::Forbidden(why)) => Ok(Some(why)),
+            Err(ServiceError::Forbidden(why)) => Ok(Some(why)),
             other => other.map(|()| None),
         }
     }
@@ -44,7 +44,7 @@ impl ItemService {
         let definition = tenant.whole(&version).await?;
         self.save(
             actor,
-            Submission {
+            SaveRequest {
                 replaces: Some((id, Some(draft))),
                 definition,
                 intent: Intent::Approve,
@@ -56,8 +56,8 @@ impl ItemService {
 
     pub async fn send_back(&self, actor: &WorkspaceActor, id: i64, draft: i64, comment: &str) -> Result<()> {
         let mut edit = self.store.edit_as(actor, Role::Editor).await?;
-        let (mut item, standing) = versions::touch(&mut edit, actor, id, false).await?;
-        standing.check_newest(draft)?;
+        let (mut item, versions) = versions::load_for_change(&mut edit, actor, id, false).await?;
+        versions.check_newest(draft)?;
         check_reviewer(actor, &item.review)?;
         let comment = check_comment(comment)?;
         require(!comment.is_empty(), "comment", "say what should change")?;

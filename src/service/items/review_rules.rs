@@ -3,7 +3,7 @@
 use crate::{
     auth::WorkspaceActor,
     model::{auth::rights::Role, item::review::Review, validation::require},
-    service::error::{Refusal, Result},
+    service::error::{Result, ServiceError},
     store::{ItemRecord, Tenant},
 };
 
@@ -16,7 +16,7 @@ impl WorkspaceActor {
     /// Fails if the actor's work needs review. This guards changes to what apps get that have no draft to review.
     pub(super) fn require_no_review(&self, action: &str) -> Result<()> {
         if self.needs_review() {
-            return Err(Refusal::Forbidden(format!(
+            return Err(ServiceError::Forbidden(format!(
                 "this workspace asks for review, so only an owner can {action}"
             )));
         }
@@ -27,7 +27,7 @@ impl WorkspaceActor {
     /// program only as an owner.
     pub fn require_person_or_owner(&self) -> Result<()> {
         if self.needs_review() && self.actor.token.is_some() {
-            return Err(Refusal::Forbidden(
+            return Err(ServiceError::Forbidden(
                 "this workspace asks for review, so this needs an owner's token".to_owned(),
             ));
         }
@@ -50,7 +50,7 @@ pub async fn check_source_change(tenant: &mut Tenant, actor: &WorkspaceActor, na
 
 pub(super) fn check_reviewer(actor: &WorkspaceActor, review: &Review) -> Result<()> {
     match review {
-        Review::Waiting { by } if *by == actor.actor.label && actor.needs_review() => Err(Refusal::Forbidden(
+        Review::Waiting { by } if *by == actor.actor.label && actor.needs_review() => Err(ServiceError::Forbidden(
             "you submitted this, so another person must review it".to_owned(),
         )),
         Review::Waiting { .. } => Ok(()),
@@ -71,7 +71,7 @@ pub(super) async fn check_approver(
     let Some(item) = item else { return Ok(()) };
     let authors = tenant.authors_of_draft(item).await?;
     if authors.contains(&actor.actor.label) {
-        return Err(Refusal::Forbidden(
+        return Err(ServiceError::Forbidden(
             "you wrote part of this, so another person must approve it".to_owned(),
         ));
     }
@@ -82,7 +82,7 @@ pub(super) async fn check_approver(
         .chain([item.review.by()])
         .any(|name| name.starts_with("token "))
     {
-        return Err(Refusal::Forbidden(
+        return Err(ServiceError::Forbidden(
             "this came through a token, so an owner must approve it".to_owned(),
         ));
     }

@@ -3,8 +3,8 @@
 use super::{
     ItemService,
     validate::source_of,
-    versions::{Standing, no_such_item, touch},
-    write::{self, Intent, Put},
+    versions::{CurrentVersions, load_for_change, no_such_item},
+    write::{self, Intent, VersionWrite},
 };
 use crate::{
     auth::WorkspaceActor,
@@ -16,7 +16,7 @@ use crate::{
             lifecycle::{Effect, Stage},
         },
         text::names,
-        validation::Problem,
+        validation::ValidationError,
     },
     service::error::Result,
     store::{ItemRecord, Tenant},
@@ -24,8 +24,9 @@ use crate::{
 
 /// What comes back with an earlier version besides its content. These decide who gets the item, and by what name.
 #[derive(Clone, Copy, Default, serde::Deserialize, schemars::JsonSchema)]
+#[schemars(rename = "Restoring")]
 #[serde(deny_unknown_fields, default)]
-pub struct Restoring {
+pub struct RestoreOptions {
     /// Bring back the version's name too.
     pub name: bool,
     /// Bring back its URI or URI template too.
@@ -35,7 +36,7 @@ pub struct Restoring {
 }
 
 /// A request to save one item.
-pub struct Submission {
+pub struct SaveRequest {
     /// The item, and the version that the actor started from. `None` makes a new item.
     /// Without a version, the actor means to replace whatever is there.
     pub replaces: Option<(i64, Option<i64>)>,
@@ -60,31 +61,31 @@ async fn item_to_replace(
     publish: bool,
 ) -> Result<Option<ItemRecord>> {
     let Some((id, based_on)) = replaces else {
-        return Standing::default()
+        return CurrentVersions::default()
             .authorise_put(actor, definition, publish)
             .map(|()| None);
     };
-    if touch(tenant, actor, id, true).await.is_ok() {
-        return Err(Problem::new(
+    if load_for_change(tenant, actor, id, true).await.is_ok() {
+        return Err(ValidationError::new(
             "",
             "someone has moved this to the trash; restore it from there, then save again",
         )
         .into());
     }
-    let (item, standing) = touch(tenant, actor, id, false).await?;
+    let (item, versions) = load_for_change(tenant, actor, id, false).await?;
     if item.kind != definition.kind() {
         return Err(no_such_item());
     }
-    if let Some(seen) = based_on {
-        standing.check_newest(seen)?;
+    if let Some(based_on) = based_on {
+        versions.check_newest(based_on)?;
     }
-    standing.authorise_put(actor, definition, publish)?;
+    versions.authorise_put(actor, definition, publish)?;
     Ok(Some(item))
 }
 
 impl ItemService {
-    pub async fn save(&self, actor: &WorkspaceActor, submission: Submission) -> Result<Saved> {
-        let Submission {
+    pub async fn save(&self, actor: &WorkspaceActor, submission: SaveRequest) -> Result<Saved> {
+        let SaveRequest {
             replaces,
             definition,
             intent,
@@ -118,8 +119,13 @@ impl ItemService {
         let was_waiting = existing
             .as_ref()
             .is_some_and(|item| item.state().stage() == Some(Stage::Waiting));
-        let (item, effect) =
-            write::put(&mut edit, actor, existing, Put::new(&version, intent, note.as_deref())).await?;
+        let (item, effect) = write::put(
+            &mut edit,
+            actor,
+            existing,
+            VersionWrite::new(&version, intent, note.as_deref()),
+        )
+        .await?;
         write::check_address_is_free(&mut edit, item.kind, Some(item.id), version.address.as_deref()).await?;
         let mut warnings = if effect == Effect::Unchanged {
             Vec::new()
@@ -154,13 +160,13 @@ impl ItemService {
         actor: &WorkspaceActor,
         (id, newest_seen): (i64, i64),
         version: i64,
-        also: Restoring,
+        also: RestoreOptions,
     ) -> Result<Saved> {
         let mut tenant = self.store.tenant_as(actor, Role::Editor)?;
-        let (item, standing) = touch(&mut tenant, actor, id, false).await?;
+        let (item, versions) = load_for_change(&mut tenant, actor, id, false).await?;
         let open = self.open_item(actor, item.kind, id, Some(version)).await?;
         let mut definition = open.definition;
-        if let Some(Ok(now)) = standing.published.or(standing.draft).map(|version| version.outline()) {
+        if let Some(Ok(now)) = versions.published.or(versions.draft).map(|version| version.outline()) {
             if !also.address {
                 definition.set_address(now.address());
             }
@@ -171,7 +177,7 @@ impl ItemService {
                 definition.about.collections = now.about.collections;
             }
         }
-        let submission = Submission {
+        let submission = SaveRequest {
             replaces: Some((id, Some(newest_seen))),
             definition,
             intent: if item.published_id.is_some() {
@@ -186,10 +192,10 @@ impl ItemService {
 
     pub async fn discard_draft(&self, actor: &WorkspaceActor, id: i64, draft: i64) -> Result<Saved> {
         let mut edit = self.store.edit_as(actor, Role::Editor).await?;
-        let (mut item, standing) = touch(&mut edit, actor, id, false).await?;
-        if let (Some(_), Some(published)) = (&standing.draft, &standing.published) {
-            standing.authorise_put(actor, &published.outline()?, false)?;
-            standing.check_newest(draft)?;
+        let (mut item, versions) = load_for_change(&mut edit, actor, id, false).await?;
+        if let (Some(_), Some(published)) = (&versions.draft, &versions.published) {
+            versions.authorise_put(actor, &published.outline()?, false)?;
+            versions.check_newest(draft)?;
         }
         let effect = write::discard_draft(&mut edit, &mut item).await?;
         if effect != Effect::Unchanged {

@@ -2,7 +2,7 @@
 
 use super::{
     validate::source_of,
-    versions::{Standing, touch},
+    versions::{CurrentVersions, load_for_change},
     write,
 };
 use crate::{
@@ -13,7 +13,7 @@ use crate::{
         timestamp::Timestamp,
     },
     service::error::Result,
-    store::{Action, Edit, ItemRecord, Version},
+    store::{Action, ItemRecord, Version, WorkspaceTx},
 };
 
 /// Returns the effect of moving the item to or from the trash, which apps notice only if it is published.
@@ -27,12 +27,12 @@ fn effect_on(item: &ItemRecord) -> Effect {
 
 /// Moves an item to the trash. Items that are trashed together share one `moment`, by which Undo finds them.
 pub async fn trash(
-    edit: &mut Edit,
+    edit: &mut WorkspaceTx,
     actor: &WorkspaceActor,
     id: i64,
     moment: Timestamp,
 ) -> Result<(ItemRecord, Effect)> {
-    let (mut item, _) = touch(edit, actor, id, false).await?;
+    let (mut item, _) = load_for_change(edit, actor, id, false).await?;
     if item.published_id.is_some() {
         actor.require_no_review("delete what is published")?;
         edit.displaces |= item.kind.is_readable();
@@ -47,28 +47,28 @@ pub async fn trash(
 
 /// Brings the item back in its old place. Where it cannot be as it was, `warnings` says how it differs.
 pub(super) async fn untrash(
-    edit: &mut Edit,
+    edit: &mut WorkspaceTx,
     actor: &WorkspaceActor,
     id: i64,
     warnings: &mut Vec<String>,
 ) -> Result<(ItemRecord, Effect)> {
     actor.require_person_or_owner()?;
-    let (mut item, mut standing) = touch(edit, actor, id, true).await?;
-    if standing.published.is_some() {
+    let (mut item, mut versions) = load_for_change(edit, actor, id, true).await?;
+    if versions.published.is_some() {
         actor.require_no_review("bring back what was published")?;
     }
     let name = write::free_name(edit, item.kind, &item.name, None).await?;
     if name != item.name {
-        item.published_id = add_renamed_version(edit, &item, standing.published.as_ref(), &name).await?;
-        item.draft_id = add_renamed_version(edit, &item, standing.draft.as_ref(), &name).await?;
+        item.published_id = add_renamed_version(edit, &item, versions.published.as_ref(), &name).await?;
+        item.draft_id = add_renamed_version(edit, &item, versions.draft.as_ref(), &name).await?;
         warnings.push(format!(
             "Another {} is named {} now, so this one is named {name}.",
             item.kind, item.name
         ));
         item.name = name;
-        standing = Standing::of(edit, Some(&item)).await?;
+        versions = CurrentVersions::of(edit, Some(&item)).await?;
     }
-    if let Some(published) = &standing.published {
+    if let Some(published) = &versions.published {
         let holder = edit
             .holder_of_address(published.address.as_deref().unwrap_or_default(), id)
             .await?;
@@ -98,7 +98,7 @@ pub(super) async fn untrash(
 /// Adds a copy of the version under another name, and returns its id. An address that was derived from the old name is
 /// derived from the new one.
 async fn add_renamed_version(
-    edit: &mut Edit,
+    edit: &mut WorkspaceTx,
     item: &ItemRecord,
     version: Option<&Version>,
     name: &str,
@@ -110,7 +110,7 @@ async fn add_renamed_version(
         address = Some(uri::normalize(&uri::of_document(name)));
     }
     name.clone_into(&mut outline.about.name);
-    let version = version.remade(outline, &version.facts()?, address)?;
+    let version = version.remade(outline, &version.metadata()?, address)?;
     Ok(Some(
         edit.add_version(item.id, &version, Some("Renamed on its way back from the trash"))
             .await?,

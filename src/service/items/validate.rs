@@ -8,12 +8,12 @@ use crate::{
         auth::rights::Role,
         item::{
             definition::Definition,
-            plan::{self, Facts, Plan},
+            plan::{self, Plan, StatementMetadata},
         },
-        validation::{Problem, quote, require},
+        validation::{ValidationError, quote, require},
     },
-    service::error::{Refusal, Result},
-    source::{SourceError, Target},
+    service::error::{Result, ServiceError},
+    source::{SourceError, SourceTarget},
     store::{NewVersion, SourceRecord},
 };
 
@@ -25,7 +25,7 @@ pub fn source_of<'a>(definition: &Definition, sources: &'a [SourceRecord]) -> Re
     let found = sources.iter().find(|source| source.name == *name);
     let remedy = "connect a database or upload a sheet under that name first";
     Ok(Some(found.ok_or_else(|| {
-        Problem::new(
+        ValidationError::new(
             "source",
             format!("this workspace has no source {}; {remedy}", quote(name)),
         )
@@ -40,8 +40,8 @@ impl ItemService {
         sources: &[SourceRecord],
         definition: Definition,
     ) -> Result<NewVersion> {
-        let (plan, facts) = self.compile(actor, sources, &definition).await?;
-        Ok(NewVersion::new(definition, &facts, plan.address_key())?)
+        let (plan, metadata) = self.compile(actor, sources, &definition).await?;
+        Ok(NewVersion::new(definition, &metadata, plan.address_key())?)
     }
 
     /// Builds a definition's plan, and has the source describe its statements.
@@ -50,19 +50,19 @@ impl ItemService {
         actor: &WorkspaceActor,
         sources: &[SourceRecord],
         definition: &Definition,
-    ) -> Result<(Plan, Facts)> {
+    ) -> Result<(Plan, StatementMetadata)> {
         plan::check_limits(definition, &self.limits)?;
         let source = source_of(definition, sources)?;
         let target = source.map_or_else(
-            || Target::empty(actor.workspace.id),
+            || SourceTarget::empty(actor.workspace.id),
             |source| target_of(actor.workspace.id, source),
         );
         let plan = Plan::of(definition, target.engine)?;
         let is_writable = source.is_some_and(|source| source.writable);
         let rule = "a tool that changes rows needs a source that is writable; allow that for the source first";
         require(!definition.writes() || is_writable, "writes", rule)?;
-        let facts = self.describe(&target, &plan).await.map_err(|(field, error)| {
-            Problem::new(
+        let metadata = self.describe(&target, &plan).await.map_err(|(field, error)| {
+            ValidationError::new(
                 if matches!(error, SourceError::Unreachable(_)) {
                     "source"
                 } else {
@@ -71,13 +71,17 @@ impl ItemService {
                 error.to_string(),
             )
         })?;
-        plan.check_facts(&facts)?;
-        Ok((plan, facts))
+        plan.check_metadata(&metadata)?;
+        Ok((plan, metadata))
     }
 
     /// Has the source prepare each statement. An error comes with the name of the field that holds the statement.
-    pub async fn describe(&self, target: &Target, plan: &Plan) -> std::result::Result<Facts, (String, SourceError)> {
-        let mut facts = Facts::default();
+    pub async fn describe(
+        &self,
+        target: &SourceTarget,
+        plan: &Plan,
+    ) -> std::result::Result<StatementMetadata, (String, SourceError)> {
+        let mut metadata = StatementMetadata::default();
         for usage in plan.statements() {
             let schemas = Vec::from_iter(
                 usage
@@ -90,11 +94,11 @@ impl ItemService {
                 .describe(target, usage.statement, &schemas, usage.writes)
                 .await
             {
-                Ok(signature) => facts.statements.insert(usage.field, signature),
+                Ok(signature) => metadata.statements.insert(usage.field, signature),
                 Err(error) => return Err((usage.field, error)),
             };
         }
-        Ok(facts)
+        Ok(metadata)
     }
 
     /// Validates a draft whose SQL may be unfinished or whose database may be down. Such an error is returned beside
@@ -104,20 +108,22 @@ impl ItemService {
         actor: &WorkspaceActor,
         sources: &[SourceRecord],
         definition: Definition,
-    ) -> Result<(NewVersion, Option<Problem>)> {
+    ) -> Result<(NewVersion, Option<ValidationError>)> {
         plan::check_limits(&definition, &self.limits)?;
         plan::check_about(&definition.about)?;
         source_of(&definition, sources)?;
-        let is_about_sql = |problem: &Problem| {
+        let is_about_sql = |problem: &ValidationError| {
             definition.least_role() == Role::Developer
                 || problem.field == "source"
                 || problem.field.ends_with(".suggest")
         };
-        let (facts, address, problem) = match self.compile(actor, sources, &definition).await {
-            Ok((plan, facts)) => (facts, plan.address_key(), None),
-            Err(Refusal::Invalid(problem)) if is_about_sql(&problem) => (Facts::default(), None, Some(problem)),
+        let (metadata, address, problem) = match self.compile(actor, sources, &definition).await {
+            Ok((plan, metadata)) => (metadata, plan.address_key(), None),
+            Err(ServiceError::Invalid(problem)) if is_about_sql(&problem) => {
+                (StatementMetadata::default(), None, Some(problem))
+            }
             Err(other) => return Err(other),
         };
-        Ok((NewVersion::new(definition, &facts, address)?, problem))
+        Ok((NewVersion::new(definition, &metadata, address)?, problem))
     }
 }

@@ -4,16 +4,16 @@ use crate::{
     auth::WorkspaceActor,
     model::{
         auth::rights::Role,
-        item::{definition::Definition, lifecycle::Text},
+        item::{definition::Definition, lifecycle::TextChange},
         validation::require,
     },
-    service::error::{Refusal, Result},
+    service::error::{Result, ServiceError},
     store::{ItemRecord, NewVersion, Tenant, Version},
 };
 
 /// An item's draft and published version.
 #[derive(Default)]
-pub struct Standing {
+pub struct CurrentVersions {
     pub draft: Option<Version>,
     pub published: Option<Version>,
 }
@@ -34,41 +34,41 @@ pub(super) fn require_reach(actor: &WorkspaceActor, definition: &Definition) -> 
     )?)
 }
 
-pub fn no_such_item() -> Refusal {
-    Refusal::NotFound("such item".to_owned())
+pub fn no_such_item() -> ServiceError {
+    ServiceError::NotFound("such item".to_owned())
 }
 
 /// Loads an item and its current versions, if the actor may change it. `trashed` says whether it must be in the trash
 /// or out of it.
-pub(super) async fn touch(
+pub(super) async fn load_for_change(
     tenant: &mut Tenant,
     actor: &WorkspaceActor,
     id: i64,
     trashed: bool,
-) -> Result<(ItemRecord, Standing)> {
+) -> Result<(ItemRecord, CurrentVersions)> {
     let item = tenant
         .item(id)
         .await?
         .filter(|item| item.trashed_at.is_some() == trashed)
         .ok_or_else(no_such_item)?;
-    let standing = Standing::of(tenant, Some(&item)).await?;
-    standing.authorise_touch(actor)?;
-    Ok((item, standing))
+    let versions = CurrentVersions::of(tenant, Some(&item)).await?;
+    versions.authorise_change(actor)?;
+    Ok((item, versions))
 }
 
-impl Standing {
+impl CurrentVersions {
     pub async fn of(tenant: &mut Tenant, item: Option<&ItemRecord>) -> Result<Self> {
-        let mut standing = Self::default();
-        let Some(item) = item else { return Ok(standing) };
+        let mut versions = Self::default();
+        let Some(item) = item else { return Ok(versions) };
         for (slot, id) in [
-            (&mut standing.draft, item.draft_id),
-            (&mut standing.published, item.published_id),
+            (&mut versions.draft, item.draft_id),
+            (&mut versions.published, item.published_id),
         ] {
             if let Some(id) = id {
                 *slot = tenant.version(item.id, id).await?;
             }
         }
-        Ok(standing)
+        Ok(versions)
     }
 
     pub fn latest(&self) -> Option<&Version> {
@@ -76,9 +76,9 @@ impl Standing {
     }
 
     /// Checks that nobody has saved since the actor saw this version.
-    pub fn check_newest(&self, seen: i64) -> Result<()> {
-        match self.latest().filter(|latest| latest.id != seen) {
-            Some(latest) => Err(Refusal::Overtaken {
+    pub fn check_newest(&self, based_on: i64) -> Result<()> {
+        match self.latest().filter(|latest| latest.id != based_on) {
+            Some(latest) => Err(ServiceError::Overtaken {
                 author: latest.author.clone(),
                 version: latest.id,
             }),
@@ -87,7 +87,7 @@ impl Standing {
     }
 
     /// Checks that the actor may change the item at all. What is beyond the actor's collections looks absent.
-    pub fn authorise_touch(&self, actor: &WorkspaceActor) -> Result<()> {
+    pub fn authorise_change(&self, actor: &WorkspaceActor) -> Result<()> {
         for version in self.draft.iter().chain(&self.published) {
             // An unreadable version must not block its own repair by a developer who reaches the whole workspace.
             let definition = version.outline().ok();
@@ -95,7 +95,7 @@ impl Standing {
                 .grant
                 .reaches(definition.iter().flat_map(|definition| &definition.about.collections))
             {
-                return Err(Refusal::NotFound("such item in your collections".to_owned()));
+                return Err(ServiceError::NotFound("such item in your collections".to_owned()));
             }
             actor.require(definition.as_ref().map_or(Role::Developer, Definition::least_role))?;
         }
@@ -105,7 +105,7 @@ impl Standing {
     /// Checks that the actor may save `definition` over the item. To publish, it is compared with the published version
     /// too, so that an editor cannot release a developer's draft SQL.
     pub fn authorise_put(&self, actor: &WorkspaceActor, definition: &Definition, publish: bool) -> Result<()> {
-        self.authorise_touch(actor)?;
+        self.authorise_change(actor)?;
         for before in [self.latest()]
             .into_iter()
             .chain(publish.then_some(self.published.as_ref()))
@@ -116,15 +116,15 @@ impl Standing {
     }
 
     /// Says whether `version` equals the draft, equals the published version, or is new.
-    pub(super) fn compare(&self, version: &NewVersion, publishes: bool) -> Text {
+    pub(super) fn compare(&self, version: &NewVersion, publishes: bool) -> TextChange {
         let is_draft = self.draft.as_ref().is_some_and(|draft| draft.says(version));
         // Unchanged text is published again if its source now describes its statements differently.
-        let is_same = |old: &Version| old.says(version) && (!publishes || old.has_facts_of(version));
+        let is_same = |old: &Version| old.says(version) && (!publishes || old.has_metadata_of(version));
         match (is_draft, self.published.as_ref().is_some_and(is_same)) {
-            (true, true) if !publishes => Text::AsDraft,
-            (_, true) => Text::AsPublished,
-            (true, false) => Text::AsDraft,
-            (false, false) => Text::New,
+            (true, true) if !publishes => TextChange::AsDraft,
+            (_, true) => TextChange::AsPublished,
+            (true, false) => TextChange::AsDraft,
+            (false, false) => TextChange::New,
         }
     }
 }

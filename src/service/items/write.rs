@@ -1,20 +1,20 @@
 //! Writing a validated version within an edit. Saves from every interface end here.
 
-use super::versions::Standing;
+use super::versions::CurrentVersions;
 use crate::{
     auth::WorkspaceActor,
     model::{
         item::{
             kind::Kind,
-            lifecycle::{Effect, Event, Stage, State, Text},
+            lifecycle::{Effect, Event, Stage, State, TextChange},
             review::Review,
         },
         text::names,
         timestamp::Timestamp,
-        validation::{Problem, require},
+        validation::{ValidationError, require},
     },
     service::error::Result,
-    store::{Action, Edit, ItemRecord, NewVersion, Tenant, Version},
+    store::{Action, ItemRecord, NewVersion, Tenant, Version, WorkspaceTx},
 };
 
 /// What the actor wants done with the version that they save.
@@ -35,7 +35,7 @@ impl Intent {
     }
 }
 
-pub struct Put<'a> {
+pub struct VersionWrite<'a> {
     pub version: &'a NewVersion,
     pub intent: Intent,
     pub note: Option<&'a str>,
@@ -44,7 +44,7 @@ pub struct Put<'a> {
     pub spares_draft: bool,
 }
 
-impl<'a> Put<'a> {
+impl<'a> VersionWrite<'a> {
     pub fn new(version: &'a NewVersion, intent: Intent, note: Option<&'a str>) -> Self {
         Self {
             version,
@@ -62,7 +62,7 @@ pub(super) fn step(state: State, event: Event) -> Result<(State, Effect)> {
     } else {
         "this is no longer waiting for review"
     };
-    Ok(state.after(event).ok_or_else(|| Problem::new("", why))?)
+    Ok(state.after(event).ok_or_else(|| ValidationError::new("", why))?)
 }
 
 /// Sets the item's review status and version ids to match `state`. `newest` is the version that an editor opens.
@@ -88,23 +88,23 @@ pub(super) fn enter(item: &mut ItemRecord, state: State, newest: Option<i64>, by
 /// Saves, submits or publishes a version. Every check comes before the first write, so an edit can go on after one
 /// fails.
 pub async fn put(
-    edit: &mut Edit,
+    edit: &mut WorkspaceTx,
     actor: &WorkspaceActor,
     existing: Option<ItemRecord>,
-    Put {
+    VersionWrite {
         version,
         intent,
         note,
         spares_draft,
-    }: Put<'_>,
+    }: VersionWrite<'_>,
 ) -> Result<(ItemRecord, Effect)> {
     let (definition, label) = (&version.outline, &actor.actor.label);
-    let standing = Standing::of(edit, existing.as_ref()).await?;
-    standing.authorise_put(actor, definition, intent.publishes())?;
+    let versions = CurrentVersions::of(edit, existing.as_ref()).await?;
+    versions.authorise_put(actor, definition, intent.publishes())?;
     if intent == Intent::Approve {
         super::review_rules::check_approver(edit, actor, existing.as_ref()).await?;
     }
-    let text = standing.compare(version, intent.publishes());
+    let text = versions.compare(version, intent.publishes());
     let event = match intent {
         Intent::Draft | Intent::Unfinished => Event::Save(text),
         Intent::Publish if actor.needs_review() => Event::Submit(text),
@@ -142,8 +142,9 @@ pub async fn put(
     } else {
         (None, note)
     };
-    let is_reusable = |draft: &&Version| text == Text::AsDraft && draft.has_facts_of(version) && note.is_none();
-    let id = match standing.draft.as_ref().filter(is_reusable) {
+    let is_reusable =
+        |draft: &&Version| text == TextChange::AsDraft && draft.has_metadata_of(version) && note.is_none();
+    let id = match versions.draft.as_ref().filter(is_reusable) {
         Some(draft) => draft.id,
         None => edit.add_version(item.id, version, note).await?,
     };
@@ -158,12 +159,12 @@ pub async fn put(
     let action = match effect {
         Effect::Published => {
             item.published_at = Some(Timestamp::now().0);
-            announce_replacement(edit, &item, standing.published.as_ref()).await?;
+            announce_replacement(edit, &item, versions.published.as_ref()).await?;
             Action::Published
         }
         Effect::Submitted => {
             item.review = Review::Waiting { by: label.clone() };
-            edit.displaces |= item.kind.is_readable() && standing.published.is_some();
+            edit.displaces |= item.kind.is_readable() && versions.published.is_some();
             Action::Submitted
         }
         _ => Action::Drafted,
@@ -174,7 +175,7 @@ pub async fn put(
 }
 
 /// Discards an item's draft, which stays in the history.
-pub(super) async fn discard_draft(edit: &mut Edit, item: &mut ItemRecord) -> Result<Effect> {
+pub(super) async fn discard_draft(edit: &mut WorkspaceTx, item: &mut ItemRecord) -> Result<Effect> {
     let (state, effect) = step(item.state(), Event::Discard)?;
     if effect == Effect::Reverted {
         enter(item, state, item.published_id, "", "");
@@ -185,7 +186,7 @@ pub(super) async fn discard_draft(edit: &mut Edit, item: &mut ItemRecord) -> Res
 }
 
 /// Moves an item to a folder. Apps see no folders, so this needs no new version and no review.
-pub(super) async fn file(edit: &mut Edit, item: &mut ItemRecord, folder: Option<&str>) -> Result<Effect> {
+pub(super) async fn file(edit: &mut WorkspaceTx, item: &mut ItemRecord, folder: Option<&str>) -> Result<Effect> {
     if item.folder.as_deref() == folder {
         return Ok(Effect::Unchanged);
     }
@@ -203,7 +204,11 @@ pub(super) async fn file(edit: &mut Edit, item: &mut ItemRecord, folder: Option<
 }
 
 /// Tells the nodes and the search index that the item's published version has replaced `before`.
-pub(super) async fn announce_replacement(edit: &mut Edit, item: &ItemRecord, before: Option<&Version>) -> Result<()> {
+pub(super) async fn announce_replacement(
+    edit: &mut WorkspaceTx,
+    item: &ItemRecord,
+    before: Option<&Version>,
+) -> Result<()> {
     if let Some(Ok(before)) = before.map(Version::outline) {
         edit.change.note_item(&before);
         edit.displaces |= item.kind.is_readable();
@@ -212,7 +217,7 @@ pub(super) async fn announce_replacement(edit: &mut Edit, item: &ItemRecord, bef
 }
 
 /// Tells the nodes and the search index that clients gained or lost the item's published version.
-pub(super) async fn announce(edit: &mut Edit, item: &ItemRecord) -> Result<()> {
+pub(super) async fn announce(edit: &mut WorkspaceTx, item: &ItemRecord) -> Result<()> {
     let Some(id) = item.published_id else { return Ok(()) };
     let Some(version) = edit.version(item.id, id).await? else {
         return Ok(());
@@ -247,7 +252,7 @@ pub(super) async fn free_name(tenant: &mut Tenant, kind: Kind, wanted: &str, own
     Ok(name)
 }
 
-async fn check_name_is_free(edit: &mut Edit, kind: Kind, name: &str, owner: Option<i64>) -> Result<()> {
+async fn check_name_is_free(edit: &mut WorkspaceTx, kind: Kind, name: &str, owner: Option<i64>) -> Result<()> {
     let free = edit
         .item_named(kind, name)
         .await?
@@ -268,5 +273,5 @@ pub async fn check_address_is_free(
         return Ok(());
     };
     let field = if kind == Kind::Template { "uriTemplate" } else { "uri" };
-    Err(Problem::new(field, format!("the {kind} {holder} has this address already")).into())
+    Err(ValidationError::new(field, format!("the {kind} {holder} has this address already")).into())
 }

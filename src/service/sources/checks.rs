@@ -13,14 +13,14 @@ use super::{SourceService, databases::SourceView};
 use crate::{
     auth::{Caller, WorkspaceActor},
     catalog::{Catalog, Item, target_of},
-    handler::Asking,
+    handler::RequestContext,
     model::{
         WorkspaceId,
         item::{
             defect::{Defect, Finding},
             definition::Body,
             kind::Kind,
-            reference::Purpose,
+            reference::ReferencePurpose,
         },
         json::parameters::Arguments,
         limits::Budget,
@@ -31,9 +31,9 @@ use crate::{
         },
         timestamp::Timestamp,
     },
-    protocol::Fault,
+    protocol::RpcError,
     service::{error::Result, items::resolve},
-    source::{Job, Mode, SourceError, Target},
+    source::{Job, Mode, SourceError, SourceTarget},
     store::{self, SourceRecord},
 };
 
@@ -50,11 +50,11 @@ const BACKGROUND_TIMEOUT: Duration = Duration::from_secs(120);
 const PAGE_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// One source, and the catalog whose items are tried on it.
-struct Check<'a> {
+struct SourceCheck<'a> {
     service: &'a SourceService,
-    asking: Asking<'a>,
+    context: RequestContext<'a>,
     source: &'a SourceRecord,
-    target: Target,
+    target: SourceTarget,
 }
 
 fn wrapped(before: &str, statement: &Statement, after: String) -> Statement {
@@ -72,7 +72,7 @@ fn needs_caller(statement: &Statement) -> bool {
     statement.caller_keys().next().is_some()
 }
 
-impl Check<'_> {
+impl SourceCheck<'_> {
     /// Returns whether the statement gives any row when its parameters are NULL.
     async fn finds_any(&self, statement: &Statement, signature: &Signature) -> std::result::Result<bool, SourceError> {
         let limits = &self.service.limits;
@@ -98,22 +98,22 @@ impl Check<'_> {
                 "the source does not let tools change its rows".to_owned(),
             ));
         }
-        let facts = self
-            .service
-            .items
-            .describe(&self.target, &item.plan)
-            .await
-            .map_err(|(_, error)| match error {
-                SourceError::Unreachable(why) => Defect::SourceDown(why),
-                SourceError::TimedOut(_) => Defect::SourceDown("it does not answer in time".to_owned()),
-                other => Defect::of_rejection(&other.to_string()),
-            })?;
-        let (before, after) = (item.facts.of("sql"), facts.of("sql"));
+        let metadata =
+            self.service
+                .items
+                .describe(&self.target, &item.plan)
+                .await
+                .map_err(|(_, error)| match error {
+                    SourceError::Unreachable(why) => Defect::SourceDown(why),
+                    SourceError::TimedOut(_) => Defect::SourceDown("it does not answer in time".to_owned()),
+                    other => Defect::of_rejection(&other.to_string()),
+                })?;
+        let (before, after) = (item.metadata.of("sql"), metadata.of("sql"));
         if item.as_tool().is_some() && (&before.columns, &before.types) != (&after.columns, &after.types) {
             return Err(Defect::ColumnsChanged);
         }
         item.plan
-            .check_facts(&facts)
+            .check_metadata(&metadata)
             .map_err(|problem| Defect::Rejected(problem.message))?;
         // Postgres looks at rights only when a statement runs.
         for usage in item
@@ -123,7 +123,7 @@ impl Check<'_> {
             .filter(|usage| !usage.writes && self.source.engine == Engine::Postgres)
         {
             let empty_query = wrapped("SELECT 1 FROM (", usage.statement, "\n) AS checked LIMIT 0".to_owned());
-            if let Err(SourceError::Rejected(why)) = self.finds_any(&empty_query, facts.of(&usage.field)).await
+            if let Err(SourceError::Rejected(why)) = self.finds_any(&empty_query, metadata.of(&usage.field)).await
                 && why.contains("permission denied")
             {
                 return Err(Defect::Rejected(why));
@@ -144,12 +144,12 @@ impl Check<'_> {
             return Ok(());
         }
         // Ignore a missing parameter: a row-level policy may read a value that only real callers have.
-        if let Err(why) = self.asking.first_rows(item, 1).await
+        if let Err(why) = self.context.first_rows(item, 1).await
             && !why.contains("unrecognized configuration parameter")
         {
             return Err(Defect::Rejected(format!("the listing failed: {why}")));
         }
-        let (engine, listed) = (self.source.engine, item.facts.columns_of("list"));
+        let (engine, listed) = (self.source.engine, item.metadata.columns_of("list"));
         let variables = template
             .variables()
             .filter(|(name, _)| listed.iter().any(|column| column == name));
@@ -171,10 +171,10 @@ impl Check<'_> {
         if query.is_none_or(|query| needs_caller(&query.statement)) {
             return false;
         }
-        matches!(self.asking.read(uri).await, Err(Fault::NotFound(_)))
+        matches!(self.context.read(uri).await, Err(RpcError::NotFound(_)))
             && (!self.target.sees_whole_caller()
                 || self
-                    .asking
+                    .context
                     .first_rows(template, 1)
                     .await
                     .is_ok_and(|rows| !rows.is_empty()))
@@ -191,13 +191,13 @@ impl SourceService {
         checks_keys: bool,
     ) -> Vec<Finding> {
         let caller = Caller::checker(&catalog.workspace);
-        let (asking, target) = (
-            self.answerer.begin_check(catalog.clone(), &caller),
+        let (context, target) = (
+            self.handler.begin_check(catalog.clone(), &caller),
             target_of(caller.workspace, source),
         );
-        let check = Check {
+        let check = SourceCheck {
             service: self,
-            asking,
+            context,
             source,
             target,
         };
@@ -231,7 +231,7 @@ impl SourceService {
             let references = prompt.definition.references();
             for reference in references
                 .iter()
-                .filter(|one| one.fixed_start.is_none() && one.purpose != Purpose::Link)
+                .filter(|one| one.fixed_start.is_none() && one.purpose != ReferencePurpose::Link)
             {
                 let uri = reference.target.as_str();
                 if let Some(template) = resolve::target(catalog, &reference.target, &caller.grant).filter(reads_it)
@@ -287,7 +287,7 @@ impl SourceService {
         if source.upload.is_none() {
             match tokio::time::timeout(PAGE_TIMEOUT, self.check_source(workspace, &source.name, false)).await {
                 Ok(checked) => checked?,
-                Err(_) => self.answerer.suspects.note(workspace, &source.name),
+                Err(_) => self.handler.suspects.note(workspace, &source.name),
             }
         }
         Ok(())
@@ -297,13 +297,13 @@ impl SourceService {
     pub async fn keep_checking(self: Arc<Self>) {
         let (mut running, mut busy, mut cooling_down) = (JoinSet::new(), HashMap::new(), HashMap::new());
         loop {
-            self.answerer.suspects.wait(POLL_INTERVAL).await;
+            self.handler.suspects.wait(POLL_INTERVAL).await;
             while let Some(done) = running.try_join_next_with_id() {
                 busy.remove(&done.map_or_else(|error| error.id(), |(id, ())| id));
             }
             cooling_down.retain(|_, since: &mut Instant| since.elapsed() < COOLDOWN);
             let suspects = self
-                .answerer
+                .handler
                 .suspects
                 .all()
                 .into_iter()
@@ -324,7 +324,7 @@ impl SourceService {
                     continue;
                 }
                 if !if_due {
-                    self.answerer.suspects.clear(workspace, &name);
+                    self.handler.suspects.clear(workspace, &name);
                     cooling_down.insert((workspace, name.clone()), Instant::now());
                 }
                 let service = self.clone();

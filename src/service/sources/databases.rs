@@ -12,17 +12,17 @@ use crate::{
         sql::{engine::Engine, table::Table, upload::Upload},
         text::names,
         timestamp::Timestamp,
-        validation::{Problem, quote, require},
+        validation::{ValidationError, quote, require},
     },
-    net::Origin,
+    net::UrlContext,
     service::{
-        authorize::{require_as_seen, require_whole_workspace},
-        error::{Refusal, Result},
+        authorize::{require_etag, require_whole_workspace},
+        error::{Result, ServiceError},
         etag::fingerprint,
-        items::{list::Seen, review_rules::check_source_change, trash, versions},
+        items::{list::ListedItem, review_rules::check_source_change, trash, versions},
     },
-    source::{self, LinkSecurity, SourceError, Standing, Target},
-    store::{Action, Edit, Secret, SourceRecord, Tenant},
+    source::{self, LinkSecurity, SecurityReport, SourceError, SourceTarget},
+    store::{Action, Secret, SourceRecord, Tenant, WorkspaceTx},
 };
 
 const PRIVILEGED: &str = "Its user is a superuser, or can reach the server's files, even in a query that only reads. \
@@ -42,7 +42,7 @@ pub struct SourceView {
     pub upload: Option<Upload>,
     /// An entity tag that changes when the address or the file does.
     pub tag: String,
-    pub target: Target,
+    pub target: SourceTarget,
 }
 
 impl SourceView {
@@ -65,11 +65,11 @@ pub struct NewSource<'a> {
     /// Whether this replaces the source of the same name, as when a password has changed.
     pub replaces: bool,
     /// The `tag` of the source that the actor means to replace. `None` skips that check.
-    pub seen: Option<&'a str>,
+    pub etag: Option<&'a str>,
 }
 
 /// What connecting to a source showed: its tables, and warnings about its security.
-pub struct Health {
+pub struct SourceHealth {
     pub tables: Vec<Table>,
     pub warnings: Vec<String>,
 }
@@ -114,11 +114,11 @@ impl SourceService {
     async fn check_add_or_replace(&self, tenant: &mut Tenant, new: &NewSource<'_>, engine: Engine) -> Result<bool> {
         let name = new.name;
         match tenant.source(name).await? {
-            None if new.replaces => Err(Refusal::NotFound(format!("source {}", quote(name)))),
+            None if new.replaces => Err(ServiceError::NotFound(format!("source {}", quote(name)))),
             None => Ok(new.writable.unwrap_or(false)),
             Some(old) => {
                 require(new.replaces, "name", format!("there is a source named {name} already"))?;
-                require_as_seen(&self.tag_of(&old), new.seen)?;
+                require_etag(&self.tag_of(&old), new.etag)?;
                 let message =
                     format!("{name} is of another kind, and its items are written for that; add this under a new name");
                 require(old.engine == engine && old.upload.is_none(), "url", message)?;
@@ -128,7 +128,7 @@ impl SourceService {
     }
 
     /// Stores a source, replaces the findings of the items that read it, and schedules its next check.
-    pub async fn put_source(&self, edit: &mut Edit, source: &SourceRecord, findings: &[Finding]) -> Result<()> {
+    pub async fn put_source(&self, edit: &mut WorkspaceTx, source: &SourceRecord, findings: &[Finding]) -> Result<()> {
         edit.put_source(source).await?;
         Ok(edit
             .set_findings(&source.name, findings, self.next_check(source, findings))
@@ -136,11 +136,11 @@ impl SourceService {
     }
 
     /// Connects to the source and keeps nothing.
-    pub async fn test_source(&self, actor: &WorkspaceActor, new: &NewSource<'_>) -> Result<Health> {
+    pub async fn test_source(&self, actor: &WorkspaceActor, new: &NewSource<'_>) -> Result<SourceHealth> {
         Ok(self.probe(actor, new).await?.1)
     }
 
-    pub async fn save_source(&self, actor: &WorkspaceActor, new: &NewSource<'_>) -> Result<Health> {
+    pub async fn save_source(&self, actor: &WorkspaceActor, new: &NewSource<'_>) -> Result<SourceHealth> {
         let mut tenant = self.store.tenant_as(actor, Role::Developer)?;
         names::check_name("name", new.name)?;
         if new.replaces {
@@ -174,13 +174,18 @@ impl SourceService {
         actor: &WorkspaceActor,
         name: &str,
         writable: bool,
-        seen: Option<&str>,
+        etag: Option<&str>,
     ) -> Result<Vec<String>> {
         let changed = |source: Option<SourceRecord>| {
             let source = source
                 .filter(|source| source.upload.is_none())
                 .map(|source| SourceRecord { writable, ..source });
-            source.ok_or_else(|| Refusal::from(Problem::new("", format!("there is no database {}", quote(name)))))
+            source.ok_or_else(|| {
+                ServiceError::from(ValidationError::new(
+                    "",
+                    format!("there is no database {}", quote(name)),
+                ))
+            })
         };
         let record = changed(self.store.tenant_as(actor, Role::Developer)?.source(name).await?)?;
         let (concerns, findings) = self.impact_of_source(actor, &record).await?;
@@ -189,7 +194,7 @@ impl SourceService {
         concerns.require_accepted(actor)?;
         let stored = edit.source(name).await?;
         if let Some(source) = &stored {
-            require_as_seen(&self.tag_of(source), seen)?;
+            require_etag(&self.tag_of(source), etag)?;
         }
         let record = changed(stored)?;
         self.put_source(&mut edit, &record, &findings).await?;
@@ -203,15 +208,15 @@ impl SourceService {
     }
 
     /// Resolves the address and connects to it. Returns the record to store, and what the connection showed.
-    pub async fn probe(&self, actor: &WorkspaceActor, new: &NewSource<'_>) -> Result<(SourceRecord, Health)> {
+    pub async fn probe(&self, actor: &WorkspaceActor, new: &NewSource<'_>) -> Result<(SourceRecord, SourceHealth)> {
         actor.require(Role::Developer)?;
-        let origin = Origin {
+        let origin = UrlContext {
             operator: actor.actor.operator,
             authority: new.authority,
         };
         let (engine, location) = source::locate::locate(new.url.expose().trim(), origin, &self.limits.source_host)
             .await
-            .map_err(|message| Problem::new("url", message))?;
+            .map_err(|message| ValidationError::new("url", message))?;
         let record = SourceRecord {
             name: new.name.to_owned(),
             engine,
@@ -222,18 +227,21 @@ impl SourceService {
         let health = self
             .health(&target_of(actor.workspace.id, &record), !origin.operator)
             .await;
-        Ok((record, health.map_err(|error| Problem::new("url", error.to_string()))?))
+        Ok((
+            record,
+            health.map_err(|error| ValidationError::new("url", error.to_string()))?,
+        ))
     }
 
     /// Connects to a source and collects its tables and warnings. A superuser of the server that holds the store is an
     /// error if `strict`, and otherwise a warning, since the operator has access to the store anyway.
-    async fn health(&self, target: &Target, strict: bool) -> std::result::Result<Health, SourceError> {
-        let Standing {
+    async fn health(&self, target: &SourceTarget, strict: bool) -> std::result::Result<SourceHealth, SourceError> {
+        let SecurityReport {
             privileged,
             link,
             cluster,
             unguarded,
-        } = self.runner.standing(target).await?;
+        } = self.runner.security(target).await?;
         let is_beside_store = cluster.is_some() && cluster == self.store.cluster().await;
         if is_beside_store && strict {
             return Err(SourceError::Unreachable(BESIDE_THE_STORE.to_owned()));
@@ -256,14 +264,14 @@ impl SourceService {
             .filter(|(holds, _)| *holds)
             .map(|(_, text)| text.to_owned())
             .collect();
-        Ok(Health {
+        Ok(SourceHealth {
             warnings,
             tables: self.runner.tables(target).await?,
         })
     }
 
-    pub async fn delete_source(&self, actor: &WorkspaceActor, name: &str, seen: Option<&str>) -> Result<()> {
-        require_as_seen(&self.source_named(actor, name).await?.tag, seen)?;
+    pub async fn delete_source(&self, actor: &WorkspaceActor, name: &str, etag: Option<&str>) -> Result<()> {
+        require_etag(&self.source_named(actor, name).await?.tag, etag)?;
         actor.require_person_or_owner()?;
         let mut edit = self.store.edit_as(actor, Role::Editor).await?;
         edit.delete_source(name).await?;
@@ -311,7 +319,7 @@ impl SourceService {
             .await?
             .into_iter()
             .find(|source| source.name == name);
-        found.ok_or_else(|| Refusal::NotFound(format!("source {}", quote(name))))
+        found.ok_or_else(|| ServiceError::NotFound(format!("source {}", quote(name))))
     }
 
     /// Returns the source's tables, or why it cannot be read.
@@ -322,14 +330,14 @@ impl SourceService {
             .map_err(|error| error.to_string())
     }
 
-    pub async fn source_health(&self, source: &SourceView) -> std::result::Result<Health, String> {
+    pub async fn source_health(&self, source: &SourceView) -> std::result::Result<SourceHealth, String> {
         self.health(&source.target, false)
             .await
             .map_err(|error| error.to_string())
     }
 
     /// Returns the items that read the source, drafts included.
-    pub async fn readers_of(&self, actor: &WorkspaceActor, source: &SourceView) -> Result<Vec<Seen>> {
+    pub async fn readers_of(&self, actor: &WorkspaceActor, source: &SourceView) -> Result<Vec<ListedItem>> {
         let ids: HashSet<i64> = self
             .store
             .tenant_as(actor, Role::Editor)?
@@ -343,7 +351,7 @@ impl SourceService {
             .all_items(actor)
             .await?
             .into_iter()
-            .filter(|seen| ids.contains(&seen.item().id))
+            .filter(|listed| ids.contains(&listed.item().id))
             .collect())
     }
 
@@ -354,20 +362,20 @@ impl SourceService {
         actor: &WorkspaceActor,
         source: &str,
         ids: &[i64],
-    ) -> Result<(Vec<Seen>, Vec<String>)> {
+    ) -> Result<(Vec<ListedItem>, Vec<String>)> {
         let readers = self.readers_of(actor, &self.source_named(actor, source).await?).await?;
         let (to_trash, remaining): (Vec<_>, Vec<_>) =
-            readers.into_iter().partition(|seen| ids.contains(&seen.item().id));
+            readers.into_iter().partition(|listed| ids.contains(&listed.item().id));
         if to_trash.is_empty() {
             return Err(versions::no_such_item());
         }
         let impact = self
             .items
-            .impact(actor, Vec::from_iter(to_trash.iter().map(|seen| seen.item().kind)))
+            .impact(actor, Vec::from_iter(to_trash.iter().map(|listed| listed.item().kind)))
             .await?;
         let (mut edit, moment) = (self.store.edit_as(actor, Role::Editor).await?, Timestamp::now());
-        for seen in to_trash {
-            trash::trash(&mut edit, &as_developer(actor), seen.item().id, moment).await?;
+        for listed in to_trash {
+            trash::trash(&mut edit, &as_developer(actor), listed.item().id, moment).await?;
         }
         Ok((remaining, impact.commit(edit, actor).await?))
     }

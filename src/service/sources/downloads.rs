@@ -6,15 +6,15 @@ use crate::{
     model::{
         auth::rights::Role,
         sql::{cell::Cell, expose, statement::Statement},
-        validation::Problem,
+        validation::ValidationError,
     },
-    service::error::{Refusal, Result},
+    service::error::{Result, ServiceError},
 };
 
 const ROWS_AT_ONCE: usize = 5000;
 
-fn not_uploaded() -> Refusal {
-    Refusal::NotFound("such upload".to_owned())
+fn not_uploaded() -> ServiceError {
+    ServiceError::NotFound("such upload".to_owned())
 }
 
 impl OpenTable {
@@ -56,11 +56,13 @@ impl SourceService {
             "SELECT {columns}, {number} FROM {} WHERE {number} > {after} ORDER BY {number}",
             open.table.quoted(engine)
         );
-        let statement = Statement::parse(&sql, engine).map_err(|why| Problem::new("", why))?;
+        let statement = Statement::parse(&sql, engine).map_err(|why| ValidationError::new("", why))?;
         let read = self.read_as(actor, &open.source.target, &statement, ROWS_AT_ONCE).await;
-        let read = read.map_err(|error| Problem::new("", error.to_string()))?;
+        let read = read.map_err(|error| ValidationError::new("", error.to_string()))?;
         if read.is_cut {
-            return Err(Problem::new("", "a row is too large for a CSV file; download the whole source").into());
+            return Err(
+                ValidationError::new("", "a row is too large for a CSV file; download the whole source").into(),
+            );
         }
         let numbered = |mut row: Vec<Cell>| {
             if let Some(Cell::Integer(number)) = row.pop() {

@@ -17,16 +17,16 @@ use crate::{
             table::Table,
         },
         text::names,
-        validation::{Problem, quote, require},
+        validation::{ValidationError, quote, require},
     },
     service::{
-        error::{Refusal, Result},
+        error::{Result, ServiceError},
         items::{
             validate::source_of,
-            write::{self, Intent, Put},
+            write::{self, Intent, VersionWrite},
         },
     },
-    source::{Job, Mode, Rows, SourceError, Target},
+    source::{Job, Mode, Rows, SourceError, SourceTarget},
 };
 
 const SAMPLE_ROWS: usize = 20;
@@ -40,11 +40,14 @@ pub struct OpenTable {
 impl SourceService {
     pub async fn open_table(&self, actor: &WorkspaceActor, source: &str, label: &str) -> Result<OpenTable> {
         let source = self.source_named(actor, source).await?;
-        let tables = self.source_tables(&source).await.map_err(|why| Problem::new("", why))?;
+        let tables = self
+            .source_tables(&source)
+            .await
+            .map_err(|why| ValidationError::new("", why))?;
         let table = tables.into_iter().find(|table| table.label() == label);
         Ok(OpenTable {
             source,
-            table: table.ok_or_else(|| Refusal::NotFound(format!("table {}", quote(label))))?,
+            table: table.ok_or_else(|| ServiceError::NotFound(format!("table {}", quote(label))))?,
         })
     }
 
@@ -80,7 +83,7 @@ impl SourceService {
     pub(super) async fn read_as(
         &self,
         actor: &WorkspaceActor,
-        target: &Target,
+        target: &SourceTarget,
         statement: &Statement,
         rows: usize,
     ) -> std::result::Result<Rows, SourceError> {
@@ -174,7 +177,7 @@ impl SourceService {
                 &mut edit,
                 actor,
                 None,
-                Put::new(version, Intent::Publish, Some("Made from a table")),
+                VersionWrite::new(version, Intent::Publish, Some("Made from a table")),
             )
             .await?;
             write::check_address_is_free(&mut edit, item.kind, Some(item.id), version.address.as_deref()).await?;
@@ -188,7 +191,7 @@ fn design<'a>(
     actor: &WorkspaceActor,
     open: &'a OpenTable,
     exposure: &'a Exposure,
-) -> std::result::Result<Design<'a>, Problem> {
+) -> std::result::Result<Design<'a>, ValidationError> {
     Design::new(
         open.source.engine,
         &open.source.name,

@@ -20,15 +20,15 @@ use crate::{
             cell::Cell,
             engine::Engine,
             table::Table,
-            upload::{Choices, Remembered, Report, SheetColumn, Upload},
+            upload::{ReadChoices, Remembered, SheetColumn, Upload, UploadReport},
         },
         text::names,
         timestamp::Timestamp,
-        validation::{Problem, require},
+        validation::{ValidationError, require},
     },
     service::{
         concerns::{Concern, Concerns},
-        error::{Refusal, Result},
+        error::{Result, ServiceError},
         items::review_rules::check_source_change,
     },
     source::{self, Builder},
@@ -42,22 +42,22 @@ const MAX_EXPANSION: usize = 5;
 
 /// The task, run in a child process, that writes an uploaded file's tables to a SQLite database at `path`.
 #[derive(Serialize, Deserialize)]
-pub struct Tabulation {
+pub struct BuildDatabase {
     name: String,
-    choices: Choices,
+    choices: ReadChoices,
     path: PathBuf,
-    most_bytes: usize,
+    max_bytes: usize,
 }
 
-impl Task for Tabulation {
+impl Task for BuildDatabase {
     const NAME: &str = "tabulation";
-    type Output = Report;
+    type Output = UploadReport;
 
-    fn work(self, file: &[u8]) -> std::result::Result<Report, String> {
+    fn work(self, file: &[u8]) -> std::result::Result<UploadReport, String> {
         if file.starts_with(SQLITE_HEADER) {
-            return source::adopt_sqlite(&self.path, file).map(|()| Report::default());
+            return source::copy_sqlite(&self.path, file).map(|()| UploadReport::default());
         }
-        let mut builder = Builder::new(&self.path, self.most_bytes)?;
+        let mut builder = Builder::new(&self.path, self.max_bytes)?;
         let report = spreadsheet::read(&self.name, file, &self.choices, &mut builder)?;
         builder.finish().map(|()| report)
     }
@@ -77,12 +77,12 @@ pub struct FileUpload<'a> {
     pub source: &'a str,
     pub file_name: &'a str,
     pub bytes: &'a [u8],
-    pub choices: Choices,
+    pub choices: ReadChoices,
 }
 
 /// An upload that has been parsed and checked, but not yet saved.
-pub struct Examined {
-    pub report: Report,
+pub struct UploadPreview {
+    pub report: UploadReport,
     pub tables: Vec<Table>,
     /// The earlier upload that this one would replace.
     pub replaces: Option<Upload>,
@@ -90,7 +90,7 @@ pub struct Examined {
     pub concerns: Concerns,
     pub lost_columns: Vec<LostColumn>,
     /// The choices that were applied, including those remembered from the earlier upload.
-    pub choices: Choices,
+    pub choices: ReadChoices,
     findings: Vec<Finding>,
     database: TempPath,
 }
@@ -102,7 +102,7 @@ pub struct LostColumn {
     pub candidates: Vec<String>,
 }
 
-fn lost_columns(before: &[Table], report: &Report, choices: &Choices) -> Vec<LostColumn> {
+fn lost_columns(before: &[Table], report: &UploadReport, choices: &ReadChoices) -> Vec<LostColumn> {
     let mut lost = Vec::new();
     for (new, old) in report
         .tables
@@ -136,7 +136,7 @@ fn lost_columns(before: &[Table], report: &Report, choices: &Choices) -> Vec<Los
 
 /// Returns whether each table has a heading that the previous upload had, which suggests that its heading row has not
 /// moved.
-fn has_known_headings(report: &Report, choices: &Choices) -> bool {
+fn has_known_headings(report: &UploadReport, choices: &ReadChoices) -> bool {
     let is_known =
         |column: &SheetColumn| !column.heading.is_empty() && choices.earlier.headings.contains_key(&column.key);
     report.tables.iter().all(|table| table.columns.iter().any(is_known))
@@ -154,9 +154,9 @@ async fn source_to_replace(tenant: &mut Tenant, name: &str) -> Result<Option<Sou
     Ok(old)
 }
 
-fn unwritable(error: io::Error) -> Refusal {
+fn unwritable(error: io::Error) -> ServiceError {
     tracing::error!(%error, "cannot use the data directory for an upload");
-    Problem::new(
+    ValidationError::new(
         "file",
         "the server cannot write to its data directory; its log says why",
     )
@@ -191,18 +191,18 @@ impl SourceService {
         require(!bytes.is_empty(), "file", "the file is empty")?;
         self.limits
             .check_upload(bytes.len())
-            .map_err(|why| Problem::new("file", why))?;
+            .map_err(|why| ValidationError::new("file", why))?;
         self.store.tenant_as(actor, Role::Editor)
     }
 
     /// Stages a file in the store, so that any node can find it after the preview. Returns its id.
-    pub async fn hold_file(&self, actor: &WorkspaceActor, bytes: &[u8]) -> Result<String> {
+    pub async fn stage_file(&self, actor: &WorkspaceActor, bytes: &[u8]) -> Result<String> {
         Ok(self.check_upload(actor, bytes)?.add_file(bytes).await?)
     }
 
-    pub async fn held_file(&self, actor: &WorkspaceActor, id: &str, size: usize) -> Result<Bytes> {
+    pub async fn staged_file(&self, actor: &WorkspaceActor, id: &str, size: usize) -> Result<Bytes> {
         require_data_rights(actor)?;
-        let room = self.traffic.room_to_work_on(actor.party(), size).await?;
+        let room = self.traffic.permit_to_work_on(actor.party(), size).await?;
         let is_id = size > 0 && names::is_name(id);
         let bytes = if is_id {
             self.store.tenant_as(actor, Role::Editor)?.file(id, size).await?
@@ -210,7 +210,7 @@ impl SourceService {
             None
         };
         let expired = || {
-            Problem::new(
+            ValidationError::new(
                 "file",
                 format!("a file waits for {FILE_HOURS} hours to be saved; choose it again"),
             )
@@ -219,7 +219,7 @@ impl SourceService {
     }
 
     /// Returns the choices that carry over from the last upload of this name.
-    pub async fn earlier_choices(&self, actor: &WorkspaceActor, name: &str) -> Result<Choices> {
+    pub async fn earlier_choices(&self, actor: &WorkspaceActor, name: &str) -> Result<ReadChoices> {
         let upload = self
             .list_sources(actor)
             .await?
@@ -229,31 +229,40 @@ impl SourceService {
         let (types, earlier) = upload
             .map(|upload| (upload.types, upload.remembered))
             .unwrap_or_default();
-        Ok(Choices {
+        Ok(ReadChoices {
             types,
             earlier,
-            ..Choices::default()
+            ..ReadChoices::default()
         })
     }
 
-    async fn tabulate(&self, party: Party, upload: &FileUpload<'_>, choices: &Choices) -> Result<(Report, TempPath)> {
-        let database = self.runner.copies.scratch().map_err(unwritable)?;
-        let task = Tabulation {
+    async fn tabulate(
+        &self,
+        party: Party,
+        upload: &FileUpload<'_>,
+        choices: &ReadChoices,
+    ) -> Result<(UploadReport, TempPath)> {
+        let database = self.runner.upload_cache.scratch().map_err(unwritable)?;
+        let task = BuildDatabase {
             name: upload.source.to_owned(),
             choices: choices.clone(),
             path: database.to_path_buf(),
-            most_bytes: self.limits.max_upload_bytes.saturating_mul(MAX_EXPANSION),
+            max_bytes: self.limits.max_upload_bytes.saturating_mul(MAX_EXPANSION),
         };
         let report = isolated(task, upload.bytes, party, &self.limits).await;
-        Ok((report.map_err(|why| Problem::new("file", why))?, database))
+        Ok((report.map_err(|why| ValidationError::new("file", why))?, database))
     }
 
     /// Parses an upload. The previous upload's heading rows and its date and decimal formats apply only while the file
     /// still has one of its headings.
-    async fn parse_upload(&self, party: Party, upload: &FileUpload<'_>) -> Result<(Choices, Report, TempPath)> {
+    async fn parse_upload(
+        &self,
+        party: Party,
+        upload: &FileUpload<'_>,
+    ) -> Result<(ReadChoices, UploadReport, TempPath)> {
         let choices = upload.choices.clone();
         if choices.header_rows.is_empty() && !choices.earlier.header_rows.is_empty() {
-            let as_before = Choices {
+            let as_before = ReadChoices {
                 header_rows: choices.earlier.header_rows.clone(),
                 ..choices.clone()
             };
@@ -266,7 +275,7 @@ impl SourceService {
         let (report, database) = self.tabulate(party, upload, &choices).await?;
         let remembers_formats = choices.earlier.dates.is_some() || choices.earlier.decimal.is_some();
         if remembers_formats && !has_known_headings(&report, &choices) {
-            let choices = Choices {
+            let choices = ReadChoices {
                 earlier: Remembered::default(),
                 ..choices
             };
@@ -277,13 +286,13 @@ impl SourceService {
     }
 
     /// Parses an upload and works out what saving it would break, without saving anything.
-    pub async fn examine(&self, actor: &WorkspaceActor, upload: &FileUpload<'_>) -> Result<Examined> {
+    pub async fn examine(&self, actor: &WorkspaceActor, upload: &FileUpload<'_>) -> Result<UploadPreview> {
         let mut tenant = self.check_upload(actor, upload.bytes)?;
         names::check_name("name", upload.source)?;
         let old = source_to_replace(&mut tenant, upload.source).await?;
         match check_source_change(&mut tenant, actor, upload.source).await {
             // Report this on the name field, so that the form stays and the person can choose another name.
-            Err(Refusal::Forbidden(why)) if actor.actor.token.is_none() => require(false, "name", why)?,
+            Err(ServiceError::Forbidden(why)) if actor.actor.token.is_none() => require(false, "name", why)?,
             other => other?,
         }
         let (choices, report, database) = self.parse_upload(actor.party(), upload).await?;
@@ -296,7 +305,7 @@ impl SourceService {
             upload: None,
         };
         let tables = self.runner.tables(&target_of(actor.workspace.id, &trial)).await;
-        let tables = tables.map_err(|error| Problem::new("file", error.to_string()))?;
+        let tables = tables.map_err(|error| ValidationError::new("file", error.to_string()))?;
         require(!tables.is_empty(), "file", "the file has no table in it")?;
         let (mut concerns, mut findings, mut lost) = Default::default();
         if let Some(old) = &old {
@@ -306,7 +315,7 @@ impl SourceService {
                 .tables(&target_of(actor.workspace.id, old))
                 .await
                 .unwrap_or_default();
-            if report.doubts.is_empty() {
+            if report.ambiguities.is_empty() {
                 concerns
                     .0
                     .extend(changed_types(&before, &tables).into_iter().map(Concern::general));
@@ -314,7 +323,7 @@ impl SourceService {
             lost = lost_columns(&before, &report, &choices);
         }
         let replaces = old.and_then(|old| old.upload);
-        Ok(Examined {
+        Ok(UploadPreview {
             report,
             tables,
             replaces,
@@ -331,7 +340,7 @@ impl SourceService {
         &self,
         actor: &WorkspaceActor,
         upload: &FileUpload<'_>,
-        examined: &Examined,
+        examined: &UploadPreview,
     ) -> Result<()> {
         let mut tenant = self.check_upload(actor, upload.bytes)?;
         if examined.replaces.is_some() {
@@ -339,9 +348,9 @@ impl SourceService {
         }
         examined
             .report
-            .doubts
+            .ambiguities
             .iter()
-            .try_for_each(|(_, doubt)| require(false, "file", doubt))?;
+            .try_for_each(|(_, ambiguity)| require(false, "file", ambiguity))?;
         examined.concerns.require_accepted(actor)?;
         let (file, size) = tenant.add_file_at(&examined.database).await?;
         let stored = Upload {

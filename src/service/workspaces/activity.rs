@@ -7,13 +7,13 @@ use crate::{
     service::{
         authorize::{require_operator, require_whole_workspace},
         error::Result,
-        items::list::Seen,
+        items::list::ListedItem,
     },
     store::{AuditFilter, AuditRow},
 };
 
 pub struct ItemUsage {
-    pub seen: Seen,
+    pub listed: ListedItem,
     pub usage: Usage,
 }
 
@@ -76,10 +76,10 @@ impl WorkspaceService {
             .tenant_as(actor, Role::Owner)?
             .usage_by_item(first_day(days))
             .await?;
-        let used = |seen: Seen| {
+        let used = |listed: ListedItem| {
             Some(ItemUsage {
-                usage: *found.get(&seen.item().id)?,
-                seen,
+                usage: *found.get(&listed.item().id)?,
+                listed,
             })
         };
         let mut items: Vec<_> = self

@@ -3,8 +3,8 @@
 use super::WorkspaceService;
 use crate::{
     auth::{Actor, WorkspaceActor},
-    model::{limits::size, validation::Problem},
-    service::error::{Refusal, Result},
+    model::{limits::size, validation::ValidationError},
+    service::error::{Result, ServiceError},
 };
 
 /// A body up to this size costs less to read than the workspace's quota costs to look up.
@@ -14,7 +14,8 @@ impl WorkspaceService {
     /// Resolves the actor's rights in the named workspace. One that they may not enter is reported as not found.
     pub async fn enter(&self, actor: &Actor, workspace: &str) -> Result<WorkspaceActor> {
         let entered = actor.enter(&self.store, workspace).await?;
-        entered.ok_or_else(|| Refusal::NotFound(format!("workspace {}", crate::model::validation::quote(workspace))))
+        entered
+            .ok_or_else(|| ServiceError::NotFound(format!("workspace {}", crate::model::validation::quote(workspace))))
     }
 
     /// Returns the maximum size of a request's body: `limit`, or less where the workspace's storage quota allows less.
@@ -36,7 +37,7 @@ impl WorkspaceService {
         let allowed = quota.saturating_mul(2).saturating_add(SMALL_BODY_BYTES);
         if declared.is_some_and(|length| length > allowed && length <= limit) {
             let message = format!("this is too large, since the workspace's quota is {}", size(quota));
-            return Err(Refusal::from(Problem::new("", message)));
+            return Err(ServiceError::from(ValidationError::new("", message)));
         }
         Ok(allowed.min(limit))
     }

@@ -40,16 +40,16 @@ impl WorkspaceService {
                 found.entry(name).or_default().tokens.push(token.name.clone());
             }
         }
-        for seen in self.items.all_items(actor).await? {
-            let served = if seen.item().published_id.is_some() {
-                seen.served_in()
+        for listed in self.items.all_items(actor).await? {
+            let served = if listed.item().published_id.is_some() {
+                listed.served_in()
             } else {
                 &[]
             };
             for name in served {
-                found.entry(name.clone()).or_default().items[seen.item().kind as usize] += 1;
+                found.entry(name.clone()).or_default().items[listed.item().kind as usize] += 1;
             }
-            for name in seen
+            for name in listed
                 .summary()
                 .iter()
                 .flat_map(|summary| &summary.collections)

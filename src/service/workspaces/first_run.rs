@@ -8,7 +8,7 @@ use crate::{
     auth::Actor,
     model::{text::names, timestamp::Timestamp},
     service::{
-        error::{Refusal, Result},
+        error::{Result, ServiceError},
         identity::accounts::add_user,
     },
     store::{Secret, random_text},
@@ -68,7 +68,7 @@ impl WorkspaceService {
                     .into_new_workspace(&new.name)
                     .await?
                     .ok_or_else(|| name_is_taken(&new.name))?;
-                new.furnish(edit, &actor).await?;
+                new.initialise(edit, &actor).await?;
             }
             None => accounts.commit().await?,
         }
@@ -76,8 +76,8 @@ impl WorkspaceService {
     }
 }
 
-fn no_such_link() -> Refusal {
+fn no_such_link() -> ServiceError {
     let why =
         "such set-up link: it has expired, or an account has been made. Start Lectern again, and it says how to go on";
-    Refusal::NotFound(why.to_owned())
+    ServiceError::NotFound(why.to_owned())
 }

@@ -8,15 +8,15 @@ use crate::{
     model::{
         auth::{issuer::Issuer, rights::Role},
         json::difference,
-        validation::Problem,
+        validation::ValidationError,
         workspace::hosting::{Hosting, Quotas},
     },
     service::{
-        authorize::{require_as_seen, require_operator},
-        error::{Refusal, Result},
+        authorize::{require_etag, require_operator},
+        error::{Result, ServiceError},
         etag::fingerprint,
     },
-    store::{Action, Holdings},
+    store::{Action, QuotaUsage},
 };
 
 /// Describes each hosting setting that differs, for the audit log.
@@ -60,7 +60,7 @@ impl WorkspaceService {
         change: impl FnOnce(&mut Hosting) -> std::result::Result<(), E>,
     ) -> Result<bool>
     where
-        Refusal: From<E>,
+        ServiceError: From<E>,
     {
         require_operator(&actor.actor, "change how a workspace is hosted")?;
         let mut edit = self.store.edit_as(actor, Role::Owner).await?;
@@ -85,15 +85,15 @@ impl WorkspaceService {
     pub async fn replace_hosting(
         &self,
         actor: &WorkspaceActor,
-        new: impl FnOnce(&Hosting) -> std::result::Result<Hosting, Problem>,
-        seen: Option<&str>,
+        new: impl FnOnce(&Hosting) -> std::result::Result<Hosting, ValidationError>,
+        etag: Option<&str>,
     ) -> Result<()> {
         let replace = |hosting: &mut Hosting| {
-            require_as_seen(&fingerprint(hosting), seen)?;
+            require_etag(&fingerprint(hosting), etag)?;
             *hosting = new(hosting)?;
             let domains = hosting.mail_domains.clone();
             hosting.set_mail_domains(domains.iter().map(String::as_str));
-            Ok::<_, Refusal>(())
+            Ok::<_, ServiceError>(())
         };
         self.change_hosting(actor, replace).await.map(drop)
     }
@@ -126,7 +126,7 @@ impl WorkspaceService {
     }
 
     /// Returns how much the workspace holds of what its quotas limit.
-    pub async fn holdings(&self, actor: &WorkspaceActor) -> Result<Holdings> {
-        Ok(self.store.tenant_as(actor, Role::Owner)?.holdings().await?)
+    pub async fn quota_usage(&self, actor: &WorkspaceActor) -> Result<QuotaUsage> {
+        Ok(self.store.tenant_as(actor, Role::Owner)?.quota_usage().await?)
     }
 }

@@ -11,15 +11,15 @@ use crate::{
         item::kind::Kind,
         json::difference,
         text::names,
-        validation::{Problem, require},
+        validation::{ValidationError, require},
         workspace::settings::{Settings, SettingsPatch},
     },
     service::{
-        authorize::{require_as_seen, require_operator, require_whole_workspace},
-        error::{Refusal, Result},
+        authorize::{require_etag, require_operator, require_whole_workspace},
+        error::{Result, ServiceError},
         etag::fingerprint,
     },
-    store::{Action, Edit, Workspace},
+    store::{Action, Workspace, WorkspaceTx},
 };
 
 pub struct NewWorkspace {
@@ -36,11 +36,11 @@ pub struct WorkspacePatch {
     pub anonymous: Option<bool>,
     pub settings: SettingsPatch,
     /// The fingerprint of the workspace that the change is meant for.
-    pub seen: Option<String>,
+    pub etag: Option<String>,
 }
 
-pub(super) fn name_is_taken(name: &str) -> Refusal {
-    Problem::new(
+pub(super) fn name_is_taken(name: &str) -> ServiceError {
+    ValidationError::new(
         "name",
         format!("the name {name} is or was in use, and a workspace's name is never used again"),
     )
@@ -49,20 +49,20 @@ pub(super) fn name_is_taken(name: &str) -> Refusal {
 
 /// The current values of everything that a `WorkspacePatch` can change.
 #[derive(Serialize, Deserialize)]
-pub struct Editable {
+pub struct EditableSettings {
     pub title: String,
     pub anonymous: bool,
     #[serde(flatten)]
     pub settings: Settings,
 }
 
-impl From<Editable> for WorkspacePatch {
+impl From<EditableSettings> for WorkspacePatch {
     fn from(
-        Editable {
+        EditableSettings {
             title,
             anonymous,
             settings,
-        }: Editable,
+        }: EditableSettings,
     ) -> Self {
         let Settings {
             instructions,
@@ -84,14 +84,14 @@ impl From<Editable> for WorkspacePatch {
             title: Some(title),
             anonymous: Some(anonymous),
             settings,
-            seen: None,
+            etag: None,
         }
     }
 }
 
 impl Workspace {
-    pub fn editable(&self) -> Editable {
-        Editable {
+    pub fn editable(&self) -> EditableSettings {
+        EditableSettings {
             title: self.title.clone(),
             anonymous: self.anonymous,
             settings: self.settings.clone(),
@@ -114,7 +114,7 @@ impl NewWorkspace {
     }
 
     /// Fills in the workspace that `edit` has just made, and commits it.
-    pub(super) async fn furnish(self, mut edit: Edit, actor: &Actor) -> Result<()> {
+    pub(super) async fn initialise(self, mut edit: WorkspaceTx, actor: &Actor) -> Result<()> {
         let mut workspace = edit.workspace().await?;
         workspace.title = self.title.unwrap_or(self.name);
         workspace.anonymous = self.anonymous;
@@ -138,7 +138,7 @@ impl WorkspaceService {
             .new_workspace(&new.name, &actor.label)
             .await?
             .ok_or_else(|| name_is_taken(&new.name))?;
-        new.furnish(edit, actor).await
+        new.initialise(edit, actor).await
     }
 
     pub async fn list_workspaces(&self, actor: &Actor) -> Result<Vec<Workspace>> {
@@ -176,12 +176,12 @@ impl WorkspaceService {
 
     pub async fn patch_workspace(
         &self,
-        edit: &mut Edit,
+        edit: &mut WorkspaceTx,
         actor: &WorkspaceActor,
         patch: WorkspacePatch,
     ) -> Result<bool> {
         let before = edit.workspace().await?;
-        require_as_seen(&before.fingerprint(), patch.seen.as_deref())?;
+        require_etag(&before.fingerprint(), patch.etag.as_deref())?;
         let after = Workspace {
             title: patch.title.unwrap_or_else(|| before.title.clone()),
             anonymous: patch.anonymous.unwrap_or(before.anonymous),

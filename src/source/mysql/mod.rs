@@ -25,11 +25,11 @@ use self::{
     values::Rendered,
 };
 use super::{
-    backend_request::Request,
+    backend_request::BackendRequest,
     compose::Composed,
     error::{Result, SourceError, forbidden},
     job::{Rows, Signals},
-    security::Standing,
+    security::SecurityReport,
 };
 use crate::model::sql::{
     cell::Cell,
@@ -113,7 +113,7 @@ impl Connection {
         }))
     }
 
-    pub async fn fetch(&mut self, request: &Request<'_>, mut rows: Rows, signals: &Signals) -> Result<Rows> {
+    pub async fn fetch(&mut self, request: &BackendRequest<'_>, mut rows: Rows, signals: &Signals) -> Result<Rows> {
         self.clean = false;
         let (first, mut columns) = (rows.rows.len(), Arc::default());
         let mut done = self.transact(request, &mut rows, &mut columns, signals).await;
@@ -151,12 +151,12 @@ impl Connection {
 
     async fn transact(
         &mut self,
-        request: &Request<'_>,
+        request: &BackendRequest<'_>,
         rows: &mut Rows,
         columns: &mut Arc<[Column]>,
         signals: &Signals,
     ) -> mysql_async::Result<Ending> {
-        let Request { budget, keep, .. } = request;
+        let BackendRequest { budget, keep, .. } = request;
         let milliseconds = budget.time.as_millis().max(1);
         let time_limit = match self.is_mariadb {
             true => format!(
@@ -232,20 +232,20 @@ impl Connection {
         } else {
             Vec::new()
         };
-        Ok(warnings::fault(&warning_rows, sent))
+        Ok(warnings::as_error(&warning_rows, sent))
     }
 
-    pub async fn standing(&mut self) -> Result<Standing> {
+    pub async fn security(&mut self) -> Result<SecurityReport> {
         self.clean = false;
         let count = self
             .texts(PRIVILEGED)
             .await
             .map_err(|error| explain(error, Duration::ZERO))?;
         self.clean = true;
-        Ok(Standing {
+        Ok(SecurityReport {
             privileged: count.concat() != ["0"],
             link: self.security,
-            ..Standing::default()
+            ..SecurityReport::default()
         })
     }
 

@@ -13,7 +13,7 @@ const COMPARED_CHARACTERS: usize = 20;
 
 /// Returns an error for the first warning that means a wrong answer. Each row of `SHOW WARNINGS` has a level, a code
 /// and a message. `sent` holds the statement's bound values.
-pub fn fault(warnings: &[Vec<String>], sent: &[Value]) -> Option<SourceError> {
+pub fn as_error(warnings: &[Vec<String>], sent: &[Value]) -> Option<SourceError> {
     warnings.iter().find_map(|warning| {
         let [level, code, message] = warning.as_slice() else {
             return None;

@@ -16,7 +16,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::{
     batch::Prepared,
-    wire::{Connection, Failure, Received, State},
+    wire::{Connection, Received, ServerError, State},
 };
 use crate::{
     model::limits::Limits,
@@ -111,7 +111,7 @@ impl Connection {
                 (Message::AuthenticationOk | Message::ParameterStatus(_), None) | (Message::NoticeResponse(_), _) => {}
                 (Message::ReadyForQuery(_), None) => return Ok(()),
                 (Message::ErrorResponse(body), _) => {
-                    let mut failure = Failure::of(&body);
+                    let mut failure = ServerError::of(&body);
                     failure.is_fatal = true;
                     return Err(failure.into_error(Duration::ZERO));
                 }

@@ -11,8 +11,8 @@ use serde_json::Value;
 use super::{
     batch::Batch,
     render::Rendered,
-    values::Form,
-    wire::{Answer, Connection, Failure, Room},
+    values::TextFormat,
+    wire::{Connection, Response, RowLimits, ServerError},
 };
 use crate::{
     model::{
@@ -62,7 +62,7 @@ fn candidates(schema: &Value, is_list: bool) -> [u32; TRIES] {
 }
 
 /// The outcome of one try: the declared types with Postgres's description of the statement, or its error.
-type Tried = std::result::Result<(Vec<u32>, Answer), Failure>;
+type Tried = std::result::Result<(Vec<u32>, Response), ServerError>;
 
 impl Connection {
     pub async fn describe(&mut self, mut composed: Composed, schemas: &[&Value], writes: bool) -> Result<Signature> {
@@ -91,7 +91,7 @@ impl Connection {
         if self
             .exchange(
                 Batch::describing(&wrapped, if writes { &[] } else { &types }, &self.settings)?,
-                Room::SMALL,
+                RowLimits::SMALL,
             )
             .await?
             .failure
@@ -102,14 +102,19 @@ impl Connection {
         let resolved = self.forms(answer.parameters.clone()).await?;
         let binding = |index: usize| Binding {
             oid: types[index],
-            array: matches!(resolved.get(index), Some(Form::Array(..))),
+            array: matches!(resolved.get(index), Some(TextFormat::Array(..))),
             shared,
             moment: answer.parameters.get(index) == Some(&TIMESTAMP),
         };
         let (columns, column_types): (Vec<_>, Vec<_>) = answer.columns.into_iter().unzip();
         Ok(Signature {
             columns,
-            types: self.forms(column_types).await?.iter().map(Form::value_type).collect(),
+            types: self
+                .forms(column_types)
+                .await?
+                .iter()
+                .map(TextFormat::value_type)
+                .collect(),
             bindings: indexes.into_iter().map(binding).collect(),
         })
     }
@@ -149,7 +154,7 @@ impl Connection {
 
     /// Lets Postgres infer the type of each float parameter that meets a `numeric` or a `real`, unless that changes the
     /// result's types. A float that is cast to `numeric` keeps only 15 digits, and a float never equals a `real`.
-    async fn keep_digits(&mut self, sql: &str, mut settled: (Vec<u32>, Answer)) -> Result<(Vec<u32>, Answer)> {
+    async fn keep_digits(&mut self, sql: &str, mut settled: (Vec<u32>, Response)) -> Result<(Vec<u32>, Response)> {
         let floats = Vec::from_iter(
             (0..settled.0.len())
                 .filter(|index| FLOAT.contains(&settled.0[*index]))
@@ -158,7 +163,7 @@ impl Connection {
         for index in floats {
             let mut types = settled.0.clone();
             types[index] = 0;
-            let is_exact = |(_, answer): &(Vec<u32>, Answer)| {
+            let is_exact = |(_, answer): &(Vec<u32>, Response)| {
                 answer.columns == settled.1.columns
                     && answer
                         .parameters
@@ -180,7 +185,7 @@ impl Connection {
     async fn try_types(&mut self, sql: &str, mut types: Vec<u32>) -> Result<Tried> {
         loop {
             let mut answer = self
-                .exchange(Batch::describing(sql, &types, &self.settings)?, Room::SMALL)
+                .exchange(Batch::describing(sql, &types, &self.settings)?, RowLimits::SMALL)
                 .await?;
             let Some(failure) = answer.failure.take() else {
                 return Ok(Ok((types, answer)));

@@ -17,13 +17,13 @@ pub use self::wire::Connection;
 use self::{
     batch::Batch,
     render::{Parameter, Rendered},
-    wire::{Answer, Room},
+    wire::{Response, RowLimits},
 };
 use super::{
-    backend_request::Request,
+    backend_request::BackendRequest,
     error::{Result, SourceError},
     job::{Rows, Signals},
-    security::Standing,
+    security::SecurityReport,
 };
 use crate::model::auth::attributes::CALLER_PREFIX;
 
@@ -68,11 +68,11 @@ const UNGUARDED: &str = "
 impl Connection {
     /// Adds the statement's rows to `rows`. A read takes one round trip: it begins, applies settings, queries and rolls
     /// back in a single batch.
-    pub async fn fetch(&mut self, request: &Request<'_>, mut rows: Rows, signals: &Signals) -> Result<Rows> {
-        let Request { budget, keep, .. } = request;
+    pub async fn fetch(&mut self, request: &BackendRequest<'_>, mut rows: Rows, signals: &Signals) -> Result<Rows> {
+        let BackendRequest { budget, keep, .. } = request;
         let Rendered { sql, parameters, .. } = Rendered::of(&request.sql);
         // Allow for the wire format: binary data arrives as twice as many hex digits, and each value has a length.
-        let room = Room {
+        let room = RowLimits {
             rows: budget.rows.saturating_add(1) - rows.rows.len(),
             bytes: budget.bytes.saturating_mul(2).saturating_add(65_536),
             to_the_end: keep.is_some(),
@@ -118,7 +118,7 @@ impl Connection {
         Ok(rows)
     }
 
-    async fn decode(&mut self, answer: &mut Answer, rows: &mut Rows, request: &Request<'_>) -> Result<()> {
+    async fn decode(&mut self, answer: &mut Response, rows: &mut Rows, request: &BackendRequest<'_>) -> Result<()> {
         let forms = self.forms(answer.columns.iter().map(|(_, oid)| *oid).collect()).await?;
         for row in answer.rows.drain(..) {
             let cells = wire::fields(&row).zip(&forms).map(|(text, form)| form.cell(text));
@@ -129,7 +129,7 @@ impl Connection {
             }
         }
         if !answer.cut_row.is_empty() {
-            let cell = |(value, form): (Option<(Vec<u8>, bool)>, &values::Form)| match value {
+            let cell = |(value, form): (Option<(Vec<u8>, bool)>, &values::TextFormat)| match value {
                 Some((start, false)) => form.cut_cell(&start),
                 whole => form.cell(whole.as_ref().map(|(text, _)| text.as_slice())),
             };
@@ -143,27 +143,27 @@ impl Connection {
         Ok(())
     }
 
-    pub async fn standing(&mut self) -> Result<Standing> {
-        let mut standing = Standing {
+    pub async fn security(&mut self) -> Result<SecurityReport> {
+        let mut security = SecurityReport {
             link: self.security,
-            ..Standing::default()
+            ..SecurityReport::default()
         };
-        standing.privileged = !self.texts(PRIVILEGED, &[]).await?.is_empty();
-        standing.unguarded = self.texts(UNGUARDED, &[]).await?.concat().pop();
-        if standing.privileged {
+        security.privileged = !self.texts(PRIVILEGED, &[]).await?.is_empty();
+        security.unguarded = self.texts(UNGUARDED, &[]).await?.concat().pop();
+        if security.privileged {
             let found = self
                 .texts("SELECT system_identifier FROM pg_control_system()", &[])
                 .await;
-            standing.cluster = found.ok().and_then(|rows| rows.concat().pop());
+            security.cluster = found.ok().and_then(|rows| rows.concat().pop());
         }
-        Ok(standing)
+        Ok(security)
     }
 
     /// Runs one of Lectern's own queries and returns its rows as text.
     async fn texts(&mut self, sql: &str, parameters: &[Parameter]) -> Result<Vec<Vec<String>>> {
         let mut batch = Batch::default();
         batch.fetch(sql, parameters)?;
-        let answer = self.exchange(batch, Room::SMALL).await?;
+        let answer = self.exchange(batch, RowLimits::SMALL).await?;
         if let Some(failure) = answer.failure {
             return Err(SourceError::Unreachable(failure.message));
         }
@@ -178,7 +178,7 @@ impl Connection {
 
 /// Adds a statement that sets, for this transaction, the time limit, the text formats, the address's settings, and the
 /// caller's values for row-level security.
-fn set_locally(batch: &mut Batch, connection: &Connection, request: &Request<'_>) -> Result<()> {
+fn set_locally(batch: &mut Batch, connection: &Connection, request: &BackendRequest<'_>) -> Result<()> {
     let milliseconds = request.budget.time.as_millis().clamp(1, i32::MAX as u128);
     let mut parameters = vec![Parameter::untyped(milliseconds.to_string())];
     for (name, value) in &connection.settings {

@@ -2,7 +2,7 @@
 
 use super::{
     render::Parameter,
-    values::{Form, MAX_DEPTH},
+    values::{MAX_DEPTH, TextFormat},
     wire::Connection,
 };
 use crate::source::error::Result;
@@ -14,8 +14,8 @@ pub(super) const INNER_TYPE: &str = "
     WHERE t.oid = $1 AND (t.typtype = 'd' OR t.typoutput = 'pg_catalog.array_out'::regproc)";
 
 impl Connection {
-    fn known_form(&self, oid: u32) -> Option<Form> {
-        Form::built_in(oid).or_else(|| self.known_forms.get(&oid).cloned())
+    fn known_form(&self, oid: u32) -> Option<TextFormat> {
+        TextFormat::built_in(oid).or_else(|| self.known_forms.get(&oid).cloned())
     }
 
     pub(super) fn knows_all(&self, columns: &[(String, u32)]) -> bool {
@@ -23,7 +23,7 @@ impl Connection {
     }
 
     /// Returns how to parse each of these types. A type that is new to this connection is looked up in `pg_type`.
-    pub(super) async fn forms(&mut self, oids: Vec<u32>) -> Result<Vec<Form>> {
+    pub(super) async fn forms(&mut self, oids: Vec<u32>) -> Result<Vec<TextFormat>> {
         let mut forms = Vec::with_capacity(oids.len());
         for oid in oids {
             forms.push(match self.known_form(oid) {
@@ -34,7 +34,7 @@ impl Connection {
         Ok(forms)
     }
 
-    async fn look_up(&mut self, oid: u32) -> Result<Form> {
+    async fn look_up(&mut self, oid: u32) -> Result<TextFormat> {
         let (mut inner, mut delimiters) = (oid, Vec::new());
         for _ in 0..MAX_DEPTH {
             let found = self
@@ -45,10 +45,10 @@ impl Connection {
             inner = next.parse().unwrap_or(0);
             delimiters.extend(delimiter.bytes().next());
         }
-        let innermost = Form::built_in(inner).unwrap_or(Form::Text);
+        let innermost = TextFormat::built_in(inner).unwrap_or(TextFormat::Text);
         let form = delimiters
             .into_iter()
-            .rfold(innermost, |form, delimiter| Form::Array(form.into(), delimiter));
+            .rfold(innermost, |form, delimiter| TextFormat::Array(form.into(), delimiter));
         self.known_forms.insert(oid, form.clone());
         Ok(form)
     }

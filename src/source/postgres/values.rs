@@ -7,7 +7,7 @@ pub(super) const MAX_DEPTH: usize = 16;
 
 /// How the text of a Postgres type is parsed.
 #[derive(Clone)]
-pub enum Form {
+pub enum TextFormat {
     Text,
     Integer,
     Float,
@@ -17,10 +17,10 @@ pub enum Form {
     Timestamp,
     ZonedTime,
     /// An array, with its element type and the delimiter between its elements.
-    Array(Box<Form>, u8),
+    Array(Box<TextFormat>, u8),
 }
 
-impl Form {
+impl TextFormat {
     pub(super) fn built_in(oid: u32) -> Option<Self> {
         Some(match oid {
             16 => Self::Flag,

@@ -12,7 +12,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::{
     batch::{Batch, Prepared, unsendable},
-    values::Form,
+    values::TextFormat,
 };
 use crate::{
     net::{Peer, Stream},
@@ -39,7 +39,7 @@ pub struct Connection {
     pub(super) settings: Vec<(&'static str, String)>,
     /// The process id and secret key that identify this connection in a cancel request.
     pub key: (i32, i32),
-    pub(super) known_forms: HashMap<u32, Form>,
+    pub(super) known_forms: HashMap<u32, TextFormat>,
     /// The statements prepared so far. It is `None` behind a pooler, where the next transaction may get another server
     /// connection.
     pub(super) prepared: Option<Prepared>,
@@ -60,7 +60,7 @@ pub(super) enum State {
 
 /// The limits on how much of a response is kept in memory.
 #[derive(Clone, Copy)]
-pub struct Room {
+pub struct RowLimits {
     pub rows: usize,
     pub bytes: usize,
     /// Whether the statement must finish, however much it sends.
@@ -69,7 +69,7 @@ pub struct Room {
     pub cuts: bool,
 }
 
-impl Room {
+impl RowLimits {
     pub const SMALL: Self = Self {
         rows: 100,
         bytes: 65_536,
@@ -80,7 +80,7 @@ impl Room {
 
 /// The server's response to one batch or simple query.
 #[derive(Default)]
-pub struct Answer {
+pub struct Response {
     pub parameters: Vec<u32>,
     pub columns: Vec<(String, u32)>,
     pub rows: Vec<DataRowBody>,
@@ -90,12 +90,12 @@ pub struct Answer {
     /// The size in bytes of the rows that were skipped for lack of room.
     pub dropped: usize,
     pub affected: u64,
-    pub failure: Option<Failure>,
+    pub failure: Option<ServerError>,
 }
 
 /// An error that the server reported.
 #[derive(Default)]
-pub struct Failure {
+pub struct ServerError {
     pub code: String,
     pub message: String,
     /// The index of the statement that failed.
@@ -119,7 +119,7 @@ pub fn fields(row: &DataRowBody) -> impl Iterator<Item = Option<&[u8]>> {
         .map(|range| row.buffer().get(range?))
 }
 
-impl Failure {
+impl ServerError {
     /// Parses an error response. Its detail field is left out, since that can show rows that the caller may not see.
     pub fn of(body: &ErrorResponseBody) -> Self {
         let mut failure = Self::default();
@@ -249,7 +249,7 @@ impl Connection {
         Ok(values)
     }
 
-    pub(super) async fn exchange(&mut self, batch: Batch, room: Room) -> Result<Answer> {
+    pub(super) async fn exchange(&mut self, batch: Batch, room: RowLimits) -> Result<Response> {
         let Batch {
             bytes: statements,
             wanted,
@@ -274,13 +274,13 @@ impl Connection {
 
     /// Runs statements that have no parameters in one message, so that a pooler gives them all to one server
     /// connection.
-    pub(super) async fn simple(&mut self, sql: &str) -> Result<Answer> {
+    pub(super) async fn simple(&mut self, sql: &str) -> Result<Response> {
         self.send(|bytes| frontend::query(sql, bytes)).await?;
-        self.answer(None, Room::SMALL).await
+        self.answer(None, RowLimits::SMALL).await
     }
 
-    async fn answer(&mut self, wanted: Option<usize>, room: Room) -> Result<Answer> {
-        let (mut answer, mut step, mut bound, mut kept_bytes) = (Answer::default(), 0, 0, 0);
+    async fn answer(&mut self, wanted: Option<usize>, room: RowLimits) -> Result<Response> {
+        let (mut answer, mut step, mut bound, mut kept_bytes) = (Response::default(), 0, 0, 0);
         loop {
             let is_wanted = wanted == Some(step);
             let has_room = is_wanted && answer.dropped == 0 && answer.rows.len() < room.rows;
@@ -329,10 +329,10 @@ impl Connection {
                     step += 1;
                 }
                 Message::ErrorResponse(body) => {
-                    let failure = Failure {
+                    let failure = ServerError {
                         step,
                         in_binding: is_wanted && bound == step,
-                        ..Failure::of(&body)
+                        ..ServerError::of(&body)
                     };
                     if failure.is_fatal {
                         return Err(failure.into_error(Duration::ZERO));

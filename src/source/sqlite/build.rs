@@ -25,7 +25,7 @@ pub fn create(path: &Path, script: &str) -> Result<(), Box<dyn std::error::Error
 }
 
 /// Writes an uploaded database to `path`, in a form that needs no write-ahead log beside it, and checks its integrity.
-pub fn adopt(path: &Path, bytes: &[u8]) -> Result<(), String> {
+pub fn copy_uploaded(path: &Path, bytes: &[u8]) -> Result<(), String> {
     std::fs::write(path, bytes).map_err(|error| format!("the file cannot be written: {}", error.kind()))?;
     let check = || {
         let connection = Connection::open(path)?;

@@ -19,12 +19,12 @@ use std::{
 use parking_lot::Mutex;
 
 pub use self::heavy::HeavyQuery;
-use self::{fetch::fetch, memory::Ceiling, render::Rendered, sandbox::Sandbox, worker_queue::Lane};
+use self::{fetch::fetch, memory::Ceiling, render::Rendered, sandbox::Sandbox, worker_queue::WorkerQueue};
 use super::{
-    backend_request::Request,
+    backend_request::BackendRequest,
     compose::Composed,
     error::SourceError,
-    job::{Rows, Turn},
+    job::{QueryPermit, Rows},
     pool::Idle,
 };
 use crate::model::{
@@ -57,7 +57,7 @@ pub struct Database {
     limits: Arc<Limits>,
     /// The idle connections: read-only at index 0, writable at index 1. A workspace's permits bound their number.
     idle: [Idle<Sandbox>; 2],
-    lane: Lane,
+    workers: WorkerQueue,
     /// The statements that needed much memory lately, and when.
     heavy: Mutex<HashMap<String, Instant>>,
 }
@@ -68,7 +68,7 @@ impl Database {
             path,
             limits,
             idle: Default::default(),
-            lane: Lane::default(),
+            workers: WorkerQueue::default(),
             heavy: Mutex::default(),
         }
     }
@@ -82,9 +82,9 @@ impl Database {
         self: &Arc<Self>,
         sql: Composed,
         writes: bool,
-        turn: Arc<Turn>,
+        permit: Arc<QueryPermit>,
     ) -> Result<Signature, SourceError> {
-        self.with_connection(writes, turn, move |sandbox| {
+        self.with_connection(writes, permit, move |sandbox| {
             let rendered = Rendered::of(&sql);
             let prepared = sandbox.prepare_afresh(&rendered.sql)?;
             rendered.check_parameters(&prepared)?;
@@ -98,11 +98,11 @@ impl Database {
 
     pub async fn fetch(
         self: &Arc<Self>,
-        request: Request<'_>,
+        request: BackendRequest<'_>,
         mut rows: Rows,
-        turn: Arc<Turn>,
+        permit: Arc<QueryPermit>,
     ) -> Result<Rows, SourceError> {
-        let Request { sql, budget, keep, .. } = request;
+        let BackendRequest { sql, budget, keep, .. } = request;
         if let Some(keep) = keep {
             // A write never moves to a child process, since killing that would leave a journal that no reader can roll
             // back.
@@ -111,7 +111,7 @@ impl Database {
                     sandbox.in_transaction(keep, || fetch(sandbox, &Rendered::of(&sql), &budget, &mut rows))?;
                 Ok(rows)
             };
-            return self.with_connection(true, turn, write).await;
+            return self.with_connection(true, permit, write).await;
         }
         let database = self.clone();
         // The inner `Err` is no failure: it holds a query that has to run in a child process.
@@ -138,11 +138,11 @@ impl Database {
                 limits,
             })))
         };
-        match self.with_connection(false, turn.clone(), read).await? {
+        match self.with_connection(false, permit.clone(), read).await? {
             Ok(rows) => Ok(rows),
             Err(heavy) => {
                 let text = Rendered::of(&heavy.sql).sql;
-                let (rows, was_heavy) = Box::pin(heavy.run(turn.workspace)).await?;
+                let (rows, was_heavy) = Box::pin(heavy.run(permit.workspace)).await?;
                 if !was_heavy {
                     self.heavy.lock().remove(&text);
                 }
@@ -151,8 +151,8 @@ impl Database {
         }
     }
 
-    pub async fn tables(self: &Arc<Self>, turn: Arc<Turn>) -> Result<Vec<Table>, SourceError> {
-        self.with_connection(false, turn, |sandbox| {
+    pub async fn tables(self: &Arc<Self>, permit: Arc<QueryPermit>) -> Result<Vec<Table>, SourceError> {
+        self.with_connection(false, permit, |sandbox| {
             let column = |row: &rusqlite::Row<'_>| {
                 Ok(Column {
                     name: row.get(0)?,
@@ -185,12 +185,12 @@ impl Database {
     async fn with_connection<T: Send + 'static>(
         self: &Arc<Self>,
         writes: bool,
-        turn: Arc<Turn>,
+        permit: Arc<QueryPermit>,
         work: impl FnOnce(&Sandbox) -> Result<T, SourceError> + Send + 'static,
     ) -> Result<T, SourceError> {
         let database = self.clone();
-        let task = self.lane.run(move || {
-            lock_wait::until_stopped(turn.signals.clone());
+        let task = self.workers.run(move || {
+            lock_wait::until_stopped(permit.signals.clone());
             let idle = &database.idle[usize::from(writes)];
             let sandbox = match idle.take() {
                 Some(sandbox) if sandbox.is_current() => sandbox,
@@ -202,10 +202,10 @@ impl Database {
                     Sandbox::open(database.path.clone(), writes, &database.limits)?
                 }
             };
-            sandbox.watch(turn.signals.clone());
+            sandbox.watch(permit.signals.clone());
             let result = work(&sandbox);
             idle.put(sandbox);
-            drop(turn);
+            drop(permit);
             result
         });
         task.await

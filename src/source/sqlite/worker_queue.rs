@@ -14,7 +14,7 @@ const MAX_QUEUE_WAIT: Duration = Duration::from_millis(1);
 type Work = Box<dyn FnOnce() + Send>;
 
 #[derive(Clone, Default)]
-pub struct Lane(Arc<Mutex<Queue>>);
+pub struct WorkerQueue(Arc<Mutex<Queue>>);
 
 #[derive(Default)]
 struct Queue {
@@ -28,21 +28,21 @@ struct Queue {
 /// When dropped, this starts a thread for the work with this number and for all waiting before it, since each thread
 /// takes from the queue's front. It does so even if the request was cancelled, since work keeps its permits until it
 /// has run.
-struct SpawnOnDrop<'a>(&'a Lane, u64);
+struct SpawnOnDrop<'a>(&'a WorkerQueue, u64);
 
 impl Drop for SpawnOnDrop<'_> {
     fn drop(&mut self) {
-        let Self(lane, number) = *self;
-        let mut queue = lane.0.lock();
+        let Self(workers, number) = *self;
+        let mut queue = workers.0.lock();
         let missing_threads = (queue.started.max(queue.assigned)..=number).count();
         queue.assigned = queue.assigned.max(number + 1);
         queue.threads += missing_threads;
         drop(queue);
-        (0..missing_threads).for_each(|_| lane.add_thread());
+        (0..missing_threads).for_each(|_| workers.add_thread());
     }
 }
 
-impl Lane {
+impl WorkerQueue {
     /// Runs the work on a blocking thread. Returns `None` if it panicked.
     pub async fn run<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Option<T> {
         let (sender, mut done) = oneshot::channel();
@@ -65,9 +65,9 @@ impl Lane {
     }
 
     fn add_thread(&self) {
-        let lane = self.clone();
+        let workers = self.clone();
         tokio::task::spawn_blocking(move || {
-            while let Some(work) = lane.next() {
+            while let Some(work) = workers.next() {
                 let _ = std::panic::catch_unwind(AssertUnwindSafe(work));
             }
         });
@@ -95,13 +95,13 @@ mod tests {
 
     #[tokio::test]
     async fn work_does_not_wait_behind_any_that_is_stuck() {
-        let (lane, (done, ran)) = (Lane::default(), mpsc::channel());
+        let (workers, (done, ran)) = (WorkerQueue::default(), mpsc::channel());
         let stuck = || {
             let (release, released) = mpsc::channel::<()>();
-            (release, Box::pin(lane.run(move || released.recv())))
+            (release, Box::pin(workers.run(move || released.recv())))
         };
         let ((_first, mut running), (_second, mut waiting)) = (stuck(), stuck());
-        let mut cancelled = Box::pin(lane.run(move || done.send(())));
+        let mut cancelled = Box::pin(workers.run(move || done.send(())));
         let _ = (
             running.as_mut().now_or_never(),
             waiting.as_mut().now_or_never(),

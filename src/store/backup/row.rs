@@ -6,7 +6,7 @@ use sqlx::{Column, FromRow, Row as _, TypeInfo, postgres::PgRow, sqlite::SqliteR
 
 use crate::{
     model::item::definition::Blob,
-    store::sql::{Bound, Sql, sql},
+    store::sql::{Param, Sql, sql},
 };
 
 /// A row's values by column name. A column that is NULL is left out.
@@ -54,7 +54,7 @@ impl Row {
             insert.push(opening(index)).push_name(name)
         });
         let values = self.0.values().map(|value| match value {
-            Stored::Flag(flag) => Bound::from(*flag),
+            Stored::Flag(flag) => Param::from(*flag),
             Stored::Integer(number) => (*number).into(),
             Stored::Text(text) => text.as_str().into(),
             Stored::Bytes { base64 } => base64.0.as_slice().into(),

@@ -9,7 +9,7 @@ use crate::{
         error::Result,
         keys::{Secret, digest},
         sql::{Db, sql},
-        tenant::{Edit, Tenant},
+        tenant::{Tenant, WorkspaceTx},
     },
 };
 
@@ -48,13 +48,13 @@ pub struct NewConsent<'a> {
 
 /// The kind of an OAuth secret: an authorization code, an access token or a refresh token.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Purpose {
+pub enum SecretPurpose {
     Code,
     Access,
     Refresh,
 }
 
-impl Purpose {
+impl SecretPurpose {
     fn as_str(self) -> &'static str {
         ["code", "access", "refresh"][self as usize]
     }
@@ -62,7 +62,7 @@ impl Purpose {
 
 /// A stored OAuth code or token that has not expired, with its consent.
 #[derive(Debug, FromRow)]
-pub struct HeldSecret {
+pub struct ConsentSecret {
     #[sqlx(flatten)]
     pub consent: Consent,
     pub spent_at: Option<i64>,
@@ -74,8 +74,8 @@ async fn find_secret(
     db: &mut Db,
     workspace: Option<WorkspaceId>,
     hash: &str,
-    purpose: Purpose,
-) -> Result<Option<HeldSecret>> {
+    purpose: SecretPurpose,
+) -> Result<Option<ConsentSecret>> {
     let query = sql(COLUMNS).push(
         ", spent_at, secrets.expires_at FROM consent_secrets secrets JOIN consents ON id = consent_id \
          WHERE hash = $1 AND purpose = $2 AND secrets.expires_at > $3",
@@ -86,13 +86,13 @@ async fn find_secret(
 
 impl Store {
     /// Looks a secret up in all workspaces, since a request to the token endpoint names none.
-    pub async fn consent_secret(&self, hash: &str, purpose: Purpose) -> Result<Option<HeldSecret>> {
+    pub async fn consent_secret(&self, hash: &str, purpose: SecretPurpose) -> Result<Option<ConsentSecret>> {
         find_secret(&mut self.db(), None, hash, purpose).await
     }
 }
 
 impl Tenant {
-    pub async fn consent_secret(&mut self, hash: &str, purpose: Purpose) -> Result<Option<HeldSecret>> {
+    pub async fn consent_secret(&mut self, hash: &str, purpose: SecretPurpose) -> Result<Option<ConsentSecret>> {
         find_secret(&mut self.db, Some(self.id), hash, purpose).await
     }
 
@@ -110,7 +110,7 @@ impl Tenant {
 
 const APPS_PER_MEMBER: i64 = 200;
 
-impl Edit {
+impl WorkspaceTx {
     pub async fn add_consent(&mut self, new: &NewConsent<'_>) -> Result<i64> {
         // Past the cap, the member's app that was renewed longest ago must sign in again.
         let trim = self.sql(
@@ -146,7 +146,7 @@ impl Edit {
         &mut self,
         consent: i64,
         secret: &Secret,
-        purpose: Purpose,
+        purpose: SecretPurpose,
         expires_at: Timestamp,
     ) -> Result<()> {
         let insert = self.sql(

@@ -2,7 +2,7 @@
 
 use sqlx::FromRow;
 
-use super::users::{self, AccountEdit, User};
+use super::users::{self, AccountTx, User};
 use crate::{
     model::{
         WorkspaceId,
@@ -14,7 +14,7 @@ use crate::{
         error::Result,
         keys::digest,
         sql::{Db, sql},
-        tenant::{Edit, Tenant},
+        tenant::{Tenant, WorkspaceTx},
     },
 };
 
@@ -92,7 +92,7 @@ impl Store {
     }
 }
 
-impl AccountEdit {
+impl AccountTx {
     pub async fn use_setup_link(&mut self, code: &str) -> Result<bool> {
         let valid = is_setup_link(&mut self.db, code).await?;
         sql("DELETE FROM setup_links").execute(&mut self.db).await?;
@@ -146,7 +146,7 @@ impl Tenant {
     }
 }
 
-impl Edit {
+impl WorkspaceTx {
     /// Stores an invitation, which replaces an earlier one to the same email address.
     pub async fn put_invitation(&mut self, code: &str, invitation: &Invitation) -> Result<()> {
         self.growth.access = true;

@@ -5,7 +5,7 @@ use crate::{
     store::{
         error::Result,
         keys::digest,
-        tenant::{Edit, Tenant},
+        tenant::{Tenant, WorkspaceTx},
     },
 };
 
@@ -84,7 +84,7 @@ impl Tenant {
     }
 }
 
-impl Edit {
+impl WorkspaceTx {
     /// Stores what the event changes, and tells every node of it.
     pub async fn record_session_event(&mut self, session: &str, event: SessionEvent) -> Result<()> {
         let statement = match &event {

@@ -8,7 +8,7 @@ use crate::{
     store::{
         error::Result,
         keys::Secret,
-        tenant::{Edit, Tenant},
+        tenant::{Tenant, WorkspaceTx},
     },
 };
 
@@ -65,7 +65,7 @@ impl Tenant {
     }
 }
 
-impl Edit {
+impl WorkspaceTx {
     /// Adds an account for this workspace alone. Returns `None` if the email address has one already.
     pub async fn add_home_user(&mut self, email: &str, password_hash: &Secret) -> Result<Option<User>> {
         let home = Some(self.id);

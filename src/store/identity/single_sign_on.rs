@@ -1,9 +1,9 @@
 //! Single sign-on state of accounts: the provider's subject, its refresh token, and when it last confirmed the person.
 
-use super::users::{AccountEdit, User};
+use super::users::{AccountTx, User};
 use crate::{
     model::{auth::rights::Identity, timestamp::Timestamp},
-    store::{Store, error::Result, keys::Secret, sql::sql, tenant::Edit},
+    store::{Store, error::Result, keys::Secret, sql::sql, tenant::WorkspaceTx},
 };
 
 /// A borrowed refresh token stays locked for this long, which is longer than the few requests to a provider can take.
@@ -57,7 +57,7 @@ impl Store {
     }
 }
 
-impl AccountEdit {
+impl AccountTx {
     /// Records a sign-in. Returns `false` if the account is tied to another person at the same provider.
     pub async fn tie_to_subject(
         &mut self,
@@ -112,7 +112,7 @@ impl AccountEdit {
     }
 }
 
-impl Edit {
+impl WorkspaceTx {
     /// Moves a member's tokens, links and versions to their new email address, so that a later review or removal still
     /// finds them.
     pub async fn follow_address(&mut self, user: &User, email: &str) -> Result<()> {

@@ -13,7 +13,7 @@ use crate::{
         error::Result,
         keys::{Secret, digest},
         sql::{Db, sql},
-        tenant::{Edit, Tenant},
+        tenant::{Tenant, WorkspaceTx},
     },
 };
 
@@ -122,7 +122,7 @@ impl Tenant {
     }
 }
 
-impl Edit {
+impl WorkspaceTx {
     /// Adds a token to the workspace. Returns `false` if the name is in use.
     pub async fn add_token(&mut self, token: &Secret, new: &NewToken<'_>, maker: &str) -> Result<bool> {
         let workspace = Some(self.id);

@@ -11,7 +11,7 @@ use crate::{
         error::Result,
         keys::Secret,
         sql::{Db, Sql, sql},
-        tenant::Edit,
+        tenant::WorkspaceTx,
         workspaces::audit::{self, Action},
     },
 };
@@ -58,7 +58,7 @@ impl Claimant {
 }
 
 /// A transaction on the installation's accounts, which may also edit workspaces.
-pub struct AccountEdit {
+pub struct AccountTx {
     pub db: Db,
     pub store: Store,
     actor: String,
@@ -138,11 +138,11 @@ impl Store {
         update.execute(&mut self.db()).await.map(drop)
     }
 
-    pub async fn edit_accounts(&self, actor: &str) -> Result<AccountEdit> {
+    pub async fn edit_accounts(&self, actor: &str) -> Result<AccountTx> {
         let mut db = self.pool.begin_write().await?;
         // This update takes a lock, so that two first runs cannot both find that there are no users.
         sql("UPDATE installation SET only_row = 1").execute(&mut db).await?;
-        Ok(AccountEdit {
+        Ok(AccountTx {
             db,
             store: self.clone(),
             actor: actor.to_owned(),
@@ -151,7 +151,7 @@ impl Store {
     }
 }
 
-impl AccountEdit {
+impl AccountTx {
     /// Adds an installation-wide account. Returns `None` if the email address has one already.
     pub async fn add_user(&mut self, email: &str, password_hash: &Secret, operator: bool) -> Result<Option<User>> {
         insert(&mut self.db, email, None, password_hash, operator).await
@@ -238,15 +238,15 @@ impl AccountEdit {
 
     /// Continues the transaction as an edit of a workspace, under its lock too. Call `leave` on the result to come
     /// back.
-    pub async fn visit(self, id: WorkspaceId) -> Result<Visiting> {
+    pub async fn in_workspace(self, id: WorkspaceId) -> Result<NestedWorkspaceTx> {
         let edit = self.store.edit_within(self.db, id, &self.actor).await?;
-        Ok(Visiting {
+        Ok(NestedWorkspaceTx {
             edit,
             changes: self.changes,
         })
     }
 
-    pub async fn into_new_workspace(self, name: &str) -> Result<Option<Edit>> {
+    pub async fn into_new_workspace(self, name: &str) -> Result<Option<WorkspaceTx>> {
         self.store.new_workspace_within(self.db, name, &self.actor).await
     }
 
@@ -256,18 +256,18 @@ impl AccountEdit {
 }
 
 /// A transaction on accounts while it edits one workspace.
-pub struct Visiting {
-    pub edit: Edit,
+pub struct NestedWorkspaceTx {
+    pub edit: WorkspaceTx,
     changes: Vec<(WorkspaceId, Change)>,
 }
 
-impl Visiting {
-    pub fn leave(self) -> AccountEdit {
+impl NestedWorkspaceTx {
+    pub fn leave(self) -> AccountTx {
         let Self { edit, mut changes } = self;
         let (store, actor) = (edit.store.clone(), edit.actor.clone());
         let (db, change) = edit.into_parts();
         changes.push(change);
-        AccountEdit {
+        AccountTx {
             db,
             store,
             actor,

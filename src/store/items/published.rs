@@ -10,13 +10,13 @@ use crate::{
     model::{
         WorkspaceId,
         auth::issuer::Issuer,
-        item::{definition::Definition, kind::Kind, plan::Facts},
+        item::{definition::Definition, kind::Kind, plan::StatementMetadata},
     },
     store::{
         Store,
         error::Result,
         sources::records::SourceRecord,
-        tenant::{Edit, Tenant},
+        tenant::{Tenant, WorkspaceTx},
         workspaces::records::Workspace,
     },
 };
@@ -43,18 +43,19 @@ pub struct PublishedRow {
     pub published_at: Option<i64>,
     pub version_id: Option<i64>,
     outline: Option<String>,
-    facts: Option<String>,
+    #[sqlx(rename = "facts")]
+    metadata: Option<String>,
     pub body_hash: Option<String>,
     pub body_size: Option<i64>,
     pub inline_body: Option<Vec<u8>>,
 }
 
 impl PublishedRow {
-    pub fn parse(&self) -> Result<(Definition, Facts)> {
+    pub fn parse(&self) -> Result<(Definition, StatementMetadata)> {
         let definition = parse_outline(self.kind, self.outline.as_deref().unwrap_or_default())?;
         Ok((
             definition,
-            serde_json::from_str(self.facts.as_deref().unwrap_or_default())?,
+            serde_json::from_str(self.metadata.as_deref().unwrap_or_default())?,
         ))
     }
 
@@ -66,12 +67,12 @@ impl PublishedRow {
 impl Store {
     /// Returns a handle whose reads all see the same snapshot of the store.
     pub async fn frozen(&self, id: WorkspaceId) -> Result<Tenant> {
-        let turn = Some(self.turns.wait(id, false).await?);
+        let permit = Some(self.limiter.wait(id, false).await?);
         Ok(Tenant {
             id,
             db: self.pool.begin_snapshot().await?,
             store: self.clone(),
-            turn,
+            permit,
         })
     }
 
@@ -101,7 +102,7 @@ impl Store {
     }
 }
 
-impl Edit {
+impl WorkspaceTx {
     /// Returns the workspace as this edit would leave it, once what it submits for review is approved.
     pub async fn prospect(&mut self, since: i64) -> Result<Snapshot> {
         let own_revision = self.revision;

@@ -11,7 +11,7 @@ use crate::{
     store::{
         error::Result,
         sql::Sql,
-        tenant::{Edit, Tenant},
+        tenant::{Tenant, WorkspaceTx},
     },
 };
 
@@ -126,7 +126,7 @@ impl Tenant {
     }
 }
 
-impl Edit {
+impl WorkspaceTx {
     /// Adds an item at the end of its list, with no version yet.
     pub async fn add_item(&mut self, kind: Kind, name: &str) -> Result<ItemRecord> {
         self.note_another_item();

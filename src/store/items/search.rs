@@ -24,12 +24,12 @@ impl Store {
     pub async fn finish_indexing(&self, id: WorkspaceId) -> Result<()> {
         let mut done = (0, 0);
         loop {
-            let turn = Some(self.turns.wait(id, true).await?);
+            let permit = Some(self.limiter.wait(id, true).await?);
             let mut tenant = Tenant {
                 id,
                 db: self.pool.begin_write().await?,
                 store: self.clone(),
-                turn,
+                permit,
             };
             let next = tenant.sql(
                 "SELECT items.revision, items.id, CASE WHEN trashed_at IS NULL THEN published_id END FROM items \
@@ -52,7 +52,7 @@ impl Store {
                 done = (revision, item);
             }
             tenant.db.commit().await?;
-            drop(tenant.turn);
+            drop(tenant.permit);
             // Pause, because other processes poll for the write lock and would otherwise hardly ever find it free.
             tokio::time::sleep(STEP / 2).await;
         }

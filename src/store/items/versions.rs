@@ -8,14 +8,14 @@ use crate::{
         item::{
             definition::{Blob, Definition},
             kind::Kind,
-            plan::Facts,
+            plan::StatementMetadata,
         },
         timestamp::Timestamp,
     },
     store::{
         error::{Result, StoreError},
         keys::digest,
-        tenant::{Edit, Tenant},
+        tenant::{Tenant, WorkspaceTx},
     },
 };
 
@@ -30,7 +30,8 @@ pub struct Version {
     #[sqlx(try_from = "String")]
     kind: Kind,
     outline: String,
-    facts: String,
+    #[sqlx(rename = "facts")]
+    metadata: String,
     /// The item's current folder, which is not part of the version.
     folder: Option<String>,
     pub body_hash: Option<String>,
@@ -52,8 +53,8 @@ impl Version {
         Ok(outline)
     }
 
-    pub fn facts(&self) -> Result<Facts> {
-        Ok(serde_json::from_str(&self.facts)?)
+    pub fn metadata(&self) -> Result<StatementMetadata> {
+        Ok(serde_json::from_str(&self.metadata)?)
     }
 
     /// Returns a digest that is equal for versions with the same content, or `None` if this one cannot be read.
@@ -72,19 +73,24 @@ impl Version {
     }
 
     /// Returns whether the source reported the same metadata for the statements of both versions.
-    pub fn has_facts_of(&self, new: &NewVersion) -> bool {
-        self.facts == new.facts_json
+    pub fn has_metadata_of(&self, new: &NewVersion) -> bool {
+        self.metadata == new.metadata_json
     }
 
     /// Makes a new version that shares this one's stored content, without loading that content.
-    pub fn remade(&self, outline: Definition, facts: &Facts, address: Option<String>) -> Result<NewVersion> {
+    pub fn remade(
+        &self,
+        outline: Definition,
+        metadata: &StatementMetadata,
+        address: Option<String>,
+    ) -> Result<NewVersion> {
         let stored = |hash: &String| Body {
             hash: hash.clone(),
             size: self.body_size.unwrap_or(0),
             bytes: None,
         };
         let [body, original] = [&self.body_hash, &self.original_hash].map(|hash| hash.as_ref().map(stored));
-        NewVersion::of_parts(outline, facts, address, body, original)
+        NewVersion::of_parts(outline, metadata, address, body, original)
     }
 }
 
@@ -139,13 +145,13 @@ pub struct NewVersion {
     digest: String,
     pub address: Option<String>,
     outline_json: String,
-    facts_json: String,
+    metadata_json: String,
     body: Option<Body>,
     original: Option<Body>,
 }
 
 impl NewVersion {
-    pub fn new(mut outline: Definition, facts: &Facts, address: Option<String>) -> Result<Self> {
+    pub fn new(mut outline: Definition, metadata: &StatementMetadata, address: Option<String>) -> Result<Self> {
         let (mut body, mut original) = (None, None);
         if let Some(document) = outline.document_mut() {
             let text = document.text.as_mut().map(|text| std::mem::take(text).into_bytes());
@@ -157,7 +163,7 @@ impl NewVersion {
                 .as_mut()
                 .map(|original| Body::new(std::mem::take(&mut original.blob.0)));
         }
-        Self::of_parts(outline, facts, address, body, original)
+        Self::of_parts(outline, metadata, address, body, original)
     }
 
     /// Returns the size in bytes of a stored resource's content, without its original.
@@ -180,22 +186,22 @@ impl NewVersion {
 
     fn of_parts(
         mut outline: Definition,
-        facts: &Facts,
+        metadata: &StatementMetadata,
         address: Option<String>,
         body: Option<Body>,
         original: Option<Body>,
     ) -> Result<Self> {
-        let (outline_json, facts_json) = (json_without_folder(&mut outline)?, serde_json::to_string(facts)?);
+        let (outline_json, metadata_json) = (json_without_folder(&mut outline)?, serde_json::to_string(metadata)?);
         let [body_hash, original_hash] = [&body, &original].map(|part| part.as_ref().map_or("", |part| &part.hash));
         let content_digest = content_digest(&outline_json, Some(body_hash), Some(original_hash));
-        let digest = digest([&outline_json, &facts_json, body_hash, original_hash].join("\n"));
+        let digest = digest([&outline_json, &metadata_json, body_hash, original_hash].join("\n"));
         Ok(Self {
             outline,
             content_digest,
             digest,
             address,
             outline_json,
-            facts_json,
+            metadata_json,
             body,
             original,
         })
@@ -278,7 +284,7 @@ impl Tenant {
     }
 }
 
-impl Edit {
+impl WorkspaceTx {
     /// Appends a reviewer's verdict to a version. `decision` is a word such as "Approved".
     pub async fn add_verdict(&mut self, version: i64, decision: &str, comment: &str) -> Result<()> {
         // Put the comment on one line, so that it cannot pass for another verdict.
@@ -313,7 +319,7 @@ impl Edit {
         )
         .bind(item)
         .bind(version.outline_json.as_str())
-        .bind(version.facts_json.as_str())
+        .bind(version.metadata_json.as_str())
         .bind(version.body.as_ref().map(|body| body.hash.as_str()))
         .bind(version.body.as_ref().map(|body| body.size))
         .bind(version.original.as_ref().map(|original| original.hash.as_str()))

@@ -8,7 +8,7 @@ use crate::{
         Store,
         error::Result,
         sql::{Sql, sql},
-        tenant::{Edit, Tenant},
+        tenant::{Tenant, WorkspaceTx},
     },
 };
 
@@ -94,7 +94,7 @@ impl Tenant {
     }
 }
 
-impl Edit {
+impl WorkspaceTx {
     /// Makes the check due for sources that have findings. Findings belong to versions, so an edit of what is published
     /// outdates them. `all` covers every source, for an item that checks have skipped, such as one from the trash.
     pub async fn make_checks_due(&mut self, all: bool) -> Result<()> {

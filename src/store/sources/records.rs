@@ -8,7 +8,7 @@ use crate::{
     store::{
         error::Result,
         keys::Secret,
-        tenant::{Edit, Tenant},
+        tenant::{Tenant, WorkspaceTx},
     },
 };
 
@@ -78,7 +78,7 @@ impl Tenant {
     }
 }
 
-impl Edit {
+impl WorkspaceTx {
     /// Adds the source, or replaces the one of its name.
     pub async fn put_source(&mut self, source: &SourceRecord) -> Result<()> {
         let put = self.sql(

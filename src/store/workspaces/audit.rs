@@ -8,7 +8,7 @@ use crate::{
         Store,
         error::Result,
         sql::{Db, Sql, sql},
-        tenant::{Edit, Tenant},
+        tenant::{Tenant, WorkspaceTx},
     },
 };
 
@@ -176,7 +176,7 @@ pub async fn record(
         .await
 }
 
-impl Edit {
+impl WorkspaceTx {
     pub async fn audit(&mut self, action: Action, subject: &str) -> Result<()> {
         let actor = self.actor.clone();
         self.audit_as(&actor, action, subject).await.map(drop)

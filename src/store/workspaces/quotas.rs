@@ -4,7 +4,7 @@ use crate::{
     model::limits::{rough_size, size},
     store::{
         error::{Result, StoreError},
-        tenant::{Edit, Growth, Tenant},
+        tenant::{Growth, Tenant, WorkspaceTx},
     },
 };
 
@@ -12,13 +12,13 @@ use crate::{
 /// beside those that were recently replaced or abandoned.
 const STAGING_FACTOR: usize = 4;
 /// A workspace may have this many tokens, and as many invitations, whatever its quotas.
-const MOST_OF_EACH: i64 = 10_000;
+const MAX_TOKENS_OR_INVITATIONS: i64 = 10_000;
 const FILE_BYTES: &str =
     "SELECT CAST(COALESCE(sum(length(bytes)), 0) AS BIGINT) FROM files WHERE workspace_id = $1 AND ";
 const IN_USE: &str = "EXISTS (SELECT 1 FROM sources WHERE sources.workspace_id = $1 AND file_id = files.id)";
 
 /// How much of its quotas a workspace uses.
-pub struct Holdings {
+pub struct QuotaUsage {
     /// The number of items outside the trash.
     pub items: i64,
     /// The total size of all versions, and of the uploads that are sources.
@@ -26,8 +26,8 @@ pub struct Holdings {
 }
 
 impl Tenant {
-    pub async fn holdings(&mut self) -> Result<Holdings> {
-        Ok(Holdings {
+    pub async fn quota_usage(&mut self) -> Result<QuotaUsage> {
+        Ok(QuotaUsage {
             items: self.item_count().await?,
             bytes: self.stored_bytes().await?,
         })
@@ -87,7 +87,7 @@ fn over_quota(needed: usize, most: usize) -> StoreError {
     ))
 }
 
-impl Edit {
+impl WorkspaceTx {
     pub fn note_another_item(&mut self) {
         self.growth.items = true;
     }
@@ -98,9 +98,9 @@ impl Edit {
                 .sql("SELECT count(*) FROM ")
                 .push(table)
                 .push(" WHERE workspace_id = $1");
-            if count.integer(&mut self.db).await? > MOST_OF_EACH {
+            if count.integer(&mut self.db).await? > MAX_TOKENS_OR_INVITATIONS {
                 return Err(StoreError::OverQuota(format!(
-                    "a workspace may have {MOST_OF_EACH} {table}; {remedy}"
+                    "a workspace may have {MAX_TOKENS_OR_INVITATIONS} {table}; {remedy}"
                 )));
             }
         }

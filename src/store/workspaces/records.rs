@@ -14,7 +14,7 @@ use crate::{
         error::{Result, StoreError},
         identity::users::Claimant,
         sql::{Db, sql},
-        tenant::{Edit, Tenant},
+        tenant::{Tenant, WorkspaceTx},
     },
 };
 
@@ -67,12 +67,12 @@ impl Store {
     }
 
     /// Starts the edit that makes an empty workspace. Returns `None` if the name is, or ever was, in use.
-    pub async fn new_workspace(&self, name: &str, actor: &str) -> Result<Option<Edit>> {
+    pub async fn new_workspace(&self, name: &str, actor: &str) -> Result<Option<WorkspaceTx>> {
         self.new_workspace_within(self.pool.begin_write().await?, name, actor)
             .await
     }
 
-    pub async fn new_workspace_within(&self, mut db: Db, name: &str, actor: &str) -> Result<Option<Edit>> {
+    pub async fn new_workspace_within(&self, mut db: Db, name: &str, actor: &str) -> Result<Option<WorkspaceTx>> {
         let claim = sql("INSERT INTO workspace_names (name) VALUES ($1) ON CONFLICT DO NOTHING").bind(name);
         if claim.execute(&mut db).await? == 0 {
             return Ok(None);
@@ -96,7 +96,7 @@ impl Tenant {
     }
 }
 
-impl Edit {
+impl WorkspaceTx {
     pub async fn update_workspace(&mut self, workspace: &Workspace) -> Result<()> {
         self.sql("UPDATE workspaces SET title = $2, anonymous = $3, settings = $4, hosting = $5 WHERE id = $1")
             .bind(workspace.title.as_str())

@@ -67,7 +67,7 @@ impl Control {
                 .filter(|entry| !entry.is_empty())
                 .collect()
         };
-        let read_json = || bounded::read(text.as_bytes(), bounded::MOST_IN_A_REQUEST);
+        let read_json = || bounded::read(text.as_bytes(), bounded::MAX_REQUEST_VALUES);
         Ok(match self {
             Self::Check(default) => Some(text == "on").filter(|ticked| *ticked != default).into(),
             _ if trimmed.is_empty() => Value::Null,

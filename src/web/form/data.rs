@@ -20,11 +20,11 @@ pub const KEEP_TYPED: &str = "_keep";
 pub struct FormData {
     /// If two fields have the same name, the last one wins. That lets a hidden field stand for an unticked checkbox.
     fields: IndexMap<String, String>,
-    pub files: Vec<Upload>,
+    pub files: Vec<UploadedFile>,
 }
 
 #[derive(Clone, Debug)]
-pub struct Upload {
+pub struct UploadedFile {
     pub name: String,
     pub bytes: Bytes,
 }
@@ -55,7 +55,7 @@ impl FormData {
                 match file_name {
                     // A file field that was left empty arrives with an empty file name.
                     Some(name) if name.is_empty() => {}
-                    Some(name) => form.files.push(Upload { name, bytes }),
+                    Some(name) => form.files.push(UploadedFile { name, bytes }),
                     None => form.set(name, String::from_utf8_lossy(&bytes)),
                 }
                 form.check_count()?;

@@ -6,21 +6,21 @@ use serde_json::{Map, Value, json};
 
 use super::{
     data::FormData,
-    layout::{Field, Group, Layout},
+    layout::{Field, FormLayout, Group},
 };
-use crate::model::validation::Problem;
+use crate::model::validation::ValidationError;
 
 type Texts = BTreeMap<&'static str, String>;
 
 /// The text in every control of a form: single fields by their key, and the rows of each group.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Entered {
+pub struct FormValues {
     pub texts: Texts,
-    pub groups: BTreeMap<&'static str, Vec<Row>>,
+    pub groups: BTreeMap<&'static str, Vec<FormRow>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Row {
+pub struct FormRow {
     /// The index of the entry in the sheet's list that the row was rendered from, or `None` for a new row.
     pub origin: Option<usize>,
     /// This is set once another field refers to the row, as a message does with `{{name}}`. The value says whether that
@@ -78,7 +78,11 @@ fn form_texts<'a>(fields: impl IntoIterator<Item = &'a Field>, form: &FormData, 
     fields.into_iter().map(|field| (field.key, text(field))).collect()
 }
 
-fn apply<'a>(fields: impl IntoIterator<Item = &'a Field>, texts: &Texts, base: &Value) -> Result<Value, Problem> {
+fn apply<'a>(
+    fields: impl IntoIterator<Item = &'a Field>,
+    texts: &Texts,
+    base: &Value,
+) -> Result<Value, ValidationError> {
     let mut sheet = Value::from(base.as_object().cloned().unwrap_or_default());
     for field in fields {
         let before = value_at(base, field.key);
@@ -93,14 +97,14 @@ fn apply<'a>(fields: impl IntoIterator<Item = &'a Field>, texts: &Texts, base: &
                 field
                     .control
                     .read(text, before)
-                    .map_err(|message| Problem::new(field.key, message))?,
+                    .map_err(|message| ValidationError::new(field.key, message))?,
             );
         }
     }
     Ok(sheet)
 }
 
-impl Row {
+impl FormRow {
     pub fn blank(group: &Group) -> Self {
         Self {
             texts: sheet_texts(group.fields, &Value::Null),
@@ -127,12 +131,12 @@ impl Row {
     }
 }
 
-impl Entered {
-    pub fn of_sheet(layout: &Layout, sheet: &Value) -> Self {
+impl FormValues {
+    pub fn of_sheet(layout: &FormLayout, sheet: &Value) -> Self {
         let rows = |group: &Group| {
             let entries = sheet[group.key].as_array().into_iter().flatten().enumerate();
             entries
-                .map(|(index, entry)| Row {
+                .map(|(index, entry)| FormRow {
                     origin: Some(index),
                     found: None,
                     is_unused: false,
@@ -146,17 +150,17 @@ impl Entered {
         }
     }
 
-    pub fn of_form(layout: &Layout, form: &FormData, sheet: &Value) -> Self {
+    pub fn of_form(layout: &FormLayout, form: &FormData, sheet: &Value) -> Self {
         let row = |group: &Group, index: usize| {
             let prefix = format!("{}[{index}].", group.key);
             let origin = form.get(&format!("{prefix}_origin"))?.parse().ok();
             let found = form.text(&format!("{prefix}_found")).parse().ok();
             let is_unused = form.is_on(&format!("{prefix}_unused"));
-            Some(Row {
+            Some(FormRow {
                 origin,
                 found,
                 is_unused,
-                texts: form_texts(group.fields, form, &prefix, Row::base(origin, group, sheet)),
+                texts: form_texts(group.fields, form, &prefix, FormRow::base(origin, group, sheet)),
             })
         };
         let rows = |group: &'static Group| (group.key, (0..).map_while(|index| row(group, index)).collect());
@@ -170,12 +174,12 @@ impl Entered {
         self.texts.get(key).map_or("", String::as_str)
     }
 
-    pub fn rows(&self, key: &str) -> &[Row] {
+    pub fn rows(&self, key: &str) -> &[FormRow] {
         self.groups.get(key).map_or(&[], Vec::as_slice)
     }
 
     /// Applies `add:KEY`, `remove:KEY:INDEX` or `raise:KEY:INDEX`. Returns whether `action` named one of the groups.
-    pub fn rearrange(&mut self, layout: &Layout, action: &str) -> bool {
+    pub fn rearrange(&mut self, layout: &FormLayout, action: &str) -> bool {
         let mut words = action.split(':');
         let (verb, key, index) = (
             words.next(),
@@ -187,7 +191,7 @@ impl Entered {
         };
         let rows = self.groups.entry(group.key).or_default();
         match (verb, index.filter(|index| *index < rows.len())) {
-            (Some("add"), _) => rows.push(Row::blank(group)),
+            (Some("add"), _) => rows.push(FormRow::blank(group)),
             (Some("remove"), Some(index)) => drop(rows.remove(index)),
             (Some("raise"), Some(index @ 1..)) => rows.swap(index - 1, index),
             _ => {}
@@ -195,11 +199,11 @@ impl Entered {
         true
     }
 
-    pub fn drop_blank_rows(&mut self, layout: &Layout) {
+    pub fn drop_blank_rows(&mut self, layout: &FormLayout) {
         for group in layout.groups() {
             if let (Some(rows), Some(key)) = (self.groups.get_mut(group.key), group.required_key) {
-                let others_are_blank = |row: &Row| {
-                    Row::blank(group)
+                let others_are_blank = |row: &FormRow| {
+                    FormRow::blank(group)
                         .texts
                         .iter()
                         .all(|(k, blank)| *k == key || row.text(k) == blank)
@@ -217,7 +221,7 @@ impl Entered {
             .iter()
             .map(|(name, required)| (name.as_str(), *required))
             .collect();
-        let is_orphaned = |row: &Row| row.found.is_some() && !wanted.contains_key(row.text("name").trim());
+        let is_orphaned = |row: &FormRow| row.found.is_some() && !wanted.contains_key(row.text("name").trim());
         for row in rows
             .iter_mut()
             .filter(|row| is_orphaned(row) && self.mentions(row.text("name")))
@@ -240,9 +244,9 @@ impl Entered {
         }
         rows.retain(|row| !is_orphaned(row) || !row.is_bare(group));
         for name in new {
-            let mut row = Row {
+            let mut row = FormRow {
                 found: Some(true),
-                ..Row::blank(group)
+                ..FormRow::blank(group)
             };
             row.texts.insert("name", name.clone());
             rows.push(row);
@@ -281,11 +285,11 @@ impl Entered {
     }
 
     /// Returns the sheet `base` with the form's changes applied.
-    pub fn apply(&self, layout: &Layout, base: &Value) -> Result<Value, Problem> {
+    pub fn apply(&self, layout: &FormLayout, base: &Value) -> Result<Value, ValidationError> {
         let mut sheet = apply(layout.fields(), &self.texts, base)?;
         for group in layout.groups() {
             let entries = self.rows(group.key).iter().enumerate().map(|(index, row)| {
-                let entry = apply(group.fields, &row.texts, Row::base(row.origin, group, base));
+                let entry = apply(group.fields, &row.texts, FormRow::base(row.origin, group, base));
                 entry.map_err(|problem| problem.within(&format!("{}[{index}]", group.key)))
             });
             let entries = entries.collect::<Result<Vec<_>, _>>()?;

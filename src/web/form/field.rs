@@ -3,7 +3,7 @@
 use axum::http::StatusCode;
 
 use super::data::FormData;
-use crate::{model::validation::Problem, web::error::sentence};
+use crate::{model::validation::ValidationError, web::error::sentence};
 
 /// One form field, as the `field` template macro renders it.
 #[derive(Clone, Debug, Default)]
@@ -79,13 +79,13 @@ impl FieldView {
 
 /// The values of a small form, and its validation error if it has one.
 #[derive(Clone, Default)]
-pub struct Filled {
+pub struct FormState {
     pub data: FormData,
-    pub problem: Option<Problem>,
+    pub problem: Option<ValidationError>,
 }
 
-impl Filled {
-    pub fn refused(data: FormData, problem: Problem) -> Self {
+impl FormState {
+    pub fn refused(data: FormData, problem: ValidationError) -> Self {
         Self {
             data,
             problem: Some(problem),
@@ -108,7 +108,8 @@ impl Filled {
     }
 
     pub fn field(&self, name: &str, label: &str) -> FieldView {
-        let is_for_field = |problem: &&Problem| problem.field.split('.').next() == Some(name) || problem.field == name;
+        let is_for_field =
+            |problem: &&ValidationError| problem.field.split('.').next() == Some(name) || problem.field == name;
         let error = self
             .problem
             .as_ref()

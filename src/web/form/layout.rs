@@ -8,16 +8,16 @@ use serde_json::{Map, Value};
 use super::control::Control;
 use crate::model::{
     auth::rights::Role,
-    validation::{Problem, require},
+    validation::{ValidationError, require},
 };
 
 /// The fields of a form: those that are always visible, and those under "Advanced".
-pub struct Layout {
-    pub main: &'static [Part],
-    pub advanced: &'static [Part],
+pub struct FormLayout {
+    pub main: &'static [FormPart],
+    pub advanced: &'static [FormPart],
 }
 
-pub enum Part {
+pub enum FormPart {
     Field(Field),
     Group(Group),
 }
@@ -90,14 +90,14 @@ impl Group {
     };
 }
 
-impl Layout {
-    pub fn parts(&self) -> impl Iterator<Item = &'static Part> {
+impl FormLayout {
+    pub fn parts(&self) -> impl Iterator<Item = &'static FormPart> {
         self.main.iter().chain(self.advanced)
     }
 
     pub fn fields(&self) -> impl Iterator<Item = &'static Field> {
         self.parts().filter_map(|part| {
-            if let Part::Field(field) = part {
+            if let FormPart::Field(field) = part {
                 Some(field)
             } else {
                 None
@@ -107,7 +107,7 @@ impl Layout {
 
     pub fn groups(&self) -> impl Iterator<Item = &'static Group> {
         self.parts().filter_map(|part| {
-            if let Part::Group(group) = part {
+            if let FormPart::Group(group) = part {
                 Some(group)
             } else {
                 None
@@ -129,7 +129,7 @@ pub fn map_to_rows(sheet: &mut Value, key: &str) {
 }
 
 /// Turns `[{name: a, ...}]` back into `{a: {...}}`. Fails if a name appears twice.
-pub fn rows_to_map(sheet: &mut Value, key: &str) -> Result<(), Problem> {
+pub fn rows_to_map(sheet: &mut Value, key: &str) -> Result<(), ValidationError> {
     let Some(Value::Array(rows)) = sheet.get_mut(key).map(Value::take) else {
         return Ok(());
     };

@@ -7,28 +7,28 @@ use serde_json::json;
 use super::data::FormData;
 use crate::model::{
     json::difference::{self, Difference},
-    validation::{self, Problem, quote},
+    validation::{self, ValidationError, quote},
 };
 
 const FIELD: &str = "_drawn";
 
 /// The values that a form showed when it was rendered. They come back in a hidden field.
-pub struct Drawn<T>(pub T);
+pub struct OriginalValues<T>(pub T);
 
 /// Why a form was not saved and is shown again.
 pub struct Unsaved<T> {
-    pub problem: Problem,
+    pub problem: ValidationError,
     /// After a conflict, this holds both sides' changes together. Otherwise the form stays as it was sent.
     pub merged: Option<T>,
 }
 
-impl<T> From<Problem> for Unsaved<T> {
-    fn from(problem: Problem) -> Self {
+impl<T> From<ValidationError> for Unsaved<T> {
+    fn from(problem: ValidationError) -> Self {
         Self { problem, merged: None }
     }
 }
 
-impl<T: Serialize + DeserializeOwned> Drawn<T> {
+impl<T: Serialize + DeserializeOwned> OriginalValues<T> {
     /// Reads the original values from a posted form. A form without them is taken to have shown the current values.
     pub fn of(form: &FormData, current: T) -> Self {
         Self(serde_json::from_str(form.text(FIELD)).unwrap_or(current))
@@ -43,7 +43,7 @@ impl<T: Serialize + DeserializeOwned> Drawn<T> {
     /// key, which is used to describe a conflict.
     pub fn merge(
         &self,
-        mine: Result<T, Problem>,
+        mine: Result<T, ValidationError>,
         current: &T,
         label: impl Fn(&str) -> Option<&'static str>,
     ) -> Result<T, Unsaved<T>> {
@@ -67,7 +67,7 @@ impl<T: Serialize + DeserializeOwned> Drawn<T> {
              again to use it"
         );
         Err(Unsaved {
-            problem: Problem::new("", message),
+            problem: ValidationError::new("", message),
             merged: Some(merged),
         })
     }

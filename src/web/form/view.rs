@@ -2,20 +2,20 @@
 
 use super::{
     control::Control,
-    entered::{Entered, Row},
+    entered::{FormRow, FormValues},
     field::FieldView,
-    layout::{Field, Group, Part},
+    layout::{Field, FormPart, Group},
 };
 use crate::{
-    model::{auth::rights::Role, validation::Problem},
+    model::{auth::rights::Role, validation::ValidationError},
     web::error::sentence,
 };
 
 /// What rendering a form needs besides its values: the person's role, the source names and the error to show.
-pub struct Surroundings<'a> {
+pub struct RenderContext<'a> {
     pub role: Role,
     pub sources: &'a [String],
-    pub problem: Option<&'a Problem>,
+    pub problem: Option<&'a ValidationError>,
 }
 
 pub enum PartView {
@@ -81,10 +81,10 @@ impl RowView {
     }
 }
 
-impl Surroundings<'_> {
+impl RenderContext<'_> {
     /// Returns the error's message if its field is at or below this path.
     fn error_at(&self, path: &str) -> Option<String> {
-        let is_here = |problem: &&Problem| {
+        let is_here = |problem: &&ValidationError| {
             problem
                 .field
                 .strip_prefix(path)
@@ -127,7 +127,7 @@ impl Surroundings<'_> {
         }
     }
 
-    fn row(&self, group: &Group, index: usize, row: &Row) -> RowView {
+    fn row(&self, group: &Group, index: usize, row: &FormRow) -> RowView {
         let prefix = format!("{}[{index}]", group.key);
         let fixed_name = if row.found.is_some() && !row.is_unused {
             Some(row.text("name").to_owned())
@@ -162,16 +162,16 @@ impl Surroundings<'_> {
     }
 }
 
-impl Entered {
-    pub fn view(&self, parts: &'static [Part], ctx: &Surroundings<'_>) -> Vec<PartView> {
-        let view = |part: &'static Part| match part {
-            Part::Field(field) if ctx.role < field.least => None,
-            Part::Field(field) => Some(PartView::Field(Box::new(ctx.field(
+impl FormValues {
+    pub fn view(&self, parts: &'static [FormPart], ctx: &RenderContext<'_>) -> Vec<PartView> {
+        let view = |part: &'static FormPart| match part {
+            FormPart::Field(field) if ctx.role < field.least => None,
+            FormPart::Field(field) => Some(PartView::Field(Box::new(ctx.field(
                 field,
                 field.key,
                 self.text(field.key),
             )))),
-            Part::Group(group) => {
+            FormPart::Group(group) => {
                 let rows: Vec<_> = self
                     .rows(group.key)
                     .iter()

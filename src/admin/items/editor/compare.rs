@@ -4,15 +4,15 @@ use indexmap::IndexMap;
 
 use super::{file, form_json::Editor};
 use crate::{
-    admin::items::diff::{self, Difference, Mark},
+    admin::items::diff::{self, DiffMark, FieldDiff},
     model::{auth::rights::Role, item::definition::Definition},
     store::digest,
     web::{
         PageError,
         form::{
             control::Control,
-            entered::{Entered, Row},
-            layout::{Field, Part},
+            entered::{FormRow, FormValues},
+            layout::{Field, FormPart},
         },
     },
 };
@@ -43,22 +43,22 @@ fn display_text(field: &Field, text: &str) -> String {
 fn labelled_texts(definition: &Definition) -> LabelledTexts {
     let editor = Editor::of(definition);
     let (layout, mut found) = (editor.layout(), LabelledTexts::new());
-    let mut entered = Entered::of_sheet(layout, &editor.sheet_of(definition));
+    let mut entered = FormValues::of_sheet(layout, &editor.sheet_of(definition));
     // Every placeholder in a prompt counts as an argument, whether or not it is declared.
     if editor == Editor::Prompt {
         editor.sync(crate::model::sql::engine::Engine::Sqlite, &mut entered);
     }
     for part in layout.parts() {
         match part {
-            Part::Field(field) => drop(found.insert(
+            FormPart::Field(field) => drop(found.insert(
                 field.label.to_owned(),
                 (display_text(field, entered.text(field.key)), field.least),
             )),
-            Part::Group(group) => {
+            FormPart::Group(group) => {
                 let rows = entered.rows(group.key);
                 let names = Vec::from_iter(
                     rows.iter()
-                        .map(|row: &Row| row.text("name"))
+                        .map(|row: &FormRow| row.text("name"))
                         .filter(|name| !name.is_empty()),
                 );
                 found.insert(group.legend.to_owned(), (names.join(", "), Role::Member));
@@ -92,7 +92,7 @@ fn labelled_texts(definition: &Definition) -> LabelledTexts {
 
 /// Returns a diff for each field that differs, without the content that `role` may not see. `old` is `None` for a new
 /// item.
-pub async fn differences(old: Option<Definition>, new: Definition, role: Role) -> Result<Vec<Difference>, PageError> {
+pub async fn differences(old: Option<Definition>, new: Definition, role: Role) -> Result<Vec<FieldDiff>, PageError> {
     let compare = move || {
         let (old, new) = (
             old.as_ref().map(labelled_texts).unwrap_or_default(),
@@ -103,8 +103,8 @@ pub async fn differences(old: Option<Definition>, new: Definition, role: Role) -
             .chain(old.iter().filter(|(label, _)| !new.contains_key(*label)));
         let difference = |(label, (_, least)): (&String, &(String, Role))| {
             let [old_text, new_text] = [&old, &new].map(|side| side.get(label).map_or("", |(text, _)| text.as_str()));
-            let hidden = || vec![(Mark::Same, "This changed. Only developers are shown it.".to_owned())];
-            (old_text != new_text).then(|| Difference {
+            let hidden = || vec![(DiffMark::Same, "This changed. Only developers are shown it.".to_owned())];
+            (old_text != new_text).then(|| FieldDiff {
                 label: label.clone(),
                 spans: if role >= *least {
                     diff::spans(old_text, new_text)

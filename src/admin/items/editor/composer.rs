@@ -4,7 +4,7 @@ use super::layouts::MESSAGES;
 use crate::{
     model::text::near_miss,
     service::Attachable,
-    web::form::entered::{Entered, Row},
+    web::form::entered::{FormRow, FormValues},
 };
 
 const MAX_NEAR_MISSES: usize = 5;
@@ -70,12 +70,12 @@ impl Picker {
     }
 }
 
-fn is_text(row: &Row) -> bool {
+fn is_text(row: &FormRow) -> bool {
     row.text("holds") == "text"
 }
 
 /// Returns the first few mistyped placeholders in the messages, each as written and as probably meant.
-pub fn near_misses(entered: &Entered) -> Vec<(String, String)> {
+pub fn near_misses(entered: &FormValues) -> Vec<(String, String)> {
     let texts = entered
         .rows(MESSAGES.key)
         .iter()
@@ -89,16 +89,16 @@ pub fn near_misses(entered: &Entered) -> Vec<(String, String)> {
 }
 
 /// Applies the action `reply`, `mend:TEXT` or `attach:PICKER:TEXT` to the messages, and ignores any other.
-pub fn act(entered: &mut Entered, action: &str) {
+pub fn act(entered: &mut FormValues, action: &str) {
     let Some(messages) = entered.groups.get_mut(MESSAGES.key) else {
         return;
     };
     let new_message = |texts: [(&'static str, &str); 2]| {
-        let mut row = Row::blank(&MESSAGES);
+        let mut row = FormRow::blank(&MESSAGES);
         row.texts.extend(texts.map(|(key, text)| (key, text.to_owned())));
         row
     };
-    let is_reply = |row: &Row| row.text("role") == "assistant";
+    let is_reply = |row: &FormRow| row.text("role") == "assistant";
     let (verb, rest) = action.split_once(':').unwrap_or((action, ""));
     match (
         verb,

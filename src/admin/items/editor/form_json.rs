@@ -14,18 +14,18 @@ use crate::{
         json::coerce,
         sql::{engine::Engine, statement::Statement},
         text::{placeholder::Text, uri_template::UriTemplate},
-        validation::{Problem, require},
+        validation::{ValidationError, require},
     },
     web::form::{
-        entered::Entered,
-        layout::{self, Layout},
+        entered::FormValues,
+        layout::{self, FormLayout},
     },
 };
 
 /// The keys under which a prompt's message can have its content.
 const BODY_KEYS: [&str; 4] = ["text", "resource", "link", "media"];
 
-/// The editor that an item gets. A resource gets one of three: `Document`, `File` or `Report`.
+/// The editor that an item gets. A resource gets one of three: `Document`, `File` or `UploadReport`.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Editor {
     Prompt,
@@ -54,7 +54,7 @@ impl Editor {
         }
     }
 
-    pub fn layout(self) -> &'static Layout {
+    pub fn layout(self) -> &'static FormLayout {
         match self {
             Self::Prompt => &layouts::PROMPT,
             Self::Document => &layouts::DOCUMENT,
@@ -116,7 +116,7 @@ impl Editor {
         sheet
     }
 
-    pub fn definition_of(self, kind: Kind, mut sheet: Value) -> Result<Definition, Problem> {
+    pub fn definition_of(self, kind: Kind, mut sheet: Value) -> Result<Definition, ValidationError> {
         for message in entries(&mut sheet, "messages") {
             let holds = remove(message, "holds")
                 .and_then(|holds| BODY_KEYS.into_iter().find(|known| holds == *known))
@@ -163,7 +163,7 @@ impl Editor {
     }
 
     /// Gives a row to each placeholder in the messages, each variable in the address, or each parameter in the SQL.
-    pub fn sync(self, engine: Engine, entered: &mut Entered) {
+    pub fn sync(self, engine: Engine, entered: &mut FormValues) {
         let answers = Vec::from_iter(entered.rows("answers").iter().map(|row| row.text("name").trim()));
         let mut names = IndexMap::<String, bool>::new();
         let mut note = |name: &str, required: bool| {
@@ -203,7 +203,7 @@ impl Editor {
     }
 
     /// Rewrites a validation error's field path from the definition's field to the control that edits it.
-    pub fn place(self, mut problem: Problem) -> Problem {
+    pub fn place(self, mut problem: ValidationError) -> ValidationError {
         if self == Self::Prompt && problem.field == "text" {
             problem.field = "messages[0].content".to_owned();
         } else if let Some((message, key)) = problem.field.split_once("].")

@@ -2,22 +2,23 @@
 
 use crate::web::form::{
     control::Control::{Check, Choice, Code, Commas, Json, Line, Lines, Number, Source, Text},
-    layout::{Field, Group, Layout, Part},
+    layout::{Field, FormLayout, FormPart, Group},
 };
 
-const fn one(field: Field) -> Part {
-    Part::Field(field)
+const fn one(field: Field) -> FormPart {
+    FormPart::Field(field)
 }
 
-const TITLE: Part = one(Field::new("title", "Title", Line));
-const NAME: Part = one(Field::new("name", "Short name", Line)
+const TITLE: FormPart = one(Field::new("title", "Title", Line));
+const NAME: FormPart = one(Field::new("name", "Short name", Line)
     .hint("What apps call it: A-Z, a-z, 0-9, _ and -. Left empty, it is made for you."));
-const DESCRIPTION: Part =
+const DESCRIPTION: FormPart =
     one(Field::new("description", "Description", Text(2)).hint("Optional. People see it when they choose."));
-const FOLDER: Part = one(Field::new("folder", "Folder", Line).hint("Only for keeping order here. Apps do not see it."));
-const COLLECTIONS: Part = one(Field::new("collections", "Collections", Commas)
+const FOLDER: FormPart =
+    one(Field::new("folder", "Folder", Line).hint("Only for keeping order here. Apps do not see it."));
+const COLLECTIONS: FormPart = one(Field::new("collections", "Collections", Commas)
     .hint("Separated by commas. A token or member can be limited to some collections."));
-const ICONS: Part = Part::Group(Group {
+const ICONS: FormPart = FormPart::Group(Group {
     key: "icons",
     legend: "Icons",
     noun: "icon",
@@ -34,7 +35,7 @@ const ICONS: Part = Part::Group(Group {
     ],
     ..Group::PLAIN
 });
-const ASK: Part = Part::Group(Group {
+const ASK: FormPart = FormPart::Group(Group {
     key: "ask",
     legend: "Ask the person first",
     hint: "Their app shows the question, and nothing happens unless they agree.",
@@ -48,7 +49,7 @@ const ASK: Part = Part::Group(Group {
     ],
     ..Group::PLAIN
 });
-const ANSWERS: Part = Part::Group(Group {
+const ANSWERS: FormPart = FormPart::Group(Group {
     key: "answers",
     legend: "What they fill in when asked",
     hint: "Each can be used like any other value. With none, a question is only agreed to or refused.",
@@ -68,8 +69,8 @@ const ANSWERS: Part = Part::Group(Group {
     ..Group::PLAIN
 });
 
-const SOURCE: Part = one(Field::new("source", "Source", Source));
-const COLUMNS: Part = Part::Group(Group {
+const SOURCE: FormPart = one(Field::new("source", "Source", Source));
+const COLUMNS: FormPart = FormPart::Group(Group {
     key: "columns",
     legend: "Column types",
     hint: "For what SQLite cannot declare by itself.",
@@ -92,9 +93,9 @@ const COLUMNS: Part = Part::Group(Group {
     ],
     ..Group::PLAIN
 });
-const MAX_ROWS: Part = one(Field::new("maxRows", "Most rows", Number));
-const MAX_BYTES: Part = one(Field::new("maxBytes", "Most bytes", Number));
-const TIMEOUT: Part = one(Field::new("timeoutMs", "Time limit in milliseconds", Number));
+const MAX_ROWS: FormPart = one(Field::new("maxRows", "Most rows", Number));
+const MAX_BYTES: FormPart = one(Field::new("maxBytes", "Most bytes", Number));
+const TIMEOUT: FormPart = one(Field::new("timeoutMs", "Time limit in milliseconds", Number));
 
 const PARAMETER_TYPE: Field = Field::new(
     "type",
@@ -126,8 +127,8 @@ const KEYWORDS: Field = Field::new("keywords", "Other JSON Schema keywords", Jso
     .hint(r#"Such as {"minimum": 1}"#)
     .rare();
 
-const MIME_TYPE: Part = one(Field::new("mimeType", "Media type", Line).hint("Such as text/markdown."));
-const AUDIENCE: Part = one(Field::new(
+const MIME_TYPE: FormPart = one(Field::new("mimeType", "Media type", Line).hint("Such as text/markdown."));
+const AUDIENCE: FormPart = one(Field::new(
     "annotations.audience",
     "Who it is for",
     Choice(&[
@@ -137,7 +138,7 @@ const AUDIENCE: Part = one(Field::new(
         (r#"["user","assistant"]"#, "Both"),
     ]),
 ));
-const PRIORITY: Part = one(Field::new(
+const PRIORITY: FormPart = one(Field::new(
     "annotations.priority",
     "Importance",
     Choice(&[
@@ -148,22 +149,22 @@ const PRIORITY: Part = one(Field::new(
         ("1", "Essential"),
     ]),
 ));
-const LAST_MODIFIED: Part = one(Field::new("annotations.lastModified", "Date shown to apps", Line)
+const LAST_MODIFIED: FormPart = one(Field::new("annotations.lastModified", "Date shown to apps", Line)
     .hint("Such as 2030-01-31T09:00:00Z. Left empty, it is when this went live."));
-const TTL: Part = one(Field::new("ttlMs", "How long apps may keep a copy", Number).hint("In milliseconds."));
-const LISTED: Part =
+const TTL: FormPart = one(Field::new("ttlMs", "How long apps may keep a copy", Number).hint("In milliseconds."));
+const LISTED: FormPart =
     one(Field::new("listed", "Show it in apps' lists", Check(true))
         .hint("Otherwise only prompts and links lead to it."));
-const URI: Part =
+const URI: FormPart =
     one(Field::new("uri", "Address", Line).hint("Such as docs://returns. Left empty, it is made for you."));
-const ROW_SHAPE: Part = one(Field::new(
+const ROW_SHAPE: FormPart = one(Field::new(
     "returns",
     "Gives",
     Choice(&[("", "The first row"), ("rows", "All rows")]),
 ));
-const ROW_TEXT: Part = one(Field::new("text", "Text for each row", Text(3))
+const ROW_TEXT: FormPart = one(Field::new("text", "Text for each row", Text(3))
     .hint("With {{column}} placeholders. Left empty, rows are given as JSON."));
-const BLOB_COLUMN: Part =
+const BLOB_COLUMN: FormPart =
     one(Field::new("blobColumn", "Serve one column's bytes", Line).hint("The column's name, for images and files."));
 
 pub const MESSAGES: Group = Group {
@@ -251,8 +252,13 @@ pub const PARAMETERS: Group = Group {
     ..Group::PLAIN
 };
 
-pub const PROMPT: Layout = Layout {
-    main: &[TITLE, Part::Group(MESSAGES), Part::Group(ARGUMENTS), DESCRIPTION],
+pub const PROMPT: FormLayout = FormLayout {
+    main: &[
+        TITLE,
+        FormPart::Group(MESSAGES),
+        FormPart::Group(ARGUMENTS),
+        DESCRIPTION,
+    ],
     advanced: &[
         NAME,
         FOLDER,
@@ -264,7 +270,7 @@ pub const PROMPT: Layout = Layout {
     ],
 };
 
-const DOCUMENT_ADVANCED: &[Part] = &[
+const DOCUMENT_ADVANCED: &[FormPart] = &[
     NAME,
     URI,
     MIME_TYPE,
@@ -276,7 +282,7 @@ const DOCUMENT_ADVANCED: &[Part] = &[
     ICONS,
 ];
 
-pub const DOCUMENT: Layout = Layout {
+pub const DOCUMENT: FormLayout = FormLayout {
     main: &[
         TITLE,
         one(Field::new("text", "Text", Text(16)).hint("Plain text or Markdown.")),
@@ -287,12 +293,12 @@ pub const DOCUMENT: Layout = Layout {
     advanced: DOCUMENT_ADVANCED,
 };
 
-pub const FILE: Layout = Layout {
+pub const FILE: FormLayout = FormLayout {
     main: &[TITLE, DESCRIPTION, AUDIENCE, PRIORITY],
     advanced: DOCUMENT_ADVANCED,
 };
 
-pub const REPORT: Layout = Layout {
+pub const REPORT: FormLayout = FormLayout {
     main: &[
         TITLE,
         DESCRIPTION,
@@ -321,14 +327,14 @@ pub const REPORT: Layout = Layout {
     ],
 };
 
-pub const TEMPLATE: Layout = Layout {
+pub const TEMPLATE: FormLayout = FormLayout {
     main: &[
         TITLE,
         DESCRIPTION,
         one(Field::new("uriTemplate", "Address", Line).hint("With a {variable} for the key, as in shop://orders/{id}")),
         SOURCE,
         one(Field::new("sql", "SQL for one row", Code(5)).hint("Such as SELECT * FROM orders WHERE id = :id")),
-        Part::Group(VARIABLES),
+        FormPart::Group(VARIABLES),
         one(Field::new("list", "SQL for the listing", Code(3))
             .hint("Optional. It lets people pick a row. Select the variables, and a column named title.")),
     ],
@@ -356,14 +362,14 @@ pub const TEMPLATE: Layout = Layout {
 
 const YES_NO: &[(&str, &str)] = &[("", "Not said"), ("true", "Yes"), ("false", "No")];
 
-pub const TOOL: Layout = Layout {
+pub const TOOL: FormLayout = FormLayout {
     main: &[
         TITLE,
         one(Field::new("description", "Description", Text(2))
             .hint("The model chooses by this. Say what the tool does and when to use it.")),
         SOURCE,
         one(Field::new("sql", "SQL", Code(7)).hint("One statement, with :name for each parameter.")),
-        Part::Group(PARAMETERS),
+        FormPart::Group(PARAMETERS),
         one(Field::new(
             "returns",
             "Gives",

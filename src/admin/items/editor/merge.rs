@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::json::remove;
-use crate::model::{item::definition::Definition, json::difference, validation::Problem};
+use crate::model::{item::definition::Definition, json::difference, validation::ValidationError};
 
 /// These keys depend on each other, so the merge treats them as one field.
 const CONTENT_KEYS: [&str; 10] = [
@@ -20,7 +20,7 @@ const CONTENT_KEYS: [&str; 10] = [
 ];
 
 /// One person's version of the definition, before and after their changes.
-pub struct Change<'a>(pub &'a Definition, pub &'a Definition);
+pub struct FieldChange<'a>(pub &'a Definition, pub &'a Definition);
 
 fn fields(definition: &Definition) -> Value {
     let mut value = json!(definition);
@@ -29,7 +29,7 @@ fn fields(definition: &Definition) -> Value {
 }
 
 /// Returns the merged definition and whether there was a conflict. Where both sides changed a field, `mine` wins.
-pub fn merge(mine: Change<'_>, theirs: Change<'_>) -> Result<(Definition, bool), Problem> {
+pub fn merge(mine: FieldChange<'_>, theirs: FieldChange<'_>) -> Result<(Definition, bool), ValidationError> {
     let mut merged = fields(theirs.1);
     let (my_changes, their_changes) = (
         difference::between(&fields(mine.0), &fields(mine.1)),

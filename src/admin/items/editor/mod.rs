@@ -17,10 +17,10 @@ use axum::extract::Query;
 
 pub use self::compare::differences;
 use self::{
-    merge::{Change, merge},
-    page::{Notice, render, render_live, render_read_only},
-    start::Start,
-    state::Draft,
+    merge::{FieldChange, merge},
+    page::{EditorNotice, render, render_live, render_read_only},
+    start::NewItemQuery,
+    state::EditorState,
 };
 use crate::{
     admin::{item_path::ItemPath, words},
@@ -30,61 +30,66 @@ use crate::{
             definition::{About, Definition},
             lifecycle::Effect,
         },
-        validation::{Problem, require},
+        validation::{ValidationError, require},
     },
-    service::{Intent, Refusal, Saved, Submission, fingerprint},
-    web::{Flash, FormData, Inside, PageError, PageResult, Upload},
+    service::{Intent, SaveRequest, Saved, ServiceError, fingerprint},
+    web::{CurrentWorkspace, Flash, FormData, PageError, PageResult, UploadedFile},
 };
 
-pub async fn show(inside: Inside, path: ItemPath, Query(start): Query<Start>) -> PageResult {
-    let draft = Draft::open(&inside, path, start, &FormData::default()).await?;
-    match (inside.actor.require(draft.editor.least_role()), &draft.opened) {
-        (Ok(()), _) => render(&inside, &draft, &FormData::default(), Notice::None).await,
-        (Err(_), Some(open)) => render_read_only(&inside, open).await,
-        (Err(refusal), None) => Err(refusal.into()),
+pub async fn show(ctx: CurrentWorkspace, path: ItemPath, Query(start): Query<NewItemQuery>) -> PageResult {
+    let draft = EditorState::open(&ctx, path, start, &FormData::default()).await?;
+    match (ctx.actor.require(draft.editor.least_role()), &draft.opened) {
+        (Ok(()), _) => render(&ctx, &draft, &FormData::default(), EditorNotice::None).await,
+        (Err(_), Some(open)) => render_read_only(&ctx, open).await,
+        (Err(error), None) => Err(error.into()),
     }
 }
 
-pub async fn submit(inside: Inside, path: ItemPath, Query(start): Query<Start>, mut form: FormData) -> PageResult {
-    let mut draft = Draft::resume(&inside, path, start, &form).await?;
+pub async fn submit(
+    ctx: CurrentWorkspace,
+    path: ItemPath,
+    Query(start): Query<NewItemQuery>,
+    mut form: FormData,
+) -> PageResult {
+    let mut draft = EditorState::resume(&ctx, path, start, &form).await?;
     if form.is_resumed() {
         form.take("action");
-        return render(&inside, &draft, &form, Notice::Resumed).await;
+        return render(&ctx, &draft, &form, EditorNotice::Resumed).await;
     }
     if form.is_on("_live") {
-        return render_live(&inside, &draft, &form).await;
+        return render_live(&ctx, &draft, &form).await;
     }
     let (layout, action) = (draft.editor.layout(), form.text("action"));
     if !["draft", "publish"].contains(&action) {
         draft.entered.rearrange(layout, action);
         composer::act(&mut draft.entered, action);
         draft.sync();
-        return render(&inside, &draft, &form, Notice::Rearranged).await;
+        return render(&ctx, &draft, &form, EditorNotice::Rearranged).await;
     }
     draft.entered.drop_blank_rows(layout);
-    let notice = match save(&inside, &mut draft, &form).await {
+    let notice = match save(&ctx, &mut draft, &form).await {
         Ok(Ok(saved)) => {
             let editor = ItemPath::from(&saved.item).editor();
-            return inside.done(flash_of(saved), &editor).await;
+            return ctx.done(flash_of(saved), &editor).await;
         }
         Ok(Err(notice)) => notice,
-        Err(Refusal::Unconfirmed(concerns)) => Notice::Unconfirmed(concerns),
-        Err(Refusal::Invalid(problem)) => Notice::Problem(draft.editor.place(problem)),
+        Err(ServiceError::Unconfirmed(concerns)) => EditorNotice::Unconfirmed(concerns),
+        Err(ServiceError::Invalid(problem)) => EditorNotice::Problem(draft.editor.place(problem)),
         // Show any other error in the form too, so that what was typed stays on the screen.
-        Err(other) => Notice::Problem(Problem::new("", PageError::from(other).message)),
+        Err(other) => EditorNotice::Problem(ValidationError::new("", PageError::from(other).message)),
     };
-    render(&inside, &draft, &form, notice).await
+    render(&ctx, &draft, &form, notice).await
 }
 
 /// Returns the form's definition with the content of the uploaded file, if any, and a warning about that file.
 async fn with_file(
-    inside: &Inside,
-    draft: &Draft,
-    upload: Option<&Upload>,
-) -> Result<(Definition, Option<String>), Refusal> {
+    ctx: &CurrentWorkspace,
+    draft: &EditorState,
+    upload: Option<&UploadedFile>,
+) -> Result<(Definition, Option<String>), ServiceError> {
     let upload = if draft.editor.takes_files() { upload } else { None };
     let Some(upload) = upload else {
-        return Ok((draft.definition(inside, None).await?, None));
+        return Ok((draft.definition(ctx, None).await?, None));
     };
     let advice =
         "the file would replace text that is not saved. Save the draft or clear the text, then choose the file again";
@@ -93,20 +98,24 @@ async fn with_file(
         &upload.name,
         &upload.bytes,
         None,
-        inside.actor.party(),
-        &inside.services().limits,
+        ctx.actor.party(),
+        &ctx.services().limits,
     )
     .await;
-    let mut document = read.map_err(|message| Problem::new("file", message))?;
+    let mut document = read.map_err(|message| ValidationError::new("file", message))?;
     let warning = document.warning.take();
-    Ok((draft.definition(inside, Some(document)).await?, warning))
+    Ok((draft.definition(ctx, Some(document)).await?, warning))
 }
 
 /// Saves the form, merged with any changes that others have made since it was opened. The inner error is a version
 /// conflict that the person must look at first.
-async fn save(inside: &Inside, draft: &mut Draft, form: &FormData) -> Result<Result<Saved, Notice>, Refusal> {
-    let (services, actor, publishes) = (inside.services(), &inside.actor, form.text("action") == "publish");
-    let (mut definition, warning) = with_file(inside, draft, form.files.first()).await?;
+async fn save(
+    ctx: &CurrentWorkspace,
+    draft: &mut EditorState,
+    form: &FormData,
+) -> Result<Result<Saved, EditorNotice>, ServiceError> {
+    let (services, actor, publishes) = (ctx.services(), &ctx.actor, form.text("action") == "publish");
+    let (mut definition, warning) = with_file(ctx, draft, form.files.first()).await?;
     let (mut warnings, mut replaces) = (Vec::from_iter(warning), None);
     if let Some(opened) = &draft.opened {
         let (item, original) = (&opened.item, &opened.definition);
@@ -127,7 +136,7 @@ async fn save(inside: &Inside, draft: &mut Draft, form: &FormData) -> Result<Res
             let untouched = if definition == only_moved {
                 original.clone()
             } else {
-                draft.untouched(inside).await?
+                draft.untouched(ctx).await?
             };
             // If the opened draft has been discarded, skip the merge and report a conflict, so that no part of that
             // draft is saved unseen.
@@ -135,7 +144,10 @@ async fn save(inside: &Inside, draft: &mut Draft, form: &FormData) -> Result<Res
             let (merged, has_conflict) = if was_discarded {
                 (definition.clone(), true)
             } else {
-                merge(Change(&untouched, &definition), Change(original, &theirs.definition))?
+                merge(
+                    FieldChange(&untouched, &definition),
+                    FieldChange(original, &theirs.definition),
+                )?
             };
             // Nobody publishes another person's draft without having seen it.
             let takes_their_draft = publishes && has_newer_version && item.draft_id.is_some();
@@ -154,9 +166,9 @@ async fn save(inside: &Inside, draft: &mut Draft, form: &FormData) -> Result<Res
                 };
                 let differences = differences(Some(sides.0), sides.1, actor.role)
                     .await
-                    .map_err(|error| Problem::new("", error.message))?;
+                    .map_err(|error| ValidationError::new("", error.message))?;
                 draft.told = told;
-                return Ok(Err(Notice::Overtaken {
+                return Ok(Err(EditorNotice::Overtaken {
                     author,
                     differences,
                     has_conflict,
@@ -175,7 +187,7 @@ async fn save(inside: &Inside, draft: &mut Draft, form: &FormData) -> Result<Res
         .items
         .save(
             actor,
-            Submission {
+            SaveRequest {
                 replaces,
                 definition,
                 intent,

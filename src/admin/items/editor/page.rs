@@ -9,14 +9,14 @@ use super::{
     form_json::Editor,
     layouts::MESSAGES,
     preview::Preview,
-    state::Draft,
+    state::EditorState,
 };
 use crate::{
     admin::{
         items::{
             advice::{self, AdviceView},
-            content::Piece,
-            diff::{Difference, Mark},
+            content::ContentView,
+            diff::{DiffMark, FieldDiff},
         },
         words::{self, Badge},
     },
@@ -28,28 +28,28 @@ use crate::{
             review::Review,
         },
         sql::table::Table,
-        validation::Problem,
+        validation::ValidationError,
     },
-    service::{Concerns, MOST_OFFERS, Offer, OpenItem, Users},
+    service::{Attachment, Concerns, MAX_ATTACHMENTS, OpenItem, Referrers},
     web::{
-        FieldView, FormData, Frame, Inside, PageError, PageResult, Section,
-        form::view::{GroupView, PartView, Surroundings},
+        CurrentWorkspace, FieldView, FormData, Layout, PageError, PageResult, Section,
+        form::view::{GroupView, PartView, RenderContext},
         page, sentence,
     },
 };
 
 /// The reason why the form is being shown again.
-pub enum Notice {
+pub enum EditorNotice {
     None,
     /// The person pressed a button that does not save, such as one that adds a row.
     Rearranged,
     /// The person has signed in again, and the form shows what they had typed.
     Resumed,
-    Problem(Problem),
+    Problem(ValidationError),
     /// Someone else has changed the item since the form was opened.
     Overtaken {
         author: String,
-        differences: Vec<Difference>,
+        differences: Vec<FieldDiff>,
         /// Whether the changes conflict. If not, the other person changed other fields, in a draft that publishing
         /// would include.
         has_conflict: bool,
@@ -63,7 +63,7 @@ pub enum Notice {
 struct Live {
     main: Vec<PartView>,
     near_misses: Vec<(String, String)>,
-    picker: Option<(&'static Picker, Vec<Offer>)>,
+    picker: Option<(&'static Picker, Vec<Attachment>)>,
     preview: Preview,
     /// The chosen source and its tables. It is `None` if the editor has no SQL or the page has them already.
     tables: Option<(String, Result<Vec<Table>, String>)>,
@@ -72,18 +72,18 @@ struct Live {
 #[derive(Template)]
 #[template(path = "editor/live.html")]
 struct LiveParts<'a> {
-    frame: Frame,
-    draft: &'a Draft,
+    layout: Layout,
+    draft: &'a EditorState,
     live: Live,
 }
 
 #[derive(Template)]
 #[template(path = "editor/page.html")]
 struct EditorPage<'a> {
-    frame: Frame,
-    draft: &'a Draft,
+    layout: Layout,
+    draft: &'a EditorState,
     sent: &'a FormData,
-    notice: &'a Notice,
+    notice: &'a EditorNotice,
     live: Live,
     state: Option<Badge>,
     advanced: Vec<PartView>,
@@ -93,7 +93,7 @@ struct EditorPage<'a> {
     upload_limit: usize,
     note: FieldView,
     needs_review: bool,
-    users: Users,
+    users: Referrers,
     /// Why the published version fails, and why the draft would fail, in that order.
     defects: [Option<String>; 2],
     /// The published version's collections, if the draft's are different.
@@ -105,21 +105,21 @@ struct EditorPage<'a> {
 impl Live {
     /// Builds the live parts, and also returns the advanced parts. `is_whole_page` is false for a live update.
     async fn of(
-        inside: &Inside,
-        draft: &Draft,
+        ctx: &CurrentWorkspace,
+        draft: &EditorState,
         sent: &FormData,
-        problem: Option<&Problem>,
+        problem: Option<&ValidationError>,
         is_whole_page: bool,
     ) -> Result<(Self, Vec<PartView>), PageError> {
-        let (services, actor, action) = (inside.services(), &inside.actor, sent.text("action"));
-        let sources = if inside.is(Role::Developer) {
+        let (services, actor, action) = (ctx.services(), &ctx.actor, sent.text("action"));
+        let sources = if ctx.is(Role::Developer) {
             services.sources.list_sources(actor).await?
         } else {
             Vec::new()
         };
         let names: Vec<String> = sources.iter().map(|source| source.name.clone()).collect();
         let (context, layout) = (
-            Surroundings {
+            RenderContext {
                 role: actor.role,
                 sources: &names,
                 problem,
@@ -132,7 +132,7 @@ impl Live {
                 if let PartView::Group(messages) = part
                     && messages.group.key == MESSAGES.key
                 {
-                    label_messages(inside, draft, messages).await?;
+                    label_messages(ctx, draft, messages).await?;
                 }
             }
         }
@@ -149,7 +149,10 @@ impl Live {
         }) {
             Some(picker) => Some((
                 picker,
-                services.items.offers(actor, picker.what, sent.text("_find")).await?,
+                services
+                    .items
+                    .attachments(actor, picker.what, sent.text("_find"))
+                    .await?,
             )),
             None => None,
         };
@@ -157,7 +160,7 @@ impl Live {
             main,
             near_misses: composer::near_misses(&draft.entered),
             picker,
-            preview: Preview::of(inside, draft, action == "try").await?,
+            preview: Preview::of(ctx, draft, action == "try").await?,
             tables: tables.map(|tables| (chosen.to_owned(), tables)),
         };
         Ok((live, draft.entered.view(layout.advanced, &context)))
@@ -165,7 +168,11 @@ impl Live {
 }
 
 /// Labels the assistant's messages, and shows each attachment by its name, with its address moved to the row's options.
-async fn label_messages(inside: &Inside, draft: &Draft, messages: &mut GroupView) -> Result<(), PageError> {
+async fn label_messages(
+    ctx: &CurrentWorkspace,
+    draft: &EditorState,
+    messages: &mut GroupView,
+) -> Result<(), PageError> {
     let count = messages.rows.len();
     for (index, (view, row)) in messages
         .rows
@@ -188,10 +195,10 @@ async fn label_messages(inside: &Inside, draft: &Draft, messages: &mut GroupView
             }
             continue;
         }
-        let label = inside
+        let label = ctx
             .services()
             .items
-            .attachment_label(&inside.actor, row.text("content"))
+            .attachment_label(&ctx.actor, row.text("content"))
             .await?;
         let icon = match holds {
             "media" => "image",
@@ -214,21 +221,21 @@ async fn label_messages(inside: &Inside, draft: &Draft, messages: &mut GroupView
     Ok(())
 }
 
-pub async fn render_live(inside: &Inside, draft: &Draft, sent: &FormData) -> PageResult {
-    let (live, _) = Live::of(inside, draft, sent, None, false).await?;
+pub async fn render_live(ctx: &CurrentWorkspace, draft: &EditorState, sent: &FormData) -> PageResult {
+    let (live, _) = Live::of(ctx, draft, sent, None, false).await?;
     page(
         StatusCode::OK,
         &LiveParts {
-            frame: inside.fragment_frame(),
+            layout: ctx.fragment_layout(),
             draft,
             live,
         },
     )
 }
 
-pub async fn render(inside: &Inside, draft: &Draft, sent: &FormData, notice: Notice) -> PageResult {
-    let (services, actor) = (inside.services(), &inside.actor);
-    let problem = if let Notice::Problem(problem) = &notice {
+pub async fn render(ctx: &CurrentWorkspace, draft: &EditorState, sent: &FormData, notice: EditorNotice) -> PageResult {
+    let (services, actor) = (ctx.services(), &ctx.actor);
+    let problem = if let EditorNotice::Problem(problem) = &notice {
         Some(problem)
     } else {
         None
@@ -238,7 +245,7 @@ pub async fn render(inside: &Inside, draft: &Draft, sent: &FormData, notice: Not
             .filter(|problem| fields.contains(&problem.field.as_str()))
             .map(|problem| sentence(&problem.message))
     };
-    let (live, advanced) = Live::of(inside, draft, sent, problem, true).await?;
+    let (live, advanced) = Live::of(ctx, draft, sent, problem, true).await?;
     let rearranged_here = |part: &PartView| matches!(part, PartView::Group(view) if sent.text("action").split(':').nth(1) == Some(view.group.key));
     let file = draft.editor.takes_files().then(|| FieldView {
         error: error_in(&["file", "blob", "original"]),
@@ -264,9 +271,9 @@ pub async fn render(inside: &Inside, draft: &Draft, sent: &FormData, notice: Not
         .as_ref()
         .map_or_else(|| format!("New {noun}"), |open| open.definition.label().to_owned());
     let id = draft.path.id.unwrap_or(0);
-    let seen = services.items.listed_item(actor, draft.path.kind, id).await?;
+    let listed = services.items.listed_item(actor, draft.path.kind, id).await?;
     let editor = EditorPage {
-        frame: inside.frame(Section::of(draft.path.kind), &title).await?,
+        layout: ctx.layout(Section::of(draft.path.kind), &title).await?,
         state: draft.opened.as_ref().map(|open| words::state(&open.item, true)),
         open_advanced: advanced.iter().any(|part| part.has_error() || rearranged_here(part)),
         current_file: draft.opened.as_ref().and_then(|open| file::describe(&open.definition)),
@@ -280,11 +287,11 @@ pub async fn render(inside: &Inside, draft: &Draft, sent: &FormData, notice: Not
         snippet_tag: (draft.opened.as_ref())
             .filter(|open| open.item.published_id.is_some() && open.definition.is_text_document())
             .map(|open| reference::snippet_tag(&open.item.name)),
-        users: services.items.users_of(actor, draft.path.kind, id).await?,
+        users: services.items.referrers_of(actor, draft.path.kind, id).await?,
         defects: services.items.defects_of(actor, draft.path.kind, id).await?,
-        served_in: seen
-            .filter(|seen| seen.coming_collections().is_some())
-            .map(|seen| seen.served_in().join(", ")),
+        served_in: listed
+            .filter(|listed| listed.coming_collections().is_some())
+            .map(|listed| listed.served_in().join(", ")),
         advice: match draft.path.id {
             Some(id) => advice::views(services.items.advice(actor, Some(id)).await?),
             None => Vec::new(),
@@ -297,8 +304,8 @@ pub async fn render(inside: &Inside, draft: &Draft, sent: &FormData, notice: Not
         file,
     };
     let status = match notice {
-        Notice::Problem(_) => StatusCode::UNPROCESSABLE_ENTITY,
-        Notice::Overtaken { .. } | Notice::Unconfirmed(_) => StatusCode::CONFLICT,
+        EditorNotice::Problem(_) => StatusCode::UNPROCESSABLE_ENTITY,
+        EditorNotice::Overtaken { .. } | EditorNotice::Unconfirmed(_) => StatusCode::CONFLICT,
         _ => StatusCode::OK,
     };
     page(status, &editor)
@@ -307,14 +314,14 @@ pub async fn render(inside: &Inside, draft: &Draft, sent: &FormData, notice: Not
 #[derive(Template)]
 #[template(path = "read_only.html")]
 struct ReadOnlyPage<'a> {
-    frame: Frame,
+    layout: Layout,
     definition: &'a Definition,
     texts: Vec<&'a str>,
     current_file: Option<String>,
 }
 
 /// Renders an item for a person who may view it but not edit it. The page shows no SQL.
-pub async fn render_read_only(inside: &Inside, open: &OpenItem) -> PageResult {
+pub async fn render_read_only(ctx: &CurrentWorkspace, open: &OpenItem) -> PageResult {
     let definition = &open.definition;
     let texts = match &definition.body {
         Body::Prompt(prompt) => prompt
@@ -324,12 +331,12 @@ pub async fn render_read_only(inside: &Inside, open: &OpenItem) -> PageResult {
             .collect(),
         _ => Vec::from_iter(definition.document().and_then(|document| document.text.as_ref())),
     };
-    let frame = inside.frame(Section::of(definition.kind()), definition.label()).await?;
+    let layout = ctx.layout(Section::of(definition.kind()), definition.label()).await?;
     let texts = texts.into_iter().map(String::as_str).collect();
     page(
         StatusCode::OK,
         &ReadOnlyPage {
-            frame,
+            layout,
             definition,
             texts,
             current_file: file::describe(definition),

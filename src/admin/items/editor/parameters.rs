@@ -9,7 +9,7 @@ use crate::{
             coerce::{self, JsonType},
             parameters::declared_type,
         },
-        validation::{Problem, quote, require},
+        validation::{ValidationError, quote, require},
     },
     web::form::layout::Group,
 };
@@ -32,7 +32,7 @@ pub fn to_row(parameter: &mut Value, group: &Group) {
 }
 
 /// Converts a row back to a parameter: inlines `keywords`, and converts the default and the choices to its type.
-pub fn from_row(parameter: &mut Value) -> Result<(), Problem> {
+pub fn from_row(parameter: &mut Value) -> Result<(), ValidationError> {
     match (remove(parameter, "keywords"), parameter.as_object_mut()) {
         (Some(Value::Object(keywords)), Some(fields)) => fields.extend(keywords),
         (keywords, _) => require(
@@ -83,7 +83,7 @@ pub fn lift_answers(sheet: &mut Value) {
 }
 
 /// Gives each question a key if it has none, and moves each row of `answers` back into its question's fields.
-pub fn lower_answers(sheet: &mut Value) -> Result<(), Problem> {
+pub fn lower_answers(sheet: &mut Value) -> Result<(), ValidationError> {
     let taken = Vec::from_iter(entries(sheet, "ask").map(|question| question["key"].clone()));
     let numbered = (2..).map(|number| format!("question-{number}"));
     let mut free = ["confirm".to_owned()]
@@ -105,7 +105,7 @@ pub fn lower_answers(sheet: &mut Value) -> Result<(), Problem> {
             Some(key) => format!("no question has the key {}", quote(&coerce::display(key))),
             None => "add the question that asks for this".to_owned(),
         };
-        let fields = &mut question.ok_or_else(|| Problem::new(&row, missing_question()))?["fields"];
+        let fields = &mut question.ok_or_else(|| ValidationError::new(&row, missing_question()))?["fields"];
         *fields = fields
             .as_array()
             .into_iter()

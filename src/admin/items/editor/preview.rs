@@ -2,72 +2,72 @@
 
 use serde_json::Value;
 
-use super::{form_json::Editor, state::Draft};
+use super::{form_json::Editor, state::EditorState};
 use crate::{
     admin::{
-        items::content::{Piece, on_the_wire},
+        items::content::{ContentView, on_the_wire},
         words::counted,
     },
     model::{
         item::{
             definition::{Definition, Speaker},
-            plan::{Address, Plan, check_limits},
+            plan::{ItemAddress, Plan, check_limits},
         },
         json::{coerce, parameters::Parameters},
         text::tokens,
     },
-    protocol::{Block, Contents, Fault, Link, Outcome, Payload, Revision, ToolResult},
-    service::Trial,
-    web::{FieldView, Inside, PageError, sentence},
+    protocol::{Block, Contents, Link, Outcome, Payload, Revision, RpcError, ToolResult},
+    service::DraftPreview,
+    web::{CurrentWorkspace, FieldView, PageError, sentence},
 };
 
 #[derive(Default)]
 pub struct Preview {
     pub samples: Vec<FieldView>,
     /// The preview's result. For an item with SQL it is `None` until the person tries the query.
-    pub shown: Option<Shown>,
+    pub shown: Option<PreviewContent>,
 }
 
 /// The result of running the form's definition with the sample values.
 #[derive(Default)]
-pub struct Shown {
+pub struct PreviewContent {
     pub problem: Option<String>,
     pub questions: Vec<String>,
-    pub turns: Vec<Turn>,
-    pub pieces: Vec<Piece>,
+    pub limiter: Vec<MessageView>,
+    pub pieces: Vec<ContentView>,
     pub listing: Option<Result<Vec<Link>, String>>,
     /// Short notes about the run, such as the time taken and the token count.
-    pub facts: Vec<String>,
+    pub metadata: Vec<String>,
     /// Labelled JSON of the result that a client gets, and of the item's list entry.
     pub wire: Vec<(&'static str, String)>,
 }
 
 /// One message of a previewed prompt.
-pub struct Turn {
+pub struct MessageView {
     pub by_assistant: bool,
     /// The label of the attached item, if the message is an attachment.
     pub attached: Option<String>,
-    pub piece: Piece,
+    pub piece: ContentView,
 }
 
 impl Preview {
     /// Builds the preview. SQL runs only if `try_it` is set, which means that the person asked for it.
-    pub async fn of(inside: &Inside, draft: &Draft, try_it: bool) -> Result<Self, PageError> {
+    pub async fn of(ctx: &CurrentWorkspace, draft: &EditorState, try_it: bool) -> Result<Self, PageError> {
         let runs = try_it || !draft.editor.has_sql();
         let definition = draft.tentative();
         let within_limits = definition
             .iter()
             .flatten()
-            .filter(|definition| check_limits(definition, &inside.services().limits).is_ok());
+            .filter(|definition| check_limits(definition, &ctx.services().limits).is_ok());
         let plan = within_limits
             .into_iter()
             .find_map(|definition| Plan::of(definition, draft.engine()).ok());
         let shown = match definition {
             _ if !runs => None,
-            Ok(None) if try_it => Some(Shown::problem("write the SQL first")),
-            Ok(None) => Some(Shown::default()),
-            Ok(Some(definition)) => Some(Shown::of(inside, draft, definition).await?),
-            Err(problem) => Some(Shown::problem(&problem.message)),
+            Ok(None) if try_it => Some(PreviewContent::problem("write the SQL first")),
+            Ok(None) => Some(PreviewContent::default()),
+            Ok(Some(definition)) => Some(PreviewContent::of(ctx, draft, definition).await?),
+            Err(problem) => Some(PreviewContent::problem(&problem.message)),
         };
         let typed = |name: &str| draft.samples.get(name).map_or("", String::as_str);
         // While the form is invalid there is no plan to take fields from, so keep the samples that were typed.
@@ -135,7 +135,7 @@ fn sample_fields<'a>(plan: &Plan, typed: impl Fn(&str) -> &'a str) -> Vec<FieldV
             (None, &prompt.questions)
         }
         Plan::Readable(plan) => (
-            if let Address::Template(_, variables) = &plan.address {
+            if let ItemAddress::Template(_, variables) = &plan.address {
                 Some(variables)
             } else {
                 None
@@ -176,7 +176,7 @@ fn text_of(block: &Block) -> &str {
     }
 }
 
-impl Shown {
+impl PreviewContent {
     fn problem(message: &str) -> Self {
         Self {
             problem: Some(sentence(message)),
@@ -184,34 +184,36 @@ impl Shown {
         }
     }
 
-    async fn of(inside: &Inside, draft: &Draft, definition: Definition) -> Result<Self, PageError> {
-        let Trial { item, rehearsal, took } = match inside
+    async fn of(ctx: &CurrentWorkspace, draft: &EditorState, definition: Definition) -> Result<Self, PageError> {
+        let DraftPreview { item, result, took } = match ctx
             .services()
             .items
-            .try_out(&inside.actor, definition, &draft.samples)
+            .preview_draft(&ctx.actor, definition, &draft.samples)
             .await
         {
             Ok(trial) => trial,
-            Err(refusal) => return Ok(Self::problem(&PageError::from(refusal).message)),
+            Err(error) => return Ok(Self::problem(&PageError::from(error).message)),
         };
         let mut shown = Self {
-            questions: rehearsal.questions,
-            listing: rehearsal.listing,
+            questions: result.questions,
+            listing: result.listing,
             ..Self::default()
         };
-        match &rehearsal.outcome {
-            Ok(outcome) => shown.take(inside, outcome).await?,
-            Err(Fault::NotFound(_)) => shown.problem = Some("No row matches.".to_owned()),
+        match &result.outcome {
+            Ok(outcome) => shown.take(ctx, outcome).await?,
+            Err(RpcError::NotFound(_)) => shown.problem = Some("No row matches.".to_owned()),
             Err(error) => shown.problem = Some(sentence(&error.to_string())),
         }
         if draft.editor.has_sql() {
-            shown.facts.insert(0, format!("{:.1} ms", took.as_secs_f64() * 1000.0));
+            shown
+                .metadata
+                .insert(0, format!("{:.1} ms", took.as_secs_f64() * 1000.0));
             let rolled_back = item.as_tool().is_some_and(|tool| tool.writes) && shown.problem.is_none();
             shown
-                .facts
+                .metadata
                 .extend(rolled_back.then(|| "The change was rolled back".to_owned()));
             shown.wire.extend(
-                rehearsal
+                result
                     .outcome
                     .map(|outcome| ("What the client gets", on_the_wire(outcome))),
             );
@@ -223,31 +225,27 @@ impl Shown {
                     tokens::estimate(item.entry(Revision::LATEST))
                 )
             };
-            shown.facts.extend((draft.editor == Editor::Tool).then(cost));
+            shown.metadata.extend((draft.editor == Editor::Tool).then(cost));
         }
         Ok(shown)
     }
 
-    async fn take(&mut self, inside: &Inside, outcome: &Outcome) -> Result<(), PageError> {
+    async fn take(&mut self, ctx: &CurrentWorkspace, outcome: &Outcome) -> Result<(), PageError> {
         let mut token_count = 0;
         match outcome {
             Outcome::Prompt { messages, .. } => {
                 for (speaker, block) in messages {
                     let attached = match block {
                         Block::Resource { resource } => {
-                            inside
-                                .services()
-                                .items
-                                .attachment_label(&inside.actor, &resource.uri)
-                                .await?
+                            ctx.services().items.attachment_label(&ctx.actor, &resource.uri).await?
                         }
                         _ => None,
                     };
                     token_count += tokens::estimate(text_of(block));
-                    self.turns.push(Turn {
+                    self.limiter.push(MessageView {
                         by_assistant: *speaker == Speaker::Assistant,
                         attached,
-                        piece: Piece::of_block(block),
+                        piece: ContentView::of_block(block),
                     });
                 }
             }
@@ -255,7 +253,7 @@ impl Shown {
                 if let Payload::Text(text) = &contents.payload {
                     token_count = tokens::estimate(text);
                 }
-                self.pieces.push(Piece::of_contents(contents));
+                self.pieces.push(ContentView::of_contents(contents));
             }
             Outcome::Tool(ToolResult {
                 content,
@@ -274,19 +272,22 @@ impl Shown {
                     .iter()
                     .filter(|block| matches!(block, Block::ResourceLink(_)))
                     .count();
-                self.facts.extend((links > 0).then(|| counted(links, "link")));
-                self.pieces
-                    .extend(structured.iter().map(|structured| Piece::of_json(&structured.json)));
+                self.metadata.extend((links > 0).then(|| counted(links, "link")));
+                self.pieces.extend(
+                    structured
+                        .iter()
+                        .map(|structured| ContentView::of_json(&structured.json)),
+                );
                 self.pieces.extend(
                     content
                         .iter()
                         .filter(|block| !matches!(block, Block::ResourceLink(_)))
-                        .map(Piece::of_block),
+                        .map(ContentView::of_block),
                 );
             }
             _ => {}
         }
-        self.facts
+        self.metadata
             .extend((token_count > 0).then(|| format!("About {}", counted(token_count, "token"))));
         Ok(())
     }

@@ -9,8 +9,8 @@ use crate::{
         definition::{Body, Definition},
         kind::Kind,
     },
-    service::Refusal,
-    web::Inside,
+    service::ServiceError,
+    web::CurrentWorkspace,
 };
 
 /// The keys that are copied when a tool is turned into a resource.
@@ -33,7 +33,7 @@ const SHARED_KEYS: [&str; 14] = [
 
 /// The query string of a new item's form. The form posts to a URL with the same query.
 #[derive(Default, Deserialize)]
-pub struct Start {
+pub struct NewItemQuery {
     #[serde(default)]
     report: bool,
     /// The id of an item to duplicate. `version` says which of its versions.
@@ -44,7 +44,7 @@ pub struct Start {
     list: Option<i64>,
 }
 
-impl Start {
+impl NewItemQuery {
     pub fn query(&self) -> String {
         let ids = [
             ("copy", self.copy),
@@ -61,13 +61,12 @@ impl Start {
         }
     }
 
-    pub async fn sheet(&self, inside: &Inside, kind: Kind) -> Result<(Editor, Value), Refusal> {
+    pub async fn sheet(&self, ctx: &CurrentWorkspace, kind: Kind) -> Result<(Editor, Value), ServiceError> {
         let open = async |kind, id, version| {
-            Ok::<_, Refusal>(
-                inside
-                    .services()
+            Ok::<_, ServiceError>(
+                ctx.services()
                     .items
-                    .open_item(&inside.actor, kind, id, version)
+                    .open_item(&ctx.actor, kind, id, version)
                     .await?
                     .definition,
             )
@@ -100,7 +99,7 @@ impl Start {
     }
 }
 
-fn resource_from(tool: &Definition, lister: Option<Definition>, kind: Kind) -> Result<Definition, Refusal> {
+fn resource_from(tool: &Definition, lister: Option<Definition>, kind: Kind) -> Result<Definition, ServiceError> {
     let whole = json!(tool);
     let mut fields: Value = SHARED_KEYS
         .into_iter()

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::{file, form_json::Editor, json::remove, start::Start};
+use super::{file, form_json::Editor, json::remove, start::NewItemQuery};
 use crate::{
     admin::item_path::ItemPath,
     formats::Document,
@@ -17,14 +17,14 @@ use crate::{
         },
         sql::engine::Engine,
         text::{names, uri},
-        validation::{Problem, require},
+        validation::{ValidationError, require},
     },
-    service::{OpenItem, Refusal},
-    web::{FormData, Inside, form::entered::Entered},
+    service::{OpenItem, ServiceError},
+    web::{CurrentWorkspace, FormData, form::entered::FormValues},
 };
 
 /// The state of an editor's form, rebuilt for each request. It is not the item's stored draft.
-pub struct Draft {
+pub struct EditorState {
     pub path: ItemPath,
     pub editor: Editor,
     /// The engine of each source that the person may write SQL for, by the source's name.
@@ -33,10 +33,10 @@ pub struct Draft {
     pub opened: Option<OpenItem>,
     /// A fingerprint of someone else's changes that this person has been shown, and may therefore save over.
     pub told: String,
-    pub entered: Entered,
+    pub entered: FormValues,
     /// The sample values that the person has typed for the preview.
     pub samples: Samples,
-    pub start: Start,
+    pub start: NewItemQuery,
     /// The JSON document that the form was rendered from. Entered values are applied on top of it.
     base: Value,
 }
@@ -45,15 +45,20 @@ fn derived_name(title: &str, kind: Kind) -> String {
     names::from_title_or(title, kind.as_str())
 }
 
-impl Draft {
+impl EditorState {
     /// Builds the form's initial state. A posted form says which version and folder it was rendered from.
-    pub async fn open(inside: &Inside, path: ItemPath, start: Start, sent: &FormData) -> Result<Self, Refusal> {
+    pub async fn open(
+        ctx: &CurrentWorkspace,
+        path: ItemPath,
+        start: NewItemQuery,
+        sent: &FormData,
+    ) -> Result<Self, ServiceError> {
         let (opened, (editor, mut base)) = match path.id {
             Some(id) => {
-                let mut open = inside
+                let mut open = ctx
                     .services()
                     .items
-                    .open_item(&inside.actor, path.kind, id, sent.number("_opened"))
+                    .open_item(&ctx.actor, path.kind, id, sent.number("_opened"))
                     .await?;
                 if let Some(folder) = sent.get("_folder") {
                     open.definition.about.folder = (!folder.is_empty()).then(|| folder.to_owned());
@@ -62,7 +67,7 @@ impl Draft {
                 let sheet = editor.sheet_of(&open.definition);
                 (Some(open), (editor, sheet))
             }
-            None => (None, start.sheet(inside, path.kind).await?),
+            None => (None, start.sheet(ctx, path.kind).await?),
         };
         // Until the item is first published, a name or URI that was derived from the title keeps following the title.
         if let Some(OpenItem { definition, .. }) = opened.as_ref().filter(|open| open.item.published_id.is_none()) {
@@ -78,10 +83,10 @@ impl Draft {
                 remove(&mut base, "name");
             }
         }
-        let entered = Entered::of_sheet(editor.layout(), &base);
-        let has_sources = editor.has_sql() && inside.is(Role::Developer);
+        let entered = FormValues::of_sheet(editor.layout(), &base);
+        let has_sources = editor.has_sql() && ctx.is(Role::Developer);
         let sources = if has_sources {
-            inside.services().sources.list_sources(&inside.actor).await?
+            ctx.services().sources.list_sources(&ctx.actor).await?
         } else {
             Vec::new()
         };
@@ -127,10 +132,15 @@ impl Draft {
     }
 
     /// Rebuilds the state from a posted form.
-    pub async fn resume(inside: &Inside, path: ItemPath, start: Start, form: &FormData) -> Result<Self, Refusal> {
-        let mut draft = Self::open(inside, path, start, form).await?;
-        inside.actor.require(draft.editor.least_role())?;
-        draft.entered = Entered::of_form(draft.editor.layout(), form, &draft.base);
+    pub async fn resume(
+        ctx: &CurrentWorkspace,
+        path: ItemPath,
+        start: NewItemQuery,
+        form: &FormData,
+    ) -> Result<Self, ServiceError> {
+        let mut draft = Self::open(ctx, path, start, form).await?;
+        ctx.actor.require(draft.editor.least_role())?;
+        draft.entered = FormValues::of_form(draft.editor.layout(), form, &draft.base);
         draft.sync();
         let typed = form.under("sample.").filter(|(_, value)| !value.is_empty());
         draft.samples = typed
@@ -141,7 +151,7 @@ impl Draft {
 
     /// Builds a definition for the preview, with stand-ins for a missing name or URI. Returns `None` while the form has
     /// no content.
-    pub fn tentative(&self) -> Result<Option<Definition>, Problem> {
+    pub fn tentative(&self) -> Result<Option<Definition>, ValidationError> {
         let mut entered = self.entered.clone();
         entered.drop_blank_rows(self.editor.layout());
         let mut sheet = entered.apply(self.editor.layout(), &self.base)?;
@@ -169,7 +179,11 @@ impl Draft {
     }
 
     /// Builds the definition to save from the form, and from the uploaded document if there is one.
-    pub async fn definition(&self, inside: &Inside, document: Option<Document>) -> Result<Definition, Refusal> {
+    pub async fn definition(
+        &self,
+        ctx: &CurrentWorkspace,
+        document: Option<Document>,
+    ) -> Result<Definition, ServiceError> {
         let layout = self.editor.layout();
         let mut sheet = self.entered.apply(layout, &self.base)?;
         if let Some(document) = document {
@@ -192,17 +206,17 @@ impl Draft {
                 });
             }
         }
-        self.finish(inside, sheet).await
+        self.finish(ctx, sheet).await
     }
 
     /// Builds the definition that the form would give if nothing were typed. It can differ in notation from the stored
     /// definition.
-    pub async fn untouched(&self, inside: &Inside) -> Result<Definition, Refusal> {
-        self.finish(inside, self.untouched_sheet()?).await
+    pub async fn untouched(&self, ctx: &CurrentWorkspace) -> Result<Definition, ServiceError> {
+        self.finish(ctx, self.untouched_sheet()?).await
     }
 
-    fn untouched_sheet(&self) -> Result<Value, Problem> {
-        let mut untouched = Entered::of_sheet(self.editor.layout(), &self.base);
+    fn untouched_sheet(&self) -> Result<Value, ValidationError> {
+        let mut untouched = FormValues::of_sheet(self.editor.layout(), &self.base);
         self.editor.sync(self.engine(), &mut untouched);
         untouched.apply(self.editor.layout(), &self.base)
     }
@@ -210,16 +224,16 @@ impl Draft {
     /// Returns whether the form holds document text that differs from the opened version and is not blank.
     pub fn has_unsaved_text(&self) -> bool {
         let typed = self.entered.text("text");
-        !typed.trim().is_empty() && typed != Entered::of_sheet(self.editor.layout(), &self.base).text("text")
+        !typed.trim().is_empty() && typed != FormValues::of_sheet(self.editor.layout(), &self.base).text("text")
     }
 
-    async fn finish(&self, inside: &Inside, mut sheet: Value) -> Result<Definition, Refusal> {
-        self.fill_in_identity(inside, &mut sheet).await?;
+    async fn finish(&self, ctx: &CurrentWorkspace, mut sheet: Value) -> Result<Definition, ServiceError> {
+        self.fill_in_identity(ctx, &mut sheet).await?;
         Ok(self.editor.definition_of(self.path.kind, sheet)?)
     }
 
     /// Fills in an empty name and URI. A published item keeps its own, since apps and prompts refer to it by them.
-    async fn fill_in_identity(&self, inside: &Inside, sheet: &mut Value) -> Result<(), Refusal> {
+    async fn fill_in_identity(&self, ctx: &CurrentWorkspace, sheet: &mut Value) -> Result<(), ServiceError> {
         let published = self
             .opened
             .as_ref()
@@ -232,10 +246,9 @@ impl Draft {
                 None => {
                     require(!title.is_empty(), "title", "give it a title")?;
                     let wanted = derived_name(title, self.path.kind);
-                    inside
-                        .services()
+                    ctx.services()
                         .items
-                        .free_name(&inside.actor, self.path.kind, &wanted, self.path.id)
+                        .free_name(&ctx.actor, self.path.kind, &wanted, self.path.id)
                         .await?
                         .into()
                 }

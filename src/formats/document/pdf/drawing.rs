@@ -16,7 +16,7 @@ use unicode_normalization::UnicodeNormalization;
 use super::{
     fields,
     glyph::{Glyph, stated_text},
-    visibility::Sight,
+    visibility::Visibility,
 };
 use crate::formats::document::symbols::Font;
 
@@ -43,7 +43,7 @@ pub struct Drawing {
 struct Recorder {
     drawing: Drawing,
     page: Rect,
-    sight: Sight,
+    visibility: Visibility,
     /// The invisible glyphs. Text recognition (OCR) lays such glyphs over a scan.
     unseen: Vec<Glyph>,
     /// For each open marked-content sequence, the index of its first glyph and its `ActualText`.
@@ -186,7 +186,7 @@ impl<'a> Device<'a> for Recorder {
                 let body =
                     transform.transform_rect_bbox(Rect::new(width * 0.2, UNITS * 0.05, width * 0.8, UNITS * 0.45));
                 let text = text_of(glyph, font_name, &mut self.drawing.has_guesses);
-                let list = if self.sight.shows(body, &props, mode) {
+                let list = if self.visibility.shows(body, &props, mode) {
                     &mut self.drawing.glyphs
                 } else {
                     &mut self.unseen
@@ -227,7 +227,8 @@ impl<'a> Device<'a> for Recorder {
     }
 
     fn draw_image(&mut self, image: Image<'a, '_>, props: ImageDrawProps<'a>) {
-        self.sight.note_picture(props.transform, image.width(), image.height());
+        self.visibility
+            .note_picture(props.transform, image.width(), image.height());
         self.drawing.has_pictures = true;
         self.drawing.has_large_picture |=
             props.transform.determinant().abs() * f64::from(image.width()) * f64::from(image.height())
@@ -238,7 +239,7 @@ impl<'a> Device<'a> for Recorder {
         self.drawing
             .shapes
             .push(props.transform.transform_rect_bbox(path.bounding_box()));
-        if let Some(covered) = self.sight.note_shape(path, &props, mode) {
+        if let Some(covered) = self.visibility.note_shape(path, &props, mode) {
             // Covered glyphs are emptied and not removed, since `marks` holds indexes into the list.
             for glyph in self
                 .drawing
@@ -252,11 +253,11 @@ impl<'a> Device<'a> for Recorder {
     }
 
     fn push_clip_path(&mut self, clip: &ClipPath) {
-        self.sight.push_clip(&clip.path);
+        self.visibility.push_clip(&clip.path);
     }
 
     fn pop_clip(&mut self) {
-        self.sight.pop_clip();
+        self.visibility.pop_clip();
     }
 
     fn push_transparency_group(
@@ -267,11 +268,11 @@ impl<'a> Device<'a> for Recorder {
         _: bool,
         _: bool,
     ) {
-        self.sight
+        self.visibility
             .push_group(opacity < 1.0 || mask.is_some() || blend != BlendMode::Normal);
     }
 
     fn pop_transparency_group(&mut self) {
-        self.sight.pop_group();
+        self.visibility.pop_group();
     }
 }

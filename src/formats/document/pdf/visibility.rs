@@ -6,7 +6,7 @@ use hayro_interpret::{
 };
 
 #[derive(Default)]
-pub struct Sight {
+pub struct Visibility {
     /// For each open clip, its bounds intersected with the outer clips, and whether all of those are exact rectangles.
     clips: Vec<(Rect, bool)>,
     /// For each open group, whether it lets what lies below show through.
@@ -33,7 +33,7 @@ fn fills_its_bounds(path: &BezPath) -> bool {
     path.elements().len() <= 6 && closed.area().abs() > path.bounding_box().area() * 0.99
 }
 
-impl Sight {
+impl Visibility {
     pub fn push_clip(&mut self, path: &BezPath) {
         let (bounds, is_exact) = (path.bounding_box(), !path.is_empty() && fills_its_bounds(path));
         self.clips.push(self.clips.last().map_or((bounds, is_exact), |outer| {

@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 
 use super::variables::Variables;
 use crate::{
-    formats::importers::found::{Found, left_out},
+    formats::importers::found::{ImportedItem, left_out},
     model::{item::kind::Kind, json::coerce, text::names},
 };
 
@@ -73,10 +73,10 @@ impl<'a> Fields<'a> {
         left_out(self.rest.keys().map(String::as_str)).into_iter()
     }
 
-    pub fn finish(&self, kind: Kind, item: Value, mut remarks: Vec<String>) -> Result<Found, String> {
+    pub fn finish(&self, kind: Kind, item: Value, mut remarks: Vec<String>) -> Result<ImportedItem, String> {
         remarks.extend(self.remarks());
         self.unfilled()
-            .map_or_else(|| Found::of_value(kind, item, remarks), Err)
+            .map_or_else(|| ImportedItem::of_value(kind, item, remarks), Err)
     }
 }
 
@@ -92,6 +92,6 @@ pub(super) fn list_of(value: Option<Value>) -> Vec<Value> {
 pub(super) fn fitting_name(name: &str) -> String {
     name.chars()
         .map(|c| if names::is_name_char(c) { c } else { '_' })
-        .take(names::LONGEST_NAME)
+        .take(names::MAX_NAME_CHARS)
         .collect()
 }

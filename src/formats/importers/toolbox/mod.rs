@@ -15,10 +15,10 @@ use self::{
     variables::Variables,
 };
 use super::{
-    file::File,
-    found::{Found, line},
-    intake::{Intake, Skipped},
-    origin::Origin,
+    file::InputFile,
+    found::{ImportedItem, line},
+    intake::{ImportBatch, Skipped},
+    origin::ItemOrigin,
 };
 use crate::{
     formats::syntax,
@@ -40,7 +40,7 @@ const KINDS: [&str; 10] = [
 ];
 
 pub(in crate::formats) struct Configuration<'a> {
-    file: &'a File,
+    file: &'a InputFile,
     variables: Variables,
     documents: Vec<Value>,
 }
@@ -57,7 +57,7 @@ fn kind_of(word: &str) -> &str {
 
 impl<'a> Configuration<'a> {
     /// Parses a Toolbox configuration, or returns `None` for a file of another format.
-    pub fn parse(file: &'a File, text: &str) -> Option<Self> {
+    pub fn parse(file: &'a InputFile, text: &str) -> Option<Self> {
         // Rule out bundles by a quick scan, so that a large one is not parsed twice.
         if text
             .lines()
@@ -122,7 +122,7 @@ impl<'a> Configuration<'a> {
 }
 
 /// Imports all configurations together, since a tool may be in a different file from its source or its toolset.
-pub(in crate::formats) fn read(intake: &mut Intake, configurations: Vec<Configuration<'_>>) -> Result<(), String> {
+pub(in crate::formats) fn read(intake: &mut ImportBatch, configurations: Vec<Configuration<'_>>) -> Result<(), String> {
     let (mut found, mut sets) = (Vec::new(), HashMap::<_, Vec<String>>::new());
     let mut has_sets = false;
     for mut configuration in configurations {
@@ -177,15 +177,15 @@ pub(in crate::formats) fn read(intake: &mut Intake, configurations: Vec<Configur
         // last toolset would stay in that collection.
         item.stated.collections =
             has_sets && item.definition.kind() == Kind::Tool || !item.definition.about.collections.is_empty();
-        intake.found.push(Found {
-            origin: Origin::of_entry("toolbox", &name),
+        intake.found.push(ImportedItem {
+            origin: ItemOrigin::of_entry("toolbox", &name),
             ..item
         });
     }
     Ok(())
 }
 
-fn resource(name: &str, fields: &mut Fields<'_>) -> Result<Found, String> {
+fn resource(name: &str, fields: &mut Fields<'_>) -> Result<ImportedItem, String> {
     if fields.kind() != "text" {
         return Err("only a resource of the type text is read; import the file itself".to_owned());
     }

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     formats::importers::{
-        found::{Found, left_out},
+        found::{ImportedItem, left_out},
         text::{patterns, rewrite},
     },
     model::{item::kind::Kind, json::coerce, validation::quote},
@@ -19,7 +19,7 @@ patterns! {
     ACTION = r"(?s)(?:\s*\{\{-\s|\{\{)\s*(.*?)\s*(?:\s-\}\}\s*|\}\})";
 }
 
-pub(super) fn read(name: &str, fields: &mut Fields<'_>) -> Result<Found, String> {
+pub(super) fn read(name: &str, fields: &mut Fields<'_>) -> Result<ImportedItem, String> {
     if !["", "custom"].contains(&fields.kind().as_str()) {
         return Err("only a prompt of the type custom is read".to_owned());
     }

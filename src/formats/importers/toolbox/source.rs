@@ -7,13 +7,13 @@ use serde_json::Value;
 use super::fields::{Fields, fitting_name};
 use crate::{
     formats::importers::{
-        file::File,
-        found::{FoundSource, left_out},
+        file::InputFile,
+        found::{ImportedSource, left_out},
     },
     model::{json::coerce, sql::engine::Engine, text::uri::encode_component},
 };
 
-pub(super) fn read(name: &str, fields: &mut Fields<'_>, file: &File) -> Result<FoundSource, String> {
+pub(super) fn read(name: &str, fields: &mut Fields<'_>, file: &InputFile) -> Result<ImportedSource, String> {
     let kind = fields.kind();
     let engine =
         Engine::from_name(&kind).ok_or_else(|| format!("Lectern reads sqlite, postgres and mysql, not {kind}"))?;
@@ -24,7 +24,7 @@ pub(super) fn read(name: &str, fields: &mut Fields<'_>, file: &File) -> Result<F
         server_url(engine, fields, &mut remarks)
     };
     remarks.extend(fields.remarks());
-    Ok(FoundSource {
+    Ok(ImportedSource {
         name: fitting_name(name),
         engine,
         url: fields.unfilled().map_or(url, Err),
@@ -34,7 +34,7 @@ pub(super) fn read(name: &str, fields: &mut Fields<'_>, file: &File) -> Result<F
 
 /// Builds the URL of a SQLite file. Toolbox resolves a relative path from the working directory. People mostly run it
 /// in the folder of its configuration, so that folder is tried next.
-fn file_url(fields: &mut Fields<'_>, file: &File) -> Result<String, String> {
+fn file_url(fields: &mut Fields<'_>, file: &InputFile) -> Result<String, String> {
     let given = fields.text("database").ok_or("it names no database")?;
     let path = given
         .strip_prefix("file:")

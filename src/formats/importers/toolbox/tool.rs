@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 
 use super::fields::{Fields, fitting_name, list_of};
 use crate::{
-    formats::importers::found::{Found, identifier, left_out},
+    formats::importers::found::{ImportedItem, identifier, left_out},
     model::{
         item::kind::Kind,
         json::{bounded, coerce},
@@ -22,7 +22,7 @@ const UNSUPPORTED: [(&str, &str); 4] = [
     ("escape", "is quoted before it is bound"),
 ];
 
-pub(super) fn read(name: &str, fields: &mut Fields<'_>) -> Result<Found, String> {
+pub(super) fn read(name: &str, fields: &mut Fields<'_>) -> Result<ImportedItem, String> {
     let kind = fields.kind();
     let engine = kind.strip_suffix("-sql").and_then(Engine::from_name);
     let engine =
@@ -151,7 +151,7 @@ fn schema(name: &str, keys: &mut Map<String, Value>, remarks: &mut Vec<String>) 
     let typed = |value: Value| {
         value
             .as_str()
-            .and_then(|text| bounded::read(text.as_bytes(), bounded::MOST_IN_A_REQUEST).ok())
+            .and_then(|text| bounded::read(text.as_bytes(), bounded::MAX_REQUEST_VALUES).ok())
             .unwrap_or(value)
     };
     for (theirs, ours) in [

@@ -10,29 +10,29 @@ use std::{
 
 use calamine::Dimensions;
 
-use super::number_format::Format;
-use crate::formats::spreadsheet::grid::{MOST_COLUMNS, Raw};
+use super::number_format::CellFormat;
+use crate::formats::spreadsheet::grid::{MAX_COLUMNS, RawCell};
 
 /// The position of a cell, as its row and its column.
-pub type Place = (usize, usize);
+pub type CellPosition = (usize, usize);
 
 #[derive(Default)]
-pub struct Layout {
+pub struct SheetLayout {
     pub hidden_rows: Spans,
     pub hidden_columns: Spans,
     pub merges: Vec<Dimensions>,
     /// The formulas that have no saved value.
-    pub unsaved: HashSet<Place>,
+    pub unsaved: HashSet<CellPosition>,
     /// The displayed text of each number, for files that save it.
-    pub shown: HashMap<Place, String>,
+    pub shown: HashMap<CellPosition, String>,
     /// Each number's style as an index into `formats`, for files where `calamine` does not provide styles.
-    pub styles: HashMap<Place, usize>,
-    pub formats: Vec<Option<Format>>,
+    pub styles: HashMap<CellPosition, usize>,
+    pub formats: Vec<Option<CellFormat>>,
     pub counts_from_1904: bool,
 }
 
-impl Layout {
-    pub fn format_at(&self, place: Place) -> Option<&Format> {
+impl SheetLayout {
+    pub fn format_at(&self, place: CellPosition) -> Option<&CellFormat> {
         self.formats.get(*self.styles.get(&place)?)?.as_ref()
     }
 }
@@ -76,7 +76,7 @@ impl Spans {
 /// Tracks which merged cells cover the current row, as a sheet is read from top to bottom.
 pub struct Merges<'a> {
     coming: Peekable<slice::Iter<'a, Dimensions>>,
-    open: Vec<(&'a Dimensions, Raw)>,
+    open: Vec<(&'a Dimensions, RawCell)>,
 }
 
 impl<'a> Merges<'a> {
@@ -90,28 +90,28 @@ impl<'a> Merges<'a> {
 
     /// Puts each merged cell's value in its first visible column, and empties the other cells that it covers. Returns
     /// whether a value was repeated from an earlier row.
-    pub fn spread(&mut self, row: usize, cells: &mut Vec<Raw>, is_shown: impl Fn(usize) -> bool) -> bool {
+    pub fn spread(&mut self, row: usize, cells: &mut Vec<RawCell>, is_shown: impl Fn(usize) -> bool) -> bool {
         while let Some(merge) = self.coming.next_if(|merge| merge.start.0 as usize <= row) {
             let value = if merge.start.0 as usize == row {
                 cells.get(merge.start.1 as usize)
             } else {
                 None
             };
-            self.open.push((merge, value.cloned().unwrap_or(Raw::Empty)));
+            self.open.push((merge, value.cloned().unwrap_or(RawCell::Empty)));
         }
         self.open.retain(|(merge, _)| merge.end.0 as usize >= row);
         let mut has_repeated = false;
         for (merge, value) in &self.open {
-            let mut columns = merge.start.1 as usize..(merge.end.1 as usize + 1).min(MOST_COLUMNS);
+            let mut columns = merge.start.1 as usize..(merge.end.1 as usize + 1).min(MAX_COLUMNS);
             cells
                 .iter_mut()
                 .take(columns.end)
                 .skip(columns.start)
-                .for_each(|covered| *covered = Raw::Empty);
+                .for_each(|covered| *covered = RawCell::Empty);
             let first = columns.start;
-            if *value != Raw::Empty {
+            if *value != RawCell::Empty {
                 let column = columns.find(|column| is_shown(*column)).unwrap_or(first);
-                cells.resize((column + 1).max(cells.len()), Raw::Empty);
+                cells.resize((column + 1).max(cells.len()), RawCell::Empty);
                 cells[column] = value.clone();
                 has_repeated |= (merge.start.0 as usize) < row;
             }

@@ -12,11 +12,11 @@ use std::{collections::BTreeSet, io::Cursor};
 use calamine::{Data, Reader, SheetType, SheetVisible, Sheets};
 
 use self::{
-    layout::{Layout, Merges, Place, column_letters},
-    number_format::Format,
+    layout::{CellPosition, Merges, SheetLayout, column_letters},
+    number_format::CellFormat,
 };
-use super::grid::{Grid, MOST_COLUMNS, Raw, Row, Visit, too_wide};
-use crate::{formats::DAMAGED, model::sql::upload::Report};
+use super::grid::{Grid, MAX_COLUMNS, RawCell, RawRow, RowVisitor, too_wide};
+use crate::{formats::DAMAGED, model::sql::upload::UploadReport};
 
 const ZIP: &[u8] = b"PK\x03\x04";
 /// Old Excel files start with this signature, and so do new ones that have a password.
@@ -26,13 +26,13 @@ pub struct Workbook<'a> {
     bytes: &'a [u8],
     sheets: Sheets<Cursor<&'a [u8]>>,
     /// An OpenDocument file has all its sheets in one part, which is read once.
-    ods_layouts: std::collections::HashMap<String, Layout>,
+    ods_layouts: std::collections::HashMap<String, SheetLayout>,
 }
 
 pub struct Sheet<'a, 'b> {
     workbook: &'b mut Workbook<'a>,
     title: &'b str,
-    layout: Layout,
+    layout: SheetLayout,
     includes_hidden: bool,
     found: Findings,
 }
@@ -89,16 +89,16 @@ impl<'a> Workbook<'a> {
             .position(|name| name == title)
             .ok_or(DAMAGED)?;
         let mut layout = match &mut self.sheets {
-            Sheets::Xlsx(book) => Layout {
+            Sheets::Xlsx(book) => SheetLayout {
                 counts_from_1904: book.has_1904_epoch(),
                 ..xlsx::layout(self.bytes, title)?
             },
-            Sheets::Xls(book) => Layout {
+            Sheets::Xls(book) => SheetLayout {
                 counts_from_1904: book.has_1904_epoch(),
                 merges: book.merge_cells_by_sheet_name(title).map_err(|_| DAMAGED)?,
                 ..xls::layout(self.bytes, index).ok_or(DAMAGED)?
             },
-            Sheets::Xlsb(book) => Layout {
+            Sheets::Xlsb(book) => SheetLayout {
                 counts_from_1904: book.has_1904_epoch(),
                 merges: book.merge_cells_by_sheet_name(title).map_err(|_| DAMAGED)?,
                 ..xlsb::layout(self.bytes, title)?
@@ -118,13 +118,13 @@ impl<'a> Workbook<'a> {
 
 /// Gathers cells, which come row by row, into the rows that the sheet's author sees.
 struct Gatherer<'v> {
-    layout: &'v Layout,
+    layout: &'v SheetLayout,
     includes_hidden: bool,
     merges: Merges<'v>,
     row: usize,
-    cells: Vec<Raw>,
+    cells: Vec<RawCell>,
     found: Findings,
-    visit: Visit<'v>,
+    visit: RowVisitor<'v>,
 }
 
 /// Returns whether an OpenDocument cell hides its value. A blank zero does not count, as many formats omit zeros.
@@ -133,28 +133,36 @@ fn is_blanked(data: &Data, shown: Option<&String>) -> bool {
 }
 
 impl Gatherer<'_> {
-    fn add(&mut self, place @ (row, column): Place, data: &Data, format: Option<&Format>) -> Result<bool, String> {
+    fn add(
+        &mut self,
+        place @ (row, column): CellPosition,
+        data: &Data,
+        format: Option<&CellFormat>,
+    ) -> Result<bool, String> {
         let raw = match self.layout.shown.get(&place) {
-            _ if self.layout.unsaved.contains(&place) => Raw::Unsaved(format!("{}{}", column_letters(column), row + 1)),
-            _ if *data == Data::Empty => Raw::Empty,
+            _ if self.layout.unsaved.contains(&place) => {
+                RawCell::Unsaved(format!("{}{}", column_letters(column), row + 1))
+            }
+            _ if *data == Data::Empty => RawCell::Empty,
             shown
-                if (format.is_some_and(Format::shows_nothing) || is_blanked(data, shown)) && !self.includes_hidden =>
+                if (format.is_some_and(CellFormat::shows_nothing) || is_blanked(data, shown))
+                    && !self.includes_hidden =>
             {
                 self.found.hidden_cells += 1;
-                Raw::Empty
+                RawCell::Empty
             }
             Some(text) => number_format::as_written(data, text),
             None => number_format::by_format(data, format),
         };
-        if raw == Raw::Empty {
+        if raw == RawCell::Empty {
             return Ok(true);
         }
-        if column >= MOST_COLUMNS {
+        if column >= MAX_COLUMNS {
             return Err(too_wide());
         }
         let should_continue = self.row == row || self.flush()?;
         self.row = row;
-        self.cells.resize((column + 1).max(self.cells.len()), Raw::Empty);
+        self.cells.resize((column + 1).max(self.cells.len()), RawCell::Empty);
         self.cells[column] = raw;
         Ok(should_continue)
     }
@@ -172,17 +180,17 @@ impl Gatherer<'_> {
                 return Ok(true);
             }
             for (column, cell) in cells.iter_mut().enumerate().filter(|(column, _)| !is_shown(*column)) {
-                if std::mem::replace(cell, Raw::Empty) != Raw::Empty {
+                if std::mem::replace(cell, RawCell::Empty) != RawCell::Empty {
                     self.found.hidden_columns.insert(column);
                 }
             }
             hidden_above = self.layout.hidden_rows.count_below(self.row);
         }
-        let is_empty = cells.iter().all(|cell| *cell == Raw::Empty);
+        let is_empty = cells.iter().all(|cell| *cell == RawCell::Empty);
         if is_empty {
             Ok(true)
         } else {
-            (self.visit)(Row {
+            (self.visit)(RawRow {
                 number: self.row + 1,
                 hidden_above,
                 cells,
@@ -192,7 +200,7 @@ impl Gatherer<'_> {
 }
 
 impl Grid for Sheet<'_, '_> {
-    fn each_row(&mut self, visit: Visit<'_>) -> Result<(), String> {
+    fn each_row(&mut self, visit: RowVisitor<'_>) -> Result<(), String> {
         let mut gatherer = Gatherer {
             layout: &self.layout,
             includes_hidden: self.includes_hidden,
@@ -206,7 +214,7 @@ impl Grid for Sheet<'_, '_> {
             let mut cells = workbook.worksheet_cells_reader(self.title).map_err(|_| DAMAGED)?;
             let formats = cells.styles().iter().map(|style| {
                 let format = style.number_format.as_ref()?;
-                Format::parse(&format.format_code).or_else(|| Format::local_currency(format.format_id?))
+                CellFormat::parse(&format.format_code).or_else(|| CellFormat::local_currency(format.format_id?))
             });
             let formats = Vec::from_iter(formats);
             while let Some((cell, style)) = cells.next_cell_with_style_id().map_err(|_| DAMAGED)? {
@@ -247,7 +255,7 @@ impl Grid for Sheet<'_, '_> {
         !self.found.hidden_rows.is_empty()
     }
 
-    fn report(&self, table: &str, report: &mut Report) {
+    fn report(&self, table: &str, report: &mut UploadReport) {
         let Findings {
             hidden_rows,
             hidden_columns,

@@ -9,7 +9,7 @@ use ssfmt::{FormatOptions, NumberFormat};
 use crate::{
     formats::spreadsheet::{
         date::{self, Moment},
-        grid::Raw,
+        grid::RawCell,
     },
     model::json::coerce,
 };
@@ -30,7 +30,7 @@ static QUANTITY: LazyLock<Regex> = LazyLock::new(|| {
 static DURATION: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(-?)P(?:(\d+)D)?T(\d+)H(\d+)M([\d.]+)S$"));
 
 /// A parsed Excel number format.
-pub struct Format {
+pub struct CellFormat {
     parsed: NumberFormat,
     /// The variant to use for a number with a fraction, if the format has `General` among other text.
     with_fraction: Option<NumberFormat>,
@@ -39,7 +39,7 @@ pub struct Format {
     is_scaled: bool,
 }
 
-impl Format {
+impl CellFormat {
     /// Parses a format code. Returns `None` if it is invalid or adds nothing to a number's meaning.
     pub fn parse(code: &str) -> Option<Self> {
         let is_plain = code.eq_ignore_ascii_case("general") || ["", "0", "#,##0", "#,##0.00", "@"].contains(&code);
@@ -92,9 +92,9 @@ impl Format {
     }
 }
 
-pub fn by_format(data: &Data, format: Option<&Format>) -> Raw {
+pub fn by_format(data: &Data, format: Option<&CellFormat>) -> RawCell {
     match (plain(data), format.filter(|format| !format.is_scaled)) {
-        (Raw::Number(number), Some(format)) => match format
+        (RawCell::Number(number), Some(format)) => match format
             .with_fraction
             .as_ref()
             .filter(|_| number.fract() != 0.0)
@@ -102,29 +102,29 @@ pub fn by_format(data: &Data, format: Option<&Format>) -> Raw {
             .try_format(number, &FormatOptions::default())
         {
             Ok(shown) => of_number(number, &shown),
-            Err(_) => Raw::Number(number),
+            Err(_) => RawCell::Number(number),
         },
         (other, _) => other,
     }
 }
 
-pub fn as_written(data: &Data, shown: &str) -> Raw {
+pub fn as_written(data: &Data, shown: &str) -> RawCell {
     match plain(data) {
-        Raw::Number(number) => of_number(number, shown),
+        RawCell::Number(number) => of_number(number, shown),
         other => other,
     }
 }
 
-fn plain(data: &Data) -> Raw {
+fn plain(data: &Data) -> RawCell {
     match data {
-        Data::Empty => Raw::Empty,
-        Data::Float(number) => Raw::Number(round_like_excel(*number)),
-        Data::Int(whole) if whole.unsigned_abs() < 1 << 53 => Raw::Number(*whole as f64),
-        Data::Bool(flag) => Raw::of_text(if *flag { "TRUE" } else { "FALSE" }),
+        Data::Empty => RawCell::Empty,
+        Data::Float(number) => RawCell::Number(round_like_excel(*number)),
+        Data::Int(whole) if whole.unsigned_abs() < 1 << 53 => RawCell::Number(*whole as f64),
+        Data::Bool(flag) => RawCell::of_text(if *flag { "TRUE" } else { "FALSE" }),
         Data::DateTime(serial) => moment(serial),
-        Data::DateTimeIso(text) => date::readings(text)[0].map_or_else(|| Raw::of_text(text), Raw::Moment),
-        Data::DurationIso(text) => seconds_in(text).map_or_else(|| Raw::of_text(text), time_text),
-        Data::Int(_) | Data::String(_) | Data::Error(_) => Raw::of_text(&data.to_string()),
+        Data::DateTimeIso(text) => date::readings(text)[0].map_or_else(|| RawCell::of_text(text), RawCell::Moment),
+        Data::DurationIso(text) => seconds_in(text).map_or_else(|| RawCell::of_text(text), time_text),
+        Data::Int(_) | Data::String(_) | Data::Error(_) => RawCell::of_text(&data.to_string()),
     }
 }
 
@@ -137,22 +137,22 @@ fn round_like_excel(number: f64) -> f64 {
     }
 }
 
-fn of_number(number: f64, shown: &str) -> Raw {
+fn of_number(number: f64, shown: &str) -> RawCell {
     let shown = shown.trim();
     let is_digit = |c: char| c.is_ascii_digit();
     let Some((first, last)) = shown.find(is_digit).zip(shown.rfind(is_digit)) else {
         // Accountants show zero as a dash, and some formats show a word in the place of a number.
         let is_word = shown.chars().any(char::is_alphabetic) && number != 0.0;
         return if is_word {
-            Raw::Code(shown.to_owned())
+            RawCell::Code(shown.to_owned())
         } else {
-            Raw::Number(number)
+            RawCell::Number(number)
         };
     };
     let (before, digits, after) = (&shown[..first], &shown[first..=last], &shown[last + 1..]);
     let has_label = number >= 0.0 && before.ends_with(['-', '#', '/', '_']) && before.contains(char::is_alphabetic);
     if number.fract() == 0.0 && (has_label || !QUANTITY.is_match(digits)) {
-        return Raw::Code(shown.to_owned());
+        return RawCell::Code(shown.to_owned());
     }
     let unit = Vec::from_iter(
         [before, after]
@@ -162,8 +162,8 @@ fn of_number(number: f64, shown: &str) -> Raw {
     );
     match unit.join(" ") {
         // A number shown as 4.10 keeps its text, since it may be the clause after 4.9.
-        unit if unit.is_empty() && !is_padded(number, shown) => Raw::Number(number),
-        unit => Raw::Amount {
+        unit if unit.is_empty() && !is_padded(number, shown) => RawCell::Number(number),
+        unit => RawCell::Amount {
             number,
             unit: unit.into(),
             shown: shown.into(),
@@ -175,11 +175,11 @@ fn is_padded(number: f64, shown: &str) -> bool {
     shown.ends_with('0') && number.fract() != 0.0 && shown.replace(',', ".") == format!("{number}0")
 }
 
-fn moment(serial: &ExcelDateTime) -> Raw {
+fn moment(serial: &ExcelDateTime) -> RawCell {
     if serial.is_duration() || serial.as_f64() < 1.0 {
         return time_text(serial.as_f64() * 86_400.0);
     }
-    Moment::of_serial(serial).map_or(Raw::Number(serial.as_f64()), Raw::Moment)
+    Moment::of_serial(serial).map_or(RawCell::Number(serial.as_f64()), RawCell::Moment)
 }
 
 fn seconds_in(duration: &str) -> Option<f64> {
@@ -197,14 +197,14 @@ fn seconds_in(duration: &str) -> Option<f64> {
 }
 
 /// Formats a time of day or a duration, to the millisecond as spreadsheets keep it.
-fn time_text(seconds: f64) -> Raw {
+fn time_text(seconds: f64) -> RawCell {
     let (sign, milliseconds) = (
         if seconds < 0.0 { "-" } else { "" },
         (seconds.abs() * 1000.0).round() as u64,
     );
     let (whole, fraction) = (milliseconds / 1000, format!(".{:03}", milliseconds % 1000));
     let fraction = fraction.trim_end_matches('0').trim_end_matches('.');
-    Raw::Text(format!(
+    RawCell::Text(format!(
         "{sign}{:02}:{:02}:{:02}{fraction}",
         whole / 3600,
         whole / 60 % 60,

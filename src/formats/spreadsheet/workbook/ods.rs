@@ -5,14 +5,14 @@ use std::{collections::HashMap, ops::Range};
 use calamine::Dimensions;
 use quick_xml::events::{BytesStart, Event};
 
-use super::{layout::Layout, xlsx::attribute};
-use crate::formats::{DAMAGED, archive::Archive, spreadsheet::grid::MOST_COLUMNS};
+use super::{layout::SheetLayout, xlsx::attribute};
+use crate::formats::{DAMAGED, archive::Archive, spreadsheet::grid::MAX_COLUMNS};
 
 /// No spreadsheet program has more rows.
 const MAX_ROWS: usize = 1 << 24;
 
 /// Returns the layout of every sheet, keyed by its title.
-pub fn layouts(bytes: &[u8]) -> Result<HashMap<String, Layout>, String> {
+pub fn layouts(bytes: &[u8]) -> Result<HashMap<String, SheetLayout>, String> {
     let mut archive = Archive::open(bytes)?;
     let mut reader = quick_xml::Reader::from_reader(archive.stream("content.xml")?.ok_or(DAMAGED)?);
     reader.config_mut().expand_empty_elements = true;
@@ -49,7 +49,7 @@ pub fn layouts(bytes: &[u8]) -> Result<HashMap<String, Layout>, String> {
                 let [hidden_rows, hidden_columns] = [hidden_rows, hidden_columns].map(FromIterator::from_iter);
                 layouts.insert(
                     title,
-                    Layout {
+                    SheetLayout {
                         hidden_rows,
                         hidden_columns,
                         counts_from_1904,
@@ -68,7 +68,7 @@ pub fn layouts(bytes: &[u8]) -> Result<HashMap<String, Layout>, String> {
 #[derive(Default)]
 struct Scan {
     title: String,
-    layout: Layout,
+    layout: SheetLayout,
     hidden_rows: Vec<Range<usize>>,
     hidden_columns: Vec<Range<usize>>,
     /// The rows and columns of the current element. One element can stand for several that are alike.
@@ -138,7 +138,7 @@ impl Scan {
             .take()
             .filter(|shown| has_paragraph && shown.trim() != self.value)
         {
-            let columns = self.columns.start..self.columns.end.min(MOST_COLUMNS);
+            let columns = self.columns.start..self.columns.end.min(MAX_COLUMNS);
             let places = self
                 .rows
                 .clone()

@@ -5,7 +5,7 @@ use std::{
     io::{Cursor, Read},
 };
 
-use super::{layout::Layout, number_format::Format};
+use super::{layout::SheetLayout, number_format::CellFormat};
 use crate::formats::binary::{u16_at, u32_at};
 
 const FORMULA: usize = 0x06;
@@ -21,7 +21,7 @@ const FORMAT: usize = 0x41e;
 const START: usize = 0x809;
 
 /// Reads the layout of one sheet. `index` counts all the workbook's sheets, including charts.
-pub fn layout(bytes: &[u8], index: usize) -> Option<Layout> {
+pub fn layout(bytes: &[u8], index: usize) -> Option<SheetLayout> {
     let (mut compound, mut stream) = (cfb::CompoundFile::open(Cursor::new(bytes)).ok()?, Vec::new());
     let name = if compound.exists("Workbook") {
         "Workbook"
@@ -30,7 +30,7 @@ pub fn layout(bytes: &[u8], index: usize) -> Option<Layout> {
     };
     compound.open_stream(name).ok()?.read_to_end(&mut stream).ok()?;
 
-    let (mut layout, mut codes, mut starts) = (Layout::default(), HashMap::new(), Vec::new());
+    let (mut layout, mut codes, mut starts) = (SheetLayout::default(), HashMap::new(), Vec::new());
     for (kind, data) in records(&stream) {
         match kind {
             SHEET => starts.push(u32_at(data, 0)?),
@@ -63,7 +63,7 @@ pub fn layout(bytes: &[u8], index: usize) -> Option<Layout> {
             _ => {}
         }
     }
-    Some(Layout {
+    Some(SheetLayout {
         hidden_rows: rows.into_iter().collect(),
         hidden_columns: columns.into_iter().collect(),
         ..layout
@@ -71,8 +71,8 @@ pub fn layout(bytes: &[u8], index: usize) -> Option<Layout> {
 }
 
 /// Looks up a number format by id. A workbook stores the codes of its own formats, but not of Excel's built-in ones.
-pub fn numbered_format(id: usize, codes: &HashMap<usize, String>) -> Option<Format> {
-    Format::parse(
+pub fn numbered_format(id: usize, codes: &HashMap<usize, String>) -> Option<CellFormat> {
+    CellFormat::parse(
         codes
             .get(&id)
             .map(String::as_str)

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{layout::Layout, xls::numbered_format};
+use super::{layout::SheetLayout, xls::numbered_format};
 use crate::formats::{
     DAMAGED,
     archive::Archive,
@@ -19,7 +19,7 @@ const COLUMNS: usize = 60;
 const SHEET: usize = 156;
 const START_OF_CELL_STYLES: usize = 617;
 
-pub fn layout(bytes: &[u8], title: &str) -> Result<Layout, String> {
+pub fn layout(bytes: &[u8], title: &str) -> Result<SheetLayout, String> {
     let mut archive = Archive::open(bytes)?;
     let (workbook, related) = (
         archive.bytes("xl/workbook.bin")?.ok_or(DAMAGED)?,
@@ -42,8 +42,8 @@ pub fn layout(bytes: &[u8], title: &str) -> Result<Layout, String> {
     read(&sheet, &styles).ok_or_else(|| DAMAGED.to_owned())
 }
 
-fn read(sheet: &[u8], styles: &[u8]) -> Option<Layout> {
-    let (mut layout, mut codes) = (Layout::default(), HashMap::new());
+fn read(sheet: &[u8], styles: &[u8]) -> Option<SheetLayout> {
+    let (mut layout, mut codes) = (SheetLayout::default(), HashMap::new());
     for (kind, data) in records(styles) {
         match kind {
             FORMAT => codes.extend([(u16_at(data, 0)?, text(data.get(2..)?)?.0)]),
@@ -69,7 +69,7 @@ fn read(sheet: &[u8], styles: &[u8]) -> Option<Layout> {
             _ => {}
         }
     }
-    Some(Layout {
+    Some(SheetLayout {
         hidden_rows: rows.into_iter().collect(),
         hidden_columns: columns.into_iter().collect(),
         ..layout

@@ -8,10 +8,10 @@ use quick_xml::{
     events::{BytesStart, Event},
 };
 
-use super::layout::{Layout, Place};
+use super::layout::{CellPosition, SheetLayout};
 use crate::formats::{DAMAGED, archive::Archive};
 
-pub fn layout(bytes: &[u8], title: &str) -> Result<Layout, String> {
+pub fn layout(bytes: &[u8], title: &str) -> Result<SheetLayout, String> {
     let mut archive = Archive::open(bytes)?;
     let main = archive.main_part("xl/workbook.xml")?;
     let source = archive.text(&main)?.ok_or(DAMAGED)?;
@@ -49,7 +49,7 @@ pub fn layout(bytes: &[u8], title: &str) -> Result<Layout, String> {
     if was_never_calculated && !scan.has_results {
         scan.layout.unsaved.extend(scan.zeros);
     }
-    Ok(Layout {
+    Ok(SheetLayout {
         hidden_rows: scan.hidden_rows.into_iter().map(|row| row..row + 1).collect(),
         hidden_columns: scan.hidden_columns.into_iter().collect(),
         ..scan.layout
@@ -77,7 +77,7 @@ fn is_hidden(element: &BytesStart<'_>, size: &str) -> bool {
 }
 
 /// Parses a cell reference such as `B7`.
-fn place(reference: &str) -> Option<Place> {
+fn place(reference: &str) -> Option<CellPosition> {
     let (letters, digits) = reference.split_at(reference.find(|c: char| c.is_ascii_digit()).filter(|at| *at <= 3)?);
     let digit = |letter: char| letter.to_digit(36)?.checked_sub(9);
     let column = letters
@@ -99,14 +99,14 @@ struct Cell {
 
 #[derive(Default)]
 struct Scan {
-    layout: Layout,
+    layout: SheetLayout,
     hidden_rows: Vec<usize>,
     hidden_columns: Vec<std::ops::Range<usize>>,
-    place: Place,
+    place: CellPosition,
     cell: Cell,
     is_in_value: bool,
     /// The formulas whose saved value is 0, collected until a formula with another result is found.
-    zeros: HashSet<Place>,
+    zeros: HashSet<CellPosition>,
     has_results: bool,
 }
 

@@ -12,7 +12,7 @@ pub use self::parts::*;
 use super::kind::Kind;
 use crate::model::{
     auth::rights::Role,
-    validation::{Problem, read},
+    validation::{ValidationError, read},
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -105,16 +105,16 @@ fn keys(kind: Kind) -> (&'static [&'static str], &'static [&'static str]) {
 
 impl Definition {
     /// Deserialises a definition, checking only its keys and types. Building its plan validates the rest.
-    pub fn from_value(kind: Kind, value: Value) -> Result<Self, Problem> {
+    pub fn from_value(kind: Kind, value: Value) -> Result<Self, ValidationError> {
         let Value::Object(fields) = value else {
-            return Err(Problem::new("", "an item is a mapping of keys to values"));
+            return Err(ValidationError::new("", "an item is a mapping of keys to values"));
         };
         let (query_keys, own_keys) = keys(kind);
         let groups = [ABOUT_KEYS, query_keys, own_keys];
         let mut parts = [Map::new(), Map::new(), Map::new()];
         for (key, value) in fields {
             let Some(index) = groups.iter().position(|group| group.contains(&key.as_str())) else {
-                return Err(Problem::new(
+                return Err(ValidationError::new(
                     key,
                     format!("unknown key; a {kind} has {}", groups.concat().join(", ")),
                 ));

@@ -4,10 +4,10 @@ use crate::model::{
     item::definition::{Body, Definition},
     json::bounded::{DEEPEST_ITEM, Extent},
     limits::{Limits, size},
-    validation::{Problem, require},
+    validation::{ValidationError, require},
 };
 
-pub fn check_limits(definition: &Definition, limits: &Limits) -> Result<(), Problem> {
+pub fn check_limits(definition: &Definition, limits: &Limits) -> Result<(), ValidationError> {
     let check_size = |field: &str, bytes: usize, max: usize, setting: &str| {
         require(
             bytes <= max,

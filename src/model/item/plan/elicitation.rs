@@ -9,7 +9,7 @@ use crate::model::{
     item::definition::Question,
     json::{coerce::JsonType, parameters::Parameters},
     text::{names, placeholder::Text},
-    validation::{Problem, require},
+    validation::{ValidationError, require},
 };
 
 /// The string formats that an elicitation form may use. Clients reject a form with any other.
@@ -24,7 +24,10 @@ pub struct QuestionPlan {
 }
 
 /// Plans the elicitations and adds their fields to `known`. A message may use only the names known before it.
-pub(super) fn plan<'a>(questions: &'a [Question], known: &mut HashSet<&'a str>) -> Result<Vec<QuestionPlan>, Problem> {
+pub(super) fn plan<'a>(
+    questions: &'a [Question],
+    known: &mut HashSet<&'a str>,
+) -> Result<Vec<QuestionPlan>, ValidationError> {
     let mut keys = HashSet::new();
     let mut plan_one = |question: &'a Question| {
         names::check_name("key", &question.key)?;
@@ -85,6 +88,8 @@ pub(super) fn plan<'a>(questions: &'a [Question], known: &mut HashSet<&'a str>) 
     };
     let numbered = questions.iter().enumerate();
     numbered
-        .map(|(n, question)| plan_one(question).map_err(|problem: Problem| problem.within(&format!("ask[{n}]"))))
+        .map(|(n, question)| {
+            plan_one(question).map_err(|problem: ValidationError| problem.within(&format!("ask[{n}]")))
+        })
         .collect()
 }

@@ -9,13 +9,13 @@ use crate::model::sql::{signature::Signature, statement::Statement};
 /// What the source reported about an item's statements when the item was saved. Storing this lets a catalog load
 /// without contacting any source.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Facts {
+pub struct StatementMetadata {
     /// Each statement's signature, keyed by the field that holds the statement.
     #[serde(default)]
     pub statements: BTreeMap<String, Signature>,
 }
 
-impl Facts {
+impl StatementMetadata {
     pub fn of(&self, field: &str) -> &Signature {
         static UNKNOWN: Signature = Signature {
             columns: Vec::new(),
@@ -31,7 +31,7 @@ impl Facts {
 }
 
 /// A statement of an item, with the field that holds it.
-pub struct Usage<'a> {
+pub struct StatementUse<'a> {
     pub field: String,
     pub statement: &'a Statement,
     pub writes: bool,

@@ -9,15 +9,15 @@ mod query;
 mod readable;
 mod tool;
 
-use self::metadata::Usage;
+use self::metadata::StatementUse;
 pub use self::{
     bounds::check_limits,
     elicitation::QuestionPlan,
     headers::MirroredHeader,
-    metadata::Facts,
+    metadata::StatementMetadata,
     prompt::{ArgumentPlan, Content, PromptPlan},
     query::QueryPlan,
-    readable::{Address, ReadPlan, Reading},
+    readable::{ContentPlan, ItemAddress, ReadPlan},
     tool::{TextPlace, ToolPlan},
 };
 use super::definition::{About, Body, Definition};
@@ -25,7 +25,7 @@ use crate::model::{
     auth::rights,
     sql::engine::Engine,
     text::{names, uri},
-    validation::{Problem, require},
+    validation::{ValidationError, require},
 };
 
 #[derive(Debug)]
@@ -40,7 +40,7 @@ pub fn suggest_field(argument: usize) -> String {
 }
 
 impl Plan {
-    pub fn of(definition: &Definition, engine: Engine) -> Result<Self, Problem> {
+    pub fn of(definition: &Definition, engine: Engine) -> Result<Self, ValidationError> {
         check_about(&definition.about)?;
         let query = &definition.query;
         Ok(match &definition.body {
@@ -51,8 +51,8 @@ impl Plan {
         })
     }
 
-    pub fn statements(&self) -> Vec<Usage<'_>> {
-        let read = |field: String, statement| Usage {
+    pub fn statements(&self) -> Vec<StatementUse<'_>> {
+        let read = |field: String, statement| StatementUse {
             field,
             statement,
             writes: false,
@@ -75,7 +75,7 @@ impl Plan {
                     .collect()
             }
             Self::Tool(tool) => {
-                vec![Usage {
+                vec![StatementUse {
                     field: "sql".to_owned(),
                     statement: &tool.query.statement,
                     writes: tool.writes,
@@ -89,8 +89,8 @@ impl Plan {
         match self {
             Self::Prompt(_) => None,
             Self::Readable(plan) => match &plan.address {
-                Address::Fixed(_) => None,
-                Address::Template(_, variables) => variables.property(name),
+                ItemAddress::Fixed(_) => None,
+                ItemAddress::Template(_, variables) => variables.property(name),
             },
             Self::Tool(tool) => {
                 let mut all = [&tool.parameters]
@@ -102,14 +102,14 @@ impl Plan {
     }
 
     /// Runs the checks that need the statements' result columns.
-    pub fn check_facts(&self, facts: &Facts) -> Result<(), Problem> {
+    pub fn check_metadata(&self, metadata: &StatementMetadata) -> Result<(), ValidationError> {
         for usage in self.statements() {
-            query::check_result(&usage, facts.columns_of(&usage.field))?;
+            query::check_result(&usage, metadata.columns_of(&usage.field))?;
         }
         match self {
             Self::Prompt(_) => Ok(()),
-            Self::Readable(plan) => plan.check_facts(facts),
-            Self::Tool(tool) => tool.check_columns(facts.columns_of("sql")),
+            Self::Readable(plan) => plan.check_metadata(metadata),
+            Self::Tool(tool) => tool.check_columns(metadata.columns_of("sql")),
         }
     }
 
@@ -117,13 +117,13 @@ impl Plan {
     pub fn address_key(&self) -> Option<String> {
         let Self::Readable(plan) = self else { return None };
         Some(match &plan.address {
-            Address::Fixed(uri) => uri.clone(),
-            Address::Template(template, _) => template.shape(),
+            ItemAddress::Fixed(uri) => uri.clone(),
+            ItemAddress::Template(template, _) => template.shape(),
         })
     }
 }
 
-pub fn check_about(about: &About) -> Result<(), Problem> {
+pub fn check_about(about: &About) -> Result<(), ValidationError> {
     names::check_name("name", &about.name)?;
     for (field, line) in [("title", &about.title), ("folder", &about.folder)] {
         line.iter().try_for_each(|line| names::check_line(field, line))?;

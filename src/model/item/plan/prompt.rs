@@ -13,7 +13,7 @@ use crate::model::{
     json::parameters,
     sql::{engine::Engine, statement::Statement},
     text::{names, placeholder::Text, uri},
-    validation::{Problem, quote, require},
+    validation::{ValidationError, quote, require},
 };
 
 #[derive(Debug)]
@@ -52,7 +52,7 @@ impl Content {
 }
 
 impl PromptPlan {
-    pub fn of(prompt: &Prompt, engine: Engine) -> Result<Self, Problem> {
+    pub fn of(prompt: &Prompt, engine: Engine) -> Result<Self, ValidationError> {
         let messages = messages(prompt)?;
         let question_texts: Vec<Text> = prompt
             .ask
@@ -109,7 +109,7 @@ impl PromptPlan {
 }
 
 impl ArgumentPlan {
-    fn of(argument: &Argument, engine: Engine, known: &HashSet<&str>) -> Result<Self, Problem> {
+    fn of(argument: &Argument, engine: Engine, known: &HashSet<&str>) -> Result<Self, ValidationError> {
         names::check_identifier("name", &argument.name)?;
         parameters::check_not_caller("name", &argument.name)?;
         let choices: Vec<String> = argument.choices.iter().map(|choice| choice.0.clone()).collect();
@@ -140,11 +140,11 @@ impl ArgumentPlan {
     }
 }
 
-fn messages(prompt: &Prompt) -> Result<Vec<(Speaker, Content)>, Problem> {
+fn messages(prompt: &Prompt) -> Result<Vec<(Speaker, Content)>, ValidationError> {
     match (&prompt.text, prompt.messages.as_slice()) {
         (Some(text), []) => Ok(vec![(Speaker::User, text_content(text)?)]),
-        (None, []) => Err(Problem::new("text", "write the message, as text or messages")),
-        (Some(_), _) => Err(Problem::new("text", "give text or messages, not both")),
+        (None, []) => Err(ValidationError::new("text", "write the message, as text or messages")),
+        (Some(_), _) => Err(ValidationError::new("text", "give text or messages, not both")),
         (None, list) => {
             let plan = |(index, message): (usize, &Message)| match content(message) {
                 Ok(content) => Ok((message.role, content)),
@@ -155,22 +155,25 @@ fn messages(prompt: &Prompt) -> Result<Vec<(Speaker, Content)>, Problem> {
     }
 }
 
-fn content(message: &Message) -> Result<Content, Problem> {
+fn content(message: &Message) -> Result<Content, ValidationError> {
     match (&message.text, &message.resource, &message.link, &message.media) {
         (Some(text), None, None, None) => text_content(text),
         (None, Some(uri), None, None) => address("resource", uri).map(Content::Resource),
         (None, None, Some(uri), None) => address("link", uri).map(Content::Link),
         (None, None, None, Some(uri)) => address("media", uri).map(Content::Media),
-        _ => Err(Problem::new("", "give exactly one of text, resource, link and media")),
+        _ => Err(ValidationError::new(
+            "",
+            "give exactly one of text, resource, link and media",
+        )),
     }
 }
 
-fn text_content(text: &str) -> Result<Content, Problem> {
+fn text_content(text: &str) -> Result<Content, ValidationError> {
     require(!text.trim().is_empty(), "text", "write the message")?;
     Ok(Content::Text(Text::parse(text)))
 }
 
-fn address(field: &str, written: &str) -> Result<Text, Problem> {
+fn address(field: &str, written: &str) -> Result<Text, ValidationError> {
     let text = Text::parse(written);
     require(
         text.snippets().next().is_none(),

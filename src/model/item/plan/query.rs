@@ -4,13 +4,13 @@ use std::collections::HashSet;
 
 use indexmap::IndexMap;
 
-use super::metadata::Usage;
+use super::metadata::StatementUse;
 use crate::model::{
     item::definition::{ColumnKind, ColumnType, Query, Returns},
     limits::{Budget, Limits},
     sql::{engine::Engine, statement::Statement},
     text::placeholder::Text,
-    validation::{Problem, quote, require},
+    validation::{ValidationError, quote, require},
 };
 
 /// The statement of a tool, a template or a resource, and how its rows are read.
@@ -30,7 +30,7 @@ impl QueryPlan {
         default_returns: Returns,
         engine: Engine,
         declared: &HashSet<&str>,
-    ) -> Result<Self, Problem> {
+    ) -> Result<Self, ValidationError> {
         for (name, column) in &query.columns {
             let fits = column.scale.is_none() || column.kind == ColumnKind::Decimal;
             require(fits, format!("columns.{name}.scale"), "only a decimal has a scale")?;
@@ -61,7 +61,7 @@ impl QueryPlan {
         }
     }
 
-    pub(super) fn check_columns(&self, columns: &[String]) -> Result<(), Problem> {
+    pub(super) fn check_columns(&self, columns: &[String]) -> Result<(), ValidationError> {
         self.column_types
             .keys()
             .try_for_each(|name| require_column(&format!("columns.{name}"), name, columns))
@@ -73,10 +73,10 @@ pub(super) fn statement(
     sql: &str,
     engine: Engine,
     declared: &HashSet<&str>,
-) -> Result<Statement, Problem> {
-    let statement = Statement::parse(sql, engine).map_err(|message| Problem::new(field, message))?;
+) -> Result<Statement, ValidationError> {
+    let statement = Statement::parse(sql, engine).map_err(|message| ValidationError::new(field, message))?;
     if let Some(name) = statement.arguments().find(|name| !declared.contains(name)) {
-        return Err(Problem::new(
+        return Err(ValidationError::new(
             field,
             format!("the statement uses :{name}, which is not declared"),
         ));
@@ -84,7 +84,7 @@ pub(super) fn statement(
     Ok(statement)
 }
 
-pub(super) fn check_result(usage: &Usage<'_>, columns: &[String]) -> Result<(), Problem> {
+pub(super) fn check_result(usage: &StatementUse<'_>, columns: &[String]) -> Result<(), ValidationError> {
     require(
         usage.writes || !columns.is_empty(),
         &usage.field,
@@ -92,7 +92,7 @@ pub(super) fn check_result(usage: &Usage<'_>, columns: &[String]) -> Result<(), 
     )?;
     let mut seen = HashSet::new();
     match columns.iter().find(|name| !seen.insert(*name)) {
-        Some(name) => Err(Problem::new(
+        Some(name) => Err(ValidationError::new(
             &usage.field,
             format!("two columns are named {}; rename one with AS", quote(name)),
         )),
@@ -100,7 +100,7 @@ pub(super) fn check_result(usage: &Usage<'_>, columns: &[String]) -> Result<(), 
     }
 }
 
-pub(super) fn require_column(field: &str, name: &str, columns: &[String]) -> Result<(), Problem> {
+pub(super) fn require_column(field: &str, name: &str, columns: &[String]) -> Result<(), ValidationError> {
     let message = || {
         format!(
             "the statement has no column {}; it has {}",
@@ -111,14 +111,14 @@ pub(super) fn require_column(field: &str, name: &str, columns: &[String]) -> Res
     if columns.iter().any(|column| column == name) {
         Ok(())
     } else {
-        Err(Problem::new(field, message()))
+        Err(ValidationError::new(field, message()))
     }
 }
 
 /// Checks that every placeholder is known, since a misspelt one would silently render as nothing.
-pub(super) fn check_placeholders(field: &str, text: &Text, known: &HashSet<&str>) -> Result<(), Problem> {
+pub(super) fn check_placeholders(field: &str, text: &Text, known: &HashSet<&str>) -> Result<(), ValidationError> {
     match text.uses().find(|(name, _)| !known.contains(name)) {
-        Some((name, _)) => Err(Problem::new(
+        Some((name, _)) => Err(ValidationError::new(
             field,
             format!("{{{{{name}}}}} is neither a column nor a parameter"),
         )),

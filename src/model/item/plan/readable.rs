@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::{
-    metadata::Facts,
+    metadata::StatementMetadata,
     query::{self, QueryPlan},
 };
 use crate::model::{
@@ -11,22 +11,22 @@ use crate::model::{
     json::parameters::Parameters,
     sql::{engine::Engine, keyset::SortKey, statement::Statement},
     text::{placeholder::Text, uri, uri_template::UriTemplate},
-    validation::{Problem, require},
+    validation::{ValidationError, require},
     workspace::settings,
 };
 
 /// The plan of a resource or a template.
 #[derive(Debug)]
 pub struct ReadPlan {
-    pub address: Address,
+    pub address: ItemAddress,
     pub mime_type: String,
-    pub reading: Reading,
-    pub listing: Option<Listing>,
+    pub reading: ContentPlan,
+    pub listing: Option<ListingPlan>,
     pub ttl_ms: u64,
 }
 
 #[derive(Debug)]
-pub enum Address {
+pub enum ItemAddress {
     /// A resource's URI, normalised.
     Fixed(String),
     Template(UriTemplate, Box<Parameters>),
@@ -34,7 +34,7 @@ pub enum Address {
 
 /// Where the content comes from.
 #[derive(Debug)]
-pub enum Reading {
+pub enum ContentPlan {
     Stored { binary: bool },
     Json(QueryPlan),
     Text(Text, Option<QueryPlan>),
@@ -43,14 +43,14 @@ pub enum Reading {
 
 /// The query that lists a template's resources.
 #[derive(Debug)]
-pub struct Listing {
+pub struct ListingPlan {
     pub statement: Statement,
     /// The sort order: the `listOrder` columns, then the template's variables.
     pub order: Vec<SortKey>,
 }
 
 impl ReadPlan {
-    pub(super) fn of_resource(resource: &Readable, query: &Query, engine: Engine) -> Result<Self, Problem> {
+    pub(super) fn of_resource(resource: &Readable, query: &Query, engine: Engine) -> Result<Self, ValidationError> {
         let written = resource.uri.as_deref().unwrap_or_default();
         uri::check("uri", written)?;
         require(
@@ -73,18 +73,18 @@ impl ReadPlan {
                 "text",
                 "give one of text, blob and sql",
             )?;
-            Reading::Stored {
+            ContentPlan::Stored {
                 binary: resource.blob.is_some(),
             }
         };
-        Self::new(resource, Address::Fixed(uri::normalize(written)), reading, None)
+        Self::new(resource, ItemAddress::Fixed(uri::normalize(written)), reading, None)
     }
 
-    pub(super) fn of_template(definition: &Readable, query: &Query, engine: Engine) -> Result<Self, Problem> {
+    pub(super) fn of_template(definition: &Readable, query: &Query, engine: Engine) -> Result<Self, ValidationError> {
         let written = definition.uri_template.as_deref().unwrap_or_default();
         let template: UriTemplate = written
             .parse()
-            .map_err(|message: String| Problem::new("uriTemplate", message))?;
+            .map_err(|message: String| ValidationError::new("uriTemplate", message))?;
         let variables: HashSet<&str> = template.variables().map(|(name, _)| name).collect();
         require(
             !variables.is_empty(),
@@ -96,7 +96,7 @@ impl ReadPlan {
         let listing = listing(definition, &template, engine)?;
         Self::new(
             definition,
-            Address::Template(template, Box::new(parameters)),
+            ItemAddress::Template(template, Box::new(parameters)),
             reading,
             listing,
         )
@@ -104,17 +104,19 @@ impl ReadPlan {
 
     fn new(
         definition: &Readable,
-        address: Address,
-        reading: Reading,
-        listing: Option<Listing>,
-    ) -> Result<Self, Problem> {
+        address: ItemAddress,
+        reading: ContentPlan,
+        listing: Option<ListingPlan>,
+    ) -> Result<Self, ValidationError> {
         definition.annotations.iter().try_for_each(check_annotations)?;
         let (default_type, default_ttl) = match &reading {
-            Reading::Stored { binary: true } => ("application/octet-stream", settings::DEFAULT_TTL_MS),
-            Reading::Stored { binary: false } | Reading::Text(_, None) => ("text/plain", settings::DEFAULT_TTL_MS),
-            Reading::Text(_, Some(_)) => ("text/plain", 0),
-            Reading::Json(_) => ("application/json", 0),
-            Reading::Blob(..) => ("application/octet-stream", 0),
+            ContentPlan::Stored { binary: true } => ("application/octet-stream", settings::DEFAULT_TTL_MS),
+            ContentPlan::Stored { binary: false } | ContentPlan::Text(_, None) => {
+                ("text/plain", settings::DEFAULT_TTL_MS)
+            }
+            ContentPlan::Text(_, Some(_)) => ("text/plain", 0),
+            ContentPlan::Json(_) => ("application/json", 0),
+            ContentPlan::Blob(..) => ("application/octet-stream", 0),
         };
         let mime_type = definition.mime_type.as_deref().unwrap_or(default_type);
         require(
@@ -136,7 +138,7 @@ impl ReadPlan {
     }
 
     pub fn template(&self) -> Option<&UriTemplate> {
-        if let Address::Template(template, _) = &self.address {
+        if let ItemAddress::Template(template, _) = &self.address {
             Some(template)
         } else {
             None
@@ -145,18 +147,18 @@ impl ReadPlan {
 
     pub fn query(&self) -> Option<&QueryPlan> {
         match &self.reading {
-            Reading::Stored { .. } => None,
-            Reading::Json(query) | Reading::Blob(_, query) => Some(query),
-            Reading::Text(_, query) => query.as_ref(),
+            ContentPlan::Stored { .. } => None,
+            ContentPlan::Json(query) | ContentPlan::Blob(_, query) => Some(query),
+            ContentPlan::Text(_, query) => query.as_ref(),
         }
     }
 
-    pub(super) fn check_facts(&self, facts: &Facts) -> Result<(), Problem> {
-        let columns = facts.columns_of("sql");
+    pub(super) fn check_metadata(&self, metadata: &StatementMetadata) -> Result<(), ValidationError> {
+        let columns = metadata.columns_of("sql");
         let variables = || self.template().into_iter().flat_map(UriTemplate::variables);
         self.query().iter().try_for_each(|query| query.check_columns(columns))?;
         match &self.reading {
-            Reading::Text(text, _) => {
+            ContentPlan::Text(text, _) => {
                 let known = columns
                     .iter()
                     .map(String::as_str)
@@ -164,11 +166,11 @@ impl ReadPlan {
                     .collect();
                 query::check_placeholders("text", text, &known)?;
             }
-            Reading::Blob(column, _) => query::require_column("blobColumn", column, columns)?,
-            Reading::Stored { .. } | Reading::Json(_) => {}
+            ContentPlan::Blob(column, _) => query::require_column("blobColumn", column, columns)?,
+            ContentPlan::Stored { .. } | ContentPlan::Json(_) => {}
         }
         let Some(listing) = &self.listing else { return Ok(()) };
-        let listed = facts.columns_of("list");
+        let listed = metadata.columns_of("list");
         variables()
             .filter(|(_, required)| *required)
             .try_for_each(|(name, _)| query::require_column("list", name, listed))?;
@@ -186,7 +188,7 @@ fn computed(
     query: &Query,
     engine: Engine,
     variables: &HashSet<&str>,
-) -> Result<Reading, Problem> {
+) -> Result<ContentPlan, ValidationError> {
     let plan = if query.sql.is_some() {
         let plan = QueryPlan::of(query, Returns::Row, engine, variables)?;
         require(
@@ -200,18 +202,18 @@ fn computed(
         None
     };
     match (&definition.text, &definition.blob_column, plan) {
-        (Some(_), Some(_), _) => Err(Problem::new("blobColumn", "give text or blobColumn, not both")),
-        (Some(text), None, plan) => Ok(Reading::Text(Text::parse(text), plan)),
+        (Some(_), Some(_), _) => Err(ValidationError::new("blobColumn", "give text or blobColumn, not both")),
+        (Some(text), None, plan) => Ok(ContentPlan::Text(Text::parse(text), plan)),
         (None, Some(column), Some(plan)) => {
             require(plan.returns == Returns::Row, "returns", "blobColumn serves one row")?;
-            Ok(Reading::Blob(column.clone(), plan))
+            Ok(ContentPlan::Blob(column.clone(), plan))
         }
-        (None, None, Some(plan)) => Ok(Reading::Json(plan)),
-        (None, _, None) => Err(Problem::new("sql", "give sql, text or both")),
+        (None, None, Some(plan)) => Ok(ContentPlan::Json(plan)),
+        (None, _, None) => Err(ValidationError::new("sql", "give sql, text or both")),
     }
 }
 
-fn check_no_query(definition: &Readable, query: &Query) -> Result<(), Problem> {
+fn check_no_query(definition: &Readable, query: &Query) -> Result<(), ValidationError> {
     let given = [
         ("source", query.source.is_some() && definition.list.is_none()),
         ("returns", query.returns.is_some()),
@@ -228,7 +230,7 @@ fn check_no_query(definition: &Readable, query: &Query) -> Result<(), Problem> {
 
 /// Builds a template's parameters. The declared ones keep their indexes, so that errors name the right one, and the
 /// other variables follow.
-fn parameters(template: &UriTemplate, declared: &[Parameter]) -> Result<Parameters, Problem> {
+fn parameters(template: &UriTemplate, declared: &[Parameter]) -> Result<Parameters, ValidationError> {
     let mut all = declared.to_vec();
     for (index, parameter) in declared.iter().enumerate() {
         let is_variable = template.variables().any(|(name, _)| name == parameter.name);
@@ -252,7 +254,11 @@ fn parameters(template: &UriTemplate, declared: &[Parameter]) -> Result<Paramete
     Parameters::from_list("parameters", &all)
 }
 
-fn listing(definition: &Readable, template: &UriTemplate, engine: Engine) -> Result<Option<Listing>, Problem> {
+fn listing(
+    definition: &Readable,
+    template: &UriTemplate,
+    engine: Engine,
+) -> Result<Option<ListingPlan>, ValidationError> {
     let Some(sql) = &definition.list else {
         require(
             definition.list_order.is_empty(),
@@ -273,13 +279,13 @@ fn listing(definition: &Readable, template: &UriTemplate, engine: Engine) -> Res
             column: column.to_owned(),
             descending,
         });
-    Ok(Some(Listing {
+    Ok(Some(ListingPlan {
         order: order.collect(),
         statement: query::statement("list", sql, engine, &HashSet::new())?,
     }))
 }
 
-fn check_annotations(annotations: &Annotations) -> Result<(), Problem> {
+fn check_annotations(annotations: &Annotations) -> Result<(), ValidationError> {
     let priority = annotations.priority.as_ref().and_then(serde_json::Number::as_f64);
     require(
         priority.is_none_or(|p| (0.0..=1.0).contains(&p)),

@@ -14,7 +14,7 @@ use crate::model::{
     json::{parameters::Parameters, portable::Aliases, schema::Schema},
     sql::{engine::Engine, signature::Signature},
     text::{placeholder::Text, uri_template::UriTemplate},
-    validation::{Problem, require},
+    validation::{ValidationError, require},
     workspace::settings,
 };
 
@@ -58,7 +58,7 @@ pub enum TextPlace {
 }
 
 impl ToolPlan {
-    pub fn of(tool: &Tool, query: &Query, engine: Engine) -> Result<Self, Problem> {
+    pub fn of(tool: &Tool, query: &Query, engine: Engine) -> Result<Self, ValidationError> {
         let (field, parameters) = match &tool.input_schema {
             Some(schema) => {
                 require(
@@ -70,7 +70,7 @@ impl ToolPlan {
             }
             None => ("parameters", Parameters::from_list("parameters", &tool.parameters)?),
         };
-        let headers = headers::find(&parameters.schema.json).map_err(|message| Problem::new(field, message))?;
+        let headers = headers::find(&parameters.schema.json).map_err(|message| ValidationError::new(field, message))?;
         let mut known: HashSet<&str> = parameters.names().collect();
         let questions = elicitation::plan(&tool.ask, &mut known)?;
         let query = QueryPlan::of(query, Returns::Rows, engine, &known)?;
@@ -100,7 +100,7 @@ impl ToolPlan {
                 "outputSchema",
                 "write a schema, as in {type: object}",
             )?;
-            Schema::compile(schema.clone()).map_err(|message| Problem::new("outputSchema", message))
+            Schema::compile(schema.clone()).map_err(|message| ValidationError::new("outputSchema", message))
         };
         Ok(Self {
             aliases: Aliases::of(parameters.names()),
@@ -119,13 +119,13 @@ impl ToolPlan {
                 .as_deref()
                 .map(str::parse)
                 .transpose()
-                .map_err(|message: String| Problem::new("link", message))?,
+                .map_err(|message: String| ValidationError::new("link", message))?,
             given_output: tool.output_schema.as_ref().map(output).transpose()?,
             parameters,
         })
     }
 
-    pub(super) fn check_columns(&self, columns: &[String]) -> Result<(), Problem> {
+    pub(super) fn check_columns(&self, columns: &[String]) -> Result<(), ValidationError> {
         self.query.check_columns(columns)?;
         if self.query.returns == Returns::Content {
             query::require_column("returns", "type", columns)?;
@@ -145,7 +145,7 @@ impl ToolPlan {
             .flat_map(UriTemplate::variables)
             .find(|(name, _)| !known.contains(name))
         {
-            Some((name, _)) => Err(Problem::new(
+            Some((name, _)) => Err(ValidationError::new(
                 "link",
                 format!("{{{name}}} is neither a column nor a parameter"),
             )),

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
-use super::{Exposure, LONGEST_NAME, LONGEST_TITLE, ROW_NUMBER, has_row_numbers, item_name, words};
+use super::{Exposure, MAX_NAME_CHARS, MAX_TITLE_CHARS, ROW_NUMBER, has_row_numbers, item_name, words};
 use crate::model::{
     auth::attributes::AttributeTypes,
     item::{definition::Definition, kind::Kind},
@@ -14,7 +14,7 @@ use crate::model::{
         table::{Column, Table},
     },
     text::names,
-    validation::{Problem, quote, require},
+    validation::{ValidationError, quote, require},
 };
 
 const SEARCH_ROWS: usize = 20;
@@ -42,18 +42,18 @@ impl<'a> Design<'a> {
         table: &'a Table,
         exposure: &'a Exposure,
         attributes: &AttributeTypes,
-    ) -> Result<Self, Problem> {
+    ) -> Result<Self, ValidationError> {
         names::check_line("title", &exposure.title)?;
         require(
-            exposure.title.chars().count() <= LONGEST_TITLE,
+            exposure.title.chars().count() <= MAX_TITLE_CHARS,
             "title",
-            format!("use at most {LONGEST_TITLE} characters"),
+            format!("use at most {MAX_TITLE_CHARS} characters"),
         )?;
         names::check_name("name", &exposure.name)?;
         require(
-            exposure.name.len() <= LONGEST_NAME,
+            exposure.name.len() <= MAX_NAME_CHARS,
             "name",
-            format!("use at most {LONGEST_NAME} characters"),
+            format!("use at most {MAX_NAME_CHARS} characters"),
         )?;
         require(
             !exposure.key.is_empty(),
@@ -68,7 +68,7 @@ impl<'a> Design<'a> {
                 declared: "integer".to_owned(),
                 key_position: None,
             }),
-            None => Err(Problem::new(
+            None => Err(ValidationError::new(
                 "key",
                 format!("the table no longer has a column {}", quote(name)),
             )),
@@ -81,7 +81,7 @@ impl<'a> Design<'a> {
             let stem = names::from_title(&words(&column.name))
                 .replace('-', "_")
                 .chars()
-                .take(LONGEST_NAME)
+                .take(MAX_NAME_CHARS)
                 .collect::<String>();
             let stem = if stem.starts_with(char::is_alphabetic) && !stem.starts_with("caller") {
                 stem
@@ -223,7 +223,7 @@ impl<'a> Design<'a> {
         )
     }
 
-    pub fn definitions(&self) -> Result<Vec<Definition>, Problem> {
+    pub fn definitions(&self) -> Result<Vec<Definition>, ValidationError> {
         let Exposure {
             with_search,
             with_schema,

@@ -12,8 +12,8 @@ use crate::model::{item::kind::Kind, text::names};
 /// SQLite's own number for each row, which can stand in for a key.
 pub const ROW_NUMBER: &str = "rowid";
 /// This is below the limit on item names, to leave room for the prefix or suffix that `item_name` adds.
-const LONGEST_NAME: usize = 50;
-const LONGEST_TITLE: usize = 180;
+const MAX_NAME_CHARS: usize = 50;
+const MAX_TITLE_CHARS: usize = 180;
 
 /// A user's choices for serving the rows of one table.
 #[derive(Clone, Debug, Default)]
@@ -93,10 +93,10 @@ impl Exposure {
         let title_column = named("name")
             .or_else(|| first(&is_label))
             .or_else(|| first(&|column| column.is_text() && key.iter().all(|own| own.name != column.name)));
-        let mut title = words(&table.name).chars().take(LONGEST_TITLE).collect::<String>();
+        let mut title = words(&table.name).chars().take(MAX_TITLE_CHARS).collect::<String>();
         let name = names::from_title(&title)
             .chars()
-            .take(LONGEST_NAME - 4)
+            .take(MAX_NAME_CHARS - 4)
             .collect::<String>();
         title.get_mut(..1).into_iter().for_each(str::make_ascii_uppercase);
         Self {

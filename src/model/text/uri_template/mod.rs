@@ -12,13 +12,13 @@ pub use self::sequence::Variables;
 use super::uri;
 
 /// A requested URI, normalised once for all the templates that it is matched against.
-pub struct Asked<'a> {
+pub struct RequestedUri<'a> {
     spelling: &'a str,
     normal: String,
     with_dots_kept: OnceCell<String>,
 }
 
-impl<'a> Asked<'a> {
+impl<'a> RequestedUri<'a> {
     pub fn new(spelling: &'a str) -> Self {
         Self {
             spelling,
@@ -94,11 +94,11 @@ impl UriTemplate {
     }
 
     pub fn matches(&self, uri: &str) -> Option<Variables> {
-        self.matches_asked(&Asked::new(uri))
+        self.matches_requested(&RequestedUri::new(uri))
     }
 
     /// Matches a URI in linear time and returns its variables. Values are decoded once, after matching.
-    pub fn matches_asked(&self, requested: &Asked<'_>) -> Option<Variables> {
+    pub fn matches_requested(&self, requested: &RequestedUri<'_>) -> Option<Variables> {
         let uri = match self.sequences().any(Sequence::splits_at_dot) {
             true => requested
                 .with_dots_kept
