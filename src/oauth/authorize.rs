@@ -45,7 +45,7 @@ struct AuthorizeRequest {
 }
 
 #[derive(Template)]
-#[template(path = "consent.html")]
+#[template(path = "identity/consent.html")]
 struct ConsentPage<'a> {
     layout: Layout,
     request: &'a AuthorizeRequest,

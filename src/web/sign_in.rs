@@ -21,7 +21,7 @@ pub struct FailedSignIn {
 }
 
 #[derive(Template)]
-#[template(path = "sign_in.html")]
+#[template(path = "identity/sign_in.html")]
 struct SignInPage<'a> {
     layout: Layout,
     form: FormState,

@@ -1,4 +1,4 @@
-//! The management API. Who may call what is in `doors.txt`.
+//! The management API. Who may call what is in `identity/routes.txt`.
 
 use futures_util::future::join_all;
 use serde_json::{Value, json};

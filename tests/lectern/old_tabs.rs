@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::{
-    doors::doors,
+    identity::access::routes,
     support::{Api, App, holds},
 };
 
@@ -147,7 +147,7 @@ fn fits(route: &str, path: &str) -> bool {
 
 async fn no_form_undoes_a_change_that_its_page_did_not_show(app: App) {
     let forms: Forms = serde_saphyr::from_str(include_str!("old_tabs.yaml")).unwrap();
-    let posts = doors().filter(|[verb, route, ..]| *verb == "POST" && !route.starts_with("/api/"));
+    let posts = routes().filter(|[verb, route, ..]| *verb == "POST" && !route.starts_with("/api/"));
     let mut untried = BTreeSet::from_iter(posts.map(|[_, route, ..]| route));
     for route in forms.stateless.values().flatten() {
         assert!(untried.remove(route.as_str()), "{route} takes no form");

@@ -20,7 +20,7 @@ pub struct AccountsQuery {
 }
 
 #[derive(Template)]
-#[template(path = "people/accounts.html")]
+#[template(path = "identity/accounts.html")]
 struct AccountsPage {
     layout: Layout,
     search: FieldView,

@@ -10,7 +10,7 @@ use crate::{
 };
 
 #[derive(Template)]
-#[template(path = "apps.html")]
+#[template(path = "identity/apps.html")]
 struct AppsPage {
     layout: Layout,
     apps: Vec<ConnectedApp>,

@@ -22,7 +22,7 @@ use crate::{
 };
 
 #[derive(Template)]
-#[template(path = "connect.html")]
+#[template(path = "identity/connect.html")]
 struct ConnectPage {
     layout: Layout,
     endpoint: String,
@@ -44,7 +44,7 @@ struct ConnectPage {
 /// The page fragment that says whether an app has connected. It looks at the token that was just created, or else at
 /// the person's own apps.
 #[derive(Template)]
-#[template(path = "connect_status.html")]
+#[template(path = "identity/connect_status.html")]
 struct Status {
     layout: Layout,
     token: Option<i64>,

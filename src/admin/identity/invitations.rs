@@ -16,7 +16,7 @@ use crate::{
 };
 
 #[derive(Template)]
-#[template(path = "people/invitation.html")]
+#[template(path = "identity/invitation.html")]
 struct InvitationPage<'a> {
     layout: Layout,
     open: &'a OpenInvitation,

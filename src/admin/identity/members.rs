@@ -26,7 +26,7 @@ use crate::{
 };
 
 #[derive(Template)]
-#[template(path = "people/members.html")]
+#[template(path = "identity/members.html")]
 struct MembersPage {
     layout: Layout,
     members: Vec<Membership>,
@@ -37,7 +37,7 @@ struct MembersPage {
 }
 
 #[derive(Template)]
-#[template(path = "people/member.html")]
+#[template(path = "identity/member.html")]
 struct MemberPage {
     layout: Layout,
     member: Membership,
@@ -49,7 +49,7 @@ struct MemberPage {
 }
 
 #[derive(Template)]
-#[template(path = "people/collections.html")]
+#[template(path = "identity/collections.html")]
 struct CollectionsPage {
     layout: Layout,
     collections: BTreeMap<String, Collection>,

@@ -10,7 +10,7 @@ use crate::{
 };
 
 #[derive(Template)]
-#[template(path = "people/account.html")]
+#[template(path = "identity/account.html")]
 struct AccountPage {
     layout: Layout,
     form: FormState,
@@ -18,7 +18,7 @@ struct AccountPage {
 }
 
 #[derive(Template)]
-#[template(path = "people/reset.html")]
+#[template(path = "identity/reset.html")]
 struct ResetPage {
     layout: Layout,
     form: FormState,
@@ -27,7 +27,7 @@ struct ResetPage {
 
 /// A reset link, shown once to whoever made it.
 #[derive(Template)]
-#[template(path = "people/reset_link.html")]
+#[template(path = "identity/reset_link.html")]
 pub struct ResetLink {
     email: String,
     link: String,

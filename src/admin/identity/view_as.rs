@@ -14,7 +14,7 @@ use crate::{
 };
 
 #[derive(Template)]
-#[template(path = "view_as.html")]
+#[template(path = "identity/view_as.html")]
 struct ViewAsPage<'a> {
     layout: Layout,
     viewed: Caller,

@@ -24,7 +24,7 @@ pub struct ExportQuery {
 }
 
 #[derive(Template)]
-#[template(path = "export.html")]
+#[template(path = "imports/export.html")]
 struct PartsPage {
     layout: Layout,
     ending: &'static str,

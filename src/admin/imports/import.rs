@@ -42,7 +42,7 @@ const SAME_NAME: [(&str, &str); 3] = [
 const AS_DOCUMENTS: &str = "documents";
 
 #[derive(Template)]
-#[template(path = "import.html")]
+#[template(path = "imports/import.html")]
 struct ImportPage {
     layout: Layout,
     is_owner: bool,
@@ -51,7 +51,7 @@ struct ImportPage {
 }
 
 #[derive(Template)]
-#[template(path = "import_preview.html")]
+#[template(path = "imports/import_preview.html")]
 struct PreviewPage {
     layout: Layout,
     form: FormState,

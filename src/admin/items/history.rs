@@ -28,7 +28,7 @@ pub struct HistoryQuery {
 }
 
 #[derive(Template)]
-#[template(path = "history.html")]
+#[template(path = "items/history.html")]
 struct HistoryPage {
     layout: Layout,
     label: String,
@@ -45,7 +45,7 @@ struct HistoryPage {
 }
 
 #[derive(Template)]
-#[template(path = "restore.html")]
+#[template(path = "items/restore.html")]
 struct RestorePage {
     layout: Layout,
     editor: String,

@@ -75,7 +75,7 @@ impl ListQuery {
 }
 
 #[derive(Template)]
-#[template(path = "list.html")]
+#[template(path = "items/list.html")]
 struct ListPage {
     layout: Layout,
     kind: Kind,

@@ -19,7 +19,7 @@ use crate::{
 };
 
 #[derive(Template)]
-#[template(path = "review.html")]
+#[template(path = "items/review.html")]
 struct ReviewPage {
     layout: Layout,
     label: String,

@@ -15,7 +15,7 @@ use crate::{
 const MASK: &str = "********";
 
 #[derive(Template)]
-#[template(path = "data/database.html")]
+#[template(path = "sources/database.html")]
 struct DatabasePage {
     layout: Layout,
     form: FormState,

@@ -37,7 +37,7 @@ impl SourceCard {
 }
 
 #[derive(Template)]
-#[template(path = "data/sources.html")]
+#[template(path = "sources/list.html")]
 pub(super) struct DataPage {
     layout: Layout,
     cards: Vec<SourceCard>,

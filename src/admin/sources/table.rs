@@ -27,7 +27,7 @@ pub struct TableQuery {
 }
 
 #[derive(Template)]
-#[template(path = "data/table.html")]
+#[template(path = "sources/table.html")]
 struct TablePage {
     layout: Layout,
     open: OpenTable,

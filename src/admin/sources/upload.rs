@@ -38,7 +38,7 @@ const ENCODINGS: [(&str, &str); 15] = [
 ];
 
 #[derive(Template)]
-#[template(path = "data/upload.html")]
+#[template(path = "sources/upload.html")]
 struct UploadPage {
     layout: Layout,
     form: FormState,

@@ -75,7 +75,7 @@ impl ActivityQuery {
 }
 
 #[derive(Template)]
-#[template(path = "activity.html")]
+#[template(path = "workspaces/activity.html")]
 struct ActivityPage {
     layout: Layout,
     fields: [FieldView; 5],

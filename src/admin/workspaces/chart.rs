@@ -8,7 +8,7 @@ use crate::{
 };
 
 #[derive(Template)]
-#[template(path = "chart.html")]
+#[template(path = "workspaces/chart.html")]
 pub struct Chart {
     /// The totals in words, used as the caption and as the chart's text alternative.
     summary: String,

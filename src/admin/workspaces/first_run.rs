@@ -10,7 +10,7 @@ use crate::{
 };
 
 #[derive(Template)]
-#[template(path = "setup.html")]
+#[template(path = "workspaces/setup.html")]
 struct SetupPage {
     layout: Layout,
     form: FormState,

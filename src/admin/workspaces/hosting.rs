@@ -28,7 +28,7 @@ const QUOTAS: [(&str, &str, &str); 5] = [
 ];
 
 #[derive(Template)]
-#[template(path = "hosting.html")]
+#[template(path = "workspaces/hosting.html")]
 struct HostingPage<'a> {
     layout: Layout,
     name: &'a str,

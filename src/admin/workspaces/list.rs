@@ -12,7 +12,7 @@ use crate::{
 };
 
 #[derive(Template)]
-#[template(path = "workspaces.html")]
+#[template(path = "workspaces/list.html")]
 struct WorkspacesPage {
     layout: Layout,
     workspaces: Vec<Workspace>,

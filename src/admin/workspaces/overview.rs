@@ -24,7 +24,7 @@ const FIRST_ADVICE: usize = 4;
 const MAX_ADVICE: usize = 200;
 
 #[derive(Template)]
-#[template(path = "overview.html")]
+#[template(path = "workspaces/overview.html")]
 struct OverviewPage {
     layout: Layout,
     prompts: usize,
@@ -95,7 +95,7 @@ pub async fn show(ctx: CurrentWorkspace) -> PageResult {
 }
 
 #[derive(Template)]
-#[template(path = "add.html")]
+#[template(path = "workspaces/add.html")]
 struct AddPage {
     layout: Layout,
     may_write_sql: bool,

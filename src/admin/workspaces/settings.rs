@@ -95,7 +95,7 @@ const LAYOUT: FormLayout = FormLayout {
 };
 
 #[derive(Template)]
-#[template(path = "settings.html")]
+#[template(path = "workspaces/settings.html")]
 struct SettingsPage {
     layout: Layout,
     main: Vec<PartView>,

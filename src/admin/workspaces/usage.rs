@@ -20,7 +20,7 @@ pub struct UsageQuery {
 }
 
 #[derive(Template)]
-#[template(path = "usage.html")]
+#[template(path = "workspaces/usage.html")]
 struct UsagePage {
     layout: Layout,
     days: u16,

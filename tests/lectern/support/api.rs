@@ -1,3 +1,5 @@
+//! A client of the management API.
+
 use serde_json::Value;
 
 use super::{Node, Reply, http};

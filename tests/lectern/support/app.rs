@@ -1,3 +1,5 @@
+//! A Lectern installation for one test: its store, its commands and its files.
+
 use std::{
     path::PathBuf,
     process::{Output, Stdio},

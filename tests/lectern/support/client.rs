@@ -1,3 +1,5 @@
+//! An MCP client that shows each reply as it came over the wire.
+
 use base64::{Engine, prelude::BASE64_STANDARD};
 use reqwest::{
     Method, Response,

@@ -1,3 +1,5 @@
+//! A database of any engine that a test uses as a source.
+
 use mysql_async::prelude::Queryable;
 use sqlx::{AssertSqlSafe, Connection, PgConnection, Row};
 use url::Url;

@@ -1,3 +1,5 @@
+//! A mock OpenID Connect provider and token issuer.
+
 use std::{
     collections::HashMap,
     sync::Arc,

@@ -1,3 +1,5 @@
+//! What the tests share: installations, clients, mock servers and assertions.
+
 // The macros come first, so that the modules below can use them.
 
 /// Runs each function once on SQLite and once on Postgres, with an installation of its own.

@@ -1,3 +1,5 @@
+//! A running `lectern serve`.
+
 use std::process::ExitStatus;
 
 use tokio::{

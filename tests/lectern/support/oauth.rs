@@ -1,3 +1,5 @@
+//! An OAuth client that goes through Lectern's authorization flow.
+
 use serde_json::{Value, json};
 
 use super::{Client, Node, Reply, Visitor, http};

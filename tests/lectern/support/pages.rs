@@ -1,3 +1,5 @@
+//! A browser without script, which opens pages and posts their forms.
+
 use reqwest::{Response, header::HeaderMap, multipart};
 use scraper::{ElementRef, Html, Selector};
 

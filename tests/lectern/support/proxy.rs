@@ -1,3 +1,5 @@
+//! A TCP proxy that a test can cut or stall.
+
 use std::sync::{
     Arc,
     atomic::{AtomicUsize, Ordering::SeqCst},

@@ -1,3 +1,5 @@
+//! An HTTP proxy for the requests that Lectern itself makes.
+
 use std::sync::Arc;
 
 use tokio::{

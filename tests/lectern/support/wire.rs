@@ -1,3 +1,5 @@
+//! Raw HTTP, for requests that a well-behaved client would not send.
+
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::TcpStream,

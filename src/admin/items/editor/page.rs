@@ -70,7 +70,7 @@ struct Live {
 }
 
 #[derive(Template)]
-#[template(path = "editor/live.html")]
+#[template(path = "items/editor/live.html")]
 struct LiveParts<'a> {
     layout: Layout,
     draft: &'a EditorState,
@@ -78,7 +78,7 @@ struct LiveParts<'a> {
 }
 
 #[derive(Template)]
-#[template(path = "editor/page.html")]
+#[template(path = "items/editor/page.html")]
 struct EditorPage<'a> {
     layout: Layout,
     draft: &'a EditorState,
@@ -312,7 +312,7 @@ pub async fn render(ctx: &CurrentWorkspace, draft: &EditorState, sent: &FormData
 }
 
 #[derive(Template)]
-#[template(path = "read_only.html")]
+#[template(path = "items/read_only.html")]
 struct ReadOnlyPage<'a> {
     layout: Layout,
     definition: &'a Definition,

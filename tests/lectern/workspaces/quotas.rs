@@ -227,7 +227,7 @@ async fn deleting_a_workspace_leaves_nothing_of_it(app: App) {
         "web_sessions",
         "setup_links",
     ];
-    let tables = include_str!("../../migrations/sqlite/0001_initial.sql")
+    let tables = include_str!("../../../migrations/sqlite/0001_initial.sql")
         .split("CREATE TABLE ")
         .skip(1);
     for table in tables

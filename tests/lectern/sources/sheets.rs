@@ -288,9 +288,9 @@ async fn a_formula_without_a_value_is_refused() {
 async fn every_format_hides_merges_and_shows_alike() {
     let sheets = Sheets::new().await;
     let files: [&[u8]; 3] = [
-        include_bytes!("../files/Orders.xlsx"),
-        include_bytes!("../files/Orders.xls"),
-        include_bytes!("../files/Orders.ods"),
+        include_bytes!("../../files/Orders.xlsx"),
+        include_bytes!("../../files/Orders.xls"),
+        include_bytes!("../../files/Orders.ods"),
     ];
     for file in files {
         let (rows, printed) = sheets.rows(file, &[]).await;
@@ -438,7 +438,7 @@ async fn a_guessed_encoding_is_named_and_can_be_chosen() {
             &editor.open("/w/demo/data").await,
             "Upload",
             "orders.xlsx",
-            include_bytes!("../files/Orders.xlsx"),
+            include_bytes!("../../files/Orders.xlsx"),
         )
         .await;
     assert_eq!(hiding.value("hidden"), "");

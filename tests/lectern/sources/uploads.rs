@@ -44,8 +44,8 @@ async fn files_as_people_save_them_read_alike() {
             .encode_utf16()
             .flat_map(u16::to_le_bytes)
             .collect(),
-        include_bytes!("../files/Prices.xlsx").into(),
-        include_bytes!("../files/Prices.ods").into(),
+        include_bytes!("../../files/Prices.xlsx").into(),
+        include_bytes!("../../files/Prices.ods").into(),
     ];
     for (number, bytes) in spellings.iter().enumerate() {
         let printed = app.upload(bytes, &[]).await.unwrap();
@@ -125,7 +125,7 @@ async fn nothing_is_guessed_that_could_be_wrong() {
         "a chosen type is remembered"
     );
 
-    let workbook = include_bytes!("../files/Prices.xlsx");
+    let workbook = include_bytes!("../../files/Prices.xlsx");
     let refused: [(&[u8], &[&str], &str); 13] = [
         (
             b"n,day\r\n\r\n1,01/02/2031",
@@ -144,7 +144,7 @@ async fn nothing_is_guessed_that_could_be_wrong() {
         (b"1,2\n3,4", &[], "headings"),
         (b"", &[], "empty"),
         (b"\n , \n", &[], "nothing in it"),
-        (include_bytes!("../files/teapot.png"), &[], "not text"),
+        (include_bytes!("../../files/teapot.png"), &[], "not text"),
         (&workbook[..900], &[], "damaged"),
         (b"SQLite format 3\0 and no more", &[], "damaged"),
         (workbook, &["--max-upload-bytes", "1024"], "limit of 1 KiB"),
@@ -231,7 +231,7 @@ async fn the_headings_are_found_or_asked_for() {
             String::from_utf8_lossy(file)
         );
     }
-    let workbook = include_bytes!("../files/Prices.xlsx");
+    let workbook = include_bytes!("../../files/Prices.xlsx");
     let printed = app
         .upload(workbook, &["--header-row", "3", "--header-row", "Opening Hours=9"])
         .await

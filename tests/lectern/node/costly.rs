@@ -3,7 +3,7 @@
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use crate::limits::{Capped, assert_names, counting_to};
+use super::limits::{Capped, assert_names, counting_to};
 
 fn nested(depth: usize, inside: &str) -> String {
     format!("{}{inside}{}", "[".repeat(depth), "]".repeat(depth))
@@ -173,7 +173,7 @@ async fn answers_that_multiply() {
 #[ignore = "needs prlimit and Python"]
 async fn a_workbook_that_unpacks_to_a_gigabyte() {
     let capped = Capped::start(&[]).await;
-    capped.app.write("real.xlsx", include_bytes!("../files/Prices.xlsx"));
+    capped.app.write("real.xlsx", include_bytes!("../../files/Prices.xlsx"));
     let inflate = r#"
 import zipfile
 real = zipfile.ZipFile("real.xlsx")

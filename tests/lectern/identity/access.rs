@@ -1,4 +1,4 @@
-//! Every route in `doors.txt` and every MCP method, as every role, as nobody and as another workspace.
+//! Every route in `routes.txt` and every MCP method, as every role, as nobody and as another workspace.
 
 use std::{collections::BTreeSet, path::Path};
 
@@ -61,8 +61,8 @@ fn methods() -> Vec<(&'static str, Value, [bool; 2])> {
 }
 
 /// The verb, the route, who may use it, the status and the example.
-pub fn doors() -> impl Iterator<Item = [&'static str; 5]> {
-    include_str!("doors.txt")
+pub fn routes() -> impl Iterator<Item = [&'static str; 5]> {
+    include_str!("routes.txt")
         .lines()
         .filter(|line| !line.is_empty() && !line.starts_with('#'))
         .map(|line| {
@@ -75,7 +75,7 @@ pub fn doors() -> impl Iterator<Item = [&'static str; 5]> {
 #[test]
 fn the_tables_leave_nothing_out() {
     // These routes come from the same table as their OpenAPI document, which another test keeps up to date.
-    let described: Value = serde_json::from_str(include_str!("../../docs/openapi.json")).unwrap();
+    let described: Value = serde_json::from_str(include_str!("../../../docs/openapi.json")).unwrap();
     let operations = described["paths"]
         .as_object()
         .unwrap()
@@ -119,13 +119,13 @@ fn the_tables_leave_nothing_out() {
             routed.extend(verbs.iter().map(|verb| format!("{} {route}", verb.to_uppercase())));
         }
     }
-    let tried = BTreeSet::from_iter(doors().map(|[verb, route, ..]| format!("{verb} {route}")));
+    let tried = BTreeSet::from_iter(routes().map(|[verb, route, ..]| format!("{verb} {route}")));
     assert_eq!(
         Vec::from_iter(routed.symmetric_difference(&tried)),
         Vec::<&String>::new()
     );
 
-    let names = include_str!("../../src/protocol/request.rs")
+    let names = include_str!("../../../src/protocol/method.rs")
         .split("const NAMES")
         .nth(1)
         .unwrap();
@@ -165,7 +165,7 @@ async fn try_routes(app: App, who: &str) -> Vec<String> {
         rank => person(&app, &node, rank).await,
     };
     let (visitor, mut faults) = (visitor.staying(), Vec::new());
-    for [verb, route, least, status, example] in doors().filter(|[_, route, ..]| !route.starts_with(MANAGED)) {
+    for [verb, route, least, status, example] in routes().filter(|[_, route, ..]| !route.starts_with(MANAGED)) {
         let (target, form) = example.split_once(' ').unwrap_or((example, ""));
         let path = match target {
             "$consent" => oauth.consent_path(&[]),
@@ -241,7 +241,7 @@ async fn try_api(app: App, who: &str) -> Vec<String> {
         role => app.token("demo", "own", &["--manage", "--role", role]).await,
     };
     let (api, mut faults) = (Api::new(&node, &token).if_match("*"), Vec::new());
-    for [verb, route, least, status, example] in doors().filter(|[_, route, ..]| route.starts_with(MANAGED)) {
+    for [verb, route, least, status, example] in routes().filter(|[_, route, ..]| route.starts_with(MANAGED)) {
         let (target, body) = example.split_once(' ').unwrap_or((example, ""));
         let usual = [
             ("{workspace}", "demo"),

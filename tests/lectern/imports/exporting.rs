@@ -9,11 +9,11 @@ on_both_stores!(export_import_export_gives_the_same_bytes);
 const SHOP: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/demo/shop.yaml");
 
 fn schema() -> jsonschema::Validator {
-    jsonschema::validator_for(&serde_json::from_str(include_str!("../../docs/bundle.schema.json")).unwrap()).unwrap()
+    jsonschema::validator_for(&serde_json::from_str(include_str!("../../../docs/bundle.schema.json")).unwrap()).unwrap()
 }
 
 async fn export_import_export_gives_the_same_bytes(app: App) {
-    app.on_source(include_str!("../../demo/shop.sql"));
+    app.on_source(include_str!("../../../demo/shop.sql"));
     let texts = [
         "no",
         "007",
@@ -144,7 +144,7 @@ async fn the_schema_finds_what_an_import_would_refuse() {
     let app = App::empty(Engine::Sqlite).await;
     assert_eq!(
         app.run(&["schema"]).await,
-        include_str!("../../docs/bundle.schema.json").trim()
+        include_str!("../../../docs/bundle.schema.json").trim()
     );
     for (prompt, is_valid) in [
         (

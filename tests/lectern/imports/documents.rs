@@ -9,8 +9,8 @@ on_both_stores!(
     users_are_named_first
 );
 
-const WORD: &[u8] = include_bytes!("../files/Returns policy.docx");
-const PDF: &[u8] = include_bytes!("../files/Shipping.pdf");
+const WORD: &[u8] = include_bytes!("../../files/Returns policy.docx");
+const PDF: &[u8] = include_bytes!("../../files/Shipping.pdf");
 
 async fn word_and_pdf_become_text(app: App) {
     let (node, client) = app.start("prompts: []").await;
@@ -53,12 +53,12 @@ async fn word_and_pdf_become_text(app: App) {
             &pdf,
             "Publish",
             "partly.pdf",
-            include_bytes!("../files/Partly scanned.pdf"),
+            include_bytes!("../../files/Partly scanned.pdf"),
         )
         .await;
     assert!(partly.text(".notice").contains("missing: page 2.") && partly.value("text").contains("working days"));
     let scan = editor
-        .upload(&partly, "Publish", "scan.pdf", include_bytes!("../files/Scan.pdf"))
+        .upload(&partly, "Publish", "scan.pdf", include_bytes!("../../files/Scan.pdf"))
         .await;
     assert!(scan.text(".notice").contains("may be a scan"));
     assert_holds!(client.read("docs://terms").await, {"contents": [{"mimeType": "application/pdf", "blob": "~JVBER"}]});
@@ -75,7 +75,7 @@ async fn a_bad_file_says_why(app: App) {
         (&[], "cut.pdf", &PDF[..300], "damaged"),
         (&[], "text.docx", b"Only text", "damaged"),
         (&[], "empty.pdf", b"", "empty"),
-        (&[], "locked.pdf", include_bytes!("../files/Locked.pdf"), "password"),
+        (&[], "locked.pdf", include_bytes!("../../files/Locked.pdf"), "password"),
         (&["--max-resource-bytes", "50"], "long.docx", WORD, "limit of 50 bytes"),
         (&["--convert-seconds", "0"], "slow.docx", WORD, "0 seconds"),
         (

@@ -1,3 +1,5 @@
+//! Completion of prompt arguments and template variables.
+
 use serde_json::{Value, json};
 
 use crate::support::{App, Client};

@@ -241,7 +241,7 @@ async fn the_other_formats_of_a_document_read_alike() {
     let files: [(&str, &[u8], &[&str]); 4] = [
         (
             "doc",
-            include_bytes!("../files/Dosing.doc"),
+            include_bytes!("../../files/Dosing.doc"),
             &[
                 "with α low. Café.",
                 "☒ Approved ☐ Refused",
@@ -251,7 +251,7 @@ async fn the_other_formats_of_a_document_read_alike() {
         ),
         (
             "odt",
-            include_bytes!("../files/Dosing.odt"),
+            include_bytes!("../../files/Dosing.odt"),
             &[
                 "with α low. Café.",
                 "☒ Approved ☐ Refused",
@@ -262,7 +262,7 @@ async fn the_other_formats_of_a_document_read_alike() {
         // It saves a tick box in this format without its state.
         (
             "rtf",
-            include_bytes!("../files/Dosing.rtf"),
+            include_bytes!("../../files/Dosing.rtf"),
             &[
                 "with α low. Café.",
                 "\u{fffd} Approved",
@@ -270,7 +270,7 @@ async fn the_other_formats_of_a_document_read_alike() {
                 "| Large | 12 |",
             ],
         ),
-        ("pdf", include_bytes!("../files/Dosing.pdf"), &["Boil</s>"]),
+        ("pdf", include_bytes!("../../files/Dosing.pdf"), &["Boil</s>"]),
     ];
     for (ending, bytes, own) in files {
         let (text, _) = convert(&app, ending, bytes).await;
@@ -383,7 +383,7 @@ async fn every_word_and_number_of_a_generated_pdf_arrives_in_order() {
 #[tokio::test]
 async fn text_from_right_to_left_keeps_its_order() {
     let app = App::new(Engine::Sqlite).await;
-    let (text, _) = convert(&app, "pdf", include_bytes!("../files/Arabic.pdf")).await;
+    let (text, _) = convert(&app, "pdf", include_bytes!("../../files/Arabic.pdf")).await;
     for sentence in [
         "يمكن إرجاع السلع خلال 30 يوما (من تاريخ الشراء) بسعر 12.50 USD فقط.",
         "שלום עולם, המחיר 250 ש\"ח.",

@@ -241,7 +241,7 @@ async fn no_source_reaches_the_store() {
     ))
     .await;
     add(&app, neighbour.as_str()).await.unwrap();
-    let migration = include_str!("../../migrations/postgres/0001_initial.sql");
+    let migration = include_str!("../../../migrations/postgres/0001_initial.sql");
     for table in migration
         .split("CREATE TABLE ")
         .skip(1)

@@ -1,0 +1,10 @@
+//! People and credentials: signing in, roles, OAuth and outside issuers.
+
+pub mod access;
+mod defaults;
+mod discovery;
+mod issuers;
+mod oauth;
+mod people;
+mod rights;
+mod single_sign_on;

@@ -1,0 +1,9 @@
+//! Importing files and exporting bundles.
+
+mod bundles;
+mod conversion;
+mod documents;
+mod editions;
+mod exporting;
+mod importing;
+mod toolbox;

@@ -1,0 +1,8 @@
+//! Curating items: their editors, lists, review, previews and collections.
+
+mod advice;
+mod collections;
+mod editors;
+mod lists;
+mod previews;
+mod review;

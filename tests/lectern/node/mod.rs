@@ -1,0 +1,12 @@
+//! A node as a whole: its store, its limits, and its behaviour under faults and floods.
+
+mod backups;
+mod costly;
+mod faults;
+mod feed;
+mod floods;
+mod limits;
+mod operating;
+mod outage;
+mod proxies;
+mod stored;

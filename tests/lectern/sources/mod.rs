@@ -1,0 +1,14 @@
+//! Sources: databases, uploads, and the rows that they serve.
+
+mod addresses;
+mod exposing;
+mod listing;
+mod result_cache;
+mod rows;
+mod sandbox;
+mod server_access;
+mod server_values;
+mod servers;
+mod shared_servers;
+mod sheets;
+mod uploads;

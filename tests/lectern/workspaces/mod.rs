@@ -1,0 +1,4 @@
+//! Workspaces: their activity and quotas.
+
+mod activity;
+mod quotas;
