@@ -6,9 +6,10 @@ use crate::{
         item::{kind::Kind, review::Review},
     },
     store::ItemRecord,
+    web::Section,
 };
 
-/// The texts with which pages name and explain one kind of item.
+/// How pages name and explain one kind of item, and what its list offers.
 pub struct KindWords {
     pub one: &'static str,
     pub heading: &'static str,
@@ -17,6 +18,32 @@ pub struct KindWords {
     pub empty: &'static str,
     /// The lowest role that can create an item of this kind.
     pub maker: Role,
+    /// The kind's heading on the "View as" page.
+    pub mcp_list: &'static str,
+    /// The label of the kind's tab, if its section has several kinds.
+    pub tab: Option<&'static str>,
+    pub added_by: AddedBy,
+    /// Each entry of the kind's MCP list has a URI that can be read as it is.
+    pub lists_uris: bool,
+    /// Apps send the kind's whole list to the model with every request.
+    pub costs_tokens: bool,
+}
+
+/// How items of a kind are added, apart from writing one in its editor.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum AddedBy {
+    Import,
+    /// Files can be imported, and also dropped on the list.
+    DroppingFiles,
+    ExposingTable,
+}
+
+/// Returns the tabs of the section that this kind is in, each with its kind.
+pub fn tabs(kind: Kind) -> Vec<(Kind, &'static str)> {
+    let siblings = Kind::ALL
+        .into_iter()
+        .filter(|other| Section::of(*other) == Section::of(kind));
+    siblings.filter_map(|other| Some((other, of(other).tab?))).collect()
 }
 
 pub fn of(kind: Kind) -> &'static KindWords {
@@ -28,6 +55,11 @@ pub fn of(kind: Kind) -> &'static KindWords {
             empty_heading: "No prompts yet",
             empty: "A prompt is a message that you write once and everyone can pick, with blanks to fill in.",
             maker: Role::Editor,
+            mcp_list: "Prompts",
+            tab: None,
+            added_by: AddedBy::Import,
+            lists_uris: false,
+            costs_tokens: false,
         },
         Kind::Resource => &KindWords {
             one: "document",
@@ -36,6 +68,11 @@ pub fn of(kind: Kind) -> &'static KindWords {
             empty_heading: "No documents yet",
             empty: "Add what the model should know, such as a returns policy or a style guide.",
             maker: Role::Editor,
+            mcp_list: "Resources",
+            tab: Some("Documents"),
+            added_by: AddedBy::DroppingFiles,
+            lists_uris: true,
+            costs_tokens: false,
         },
         Kind::Template => &KindWords {
             one: "row template",
@@ -44,6 +81,11 @@ pub fn of(kind: Kind) -> &'static KindWords {
             empty_heading: "No database rows yet",
             empty: "Expose a spreadsheet or a table, and each of its rows becomes something that an app can load.",
             maker: Role::Developer,
+            mcp_list: "Row templates",
+            tab: Some("Database rows"),
+            added_by: AddedBy::ExposingTable,
+            lists_uris: false,
+            costs_tokens: false,
         },
         Kind::Tool => &KindWords {
             one: "tool",
@@ -52,6 +94,11 @@ pub fn of(kind: Kind) -> &'static KindWords {
             empty_heading: "No tools yet",
             empty: "A tool is one SQL statement with parameters, which the model calls when it needs to.",
             maker: Role::Developer,
+            mcp_list: "Tools",
+            tab: None,
+            added_by: AddedBy::Import,
+            lists_uris: false,
+            costs_tokens: true,
         },
     }
 }

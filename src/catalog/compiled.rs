@@ -14,7 +14,11 @@ use crate::{
     model::{
         WorkspaceId,
         auth::rights::Grant,
-        item::{definition::Definition, kind::Kind, plan::ReadPlan},
+        item::{
+            definition::Definition,
+            kind::{ByKind, Kind},
+            plan::ReadPlan,
+        },
         sql::engine::Engine,
         text::{
             uri,
@@ -31,8 +35,8 @@ pub struct Catalog {
     pub workspace: Workspace,
     /// Each source, and whether it is writable.
     sources: HashMap<String, (SourceTarget, bool)>,
-    kind_indexes: [KindIndex; 4],
-    joined_lists: [[OnceLock<Option<Arc<str>>>; Revision::ALL.len()]; 4],
+    kind_indexes: ByKind<KindIndex>,
+    joined_lists: ByKind<[OnceLock<Option<Arc<str>>>; Revision::ALL.len()]>,
     has_limited_callers: bool,
     pub has_listings: bool,
 }
@@ -72,13 +76,13 @@ impl Catalog {
             let source = definition.query.source.as_ref().and_then(|name| sources.get(name));
             source.map_or(Engine::Sqlite, |(target, _)| target.engine)
         };
-        let mut changed: [Vec<PublishedRow>; 4] = Default::default();
-        items.into_iter().for_each(|row| changed[row.kind as usize].push(row));
+        let mut changed: ByKind<Vec<PublishedRow>> = ByKind::default();
+        items.into_iter().for_each(|row| changed[row.kind].push(row));
         let mut kind_indexes = previous.map(|catalog| catalog.kind_indexes.clone()).unwrap_or_default();
-        for (kind_index, rows) in kind_indexes.iter_mut().zip(changed) {
-            kind_index.update(rows, engine_of);
+        for kind in Kind::ALL {
+            kind_indexes[kind].update(std::mem::take(&mut changed[kind]), engine_of);
         }
-        let has_listings = kind_indexes[Kind::Template as usize].listings > 0;
+        let has_listings = kind_indexes[Kind::Template].listings > 0;
         Self {
             workspace,
             sources,
@@ -90,12 +94,13 @@ impl Catalog {
     }
 
     fn kind_index(&self, kind: Kind) -> &KindIndex {
-        &self.kind_indexes[kind as usize]
+        &self.kind_indexes[kind]
     }
 
     pub(super) fn size(&self) -> usize {
         4096 + self
             .kind_indexes
+            .values()
             .iter()
             .map(|kind_index| kind_index.size)
             .sum::<usize>()
@@ -108,7 +113,12 @@ impl Catalog {
 
     /// Whether two callers can be shown different items.
     pub fn has_collections(&self) -> bool {
-        self.has_limited_callers || self.kind_indexes.iter().any(|kind_index| kind_index.in_collections > 0)
+        self.has_limited_callers
+            || self
+                .kind_indexes
+                .values()
+                .iter()
+                .any(|kind_index| kind_index.in_collections > 0)
     }
 
     /// Whether a tool can be hidden from some caller because it writes.
@@ -148,7 +158,7 @@ impl Catalog {
         grant: &Grant,
         join: impl FnOnce() -> Option<Arc<str>>,
     ) -> Option<Arc<str>> {
-        let cached = &self.joined_lists[kind as usize][revision as usize];
+        let cached = &self.joined_lists[kind][revision as usize];
         let reaches_all =
             grant.is_whole_workspace() && (grant.write_tools.is_none() || self.kind_index(kind).writers == 0);
         if reaches_all {

@@ -52,7 +52,11 @@ impl RequestContext<'_> {
 
     /// Returns the list entries of the library tools, which sort after all of the workspace's own tools.
     pub(super) fn library_entries(&self, kind: Kind) -> impl Iterator<Item = (ListPosition, &Arc<str>)> {
-        let tools = (kind == Kind::Tool).then(|| self.library()).into_iter().flatten();
+        let tools = match kind {
+            Kind::Tool => Some(self.library()),
+            Kind::Prompt | Kind::Resource | Kind::Template => None,
+        };
+        let tools = tools.into_iter().flatten();
         tools.map(|(id, tool)| {
             (
                 ListPosition { position: i64::MAX, id },

@@ -55,13 +55,17 @@ impl RequestContext<'_> {
             cursor.ok_or_else(|| RpcError::InvalidParams("The cursor is not valid; list again without one".to_owned()))
         };
         let cursor: Option<Cursor> = cursor.map(open).transpose()?;
-        let (method, size) = match kind {
-            Kind::Prompt => (Cacheable::Prompts, self.limits().page_size),
-            Kind::Resource => (Cacheable::Resources, self.limits().resource_page_size),
-            Kind::Template => (Cacheable::Templates, self.limits().page_size),
-            Kind::Tool => (Cacheable::Tools, self.limits().page_size),
+        let (method, size, has_rows) = match kind {
+            Kind::Prompt => (Cacheable::Prompts, self.limits().page_size, false),
+            Kind::Resource => (
+                Cacheable::Resources,
+                self.limits().resource_page_size,
+                self.catalog.has_listings,
+            ),
+            Kind::Template => (Cacheable::Templates, self.limits().page_size, false),
+            Kind::Tool => (Cacheable::Tools, self.limits().page_size, false),
         };
-        let (size, has_rows) = (usize::from(size), kind == Kind::Resource && self.catalog.has_listings);
+        let size = usize::from(size);
 
         let (entries, mut next) = match cursor {
             None if !has_rows && let Some(joined) = self.joined(kind, size) => (vec![joined], None),

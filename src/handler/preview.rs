@@ -68,7 +68,7 @@ impl RequestContext<'_> {
         let outcome = loop {
             let outcome = match item.definition.kind() {
                 Kind::Prompt => self.get_from(Some(item), &request).await,
-                _ => self.call_on(Some(item), &request).await,
+                Kind::Tool | Kind::Resource | Kind::Template => self.call_on(Some(item), &request).await,
             };
             let (Ok(Outcome::InputRequired(elicitation)), Some(question)) = (&outcome, planned.get(questions.len()))
             else {

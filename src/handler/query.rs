@@ -123,7 +123,7 @@ impl RequestContext<'_> {
     /// Returns the caller's attributes that are passed to the source with this statement.
     pub(super) fn caller_values(&self, statement: &Statement, target: &SourceTarget) -> Result<Arguments, QueryError> {
         let types = &self.catalog.workspace.settings.attributes;
-        let mut values = if target.sees_whole_caller() {
+        let mut values = if target.engine.sees_whole_caller() {
             self.caller.values(types)
         } else {
             Arguments::new()

@@ -81,11 +81,8 @@ pub fn parse(url: &str, origin: UrlContext<'_>) -> Result<ParsedUrl, String> {
     let (scheme, rest) = url.trim().split_once("://").ok_or(EXAMPLE)?;
     let scheme = scheme.to_ascii_lowercase();
     // SQLAlchemy names its driver after a plus.
-    let (engine, default_port) = match scheme.trim_start_matches("jdbc:").split('+').next() {
-        Some("postgres" | "postgresql") => (Engine::Postgres, 5432),
-        Some("mysql" | "mysql2" | "mariadb") => (Engine::MySql, 3306),
-        _ => return Err(EXAMPLE.to_owned()),
-    };
+    let base_scheme = scheme.trim_start_matches("jdbc:").split('+').next();
+    let (engine, rules) = base_scheme.and_then(Engine::from_scheme).ok_or(EXAMPLE)?;
     let (credentials, location) = end_of_credentials(rest).map_or(("", rest), |at| (&rest[..at], &rest[at + 1..]));
     let (user, password) = credentials
         .split_once(':')
@@ -124,7 +121,7 @@ pub fn parse(url: &str, origin: UrlContext<'_>) -> Result<ParsedUrl, String> {
             ));
         }
     }
-    reader.finish(engine, default_port)
+    reader.finish(engine, rules.default_port)
 }
 
 /// Collects a URL's settings, some of which can only be interpreted once all have been read.
@@ -193,7 +190,7 @@ impl UrlSettings {
             "sslkey" => self.key = Some(value),
             "options" => add_options(address, &value),
             // Prisma's `schema` is one name in its exact spelling, and JDBC's `currentSchema` is a list in SQL syntax.
-            "schema" => address.search_path = Some(Engine::Postgres.quote(&value)),
+            "schema" => address.search_path = Some(Engine::Postgres.dialect().quote(&value)),
             "currentschema" | "searchpath" => address.search_path = Some(value),
             "timezone" => address.time_zone = Some(zone(&value)?),
             "servertimezone" | "connectiontimezone" => self.driver_zone = Some(value),

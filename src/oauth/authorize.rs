@@ -155,9 +155,9 @@ impl AuthorizeRequest {
             Ok(named) => named.or(chosen.map(str::to_owned)),
             Err(failure) => return Ok(self.nothing(failure)),
         };
-        let auth_error = |why: String| Ok(self.nothing(OAuthError::new("access_denied", why)));
+        let deny = |why: String| Ok(self.nothing(OAuthError::new("access_denied", why)));
         let not_a_member =
-            || auth_error("you are not a member of the workspace that the app asks for, or there is none".to_owned());
+            || deny("you are not a member of the workspace that the app asks for, or there is none".to_owned());
         let Some(name) = named else {
             let workspaces = ctx.services().workspaces.list_workspaces(actor).await?;
             let options = workspaces.iter().map(|workspace| {
@@ -182,7 +182,7 @@ impl AuthorizeRequest {
         {
             Ok(within) => Ok(Offer::Workspace(Box::new(within))),
             Err(ServiceError::NotFound(_)) => not_a_member(),
-            Err(ServiceError::Forbidden(why)) => auth_error(why),
+            Err(ServiceError::Forbidden(why)) => deny(why),
             Err(other) => Err(other.into()),
         }
     }

@@ -214,14 +214,13 @@ impl Writer {
                 next_cursor,
                 hint,
             }) => {
-                self.raw(
-                    if kind == Kind::Template {
-                        "resourceTemplates"
-                    } else {
-                        kind.plural()
-                    },
-                    &["["],
-                );
+                let key = match kind {
+                    Kind::Prompt => "prompts",
+                    Kind::Resource => "resources",
+                    Kind::Template => "resourceTemplates",
+                    Kind::Tool => "tools",
+                };
+                self.raw(key, &["["]);
                 for (index, entry) in entries.iter().enumerate() {
                     if index > 0 {
                         self.bytes.push(b',');

@@ -89,8 +89,10 @@ impl Backend {
     }
 
     pub fn close_idle(&self, idle: Duration) {
-        if let Self::Sqlite(database) = self {
-            database.close_idle(idle);
+        match self {
+            Self::Sqlite(database) => database.close_idle(idle),
+            // `Servers` closes these, since sources on one server share its connections.
+            Self::Postgres(_) | Self::MySql(_) => {}
         }
     }
 

@@ -130,8 +130,8 @@ pub fn whole(job: &Job<'_>) -> Composed {
 /// Composes a query for the first `max_rows` rows of one keyset range.
 pub fn page(job: &Job<'_>, engine: Engine, order: &[SortKey], range: &Range<'_>, max_rows: usize) -> Composed {
     let sorted = |column: &str| match job.signature.type_of(column) {
-        ValueType::Label => engine.as_text(&engine.quote(column)),
-        _ => engine.quote(column),
+        ValueType::Label => engine.dialect().as_text(&engine.dialect().quote(column)),
+        _ => engine.dialect().quote(column),
     };
     let mut page = whole(job).nested("*");
     for (column, test) in range {
@@ -167,10 +167,10 @@ pub fn page(job: &Job<'_>, engine: Engine, order: &[SortKey], range: &Range<'_>,
 
 /// Composes the query for a column's distinct values that `Mode::Values` describes.
 pub fn values(job: &Job<'_>, engine: Engine, column: &str, prefix: &str, equal: &[(String, String)]) -> Composed {
-    let (position, fold) = engine.search_functions();
-    let text_of = |column: &str| engine.as_text(&engine.quote(column));
+    let (position, fold) = (engine.dialect().position_function, engine.dialect().fold_function);
+    let text_of = |column: &str| engine.dialect().as_text(&engine.dialect().quote(column));
     let mut distinct = whole(job)
-        .nested(&format!("DISTINCT {}", engine.quote(column)))
+        .nested(&format!("DISTINCT {}", engine.dialect().quote(column)))
         .text(format!(
             " AND {0} <> '' AND {position}({fold}({0}), {fold}(",
             text_of(column)

@@ -32,6 +32,9 @@ pub async fn locate(url: &str, origin: UrlContext<'_>, allowed: &[String]) -> Re
         client_certificate,
         ..
     } = net::parse::parse(url, origin)?;
+    let (needs_database_name, takes_libpq_settings) = engine.server().map_or((false, false), |rules| {
+        (rules.needs_database_name, rules.takes_libpq_settings)
+    });
     let has_postgres_settings = address.options.is_some()
         || address.search_path.is_some()
         || address.direct_tls
@@ -50,11 +53,11 @@ pub async fn locate(url: &str, origin: UrlContext<'_>, allowed: &[String]) -> Re
             "a source signs in with a password, and not with a certificate",
         ),
         (
-            engine == Engine::MySql && address.database.is_empty(),
+            needs_database_name && address.database.is_empty(),
             "a MySQL address ends with the database's name",
         ),
         (
-            engine == Engine::MySql && has_postgres_settings,
+            !takes_libpq_settings && has_postgres_settings,
             "options, schema, sslnegotiation and target_session_attrs are for Postgres alone",
         ),
     ];

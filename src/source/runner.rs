@@ -121,7 +121,7 @@ impl QueryRunner {
                     rows = fetch(compose::values(&job, engine, column, prefix, equal), rows).await?;
                 }
                 Mode::Page { order, last } => {
-                    for range in keyset::ranges_after(order, last.as_deref(), engine.sorts_null_highest()) {
+                    for range in keyset::ranges_after(order, last.as_deref(), engine.dialect().sorts_null_highest) {
                         let max_rows = (job.budget.rows - rows.rows.len()).saturating_add(1);
                         rows = fetch(compose::page(&job, engine, order, &range, max_rows), rows).await?;
                         if rows.truncated {

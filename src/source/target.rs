@@ -53,9 +53,4 @@ impl SourceTarget {
             place: Location::Nowhere,
         }
     }
-
-    /// Returns whether each query is sent all of the caller's values, and not only those that its statement names.
-    pub fn sees_whole_caller(&self) -> bool {
-        self.engine == Engine::Postgres
-    }
 }

@@ -79,8 +79,11 @@ async fn connect_options(parsed: ParsedUrl) -> Result<PgConnectOptions, OpenErro
         client_certificate,
     } = parsed;
     let refuse = |why: &str| Err(OpenError::Address(why.to_owned()));
-    if engine != Engine::Postgres {
-        return refuse("it must start with postgres://; leave it out to use SQLite in the data directory");
+    match engine {
+        Engine::Postgres => {}
+        Engine::Sqlite | Engine::MySql => {
+            return refuse("it must start with postgres://; leave it out to use SQLite in the data directory");
+        }
     }
     // A feed that was read from a standby would be behind.
     if !address.fallbacks.is_empty()

@@ -159,8 +159,7 @@ impl<'a> Sql<'a> {
 
     /// Appends the name of a table or a column, quoted.
     pub fn push_name(mut self, name: &str) -> Self {
-        self.text
-            .push_str(&crate::model::sql::engine::Engine::Postgres.quote(name));
+        self.text.push_str(&crate::model::sql::dialect::POSTGRES.quote(name));
         self
     }
 

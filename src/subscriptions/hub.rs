@@ -241,9 +241,7 @@ impl Hub {
             return;
         }
         // Find the listeners whose URIs may now lead to a query that has no baseline reading yet.
-        let readables_changed = [Kind::Resource, Kind::Template]
-            .iter()
-            .any(|kind| change.lists.contains_key(kind));
+        let readables_changed = change.lists.keys().any(|kind| kind.is_readable());
         let concerned = listeners.iter().filter(|listener| {
             readables_changed || subscriber.is_some_and(|(session, _)| listener.session.as_ref() == Some(session))
         });

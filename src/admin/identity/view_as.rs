@@ -5,7 +5,10 @@ use axum::http::StatusCode;
 use serde::Deserialize;
 
 use crate::{
-    admin::items::content::ContentView,
+    admin::{
+        items::content::ContentView,
+        words::{self, KindWords},
+    },
     auth::Caller,
     model::item::kind::Kind,
     protocol::{Outcome, Page, RpcError},
@@ -25,7 +28,7 @@ struct ViewAsPage<'a> {
 
 struct ListView {
     kind: Kind,
-    heading: &'static str,
+    words: &'static KindWords,
     entries: Vec<EntryView>,
     next_cursor: Option<String>,
     problem: Option<String>,
@@ -44,10 +47,10 @@ impl ListView {
     fn new((kind, page): (Kind, Result<Page, RpcError>)) -> Self {
         let (problem, page) = (page.as_ref().err().map(RpcError::to_string), page.ok());
         let entries = page.as_ref().and_then(|page| serde_json::from_str(&page.json()).ok());
-        let heading = ["Prompts", "Resources", "Row templates", "Tools"][kind as usize];
+
         Self {
             kind,
-            heading,
+            words: words::of(kind),
             entries: entries.unwrap_or_default(),
             next_cursor: page.and_then(|page| page.next_cursor),
             problem,

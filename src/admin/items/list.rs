@@ -7,7 +7,7 @@ use serde::Deserialize;
 use crate::{
     admin::{
         item_path::ItemPath,
-        words::{self, KindWords},
+        words::{self, AddedBy, KindWords},
     },
     model::{auth::rights::Role, item::kind::Kind},
     service::{ItemPage, ListFilter, Move, PAGE_SIZE, StateFilter},
@@ -82,6 +82,7 @@ struct ListPage {
     words: &'static KindWords,
     listed: ItemPage,
     view: ListQuery,
+    tabs: Vec<(Kind, &'static str)>,
     filters: Vec<FieldView>,
     role: Role,
     needs_review: bool,
@@ -132,11 +133,12 @@ pub async fn show(ctx: CurrentWorkspace, path: ItemPath, Query(view): Query<List
             None
         },
     ];
-    let counts_tokens = path.kind == Kind::Tool && ctx.is(Role::Developer) && listed.total > 0;
+    let counts_tokens = words.costs_tokens && ctx.is(Role::Developer) && listed.total > 0;
     let list = ListPage {
         layout: ctx.layout(Section::of(path.kind), words.heading).await?,
         kind: path.kind,
         words,
+        tabs: words::tabs(path.kind),
         filters: filters.into_iter().flatten().collect(),
         view: ListQuery {
             page: listed.page,

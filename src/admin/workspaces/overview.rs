@@ -46,10 +46,10 @@ pub async fn show(ctx: CurrentWorkspace) -> PageResult {
     let (services, actor, may_edit) = (ctx.services(), &ctx.actor, ctx.is(Role::Editor));
     let mut items = services.items.all_items(actor).await?;
     items.sort_by_key(|listed| std::cmp::Reverse(listed.summary().map(|summary| summary.version)));
-    let count = |kinds: &[Kind]| {
+    let count = |section| {
         items
             .iter()
-            .filter(|listed| kinds.contains(&listed.item().kind))
+            .filter(|listed| Section::of(listed.item().kind) == section)
             .count()
     };
     let concerns_me = |listed: &&ListedItem| {
@@ -76,9 +76,9 @@ pub async fn show(ctx: CurrentWorkspace) -> PageResult {
         chart: Chart::of_uses(&days),
         sees_activity: ctx.is(Role::Owner),
         layout: ctx.layout(Section::Overview, "Overview").await?,
-        prompts: count(&[Kind::Prompt]),
-        resources: count(&[Kind::Resource, Kind::Template]),
-        tools: count(&[Kind::Tool]),
+        prompts: count(Section::Prompts),
+        resources: count(Section::Resources),
+        tools: count(Section::Tools),
         may_edit,
         connected: services.identity.own_last_request(actor).await?.is_some(),
         broken: if may_edit {

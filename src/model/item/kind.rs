@@ -1,6 +1,11 @@
-//! The four kinds of item: prompt, resource, template and tool.
+//! The kinds of item. What differs by kind is decided by a `match` without a wildcard, here or where it is needed, so
+//! that the compiler lists what a new kind needs.
 
-use std::{fmt, str::FromStr};
+use std::{
+    fmt,
+    ops::{Index, IndexMut},
+    str::FromStr,
+};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -14,25 +19,98 @@ pub enum Kind {
     Tool,
 }
 
-impl Kind {
-    /// Whether items of this kind have a URI or URI template, by which other items can refer to them.
-    pub fn is_readable(self) -> bool {
-        matches!(self, Self::Resource | Self::Template)
-    }
+/// One value for each kind.
+#[derive(Clone, Debug, Default)]
+pub struct ByKind<T> {
+    prompt: T,
+    resource: T,
+    template: T,
+    tool: T,
+}
 
+impl Kind {
     pub const ALL: [Self; 4] = [Self::Prompt, Self::Resource, Self::Template, Self::Tool];
 
     pub fn as_str(self) -> &'static str {
-        ["prompt", "resource", "template", "tool"][self as usize]
+        match self {
+            Self::Prompt => "prompt",
+            Self::Resource => "resource",
+            Self::Template => "template",
+            Self::Tool => "tool",
+        }
     }
 
     /// Returns the plural name, which is the kind's key in a bundle and its segment in a page's URL.
     pub fn plural(self) -> &'static str {
-        ["prompts", "resources", "templates", "tools"][self as usize]
+        match self {
+            Self::Prompt => "prompts",
+            Self::Resource => "resources",
+            Self::Template => "templates",
+            Self::Tool => "tools",
+        }
+    }
+
+    /// Returns the key of a definition that holds its address, if this kind has one.
+    pub fn address_key(self) -> Option<&'static str> {
+        match self {
+            Self::Resource => Some("uri"),
+            Self::Template => Some("uriTemplate"),
+            Self::Prompt | Self::Tool => None,
+        }
+    }
+
+    /// Returns whether items of this kind have an address, by which other items can refer to them.
+    pub fn is_readable(self) -> bool {
+        self.address_key().is_some()
+    }
+
+    /// Returns whether published items of this kind are in the index that the `search` tool reads.
+    pub fn is_searched(self) -> bool {
+        match self {
+            Self::Resource => true,
+            Self::Prompt | Self::Template | Self::Tool => false,
+        }
     }
 
     pub fn from_plural(text: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|kind| kind.plural() == text)
+    }
+}
+
+impl<T> ByKind<T> {
+    /// The pattern and the array's length make the compiler check that a new kind is here and in `Kind::ALL`.
+    pub fn values(&self) -> [&T; Kind::ALL.len()] {
+        let Self {
+            prompt,
+            resource,
+            template,
+            tool,
+        } = self;
+        [prompt, resource, template, tool]
+    }
+}
+
+impl<T> Index<Kind> for ByKind<T> {
+    type Output = T;
+
+    fn index(&self, kind: Kind) -> &T {
+        match kind {
+            Kind::Prompt => &self.prompt,
+            Kind::Resource => &self.resource,
+            Kind::Template => &self.template,
+            Kind::Tool => &self.tool,
+        }
+    }
+}
+
+impl<T> IndexMut<Kind> for ByKind<T> {
+    fn index_mut(&mut self, kind: Kind) -> &mut T {
+        match kind {
+            Kind::Prompt => &mut self.prompt,
+            Kind::Resource => &mut self.resource,
+            Kind::Template => &mut self.template,
+            Kind::Tool => &mut self.tool,
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! SQL: engines and their dialects, statements, tables and values.
 
 pub mod cell;
+pub mod dialect;
 pub mod engine;
 pub mod expose;
 pub mod keyset;

@@ -1,7 +1,6 @@
 //! One SQL statement, split at its `:name` parameters so that each engine can write them its own way.
 
 use sqlparser::{
-    dialect::{Dialect, MySqlDialect, PostgreSqlDialect, SQLiteDialect},
     keywords::Keyword,
     tokenizer::{Location, Span, Token, TokenWithSpan, Tokenizer},
 };
@@ -32,8 +31,9 @@ impl Statement {
         if sql.contains('\0') {
             return Err("the statement holds a NUL character".to_owned());
         }
-        // MySQL executes what is inside such a comment, and the tokenizer reports wrong positions after one.
-        if engine == Engine::MySql && (sql.contains("/*!") || sql.contains("/*M!")) {
+        let dialect = engine.dialect();
+        // The engine would run what is inside such a comment, and the tokenizer reports wrong positions after one.
+        if dialect.has_executable_comments && (sql.contains("/*!") || sql.contains("/*M!")) {
             return Err("write the statement without a /*! */ comment".to_owned());
         }
         let mut tokens = tokenize(sql, engine)?;
@@ -57,7 +57,7 @@ impl Statement {
                     }),
                 ) if word.quote_style.is_none()
                     && span.start == token.span.end
-                    && !(engine == Engine::Postgres && is_slice(&tokens, index)) =>
+                    && !(dialect.has_array_slices && is_slice(&tokens, index)) =>
                 {
                     let name = word.value.clone();
                     let (piece, whole) = match list_around(&tokens, index) {
@@ -67,9 +67,10 @@ impl Statement {
                     pieces.extend([Piece::Sql(cutter.cut(whole.start).to_owned()), piece]);
                     cutter.cut(whole.end);
                 }
-                // The MySQL driver scans for parameters again and misses a quote right after `-` or `/`, so add a
-                // space.
-                (Token::Minus | Token::Div, Some(next)) if engine == Engine::MySql && is_quoted(&next.token) => {
+
+                (Token::Minus | Token::Div, Some(next))
+                    if dialect.needs_space_before_quote && is_quoted(&next.token) =>
+                {
                     pieces.push(Piece::Sql(format!("{} ", cutter.cut(token.span.end))));
                 }
                 _ => {}
@@ -106,12 +107,7 @@ fn is_quoted(token: &Token) -> bool {
 }
 
 fn tokenize(sql: &str, engine: Engine) -> Result<Vec<TokenWithSpan>, String> {
-    let dialect: &dyn Dialect = match engine {
-        Engine::Sqlite => &SQLiteDialect {},
-        Engine::Postgres => &PostgreSqlDialect {},
-        Engine::MySql => &MySqlDialect {},
-    };
-    let mut tokens = Tokenizer::new(dialect, sql)
+    let mut tokens = Tokenizer::new((engine.dialect().tokenizer)(), sql)
         .tokenize_with_location()
         .map_err(|error| error.to_string())?;
     tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));

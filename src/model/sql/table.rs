@@ -30,7 +30,13 @@ impl Table {
     }
 
     pub fn quoted(&self, engine: Engine) -> String {
-        Vec::from_iter(self.schema.iter().chain([&self.name]).map(|part| engine.quote(part))).join(".")
+        Vec::from_iter(
+            self.schema
+                .iter()
+                .chain([&self.name])
+                .map(|part| engine.dialect().quote(part)),
+        )
+        .join(".")
     }
 
     pub fn column(&self, name: &str) -> Option<&Column> {

@@ -72,12 +72,12 @@ impl Change {
     pub fn note_item(&mut self, definition: &Definition) {
         let (kind, collections) = (definition.kind(), &definition.about.collections);
         self.note_list(kind, collections);
+        let addresses = match kind {
+            Kind::Resource => &mut self.uris,
+            Kind::Template => &mut self.uri_templates,
+            Kind::Prompt | Kind::Tool => return,
+        };
         if let Some(address) = definition.address() {
-            let addresses = if kind == Kind::Resource {
-                &mut self.uris
-            } else {
-                &mut self.uri_templates
-            };
             addresses
                 .entry(address.to_owned())
                 .or_default()

@@ -227,7 +227,7 @@ pub(super) async fn announce(edit: &mut WorkspaceTx, item: &ItemRecord) -> Resul
         .outline()
         .iter()
         .for_each(|definition| edit.change.note_item(definition));
-    if item.kind == Kind::Resource && !edit.indexes_later() {
+    if item.kind.is_searched() && !edit.indexes_later() {
         let live = if item.trashed_at.is_none() {
             Some(edit.with_content(&version).await?)
         } else {
@@ -272,6 +272,6 @@ pub async fn check_address_is_free(
     let Some(holder) = tenant.holder_of_address(address, owner.unwrap_or(0)).await? else {
         return Ok(());
     };
-    let field = if kind == Kind::Template { "uriTemplate" } else { "uri" };
+    let field = kind.address_key().unwrap_or_default();
     Err(ValidationError::new(field, format!("the {kind} {holder} has this address already")).into())
 }

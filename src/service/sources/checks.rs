@@ -115,12 +115,12 @@ impl SourceCheck<'_> {
         item.plan
             .check_metadata(&metadata)
             .map_err(|problem| Defect::Rejected(problem.message))?;
-        // Postgres looks at rights only when a statement runs.
+        let checks_rights_when_run = self.source.engine.dialect().checks_rights_when_run;
         for usage in item
             .plan
             .statements()
             .iter()
-            .filter(|usage| !usage.writes && self.source.engine == Engine::Postgres)
+            .filter(|usage| !usage.writes && checks_rights_when_run)
         {
             let empty_query = wrapped("SELECT 1 FROM (", usage.statement, "\n) AS checked LIMIT 0".to_owned());
             if let Err(SourceError::Rejected(why)) = self.finds_any(&empty_query, metadata.of(&usage.field)).await
@@ -153,10 +153,10 @@ impl SourceCheck<'_> {
         let variables = template
             .variables()
             .filter(|(name, _)| listed.iter().any(|column| column == name));
-        let key = Vec::from_iter(variables.map(|(name, _)| engine.quote(name))).join(", ");
+        let key = Vec::from_iter(variables.map(|(name, _)| engine.dialect().quote(name))).join(", ");
         let required = template.variables().filter(|(_, required)| *required);
         let lacking: String = required
-            .map(|(name, _)| format!(" OR {} IS NULL", engine.quote(name)))
+            .map(|(name, _)| format!(" OR {} IS NULL", engine.dialect().quote(name)))
             .collect();
         let end = format!("\n) AS listed GROUP BY {key} HAVING count(*) > 1{lacking}");
         let bad_keys_query = wrapped("SELECT 1 FROM (", &listing.statement, end);
@@ -172,7 +172,7 @@ impl SourceCheck<'_> {
             return false;
         }
         matches!(self.context.read(uri).await, Err(RpcError::NotFound(_)))
-            && (!self.target.sees_whole_caller()
+            && (!self.target.engine.sees_whole_caller()
                 || self
                     .context
                     .first_rows(template, 1)

@@ -3,13 +3,18 @@
 use std::collections::BTreeMap;
 
 use super::WorkspaceService;
-use crate::{auth::WorkspaceActor, model::item::kind::Kind, service::error::Result, store::Membership};
+use crate::{
+    auth::WorkspaceActor,
+    model::item::kind::{ByKind, Kind},
+    service::error::Result,
+    store::Membership,
+};
 
 /// The items, members and tokens of one collection. A collection exists only by being named on an item or in a grant.
 #[derive(Default)]
 pub struct Collection {
     /// The number of published items of each kind.
-    items: [usize; 4],
+    items: ByKind<usize>,
     /// How many more items would be in the collection if their drafts were published.
     pub drafts: usize,
     pub members: Vec<Membership>,
@@ -18,11 +23,11 @@ pub struct Collection {
 
 impl Collection {
     pub fn count(&self, kind: Kind) -> usize {
-        self.items[kind as usize]
+        self.items[kind]
     }
 
     pub fn is_empty(&self) -> bool {
-        self.items == [0; 4]
+        self.items.values().into_iter().all(|count| *count == 0)
     }
 }
 
@@ -47,7 +52,7 @@ impl WorkspaceService {
                 &[]
             };
             for name in served {
-                found.entry(name.clone()).or_default().items[listed.item().kind as usize] += 1;
+                found.entry(name.clone()).or_default().items[listed.item().kind] += 1;
             }
             for name in listed
                 .summary()

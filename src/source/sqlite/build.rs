@@ -67,7 +67,7 @@ impl Builder {
     }
 
     pub fn table(&mut self, name: &str, columns: &[SheetColumn]) -> Result<(), String> {
-        let quote = |name: &str| Engine::Sqlite.quote(name);
+        let quote = |name: &str| Engine::Sqlite.dialect().quote(name);
         let declaration = |column: &SheetColumn| {
             let declared = match column.kind {
                 SheetType::Text => "TEXT",

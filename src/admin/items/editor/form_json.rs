@@ -66,11 +66,22 @@ impl Editor {
     }
 
     pub fn has_sql(self) -> bool {
-        matches!(self, Self::Report | Self::Template | Self::Tool)
+        match self {
+            Self::Report | Self::Template | Self::Tool => true,
+            Self::Prompt | Self::Document | Self::File => false,
+        }
     }
 
     pub fn least_role(self) -> Role {
         if self.has_sql() { Role::Developer } else { Role::Editor }
+    }
+
+    /// Returns whether the item has one URI, which is derived from its name unless one is typed.
+    pub fn has_fixed_uri(self) -> bool {
+        match self {
+            Self::Document | Self::File | Self::Report => true,
+            Self::Prompt | Self::Template | Self::Tool => false,
+        }
     }
 
     pub fn takes_files(self) -> bool {

@@ -115,14 +115,14 @@ impl EditorState {
             .unwrap_or(Engine::Sqlite)
     }
 
-    /// Returns a column's name as SQL must spell it, quoted if necessary. Only Postgres needs quotes to keep its case.
+    /// Returns a column's name as SQL must spell it, quoted if necessary.
     pub fn spelling(&self, column: &str) -> String {
         let is_plain = names::check_identifier("", column).is_ok()
-            && (self.engine() != Engine::Postgres || column == column.to_lowercase());
+            && (!self.engine().dialect().lowercases_names || column == column.to_lowercase());
         if is_plain {
             column.to_owned()
         } else {
-            self.engine().quote(column)
+            self.engine().dialect().quote(column)
         }
     }
 
@@ -169,7 +169,7 @@ impl EditorState {
             return Ok(None);
         }
         let name = derived_name(sheet["title"].as_str().unwrap_or_default(), self.path.kind);
-        if self.path.kind == Kind::Resource && sheet.get("uri").is_none() {
+        if self.editor.has_fixed_uri() && sheet.get("uri").is_none() {
             sheet["uri"] = uri::of_document(&name).into();
         }
         if sheet.get("name").is_none() {
@@ -254,7 +254,7 @@ impl EditorState {
                 }
             };
         }
-        if self.path.kind == Kind::Resource && sheet.get("uri").is_none() {
+        if self.editor.has_fixed_uri() && sheet.get("uri").is_none() {
             let derived = uri::of_document(sheet["name"].as_str().unwrap_or_default());
             sheet["uri"] = published.and_then(Definition::address).unwrap_or(&derived).into();
         }

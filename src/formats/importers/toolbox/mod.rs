@@ -22,7 +22,11 @@ use super::{
 };
 use crate::{
     formats::syntax,
-    model::{item::kind::Kind, json::coerce, validation::quote},
+    model::{
+        item::{definition::Body, kind::Kind},
+        json::coerce,
+        validation::quote,
+    },
 };
 
 /// The kinds of entry. The nested layout names them in the plural, and so does `kind` in early flat files.
@@ -176,7 +180,7 @@ pub(in crate::formats) fn read(intake: &mut ImportBatch, configurations: Vec<Con
         // If there are toolsets, even an empty list replaces a tool's collections. Otherwise a tool that has left its
         // last toolset would stay in that collection.
         item.stated.collections =
-            has_sets && item.definition.kind() == Kind::Tool || !item.definition.about.collections.is_empty();
+            has_sets && matches!(item.definition.body, Body::Tool(_)) || !item.definition.about.collections.is_empty();
         intake.found.push(ImportedItem {
             origin: ItemOrigin::of_entry("toolbox", &name),
             ..item

@@ -18,7 +18,7 @@ pub(super) fn read(name: &str, fields: &mut Fields<'_>, file: &InputFile) -> Res
     let engine =
         Engine::from_name(&kind).ok_or_else(|| format!("Lectern reads sqlite, postgres and mysql, not {kind}"))?;
     let mut remarks = Vec::new();
-    let url = if engine == Engine::Sqlite {
+    let url = if engine.server().is_none() {
         file_url(fields, file)
     } else {
         server_url(engine, fields, &mut remarks)

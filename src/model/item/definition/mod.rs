@@ -212,7 +212,7 @@ impl Definition {
     pub fn readable(&self) -> Option<&Readable> {
         match &self.body {
             Body::Resource(readable) | Body::Template(readable) => Some(readable),
-            _ => None,
+            Body::Prompt(_) | Body::Tool(_) => None,
         }
     }
 
@@ -225,7 +225,10 @@ impl Definition {
     }
 
     pub fn writes(&self) -> bool {
-        matches!(&self.body, Body::Tool(tool) if tool.writes)
+        match &self.body {
+            Body::Tool(tool) => tool.writes,
+            Body::Prompt(_) | Body::Resource(_) | Body::Template(_) => false,
+        }
     }
 
     pub fn is_text_document(&self) -> bool {
@@ -257,10 +260,10 @@ impl Definition {
     /// Returns the lowest role that may change this item. A query's parameters, limits and collections decide what data
     /// leaves a source just as its SQL does, so the whole item needs a developer.
     pub fn least_role(&self) -> Role {
-        if self.kind() == Kind::Prompt || self.document().is_some() {
-            Role::Editor
-        } else {
-            Role::Developer
+        match self.body {
+            Body::Prompt(_) => Role::Editor,
+            Body::Resource(_) if self.document().is_some() => Role::Editor,
+            Body::Resource(_) | Body::Template(_) | Body::Tool(_) => Role::Developer,
         }
     }
 

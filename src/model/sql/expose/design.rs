@@ -126,14 +126,14 @@ impl<'a> Design<'a> {
     }
 
     fn quoted(&self, column: &Column) -> String {
-        self.engine.quote(&column.name)
+        self.engine.dialect().quote(&column.name)
     }
 
     /// Returns the column as an expression to compare with. SQLite converts a value to the column's type before
     /// comparing, so a column with no type is cast to text.
     fn comparable(&self, column: &Column) -> String {
         if column.declared.is_empty() {
-            self.engine.as_text(&self.quoted(column))
+            self.engine.dialect().as_text(&self.quoted(column))
         } else {
             self.quoted(column)
         }
@@ -141,25 +141,27 @@ impl<'a> Design<'a> {
 
     /// Returns the condition that a column equals a parameter. A binary value is written in a URI as hex digits.
     fn equals(&self, column: &Column, parameter: &str) -> String {
-        let value = match self.engine {
-            _ if !column.is_bytes() => format!(":{parameter}"),
-            Engine::Postgres => format!("decode(:{parameter}, 'hex')"),
-            Engine::Sqlite | Engine::MySql => format!("unhex(:{parameter})"),
-        };
+        let mut value = format!(":{parameter}");
+        if column.is_bytes() {
+            value = (self.engine.dialect().from_hex)(&value);
+        }
         format!("{} = {value}", self.comparable(column))
     }
 
     /// Returns the select expressions for the key variables and the title, which a listing and a link need.
     fn identifying_columns(&self) -> Vec<String> {
-        let expression = |column: &Column| match self.engine {
-            _ if !column.is_bytes() => self.quoted(column),
-            Engine::Postgres => format!("encode({}, 'hex')", self.quoted(column)),
-            Engine::Sqlite | Engine::MySql => format!("hex({})", self.quoted(column)),
+        let expression = |column: &Column| {
+            let quoted = self.quoted(column);
+            if column.is_bytes() {
+                (self.engine.dialect().to_hex)(&quoted)
+            } else {
+                quoted
+            }
         };
         let named = self.key.iter().map(|(column, variable)| (column, variable.as_str()));
         let named = named.chain(self.title_column.iter().map(|column| (column, "title")));
         named
-            .map(|(column, alias)| format!("{} AS {}", expression(column), self.engine.quote(alias)))
+            .map(|(column, alias)| format!("{} AS {}", expression(column), self.engine.dialect().quote(alias)))
             .collect()
     }
 
@@ -245,12 +247,14 @@ impl<'a> Design<'a> {
     fn template(&self) -> Value {
         let Exposure { name, title, .. } = self.exposure;
         let shown = Vec::from_iter(self.shown.iter().map(|column| self.quoted(column)));
-        let typed = |(column, variable): &(Column, String)| match self.engine {
-            _ if column.is_integer() => Some(json!({"name": variable, "type": "integer"})),
-            Engine::MySql if column.declared.starts_with("timestamp") => {
+        let typed = |(column, variable): &(Column, String)| {
+            if column.is_integer() {
+                Some(json!({"name": variable, "type": "integer"}))
+            } else if self.engine.dialect().has_local_timestamps && column.declared.starts_with("timestamp") {
                 Some(json!({"name": variable, "format": "date-time"}))
+            } else {
+                None
             }
-            _ => None,
         };
         let key = Vec::from_iter(self.key.iter().map(|(_, variable)| variable.as_str())).join(" and ");
         json!({
@@ -289,9 +293,12 @@ impl<'a> Design<'a> {
         searched.dedup_by_key(|column| &column.name);
         searched.truncate(MAX_SEARCHED_COLUMNS);
         let texts = searched.iter().fold("' ', ''".to_owned(), |list, column| {
-            format!("{list}, {}", self.engine.as_text(&self.quoted(column)))
+            format!("{list}, {}", self.engine.dialect().as_text(&self.quoted(column)))
         });
-        let (position, fold) = self.engine.search_functions();
+        let (position, fold) = (
+            self.engine.dialect().position_function,
+            self.engine.dialect().fold_function,
+        );
         let test = format!("{position}({fold}(concat_ws({texts})), {fold}(:query)) > 0");
 
         let is_taken = |column: &Column| {

@@ -61,7 +61,7 @@ pub fn has_row_numbers(engine: Engine, table: &Table) -> bool {
         .columns
         .iter()
         .any(|column| column.name.eq_ignore_ascii_case(ROW_NUMBER));
-    engine == Engine::Sqlite && !table.is_view && table.primary_key().is_empty() && !is_hidden
+    engine.dialect().has_row_numbers && !table.is_view && table.primary_key().is_empty() && !is_hidden
 }
 
 impl Exposure {
