@@ -30,8 +30,10 @@ pub struct ButtonAction<'a> {
 /// Turns an error that the person can act on into a message. Any other error becomes an error page.
 pub fn as_message(error: ServiceError) -> Result<String, PageError> {
     match error {
-        ServiceError::Stale => Ok("Someone has changed this since the page was drawn. Look at it again.".to_owned()),
-        ServiceError::Invalid(_) | ServiceError::InItem(..) | ServiceError::Overtaken { .. } => {
+        ServiceError::PreconditionFailed => {
+            Ok("Someone has changed this since the page was drawn. Look at it again.".to_owned())
+        }
+        ServiceError::Invalid(_) | ServiceError::InItem(..) | ServiceError::VersionConflict { .. } => {
             Ok(PageError::from(error).message)
         }
         other => Err(other.into()),

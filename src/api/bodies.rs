@@ -17,6 +17,7 @@ use crate::{
     model::{
         json::bounded::{self, JsonError},
         limits::Limits,
+        reason::Reason,
         validation::{self, ValidationError, require},
     },
 };
@@ -62,8 +63,8 @@ pub fn json_content<T: JsonSchema>(generator: &mut SchemaGenerator) -> Value {
 
 pub fn parse(body: &[u8]) -> ApiResult<Value> {
     bounded::read(body, bounded::MAX_REQUEST_VALUES).map_err(|unread| match unread {
-        JsonError::TooMany(_) => ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, format!("the body holds {unread}")),
-        JsonError::Invalid(error) => ApiError::new(StatusCode::BAD_REQUEST, format!("the body is not JSON: {error}")),
+        JsonError::TooMany(_) => ApiError::new(Reason::BodyTooLarge, format!("the body holds {unread}")),
+        JsonError::Invalid(error) => ApiError::new(Reason::MalformedRequest, format!("the body is not JSON: {error}")),
     })
 }
 

@@ -11,7 +11,7 @@ use axum::{
 use super::error::ApiError;
 use crate::{
     auth::{Actor, Authenticator, WorkspaceActor, bearer},
-    model::{auth::rights::Role, fair::Permit, item::kind::Kind, limits::size},
+    model::{auth::rights::Role, fair::Permit, item::kind::Kind, limits::size, reason::Reason},
     service::{ServiceError, Services},
     traffic::{self, BodyError, RequestPermits},
     web::App,
@@ -37,7 +37,7 @@ impl ApiState {
     async fn actor(&self, headers: &HeaderMap) -> Result<Actor, ApiError> {
         let unknown = || {
             ApiError::new(
-                StatusCode::UNAUTHORIZED,
+                Reason::InvalidToken,
                 "send Authorization: Bearer, with a token that manages",
             )
         };
@@ -48,7 +48,7 @@ impl ApiState {
         let token = self.app.services.identity.token(text).await?.ok_or_else(unknown)?;
         Actor::of_token(token).ok_or_else(|| {
             ApiError::new(
-                StatusCode::FORBIDDEN,
+                Reason::TokenCannotManage,
                 "this token is for MCP alone; make one with --manage",
             )
         })
@@ -67,10 +67,7 @@ impl ApiState {
             .as_ref()
             .is_some_and(|token| self.authenticator.charge_token(token).is_err())
         {
-            return Err(ApiError::new(
-                StatusCode::TOO_MANY_REQUESTS,
-                "the token is past the rate limit (--rate-limit)",
-            ));
+            return Err(ApiError::new(Reason::RateLimited, "the token is past the  rate limit"));
         }
         let is_chunked = headers.contains_key(header::TRANSFER_ENCODING);
         let declared = traffic::declared_length(headers).or(if is_chunked { None } else { Some(0) });
@@ -104,10 +101,7 @@ impl ApiState {
                 BodyError::TooLarge | BodyError::Cut => format!("send a whole body of at most {}", size(max_bytes)),
                 _ => why.to_string(),
             };
-            ApiError::new(
-                StatusCode::from_u16(why.status()).unwrap_or(StatusCode::BAD_REQUEST),
-                message,
-            )
+            ApiError::new(why.reason(), message)
         };
         let (party, time) = (actor.party(), services.limits.body_time());
         let permits = services.traffic.permits(party)?;

@@ -1,4 +1,4 @@
-//! The JSON format of all API errors, and how other errors map to HTTP statuses.
+//! The JSON format of all API errors, and how other errors are put in it.
 
 use axum::{
     Json,
@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
-    model::{fair::Busy, validation::ValidationError},
+    model::{fair::Busy, limits::Limits, reason::Reason, validation::ValidationError},
     service::ServiceError,
     store::StoreError,
 };
@@ -27,6 +27,8 @@ pub struct ApiError {
 struct ErrorDetail {
     /// Follows from the status, and never changes.
     code: &'static str,
+    /// Tells the failures of one status apart. None is ever renamed, but more may be added.
+    reason: &'static str,
     message: String,
     /// The path of the field at fault, such as `arguments[1].name`.
     field: Option<String>,
@@ -35,8 +37,8 @@ struct ErrorDetail {
 }
 
 impl ApiError {
-    pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
-        let code = match status.as_u16() {
+    pub fn new(reason: Reason, message: impl Into<String>) -> Self {
+        let code = match reason.status() {
             400 => "malformed",
             401 => "unauthenticated",
             403 => "forbidden",
@@ -51,10 +53,11 @@ impl ApiError {
             _ => "unavailable",
         };
         Self {
-            status,
+            status: StatusCode::from_u16(reason.status()).unwrap_or(StatusCode::SERVICE_UNAVAILABLE),
             error: ErrorDetail {
                 code,
-                message: message.into(),
+                reason: reason.as_str(),
+                message: Limits::with_flag(reason, message.into()),
                 field: None,
                 item: None,
             },
@@ -80,36 +83,27 @@ impl From<Busy> for ApiError {
 }
 
 impl From<ValidationError> for ApiError {
-    fn from(ValidationError { field, message }: ValidationError) -> Self {
-        let mut failure = Self::new(StatusCode::UNPROCESSABLE_ENTITY, message);
-        failure.error.field = if field.is_empty() { None } else { Some(field) };
-        failure
+    fn from(ValidationError { reason, field, message }: ValidationError) -> Self {
+        let mut api_error = Self::new(reason, message);
+        api_error.error.field = if field.is_empty() { None } else { Some(field) };
+        api_error
     }
 }
 
 impl From<ServiceError> for ApiError {
     fn from(error: ServiceError) -> Self {
-        let status = match error {
-            ServiceError::Invalid(problem) => return problem.into(),
+        match error {
+            ServiceError::Invalid(problem) => problem.into(),
             ServiceError::InItem(item, inner) => {
-                let mut failure = Self::from(*inner);
-                failure.error.item = Some(item);
-                return failure;
+                let mut api_error = Self::from(*inner);
+                api_error.error.item = Some(item);
+                api_error
             }
-            ServiceError::Forbidden(_) => StatusCode::FORBIDDEN,
-            ServiceError::NotFound(_) | ServiceError::Store(StoreError::WorkspaceGone) => StatusCode::NOT_FOUND,
-            ServiceError::Overtaken { .. } | ServiceError::Stale | ServiceError::Unconfirmed(_) => {
-                StatusCode::PRECONDITION_FAILED
-            }
-            ServiceError::Throttled(_) | ServiceError::Busy(_) => StatusCode::TOO_MANY_REQUESTS,
-            ServiceError::Store(error) => {
+            ServiceError::Store(error) if !matches!(error, StoreError::WorkspaceGone) => {
                 tracing::error!(%error, "cannot answer an API request");
-                return Self::new(
-                    StatusCode::SERVICE_UNAVAILABLE,
-                    "the store failed; the server's log says why",
-                );
+                Self::new(Reason::Unavailable, "the store failed; the server's log says why")
             }
-        };
-        Self::new(status, error.to_string())
+            other => Self::new(other.reason(), other.to_string()),
+        }
     }
 }

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     formats::{BundleError, ImportBatch, ImportError, InputFile, Markdown, ReadOptions, Syntax},
-    model::validation::ValidationError,
+    model::{reason::Reason, validation::ValidationError},
     service::{ExportPart, ImportOptions, ImportReport, SameName, ServiceError},
 };
 
@@ -95,7 +95,7 @@ pub async fn import_file(call: ApiContext, query: ImportQuery, bytes: Bytes) -> 
     )
     .await;
     let intake = intake.map_err(|error| match error {
-        ImportError::InFile(_, BundleError::Syntax(why)) => ApiError::new(StatusCode::BAD_REQUEST, why),
+        ImportError::InFile(_, BundleError::Syntax(why)) => ApiError::new(Reason::MalformedRequest, why),
         ImportError::InFile(_, BundleError::Layout(problem)) => problem.into(),
         ImportError::InFile(_, BundleError::Item(item, problem)) => {
             ServiceError::InItem(item, Box::new(problem.into())).into()

@@ -17,6 +17,7 @@ use crate::{
     model::{
         item::{definition, kind::Kind, lifecycle::Effect, review::Review},
         limits::Limits,
+        reason::Reason,
         validation::require,
     },
     service::{
@@ -191,7 +192,7 @@ impl ApiContext {
         let why = "send If-Match with the item's ETag, or with * to go ahead whatever it holds";
         self.if_match()
             .map(drop)
-            .ok_or_else(|| ApiError::new(StatusCode::PRECONDITION_REQUIRED, why))
+            .ok_or_else(|| ApiError::new(Reason::IfMatchNeeded, why))
     }
 
     /// Returns the actor, the item that the path names and the id of its newest version, after checking `If-Match`.
@@ -243,7 +244,7 @@ pub async fn put_item(
     let existing = call.items.find_item(&within, kind, call.part("name")).await?;
     match existing {
         Some(_) => call.need_if_match()?,
-        None if call.etag().is_some() => return Err(ServiceError::Stale.into()),
+        None if call.etag().is_some() => return Err(ServiceError::PreconditionFailed.into()),
         None => require(
             definition.name() == call.part("name"),
             "name",

@@ -20,7 +20,7 @@ use axum::{
 
 pub use self::error::ApiError;
 use self::{context::ApiState, operations::Operations};
-use crate::{auth::Authenticator, formats::Bundle, web::App};
+use crate::{auth::Authenticator, formats::Bundle, model::reason::Reason, web::App};
 
 macro_rules! operations {
     ($($method:ident $path:literal $handler:path, $summary:literal;)*) => {
@@ -74,18 +74,11 @@ pub fn routes(app: App, authenticator: Arc<Authenticator>) -> Router {
         POST "/{workspace}/invitations" identity::invite, "Invite someone; the link is shown this once (owner)";
         DELETE "/{workspace}/invitations/{email}" identity::withdraw_invitation, "Withdraw an invitation (owner)";
     };
-    let unknown = async || {
-        ApiError::new(
-            StatusCode::NOT_FOUND,
-            "there is no such route; see /api/v1/openapi.json",
-        )
-    };
+    let unknown = async || ApiError::new(Reason::NoSuchRoute, "there is no such route; see /api/v1/openapi.json");
     router
         .route("/api/v1/openapi.json", get(Json(document)))
         .route("/api/v1/bundle.schema.json", get(Json(Bundle::schema())))
         .route("/api/{*rest}", any(unknown))
-        .method_not_allowed_fallback(async || {
-            ApiError::new(StatusCode::METHOD_NOT_ALLOWED, "this route has no such method")
-        })
+        .method_not_allowed_fallback(async || ApiError::new(Reason::MethodNotAllowed, "this route has no such method"))
         .with_state(ApiState { app, authenticator })
 }

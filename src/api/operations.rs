@@ -18,7 +18,7 @@ use super::{
     context::{ApiContext, ApiState},
     error::ApiError,
 };
-use crate::model::item::kind::Kind;
+use crate::model::{item::kind::Kind, reason::Reason};
 
 pub const ROOT: &str = "/api/v1";
 
@@ -114,13 +114,13 @@ impl Operations {
                 .await?;
             if call.etag().is_some() && !has_etag {
                 return Err(ApiError::new(
-                    StatusCode::BAD_REQUEST,
+                    Reason::MalformedRequest,
                     "this operation takes no If-Match",
                 ));
             }
             let query = serde_urlencoded::from_str(&query);
             let query = query
-                .map_err(|error| ApiError::new(StatusCode::BAD_REQUEST, format!("the query does not fit: {error}")))?;
+                .map_err(|error| ApiError::new(Reason::MalformedRequest, format!("the query does not fit: {error}")))?;
             let response = handler(call, query, B::read(body)?).await?.respond();
             if !is_read {
                 permits.note_action();
@@ -137,7 +137,7 @@ impl Operations {
     }
 
     pub fn finish(mut self) -> (Router<ApiState>, Value) {
-        let failure = json!({"description": "A refusal.", "content": json_content::<ApiError>(&mut self.generator)});
+        let failure = json!({"description": "An error.", "content": json_content::<ApiError>(&mut self.generator)});
         let document = json!({
             "openapi": "3.1.0",
             "info": {"title": "Lectern's management API", "version": "1"},

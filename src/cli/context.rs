@@ -68,6 +68,8 @@ pub(super) fn read_file(path: &Path, limits: &Limits) -> io::Result<Vec<u8>> {
     File::open(path)?
         .take((limits.max_upload_bytes as u64).saturating_add(1))
         .read_to_end(&mut bytes)?;
-    limits.check_upload(bytes.len()).map_err(io::Error::other)?;
+    limits
+        .check_upload(bytes.len())
+        .map_err(|error| io::Error::other(Limits::with_flag(error.reason, error)))?;
     Ok(bytes)
 }

@@ -31,7 +31,7 @@ use crate::{
     isolate::work_if_asked,
     model::limits::Limits,
     server::jobs,
-    service::BuildDatabase,
+    service::{BuildDatabase, ServiceError},
     store::{Credentials, Secret, Store},
 };
 
@@ -152,7 +152,9 @@ pub fn main() -> ExitCode {
     match done {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            let _ = writeln!(io::stderr(), "lectern: {error}");
+            let reason = error.downcast_ref().map(ServiceError::reason);
+            let message = reason.map_or_else(|| error.to_string(), |reason| Limits::with_flag(reason, &error));
+            let _ = writeln!(io::stderr(), "lectern: {message}");
             ExitCode::FAILURE
         }
     }

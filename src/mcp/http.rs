@@ -137,7 +137,7 @@ async fn post(
         BodyError::TooSlow => RpcError::Refused(408, "The request body took too long to arrive".to_owned()),
         BodyError::Cut => RpcError::Parse(why.to_string()),
         BodyError::Busy(busy) => busy.into(),
-        BodyError::Disk => RpcError::Refused(why.status(), why.to_string()),
+        BodyError::Disk => RpcError::Refused(why.reason().status(), why.to_string()),
     };
     let (party, permits) = (Party::Workspace(admission.caller.workspace), admission.permits.clone());
     let (bytes, permit) = endpoint

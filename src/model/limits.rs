@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use clap::{Args, value_parser};
 
+use super::{reason::Reason, validation::ValidationError};
+
 const KIB: usize = 1024;
 const MIB: usize = 1024 * KIB;
 const GIB: usize = 1024 * MIB;
@@ -243,17 +245,18 @@ pub struct Budget {
 }
 
 impl Limits {
-    pub fn check_upload(&self, bytes: usize) -> Result<(), String> {
-        let message = || {
-            format!(
-                "the file is larger than the limit of {} (--max-upload-bytes)",
-                size(self.max_upload_bytes)
-            )
-        };
-        if bytes > self.max_upload_bytes {
-            Err(message())
-        } else {
-            Ok(())
+    pub fn check_upload(&self, bytes: usize) -> Result<(), ValidationError> {
+        let message = format!("the file is larger than the limit of {}", size(self.max_upload_bytes));
+        Reason::FileTooLarge.unless(bytes <= self.max_upload_bytes, "", message)
+    }
+
+    /// Adds to an error's message the flag that sets the limit which it ran into. Interfaces that operators use call this.
+    pub fn with_flag(reason: Reason, message: impl std::fmt::Display) -> String {
+        match reason {
+            Reason::FileTooLarge => format!("{message} (--max-upload-bytes)"),
+            Reason::TooManyItems => format!("{message}, or raise --max-import-items"),
+            Reason::RateLimited => format!("{message} (--rate-limit)"),
+            _ => message.to_string(),
         }
     }
 

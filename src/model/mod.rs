@@ -6,6 +6,7 @@ pub mod fair;
 pub mod item;
 pub mod json;
 pub mod limits;
+pub mod reason;
 pub mod sql;
 pub mod text;
 pub mod timestamp;

@@ -1,23 +1,53 @@
-//! The validation error for one field, and helpers for writing error messages.
+//! The error for input that cannot be accepted, and helpers for writing error messages.
 
 use std::fmt;
 
-use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
-/// What is wrong with one field. `field` is a path such as `arguments[1].name`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+use super::reason::Reason;
+
+/// What is wrong with some input. `field` is a path such as `arguments[1].name`, and is empty if the error is about the
+/// input as a whole.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ValidationError {
+    pub reason: Reason,
     pub field: String,
     pub message: String,
 }
 
-impl ValidationError {
-    pub fn new(field: impl Into<String>, message: impl Into<String>) -> Self {
-        Self {
+impl Reason {
+    /// Returns an error about the input as a whole. A caller that knows the field adds it with `within`.
+    pub fn error(self, message: impl Into<String>) -> ValidationError {
+        self.at("", message)
+    }
+
+    pub fn at(self, field: impl Into<String>, message: impl Into<String>) -> ValidationError {
+        ValidationError {
+            reason: self,
             field: field.into(),
             message: message.into(),
         }
+    }
+
+    /// Fails for this reason unless the condition holds.
+    pub fn unless(
+        self,
+        condition: bool,
+        field: impl Into<String>,
+        message: impl Into<String>,
+    ) -> Result<(), ValidationError> {
+        if condition {
+            Ok(())
+        } else {
+            Err(self.at(field, message))
+        }
+    }
+}
+
+impl ValidationError {
+    pub fn new(field: impl Into<String>, message: impl Into<String>) -> Self {
+        Reason::InvalidField.at(field, message)
     }
 
     /// Prefixes the field's path with `parent`, the path of the object that holds it.
@@ -40,12 +70,10 @@ impl fmt::Display for ValidationError {
     }
 }
 
+impl std::error::Error for ValidationError {}
+
 pub fn require(condition: bool, field: impl Into<String>, message: impl Into<String>) -> Result<(), ValidationError> {
-    if condition {
-        Ok(())
-    } else {
-        Err(ValidationError::new(field, message))
-    }
+    Reason::InvalidField.unless(condition, field, message)
 }
 
 /// Deserialises a value. The error names the field that does not fit.

@@ -182,7 +182,7 @@ impl AuthorizeRequest {
         {
             Ok(within) => Ok(Offer::Workspace(Box::new(within))),
             Err(ServiceError::NotFound(_)) => not_a_member(),
-            Err(ServiceError::Forbidden(why)) => deny(why),
+            Err(ServiceError::Forbidden(_, why)) => deny(why),
             Err(other) => Err(other.into()),
         }
     }

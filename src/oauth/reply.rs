@@ -69,7 +69,8 @@ impl From<ServiceError> for OAuthError {
     fn from(error: ServiceError) -> Self {
         let temporary = |why: String| Self::new("temporarily_unavailable", why);
         match error {
-            ServiceError::Invalid(problem) => Self::new(&problem.field, problem.message),
+            ServiceError::InvalidGrant(why) => Self::new("invalid_grant", why),
+            ServiceError::InvalidTarget => Self::new("invalid_target", error.to_string()),
             ServiceError::Throttled(_) => Self {
                 status: StatusCode::TOO_MANY_REQUESTS,
                 ..temporary(error.to_string())

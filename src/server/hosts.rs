@@ -16,7 +16,7 @@ use url::Url;
 
 use crate::{
     api::ApiError,
-    model::validation::quote,
+    model::{reason::Reason, validation::quote},
     protocol::{Revision, RpcError},
 };
 
@@ -132,7 +132,7 @@ impl ValidateRequest<Body> for HostCheck {
         };
         Err(match interface {
             Interface::Pages | Interface::OAuth => (StatusCode::FORBIDDEN, message).into_response(),
-            Interface::Api => ApiError::new(StatusCode::FORBIDDEN, message).into_response(),
+            Interface::Api => ApiError::new(Reason::NotAllowed, message).into_response(),
             Interface::Mcp => {
                 let body = RpcError::Refused(403, message).response(None, Revision::LATEST);
                 (

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     auth::{Actor, WorkspaceActor},
-    model::auth::rights::Role,
+    model::{auth::rights::Role, reason::Reason},
     store::{Store, Tenant, WorkspaceTx},
 };
 
@@ -63,6 +63,7 @@ pub(super) async fn require_unchanged(actor: &WorkspaceActor, edit: &mut Workspa
         return Ok(());
     }
     Err(ServiceError::Forbidden(
+        Reason::RightsChanged,
         "your rights have just changed; go back and try again".to_owned(),
     ))
 }
@@ -77,24 +78,28 @@ impl WorkspaceActor {
         if self.role >= min_role {
             return Ok(());
         }
-        Err(ServiceError::Forbidden(format!(
-            "this needs the {min_role} role, and yours is {}",
-            self.role
-        )))
+        Err(ServiceError::Forbidden(
+            Reason::RoleTooLow,
+            format!("this needs the {min_role} role, and yours is {}", self.role),
+        ))
     }
 }
 
 pub(super) fn suspended() -> ServiceError {
-    ServiceError::Forbidden("this workspace is suspended; ask the operator of this server".to_owned())
+    ServiceError::Forbidden(
+        Reason::Suspended,
+        "this workspace is suspended; ask the operator of this server".to_owned(),
+    )
 }
 
 pub(super) fn require_operator(actor: &Actor, action: &str) -> Result<()> {
     if actor.operator {
         Ok(())
     } else {
-        Err(ServiceError::Forbidden(format!(
-            "only the installation's operator can {action}"
-        )))
+        Err(ServiceError::Forbidden(
+            Reason::OperatorOnly,
+            format!("only the installation's operator can {action}"),
+        ))
     }
 }
 
@@ -103,6 +108,7 @@ pub(super) fn require_whole_workspace(actor: &WorkspaceActor) -> Result<()> {
         return Ok(());
     }
     Err(ServiceError::Forbidden(
+        Reason::WholeWorkspaceOnly,
         "this concerns the whole workspace, and you reach only some collections".to_owned(),
     ))
 }
@@ -112,6 +118,6 @@ pub fn require_etag(now: &str, etag: Option<&str>) -> Result<()> {
     if etag.is_none_or(|etag| etag == now) {
         Ok(())
     } else {
-        Err(ServiceError::Stale)
+        Err(ServiceError::PreconditionFailed)
     }
 }

@@ -14,7 +14,10 @@ use tokio::{
 };
 
 use super::{MIB, Traffic, of_party};
-use crate::model::fair::{Busy, Party, Permit};
+use crate::model::{
+    fair::{Busy, Party, Permit},
+    reason::Reason,
+};
 
 /// Bodies up to this size are not counted, since a connection's own buffers are as large.
 const UNCOUNTED: usize = 16 * 1024;
@@ -40,13 +43,13 @@ pub enum BodyError {
 }
 
 impl BodyError {
-    pub fn status(&self) -> u16 {
+    pub fn reason(&self) -> Reason {
         match self {
-            Self::TooLarge => 413,
-            Self::TooSlow => 408,
-            Self::Cut => 400,
-            Self::Busy(_) => 429,
-            Self::Disk => 503,
+            Self::TooLarge => Reason::BodyTooLarge,
+            Self::TooSlow => Reason::BodyTooSlow,
+            Self::Cut => Reason::MalformedRequest,
+            Self::Busy(_) => Reason::Busy,
+            Self::Disk => Reason::Unavailable,
         }
     }
 }

@@ -57,18 +57,16 @@ impl IntoResponse for PageError {
 
 impl From<ServiceError> for PageError {
     fn from(error: ServiceError) -> Self {
-        let status = match error {
-            ServiceError::Store(error) => return error.into(),
-            ServiceError::Forbidden(_) => StatusCode::FORBIDDEN,
-            ServiceError::NotFound(_) => StatusCode::NOT_FOUND,
-            ServiceError::Throttled(_) | ServiceError::Busy(_) => StatusCode::TOO_MANY_REQUESTS,
-            ServiceError::Overtaken { .. } | ServiceError::Stale | ServiceError::Unconfirmed(_) => StatusCode::CONFLICT,
-            ServiceError::Invalid(problem) => {
-                return Self::new(StatusCode::UNPROCESSABLE_ENTITY, sentence(&problem.message));
-            }
-            ServiceError::InItem(..) => StatusCode::UNPROCESSABLE_ENTITY,
+        let status = match StatusCode::from_u16(error.reason().status()) {
+            // A browser sends no `If-Match`, so a page calls it a conflict.
+            Ok(StatusCode::PRECONDITION_FAILED) => StatusCode::CONFLICT,
+            status => status.unwrap_or(StatusCode::INTERNAL_SERVER_ERROR),
         };
-        Self::new(status, sentence(&error.to_string()))
+        match error {
+            ServiceError::Store(error) => error.into(),
+            ServiceError::Invalid(problem) => Self::new(status, sentence(&problem.message)),
+            other => Self::new(status, sentence(&other.to_string())),
+        }
     }
 }
 
@@ -103,8 +101,8 @@ pub fn split_invalid<T>(result: Result<T, ServiceError>) -> Result<Result<T, Val
     }
 }
 
-/// Turns an error message into a sentence for a page. Messages are written for the command line, where they follow a
-/// colon and may name a flag in brackets.
+/// Turns an error message into a sentence for a page. Messages start in lower case, to follow a colon. One that was
+/// written for an MCP client, as a preview shows it, may name a flag in brackets.
 pub fn sentence(message: &str) -> String {
     static FLAGS: LazyLock<Regex> = LazyLock::new(|| Regex::new(r" \(--[a-z][-a-z ]*\)").expect("a valid pattern"));
     let message = FLAGS.replace_all(message, "");

@@ -202,7 +202,7 @@ async fn read_form(
             BodyError::Busy(_) | BodyError::Disk => sentence(&why.to_string()),
         };
         PageError::new(
-            StatusCode::from_u16(why.status()).unwrap_or(StatusCode::BAD_REQUEST),
+            StatusCode::from_u16(why.reason().status()).unwrap_or(StatusCode::BAD_REQUEST),
             message,
         )
     };

@@ -223,7 +223,7 @@ pub async fn import(ctx: CurrentWorkspace, mut form: FormData) -> PageResult {
     {
         Ok(report) => return finish(&ctx, &report, draft).await,
         Err(failure @ ServiceError::Store(_)) => return Err(failure.into()),
-        Err(ServiceError::Stale | ServiceError::Unconfirmed(_)) => {
+        Err(ServiceError::PreconditionFailed | ServiceError::Unconfirmed(_)) => {
             "someone has changed what it touches since you looked. Check it again".to_owned()
         }
         Err(error) => error.to_string(),
@@ -254,7 +254,7 @@ pub async fn add_files(ctx: CurrentWorkspace, mut form: FormData) -> PageResult 
     };
     let report = match run(&ctx, &form, &files, options).await {
         Ok(report) => report,
-        Err(ServiceError::Stale) => return preview(&ctx, form, &files, None).await,
+        Err(ServiceError::PreconditionFailed) => return preview(&ctx, form, &files, None).await,
         Err(error) => {
             return ctx.done(Flash::failure(action::as_message(error)?), "/resources").await;
         }

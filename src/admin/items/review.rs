@@ -135,7 +135,7 @@ pub async fn decide(ctx: CurrentWorkspace, path: ItemPath, form: FormData) -> Pa
     let (problem, concerns) = match decided {
         Ok(flash) => return ctx.done(flash, "").await,
         Err(ServiceError::Unconfirmed(concerns)) => (None, concerns),
-        Err(ServiceError::Overtaken { author, .. }) => {
+        Err(ServiceError::VersionConflict { author, .. }) => {
             let message =
                 format!("nothing was decided: {author} changed the draft while you were reading. This is the new one");
             (Some(ValidationError::new("", message)), Concerns::default())

@@ -146,7 +146,7 @@ pub async fn save(ctx: CurrentWorkspace, mut form: FormData) -> PageResult {
         }
         Err(ServiceError::Unconfirmed(found)) => concerns = found,
         Err(ServiceError::Invalid(found)) => problem = Some(found),
-        Err(ServiceError::Stale) => {
+        Err(ServiceError::PreconditionFailed) => {
             let message =
                 "nothing was saved: someone has changed the address since you opened this. Save again to use yours";
             problem = Some(ValidationError::new("", message));

@@ -320,11 +320,11 @@ pub async fn submit(ctx: CurrentWorkspace, mut form: FormData) -> PageResult {
         let saved = if matches_preview {
             services.sources.keep_upload(actor, &upload, examined).await
         } else {
-            Err(ServiceError::Stale)
+            Err(ServiceError::PreconditionFailed)
         };
         problem = match saved {
             Ok(()) => return finish(&ctx, &name, examined).await,
-            Err(ServiceError::Stale | ServiceError::Unconfirmed(_)) => Some(ValidationError::new(
+            Err(ServiceError::PreconditionFailed | ServiceError::Unconfirmed(_)) => Some(ValidationError::new(
                 "file",
                 "nothing was saved, since it would now do something other than you were shown. Check it again",
             )),

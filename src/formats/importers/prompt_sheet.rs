@@ -105,7 +105,7 @@ impl spreadsheet::Sink for Tables {
         match (self.room, table.rows.len()) {
             (1.., ..=MAX_ROWS) => Ok(()),
             _ => Err(format!(
-                "it has more than {MAX_ROWS} rows, or more text than one upload may hold (--max-upload-bytes); split it up"
+                "it has more than {MAX_ROWS} rows, or more text than one upload may hold; split it up"
             )),
         }
     }

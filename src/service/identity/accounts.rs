@@ -8,6 +8,7 @@ use crate::{
     auth::{Actor, WorkspaceActor},
     model::{
         auth::rights::{Grant, Role},
+        reason::Reason,
         text::names,
         validation::{ValidationError, require},
     },
@@ -26,7 +27,7 @@ pub struct NewUser {
 
 pub async fn add_user(edit: &mut AccountTx, email: &str, hash: &Secret, operator: bool) -> Result<User> {
     let user = edit.add_user(email, hash, operator).await?;
-    let user = user.ok_or_else(|| ValidationError::new("email", format!("{email} has an account already")))?;
+    let user = user.ok_or_else(|| Reason::NameTaken.at("email", format!("{email} has an account already")))?;
     edit.audit(Action::Created, &format!("user {email}")).await?;
     Ok(user)
 }
@@ -57,7 +58,7 @@ impl IdentityService {
         if let Some((within, role, grant)) = joins {
             let mut nested = accounts.in_workspace(within.workspace.id).await?;
             let is_new = nested.edit.member_at(&email).await?.is_none();
-            require(
+            Reason::NameTaken.unless(
                 is_new,
                 "email",
                 format!("{email} is a member of {} already", within.workspace.name),
@@ -89,7 +90,7 @@ impl IdentityService {
         let user = self.find_user(&actor.actor, &email, None).await?;
         tokens::check_grant(actor, grant)?;
         let mut edit = self.store.edit_as(actor, Role::Owner).await?;
-        require(
+        Reason::ChangedMeanwhile.unless(
             edit.member_at(&email).await?.is_none(),
             "email",
             format!("{email} has just joined; try again"),

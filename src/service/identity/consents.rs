@@ -11,6 +11,7 @@ use crate::{
             callback::{self, Callback},
             rights::Role,
         },
+        reason::Reason,
         timestamp::Timestamp,
         validation::{ValidationError, require},
     },
@@ -59,13 +60,8 @@ fn app_in_words(name: &str, callback: &str) -> String {
     format!("the app {name} at {}", callback::destination(callback))
 }
 
-/// Builds an `invalid_grant` error. In this file, a validation error's field holds the OAuth error code.
-fn invalid_grant(why: &str) -> ServiceError {
-    ValidationError::new("invalid_grant", why).into()
-}
-
 fn unknown_secret() -> ServiceError {
-    invalid_grant("it is unknown, expired or revoked, or another client's")
+    ServiceError::InvalidGrant("it is unknown, expired or revoked, or another client's")
 }
 
 pub(super) async fn revoke(edit: &mut WorkspaceTx, consent: &Consent, why: &str) -> Result<()> {
@@ -86,7 +82,8 @@ impl WorkspaceActor {
         self.require(Role::Member)?;
         let why =
             "an app acts as a member, and you are here only as the operator. Invite yourself under Settings first";
-        self.member.ok_or_else(|| ServiceError::Forbidden(why.to_owned()))
+        self.member
+            .ok_or_else(|| ServiceError::Forbidden(Reason::NotAllowed, why.to_owned()))
     }
 }
 
@@ -140,14 +137,16 @@ impl IdentityService {
             .lock_secret(request, &found.consent, code, SecretPurpose::Code)
             .await?;
         if !(43..=128).contains(&verifier.len()) || digest(verifier) != stored.consent.challenge {
-            return Err(invalid_grant("code_verifier does not fit the challenge"));
+            return Err(ServiceError::InvalidGrant("code_verifier does not fit the challenge"));
         }
         if callback.is_some_and(|callback| callback != stored.consent.callback) {
-            return Err(invalid_grant("redirect_uri is not the one that the code was sent to"));
+            return Err(ServiceError::InvalidGrant(
+                "redirect_uri is not the one that the code was sent to",
+            ));
         }
         if stored.spent_at.is_some() {
             revoke_and_commit(edit, &stored.consent, ", whose code was used twice").await?;
-            return Err(invalid_grant("the code has been used"));
+            return Err(ServiceError::InvalidGrant("the code has been used"));
         }
         let earlier = edit.consents(Some(stored.consent.user_id)).await?;
         for oldest in earlier.iter().skip(MAX_CONSENTS_PER_MEMBER - 1) {
@@ -178,7 +177,7 @@ impl IdentityService {
             .await?;
         if !is_vouched_for {
             revoke_and_commit(edit, &consent, ", whose member has not signed in for a week").await?;
-            return Err(invalid_grant("the person must sign in again"));
+            return Err(ServiceError::InvalidGrant("the person must sign in again"));
         }
         let has_passed = |seconds| {
             stored
@@ -205,7 +204,7 @@ impl IdentityService {
             .await?;
             edit.commit().await?;
         }
-        Err(invalid_grant(
+        Err(ServiceError::InvalidGrant(
             "the refresh token has been used; the newest one still works",
         ))
     }
@@ -240,7 +239,9 @@ impl IdentityService {
         let mut edit = self.store.edit(consent.workspace, "Lectern").await?;
         let workspace = edit.workspace().await?;
         let is_target = request.workspace.is_none_or(|name| name == workspace.name);
-        require(is_target, "invalid_target", "resource is not the one that was allowed")?;
+        if !is_target {
+            return Err(ServiceError::InvalidTarget);
+        }
         if workspace.hosting.suspended {
             return Err(crate::service::authorize::suspended());
         }

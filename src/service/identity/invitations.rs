@@ -10,6 +10,7 @@ use crate::{
     auth::{Actor, WorkspaceActor},
     model::{
         auth::rights::{Grant, Role},
+        reason::Reason,
         text::names,
         timestamp::Timestamp,
         validation::{ValidationError, require},
@@ -75,7 +76,7 @@ impl IdentityService {
     ) -> Result<Vec<Invited>> {
         actor.require(Role::Owner)?;
         let emails = names::emails_in(pasted)?;
-        require(
+        Reason::LimitExceeded.unless(
             emails.len() <= MAX_INVITED_AT_ONCE,
             "emails",
             format!("invite at most {MAX_INVITED_AT_ONCE} people at once"),
@@ -89,7 +90,7 @@ impl IdentityService {
                 .filter(|invitation| emails.contains(&invitation.email))
                 .count();
         let rule = format!("at most {MAX_PENDING} invitations can wait; withdraw some first");
-        require(pending.len() + added <= MAX_PENDING, "emails", rule)?;
+        Reason::LimitExceeded.unless(pending.len() + added <= MAX_PENDING, "emails", rule)?;
         for email in emails {
             let is_wider = |other: &Invitation| other.email == email && !actor.grant.covers(&other.grant);
             require(

@@ -8,6 +8,7 @@ use crate::{
     auth::WorkspaceActor,
     model::{
         auth::rights::{Grant, Role},
+        reason::Reason,
         text::names,
         validation::require,
     },
@@ -100,7 +101,7 @@ async fn step_down(
     let stays = new_grant.is_some() && !member.grant.is_whole_workspace();
     let (email, workspace) = (&member.email, edit.workspace().await?.name);
     let message = format!("{workspace} must keep an owner, and {email} is the last; make someone else an owner first");
-    require(has_other || stays, "role", message)?;
+    Reason::LastOwner.unless(has_other || stays, "role", message)?;
     tokens.settle(edit, email, new_grant).await?;
     // The owner has seen the invitation and reset links that they made, and could come back in through one.
     tokens.links.extend(edit.delete_links_made_by(email).await?);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{IdentityService, accounts::add_user, consents};
 use crate::{
     auth::{AccountStatus, Actor, SingleSignOn, VerifiedIdentity},
-    model::{auth::rights::Grant, text::names},
+    model::{auth::rights::Grant, reason::Reason, text::names},
     service::error::{Result, ServiceError},
     store::{AccountTx, Action, Claimant, Store, StoreError, User},
 };
@@ -47,9 +47,12 @@ impl IdentityService {
             (Some(user), _) => (accounts, user),
             (None, Some(user)) => move_account(accounts, &user, email).await?,
             (None, None) if domain_workspaces.is_empty() && !is_invited => {
-                return Err(ServiceError::Forbidden(format!(
-                    "no workspace here awaits {email}; ask an owner to invite you, or sign in with the password that you chose here"
-                )));
+                return Err(ServiceError::Forbidden(
+                    Reason::NotAllowed,
+                    format!(
+                        "no workspace here awaits {email}; ask an owner to invite you, or sign in with the password that you chose here"
+                    ),
+                ));
             }
             (None, None) => {
                 let user = add_user(&mut accounts, email, &String::new().into(), false).await?;
@@ -60,9 +63,12 @@ impl IdentityService {
             .tie_to_subject(user.id, issuer, subject, refresh_token.as_ref())
             .await?
         {
-            return Err(ServiceError::Forbidden(format!(
-                "the account of {email} was opened by another person at this provider; ask the operator to delete it, or to set its password"
-            )));
+            return Err(ServiceError::Forbidden(
+                Reason::NotAllowed,
+                format!(
+                    "the account of {email} was opened by another person at this provider; ask the operator to delete it, or to set its password"
+                ),
+            ));
         }
         for workspace in domain_workspaces
             .into_iter()
@@ -112,9 +118,12 @@ async fn move_account(mut accounts: AccountTx, user: &User, email: &str) -> Resu
         let mut nested = accounts.in_workspace(workspace).await?;
         if nested.edit.member_at(email).await?.is_some() {
             let name = nested.edit.workspace().await?.name;
-            return Err(ServiceError::Forbidden(format!(
-                "your address has changed, and {name} has another member with the new one; ask an owner to remove one of the two"
-            )));
+            return Err(ServiceError::Forbidden(
+                Reason::NotAllowed,
+                format!(
+                    "your address has changed, and {name} has another member with the new one; ask an owner to remove one of the two"
+                ),
+            ));
         }
         nested.edit.follow_address(user, email).await?;
         nested.edit.audit(Action::Changed, &change).await?;

@@ -11,6 +11,7 @@ use crate::{
             rights::{self, Grant, Identity, Role},
         },
         limits::size,
+        reason::Reason,
         text::names,
         timestamp::Timestamp,
         validation::{quote, require},
@@ -45,7 +46,7 @@ pub(super) fn check_grant(actor: &WorkspaceActor, grant: &Grant) -> Result<()> {
         "collections and attributes have at most {} together",
         size(MAX_GRANT_BYTES)
     );
-    require(
+    Reason::LimitExceeded.unless(
         texts.map(String::len).sum::<usize>() <= MAX_GRANT_BYTES,
         "attributes",
         rule,
@@ -163,7 +164,7 @@ impl IdentityService {
             .token
             .as_ref()
             .map_or(&actor.actor.label, |token| &token.maker);
-        require(
+        Reason::NameTaken.unless(
             edit.add_token(token, new, maker).await?,
             "name",
             "a token has this name already",
@@ -244,7 +245,7 @@ impl IdentityService {
         names::check_line("name", name)?;
         let token = new_token();
         let mut edit = self.store.edit_accounts(&actor.label).await?;
-        require(
+        Reason::NameTaken.unless(
             edit.add_operator_token(&token, new).await?,
             "name",
             "a token has this name already",

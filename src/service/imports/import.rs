@@ -19,6 +19,7 @@ use crate::{
         auth::rights::Role,
         item::{definition::Definition, kind::Kind},
         json::difference,
+        reason::Reason,
         timestamp::Timestamp,
         validation::{ValidationError, require},
     },
@@ -52,18 +53,19 @@ impl ImportService {
         require(
             !options.prune || all_named,
             "bundle",
-            "--prune needs every file to be a bundle with a bundle name",
+            "pruning needs every file to be a bundle with a bundle name",
         )?;
         let goes_live = !options.draft && !actor.needs_review();
         if options.prune && actor.needs_review() {
             return Err(ServiceError::Forbidden(
+                Reason::NeedsReview,
                 "pruning cannot wait for review, so it needs an owner here".to_owned(),
             ));
         }
         require(
             !(options.prune && options.draft),
             "",
-            "--prune changes what clients get, so it cannot go with --draft",
+            "pruning changes what clients get, so it cannot go with an import of drafts",
         )?;
         let names: Vec<String> = bundles.iter().filter_map(|bundle| bundle.name.clone()).collect();
         let patches: Vec<_> = bundles.iter().filter_map(|bundle| bundle.workspace.clone()).collect();
@@ -87,7 +89,7 @@ impl ImportService {
                 .await?,
         );
         if options.only_new && report.has_namesakes {
-            return Err(ServiceError::Stale);
+            return Err(ServiceError::PreconditionFailed);
         }
         if !incoming.is_empty() {
             let catalog = self.catalogs.latest(actor.workspace.id).await?;
@@ -135,7 +137,7 @@ impl ImportService {
                     .warnings
                     .push(format!("{subject}: it is writable, because some of its tools write"));
             }
-            require(
+            Reason::ChangedMeanwhile.unless(
                 edit.source(&source.name).await?.is_none(),
                 "",
                 format!("someone has just added the {subject}; try again"),
@@ -251,8 +253,8 @@ impl ImportService {
             .map(|found| found.earlier.len() + found.later.len())
             .sum();
         let max_items = self.limits.max_import_items;
-        let rule = format!("one import takes {max_items} items and versions (--max-import-items); split it up");
-        Ok(require(
+        let rule = format!("one import takes {max_items} items and versions ; split it up");
+        Ok(Reason::TooManyItems.unless(
             actor.actor.operator || items + others + intake.sources.len() <= max_items,
             "",
             rule,
@@ -274,7 +276,9 @@ impl ImportService {
                 let with_label = label_error(&definition);
                 if !names.insert((definition.kind(), definition.name().to_owned())) {
                     return Err(with_label(
-                        ValidationError::new("name", "two of the files have an item of this name").into(),
+                        Reason::NameTaken
+                            .at("name", "two of the files have an item of this name")
+                            .into(),
                     ));
                 }
                 // Authorise first: only a developer or an owner may have the source prepare new SQL.

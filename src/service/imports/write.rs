@@ -59,7 +59,7 @@ pub(super) async fn put_all(
         let existing = edit.item_named(definition.kind(), definition.name()).await?;
         let (is_new, replaced) = (existing.is_none(), existing.as_ref().and_then(ItemRecord::latest_id));
         if matches!(provenance, Provenance::File { updates, .. } if *updates != existing.as_ref().map(|item| item.id)) {
-            return Err(ServiceError::Stale);
+            return Err(ServiceError::PreconditionFailed);
         }
         matched_versions.extend(existing.as_ref().map(|item| (replaced, item.folder.clone())));
         let folder_before = existing.as_ref().and_then(|item| item.folder.clone());

@@ -18,6 +18,7 @@ use crate::{
             kind::Kind,
             lifecycle::{Effect, Stage, State},
         },
+        reason::Reason,
         timestamp::Timestamp,
         validation::require,
     },
@@ -54,7 +55,7 @@ impl BulkOutcome {
         match result {
             Ok(value) => return Ok(Some(value)),
             Err(failure @ ServiceError::Store(_)) => return Err(failure),
-            Err(error @ (ServiceError::Invalid(_) | ServiceError::Overtaken { .. })) => {
+            Err(error @ (ServiceError::Invalid(_) | ServiceError::VersionConflict { .. })) => {
                 self.errors.push(error.in_item(label))
             }
             Err(error) => self.errors.push(error),
@@ -88,7 +89,7 @@ impl ItemService {
     ) -> Result<BulkOutcome> {
         let (mut tenant, mut outcome) = (self.store.tenant_as(actor, Role::Editor)?, BulkOutcome::default());
         let max_items = self.limits.max_import_items;
-        require(
+        Reason::LimitExceeded.unless(
             actor.actor.operator || items.len() <= max_items,
             "",
             format!("select at most {max_items} items at once"),

@@ -30,7 +30,7 @@ impl ItemService {
     /// Returns why the actor cannot approve the item's draft, or `None` if they can.
     pub async fn bar_to_approving(&self, actor: &WorkspaceActor, item: &ItemRecord) -> Result<Option<String>> {
         match check_approver(&mut self.store.tenant_as(actor, Role::Editor)?, actor, Some(item)).await {
-            Err(ServiceError::Forbidden(why)) => Ok(Some(why)),
+            Err(ServiceError::Forbidden(_, why)) => Ok(Some(why)),
             other => other.map(|()| None),
         }
     }

@@ -2,7 +2,7 @@
 
 use crate::{
     auth::WorkspaceActor,
-    model::{auth::rights::Role, item::review::Review, validation::require},
+    model::{auth::rights::Role, item::review::Review, reason::Reason, validation::require},
     service::error::{Result, ServiceError},
     store::{ItemRecord, Tenant},
 };
@@ -16,9 +16,10 @@ impl WorkspaceActor {
     /// Fails if the actor's work needs review. This guards changes to what apps get that have no draft to review.
     pub(super) fn require_no_review(&self, action: &str) -> Result<()> {
         if self.needs_review() {
-            return Err(ServiceError::Forbidden(format!(
-                "this workspace asks for review, so only an owner can {action}"
-            )));
+            return Err(ServiceError::Forbidden(
+                Reason::NeedsReview,
+                format!("this workspace asks for review, so only an owner can {action}"),
+            ));
         }
         Ok(())
     }
@@ -28,6 +29,7 @@ impl WorkspaceActor {
     pub fn require_person_or_owner(&self) -> Result<()> {
         if self.needs_review() && self.actor.token.is_some() {
             return Err(ServiceError::Forbidden(
+                Reason::NeedsReview,
                 "this workspace asks for review, so this needs an owner's token".to_owned(),
             ));
         }
@@ -51,10 +53,11 @@ pub async fn check_source_change(tenant: &mut Tenant, actor: &WorkspaceActor, na
 pub(super) fn check_reviewer(actor: &WorkspaceActor, review: &Review) -> Result<()> {
     match review {
         Review::Waiting { by } if *by == actor.actor.label && actor.needs_review() => Err(ServiceError::Forbidden(
+            Reason::NeedsReview,
             "you submitted this, so another person must review it".to_owned(),
         )),
         Review::Waiting { .. } => Ok(()),
-        _ => Ok(require(false, "", "this is no longer waiting for review")?),
+        _ => Ok(Reason::WrongState.unless(false, "", "this is no longer waiting for review")?),
     }
 }
 
@@ -72,6 +75,7 @@ pub(super) async fn check_approver(
     let authors = tenant.authors_of_draft(item).await?;
     if authors.contains(&actor.actor.label) {
         return Err(ServiceError::Forbidden(
+            Reason::NeedsReview,
             "you wrote part of this, so another person must approve it".to_owned(),
         ));
     }
@@ -83,6 +87,7 @@ pub(super) async fn check_approver(
         .any(|name| name.starts_with("token "))
     {
         return Err(ServiceError::Forbidden(
+            Reason::NeedsReview,
             "this came through a token, so an owner must approve it".to_owned(),
         ));
     }

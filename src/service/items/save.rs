@@ -15,6 +15,7 @@ use crate::{
             kind::Kind,
             lifecycle::{Effect, Stage},
         },
+        reason::Reason,
         text::names,
         validation::ValidationError,
     },
@@ -66,11 +67,12 @@ async fn item_to_replace(
             .map(|()| None);
     };
     if load_for_change(tenant, actor, id, true).await.is_ok() {
-        return Err(ValidationError::new(
-            "",
-            "someone has moved this to the trash; restore it from there, then save again",
-        )
-        .into());
+        return Err(Reason::WrongState
+            .at(
+                "",
+                "someone has moved this to the trash; restore it from there, then save again",
+            )
+            .into());
     }
     let (item, versions) = load_for_change(tenant, actor, id, false).await?;
     if item.kind != definition.kind() {

@@ -10,6 +10,7 @@ use crate::{
             definition::Definition,
             plan::{self, Plan, StatementMetadata},
         },
+        reason::Reason,
         validation::{ValidationError, quote, require},
     },
     service::error::{Result, ServiceError},
@@ -61,16 +62,14 @@ impl ItemService {
         let is_writable = source.is_some_and(|source| source.writable);
         let rule = "a tool that changes rows needs a source that is writable; allow that for the source first";
         require(!definition.writes() || is_writable, "writes", rule)?;
-        let metadata = self.describe(&target, &plan).await.map_err(|(field, error)| {
-            ValidationError::new(
-                if matches!(error, SourceError::Unreachable(_)) {
-                    "source"
-                } else {
-                    &field
-                },
-                error.to_string(),
-            )
-        })?;
+        let metadata = self
+            .describe(&target, &plan)
+            .await
+            .map_err(|(field, error)| match error {
+                SourceError::Unreachable(_) => Reason::SourceUnreachable.at("source", error.to_string()),
+                SourceError::TimedOut(_) => Reason::SourceUnreachable.at(field, error.to_string()),
+                _ => Reason::InvalidSql.at(field, error.to_string()),
+            })?;
         plan.check_metadata(&metadata)?;
         Ok((plan, metadata))
     }

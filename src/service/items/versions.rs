@@ -78,7 +78,7 @@ impl CurrentVersions {
     /// Checks that nobody has saved since the actor saw this version.
     pub fn check_newest(&self, based_on: i64) -> Result<()> {
         match self.latest().filter(|latest| latest.id != based_on) {
-            Some(latest) => Err(ServiceError::Overtaken {
+            Some(latest) => Err(ServiceError::VersionConflict {
                 author: latest.author.clone(),
                 version: latest.id,
             }),

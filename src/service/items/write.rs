@@ -9,6 +9,7 @@ use crate::{
             lifecycle::{Effect, Event, Stage, State, TextChange},
             review::Review,
         },
+        reason::Reason,
         text::names,
         timestamp::Timestamp,
         validation::{ValidationError, require},
@@ -62,7 +63,7 @@ pub(super) fn step(state: State, event: Event) -> Result<(State, Effect)> {
     } else {
         "this is no longer waiting for review"
     };
-    Ok(state.after(event).ok_or_else(|| ValidationError::new("", why))?)
+    Ok(state.after(event).ok_or_else(|| Reason::WrongState.at("", why))?)
 }
 
 /// Sets the item's review status and version ids to match `state`. `newest` is the version that an editor opens.
@@ -257,7 +258,7 @@ async fn check_name_is_free(edit: &mut WorkspaceTx, kind: Kind, name: &str, owne
         .item_named(kind, name)
         .await?
         .is_none_or(|holder| Some(holder.id) == owner);
-    Ok(require(free, "name", format!("another {kind} is named {name}"))?)
+    Ok(Reason::NameTaken.unless(free, "name", format!("another {kind} is named {name}"))?)
 }
 
 /// Fails if an item other than `owner` has this address. An import calls it after all of its writes, so that two items
@@ -273,5 +274,7 @@ pub async fn check_address_is_free(
         return Ok(());
     };
     let field = kind.address_key().unwrap_or_default();
-    Err(ValidationError::new(field, format!("the {kind} {holder} has this address already")).into())
+    Err(Reason::AddressTaken
+        .at(field, format!("the {kind} {holder} has this address already"))
+        .into())
 }

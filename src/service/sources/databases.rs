@@ -9,6 +9,7 @@ use crate::{
     model::{
         auth::rights::Role,
         item::defect::Finding,
+        reason::Reason,
         sql::{engine::Engine, table::Table, upload::Upload},
         text::names,
         timestamp::Timestamp,
@@ -117,7 +118,7 @@ impl SourceService {
             None if new.replaces => Err(ServiceError::NotFound(format!("source {}", quote(name)))),
             None => Ok(new.writable.unwrap_or(false)),
             Some(old) => {
-                require(new.replaces, "name", format!("there is a source named {name} already"))?;
+                Reason::NameTaken.unless(new.replaces, "name", format!("there is a source named {name} already"))?;
                 require_etag(&self.tag_of(&old), new.etag)?;
                 let message =
                     format!("{name} is of another kind, and its items are written for that; add this under a new name");
@@ -229,7 +230,7 @@ impl SourceService {
             .await;
         Ok((
             record,
-            health.map_err(|error| ValidationError::new("url", error.to_string()))?,
+            health.map_err(|error| Reason::SourceUnreachable.at("url", error.to_string()))?,
         ))
     }
 
@@ -286,7 +287,7 @@ impl SourceService {
         } else {
             format!("{} items", users.len())
         };
-        require(
+        Reason::SourceInUse.unless(
             users.is_empty(),
             "",
             format!("the source {name} is still used by {named}"),

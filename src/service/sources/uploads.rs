@@ -16,6 +16,7 @@ use crate::{
         auth::rights::Role,
         fair::Party,
         item::defect::Finding,
+        reason::Reason,
         sql::{
             cell::Cell,
             engine::Engine,
@@ -146,7 +147,7 @@ fn has_known_headings(report: &UploadReport, choices: &ReadChoices) -> bool {
 async fn source_to_replace(tenant: &mut Tenant, name: &str) -> Result<Option<SourceRecord>> {
     let old = tenant.source(name).await?;
     let is_free = old.as_ref().is_none_or(|old| old.upload.is_some());
-    require(
+    Reason::NameTaken.unless(
         is_free,
         "name",
         format!("{name} is a source that was not uploaded; choose another name"),
@@ -188,10 +189,10 @@ fn changed_types(before: &[Table], after: &[Table]) -> Vec<String> {
 impl SourceService {
     fn check_upload(&self, actor: &WorkspaceActor, bytes: &[u8]) -> Result<Tenant> {
         require_data_rights(actor)?;
-        require(!bytes.is_empty(), "file", "the file is empty")?;
+        Reason::UnreadableFile.unless(!bytes.is_empty(), "file", "the file is empty")?;
         self.limits
             .check_upload(bytes.len())
-            .map_err(|why| ValidationError::new("file", why))?;
+            .map_err(|error| error.within("file"))?;
         self.store.tenant_as(actor, Role::Editor)
     }
 
@@ -292,7 +293,7 @@ impl SourceService {
         let old = source_to_replace(&mut tenant, upload.source).await?;
         match check_source_change(&mut tenant, actor, upload.source).await {
             // Report this on the name field, so that the form stays and the person can choose another name.
-            Err(ServiceError::Forbidden(why)) if actor.actor.token.is_none() => require(false, "name", why)?,
+            Err(ServiceError::Forbidden(_, why)) if actor.actor.token.is_none() => require(false, "name", why)?,
             other => other?,
         }
         let (choices, report, database) = self.parse_upload(actor.party(), upload).await?;
@@ -305,8 +306,8 @@ impl SourceService {
             upload: None,
         };
         let tables = self.runner.tables(&target_of(actor.workspace.id, &trial)).await;
-        let tables = tables.map_err(|error| ValidationError::new("file", error.to_string()))?;
-        require(!tables.is_empty(), "file", "the file has no table in it")?;
+        let tables = tables.map_err(|error| Reason::UnreadableFile.at("file", error.to_string()))?;
+        Reason::UnreadableFile.unless(!tables.is_empty(), "file", "the file has no table in it")?;
         let (mut concerns, mut findings, mut lost) = Default::default();
         if let Some(old) = &old {
             (concerns, findings) = self.impact_of_source(actor, &trial).await?;
@@ -350,7 +351,7 @@ impl SourceService {
             .report
             .ambiguities
             .iter()
-            .try_for_each(|(_, ambiguity)| require(false, "file", ambiguity))?;
+            .try_for_each(|(_, ambiguity)| Reason::AmbiguousFile.unless(false, "file", ambiguity))?;
         examined.concerns.require_accepted(actor)?;
         let (file, size) = tenant.add_file_at(&examined.database).await?;
         let stored = Upload {
@@ -365,7 +366,7 @@ impl SourceService {
         let mut edit = self.store.edit_as(actor, Role::Editor).await?;
         let now = source_to_replace(&mut edit, &name).await?.and_then(|old| old.upload);
         let is_as_examined = now.map(|now| now.file) == examined.replaces.as_ref().map(|old| old.file.clone());
-        require(
+        Reason::ChangedMeanwhile.unless(
             is_as_examined,
             "name",
             format!("someone has just added, replaced or removed {name}; try again"),

@@ -3,7 +3,7 @@
 use super::WorkspaceService;
 use crate::{
     auth::{Actor, WorkspaceActor},
-    model::{limits::size, validation::ValidationError},
+    model::{limits::size, reason::Reason, validation::ValidationError},
     service::error::{Result, ServiceError},
 };
 
@@ -37,7 +37,7 @@ impl WorkspaceService {
         let allowed = quota.saturating_mul(2).saturating_add(SMALL_BODY_BYTES);
         if declared.is_some_and(|length| length > allowed && length <= limit) {
             let message = format!("this is too large, since the workspace's quota is {}", size(quota));
-            return Err(ServiceError::from(ValidationError::new("", message)));
+            return Err(ServiceError::from(Reason::QuotaExceeded.at("", message)));
         }
         Ok(allowed.min(limit))
     }

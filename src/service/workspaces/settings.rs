@@ -10,6 +10,7 @@ use crate::{
         auth::rights::{Grant, Identity, Role},
         item::kind::Kind,
         json::difference,
+        reason::Reason,
         text::names,
         validation::{ValidationError, require},
         workspace::settings::{Settings, SettingsPatch},
@@ -40,11 +41,12 @@ pub struct WorkspacePatch {
 }
 
 pub(super) fn name_is_taken(name: &str) -> ServiceError {
-    ValidationError::new(
-        "name",
-        format!("the name {name} is or was in use, and a workspace's name is never used again"),
-    )
-    .into()
+    Reason::NameTaken
+        .at(
+            "name",
+            format!("the name {name} is or was in use, and a workspace's name is never used again"),
+        )
+        .into()
 }
 
 /// The current values of everything that a `WorkspacePatch` can change.

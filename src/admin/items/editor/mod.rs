@@ -168,7 +168,7 @@ async fn save(
                     .await
                     .map_err(|error| ValidationError::new("", error.message))?;
                 draft.told = told;
-                return Ok(Err(EditorNotice::Overtaken {
+                return Ok(Err(EditorNotice::VersionConflict {
                     author,
                     differences,
                     has_conflict,

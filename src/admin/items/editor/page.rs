@@ -47,7 +47,7 @@ pub enum EditorNotice {
     Resumed,
     Problem(ValidationError),
     /// Someone else has changed the item since the form was opened.
-    Overtaken {
+    VersionConflict {
         author: String,
         differences: Vec<FieldDiff>,
         /// Whether the changes conflict. If not, the other person changed other fields, in a draft that publishing
@@ -305,7 +305,7 @@ pub async fn render(ctx: &CurrentWorkspace, draft: &EditorState, sent: &FormData
     };
     let status = match notice {
         EditorNotice::Problem(_) => StatusCode::UNPROCESSABLE_ENTITY,
-        EditorNotice::Overtaken { .. } | EditorNotice::Unconfirmed(_) => StatusCode::CONFLICT,
+        EditorNotice::VersionConflict { .. } | EditorNotice::Unconfirmed(_) => StatusCode::CONFLICT,
         _ => StatusCode::OK,
     };
     page(status, &editor)

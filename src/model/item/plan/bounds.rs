@@ -4,12 +4,13 @@ use crate::model::{
     item::definition::{Body, Definition},
     json::bounded::{DEEPEST_ITEM, Extent},
     limits::{Limits, size},
+    reason::Reason,
     validation::{ValidationError, require},
 };
 
 pub fn check_limits(definition: &Definition, limits: &Limits) -> Result<(), ValidationError> {
     let check_size = |field: &str, bytes: usize, max: usize, setting: &str| {
-        require(
+        Reason::LimitExceeded.unless(
             bytes <= max,
             field,
             format!("this is {bytes} bytes and the limit is {} ({setting})", size(max)),
@@ -42,7 +43,7 @@ pub fn check_limits(definition: &Definition, limits: &Limits) -> Result<(), Vali
     check_size("", remainder, limits.max_prompt_bytes, "--max-prompt-bytes")?;
 
     let is_shallow = Extent::of(&serde_json::json!(rest)).depth as usize <= DEEPEST_ITEM;
-    require(
+    Reason::LimitExceeded.unless(
         is_shallow,
         "",
         format!("an item may be nested {DEEPEST_ITEM} levels deep"),
@@ -60,7 +61,7 @@ pub fn check_limits(definition: &Definition, limits: &Limits) -> Result<(), Vali
         ),
     ];
     query_limits.into_iter().try_for_each(|(field, value, max, setting)| {
-        require(
+        Reason::LimitExceeded.unless(
             value.is_none_or(|value| (1..=max).contains(&value)),
             field,
             format!("use 1 to {max} ({setting})"),
