@@ -7,7 +7,7 @@ use axum::{
     Extension, Router,
     body::Body,
     extract::{ConnectInfo, RawPathParams, Request as HttpRequest, State},
-    http::{HeaderMap, Method as Verb, StatusCode, header},
+    http::{HeaderMap, Method as Verb, StatusCode, Uri, header, request::Parts},
     response::{IntoResponse, Response},
     routing::any,
 };
@@ -54,53 +54,105 @@ async fn handle(
     path: RawPathParams,
     request: HttpRequest,
 ) -> Response {
-    let (parts, body) = request.into_parts();
     let workspace = path.iter().next().map_or("", |(_, name)| name);
-    let token = bearer(&parts.headers);
-    let credential = Credential::new(workspace, token, || site.as_reached(&parts.headers).endpoint(workspace));
-    let admission = match endpoint
-        .authenticator
-        .admit(credential, Some(site.client_address(peer, &parts.headers)))
-        .await
-    {
+    let served = serve(endpoint, &site, peer, workspace, request).await;
+    served.unwrap_or_else(|error| reply::rejection(&error))
+}
+
+/// Takes one MCP request through all of its stages. An `Err` is an error from before the request's id was known.
+async fn serve(
+    endpoint: Arc<Endpoint>,
+    site: &Arc<Site>,
+    peer: SocketAddr,
+    workspace: &str,
+    request: HttpRequest,
+) -> Result<Response, RpcError> {
+    let (
+        Parts {
+            method: verb,
+            uri,
+            headers,
+            ..
+        },
+        body,
+    ) = request.into_parts();
+
+    // 1. Wait for the feed, then authenticate the caller and apply the rate limits.
+    let credential = Credential::new(workspace, bearer(&headers), || {
+        site.as_reached(&headers).endpoint(workspace)
+    });
+    let address = site.client_address(peer, &headers);
+    let admission = match endpoint.authenticator.admit(credential, Some(address)).await {
         Ok(admission) => admission,
-        Err(auth_error) => {
-            // An unknown caller's body is not read. For other callers, find the request id, because clients show an
-            // error only if it carries their id.
-            let id = if auth_error == AuthError::Unknown {
-                None
-            } else {
-                Box::pin(read_request_id(&parts.headers, body)).await
-            };
-            return reply::unauthorized(&auth_error, id.as_ref(), || {
-                // The metadata's `resource` has to be the very address that the client used.
-                let slash = if parts.uri.path().ends_with('/') { "/" } else { "" };
-                let error = match token {
-                    None | Some("") => "",
-                    Some(_) if auth_error == AuthError::NoCollections => ", error=\"insufficient_scope\"",
-                    Some(_) => ", error=\"invalid_token\"",
-                };
-                format!(
-                    "Bearer resource_metadata=\"{}{slash}\"{error}",
-                    site.as_reached(&parts.headers).resource_metadata(workspace)
-                )
-            });
-        }
+        Err(error) => return Ok(Box::pin(unauthorized(error, site, workspace, &uri, &headers, body)).await),
     };
-    let result = match parts.method {
-        Verb::POST => post(endpoint, admission, parts.headers, body).await,
-        Verb::GET | Verb::DELETE => {
-            Box::pin(SessionRequest::get_or_delete(
-                endpoint,
-                admission,
-                &parts.method,
-                &parts.headers,
-            ))
-            .await
-        }
-        _ => Ok(not_allowed()),
+    if verb != Verb::POST {
+        return Box::pin(get_or_delete(endpoint, admission, &verb, &headers)).await;
+    }
+
+    // 2. Read the body, within the workspace's share of memory, and parse it.
+    let permits = admission.permits.clone();
+    let request = match read_body(&endpoint, &admission, &headers, body).await? {
+        Value::Array(batch) => return Box::pin(serve_batch(endpoint, admission, &headers, batch)).await,
+        value => match Message::from_value(value) {
+            Ok(Message::Request(request)) => request,
+            Ok(other) => return Box::pin(serve_notification(endpoint, admission, &headers, other)).await,
+            Err((id, error)) => return Ok(reply::error(&error, id.as_ref(), Revision::LATEST)),
+        },
     };
-    result.unwrap_or_else(|error| reply::rejection(&error))
+    let (id, method) = (request.id.clone(), Method::parse(&request.method));
+    record_trace(&request, &headers);
+
+    // 3. Find the client's revision, and answer in it. Both ways lead to `Call::round`, which calls the handler.
+    let (revision, answered) = match stateless_revision(&headers, &request) {
+        Ok(Some(revision)) => (
+            revision,
+            stateless(&endpoint, &admission, revision, request, headers).await,
+        ),
+        Ok(None) => (
+            Revision::Nov2025,
+            Box::pin(SessionRequest::request(endpoint, admission, &headers, request)).await,
+        ),
+        Err(error) => (Revision::LATEST, Err(error)),
+    };
+
+    // 4. Send the response, which counts against the workspace's share until the client has taken it.
+    let sent = match answered {
+        Ok(response) => permits.send(response).await.map_err(RpcError::from),
+        Err(error) => Err(error),
+    };
+    let response = sent.unwrap_or_else(|error| reply::error(&error, Some(&id), revision));
+    // The method is attached to the response for the metrics.
+    Ok((method.map(Extension), response).into_response())
+}
+
+/// Builds the response to a request that was not admitted.
+async fn unauthorized(
+    error: AuthError,
+    site: &Arc<Site>,
+    workspace: &str,
+    uri: &Uri,
+    headers: &HeaderMap,
+    body: Body,
+) -> Response {
+    // An unknown caller's body is not read. For other callers, find the request id, because clients show an error only
+    // if it carries their id.
+    let id = if error == AuthError::Unknown {
+        None
+    } else {
+        read_request_id(headers, body).await
+    };
+    reply::unauthorized(&error, id.as_ref(), || {
+        // The metadata's `resource` has to be the very address that the client used.
+        let slash = if uri.path().ends_with('/') { "/" } else { "" };
+        let code = match bearer(headers) {
+            None | Some("") => "",
+            Some(_) if error == AuthError::NoCollections => ", error=\"insufficient_scope\"",
+            Some(_) => ", error=\"invalid_token\"",
+        };
+        let metadata = site.as_reached(headers).resource_metadata(workspace);
+        format!("Bearer resource_metadata=\"{metadata}{slash}\"{code}")
+    })
 }
 
 /// Reads the request id from the body of a rejected request, if the body is small and arrives quickly.
@@ -116,12 +168,24 @@ async fn read_request_id(headers: &HeaderMap, body: Body) -> Option<RequestId> {
     RequestId::from_value(read_json(&bytes).ok()?.get("id")?)
 }
 
-async fn post(
+async fn get_or_delete(
     endpoint: Arc<Endpoint>,
     admission: Admission,
-    headers: HeaderMap,
-    body: Body,
+    verb: &Verb,
+    headers: &HeaderMap,
 ) -> Result<Response, RpcError> {
+    match *verb {
+        Verb::GET | Verb::DELETE => SessionRequest::get_or_delete(endpoint, admission, verb, headers).await,
+        _ => Ok(not_allowed()),
+    }
+}
+
+async fn read_body(
+    endpoint: &Endpoint,
+    admission: &Admission,
+    headers: &HeaderMap,
+    body: Body,
+) -> Result<Value, RpcError> {
     let (limit, time) = (
         endpoint.limits.max_request_bytes,
         TIME_TO_SEND_BODY.min(endpoint.limits.body_time()),
@@ -139,87 +203,63 @@ async fn post(
         BodyError::Busy(busy) => busy.into(),
         BodyError::Disk => RpcError::Refused(why.reason().status(), why.to_string()),
     };
-    let (party, permits) = (Party::Workspace(admission.caller.workspace), admission.permits.clone());
-    let (bytes, permit) = endpoint
-        .traffic
-        .receive(party, (&headers, body), limit, time)
-        .await
-        .map_err(explain)?;
-    permits.keep_for_body(permit);
+    let party = Party::Workspace(admission.caller.workspace);
+    let received = endpoint.traffic.receive(party, (headers, body), limit, time).await;
+    let (bytes, permit) = received.map_err(explain)?;
+    admission.permits.keep_for_body(permit);
     let media_type = headers
         .get(header::CONTENT_TYPE)
         .and_then(|value| value.to_str().ok()?.split(';').next());
     if !media_type.is_some_and(|name| name.trim().eq_ignore_ascii_case("application/json")) {
         return Err(RpcError::Refused(415, "Send Content-Type: application/json".to_owned()));
     }
-    let message = match read_json(&bytes)? {
-        Value::Array(batch) => {
-            let answers = Box::pin(async {
-                SessionRequest::find(endpoint, admission, &headers)
-                    .await?
-                    .batch(batch)
-                    .await
-            });
-            return Ok(permits.send(answers.await?).await?);
-        }
-        value => Message::from_value(value),
-    };
-    // A repeated header is rejected further on, where the error can carry the request id.
-    let header_revision = headers::single(&headers, headers::VERSION)
-        .ok()
-        .flatten()
-        .and_then(Revision::parse);
-    let request = match message {
-        Ok(Message::Request(request)) => request,
-        Ok(_) if header_revision.is_some_and(Revision::is_stateless) => return Ok(StatusCode::ACCEPTED.into_response()),
-        Ok(other) => {
-            return Box::pin(async {
-                SessionRequest::find(endpoint, admission, &headers)
-                    .await?
-                    .notified(other)
-                    .await
-            })
-            .await;
-        }
-        Err((id, error)) => return Ok(reply::error(&error, id.as_ref(), Revision::LATEST)),
-    };
-    let (id, method) = (request.id.clone(), Method::parse(&request.method));
+    read_json(&bytes)
+}
+
+async fn serve_batch(
+    endpoint: Arc<Endpoint>,
+    admission: Admission,
+    headers: &HeaderMap,
+    batch: Vec<Value>,
+) -> Result<Response, RpcError> {
+    let permits = admission.permits.clone();
+    let session = SessionRequest::find(endpoint, admission, headers).await?;
+    Ok(permits.send(session.batch(batch).await?).await?)
+}
+
+/// Serves a message that gets no JSON-RPC response. Only the revisions with a handshake act on one.
+async fn serve_notification(
+    endpoint: Arc<Endpoint>,
+    admission: Admission,
+    headers: &HeaderMap,
+    message: Message,
+) -> Result<Response, RpcError> {
+    if names_stateless_revision(headers) {
+        return Ok(StatusCode::ACCEPTED.into_response());
+    }
+    let session = SessionRequest::find(endpoint, admission, headers).await?;
+    session.notified(message).await
+}
+
+/// Adds the trace context from the request's metadata to the log, unless a header has given one.
+fn record_trace(request: &Request, headers: &HeaderMap) {
     if let Some(traceparent) = request.traceparent()
         && !headers.contains_key("traceparent")
     {
         tracing::Span::current().record("traceparent", traceparent);
     }
-    let (revision, result) = match stateless_revision(&headers, &request, header_revision) {
-        Ok(Some(revision)) => (
-            revision,
-            stateless(&endpoint, &admission, revision, request, headers).await,
-        ),
-        Ok(None) => (
-            Revision::Nov2025,
-            Box::pin(SessionRequest::request(endpoint, admission, &headers, request)).await,
-        ),
-        Err(error) => (Revision::LATEST, Err(error)),
-    };
-    let result = match result {
-        Ok(response) => permits.send(response).await.map_err(RpcError::from),
-        refused => refused,
-    };
-    // The method is attached to the response for the metrics.
-    Ok((
-        method.map(Extension),
-        result.unwrap_or_else(|error| reply::error(&error, Some(&id), revision)),
-    )
-        .into_response())
+}
+
+/// A repeated header counts as none here. It is rejected further on, where the error can carry the request id.
+fn names_stateless_revision(headers: &HeaderMap) -> bool {
+    let header = headers::single(headers, headers::VERSION).ok().flatten();
+    header.and_then(Revision::parse).is_some_and(Revision::is_stateless)
 }
 
 /// Returns the request's stateless revision, or `None` if its revision has a handshake.
-fn stateless_revision(
-    headers: &HeaderMap,
-    request: &Request,
-    header_revision: Option<Revision>,
-) -> Result<Option<Revision>, RpcError> {
+fn stateless_revision(headers: &HeaderMap, request: &Request) -> Result<Option<Revision>, RpcError> {
     let header = headers::single(headers, headers::VERSION)?;
-    let claims_stateless = header_revision.is_some_and(Revision::is_stateless) && request.method != "initialize";
+    let claims_stateless = names_stateless_revision(headers) && request.method != "initialize";
     if !request.has_metadata() && !claims_stateless {
         return Ok(None);
     }

@@ -85,63 +85,74 @@ async fn item_to_replace(
     Ok(Some(item))
 }
 
+/// A reviewer's comment has rules of its own, and has been checked already.
+fn check_note(intent: Intent, note: Option<&str>) -> Result<()> {
+    match note {
+        Some(note) if intent != Intent::Approve => Ok(names::check_line("note", note)?),
+        _ => Ok(()),
+    }
+}
+
+fn draft_warnings(unfinished: Option<ValidationError>, stage_before: Option<Stage>, effect: Effect) -> Vec<String> {
+    let mut warnings =
+        Vec::from_iter(unfinished.map(|problem| format!("It cannot be published yet: {}.", problem.message)));
+    if stage_before == Some(Stage::Waiting) && effect == Effect::Drafted {
+        warnings.push("It no longer waits for review. Submit it again when it is ready.".to_owned());
+    }
+    warnings
+}
+
 impl ItemService {
-    pub async fn save(&self, actor: &WorkspaceActor, submission: SaveRequest) -> Result<Saved> {
+    /// Takes one edit of an item through all of its stages.
+    pub async fn save(&self, actor: &WorkspaceActor, request: SaveRequest) -> Result<Saved> {
         let SaveRequest {
             replaces,
             definition,
             intent,
             note,
-        } = submission;
+        } = request;
         let publish = intent.publishes();
-        if intent != Intent::Approve
-            && let Some(note) = &note
-        {
-            names::check_line("note", note)?;
-        }
-        // Authorise once before the source is asked anything, and again under the lock.
+        check_note(intent, note.as_deref())?;
+
+        // 1. Authorise, before the source is asked anything.
         let mut tenant = self.store.tenant_as(actor, Role::Editor)?;
         item_to_replace(&mut tenant, actor, replaces, &definition, publish).await?;
+
+        // 2. Validate, by building the plan and having the source prepare each statement.
         let sources = tenant.sources().await?;
         let (version, unfinished) = match intent {
             Intent::Unfinished => self.check_unfinished(actor, &sources, definition).await?,
             _ => (self.check(actor, &sources, definition).await?, None),
         };
-        let impact = self
-            .impact(actor, (publish && replaces.is_some()).then(|| version.outline.kind()))
-            .await?;
-        let impact = impact.with(
-            self.misspelt_collections(actor, &version.outline.about.collections)
-                .await?,
-        );
 
+        // 3. Note what works now, to tell later what this edit breaks.
+        let displaced = (publish && replaces.is_some()).then(|| version.outline.kind());
+        let misspelt = self
+            .misspelt_collections(actor, &version.outline.about.collections)
+            .await?;
+        let impact = self.impact(actor, displaced).await?.with(misspelt);
+
+        // 4. Take the workspace's lock, and check again what may have changed while waiting for it.
         let mut edit = self.store.edit_as(actor, Role::Editor).await?;
         source_of(&version.outline, &edit.sources().await?)?;
         let existing = item_to_replace(&mut edit, actor, replaces, &version.outline, publish).await?;
-        let was_waiting = existing
-            .as_ref()
-            .is_some_and(|item| item.state().stage() == Some(Stage::Waiting));
-        let (item, effect) = write::put(
-            &mut edit,
-            actor,
-            existing,
-            VersionWrite::new(&version, intent, note.as_deref()),
-        )
-        .await?;
+        let stage_before = existing.as_ref().and_then(|item| item.state().stage());
+
+        // 5. Write the version, the item, the search index and the audit row.
+        let write = VersionWrite::new(&version, intent, note.as_deref());
+        let (item, effect) = write::put(&mut edit, actor, existing, write).await?;
         write::check_address_is_free(&mut edit, item.kind, Some(item.id), version.address.as_deref()).await?;
-        let mut warnings = if effect == Effect::Unchanged {
-            Vec::new()
-        } else {
-            impact.commit(edit, actor).await?
+
+        // 6. Commit, unless this breaks something that the actor must be asked about. The feed then tells every node.
+        let mut warnings = match effect {
+            Effect::Unchanged => Vec::new(),
+            _ => impact.commit(edit, actor).await?,
         };
-        warnings.extend(
-            self.reference_warnings(actor, (effect == Effect::Published).then_some(&item))
-                .await,
-        );
-        warnings.extend(unfinished.map(|problem| format!("It cannot be published yet: {}.", problem.message)));
-        if was_waiting && effect == Effect::Drafted {
-            warnings.push("It no longer waits for review. Submit it again when it is ready.".to_owned());
-        }
+
+        // 7. Say what the actor should know of the result.
+        let published = (effect == Effect::Published).then_some(&item);
+        warnings.extend(self.reference_warnings(actor, published).await);
+        warnings.extend(draft_warnings(unfinished, stage_before, effect));
         Ok(Saved { item, effect, warnings })
     }
 
@@ -179,7 +190,7 @@ impl ItemService {
                 definition.about.collections = now.about.collections;
             }
         }
-        let submission = SaveRequest {
+        let request = SaveRequest {
             replaces: Some((id, Some(newest_seen))),
             definition,
             intent: if item.published_id.is_some() {
@@ -189,7 +200,7 @@ impl ItemService {
             },
             note: Some(format!("Restored from version {}", open.version.number)),
         };
-        self.save(actor, submission).await
+        self.save(actor, request).await
     }
 
     pub async fn discard_draft(&self, actor: &WorkspaceActor, id: i64, draft: i64) -> Result<Saved> {
