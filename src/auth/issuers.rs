@@ -15,9 +15,15 @@ use serde::Deserialize;
 use serde_json::Value;
 use url::Url;
 
-use super::{admission::CredentialTerms, caller::Caller, credential::SignedToken, error::AuthError};
+use super::{
+    admission::CredentialTerms,
+    caller::Caller,
+    credential::SignedToken,
+    error::AuthError,
+    jwks::{self, SigningKey},
+};
 use crate::{
-    fetch::{self, FetchError},
+    fetch::FetchError,
     model::{
         auth::issuer::{Claims, Issuer},
         timestamp::Timestamp,
@@ -35,17 +41,6 @@ const MAX_KEY_AGE: Duration = Duration::from_secs(24 * 3600);
 const MIN_FETCH_INTERVAL: Duration = Duration::from_secs(5);
 /// This much clock skew is allowed for an issuer whose clock is ahead. A token's expiry gets no leeway.
 const LEEWAY_SECONDS: u64 = 60;
-
-pub struct SigningKey {
-    id: Option<String>,
-    key: DecodingKey,
-}
-
-impl SigningKey {
-    fn matches(&self, header: &Header) -> bool {
-        self.key.family().algorithms().contains(&header.alg) && (header.kid.is_none() || self.id == header.kid)
-    }
-}
 
 /// The cached signing keys of one issuer.
 #[derive(Default)]
@@ -88,62 +83,12 @@ impl KeyRing {
     }
 }
 
-async fn keys_url(issuer: &str) -> Result<String, FetchError> {
-    #[derive(Deserialize)]
-    struct Metadata {
-        issuer: String,
-        jwks_uri: String,
-    }
-    let mut oauth = Url::parse(issuer).map_err(|_| FetchError::NotHttps)?;
-    oauth.set_path(&format!(
-        "/.well-known/oauth-authorization-server{}",
-        oauth.path().trim_end_matches('/')
-    ));
-    let open_id = format!("{}/.well-known/openid-configuration", issuer.trim_end_matches('/'));
-    let found: Metadata = match fetch::trusted_json(&open_id).await {
-        Err(FetchError::Status(_) | FetchError::Failed(_)) => fetch::trusted_json(oauth.as_str()).await?,
-        other => other?,
-    };
-    if found.issuer != issuer {
-        return Err(FetchError::Failed(format!(
-            "its metadata names the issuer {}",
-            quote(&found.issuer)
-        )));
-    }
-    Ok(found.jwks_uri)
-}
-
-/// Fetches the public keys that an issuer signs with. Keys of an unknown type are skipped.
+/// Fetches the public keys that an issuer signs with.
 pub async fn fetch_keys(issuer: &Issuer) -> Result<Vec<SigningKey>, FetchError> {
-    #[derive(Deserialize)]
-    struct KeySet {
-        keys: Vec<Value>,
+    match &issuer.keys_url {
+        Some(url) => jwks::fetch_key_set(url).await,
+        None => jwks::fetch_key_set(&jwks::discover(&issuer.url).await?.jwks_uri).await,
     }
-    let url = match &issuer.keys_url {
-        Some(url) => url.clone(),
-        None => keys_url(&issuer.url).await?,
-    };
-    let read = |value| {
-        let jwk: Jwk = serde_json::from_value(value).ok()?;
-        // Skip HMAC keys: a shared secret that has been published is no longer secret.
-        let key = DecodingKey::from_jwk(&jwk)
-            .ok()
-            .filter(|key| key.family() != AlgorithmFamily::Hmac)?;
-        let signs = jwk
-            .common
-            .public_key_use
-            .is_none_or(|purpose| purpose == PublicKeyUse::Signature);
-        signs.then_some(SigningKey {
-            id: jwk.common.key_id,
-            key,
-        })
-    };
-    Ok(fetch::trusted_json::<KeySet>(&url)
-        .await?
-        .keys
-        .into_iter()
-        .filter_map(read)
-        .collect())
 }
 
 pub(super) struct Issuers(Cache<(String, Option<String>), Arc<KeyRing>>);
@@ -180,18 +125,10 @@ impl Issuers {
             None => validation.set_audience(&[&token.endpoint, &format!("{}/", token.endpoint)]),
         }
         (validation.validate_nbf, validation.leeway) = (true, LEEWAY_SECONDS);
-        let decode = |key: &SigningKey| {
-            let decoded = jsonwebtoken::decode::<Claims>(text, &key.key, &validation);
-            decoded
-                .inspect_err(|error| tracing::debug!(%error, workspace = workspace.name, "refused a JWT"))
-                .ok()
-        };
-        let claims = keys
-            .iter()
-            .filter(|key| key.matches(&header))
-            .find_map(decode)
-            .ok_or(AuthError::Unknown)?
-            .claims;
+        let claims = jwks::verify(text, &header, &keys, &validation).map_err(|error| {
+            tracing::debug!(%error, workspace = workspace.name, "refused a JWT");
+            AuthError::Unknown
+        })?;
 
         let expiry = claims.get("exp").and_then(Value::as_f64).ok_or(AuthError::Unknown)?;
         let outsider = issuer.outsider(&claims).ok_or(AuthError::Unknown)?;

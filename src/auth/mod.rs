@@ -9,6 +9,8 @@ mod clients;
 mod credential;
 mod error;
 mod issuers;
+mod jwks;
+mod oidc;
 pub mod password;
 mod rate_limiter;
 mod single_sign_on;
@@ -22,5 +24,6 @@ pub use self::{
     credential::{Credential, bearer},
     error::AuthError,
     issuers::fetch_keys,
-    single_sign_on::{AccountStatus, Provider, SignInOutcome, SingleSignOn, VerifiedIdentity},
+    oidc::Provider,
+    single_sign_on::{AccountStatus, SignInOutcome, SingleSignOn, VerifiedIdentity},
 };

@@ -1,26 +1,14 @@
-//! Signs people in through an OpenID Connect provider.
+//! Signs people in through an OpenID Connect provider, and decides what its claims mean here.
 
 use std::{sync::Arc, time::Duration};
 
 use moka::future::Cache;
-use openidconnect::{
-    AdditionalClaims, AuthType, AuthorizationCode, Client, ClientId, ClientSecret, CsrfToken, EndpointMaybeSet,
-    EndpointNotSet, EndpointSet, ExtraTokenFields, IdTokenFields, IssuerUrl, Nonce, OAuth2TokenResponse,
-    PkceCodeChallenge, PkceCodeVerifier, RedirectUrl, RefreshToken, RequestTokenError, Scope, StandardErrorResponse,
-    StandardTokenResponse, TokenResponse,
-    core::{
-        CoreAuthDisplay, CoreAuthPrompt, CoreAuthenticationFlow, CoreClientAuthMethod, CoreErrorResponseType,
-        CoreGenderClaim, CoreJsonWebKey, CoreJweContentEncryptionAlgorithm, CoreJwsSigningAlgorithm,
-        CoreProviderMetadata, CoreRevocableToken, CoreRevocationErrorResponse, CoreTokenIntrospectionResponse,
-        CoreTokenType, CoreUserInfoClaims,
-    },
-};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::oidc::{OidcClient, OidcError, Provider, Tokens};
 use crate::{
-    fetch::{self, root_cause},
-    model::{json::coerce, text::names, timestamp::Timestamp, validation::quote},
+    model::{auth::issuer::Claims, json::coerce, text::names, timestamp::Timestamp, validation::quote},
     store::{Keys, Secret, random_text},
 };
 
@@ -28,76 +16,11 @@ const SIGN_IN_TIMEOUT_MINUTES: i64 = 15;
 /// The provider's metadata is cached only briefly, so that a new signing key is soon known. The cache is only there to
 /// keep unauthenticated visitors from flooding the provider through Lectern.
 const METADATA_TTL: Duration = Duration::from_secs(10);
-
 const GOOGLE: &str = "https://accounts.google.com";
 const OFFLINE_SCOPE: &str = "offline_access";
 /// A refresh token with a shorter life than this is ignored: it follows the browser's session at the provider, and not
 /// the status of the person's account.
 const MIN_REFRESH_TOKEN_SECONDS: u64 = 7 * 24 * 3600;
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct ExtraClaims {
-    /// Entra ID sends no `email_verified`. This claim says that the tenant owns the address's domain.
-    xms_edov: Option<Value>,
-    /// The Google Workspace that the account belongs to.
-    hd: Option<String>,
-}
-
-impl AdditionalClaims for ExtraClaims {}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct ExtraFields {
-    /// The refresh token's lifetime in seconds, as Keycloak sends it. 0 means that it never expires.
-    refresh_expires_in: Option<Value>,
-}
-
-impl ExtraTokenFields for ExtraFields {}
-
-type Tokens = StandardTokenResponse<
-    IdTokenFields<
-        ExtraClaims,
-        ExtraFields,
-        CoreGenderClaim,
-        CoreJweContentEncryptionAlgorithm,
-        CoreJwsSigningAlgorithm,
-    >,
-    CoreTokenType,
->;
-
-type OpenIdClient = Client<
-    ExtraClaims,
-    CoreAuthDisplay,
-    CoreGenderClaim,
-    CoreJweContentEncryptionAlgorithm,
-    CoreJsonWebKey,
-    CoreAuthPrompt,
-    StandardErrorResponse<CoreErrorResponseType>,
-    Tokens,
-    CoreTokenIntrospectionResponse,
-    CoreRevocableToken,
-    CoreRevocationErrorResponse,
-    EndpointSet,
-    EndpointNotSet,
-    EndpointNotSet,
-    EndpointNotSet,
-    EndpointMaybeSet,
-    EndpointMaybeSet,
->;
-
-struct Configured {
-    client: OpenIdClient,
-    offers_offline: bool,
-}
-
-/// The settings of the OpenID Connect provider.
-pub struct Provider {
-    /// The provider's name on the sign-in button.
-    pub name: String,
-    pub issuer: String,
-    pub client_id: String,
-    pub client_secret: Option<Secret>,
-    pub callback: String,
-}
 
 /// An identity that the provider has verified.
 pub struct VerifiedIdentity {
@@ -127,11 +50,6 @@ pub enum AccountStatus {
     Unknown,
 }
 
-pub struct SingleSignOn {
-    pub provider: Provider,
-    client: Cache<(), Result<Arc<Configured>, String>>,
-}
-
 /// A sign-in that is in progress. It travels encrypted in the `state` parameter, so that starting a sign-in costs the
 /// store nothing.
 #[derive(Serialize, Deserialize)]
@@ -143,12 +61,34 @@ struct SignInAttempt {
     asks_offline: bool,
 }
 
-/// Returns an error mapper that logs the cause and tells the person only which step failed.
-fn failed(step: &'static str) -> impl Fn(String) -> String {
-    move |cause| {
-        tracing::warn!(cause, "single sign-on: {step}");
-        format!("{step}; the server's log says why")
-    }
+/// Why a sign-in failed, in words for the person. A cause that only the operator can mend goes to the log.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum SignOnError {
+    #[error("the sign-on provider cannot be used; the server's log says why")]
+    Unavailable,
+    #[error("this sign-in was begun in another browser, or too long ago; try again")]
+    UnknownAttempt,
+    #[error("the provider did not sign you in, and said {}", quote(.0))]
+    Declined(String),
+    #[error("the provider's answer could not be verified; the server's log says why")]
+    Unverified,
+    #[error(
+        "the provider has not verified your email address. With Entra ID, the operator must add the optional claims \
+         email and xms_edov to the ID token"
+    )]
+    NoVerifiedEmail,
+    #[error("{0}")]
+    InvalidEmail(String),
+}
+
+pub struct SingleSignOn {
+    pub provider: Provider,
+    client: Cache<(), Result<Arc<OidcClient>, SignOnError>>,
+}
+
+fn unverified(cause: OidcError) -> SignOnError {
+    tracing::warn!(%cause, "single sign-on: the provider's answer could not be verified");
+    SignOnError::Unverified
 }
 
 fn context(browser: &str) -> String {
@@ -163,84 +103,47 @@ impl SingleSignOn {
         }
     }
 
-    async fn client(&self) -> Result<Arc<Configured>, String> {
+    async fn client(&self) -> Result<Arc<OidcClient>, SignOnError> {
         let discovered = async {
-            self.discover()
-                .await
-                .map_err(failed("the sign-on provider cannot be used"))
+            let client = OidcClient::discover(self.provider.clone()).await;
+            client.map(Arc::new).map_err(|cause| {
+                tracing::warn!(%cause, "single sign-on: the sign-on provider cannot be used");
+                SignOnError::Unavailable
+            })
         };
         self.client.get_with((), discovered).await
     }
 
-    async fn discover(&self) -> Result<Arc<Configured>, String> {
-        let Provider {
-            issuer,
-            client_id,
-            client_secret,
-            callback,
-            ..
-        } = &self.provider;
-        let issuer = IssuerUrl::new(issuer.clone()).map_err(|error| error.to_string())?;
-        let found = CoreProviderMetadata::discover_async(issuer, &fetch::trusted).await;
-        let metadata = found.map_err(|error| root_cause(&error))?;
-        let methods = metadata.token_endpoint_auth_methods_supported();
-        let takes_basic = methods.is_none_or(|methods| methods.contains(&CoreClientAuthMethod::ClientSecretBasic));
-        let secret = client_secret
-            .as_ref()
-            .map(|secret| ClientSecret::new(secret.expose().to_owned()));
-        let offers_offline = metadata
-            .scopes_supported()
-            .into_iter()
-            .flatten()
-            .any(|scope| **scope == OFFLINE_SCOPE);
-        let client = OpenIdClient::from_provider_metadata(metadata, ClientId::new(client_id.clone()), secret)
-            .set_auth_type(if takes_basic {
-                AuthType::BasicAuth
-            } else {
-                AuthType::RequestBody
-            })
-            .set_redirect_uri(RedirectUrl::new(callback.clone()).map_err(|error| error.to_string())?);
-        Ok(Arc::new(Configured { client, offers_offline }))
-    }
-
     /// Starts a sign-in and returns the provider's URL to send the person to. Only the same `browser` can finish it.
-    pub async fn start(&self, keys: &Keys, browser: &str, next: &str) -> Result<String, String> {
-        self.authorize_url(keys, browser, next, true).await
+    pub async fn start(&self, keys: &Keys, browser: &str, next: &str) -> Result<String, SignOnError> {
+        self.authorization_url(keys, browser, next, true).await
     }
 
-    async fn authorize_url(
+    async fn authorization_url(
         &self,
         keys: &Keys,
         browser: &str,
         next: &str,
         may_ask_offline: bool,
-    ) -> Result<String, String> {
-        let (configured, nonce) = (self.client().await?, random_text());
-        let (challenge, verifier) = PkceCodeChallenge::new_random_sha256();
+    ) -> Result<String, SignOnError> {
+        let client = self.client().await?;
         let attempt = SignInAttempt {
-            nonce: nonce.clone(),
-            verifier: verifier.into_secret(),
+            nonce: random_text(),
+            verifier: random_text(),
             next: next.to_owned(),
             expires_at: Timestamp::now().plus_minutes(SIGN_IN_TIMEOUT_MINUTES).0,
-            asks_offline: may_ask_offline && configured.offers_offline,
+            asks_offline: may_ask_offline && client.offers_scope(OFFLINE_SCOPE),
         };
         let state = keys.seal(&context(browser), serde_json::json!(attempt).to_string().as_bytes());
-        let flow = CoreAuthenticationFlow::AuthorizationCode;
-        let scopes = ["email"]
-            .into_iter()
-            .chain(attempt.asks_offline.then_some(OFFLINE_SCOPE));
-        let mut request = configured
-            .client
-            .authorize_url(flow, || CsrfToken::new(state), || Nonce::new(nonce));
-        if self.provider.issuer == GOOGLE {
-            request = request.add_extra_param("access_type", "offline");
+        let mut scopes = vec!["openid", "email"];
+        if attempt.asks_offline {
+            scopes.push(OFFLINE_SCOPE);
         }
-        Ok(request
-            .add_scopes(scopes.map(|scope| Scope::new(scope.to_owned())))
-            .set_pkce_challenge(challenge)
-            .url()
-            .0
-            .into())
+        let mut url = client.authorization_url(&scopes.join(" "), &state, &attempt.nonce, &attempt.verifier);
+        if self.provider.issuer == GOOGLE {
+            url.query_pairs_mut().append_pair("access_type", "offline");
+        }
+        Ok(url.into())
     }
 
     /// Finishes a sign-in. `answer` is the provider's authorization code, or its error.
@@ -250,155 +153,101 @@ impl SingleSignOn {
         browser: &str,
         state: &str,
         answer: Result<&str, &str>,
-    ) -> Result<SignInOutcome, String> {
+    ) -> Result<SignInOutcome, SignOnError> {
         let attempt = keys
             .open(&context(browser), state)
-            .and_then(|json| serde_json::from_slice::<SignInAttempt>(&json).ok());
-        let attempt = attempt.filter(|attempt| !Timestamp(attempt.expires_at).has_passed());
-        let attempt = attempt.ok_or("this sign-in was begun in another browser, or too long ago; try again")?;
-        let (configured, unverified) = (
-            self.client().await?,
-            failed("the provider's answer could not be verified"),
-        );
+            .and_then(|json| serde_json::from_slice::<SignInAttempt>(&json).ok())
+            .filter(|attempt| !Timestamp(attempt.expires_at).has_passed())
+            .ok_or(SignOnError::UnknownAttempt)?;
+        let client = self.client().await?;
         let again = || async {
-            self.authorize_url(keys, browser, &attempt.next, false)
-                .await
-                .map(SignInOutcome::Again)
+            let url = self.authorization_url(keys, browser, &attempt.next, false).await;
+            url.map(SignInOutcome::Again)
         };
         let code = match answer {
-            Ok(code) => AuthorizationCode::new(code.to_owned()),
+            Ok(code) => code,
             Err("invalid_scope") if attempt.asks_offline => return again().await,
-            Err(error) => return Err(format!("the provider did not sign you in, and said {}", quote(error))),
+            Err(error) => return Err(SignOnError::Declined(error.to_owned())),
         };
-        let request = configured
-            .client
-            .exchange_code(code)
-            .map_err(|error| unverified(error.to_string()))?;
-        let request = request.set_pkce_verifier(PkceCodeVerifier::new(attempt.verifier.clone()));
-        let tokens = match request.request_async(&fetch::trusted).await {
+        let tokens = match client.exchange_code(code, &attempt.verifier).await {
             Ok(tokens) => tokens,
             // Keycloak reports only at this step that the person may not have an offline token.
-            Err(RequestTokenError::ServerResponse(body))
-                if attempt.asks_offline && body.error().as_ref() == "not_allowed" =>
-            {
-                return again().await;
-            }
-            Err(error) => return Err(unverified(root_cause(&error))),
+            Err(OidcError::Rejected(code)) if attempt.asks_offline && code == "not_allowed" => return again().await,
+            Err(error) => return Err(unverified(error)),
         };
-        let (subject, email, own) = self
-            .verify_id_token(&configured.client, &tokens, &attempt.nonce)
-            .await
-            .map_err(unverified)?;
-        let email = email.ok_or(
-            "the provider has not verified your email address. With Entra ID, the operator must add the optional claims \
-             email and xms_edov to the ID token",
-        )?;
-        let email = names::email(&email).map_err(|problem| problem.message)?;
-        let domain = names::mail_domain(&email);
-        let is_unmanaged = self.provider.issuer == GOOGLE && domain != "gmail.com";
-        let organisation = own
-            .hd
-            .map(|hd| hd.to_ascii_lowercase())
-            .or_else(|| (!is_unmanaged).then(|| domain.to_owned()));
-        let (issuer, refresh_token) = (self.provider.issuer.clone(), long_lived_refresh_token(&tokens));
-        Ok(SignInOutcome::SignedIn(
-            VerifiedIdentity {
-                email,
-                issuer,
-                subject,
-                organisation,
-                refresh_token,
-            },
-            attempt.next,
-        ))
+        let identity = self.identify(&client, &tokens, &attempt.nonce).await?;
+        Ok(SignInOutcome::SignedIn(identity, attempt.next))
     }
 
-    /// Verifies the ID token. Returns the subject, their email address if the provider has verified it, and the
-    /// provider-specific claims.
-    async fn verify_id_token(
+    async fn identify(
         &self,
-        client: &OpenIdClient,
+        client: &OidcClient,
         tokens: &Tokens,
         nonce: &str,
-    ) -> Result<(String, Option<String>, ExtraClaims), String> {
-        let claims = {
-            // Allow other audiences, because Zitadel lists the project too. `azp` says which one the token was made
-            // for.
-            let verifier = client.id_token_verifier().set_other_audience_verifier_fn(|_| true);
-            let token = tokens.id_token().ok_or("it sent no ID token")?;
-            token
-                .claims(&verifier, &Nonce::new(nonce.to_owned()))
-                .map_err(|error| root_cause(&error))?
-        };
-        if claims
-            .authorized_party()
-            .is_some_and(|party| **party != self.provider.client_id)
-        {
-            return Err("the ID token was made for another client".to_owned());
-        }
-        let own = claims.additional_claims().clone();
-        let owns_domain = own
-            .xms_edov
-            .as_ref()
-            .map(|value| ["true", "1"].contains(&coerce::display(value).to_lowercase().as_str()));
-        let (mut email, mut verified) = (claims.email().cloned(), claims.email_verified().or(owns_domain));
+    ) -> Result<VerifiedIdentity, SignOnError> {
+        let claims = client.verify_id_token(tokens, nonce).map_err(unverified)?;
+        let subject = text(&claims, "sub").ok_or(SignOnError::Unverified)?;
+
+        // Entra ID sends no `email_verified`. Its `xms_edov` says that the tenant owns the address's domain.
+        let mut is_verified = flag(&claims, "email_verified").or(flag(&claims, "xms_edov"));
+        let mut email = text(&claims, "email");
         // The standard lets a provider keep the address out of the token.
-        if verified.is_none() && client.user_info_url().is_some() {
-            let request = client.user_info(tokens.access_token().clone(), Some(claims.subject().clone()));
-            let found = request
-                .map_err(|error| error.to_string())?
-                .request_async(&fetch::trusted)
-                .await;
-            let info: CoreUserInfoClaims = found.map_err(|error| root_cause(&error))?;
-            (email, verified) = (info.email().cloned(), info.email_verified());
+        if is_verified.is_none()
+            && let Some(info) = client.user_info(tokens, &subject).await.map_err(unverified)?
+        {
+            (email, is_verified) = (text(&info, "email"), flag(&info, "email_verified"));
         }
-        let email = if verified == Some(true) {
-            email.map(|email| email.to_string())
-        } else {
-            None
+        let (Some(email), Some(true)) = (email, is_verified) else {
+            return Err(SignOnError::NoVerifiedEmail);
         };
-        Ok((claims.subject().to_string(), email, own))
+        let email = names::email(&email).map_err(|problem| SignOnError::InvalidEmail(problem.message))?;
+
+        // `hd` names the Google Workspace that the account belongs to.
+        let domain = names::mail_domain(&email);
+        let organisation = match text(&claims, "hd") {
+            Some(managed_by) => Some(managed_by.to_ascii_lowercase()),
+            None if self.provider.issuer == GOOGLE && domain != "gmail.com" => None,
+            None => Some(domain.to_owned()),
+        };
+        Ok(VerifiedIdentity {
+            email,
+            issuer: self.provider.issuer.clone(),
+            subject,
+            organisation,
+            refresh_token: long_lived_refresh_token(tokens),
+        })
     }
 
     /// Checks whether a person's account is still active: a provider rejects the refresh token of a disabled account.
     pub async fn account_status(&self, token: Secret) -> AccountStatus {
-        let (Ok(configured), sent) = (self.client().await, RefreshToken::new(token.expose().to_owned())) else {
+        let Ok(client) = self.client().await else {
             return AccountStatus::Unknown;
         };
-        let Ok(request) = configured.client.exchange_refresh_token(&sent) else {
-            return AccountStatus::Unknown;
-        };
-        match request.request_async(&fetch::trusted).await {
-            Ok(tokens) => AccountStatus::Good(
-                tokens
-                    .refresh_token()
-                    .map_or(token, |next| next.secret().clone().into()),
-            ),
-            Err(RequestTokenError::ServerResponse(body)) if *body.error() == CoreErrorResponseType::InvalidGrant => {
-                AccountStatus::Lost
-            }
-            Err(error) => {
-                tracing::warn!(
-                    cause = root_cause(&error),
-                    "single sign-on: cannot ask the provider about a person"
-                );
+        match client.refresh(&token).await {
+            Ok(tokens) => AccountStatus::Good(tokens.refresh_token.map_or(token, Secret::from)),
+            Err(OidcError::Rejected(code)) if code == "invalid_grant" => AccountStatus::Lost,
+            Err(cause) => {
+                tracing::warn!(%cause, "single sign-on: cannot ask the provider about a person");
                 AccountStatus::Unknown
             }
         }
     }
 }
 
+fn text(claims: &Claims, name: &str) -> Option<String> {
+    claims.get(name)?.as_str().map(str::to_owned)
+}
+
+/// Reads a claim that is true or false. Some providers send such a claim as a string or a number.
+fn flag(claims: &Claims, name: &str) -> Option<bool> {
+    let value = claims.get(name).filter(|value| !value.is_null())?;
+    Some(["true", "1"].contains(&coerce::display(value).to_lowercase().as_str()))
+}
+
 fn long_lived_refresh_token(tokens: &Tokens) -> Option<Secret> {
-    let seconds = tokens
-        .extra_fields()
-        .extra_fields()
-        .refresh_expires_in
-        .as_ref()
-        .and_then(Value::as_u64);
-    let lasts = seconds.is_none_or(|seconds| !(1..MIN_REFRESH_TOKEN_SECONDS).contains(&seconds));
-    if lasts {
-        tokens.refresh_token().map(|token| token.secret().clone().into())
-    } else {
-        None
+    let seconds = tokens.refresh_expires_in.as_ref().and_then(Value::as_u64);
+    if seconds.is_some_and(|seconds| (1..MIN_REFRESH_TOKEN_SECONDS).contains(&seconds)) {
+        return None;
     }
+    tokens.refresh_token.clone().map(Secret::from)
 }

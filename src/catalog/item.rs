@@ -99,6 +99,15 @@ impl Item {
             && (!self.definition.writes() || grant.may_write_with(self.name()))
     }
 
+    /// Returns whether the item is an image or a sound.
+    pub fn is_media(&self) -> bool {
+        let media_type = self
+            .as_readable()
+            .map_or("", |plan| &plan.mime_type)
+            .to_ascii_lowercase();
+        media_type.starts_with("image/") || media_type.starts_with("audio/")
+    }
+
     pub fn is_listed(&self) -> bool {
         self.definition
             .readable()

@@ -50,6 +50,12 @@ impl ValidationError {
         Reason::InvalidField.at(field, message)
     }
 
+    /// Returns whether the error is about the field at `path`, or about one inside it.
+    pub fn is_at(&self, path: &str) -> bool {
+        let rest = self.field.strip_prefix(path);
+        rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
+    }
+
     /// Prefixes the field's path with `parent`, the path of the object that holds it.
     pub fn within(mut self, parent: &str) -> Self {
         self.field = if self.field.is_empty() {

@@ -59,7 +59,7 @@ pub use self::{
     },
 };
 use self::{
-    identity::IdentityService, imports::ImportService, items::ItemService, sources::SourceService,
+    identity::IdentityService, imports::ImportService, items::ItemService, sources::SourceService, staging::Staging,
     workspaces::WorkspaceService,
 };
 use crate::{catalog::ListIndexes, handler::McpHandler, model::limits::Limits, store::Store, traffic::Traffic};
@@ -71,6 +71,7 @@ pub struct Services {
     pub imports: Arc<ImportService>,
     pub identity: Arc<IdentityService>,
     pub workspaces: Arc<WorkspaceService>,
+
     pub store: Store,
     pub traffic: Arc<Traffic>,
     pub limits: Arc<Limits>,
@@ -80,6 +81,10 @@ impl Services {
     /// Builds the services in the order in which they depend on each other.
     pub fn new(handler: Arc<McpHandler>, list_indexes: Arc<ListIndexes>, traffic: Arc<Traffic>) -> Self {
         let (store, limits) = (handler.store.clone(), handler.limits.clone());
+        let staging = Arc::new(Staging {
+            store: store.clone(),
+            traffic: traffic.clone(),
+        });
         let items = Arc::new(ItemService {
             store: store.clone(),
             catalogs: handler.catalogs.clone(),
@@ -98,7 +103,7 @@ impl Services {
             catalogs: handler.catalogs.clone(),
             handler: handler.clone(),
             runner: handler.sources.clone(),
-            traffic: traffic.clone(),
+            staging: staging.clone(),
             limits: limits.clone(),
             items: items.clone(),
         });
@@ -117,6 +122,7 @@ impl Services {
             items: items.clone(),
             sources: sources.clone(),
             workspaces: workspaces.clone(),
+            staging,
         });
         Self {
             items,

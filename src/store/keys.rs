@@ -79,6 +79,11 @@ impl Keys {
     ///
     /// The nonce is a MAC of the input, so every node gives the same bytes for the same cursor.
     pub fn seal(&self, context: &str, plain: &[u8]) -> String {
+        BASE64.encode(self.encrypt(context, plain))
+    }
+
+    /// Does what `seal` does, and leaves the result as bytes.
+    pub fn encrypt(&self, context: &str, plain: &[u8]) -> Vec<u8> {
         let mut nonce = XNonce::default();
         nonce.copy_from_slice(&self.mac(context, plain)[..NONCE_BYTES]);
         // Encryption fails only past 256 GiB, and an empty result never opens.
@@ -92,12 +97,16 @@ impl Keys {
                 },
             )
             .unwrap_or_default();
-        BASE64.encode([nonce.as_slice(), &sealed].concat())
+        [nonce.as_slice(), &sealed].concat()
     }
 
     /// Decrypts the result of `seal`. Returns `None` if it was altered, or the key or the context differs.
     pub fn open(&self, context: &str, sealed: &str) -> Option<Vec<u8>> {
-        let bytes = BASE64.decode(sealed).ok()?;
+        self.decrypt(context, &BASE64.decode(sealed).ok()?)
+    }
+
+    /// Does for the result of `encrypt` what `open` does for that of `seal`.
+    pub fn decrypt(&self, context: &str, bytes: &[u8]) -> Option<Vec<u8>> {
         let (nonce, msg) = bytes.split_first_chunk::<NONCE_BYTES>()?;
         self.cipher
             .decrypt(

@@ -202,6 +202,12 @@ async fn an_item_goes_through_its_whole_life(app: App) {
     api.done("DELETE", "/demo/prompts/p", "").await;
     assert_eq!(client.all("prompts", "name").await, ["a"]);
     let id = &api.get("/demo/trash/prompts").await.body["items"][0]["id"];
+    assert_eq!(
+        api.send("POST", &format!("/demo/trash/tools/{id}/restore"), "")
+            .await
+            .status,
+        404
+    );
     api.done("POST", &format!("/demo/trash/prompts/{id}/restore"), "").await;
     api.done("PUT", "/demo/prompts/p", json!({"name": "q", "text": "one"}))
         .await;

@@ -56,7 +56,10 @@ pub async fn go_to_provider(ctx: PageContext, Query(onward): Query<NextQuery>) -
     let started = single_sign_on(&ctx)?
         .start(ctx.services().store.keys(), ctx.browser(), &onward.next)
         .await;
-    Ok(Redirect::to(&started.map_err(|why| PageError::new(StatusCode::BAD_GATEWAY, sentence(&why)))?).into_response())
+    Ok(
+        Redirect::to(&started.map_err(|why| PageError::new(StatusCode::BAD_GATEWAY, sentence(&why.to_string())))?)
+            .into_response(),
+    )
 }
 
 pub async fn come_back(ctx: PageContext, Query(answer): Query<CallbackQuery>) -> PageResult {
@@ -74,7 +77,7 @@ pub async fn come_back(ctx: PageContext, Query(answer): Query<CallbackQuery>) ->
     match provider
         .finish(ctx.services().store.keys(), ctx.browser(), &answer.state, code_or_error)
         .await
-        .map_err(forbidden)?
+        .map_err(|error| forbidden(error.to_string()))?
     {
         SignInOutcome::SignedIn(identity, next) => {
             ctx.sign_in(&ctx.services().identity.sign_in_vouched(&identity).await?)

@@ -148,9 +148,9 @@ async fn preview(
     files: &[InputFile],
     problem: Option<ValidationError>,
 ) -> PageResult {
-    if form.filled("held").is_none() {
+    if form.filled("staged").is_none() {
         match split_invalid(ctx.services().imports.stage_files(&ctx.actor, files).await)? {
-            Ok(ticket) => form.set("held", ticket),
+            Ok(ticket) => form.set("staged", ticket),
             Err(problem) => return ctx.done(Flash::failure(sentence(&problem.message)), "/import").await,
         }
     }
@@ -196,7 +196,7 @@ async fn preview(
 }
 
 pub async fn import(ctx: CurrentWorkspace, mut form: FormData) -> PageResult {
-    let files = match form.filled("held") {
+    let files = match form.filled("staged") {
         Some(ticket) => ctx.services().imports.staged_files(&ctx.actor, ticket).await,
         None => take_uploaded_files(&ctx, &mut form),
     };
@@ -205,7 +205,7 @@ pub async fn import(ctx: CurrentWorkspace, mut form: FormData) -> PageResult {
         Err(problem) => return ctx.done(Flash::failure(sentence(&problem.message)), "/import").await,
     };
     // Newly uploaded files are always previewed before they are imported.
-    if form.filled("held").is_none() || !["publish", "draft"].contains(&form.text("action")) {
+    if form.filled("staged").is_none() || !["publish", "draft"].contains(&form.text("action")) {
         return preview(&ctx, form, &files, None).await;
     }
     let (draft, previewed) = (form.text("action") == "draft", Some(form.text("previewed")));

@@ -248,17 +248,16 @@ async fn file_of(
 ) -> Result<Result<bytes::Bytes, ValidationError>, PageError> {
     let (services, actor) = (ctx.services(), &ctx.actor);
     let Some(file) = form.files.pop() else {
-        let size = form.text("size").parse().unwrap_or(0);
-        return split_invalid(services.sources.staged_file(actor, form.text("held"), size).await);
+        return split_invalid(services.sources.staged_upload(actor, form.text("staged")).await);
     };
     let stem = names::from_title_or(file.name.rsplit_once('.').map_or(&file.name, |(stem, _)| stem), "data");
     let name = form.filled("name").unwrap_or(&stem).to_owned();
     form.set("name", name);
     form.set("file_name", file.name);
-    form.set("size", file.bytes.len().to_string());
+
     Ok(
-        split_invalid(services.sources.stage_file(actor, &file.bytes).await)?.map(|id| {
-            form.set("held", id);
+        split_invalid(services.sources.stage_upload(actor, file.bytes.clone()).await)?.map(|id| {
+            form.set("staged", id);
             file.bytes
         }),
     )

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     auth::WorkspaceActor,
-    formats::{Bundle, ImportBatch, Skipped},
+    formats::{Bundle, ImportBatch, InputFile, Skipped},
     model::{
         auth::rights::Role,
         item::{definition::Definition, kind::Kind},
@@ -30,10 +30,21 @@ use crate::{
         items::{order, trash, versions::CurrentVersions, write},
         workspaces::settings::WorkspacePatch,
     },
-    store::{Action, SourceRecord},
+    store::{Action, FILE_HOURS, SourceRecord},
 };
 
 impl ImportService {
+    /// Stages the files of an import until its preview is confirmed, and returns the ticket for them.
+    pub async fn stage_files(&self, actor: &WorkspaceActor, files: &[InputFile]) -> Result<String> {
+        self.staging.stage(actor, files).await
+    }
+
+    pub async fn staged_files(&self, actor: &WorkspaceActor, ticket: &str) -> Result<Vec<InputFile>> {
+        let expired = format!("files wait for {FILE_HOURS} hours to be imported; choose them again");
+        let files = self.staging.load(actor, ticket).await?;
+        Ok(files.ok_or_else(|| ValidationError::new("file", expired))?)
+    }
+
     pub async fn import(
         &self,
         actor: &WorkspaceActor,

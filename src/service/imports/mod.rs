@@ -12,7 +12,7 @@ mod write;
 
 use std::sync::Arc;
 
-use super::{items::ItemService, sources::SourceService, workspaces::WorkspaceService};
+use super::{items::ItemService, sources::SourceService, staging::Staging, workspaces::WorkspaceService};
 use crate::{
     catalog::{Catalogs, ListIndexes},
     model::limits::Limits,
@@ -30,4 +30,5 @@ pub struct ImportService {
     pub(super) items: Arc<ItemService>,
     pub(super) sources: Arc<SourceService>,
     pub(super) workspaces: Arc<WorkspaceService>,
+    pub(super) staging: Arc<Staging>,
 }

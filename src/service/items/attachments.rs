@@ -40,11 +40,6 @@ pub struct Attachment {
     pub text: String,
 }
 
-fn is_media(item: &Item) -> bool {
-    item.as_readable()
-        .is_some_and(|plan| plan.mime_type.starts_with("image/") || plan.mime_type.starts_with("audio/"))
-}
-
 /// Returns the template's URI with a placeholder for each required variable.
 fn uri_with_placeholders(template: &UriTemplate) -> Option<String> {
     let required: Vec<&str> = template
@@ -85,8 +80,8 @@ impl ItemService {
             let (definition, address) = (&item.definition, item.definition.address()?.to_owned());
             let mut detail = definition.about.description.clone().unwrap_or_default();
             let text = match what {
-                Attachable::Document => (!is_media(item)).then_some(address)?,
-                Attachable::Media => is_media(item).then_some(address)?,
+                Attachable::Document => (!item.is_media()).then_some(address)?,
+                Attachable::Media => item.is_media().then_some(address)?,
                 Attachable::Snippet => definition.is_text_document().then(|| snippet_tag(item.name()))?,
                 Attachable::Row => {
                     "Whoever uses the prompt says which one".clone_into(&mut detail);

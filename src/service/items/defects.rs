@@ -93,7 +93,7 @@ impl Diagnosis {
             .get(&target.version)
             .is_some_and(|found| found.iter().any(|one| *one != Defect::BadKeys));
         let target_defects = [
-            (reference.purpose == ReferencePurpose::Media && !is_media(target)).then(|| Defect::NotMedia(written())),
+            (reference.purpose == ReferencePurpose::Media && !target.is_media()).then(|| Defect::NotMedia(written())),
             fails.then(|| Defect::UsesBroken(written())),
         ];
         target_defects.into_iter().flatten().chain(outside).collect()
@@ -125,14 +125,6 @@ impl Diagnosis {
                 .explain(actor.role),
         )
     }
-}
-
-fn is_media(item: &Item) -> bool {
-    let media_type = item
-        .as_readable()
-        .map_or("", |plan| &plan.mime_type)
-        .to_ascii_lowercase();
-    media_type.starts_with("image/") || media_type.starts_with("audio/")
 }
 
 impl ItemService {

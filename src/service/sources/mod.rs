@@ -9,7 +9,7 @@ pub mod uploads;
 
 use std::sync::Arc;
 
-use super::items::ItemService;
+use super::{items::ItemService, staging::Staging};
 use crate::{
     catalog::Catalogs, handler::McpHandler, model::limits::Limits, source::QueryRunner, store::Store, traffic::Traffic,
 };
@@ -20,7 +20,7 @@ pub struct SourceService {
     pub(super) catalogs: Arc<Catalogs>,
     pub(super) handler: Arc<McpHandler>,
     pub(super) runner: Arc<QueryRunner>,
-    pub(super) traffic: Arc<Traffic>,
+    pub(super) staging: Arc<Staging>,
     pub(super) limits: Arc<Limits>,
     pub(super) items: Arc<ItemService>,
 }

@@ -10,7 +10,7 @@ use super::{SourceService, databases::require_data_rights};
 use crate::{
     auth::WorkspaceActor,
     catalog::target_of,
-    formats::spreadsheet,
+    formats::{InputFile, spreadsheet},
     isolate::{Task, isolated},
     model::{
         auth::rights::Role,
@@ -196,27 +196,29 @@ impl SourceService {
         self.store.tenant_as(actor, Role::Editor)
     }
 
-    /// Stages a file in the store, so that any node can find it after the preview. Returns its id.
-    pub async fn stage_file(&self, actor: &WorkspaceActor, bytes: &[u8]) -> Result<String> {
-        Ok(self.check_upload(actor, bytes)?.add_file(bytes).await?)
+    /// Stages an upload until its preview is confirmed, and returns the ticket for it.
+    pub async fn stage_upload(&self, actor: &WorkspaceActor, bytes: Bytes) -> Result<String> {
+        self.check_upload(actor, &bytes)?;
+        self.staging
+            .stage(
+                actor,
+                &[InputFile {
+                    bytes,
+                    ..InputFile::default()
+                }],
+            )
+            .await
     }
 
-    pub async fn staged_file(&self, actor: &WorkspaceActor, id: &str, size: usize) -> Result<Bytes> {
+    pub async fn staged_upload(&self, actor: &WorkspaceActor, ticket: &str) -> Result<Bytes> {
         require_data_rights(actor)?;
-        let room = self.traffic.permit_to_work_on(actor.party(), size).await?;
-        let is_id = size > 0 && names::is_name(id);
-        let bytes = if is_id {
-            self.store.tenant_as(actor, Role::Editor)?.file(id, size).await?
-        } else {
-            None
-        };
-        let expired = || {
-            ValidationError::new(
-                "file",
-                format!("a file waits for {FILE_HOURS} hours to be saved; choose it again"),
-            )
-        };
-        Ok(traffic::counted(bytes.ok_or_else(expired)?, room))
+        let file = self
+            .staging
+            .load(actor, ticket)
+            .await?
+            .and_then(|mut files| files.pop());
+        let expired = format!("a file waits for {FILE_HOURS} hours to be saved; choose it again");
+        Ok(file.ok_or_else(|| ValidationError::new("file", expired))?.bytes)
     }
 
     /// Returns the choices that carry over from the last upload of this name.

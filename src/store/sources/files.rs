@@ -12,12 +12,14 @@ use crate::{
 const PART_BYTES: usize = 1 << 20;
 
 impl Tenant {
-    /// Stores a file and returns its id.
-    pub async fn add_file(&mut self, bytes: &[u8]) -> Result<String> {
+    /// Stores a file that is encrypted for `context`, and returns its id. Each part is encrypted by itself, so that no
+    /// step takes long.
+    pub async fn add_encrypted_file(&mut self, context: &str, bytes: &[u8]) -> Result<String> {
         self.check_room_to_wait(bytes.len()).await?;
         let (id, now) = (random_text(), Timestamp::now());
         for (number, part) in (0_i64..).zip(bytes.chunks(PART_BYTES)) {
-            self.add_part(&id, number, now, part).await?;
+            let encrypted = self.store.keys().encrypt(context, part);
+            self.add_part(&id, number, now, &encrypted).await?;
         }
         Ok(id)
     }
@@ -63,11 +65,14 @@ impl Tenant {
             .map(|(bytes,)| bytes))
     }
 
-    /// Returns the file's content, or `None` unless exactly `size` bytes are stored.
-    pub async fn file(&mut self, id: &str, size: usize) -> Result<Option<Vec<u8>>> {
+    /// Returns the content of an encrypted file, or `None` unless it is for `context` and has exactly `size` bytes.
+    pub async fn encrypted_file(&mut self, context: &str, id: &str, size: usize) -> Result<Option<Vec<u8>>> {
         let (mut bytes, mut number) = (Vec::new(), 0);
         while let Some(part) = self.file_part(id, number).await? {
-            bytes.extend(part);
+            let Some(plain) = self.store.keys().decrypt(context, &part) else {
+                return Ok(None);
+            };
+            bytes.extend(plain);
             if bytes.len() > size {
                 break;
             }

@@ -61,6 +61,14 @@ impl FieldView {
         }
     }
 
+    /// Shows the error beside this field, if it is about this field.
+    pub fn error_from(self, problem: Option<&ValidationError>) -> Self {
+        Self {
+            error: message_at(problem, &self.name),
+            ..self
+        }
+    }
+
     pub fn required(self) -> Self {
         Self { required: true, ..self }
     }
@@ -75,6 +83,12 @@ impl FieldView {
             .collect::<Vec<_>>()
             .join(" ")
     }
+}
+
+/// Returns the error as a sentence, if it is about the field at `path` or one inside it.
+pub(super) fn message_at(problem: Option<&ValidationError>, path: &str) -> Option<String> {
+    let problem = problem.filter(|problem| problem.is_at(path))?;
+    Some(sentence(&problem.message))
 }
 
 /// The values of a small form, and its validation error if it has one.
@@ -108,17 +122,7 @@ impl FormState {
     }
 
     pub fn field(&self, name: &str, label: &str) -> FieldView {
-        let is_for_field =
-            |problem: &&ValidationError| problem.field.split('.').next() == Some(name) || problem.field == name;
-        let error = self
-            .problem
-            .as_ref()
-            .filter(is_for_field)
-            .map(|problem| sentence(&problem.message));
-        FieldView {
-            error,
-            ..FieldView::new(name, label, self.data.text(name))
-        }
+        FieldView::new(name, label, self.data.text(name)).error_from(self.problem.as_ref())
     }
 
     /// Returns the form's error message if it belongs to no single field.

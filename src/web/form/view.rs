@@ -3,7 +3,7 @@
 use super::{
     control::Control,
     entered::{FormRow, FormValues},
-    field::FieldView,
+    field::{FieldView, message_at},
     layout::{Field, FormPart, Group},
 };
 use crate::{
@@ -82,17 +82,6 @@ impl RowView {
 }
 
 impl RenderContext<'_> {
-    /// Returns the error's message if its field is at or below this path.
-    fn error_at(&self, path: &str) -> Option<String> {
-        let is_here = |problem: &&ValidationError| {
-            problem
-                .field
-                .strip_prefix(path)
-                .is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
-        };
-        self.problem.filter(is_here).map(|problem| sentence(&problem.message))
-    }
-
     fn field(&self, field: &Field, name: &str, value: &str) -> FieldView {
         let (control, rows) = match field.control {
             Control::Line | Control::Commas | Control::Number => ("text", 1),
@@ -122,8 +111,7 @@ impl RenderContext<'_> {
             rows,
             options,
             hint: field.hint,
-            error: self.error_at(name),
-            ..FieldView::new(name, field.label, value)
+            ..FieldView::new(name, field.label, value).error_from(self.problem)
         }
     }
 
@@ -156,7 +144,7 @@ impl RenderContext<'_> {
             prefix,
         };
         if !view.has_error() {
-            view.error = self.error_at(&view.prefix);
+            view.error = message_at(self.problem, &view.prefix);
         }
         view
     }
@@ -181,7 +169,7 @@ impl FormValues {
                 let error = if rows.iter().any(RowView::has_error) {
                     None
                 } else {
-                    ctx.error_at(group.key)
+                    message_at(ctx.problem, group.key)
                 };
                 Some(PartView::Group(GroupView { group, rows, error }))
             }

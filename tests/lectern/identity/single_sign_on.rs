@@ -173,6 +173,39 @@ async fn an_invitation_cannot_prepare_a_vouched_account(app: App) {
 }
 
 #[tokio::test]
+async fn a_shared_secret_signs_only_if_it_is_the_clients_and_the_provider_lists_it() {
+    for (secret, lists_shared_secrets, status) in [("hush", true, 200), ("hush", false, 403), ("published", true, 403)]
+    {
+        let app = App::new(Engine::Sqlite).await;
+        let (provider, node, _) = stage(&app).await;
+        provider.behave(Habits {
+            signs_with_secret: Some(secret),
+            lists_shared_secrets,
+            ..Habits::default()
+        });
+        let (_, page) = come_as(&provider, &node, verified("owner@example.test"), "/w/demo").await;
+        assert_eq!(page.status, status, "{secret} {lists_shared_secrets}");
+    }
+}
+
+#[tokio::test]
+async fn signed_user_info_is_verified() {
+    let app = App::new(Engine::Sqlite).await;
+    let (provider, node, _) = stage(&app).await;
+    provider.behave(Habits {
+        signs_user_info: true,
+        ..Habits::default()
+    });
+    for (audience, status) in [("lectern", 200), ("another client", 403)] {
+        provider.vouch(
+            json!({}),
+            json!({"aud": audience, "email": "owner@example.test", "email_verified": "true"}),
+        );
+        assert_eq!(Visitor::new(&node).open("/login/sso").await.status, status);
+    }
+}
+
+#[tokio::test]
 async fn entra_and_zitadel_sign_in_with_what_they_send() {
     let app = App::new(Engine::Sqlite).await;
     let (provider, node, _) = stage(&app).await;

@@ -314,7 +314,7 @@ async fn the_browser_shows_an_import_before_it_happens(app: App) {
     let borrowed = owner
         .post(
             "/w/demo/import",
-            &[("held", &preview.value("held")), ("action", "publish")],
+            &[("staged", &preview.value("staged")), ("action", "publish")],
         )
         .await;
     assert!(borrowed.text("main").contains("choose them again"));

@@ -338,11 +338,7 @@ async fn the_preview_asks_and_warns(app: App) {
     ])
     .await;
     let outsider = crate::support::Visitor::signed_in(&first, "o@example.test", "correct horse").await;
-    let borrowed = [
-        ("name", "x"),
-        ("held", &asked.value("held")),
-        ("size", &asked.value("size")),
-    ];
+    let borrowed = [("name", "x"), ("staged", &asked.value("staged"))];
     assert!(
         outsider
             .post("/w/other/data/upload", &borrowed)

@@ -10,7 +10,7 @@ use axum::{
     Form, Json, Router,
     extract::{Query, State},
     http::{HeaderMap, StatusCode},
-    response::Redirect,
+    response::{IntoResponse, Redirect, Response},
     routing::{get, post},
 };
 use base64::prelude::*;
@@ -53,6 +53,11 @@ pub struct Habits {
     pub gives_brief_tokens: bool,
     /// The status and the error with which it answers a refresh.
     pub refuses_refresh: Option<(u16, &'static str)>,
+    /// It signs with this shared secret, and not with its key.
+    pub signs_with_secret: Option<&'static str>,
+    /// Its metadata lists HS256 beside ES256.
+    pub lists_shared_secrets: bool,
+    pub signs_user_info: bool,
 }
 
 impl Issuer {
@@ -68,10 +73,7 @@ impl Issuer {
             .route("/keys", get(keys))
             .route("/authorize", get(authorize))
             .route("/token", post(token))
-            .route(
-                "/me",
-                get(async |State(issuer): State<Self>| Json(issuer.state.lock().person.1.clone())),
-            );
+            .route("/me", get(user_info));
         tokio::spawn(axum::serve(listener, routes.with_state(issuer.clone())).into_future());
         issuer
     }
@@ -114,6 +116,10 @@ impl Issuer {
         all.extend(changes.as_object().unwrap().clone());
         all.retain(|_, value| !value.is_null());
         let kept = self.state.lock();
+        if let Some(secret) = kept.habits.signs_with_secret {
+            let key = EncodingKey::from_secret(secret.as_bytes()).unwrap();
+            return jsonwebtoken::encode(&Header::new(Algorithm::HS256), &claims, &key).unwrap();
+        }
         let header = Header {
             kid: Some(kept.key_id.clone()),
             ..Header::new(Algorithm::ES256)
@@ -137,8 +143,20 @@ async fn metadata(State(issuer): State<Issuer>) -> Json<Value> {
         "jwks_uri": format!("{url}/keys"),
         "response_types_supported": ["code"],
         "subject_types_supported": ["public"],
-        "id_token_signing_alg_values_supported": ["ES256"],
+        "id_token_signing_alg_values_supported": ["ES256", if habits.lists_shared_secrets { "HS256" } else { "RS256" }],
     }))
+}
+
+async fn user_info(State(issuer): State<Issuer>) -> Response {
+    let (claims, is_signed) = {
+        let kept = issuer.state.lock();
+        (kept.person.1.clone(), kept.habits.signs_user_info)
+    };
+    if is_signed {
+        ([("content-type", "application/jwt")], issuer.sign("lectern", claims)).into_response()
+    } else {
+        Json(claims).into_response()
+    }
 }
 
 /// With a shared secret among them, which must never count.

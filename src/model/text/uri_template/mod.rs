@@ -84,7 +84,7 @@ impl UriTemplate {
         }
         for name in &self.optional {
             if let Some(text) = value(name) {
-                push_pair(name, sequence::expand_one("{v}", text));
+                push_pair(name, sequence::expand_simple(text));
             }
         }
         if let Some(fragment) = &self.fragment {

@@ -79,12 +79,11 @@ impl Sequence {
         for (index, slot) in self.slots.iter().enumerate() {
             let text = value(&slot.name).filter(|text| !text.is_empty())?;
             let expanded = if slot.crosses_slashes {
-                // Reserved expansion leaves `%`, `?` and `#` unescaped, and the URI would then not match the template.
-                expand_one("{+v}", text.replace('%', "%25").replace('?', "%3F").replace('#', "%23"))
+                expand_reserved(text)
             } else if index > 0 && slot.before == "." {
-                expand_one("{v}", text).replace('.', "%2E")
+                expand_simple(text).replace('.', "%2E")
             } else {
-                expand_one("{v}", text)
+                expand_simple(text)
             };
             output.extend([slot.before.as_str(), &expanded]);
         }
@@ -139,10 +138,27 @@ pub fn decode(value: &str) -> Option<String> {
     percent_decode_str(value).decode_utf8().ok().map(String::from)
 }
 
-/// Expands one fixed expression whose variable is `v`. The `uritemplate` crate never gets a whole template, because it
-/// panics on some and compiles a regular expression for each literal.
-pub fn expand_one(expression: &str, value: String) -> String {
-    uritemplate::UriTemplate::new(expression).set("v", value).build()
+/// Expands `{v}`. The `uritemplate` crate never gets a whole template, because it panics on some and compiles a regular
+/// expression for each literal.
+pub fn expand_simple(value: String) -> String {
+    uritemplate::UriTemplate::new("{v}").set("v", value).build()
+}
+
+/// Expands `{+v}`, for which the crate would compile a regular expression each time. `%`, `?` and `#` stay escaped, or
+/// the URI would not match its template.
+pub fn expand_reserved(value: String) -> String {
+    let escaped = expand_simple(value);
+    let mut pieces = escaped.split('%');
+    let mut output = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let (digits, rest) = piece.split_at_checked(2).unwrap_or((piece, ""));
+        match u8::from_str_radix(digits, 16) {
+            Ok(byte) if b":/[]@!$&'()*+,;=".contains(&byte) => output.push(byte.into()),
+            _ => output.extend(["%", digits]),
+        }
+        output.push_str(rest);
+    }
+    output
 }
 
 /// The variables of a matched URI, decoded.

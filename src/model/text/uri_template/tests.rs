@@ -133,3 +133,13 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn reserved_expansion_agrees_with_the_crate() {
+    let every_character = String::from_iter((0..=127).map(char::from).chain(['é', '語']));
+    for value in [every_character.as_str(), "a%2Fb/%", "%25"] {
+        let protected = value.replace('%', "%25").replace('?', "%3F").replace('#', "%23");
+        let expected = uritemplate::UriTemplate::new("{+v}").set("v", protected).build();
+        assert_eq!(super::sequence::expand_reserved(value.to_owned()), expected);
+    }
+}
