@@ -243,7 +243,9 @@ impl<'a> Sql<'a> {
                 .and_then(&mut visit);
             outcome.is_ok()
         };
-        self.run(db, false, &mut read).await?;
+        // A write that returns rows must queue for SQLite's writer like any other.
+        let writes = self.text.contains("RETURNING");
+        self.run(db, writes, &mut read).await?;
         outcome
     }
 

@@ -4,6 +4,7 @@
 use std::{
     collections::{HashMap, HashSet},
     num::NonZeroU32,
+    panic::AssertUnwindSafe,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -180,7 +181,9 @@ impl Hub {
                     continue;
                 }
                 busy.insert(item, false);
-                running.spawn(self.clone().check_item(watch.clone(), checks).map(move |()| item));
+                // Catch a panic, or the item would count as busy for ever and never be checked again.
+                let checking = AssertUnwindSafe(self.clone().check_item(watch.clone(), checks));
+                running.spawn(checking.catch_unwind().map(move |_| item));
             }
         }
     }

@@ -155,11 +155,13 @@ impl ImportService {
         let Some(item) = namesake.as_ref().map(ListedItem::item) else {
             return Ok(None);
         };
-        let Ok(incoming) = self
+        let incoming = match self
             .prepare_item(actor, found.clone(), Some(item), sources, false)
             .await
-        else {
-            return Ok(None);
+        {
+            Ok(incoming) => incoming,
+            Err(error @ ServiceError::Store(_)) => return Err(error),
+            Err(_) => return Ok(None),
         };
         let versions = CurrentVersions::of(&mut self.store.tenant_as(actor, Role::Editor)?, Some(item)).await?;
         let is_same = versions
