@@ -1,6 +1,6 @@
 //! The API handlers that export a bundle and import a file.
 
-use axum::{body::Bytes, http::StatusCode};
+use axum::body::Bytes;
 use schemars::JsonSchema;
 use serde::Deserialize;
 

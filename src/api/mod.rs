@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use axum::{
     Json, Router,
-    http::{Method, StatusCode},
+    http::Method,
     routing::{any, get},
 };
 

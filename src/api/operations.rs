@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use axum::{
     Router,
     extract::{Path, Request, State, rejection::PathRejection},
-    http::{Method, StatusCode, header},
+    http::{Method, header},
     response::IntoResponse,
     routing::{MethodFilter, on},
 };

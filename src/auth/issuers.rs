@@ -5,15 +5,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use jsonwebtoken::{
-    AlgorithmFamily, DecodingKey, Header, Validation,
-    jwk::{Jwk, PublicKeyUse},
-};
+use jsonwebtoken::{Header, Validation};
 use moka::sync::Cache;
 use parking_lot::Mutex;
-use serde::Deserialize;
 use serde_json::Value;
-use url::Url;
 
 use super::{
     admission::CredentialTerms,
@@ -24,11 +19,7 @@ use super::{
 };
 use crate::{
     fetch::FetchError,
-    model::{
-        auth::issuer::{Claims, Issuer},
-        timestamp::Timestamp,
-        validation::quote,
-    },
+    model::{auth::issuer::Issuer, timestamp::Timestamp},
     store::Workspace,
 };
 

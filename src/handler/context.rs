@@ -1,8 +1,11 @@
 //! The handler of MCP requests, and the context in which it answers one of them.
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicU64, Ordering},
+use std::{
+    path::Path,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
 };
 
 use super::{
@@ -13,6 +16,7 @@ use super::{
 use crate::{
     auth::{Admission, Caller},
     catalog::{Catalog, Catalogs, Item, ResultCache},
+    feed::Feed,
     model::{
         auth::rights::Identity,
         item::kind::Kind,
@@ -20,7 +24,7 @@ use crate::{
         workspace::settings::{CacheHint, CacheScope, Cacheable},
     },
     protocol::{Outcome, Revision, RpcError},
-    source::QueryRunner,
+    source::{QueryRunner, UploadCache},
     store::{self, Store, StoreError, Used},
     traffic::RequestPermits,
 };
@@ -66,6 +70,23 @@ pub(super) enum RequestPurpose {
 }
 
 impl McpHandler {
+    pub fn new(store: Store, feed: Feed, data_dir: &Path, limits: Arc<Limits>) -> Self {
+        let sources = Arc::new(QueryRunner::new(
+            limits.clone(),
+            UploadCache::new(data_dir, store.clone()),
+        ));
+        Self {
+            catalogs: Arc::new(Catalogs::new(store.clone(), feed.clone(), &limits)),
+            results: ResultCache::new(feed, sources.clone(), &limits),
+            uses: UsageRecorder::default(),
+            suspects: SuspectSources::default(),
+            outages: Arc::default(),
+            store,
+            sources,
+            limits,
+        }
+    }
+
     pub async fn begin<'a>(
         &'a self,
         admission: &'a Admission,

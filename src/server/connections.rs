@@ -71,7 +71,7 @@ fn server_full() -> Response {
 pub(super) async fn serve(node: &Node, mut listener: TcpListener, routes: Router, observer: Arc<Observer>) {
     // This builds each handler's service once, not for each request.
     let routes: Router = routes.with_state(());
-    let (limits, max_connections) = (&node.services.limits, node.most_connections);
+    let (limits, max_connections) = (&node.services.limits, node.max_connections);
     let (open, crowded, mut protocol) = (GracefulShutdown::new(), Arc::new(Notify::new()), http1::Builder::new());
     protocol.timer(TokioTimer::new()).max_buf_size(BUFFER_BYTES);
     let mut overflow_protocol = protocol.clone();

@@ -7,13 +7,12 @@ use tokio_util::sync::CancellationToken;
 use super::socket;
 use crate::{
     auth::Authenticator,
-    catalog::{Catalogs, ListIndexes, ResultCache},
+    catalog::ListIndexes,
     feed::Feed,
-    handler::{McpHandler, SuspectSources, UsageRecorder},
+    handler::McpHandler,
     mcp::Endpoint,
     model::limits::Limits,
     service::Services,
-    source::{QueryRunner, UploadCache},
     store::{self, Store},
     subscriptions::{Hub, Sessions},
     traffic::Traffic,
@@ -25,7 +24,7 @@ pub struct Node {
     pub endpoint: Arc<Endpoint>,
     pub shutdown: CancellationToken,
     pub(super) feed: Feed,
-    pub(super) most_connections: usize,
+    pub(super) max_connections: usize,
 }
 
 impl Node {
@@ -33,38 +32,23 @@ impl Node {
         let limits = Arc::new(limits);
         let shutdown = CancellationToken::new();
 
-        let catalogs = Arc::new(Catalogs::new(store.clone(), feed.clone(), &limits));
-        let sources = Arc::new(QueryRunner::new(
-            limits.clone(),
-            UploadCache::new(data_dir, store.clone()),
-        ));
-        let most_connections = socket::raise_limit();
-        let traffic = Arc::new(Traffic::new(data_dir, most_connections));
+        let max_connections = socket::raise_limit();
+        let traffic = Arc::new(Traffic::new(data_dir, max_connections));
         let authenticator = Arc::new(Authenticator::new(
             store.clone(),
             feed.clone(),
             traffic.clone(),
             &limits,
         ));
-        let handler = Arc::new(McpHandler {
-            store: store.clone(),
-            catalogs: catalogs.clone(),
-            sources: sources.clone(),
-            results: ResultCache::new(feed.clone(), sources.clone(), &limits),
-            limits: limits.clone(),
-            uses: UsageRecorder::default(),
-            suspects: SuspectSources::default(),
-            outages: Arc::default(),
-        });
-        let hub = Hub::new(
+        let handler = Arc::new(McpHandler::new(store.clone(), feed.clone(), data_dir, limits.clone()));
+        let hub = Arc::new(Hub::new(
             feed.clone(),
             handler.clone(),
             authenticator.clone(),
             limits.clone(),
-            most_connections,
+            max_connections,
             shutdown.clone(),
-        );
-        let hub = Arc::new(hub);
+        ));
 
         let sessions = Sessions::new(store.clone(), feed.clone(), limits.clone());
         let endpoint = Arc::new(Endpoint {
@@ -82,7 +66,7 @@ impl Node {
             endpoint,
             shutdown,
             feed,
-            most_connections,
+            max_connections,
         }
     }
 

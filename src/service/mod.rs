@@ -10,6 +10,8 @@ mod imports;
 mod items;
 mod sources;
 mod staging;
+#[cfg(test)]
+mod tests;
 mod workspaces;
 
 use std::sync::Arc;

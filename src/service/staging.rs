@@ -8,8 +8,8 @@ use super::error::Result;
 use crate::{
     auth::WorkspaceActor,
     formats::InputFile,
-    model::{auth::rights::Role, text::names, validation::ValidationError},
-    store::{FILE_HOURS, Store},
+    model::{auth::rights::Role, text::names},
+    store::Store,
     traffic::{self, Traffic},
 };
 

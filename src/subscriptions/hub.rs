@@ -27,7 +27,6 @@ use crate::{
     model::{
         WorkspaceId,
         fair::{Party, Permit, Shares, Sizes},
-        item::kind::Kind,
         limits::Limits,
         timestamp::Timestamp,
         workspace::change::{Change, SessionEvent},

@@ -63,8 +63,8 @@ pub struct Traffic {
 }
 
 impl Traffic {
-    pub fn new(data_dir: &Path, most_connections: usize) -> Self {
-        let eighth = most_connections.div_ceil(8);
+    pub fn new(data_dir: &Path, max_connections: usize) -> Self {
+        let eighth = max_connections.div_ceil(8);
         let requests = Shares::new(Sizes {
             modest: eighth / 4,
             ..Sizes::places(7 * eighth, 4 * eighth, eighth)

@@ -9,10 +9,7 @@ use crate::{
         items::advice::{self, AdviceView},
         words,
     },
-    model::{
-        auth::rights::Role,
-        item::{kind::Kind, review::Review},
-    },
+    model::{auth::rights::Role, item::review::Review},
     service::{BrokenItem, ListedItem},
     web::{CurrentWorkspace, Layout, PageResult, Section, page},
 };

@@ -10,7 +10,6 @@ use crate::{
         auth::rights::{Grant, Role},
         reason::Reason,
         text::names,
-        validation::{ValidationError, require},
     },
     service::{
         authorize::require_operator,

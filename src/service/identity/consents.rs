@@ -13,7 +13,6 @@ use crate::{
         },
         reason::Reason,
         timestamp::Timestamp,
-        validation::{ValidationError, require},
     },
     service::error::{Result, ServiceError},
     store::{

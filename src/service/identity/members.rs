@@ -10,7 +10,6 @@ use crate::{
         auth::rights::{Grant, Role},
         reason::Reason,
         text::names,
-        validation::require,
     },
     service::{
         authorize::require_etag,

@@ -20,7 +20,6 @@ use crate::{
         },
         reason::Reason,
         timestamp::Timestamp,
-        validation::require,
     },
     service::error::{Result, ServiceError},
     store::{Action, ItemRecord, NewVersion, SourceRecord, Version, WorkspaceTx},

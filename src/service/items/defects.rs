@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     auth::WorkspaceActor,
-    catalog::{Catalog, IndexEntry, Item, VersionSummary},
+    catalog::{Catalog, IndexEntry, VersionSummary},
     model::{
         auth::rights::{Grant, Role},
         item::{

@@ -2,7 +2,7 @@
 
 use crate::{
     auth::WorkspaceActor,
-    model::{auth::rights::Role, item::review::Review, reason::Reason, validation::require},
+    model::{auth::rights::Role, item::review::Review, reason::Reason},
     service::error::{Result, ServiceError},
     store::{ItemRecord, Tenant},
 };

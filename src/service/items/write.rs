@@ -12,7 +12,6 @@ use crate::{
         reason::Reason,
         text::names,
         timestamp::Timestamp,
-        validation::{ValidationError, require},
     },
     service::error::Result,
     store::{Action, ItemRecord, NewVersion, Tenant, Version, WorkspaceTx},

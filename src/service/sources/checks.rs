@@ -25,7 +25,6 @@ use crate::{
         json::parameters::Arguments,
         limits::Budget,
         sql::{
-            engine::Engine,
             signature::Signature,
             statement::{Piece, Statement},
         },

@@ -10,9 +10,7 @@ pub mod uploads;
 use std::sync::Arc;
 
 use super::{items::ItemService, staging::Staging};
-use crate::{
-    catalog::Catalogs, handler::McpHandler, model::limits::Limits, source::QueryRunner, store::Store, traffic::Traffic,
-};
+use crate::{catalog::Catalogs, handler::McpHandler, model::limits::Limits, source::QueryRunner, store::Store};
 
 /// The use cases about sources. Its methods are in the files of this folder.
 pub struct SourceService {

@@ -34,7 +34,6 @@ use crate::{
     },
     source::{self, Builder},
     store::{Action, FILE_HOURS, SourceRecord, Tenant},
-    traffic,
 };
 
 const SQLITE_HEADER: &[u8] = b"SQLite format 3\0";

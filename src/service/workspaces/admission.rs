@@ -3,7 +3,7 @@
 use super::WorkspaceService;
 use crate::{
     auth::{Actor, WorkspaceActor},
-    model::{limits::size, reason::Reason, validation::ValidationError},
+    model::{limits::size, reason::Reason},
     service::error::{Result, ServiceError},
 };
 

@@ -12,7 +12,7 @@ use crate::{
         json::difference,
         reason::Reason,
         text::names,
-        validation::{ValidationError, require},
+        validation::require,
         workspace::settings::{Settings, SettingsPatch},
     },
     service::{

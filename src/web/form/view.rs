@@ -6,10 +6,7 @@ use super::{
     field::{FieldView, message_at},
     layout::{Field, FormPart, Group},
 };
-use crate::{
-    model::{auth::rights::Role, validation::ValidationError},
-    web::error::sentence,
-};
+use crate::model::{auth::rights::Role, validation::ValidationError};
 
 /// What rendering a form needs besides its values: the person's role, the source names and the error to show.
 pub struct RenderContext<'a> {

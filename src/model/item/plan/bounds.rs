@@ -5,7 +5,7 @@ use crate::model::{
     json::bounded::{DEEPEST_ITEM, Extent},
     limits::{Limits, size},
     reason::Reason,
-    validation::{ValidationError, require},
+    validation::ValidationError,
 };
 
 pub fn check_limits(definition: &Definition, limits: &Limits) -> Result<(), ValidationError> {
