@@ -40,7 +40,7 @@ const newProgress = (ariaLabel) => Object.assign(document.createElement("progres
 
 function showLongWork() {
   on("submit", "form[data-progress]", HTMLFormElement, (form) => form.querySelector("progress") ?? form.lastElementChild?.append(newProgress(form.dataset.progress)));
-  // A page that the Back button brings back is no longer waiting.
+  // The Back button can restore a page with its progress bar still showing, although nothing is under way.
   addEventListener("pageshow", () => all("progress", HTMLProgressElement).forEach((bar) => bar.remove()));
   on("change", "form[data-refreshes] :is(select, [type=number])", HTMLElement, async (control) => {
     const form = control.closest("form");
@@ -72,5 +72,5 @@ enlivenLists();
 on("submit", "form[data-confirm]", HTMLFormElement, (form, event) => confirm(form.dataset.confirm) || event.preventDefault());
 showFirstError();
 setTimeout(poll, POLL_MS);
-// Last: it needs to see whether the editor took a submission over, and a browser may refuse it storage.
+// This comes last, because it must see whether the editor cancelled a submit, and it throws if storage is blocked.
 keepTypedText();

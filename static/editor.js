@@ -1,15 +1,15 @@
-// The editors' live parts. The server draws all of them; this only asks for them and puts them in place.
+// Updates the editors' live regions, such as the preview. The server renders them, and this script swaps them in.
 
 import { addressOf, all, on, parse, replace, sendInPlace, whenDrawn } from "./page.js";
 
 const PAUSE_MS = 200;
 const SAVING = ["draft", "publish"];
-/** Counts changes to the form, so that an answer about an older state is dropped. */
+/** Counts changes to the form, so that a response about an older state can be dropped. */
 let state = 0;
 let timer = 0;
-/** The id of the text box that was last written in. */
+/** The id of the text box that last had the focus. */
 let lastBox = "";
-/** @type {Map<string, string>} Samples for fields that the server has yet to draw. */
+/** @type {Map<string, string>} Sample values for new fields that the server has not rendered yet. */
 const comingSamples = new Map();
 
 const currentBox = () => all("textarea", HTMLTextAreaElement).find(({ id }) => id === lastBox);
@@ -45,7 +45,7 @@ async function tryIt(form) {
 }
 
 /**
- * Types at the caret, in a way that the browser's Undo can take back.
+ * Inserts text at the caret, in a way that the browser's Undo can take back.
  * @param {HTMLTextAreaElement} box
  * @param {string} text
  */
@@ -86,10 +86,10 @@ async function rearrange(form, button) {
     return data;
   };
   if (!(await sendInPlace(form, read))) return;
-  // A preview that is still on its way is about the form before.
+  // Drop any preview that is still pending, since it describes the form before this change.
   state += 1;
   clearTimeout(timer);
-  // Whoever has gone on typing keeps their place.
+  // The form was sent again because the person kept typing, so leave the focus where it is.
   if (sends > 1) return;
   currentBox()?.setSelectionRange(box?.selectionStart ?? 0, box?.selectionEnd ?? 0);
   const added = all("#editor :is(textarea, select, input:not([type=hidden]))", HTMLElement).filter(({ id }) => !before.has(id));
@@ -114,7 +114,7 @@ export function enlivenEditor() {
     if (button.value === "try") tryIt(form);
     else rearrange(form, button);
   });
-  // Enter would otherwise save, which nobody who is searching or trying something means.
+  // Enter in a search or sample field would otherwise save the item.
   on("keydown", "#samples input, #find", HTMLInputElement, (input, event) => {
     if (event.key !== "Enter" || event.isComposing) return;
     event.preventDefault();
@@ -127,7 +127,7 @@ export function enlivenEditor() {
     event.preventDefault();
     button.closest("#picker")?.remove();
     const text = button.dataset.insert ?? "";
-    // Two snippets would otherwise run into each other.
+    // Put a blank line between two snippets, so that their texts do not run together.
     const followsSnippet = text.startsWith("{{>") && /\{\{>[^{}]*\}\}$/.test(box.value.slice(0, box.selectionStart));
     type(box, followsSnippet ? `\n\n${text}` : text);
   });

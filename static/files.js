@@ -1,4 +1,4 @@
-// Files and folders that are chosen or dropped are sent at once.
+// Uploads files and folders as soon as they are chosen or dropped.
 
 import { all, complain, on, sendFrozen, showFirstError } from "./page.js";
 
@@ -44,13 +44,13 @@ async function gather(entry, found) {
     /** @type {FileSystemEntry[]} */
     const batch = await new Promise((resolve, reject) => reader.readEntries(resolve, reject));
     if (batch.length === 0) return;
-    // The server would skip these, and they can be huge.
+    // Skip these folders: the server would ignore them, and they can be huge.
     for (const inner of batch.filter(({ name }) => ![".git", "node_modules"].includes(name))) await gather(inner, found);
   }
 }
 
 /**
- * A file goes to the box that it is dropped on, or else to the page's first.
+ * Returns the file input of the drop zone under the pointer, or else the first one on the page.
  * @param {DragEvent} event
  */
 function inputFor({ dataTransfer, target }) {

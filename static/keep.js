@@ -1,5 +1,5 @@
-// Keeps what was typed from being lost: a question before leaving, and a copy in the browser until it is saved.
-// Each visit to a form has a copy of its own, so typing never touches what an earlier visit or another tab has left.
+// Protects unsaved text: it asks before the page is left, and keeps a copy in the browser until the text is saved.
+// Each visit to a form has its own copy, so typing never overwrites the copy of an earlier visit or another tab.
 
 import { addressOf, all, on, whenDrawn } from "./page.js";
 
@@ -15,7 +15,7 @@ const person = () => all("[data-person]", HTMLElement)[0]?.dataset.person;
 const prefixOf = (form) => `${PREFIX}${person()} ${addressOf(form)} `;
 
 /**
- * The id travels in the form, so it lasts through a refusal or a sign-in.
+ * Returns the storage key of this visit's copy. Its id is a form field, so that it survives an error or a sign-in.
  * @param {HTMLFormElement} form
  */
 function keyOf(form) {
@@ -38,7 +38,7 @@ function keepCopy() {
   try {
     localStorage.setItem(key, JSON.stringify(fields));
   } catch {
-    // The text is too long for the browser's storage. An older copy would mislead.
+    // The text is too long for the browser's storage. Remove the older copy, which would pass for the latest text.
     localStorage.removeItem(key);
   }
 }
@@ -66,7 +66,7 @@ function leave() {
 }
 
 /**
- * The server draws the copy as a form again, so that it knows which version the text started from.
+ * Posts a kept copy for the server to render as a form, so that the server knows which version the text started from.
  * @param {HTMLButtonElement} button
  */
 function recover({ value: key }) {
@@ -94,7 +94,7 @@ export function keepTypedText() {
   on("input", "form[data-guard]", HTMLFormElement, (_, { target }) => {
     if (target instanceof Element && target.closest("#samples, #picker, [type=file]")) return;
     unsaved = true;
-    // What is typed while a save is under way is no part of that save.
+    // Text typed during a save is not part of it, so the copy must stay even if that save succeeds.
     sessionStorage.removeItem(SENT);
     keepCopy();
   });
@@ -110,7 +110,7 @@ export function keepTypedText() {
     if (form) localStorage.removeItem(keyOf(form));
     unsaved = false;
   });
-  // The next person at this browser is not to find it.
+  // Signing out deletes the person's copies, so that the next user of this browser cannot read them.
   on("submit", "form[data-person]", HTMLFormElement, () => {
     Object.keys(localStorage).filter((key) => key.startsWith(`${PREFIX}${person()} `)).forEach((key) => localStorage.removeItem(key));
   });

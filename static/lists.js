@@ -1,4 +1,4 @@
-// Lists: searching as one types, selecting, and dragging into order.
+// Adds search as you type, selection and reordering by drag to the lists of items.
 
 import { all, on, parse, replace, whenDrawn } from "./page.js";
 

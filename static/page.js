@@ -1,4 +1,4 @@
-// What the other scripts share: finding things, and changing a page without leaving it.
+// Helpers that the other scripts share, for finding elements and updating a page without reloading it.
 
 /**
  * @template {Element} T
@@ -12,7 +12,7 @@ export function all(selector, type, within = document) {
 }
 
 /**
- * Listens on the document, so that it goes on working when part of the page is replaced.
+ * Handles an event on matching elements. It listens on the document, so it survives replacing part of the page.
  * @template {keyof DocumentEventMap} K
  * @template {Element} T
  * @param {K} name
@@ -28,7 +28,7 @@ export function on(name, selector, type, act) {
 }
 
 /**
- * Runs now, and again whenever part of the page has been replaced.
+ * Runs `act` at once, and again whenever part of the page has been replaced.
  * @param {() => void} act
  */
 export function whenDrawn(act) {
@@ -37,7 +37,7 @@ export function whenDrawn(act) {
 }
 
 /**
- * A form's own `action` is hidden by its buttons of that name.
+ * Returns the address that a form posts to. `form.action` will not do, because buttons named "action" shadow it.
  * @param {HTMLFormElement} form
  */
 export const addressOf = (form) => form.getAttribute("action") ?? location.pathname;
@@ -46,7 +46,7 @@ export const addressOf = (form) => form.getAttribute("action") ?? location.pathn
 export const parse = (html) => new DOMParser().parseFromString(html, "text/html");
 
 /**
- * Puts `fresh` in the place of the element with its id, keeping the caret and what was unfolded.
+ * Replaces the element that has the same id as `fresh`, keeping the focus, the caret and any open `<details>`.
  * @param {Element | null} fresh
  */
 export function replace(fresh) {
@@ -71,7 +71,7 @@ export function replace(fresh) {
 export const isText = (element) => element instanceof HTMLInputElement || element instanceof HTMLTextAreaElement;
 
 /**
- * Says what went wrong, at the top of the page.
+ * Shows an error message at the top of the page.
  * @param {string} message
  */
 export function complain(message) {
@@ -84,7 +84,7 @@ export function complain(message) {
 }
 
 /**
- * It is not `fetch`, which cannot tell how far an upload has come.
+ * Posts form data. It uses `XMLHttpRequest` because `fetch` cannot report the progress of an upload.
  * @param {string} address
  * @param {FormData} data
  * @param {HTMLProgressElement} [progress]
@@ -105,7 +105,7 @@ function post(address, data, progress) {
 }
 
 /**
- * Says why a form did not arrive, and offers to send it again. The sign-in opens in another tab, so nothing here is lost.
+ * Says why a form did not arrive and offers to send it again. Sign-in opens in another tab, so that no input is lost.
  * @param {boolean} isSignedOut
  * @param {() => void} again
  */
@@ -122,8 +122,8 @@ function offerAgain(isSignedOut, again) {
 }
 
 /**
- * Posts a form and shows the answer in place. If something is typed meanwhile, that answer is dropped and the form is
- * sent anew, so only a form that cannot be typed in may change anything.
+ * Posts a form and shows the response in place. If the person types meanwhile, the form is sent again, so a request
+ * that changes stored data must use `sendFrozen`.
  * @param {HTMLFormElement} form
  * @param {() => FormData} read
  * @param {HTMLProgressElement} [progress]
@@ -159,7 +159,7 @@ export async function sendInPlace(form, read, progress, again = () => sendInPlac
 }
 
 /**
- * As `sendInPlace`, with a progress bar, and nothing can be typed until the answer has come.
+ * Works like `sendInPlace`, but shows a progress bar and blocks typing until the response has come.
  * @param {HTMLFormElement} form
  * @param {() => FormData} read
  * @returns {Promise<boolean>}

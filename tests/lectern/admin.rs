@@ -1,4 +1,4 @@
-//! The admin UI around the editors: the first run, signing in, and its defences.
+//! Tests the admin UI outside the editors: the first run, signing in, settings, and forged or repeated forms.
 
 use serde_json::json;
 

@@ -1,4 +1,4 @@
-//! The management API. Who may call what is in `identity/routes.txt`.
+//! Tests the management API. `identity/routes.txt` covers who may call each route.
 
 use futures_util::future::join_all;
 use serde_json::{Value, json};
@@ -37,7 +37,7 @@ async fn the_published_documents_are_those_of_the_code() {
     }
 }
 
-/// Holds an answer against what the OpenAPI document says of it.
+/// Asserts that a response body matches its schema in the OpenAPI document.
 fn assert_described(verb: &str, path: &str, status: &str, body: &Value) {
     let mut document: Value = serde_json::from_str(include_str!("../../docs/openapi.json")).unwrap();
     let schema =

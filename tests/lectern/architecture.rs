@@ -1,5 +1,5 @@
-//! The code keeps to `docs/architecture.md`: modules import only from the rows below their own, no files import each
-//! other in a circle, and the files and functions that the page names exist.
+//! Tests that the code follows `docs/architecture.md`: modules import only from the rows below their own, no files
+//! import each other in a circle, and the files and functions that the page names exist.
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
@@ -25,7 +25,7 @@ fn rows() -> HashMap<String, usize> {
     table.enumerate().flat_map(names).collect()
 }
 
-/// The first name after each `crate::`, or each one directly inside `crate::{...}`.
+/// Returns the first name after each `crate::`, and each name directly inside `crate::{...}`.
 fn imported(source: &str) -> Vec<String> {
     let first_name = |text: &str| {
         text.trim_start()
@@ -105,7 +105,7 @@ fn paths(tree: &str) -> Vec<Vec<String>> {
     found
 }
 
-/// Returns each module with those that it imports from or calls into. A re-export is no import.
+/// Maps each module to the modules that it imports from or calls into. Re-exports do not count.
 fn import_graph() -> BTreeMap<String, BTreeSet<String>> {
     let root = concat!(env!("CARGO_MANIFEST_DIR"), "/src");
     let module = |file: &str| {

@@ -1,4 +1,4 @@
-//! The command line, and what it leaves in the store.
+//! Tests the command line, and what its commands write to the store.
 
 use serde_json::{Value, json};
 

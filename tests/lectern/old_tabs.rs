@@ -1,4 +1,4 @@
-//! Every form in `old_tabs.yaml`, sent from a page that a colleague's change has overtaken.
+//! Tests that no form undoes a change that a colleague made after its page was loaded. `old_tabs.yaml` has the cases.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -15,7 +15,7 @@ on_both_stores!(no_form_undoes_a_change_that_its_page_did_not_show);
 #[derive(Deserialize)]
 struct Forms {
     tried: Vec<Case>,
-    /// Routes, by the reason why they need no case.
+    /// The routes that need no case, grouped by the reason.
     stateless: BTreeMap<String, Vec<String>>,
 }
 
@@ -25,9 +25,9 @@ struct Case {
     page: String,
     #[serde(default)]
     in_review: bool,
-    /// The button, the file's name and its text.
+    /// A file to upload first: the button's label, the file's name and its text.
     upload: Option<[String; 3]>,
-    /// The verb, path and body of each request, in one list.
+    /// The colleague's API requests, as a flat list of verb, path and body for each.
     meanwhile: Vec<Value>,
     #[serde(default, rename = "type")]
     typed: BTreeMap<String, String>,
@@ -73,7 +73,7 @@ async fn furnish(app: &App, api: &Api) {
     .await;
 }
 
-/// Returns the path that the form went to, and what went wrong.
+/// Runs one case. Returns the path that the form was posted to, and a description of each failure.
 async fn try_case(app: App, case: &Case) -> (String, Vec<String>) {
     let node = app.serve(&[]).await;
     let mut api = Api::new(

@@ -1,9 +1,9 @@
-# Every form, sent from a page that was drawn before a colleague's change. The change must still hold afterwards.
-# A route that takes a form stands here or fails the test, so no new form can forget what it was drawn from.
+# Each case sends a form from a page that was loaded before a colleague's change. That change must survive.
+# The test fails if a route that takes a form is missing here, so that no new form goes unchecked.
 #
-# `page` is opened, and `upload` is chosen in it. Then `meanwhile` goes to the API, and the button `press` is pressed with
-# `type` filled in. The answer must say `says`, and `holds` must be true of what the API gives at each of its paths.
-# The requests in `then` must succeed.
+# The test opens `page`, uploads `upload` if given, and sends the requests in `meanwhile` to the API. It then fills in
+# `type` and presses the button `press`. The response must contain `says`, and the API's answer at each path in `holds`
+# must match. The requests in `then` must succeed.
 
 tried:
   - page: /settings
@@ -161,7 +161,7 @@ tried:
     says: ""
     holds: {/templates/sheet: {definition: {uriTemplate: "theirs://{id}"}}}
 
-# These forms carry nothing that a page could have shown in an older state.
+# These forms need no case, because they carry nothing that could be out of date. Each key gives the reason.
 stateless:
   They sign in or out, or prove themselves with a password or a link that works once:
     - /login

@@ -1,4 +1,4 @@
-//! Other people's programs against Lectern: MCP client libraries, the conformance suite, and a browser.
+//! Tests Lectern with third-party programs: MCP client libraries, the conformance suite, and browsers.
 
 use rmcp::{
     model::{ClientConfig, ProtocolVersion, ServerNotification},
@@ -87,7 +87,7 @@ async fn rmcp_over_stdio() {
     .await;
 }
 
-/// Runs a script, which starts its own servers from the binary that it is told of.
+/// Runs a script, which starts its own servers from the binary named in `LECTERN_TEST_BINARY`.
 async fn script(app: &App, program: &str, arguments: &[&str]) {
     let mut command = app.program(program);
     command

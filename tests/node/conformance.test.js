@@ -11,7 +11,7 @@ const here = (path) => fileURLToPath(new URL(path, import.meta.url));
 const SUITE = "node_modules/@modelcontextprotocol/conformance";
 const EXPECTED = JSON.parse(readFileSync(here("conformance/expected.json")));
 
-/** The scenarios that a revision's requirement set scores for a server. */
+/** Returns the server scenarios that count towards a revision's requirements. */
 function scored(revision) {
   const [, section] = readFileSync(here(`${SUITE}/requirements/${revision}.yaml`), "utf8").match(/^server:\n((?: .*\n|\n)+)/m);
   return [...section.matchAll(/^ +- ([\w-]+)/gm)].map(([, name]) => name);

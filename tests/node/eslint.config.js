@@ -4,6 +4,6 @@ import globals from "globals";
 export default [
   js.configs.recommended,
   { files: ["static/**"], languageOptions: { globals: globals.browser } },
-  // Tests hand functions to the page, so they see both worlds.
+  // Tests run in Node but pass functions to the page, so they need the globals of both.
   { files: ["tests/**"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
 ];

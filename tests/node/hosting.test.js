@@ -1,4 +1,4 @@
-// An invited person connects the official client by OAuth: directly, and through nginx under a prefix.
+// Tests that an invited person can connect the official client by OAuth, directly and through nginx under a prefix.
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
@@ -18,7 +18,7 @@ async function listening(handler) {
   return server;
 }
 
-/** Runs nginx with the very lines of the manual. */
+/** Runs nginx with the configuration from docs/hosting.md. */
 async function behindNginx(t, lectern, flags) {
   const placeholder = await listening();
   const { port } = placeholder.address();
@@ -31,7 +31,7 @@ async function behindNginx(t, lectern, flags) {
   await once(placeholder.close(), "close");
   const nginx = spawn("/usr/sbin/nginx", ["-p", lectern.directory, "-c", "nginx.conf", "-e", "stderr"], { stdio: ["ignore", "ignore", "inherit"] });
   t.after(() => nginx.kill("SIGKILL"));
-  // It writes this file once the port is its own.
+  // nginx writes its pid file once it has bound the port.
   while (!existsSync(join(lectern.directory, "nginx.pid"))) {
     assert.equal(nginx.exitCode, null, "nginx ended");
     await pause(20);
@@ -44,7 +44,7 @@ async function directly(_t, lectern, flags) {
   return { root: base, link };
 }
 
-/** What an app keeps between the steps of OAuth. */
+/** Makes an OAuth provider for the client that keeps its state in memory. */
 function memory(redirectUrl, method, page) {
   const kept = { tokens: [], visits: 0 };
   const provider = {

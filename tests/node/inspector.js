@@ -14,7 +14,7 @@ export function inspector(t) {
     for (const [colorScheme, width] of [["dark", 1440], ["light", 390], ["light", 1440]]) {
       await page.emulateMedia({ colorScheme });
       await page.setViewportSize({ width, height: 900 });
-      // As tall as the page, or axe would count what happens to lie under a sticky bar as too small.
+      // Make the viewport as tall as the page, or axe would report targets under a sticky bar as too small.
       await page.setViewportSize({ width, height: Math.min(4000, await page.evaluate(() => document.documentElement.scrollHeight)) });
       const { violations } = await page.evaluate(() => window.axe.run({ resultTypes: ["violations"], rules: { "target-size": { enabled: true } } }));
       const serious = violations.filter(({ impact }) => impact === "serious" || impact === "critical");

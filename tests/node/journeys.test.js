@@ -1,4 +1,4 @@
-// What editors do, from the browser to an MCP client.
+// Tests editors' everyday tasks, from the browser through to an MCP client.
 import assert from "node:assert/strict";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
@@ -6,7 +6,7 @@ import { test } from "node:test";
 
 import { connect, drop, hear, install, launch, makeToken, member, newPage, setUp, signIn } from "./support.js";
 
-/** The workspace `shop` with this bundle, a client, and a way to sign people in. No console may show an error. */
+/** Serves this bundle as the workspace `shop`, with a client and a way to sign in. A console error fails the test. */
 async function shop(t, bundle = {}) {
   const lectern = install(t);
   lectern.run("workspace", "create", "shop");

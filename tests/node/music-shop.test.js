@@ -1,5 +1,5 @@
-// The main job from end to end. LECTERN_TEST_CHINOOK may name a copy of the Chinook sample database; otherwise the
-// test makes a table of the same shape and size.
+// Tests serving a database end to end, from the browser to the official client. LECTERN_TEST_CHINOOK may name a copy of
+// the Chinook sample database; otherwise the test makes a table of the same shape and size.
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { DatabaseSync } from "node:sqlite";

@@ -1,4 +1,4 @@
-// Every screen, checked by axe in light and dark, and for sideways scrolling at a phone's width.
+// Checks every screen with axe in light and dark, and for sideways scrolling at a phone's width.
 import { createHash } from "node:crypto";
 import { copyFileSync, rmSync } from "node:fs";
 import { join } from "node:path";

@@ -16,12 +16,12 @@ assert(BINARY, "LECTERN_TEST_BINARY must be the path of the lectern binary");
 export const PASSWORD = "correct horse";
 export const PINNED = { versionNegotiation: { mode: { pin: "2026-07-28" } } };
 
-/** With this Postgres server, each installation has its store there. */
+/** If this names a Postgres server, each installation keeps its store there instead of in SQLite. */
 const STORE_SERVER = process.env.LECTERN_TEST_STORE_SERVER;
 
 const psql = (url, sql) => execFileSync("psql", ["--no-psqlrc", "--quiet", "--command", sql, url]);
 
-/** An installation that lasts as long as the test. */
+/** Creates an installation that is removed when the test ends. */
 export function install(t) {
   const directory = mkdtempSync(join(tmpdir(), "lectern-"));
   const env = { ...process.env, LECTERN_DATA_DIR: join(directory, "data") };
@@ -50,7 +50,7 @@ export function install(t) {
       writeFileSync(file, JSON.stringify({ format: 1, ...bundle }));
       run("import", "--workspace", workspace, file);
     },
-    /** Returns where the server listens, its public origin, and its first link, which sets it up or signs in. */
+    /** Starts a server. Returns its address, its public origin, and the set-up or sign-in link that it prints. */
     async serve(...flags) {
       const server = spawn(BINARY, ["serve", "--listen", "127.0.0.1:0", ...flags], { env, stdio: ["ignore", "pipe", "inherit"] });
       servers.push(server);
@@ -70,7 +70,7 @@ export function onSqlite(file, sql) {
   database.close();
 }
 
-/** The official client, speaking 2026-07-28. */
+/** Connects the official MCP client with revision 2026-07-28. */
 export async function connect(t, url, token) {
   const client = new Client({ name: "test", version: "1" }, PINNED);
   await client.connect(new StreamableHTTPClientTransport(new URL(url), { requestInit: { headers: { Authorization: `Bearer ${token}` } } }));
@@ -97,20 +97,20 @@ export async function launch(t) {
   return browser;
 }
 
-/** Through Puppeteer, since Playwright needs a Firefox of its own making. */
+/** Launches Firefox through Puppeteer, since Playwright works only with its own patched build. */
 export async function launchFirefox(t) {
   const browser = await puppeteer.launch({ browser: "firefox", executablePath: findProgram("LECTERN_TEST_FIREFOX", "firefox-esr", "firefox") });
   t.after(() => browser.close());
   return browser;
 }
 
-/** A page of its own session. `errors` collects what its console reports, CSP violations included. */
+/** Opens a page in a new browser session. `errors` collects its console errors, including CSP violations. */
 export async function newPage(browser, options = {}) {
   const page = await (await browser.newContext({ viewport: { width: 1440, height: 900 }, ...options })).newPage();
   const errors = [];
   page.setDefaultTimeout(Number(process.env.LECTERN_TEST_PATIENCE_MS ?? 60_000));
   page.on("pageerror", (error) => errors.push(error.message));
-  // A form that is refused comes back with a 4xx status, which the browser logs.
+  // Ignore the 4xx statuses of rejected forms, which the browser logs as errors.
   page.on("console", (message) => message.type() === "error" && !/status of (401|409|422)/.test(message.text()) && errors.push(message.text()));
   return {
     page,
@@ -122,7 +122,7 @@ export async function newPage(browser, options = {}) {
   };
 }
 
-/** A new member of a workspace, signed in at a browser of their own. */
+/** Creates a member of a workspace, and signs them in with a browser session of their own. */
 export async function member(lectern, browser, base, role, { name = role, workspace = "shop", ...options } = {}) {
   const email = `${name}@example.test`;
   lectern.run("user", "create", email, "--password-stdin", "--workspace", workspace, "--role", role);

@@ -1,4 +1,4 @@
-//! Every route in `routes.txt` and every MCP method, as every role, as nobody and as another workspace.
+//! Tests every route in `routes.txt` and every MCP method as each role, anonymously, and from another workspace.
 
 use std::{collections::BTreeSet, path::Path};
 
@@ -12,7 +12,7 @@ on_both_stores!(
     each_method_admits_only_whom_it_should
 );
 
-/// Each may do all that those before may. An outsider owns another workspace.
+/// Each rank may do everything that the ranks before it may. An outsider is the owner of another workspace.
 const RANKS: [&str; 7] = [
     "anyone",
     "outsider",
@@ -28,7 +28,7 @@ const ITEMS: &str = r#"
     tools: [{name: t, sql: SELECT 1}]
 "#;
 
-/// With its parameters, and whether the stateless revision and the ones with a session have it.
+/// Returns each MCP method with sample parameters, and whether it exists in the stateless and the session revisions.
 fn methods() -> Vec<(&'static str, Value, [bool; 2])> {
     let hello =
         json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "t", "version": "1"}});
@@ -60,7 +60,7 @@ fn methods() -> Vec<(&'static str, Value, [bool; 2])> {
     ]
 }
 
-/// The verb, the route, who may use it, the status and the example.
+/// Returns the rows of `routes.txt`: the verb, the route, who may use it, the expected status and an example.
 pub fn routes() -> impl Iterator<Item = [&'static str; 5]> {
     include_str!("routes.txt")
         .lines()
@@ -74,7 +74,7 @@ pub fn routes() -> impl Iterator<Item = [&'static str; 5]> {
 
 #[test]
 fn the_tables_leave_nothing_out() {
-    // These routes come from the same table as their OpenAPI document, which another test keeps up to date.
+    // The API's routes are read from the OpenAPI document, which another test keeps in step with the router.
     let described: Value = serde_json::from_str(include_str!("../../../docs/openapi.json")).unwrap();
     let operations = described["paths"]
         .as_object()
@@ -151,7 +151,7 @@ async fn person(app: &App, node: &Node, rank: &str) -> Visitor {
     }
 }
 
-/// Returns what went wrong.
+/// Tries the routes outside the management API as `who`, and describes each wrong response.
 async fn try_routes(app: App, who: &str) -> Vec<String> {
     let (node, client) = app.start(ITEMS).await;
     app.upload("id,name\n1,x\n", &[]).await.unwrap();
@@ -210,7 +210,7 @@ async fn try_routes(app: App, who: &str) -> Vec<String> {
             _ => [403, 404].contains(&page.status),
         };
         faults.extend((!is_right).then(|| format!("{who}: {verb} {route} {example} got {}", page.status)));
-        // A look through another's eyes is recorded each time, and changes nothing.
+        // A repeated form must act only once. "View as" is exempt, because it changes nothing but is logged every time.
         let after = edits(&app).await;
         if verb == "POST" && after != before && !route.ends_with("view-as") {
             let again = visitor.post(&path, &fields).await;
@@ -224,7 +224,7 @@ async fn try_routes(app: App, who: &str) -> Vec<String> {
     faults
 }
 
-/// A member has no token that manages, and comes with an app's.
+/// Tries the management API as `who`. A member cannot have a management token, and so uses an OAuth app's token.
 async fn try_api(app: App, who: &str) -> Vec<String> {
     let (node, client) = app.start(ITEMS).await;
     let kept = app

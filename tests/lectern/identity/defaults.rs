@@ -1,4 +1,4 @@
-//! Nobody gets more than was meant, and nobody is shut out by a stranger.
+//! Tests that the defaults grant no more access than was intended, and that a stranger cannot lock anyone out.
 
 use serde_json::json;
 
@@ -162,7 +162,7 @@ async fn a_known_browser_is_not_locked_out(app: App) {
         .await;
     app.on_store("DELETE FROM web_sessions; DELETE FROM attempts").await;
 
-    // Behind a proxy that is not trusted, everyone has one address.
+    // All these visitors share one IP address, as they would behind an untrusted proxy.
     for guess in 0..20 {
         let victim = if guess < 2 {
             email.to_owned()

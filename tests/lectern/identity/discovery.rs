@@ -1,4 +1,4 @@
-//! How an OAuth client finds its way, and how Lectern learns who it is.
+//! Tests OAuth discovery: the metadata that Lectern publishes, and the client documents that it fetches.
 
 use std::sync::{
     Arc,

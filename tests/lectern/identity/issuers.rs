@@ -1,4 +1,4 @@
-//! A host's own users, who come with an outside issuer's JWTs.
+//! Tests callers who authenticate with a JWT from an external issuer.
 
 use base64::{Engine as _, prelude::BASE64_URL_SAFE_NO_PAD};
 use jsonwebtoken::{EncodingKey, Header};

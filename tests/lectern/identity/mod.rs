@@ -1,4 +1,4 @@
-//! People and credentials: signing in, roles, OAuth and outside issuers.
+//! Tests of people and credentials: signing in, roles, OAuth and external issuers.
 
 pub mod access;
 mod defaults;

@@ -1,4 +1,4 @@
-//! Lectern as an OAuth authorization server.
+//! Tests Lectern as an OAuth authorization server.
 
 use serde_json::{Value, json};
 
@@ -198,7 +198,7 @@ async fn refresh_tokens_rotate_with_a_short_grace(app: App) {
     assert_eq!(client.refresh(&fourth).await.status, 429);
     app.on_store("DELETE FROM attempts").await;
 
-    // The app that was refused connects again. So whoever holds the newest token is not the app.
+    // The app whose refresh failed authorizes again. That suggests someone else has the newest token, so it is revoked.
     let anew = client.tokens(&member).await;
     assert_eq!(
         (

@@ -1,4 +1,4 @@
-//! Invitations, members, passwords and signing in.
+//! Tests invitations, members, passwords and signing in.
 
 use futures_util::future::join_all;
 use sqlx::{Connection, PgConnection};
@@ -96,7 +96,7 @@ async fn an_owner_cannot_take_over_or_prepare_an_account(app: App) {
     let (node, owner) = stage(&app).await;
     let rival = app.tenant(&node, "rival").await;
 
-    // The rival opens a link of their own, made out to an account that exists.
+    // The rival invites the address of an existing account and accepts the link, which must not open that account.
     let thief = Visitor::new(&node);
     let link = rival.invite("rival", "owner@example.test", "member").await;
     let unknown = rival.invite("rival", "ann@example.test", "member").await;
@@ -109,7 +109,7 @@ async fn an_owner_cannot_take_over_or_prepare_an_account(app: App) {
         ["demo"]
     );
 
-    // And one made out to someone who is invited elsewhere later.
+    // The rival also claims an address that another workspace invites later. The two must stay separate accounts.
     thief.accept(&unknown, "the rival's words").await;
     let (ann, real_link) = (
         Visitor::new(&node),
@@ -149,7 +149,7 @@ async fn an_owner_cannot_take_over_or_prepare_an_account(app: App) {
         .await;
     assert!(refused.contains("an invited account"), "{refused}");
 
-    // An account that several workspaces trust is reset by none of their owners.
+    // An owner cannot reset the password of an account that also belongs to another workspace.
     let shared = app
         .account(
             &node,

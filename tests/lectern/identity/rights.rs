@@ -1,4 +1,4 @@
-//! What each role may do, whatever the pages offer it.
+//! Tests what each role may do, including requests that its pages do not offer.
 
 use serde_json::json;
 

@@ -1,4 +1,4 @@
-//! Signing in through an OpenID Connect provider.
+//! Tests signing in through an OpenID Connect provider.
 
 use serde_json::{Value, json};
 

@@ -1,4 +1,4 @@
-//! Importing bundles.
+//! Tests importing bundles.
 
 use serde_json::json;
 
@@ -164,7 +164,7 @@ async fn all_or_nothing(app: App) {
     let (_node, client) = app
         .start("resources: [{name: a, uri: 'x://1', text: A}, {name: b, uri: 'x://2', text: B}]")
         .await;
-    // The clash shows only once the first file has been written.
+    // The URI conflict is found only after the first file has been written, so that write must be rolled back.
     let files = [
         app.bundle("prompts: [{name: p, text: x}]"),
         app.bundle("resources: [{name: c, uri: 'X://%31', text: C}]"),

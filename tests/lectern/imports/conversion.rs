@@ -1,4 +1,4 @@
-//! A Word or PDF file's text is what its reader sees.
+//! Tests that the text extracted from a Word, OpenDocument, RTF or PDF file is what a reader of the file sees.
 
 use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
 
@@ -17,7 +17,7 @@ const NUMBERING: (&str, &str, &str) = (
     </w:lvl></w:abstractNum><w:num w:numId="1"><w:abstractNumId w:val="0"/></w:num>"#,
 );
 
-/// The text on one line, and what the import printed.
+/// Imports a file. Returns its text on one line, and what the import printed.
 async fn convert(app: &App, ending: &str, bytes: impl AsRef<[u8]>) -> (String, String) {
     let name = format!("file.{ending}");
     app.write(&name, bytes);
@@ -226,7 +226,7 @@ async fn each_feature_of_word_reads_as_it_is_shown() {
     assert!(printed.contains("Tracked changes are taken as accepted"), "{printed}");
 }
 
-/// LibreOffice saved one document in each of these formats.
+/// The files are one document, saved by LibreOffice in each format.
 #[tokio::test]
 async fn the_other_formats_of_a_document_read_alike() {
     let app = App::new(Engine::Sqlite).await;
@@ -259,7 +259,7 @@ async fn the_other_formats_of_a_document_read_alike() {
                 "| Large | 12 |",
             ],
         ),
-        // It saves a tick box in this format without its state.
+        // LibreOffice does not save the state of a check box in RTF.
         (
             "rtf",
             include_bytes!("../../files/Dosing.rtf"),
@@ -341,7 +341,7 @@ async fn every_word_and_number_of_a_generated_pdf_arrives_in_order() {
             for y in (0..random.random_range(3..36)).map(|line| 780.0 - f64::from(line) * 20.0) {
                 let sentence = Vec::from_iter(WORDS.sample(&mut random, 4).copied()).join(" ");
                 let (number, digit) = (random.random_range(1..9999).to_string(), random.random_range(0..10));
-                // Every other file is a price list.
+                // Even seeds make a price list, in which every line is a text and a number.
                 let (drawn, seen) = match if seed % 2 == 0 { 0 } else { random.random_range(0..6) } {
                     0 => (
                         pdf_text(72.0, y, 10.0, &sentence) + &pdf_text(450.0, y, 10.0, &number),

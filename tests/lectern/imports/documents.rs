@@ -1,4 +1,4 @@
-//! Files that become documents.
+//! Tests uploading files as documents.
 
 use crate::support::App;
 

@@ -1,4 +1,4 @@
-//! Later editions of files: what they update, and what they leave alone.
+//! Tests what importing a later edition of a file updates, and what it leaves alone.
 
 use serde_json::json;
 

@@ -1,4 +1,4 @@
-//! Export, and sharing a workspace between git and the browser.
+//! Tests exporting, and editing one workspace both in git and in the browser.
 
 use serde_json::{Value, json};
 

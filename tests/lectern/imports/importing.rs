@@ -1,4 +1,4 @@
-//! Importing other programs' prompts, sheets and documents. Toolbox has a file of its own.
+//! Tests importing other programs' prompts, sheets and documents. `toolbox.rs` covers MCP Toolbox.
 
 use serde_json::json;
 

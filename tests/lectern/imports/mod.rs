@@ -1,4 +1,4 @@
-//! Importing files and exporting bundles.
+//! Tests of importing files and exporting bundles.
 
 mod bundles;
 mod conversion;

@@ -1,4 +1,4 @@
-//! Importing the configuration of MCP Toolbox.
+//! Tests importing the configuration of MCP Toolbox.
 
 use serde_json::json;
 
@@ -54,7 +54,7 @@ toolsets:
   all: [hotels.find, rename]
 "#;
 
-/// The same configuration, with one document for each entry.
+/// Rewrites a configuration in Toolbox's flat layout, which has one YAML document for each entry.
 fn flattened(maps: &str) -> String {
     let (mut kind, mut flat) = ("", String::new());
     for line in maps.lines().skip(1) {
@@ -111,7 +111,7 @@ async fn both_layouts_give_the_same_working_tools() {
             &["0 added, 0 changed, 4 unchanged"],
         );
 
-        // The source's path holds from any directory.
+        // The source's file must still be found when the server runs in another directory.
         let node = app.serve_with(&[], |command| command.current_dir("/")).await;
         let client = app.client(&node, &[]).await;
         assert_holds!(client.call("rename", json!({"id": 2, "name": "Dune"})).await, {"structuredContent": {"affected": 1}});

@@ -1,4 +1,4 @@
-//! Advice, and its fixes.
+//! Tests the advice that is shown about items, and the fixes that it offers.
 
 use serde_json::json;
 

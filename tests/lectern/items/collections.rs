@@ -1,4 +1,4 @@
-//! A caller that is limited to collections finds the rest absent, by every method.
+//! Tests that no MCP method reveals an item outside the collections that a caller is limited to.
 
 use serde_json::json;
 
@@ -28,7 +28,7 @@ async fn the_rest_looks_absent(app: App) {
     let support = app.client(&node, &["--collection", "support"]).await;
     assert_eq!(whole.all("resources", "name").await, ["faq", "pay", "loose", "staff-1"]);
     assert_eq!(support.all("resources", "name").await, ["faq"]);
-    // Neither may get the list that was made for the other.
+    // List twice, to check that neither caller gets a list that was cached for the other.
     for _ in 0..2 {
         assert_eq!(support.all("prompts", "name").await, ["embed", "include", "point"]);
         assert_eq!(

@@ -1,4 +1,4 @@
-//! The editors, through plain forms.
+//! Tests the item editors through plain forms, without script.
 
 use serde_json::json;
 
@@ -202,7 +202,7 @@ async fn templates_and_tools(app: App) {
     assert_eq!(client.text_at("docs://count").await.unwrap(), r#"{"n":2}"#);
 }
 
-/// Every key of the format, with values that a form could bend.
+/// A bundle that uses every key of the format, with values that a round trip through a form could alter.
 const EVERYTHING: &str = r#"
     prompts:
       - name: item
@@ -232,7 +232,7 @@ const EVERYTHING: &str = r#"
 
 async fn nothing_is_lost_by_saving(app: App) {
     app.add_source("CREATE TABLE t (a)", &[]).await;
-    // An editor's form declares the blanks that it found, so the expected bundle does too.
+    // Saving declares the placeholders that the editor found, so the expected bundle gains the argument `b`.
     let expected = EVERYTHING
         .replace("TITLE", "After")
         .replace("\"SELECT :value\"}", "\"SELECT :value\"}\n          - {name: b}");

@@ -1,4 +1,4 @@
-//! Searching, filtering and acting on the lists of items.
+//! Tests searching, filtering and acting on the lists of items.
 
 use serde_json::json;
 

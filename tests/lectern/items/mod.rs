@@ -1,4 +1,4 @@
-//! Curating items: their editors, lists, review, previews and collections.
+//! Tests of managing items: their editors, lists, review, previews and collections.
 
 mod advice;
 mod collections;

@@ -1,4 +1,4 @@
-//! Previews, Try it and View as.
+//! Tests the editor's preview, "Try it" and "View as".
 
 use serde_json::json;
 

@@ -1,4 +1,4 @@
-//! Review, and what keeps one person from undoing another's work unseen.
+//! Tests the review of drafts, and the checks that stop one person from unknowingly undoing another's work.
 
 use serde_json::json;
 

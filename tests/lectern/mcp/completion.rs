@@ -1,4 +1,4 @@
-//! Completion of prompt arguments and template variables.
+//! Tests the completion of prompt arguments and template variables.
 
 use serde_json::{Value, json};
 

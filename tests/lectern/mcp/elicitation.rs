@@ -1,4 +1,4 @@
-//! Questions to the person.
+//! Tests elicitation, by which the server asks the client's user for input or confirmation.
 
 use serde_json::{Value, json};
 

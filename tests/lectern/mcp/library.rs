@@ -1,4 +1,4 @@
-//! The library tools.
+//! Tests the built-in library tools, which search and fetch a workspace's documents and prompts.
 
 use serde_json::json;
 

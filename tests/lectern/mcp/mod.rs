@@ -1,4 +1,4 @@
-//! The MCP endpoint: its methods, revisions and transports.
+//! Tests of the MCP endpoint: its methods, revisions and transports.
 
 mod completion;
 mod elicitation;

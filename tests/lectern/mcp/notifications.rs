@@ -1,4 +1,5 @@
-//! `subscriptions/listen`. Silence is shown by a later, different notice arriving first.
+//! Tests `subscriptions/listen`. To show that a notification was not sent, a test causes a different one and checks
+//! that it arrives first.
 
 use serde_json::json;
 

@@ -1,4 +1,4 @@
-//! The three primitives, their cache hints, and the order of their lists.
+//! Tests prompts, resources and tools over MCP, with their cache hints and the order of their lists.
 
 use serde_json::json;
 
@@ -82,7 +82,7 @@ async fn resources(app: App) {
     assert_eq!(client.text_at("docs://hidden").await.unwrap(), "Unlisted");
     assert_holds!(client.read("docs://none").await, {"code": -32602, "data": {"uri": "docs://none"}});
 
-    // Too large for the catalog, so it is loaded when it is read.
+    // This text is too large to keep in the catalog, so it is loaded from the store when it is read.
     for word in ["first ", "other "] {
         let long = word.repeat(100_000);
         app.import(&format!(

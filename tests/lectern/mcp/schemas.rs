@@ -1,10 +1,10 @@
-//! Tools as the main clients take them, and results as those show them.
+//! Tests that tools' schemas and results have a form that the main MCP clients can use.
 
 use serde_json::{Value, json};
 
 use crate::support::{App, Engine};
 
-/// VS Code's rule: a list says what its members are.
+/// Checks that every array schema has `items`, which VS Code requires.
 fn lists_have_items(schema: &Value) -> bool {
     let is_list = schema["type"] == "array"
         || schema["type"]
@@ -54,7 +54,7 @@ async fn no_schema_is_published_that_a_main_client_refuses() {
     for client in [client.clone(), client.in_session("2025-06-18").await] {
         let tools = client.list("tools").await["tools"].take();
         for schema in tools.as_array().unwrap().iter().map(|tool| &tool["inputSchema"]) {
-            // The rules of Anthropic's and OpenAI's APIs.
+            // Anthropic's and OpenAI's APIs restrict property names and the keywords at the top of a schema.
             let is_plain = |name: &String| {
                 name.len() <= 64 && name.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c))
             };

@@ -1,4 +1,4 @@
-//! The 2025 revisions over HTTP.
+//! Tests the 2025 revisions of MCP, which use sessions, over HTTP.
 
 use reqwest::Method;
 use serde_json::json;

@@ -1,4 +1,4 @@
-//! Rules of the MCP specification that its conformance suite does not try.
+//! Tests rules of the MCP specification that its conformance suite does not cover.
 
 use serde_json::json;
 use sqlx::{Connection, Executor, PgConnection};

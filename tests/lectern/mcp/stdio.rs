@@ -1,4 +1,4 @@
-//! `lectern stdio`. Every line that it writes must parse as JSON.
+//! Tests `lectern stdio`. Every line that it writes must parse as JSON.
 
 use serde_json::{Value, json};
 use tokio::{

@@ -1,4 +1,4 @@
-//! Placeholders and URI matching, as a client meets them.
+//! Tests placeholders and URI matching through an MCP client.
 
 use serde_json::json;
 

@@ -1,4 +1,5 @@
-//! Notices of changed rows. To show that a notice did not come, a test changes something else and hears that first.
+//! Tests notifications about changed rows. To show that one was not sent, a test changes something else and checks that
+//! this notification arrives first.
 
 use serde_json::json;
 
@@ -122,7 +123,7 @@ async fn a_session_hears_of_rows(app: App) {
     app.on_source("UPDATE t SET name = 'new'");
     assert_eq!(events.notice().await, "t://1");
 
-    // The republished template has not been read yet when its notice goes out.
+    // Republishing notifies before the watched row is read again. A change right after that must not be missed.
     app.import(&ITEMS.replace("{{name}}", "Name: {{name}}")).await;
     assert_eq!([events.notice().await, events.notice().await], ["resources", "t://1"]);
     app.on_source("UPDATE t SET name = 'newer'");

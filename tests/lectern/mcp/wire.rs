@@ -1,4 +1,4 @@
-//! Streamable HTTP in revision 2026-07-28: what a wrong request gets, and long requests.
+//! Tests Streamable HTTP in revision 2026-07-28: the errors for bad requests, progress and cancellation.
 
 use reqwest::Method;
 use serde_json::json;
@@ -247,7 +247,7 @@ async fn progress_and_hanging_up(app: App) {
         assert_holds!(events.next().await.unwrap(), {"method": "notifications/progress", "params": {"progressToken": "p", "progress": step}});
     }
     drop(events);
-    // The workspace's one permit comes free only if the query has stopped.
+    // The workspace has one query permit, so this call succeeds only if hanging up stopped the slow query.
     assert_holds!(client.call("quick", json!({})).await, {"isError": false});
     let without_a_query = client
         .send("prompts/list", json!({"_meta": {"progressToken": 5}}))

@@ -1,4 +1,4 @@
-//! Backup and restore.
+//! Tests backup and restore.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
@@ -60,7 +60,7 @@ async fn a_backup_under_writes_restores_alike(from: Engine, to: Engine) {
     old.run(&["token", "revoke", "--workspace", "demo", "--name", "revoked"])
         .await;
 
-    // Each import adds a pair, and rewrites a third item to say how many there are.
+    // Each import adds two prompts and writes the number of pairs to a third, so that a torn backup would show.
     let (api, written, is_done) = (Api::new(&node, &script), AtomicUsize::new(0), AtomicBool::new(false));
     let writing = async {
         while !is_done.load(SeqCst) {
@@ -176,7 +176,7 @@ async fn what_cannot_be_restored_is_refused_before_anything_is_written() {
             .contains("is no backup")
     );
 
-    // An empty store that was opened with a key of its own takes the backup's.
+    // A restore needs the backup's key, and accepts it even if the empty store was first opened with another.
     new.run(&["workspace", "list"]).await;
     assert!(
         new.refused(&["restore", "given"])

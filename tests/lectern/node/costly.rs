@@ -1,4 +1,4 @@
-//! Small inputs that would take much memory or time. The node's memory is capped, so one that gets through ends it.
+//! Tests small inputs that would take much memory or time. The node's memory is capped, so a missing limit kills it.
 
 use reqwest::Method;
 use serde_json::{Value, json};
@@ -49,7 +49,7 @@ async fn json_that_is_deep_or_dense() {
         failure(&capped, json!({"a": vec![list(&nested(50, ""), 1000); 40]})).await,
         "250000 values",
     );
-    // Each string starts the parser's count of levels anew.
+    // Nest JSON inside strings: each string is parsed separately, which resets the parser's depth count.
     let wrap = |inner: String, _| {
         nested(
             120,

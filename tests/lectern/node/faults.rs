@@ -1,4 +1,4 @@
-//! Three nodes on Postgres with editors, readers and listeners at work, while nodes die and the store and its links fail.
+//! Tests three nodes on Postgres under edits, reads and subscriptions, while nodes, the store and its links fail.
 
 use std::{
     cell::{Cell, RefCell},
@@ -23,7 +23,7 @@ async fn nodes_that_start_together_migrate_once(app: App) {
     }
 }
 
-/// Edit number N sets the documents x and y to "WORKSPACE N", and adds the prompt eN.
+/// A workspace under load. Its edit number N sets the documents x and y to "WORKSPACE N", and adds the prompt eN.
 struct Tenant<'a> {
     name: &'static str,
     token: String,
@@ -31,7 +31,7 @@ struct Tenant<'a> {
     acknowledged: RefCell<Vec<u32>>,
     is_editing: Cell<bool>,
     fresh_reads: Cell<u32>,
-    /// What the listener at each node has last read. It reads only when it connects or is told to.
+    /// The number that the listener at each node last read. A listener reads only when it connects or is notified.
     heard: [Cell<u32>; 3],
 }
 
@@ -76,7 +76,7 @@ impl Tenant<'_> {
         }
     }
 
-    /// The number in x. A node that has lost the store may give an old one, and must say so by its hint.
+    /// Reads the number in x. A node that has lost the store may return an old one, but only with `ttlMs: 0`.
     async fn read(&self, client: &Client) -> Option<u32> {
         let least = self.last();
         let result = client.try_asking("resources/read", json!({"uri": "docs://x"})).await?;
@@ -138,7 +138,7 @@ async fn nothing_is_lost_when_postgres_crashes() {
     no_edit_is_lost_torn_stale_or_untold(&app, crash).await;
 }
 
-/// The pooler has two server connections for all three nodes, and hands them out in turn.
+/// PgBouncer shares two server connections among all three nodes.
 #[tokio::test]
 #[ignore = "needs the database servers that .ci/databases starts"]
 async fn nothing_is_lost_behind_pgbouncer() {
@@ -187,7 +187,7 @@ async fn no_edit_is_lost_torn_stale_or_untold(app: &App, hurt_the_store: impl As
                 Duration::from_millis(chance.random_range(100..3000)),
             );
             match turn % 4 {
-                // Dropping a node kills it. Its successor is there first, so its port is never asked again.
+                // Dropping a node kills it. Its successor starts first, so that no new request goes to the freed port.
                 0 => {
                     let successor = start(node).await;
                     nodes.borrow_mut()[node] = successor;

@@ -1,4 +1,4 @@
-//! Two nodes on one store: never stale, and nothing across workspaces.
+//! Tests that two nodes on one store never give a stale answer, and that nothing leaks between workspaces.
 
 use serde_json::json;
 
@@ -19,7 +19,7 @@ async fn no_stale_answer_after_an_edit(app: App) {
     let (one, two) = (app.serve(FAST).await, app.serve(FAST).await);
     let client = app.client(&one, &[]).await;
     let editor = app.member(&one, "editor", &[]).await;
-    // Reads are always under way, which is when a request could join one that began too early.
+    // Keep the nodes busy, so that a request could wrongly share a read of the feed that began before an edit.
     let load = [&one, &two, &two].map(|node| {
         let client = client.at(node);
         tokio::spawn(async move {
@@ -35,7 +35,7 @@ async fn no_stale_answer_after_an_edit(app: App) {
     for round in 1..=60 {
         let (writer, reader) = if round % 2 == 0 { (&one, &two) } else { (&two, &one) };
         let text = round.to_string();
-        // The next page is not fetched before the check, so that the other node gets no time to catch up.
+        // Check before following the redirect, so that the other node gets no time to catch up.
         editor
             .at(writer)
             .press_and_stay(&page, "Publish", &[("messages[0].content", &text)])
@@ -132,7 +132,7 @@ async fn nothing_crosses_workspaces(app: App) {
             .contains("no source")
     );
 
-    // The first thing that the other workspace hears is its own.
+    // The other workspace's first notification is about its own change, so it got none about `demo`.
     import("other", "tools: [{name: own, sql: SELECT 1}]").await;
     for listener in &mut listeners {
         assert_eq!(listener.notice().await, "tools");

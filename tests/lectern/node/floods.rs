@@ -1,4 +1,5 @@
-//! One workspace floods a node whose memory is capped. It is refused, the node lives, and the other gets no error.
+//! Tests one workspace flooding a node whose memory is capped. The excess must be rejected, the node must survive, and
+//! a second workspace must get no error.
 
 use std::time::Duration;
 
@@ -24,7 +25,7 @@ struct Tenant {
     api: Api,
 }
 
-/// `noisy` has the workspace `demo`, and `quiet` the workspace `quiet`.
+/// Two tenants on one node. `noisy` has the workspace `demo`, and `quiet` has the workspace `quiet`.
 struct Pair {
     app: App,
     node: Node,
@@ -66,7 +67,7 @@ impl Pair {
         Self::start(App::new(Engine::Sqlite).await, &[], flags).await
     }
 
-    /// A handshake, a list, a query, a search, and an edit with a body that goes by the disk.
+    /// Asserts that the quiet tenant can connect, list, query, search, and send an edit big enough to spool to disk.
     async fn assert_quiet_is_served(&self) {
         let client = self.quiet.client.in_session("2025-11-25").await;
         assert!(client.all("tools", "name").await.contains(&"one".to_owned()));
@@ -211,7 +212,7 @@ async fn queries_that_hold_the_memory_of_sqlite() {
         () = meanwhile => {}
         ended = hogs => ended.iter().for_each(|result| assert_holds!(*result, {"content": [{"text": "~8000 ms"}]})),
     }
-    // It has a process of its own by now, and is answered all the same.
+    // A query that needs this much memory runs in a child process, and still gets its result.
     let result = pair.noisy.client.call("hog", json!({"steps": 10})).await;
     assert_holds!(result, {"structuredContent": {"rows": [{"n": 10, "bytes": 48_000_000}]}});
 }
@@ -382,7 +383,7 @@ async fn tokens_have_a_cap() {
         .await;
 }
 
-/// Opens streams until one is refused, or there are `most`.
+/// Opens up to `most` streams. Returns them, with the error if one was rejected.
 async fn listen_up_to(pair: &Pair, most: usize) -> (Vec<reqwest::Response>, Option<String>) {
     let mut streams = Vec::new();
     while streams.len() < most {
@@ -465,7 +466,7 @@ async fn a_killed_backup_leaves_no_file() {
     ))
     .await;
     std::fs::create_dir(app.path("backups")).unwrap();
-    // The system ends a process whose file grows past the limit.
+    // The kernel kills a process whose file grows past `--fsize`, which interrupts the backup midway.
     let mut command = app.program("prlimit");
     command.args([
         "--fsize=1000000",

@@ -1,4 +1,4 @@
-//! Each default limit, at its value and one past it, on a node whose memory is capped.
+//! Tests each default limit at its value and one past it, on a node whose memory is capped.
 
 use reqwest::Method;
 use serde_json::{Value, json};
@@ -30,7 +30,7 @@ impl Capped {
         }
     }
 
-    /// The refusal, if there is one.
+    /// Imports a bundle, and returns the error if it is rejected.
     pub async fn import(&self, mut bundle: Value) -> Option<String> {
         bundle["format"] = json!(1);
         let reply = self.api.send("POST", "/demo/bundle", bundle).await;

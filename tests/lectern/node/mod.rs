@@ -1,4 +1,4 @@
-//! A node as a whole: its store, its limits, and its behaviour under faults and floods.
+//! Tests of a node as a whole: its store, its limits, and its behaviour under faults and floods.
 
 mod backups;
 mod costly;

@@ -1,4 +1,4 @@
-//! Metrics, logs, and clients that are too slow.
+//! Tests what operators rely on: metrics, logs, shutdown, and the handling of slow clients and a full disk.
 
 use serde_json::{Value, json};
 use tokio::{
@@ -169,7 +169,7 @@ async fn a_listener_that_never_reads_holds_up_nobody_and_is_owed_each_notice_onc
     const EDITS: usize = 12;
     let app = App::new(Engine::Sqlite).await;
     let (_node, client) = app.start("prompts: []").await;
-    // Each edit is 4 MB of notices, which soon fill the socket.
+    // Each edit causes 4 MB of notifications, which soon fill the socket.
     let uris = Vec::from_iter((0..1000).map(|number| format!("a://{number}{}", "x".repeat(4000))));
     let mut deaf = client.listen(json!({"resourceSubscriptions": uris})).await;
     let mut attentive = client.listen(json!({"resourcesListChanged": true})).await;
@@ -181,7 +181,7 @@ async fn a_listener_that_never_reads_holds_up_nobody_and_is_owed_each_notice_onc
         assert_eq!(attentive.notice().await, "resources");
     }
     let (mut heard, mut distinct) = (0, std::collections::HashSet::new());
-    // A keep-alive comment comes only when nothing is owed.
+    // Read until a keep-alive comment, which is sent only when no notification is pending.
     while let Some(line) = deaf
         .line()
         .await

@@ -1,4 +1,4 @@
-//! A node that cannot reach its store.
+//! Tests a node that cannot reach its store.
 
 use reqwest::Method;
 use serde_json::json;

@@ -1,4 +1,4 @@
-//! Behind a proxy. `tests/node/hosting.test.js` has a real one.
+//! Tests the public URL and forwarded addresses behind a proxy. `tests/node/hosting.test.js` uses a real nginx.
 
 use serde_json::{Value, json};
 
@@ -70,7 +70,7 @@ async fn a_forwarded_address_counts_only_from_a_trusted_proxy() {
                 .status
         };
         assert_eq!(guess("198.51.100.1").await, 422);
-        // The client wrote the first of these.
+        // The first address could be forged by the client, so it must not get around the limit.
         assert_eq!(guess("198.51.100.7, 198.51.100.1, 127.0.0.2").await, 429);
         assert_eq!(guess("198.51.100.2").await, for_another);
     }

@@ -1,4 +1,5 @@
-//! What each earlier version stored opens whole. `tests/stored/keep` makes a version's folder, which is never changed.
+//! Tests that the stores, backups and bundles of every earlier version still load in full. `tests/stored/keep` makes a
+//! version's folder, which is never changed afterwards.
 
 use std::{
     io::Read,

@@ -1,4 +1,4 @@
-//! A database is reached as its own clients reach it, be it a source or the store.
+//! Tests that URLs, TLS and time zones work as in a database's own clients, for both sources and the store.
 
 use std::sync::Arc;
 
@@ -202,7 +202,7 @@ async fn the_store_checks_tls_as_a_source_does(app: App, database: Database) {
     assert_eq!(events.notice().await, "prompts");
 }
 
-/// Stands in for a server with the self-signed certificate of Postgres's manual, which calls itself an authority.
+/// Imitates a server set up as in Postgres's manual, whose self-signed certificate is marked as a CA.
 async fn a_pinned_certificate_and_direct_tls_work(app: App, database: Database) {
     drop(http());
     let (key, mut parameters) = (KeyPair::generate().unwrap(), CertificateParams::default());
@@ -249,7 +249,7 @@ async fn a_pinned_certificate_and_direct_tls_work(app: App, database: Database) 
         let [pinned, other] = ["pinned", "other"].map(|file| format!("{url}?{setting}&sslrootcert={file}.pem"));
         assert_ends(outcome(adding(&app, &other)).await, "certificate", &other);
         assert_ends(outcome(opening(&app, &other)).await, "certificate", &other);
-        // Once the database is a store it can be no source.
+        // Only one case opens the database as a store, because it cannot be added as a source after that.
         assert_ends(
             outcome(if is_direct {
                 opening(&app, &pinned)
@@ -263,7 +263,7 @@ async fn a_pinned_certificate_and_direct_tls_work(app: App, database: Database) 
     }
 }
 
-/// Each command runs in a network of its own, whose only host has a public address and leads to the test's server.
+/// Each command runs in an isolated network, where the only host has a public address and relays to the test's server.
 async fn a_public_address_is_checked_by_default(app: App, database: Database) {
     const HOST: &str = "11.0.0.1";
     let (listener, server) = (

@@ -1,4 +1,4 @@
-//! From a table to items, with no SQL typed.
+//! Tests exposing a table as items without writing SQL.
 
 use serde_json::json;
 

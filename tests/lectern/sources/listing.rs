@@ -1,4 +1,4 @@
-//! Templates that list their rows.
+//! Tests templates that list their rows as resources.
 
 use serde_json::json;
 

@@ -1,4 +1,4 @@
-//! Sources: databases, uploads, and the rows that they serve.
+//! Tests of sources: databases, uploads, and the rows that they serve.
 
 mod addresses;
 mod exposing;

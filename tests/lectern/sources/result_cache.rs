@@ -1,4 +1,4 @@
-//! The result cache. A result with a random number in it is the same only if it was used again.
+//! Tests the result cache. The queries return a random number, so two equal results mean a cache hit.
 
 use futures_util::future::join_all;
 use serde_json::{Value, json};

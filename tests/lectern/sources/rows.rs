@@ -1,4 +1,4 @@
-//! Rows of a SQLite source as resources and as tool results.
+//! Tests serving the rows of a SQLite source as resources and as tool results.
 
 use serde_json::json;
 

@@ -1,4 +1,4 @@
-//! What SQL on a SQLite source cannot do.
+//! Tests the sandbox that restricts SQL on a SQLite source.
 
 use serde_json::json;
 

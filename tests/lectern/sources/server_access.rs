@@ -1,4 +1,4 @@
-//! Who may connect to what, and how.
+//! Tests connections to database servers: TLS, allowed hosts, passwords and pools.
 
 use futures_util::future::join_all;
 use serde_json::json;
@@ -227,7 +227,7 @@ async fn a_pool_is_small_and_closes(app: App, database: Database) {
 #[tokio::test]
 #[ignore = "needs the database servers that .ci/databases starts"]
 async fn no_source_reaches_the_store() {
-    // Made first and so dropped last, since its role is granted rights in the store's database.
+    // This is created first so that it is dropped last, since its role is granted rights in the store's database.
     let database = Database::postgres().await;
     let app = App::new(Engine::Postgres).await;
     let store = url::Url::parse(app.database_url.as_ref().unwrap()).unwrap();

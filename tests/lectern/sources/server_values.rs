@@ -1,4 +1,4 @@
-//! Each server's own types.
+//! Tests how the data types of Postgres, MySQL and MariaDB convert to and from JSON.
 
 use serde_json::{Value, json};
 
@@ -7,7 +7,7 @@ use crate::support::{App, Database, Proxy};
 on_servers!(postgres, pgbouncer: [postgres_values_arrive_exactly, postgres_takes_structured_arguments, postgres_types_follow_their_places, rows_can_be_secured_by_caller, a_read_is_one_round_trip]);
 on_servers!(mariadb, mysql: [mysql_values_arrive_exactly, mysql_guesses_no_value, mysql_refuses_values_too_large_to_send]);
 
-/// Also holds the result to the schema that was inferred for it.
+/// Asserts that a query returns the expected row, and that the row matches the tool's inferred output schema.
 async fn assert_row(app: &App, database: &Database, setup: &str, sql: &str, expected: Vec<Value>) {
     let items = format!(
         "tools: [{}]",
@@ -176,7 +176,7 @@ async fn postgres_takes_structured_arguments(app: App, database: Database) {
     }});
 }
 
-/// The result is cached, so this also shows that the key has the values which the statement does not name.
+/// The result is cached, so this also shows that the cache key includes caller attributes that the SQL does not name.
 async fn rows_can_be_secured_by_caller(app: App, database: Database) {
     let setup = "CREATE TABLE t AS SELECT n FROM generate_series(1, 4) n; ALTER TABLE t ENABLE ROW LEVEL SECURITY;
                  ALTER TABLE t FORCE ROW LEVEL SECURITY;

@@ -1,4 +1,4 @@
-//! What holds on every kind of database server.
+//! Tests the behaviour that sources share on every kind of database server.
 
 use futures_util::future::join_all;
 use serde_json::json;
@@ -54,7 +54,7 @@ async fn parameters_are_bound(app: App, database: Database) {
     for (arguments, found) in cases {
         assert_holds!(client.call("find", arguments).await, {"content": [{"text": found}]});
     }
-    // A whole number for a float, after a fraction, must not be read with the wrong type.
+    // Send a fraction and then a whole number for the same parameter. The second must not be read with the wrong type.
     for (half, whole) in [(json!(0.25), json!(0.5)), (json!(2), json!(4))] {
         let result = client
             .call(
@@ -159,7 +159,7 @@ async fn only_the_engine_decides_what_writes(app: App, database: Database) {
 }
 
 async fn a_write_is_one_transaction(app: App, database: Database) {
-    // Oracle's MySQL has no RETURNING.
+    // MySQL, unlike MariaDB, has no RETURNING.
     let returning = if database.is_mysql {
         ""
     } else {
@@ -209,7 +209,7 @@ async fn a_write_is_one_transaction(app: App, database: Database) {
 }
 
 async fn limits_apply_while_fetching(app: App, database: Database) {
-    // A hundred billion rows could never be fetched and then cut.
+    // The join has a hundred billion rows, so the test ends only if the limits apply while fetching.
     let digits = (0..11).map(|n| format!("ten t{n}")).collect::<Vec<_>>().join(", ");
     let items = format!(
         r#"
@@ -324,7 +324,7 @@ async fn an_outage_is_told_and_passes(app: App, database: Database) {
 
     proxy.set_connected(true);
     assert!(client.text_at("notes://1").await.is_some());
-    // A connection that died while it rested costs no call.
+    // A pooled connection that died while idle must not make the next call fail.
     proxy.set_connected(false);
     developer.open("/w/demo/prompts").await;
     proxy.set_connected(true);

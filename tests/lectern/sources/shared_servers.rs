@@ -1,4 +1,4 @@
-//! Many workspaces on one database server, and a server that hangs.
+//! Tests many workspaces sharing one database server, and a server that hangs.
 
 use futures_util::{StreamExt, stream};
 use serde_json::json;
@@ -15,7 +15,7 @@ async fn a_thousand_workspaces_on_one_server() {
         [Database::postgres().await, Database::postgres().await],
     );
     for database in &databases {
-        // The server refuses a connection past this, as it does past `max_connections`.
+        // This limit stands in for `max_connections`: the server rejects any connection beyond it.
         database
             .run(&format!("RESET ROLE; ALTER ROLE {} CONNECTION LIMIT 30", database.name))
             .await;

@@ -1,4 +1,4 @@
-//! A sheet's rows hold what its author sees.
+//! Tests that the rows read from a spreadsheet hold the values that its author sees.
 
 use serde_json::{Value, json};
 
@@ -23,7 +23,7 @@ impl Sheets {
         Self { app, _node, client }
     }
 
-    /// The rows, and what was printed.
+    /// Uploads a file. Returns its rows, and what the command printed.
     async fn rows(&self, file: impl AsRef<[u8]>, flags: &[&str]) -> (Value, String) {
         let printed = self.app.upload(file, flags).await.unwrap();
         (
@@ -32,7 +32,7 @@ impl Sheets {
         )
     }
 
-    /// The values of the column `v`, and what was printed.
+    /// Uploads a file. Returns the values of its column `v`, and what the command printed.
     async fn values(&self, file: impl AsRef<[u8]>, flags: &[&str]) -> (Value, String) {
         let (rows, printed) = self.rows(file, flags).await;
         (
@@ -183,7 +183,7 @@ async fn typed_values_keep_their_meaning() {
             "quotation mark in row 2",
         ),
     ];
-    // The source above remembers how its dates and fractions are written.
+    // Use a new installation, because the source above remembers its date and decimal formats.
     let fresh = App::new(Engine::Sqlite).await;
     for (file, cause) in refused {
         let outcome = fresh.upload(&file, &[]).await;
@@ -283,7 +283,7 @@ async fn a_formula_without_a_value_is_refused() {
     );
 }
 
-/// LibreOffice saved one workbook in each of these formats. Its third row and fourth column are hidden.
+/// The files are one workbook, saved by LibreOffice in each format. Its third row and fourth column are hidden.
 #[tokio::test]
 async fn every_format_hides_merges_and_shows_alike() {
     let sheets = Sheets::new().await;

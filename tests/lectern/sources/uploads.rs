@@ -1,4 +1,4 @@
-//! Spreadsheets and SQLite files as sources.
+//! Tests uploading spreadsheets and SQLite files as sources.
 
 use serde_json::{Value, json};
 
@@ -243,7 +243,7 @@ async fn the_headings_are_found_or_asked_for() {
 }
 
 async fn every_node_gets_the_newest_file(app: App) {
-    // Several of the store's parts long.
+    // The file is large enough for the store to split it into several parts.
     let many: String = (0..3000).map(|n| format!("{n},{}\n", "x".repeat(900))).collect();
     app.upload(format!("id,filler\n{many}"), &[]).await.unwrap();
     let (_node, client) = app

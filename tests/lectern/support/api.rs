@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{Node, Reply, http};
 
-/// A script on the management API. Paths start below `/api/v1/workspaces`.
+/// A client that calls the management API with one token. Paths are relative to `/api/v1/workspaces`.
 #[derive(Clone)]
 pub struct Api {
     http: reqwest::Client,
@@ -31,7 +31,7 @@ impl Api {
         }
     }
 
-    /// One that changes only what this reply showed.
+    /// Returns a client that sends this reply's ETag in `If-Match`.
     pub fn having_seen(&self, reply: &Reply) -> Self {
         self.if_match(reply.headers["etag"].to_str().unwrap())
     }
@@ -54,7 +54,7 @@ impl Api {
         self.send("GET", path, "").await
     }
 
-    /// Asserts success.
+    /// Sends a request, asserts that it succeeded, and returns the response body.
     pub async fn done(&self, verb: &str, path: &str, body: impl ToString) -> Value {
         let reply = self.send(verb, path, body).await;
         assert!(reply.status < 300, "{verb} {path}: {}", reply.text);

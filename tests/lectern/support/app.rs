@@ -23,7 +23,7 @@ pub enum Engine {
 pub struct App {
     directory: tempfile::TempDir,
     pub database_url: Option<String>,
-    /// The server on which the store was made for this test.
+    /// The Postgres server on which this test created its store, to be dropped at the end.
     store_server: Option<String>,
     names: AtomicUsize,
 }
@@ -66,7 +66,7 @@ impl App {
         app
     }
 
-    /// With a store that the test takes care of itself.
+    /// Makes an installation on a store that the test sets up and removes itself.
     pub fn on(database_url: Option<String>) -> Self {
         Self {
             directory: tempfile::tempdir().unwrap(),
@@ -92,7 +92,7 @@ impl App {
         format!("{stem}{}", self.names.fetch_add(1, Ordering::Relaxed))
     }
 
-    /// A command that knows this installation through its environment, and nothing of the developer's own.
+    /// Builds a command whose environment points at this installation, without the developer's own Lectern settings.
     pub fn program(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
         for (key, _) in
@@ -119,7 +119,7 @@ impl App {
         child.wait_with_output().await.unwrap()
     }
 
-    /// Returns standard output and standard error together.
+    /// Runs a `lectern` command that must succeed, and returns its standard output and standard error together.
     pub async fn run(&self, arguments: &[&str]) -> String {
         let output = self.attempt(arguments, &format!("{PASSWORD}\n")).await;
         let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
@@ -127,14 +127,14 @@ impl App {
         text.trim().to_owned()
     }
 
-    /// Asserts a refusal, and returns its cause.
+    /// Runs a `lectern` command that must fail, and returns its standard error.
     pub async fn refused(&self, arguments: &[&str]) -> String {
         let output = self.attempt(arguments, PASSWORD).await;
         assert_eq!(output.status.code(), Some(1), "{arguments:?}: {output:?}");
         String::from_utf8(output.stderr).unwrap()
     }
 
-    /// Writes a bundle, given as YAML without its `format` line.
+    /// Writes a bundle, given as YAML without its `format` line, and returns the file's name.
     pub fn bundle(&self, yaml: &str) -> String {
         let name = self.fresh_name("bundle") + ".yaml";
         let indent = yaml
@@ -201,7 +201,7 @@ impl App {
             .await
     }
 
-    /// Uploads a file as the source `db`. Returns what was printed, as the error if it was refused.
+    /// Uploads a file as the source `db`. Returns what the command printed, as `Err` if it failed.
     pub async fn upload(&self, bytes: impl AsRef<[u8]>, flags: &[&str]) -> Result<String, String> {
         std::fs::write(self.path("upload.csv"), bytes).unwrap();
         let output = self
@@ -218,7 +218,7 @@ impl App {
         }
     }
 
-    /// Runs SQL on the store itself, behind Lectern's back.
+    /// Runs SQL directly on the store, bypassing Lectern.
     pub async fn on_store(&self, sql: &str) {
         match &self.database_url {
             Some(url) => run_on_postgres(url, sql).await,
@@ -229,7 +229,7 @@ impl App {
         }
     }
 
-    /// The one integer that a statement reads from the store.
+    /// Runs a query on the store, and returns the one integer that it selects.
     pub async fn count(&self, sql: &str) -> i64 {
         let Some(url) = &self.database_url else {
             let store = rusqlite::Connection::open(self.path("data/lectern.db")).unwrap();
@@ -247,12 +247,12 @@ impl App {
             .await
     }
 
-    /// A client of `demo` with a new token.
+    /// Returns an MCP client of `demo` with a new token.
     pub async fn client(&self, node: &Node, flags: &[&str]) -> Client {
         node.client("demo", &self.token("demo", &self.fresh_name("t"), flags).await)
     }
 
-    /// A new member of `demo`, signed in.
+    /// Creates a member of `demo` and signs them in.
     pub async fn member(&self, node: &Node, role: &str, flags: &[&str]) -> Visitor {
         let email = format!("{}@example.test", self.fresh_name(role));
         self.account(
@@ -263,14 +263,14 @@ impl App {
         .await
     }
 
-    /// A new account, signed in.
+    /// Creates an account and signs it in.
     pub async fn account(&self, node: &Node, email: &str, flags: &[&str]) -> Visitor {
         self.run(&[&["user", "create", email, "--password-stdin"], flags].concat())
             .await;
         Visitor::signed_in(node, email, PASSWORD).await
     }
 
-    /// The owner of a new workspace, signed in as `WORKSPACE@example.test`.
+    /// Creates a workspace and signs in its owner, `WORKSPACE@example.test`.
     pub async fn tenant(&self, node: &Node, workspace: &str) -> Visitor {
         self.run(&["workspace", "create", workspace]).await;
         self.account(
@@ -292,7 +292,7 @@ impl App {
         .await
     }
 
-    /// Starts a node through a program that ends by running the rest of its arguments in its own place.
+    /// Starts a node through a wrapper, such as `prlimit`, that execs the rest of its arguments.
     pub async fn serve_through(&self, wrapper: &[&str], flags: &[&str]) -> Node {
         let mut command = self.program(wrapper[0]);
         command

@@ -17,14 +17,13 @@ pub fn http() -> reqwest::ClientBuilder {
     reqwest::Client::builder().no_proxy()
 }
 
-/// An MCP client that shows every byte.
 #[derive(Clone)]
 pub struct Client {
     http: reqwest::Client,
     pub url: String,
     pub token: String,
     stateless: bool,
-    /// Applied last. An empty value removes the header.
+    /// These headers are applied last. An empty value removes the header.
     overrides: Vec<(String, String)>,
 }
 
@@ -47,7 +46,7 @@ impl Reply {
         }
     }
 
-    /// The HTTP status and the JSON-RPC error code.
+    /// Returns the HTTP status and the JSON-RPC error code, which is 0 if there is no error.
     pub fn codes(&self) -> (u16, i64) {
         (self.status, self.body["error"]["code"].as_i64().unwrap_or(0))
     }
@@ -70,7 +69,7 @@ impl Client {
         client
     }
 
-    /// The same client, at another node.
+    /// Returns the same client, pointed at another node.
     pub fn at(&self, node: &Node) -> Self {
         Self {
             url: format!("{}{}", node.base, &self.url[self.url.find("/w/").unwrap()..]),
@@ -78,7 +77,7 @@ impl Client {
         }
     }
 
-    /// A client of a revision with a handshake, before it has made one.
+    /// Returns a client for the revisions that use sessions, which has not sent `initialize` yet.
     pub fn sessionless(&self) -> Self {
         Self {
             stateless: false,
@@ -156,7 +155,7 @@ impl Client {
         self.try_beginning(method, params).await.unwrap()
     }
 
-    /// The result, from a node that may be dead or may have lost its store. Any other error is a fault.
+    /// Returns the result, or `None` if the node is down or has lost its store. Any other error fails the test.
     pub async fn try_asking(&self, method: &str, params: Value) -> Option<Value> {
         let response = self
             .try_beginning(method, params)
@@ -210,14 +209,14 @@ impl Client {
         Reply::read(self.begin(method, params).await).await
     }
 
-    /// The result, or else the error. Either way the status must be 200.
+    /// Returns the JSON-RPC result or error, and asserts that the HTTP status is 200.
     pub async fn ask(&self, method: &str, params: Value) -> Value {
         let reply = self.send(method, params).await;
         assert_eq!(reply.status, 200, "{method}: {}", reply.text);
         reply.body.get("result").unwrap_or(&reply.body["error"]).clone()
     }
 
-    /// The status of a plain request.
+    /// Returns the HTTP status of a simple request, which shows whether the token is accepted.
     pub async fn status(&self) -> u16 {
         self.send("server/discover", json!({})).await.status
     }
@@ -226,7 +225,7 @@ impl Client {
         self.ask(&format!("{what}/list"), json!({})).await
     }
 
-    /// One field of every entry, on every page.
+    /// Pages through a list, and returns one field of every entry.
     pub async fn all(&self, what: &str, field: &str) -> Vec<String> {
         let key = if what == "resources/templates" {
             "resourceTemplates"
@@ -264,7 +263,7 @@ impl Client {
         self.ask("resources/read", json!({"uri": uri})).await
     }
 
-    /// The text at a URI, or `None` when it is not found.
+    /// Returns the text at a URI, or `None` if it is not found.
     pub async fn text_at(&self, uri: &str) -> Option<String> {
         let result = self.read(uri).await;
         assert!(
@@ -274,7 +273,7 @@ impl Client {
         result["contents"][0]["text"].as_str().map(str::to_owned)
     }
 
-    /// The text of a prompt's first message.
+    /// Gets a prompt, and returns the text of its first message.
     pub async fn said(&self, name: &str, arguments: Value) -> String {
         let result = self.get(name, arguments).await;
         result["messages"][0]["content"]["text"]
@@ -283,7 +282,7 @@ impl Client {
             .to_owned()
     }
 
-    /// Returns once the filter has been acknowledged.
+    /// Opens a `subscriptions/listen` stream, and waits until the server has acknowledged the filter.
     pub async fn listen(&self, filter: Value) -> Events {
         let mut events = Events::new(
             self.begin("subscriptions/listen", json!({"notifications": filter}))
@@ -317,7 +316,7 @@ impl Events {
         }
     }
 
-    /// The next line, comments included. `None` when the stream has ended.
+    /// Returns the next line, even if it is an SSE comment, or `None` when the stream has ended.
     pub async fn line(&mut self) -> Option<String> {
         loop {
             if let Some(end) = self.buffer.iter().position(|byte| *byte == b'\n') {
@@ -340,7 +339,7 @@ impl Events {
             .expect("the stream stayed silent")
     }
 
-    /// The next notice in short: `prompts`, `resources`, `tools`, or an updated URI.
+    /// Returns the next notification in short form: `prompts`, `resources`, `tools`, or the updated URI.
     pub async fn notice(&mut self) -> String {
         let message = self.next().await.expect("the stream ended");
         let list = message["method"].as_str().and_then(|method| method.split('/').nth(1));

@@ -13,11 +13,11 @@ use super::{
 pub struct Database {
     pub name: String,
     pub is_postgres: bool,
-    /// Oracle's, rather than MariaDB.
+    /// True for Oracle's MySQL, and false for MariaDB.
     pub is_mysql: bool,
-    /// What Lectern is given.
+    /// The URL that Lectern connects with, as the ordinary user.
     pub url: Url,
-    /// The server's superuser, in this database.
+    /// The URL that connects to this database as the server's superuser.
     pub admin_url: Url,
 }
 
@@ -131,7 +131,7 @@ impl Database {
             .get(0)
     }
 
-    /// The server's sessions of this database's user, or only those that are running something.
+    /// Counts the sessions that this database's user has on the server, or only the busy ones.
     pub async fn sessions(&self, only_busy: bool) -> i64 {
         let all = self.pick(
             "pg_stat_activity WHERE usename",
@@ -145,7 +145,7 @@ impl Database {
         self.count(&format!("{all} = '{}' {busy}", self.name)).await
     }
 
-    /// Builds the database, makes it the source `db`, and serves these items. `SLEEP` is the server's function.
+    /// Runs `sql`, adds the source `db` and serves `items`, in which `SLEEP` stands for the engine's sleep function.
     pub async fn start(&self, app: &App, sql: &str, items: &str) -> (Node, Client) {
         self.run(sql).await;
         app.connect(self.url.as_str()).await;

@@ -1,4 +1,4 @@
-//! Word, Excel and PDF files, written here so that a test knows what each one shows.
+//! Builds Word, Excel and PDF files, so that a test knows exactly what each one shows.
 
 use std::io::{Cursor, Write};
 
@@ -17,7 +17,7 @@ pub fn zip(parts: Vec<(String, Vec<u8>)>) -> Vec<u8> {
     writer.finish().unwrap().into_inner()
 }
 
-/// Each is a kind and a target, which is also its id.
+/// Builds an Office relationships part from pairs of kind and target. The target also serves as the id.
 pub fn relationships(name: &str, related: &[(&str, &str)]) -> (String, Vec<u8>) {
     let entry = |(kind, target): &(&str, &str)| {
         format!(r#"<Relationship Id="{target}" Type="{OFFICE}/{kind}" Target="{target}"/>"#)
@@ -29,7 +29,7 @@ pub fn relationships(name: &str, related: &[(&str, &str)]) -> (String, Vec<u8>) 
     (name.to_owned(), xml.into())
 }
 
-/// Each further part is its kind, its file's name and its content.
+/// Builds a Word file. Each entry of `parts` gives an extra part's kind, file name and content.
 pub fn docx(body: &str, parts: &[(&str, &str, &str)]) -> Vec<u8> {
     let xml = |root: &str, inner: &str| {
         format!(r#"<w:{root} xmlns:w="{WORD}" xmlns:r="{OFFICE}" xmlns:v="urn:schemas-microsoft-com:vml">{inner}</w:{root}>"#).into_bytes()
@@ -53,11 +53,11 @@ pub fn docx(body: &str, parts: &[(&str, &str, &str)]) -> Vec<u8> {
     zip(all)
 }
 
-/// A workbook with the one sheet `db`. A cell is a text, a number, `number|format`, or XML to put inside it.
+/// A workbook with one sheet, `db`. A cell is given as a text, a number, `number|format`, or its inner XML.
 #[derive(Default)]
 pub struct Workbook<'a> {
     pub rows: &'a [&'a [&'a str]],
-    /// Rows, from 1.
+    /// The numbers of the hidden rows, counted from 1.
     pub hidden: &'a [usize],
     pub before_rows: &'a str,
     pub after_rows: &'a str,
@@ -121,13 +121,13 @@ impl Workbook<'_> {
     }
 }
 
-/// A4 pages with these content streams. `/F` is Courier, whose letters are 0.6 of its size wide, and `/Picture` is grey.
-/// `/Hebrew` is Courier too, with the Hebrew letters in the places of the small ones.
+/// Builds a PDF with one A4 page for each content stream. The font `/F` is Courier, whose letters are 0.6 em wide, and
+/// `/Hebrew` is the same with Hebrew letters in place of the lower case. `/Picture` is a grey image.
 pub fn pdf(pages: &[String]) -> Vec<u8> {
     annotated_pdf(pages, "")
 }
 
-/// Each page has these annotations.
+/// Builds a PDF as `pdf` does, with these annotations on every page.
 pub fn annotated_pdf(pages: &[String], annotations: &str) -> Vec<u8> {
     let stream =
         |keys: &str, content: &str| format!("<< {keys} /Length {} >>\nstream\n{content}\nendstream", content.len());

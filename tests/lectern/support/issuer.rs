@@ -34,22 +34,22 @@ struct Kept {
     private_key: Vec<u8>,
     public_key: Value,
     key_fetches: usize,
-    /// What it says of whoever signs in next: in the ID token, and as user info.
+    /// The claims of whoever signs in next: first those of the ID token, then those of the user info.
     person: (Value, Value),
     last_request: Fields,
     habits: Habits,
     refresh_tokens: usize,
 }
 
-/// Where providers differ.
+/// The behaviours in which real providers differ.
 #[derive(Clone, Default)]
 pub struct Habits {
-    /// What it calls itself, if not by its address.
+    /// The issuer name that it reports, if that is not its URL.
     pub name: Option<&'static str>,
     pub lists_offline_access: bool,
-    /// Keycloak's two ways of refusing that scope: `invalid_scope` at once, or `not_allowed` for the code.
+    /// How it rejects `offline_access`. Keycloak sends `invalid_scope` at once, or `not_allowed` at the code exchange.
     pub refuses_offline_access: Option<&'static str>,
-    /// Keycloak gives a refresh token that ends with the browser's session, unless it is an offline one.
+    /// Without offline access it still gives a refresh token, which like Keycloak's ends with the browser's session.
     pub gives_brief_tokens: bool,
     /// The status and the error with which it answers a refresh.
     pub refuses_refresh: Option<(u16, &'static str)>,
@@ -108,7 +108,7 @@ impl Issuer {
         SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_secs()
     }
 
-    /// A null in `changes` removes the claim.
+    /// Signs a token with the default claims plus `changes`. A null in `changes` removes the claim.
     pub fn sign(&self, audience: &str, changes: Value) -> String {
         let mut claims =
             json!({"iss": self.name(), "aud": audience, "sub": "s1", "iat": Self::now(), "exp": Self::now() + 600});
@@ -159,7 +159,7 @@ async fn user_info(State(issuer): State<Issuer>) -> Response {
     }
 }
 
-/// With a shared secret among them, which must never count.
+/// Serves the key set. It includes a symmetric key, which Lectern must never accept.
 async fn keys(State(issuer): State<Issuer>) -> Json<Value> {
     let mut kept = issuer.state.lock();
     kept.key_fetches += 1;
@@ -180,7 +180,7 @@ async fn authorize(State(issuer): State<Issuer>, Query(asked): Query<Fields>) ->
     Redirect::to(back.unwrap().as_str())
 }
 
-/// Each refresh token works once, as Zitadel's and Authentik's do.
+/// Serves the token endpoint. Each refresh token works once, as in Zitadel and Authentik.
 async fn token(
     State(issuer): State<Issuer>,
     headers: HeaderMap,

@@ -36,7 +36,7 @@ macro_rules! on_servers {
     };
 }
 
-/// Asserts that a JSON value holds at least what is written. See `holds`.
+/// Asserts that a JSON value matches a pattern. See `holds` for the rules.
 macro_rules! assert_holds {
     ($actual:expr, $($expected:tt)+) => {{
         let (actual, expected) = (&$actual, serde_json::json!($($expected)+));
@@ -73,8 +73,8 @@ pub use self::{
     wire::Wire,
 };
 
-/// An object may have more keys, and a list must match in length. `"$absent"` is a key that must not be there, and a
-/// string that starts with `~` is part of a string.
+/// Matches JSON against a pattern. An object may have extra keys, but a list must have the same length. `"$absent"`
+/// marks a key that must be missing, and a string that starts with `~` matches a substring.
 pub fn holds(actual: &Value, expected: &Value) -> bool {
     match (actual, expected) {
         (Value::Object(actual), Value::Object(expected)) => expected.iter().all(|(key, expected)| {
@@ -96,7 +96,7 @@ pub fn holds(actual: &Value, expected: &Value) -> bool {
     }
 }
 
-/// How long a test waits for something that must come.
+/// How long a test waits for an expected event before it fails.
 pub const PATIENCE: std::time::Duration = std::time::Duration::from_secs(30);
 
 pub async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
@@ -112,11 +112,11 @@ pub async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
 
 /// A statement that runs until it is stopped.
 pub const FOREVER: &str = "WITH RECURSIVE c(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM c) SELECT count(*) AS n FROM c";
-/// Counts such sessions on a Postgres store.
+/// A query that counts the sessions waiting for a lock on a Postgres store.
 pub const WAITING_FOR_A_LOCK: &str =
     "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";
 
-/// The name and the text of each file at or below a path.
+/// Returns the path and the text of each file at or below `path`.
 pub fn sources(path: &std::path::Path) -> Vec<(String, String)> {
     if path.is_dir() {
         return std::fs::read_dir(path)

@@ -40,7 +40,7 @@ impl Node {
         Client::new(format!("{}/w/{workspace}/mcp", self.base), token)
     }
 
-    /// The next line of standard output that holds `part`.
+    /// Waits for the next line of standard output that contains `part`, and returns it.
     pub async fn printed(&mut self, part: &str) -> String {
         loop {
             let line = tokio::time::timeout(PATIENCE, self.output.next_line())
@@ -63,7 +63,7 @@ impl Node {
             .unwrap()
     }
 
-    /// The status and body of `/readyz`.
+    /// Returns the status and body of `/readyz`.
     pub async fn readiness(&self) -> (u16, serde_json::Value) {
         let response = super::client::http()
             .build()

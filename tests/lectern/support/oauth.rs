@@ -4,13 +4,13 @@ use serde_json::{Value, json};
 
 use super::{Client, Node, Reply, Visitor, http};
 
-/// Nothing is ever sent there: the redirect is read, not followed.
+/// Nothing is ever sent to this address, because the tests read the redirect without following it.
 pub const CALLBACK: &str = "http://127.0.0.1:9/callback";
-/// The pair in appendix B of RFC 7636.
+/// The PKCE verifier and challenge are the example in appendix B of RFC 7636.
 pub const VERIFIER: &str = "dBjftJeZ4CVP-mB92K27uhbUJU1p1r_wW1gFWFOEjXk";
 const CHALLENGE: &str = "E9Melhoa2OwvFrEMTJguCHaoeK1t8URWbuGJSstw-cM";
 
-/// An OAuth client that shows every byte.
+/// A registered OAuth client whose raw responses a test can inspect.
 #[derive(Clone)]
 pub struct OAuthApp {
     pub base: String,
@@ -18,7 +18,7 @@ pub struct OAuthApp {
     pub secret: String,
 }
 
-/// The query of an address, as a JSON object.
+/// Returns the query of a URL as a JSON object.
 pub fn query_of(address: &str) -> Value {
     url::Url::parse(address)
         .unwrap()
@@ -27,7 +27,7 @@ pub fn query_of(address: &str) -> Value {
         .collect()
 }
 
-/// An empty value in `changes` removes the field.
+/// Applies `changes` to the usual fields. An empty value removes the field.
 fn changed<'a>(usual: &[(&'a str, &'a str)], changes: &[(&'a str, &'a str)]) -> Vec<(&'a str, &'a str)> {
     let kept = usual
         .iter()
@@ -65,7 +65,7 @@ impl OAuthApp {
         Self::register(node, CALLBACK, "none").await
     }
 
-    /// The path of the consent page for `demo`.
+    /// Returns the path of the consent page for `demo`.
     pub fn consent_path(&self, changes: &[(&str, &str)]) -> String {
         let resource = format!("{}/w/demo/mcp", self.base);
         let usual = [
@@ -124,7 +124,7 @@ impl OAuthApp {
             .await
     }
 
-    /// The whole flow.
+    /// Runs the whole authorization flow as `person`, and returns the token response.
     pub async fn tokens(&self, person: &Visitor) -> Value {
         let reply = self.exchange(&self.code(person).await, &[]).await;
         assert_eq!(reply.status, 200, "{}", reply.text);

@@ -8,7 +8,7 @@ use super::{Node, client::http};
 /// A browser without script.
 pub struct Visitor {
     http: reqwest::Client,
-    /// With the same cookies, but it follows no redirect.
+    /// A client that shares the cookies of `http` but follows no redirects.
     staying: reqwest::Client,
     base: String,
 }
@@ -70,12 +70,12 @@ impl Page {
             .to_owned()
     }
 
-    /// Where a redirect leads. Empty if this is none.
+    /// Returns the `Location` header, or an empty string if there is none.
     pub fn location(&self) -> &str {
         self.headers.get("location").map_or("", |value| value.to_str().unwrap())
     }
 
-    /// The paths of the addresses that stand in these elements.
+    /// Reads the text of each matching element as a URL, and returns the paths.
     pub fn paths(&self, selector: &str) -> Vec<String> {
         self.texts(selector)
             .iter()
@@ -83,7 +83,7 @@ impl Page {
             .collect()
     }
 
-    /// Where the link with this text leads.
+    /// Returns the target of the link with this text.
     pub fn link(&self, text: &str) -> String {
         let found = self
             .select("main a")
@@ -96,7 +96,7 @@ impl Page {
             .to_owned()
     }
 
-    /// What a control holds, as the person sees it.
+    /// Returns the value that a form control shows.
     pub fn value(&self, name: &str) -> String {
         value_of(
             *self
@@ -107,12 +107,12 @@ impl Page {
         .unwrap_or_default()
     }
 
-    /// The path that this button posts to.
+    /// Returns the path that this button posts to.
     pub fn target(&self, button: &str) -> String {
         self.submission(button).0.split('?').next().unwrap().to_owned()
     }
 
-    /// The address and the fields that pressing this button would send.
+    /// Returns the address and the fields that pressing this button would send.
     fn submission(&self, button: &str) -> (String, Vec<(String, String)>) {
         let is_it = |element: &ElementRef<'_>| {
             element
@@ -174,7 +174,7 @@ impl Visitor {
         Self::sending(node, &[])
     }
 
-    /// One whose every request has these headers.
+    /// Makes a browser that sends these headers with every request.
     pub fn sending(node: &Node, headers: &[(&str, &str)]) -> Self {
         let jar = std::sync::Arc::new(reqwest::cookie::Jar::default());
         let headers: HeaderMap = headers
@@ -190,7 +190,7 @@ impl Visitor {
         }
     }
 
-    /// The same browser, following no redirect.
+    /// Returns the same browser, set to follow no redirects.
     pub fn staying(&self) -> Self {
         Self {
             http: self.staying.clone(),
@@ -211,7 +211,7 @@ impl Visitor {
         visitor
     }
 
-    /// The same browser, at another node. Cookies do not depend on the port.
+    /// Returns the same browser, pointed at another node. It stays signed in, because cookies ignore the port.
     pub fn at(&self, node: &Node) -> Self {
         Self {
             http: self.http.clone(),
@@ -240,7 +240,7 @@ impl Visitor {
         self.open_item("settings/members", email).await
     }
 
-    /// Returns the path of the first link.
+    /// Invites these addresses, and returns the path of the first invitation link.
     pub async fn invite(&self, workspace: &str, emails: &str, role: &str) -> String {
         let fields = [("emails", emails), ("role", role)];
         let page = self
@@ -272,7 +272,7 @@ impl Visitor {
         .await
     }
 
-    /// Returns the moment that the form has been accepted.
+    /// Sends a form and returns as soon as it is accepted, without following the redirect.
     pub async fn press_and_stay(&self, page: &Page, button: &str, changes: &[(&str, &str)]) {
         let (action, fields) = Self::changed(page, button, changes);
         assert_eq!(
@@ -309,7 +309,7 @@ impl Visitor {
         .await
     }
 
-    /// Posts with a valid CSRF token to an address that no page offered.
+    /// Posts fields with a valid CSRF token, whether or not a page offers such a form.
     pub async fn post(&self, path: &str, fields: &[(&str, &str)]) -> Page {
         let csrf = self.open("/login").await.value("csrf");
         let fields = [fields, &[("csrf", csrf.as_str())]].concat();
@@ -324,7 +324,7 @@ impl Visitor {
         .await
     }
 
-    /// Browsers send every line break as CRLF.
+    /// Returns a form's address and fields with `changes` applied. Line breaks become CRLF, as browsers send them.
     fn changed(page: &Page, button: &str, changes: &[(&str, &str)]) -> (String, Vec<(String, String)>) {
         let (action, mut fields) = page.submission(button);
         fields.retain(|(name, _)| changes.iter().all(|(changed, _)| changed != name));

@@ -11,7 +11,7 @@ use tokio::{
     sync::watch,
 };
 
-/// Stands between a node and one of the test's database servers, so that a test can cut the link, stall it or count on it.
+/// Sits between a node and a test database server, so that a test can cut the link, stall it or count round trips.
 pub struct Proxy {
     pub url: String,
     connected: watch::Sender<bool>,
@@ -81,12 +81,12 @@ impl Proxy {
         self.connected.send_replace(connected);
     }
 
-    /// Bytes wait, and no connection closes.
+    /// While the proxy is stalled, it holds back all bytes but keeps its connections open.
     pub fn set_stalled(&self, stalled: bool) {
         self.stalled.send_replace(stalled);
     }
 
-    /// Since the last time that this was asked.
+    /// Returns the number of round trips since the last call.
     pub fn round_trips(&self) -> usize {
         self.round_trips.swap(0, SeqCst)
     }

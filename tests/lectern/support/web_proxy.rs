@@ -9,8 +9,8 @@ use tokio::{
 
 use super::{App, Node, http};
 
-/// A company's way out to the web, on loopback. It plays one https site itself, by passing requests to a plain server
-/// of the test's own, and connects to nothing else.
+/// An outbound proxy on loopback, like a company's. It impersonates one HTTPS site by passing requests to the test's
+/// own HTTP server, and connects to nothing else.
 pub struct WebProxy {
     url: String,
     certificate: String,
@@ -52,7 +52,7 @@ impl WebProxy {
         proxy
     }
 
-    /// Starts a node that goes out through this proxy.
+    /// Starts a node that sends its outgoing HTTPS requests through this proxy.
     pub async fn serve(&self, app: &App, flags: &[&str]) -> Node {
         app.write("site.pem", &self.certificate);
         app.serve_with(flags, |command| {

@@ -19,7 +19,7 @@ impl Wire {
         )
     }
 
-    /// Sends the head of a request, such as `POST /path`, whose body is to have `length` bytes.
+    /// Sends the head of a request, such as `POST /path`, and declares a body of `length` bytes.
     pub async fn begin(node: &Node, request: &str, headers: &[(&str, &str)], length: usize) -> Self {
         let headers: String = headers
             .iter()
@@ -33,12 +33,12 @@ impl Wire {
         wire
     }
 
-    /// A server that has refused the request may have closed the connection.
+    /// Sends bytes and ignores errors, since a server that rejected the request may have closed the connection.
     pub async fn send(&mut self, bytes: impl AsRef<[u8]>) {
         let _ = self.0.write_all(bytes.as_ref()).await;
     }
 
-    /// The start of the answer. The rest is left unread.
+    /// Reads the start of the response, and leaves the rest unread.
     pub async fn answer(&mut self) -> String {
         let mut start = vec![0; 2048];
         let length = tokio::time::timeout(PATIENCE, self.0.read(&mut start))
@@ -48,7 +48,7 @@ impl Wire {
         String::from_utf8_lossy(&start[..length]).into_owned()
     }
 
-    /// 0 if the connection was closed without an answer.
+    /// Returns the response's status, or 0 if the connection was closed without one.
     pub async fn status(&mut self) -> u16 {
         self.answer()
             .await

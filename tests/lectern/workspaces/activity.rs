@@ -1,4 +1,4 @@
-//! The audit log, and the counts of use.
+//! Tests the audit log and the usage counts.
 
 use serde_json::json;
 

@@ -1,4 +1,4 @@
-//! Workspaces: their activity and quotas.
+//! Tests of workspaces: their activity and quotas.
 
 mod activity;
 mod quotas;

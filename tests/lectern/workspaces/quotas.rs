@@ -1,4 +1,4 @@
-//! Quotas, fairness between workspaces, suspension and deletion.
+//! Tests quotas, fairness between workspaces, suspension and deletion.
 
 use futures_util::future::join_all;
 use serde_json::json;
@@ -40,7 +40,7 @@ async fn items_and_bytes_stop_at_their_quotas(app: App) {
     assert!(refused.text("[role=alert]").contains("quota is 2 items"));
     assert_eq!(refused.value("text"), "Typed with care");
 
-    // The trash makes room, and is no way around the quota.
+    // Moving an item to the trash frees its place in the quota, so restoring it must check the quota again.
     let path = owner.open_item("prompts", "a").await.path;
     owner.post(&format!("{path}/trash"), &[]).await;
     assert_eq!(add("four", "x").await.status, 200);
@@ -120,7 +120,7 @@ async fn slow_queries_hold_up_only_their_own_workspace() {
     app.run(&["workspace", "create", "other", "--anonymous"]).await;
     app.run(&["import", "--workspace", "other", &app.bundle(&tools)]).await;
     app.import(&tools).await;
-    // The workspace's share alone would fill the node.
+    // One workspace's limit equals the node's, so it could take every permit if none were kept for others.
     let node = app.serve(&["--node-queries", "3", "--workspace-queries", "3"]).await;
     let (busy, other) = (app.client(&node, &[]).await, node.client("other", ""));
     let slow = json!({"name": "slow", "_meta": {"progressToken": 1}});

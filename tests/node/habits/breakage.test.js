@@ -1,4 +1,4 @@
-// Every path says what a change would break, before it is made.
+// Tests that every way of making a change first warns of what it would break.
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { join as joinPath } from "node:path";

@@ -1,4 +1,4 @@
-// A broken item looks broken, and a message counts what really happened.
+// Tests that broken items are marked as broken, and that messages report what really happened.
 import assert from "node:assert/strict";
 import { renameSync } from "node:fs";
 import { join as joinPath } from "node:path";

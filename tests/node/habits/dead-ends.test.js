@@ -1,4 +1,4 @@
-// No screen leaves a person without a way on.
+// Tests that no screen leaves a person without a next step.
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { dirname, join as joinPath } from "node:path";
@@ -46,7 +46,7 @@ test("a folder can be dropped, and a file that is dropped again replaces its doc
   write(lectern, "handbook/staff/leave.md", "Twenty days.");
   const folder = dirname(write(lectern, "handbook/returns.md", "Thirty days."));
   await person.open("/resources");
-  // Only the browser itself can make a drop that holds a folder.
+  // A page's script cannot simulate dropping a folder, so use the DevTools protocol.
   const input = await person.page.context().newCDPSession(person.page);
   for (const type of ["dragEnter", "dragOver", "drop"]) {
     await input.send("Input.dispatchDragEvent", { type, x: 700, y: 300, data: { items: [], files: [folder], dragOperationsMask: 1 } });

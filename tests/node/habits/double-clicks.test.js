@@ -1,4 +1,4 @@
-// On a slow link, a form that is sent twice acts once, and shows its first result.
+// Tests that a form sent twice over a slow link acts once and shows its first result.
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { setTimeout as pause } from "node:timers/promises";
@@ -6,7 +6,7 @@ import { setTimeout as pause } from "node:timers/promises";
 import { PASSWORD } from "../support.js";
 import { slowDown, stage } from "./stage.js";
 
-/** The first request reaches the server, and the browser drops it for the second before its answer comes. */
+/** Clicks twice, so that the first request reaches the server but the browser abandons it for the second. */
 async function doubleClick(person, name) {
   const { page } = person;
   let posts = 0;
@@ -15,7 +15,7 @@ async function doubleClick(person, name) {
   await page.waitForLoadState();
   await slowDown(person, 1000);
   const loaded = page.waitForEvent("load");
-  // A page that is being left takes no more commands from outside, so it clicks by itself.
+  // Playwright cannot click on a page that is navigating away, so the page schedules both clicks itself.
   await page.getByRole("button", { name, exact: true }).evaluate((button) => [0, 400].forEach((delay) => setTimeout(() => button.click(), delay)));
   await Promise.all([loaded, pause(400)]);
   page.off("request", count);

@@ -1,4 +1,4 @@
-// A second edition of a file updates what the first one made, and nothing else.
+// Tests that a second edition of a file updates what the first one made, and nothing else.
 import assert from "node:assert/strict";
 import { dirname } from "node:path";
 import { test } from "node:test";

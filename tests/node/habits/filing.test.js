@@ -1,4 +1,4 @@
-// An item's folder, and who gets it, are no part of a draft's text.
+// Tests that an item's folder and collections are changed independently of its draft.
 import assert from "node:assert/strict";
 import { test } from "node:test";
 

@@ -1,4 +1,4 @@
-// A form that was drawn before a colleague's change undoes nothing.
+// Tests that a form loaded before a colleague's change does not undo that change.
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
@@ -103,7 +103,7 @@ test("Back in Firefox overwrites nothing", async (t) => {
   await click("a[href$='/history']");
   lectern.load("shop", THEIRS);
   await Promise.all([page.waitForNavigation(), page.evaluate(() => history.back())]);
-  // Firefox would by itself put the typed text into the newer form.
+  // Firefox restores typed text after Back by default, which would put old text into the newer form.
   assert.equal(await message(), "Theirs");
   await click("#recovery [data-recover]");
   await click("#editor button[value=publish]");

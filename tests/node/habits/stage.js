@@ -1,4 +1,4 @@
-// What the tests of people's habits share: a workspace, its people, and what apps get of it.
+// Shared set-up for the tests in this folder: a workspace, its members in browsers, and MCP clients.
 import assert from "node:assert/strict";
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
@@ -9,7 +9,7 @@ import { connect, install, launch, member, newPage, signIn } from "../support.js
 
 export const GREETING = { prompts: [{ name: "greet", title: "Greet", text: "One" }] };
 
-/** The workspace `shop` with this bundle. `before` may add sources. No page may report an error. */
+/** Serves this bundle as the workspace `shop`. `before` may add sources. An error on any page fails the test. */
 export async function stage(t, bundle = GREETING, { before, isOpen, flags = [] } = {}) {
   const lectern = install(t);
   lectern.run("workspace", "create", "shop", ...(isOpen ? ["--anonymous"] : []));
@@ -32,7 +32,7 @@ export async function stage(t, bundle = GREETING, { before, isOpen, flags = [] }
         await Promise.all([person.page.waitForEvent("load"), person.press(button)]);
         await person.sees(outcome);
       },
-      /** The screens look the same on either store. */
+      /** Checks the screen's accessibility. It is skipped on Postgres, since screens look the same on either store. */
       look: (name) => process.env.LECTERN_TEST_STORE_SERVER || inspect(person, name),
     };
   };
@@ -68,7 +68,7 @@ export async function stage(t, bundle = GREETING, { before, isOpen, flags = [] }
   };
 }
 
-/** Writes a file beside the installation, and returns its path. */
+/** Writes a file in the installation's directory, and returns its path. */
 export function write(lectern, name, text) {
   const path = join(lectern.directory, name);
   mkdirSync(dirname(path), { recursive: true });
@@ -79,14 +79,14 @@ export function write(lectern, name, text) {
 /** Uploads a CSV text as a source, from the command line. */
 export const upload = (lectern, name, text) => lectern.run("source", "upload", name, write(lectern, `${name}.csv`, text), "--workspace", "shop");
 
-/** Delays every answer to a page. */
+/** Adds network latency to every request that a page makes. */
 export async function slowDown({ page }, latency) {
   const network = await page.context().newCDPSession(page);
   await network.send("Network.enable");
   await network.send("Network.emulateNetworkConditions", { offline: false, latency, downloadThroughput: -1, uploadThroughput: -1 });
 }
 
-/** Opens a page again and again, until what is on it satisfies `holds`. */
+/** Reloads a page until its text satisfies `holds`. */
 export async function reloadUntil({ page }, address, holds) {
   for (let tries = 0; tries < 120; tries += 1) {
     await page.goto(address);

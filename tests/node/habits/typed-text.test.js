@@ -1,4 +1,4 @@
-// What a person has typed survives.
+// Tests that text which a person has typed is never lost.
 import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
 import { test } from "node:test";
