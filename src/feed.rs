@@ -20,7 +20,7 @@ use crate::{
         WorkspaceId,
         workspace::change::{Change, SessionEvent},
     },
-    store::{self, ChangeRow, FeedConnection, FeedPosition, Store},
+    store::{self, ChangeRow, FeedConnection, FeedPosition, Store, StoreError},
 };
 
 const IDLE_READ_EVERY: Duration = Duration::from_millis(250);
@@ -158,6 +158,17 @@ impl Feed {
     }
 }
 
+/// Why one read of the feed failed.
+#[derive(Debug, thiserror::Error)]
+enum ReadError {
+    #[error("no answer in time")]
+    TooSlow,
+    #[error("the read has panicked")]
+    Panicked,
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
 /// The task that reads the feed from the store.
 pub struct FeedReader {
     feed: Feed,
@@ -202,7 +213,7 @@ impl FeedReader {
             match outcome {
                 _ if health == before => {}
                 Ok(()) => tracing::info!("the store is reachable again"),
-                Err(cause) => tracing::error!(?health, cause, "the store is out of reach"),
+                Err(cause) => tracing::error!(?health, cause = cause.to_string(), "the store is out of reach"),
             }
             if health == FeedHealth::Lost {
                 self.emit(FeedEvent::Lost);
@@ -211,13 +222,11 @@ impl FeedReader {
     }
 
     /// Reads the feed within the deadline. A failure drops the connection, so the next try makes a new one.
-    async fn read_in_time(&mut self) -> Result<(), String> {
+    async fn read_in_time(&mut self) -> Result<(), ReadError> {
         // Every request waits for this task, so a panic must count as a failed read and not end it.
         let read = tokio::time::timeout(READ_DEADLINE, AssertUnwindSafe(self.read()).catch_unwind()).await;
-        let read = read
-            .map_err(|_| "no answer in time".to_owned())?
-            .map_err(|_| "the read has panicked".to_owned())?;
-        read.map_err(|error| error.to_string())
+        let read = read.map_err(|_| ReadError::TooSlow)?.map_err(|_| ReadError::Panicked)?;
+        Ok(read?)
     }
 
     async fn read(&mut self) -> store::Result<()> {

@@ -15,6 +15,8 @@ use tokio::{io::AsyncWriteExt, process::Command};
 use crate::model::{
     fair::{Party, Shares, Sizes},
     limits::{Limits, size},
+    reason::Reason,
+    validation::ValidationError,
 };
 
 /// This environment variable is set only in a child process, and holds the name of its task.
@@ -31,28 +33,33 @@ pub trait Task: Serialize + DeserializeOwned {
     const NAME: &str;
     type Output: Serialize + DeserializeOwned;
 
-    fn work(self, file: &[u8]) -> Result<Self::Output, String>;
+    fn work(self, file: &[u8]) -> Result<Self::Output, ValidationError>;
 }
 
 /// Waits for the party's permit, then runs the task on the file in a child process with a time and a memory limit.
-pub async fn isolated<T: Task>(task: T, file: &[u8], party: Party, limits: &Limits) -> Result<T::Output, String> {
+pub async fn isolated<T: Task>(
+    task: T,
+    file: &[u8],
+    party: Party,
+    limits: &Limits,
+) -> Result<T::Output, ValidationError> {
     let _permit = PARSER_PERMITS.take(party, 1).await;
     let time = Duration::from_secs(limits.convert_seconds.into());
     match tokio::time::timeout(time, run_child(task, file, limits.convert_bytes)).await {
         Ok(Ok(output)) => serde_json::from_slice(&output).unwrap_or_else(|_| {
-            Err(format!(
+            Err(Reason::UnreadableFile.error(format!(
                 "the file is damaged, or needs more than {} of memory to read",
                 size(limits.convert_bytes)
-            ))
+            )))
         }),
         Ok(Err(error)) => {
             tracing::error!(%error, "cannot start the process that reads files");
-            Err("files cannot be read just now; the server's log says why".to_owned())
+            Err(Reason::InvalidField.error("files cannot be read just now; the server's log says why"))
         }
-        Err(_) => Err(format!(
+        Err(_) => Err(Reason::LimitExceeded.error(format!(
             "the file was not read within the limit of {} seconds; split it up",
             time.as_secs()
-        )),
+        ))),
     }
 }
 

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     formats::{BundleError, ImportBatch, ImportError, InputFile, Markdown, ReadOptions, Syntax},
-    model::{reason::Reason, validation::ValidationError},
+    model::reason::Reason,
     service::{ExportPart, ImportOptions, ImportReport, SameName, ServiceError},
 };
 
@@ -95,12 +95,14 @@ pub async fn import_file(call: ApiContext, query: ImportQuery, bytes: Bytes) -> 
     )
     .await;
     let intake = intake.map_err(|error| match error {
-        ImportError::InFile(_, BundleError::Syntax(why)) => ApiError::new(Reason::MalformedRequest, why),
+        ImportError::InFile(_, BundleError::Syntax(problem)) => {
+            ApiError::new(Reason::MalformedRequest, problem.message)
+        }
         ImportError::InFile(_, BundleError::Layout(problem)) => problem.into(),
         ImportError::InFile(_, BundleError::Item(item, problem)) => {
             ServiceError::InItem(item, Box::new(problem.into())).into()
         }
-        ImportError::Other(why) => ValidationError::new("", why).into(),
+        ImportError::Other(problem) => problem.into(),
     })?;
     Ok(Json(
         call.imports

@@ -53,6 +53,33 @@ pub struct Registration {
 /// A registration error as RFC 7591 defines it: the error code and its description.
 pub type RegistrationError = (&'static str, String);
 
+/// Why a client id leads to no client.
+#[derive(Debug, thiserror::Error)]
+pub enum ClientError {
+    #[error("the app is not registered here; remove this server from the app, and add it again")]
+    Unregistered,
+    #[error("the app's description cannot be used: {0}")]
+    Document(#[from] DocumentError),
+}
+
+/// Why a client's metadata document cannot be used.
+#[derive(Debug, thiserror::Error)]
+pub enum DocumentError {
+    #[error("its address must be a plain URL with a path")]
+    BadAddress,
+    #[error(transparent)]
+    Fetch(#[from] FetchError),
+    #[error("its client_id is not its own address")]
+    OtherId,
+    #[error("its token_endpoint_auth_method must be none")]
+    Confidential,
+    #[error("it needs client_name and redirect_uris")]
+    Incomplete,
+    /// The store has failed. The cause is only logged, because anyone can make this lookup.
+    #[error("the server's log says why")]
+    Store,
+}
+
 pub struct RegisteredClient {
     pub client: Client,
     pub auth_method: String,
@@ -121,7 +148,7 @@ impl Clients {
         callbacks
             .iter()
             .try_for_each(|text| Callback::parse(text, &self.app_schemes).map(drop))
-            .map_err(bad_uri)?;
+            .map_err(|error| bad_uri(error.message))?;
 
         let (name, confidential) = (tidy_name(registration.client_name.as_deref()), auth_method != "none");
         // The random bytes keep a second registration of the same metadata from getting the first one's secret.
@@ -170,21 +197,17 @@ impl Clients {
         }
     }
 
-    pub async fn find(&self, id: &str) -> Result<Client, String> {
+    pub async fn find(&self, id: &str) -> Result<Client, ClientError> {
         if !is_document(id) || !self.takes_documents {
-            let unknown = "the app is not registered here; remove this server from the app, and add it again";
             return self
                 .registered(id)
                 .map(|(client, _)| client)
-                .ok_or_else(|| unknown.to_owned());
+                .ok_or(ClientError::Unregistered);
         }
         if let Some((_, known)) = self.documents.get(id).filter(|(until, _)| *until > Instant::now()) {
             return Ok(Client::clone(&known));
         }
-        let (client, fresh_for) = self
-            .read_document(id)
-            .await
-            .map_err(|why| format!("the app's description cannot be used: {why}"))?;
+        let (client, fresh_for) = self.read_document(id).await?;
         self.documents
             .insert(id.to_owned(), (Instant::now() + fresh_for, Arc::new(client.clone())));
         Ok(client)
@@ -192,10 +215,10 @@ impl Clients {
 
     /// Fetches a client's metadata document, and returns the client and how long to cache it. The last good copy is
     /// used while the document is unreachable, but not once it has been withdrawn or changed.
-    async fn read_document(&self, id: &str) -> Result<(Client, Duration), String> {
+    async fn read_document(&self, id: &str) -> Result<(Client, Duration), DocumentError> {
         let store_error = |error| {
             tracing::error!(%error, "cannot use the store for a client's document");
-            "the server's log says why".to_owned()
+            DocumentError::Store
         };
         let fetched = fetch::public(&document_url(id)?, MAX_DOCUMENT_BYTES).await;
         let failure = match fetched {
@@ -221,7 +244,7 @@ impl Clients {
             .client_document(id)
             .await
             .map_err(store_error)?
-            .ok_or_else(|| failure.to_string())?;
+            .ok_or(failure)?;
         Ok((
             parse_document(id, &fetch::Response::new(stored.into_bytes()))?,
             RETRY_AFTER,
@@ -231,20 +254,20 @@ impl Clients {
 
 /// Parses a client id as a document URL. It must be in normal form, which rules out dot segments and other spellings of
 /// a host.
-fn document_url(id: &str) -> Result<Url, String> {
+fn document_url(id: &str) -> Result<Url, DocumentError> {
     let is_plain = |url: &Url| {
         url.as_str() == id && url.path() != "/" && url.fragment().is_none() && !url.authority().contains('@')
     };
     let url = Url::parse(id)
         .ok()
         .filter(|url| id.len() <= MAX_DOCUMENT_URL_BYTES && is_plain(url));
-    url.ok_or_else(|| "its address must be a plain URL with a path".to_owned())
+    url.ok_or(DocumentError::BadAddress)
 }
 
-fn parse_document(id: &str, response: &fetch::Response) -> Result<Client, String> {
-    let document: Registration = fetch::json(response).map_err(|error| error.to_string())?;
+fn parse_document(id: &str, response: &fetch::Response) -> Result<Client, DocumentError> {
+    let document: Registration = fetch::json(response)?;
     if document.client_id.as_deref() != Some(id) {
-        return Err("its client_id is not its own address".to_owned());
+        return Err(DocumentError::OtherId);
     }
     let may_be_public = match document.token_endpoint_auth_method.as_deref() {
         None | Some("none") => true,
@@ -256,7 +279,7 @@ fn parse_document(id: &str, response: &fetch::Response) -> Result<Client, String
             .any(|method| method == "none"),
     };
     match (document.client_name, document.redirect_uris) {
-        _ if !may_be_public => Err("its token_endpoint_auth_method must be none".to_owned()),
+        _ if !may_be_public => Err(DocumentError::Confidential),
         (Some(name), Some(callbacks)) => {
             let publisher = document_url(id)?.host_str().map(str::to_owned);
             Ok(Client {
@@ -266,7 +289,7 @@ fn parse_document(id: &str, response: &fetch::Response) -> Result<Client, String
                 callbacks,
             })
         }
-        _ => Err("it needs client_name and redirect_uris".to_owned()),
+        _ => Err(DocumentError::Incomplete),
     }
 }
 
@@ -293,7 +316,7 @@ mod tests {
 
     const ID: &str = "https://app.example/client.json";
 
-    fn with(key: &str, value: Value) -> Result<Client, String> {
+    fn with(key: &str, value: Value) -> Result<Client, DocumentError> {
         let mut document =
             json!({"client_id": ID, "client_name": "An\u{202e} app", "redirect_uris": ["http://localhost/cb"]});
         document[key] = value;
@@ -314,7 +337,7 @@ mod tests {
             ("redirect_uris", json!("http://localhost/cb"), "does not fit"),
             ("token_endpoint_auth_method", json!("private_key_jwt"), "must be none"),
         ] {
-            assert!(with(key, value).unwrap_err().contains(cause), "{key}");
+            assert!(with(key, value).unwrap_err().to_string().contains(cause), "{key}");
         }
     }
 

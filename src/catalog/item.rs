@@ -11,9 +11,10 @@ use crate::{
         },
         sql::engine::Engine,
         timestamp::Timestamp,
+        validation::ValidationError,
     },
     protocol::{Described, ListEntry, Revision},
-    store::PublishedRow,
+    store::{PublishedRow, StoreError},
 };
 
 /// One version of an item, compiled.
@@ -37,10 +38,19 @@ pub(super) struct StoredContent {
     pub inline: Option<Arc<[u8]>>,
 }
 
+/// Why a published item cannot be served.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum CompileError {
+    #[error(transparent)]
+    Unreadable(#[from] StoreError),
+    #[error(transparent)]
+    Invalid(#[from] ValidationError),
+}
+
 impl Item {
-    pub(super) fn compile(row: PublishedRow, engine_of: impl Fn(&Definition) -> Engine) -> Result<Self, String> {
-        let (definition, metadata) = row.parse().map_err(|error| error.to_string())?;
-        let plan = Plan::of(&definition, engine_of(&definition)).map_err(|problem| problem.to_string())?;
+    pub(super) fn compile(row: PublishedRow, engine_of: impl Fn(&Definition) -> Engine) -> Result<Self, CompileError> {
+        let (definition, metadata) = row.parse()?;
+        let plan = Plan::of(&definition, engine_of(&definition))?;
         // The size is an estimate: the definition, its plan, its list entries and the joined list each hold the text
         // once more.
         let size = 2048 + 5 * row.outline_size() + row.inline_body.as_ref().map_or(0, Vec::len);

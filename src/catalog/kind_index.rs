@@ -70,7 +70,8 @@ impl KindIndex {
                 previous.filter(|item| item.version == version && Some(item.published_at.0) == row.published_at);
             match unchanged.map_or_else(|| Item::compile(row, &engine_of).map(Arc::new), Ok) {
                 Ok(item) => self.add(place, item),
-                Err(reason) => {
+                Err(error) => {
+                    let reason = error.to_string();
                     tracing::error!(
                         item = place.id,
                         reason,

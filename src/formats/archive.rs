@@ -7,9 +7,9 @@ use std::{
 
 use zip::{CompressionMethod, ZipArchive, ZipWriter, write::SimpleFileOptions};
 
-use super::DAMAGED;
+use super::error::{damaged, unpacks_too_large};
+use crate::model::validation::ValidationError;
 
-pub const TOO_LARGE: &str = "the file unpacks to more than can be read; split it up";
 /// A part that is read into memory whole may have at most this many bytes.
 const MAX_PART_BYTES: u64 = 128 << 20;
 
@@ -24,10 +24,8 @@ pub struct Relationship {
 }
 
 impl<'a> Archive<'a> {
-    pub fn open(bytes: &'a [u8]) -> Result<Self, String> {
-        ZipArchive::new(Cursor::new(bytes))
-            .map(Self)
-            .map_err(|_| DAMAGED.to_owned())
+    pub fn open(bytes: &'a [u8]) -> Result<Self, ValidationError> {
+        ZipArchive::new(Cursor::new(bytes)).map(Self).map_err(|_| damaged())
     }
 
     /// Finds a part by name, loosely: Office ignores letter case, and some programs write backslashes.
@@ -46,34 +44,34 @@ impl<'a> Archive<'a> {
         })
     }
 
-    pub fn stream(&mut self, part: &str) -> Result<Option<impl BufRead>, String> {
+    pub fn stream(&mut self, part: &str) -> Result<Option<impl BufRead>, ValidationError> {
         let opened = self.index_of(part).map(|index| self.0.by_index(index)).transpose();
-        Ok(opened.map_err(|_| DAMAGED)?.map(BufReader::new))
+        Ok(opened.map_err(|_| damaged())?.map(BufReader::new))
     }
 
-    pub fn bytes(&mut self, part: &str) -> Result<Option<Vec<u8>>, String> {
+    pub fn bytes(&mut self, part: &str) -> Result<Option<Vec<u8>>, ValidationError> {
         let (Some(stream), mut bytes) = (self.stream(part)?, Vec::new()) else {
             return Ok(None);
         };
         let length = stream
             .take(MAX_PART_BYTES + 1)
             .read_to_end(&mut bytes)
-            .map_err(|_| DAMAGED)?;
+            .map_err(|_| damaged())?;
         if length as u64 > MAX_PART_BYTES {
-            Err(TOO_LARGE.to_owned())
+            Err(unpacks_too_large())
         } else {
             Ok(Some(bytes))
         }
     }
 
-    pub fn text(&mut self, part: &str) -> Result<Option<String>, String> {
+    pub fn text(&mut self, part: &str) -> Result<Option<String>, ValidationError> {
         Ok(self
             .bytes(part)?
             .map(|bytes| encoding_rs::UTF_8.decode(&bytes).0.into_owned()))
     }
 
     /// Returns the name of the part that the file declares as its main document, or `usual` if it declares none.
-    pub fn main_part(&mut self, usual: &str) -> Result<String, String> {
+    pub fn main_part(&mut self, usual: &str) -> Result<String, ValidationError> {
         let named = self
             .relationships("")?
             .into_iter()
@@ -82,13 +80,13 @@ impl<'a> Archive<'a> {
     }
 
     /// Returns the references from `part` to other parts. An empty name gives those of the archive itself.
-    pub fn relationships(&mut self, part: &str) -> Result<Vec<Relationship>, String> {
+    pub fn relationships(&mut self, part: &str) -> Result<Vec<Relationship>, ValidationError> {
         let (folder, name) = part.split_at(part.rfind('/').map_or(0, |slash| slash + 1));
         let Some(source) = self.text(&format!("{folder}_rels/{name}.rels"))? else {
             return Ok(Vec::new());
         };
-        let document = roxmltree::Document::parse(&source).map_err(|_| DAMAGED)?;
-        let base = url::Url::parse(&format!("part:///{part}")).map_err(|_| DAMAGED)?;
+        let document = roxmltree::Document::parse(&source).map_err(|_| damaged())?;
+        let base = url::Url::parse(&format!("part:///{part}")).map_err(|_| damaged())?;
         let read = |entry: roxmltree::Node<'_, '_>| {
             let target = base.join(entry.attribute("Target")?).ok()?;
             Some(Relationship {
@@ -103,7 +101,7 @@ impl<'a> Archive<'a> {
     }
 
     /// Returns a copy of the archive in which the named parts have new content. Unknown names are ignored.
-    pub fn with_parts(mut self, parts: HashMap<String, String>) -> Result<Vec<u8>, String> {
+    pub fn with_parts(mut self, parts: HashMap<String, String>) -> Result<Vec<u8>, ValidationError> {
         let mut replaced: HashMap<usize, (String, String)> = parts
             .into_iter()
             .filter_map(|(name, content)| Some((self.index_of(&name)?, (name, content))))
@@ -124,6 +122,6 @@ impl<'a> Archive<'a> {
             }
             Ok(writer.finish()?.into_inner())
         };
-        copy().map_err(|_| DAMAGED.to_owned())
+        copy().map_err(|_| damaged())
     }
 }

@@ -28,7 +28,7 @@ pub struct Bundle {
 #[derive(Debug, thiserror::Error)]
 pub enum BundleError {
     #[error("{0}")]
-    Syntax(String),
+    Syntax(ValidationError),
     #[error("{0}")]
     Layout(ValidationError),
     #[error("{0}: {1}")]
@@ -76,7 +76,7 @@ impl Bundle {
     }
 
     /// Serialises the bundle. The same items always give the same bytes.
-    pub fn write(&self, syntax: Syntax) -> Result<String, String> {
+    pub fn write(&self, syntax: Syntax) -> Result<String, ValidationError> {
         let mut fields = Map::from_iter([("format".to_owned(), FORMAT.into())]);
         fields.extend(self.name.iter().map(|name| ("bundle".to_owned(), json!(name))));
         fields.extend(
@@ -101,14 +101,14 @@ impl Bundle {
     /// Splits the items, in order, into as few bundles as possible that each fit the limits of one import. A document
     /// that is too large together with its original file loses that file. If there are several parts they have no name,
     /// since pruning by one part would remove the items of the others.
-    pub fn split(self, syntax: Syntax, limits: &Limits) -> Result<Vec<Self>, String> {
+    pub fn split(self, syntax: Syntax, limits: &Limits) -> Result<Vec<Self>, ValidationError> {
         let measure = |bundle: &Self| {
             let values = bundle
                 .items
                 .iter()
                 .map(|item| bounded::Extent::of(&item.to_value()).values)
                 .sum::<usize>();
-            Ok::<_, String>([bundle.write(syntax)?.len(), bundle.items.len(), values])
+            Ok::<_, ValidationError>([bundle.write(syntax)?.len(), bundle.items.len(), values])
         };
         let maximums = [limits.max_upload_bytes, limits.max_import_items, syntax::MAX_VALUES];
         let mut parts = vec![Self {

@@ -5,6 +5,8 @@ use std::borrow::Cow;
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{Encoding, UTF_8};
 
+use crate::model::{reason::Reason, validation::ValidationError};
+
 /// An encoding is guessed from this many bytes of the lines that are not ASCII.
 const SAMPLE_BYTES: usize = 64 << 10;
 
@@ -15,17 +17,18 @@ pub struct Decoded<'a> {
 }
 
 /// Returns the canonical name of an encoding, given any of its labels, such as `latin2` or `cp1250`.
-pub fn encoding_name(label: &str) -> Result<String, String> {
+pub fn encoding_name(label: &str) -> Result<String, ValidationError> {
     encoding_for(label).map(|encoding| encoding.name().to_owned())
 }
 
-fn encoding_for(label: &str) -> Result<&'static Encoding, String> {
-    Encoding::for_label_no_replacement(label.as_bytes())
-        .ok_or_else(|| "this is not the name of an encoding, as utf-8, windows-1250 and shift_jis are".to_owned())
+fn encoding_for(label: &str) -> Result<&'static Encoding, ValidationError> {
+    Encoding::for_label_no_replacement(label.as_bytes()).ok_or_else(|| {
+        Reason::InvalidField.error("this is not the name of an encoding, as utf-8, windows-1250 and shift_jis are")
+    })
 }
 
 /// Decodes with the chosen encoding, or else a guessed one. A byte-order mark overrides both.
-pub fn decode<'a>(bytes: &'a [u8], chosen: Option<&str>) -> Result<Decoded<'a>, String> {
+pub fn decode<'a>(bytes: &'a [u8], chosen: Option<&str>) -> Result<Decoded<'a>, ValidationError> {
     let encoding = chosen.map_or_else(|| Ok(guess(bytes)), encoding_for)?;
     match (encoding.decode(bytes), chosen) {
         ((text, used, false), _) if !text.contains('\0') => {
@@ -35,8 +38,12 @@ pub fn decode<'a>(bytes: &'a [u8], chosen: Option<&str>) -> Result<Decoded<'a>, 
                 guess: is_guess.then(|| used.name()),
             })
         }
-        (_, Some(_)) => Err(format!("the file is not text in the encoding {}", encoding.name())),
-        (_, None) => Err("the file is not text, or its encoding cannot be told; save it as UTF-8".to_owned()),
+        (_, Some(_)) => {
+            Err(Reason::UnreadableFile.error(format!("the file is not text in the encoding {}", encoding.name())))
+        }
+        (_, None) => {
+            Err(Reason::UnreadableFile.error("the file is not text, or its encoding cannot be told; save it as UTF-8"))
+        }
     }
 }
 

@@ -5,6 +5,7 @@ mod binary;
 mod bundle;
 mod document;
 mod encoding;
+mod error;
 mod importers;
 pub mod spreadsheet;
 mod syntax;
@@ -22,5 +23,3 @@ pub use self::{
     spreadsheet::csv_out::csv_lines,
     syntax::Syntax,
 };
-
-const DAMAGED: &str = "the file is damaged, or is not what its name says; open it, save it anew and choose it again";

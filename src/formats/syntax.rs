@@ -7,7 +7,11 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_saphyr::budget::BudgetBreach;
 
-use crate::model::json::bounded::{self, JsonError, MAX_FILE_VALUES};
+use crate::model::{
+    json::bounded::{self, JsonError, MAX_FILE_VALUES},
+    reason::Reason,
+    validation::ValidationError,
+};
 
 /// Any YAML file may expand to this many nodes through aliases, on top of what its length allows.
 const ALIASED_NODES: usize = 200_000;
@@ -46,56 +50,61 @@ impl Syntax {
         ["application/yaml", "application/json"][self as usize]
     }
 
-    pub(super) fn write(self, value: &Value) -> Result<String, String> {
+    pub(super) fn write(self, value: &Value) -> Result<String, ValidationError> {
         if self == Self::Json {
             return Ok(format!("{value:#}\n"));
         }
         let mut options = serde_saphyr::SerializerOptions::default();
         // Never wrap text: wrapped lines would all move in a diff when one word changes.
         options.folded_wrap_chars = usize::MAX / 2;
-        with_deep_stack(|| serde_saphyr::to_string_with_options(value, options).map_err(|error| error.to_string()))
+        with_deep_stack(|| {
+            serde_saphyr::to_string_with_options(value, options)
+                .map_err(|error| Reason::InvalidField.error(error.to_string()))
+        })
     }
 }
 
 /// The YAML library recurses, and at the deepest nesting it needs more stack than a thread usually has.
-fn with_deep_stack<T: Send>(work: impl FnOnce() -> Result<T, String> + Send) -> Result<T, String> {
+fn with_deep_stack<T: Send>(work: impl FnOnce() -> Result<T, ValidationError> + Send) -> Result<T, ValidationError> {
     std::thread::scope(|scope| {
         let thread = std::thread::Builder::new()
             .stack_size(STACK_BYTES)
             .spawn_scoped(scope, work);
         thread
-            .map_err(|error| error.to_string())?
+            .map_err(|error| Reason::InvalidField.error(error.to_string()))?
             .join()
-            .map_err(|_| "the YAML library failed".to_owned())?
+            .map_err(|_| Reason::InvalidField.error("the YAML library failed"))?
     })
 }
 
-pub(super) fn text(bytes: &[u8]) -> Result<Cow<'_, str>, String> {
+pub(super) fn text(bytes: &[u8]) -> Result<Cow<'_, str>, ValidationError> {
     let (text, _, damaged) = encoding_rs::UTF_8.decode(bytes);
     if damaged {
-        Err("the file is not UTF-8 text; save it as UTF-8".to_owned())
+        Err(Reason::UnreadableFile.error("the file is not UTF-8 text; save it as UTF-8"))
     } else {
         Ok(text)
     }
 }
 
 /// Parses the text as JSON or YAML, depending on the file name, and returns its documents that are not empty.
-pub(super) fn documents(file_name: &str, text: &str) -> Result<Vec<Value>, String> {
+pub(super) fn documents(file_name: &str, text: &str) -> Result<Vec<Value>, ValidationError> {
     let mut documents = match Syntax::of_file(file_name) {
         Syntax::Json => vec![
             bounded::read(text.as_bytes(), MAX_FILE_VALUES).map_err(|unread| match unread {
-                JsonError::TooMany(_) => format!("the file has {unread}; split it up"),
-                JsonError::Invalid(error) => format!("this is not valid JSON: {error}"),
+                JsonError::TooMany(_) => Reason::LimitExceeded.error(format!("the file has {unread}; split it up")),
+                JsonError::Invalid(error) => Reason::UnreadableFile.error(format!("this is not valid JSON: {error}")),
             })?,
         ],
         Syntax::Yaml => {
             let max_nodes = MAX_NODES.min(ALIASED_NODES + text.len() / BYTES_PER_NODE);
             let explain = |error: serde_saphyr::Error| match error.budget_breach() {
-                Some(BudgetBreach::Depth { .. }) => format!("the file is nested more than {MAX_DEPTH} levels deep"),
-                Some(_) => {
-                    format!("with its aliases filled in, the file is past its limit of {max_nodes} keys and values")
+                Some(BudgetBreach::Depth { .. }) => {
+                    Reason::LimitExceeded.error(format!("the file is nested more than {MAX_DEPTH} levels deep"))
                 }
-                None => format!("this is not valid YAML: {error}"),
+                Some(_) => Reason::LimitExceeded.error(format!(
+                    "with its aliases filled in, the file is past its limit of {max_nodes} keys and values"
+                )),
+                None => Reason::UnreadableFile.error(format!("this is not valid YAML: {error}")),
             };
             with_deep_stack(|| {
                 serde_saphyr::from_multiple_with_options(text, yaml_options(text.len(), max_nodes)).map_err(explain)

@@ -22,6 +22,4 @@ pub use self::{
     context::{McpHandler, RequestContext},
     preview::{PreviewResult, Samples},
     probe::Probe,
-    suspects::SuspectSources,
-    usage::UsageRecorder,
 };

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::context::RequestContext;
+use super::{context::RequestContext, query::QueryError};
 use crate::{
     catalog::Item,
     model::{
@@ -30,7 +30,7 @@ pub struct PreviewResult {
     pub questions: Vec<String>,
     pub outcome: Result<Outcome, RpcError>,
     /// The first rows of a template's listing.
-    pub listing: Option<Result<Vec<Link>, String>>,
+    pub listing: Option<Result<Vec<Link>, QueryError>>,
 }
 
 fn pick<'a>(samples: &Samples, names: impl Iterator<Item = &'a str>) -> Arguments {
@@ -169,10 +169,9 @@ impl RequestContext<'_> {
         }
     }
 
-    pub async fn first_rows(&self, template: &Item, max_rows: usize) -> Result<Vec<Link>, String> {
+    pub async fn first_rows(&self, template: &Item, max_rows: usize) -> Result<Vec<Link>, QueryError> {
         self.listed_rows(template, None, max_rows, self.listing_time(template))
             .await
             .map(|listed| listed.rows)
-            .map_err(|error| error.to_string())
     }
 }

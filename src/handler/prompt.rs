@@ -35,7 +35,7 @@ impl RequestContext<'_> {
         let using = self.start_use(item);
         let mut arguments = Arguments::new();
         for argument in &plan.arguments {
-            let value = accept(argument, request.arguments.get(&argument.name)).map_err(RpcError::InvalidParams)?;
+            let value = accept(argument, request.arguments.get(&argument.name))?;
             arguments.insert(argument.name.clone(), value.into());
         }
         let arguments = match self.interview(item, &plan.questions, arguments, request, false).await? {
@@ -110,22 +110,22 @@ impl RequestContext<'_> {
 }
 
 /// Validates one argument and returns its text. A missing or empty optional argument takes its default.
-fn accept(argument: &ArgumentPlan, given: Option<&Value>) -> Result<String, String> {
+fn accept(argument: &ArgumentPlan, given: Option<&Value>) -> Result<String, RpcError> {
     let name = &argument.name;
     let given = given
         .filter(|value| !value.is_null())
         .map(|value| coerce::towards(value.clone(), JsonType::String));
     let given = given
         .transpose()
-        .map_err(|_| format!("The argument {name} must be text"))?;
+        .map_err(|_| RpcError::InvalidParams(format!("The argument {name} must be text")))?;
     match given.as_ref().map(coerce::display).filter(|text| !text.is_empty()) {
-        None if argument.required => Err(format!("The argument {name} is required")),
+        None if argument.required => Err(RpcError::InvalidParams(format!("The argument {name} is required"))),
         None => Ok(argument.default.clone().unwrap_or_default()),
         Some(text) if argument.choices.is_empty() || argument.choices.contains(&text) => Ok(text),
-        Some(text) => Err(format!(
+        Some(text) => Err(RpcError::InvalidParams(format!(
             "The argument {name} must be one of {}, not {}",
             argument.choices.join(", "),
             quote(&text)
-        )),
+        ))),
     }
 }

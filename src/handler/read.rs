@@ -202,8 +202,8 @@ impl Read<'_> {
     }
 
     async fn table(&self, query: &QueryPlan) -> Result<JsonTable, RpcError> {
-        let table =
-            JsonTable::new(self.rows(query).await?, query, self.max_bytes(query)).map_err(|why| self.failed(&why))?;
+        let table = JsonTable::new(self.rows(query).await?, query, self.max_bytes(query))
+            .map_err(|error| self.failed(&error.to_string()))?;
         self.require_row(query, table.rows.is_empty(), table.truncated)?;
         Ok(table)
     }

@@ -1,5 +1,7 @@
 //! Serialises query rows as JSON, within a byte limit.
 
+use std::string::FromUtf8Error;
+
 use serde_json::Value;
 
 use crate::{
@@ -21,6 +23,15 @@ pub struct JsonTable {
     pub is_cut: bool,
     /// The rows as JSON objects, joined by commas.
     json: String,
+}
+
+/// Why rows cannot be written as JSON.
+#[derive(Debug, thiserror::Error)]
+pub enum TableError {
+    #[error("a value in the column {} does not fit its declared type", quote(.0))]
+    WrongType(String),
+    #[error(transparent)]
+    NotUtf8(#[from] FromUtf8Error),
 }
 
 struct JsonColumn {
@@ -58,7 +69,7 @@ fn append(
     json: &mut Vec<u8>,
     max_bytes: usize,
     max_values: usize,
-) -> Result<Option<usize>, String> {
+) -> Result<Option<usize>, TableError> {
     let inner: usize = row
         .iter()
         .zip(columns)
@@ -72,12 +83,7 @@ fn append(
         json.push(b',');
     }
     for (cell, column) in row.iter().zip(columns) {
-        let type_error = || {
-            format!(
-                "a value in the column {} does not fit its declared type",
-                quote(&column.name)
-            )
-        };
+        let type_error = || TableError::WrongType(column.name.clone());
         column.write(cell, json).ok_or_else(type_error)?;
     }
     json.push(b'}');
@@ -91,7 +97,7 @@ fn append(
 impl JsonTable {
     /// Drops the rows past the byte limit, but shortens the first row to fit. The error names a column with a value
     /// that does not fit its declared type.
-    pub fn new(fetched: Rows, plan: &QueryPlan, max_bytes: usize) -> Result<Self, String> {
+    pub fn new(fetched: Rows, plan: &QueryPlan, max_bytes: usize) -> Result<Self, TableError> {
         let Rows {
             columns,
             mut rows,
@@ -144,7 +150,7 @@ impl JsonTable {
             rows,
             truncated,
             is_cut: is_cut && kept > 0,
-            json: String::from_utf8(json).map_err(|error| error.to_string())?,
+            json: String::from_utf8(json)?,
         })
     }
 

@@ -1,5 +1,7 @@
 //! Answers `tools/call`: runs the tool's statement and turns its rows into a result.
 
+use std::error::Error;
+
 use serde_json::Value;
 
 use super::{
@@ -28,7 +30,39 @@ use crate::{
     store::Action,
 };
 
-/// One tool call, once its arguments are known. Its errors are sentences for the language model to read.
+/// Why a tool call has no result. The messages are sentences for the language model to read.
+#[derive(Debug, thiserror::Error)]
+enum ToolError {
+    #[error("The query failed: {0}")]
+    Query(#[from] QueryError),
+    #[error("The change was made, but its result cannot be given. {0}")]
+    AfterWrite(Box<ToolError>),
+    #[error("The database's columns have changed since this tool was published; its author must publish it again.")]
+    ColumnsChanged,
+    #[error("No row matched.")]
+    NoRow,
+    #[error("The result is larger than the limit of {}.", size(*.0))]
+    TooLarge(usize),
+    /// The result was cut to this many bytes, and then no longer fit the output schema.
+    #[error("The result is larger than the limit of {}. Ask for less.", size(*.0))]
+    CutTooLarge(usize),
+    #[error("The result does not fit the tool's output schema: {0}")]
+    SchemaMismatch(Box<dyn Error + Send + Sync>),
+    #[error("A row has the type {}; it must be text, image, audio or resource.", quote(.0))]
+    UnknownType(String),
+    #[error("A row of type {kind} has no {column}.")]
+    MissingColumn { kind: String, column: &'static str },
+    #[error("A row of type {kind} cannot have the mimeType {}.", quote(.mime_type))]
+    WrongMimeType { kind: String, mime_type: String },
+    #[error("The column data holds neither bytes nor base64.")]
+    NotBase64,
+    #[error("The uri {} has no scheme.", quote(.0))]
+    NoScheme(String),
+    #[error(transparent)]
+    Rpc(#[from] RpcError),
+}
+
+/// One tool call, once its arguments are known.
 struct ToolCall<'a> {
     context: &'a RequestContext<'a>,
     item: &'a Item,
@@ -56,7 +90,7 @@ impl RequestContext<'_> {
         plan.aliases.resolve(&mut given);
         let arguments = match plan.parameters.accept(given) {
             Ok(arguments) => arguments,
-            Err(why) => return tool_error(&format!("Invalid arguments: {}", plan.aliases.explain(why))),
+            Err(why) => return tool_error(&format!("Invalid arguments: {}", plan.aliases.explain(why.message))),
         };
         if plan.writes && self.degraded {
             return tool_error(
@@ -97,16 +131,15 @@ impl RequestContext<'_> {
             budget,
             recorded,
         };
-        Ok(Outcome::Tool(
-            call.run()
-                .await
-                .map_or_else(ToolResult::error, |result| using.succeeded(result)),
-        ))
+        Ok(Outcome::Tool(call.run().await.map_or_else(
+            |error| ToolResult::error(error.to_string()),
+            |result| using.succeeded(result),
+        )))
     }
 }
 
 impl ToolCall<'_> {
-    async fn run(&self) -> Result<ToolResult, String> {
+    async fn run(&self) -> Result<ToolResult, ToolError> {
         let keep = self.context.purpose == RequestPurpose::Client;
         let mode = if self.plan.writes {
             Mode::Write { keep }
@@ -126,14 +159,16 @@ impl ToolCall<'_> {
         if let Some(row) = self.recorded {
             Box::pin(self.record(row, &fetched)).await;
         }
-        let rows = fetched.map_err(|error| format!("The query failed: {error}"))?;
+        let rows = fetched?;
         // Say that the write succeeded: a model that took an error below for a failed write would repeat it.
-        let preface = if rows.affected > 0 && keep {
-            "The change was made, but its result cannot be given. "
-        } else {
-            ""
-        };
-        self.result(rows).await.map_err(|why| format!("{preface}{why}"))
+        let has_written = rows.affected > 0 && keep;
+        self.result(rows).await.map_err(|error| {
+            if has_written {
+                ToolError::AfterWrite(Box::new(error))
+            } else {
+                error
+            }
+        })
     }
 
     /// Updates the audit row with the write's outcome, unless that is unknown.
@@ -156,13 +191,10 @@ impl ToolCall<'_> {
         }
     }
 
-    async fn result(&self, rows: Rows) -> Result<ToolResult, String> {
+    async fn result(&self, rows: Rows) -> Result<ToolResult, ToolError> {
         if !self.item.metadata.of("sql").describes(&rows.columns, &rows.rows) {
             self.context.suspect(self.item);
-            return Err(
-                "The database's columns have changed since this tool was published; its author must publish it again."
-                    .to_owned(),
-            );
+            return Err(ToolError::ColumnsChanged);
         }
         if rows.columns.is_empty() {
             return self.affected(rows.affected).await;
@@ -187,13 +219,8 @@ impl ToolCall<'_> {
         let many = self.plan.query.returns == Returns::Rows;
         let json = match table.rows.first() {
             _ if many => table.rows_json(),
-            None if table.truncated => {
-                return Err(format!(
-                    "The result is larger than the limit of {}.",
-                    size(self.budget.bytes)
-                ));
-            }
-            None => return Err("No row matched.".to_owned()),
+            None if table.truncated => return Err(ToolError::TooLarge(self.budget.bytes)),
+            None => return Err(ToolError::NoRow),
             Some(row) if self.plan.query.returns == Returns::Value => {
                 table.fields(row).values().next().unwrap_or(&Value::Null).to_string()
             }
@@ -201,11 +228,7 @@ impl ToolCall<'_> {
         };
         let mut content = Vec::new();
         if let Some(text) = &self.plan.text {
-            let lines = self
-                .context
-                .fill_rows(text, &table, &self.arguments)
-                .await
-                .map_err(|error| error.to_string())?;
+            let lines = self.context.fill_rows(text, &table, &self.arguments).await?;
             content.push(Block::text(if table.rows.is_empty() {
                 "No rows.".to_owned()
             } else {
@@ -228,23 +251,23 @@ impl ToolCall<'_> {
                 let link = self.link(&table.fields(row));
                 bytes_left = bytes_left
                     .checked_sub(link.as_ref().map_or(0, Block::size))
-                    .ok_or_else(|| self.context.too_long().to_string())?;
+                    .ok_or_else(|| self.context.too_long())?;
                 content.extend(link);
                 tokio::task::coop::consume_budget().await;
             }
         }
-        let too_large = || {
-            format!(
-                "The result is larger than the limit of {}. Ask for less.",
-                size(self.budget.bytes)
-            )
-        };
+
         // A value that was cut may no longer have the type that the author promised.
-        self.structured(json, content)
-            .map_err(|why| if table.is_cut { too_large() } else { why })
+        self.structured(json, content).map_err(|why| {
+            if table.is_cut {
+                ToolError::CutTooLarge(self.budget.bytes)
+            } else {
+                why
+            }
+        })
     }
 
-    async fn affected(&self, count: u64) -> Result<ToolResult, String> {
+    async fn affected(&self, count: u64) -> Result<ToolResult, ToolError> {
         let result: Arguments = [("affected".to_owned(), count.into())].into_iter().collect();
         let mut content = Vec::new();
         if let Some(text) = &self.plan.text {
@@ -254,16 +277,16 @@ impl ToolCall<'_> {
                 .context
                 .fill(text, &mut filling, self.context.limits().max_answer_bytes)
                 .await;
-            content.push(Block::text(filled.map_err(|error| error.to_string())?));
+            content.push(Block::text(filled?));
         }
         content.extend(self.link(&result));
         self.structured(Value::from(result).to_string(), content)
     }
 
-    fn structured(&self, json: String, content: Vec<Block>) -> Result<ToolResult, String> {
+    fn structured(&self, json: String, content: Vec<Block>) -> Result<ToolResult, ToolError> {
         if let Some(schema) = &self.plan.given_output {
             schema
-                .check(&serde_json::from_str(&json).map_err(|error| schema_mismatch(error.to_string()))?)
+                .check(&serde_json::from_str(&json).map_err(schema_mismatch)?)
                 .map_err(schema_mismatch)?;
         }
         let columns = self.item.metadata.columns_of("sql");
@@ -332,33 +355,37 @@ fn with_text(json: &str, place: &TextPlace, content: &[Block]) -> String {
     }
 }
 
-fn schema_mismatch(why: String) -> String {
-    format!("The result does not fit the tool's output schema: {why}")
+fn schema_mismatch(cause: impl Error + Send + Sync + 'static) -> ToolError {
+    ToolError::SchemaMismatch(Box::new(cause))
 }
 
 /// Turns a row of a `returns: content` tool into a content block. Bytes in `data` are encoded as base64, and text there
 /// must be base64 already.
-fn content_block(rows: &Rows, row: &[Cell]) -> Result<Block, String> {
+fn content_block(rows: &Rows, row: &[Cell]) -> Result<Block, ToolError> {
     use base64::{Engine, prelude::BASE64_STANDARD};
 
     let optional = |column: &str| row.get(rows.index_of(column)?)?.to_text();
     let kind = optional("type").unwrap_or_default();
-    let required = |column: &str| optional(column).ok_or_else(|| format!("A row of type {kind} has no {column}."));
+    let required = |column: &'static str| {
+        optional(column).ok_or_else(|| ToolError::MissingColumn {
+            kind: kind.clone(),
+            column,
+        })
+    };
     let data = || {
         let data = required("data")?;
         BASE64_STANDARD
             .decode(&data)
             .map(|_| data)
-            .map_err(|_| "The column data holds neither bytes nor base64.".to_owned())
+            .map_err(|_| ToolError::NotBase64)
     };
-    let absolute =
-        |text: String| uri::absolute(&text).ok_or_else(|| format!("The uri {} has no scheme.", quote(&text)));
+    let absolute = |text: String| uri::absolute(&text).ok_or(ToolError::NoScheme(text));
     let checked_mime_type = |mime_type: String| match mime_type.parse::<mime_guess::Mime>() {
         Ok(parsed) if kind == "resource" || parsed.type_() == kind.as_str() => Ok(mime_type),
-        _ => Err(format!(
-            "A row of type {kind} cannot have the mimeType {}.",
-            quote(&mime_type)
-        )),
+        _ => Err(ToolError::WrongMimeType {
+            kind: kind.clone(),
+            mime_type,
+        }),
     };
     match kind.as_str() {
         "text" => Ok(Block::text(required("text")?)),
@@ -384,9 +411,6 @@ fn content_block(rows: &Rows, row: &[Cell]) -> Result<Block, String> {
                 },
             })
         }
-        _ => Err(format!(
-            "A row has the type {}; it must be text, image, audio or resource.",
-            quote(&kind)
-        )),
+        _ => Err(ToolError::UnknownType(kind)),
     }
 }

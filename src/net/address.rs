@@ -74,6 +74,15 @@ pub enum Peer {
     Socket(String),
 }
 
+/// Why an address has no endpoint to connect to.
+#[derive(Debug, thiserror::Error)]
+pub enum HostError {
+    #[error("its host was not found")]
+    NotFound,
+    #[error("its host is not among those that the operator allows (--source-host)")]
+    NotAllowed,
+}
+
 impl Peer {
     pub fn is_local(&self) -> bool {
         !matches!(self, Self::Tcp(address, _) if !address.ip().is_loopback())
@@ -89,7 +98,7 @@ impl Address {
 
     /// Resolves the hosts and returns the endpoints that are allowed. The check is on the resolved IP addresses, so a
     /// name cannot lead elsewhere afterwards.
-    pub async fn peers(&self, allowed: &[String]) -> Result<Vec<Peer>, &'static str> {
+    pub async fn peers(&self, allowed: &[String]) -> Result<Vec<Peer>, HostError> {
         if let Some(path) = &self.socket {
             return Ok(vec![Peer::Socket(path.clone())]);
         }
@@ -121,14 +130,14 @@ impl Address {
         }
         match (peers.is_empty(), self.trusted) {
             (false, _) => Ok(peers),
-            (true, true) => Err("its host was not found"),
-            (true, false) => Err("its host is not among those that the operator allows (--source-host)"),
+            (true, true) => Err(HostError::NotFound),
+            (true, false) => Err(HostError::NotAllowed),
         }
     }
 
     /// Chooses the TLS mode for a URL that names none. A public host gets full verification, since anyone on the way
     /// could pose as the server. The choice is made once, so that a forged DNS answer cannot weaken it later.
-    pub async fn choose_tls(&mut self, allowed: &[String]) -> Result<(), &'static str> {
+    pub async fn choose_tls(&mut self, allowed: &[String]) -> Result<(), HostError> {
         let is_public = |peer: &Peer| matches!(peer, Peer::Tcp(address, _) if network::is_public(address.ip()));
         if self.peers(allowed).await?.iter().any(is_public) {
             self.tls = Tls::VerifyFull;

@@ -8,7 +8,7 @@ mod tls;
 use std::io;
 
 pub use self::{
-    address::{Address, Peer, SessionKind, Tls},
+    address::{Address, HostError, Peer, SessionKind, Tls},
     parse::{ONLY_OPERATOR, ParsedUrl, UrlContext, read_certificates, split_password},
     postgres::{Stream, dial_postgres},
     tls::trusted_certificates,

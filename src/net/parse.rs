@@ -5,7 +5,7 @@
 use percent_encoding::percent_decode_str;
 
 use super::address::{Address, SessionKind, Tls};
-use crate::model::sql::engine::Engine;
+use crate::model::{reason::Reason, sql::engine::Engine, validation::ValidationError};
 
 const EXAMPLE: &str =
     "write an address such as postgres://user:password@host/database or mysql://user:password@host/database";
@@ -77,12 +77,17 @@ fn decoded(text: &str) -> String {
     percent_decode_str(text).decode_utf8_lossy().into_owned()
 }
 
-pub fn parse(url: &str, origin: UrlContext<'_>) -> Result<ParsedUrl, String> {
-    let (scheme, rest) = url.trim().split_once("://").ok_or(EXAMPLE)?;
+pub fn parse(url: &str, origin: UrlContext<'_>) -> Result<ParsedUrl, ValidationError> {
+    let (scheme, rest) = url
+        .trim()
+        .split_once("://")
+        .ok_or_else(|| Reason::InvalidField.error(EXAMPLE))?;
     let scheme = scheme.to_ascii_lowercase();
     // SQLAlchemy names its driver after a plus.
     let base_scheme = scheme.trim_start_matches("jdbc:").split('+').next();
-    let (engine, rules) = base_scheme.and_then(Engine::from_scheme).ok_or(EXAMPLE)?;
+    let (engine, rules) = base_scheme
+        .and_then(Engine::from_scheme)
+        .ok_or_else(|| Reason::InvalidField.error(EXAMPLE))?;
     let (credentials, location) = end_of_credentials(rest).map_or(("", rest), |at| (&rest[..at], &rest[at + 1..]));
     let (user, password) = credentials
         .split_once(':')
@@ -114,11 +119,11 @@ pub fn parse(url: &str, origin: UrlContext<'_>) -> Result<ParsedUrl, String> {
             },
         );
         if !reader.take(&key, value)? {
-            return Err(format!(
+            return Err(Reason::InvalidField.error(format!(
                 "Lectern does not know setting number {} after the ?; it takes sslmode, sslrootcert, options, schema, \
                  timezone and the others that its page on sources lists",
                 index + 1
-            ));
+            )));
         }
     }
     reader.finish(engine, rules.default_port)
@@ -147,7 +152,7 @@ struct UrlSettings {
 
 impl UrlSettings {
     /// Applies one setting of the URL's query, and returns whether the setting is known.
-    fn take(&mut self, key: &str, value: String) -> Result<bool, String> {
+    fn take(&mut self, key: &str, value: String) -> Result<bool, ValidationError> {
         let address = &mut self.address;
         let is_on = !["false", "0", "no", "off"].contains(&value.to_ascii_lowercase().as_str());
         let mut need = |tls| self.min_tls = self.min_tls.max(Some(tls));
@@ -156,7 +161,13 @@ impl UrlSettings {
             "password" => address.password = Some(value),
             "dbname" => address.database = value,
             "host" | "socket" | "unixsocket" | "socketpath" => self.hosts = value,
-            "hostaddr" => address.host_ip = Some(value.parse().map_err(|_| "hostaddr must be an IP address")?),
+            "hostaddr" => {
+                address.host_ip = Some(
+                    value
+                        .parse()
+                        .map_err(|_| Reason::InvalidField.error("hostaddr must be an IP address"))?,
+                )
+            }
             "port" => self.port = Some(port(&value)?),
             "sslmode" => self.mode = Some(tls_mode(&value)?),
             "ssl" | "tls" => self.switched = Some(tls_switch(&value)?),
@@ -184,7 +195,9 @@ impl UrlSettings {
                 address.system_roots = true;
                 need(Tls::VerifyFull);
             }
-            "sslrootcert" | "sslca" | "sslcert" | "sslkey" if !address.trusted => return Err(ONLY_OPERATOR.to_owned()),
+            "sslrootcert" | "sslca" | "sslcert" | "sslkey" if !address.trusted => {
+                return Err(Reason::InvalidField.error(ONLY_OPERATOR));
+            }
             "sslrootcert" | "sslca" => address.authority = Some(read_certificates(&value)?),
             "sslcert" => self.certificate = Some(value),
             "sslkey" => self.key = Some(value),
@@ -198,7 +211,8 @@ impl UrlSettings {
             "targetsessionattrs" | "targetservertype" => address.session_kind = session_kind(&value)?,
             "connectionlimit" => {
                 let limit = value.parse().ok().filter(|limit| *limit > 0);
-                address.most_connections = Some(limit.ok_or("connection_limit must be a number from 1")?);
+                address.most_connections =
+                    Some(limit.ok_or_else(|| Reason::InvalidField.error("connection_limit must be a number from 1"))?);
             }
             other => match key.strip_prefix("options[").and_then(|rest| rest.strip_suffix(']')) {
                 Some(name) => add_options(
@@ -211,11 +225,11 @@ impl UrlSettings {
         Ok(true)
     }
 
-    fn finish(mut self, engine: Engine, default_port: u16) -> Result<ParsedUrl, String> {
+    fn finish(mut self, engine: Engine, default_port: u16) -> Result<ParsedUrl, ValidationError> {
         let (mut address, mut hosts) = (self.address, Vec::new());
         if self.hosts.starts_with('/') {
             if !address.trusted {
-                return Err(ONLY_OPERATOR.to_owned());
+                return Err(Reason::InvalidField.error(ONLY_OPERATOR));
             }
             address.socket = Some(std::mem::take(&mut self.hosts));
         }
@@ -241,7 +255,8 @@ impl UrlSettings {
             address.authority = Some(read_certificates(&path)?);
         }
         if address.authority.is_some() && address.authorities().is_empty() {
-            return Err("the certificate must be PEM, which starts with -----BEGIN CERTIFICATE-----".to_owned());
+            return Err(Reason::InvalidField
+                .error("the certificate must be PEM, which starts with -----BEGIN CERTIFICATE-----"));
         }
         let switched = if self.skips_check {
             Some(self.switched.unwrap_or(Tls::Require).min(Tls::Require))
@@ -268,8 +283,9 @@ impl UrlSettings {
     }
 }
 
-fn port(text: &str) -> Result<u16, String> {
-    text.parse().map_err(|_| format!("the port is not a number; {EXAMPLE}"))
+fn port(text: &str) -> Result<u16, ValidationError> {
+    text.parse()
+        .map_err(|_| Reason::InvalidField.error(format!("the port is not a number; {EXAMPLE}")))
 }
 
 fn add_options(address: &mut Address, more: &str) {
@@ -282,34 +298,39 @@ fn add_options(address: &mut Address, more: &str) {
 }
 
 /// Reads a certificate file. Its content is stored rather than its path, so that every node has it.
-pub fn read_certificates(path: &str) -> Result<String, String> {
-    std::fs::read_to_string(path).map_err(|error| format!("cannot read the certificate file: {error}"))
+pub fn read_certificates(path: &str) -> Result<String, ValidationError> {
+    std::fs::read_to_string(path)
+        .map_err(|error| Reason::InvalidField.error(format!("cannot read the certificate file: {error}")))
 }
 
-fn zone(text: &str) -> Result<String, &'static str> {
+fn zone(text: &str) -> Result<String, ValidationError> {
     let name = text.trim_matches('\'');
     let is_plain = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "/_+-:".contains(c));
     if is_plain {
         Ok(name.to_owned())
     } else {
-        Err("timezone is a name such as Europe/Berlin")
+        Err(Reason::InvalidField.error("timezone is a name such as Europe/Berlin"))
     }
 }
 
 /// Parses a TLS mode as Postgres, MySQL or one of their drivers spells it.
-fn tls_mode(word: &str) -> Result<Tls, &'static str> {
+fn tls_mode(word: &str) -> Result<Tls, ValidationError> {
     Ok(match word.to_ascii_lowercase().replace('_', "-").as_str() {
         "disable" | "disabled" => Tls::Disable,
         "allow" | "prefer" | "preferred" => Tls::Prefer,
         "require" | "required" | "no-verify" | "skip-verify" | "trust" => Tls::Require,
         "verify-ca" => Tls::VerifyCa,
         "verify-full" | "verify-identity" => Tls::VerifyFull,
-        _ => return Err("sslmode is one of disable, prefer, require, verify-ca and verify-full"),
+        _ => {
+            return Err(
+                Reason::InvalidField.error("sslmode is one of disable, prefer, require, verify-ca and verify-full")
+            );
+        }
     })
 }
 
 /// Parses the value of `ssl=` or `tls=`. In JDBC and in Node.js, turning TLS on also turns verification on.
-fn tls_switch(value: &str) -> Result<Tls, &'static str> {
+fn tls_switch(value: &str) -> Result<Tls, ValidationError> {
     match value.to_ascii_lowercase().as_str() {
         "" | "true" | "1" => Ok(Tls::VerifyFull),
         "false" | "0" => Ok(Tls::Disable),
@@ -321,7 +342,7 @@ fn tls_switch(value: &str) -> Result<Tls, &'static str> {
     }
 }
 
-fn session_kind(word: &str) -> Result<SessionKind, &'static str> {
+fn session_kind(word: &str) -> Result<SessionKind, ValidationError> {
     Ok(match word.to_ascii_lowercase().replace('-', "").as_str() {
         "any" => SessionKind::Any,
         "readwrite" => SessionKind::ReadWrite,
@@ -331,9 +352,9 @@ fn session_kind(word: &str) -> Result<SessionKind, &'static str> {
         "preferprimary" => SessionKind::PreferPrimary,
         "preferstandby" | "prefersecondary" | "preferslave" => SessionKind::PreferStandby,
         _ => {
-            return Err(
+            return Err(Reason::InvalidField.error(
                 "target_session_attrs is one of any, read-write, read-only, primary, standby and prefer-standby",
-            );
+            ));
         }
     })
 }
@@ -381,7 +402,11 @@ mod tests {
         ];
         for url in urls {
             assert!(
-                !parse(url, UrlContext::default()).err().unwrap().contains("secret"),
+                !parse(url, UrlContext::default())
+                    .err()
+                    .unwrap()
+                    .message
+                    .contains("secret"),
                 "{url}"
             );
         }

@@ -77,7 +77,7 @@ impl AuthorizeRequest {
             .clients
             .find(given(&params.client_id).unwrap_or_default())
             .await
-            .map_err(bad_request)?;
+            .map_err(|error| bad_request(error.to_string()))?;
         let only = if client.callbacks.len() == 1 {
             client.callbacks.first().map(String::as_str)
         } else {
@@ -86,7 +86,8 @@ impl AuthorizeRequest {
         let text = given(&params.redirect_uri)
             .or(only)
             .ok_or_else(|| bad_request("it sent no redirect_uri".to_owned()))?;
-        let callback = Callback::parse(text, &current_user.app.clients.app_schemes).map_err(bad_request)?;
+        let callback =
+            Callback::parse(text, &current_user.app.clients.app_schemes).map_err(|error| bad_request(error.message))?;
         if !client
             .callbacks
             .iter()

@@ -13,7 +13,7 @@ use crate::{
     mcp::Endpoint,
     model::limits::Limits,
     service::Services,
-    store::{self, Store},
+    store::Store,
     subscriptions::{Hub, Sessions},
     traffic::Traffic,
 };

@@ -62,10 +62,10 @@ impl Backend {
     ) -> Result<Self> {
         let location = match &target.place {
             Location::Nowhere => None,
-            Location::Location(location) if location.is_empty() => {
+            Location::Given(location) if location.is_empty() => {
                 return Err("its stored address cannot be decrypted; give the source its address again".into());
             }
-            Location::Location(location) => Some(location.clone()),
+            Location::Given(location) => Some(location.clone()),
             Location::Upload { file, .. } => Some(upload_cache.path(target.workspace, file).to_string_lossy().into()),
         };
         let address = || {

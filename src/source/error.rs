@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use crate::net::HostError;
+
 pub(super) const BAD_PASSWORD: &str = "it refused the user or the password";
 pub(super) const NO_DATABASE: &str = "it has no database of that name for this user";
 pub(super) const ONLY_READS: &str =
@@ -27,6 +29,12 @@ pub enum SourceError {
 impl From<&str> for SourceError {
     fn from(why: &str) -> Self {
         Self::Unreachable(why.to_owned())
+    }
+}
+
+impl From<HostError> for SourceError {
+    fn from(error: HostError) -> Self {
+        Self::Unreachable(error.to_string())
     }
 }
 

@@ -1,14 +1,18 @@
 //! Turns the URL of a new source into the location that is stored.
 
-use super::sqlite;
+use super::{error::SourceError, sqlite};
 use crate::{
-    model::sql::engine::Engine,
+    model::{reason::Reason, sql::engine::Engine, validation::ValidationError},
     net::{self, ONLY_OPERATOR, ParsedUrl, SessionKind, UrlContext},
 };
 
 /// Checks a source's URL, and returns its engine and the location to store. `allowed` is the operator's list of hosts.
 /// No setting comes from the environment or the home directory.
-pub async fn locate(url: &str, origin: UrlContext<'_>, allowed: &[String]) -> Result<(Engine, String), String> {
+pub async fn locate(
+    url: &str,
+    origin: UrlContext<'_>,
+    allowed: &[String],
+) -> Result<(Engine, String), ValidationError> {
     if let Some((_, path)) = url
         .trim_start_matches("jdbc:")
         .split_once(':')
@@ -17,13 +21,12 @@ pub async fn locate(url: &str, origin: UrlContext<'_>, allowed: &[String]) -> Re
         // Only the operator's path is looked up on disk. A tenant could otherwise learn which files exist.
         return match origin.operator {
             true => Ok((Engine::Sqlite, sqlite::locate(path)?)),
-            false => Err(format!("{ONLY_OPERATOR}; upload the file instead")),
+            false => Err(Reason::InvalidField.error(format!("{ONLY_OPERATOR}; upload the file instead"))),
         };
     }
     if !url.contains([':', '=']) {
-        return Err(
-            "write an address such as postgres://user:password@host/database, mysql://… or sqlite:PATH".to_owned(),
-        );
+        return Err(Reason::InvalidField
+            .error("write an address such as postgres://user:password@host/database, mysql://… or sqlite:PATH"));
     }
     let ParsedUrl {
         engine,
@@ -62,16 +65,16 @@ pub async fn locate(url: &str, origin: UrlContext<'_>, allowed: &[String]) -> Re
         ),
     ];
     if let Some((_, message)) = checks.into_iter().find(|(fails, _)| *fails) {
-        return Err(message.to_owned());
+        return Err(Reason::InvalidField.error(message));
     }
     if !states_tls {
         address
             .choose_tls(allowed)
             .await
-            .map_err(|why| super::error::SourceError::from(why).to_string())?;
+            .map_err(|why| Reason::SourceUnreachable.error(SourceError::from(why).to_string()))?;
     }
     Ok((
         engine,
-        serde_json::to_string(&address).map_err(|error| error.to_string())?,
+        serde_json::to_string(&address).map_err(|error| Reason::InvalidField.error(error.to_string()))?,
     ))
 }

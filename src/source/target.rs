@@ -17,7 +17,7 @@ pub(super) enum Location {
     /// There is no source, so statements run on an empty SQLite database in memory.
     Nowhere,
     /// A file path or a serialised server address, as `locate` returned it.
-    Location(Arc<str>),
+    Given(Arc<str>),
     Upload {
         file: Arc<str>,
         size: u64,
@@ -29,7 +29,7 @@ impl SourceTarget {
         Self {
             workspace,
             engine,
-            place: Location::Location(location.into()),
+            place: Location::Given(location.into()),
         }
     }
 

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     model::sql::engine::Engine,
-    net::{self, Address, ParsedUrl, SessionKind, Stream, Tls, UrlContext},
+    net::{self, Address, HostError, ParsedUrl, SessionKind, Stream, Tls, UrlContext},
 };
 
 /// The advisory lock that a node holds while it migrates.
@@ -33,7 +33,7 @@ pub async fn open(url: &str, schema: i64) -> Result<Pool, OpenError> {
             authority: None,
         },
     )
-    .map_err(OpenError::Address)?;
+    .map_err(|error| OpenError::Address(error.message))?;
     let size = parsed.address.most_connections.map_or(CONNECTIONS, |max| {
         u32::from(max).saturating_sub(FEED_CONNECTIONS).clamp(2, CONNECTIONS)
     });
@@ -123,7 +123,7 @@ async fn connect_options(parsed: ParsedUrl) -> Result<PgConnectOptions, OpenErro
         address
             .choose_tls(&[])
             .await
-            .map_err(|why| OpenError::Unreachable(why.to_owned()))?;
+            .map_err(|error| OpenError::Unreachable(error.to_string()))?;
     }
     let from_environment = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
     if address.authority.is_none() && !address.system_roots && address.tls >= Tls::VerifyCa {
@@ -134,7 +134,7 @@ async fn connect_options(parsed: ParsedUrl) -> Result<PgConnectOptions, OpenErro
                     .as_deref()
                     .map(net::read_certificates)
                     .transpose()
-                    .map_err(OpenError::Address)?
+                    .map_err(|error| OpenError::Address(error.message))?
             }
         }
     }
@@ -146,7 +146,9 @@ async fn connect_options(parsed: ParsedUrl) -> Result<PgConnectOptions, OpenErro
             options = options.ssl_root_cert_from_pem(authority.into());
         }
     } else if address.tls >= Tls::VerifyCa || address.direct_tls {
-        let port = start_tunnel(address).await.map_err(OpenError::Unreachable)?;
+        let port = start_tunnel(address)
+            .await
+            .map_err(|error| OpenError::Unreachable(error.to_string()))?;
         return Ok(options
             .host("127.0.0.1")
             .hostaddr(Ipv4Addr::LOCALHOST)
@@ -162,17 +164,30 @@ async fn connect_options(parsed: ParsedUrl) -> Result<PgConnectOptions, OpenErro
     }))
 }
 
+/// Why the tunnel cannot reach the store, or cannot be started.
+#[derive(Debug, thiserror::Error)]
+enum TunnelError {
+    #[error(transparent)]
+    Host(#[from] HostError),
+    #[error("{}", net::explain(.0))]
+    Dial(io::Error),
+    #[error("it does not answer")]
+    NoAnswer,
+    #[error(transparent)]
+    Listen(io::Error),
+}
+
 /// Starts a tunnel to the store and returns its loopback port. sqlx connects there, and Lectern does the TLS as it does
 /// for a source. This is needed because sqlx trusts the public CAs beside the one that is given, and supports neither a
 /// pinned certificate nor the system's CAs.
-async fn start_tunnel(address: Address) -> Result<u16, String> {
-    async fn dial(address: &Address) -> Result<Box<dyn Stream>, String> {
-        let mut failure = String::new();
+async fn start_tunnel(address: Address) -> Result<u16, TunnelError> {
+    async fn dial(address: &Address) -> Result<Box<dyn Stream>, TunnelError> {
+        let mut failure = TunnelError::NoAnswer;
         for peer in address.peers(&[]).await? {
             match tokio::time::timeout(READ_WAIT, net::dial_postgres(address, &peer)).await {
                 Ok(Ok((stream, _))) => return Ok(stream),
-                Ok(Err(error)) => failure = net::explain(&error),
-                Err(_) => "it does not answer".clone_into(&mut failure),
+                Ok(Err(error)) => failure = TunnelError::Dial(error),
+                Err(_) => failure = TunnelError::NoAnswer,
             }
         }
         Err(failure)
@@ -181,16 +196,16 @@ async fn start_tunnel(address: Address) -> Result<u16, String> {
         local.set_nodelay(true)?;
         let remote = dial(&address)
             .await
-            .inspect_err(|why| tracing::warn!(why, "cannot reach the store"));
+            .inspect_err(|error| tracing::warn!(why = error.to_string(), "cannot reach the store"));
         tokio::io::copy_bidirectional(&mut local, &mut remote.map_err(io::Error::other)?).await
     }
     // Connect once now, since through the tunnel an error would only show as a closed connection.
     dial(&address).await?;
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))
         .await
-        .map_err(|error| error.to_string())?;
+        .map_err(TunnelError::Listen)?;
     let (port, address) = (
-        listener.local_addr().map_err(|error| error.to_string())?.port(),
+        listener.local_addr().map_err(TunnelError::Listen)?.port(),
         Arc::new(address),
     );
     tokio::spawn(async move {

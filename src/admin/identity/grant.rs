@@ -70,9 +70,7 @@ impl GrantFields {
 pub fn pairs_in(form: &FormData, field: &str) -> Result<Attributes, ValidationError> {
     let lines = form.text(field).lines().filter(|line| !line.trim().is_empty());
     let pairs = lines.map(|line| attributes::parse_pair(line).map(|(key, value)| (key, value.trim().to_owned())));
-    pairs
-        .collect::<Result<_, _>>()
-        .map_err(|message| ValidationError::new(field, message))
+    pairs.collect::<Result<_, _>>().map_err(|error| error.within(field))
 }
 
 pub fn as_lines(pairs: &Attributes) -> String {

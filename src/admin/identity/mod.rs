@@ -30,5 +30,5 @@ pub fn role_field(form: &FormState, label: &str) -> FieldView {
 pub fn role_in(form: &FormData) -> Result<Role, ValidationError> {
     form.text("role")
         .parse()
-        .map_err(|why: String| ValidationError::new("role", why))
+        .map_err(|error: ValidationError| error.within("role"))
 }

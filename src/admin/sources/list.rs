@@ -78,7 +78,7 @@ pub async fn show(ctx: CurrentWorkspace) -> PageResult {
         let readers = readers.collect();
         cards.push(SourceCard {
             source,
-            health,
+            health: health.map_err(|error| error.to_string()),
             readers,
             needs_owner,
             may_withdraw_all,

@@ -10,6 +10,8 @@ use crate::{
         fair::Party,
         item::definition::{Blob, Original},
         limits::{Limits, size},
+        reason::Reason,
+        validation::ValidationError,
     },
 };
 
@@ -39,7 +41,7 @@ impl Document {
         encoding: Option<&str>,
         party: Party,
         limits: &Limits,
-    ) -> Result<Self, String> {
+    ) -> Result<Self, ValidationError> {
         let media_type = mime_guess::from_path(file_name).first_or_octet_stream();
         let stem = file_name.rsplit_once('.').map_or(file_name, |(stem, _)| stem);
         let title = Some(stem.trim())
@@ -51,13 +53,15 @@ impl Document {
             mime_type: media_type.essence_str().to_owned(),
             ..Self::default()
         };
-        let check_size = |max_bytes: usize| match bytes.len() {
-            0 => Err("the file is empty".to_owned()),
-            length if length > max_bytes => Err(format!("the file is larger than the limit of {}", size(max_bytes))),
+        let check_size = |max_bytes: usize, reason: Reason| match bytes.len() {
+            0 => Err(Reason::UnreadableFile.error("the file is empty")),
+            length if length > max_bytes => {
+                Err(reason.error(format!("the file is larger than the limit of {}", size(max_bytes))))
+            }
             _ => Ok(()),
         };
         if convert::is_convertible(file_name) {
-            check_size(limits.max_upload_bytes)?;
+            check_size(limits.max_upload_bytes, Reason::FileTooLarge)?;
             let Converted { text, omissions } = isolated(
                 Conversion {
                     max_bytes: limits.max_resource_bytes,
@@ -86,7 +90,7 @@ impl Document {
                  look inside it. Put it through text recognition (OCR), then replace it here."
             ));
         }
-        check_size(limits.max_resource_bytes)?;
+        check_size(limits.max_resource_bytes, Reason::LimitExceeded)?;
         if !is_textual(&media_type) {
             return Ok(Self {
                 blob: Some(Blob(bytes.to_vec())),

@@ -7,11 +7,11 @@
 use anydoc::{ConvertError, Format};
 use serde::{Deserialize, Serialize};
 
-use super::{NEEDS_PASSWORD, doc, docx, odt, omissions::Omissions, pdf, rtf, run};
+use super::{doc, docx, odt, omissions::Omissions, pdf, rtf, run};
 use crate::{
-    formats::{DAMAGED, archive::TOO_LARGE},
+    formats::error::{damaged, needs_password, unpacks_too_large},
     isolate::Task,
-    model::limits::size,
+    model::{limits::size, reason::Reason, validation::ValidationError},
 };
 
 /// The child-process task that converts one file. It fails if the text is longer than `max_bytes`.
@@ -39,14 +39,14 @@ impl Task for Conversion {
     const NAME: &str = "conversion";
     type Output = Converted;
 
-    fn work(self, file: &[u8]) -> Result<Converted, String> {
+    fn work(self, file: &[u8]) -> Result<Converted, ValidationError> {
         let mut omissions = Omissions::default();
         let text = convert(file, &mut omissions)?;
         if text.len() > self.max_bytes {
-            return Err(format!(
+            return Err(Reason::LimitExceeded.error(format!(
                 "the file's text is larger than the limit of {}; split it up",
                 size(self.max_bytes)
-            ));
+            )));
         }
         Ok(Converted {
             omissions: omissions.sentences(&text),
@@ -55,7 +55,7 @@ impl Task for Conversion {
     }
 }
 
-fn convert(bytes: &[u8], omissions: &mut Omissions) -> Result<String, String> {
+fn convert(bytes: &[u8], omissions: &mut Omissions) -> Result<String, ValidationError> {
     let format = Format::from_bytes(bytes);
     let plain = match format {
         Some(Format::Pdf) => return pdf::to_markdown(bytes, omissions),
@@ -67,8 +67,7 @@ fn convert(bytes: &[u8], omissions: &mut Omissions) -> Result<String, String> {
         _ => {
             return Err(anydoc::to_document(bytes, Format::Docx)
                 .err()
-                .map_or(DAMAGED, explain)
-                .to_owned());
+                .map_or_else(damaged, explain));
         }
     };
     Ok(run::finish(
@@ -76,10 +75,10 @@ fn convert(bytes: &[u8], omissions: &mut Omissions) -> Result<String, String> {
     ))
 }
 
-fn explain(error: ConvertError) -> &'static str {
+fn explain(error: ConvertError) -> ValidationError {
     match error {
-        ConvertError::Encrypted => NEEDS_PASSWORD,
-        ConvertError::ResourceLimit { .. } => TOO_LARGE,
-        _ => DAMAGED,
+        ConvertError::Encrypted => needs_password(),
+        ConvertError::ResourceLimit { .. } => unpacks_too_large(),
+        _ => damaged(),
     }
 }

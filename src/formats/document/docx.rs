@@ -10,13 +10,16 @@ use super::{
     symbols::{self, Font},
     xml::{self, attribute, child, descendants, name, path},
 };
-use crate::formats::{DAMAGED, archive::Archive};
+use crate::{
+    formats::{archive::Archive, error::damaged},
+    model::validation::ValidationError,
+};
 
 const WORD: &str = "http://schemas.openxmlformats.org/wordprocessingml/2006/main";
 /// Style inheritance is followed at most this deep, which also ends a cycle.
 const MAX_STYLE_DEPTH: usize = 32;
 
-pub fn flatten(bytes: &[u8], omissions: &mut Omissions) -> Result<Vec<u8>, String> {
+pub fn flatten(bytes: &[u8], omissions: &mut Omissions) -> Result<Vec<u8>, ValidationError> {
     let mut archive = Archive::open(bytes)?;
     let main = archive.main_part("word/document.xml")?;
     let related = archive.relationships(&main)?;
@@ -31,9 +34,9 @@ pub fn flatten(bytes: &[u8], omissions: &mut Omissions) -> Result<Vec<u8>, Strin
     let has_even_pages =
         xml::parse(&settings).is_ok_and(|settings| is_on(child(settings.root_element(), "evenAndOddHeaders")));
 
-    let source = archive.text(&main)?.ok_or(DAMAGED)?;
+    let source = archive.text(&main)?.ok_or_else(damaged)?;
     let document = xml::parse(&source)?;
-    let body = child(document.root_element(), "body").ok_or(DAMAGED)?;
+    let body = child(document.root_element(), "body").ok_or_else(damaged)?;
     let (mut headers, mut footers) = (MarginLines::default(), MarginLines::default());
     let mut unread = Vec::from_iter(&related);
     for section in descendants(body, "sectPr") {

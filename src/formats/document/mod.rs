@@ -11,5 +11,3 @@ mod rtf;
 mod run;
 mod symbols;
 mod xml;
-
-pub(super) const NEEDS_PASSWORD: &str = "the file needs a password; save a copy without one";

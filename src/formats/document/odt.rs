@@ -5,28 +5,33 @@ use std::collections::{HashMap, HashSet};
 use roxmltree::Node;
 
 use super::{
-    NEEDS_PASSWORD,
     omissions::Omissions,
     run::{MarginLines, Position, RunStyle, tick_box},
     symbols::Font,
     xml::{self, attribute, child, descendants, name, path},
 };
-use crate::formats::{DAMAGED, archive::Archive};
+use crate::{
+    formats::{
+        archive::Archive,
+        error::{damaged, needs_password},
+    },
+    model::validation::ValidationError,
+};
 
 const TEXT: &str = "urn:oasis:names:tc:opendocument:xmlns:text:1.0";
 /// Style inheritance is followed at most this deep, which also ends a cycle.
 const MAX_STYLE_DEPTH: usize = 32;
 
-pub fn flatten(bytes: &[u8], omissions: &mut Omissions) -> Result<Vec<u8>, String> {
+pub fn flatten(bytes: &[u8], omissions: &mut Omissions) -> Result<Vec<u8>, ValidationError> {
     let mut archive = Archive::open(bytes)?;
     if archive
         .text("META-INF/manifest.xml")?
         .is_some_and(|manifest| manifest.contains("encryption-data"))
     {
-        return Err(NEEDS_PASSWORD.to_owned());
+        return Err(needs_password());
     }
     let (source, shared) = (
-        archive.text("content.xml")?.ok_or(DAMAGED)?,
+        archive.text("content.xml")?.ok_or_else(damaged)?,
         archive.text("styles.xml")?,
     );
     let (document, shared) = (xml::parse(&source)?, shared.as_deref().map(xml::parse).transpose()?);
@@ -52,7 +57,9 @@ pub fn flatten(bytes: &[u8], omissions: &mut Omissions) -> Result<Vec<u8>, Strin
     }
     let paragraphs =
         |lines: &MarginLines| String::from_iter(lines.iter().map(|line| xml::element(TEXT, "p", &xml::text(line))));
-    let (body, text) = child(root, "body").zip(path(root, &["body", "text"])).ok_or(DAMAGED)?;
+    let (body, text) = child(root, "body")
+        .zip(path(root, &["body", "text"]))
+        .ok_or_else(damaged)?;
     let content =
         Rewriter::new(&Vec::from_iter(shared.into_iter().chain([root])), omissions).content(text, RunStyle::default());
     let text = xml::with_content(text, &[paragraphs(&headers), content, paragraphs(&footers)].concat());

@@ -4,10 +4,10 @@
 use quick_xml::escape::escape;
 use roxmltree::{Document, Node};
 
-use crate::formats::DAMAGED;
+use crate::{formats::error::damaged, model::validation::ValidationError};
 
-pub fn parse(source: &str) -> Result<Document<'_>, String> {
-    Document::parse(source).map_err(|_| DAMAGED.to_owned())
+pub fn parse(source: &str) -> Result<Document<'_>, ValidationError> {
+    Document::parse(source).map_err(|_| damaged())
 }
 
 pub fn name<'a>(node: Node<'a, '_>) -> &'a str {

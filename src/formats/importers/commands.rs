@@ -16,7 +16,9 @@ use crate::{
     model::{
         item::{definition::Stated, kind::Kind},
         json::coerce,
+        reason::Reason,
         text::names,
+        validation::ValidationError,
     },
 };
 
@@ -70,7 +72,11 @@ fn take_text(keys: &mut Map<String, Value>, key: &str) -> Option<String> {
 }
 
 /// Reads a Markdown file as a prompt. Returns `None` if it looks like a plain document and `is_prompt` is not set.
-pub(in crate::formats) fn read(file: &InputFile, text: &str, is_prompt: bool) -> Result<Option<ImportedItem>, String> {
+pub(in crate::formats) fn read(
+    file: &InputFile,
+    text: &str,
+    is_prompt: bool,
+) -> Result<Option<ImportedItem>, ValidationError> {
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let head = FRONT_MATTER.captures(&text);
     let body = text[head.as_ref().map_or(0, |head| head[0].len())..].trim();
@@ -96,7 +102,7 @@ pub(in crate::formats) fn read(file: &InputFile, text: &str, is_prompt: bool) ->
         return Ok(None);
     }
     if body.is_empty() {
-        return Err("it has no text below its front matter".to_owned());
+        return Err(Reason::UnreadableFile.error("it has no text below its front matter"));
     }
 
     let label = take_text(&mut keys, "name").or_else(|| take_text(&mut keys, "title"));

@@ -17,7 +17,7 @@ use crate::{
         document::content::Document,
         encoding, importers, syntax,
     },
-    model::{fair::Party, limits::Limits},
+    model::{fair::Party, limits::Limits, reason::Reason, validation::ValidationError},
 };
 
 /// What a Markdown file is taken for.
@@ -45,7 +45,7 @@ pub enum ImportError {
     #[error("{0}: {1}")]
     InFile(String, BundleError),
     #[error("{0}")]
-    Other(String),
+    Other(ValidationError),
 }
 
 impl ImportBatch {
@@ -55,21 +55,22 @@ impl ImportBatch {
             .partition(|file| !options.as_documents && matches!(file.format(), FileFormat::Structured));
         let max_prompt_bytes = limits.max_prompt_bytes;
         let parsed = tokio::task::spawn_blocking(move || Self::read_structured(&structured, max_prompt_bytes)).await;
-        let mut intake = parsed.map_err(|error| ImportError::Other(error.to_string()))??;
+        let mut intake =
+            parsed.map_err(|error| ImportError::Other(Reason::UnreadableFile.error(error.to_string())))??;
         for file in others {
-            if let Err(reason) = intake.take(&file, options, limits).await {
-                intake.skip(&file.path, reason);
+            if let Err(error) = intake.take(&file, options, limits).await {
+                intake.skip(&file.path, error.to_string());
             }
         }
         importers::intake::tell_names_apart(&mut intake);
         Ok(intake)
     }
 
-    async fn take(&mut self, file: &InputFile, options: &ReadOptions, limits: &Limits) -> Result<(), String> {
+    async fn take(&mut self, file: &InputFile, options: &ReadOptions, limits: &Limits) -> Result<(), ValidationError> {
         let (markdown, encoding) = (options.markdown, options.encoding.as_deref());
         let prompt = match file.format() {
             _ if options.as_documents && (file.below.is_none() || file.is_readable()) => None,
-            FileFormat::Unread(why) => return Err(why.to_owned()),
+            FileFormat::Unread(why) => return Err(Reason::UnreadableFile.error(why)),
             FileFormat::Sheet => return prompt_sheet::read(self, file, encoding, options.party, limits).await,
             // A file over the limit cannot be a prompt. It is read as a document, which reports the limit.
             FileFormat::Markdown
@@ -96,7 +97,7 @@ impl ImportBatch {
     fn read_structured(files: &[InputFile], max_prompt_bytes: usize) -> Result<Self, ImportError> {
         let (mut intake, mut configurations, mut exports) = (Self::default(), Vec::new(), Vec::new());
         for file in files {
-            let syntax_error = |why: String| ImportError::InFile(file.path.clone(), BundleError::Syntax(why));
+            let syntax_error = |why| ImportError::InFile(file.path.clone(), BundleError::Syntax(why));
             let text = syntax::text(&file.bytes).map_err(syntax_error)?;
             if let Some(configuration) = toolbox::Configuration::parse(file, &text) {
                 configurations.push(configuration);
@@ -105,7 +106,7 @@ impl ImportBatch {
             let mut documents = match syntax::documents(file.name(), &text) {
                 // Skip only what cannot be a bundle: with --prune, skipping one would send its items to the trash.
                 Err(why) if file.below.is_some() && !Bundle::may_be_in(&text) => {
-                    intake.skip(&file.path, why);
+                    intake.skip(&file.path, why.to_string());
                     continue;
                 }
                 parsed => parsed.map_err(syntax_error)?,

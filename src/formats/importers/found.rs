@@ -12,6 +12,7 @@ use crate::{
         },
         sql::engine::Engine,
         text::{names, uri},
+        validation::ValidationError,
     },
 };
 
@@ -37,7 +38,7 @@ pub struct ImportedSource {
     pub name: String,
     pub engine: Engine,
     /// The connection URL, or why there is none. The error does not matter if the workspace has a source of this name.
-    pub url: Result<String, String>,
+    pub url: Result<String, ValidationError>,
     pub remarks: Vec<String>,
 }
 
@@ -54,11 +55,8 @@ impl ImportedItem {
         }
     }
 
-    pub(super) fn of_value(kind: Kind, value: Value, remarks: Vec<String>) -> Result<Self, String> {
-        Ok(Self::new(
-            Definition::from_value(kind, value).map_err(|problem| problem.to_string())?,
-            remarks,
-        ))
+    pub(super) fn of_value(kind: Kind, value: Value, remarks: Vec<String>) -> Result<Self, ValidationError> {
+        Ok(Self::new(Definition::from_value(kind, value)?, remarks))
     }
 
     pub(super) fn of_document(file: &InputFile, document: Document) -> Self {

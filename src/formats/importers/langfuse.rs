@@ -14,7 +14,8 @@ use super::{
 use crate::model::{
     item::{definition::Definition, kind::Kind},
     limits::size,
-    validation,
+    reason::Reason,
+    validation::{self, ValidationError},
 };
 
 /// References between prompts may nest this deep, which is also Langfuse's limit.
@@ -103,17 +104,21 @@ pub(in crate::formats) fn read(intake: &mut ImportBatch, exports: &[(&InputFile,
     for (name, versions) in &export.prompts {
         match export.prompt(versions) {
             Ok(found) => intake.found.push(found),
-            Err(reason) => intake.skipped.push(Skipped::item(Kind::Prompt, name, reason)),
+            Err(error) => intake
+                .skipped
+                .push(Skipped::item(Kind::Prompt, name, error.to_string())),
         }
     }
 }
 
 impl Export {
     /// Builds a prompt with its history. The version labelled `production` is the one to publish, or else the newest.
-    fn prompt(&self, versions: &[Version]) -> Result<ImportedItem, String> {
+    fn prompt(&self, versions: &[Version]) -> Result<ImportedItem, ValidationError> {
         let in_production = versions.iter().rposition(|version| version.has_label("production"));
         let (earlier, rest) = versions.split_at(in_production.unwrap_or(versions.len().saturating_sub(1)));
-        let (chosen, later) = rest.split_first().ok_or("it has no version")?;
+        let (chosen, later) = rest
+            .split_first()
+            .ok_or_else(|| Reason::InvalidField.error("it has no version"))?;
         let mut remarks = Vec::new();
         let definition = self.definition(chosen, &mut remarks)?;
         let has_config = chosen.config.as_object().is_some_and(|config| !config.is_empty());
@@ -149,7 +154,7 @@ impl Export {
         })
     }
 
-    fn definition(&self, version: &Version, remarks: &mut Vec<String>) -> Result<Definition, String> {
+    fn definition(&self, version: &Version, remarks: &mut Vec<String>) -> Result<Definition, ValidationError> {
         let (folder, title) = version.name.rsplit_once('/').unwrap_or(("", &version.name));
         let name = name_from(&version.name, Kind::Prompt);
         let mut prompt =
@@ -169,7 +174,7 @@ impl Export {
                 }
                 text.tag(&name);
             });
-            Ok::<_, String>(tagged.finish())
+            Ok::<_, ValidationError>(tagged.finish())
         };
         match &version.prompt {
             Value::String(text) => prompt["text"] = converted(text, &mut remark)?.into(),
@@ -197,21 +202,28 @@ impl Export {
                                 let role = if is_assistant { "assistant" } else { "user" };
                                 json!({"role": role, "text": converted(content, &mut remark)?})
                             }
-                            _ => return Err("one of its messages is not a role with a text".to_owned()),
+                            _ => {
+                                return Err(Reason::InvalidField.error("one of its messages is not a role with a text"));
+                            }
                         },
                     );
                 }
                 prompt["messages"] = messages.into();
             }
-            _ => return Err("its prompt is neither a text nor a list of messages".to_owned()),
+            _ => return Err(Reason::InvalidField.error("its prompt is neither a text nor a list of messages")),
         }
-        Definition::from_value(Kind::Prompt, prompt).map_err(|problem| problem.to_string())
+        Definition::from_value(Kind::Prompt, prompt)
     }
 
     /// Replaces references to other prompts with their text. Every text that is read counts against `bytes_left`,
     /// so references that multiply soon hit the limit.
-    fn resolve_references(&self, text: &str, depth: usize, bytes_left: &mut usize) -> Result<String, String> {
-        let too_long = || format!("its text is longer than the limit of {}", size(self.max_prompt_bytes));
+    fn resolve_references(&self, text: &str, depth: usize, bytes_left: &mut usize) -> Result<String, ValidationError> {
+        let too_long = || {
+            Reason::LimitExceeded.error(format!(
+                "its text is longer than the limit of {}",
+                size(self.max_prompt_bytes)
+            ))
+        };
         *bytes_left = bytes_left.checked_sub(text.len()).ok_or_else(too_long)?;
         let (mut whole, mut end) = (String::new(), 0);
         for found in REFERENCE.captures_iter(text) {
@@ -225,10 +237,12 @@ impl Export {
                 .get(name)
                 .and_then(|versions| versions.iter().find(fits)?.prompt.as_str());
             let target = target.ok_or_else(|| {
-                format!("it refers to {name} at {by} {wanted}, which the file lacks; export all versions")
+                Reason::InvalidField.error(format!(
+                    "it refers to {name} at {by} {wanted}, which the file lacks; export all versions"
+                ))
             })?;
             if depth == MAX_REFERENCE_DEPTH {
-                return Err("its references go round in a circle, or too deep".to_owned());
+                return Err(Reason::LimitExceeded.error("its references go round in a circle, or too deep"));
             }
             whole.push_str(&text[end..found.get_match().start()]);
             whole.push_str(&self.resolve_references(target, depth + 1, bytes_left)?);

@@ -18,11 +18,13 @@ use crate::{
         fair::Party,
         item::{definition::Stated, kind::Kind},
         limits::Limits,
+        reason::Reason,
         sql::{
             cell::Cell,
             upload::{ReadChoices, SheetColumn, SheetType},
         },
         text::names,
+        validation::ValidationError,
     },
 };
 
@@ -83,7 +85,7 @@ struct Table {
 }
 
 impl spreadsheet::Sink for Tables {
-    fn table(&mut self, name: &str, columns: &[SheetColumn]) -> Result<(), String> {
+    fn table(&mut self, name: &str, columns: &[SheetColumn]) -> Result<(), ValidationError> {
         let headings = columns.iter().map(|column| column.name.clone()).collect();
         self.tables.push(Table {
             name: name.to_owned(),
@@ -93,7 +95,7 @@ impl spreadsheet::Sink for Tables {
         Ok(())
     }
 
-    fn row(&mut self, number: usize, cells: &[Cell]) -> Result<(), String> {
+    fn row(&mut self, number: usize, cells: &[Cell]) -> Result<(), ValidationError> {
         let Some(table) = self.tables.last_mut().filter(|table| table.column(TEXT).is_some()) else {
             return Ok(());
         };
@@ -104,9 +106,9 @@ impl spreadsheet::Sink for Tables {
         table.rows.push((number, row));
         match (self.room, table.rows.len()) {
             (1.., ..=MAX_ROWS) => Ok(()),
-            _ => Err(format!(
+            _ => Err(Reason::LimitExceeded.error(format!(
                 "it has more than {MAX_ROWS} rows, or more text than one upload may hold; split it up"
-            )),
+            ))),
         }
     }
 }
@@ -115,7 +117,7 @@ impl Task for PromptRows {
     const NAME: &str = "prompt rows";
     type Output = Tables;
 
-    fn work(self, file: &[u8]) -> Result<Tables, String> {
+    fn work(self, file: &[u8]) -> Result<Tables, ValidationError> {
         let read = |choices: &ReadChoices| {
             let mut tables = Tables {
                 room: self.max_bytes,
@@ -155,7 +157,7 @@ pub(in crate::formats) async fn read(
     encoding: Option<&str>,
     party: Party,
     limits: &Limits,
-) -> Result<(), String> {
+) -> Result<(), ValidationError> {
     let Tables { tables, notes, .. } = isolated(
         PromptRows {
             max_bytes: limits.max_upload_bytes,
@@ -202,18 +204,20 @@ pub(in crate::formats) async fn read(
             let cells = parts.map(|column| row.get(column?).map(String::as_str).filter(|text| !text.is_empty()));
             match prompt(file, cells, parts[1] != parts[2]) {
                 Ok(found) => intake.found.push(ImportedItem { stated, ..found }),
-                Err(reason) => intake.skip(format!("row {number} of {place}"), reason),
+                Err(error) => intake.skip(format!("row {number} of {place}"), error.to_string()),
             }
         }
     }
     Ok(())
 }
 
-fn prompt(file: &InputFile, cells: [Option<&str>; 6], has_own_name: bool) -> Result<ImportedItem, String> {
+fn prompt(file: &InputFile, cells: [Option<&str>; 6], has_own_name: bool) -> Result<ImportedItem, ValidationError> {
     let [text, title, name, description, folder, collections] = cells;
     let (text, title) = (
-        text.ok_or("it has no prompt")?,
-        title.or(name).ok_or("it has no title")?,
+        text.ok_or_else(|| Reason::InvalidField.error("it has no prompt"))?,
+        title
+            .or(name)
+            .ok_or_else(|| Reason::InvalidField.error("it has no title"))?,
     );
     let name = name.filter(|name| has_own_name && names::is_name(name));
     let (text, arguments) = rewrite_variables(text);

@@ -4,9 +4,9 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::{
     cells::{COMMA, CellReader, DAYS_TO_1904, POINT, as_dates, as_numbers, is_blank},
-    date::{self, Lookalike},
+    date::Lookalike,
     grid::{Grid, RawCell},
-    number::{self, Number},
+    number::Number,
     readings::{Occurrence, Readings, Ways, agreed, habit, only},
 };
 use crate::model::{

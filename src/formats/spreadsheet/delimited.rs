@@ -4,6 +4,7 @@ use super::{
     grid::{Grid, MAX_COLUMNS, RawCell, RawRow, RowVisitor, too_wide},
     header,
 };
+use crate::model::{reason::Reason, validation::ValidationError};
 
 /// The possible separators, in order of preference for a tie. The comma is last, as values most often contain it.
 const SEPARATORS: [u8; 4] = [b'\t', b';', b'|', b','];
@@ -18,7 +19,7 @@ pub struct Delimited<'a> {
 }
 
 impl<'a> Delimited<'a> {
-    pub fn new(text: &'a str, header_row: Option<usize>) -> Result<Self, String> {
+    pub fn new(text: &'a str, header_row: Option<usize>) -> Result<Self, ValidationError> {
         // Strip the Markdown fence of a table copied from a chat. Its first line break stays, to keep the row numbers.
         let fenced = text
             .strip_prefix("```")
@@ -28,7 +29,9 @@ impl<'a> Delimited<'a> {
             .iter()
             .any(|start| text.trim_start().starts_with(start))
         {
-            return Err("this is not a spreadsheet; save it as CSV or as an Excel workbook".to_owned());
+            return Err(
+                Reason::UnreadableFile.error("this is not a spreadsheet; save it as CSV or as an Excel workbook")
+            );
         }
         // Excel lets a first line such as `sep=;` name the separator.
         if let [b's', b'e', b'p', b'=', separator, b'\r' | b'\n', ..] = text.as_bytes() {
@@ -126,7 +129,7 @@ impl<'a> Delimited<'a> {
 }
 
 impl Grid for Delimited<'_> {
-    fn each_row(&mut self, visit: RowVisitor<'_>) -> Result<(), String> {
+    fn each_row(&mut self, visit: RowVisitor<'_>) -> Result<(), ValidationError> {
         let bytes = self.text.as_bytes();
         let mut reader = csv::ReaderBuilder::new()
             .delimiter(self.separator)
@@ -135,7 +138,10 @@ impl Grid for Delimited<'_> {
             .from_reader(bytes);
         let (mut record, mut number, mut start) = (csv::StringRecord::new(), 0, 0);
         let mut width_above = 0;
-        while reader.read_record(&mut record).map_err(|error| error.to_string())? {
+        while reader
+            .read_record(&mut record)
+            .map_err(|error| Reason::UnreadableFile.error(error.to_string()))?
+        {
             let end = usize::try_from(reader.position().byte()).unwrap_or(bytes.len());
             let written = self.text.get(start..end).unwrap_or_default();
             // The reader passes over empty lines, which a spreadsheet counts as rows.
@@ -147,10 +153,10 @@ impl Grid for Delimited<'_> {
                 return Err(too_wide());
             }
             if self.has_stray_quote(written.trim_matches(['\r', '\n']), end == bytes.len(), width_above) {
-                return Err(format!(
+                return Err( Reason::UnreadableFile.error(format!(
                     "a quotation mark in row {number} is never closed, so the rows below would become part of its value; \
                      close it or take it away"
-                ));
+                )));
             }
             width_above = record.len();
             let cells = Vec::from_iter(

@@ -1,7 +1,7 @@
 //! The rows of a sheet as they are in the file, before any column has a type.
 
 use super::date::Moment;
-use crate::model::sql::upload::UploadReport;
+use crate::model::{reason::Reason, sql::upload::UploadReport, validation::ValidationError};
 
 pub(super) const MAX_COLUMNS: usize = 1000;
 
@@ -68,12 +68,12 @@ impl RawRow {
 }
 
 /// A callback for each row, which returns whether to continue.
-pub(super) type RowVisitor<'a> = &'a mut dyn FnMut(RawRow) -> Result<bool, String>;
+pub(super) type RowVisitor<'a> = &'a mut dyn FnMut(RawRow) -> Result<bool, ValidationError>;
 
 /// The rows of one sheet, from a workbook or a delimited text file.
 pub(super) trait Grid {
     /// Calls `visit` for each row that is not empty. Every call starts again from the top.
-    fn each_row(&mut self, visit: RowVisitor<'_>) -> Result<(), String>;
+    fn each_row(&mut self, visit: RowVisitor<'_>) -> Result<(), ValidationError>;
 
     fn is_comma_separated(&self) -> bool {
         false
@@ -98,6 +98,6 @@ pub(super) trait Grid {
     }
 }
 
-pub(super) fn too_wide() -> String {
-    format!("there are more than {MAX_COLUMNS} columns")
+pub(super) fn too_wide() -> ValidationError {
+    Reason::LimitExceeded.error(format!("there are more than {MAX_COLUMNS} columns"))
 }

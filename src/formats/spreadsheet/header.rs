@@ -5,7 +5,10 @@ use super::{
     grid::{Grid, RawCell, RawRow, SAY_WHICH_ROW},
     number,
 };
-use crate::model::validation::quote;
+use crate::model::{
+    reason::Reason,
+    validation::{ValidationError, quote},
+};
 
 const SEARCHED_ROWS: usize = 50;
 const MAX_TITLE_ROWS: usize = 12;
@@ -62,7 +65,7 @@ fn is_unit(cell: &RawCell) -> bool {
 }
 
 /// Finds the headings in the `chosen` row, or else guesses their row. Returns `None` if the sheet has no rows.
-pub fn find(grid: &mut dyn Grid, chosen: Option<usize>) -> Result<Option<Headings>, String> {
+pub fn find(grid: &mut dyn Grid, chosen: Option<usize>) -> Result<Option<Headings>, ValidationError> {
     let (mut rows, mut has_above) = (Vec::new(), false);
     grid.each_row(&mut |row| {
         has_above |= Some(row.number) < chosen;
@@ -74,7 +77,7 @@ pub fn find(grid: &mut dyn Grid, chosen: Option<usize>) -> Result<Option<Heading
     let index = match chosen {
         _ if rows.is_empty() && !has_above => return Ok(None),
         Some(number) if rows.first().is_some_and(|row| row.number == number) => 0,
-        Some(number) => return Err(format!("row {number} is empty; {SAY_WHICH_ROW}")),
+        Some(number) => return Err(Reason::AmbiguousFile.error(format!("row {number} is empty; {SAY_WHICH_ROW}"))),
         None => guess(&rows),
     };
     if chosen.is_none() {
@@ -210,14 +213,14 @@ fn is_title(rows: &[RawRow], usual: usize) -> bool {
 }
 
 /// Returns an error if the guessed headings could be data, since a wrong guess would silently lose a row.
-fn check(table: &[RawRow], usual: usize) -> Result<(), String> {
+fn check(table: &[RawRow], usual: usize) -> Result<(), ValidationError> {
     let [row, rest @ ..] = table else { return Ok(()) };
     let next = rest.first();
     if let Some(next) = next.filter(|next| width(row) < usual && extent(row) < extent(next) && is_all_words(next)) {
-        return Err(format!(
+        return Err(Reason::AmbiguousFile.error(format!(
             "row {} has fewer cells than row {}, so either could be the headings; {SAY_WHICH_ROW}",
             row.number, next.number
-        ));
+        )));
     }
     // Years, months and counts can head columns, to the right of a column of names.
     let figures = Vec::from_iter(row.cells.iter().enumerate().filter(|(_, cell)| is_figure(cell)));
@@ -233,11 +236,11 @@ fn check(table: &[RawRow], usual: usize) -> Result<(), String> {
     let is_plausible =
         figures.iter().all(|(column, _)| *column > 0) && (figures.iter().all(unlike_below) || is_counting);
     match figures.first() {
-        Some((_, cell)) if !is_plausible => Err(format!(
+        Some((_, cell)) if !is_plausible => Err(Reason::AmbiguousFile.error(format!(
             "row {} has {}, which looks like a value and not a heading; add a row of headings, or {SAY_WHICH_ROW}",
             row.number,
             quote(&cell.text())
-        )),
+        ))),
         _ => Ok(()),
     }
 }

@@ -28,12 +28,13 @@ use self::{
 };
 use super::encoding;
 use crate::model::{
+    reason::Reason,
     sql::{
         cell::Cell,
         upload::{Footer, ReadChoices, SheetColumn, SheetTable, UploadReport},
     },
     text::names,
-    validation::{quote, shortened},
+    validation::{ValidationError, quote, shortened},
 };
 
 const MAX_SHEETS: usize = 200;
@@ -43,13 +44,18 @@ const SAMPLE_BYTES: usize = 80;
 
 /// Receives the tables and their rows as they are read.
 pub trait Sink {
-    fn table(&mut self, name: &str, columns: &[SheetColumn]) -> Result<(), String>;
+    fn table(&mut self, name: &str, columns: &[SheetColumn]) -> Result<(), ValidationError>;
     /// Receives a row of the latest table. `number` is the row number that the sheet shows.
-    fn row(&mut self, number: usize, cells: &[Cell]) -> Result<(), String>;
+    fn row(&mut self, number: usize, cells: &[Cell]) -> Result<(), ValidationError>;
 }
 
 /// Reads each table of a workbook or a delimited file into `sink`. `name` names the table of a delimited file.
-pub fn read(name: &str, bytes: &[u8], choices: &ReadChoices, sink: &mut dyn Sink) -> Result<UploadReport, String> {
+pub fn read(
+    name: &str,
+    bytes: &[u8],
+    choices: &ReadChoices,
+    sink: &mut dyn Sink,
+) -> Result<UploadReport, ValidationError> {
     let mut reading = SheetReader {
         choices,
         sink,
@@ -58,7 +64,7 @@ pub fn read(name: &str, bytes: &[u8], choices: &ReadChoices, sink: &mut dyn Sink
     if let Some(mut workbook) = Workbook::open(bytes)? {
         let (sheets, mut taken) = (workbook.sheets(), HashSet::new());
         if sheets.len() > MAX_SHEETS {
-            return Err(format!("the workbook has more than {MAX_SHEETS} sheets"));
+            return Err(Reason::LimitExceeded.error(format!("the workbook has more than {MAX_SHEETS} sheets")));
         }
         for (index, (title, is_visible)) in sheets.iter().enumerate() {
             let table = distinct_name(title, &format!("sheet_{}", index + 1), &mut taken);
@@ -77,15 +83,19 @@ pub fn read(name: &str, bytes: &[u8], choices: &ReadChoices, sink: &mut dyn Sink
                 Ok(false)
             };
             let left_out = |why: &str| format!("The sheet {} is {why}, and is left out.", quote(title));
-            match read.map_err(|why| format!("in the sheet {}, {why}", quote(title))) {
+            let in_sheet =
+                |error: ValidationError| error.reason.error(format!("in the sheet {}, {error}", quote(title)));
+            match read.map_err(in_sheet) {
                 Ok(true) => {}
                 Ok(false) => reading
                     .report
                     .notes
                     .push(left_out(if is_included { "empty" } else { "hidden" })),
                 // Skip a sheet without clear headings, so that scratch work does not block the other sheets.
-                Err(why) if why.ends_with(SAY_WHICH_ROW) => reading.report.unread.push((table, why)),
-                Err(why) => return Err(why),
+                Err(error) if error.reason == Reason::AmbiguousFile => {
+                    reading.report.unread.push((table, error.message))
+                }
+                Err(error) => return Err(error),
             }
         }
     } else {
@@ -104,11 +114,10 @@ pub fn read(name: &str, bytes: &[u8], choices: &ReadChoices, sink: &mut dyn Sink
     }
     let mut report = reading.report;
     if report.tables.is_empty() {
-        return Err(report
-            .unread
-            .drain(..)
-            .next()
-            .map_or_else(|| "the file has nothing in it".to_owned(), |(_, why)| why));
+        return Err(report.unread.drain(..).next().map_or_else(
+            || Reason::UnreadableFile.error("the file has nothing in it"),
+            |(_, why)| Reason::AmbiguousFile.error(why),
+        ));
     }
     Ok(report)
 }
@@ -127,7 +136,7 @@ impl SheetReader<'_> {
         key_prefix: &str,
         header_row: Option<usize>,
         grid: &mut dyn Grid,
-    ) -> Result<bool, String> {
+    ) -> Result<bool, ValidationError> {
         let Some(Headings {
             row: mut headings,
             has_rows_above,
@@ -231,7 +240,7 @@ impl SheetReader<'_> {
         name: &str,
         grid: &mut dyn Grid,
         headings: &RawRow,
-    ) -> Result<(Vec<ColumnSurvey>, Option<RawRow>), String> {
+    ) -> Result<(Vec<ColumnSurvey>, Option<RawRow>), ValidationError> {
         let width = if grid.is_plain_text() {
             headings.cells.len()
         } else {
@@ -286,21 +295,21 @@ fn is_data(row: &RawRow, headings: &RawRow) -> bool {
 }
 
 /// Adds a row of data to the survey of each column.
-fn note(surveys: &mut [ColumnSurvey], row: &RawRow, headings: &RawRow) -> Result<(), String> {
+fn note(surveys: &mut [ColumnSurvey], row: &RawRow, headings: &RawRow) -> Result<(), ValidationError> {
     let width = header::extent(row);
     if width > surveys.len() {
-        return Err(format!(
+        return Err( Reason::UnreadableFile.error(format!(
             "row {} has {width} cells, and the headings in row {} have {}; a value that holds the separator needs quotes, with no space before them",
             row.number,
             headings.number,
             surveys.len()
-        ));
+        )));
     }
     for (survey, raw) in surveys.iter_mut().zip(&row.cells) {
         if let RawCell::Unsaved(cell) = raw {
-            return Err(format!(
+            return Err( Reason::UnreadableFile.error(format!(
                 "the formula in {cell} was saved without its value; open the file in Excel or LibreOffice and save it again"
-            ));
+            )));
         }
         survey.note(raw, row.number);
     }

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use crate::model::{
     json::coerce::{self, JsonType},
+    reason::Reason,
     text::names,
     validation::{ValidationError, quote, require},
 };
@@ -87,10 +88,10 @@ pub fn check_values(attributes: &Attributes, types: &AttributeTypes) -> Result<(
 }
 
 /// Reads `KEY=VALUE`.
-pub fn parse_pair(text: &str) -> Result<(String, String), String> {
+pub fn parse_pair(text: &str) -> Result<(String, String), ValidationError> {
     let (key, value) = text
         .split_once('=')
-        .ok_or_else(|| format!("write {} as KEY=VALUE", quote(text)))?;
+        .ok_or_else(|| Reason::InvalidField.error(format!("write {} as KEY=VALUE", quote(text))))?;
     Ok((key.trim().to_owned(), value.to_owned()))
 }
 

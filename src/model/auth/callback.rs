@@ -3,7 +3,10 @@
 use url::Url;
 
 use super::network;
-use crate::model::validation::quote;
+use crate::model::{
+    reason::Reason,
+    validation::{ValidationError, quote},
+};
 
 const MAX_LENGTH: usize = 512;
 
@@ -15,22 +18,22 @@ pub struct Callback {
 }
 
 impl Callback {
-    pub fn parse(text: &str, app_schemes: &[String]) -> Result<Self, String> {
+    pub fn parse(text: &str, app_schemes: &[String]) -> Result<Self, ValidationError> {
         let has_no_user_or_fragment =
             |url: &Url| url.fragment().is_none() && url.username().is_empty() && url.password().is_none();
         let is_short_ascii = text.len() <= MAX_LENGTH && text.chars().all(|c| c.is_ascii_graphic());
         let url = match Url::parse(text) {
             Ok(url) if is_short_ascii && has_no_user_or_fragment(&url) => url,
             _ => {
-                return Err(format!(
+                return Err(Reason::InvalidField.error(format!(
                     "the callback {} must be a URL of at most {MAX_LENGTH} characters, with no user or fragment",
                     quote(text)
-                ));
+                )));
             }
         };
         if !network::is_protected(text) && !app_schemes.iter().any(|scheme| scheme == url.scheme()) {
             let rule = "must be https, on loopback, or of a scheme that the operator allows (--app-scheme)";
-            return Err(format!("the callback {} {rule}", quote(text)));
+            return Err(Reason::InvalidField.error(format!("the callback {} {rule}", quote(text))));
         }
         Ok(Self {
             text: text.to_owned(),

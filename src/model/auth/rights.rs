@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::attributes::Attributes;
-use crate::model::{text::names, validation::ValidationError};
+use crate::model::{reason::Reason, text::names, validation::ValidationError};
 
 /// Each role has the rights of those before it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
@@ -28,11 +28,11 @@ impl Role {
 }
 
 impl FromStr for Role {
-    type Err = String;
+    type Err = ValidationError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, ValidationError> {
         let found = Self::ALL.into_iter().find(|role| role.as_str() == text);
-        found.ok_or_else(|| "the roles are member, editor, developer and owner".to_owned())
+        found.ok_or_else(|| Reason::InvalidField.error("the roles are member, editor, developer and owner"))
     }
 }
 

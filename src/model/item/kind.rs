@@ -10,6 +10,8 @@ use std::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::model::{reason::Reason, validation::ValidationError};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
@@ -115,13 +117,13 @@ impl<T> IndexMut<Kind> for ByKind<T> {
 }
 
 impl FromStr for Kind {
-    type Err = String;
+    type Err = ValidationError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, ValidationError> {
         Self::ALL
             .into_iter()
             .find(|kind| kind.as_str() == text)
-            .ok_or_else(|| format!("unknown kind {text:?}"))
+            .ok_or_else(|| Reason::InvalidField.error(format!("unknown kind {text:?}")))
     }
 }
 

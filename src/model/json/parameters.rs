@@ -11,6 +11,7 @@ use super::{
 use crate::model::{
     auth::attributes::CALLER_PREFIX,
     item::definition::Parameter,
+    reason::Reason,
     text::names,
     validation::{ValidationError, require},
 };
@@ -60,7 +61,7 @@ impl Parameters {
             field,
             "the root must say type: object",
         )?;
-        let schema = Schema::compile(json).map_err(|message| ValidationError::new(field, message))?;
+        let schema = Schema::compile(json).map_err(|error| error.within(field))?;
         let mut properties = IndexMap::new();
         collect_properties(&schema.json, &schema.json, 0, &mut properties);
         properties.keys().try_for_each(|name| check_not_caller(field, name))?;
@@ -76,7 +77,7 @@ impl Parameters {
     }
 
     /// Converts and validates a request's arguments, and fills in defaults. Values of type `number` become floats.
-    pub fn accept(&self, given: Arguments) -> Result<Arguments, String> {
+    pub fn accept(&self, given: Arguments) -> Result<Arguments, ValidationError> {
         let root = &self.schema.json;
         let required = |name: &str| {
             root["required"]
@@ -93,10 +94,10 @@ impl Parameters {
         });
         let candidate = Value::Object(converted.collect());
         if converter.unpacked > bounded::MAX_REQUEST_VALUES {
-            return Err(format!(
+            return Err(Reason::LimitExceeded.error(format!(
                 "their text holds {}",
                 bounded::JsonError::TooMany(bounded::MAX_REQUEST_VALUES)
-            ));
+            )));
         }
         self.schema.check(&candidate)?;
 
@@ -116,7 +117,9 @@ impl Parameters {
             let value = match declared_type(property) {
                 Some(JsonType::Number) => value.as_f64().map_or(value, Value::from),
                 Some(JsonType::Integer) if value.is_number() && !value.is_i64() => {
-                    return Err(format!("{name}: {value} is too large for a database integer"));
+                    return Err(
+                        Reason::InvalidField.error(format!("{name}: {value} is too large for a database integer"))
+                    );
                 }
                 _ => value,
             };
@@ -172,9 +175,7 @@ fn property_of(parameter: &Parameter) -> Result<Value, ValidationError> {
     if let Some(default) = property.get("default").filter(|default| !default.is_null()).cloned() {
         let default = Converter::new(&property).convert(&property, default, 0);
         if let Ok(schema) = Schema::compile(property.clone()) {
-            schema
-                .check(&default)
-                .map_err(|message| ValidationError::new("default", message))?;
+            schema.check(&default).map_err(|error| error.within("default"))?;
         }
         property["default"] = default;
     }

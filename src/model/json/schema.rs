@@ -2,11 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
-use jsonschema::{PatternOptions, ValidationError, Validator, error::ValidationErrorKind};
+use jsonschema::{PatternOptions, Validator, error::ValidationErrorKind};
 use serde_json::Value;
 
 use super::bounded::{Extent, children};
-use crate::model::{effort, limits::size};
+use crate::model::{effort, limits::size, reason::Reason, validation::ValidationError};
 
 /// The most nodes in a schema. They are counted with every reference followed, because references can make a small
 /// schema cost exponential time.
@@ -44,7 +44,7 @@ struct Cost {
 
 impl Schema {
     /// Compiles a schema without fetching any remote reference. The error names the offending keyword.
-    pub fn compile(json: Value) -> Result<Self, String> {
+    pub fn compile(json: Value) -> Result<Self, ValidationError> {
         let mut measure = Measure {
             root: &json,
             targets: HashMap::new(),
@@ -64,19 +64,20 @@ impl Schema {
             .offline()
             .with_pattern_options(patterns)
             .build(&json);
-        let validator = built.map_err(|error| match error.kind() {
+        let explain = |error: jsonschema::ValidationError<'_>| match error.kind() {
             ValidationErrorKind::Format { format } if format == "regex" => format!(
                 "{}; a pattern can have no look-around or back-reference, and each of a schema's patterns may compile to an even share of {}",
                 describe(&error),
                 size(PATTERN_BYTES)
             ),
             _ => describe(&error),
-        })?;
+        };
+        let validator = built.map_err(|error| Reason::InvalidField.error(explain(error)))?;
         Ok(Self { json, validator, cost })
     }
 
     /// Validates a value. The error says what does not fit, in words that a model can act on.
-    pub fn check(&self, value: &Value) -> Result<(), String> {
+    pub fn check(&self, value: &Value) -> Result<(), ValidationError> {
         let (
             extent,
             Cost {
@@ -89,10 +90,10 @@ impl Schema {
         ) = (Extent::of(value), &self.cost);
         let steps = nodes.saturating_mul(extent.values);
         if steps > MAX_STEPS {
-            return Err(format!(
+            return Err(Reason::LimitExceeded.error(format!(
                 "a schema of {nodes} parts can check at most {} values",
                 MAX_STEPS / nodes
-            ));
+            )));
         }
         effort::without_stalling(
             steps.saturating_add((patterns * PATTERN_STEPS).saturating_mul(extent.text_bytes)),
@@ -102,12 +103,17 @@ impl Schema {
                 }
                 if steps.saturating_mul(recursions.max(&1).saturating_pow(extent.depth)) <= MAX_ERRORS {
                     let errors = self.validator.iter_errors(value).take(REPORTED_ERRORS);
-                    return Err(Vec::from_iter(errors.map(|error| describe(&error))).join("; "));
+                    return Err(
+                        Reason::InvalidField.error(Vec::from_iter(errors.map(|error| describe(&error))).join("; "))
+                    );
                 }
                 if *has_choices {
-                    return Err("it does not fit the schema, and is too large or too deep to say where".to_owned());
+                    return Err(Reason::InvalidField
+                        .error("it does not fit the schema, and is too large or too deep to say where"));
                 }
-                self.validator.validate(value).map_err(|error| describe(&error))
+                self.validator
+                    .validate(value)
+                    .map_err(|error| Reason::InvalidField.error(describe(&error)))
             },
         )
     }
@@ -122,7 +128,7 @@ pub fn dereferenced<'a>(root: &'a Value, schema: &'a Value) -> &'a Value {
     pointer.and_then(|pointer| root.pointer(pointer)).unwrap_or(schema)
 }
 
-fn describe(error: &ValidationError<'_>) -> String {
+fn describe(error: &jsonschema::ValidationError<'_>) -> String {
     let shown = error.instance().to_string();
     let text = if shown.len() > 80 {
         error.masked_with("the value").to_string()
@@ -157,7 +163,7 @@ impl<'a> Measure<'a> {
         children(value).for_each(|child| self.collect_anchors(child));
     }
 
-    fn walk(&mut self, value: &'a Value) -> Result<(), String> {
+    fn walk(&mut self, value: &'a Value) -> Result<(), ValidationError> {
         const MAX_REF_CHAIN: usize = 16;
         self.cost.nodes += 1;
         let keyed = value
@@ -177,11 +183,11 @@ impl<'a> Measure<'a> {
             .flat_map(|fields| fields.keys().map(String::as_str));
         self.cost.text_bytes += keys.chain(value.as_str()).map(str::len).sum::<usize>();
         if self.cost.nodes > MAX_NODES || self.cost.text_bytes > MAX_TEXT_BYTES || self.path.len() > MAX_REF_CHAIN {
-            return Err(format!(
+            return Err(Reason::LimitExceeded.error(format!(
                 "the schema is too complex: the limits are {MAX_NODES} parts and {} with each $ref followed, \
                  and {MAX_REF_CHAIN} references in a chain",
                 size(MAX_TEXT_BYTES)
-            ));
+            )));
         }
         for reference in ["$ref", "$dynamicRef"]
             .iter()
@@ -189,7 +195,7 @@ impl<'a> Measure<'a> {
         {
             let target = self
                 .target(reference)
-                .ok_or_else(|| format!("$ref {reference:?} is not inside this schema"))?;
+                .ok_or_else(|| Reason::InvalidField.error(format!("$ref {reference:?} is not inside this schema")))?;
             if self.path.contains(&reference) {
                 self.cost.recursions += 1;
             } else {
@@ -229,12 +235,14 @@ mod tests {
             schema
                 .check(&json!({"child": {"n": "x"}}))
                 .unwrap_err()
+                .message
                 .starts_with("child/n: ")
         );
         for remote in ["https://example.invalid/s.json", "file:///schema.json"] {
             assert!(
                 Schema::compile(json!({"$ref": remote}))
                     .unwrap_err()
+                    .message
                     .contains("not inside")
             );
         }
@@ -250,6 +258,7 @@ mod tests {
         assert!(
             Schema::compile(json!({"$ref": "#/$defs/d0", "$defs": defs}))
                 .unwrap_err()
+                .message
                 .contains("too complex")
         );
     }

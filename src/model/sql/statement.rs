@@ -6,7 +6,7 @@ use sqlparser::{
 };
 
 use super::engine::Engine;
-use crate::model::auth::attributes::CALLER_PREFIX;
+use crate::model::{auth::attributes::CALLER_PREFIX, reason::Reason, validation::ValidationError};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Piece {
@@ -27,18 +27,22 @@ pub struct Statement {
 }
 
 impl Statement {
-    pub fn parse(sql: &str, engine: Engine) -> Result<Self, String> {
+    pub fn parse(sql: &str, engine: Engine) -> Result<Self, ValidationError> {
         if sql.contains('\0') {
-            return Err("the statement holds a NUL character".to_owned());
+            return Err(Reason::InvalidSql.error("the statement holds a NUL character"));
         }
         let dialect = engine.dialect();
         // The engine would run what is inside such a comment, and the tokenizer reports wrong positions after one.
         if dialect.has_executable_comments && (sql.contains("/*!") || sql.contains("/*M!")) {
-            return Err("write the statement without a /*! */ comment".to_owned());
+            return Err(Reason::InvalidSql.error("write the statement without a /*! */ comment"));
         }
         let mut tokens = tokenize(sql, engine)?;
         while tokens.pop_if(|last| last.token == Token::SemiColon).is_some() {}
-        let end = tokens.last().ok_or("write a statement")?.span.end;
+        let end = tokens
+            .last()
+            .ok_or_else(|| Reason::InvalidSql.error("write a statement"))?
+            .span
+            .end;
 
         let mut cutter = Cutter {
             rest: sql,
@@ -47,8 +51,12 @@ impl Statement {
         let mut pieces = Vec::new();
         for (index, token) in tokens.iter().enumerate() {
             match (&token.token, tokens.get(index + 1)) {
-                (Token::SemiColon, _) => return Err("write one statement; this has more than one".to_owned()),
-                (Token::Placeholder(text), _) => return Err(format!("write parameters as :name, not {text}")),
+                (Token::SemiColon, _) => {
+                    return Err(Reason::InvalidSql.error("write one statement; this has more than one"));
+                }
+                (Token::Placeholder(text), _) => {
+                    return Err(Reason::InvalidSql.error(format!("write parameters as :name, not {text}")));
+                }
                 (
                     Token::Colon,
                     Some(TokenWithSpan {
@@ -106,16 +114,16 @@ fn is_quoted(token: &Token) -> bool {
     }
 }
 
-fn tokenize(sql: &str, engine: Engine) -> Result<Vec<TokenWithSpan>, String> {
+fn tokenize(sql: &str, engine: Engine) -> Result<Vec<TokenWithSpan>, ValidationError> {
     let mut tokens = Tokenizer::new((engine.dialect().tokenizer)(), sql)
         .tokenize_with_location()
-        .map_err(|error| error.to_string())?;
+        .map_err(|error| Reason::InvalidSql.error(error.to_string()))?;
     tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
     Ok(tokens)
 }
 
 /// Rewrites `?`, `?1` and `$1` as `:name`, by their place in `names`.
-pub fn with_named_parameters(sql: &str, engine: Engine, names: &[String]) -> Result<String, String> {
+pub fn with_named_parameters(sql: &str, engine: Engine, names: &[String]) -> Result<String, ValidationError> {
     let (mut cutter, mut named, mut highest) = (
         Cutter {
             rest: sql,
@@ -132,7 +140,9 @@ pub fn with_named_parameters(sql: &str, engine: Engine, names: &[String]) -> Res
             text.trim_start_matches(['?', '$']).parse().unwrap_or(0)
         };
         let name = usize::checked_sub(number, 1).and_then(|index| names.get(index));
-        let name = name.ok_or_else(|| format!("its statement has a {text} that none of its parameters is for"))?;
+        let name = name.ok_or_else(|| {
+            Reason::InvalidSql.error(format!("its statement has a {text} that none of its parameters is for"))
+        })?;
         highest = highest.max(number);
         named.push_str(cutter.cut(span.start));
         cutter.cut(span.end);
@@ -232,11 +242,11 @@ mod tests {
 
     use super::*;
 
-    fn outline(sql: &str) -> Result<String, String> {
+    fn outline(sql: &str) -> Result<String, ValidationError> {
         outline_on(Engine::Sqlite, sql)
     }
 
-    fn outline_on(engine: Engine, sql: &str) -> Result<String, String> {
+    fn outline_on(engine: Engine, sql: &str) -> Result<String, ValidationError> {
         let pieces = Statement::parse(sql, engine)?.pieces.into_iter();
         Ok(pieces
             .map(|piece| match piece {

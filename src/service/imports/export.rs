@@ -111,13 +111,13 @@ impl ImportService {
                     .get(number.wrapping_sub(1))
                     .map(|part| part.write(syntax))
                     .transpose()?;
-                Ok::<_, String>((wanted, parts.len()))
+                Ok::<_, ValidationError>((wanted, parts.len()))
             }
         };
         let written = tokio::task::spawn_blocking(move || (write(), room).0)
             .await
             .map_err(StoreError::from)?;
-        let (text, parts) = written.map_err(|why| ValidationError::new("", format!("it cannot be written: {why}")))?;
+        let (text, parts) = written.map_err(|error| error.reason.error(format!("it cannot be written: {error}")))?;
         let text = text.ok_or_else(|| ServiceError::NotFound(format!("such part: the last is {parts}")))?;
         Ok(Exported {
             text,

@@ -68,8 +68,8 @@ impl ImportService {
             let probed = async {
                 actor.require(Role::Developer)?;
                 names::check_name("name", &name)?;
-                let advise = |why: String| {
-                    ValidationError::new("", format!("{why}. Add a source named {name}, then import again"))
+                let advise = |ValidationError { reason, message, .. }| {
+                    reason.error(format!("{message}. Add a source named {name}, then import again"))
                 };
                 let new = NewSource {
                     name: &name,
@@ -81,7 +81,7 @@ impl ImportService {
                     etag: None,
                 };
                 let (record, health) = self.sources.probe(actor, &new).await.map_err(|error| match error {
-                    ServiceError::Invalid(problem) => advise(problem.message).into(),
+                    ServiceError::Invalid(problem) => advise(problem).into(),
                     other => other,
                 })?;
                 remarks.extend(health.warnings);

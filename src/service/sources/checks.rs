@@ -144,7 +144,7 @@ impl SourceCheck<'_> {
         }
         // Ignore a missing parameter: a row-level policy may read a value that only real callers have.
         if let Err(why) = self.context.first_rows(item, 1).await
-            && !why.contains("unrecognized configuration parameter")
+            && !why.to_string().contains("unrecognized configuration parameter")
         {
             return Err(Defect::Rejected(format!("the listing failed: {why}")));
         }

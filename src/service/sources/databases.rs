@@ -217,7 +217,7 @@ impl SourceService {
         };
         let (engine, location) = source::locate::locate(new.url.expose().trim(), origin, &self.limits.source_host)
             .await
-            .map_err(|message| ValidationError::new("url", message))?;
+            .map_err(|error| error.within("url"))?;
         let record = SourceRecord {
             name: new.name.to_owned(),
             engine,
@@ -324,17 +324,12 @@ impl SourceService {
     }
 
     /// Returns the source's tables, or why it cannot be read.
-    pub async fn source_tables(&self, source: &SourceView) -> std::result::Result<Vec<Table>, String> {
-        self.runner
-            .tables(&source.target)
-            .await
-            .map_err(|error| error.to_string())
+    pub async fn source_tables(&self, source: &SourceView) -> std::result::Result<Vec<Table>, SourceError> {
+        self.runner.tables(&source.target).await
     }
 
-    pub async fn source_health(&self, source: &SourceView) -> std::result::Result<SourceHealth, String> {
-        self.health(&source.target, false)
-            .await
-            .map_err(|error| error.to_string())
+    pub async fn source_health(&self, source: &SourceView) -> std::result::Result<SourceHealth, SourceError> {
+        self.health(&source.target, false).await
     }
 
     /// Returns the items that read the source, drafts included.

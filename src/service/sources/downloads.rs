@@ -62,7 +62,7 @@ impl SourceService {
             "SELECT {columns}, {number} FROM {} WHERE {number} > {after} ORDER BY {number}",
             open.table.quoted(engine)
         );
-        let statement = Statement::parse(&sql, engine).map_err(|why| ValidationError::new("", why))?;
+        let statement = Statement::parse(&sql, engine)?;
         let read = self.read_as(actor, &open.source.target, &statement, ROWS_AT_ONCE).await;
         let read = read.map_err(|error| ValidationError::new("", error.to_string()))?;
         if read.is_cut {

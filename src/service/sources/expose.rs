@@ -10,6 +10,7 @@ use crate::{
         auth::rights::Role,
         item::{kind::Kind, lifecycle::Effect},
         limits::Budget,
+        reason::Reason,
         sql::{
             expose::{self, Design, Exposure},
             signature::Signature,
@@ -43,7 +44,7 @@ impl SourceService {
         let tables = self
             .source_tables(&source)
             .await
-            .map_err(|why| ValidationError::new("", why))?;
+            .map_err(|error| Reason::SourceUnreachable.error(error.to_string()))?;
         let table = tables.into_iter().find(|table| table.label() == label);
         Ok(OpenTable {
             source,
@@ -80,7 +81,7 @@ impl SourceService {
         self.read_as(
             actor,
             &open.source.target,
-            &Statement::parse(sql, open.source.engine).map_err(SourceError::Rejected)?,
+            &Statement::parse(sql, open.source.engine).map_err(|error| SourceError::Rejected(error.message))?,
             rows,
         )
         .await

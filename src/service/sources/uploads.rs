@@ -53,7 +53,7 @@ impl Task for BuildDatabase {
     const NAME: &str = "tabulation";
     type Output = UploadReport;
 
-    fn work(self, file: &[u8]) -> std::result::Result<UploadReport, String> {
+    fn work(self, file: &[u8]) -> std::result::Result<UploadReport, ValidationError> {
         if file.starts_with(SQLITE_HEADER) {
             return source::copy_sqlite(&self.path, file).map(|()| UploadReport::default());
         }
@@ -64,11 +64,11 @@ impl Task for BuildDatabase {
 }
 
 impl spreadsheet::Sink for Builder {
-    fn table(&mut self, name: &str, columns: &[SheetColumn]) -> std::result::Result<(), String> {
+    fn table(&mut self, name: &str, columns: &[SheetColumn]) -> std::result::Result<(), ValidationError> {
         Builder::table(self, name, columns)
     }
 
-    fn row(&mut self, _: usize, cells: &[Cell]) -> std::result::Result<(), String> {
+    fn row(&mut self, _: usize, cells: &[Cell]) -> std::result::Result<(), ValidationError> {
         Builder::row(self, cells)
     }
 }
@@ -252,7 +252,7 @@ impl SourceService {
             max_bytes: self.limits.max_upload_bytes.saturating_mul(MAX_EXPANSION),
         };
         let report = isolated(task, upload.bytes, party, &self.limits).await;
-        Ok((report.map_err(|why| ValidationError::new("file", why))?, database))
+        Ok((report.map_err(|error| error.within("file"))?, database))
     }
 
     /// Parses an upload. The previous upload's heading rows and its date and decimal formats apply only while the file

@@ -4,8 +4,14 @@ use serde_json::json;
 
 use super::fixture::{Fixture, definition, prompt, reason};
 use crate::{
-    model::{auth::rights::Role, item::kind::Kind, reason::Reason, timestamp::Timestamp, workspace::hosting::Hosting},
-    service::{BulkAction, Effect, ServiceError},
+    model::{
+        auth::rights::Role,
+        item::{kind::Kind, lifecycle::Effect},
+        reason::Reason,
+        timestamp::Timestamp,
+        workspace::hosting::Hosting,
+    },
+    service::{BulkAction, ServiceError},
 };
 
 #[tokio::test]

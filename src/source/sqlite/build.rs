@@ -7,11 +7,13 @@ use rusqlite::{Connection, ErrorCode, config::DbConfig, types::ToSqlOutput};
 use super::render::stored;
 use crate::model::{
     limits::size,
+    reason::Reason,
     sql::{
         cell::Cell,
         engine::Engine,
         upload::{SheetColumn, SheetType},
     },
+    validation::ValidationError,
 };
 
 const PAGE_BYTES: usize = 4096;
@@ -25,8 +27,9 @@ pub fn create(path: &Path, script: &str) -> Result<(), Box<dyn std::error::Error
 }
 
 /// Writes an uploaded database to `path`, in a form that needs no write-ahead log beside it, and checks its integrity.
-pub fn copy_uploaded(path: &Path, bytes: &[u8]) -> Result<(), String> {
-    std::fs::write(path, bytes).map_err(|error| format!("the file cannot be written: {}", error.kind()))?;
+pub fn copy_uploaded(path: &Path, bytes: &[u8]) -> Result<(), ValidationError> {
+    std::fs::write(path, bytes)
+        .map_err(|error| Reason::InvalidField.error(format!("the file cannot be written: {}", error.kind())))?;
     let check = || {
         let connection = Connection::open(path)?;
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_DEFENSIVE, true)?;
@@ -36,7 +39,8 @@ pub fn copy_uploaded(path: &Path, bytes: &[u8]) -> Result<(), String> {
     };
     match check() {
         Ok(verdict) if verdict == "ok" => Ok(()),
-        _ => Err("this SQLite file is damaged or cut short; make a copy with VACUUM INTO and upload that".to_owned()),
+        _ => Err(Reason::UnreadableFile
+            .error("this SQLite file is damaged or cut short; make a copy with VACUUM INTO and upload that")),
     }
 }
 
@@ -49,8 +53,9 @@ pub struct Builder {
 }
 
 impl Builder {
-    pub fn new(path: &Path, max_bytes: usize) -> Result<Self, String> {
-        let connection = Connection::open(path).map_err(|_| "the database cannot be written".to_owned())?;
+    pub fn new(path: &Path, max_bytes: usize) -> Result<Self, ValidationError> {
+        let connection =
+            Connection::open(path).map_err(|_| Reason::InvalidField.error("the database cannot be written"))?;
         let builder = Self {
             connection,
             max_bytes,
@@ -66,7 +71,7 @@ impl Builder {
         Ok(builder)
     }
 
-    pub fn table(&mut self, name: &str, columns: &[SheetColumn]) -> Result<(), String> {
+    pub fn table(&mut self, name: &str, columns: &[SheetColumn]) -> Result<(), ValidationError> {
         let quote = |name: &str| Engine::Sqlite.dialect().quote(name);
         let declaration = |column: &SheetColumn| {
             let declared = match column.kind {
@@ -102,7 +107,7 @@ impl Builder {
         ))
     }
 
-    pub fn row(&self, cells: &[Cell]) -> Result<(), String> {
+    pub fn row(&self, cells: &[Cell]) -> Result<(), ValidationError> {
         let values = rusqlite::params_from_iter(cells.iter().map(|cell| ToSqlOutput::Borrowed(stored(cell))));
         let inserted = self
             .connection
@@ -111,23 +116,21 @@ impl Builder {
         inserted.map(drop).map_err(|error| self.explain(&error))
     }
 
-    pub fn finish(self) -> Result<(), String> {
+    pub fn finish(self) -> Result<(), ValidationError> {
         self.run(&format!("{} COMMIT", self.indexes.concat()))
     }
 
-    fn run(&self, sql: &str) -> Result<(), String> {
+    fn run(&self, sql: &str) -> Result<(), ValidationError> {
         self.connection.execute_batch(sql).map_err(|error| self.explain(&error))
     }
 
-    fn explain(&self, error: &rusqlite::Error) -> String {
+    fn explain(&self, error: &rusqlite::Error) -> ValidationError {
         match error.sqlite_error_code() {
-            Some(ErrorCode::DiskFull) => {
-                format!(
-                    "the rows take more than the limit of {}, or the server's disk is full",
-                    size(self.max_bytes)
-                )
-            }
-            _ => format!("the rows cannot be stored: {error}"),
+            Some(ErrorCode::DiskFull) => Reason::LimitExceeded.error(format!(
+                "the rows take more than the limit of {}, or the server's disk is full",
+                size(self.max_bytes)
+            )),
+            _ => Reason::UnreadableFile.error(format!("the rows cannot be stored: {error}")),
         }
     }
 }

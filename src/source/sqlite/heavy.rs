@@ -17,6 +17,7 @@ use crate::{
         WorkspaceId,
         fair::{Party, Shares, Sizes},
         limits::{Budget, Limits, size},
+        validation::ValidationError,
     },
     source::{compose::Composed, error::SourceError, job::Rows},
 };
@@ -42,7 +43,7 @@ impl Task for HeavyQuery {
     /// The flag beside the rows says whether the query really needed much memory.
     type Output = Result<(Rows, bool), SourceError>;
 
-    fn work(mut self, _: &[u8]) -> Result<Self::Output, String> {
+    fn work(mut self, _: &[u8]) -> Result<Self::Output, ValidationError> {
         let run = |sandbox| fetch(&sandbox, &Rendered::of(&self.sql), &self.budget, &mut self.rows);
         // The child enforces its own time limit, because the server may be killed before it can end the child.
         let time = self.budget.time;
@@ -67,7 +68,9 @@ impl HeavyQuery {
                 tracing::error!(%error, "cannot start the process for a query that needs much memory");
                 SourceError::from("it cannot be read just now; the server's log says why")
             })?;
-        let read = tokio::task::spawn_blocking(move || serde_json::from_slice::<Result<_, String>>(&output).ok()?.ok());
+        let read = tokio::task::spawn_blocking(move || {
+            serde_json::from_slice::<Result<_, ValidationError>>(&output).ok()?.ok()
+        });
         let ran_out = || {
             format!(
                 "the query needs more memory than the limit of {} (--sqlite-memory-bytes)",

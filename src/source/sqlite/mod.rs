@@ -29,26 +29,28 @@ use super::{
 };
 use crate::model::{
     limits::Limits,
+    reason::Reason,
     sql::{
         signature::Signature,
         table::{Column, Table},
     },
+    validation::ValidationError,
 };
 
 /// For this long after a statement needed much memory, it goes straight to a child process.
 const HEAVY_FOR: Duration = Duration::from_secs(60);
 
 /// Checks that the file exists and returns its absolute path, so that the source works from any directory.
-pub fn locate(path: &str) -> Result<String, String> {
+pub fn locate(path: &str) -> Result<String, ValidationError> {
     let path = path.strip_prefix("//").unwrap_or(path);
     if !Path::new(path).is_file() {
-        return Err(format!("there is no file at {path:?}"));
+        return Err(Reason::SourceUnreachable.error(format!("there is no file at {path:?}")));
     }
-    let absolute = std::path::absolute(path).map_err(|error| error.to_string())?;
+    let absolute = std::path::absolute(path).map_err(|error| Reason::InvalidField.error(error.to_string()))?;
     absolute
         .into_os_string()
         .into_string()
-        .map_err(|_| "the path is not valid Unicode".to_owned())
+        .map_err(|_| Reason::InvalidField.error("the path is not valid Unicode"))
 }
 
 /// One SQLite source, with its idle connections and its work queue.

@@ -2,7 +2,11 @@
 
 use serde_json::Value;
 
-use crate::model::json::{bounded, coerce};
+use crate::model::{
+    json::{bounded, coerce},
+    reason::Reason,
+    validation::ValidationError,
+};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Control {
@@ -59,7 +63,7 @@ impl Control {
     }
 
     /// Parses the control's text. Null means that the key is to be absent. Text keeps the line endings of `before`.
-    pub fn read(self, text: &str, before: &Value) -> Result<Value, String> {
+    pub fn read(self, text: &str, before: &Value) -> Result<Value, ValidationError> {
         let trimmed = text.trim();
         let list = |separator| {
             text.split(separator)
@@ -80,9 +84,11 @@ impl Control {
             Self::Commas => list(','),
             Self::Number => trimmed
                 .parse::<u64>()
-                .map_err(|_| "write a whole number, in digits only")?
+                .map_err(|_| Reason::InvalidField.error("write a whole number, in digits only"))?
                 .into(),
-            Self::Json => read_json().map_err(|error| format!("this is not valid JSON: {error}"))?,
+            Self::Json => {
+                read_json().map_err(|error| Reason::InvalidField.error(format!("this is not valid JSON: {error}")))?
+            }
             Self::Choice(_) => read_json().unwrap_or_else(|_| text.into()),
         })
     }

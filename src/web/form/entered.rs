@@ -97,7 +97,7 @@ fn apply<'a>(
                 field
                     .control
                     .read(text, before)
-                    .map_err(|message| ValidationError::new(field.key, message))?,
+                    .map_err(|error| error.within(field.key))?,
             );
         }
     }

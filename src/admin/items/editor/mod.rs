@@ -102,7 +102,7 @@ async fn with_file(
         &ctx.services().limits,
     )
     .await;
-    let mut document = read.map_err(|message| ValidationError::new("file", message))?;
+    let mut document = read.map_err(|error| error.within("file"))?;
     let warning = document.warning.take();
     Ok((draft.definition(ctx, Some(document)).await?, warning))
 }

@@ -161,7 +161,7 @@ impl Live {
             near_misses: composer::near_misses(&draft.entered),
             picker,
             preview: Preview::of(ctx, draft, action == "try").await?,
-            tables: tables.map(|tables| (chosen.to_owned(), tables)),
+            tables: tables.map(|tables| (chosen.to_owned(), tables.map_err(|error| error.to_string()))),
         };
         Ok((live, draft.entered.view(layout.advanced, &context)))
     }

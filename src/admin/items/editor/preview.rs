@@ -196,7 +196,7 @@ impl PreviewContent {
         };
         let mut shown = Self {
             questions: result.questions,
-            listing: result.listing,
+            listing: result.listing.map(|rows| rows.map_err(|error| error.to_string())),
             ..Self::default()
         };
         match &result.outcome {

@@ -10,14 +10,16 @@ use std::io::{Cursor, Read, Write};
 
 use self::properties::{Character, Formatting, Properties, Runs};
 use super::{
-    NEEDS_PASSWORD,
     omissions::Omissions,
     run::{MarginLines, RunStyle, tick_box},
     symbols::{self, Font},
 };
-use crate::formats::{
-    DAMAGED,
-    binary::{u16_at, u32_at},
+use crate::{
+    formats::{
+        binary::{u16_at, u32_at},
+        error::{damaged, needs_password},
+    },
+    model::validation::ValidationError,
 };
 
 /// The header offset of the first story's length. The other lengths follow it. A story is one stream of text, such as
@@ -37,8 +39,8 @@ const NARROW: usize = 0x4000_0000;
 /// Word's value for a form field that has no result yet.
 const NO_RESULT: usize = 25;
 
-pub fn flatten(bytes: &[u8], omissions: &mut Omissions) -> Result<Vec<u8>, String> {
-    let mut compound = cfb::CompoundFile::open(Cursor::new(bytes.to_vec())).map_err(|_| DAMAGED)?;
+pub fn flatten(bytes: &[u8], omissions: &mut Omissions) -> Result<Vec<u8>, ValidationError> {
+    let mut compound = cfb::CompoundFile::open(Cursor::new(bytes.to_vec())).map_err(|_| damaged())?;
     let mut read = |name: &str| {
         let mut stream = Vec::new();
         compound
@@ -48,9 +50,9 @@ pub fn flatten(bytes: &[u8], omissions: &mut Omissions) -> Result<Vec<u8>, Strin
             .unwrap_or_default()
     };
     let text = read("WordDocument");
-    let flags = u16_at(&text, 0x0a).ok_or(DAMAGED)?;
+    let flags = u16_at(&text, 0x0a).ok_or_else(damaged)?;
     if flags & 0x100 != 0 {
-        return Err(NEEDS_PASSWORD.to_owned());
+        return Err(needs_password());
     }
     let table_name = if flags & 0x200 == 0 { "0Table" } else { "1Table" };
     let file = File {
@@ -58,12 +60,12 @@ pub fn flatten(bytes: &[u8], omissions: &mut Omissions) -> Result<Vec<u8>, Strin
         table: read(table_name),
         data: read("Data"),
     };
-    let (text, table) = file.flattened(omissions).ok_or(DAMAGED)?;
+    let (text, table) = file.flattened(omissions).ok_or_else(damaged)?;
     for (name, stream) in [("WordDocument", text), (table_name, table)] {
         compound
             .create_stream(name)
             .and_then(|mut opened| opened.write_all(&stream).and(opened.flush()))
-            .map_err(|_| DAMAGED)?;
+            .map_err(|_| damaged())?;
     }
     Ok(compound.into_inner().into_inner())
 }

@@ -22,8 +22,11 @@ use regex::Regex;
 use unicode_normalization::UnicodeNormalization;
 
 use self::drawing::Drawing;
-use super::{NEEDS_PASSWORD, omissions::Omissions};
-use crate::formats::DAMAGED;
+use super::omissions::Omissions;
+use crate::{
+    formats::error::{damaged, needs_password},
+    model::validation::ValidationError,
+};
 
 /// Lines that are more than this many times their size apart are in different paragraphs.
 const PARAGRAPH_GAP: f32 = 1.7;
@@ -51,12 +54,12 @@ fn options(include_page_numbers: bool) -> MarkdownOptions {
     }
 }
 
-pub fn to_markdown(bytes: &[u8], omissions: &mut Omissions) -> Result<String, String> {
+pub fn to_markdown(bytes: &[u8], omissions: &mut Omissions) -> Result<String, ValidationError> {
     let explain = |error| {
         if matches!(error, PdfError::Encrypted) {
-            NEEDS_PASSWORD
+            needs_password()
         } else {
-            DAMAGED
+            damaged()
         }
     };
     let settings = PdfOptions {

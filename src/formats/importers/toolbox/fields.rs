@@ -5,13 +5,13 @@ use serde_json::{Map, Value};
 use super::variables::Variables;
 use crate::{
     formats::importers::found::{ImportedItem, left_out},
-    model::{item::kind::Kind, json::coerce, text::names},
+    model::{item::kind::Kind, json::coerce, text::names, validation::ValidationError},
 };
 
 pub(super) struct Fields<'a> {
     variables: &'a Variables,
     rest: Map<String, Value>,
-    unfilled: Option<String>,
+    unfilled: Option<ValidationError>,
 }
 
 impl<'a> Fields<'a> {
@@ -65,7 +65,7 @@ impl<'a> Fields<'a> {
     }
 
     /// Returns the error of the first variable that had no value, among the keys that have been read.
-    pub fn unfilled(&self) -> Option<String> {
+    pub fn unfilled(&self) -> Option<ValidationError> {
         self.unfilled.clone()
     }
 
@@ -73,7 +73,7 @@ impl<'a> Fields<'a> {
         left_out(self.rest.keys().map(String::as_str)).into_iter()
     }
 
-    pub fn finish(&self, kind: Kind, item: Value, mut remarks: Vec<String>) -> Result<ImportedItem, String> {
+    pub fn finish(&self, kind: Kind, item: Value, mut remarks: Vec<String>) -> Result<ImportedItem, ValidationError> {
         remarks.extend(self.remarks());
         self.unfilled()
             .map_or_else(|| ImportedItem::of_value(kind, item, remarks), Err)

@@ -25,7 +25,8 @@ use crate::{
     model::{
         item::{definition::Body, kind::Kind},
         json::coerce,
-        validation::quote,
+        reason::Reason,
+        validation::{ValidationError, quote},
     },
 };
 
@@ -126,7 +127,10 @@ impl<'a> Configuration<'a> {
 }
 
 /// Imports all configurations together, since a tool may be in a different file from its source or its toolset.
-pub(in crate::formats) fn read(intake: &mut ImportBatch, configurations: Vec<Configuration<'_>>) -> Result<(), String> {
+pub(in crate::formats) fn read(
+    intake: &mut ImportBatch,
+    configurations: Vec<Configuration<'_>>,
+) -> Result<(), ValidationError> {
     let (mut found, mut sets) = (Vec::new(), HashMap::<_, Vec<String>>::new());
     let mut has_sets = false;
     for mut configuration in configurations {
@@ -152,18 +156,17 @@ pub(in crate::formats) fn read(intake: &mut ImportBatch, configurations: Vec<Con
                         .extend(fields.remarks().map(|remark| format!("{kind} {name}: {remark}")));
                     Ok(())
                 }
-                "authService" | "authSource" => {
-                    Err("callers sign in to Lectern itself, or through an issuer that it trusts".to_owned())
-                }
-                _ => Err("Lectern has nothing of this kind".to_owned()),
+                "authService" | "authSource" => Err(Reason::UnreadableFile
+                    .error("callers sign in to Lectern itself, or through an issuer that it trusts")),
+                _ => Err(Reason::UnreadableFile.error("Lectern has nothing of this kind")),
             };
             match (read, fields.unfilled()) {
                 (Ok(()), Some(why)) if file.location.is_some() => {
-                    return Err(format!("{}: {kind} {name}: {why}", file.path));
+                    return Err(why.reason.error(format!("{}: {kind} {name}: {why}", file.path)));
                 }
                 (Err(why), _) => intake.skipped.push(match kind.parse() {
-                    Ok(kind) => Skipped::item(kind, &name, why),
-                    Err(_) => Skipped::new(format!("{kind} {}", quote(&name)), why),
+                    Ok(kind) => Skipped::item(kind, &name, why.to_string()),
+                    Err(_) => Skipped::new(format!("{kind} {}", quote(&name)), why.to_string()),
                 }),
                 _ => {}
             }
@@ -189,9 +192,9 @@ pub(in crate::formats) fn read(intake: &mut ImportBatch, configurations: Vec<Con
     Ok(())
 }
 
-fn resource(name: &str, fields: &mut Fields<'_>) -> Result<ImportedItem, String> {
+fn resource(name: &str, fields: &mut Fields<'_>) -> Result<ImportedItem, ValidationError> {
     if fields.kind() != "text" {
-        return Err("only a resource of the type text is read; import the file itself".to_owned());
+        return Err(Reason::UnreadableFile.error("only a resource of the type text is read; import the file itself"));
     }
     let mut resource = json!({"name": fitting_name(name), "uri": format!("text://{name}")});
     for key in ["uri", "title", "description", "mimeType", "annotations", "text"] {

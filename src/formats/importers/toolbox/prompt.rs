@@ -11,7 +11,12 @@ use crate::{
         found::{ImportedItem, left_out},
         text::{patterns, rewrite},
     },
-    model::{item::kind::Kind, json::coerce, validation::quote},
+    model::{
+        item::kind::Kind,
+        json::coerce,
+        reason::Reason,
+        validation::{ValidationError, quote},
+    },
 };
 
 patterns! {
@@ -19,9 +24,9 @@ patterns! {
     ACTION = r"(?s)(?:\s*\{\{-\s|\{\{)\s*(.*?)\s*(?:\s-\}\}\s*|\}\})";
 }
 
-pub(super) fn read(name: &str, fields: &mut Fields<'_>) -> Result<ImportedItem, String> {
+pub(super) fn read(name: &str, fields: &mut Fields<'_>) -> Result<ImportedItem, ValidationError> {
     if !["", "custom"].contains(&fields.kind().as_str()) {
-        return Err("only a prompt of the type custom is read".to_owned());
+        return Err(Reason::UnreadableFile.error("only a prompt of the type custom is read"));
     }
     let (mut arguments, mut remarks) = (Vec::new(), Vec::new());
     for given in fields.list("arguments") {
@@ -52,14 +57,18 @@ pub(super) fn read(name: &str, fields: &mut Fields<'_>) -> Result<ImportedItem, 
         );
     }
     let message = |given: &Value| {
-        let text = placeholders(given["content"].as_str().ok_or("one of its messages has no content")?)?;
+        let text = placeholders(
+            given["content"]
+                .as_str()
+                .ok_or_else(|| Reason::InvalidField.error("one of its messages has no content"))?,
+        )?;
         Ok(json!({"role": given["role"].as_str().unwrap_or("user"), "text": text}))
     };
     let messages = fields
         .list("messages")
         .iter()
         .map(message)
-        .collect::<Result<Vec<_>, String>>()?;
+        .collect::<Result<Vec<_>, ValidationError>>()?;
     let description = fields.text("description").map(|text| text.trim().to_owned());
     let prompt =
         json!({"name": fitting_name(name), "description": description, "arguments": arguments, "messages": messages});
@@ -67,7 +76,7 @@ pub(super) fn read(name: &str, fields: &mut Fields<'_>) -> Result<ImportedItem, 
 }
 
 /// Rewrites a Go template with placeholders. It supports `{{.name}}`, `if`, `if not`, `else`, `end` and comments.
-fn placeholders(template: &str) -> Result<String, String> {
+fn placeholders(template: &str) -> Result<String, ValidationError> {
     let (mut open, mut unknown) = (Vec::<(String, bool)>::new(), None);
     let text = rewrite(template, &ACTION, |found, text| {
         let field = |word: &str| {
@@ -97,11 +106,11 @@ fn placeholders(template: &str) -> Result<String, String> {
         }
     });
     match unknown {
-        Some(action) => Err(format!(
+        Some(action) => Err(Reason::UnreadableFile.error(format!(
             "its text has {}, which no placeholder can stand for",
             quote(&action)
-        )),
-        None if !open.is_empty() => Err("its text has an if without an end".to_owned()),
+        ))),
+        None if !open.is_empty() => Err(Reason::InvalidField.error("its text has an if without an end")),
         None => Ok(text.finish()),
     }
 }

@@ -10,13 +10,15 @@ use crate::{
         file::InputFile,
         found::{ImportedSource, left_out},
     },
-    model::{json::coerce, sql::engine::Engine, text::uri::encode_component},
+    model::{
+        json::coerce, reason::Reason, sql::engine::Engine, text::uri::encode_component, validation::ValidationError,
+    },
 };
 
-pub(super) fn read(name: &str, fields: &mut Fields<'_>, file: &InputFile) -> Result<ImportedSource, String> {
+pub(super) fn read(name: &str, fields: &mut Fields<'_>, file: &InputFile) -> Result<ImportedSource, ValidationError> {
     let kind = fields.kind();
-    let engine =
-        Engine::from_name(&kind).ok_or_else(|| format!("Lectern reads sqlite, postgres and mysql, not {kind}"))?;
+    let engine = Engine::from_name(&kind)
+        .ok_or_else(|| Reason::UnreadableFile.error(format!("Lectern reads sqlite, postgres and mysql, not {kind}")))?;
     let mut remarks = Vec::new();
     let url = if engine.server().is_none() {
         file_url(fields, file)
@@ -34,16 +36,20 @@ pub(super) fn read(name: &str, fields: &mut Fields<'_>, file: &InputFile) -> Res
 
 /// Builds the URL of a SQLite file. Toolbox resolves a relative path from the working directory. People mostly run it
 /// in the folder of its configuration, so that folder is tried next.
-fn file_url(fields: &mut Fields<'_>, file: &InputFile) -> Result<String, String> {
-    let given = fields.text("database").ok_or("it names no database")?;
+fn file_url(fields: &mut Fields<'_>, file: &InputFile) -> Result<String, ValidationError> {
+    let given = fields
+        .text("database")
+        .ok_or_else(|| Reason::InvalidField.error("it names no database"))?;
     let path = given
         .strip_prefix("file:")
         .map_or(given.as_str(), |uri| uri.split('?').next().unwrap_or(uri));
     if path == ":memory:" {
-        return Err("a database in memory cannot be shared".to_owned());
+        return Err(Reason::InvalidField.error("a database in memory cannot be shared"));
     }
     match file.location.as_deref().and_then(Path::parent) {
-        None if Path::new(path).is_relative() => Err("a relative path is followed on the command line only".to_owned()),
+        None if Path::new(path).is_relative() => {
+            Err(Reason::InvalidField.error("a relative path is followed on the command line only"))
+        }
         Some(folder) if !Path::new(path).exists() && folder.join(path).exists() => {
             Ok(format!("sqlite:{}", folder.join(path).display()))
         }
@@ -51,7 +57,7 @@ fn file_url(fields: &mut Fields<'_>, file: &InputFile) -> Result<String, String>
     }
 }
 
-fn server_url(engine: Engine, fields: &mut Fields<'_>, remarks: &mut Vec<String>) -> Result<String, String> {
+fn server_url(engine: Engine, fields: &mut Fields<'_>, remarks: &mut Vec<String>) -> Result<String, ValidationError> {
     let [host, port, user, password, database] =
         ["host", "port", "user", "password", "database"].map(|key| fields.text(key).unwrap_or_default());
     let (mut options, mut unused) = (Vec::new(), Vec::new());
@@ -100,11 +106,11 @@ fn server_url(engine: Engine, fields: &mut Fields<'_>, remarks: &mut Vec<String>
         name => name,
     };
     if format!("{host}{port}").contains(['/', '?', '#', '@']) {
-        return Err("its host or its port is not one".to_owned());
+        return Err(Reason::InvalidField.error("its host or its port is not one"));
     }
     let [user, password, database] = [user, password, database].map(|part| String::from_iter(encode_component(&part)));
     let [password, port] = [password, port].map(|part| if part.is_empty() { part } else { format!(":{part}") });
-    let query = serde_urlencoded::to_string(options).map_err(|error| error.to_string())?;
+    let query = serde_urlencoded::to_string(options).map_err(|error| Reason::InvalidField.error(error.to_string()))?;
     Ok(format!(
         "{}://{user}{password}@{host}{port}/{database}?{query}",
         engine.as_str()

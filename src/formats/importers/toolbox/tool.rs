@@ -8,8 +8,10 @@ use crate::{
     model::{
         item::kind::Kind,
         json::{bounded, coerce},
+        reason::Reason,
         sql::{engine::Engine, statement},
         text::names,
+        validation::ValidationError,
     },
 };
 
@@ -22,20 +24,28 @@ const UNSUPPORTED: [(&str, &str); 4] = [
     ("escape", "is quoted before it is bound"),
 ];
 
-pub(super) fn read(name: &str, fields: &mut Fields<'_>) -> Result<ImportedItem, String> {
+pub(super) fn read(name: &str, fields: &mut Fields<'_>) -> Result<ImportedItem, ValidationError> {
     let kind = fields.kind();
     let engine = kind.strip_suffix("-sql").and_then(Engine::from_name);
-    let engine =
-        engine.ok_or_else(|| format!("Lectern reads sqlite-sql, postgres-sql and mysql-sql tools, not {kind}"))?;
+    let engine = engine.ok_or_else(|| {
+        Reason::UnreadableFile.error(format!(
+            "Lectern reads sqlite-sql, postgres-sql and mysql-sql tools, not {kind}"
+        ))
+    })?;
     if !fields.list("templateParameters").is_empty() {
-        return Err("it splices text into its SQL (templateParameters), which Lectern never does".to_owned());
+        return Err(
+            Reason::UnreadableFile.error("it splices text into its SQL (templateParameters), which Lectern never does")
+        );
     }
     if !fields.list("authRequired").is_empty() || !fields.list("scopesRequired").is_empty() {
-        return Err("it needs an auth service; add it by hand, in a collection that only its callers reach".to_owned());
+        return Err(Reason::UnreadableFile
+            .error("it needs an auth service; add it by hand, in a collection that only its callers reach"));
     }
-    let sql = fields.text("statement").ok_or("it has no statement")?;
+    let sql = fields
+        .text("statement")
+        .ok_or_else(|| Reason::InvalidField.error("it has no statement"))?;
     if sql.contains("{{") {
-        return Err("its statement is a template, and Lectern splices no text into SQL".to_owned());
+        return Err(Reason::UnreadableFile.error("its statement is a template, and Lectern splices no text into SQL"));
     }
     let (mut bound, mut parameters, mut remarks) = (Vec::new(), Vec::new(), Vec::new());
     for given in fields.list("parameters") {
@@ -58,7 +68,7 @@ pub(super) fn read(name: &str, fields: &mut Fields<'_>) -> Result<ImportedItem, 
     let tool = json!({
         "name": fitting_name(name),
         "description": fields.text("description").map(|text| text.trim().to_owned()),
-        "source": fitting_name(&fields.text("source").ok_or("it names no source")?),
+        "source": fitting_name(&fields.text("source").ok_or_else(|| Reason::InvalidField.error("it names no source"))?),
         "sql": statement::with_named_parameters(sql.trim(), engine, &bound)?,
         "parameters": parameters,
         "annotations": fields.take("annotations"),
@@ -76,16 +86,16 @@ pub(super) fn parameter_name(name: &str) -> String {
 }
 
 /// Splits a parameter into its name and its other keys.
-pub(super) fn named(parameter: Value) -> Result<(String, Map<String, Value>), String> {
+pub(super) fn named(parameter: Value) -> Result<(String, Map<String, Value>), ValidationError> {
     let Value::Object(mut keys) = parameter else {
-        return Err("one of its parameters is not a mapping".to_owned());
+        return Err(Reason::InvalidField.error("one of its parameters is not a mapping"));
     };
     keys.retain(|_, value| !value.is_null());
     Ok((
         keys.shift_remove("name")
             .as_ref()
             .map(coerce::display)
-            .ok_or("one of its parameters has no name")?,
+            .ok_or_else(|| Reason::InvalidField.error("one of its parameters has no name"))?,
         keys,
     ))
 }
@@ -103,13 +113,13 @@ fn json_type(theirs: Option<Value>) -> String {
     .to_owned()
 }
 
-pub(super) fn check_supported(name: &str, keys: &mut Map<String, Value>) -> Result<(), String> {
+pub(super) fn check_supported(name: &str, keys: &mut Map<String, Value>) -> Result<(), ValidationError> {
     for (key, why) in UNSUPPORTED {
         if keys
             .shift_remove(key)
             .is_some_and(|value| value != false && value != json!([]))
         {
-            return Err(format!("its parameter {name} {why}"));
+            return Err(Reason::UnreadableFile.error(format!("its parameter {name} {why}")));
         }
     }
     Ok(())
@@ -138,7 +148,7 @@ fn any_of(values: &[Value]) -> String {
     .join("|")
 }
 
-fn schema(name: &str, keys: &mut Map<String, Value>, remarks: &mut Vec<String>) -> Result<Value, String> {
+fn schema(name: &str, keys: &mut Map<String, Value>, remarks: &mut Vec<String>) -> Result<Value, ValidationError> {
     check_supported(name, keys)?;
     let kind = json_type(keys.shift_remove("type"));
     let mut converted = json!({"type": kind});
@@ -165,7 +175,7 @@ fn schema(name: &str, keys: &mut Map<String, Value>, remarks: &mut Vec<String>) 
     }
     let [allowed, excluded] = ["allowedValues", "excludedValues"].map(|key| list_of(keys.shift_remove(key)));
     if kind != "string" && !allowed.iter().chain(&excluded).all(is_plain) {
-        return Err(format!("its parameter {name} has a pattern, and is not a string"));
+        return Err(Reason::InvalidField.error(format!("its parameter {name} has a pattern, and is not a string")));
     }
     let exact = |values: Vec<Value>| {
         if kind == "string" {

@@ -5,7 +5,10 @@
 
 use regex::Captures;
 
-use crate::formats::importers::text::patterns;
+use crate::{
+    formats::importers::text::patterns,
+    model::{reason::Reason, validation::ValidationError},
+};
 
 patterns! {
     VARIABLE = r"\$\{([A-Za-z0-9_]+)(?::([^}]*))?\}";
@@ -13,7 +16,7 @@ patterns! {
 }
 
 /// The value of each masked variable, or the reason why it has none.
-pub(super) struct Variables(Vec<Result<String, String>>);
+pub(super) struct Variables(Vec<Result<String, ValidationError>>);
 
 impl Variables {
     /// Replaces each variable in the text with a numbered marker, and looks up its value.
@@ -25,10 +28,10 @@ impl Variables {
                 true => std::env::var(name)
                     .ok()
                     .or(default)
-                    .ok_or_else(|| format!("the variable {name} is not set")),
-                false => Err(format!(
+                    .ok_or_else(|| Reason::InvalidField.error(format!("the variable {name} is not set"))),
+                false => Err(Reason::InvalidField.error(format!(
                     "it uses ${{{name}}}, and variables are filled on the command line only"
-                )),
+                ))),
             });
             format!("\u{e000}{}\u{e001}", values.len() - 1)
         });
@@ -36,7 +39,7 @@ impl Variables {
     }
 
     /// Replaces the markers with their values. The error of the first variable without a value goes into `unfilled`.
-    pub fn fill(&self, text: &str, unfilled: &mut Option<String>) -> String {
+    pub fn fill(&self, text: &str, unfilled: &mut Option<ValidationError>) -> String {
         let filled = MASK.replace_all(text, |found: &Captures<'_>| {
             match found[1].parse().ok().and_then(|index: usize| self.0.get(index)) {
                 Some(Ok(value)) => value.clone(),

@@ -16,7 +16,10 @@ use self::{
     number_format::CellFormat,
 };
 use super::grid::{Grid, MAX_COLUMNS, RawCell, RawRow, RowVisitor, too_wide};
-use crate::{formats::DAMAGED, model::sql::upload::UploadReport};
+use crate::{
+    formats::error::damaged,
+    model::{reason::Reason, sql::upload::UploadReport, validation::ValidationError},
+};
 
 const ZIP: &[u8] = b"PK\x03\x04";
 /// Old Excel files start with this signature, and so do new ones that have a password.
@@ -48,14 +51,15 @@ struct Findings {
 
 impl<'a> Workbook<'a> {
     /// Opens a workbook, or returns `None` if the bytes are not one. The file's name plays no part.
-    pub fn open(bytes: &'a [u8]) -> Result<Option<Self>, String> {
+    pub fn open(bytes: &'a [u8]) -> Result<Option<Self>, ValidationError> {
         if !bytes.starts_with(ZIP) && !bytes.starts_with(COMPOUND_FILE) {
             return Ok(None);
         }
         let sheets =
             calamine::open_workbook_auto_from_rs(Cursor::new(bytes)).map_err(|_| match bytes.starts_with(ZIP) {
-                true => DAMAGED,
-                false => "the file needs a password, or is no workbook; save a copy as .xlsx without one",
+                true => damaged(),
+                false => Reason::UnreadableFile
+                    .error("the file needs a password, or is no workbook; save a copy as .xlsx without one"),
             })?;
         let ods_layouts = if let Sheets::Ods(_) = sheets {
             ods::layouts(bytes)?
@@ -81,13 +85,13 @@ impl<'a> Workbook<'a> {
             .collect()
     }
 
-    pub fn sheet<'b>(&'b mut self, title: &'b str, includes_hidden: bool) -> Result<Sheet<'a, 'b>, String> {
+    pub fn sheet<'b>(&'b mut self, title: &'b str, includes_hidden: bool) -> Result<Sheet<'a, 'b>, ValidationError> {
         let index = self
             .sheets
             .sheet_names()
             .iter()
             .position(|name| name == title)
-            .ok_or(DAMAGED)?;
+            .ok_or_else(damaged)?;
         let mut layout = match &mut self.sheets {
             Sheets::Xlsx(book) => SheetLayout {
                 counts_from_1904: book.has_1904_epoch(),
@@ -95,12 +99,12 @@ impl<'a> Workbook<'a> {
             },
             Sheets::Xls(book) => SheetLayout {
                 counts_from_1904: book.has_1904_epoch(),
-                merges: book.merge_cells_by_sheet_name(title).map_err(|_| DAMAGED)?,
-                ..xls::layout(self.bytes, index).ok_or(DAMAGED)?
+                merges: book.merge_cells_by_sheet_name(title).map_err(|_| damaged())?,
+                ..xls::layout(self.bytes, index).ok_or_else(damaged)?
             },
             Sheets::Xlsb(book) => SheetLayout {
                 counts_from_1904: book.has_1904_epoch(),
-                merges: book.merge_cells_by_sheet_name(title).map_err(|_| DAMAGED)?,
+                merges: book.merge_cells_by_sheet_name(title).map_err(|_| damaged())?,
                 ..xlsb::layout(self.bytes, title)?
             },
             Sheets::Ods(_) => self.ods_layouts.remove(title).unwrap_or_default(),
@@ -138,7 +142,7 @@ impl Gatherer<'_> {
         place @ (row, column): CellPosition,
         data: &Data,
         format: Option<&CellFormat>,
-    ) -> Result<bool, String> {
+    ) -> Result<bool, ValidationError> {
         let raw = match self.layout.shown.get(&place) {
             _ if self.layout.unsaved.contains(&place) => {
                 RawCell::Unsaved(format!("{}{}", column_letters(column), row + 1))
@@ -167,7 +171,7 @@ impl Gatherer<'_> {
         Ok(should_continue)
     }
 
-    fn flush(&mut self) -> Result<bool, String> {
+    fn flush(&mut self) -> Result<bool, ValidationError> {
         let (mut cells, mut hidden_above) = (std::mem::take(&mut self.cells), 0);
         if cells.is_empty() {
             return Ok(true);
@@ -200,7 +204,7 @@ impl Gatherer<'_> {
 }
 
 impl Grid for Sheet<'_, '_> {
-    fn each_row(&mut self, visit: RowVisitor<'_>) -> Result<(), String> {
+    fn each_row(&mut self, visit: RowVisitor<'_>) -> Result<(), ValidationError> {
         let mut gatherer = Gatherer {
             layout: &self.layout,
             includes_hidden: self.includes_hidden,
@@ -211,13 +215,13 @@ impl Grid for Sheet<'_, '_> {
             visit,
         };
         if let Sheets::Xlsx(workbook) = &mut self.workbook.sheets {
-            let mut cells = workbook.worksheet_cells_reader(self.title).map_err(|_| DAMAGED)?;
+            let mut cells = workbook.worksheet_cells_reader(self.title).map_err(|_| damaged())?;
             let formats = cells.styles().iter().map(|style| {
                 let format = style.number_format.as_ref()?;
                 CellFormat::parse(&format.format_code).or_else(|| CellFormat::local_currency(format.format_id?))
             });
             let formats = Vec::from_iter(formats);
-            while let Some((cell, style)) = cells.next_cell_with_style_id().map_err(|_| DAMAGED)? {
+            while let Some((cell, style)) = cells.next_cell_with_style_id().map_err(|_| damaged())? {
                 let ((row, column), format) = (cell.get_position(), formats.get(style).and_then(Option::as_ref));
                 if !gatherer.add(
                     (row as usize, column as usize),
@@ -229,7 +233,11 @@ impl Grid for Sheet<'_, '_> {
             }
         } else {
             // The other formats can only be read whole.
-            let range = self.workbook.sheets.worksheet_range(self.title).map_err(|_| DAMAGED)?;
+            let range = self
+                .workbook
+                .sheets
+                .worksheet_range(self.title)
+                .map_err(|_| damaged())?;
             let (top, left) = range.start().unwrap_or_default();
             let used = range
                 .used_cells()

@@ -6,20 +6,23 @@ use calamine::Dimensions;
 use quick_xml::events::{BytesStart, Event};
 
 use super::{layout::SheetLayout, xlsx::attribute};
-use crate::formats::{DAMAGED, archive::Archive, spreadsheet::grid::MAX_COLUMNS};
+use crate::{
+    formats::{archive::Archive, error::damaged, spreadsheet::grid::MAX_COLUMNS},
+    model::validation::ValidationError,
+};
 
 /// No spreadsheet program has more rows.
 const MAX_ROWS: usize = 1 << 24;
 
 /// Returns the layout of every sheet, keyed by its title.
-pub fn layouts(bytes: &[u8]) -> Result<HashMap<String, SheetLayout>, String> {
+pub fn layouts(bytes: &[u8]) -> Result<HashMap<String, SheetLayout>, ValidationError> {
     let mut archive = Archive::open(bytes)?;
-    let mut reader = quick_xml::Reader::from_reader(archive.stream("content.xml")?.ok_or(DAMAGED)?);
+    let mut reader = quick_xml::Reader::from_reader(archive.stream("content.xml")?.ok_or_else(damaged)?);
     reader.config_mut().expand_empty_elements = true;
     let (mut layouts, mut scan, mut buffer, mut counts_from_1904) =
         (HashMap::new(), Scan::default(), Vec::new(), false);
     loop {
-        match reader.read_event_into(&mut buffer).map_err(|_| DAMAGED)? {
+        match reader.read_event_into(&mut buffer).map_err(|_| damaged())? {
             Event::Start(element) => match element.local_name().as_ref() {
                 "null-date" => {
                     counts_from_1904 = attribute(&element, "date-value").is_some_and(|day| day.starts_with("1904"))
@@ -33,7 +36,7 @@ pub fn layouts(bytes: &[u8]) -> Result<HashMap<String, SheetLayout>, String> {
                 "annotation" => {
                     reader
                         .read_to_end_into(element.name(), &mut Vec::new())
-                        .map_err(|_| DAMAGED)?;
+                        .map_err(|_| damaged())?;
                 }
                 _ => scan.start(&element),
             },

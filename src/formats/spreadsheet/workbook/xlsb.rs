@@ -3,10 +3,13 @@
 use std::collections::HashMap;
 
 use super::{layout::SheetLayout, xls::numbered_format};
-use crate::formats::{
-    DAMAGED,
-    archive::Archive,
-    binary::{u16_at, u32_at},
+use crate::{
+    formats::{
+        archive::Archive,
+        binary::{u16_at, u32_at},
+        error::damaged,
+    },
+    model::validation::ValidationError,
 };
 
 const ROW: usize = 0;
@@ -19,10 +22,10 @@ const COLUMNS: usize = 60;
 const SHEET: usize = 156;
 const START_OF_CELL_STYLES: usize = 617;
 
-pub fn layout(bytes: &[u8], title: &str) -> Result<SheetLayout, String> {
+pub fn layout(bytes: &[u8], title: &str) -> Result<SheetLayout, ValidationError> {
     let mut archive = Archive::open(bytes)?;
     let (workbook, related) = (
-        archive.bytes("xl/workbook.bin")?.ok_or(DAMAGED)?,
+        archive.bytes("xl/workbook.bin")?.ok_or_else(damaged)?,
         archive.relationships("xl/workbook.bin")?,
     );
     let id = records(&workbook)
@@ -34,12 +37,12 @@ pub fn layout(bytes: &[u8], title: &str) -> Result<SheetLayout, String> {
     let part = related
         .iter()
         .find(|related| Some(&related.id) == id.as_ref())
-        .ok_or(DAMAGED)?;
+        .ok_or_else(damaged)?;
     let (sheet, styles) = (
-        archive.bytes(&part.part)?.ok_or(DAMAGED)?,
+        archive.bytes(&part.part)?.ok_or_else(damaged)?,
         archive.bytes("xl/styles.bin")?.unwrap_or_default(),
     );
-    read(&sheet, &styles).ok_or_else(|| DAMAGED.to_owned())
+    read(&sheet, &styles).ok_or_else(damaged)
 }
 
 fn read(sheet: &[u8], styles: &[u8]) -> Option<SheetLayout> {

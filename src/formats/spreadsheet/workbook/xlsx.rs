@@ -9,34 +9,37 @@ use quick_xml::{
 };
 
 use super::layout::{CellPosition, SheetLayout};
-use crate::formats::{DAMAGED, archive::Archive};
+use crate::{
+    formats::{archive::Archive, error::damaged},
+    model::validation::ValidationError,
+};
 
-pub fn layout(bytes: &[u8], title: &str) -> Result<SheetLayout, String> {
+pub fn layout(bytes: &[u8], title: &str) -> Result<SheetLayout, ValidationError> {
     let mut archive = Archive::open(bytes)?;
     let main = archive.main_part("xl/workbook.xml")?;
-    let source = archive.text(&main)?.ok_or(DAMAGED)?;
-    let workbook = roxmltree::Document::parse(&source).map_err(|_| DAMAGED)?;
+    let source = archive.text(&main)?.ok_or_else(damaged)?;
+    let workbook = roxmltree::Document::parse(&source).map_err(|_| damaged())?;
     let entry = workbook
         .descendants()
         .find(|node| node.has_tag_name("sheet") && node.attribute("name") == Some(title));
     let id = entry
         .and_then(|entry| entry.attributes().find(|attribute| attribute.name() == "id"))
-        .ok_or(DAMAGED)?;
+        .ok_or_else(damaged)?;
     let part = archive
         .relationships(&main)?
         .into_iter()
         .find(|related| related.id == id.value())
-        .ok_or(DAMAGED)?
+        .ok_or_else(damaged)?
         .part;
     let was_never_calculated = workbook
         .descendants()
         .any(|node| is_true(node.attribute("fullCalcOnLoad")));
 
-    let mut reader = quick_xml::Reader::from_reader(archive.stream(&part)?.ok_or(DAMAGED)?);
+    let mut reader = quick_xml::Reader::from_reader(archive.stream(&part)?.ok_or_else(damaged)?);
     reader.config_mut().expand_empty_elements = true;
     let (mut scan, mut buffer) = (Scan::default(), Vec::new());
     loop {
-        match reader.read_event_into(&mut buffer).map_err(|_| DAMAGED)? {
+        match reader.read_event_into(&mut buffer).map_err(|_| damaged())? {
             Event::Start(element) => scan.start(&element),
             Event::Text(text) if scan.is_in_value && scan.cell.has_formula => scan.cell.value += text.trim(),
             Event::End(element) => scan.end(element.local_name().as_ref()),

@@ -4,7 +4,8 @@ use serde_json::Value;
 
 use crate::model::{
     json::{coerce::JsonType, parameters::declared_type},
-    validation::quote,
+    reason::Reason,
+    validation::{ValidationError, quote},
 };
 
 const KEYWORD: &str = "x-mcp-header";
@@ -18,7 +19,7 @@ pub struct MirroredHeader {
     pub path: Vec<String>,
 }
 
-pub(super) fn find(schema: &Value) -> Result<Vec<MirroredHeader>, String> {
+pub(super) fn find(schema: &Value) -> Result<Vec<MirroredHeader>, ValidationError> {
     let mut found = Vec::new();
     visit(schema, Some(Vec::new()), &mut found)?;
     Ok(found)
@@ -26,7 +27,7 @@ pub(super) fn find(schema: &Value) -> Result<Vec<MirroredHeader>, String> {
 
 /// Collects the annotated properties under `schema`. `path` is `None` once the way from the root has passed through any
 /// keyword but `properties`.
-fn visit(schema: &Value, path: Option<Vec<String>>, found: &mut Vec<MirroredHeader>) -> Result<(), String> {
+fn visit(schema: &Value, path: Option<Vec<String>>, found: &mut Vec<MirroredHeader>) -> Result<(), ValidationError> {
     let Value::Object(keywords) = schema else {
         return schema
             .as_array()
@@ -39,7 +40,7 @@ fn visit(schema: &Value, path: Option<Vec<String>>, found: &mut Vec<MirroredHead
             (KEYWORD, _) => {
                 let header = header(schema, value, path.clone())?;
                 if found.iter().any(|other| other.name.eq_ignore_ascii_case(&header.name)) {
-                    return Err(format!("{KEYWORD} {} appears twice", quote(&header.name)));
+                    return Err(Reason::InvalidField.error(format!("{KEYWORD} {} appears twice", quote(&header.name))));
                 }
                 found.push(header);
             }
@@ -60,7 +61,7 @@ fn visit(schema: &Value, path: Option<Vec<String>>, found: &mut Vec<MirroredHead
     Ok(())
 }
 
-fn header(schema: &Value, name: &Value, path: Option<Vec<String>>) -> Result<MirroredHeader, String> {
+fn header(schema: &Value, name: &Value, path: Option<Vec<String>>) -> Result<MirroredHeader, ValidationError> {
     let is_token = |name: &&str| {
         !name.is_empty()
             && name
@@ -70,12 +71,14 @@ fn header(schema: &Value, name: &Value, path: Option<Vec<String>>) -> Result<Mir
     let name = name
         .as_str()
         .filter(is_token)
-        .ok_or(format!("{KEYWORD} must be an HTTP header name, such as Region"))?;
+        .ok_or_else(|| Reason::InvalidField.error(format!("{KEYWORD} must be an HTTP header name, such as Region")))?;
     let path = path.filter(|path| !path.is_empty());
-    let path = path.ok_or(format!(
-        "{KEYWORD} {} must be on a property that only `properties` lead to",
-        quote(name)
-    ))?;
+    let path = path.ok_or_else(|| {
+        Reason::InvalidField.error(format!(
+            "{KEYWORD} {} must be on a property that only `properties` lead to",
+            quote(name)
+        ))
+    })?;
     // Clients do not accept a list of types as a primitive type, even if it only adds null.
     match declared_type(schema) {
         Some(JsonType::String | JsonType::Integer | JsonType::Boolean) if schema["type"].is_string() => {
@@ -84,9 +87,9 @@ fn header(schema: &Value, name: &Value, path: Option<Vec<String>>) -> Result<Mir
                 path,
             })
         }
-        _ => Err(format!(
+        _ => Err(Reason::InvalidField.error(format!(
             "{KEYWORD} {} must be on a string, an integer or a boolean",
             quote(name)
-        )),
+        ))),
     }
 }

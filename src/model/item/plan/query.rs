@@ -74,7 +74,7 @@ pub(super) fn statement(
     engine: Engine,
     declared: &HashSet<&str>,
 ) -> Result<Statement, ValidationError> {
-    let statement = Statement::parse(sql, engine).map_err(|message| ValidationError::new(field, message))?;
+    let statement = Statement::parse(sql, engine).map_err(|error| error.within(field))?;
     if let Some(name) = statement.arguments().find(|name| !declared.contains(name)) {
         return Err(ValidationError::new(
             field,

@@ -84,7 +84,7 @@ impl ReadPlan {
         let written = definition.uri_template.as_deref().unwrap_or_default();
         let template: UriTemplate = written
             .parse()
-            .map_err(|message: String| ValidationError::new("uriTemplate", message))?;
+            .map_err(|error: ValidationError| error.within("uriTemplate"))?;
         let variables: HashSet<&str> = template.variables().map(|(name, _)| name).collect();
         require(
             !variables.is_empty(),

@@ -70,7 +70,7 @@ impl ToolPlan {
             }
             None => ("parameters", Parameters::from_list("parameters", &tool.parameters)?),
         };
-        let headers = headers::find(&parameters.schema.json).map_err(|message| ValidationError::new(field, message))?;
+        let headers = headers::find(&parameters.schema.json).map_err(|error| error.within(field))?;
         let mut known: HashSet<&str> = parameters.names().collect();
         let questions = elicitation::plan(&tool.ask, &mut known)?;
         let query = QueryPlan::of(query, Returns::Rows, engine, &known)?;
@@ -100,7 +100,7 @@ impl ToolPlan {
                 "outputSchema",
                 "write a schema, as in {type: object}",
             )?;
-            Schema::compile(schema.clone()).map_err(|message| ValidationError::new("outputSchema", message))
+            Schema::compile(schema.clone()).map_err(|error| error.within("outputSchema"))
         };
         Ok(Self {
             aliases: Aliases::of(parameters.names()),
@@ -119,7 +119,7 @@ impl ToolPlan {
                 .as_deref()
                 .map(str::parse)
                 .transpose()
-                .map_err(|message: String| ValidationError::new("link", message))?,
+                .map_err(|error: ValidationError| error.within("link"))?,
             given_output: tool.output_schema.as_ref().map(output).transpose()?,
             parameters,
         })

@@ -3,7 +3,11 @@
 use std::{collections::HashSet, str::FromStr};
 
 use super::{UriTemplate, sequence::Sequence};
-use crate::model::{text::uri, validation::quote};
+use crate::model::{
+    reason::Reason,
+    text::uri,
+    validation::{ValidationError, quote},
+};
 
 const FORMS: &str = "use {x}, {+x}, {/x}, {.x}, {?x,y} or {&x}";
 
@@ -23,10 +27,10 @@ struct Parser {
 }
 
 impl FromStr for UriTemplate {
-    type Err = String;
+    type Err = ValidationError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
-        uri::check("", text).map_err(|problem| problem.message)?;
+    fn from_str(text: &str) -> Result<Self, ValidationError> {
+        uri::check("", text)?;
         let template = Self {
             path: Sequence::default(),
             pairs: Vec::new(),
@@ -41,7 +45,9 @@ impl FromStr for UriTemplate {
         parser.literal(&scheme.to_ascii_lowercase())?;
         while let Some((literal, after)) = rest.split_once('{') {
             let expression;
-            (expression, rest) = after.split_once('}').ok_or("a { is never closed")?;
+            (expression, rest) = after
+                .split_once('}')
+                .ok_or_else(|| Reason::InvalidField.error("a { is never closed"))?;
             parser.literal(literal)?;
             parser.expression(expression)?;
         }
@@ -59,21 +65,22 @@ impl FromStr for UriTemplate {
                 all.map(String::as_str).find(|key| !keys.insert(*key))
             });
         match repeated {
-            Some(name) => Err(format!("{name} appears twice")),
+            Some(name) => Err(Reason::InvalidField.error(format!("{name} appears twice"))),
             None => Ok(template),
         }
     }
 }
 
 impl Parser {
-    fn sequence(&mut self) -> Result<&mut Sequence, String> {
+    fn sequence(&mut self) -> Result<&mut Sequence, ValidationError> {
         let sequence = match self.place {
             UriPart::Path => Some(&mut self.template.path),
             UriPart::Value => self.template.pairs.last_mut().map(|(_, value)| value),
             UriPart::Fragment => self.template.fragment.as_mut(),
             UriPart::Key(_) | UriPart::AfterOptional => None,
         };
-        sequence.ok_or_else(|| "in the query, write key={x} pairs first and {?x} or {&x} last".to_owned())
+        sequence
+            .ok_or_else(|| Reason::InvalidField.error("in the query, write key={x} pairs first and {?x} or {&x} last"))
     }
 
     fn end_key(&mut self) {
@@ -87,9 +94,9 @@ impl Parser {
         }
     }
 
-    fn literal(&mut self, text: &str) -> Result<(), String> {
+    fn literal(&mut self, text: &str) -> Result<(), ValidationError> {
         if text.contains('}') {
-            return Err("a } has no { before it".to_owned());
+            return Err(Reason::InvalidField.error("a } has no { before it"));
         }
         let marks = ['?', '#', '&', '='];
         for piece in text.split_inclusive(marks) {
@@ -104,7 +111,7 @@ impl Parser {
         Ok(())
     }
 
-    fn mark(&mut self, mark: &str) -> Result<(), String> {
+    fn mark(&mut self, mark: &str) -> Result<(), ValidationError> {
         match (mark, &self.place) {
             ("", _) => {}
             ("?", UriPart::Path) | ("&", UriPart::Key(_) | UriPart::Value) => {
@@ -122,7 +129,7 @@ impl Parser {
         Ok(())
     }
 
-    fn expression(&mut self, expression: &str) -> Result<(), String> {
+    fn expression(&mut self, expression: &str) -> Result<(), ValidationError> {
         let (operator, list) = expression.split_at(usize::from(expression.starts_with(['+', '/', '.', '?', '&'])));
         let names: Vec<&str> = list.split(',').collect();
         let well_named = |name: &&str| {
@@ -132,13 +139,13 @@ impl Parser {
         let is_query = matches!(operator, "?" | "&");
         if !names.iter().all(well_named) || (names.len() > 1 && !is_query) {
             let shown = quote(&format!("{{{expression}}}"));
-            return Err(format!(
+            return Err(Reason::InvalidField.error(format!(
                 "{shown} is not supported; {FORMS}, with names made of A-Z, a-z, 0-9 and _"
-            ));
+            )));
         }
         if is_query {
             if self.place == UriPart::Fragment || (operator == "?") != (self.place == UriPart::Path) {
-                return Err("{?x} starts the query and {&x} continues it".to_owned());
+                return Err(Reason::InvalidField.error("{?x} starts the query and {&x} continues it"));
             }
             self.end_key();
             self.place = UriPart::AfterOptional;
@@ -146,7 +153,7 @@ impl Parser {
             return Ok(());
         }
         if operator == "+" && self.place == UriPart::Value {
-            return Err("{+x} cannot be matched inside a query; use {x}".to_owned());
+            return Err(Reason::InvalidField.error("{+x} cannot be matched inside a query; use {x}"));
         }
         let sequence = self.sequence()?;
         sequence.push_literal(operator.trim_start_matches('+'));

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use percent_encoding::percent_decode_str;
 
-use crate::model::text::uri;
+use crate::model::{reason::Reason, text::uri, validation::ValidationError};
 
 #[derive(Clone, Debug, Default)]
 pub struct Sequence {
@@ -25,7 +25,7 @@ impl Sequence {
         uri::normalize_into(&mut self.suffix, text, None);
     }
 
-    pub fn push_variable(&mut self, name: &str, crosses_slashes: bool) -> Result<(), String> {
+    pub fn push_variable(&mut self, name: &str, crosses_slashes: bool) -> Result<(), ValidationError> {
         if let Some(previous) = self.slots.last() {
             let separated = if crosses_slashes {
                 self.suffix.contains('/') && !self.slots.iter().any(|slot| slot.crosses_slashes)
@@ -38,10 +38,10 @@ impl Sequence {
                 } else {
                     "separate them with /, a comma or a colon"
                 };
-                return Err(format!(
+                return Err(Reason::InvalidField.error(format!(
                     "it is not clear where {} ends and {name} begins; {advice}",
                     previous.name
-                ));
+                )));
             }
         }
         self.slots.push(Slot {
