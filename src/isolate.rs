@@ -54,7 +54,7 @@ pub async fn isolated<T: Task>(
         }),
         Ok(Err(error)) => {
             tracing::error!(%error, "cannot start the process that reads files");
-            Err(Reason::InvalidField.error("files cannot be read just now; the server's log says why"))
+            Err(Reason::Unavailable.error("files cannot be read just now; the server's log says why"))
         }
         Err(_) => Err(Reason::LimitExceeded.error(format!(
             "the file was not read within the limit of {} seconds; split it up",

@@ -156,11 +156,12 @@ async fn source_to_replace(tenant: &mut Tenant, name: &str) -> Result<Option<Sou
 
 fn unwritable(error: io::Error) -> ServiceError {
     tracing::error!(%error, "cannot use the data directory for an upload");
-    ValidationError::new(
-        "file",
-        "the server cannot write to its data directory; its log says why",
-    )
-    .into()
+    Reason::Unavailable
+        .at(
+            "file",
+            "the server cannot write to its data directory; its log says why",
+        )
+        .into()
 }
 
 /// Warns of columns that changed to or from text. A key that was a number and is now text, say, is no longer found by

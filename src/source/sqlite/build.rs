@@ -29,7 +29,7 @@ pub fn create(path: &Path, script: &str) -> Result<(), Box<dyn std::error::Error
 /// Writes an uploaded database to `path`, in a form that needs no write-ahead log beside it, and checks its integrity.
 pub fn copy_uploaded(path: &Path, bytes: &[u8]) -> Result<(), ValidationError> {
     std::fs::write(path, bytes)
-        .map_err(|error| Reason::InvalidField.error(format!("the file cannot be written: {}", error.kind())))?;
+        .map_err(|error| Reason::Unavailable.error(format!("the file cannot be written: {}", error.kind())))?;
     let check = || {
         let connection = Connection::open(path)?;
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_DEFENSIVE, true)?;
@@ -55,7 +55,7 @@ pub struct Builder {
 impl Builder {
     pub fn new(path: &Path, max_bytes: usize) -> Result<Self, ValidationError> {
         let connection =
-            Connection::open(path).map_err(|_| Reason::InvalidField.error("the database cannot be written"))?;
+            Connection::open(path).map_err(|_| Reason::Unavailable.error("the database cannot be written"))?;
         let builder = Self {
             connection,
             max_bytes,

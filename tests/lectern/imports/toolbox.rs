@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::{
-    importing::assert_says,
+    imports::importing::assert_says,
     support::{Api, App, Database, Engine},
 };
 
