@@ -43,7 +43,7 @@ pub struct McpHandler {
 
 /// The context of one request. It holds one catalog throughout, so it never sees part of an edit.
 pub struct RequestContext<'a> {
-    pub(super) node: &'a McpHandler,
+    pub(super) handler: &'a McpHandler,
     pub(super) catalog: Arc<Catalog>,
     pub(super) caller: &'a Caller,
     /// The id of the OAuth consent, if an app makes the request on behalf of a member.
@@ -155,7 +155,7 @@ impl McpHandler {
     fn context<'a>(&'a self, catalog: Arc<Catalog>, caller: &'a Caller, purpose: RequestPurpose) -> RequestContext<'a> {
         let (revision, least_ms_left) = (Revision::LATEST, u64::MAX.into());
         RequestContext {
-            node: self,
+            handler: self,
             catalog,
             caller,
             consent: None,
@@ -184,7 +184,7 @@ impl RequestContext<'_> {
 
     pub(super) fn start_use(&self, item: &Item) -> UseTimer<'_> {
         UseTimer::start(
-            (self.purpose == RequestPurpose::Client).then_some(&self.node.uses),
+            (self.purpose == RequestPurpose::Client).then_some(&self.handler.uses),
             self.caller.workspace,
             item.id,
         )
@@ -193,7 +193,7 @@ impl RequestContext<'_> {
     /// Schedules a check of all the items that use this item's source.
     pub(super) fn suspect(&self, item: &Item) {
         if self.purpose != RequestPurpose::Watch && item.id != 0 {
-            self.node.suspects.note(
+            self.handler.suspects.note(
                 self.caller.workspace,
                 item.definition.query.source.as_deref().unwrap_or_default(),
             );
@@ -205,11 +205,11 @@ impl RequestContext<'_> {
         if let Some(permits) = self.permits {
             permits.reserve(item.content_size()).await?;
         }
-        Ok(self.node.catalogs.body(self.caller.workspace, item).await?)
+        Ok(self.handler.catalogs.body(self.caller.workspace, item).await?)
     }
 
     pub(super) fn limits(&self) -> &Limits {
-        &self.node.limits
+        &self.handler.limits
     }
 
     pub(super) fn hint(&self, ttl_ms: u64) -> CacheHint {

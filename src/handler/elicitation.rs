@@ -36,7 +36,7 @@ pub enum ElicitationProgress {
 impl RequestContext<'_> {
     /// Runs one round of elicitation. If `writes` is set, an answer counts only when it comes with the encrypted state,
     /// and that state runs the item only once.
-    pub(super) async fn interview(
+    pub(super) async fn elicit(
         &self,
         item: &Item,
         questions: &[QuestionPlan],
@@ -98,7 +98,7 @@ impl RequestContext<'_> {
         arguments.extend(state.answers.clone());
 
         let Some(question) = questions.get(state.answered) else {
-            let mut tenant = self.node.store.tenant(self.caller.workspace);
+            let mut tenant = self.handler.store.tenant(self.caller.workspace);
             if writes
                 && !tenant
                     .spend_confirmation(&state.nonce, Timestamp(state.expires_at))
@@ -122,7 +122,7 @@ impl RequestContext<'_> {
             .as_object_mut()
             .map(|keywords| keywords.shift_remove("additionalProperties"));
         let json = serde_json::to_vec(&state).map_err(|error| RpcError::Internal(error.to_string()))?;
-        let state = self.node.store.keys().seal(&context, &json);
+        let state = self.handler.store.keys().seal(&context, &json);
         Ok(ElicitationProgress::Ask(Elicitation {
             key: question.key.clone(),
             message,
@@ -144,7 +144,7 @@ impl RequestContext<'_> {
             });
         };
         let state = self
-            .node
+            .handler
             .store
             .keys()
             .open(context, sealed)

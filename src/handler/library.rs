@@ -109,12 +109,12 @@ impl RequestContext<'_> {
     }
 
     async fn search(&self, query: &str) -> Result<ToolResult, RpcError> {
-        let (workspace, sources) = (self.caller.workspace, &self.node.sources);
+        let (workspace, sources) = (self.caller.workspace, &self.handler.sources);
         sources.set_share(workspace, self.catalog.workspace.hosting.quotas.queries);
         let time = self.limits().time(None);
         let core = SEARCH_PERMITS.take_within(Party::Workspace(workspace), 1, time).await?;
         let permits = (core, sources.permit(workspace, time).await?);
-        let mut tenant = self.node.store.tenant(workspace);
+        let mut tenant = self.handler.store.tenant(workspace);
         let (query, grant) = (query.to_owned(), self.caller.grant.clone());
         // The store continues a search after its client disconnects, so the permits must be held until it ends.
         let search = tokio::spawn(async move { (tenant.search(&query, &grant, MAX_RESULTS).await, permits).0 });

@@ -46,7 +46,7 @@ impl RequestContext<'_> {
     }
 
     pub async fn page(&self, kind: Kind, cursor: Option<&str>) -> Result<Page, RpcError> {
-        let keys = self.node.store.keys();
+        let keys = self.handler.store.keys();
         let context = || self.caller.seal_context(kind.plural());
         let open = |text| {
             let cursor = keys
@@ -140,7 +140,10 @@ impl RequestContext<'_> {
                 .take_if(|(version, _)| *version == item.version)
                 .map(|(_, last)| last);
             let target = self.catalog.source_of(&item.definition).map(|(target, _)| target);
-            if target.as_ref().is_some_and(|target| self.node.outages.is_down(target)) {
+            if target
+                .as_ref()
+                .is_some_and(|target| self.handler.outages.is_down(target))
+            {
                 page.hint.ttl_ms = 0;
                 continue;
             }
@@ -170,7 +173,7 @@ impl RequestContext<'_> {
                     if let (QueryError::Source(SourceError::TimedOut(_) | SourceError::Unreachable(_)), Some(target)) =
                         (error, target)
                     {
-                        self.node.outages.note(target, self.node.sources.clone()).await;
+                        self.handler.outages.note(target, self.handler.sources.clone()).await;
                     }
                     page.hint.ttl_ms = 0;
                     continue;

@@ -93,7 +93,7 @@ impl RequestContext<'_> {
         let template = self.item(Kind::Template, &probe.item_name)?;
         // While lists skip this source as down, listeners must not be told that its rows are back.
         if self
-            .node
+            .handler
             .outages
             .is_down(&self.catalog.source_of(&template.definition)?.0)
         {

@@ -38,7 +38,7 @@ impl RequestContext<'_> {
             let value = accept(argument, request.arguments.get(&argument.name))?;
             arguments.insert(argument.name.clone(), value.into());
         }
-        let arguments = match self.interview(item, &plan.questions, arguments, request, false).await? {
+        let arguments = match self.elicit(item, &plan.questions, arguments, request, false).await? {
             ElicitationProgress::Ready(arguments) => arguments,
             ElicitationProgress::Ask(elicitation) => return Ok(using.postponed(Outcome::InputRequired(elicitation))),
             ElicitationProgress::Stop(why) => return Err(RpcError::InvalidParams(why.to_owned())),

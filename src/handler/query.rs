@@ -83,20 +83,21 @@ impl RequestContext<'_> {
             budget,
             mode: &mode,
         };
-        let (node, workspace) = (self.node, self.caller.workspace);
-        node.sources
+        let (handler, workspace) = (self.handler, self.caller.workspace);
+        handler
+            .sources
             .set_share(workspace, self.catalog.workspace.hosting.quotas.queries);
         let result = match mode {
             Mode::Write { .. } if !writable => return Err(QueryError::ReadOnly),
             Mode::Write { keep: true } => {
-                let mut written = Written(Some((node.store.clone(), workspace, source.to_owned())));
-                let result = node.sources.run(&target, job).await;
+                let mut written = Written(Some((handler.store.clone(), workspace, source.to_owned())));
+                let result = handler.sources.run(&target, job).await;
                 // Announce the write before answering, so that the caller's next read is fresh on any node.
                 futures_util::future::OptionFuture::from(written.announce()).await;
                 result
             }
             _ if item.reuse_ms() > 0 && self.purpose == RequestPurpose::Client && !self.degraded => {
-                let reused = node.results.run(
+                let reused = handler.results.run(
                     workspace,
                     (item, field),
                     target,
@@ -109,7 +110,7 @@ impl RequestContext<'_> {
                     rows
                 })
             }
-            _ => node.sources.run(&target, job).await,
+            _ => handler.sources.run(&target, job).await,
         };
         if matches!(
             result,

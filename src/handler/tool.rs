@@ -98,7 +98,7 @@ impl RequestContext<'_> {
             );
         }
         let arguments = match self
-            .interview(item, &plan.questions, arguments, request, plan.writes)
+            .elicit(item, &plan.questions, arguments, request, plan.writes)
             .await?
         {
             ElicitationProgress::Ready(arguments) => arguments,
@@ -119,7 +119,7 @@ impl RequestContext<'_> {
             let subject = format!("tool {}", item.name());
             let is_real = self.purpose == RequestPurpose::Client;
             let action = if is_real { Action::CalledInDoubt } else { Action::Tried };
-            let mut tenant = self.node.store.tenant(self.caller.workspace);
+            let mut tenant = self.handler.store.tenant(self.caller.workspace);
             let row = Box::pin(tenant.audit_as(&self.caller.label, action, &subject)).await?;
             recorded = is_real.then_some(row);
         }
@@ -181,7 +181,7 @@ impl ToolCall<'_> {
         };
         if let Err(error) = self
             .context
-            .node
+            .handler
             .store
             .tenant(self.context.caller.workspace)
             .amend_audit(row, action)

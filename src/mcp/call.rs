@@ -39,7 +39,7 @@ pub(super) struct Call {
     /// The HTTP headers, in the revision that requires them to mirror a tool's arguments.
     pub(super) mirrors: Option<HeaderMap>,
     /// The channel for elicitation requests, in the 2025 revisions.
-    pub(super) line: Option<ElicitationChannel>,
+    pub(super) channel: Option<ElicitationChannel>,
 }
 
 impl Call {
@@ -58,7 +58,7 @@ impl Call {
             method,
             request,
             mirrors: None,
-            line: None,
+            channel: None,
         })
     }
 
@@ -68,11 +68,11 @@ impl Call {
     /// branch is boxed.
     pub(super) async fn answer(mut self) -> Result<Outcome, RpcError> {
         match self
-            .line
+            .channel
             .take()
             .filter(|_| self.method.may_ask() && !self.revision.is_stateless())
         {
-            Some(line) => Box::pin(self.answer_with_elicitation(line)).await,
+            Some(channel) => Box::pin(self.answer_with_elicitation(channel)).await,
             None => {
                 let accepts_forms = self.revision.is_stateless() && self.request.accepts_forms();
                 self.round(accepts_forms).await

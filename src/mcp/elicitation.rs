@@ -15,7 +15,7 @@ const MAX_TRIES: usize = 3;
 
 impl Call {
     /// Runs the call round by round, sending each question to the client and waiting for its answer.
-    pub(super) async fn answer_with_elicitation(mut self, line: ElicitationChannel) -> Result<Outcome, RpcError> {
+    pub(super) async fn answer_with_elicitation(mut self, channel: ElicitationChannel) -> Result<Outcome, RpcError> {
         let (hub, method) = (self.endpoint.hub.clone(), self.method);
         let stop = |why: &str| match method {
             Method::Call => Ok(Outcome::Tool(ToolResult::error(why))),
@@ -30,19 +30,19 @@ impl Call {
             if asked_keys.iter().filter(|key| **key == question.key).count() >= MAX_TRIES {
                 return stop("The answers did not fit the form, so nothing was run.");
             }
-            let mut open = hub.open_question(&self.admission, &line.session)?;
+            let mut open = hub.open_question(&self.admission, &channel.session)?;
             // If the send fails, the wait below sees that the channel is closed.
-            let _ = line.output.send(question.request(&open.id, self.revision)).await;
+            let _ = channel.output.send(question.request(&open.id, self.revision)).await;
             let answer = tokio::select! {
                 biased;
                 answer = &mut open.answer => answer.ok(),
                 () = tokio::time::sleep(TIME_TO_ANSWER) => None,
-                () = line.output.closed() => None,
-                () = line.ended.cancelled() => None,
+                () = channel.output.closed() => None,
+                () = channel.ended.cancelled() => None,
                 () = hub.shutdown.cancelled() => None,
             };
             let Some(answer) = answer else {
-                let _ = line.output.send(Elicitation::withdrawal(&open.id)).await;
+                let _ = channel.output.send(Elicitation::withdrawal(&open.id)).await;
                 return stop("The person did not answer, so nothing was run.");
             };
             if answer.is_null() {

@@ -83,7 +83,7 @@ impl SessionRequest {
         }
         let this = Self::find(endpoint, admission, headers).await?;
         let may_ask = this.revision.has_forms() && Method::parse(&request.method).is_some_and(Method::may_ask);
-        let (line, questions) = this
+        let (channel, questions) = this
             .session
             .as_ref()
             .filter(|session| may_ask && session.accepts_forms)
@@ -104,20 +104,24 @@ impl SessionRequest {
             this.revision,
             request.progress_token(),
             questions,
-            Box::pin(this.detached(request, line)),
+            Box::pin(this.detached(request, channel)),
         )
         .await)
     }
 
     /// Answers the request in a task of its own, because in these revisions a disconnect does not cancel it. Returns
     /// `None` if the client cancelled it.
-    async fn detached(self, request: Request, line: Option<ElicitationChannel>) -> Option<Result<Outcome, RpcError>> {
+    async fn detached(
+        self,
+        request: Request,
+        channel: Option<ElicitationChannel>,
+    ) -> Option<Result<Outcome, RpcError>> {
         let task = tokio::spawn(async move {
             let (workspace, id) = (self.admission.caller.workspace, request.id.to_string());
             self.endpoint
                 .hub
                 .calls
-                .run(workspace, &self.scope(), &id, self.answer(request, line))
+                .run(workspace, &self.scope(), &id, self.answer(request, channel))
                 .await
         });
         task.await
@@ -132,7 +136,7 @@ impl SessionRequest {
         )
     }
 
-    async fn answer(&self, request: Request, line: Option<ElicitationChannel>) -> Result<Outcome, RpcError> {
+    async fn answer(&self, request: Request, channel: Option<ElicitationChannel>) -> Result<Outcome, RpcError> {
         if request.has_metadata() && declared_revision(&request)?.is_stateless() {
             return Err(RpcError::InvalidRequest(format!(
                 "MCP {} has no batches",
@@ -148,7 +152,7 @@ impl SessionRequest {
                     "initialize cannot be part of a batch".to_owned(),
                 ));
             }
-            _ => return Call { line, ..call }.answer().await,
+            _ => return Call { channel, ..call }.answer().await,
         };
         let session_required = || {
             RpcError::InvalidParams(format!(
@@ -279,7 +283,7 @@ impl SessionRequest {
         if let Some(session) = session {
             subscription.watch(endpoint.sessions.subscriptions(&admission.caller, session).await?)?;
         }
-        subscription.announce().await;
+        subscription.replace_older_streams().await;
         subscription.settle().await;
         let renewal = tokio::time::interval(endpoint.sessions.idle_time() / 3);
         Ok(reply::events(stream::unfold(

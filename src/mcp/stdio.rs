@@ -33,7 +33,7 @@ struct Connection {
     /// The revision that the handshake agreed on, and the subscription that it opened.
     handshake: Option<(Revision, Arc<Subscription>)>,
     /// The channel for elicitation, if the handshake said that the client can show forms.
-    line: Option<(WorkspaceId, ElicitationChannel)>,
+    channel: Option<(WorkspaceId, ElicitationChannel)>,
     requests: JoinSet<()>,
     streams: JoinSet<()>,
     cancellable: HashMap<RequestId, AbortHandle>,
@@ -61,7 +61,7 @@ pub async fn serve_stdio(
             credential,
             output,
             handshake: None,
-            line: None,
+            channel: None,
             requests,
             streams,
             cancellable,
@@ -87,8 +87,8 @@ impl Connection {
                 .await?
                 == 0
             {
-                if let Some((_, line)) = &self.line {
-                    line.ended.cancel();
+                if let Some((_, channel)) = &self.channel {
+                    channel.ended.cancel();
                 }
                 while self.requests.join_next().await.is_some() {}
                 return Ok(());
@@ -178,11 +178,11 @@ impl Connection {
                 None
             }
             Ok(Message::Answer(id, answer)) => {
-                let (workspace, line) = self.line.as_ref()?;
+                let (workspace, channel) = self.channel.as_ref()?;
                 let passed = self
                     .endpoint
                     .hub
-                    .pass_answer(*workspace, &line.session, id, answer)
+                    .pass_answer(*workspace, &channel.session, id, answer)
                     .await;
                 passed.err().map(|error| error.response(None, self.revision()))
             }
@@ -226,12 +226,12 @@ impl Connection {
             }
             (Method::Initialize, None) => {
                 if revision.has_forms() && call.request.accepts_forms() {
-                    let line = ElicitationChannel {
+                    let channel = ElicitationChannel {
                         output: self.output.clone(),
                         session: random_text(),
                         ended: CancellationToken::new(),
                     };
-                    self.line = Some((admission.caller.workspace, line));
+                    self.channel = Some((admission.caller.workspace, channel));
                 }
                 let subscription = Arc::new(self.endpoint.hub.listen(admission, &Filter::all_lists(), None)?);
                 subscription.settle().await;
@@ -254,7 +254,7 @@ impl Connection {
                 Ok(Outcome::Empty)
             }
             _ => {
-                call.line = self.line.as_ref().map(|(_, line)| line.clone());
+                call.channel = self.channel.as_ref().map(|(_, channel)| channel.clone());
                 let task = match batch {
                     None => self.requests.spawn(answer(call, self.output.clone())),
                     Some(calls) => {

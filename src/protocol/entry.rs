@@ -72,7 +72,7 @@ impl ListEntry {
                     tool.annotations.clone().unwrap_or_default(),
                 );
             }
-            _ => {}
+            (Plan::Prompt(_) | Plan::Tool(_), _) => {}
         }
         if !about.icons.is_empty() {
             json["icons"] = json!(about.icons);

@@ -48,8 +48,9 @@ pub struct Servers {
 
 impl Servers {
     pub fn close_idle(&self, max_idle: Duration) {
-        self.postgres.close_idle(max_idle);
-        self.mysql.close_idle(max_idle);
+        let Self { postgres, mysql } = self;
+        postgres.close_idle(max_idle);
+        mysql.close_idle(max_idle);
     }
 }
 

@@ -38,6 +38,7 @@ pub async fn locate(
     let (needs_database_name, takes_libpq_settings) = engine.server().map_or((false, false), |rules| {
         (rules.needs_database_name, rules.takes_libpq_settings)
     });
+    let missing_name = format!("a {} address ends with the database's name", engine.label());
     let has_postgres_settings = address.options.is_some()
         || address.search_path.is_some()
         || address.direct_tls
@@ -55,10 +56,7 @@ pub async fn locate(
             client_certificate.is_some(),
             "a source signs in with a password, and not with a certificate",
         ),
-        (
-            needs_database_name && address.database.is_empty(),
-            "a MySQL address ends with the database's name",
-        ),
+        (needs_database_name && address.database.is_empty(), &missing_name),
         (
             !takes_libpq_settings && has_postgres_settings,
             "options, schema, sslnegotiation and target_session_attrs are for Postgres alone",

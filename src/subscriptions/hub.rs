@@ -239,7 +239,7 @@ impl Hub {
         if listeners.is_empty() || (change.lists.is_empty() && !change.library_tools && subscriber.is_none()) {
             return;
         }
-        // Find the listeners whose URIs may now lead to a query that has no baseline reading yet.
+        // A watched URI may now lead to other rows. Read those before notifying, so that a later change in them shows.
         let readables_changed = change.lists.keys().any(|kind| kind.is_readable());
         let concerned = listeners.iter().filter(|listener| {
             readables_changed || subscriber.is_some_and(|(session, _)| listener.session.as_ref() == Some(session))
@@ -272,7 +272,7 @@ impl Subscription {
     }
 
     /// Ends the session's older streams on other nodes, through the feed. This stream works even if that write fails.
-    pub async fn announce(&self) {
+    pub async fn replace_older_streams(&self) {
         let Listener {
             id, admission, session, ..
         } = &*self.listener;

@@ -106,29 +106,25 @@ struct SettingsPage {
 }
 
 /// Converts the settings to the JSON document that the form edits.
-fn sheet_of(editable: &EditableSettings) -> Value {
-    let mut sheet = json!(editable);
-    for row in sheet["attributes"]
-        .as_object_mut()
-        .into_iter()
-        .flat_map(Map::values_mut)
-    {
+fn json_of(editable: &EditableSettings) -> Value {
+    let mut json = json!(editable);
+    for row in json["attributes"].as_object_mut().into_iter().flat_map(Map::values_mut) {
         if row["type"] == "array" {
             *row = json!({"type": row["items"]["type"].as_str().unwrap_or("string"), "several": true});
         }
     }
     ["cache", "attributes"]
         .into_iter()
-        .for_each(|key| crate::web::form::layout::map_to_rows(&mut sheet, key));
-    sheet
+        .for_each(|key| crate::web::form::layout::map_to_rows(&mut json, key));
+    json
 }
 
 /// Converts the form's JSON document back to settings.
-fn read_sheet(mut sheet: Value) -> Result<EditableSettings, ValidationError> {
+fn read_settings(mut json: Value) -> Result<EditableSettings, ValidationError> {
     ["cache", "attributes"]
         .into_iter()
-        .try_for_each(|key| crate::web::form::layout::rows_to_map(&mut sheet, key))?;
-    for row in sheet
+        .try_for_each(|key| crate::web::form::layout::rows_to_map(&mut json, key))?;
+    for row in json
         .get_mut("attributes")
         .and_then(Value::as_object_mut)
         .into_iter()
@@ -139,8 +135,7 @@ fn read_sheet(mut sheet: Value) -> Result<EditableSettings, ValidationError> {
         }
     }
     let mut take = |key: &str| {
-        sheet
-            .as_object_mut()
+        json.as_object_mut()
             .and_then(|fields| fields.shift_remove(key))
             .unwrap_or_default()
     };
@@ -151,7 +146,7 @@ fn read_sheet(mut sheet: Value) -> Result<EditableSettings, ValidationError> {
     Ok(EditableSettings {
         title,
         anonymous,
-        settings: validation::read(sheet)?,
+        settings: validation::read(json)?,
     })
 }
 
@@ -191,7 +186,7 @@ pub async fn show(ctx: CurrentWorkspace) -> PageResult {
     let current = OriginalValues(ctx.actor.workspace.editable());
     render(
         &ctx,
-        &FormValues::of_sheet(&LAYOUT, &sheet_of(&current.0)),
+        &FormValues::of_json(&LAYOUT, &json_of(&current.0)),
         &current,
         None,
         false,
@@ -206,7 +201,7 @@ pub async fn save(ctx: CurrentWorkspace, form: FormData) -> PageResult {
         OriginalValues::of(&form, workspace.editable()),
         OriginalValues(workspace.editable()),
     );
-    let base = sheet_of(&drawn.0);
+    let base = json_of(&drawn.0);
     let mut entered = FormValues::of_form(&LAYOUT, &form, &base);
     if form.is_resumed() {
         return render(&ctx, &entered, &drawn, Some(ValidationError::new("", RESUMED)), false).await;
@@ -222,11 +217,11 @@ pub async fn save(ctx: CurrentWorkspace, form: FormData) -> PageResult {
             .find(|(field_key, _)| *field_key == key)
             .map(|(_, label)| label)
     };
-    let merged = match drawn.merge(entered.apply(&LAYOUT, &base).and_then(read_sheet), &current.0, label) {
+    let merged = match drawn.merge(entered.apply(&LAYOUT, &base).and_then(read_settings), &current.0, label) {
         Ok(merged) => merged,
         Err(Unsaved { problem, merged }) => {
             let (entered, drawn) = merged.map_or((entered, drawn), |both| {
-                (FormValues::of_sheet(&LAYOUT, &sheet_of(&both)), current)
+                (FormValues::of_json(&LAYOUT, &json_of(&both)), current)
             });
             return render(&ctx, &entered, &drawn, Some(problem), false).await;
         }

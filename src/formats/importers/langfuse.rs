@@ -178,16 +178,12 @@ impl Export {
         };
         match &version.prompt {
             Value::String(text) => prompt["text"] = converted(text, &mut remark)?.into(),
-            Value::Array(limiter) => {
+            Value::Array(turns) => {
                 let mut messages = Vec::new();
-                for permit in limiter {
+                for turn in turns {
                     messages.push(
-                        match (
-                            permit["name"].as_str(),
-                            permit["role"].as_str(),
-                            permit["content"].as_str(),
-                        ) {
-                            (Some(name), ..) if permit["type"] == "placeholder" => {
+                        match (turn["name"].as_str(), turn["role"].as_str(), turn["content"].as_str()) {
+                            (Some(name), ..) if turn["type"] == "placeholder" => {
                                 remark(format!("the placeholder {name} takes one text, not a list of messages"));
                                 json!({"text": format!("{{{{{}}}}}", identifier(name))})
                             }

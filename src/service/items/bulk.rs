@@ -259,7 +259,7 @@ async fn change_collection(
         }
         (Some(version), _) if !actor.needs_review() => {
             item.published_id = Some(edit.add_version(item.id, version, Some(&note)).await?);
-            write::announce_replacement(edit, item, versions.published.as_ref()).await?;
+            write::note_replacement(edit, item, versions.published.as_ref()).await?;
             Effect::Published
         }
         (_, None) => return Ok(draft_effect),

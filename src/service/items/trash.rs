@@ -39,7 +39,7 @@ pub async fn trash(
     }
     item.trashed_at = Some(moment.0);
     edit.update_item(&item).await?;
-    write::announce(edit, &item).await?;
+    write::note_published(edit, &item).await?;
     edit.audit(Action::Trashed, &item.subject()).await?;
     let effect = effect_on(&item);
     Ok((item, effect))
@@ -89,7 +89,7 @@ pub(super) async fn untrash(
     edit.note_another_item();
     item.trashed_at = None;
     edit.update_item(&item).await?;
-    write::announce(edit, &item).await?;
+    write::note_published(edit, &item).await?;
     edit.audit(Action::Restored, &item.subject()).await?;
     let effect = effect_on(&item);
     Ok((item, effect))

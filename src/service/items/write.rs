@@ -159,7 +159,7 @@ pub async fn put(
     let action = match effect {
         Effect::Published => {
             item.published_at = Some(Timestamp::now().0);
-            announce_replacement(edit, &item, versions.published.as_ref()).await?;
+            note_replacement(edit, &item, versions.published.as_ref()).await?;
             Action::Published
         }
         Effect::Submitted => {
@@ -203,8 +203,8 @@ pub(super) async fn file(edit: &mut WorkspaceTx, item: &mut ItemRecord, folder: 
     Ok(Effect::Filed)
 }
 
-/// Tells the nodes and the search index that the item's published version has replaced `before`.
-pub(super) async fn announce_replacement(
+/// Notes for the feed, and in the search index, that the item's published version has replaced `before`.
+pub(super) async fn note_replacement(
     edit: &mut WorkspaceTx,
     item: &ItemRecord,
     before: Option<&Version>,
@@ -213,11 +213,11 @@ pub(super) async fn announce_replacement(
         edit.change.note_item(&before);
         edit.displaces |= item.kind.is_readable();
     }
-    announce(edit, item).await
+    note_published(edit, item).await
 }
 
-/// Tells the nodes and the search index that clients gained or lost the item's published version.
-pub(super) async fn announce(edit: &mut WorkspaceTx, item: &ItemRecord) -> Result<()> {
+/// Notes for the feed, and in the search index, that clients gained or lost the item's published version.
+pub(super) async fn note_published(edit: &mut WorkspaceTx, item: &ItemRecord) -> Result<()> {
     let Some(id) = item.published_id else { return Ok(()) };
     let Some(version) = edit.version(item.id, id).await? else {
         return Ok(());

@@ -1,4 +1,4 @@
-//! The values in a form's controls, and how they are applied to the JSON document (the sheet) that the form edits.
+//! The values in a form's controls, and how they are applied to the JSON document that the form edits.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -21,7 +21,7 @@ pub struct FormValues {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct FormRow {
-    /// The index of the entry in the sheet's list that the row was rendered from, or `None` for a new row.
+    /// The index of the entry in the document's list that the row was rendered from, or `None` for a new row.
     pub origin: Option<usize>,
     /// This is set once another field refers to the row, as a message does with `{{name}}`. The value says whether that
     /// use makes the row required.
@@ -31,15 +31,15 @@ pub struct FormRow {
     pub texts: Texts,
 }
 
-fn value_at<'a>(sheet: &'a Value, key: &str) -> &'a Value {
-    key.split('.').fold(sheet, |value, step| &value[step])
+fn value_at<'a>(json: &'a Value, key: &str) -> &'a Value {
+    key.split('.').fold(json, |value, step| &value[step])
 }
 
 /// Sets the value at a dotted path. Null removes the key, and also its parent if that is left empty.
-fn set(sheet: &mut Value, key: &str, value: Value) {
+fn set(json: &mut Value, key: &str, value: Value) {
     let (step, value) = match key.split_once('.') {
         Some((parent, rest)) => {
-            let mut inner = Value::from(sheet[parent].as_object().cloned().unwrap_or_default());
+            let mut inner = Value::from(json[parent].as_object().cloned().unwrap_or_default());
             set(&mut inner, rest, value);
             (
                 parent,
@@ -52,7 +52,7 @@ fn set(sheet: &mut Value, key: &str, value: Value) {
         }
         None => (key, value),
     };
-    if let Some(fields) = sheet.as_object_mut() {
+    if let Some(fields) = json.as_object_mut() {
         if value.is_null() {
             fields.shift_remove(step)
         } else {
@@ -61,19 +61,19 @@ fn set(sheet: &mut Value, key: &str, value: Value) {
     }
 }
 
-fn sheet_texts<'a>(fields: impl IntoIterator<Item = &'a Field>, sheet: &Value) -> Texts {
+fn json_texts<'a>(fields: impl IntoIterator<Item = &'a Field>, json: &Value) -> Texts {
     fields
         .into_iter()
-        .map(|field| (field.key, field.control.show(value_at(sheet, field.key))))
+        .map(|field| (field.key, field.control.show(value_at(json, field.key))))
         .collect()
 }
 
 /// Reads the fields' posted texts. A control that was not posted, because this role is not shown it, counts as
 /// untouched.
-fn form_texts<'a>(fields: impl IntoIterator<Item = &'a Field>, form: &FormData, prefix: &str, sheet: &Value) -> Texts {
+fn form_texts<'a>(fields: impl IntoIterator<Item = &'a Field>, form: &FormData, prefix: &str, json: &Value) -> Texts {
     let text = |field: &Field| match form.get(&format!("{prefix}{}", field.key)) {
         Some(text) => field.control.as_sent(text),
-        None => field.control.show(value_at(sheet, field.key)),
+        None => field.control.show(value_at(json, field.key)),
     };
     fields.into_iter().map(|field| (field.key, text(field))).collect()
 }
@@ -83,7 +83,7 @@ fn apply<'a>(
     texts: &Texts,
     base: &Value,
 ) -> Result<Value, ValidationError> {
-    let mut sheet = Value::from(base.as_object().cloned().unwrap_or_default());
+    let mut json = Value::from(base.as_object().cloned().unwrap_or_default());
     for field in fields {
         let before = value_at(base, field.key);
         // A new row has nothing to keep, so even a choice that was left at its first option is written.
@@ -92,7 +92,7 @@ fn apply<'a>(
             .filter(|text| base.is_null() || **text != field.control.show(before))
         {
             set(
-                &mut sheet,
+                &mut json,
                 field.key,
                 field
                     .control
@@ -101,13 +101,13 @@ fn apply<'a>(
             );
         }
     }
-    Ok(sheet)
+    Ok(json)
 }
 
 impl FormRow {
     pub fn blank(group: &Group) -> Self {
         Self {
-            texts: sheet_texts(group.fields, &Value::Null),
+            texts: json_texts(group.fields, &Value::Null),
             ..Self::default()
         }
     }
@@ -116,8 +116,8 @@ impl FormRow {
         self.texts.get(key).map_or("", String::as_str)
     }
 
-    fn base<'a>(origin: Option<usize>, group: &Group, sheet: &'a Value) -> &'a Value {
-        origin.map_or(&Value::Null, |index| &sheet[group.key][index])
+    fn base<'a>(origin: Option<usize>, group: &Group, json: &'a Value) -> &'a Value {
+        origin.map_or(&Value::Null, |index| &json[group.key][index])
     }
 
     /// Returns whether the row holds only its name and defaults, so that dropping it loses nothing.
@@ -132,25 +132,25 @@ impl FormRow {
 }
 
 impl FormValues {
-    pub fn of_sheet(layout: &FormLayout, sheet: &Value) -> Self {
+    pub fn of_json(layout: &FormLayout, json: &Value) -> Self {
         let rows = |group: &Group| {
-            let entries = sheet[group.key].as_array().into_iter().flatten().enumerate();
+            let entries = json[group.key].as_array().into_iter().flatten().enumerate();
             entries
                 .map(|(index, entry)| FormRow {
                     origin: Some(index),
                     found: None,
                     is_unused: false,
-                    texts: sheet_texts(group.fields, entry),
+                    texts: json_texts(group.fields, entry),
                 })
                 .collect()
         };
         Self {
-            texts: sheet_texts(layout.fields(), sheet),
+            texts: json_texts(layout.fields(), json),
             groups: layout.groups().map(|group| (group.key, rows(group))).collect(),
         }
     }
 
-    pub fn of_form(layout: &FormLayout, form: &FormData, sheet: &Value) -> Self {
+    pub fn of_form(layout: &FormLayout, form: &FormData, json: &Value) -> Self {
         let row = |group: &Group, index: usize| {
             let prefix = format!("{}[{index}].", group.key);
             let origin = form.get(&format!("{prefix}_origin"))?.parse().ok();
@@ -160,12 +160,12 @@ impl FormValues {
                 origin,
                 found,
                 is_unused,
-                texts: form_texts(group.fields, form, &prefix, FormRow::base(origin, group, sheet)),
+                texts: form_texts(group.fields, form, &prefix, FormRow::base(origin, group, json)),
             })
         };
         let rows = |group: &'static Group| (group.key, (0..).map_while(|index| row(group, index)).collect());
         Self {
-            texts: form_texts(layout.fields(), form, "", sheet),
+            texts: form_texts(layout.fields(), form, "", json),
             groups: layout.groups().map(rows).collect(),
         }
     }
@@ -284,9 +284,9 @@ impl FormValues {
         })
     }
 
-    /// Returns the sheet `base` with the form's changes applied.
+    /// Returns the document `base` with the form's changes applied.
     pub fn apply(&self, layout: &FormLayout, base: &Value) -> Result<Value, ValidationError> {
-        let mut sheet = apply(layout.fields(), &self.texts, base)?;
+        let mut json = apply(layout.fields(), &self.texts, base)?;
         for group in layout.groups() {
             let entries = self.rows(group.key).iter().enumerate().map(|(index, row)| {
                 let entry = apply(group.fields, &row.texts, FormRow::base(row.origin, group, base));
@@ -294,11 +294,11 @@ impl FormValues {
             });
             let entries = entries.collect::<Result<Vec<_>, _>>()?;
             set(
-                &mut sheet,
+                &mut json,
                 group.key,
                 Some(entries).filter(|entries| !entries.is_empty()).into(),
             );
         }
-        Ok(sheet)
+        Ok(json)
     }
 }

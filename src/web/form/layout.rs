@@ -1,6 +1,6 @@
-//! Forms that edit a JSON document, the sheet, through a declared layout.
+//! Forms that edit a JSON document through a declared layout.
 //!
-//! A posted form is applied on top of the sheet that it was drawn from, and only where it differs from what was
+//! A posted form is applied on top of the document that it was drawn from, and only where it differs from what was
 //! drawn. So a key that the form does not show survives, and saving it untouched changes nothing.
 
 use serde_json::{Map, Value};
@@ -24,7 +24,7 @@ pub enum FormPart {
 
 #[derive(Clone, Copy)]
 pub struct Field {
-    /// The dotted path of the field's value in the sheet.
+    /// The dotted path of the field's value in the document.
     pub key: &'static str,
     pub label: &'static str,
     pub hint: &'static str,
@@ -35,7 +35,7 @@ pub struct Field {
     pub rare: bool,
 }
 
-/// A list in the sheet, which the form renders as one row of fields for each entry.
+/// A list in the document, which the form renders as one row of fields for each entry.
 #[derive(Clone, Copy)]
 pub struct Group {
     pub key: &'static str,
@@ -117,20 +117,20 @@ impl FormLayout {
 }
 
 /// Turns `{a: {...}}` into `[{name: a, ...}]`, which a group can render as rows.
-pub fn map_to_rows(sheet: &mut Value, key: &str) {
-    let Some(Value::Object(map)) = sheet.get_mut(key).map(Value::take) else {
+pub fn map_to_rows(json: &mut Value, key: &str) {
+    let Some(Value::Object(map)) = json.get_mut(key).map(Value::take) else {
         return;
     };
     let named = |(name, mut row): (String, Value)| {
         row["name"] = name.into();
         row
     };
-    sheet[key] = map.into_iter().map(named).collect();
+    json[key] = map.into_iter().map(named).collect();
 }
 
 /// Turns `[{name: a, ...}]` back into `{a: {...}}`. Fails if a name appears twice.
-pub fn rows_to_map(sheet: &mut Value, key: &str) -> Result<(), ValidationError> {
-    let Some(Value::Array(rows)) = sheet.get_mut(key).map(Value::take) else {
+pub fn rows_to_map(json: &mut Value, key: &str) -> Result<(), ValidationError> {
+    let Some(Value::Array(rows)) = json.get_mut(key).map(Value::take) else {
         return Ok(());
     };
     let mut map = Map::new();
@@ -146,6 +146,6 @@ pub fn rows_to_map(sheet: &mut Value, key: &str) -> Result<(), ValidationError> 
             format!("{name} appears twice"),
         )?;
     }
-    sheet[key] = map.into();
+    json[key] = map.into();
     Ok(())
 }

@@ -43,7 +43,7 @@ fn display_text(field: &Field, text: &str) -> String {
 fn labelled_texts(definition: &Definition) -> LabelledTexts {
     let editor = Editor::of(definition);
     let (layout, mut found) = (editor.layout(), LabelledTexts::new());
-    let mut entered = FormValues::of_sheet(layout, &editor.sheet_of(definition));
+    let mut entered = FormValues::of_json(layout, &editor.json_of(definition));
     // Every placeholder in a prompt counts as an argument, whether or not it is declared.
     if editor == Editor::Prompt {
         editor.sync(crate::model::sql::engine::Engine::Sqlite, &mut entered);

@@ -9,20 +9,20 @@ use crate::{
 };
 
 /// Replaces the content in the form's JSON document with an uploaded file's, and sets the title if there is none.
-pub fn put_into(sheet: &mut Value, document: Document) {
+pub fn put_into(json: &mut Value, document: Document) {
     for (key, value) in [
         ("text", json!(document.text)),
         ("blob", json!(document.blob)),
         ("original", json!(document.original)),
     ] {
-        remove(sheet, key);
+        remove(json, key);
         if !value.is_null() {
-            sheet[key] = value;
+            json[key] = value;
         }
     }
-    sheet["mimeType"] = document.mime_type.into();
-    if sheet.get("title").is_none() {
-        sheet["title"] = document.title.into();
+    json["mimeType"] = document.mime_type.into();
+    if json.get("title").is_none() {
+        json["title"] = document.title.into();
     }
 }
 

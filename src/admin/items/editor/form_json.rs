@@ -1,4 +1,4 @@
-//! Converts a definition to its sheet, the JSON document that the editor's form edits, and back.
+//! Converts a definition to the JSON document that the editor's form edits, and back.
 
 use indexmap::IndexMap;
 use serde_json::{Value, json};
@@ -25,7 +25,7 @@ use crate::{
 /// The keys under which a prompt's message can have its content.
 const BODY_KEYS: [&str; 4] = ["text", "resource", "link", "media"];
 
-/// The editor that an item gets. A resource gets one of three: `Document`, `File` or `UploadReport`.
+/// The editor that an item gets. A resource gets one of three: `Document`, `File` or `Report`.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Editor {
     Prompt,
@@ -84,11 +84,20 @@ impl Editor {
         }
     }
 
+    /// Returns the keys of which the form's JSON needs one, before there is anything to preview.
+    pub fn content_keys(self) -> &'static [&'static str] {
+        match self {
+            Self::Prompt => &["messages"],
+            Self::Document | Self::File => &["text", "blob"],
+            Self::Report | Self::Template | Self::Tool => &["sql", "text"],
+        }
+    }
+
     pub fn takes_files(self) -> bool {
         matches!(self, Self::Document | Self::File)
     }
 
-    pub fn blank_sheet(self) -> Value {
+    pub fn blank_json(self) -> Value {
         match self {
             Self::Prompt => json!({"messages": [{}]}),
             Self::Document | Self::File => json!({"mimeType": "text/markdown"}),
@@ -97,38 +106,38 @@ impl Editor {
         }
     }
 
-    pub fn sheet_of(self, definition: &Definition) -> Value {
-        let mut sheet = json!(definition);
-        if let Some(text) = remove(&mut sheet, "text") {
-            sheet[if self == Self::Prompt { "messages" } else { "text" }] = if self == Self::Prompt {
+    pub fn json_of(self, definition: &Definition) -> Value {
+        let mut json = json!(definition);
+        if let Some(text) = remove(&mut json, "text") {
+            json[if self == Self::Prompt { "messages" } else { "text" }] = if self == Self::Prompt {
                 json!([{"text": text}])
             } else {
                 text
             };
         }
-        for message in entries(&mut sheet, "messages") {
+        for message in entries(&mut json, "messages") {
             if let Some((holds, content)) = BODY_KEYS.into_iter().find_map(|key| Some((key, remove(message, key)?))) {
                 (message["holds"], message["content"]) = (holds.into(), content);
             }
         }
-        parameters::lift_answers(&mut sheet);
+        parameters::lift_answers(&mut json);
         for group in self
             .layout()
             .groups()
             .filter(|group| ["parameters", "answers"].contains(&group.key))
         {
-            entries(&mut sheet, group.key).for_each(|parameter| parameters::to_row(parameter, group));
+            entries(&mut json, group.key).for_each(|parameter| parameters::to_row(parameter, group));
         }
-        layout::map_to_rows(&mut sheet, "columns");
+        layout::map_to_rows(&mut json, "columns");
         // The default is the drop-down list's first option, which stands for an absent key.
-        if sheet["returns"] == if self == Self::Tool { "rows" } else { "row" } {
-            remove(&mut sheet, "returns");
+        if json["returns"] == if self == Self::Tool { "rows" } else { "row" } {
+            remove(&mut json, "returns");
         }
-        sheet
+        json
     }
 
-    pub fn definition_of(self, kind: Kind, mut sheet: Value) -> Result<Definition, ValidationError> {
-        for message in entries(&mut sheet, "messages") {
+    pub fn definition_of(self, kind: Kind, mut json: Value) -> Result<Definition, ValidationError> {
+        for message in entries(&mut json, "messages") {
             let holds = remove(message, "holds")
                 .and_then(|holds| BODY_KEYS.into_iter().find(|known| holds == *known))
                 .unwrap_or("text");
@@ -139,38 +148,38 @@ impl Editor {
                 content.trim().into()
             };
         }
-        if let Some([only]) = sheet["messages"].as_array().map(Vec::as_slice)
+        if let Some([only]) = json["messages"].as_array().map(Vec::as_slice)
             && only["role"] != "assistant"
             && let Some(text) = only.get("text").cloned()
         {
-            remove(&mut sheet, "messages");
-            sheet["text"] = text;
+            remove(&mut json, "messages");
+            json["text"] = text;
         }
-        for (index, parameter) in entries(&mut sheet, "parameters").enumerate() {
+        for (index, parameter) in entries(&mut json, "parameters").enumerate() {
             parameters::from_row(parameter).map_err(|problem| problem.within(&format!("parameters[{index}]")))?;
         }
-        parameters::lower_answers(&mut sheet)?;
+        parameters::lower_answers(&mut json)?;
         // Variables are strings by default, so drop rows that say only that. Drop them only from the end, so that an
         // error's index still points to the right row.
         let is_default_row =
             |row: &mut Value| self == Self::Template && *row == json!({"name": row["name"], "type": "string"});
-        while sheet
+        while json
             .get_mut("parameters")
             .and_then(Value::as_array_mut)
             .and_then(|rows| rows.pop_if(is_default_row))
             .is_some()
         {}
-        layout::rows_to_map(&mut sheet, "columns")?;
+        layout::rows_to_map(&mut json, "columns")?;
         match self {
             Self::Document => require(
-                sheet.get("text").or(sheet.get("blob")).is_some(),
+                json.get("text").or(json.get("blob")).is_some(),
                 "text",
                 "write the text, or choose a file",
             )?,
-            Self::Report => require(sheet.get("sql").is_some(), "sql", "write a statement")?,
+            Self::Report => require(json.get("sql").is_some(), "sql", "write a statement")?,
             _ => {}
         }
-        Definition::from_value(kind, sheet)
+        Definition::from_value(kind, json)
     }
 
     /// Gives a row to each placeholder in the messages, each variable in the address, or each parameter in the SQL.

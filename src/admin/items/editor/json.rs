@@ -7,6 +7,6 @@ pub fn remove(object: &mut Value, key: &str) -> Option<Value> {
 }
 
 /// Iterates over the elements of the array at `key`, if there is one.
-pub fn entries<'a>(sheet: &'a mut Value, key: &str) -> impl Iterator<Item = &'a mut Value> + use<'a> {
-    sheet.get_mut(key).and_then(Value::as_array_mut).into_iter().flatten()
+pub fn entries<'a>(json: &'a mut Value, key: &str) -> impl Iterator<Item = &'a mut Value> + use<'a> {
+    json.get_mut(key).and_then(Value::as_array_mut).into_iter().flatten()
 }

@@ -37,9 +37,9 @@ use crate::{
 };
 
 pub async fn show(ctx: CurrentWorkspace, path: ItemPath, Query(start): Query<NewItemQuery>) -> PageResult {
-    let draft = EditorState::open(&ctx, path, start, &FormData::default()).await?;
-    match (ctx.actor.require(draft.editor.least_role()), &draft.opened) {
-        (Ok(()), _) => render(&ctx, &draft, &FormData::default(), EditorNotice::None).await,
+    let editing = EditorState::open(&ctx, path, start, &FormData::default()).await?;
+    match (ctx.actor.require(editing.editor.least_role()), &editing.opened) {
+        (Ok(()), _) => render(&ctx, &editing, &FormData::default(), EditorNotice::None).await,
         (Err(_), Some(open)) => render_read_only(&ctx, open).await,
         (Err(error), None) => Err(error.into()),
     }
@@ -51,49 +51,49 @@ pub async fn submit(
     Query(start): Query<NewItemQuery>,
     mut form: FormData,
 ) -> PageResult {
-    let mut draft = EditorState::resume(&ctx, path, start, &form).await?;
+    let mut editing = EditorState::resume(&ctx, path, start, &form).await?;
     if form.is_resumed() {
         form.take("action");
-        return render(&ctx, &draft, &form, EditorNotice::Resumed).await;
+        return render(&ctx, &editing, &form, EditorNotice::Resumed).await;
     }
     if form.is_on("_live") {
-        return render_live(&ctx, &draft, &form).await;
+        return render_live(&ctx, &editing, &form).await;
     }
-    let (layout, action) = (draft.editor.layout(), form.text("action"));
+    let (layout, action) = (editing.editor.layout(), form.text("action"));
     if !["draft", "publish"].contains(&action) {
-        draft.entered.rearrange(layout, action);
-        composer::act(&mut draft.entered, action);
-        draft.sync();
-        return render(&ctx, &draft, &form, EditorNotice::Rearranged).await;
+        editing.entered.rearrange(layout, action);
+        composer::act(&mut editing.entered, action);
+        editing.sync();
+        return render(&ctx, &editing, &form, EditorNotice::Rearranged).await;
     }
-    draft.entered.drop_blank_rows(layout);
-    let notice = match save(&ctx, &mut draft, &form).await {
+    editing.entered.drop_blank_rows(layout);
+    let notice = match save(&ctx, &mut editing, &form).await {
         Ok(Ok(saved)) => {
             let editor = ItemPath::from(&saved.item).editor();
             return ctx.done(flash_of(saved), &editor).await;
         }
         Ok(Err(notice)) => notice,
         Err(ServiceError::Unconfirmed(concerns)) => EditorNotice::Unconfirmed(concerns),
-        Err(ServiceError::Invalid(problem)) => EditorNotice::Problem(draft.editor.place(problem)),
+        Err(ServiceError::Invalid(problem)) => EditorNotice::Problem(editing.editor.place(problem)),
         // Show any other error in the form too, so that what was typed stays on the screen.
         Err(other) => EditorNotice::Problem(ValidationError::new("", PageError::from(other).message)),
     };
-    render(&ctx, &draft, &form, notice).await
+    render(&ctx, &editing, &form, notice).await
 }
 
 /// Returns the form's definition with the content of the uploaded file, if any, and a warning about that file.
 async fn with_file(
     ctx: &CurrentWorkspace,
-    draft: &EditorState,
+    editing: &EditorState,
     upload: Option<&UploadedFile>,
 ) -> Result<(Definition, Option<String>), ServiceError> {
-    let upload = if draft.editor.takes_files() { upload } else { None };
+    let upload = if editing.editor.takes_files() { upload } else { None };
     let Some(upload) = upload else {
-        return Ok((draft.definition(ctx, None).await?, None));
+        return Ok((editing.definition(ctx, None).await?, None));
     };
     let advice =
         "the file would replace text that is not saved. Save the draft or clear the text, then choose the file again";
-    require(!draft.has_unsaved_text(), "file", advice)?;
+    require(!editing.has_unsaved_text(), "file", advice)?;
     let read = Document::read(
         &upload.name,
         &upload.bytes,
@@ -104,20 +104,20 @@ async fn with_file(
     .await;
     let mut document = read.map_err(|error| error.within("file"))?;
     let warning = document.warning.take();
-    Ok((draft.definition(ctx, Some(document)).await?, warning))
+    Ok((editing.definition(ctx, Some(document)).await?, warning))
 }
 
 /// Saves the form, merged with any changes that others have made since it was opened. The inner error is a version
 /// conflict that the person must look at first.
 async fn save(
     ctx: &CurrentWorkspace,
-    draft: &mut EditorState,
+    editing: &mut EditorState,
     form: &FormData,
 ) -> Result<Result<Saved, EditorNotice>, ServiceError> {
     let (services, actor, publishes) = (ctx.services(), &ctx.actor, form.text("action") == "publish");
-    let (mut definition, warning) = with_file(ctx, draft, form.files.first()).await?;
+    let (mut definition, warning) = with_file(ctx, editing, form.files.first()).await?;
     let (mut warnings, mut replaces) = (Vec::from_iter(warning), None);
-    if let Some(opened) = &draft.opened {
+    if let Some(opened) = &editing.opened {
         let (item, original) = (&opened.item, &opened.definition);
         replaces = Some((item.id, item.latest_id()));
         let has_newer_version = item.latest_id() != Some(opened.version.id);
@@ -136,7 +136,7 @@ async fn save(
             let untouched = if definition == only_moved {
                 original.clone()
             } else {
-                draft.untouched(ctx).await?
+                editing.untouched(ctx).await?
             };
             // If the opened draft has been discarded, skip the merge and report a conflict, so that no part of that
             // draft is saved unseen.
@@ -157,7 +157,7 @@ async fn save(
             } else {
                 "Someone".to_owned()
             };
-            if (has_conflict || takes_their_draft) && draft.told != told {
+            if (has_conflict || takes_their_draft) && editing.told != told {
                 // Without a conflict, the diff shows what the other person has added.
                 let sides = if has_conflict {
                     (theirs.definition, merged)
@@ -167,7 +167,7 @@ async fn save(
                 let differences = differences(Some(sides.0), sides.1, actor.role)
                     .await
                     .map_err(|error| ValidationError::new("", error.message))?;
-                draft.told = told;
+                editing.told = told;
                 return Ok(Err(EditorNotice::VersionConflict {
                     author,
                     differences,

@@ -73,7 +73,7 @@ struct Live {
 #[template(path = "items/editor/live.html")]
 struct LiveParts<'a> {
     layout: Layout,
-    draft: &'a EditorState,
+    editing: &'a EditorState,
     live: Live,
 }
 
@@ -81,7 +81,7 @@ struct LiveParts<'a> {
 #[template(path = "items/editor/page.html")]
 struct EditorPage<'a> {
     layout: Layout,
-    draft: &'a EditorState,
+    editing: &'a EditorState,
     sent: &'a FormData,
     notice: &'a EditorNotice,
     live: Live,
@@ -106,7 +106,7 @@ impl Live {
     /// Builds the live parts, and also returns the advanced parts. `is_whole_page` is false for a live update.
     async fn of(
         ctx: &CurrentWorkspace,
-        draft: &EditorState,
+        editing: &EditorState,
         sent: &FormData,
         problem: Option<&ValidationError>,
         is_whole_page: bool,
@@ -124,21 +124,21 @@ impl Live {
                 sources: &names,
                 problem,
             },
-            draft.editor.layout(),
+            editing.editor.layout(),
         );
-        let mut main = draft.entered.view(layout.main, &context);
+        let mut main = editing.entered.view(layout.main, &context);
         if is_whole_page {
             for part in &mut main {
                 if let PartView::Group(messages) = part
                     && messages.group.key == MESSAGES.key
                 {
-                    label_messages(ctx, draft, messages).await?;
+                    label_messages(ctx, editing, messages).await?;
                 }
             }
         }
-        let chosen = draft.entered.text("source");
+        let chosen = editing.entered.text("source");
         let tables = match sources.iter().find(|source| source.name == chosen) {
-            _ if !draft.editor.has_sql() || (!is_whole_page && sent.text("_tables_of") == chosen) => None,
+            _ if !editing.editor.has_sql() || (!is_whole_page && sent.text("_tables_of") == chosen) => None,
             Some(source) => Some(services.sources.source_tables(source).await),
             None => Some(Ok(Vec::new())),
         };
@@ -158,26 +158,26 @@ impl Live {
         };
         let live = Self {
             main,
-            near_misses: composer::near_misses(&draft.entered),
+            near_misses: composer::near_misses(&editing.entered),
             picker,
-            preview: Preview::of(ctx, draft, action == "try").await?,
+            preview: Preview::of(ctx, editing, action == "try").await?,
             tables: tables.map(|tables| (chosen.to_owned(), tables.map_err(|error| error.to_string()))),
         };
-        Ok((live, draft.entered.view(layout.advanced, &context)))
+        Ok((live, editing.entered.view(layout.advanced, &context)))
     }
 }
 
 /// Labels the assistant's messages, and shows each attachment by its name, with its address moved to the row's options.
 async fn label_messages(
     ctx: &CurrentWorkspace,
-    draft: &EditorState,
+    editing: &EditorState,
     messages: &mut GroupView,
 ) -> Result<(), PageError> {
     let count = messages.rows.len();
     for (index, (view, row)) in messages
         .rows
         .iter_mut()
-        .zip(draft.entered.rows(MESSAGES.key))
+        .zip(editing.entered.rows(MESSAGES.key))
         .enumerate()
     {
         let (holds, by_assistant) = (row.text("holds"), row.text("role") == "assistant");
@@ -221,19 +221,24 @@ async fn label_messages(
     Ok(())
 }
 
-pub async fn render_live(ctx: &CurrentWorkspace, draft: &EditorState, sent: &FormData) -> PageResult {
-    let (live, _) = Live::of(ctx, draft, sent, None, false).await?;
+pub async fn render_live(ctx: &CurrentWorkspace, editing: &EditorState, sent: &FormData) -> PageResult {
+    let (live, _) = Live::of(ctx, editing, sent, None, false).await?;
     page(
         StatusCode::OK,
         &LiveParts {
             layout: ctx.fragment_layout(),
-            draft,
+            editing,
             live,
         },
     )
 }
 
-pub async fn render(ctx: &CurrentWorkspace, draft: &EditorState, sent: &FormData, notice: EditorNotice) -> PageResult {
+pub async fn render(
+    ctx: &CurrentWorkspace,
+    editing: &EditorState,
+    sent: &FormData,
+    notice: EditorNotice,
+) -> PageResult {
     let (services, actor) = (ctx.services(), &ctx.actor);
     let problem = if let EditorNotice::Problem(problem) = &notice {
         Some(problem)
@@ -245,13 +250,13 @@ pub async fn render(ctx: &CurrentWorkspace, draft: &EditorState, sent: &FormData
             .filter(|problem| fields.contains(&problem.field.as_str()))
             .map(|problem| sentence(&problem.message))
     };
-    let (live, advanced) = Live::of(ctx, draft, sent, problem, true).await?;
+    let (live, advanced) = Live::of(ctx, editing, sent, problem, true).await?;
     let rearranged_here = |part: &PartView| matches!(part, PartView::Group(view) if sent.text("action").split(':').nth(1) == Some(view.group.key));
-    let file = draft.editor.takes_files().then(|| FieldView {
+    let file = editing.editor.takes_files().then(|| FieldView {
         error: error_in(&["file", "blob", "original"]),
         ..FieldView::new(
             "file",
-            if draft.opened.is_some() {
+            if editing.opened.is_some() {
                 "Replace file"
             } else {
                 "Or use a file"
@@ -261,22 +266,25 @@ pub async fn render(ctx: &CurrentWorkspace, draft: &EditorState, sent: &FormData
         .control("file")
         .hint("Drop one here. A Word or PDF file becomes text, for you to check.")
     });
-    let noun = if draft.editor == Editor::Report {
+    let noun = if editing.editor == Editor::Report {
         "live report"
     } else {
-        words::of(draft.path.kind).one
+        words::of(editing.path.kind).one
     };
-    let title = draft
+    let title = editing
         .opened
         .as_ref()
         .map_or_else(|| format!("New {noun}"), |open| open.definition.label().to_owned());
-    let id = draft.path.id.unwrap_or(0);
-    let listed = services.items.listed_item(actor, draft.path.kind, id).await?;
+    let id = editing.path.id.unwrap_or(0);
+    let listed = services.items.listed_item(actor, editing.path.kind, id).await?;
     let editor = EditorPage {
-        layout: ctx.layout(Section::of(draft.path.kind), &title).await?,
-        state: draft.opened.as_ref().map(|open| words::state(&open.item, true)),
+        layout: ctx.layout(Section::of(editing.path.kind), &title).await?,
+        state: editing.opened.as_ref().map(|open| words::state(&open.item, true)),
         open_advanced: advanced.iter().any(|part| part.has_error() || rearranged_here(part)),
-        current_file: draft.opened.as_ref().and_then(|open| file::describe(&open.definition)),
+        current_file: editing
+            .opened
+            .as_ref()
+            .and_then(|open| file::describe(&open.definition)),
         upload_limit: services.limits.max_upload_bytes,
         note: FieldView {
             error: error_in(&["note"]),
@@ -284,19 +292,19 @@ pub async fn render(ctx: &CurrentWorkspace, draft: &EditorState, sent: &FormData
             ..FieldView::new("note", "Note for the history", sent.text("note"))
         },
         needs_review: actor.needs_review(),
-        snippet_tag: (draft.opened.as_ref())
+        snippet_tag: (editing.opened.as_ref())
             .filter(|open| open.item.published_id.is_some() && open.definition.is_text_document())
             .map(|open| reference::snippet_tag(&open.item.name)),
-        users: services.items.referrers_of(actor, draft.path.kind, id).await?,
-        defects: services.items.defects_of(actor, draft.path.kind, id).await?,
+        users: services.items.referrers_of(actor, editing.path.kind, id).await?,
+        defects: services.items.defects_of(actor, editing.path.kind, id).await?,
         served_in: listed
             .filter(|listed| listed.coming_collections().is_some())
             .map(|listed| listed.served_in().join(", ")),
-        advice: match draft.path.id {
+        advice: match editing.path.id {
             Some(id) => advice::views(services.items.advice(actor, Some(id)).await?),
             None => Vec::new(),
         },
-        draft,
+        editing,
         sent,
         notice: &notice,
         live,

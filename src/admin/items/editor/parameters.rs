@@ -64,9 +64,9 @@ pub fn from_row(parameter: &mut Value) -> Result<(), ValidationError> {
 }
 
 /// Moves the fields of all questions into one top-level `answers` list, because the rows of a form cannot nest.
-pub fn lift_answers(sheet: &mut Value) {
-    let (has_several, mut answers) = (entries(sheet, "ask").count() > 1, Vec::new());
-    for question in entries(sheet, "ask") {
+pub fn lift_answers(json: &mut Value) {
+    let (has_several, mut answers) = (entries(json, "ask").count() > 1, Vec::new());
+    for question in entries(json, "ask") {
         let Some(Value::Array(fields)) = remove(question, "fields") else {
             continue;
         };
@@ -78,29 +78,29 @@ pub fn lift_answers(sheet: &mut Value) {
         }
     }
     if !answers.is_empty() {
-        sheet["answers"] = answers.into();
+        json["answers"] = answers.into();
     }
 }
 
 /// Gives each question a key if it has none, and moves each row of `answers` back into its question's fields.
-pub fn lower_answers(sheet: &mut Value) -> Result<(), ValidationError> {
-    let taken = Vec::from_iter(entries(sheet, "ask").map(|question| question["key"].clone()));
+pub fn lower_answers(json: &mut Value) -> Result<(), ValidationError> {
+    let taken = Vec::from_iter(entries(json, "ask").map(|question| question["key"].clone()));
     let numbered = (2..).map(|number| format!("question-{number}"));
     let mut free = ["confirm".to_owned()]
         .into_iter()
         .chain(numbered)
         .filter(|key| !taken.contains(&json!(key)));
-    for question in entries(sheet, "ask") {
+    for question in entries(json, "ask") {
         question["key"] = remove(question, "key").unwrap_or_else(|| free.next().into());
         question["message"] = remove(question, "message").unwrap_or_else(|| "".into());
     }
-    let Some(Value::Array(answers)) = remove(sheet, "answers") else {
+    let Some(Value::Array(answers)) = remove(json, "answers") else {
         return Ok(());
     };
     for (index, mut answer) in answers.into_iter().enumerate() {
         let (row, key) = (format!("answers[{index}]"), remove(&mut answer, "question"));
         from_row(&mut answer).map_err(|problem| problem.within(&row))?;
-        let question = entries(sheet, "ask").find(|question| key.as_ref().is_none_or(|key| question["key"] == *key));
+        let question = entries(json, "ask").find(|question| key.as_ref().is_none_or(|key| question["key"] == *key));
         let missing_question = || match &key {
             Some(key) => format!("no question has the key {}", quote(&coerce::display(key))),
             None => "add the question that asks for this".to_owned(),

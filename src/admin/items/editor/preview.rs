@@ -33,7 +33,7 @@ pub struct Preview {
 pub struct PreviewContent {
     pub problem: Option<String>,
     pub questions: Vec<String>,
-    pub limiter: Vec<MessageView>,
+    pub messages: Vec<MessageView>,
     pub pieces: Vec<ContentView>,
     pub listing: Option<Result<Vec<Link>, String>>,
     /// Short notes about the run, such as the time taken and the token count.
@@ -52,27 +52,27 @@ pub struct MessageView {
 
 impl Preview {
     /// Builds the preview. SQL runs only if `try_it` is set, which means that the person asked for it.
-    pub async fn of(ctx: &CurrentWorkspace, draft: &EditorState, try_it: bool) -> Result<Self, PageError> {
-        let runs = try_it || !draft.editor.has_sql();
-        let definition = draft.tentative();
+    pub async fn of(ctx: &CurrentWorkspace, editing: &EditorState, try_it: bool) -> Result<Self, PageError> {
+        let runs = try_it || !editing.editor.has_sql();
+        let definition = editing.tentative();
         let within_limits = definition
             .iter()
             .flatten()
             .filter(|definition| check_limits(definition, &ctx.services().limits).is_ok());
         let plan = within_limits
             .into_iter()
-            .find_map(|definition| Plan::of(definition, draft.engine()).ok());
+            .find_map(|definition| Plan::of(definition, editing.engine()).ok());
         let shown = match definition {
             _ if !runs => None,
             Ok(None) if try_it => Some(PreviewContent::problem("write the SQL first")),
             Ok(None) => Some(PreviewContent::default()),
-            Ok(Some(definition)) => Some(PreviewContent::of(ctx, draft, definition).await?),
+            Ok(Some(definition)) => Some(PreviewContent::of(ctx, editing, definition).await?),
             Err(problem) => Some(PreviewContent::problem(&problem.message)),
         };
-        let typed = |name: &str| draft.samples.get(name).map_or("", String::as_str);
+        let typed = |name: &str| editing.samples.get(name).map_or("", String::as_str);
         // While the form is invalid there is no plan to take fields from, so keep the samples that were typed.
         let as_typed = || {
-            draft
+            editing
                 .samples
                 .keys()
                 .map(|name| sample(name, name, typed(name), Vec::new(), ""))
@@ -184,11 +184,11 @@ impl PreviewContent {
         }
     }
 
-    async fn of(ctx: &CurrentWorkspace, draft: &EditorState, definition: Definition) -> Result<Self, PageError> {
+    async fn of(ctx: &CurrentWorkspace, editing: &EditorState, definition: Definition) -> Result<Self, PageError> {
         let DraftPreview { item, result, took } = match ctx
             .services()
             .items
-            .preview_draft(&ctx.actor, definition, &draft.samples)
+            .preview_draft(&ctx.actor, definition, &editing.samples)
             .await
         {
             Ok(trial) => trial,
@@ -204,7 +204,7 @@ impl PreviewContent {
             Err(RpcError::NotFound(_)) => shown.problem = Some("No row matches.".to_owned()),
             Err(error) => shown.problem = Some(sentence(&error.to_string())),
         }
-        if draft.editor.has_sql() {
+        if editing.editor.has_sql() {
             shown
                 .metadata
                 .insert(0, format!("{:.1} ms", took.as_secs_f64() * 1000.0));
@@ -225,7 +225,7 @@ impl PreviewContent {
                     tokens::estimate(item.entry(Revision::LATEST))
                 )
             };
-            shown.metadata.extend((draft.editor == Editor::Tool).then(cost));
+            shown.metadata.extend((editing.editor == Editor::Tool).then(cost));
         }
         Ok(shown)
     }
@@ -242,7 +242,7 @@ impl PreviewContent {
                         _ => None,
                     };
                     token_count += tokens::estimate(text_of(block));
-                    self.limiter.push(MessageView {
+                    self.messages.push(MessageView {
                         by_assistant: *speaker == Speaker::Assistant,
                         attached,
                         piece: ContentView::of_block(block),

@@ -61,7 +61,7 @@ impl NewItemQuery {
         }
     }
 
-    pub async fn sheet(&self, ctx: &CurrentWorkspace, kind: Kind) -> Result<(Editor, Value), ServiceError> {
+    pub async fn json(&self, ctx: &CurrentWorkspace, kind: Kind) -> Result<(Editor, Value), ServiceError> {
         let open = async |kind, id, version| {
             Ok::<_, ServiceError>(
                 ctx.services()
@@ -87,15 +87,13 @@ impl NewItemQuery {
             }
             _ => {
                 let editor = Editor::for_new(kind, self.report);
-                return Ok((editor, editor.blank_sheet()));
+                return Ok((editor, editor.blank_json()));
             }
         };
         let editor = Editor::of(&model);
-        let mut sheet = editor.sheet_of(&model);
-        ["name", "uri"]
-            .into_iter()
-            .for_each(|key| drop(remove(&mut sheet, key)));
-        Ok((editor, sheet))
+        let mut json = editor.json_of(&model);
+        ["name", "uri"].into_iter().for_each(|key| drop(remove(&mut json, key)));
+        Ok((editor, json))
     }
 }
 

@@ -64,10 +64,10 @@ impl EditorState {
                     open.definition.about.folder = (!folder.is_empty()).then(|| folder.to_owned());
                 }
                 let editor = Editor::of(&open.definition);
-                let sheet = editor.sheet_of(&open.definition);
-                (Some(open), (editor, sheet))
+                let json = editor.json_of(&open.definition);
+                (Some(open), (editor, json))
             }
-            None => (None, start.sheet(ctx, path.kind).await?),
+            None => (None, start.json(ctx, path.kind).await?),
         };
         // Until the item is first published, a name or URI that was derived from the title keeps following the title.
         if let Some(OpenItem { definition, .. }) = opened.as_ref().filter(|open| open.item.published_id.is_none()) {
@@ -83,7 +83,7 @@ impl EditorState {
                 remove(&mut base, "name");
             }
         }
-        let entered = FormValues::of_sheet(editor.layout(), &base);
+        let entered = FormValues::of_json(editor.layout(), &base);
         let has_sources = editor.has_sql() && ctx.is(Role::Developer);
         let sources = if has_sources {
             ctx.services().sources.list_sources(&ctx.actor).await?
@@ -92,7 +92,7 @@ impl EditorState {
         };
         let engines = sources.into_iter().map(|source| (source.name, source.engine)).collect();
         let told = sent.text("_told").to_owned();
-        let mut draft = Self {
+        let mut editing = Self {
             path,
             editor,
             engines,
@@ -103,8 +103,8 @@ impl EditorState {
             start,
             base,
         };
-        draft.sync();
-        Ok(draft)
+        editing.sync();
+        Ok(editing)
     }
 
     /// Returns the engine of the chosen source, or SQLite if no known source is chosen.
@@ -138,15 +138,15 @@ impl EditorState {
         start: NewItemQuery,
         form: &FormData,
     ) -> Result<Self, ServiceError> {
-        let mut draft = Self::open(ctx, path, start, form).await?;
-        ctx.actor.require(draft.editor.least_role())?;
-        draft.entered = FormValues::of_form(draft.editor.layout(), form, &draft.base);
-        draft.sync();
+        let mut editing = Self::open(ctx, path, start, form).await?;
+        ctx.actor.require(editing.editor.least_role())?;
+        editing.entered = FormValues::of_form(editing.editor.layout(), form, &editing.base);
+        editing.sync();
         let typed = form.under("sample.").filter(|(_, value)| !value.is_empty());
-        draft.samples = typed
+        editing.samples = typed
             .map(|(name, value)| (name.to_owned(), value.replace("\r\n", "\n")))
             .collect();
-        Ok(draft)
+        Ok(editing)
     }
 
     /// Builds a definition for the preview, with stand-ins for a missing name or URI. Returns `None` while the form has
@@ -154,28 +154,25 @@ impl EditorState {
     pub fn tentative(&self) -> Result<Option<Definition>, ValidationError> {
         let mut entered = self.entered.clone();
         entered.drop_blank_rows(self.editor.layout());
-        let mut sheet = entered.apply(self.editor.layout(), &self.base)?;
-        remove(&mut sheet, "original");
-        if let Some(messages) = sheet.get_mut("messages").and_then(Value::as_array_mut) {
+        let mut json = entered.apply(self.editor.layout(), &self.base)?;
+        remove(&mut json, "original");
+        if let Some(messages) = json.get_mut("messages").and_then(Value::as_array_mut) {
             messages.retain(|message| message.get("content").is_some());
             if messages.is_empty() {
-                remove(&mut sheet, "messages");
+                remove(&mut json, "messages");
             }
         }
-        if ["messages", "text", "blob", "sql"]
-            .iter()
-            .all(|key| sheet.get(key).is_none())
-        {
+        if self.editor.content_keys().iter().all(|key| json.get(key).is_none()) {
             return Ok(None);
         }
-        let name = derived_name(sheet["title"].as_str().unwrap_or_default(), self.path.kind);
-        if self.editor.has_fixed_uri() && sheet.get("uri").is_none() {
-            sheet["uri"] = uri::of_document(&name).into();
+        let name = derived_name(json["title"].as_str().unwrap_or_default(), self.path.kind);
+        if self.editor.has_fixed_uri() && json.get("uri").is_none() {
+            json["uri"] = uri::of_document(&name).into();
         }
-        if sheet.get("name").is_none() {
-            sheet["name"] = name.into();
+        if json.get("name").is_none() {
+            json["name"] = name.into();
         }
-        self.editor.definition_of(self.path.kind, sheet).map(Some)
+        self.editor.definition_of(self.path.kind, json).map(Some)
     }
 
     /// Builds the definition to save from the form, and from the uploaded document if there is one.
@@ -185,17 +182,17 @@ impl EditorState {
         document: Option<Document>,
     ) -> Result<Definition, ServiceError> {
         let layout = self.editor.layout();
-        let mut sheet = self.entered.apply(layout, &self.base)?;
+        let mut json = self.entered.apply(layout, &self.base)?;
         if let Some(document) = document {
-            file::put_into(&mut sheet, document);
+            file::put_into(&mut json, document);
         } else if let Some(open) = &self.opened
-            && let Ok(mut untouched) = self.untouched_sheet()
+            && let Ok(mut untouched) = self.untouched_json()
         {
             // If only the folder changed, keep the rest of the definition exactly, or the move would create a version.
-            let (folder, mut rest) = (sheet["folder"].as_str().map(str::to_owned), sheet.clone());
+            let (folder, mut rest) = (json["folder"].as_str().map(str::to_owned), json.clone());
             [&mut rest, &mut untouched]
                 .into_iter()
-                .for_each(|sheet| drop(remove(sheet, "folder")));
+                .for_each(|json| drop(remove(json, "folder")));
             if rest == untouched {
                 return Ok(Definition {
                     about: About {
@@ -206,17 +203,17 @@ impl EditorState {
                 });
             }
         }
-        self.finish(ctx, sheet).await
+        self.finish(ctx, json).await
     }
 
     /// Builds the definition that the form would give if nothing were typed. It can differ in notation from the stored
     /// definition.
     pub async fn untouched(&self, ctx: &CurrentWorkspace) -> Result<Definition, ServiceError> {
-        self.finish(ctx, self.untouched_sheet()?).await
+        self.finish(ctx, self.untouched_json()?).await
     }
 
-    fn untouched_sheet(&self) -> Result<Value, ValidationError> {
-        let mut untouched = FormValues::of_sheet(self.editor.layout(), &self.base);
+    fn untouched_json(&self) -> Result<Value, ValidationError> {
+        let mut untouched = FormValues::of_json(self.editor.layout(), &self.base);
         self.editor.sync(self.engine(), &mut untouched);
         untouched.apply(self.editor.layout(), &self.base)
     }
@@ -224,24 +221,24 @@ impl EditorState {
     /// Returns whether the form holds document text that differs from the opened version and is not blank.
     pub fn has_unsaved_text(&self) -> bool {
         let typed = self.entered.text("text");
-        !typed.trim().is_empty() && typed != FormValues::of_sheet(self.editor.layout(), &self.base).text("text")
+        !typed.trim().is_empty() && typed != FormValues::of_json(self.editor.layout(), &self.base).text("text")
     }
 
-    async fn finish(&self, ctx: &CurrentWorkspace, mut sheet: Value) -> Result<Definition, ServiceError> {
-        self.fill_in_identity(ctx, &mut sheet).await?;
-        Ok(self.editor.definition_of(self.path.kind, sheet)?)
+    async fn finish(&self, ctx: &CurrentWorkspace, mut json: Value) -> Result<Definition, ServiceError> {
+        self.fill_in_identity(ctx, &mut json).await?;
+        Ok(self.editor.definition_of(self.path.kind, json)?)
     }
 
     /// Fills in an empty name and URI. A published item keeps its own, since apps and prompts refer to it by them.
-    async fn fill_in_identity(&self, ctx: &CurrentWorkspace, sheet: &mut Value) -> Result<(), ServiceError> {
+    async fn fill_in_identity(&self, ctx: &CurrentWorkspace, json: &mut Value) -> Result<(), ServiceError> {
         let published = self
             .opened
             .as_ref()
             .filter(|open| open.item.published_id.is_some())
             .map(|open| &open.definition);
-        if sheet.get("name").is_none() {
-            let title = sheet["title"].as_str().unwrap_or_default();
-            sheet["name"] = match published {
+        if json.get("name").is_none() {
+            let title = json["title"].as_str().unwrap_or_default();
+            json["name"] = match published {
                 Some(definition) => definition.name().into(),
                 None => {
                     require(!title.is_empty(), "title", "give it a title")?;
@@ -254,9 +251,9 @@ impl EditorState {
                 }
             };
         }
-        if self.editor.has_fixed_uri() && sheet.get("uri").is_none() {
-            let derived = uri::of_document(sheet["name"].as_str().unwrap_or_default());
-            sheet["uri"] = published.and_then(Definition::address).unwrap_or(&derived).into();
+        if self.editor.has_fixed_uri() && json.get("uri").is_none() {
+            let derived = uri::of_document(json["name"].as_str().unwrap_or_default());
+            json["uri"] = published.and_then(Definition::address).unwrap_or(&derived).into();
         }
         Ok(())
     }
