@@ -1,4 +1,4 @@
-//! Compiled workspaces in memory, and the feed that keeps them from going stale.
+//! Compiled workspaces in memory, which are refreshed when the feed says that they have changed.
 
 mod compiled;
 mod item;

@@ -33,7 +33,7 @@ use crate::{
 pub struct McpHandler {
     pub store: Store,
     pub catalogs: Arc<Catalogs>,
-    pub sources: Arc<QueryRunner>,
+    pub runner: Arc<QueryRunner>,
     pub results: ResultCache,
     pub limits: Arc<Limits>,
     pub uses: UsageRecorder,
@@ -71,18 +71,18 @@ pub(super) enum RequestPurpose {
 
 impl McpHandler {
     pub fn new(store: Store, feed: Feed, data_dir: &Path, limits: Arc<Limits>) -> Self {
-        let sources = Arc::new(QueryRunner::new(
+        let runner = Arc::new(QueryRunner::new(
             limits.clone(),
             UploadCache::new(data_dir, store.clone()),
         ));
         Self {
             catalogs: Arc::new(Catalogs::new(store.clone(), feed.clone(), &limits)),
-            results: ResultCache::new(feed, sources.clone(), &limits),
+            results: ResultCache::new(feed, runner.clone(), &limits),
             uses: UsageRecorder::default(),
             suspects: SuspectSources::default(),
             outages: Arc::default(),
             store,
-            sources,
+            runner,
             limits,
         }
     }
@@ -190,8 +190,9 @@ impl RequestContext<'_> {
         )
     }
 
-    /// Schedules a check of all the items that use this item's source.
-    pub(super) fn suspect(&self, item: &Item) {
+    /// Schedules a check of all the items that use this item's source, unless this is a check or an unsaved draft, whose
+    /// id is 0.
+    pub(super) fn schedule_source_check(&self, item: &Item) {
         if self.purpose != RequestPurpose::Watch && item.id != 0 {
             self.handler.suspects.note(
                 self.caller.workspace,

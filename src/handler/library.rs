@@ -109,11 +109,11 @@ impl RequestContext<'_> {
     }
 
     async fn search(&self, query: &str) -> Result<ToolResult, RpcError> {
-        let (workspace, sources) = (self.caller.workspace, &self.handler.sources);
-        sources.set_share(workspace, self.catalog.workspace.hosting.quotas.queries);
+        let (workspace, runner) = (self.caller.workspace, &self.handler.runner);
+        runner.set_share(workspace, self.catalog.workspace.hosting.quotas.queries);
         let time = self.limits().time(None);
         let core = SEARCH_PERMITS.take_within(Party::Workspace(workspace), 1, time).await?;
-        let permits = (core, sources.permit(workspace, time).await?);
+        let permits = (core, runner.permit(workspace, time).await?);
         let mut tenant = self.handler.store.tenant(workspace);
         let (query, grant) = (query.to_owned(), self.caller.grant.clone());
         // The store continues a search after its client disconnects, so the permits must be held until it ends.

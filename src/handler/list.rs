@@ -173,7 +173,7 @@ impl RequestContext<'_> {
                     if let (QueryError::Source(SourceError::TimedOut(_) | SourceError::Unreachable(_)), Some(target)) =
                         (error, target)
                     {
-                        self.handler.outages.note(target, self.handler.sources.clone()).await;
+                        self.handler.outages.note(target, self.handler.runner.clone()).await;
                     }
                     page.hint.ttl_ms = 0;
                     continue;

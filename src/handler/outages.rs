@@ -22,14 +22,14 @@ impl Outages {
 
     /// Marks the source as down and polls it until it answers. This waits briefly for the polling, so a source whose
     /// query was merely slow is no longer marked on return.
-    pub async fn note(self: &Arc<Self>, target: SourceTarget, sources: Arc<QueryRunner>) {
+    pub async fn note(self: &Arc<Self>, target: SourceTarget, runner: Arc<QueryRunner>) {
         if !self.0.lock().insert(target.clone()) {
             return;
         }
         let outages = self.clone();
         let polling = tokio::spawn(async move {
             for _ in 0..MAX_TRIES {
-                if sources.answers(&target).await {
+                if runner.answers(&target).await {
                     break;
                 }
                 tokio::time::sleep(TRY_EVERY).await;

@@ -99,7 +99,7 @@ impl RequestContext<'_> {
             Err(RpcError::Unavailable) => Err(RpcError::Unavailable),
             Err(error) => {
                 if let Some(resolved) = self.catalog.resolve(&uri, &self.caller.grant) {
-                    self.suspect(resolved.item);
+                    self.schedule_source_check(resolved.item);
                 }
                 Err(RpcError::InvalidParams(format!(
                     "The prompt embeds what cannot be read. {error}"

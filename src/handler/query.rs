@@ -85,13 +85,13 @@ impl RequestContext<'_> {
         };
         let (handler, workspace) = (self.handler, self.caller.workspace);
         handler
-            .sources
+            .runner
             .set_share(workspace, self.catalog.workspace.hosting.quotas.queries);
         let result = match mode {
             Mode::Write { .. } if !writable => return Err(QueryError::ReadOnly),
-            Mode::Write { keep: true } => {
+            Mode::Write { commit: true } => {
                 let mut written = Written(Some((handler.store.clone(), workspace, source.to_owned())));
-                let result = handler.sources.run(&target, job).await;
+                let result = handler.runner.run(&target, job).await;
                 // Announce the write before answering, so that the caller's next read is fresh on any node.
                 futures_util::future::OptionFuture::from(written.announce()).await;
                 result
@@ -110,13 +110,13 @@ impl RequestContext<'_> {
                     rows
                 })
             }
-            _ => handler.sources.run(&target, job).await,
+            _ => handler.runner.run(&target, job).await,
         };
         if matches!(
             result,
             Err(SourceError::Unreachable(_) | SourceError::Rejected(_) | SourceError::TimedOut(_))
         ) {
-            self.suspect(item);
+            self.schedule_source_check(item);
         }
         Ok(result?)
     }

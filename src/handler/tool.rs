@@ -118,7 +118,11 @@ impl RequestContext<'_> {
             // Audit before the write, so that no write goes unrecorded. Its outcome is added afterwards.
             let subject = format!("tool {}", item.name());
             let is_real = self.purpose == RequestPurpose::Client;
-            let action = if is_real { Action::CalledInDoubt } else { Action::Tried };
+            let action = if is_real {
+                Action::CallOutcomeUnknown
+            } else {
+                Action::Tried
+            };
             let mut tenant = self.handler.store.tenant(self.caller.workspace);
             let row = Box::pin(tenant.audit_as(&self.caller.label, action, &subject)).await?;
             recorded = is_real.then_some(row);
@@ -140,9 +144,9 @@ impl RequestContext<'_> {
 
 impl ToolCall<'_> {
     async fn run(&self) -> Result<ToolResult, ToolError> {
-        let keep = self.context.purpose == RequestPurpose::Client;
+        let commit = self.context.purpose == RequestPurpose::Client;
         let mode = if self.plan.writes {
-            Mode::Write { keep }
+            Mode::Write { commit }
         } else {
             Mode::Read
         };
@@ -161,7 +165,7 @@ impl ToolCall<'_> {
         }
         let rows = fetched?;
         // Say that the write succeeded: a model that took an error below for a failed write would repeat it.
-        let has_written = rows.affected > 0 && keep;
+        let has_written = rows.affected > 0 && commit;
         self.result(rows).await.map_err(|error| {
             if has_written {
                 ToolError::AfterWrite(Box::new(error))
@@ -174,10 +178,10 @@ impl ToolCall<'_> {
     /// Updates the audit row with the write's outcome, unless that is unknown.
     async fn record(&self, row: i64, outcome: &Result<Rows, QueryError>) {
         let action = match outcome {
-            Ok(rows) if rows.affected == 0 => Action::CalledIdly,
+            Ok(rows) if rows.affected == 0 => Action::CallChangedNothing,
             Ok(_) => Action::Called,
             Err(QueryError::Source(SourceError::Unconfirmed)) => return,
-            Err(_) => Action::CalledInVain,
+            Err(_) => Action::CallFailed,
         };
         if let Err(error) = self
             .context
@@ -193,7 +197,7 @@ impl ToolCall<'_> {
 
     async fn result(&self, rows: Rows) -> Result<ToolResult, ToolError> {
         if !self.item.metadata.of("sql").describes(&rows.columns, &rows.rows) {
-            self.context.suspect(self.item);
+            self.context.schedule_source_check(self.item);
             return Err(ToolError::ColumnsChanged);
         }
         if rows.columns.is_empty() {

@@ -289,7 +289,7 @@ async fn stateless(
         // Sending progress fixes the HTTP status at 200, so load the catalog first, while a failure can still set it.
         endpoint.handler.begin(admission, revision, false).await?;
     }
-    Ok(reply::to_work(id, revision, progress_token, None, Box::pin(call.answer().map(Some))).await)
+    Ok(reply::run_and_respond(id, revision, progress_token, None, Box::pin(call.answer().map(Some))).await)
 }
 
 async fn listen(

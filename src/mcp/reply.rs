@@ -76,7 +76,7 @@ pub fn events(messages: impl Stream<Item = String> + Send + 'static) -> Response
 
 /// Runs the work and responds with plain JSON, or with an event stream if there is an elicitation or progress to send
 /// first. Work that returns `None` was cancelled, and gets no JSON-RPC response.
-pub async fn to_work(
+pub async fn run_and_respond(
     id: RequestId,
     revision: Revision,
     progress_token: Option<RequestId>,

@@ -99,7 +99,7 @@ impl SessionRequest {
                 )
             })
             .unzip();
-        Ok(reply::to_work(
+        Ok(reply::run_and_respond(
             id,
             this.revision,
             request.progress_token(),

@@ -45,7 +45,7 @@ pub fn start_serving(node: &Arc<Node>) {
         node.services.sources.clone().keep_checking().await
     });
     start(node, "idle connections", async |node| {
-        node.endpoint.handler.sources.keep_sweeping().await
+        node.endpoint.handler.runner.keep_sweeping().await
     });
     start(node, "sweeps", keep_sweeping);
 
@@ -74,7 +74,7 @@ async fn keep_sweeping(node: Arc<Node>) {
     loop {
         tokio::time::sleep(SWEEP_INTERVAL).await;
         handler.results.sweep().await;
-        if let Err(error) = handler.sources.upload_cache.sweep().await {
+        if let Err(error) = handler.runner.upload_cache.sweep().await {
             tracing::warn!(%error, "cannot remove the copies of replaced uploads");
         }
         node.endpoint.authenticator.sweep();

@@ -92,7 +92,7 @@ impl Services {
             catalogs: handler.catalogs.clone(),
             list_indexes: list_indexes.clone(),
             handler: handler.clone(),
-            runner: handler.sources.clone(),
+            runner: handler.runner.clone(),
             limits: limits.clone(),
         });
         let identity = Arc::new(IdentityService {
@@ -104,7 +104,7 @@ impl Services {
             store: store.clone(),
             catalogs: handler.catalogs.clone(),
             handler: handler.clone(),
-            runner: handler.sources.clone(),
+            runner: handler.runner.clone(),
             staging: staging.clone(),
             limits: limits.clone(),
             items: items.clone(),

@@ -156,7 +156,7 @@ impl Backend {
         let request = BackendRequest {
             sql: Composed::default().text(sql),
             budget,
-            keep: None,
+            commit: None,
             values: None,
             is_page: false,
         };

@@ -11,22 +11,22 @@ pub(super) struct BackendRequest<'a> {
     pub sql: Composed,
     pub budget: Budget,
     /// For a write, this says whether to commit it. It is `None` for a read.
-    pub keep: Option<bool>,
+    pub commit: Option<bool>,
     pub values: Option<&'a Arguments>,
     pub is_page: bool,
 }
 
 impl<'a> BackendRequest<'a> {
     pub fn new(sql: Composed, job: &Job<'a>) -> Self {
-        let keep = if let Mode::Write { keep } = job.mode {
-            Some(*keep)
+        let commit = if let Mode::Write { commit } = job.mode {
+            Some(*commit)
         } else {
             None
         };
         Self {
             sql,
             budget: job.budget,
-            keep,
+            commit,
             values: Some(job.values),
             is_page: matches!(job.mode, Mode::Page { .. }),
         }

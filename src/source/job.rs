@@ -29,9 +29,9 @@ pub struct Job<'a> {
 #[derive(Debug)]
 pub enum Mode {
     Read,
-    /// Runs the statement in one transaction, which is committed if `keep` is set and rolled back otherwise.
+    /// Runs the statement in one transaction, which is committed if `commit` is set and rolled back otherwise.
     Write {
-        keep: bool,
+        commit: bool,
     },
     /// Reads the statement's rows in this order, starting after the row whose sort key is `last`.
     Page {

@@ -7,7 +7,7 @@ use super::{
     save::Saved,
     trash,
     validate::source_of,
-    versions::{self, CurrentVersions, load_for_change, no_such_item},
+    versions::{self, CurrentVersions, ItemPlace, load_for_change, no_such_item},
     write::{self, Intent, VersionWrite},
 };
 use crate::{
@@ -147,7 +147,13 @@ impl ItemService {
         id: i64,
         based_on: Option<i64>,
     ) -> Result<(i64, NewVersion)> {
-        let (_, versions) = load_for_change(&mut self.store.tenant_as(actor, Role::Editor)?, actor, id, false).await?;
+        let (_, versions) = load_for_change(
+            &mut self.store.tenant_as(actor, Role::Editor)?,
+            actor,
+            id,
+            ItemPlace::List,
+        )
+        .await?;
         if let Some(based_on) = based_on {
             versions.check_newest(based_on)?;
         }
@@ -167,7 +173,11 @@ async fn apply_bulk(
     checked: Option<(i64, NewVersion)>,
     warnings: &mut Vec<String>,
 ) -> Result<(ItemRecord, Effect)> {
-    let (mut item, versions) = load_for_change(edit, actor, id, matches!(action, BulkAction::Untrash)).await?;
+    let place = match action {
+        BulkAction::Untrash => ItemPlace::Trash,
+        _ => ItemPlace::List,
+    };
+    let (mut item, versions) = load_for_change(edit, actor, id, place).await?;
     let effect = match action {
         BulkAction::Untrash => return trash::untrash(edit, actor, id, warnings).await,
         BulkAction::Trash(moment) => {

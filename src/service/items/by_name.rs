@@ -5,7 +5,7 @@ use super::{
     open::OpenItem,
     save::{SaveRequest, Saved},
     trash,
-    versions::{self, no_such_item},
+    versions::{self, ItemPlace, no_such_item},
     write::Intent,
 };
 use crate::{
@@ -58,7 +58,7 @@ impl ItemService {
         }) else {
             return Ok(None);
         };
-        match versions::load_for_change(&mut tenant, actor, item.id, false).await {
+        match versions::load_for_change(&mut tenant, actor, item.id, ItemPlace::List).await {
             Err(ServiceError::NotFound(_)) => Ok(None),
             affected => Ok(Some(affected?.0)),
         }

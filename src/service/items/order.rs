@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::{
     ItemService,
     list::{ListFilter, matching},
-    versions::{self, CurrentVersions},
+    versions::{self, CurrentVersions, ItemPlace},
 };
 use crate::{
     auth::WorkspaceActor,
@@ -55,7 +55,7 @@ impl ItemService {
             .or(here)
             .unwrap_or(0);
         let mut edit = self.store.edit_as(actor, Role::Editor).await?;
-        let (item, _) = versions::load_for_change(&mut edit, actor, id, false).await?;
+        let (item, _) = versions::load_for_change(&mut edit, actor, id, ItemPlace::List).await?;
         let target = edit
             .item(*target.unwrap_or(&id))
             .await?
@@ -106,9 +106,14 @@ impl ItemService {
         for name in names {
             let unknown = || ValidationError::new("names", format!("{} is no {kind}, or is named twice", quote(name)));
             ordered.push(
-                versions::load_for_change(&mut edit, actor, by_name.remove(name).ok_or_else(unknown)?, false)
-                    .await?
-                    .0,
+                versions::load_for_change(
+                    &mut edit,
+                    actor,
+                    by_name.remove(name).ok_or_else(unknown)?,
+                    ItemPlace::List,
+                )
+                .await?
+                .0,
             );
         }
         rearrange(&mut edit, kind, ordered).await?;

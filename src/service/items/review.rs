@@ -4,7 +4,7 @@ use super::{
     ItemService,
     review_rules::{check_approver, check_reviewer},
     save::{SaveRequest, Saved},
-    versions,
+    versions::{self, ItemPlace},
     write::{self, Intent},
 };
 use crate::{
@@ -56,7 +56,7 @@ impl ItemService {
 
     pub async fn send_back(&self, actor: &WorkspaceActor, id: i64, draft: i64, comment: &str) -> Result<()> {
         let mut edit = self.store.edit_as(actor, Role::Editor).await?;
-        let (mut item, versions) = versions::load_for_change(&mut edit, actor, id, false).await?;
+        let (mut item, versions) = versions::load_for_change(&mut edit, actor, id, ItemPlace::List).await?;
         versions.check_newest(draft)?;
         check_reviewer(actor, &item.review)?;
         let comment = check_comment(comment)?;

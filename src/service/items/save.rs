@@ -3,7 +3,7 @@
 use super::{
     ItemService,
     validate::source_of,
-    versions::{CurrentVersions, load_for_change, no_such_item},
+    versions::{CurrentVersions, ItemPlace, load_for_change, no_such_item},
     write::{self, Intent, VersionWrite},
 };
 use crate::{
@@ -52,7 +52,7 @@ pub struct Saved {
     pub warnings: Vec<String>,
 }
 
-/// Returns the item that a submission replaces. Fails if the actor may not replace it, or someone else has changed it
+/// Returns the item that a save replaces. Fails if the actor may not replace it, or someone else has changed it
 /// meanwhile.
 async fn item_to_replace(
     tenant: &mut Tenant,
@@ -66,7 +66,7 @@ async fn item_to_replace(
             .authorise_put(actor, definition, publish)
             .map(|()| None);
     };
-    if load_for_change(tenant, actor, id, true).await.is_ok() {
+    if load_for_change(tenant, actor, id, ItemPlace::Trash).await.is_ok() {
         return Err(Reason::WrongState
             .at(
                 "",
@@ -74,7 +74,7 @@ async fn item_to_replace(
             )
             .into());
     }
-    let (item, versions) = load_for_change(tenant, actor, id, false).await?;
+    let (item, versions) = load_for_change(tenant, actor, id, ItemPlace::List).await?;
     if item.kind != definition.kind() {
         return Err(no_such_item());
     }
@@ -176,7 +176,7 @@ impl ItemService {
         also: RestoreOptions,
     ) -> Result<Saved> {
         let mut tenant = self.store.tenant_as(actor, Role::Editor)?;
-        let (item, versions) = load_for_change(&mut tenant, actor, id, false).await?;
+        let (item, versions) = load_for_change(&mut tenant, actor, id, ItemPlace::List).await?;
         let open = self.open_item(actor, item.kind, id, Some(version)).await?;
         let mut definition = open.definition;
         if let Some(Ok(now)) = versions.published.or(versions.draft).map(|version| version.outline()) {
@@ -205,7 +205,7 @@ impl ItemService {
 
     pub async fn discard_draft(&self, actor: &WorkspaceActor, id: i64, draft: i64) -> Result<Saved> {
         let mut edit = self.store.edit_as(actor, Role::Editor).await?;
-        let (mut item, versions) = load_for_change(&mut edit, actor, id, false).await?;
+        let (mut item, versions) = load_for_change(&mut edit, actor, id, ItemPlace::List).await?;
         if let (Some(_), Some(published)) = (&versions.draft, &versions.published) {
             versions.authorise_put(actor, &published.outline()?, false)?;
             versions.check_newest(draft)?;

@@ -2,7 +2,7 @@
 
 use super::{
     validate::source_of,
-    versions::{CurrentVersions, load_for_change},
+    versions::{CurrentVersions, ItemPlace, load_for_change},
     write,
 };
 use crate::{
@@ -32,7 +32,7 @@ pub async fn trash(
     id: i64,
     moment: Timestamp,
 ) -> Result<(ItemRecord, Effect)> {
-    let (mut item, _) = load_for_change(edit, actor, id, false).await?;
+    let (mut item, _) = load_for_change(edit, actor, id, ItemPlace::List).await?;
     if item.published_id.is_some() {
         actor.require_no_review("delete what is published")?;
         edit.displaces |= item.kind.is_readable();
@@ -53,7 +53,7 @@ pub(super) async fn untrash(
     warnings: &mut Vec<String>,
 ) -> Result<(ItemRecord, Effect)> {
     actor.require_person_or_owner()?;
-    let (mut item, mut versions) = load_for_change(edit, actor, id, true).await?;
+    let (mut item, mut versions) = load_for_change(edit, actor, id, ItemPlace::Trash).await?;
     if versions.published.is_some() {
         actor.require_no_review("bring back what was published")?;
     }

@@ -38,18 +38,24 @@ pub fn no_such_item() -> ServiceError {
     ServiceError::NotFound("such item".to_owned())
 }
 
-/// Loads an item and its current versions, if the actor may change it. `trashed` says whether it must be in the trash
-/// or out of it.
+/// Where the item that a change is meant for must be.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum ItemPlace {
+    List,
+    Trash,
+}
+
+/// Loads an item and its current versions, if it is in that place and the actor may change it.
 pub(super) async fn load_for_change(
     tenant: &mut Tenant,
     actor: &WorkspaceActor,
     id: i64,
-    trashed: bool,
+    place: ItemPlace,
 ) -> Result<(ItemRecord, CurrentVersions)> {
     let item = tenant
         .item(id)
         .await?
-        .filter(|item| item.trashed_at.is_some() == trashed)
+        .filter(|item| item.trashed_at.is_some() == (place == ItemPlace::Trash))
         .ok_or_else(no_such_item)?;
     let versions = CurrentVersions::of(tenant, Some(&item)).await?;
     versions.authorise_change(actor)?;

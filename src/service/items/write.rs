@@ -85,8 +85,8 @@ pub(super) fn enter(item: &mut ItemRecord, state: State, newest: Option<i64>, by
     };
 }
 
-/// Saves, submits or publishes a version. Every check comes before the first write, so an edit can go on after one
-/// fails.
+/// Saves, submits or publishes a version. If a check fails, nothing has been written yet, so a bulk action can go on
+/// with its other items.
 pub async fn put(
     edit: &mut WorkspaceTx,
     actor: &WorkspaceActor,

@@ -118,7 +118,7 @@ impl Connection {
         let (first, mut columns) = (rows.rows.len(), Arc::default());
         let mut done = self.transact(request, &mut rows, &mut columns, signals).await;
         // A write that fails halfway leaves its first rows in a table without transactions.
-        if let (Some(true), Err(Error::Server(cause))) = (request.keep, &done)
+        if let (Some(true), Err(Error::Server(cause))) = (request.commit, &done)
             && self.link.query_drop("ROLLBACK").await.is_ok()
             && let Ok(Some(kept)) = self.error_from_warnings(&[]).await
         {
@@ -141,7 +141,7 @@ impl Connection {
         match done {
             Ok(Ending::Whole | Ending::Unread) => Ok(rows),
             Ok(Ending::Rejected(error)) => Err(error),
-            Err(error) if request.keep.is_none() && is_too_large(&error) && !rows.columns.is_empty() => {
+            Err(error) if request.commit.is_none() && is_too_large(&error) && !rows.columns.is_empty() => {
                 rows.truncated = true;
                 Ok(rows)
             }
@@ -156,7 +156,7 @@ impl Connection {
         columns: &mut Arc<[Column]>,
         signals: &Signals,
     ) -> mysql_async::Result<Ending> {
-        let BackendRequest { budget, keep, .. } = request;
+        let BackendRequest { budget, commit, .. } = request;
         let milliseconds = budget.time.as_millis().max(1);
         let time_limit = match self.is_mariadb {
             true => format!(
@@ -176,7 +176,7 @@ impl Connection {
             "{sorting}, sql_select_limit = {}; SET SESSION TRANSACTION READ ONLY",
             budget.rows.saturating_add(1)
         );
-        let access = if keep.is_some() { "" } else { &reading };
+        let access = if commit.is_some() { "" } else { &reading };
         self.link
             .query_drop(format!(
                 "SET NAMES utf8mb4, time_zone = '{}', {time_limit}{access}; START TRANSACTION",
@@ -185,7 +185,7 @@ impl Connection {
             .await?;
 
         let Rendered { sql, values } = Rendered::of(&request.sql, &self.zone);
-        if *keep == Some(false)
+        if *commit == Some(false)
             && let Some(objection) = self.objection_to_trying(&sql).await?
         {
             return Ok(Ending::Rejected(SourceError::Rejected(objection)));
@@ -205,7 +205,7 @@ impl Connection {
             let weight: usize = cells.iter().map(Cell::weight).sum();
             count += 1;
             skipped += if rows.admit(cells, budget) { 0 } else { weight };
-            if skipped > MAX_SKIPPED_BYTES && keep.is_none() && !zone.needs_server(columns) {
+            if skipped > MAX_SKIPPED_BYTES && commit.is_none() && !zone.needs_server(columns) {
                 return Ok(Ending::Unread);
             }
         }
@@ -214,11 +214,13 @@ impl Connection {
         if let Some(error) = self.error_from_warnings(&values).await? {
             return Ok(Ending::Rejected(error));
         }
-        if let Some(keep) = keep {
+        if let Some(commit) = commit {
             rows.affected = affected;
-            signals.committing.store(*keep, Ordering::SeqCst);
-            self.link.query_drop(if *keep { "COMMIT" } else { "ROLLBACK" }).await?;
-            if !keep && let Some(error) = self.error_from_warnings(&[]).await? {
+            signals.committing.store(*commit, Ordering::SeqCst);
+            self.link
+                .query_drop(if *commit { "COMMIT" } else { "ROLLBACK" })
+                .await?;
+            if !commit && let Some(error) = self.error_from_warnings(&[]).await? {
                 return Ok(Ending::Rejected(error));
             }
         }

@@ -69,20 +69,20 @@ impl Connection {
     /// Adds the statement's rows to `rows`. A read takes one round trip: it begins, applies settings, queries and rolls
     /// back in a single batch.
     pub async fn fetch(&mut self, request: &BackendRequest<'_>, mut rows: Rows, signals: &Signals) -> Result<Rows> {
-        let BackendRequest { budget, keep, .. } = request;
+        let BackendRequest { budget, commit, .. } = request;
         let Rendered { sql, parameters, .. } = Rendered::of(&request.sql);
         // Allow for the wire format: binary data arrives as twice as many hex digits, and each value has a length.
         let room = RowLimits {
             rows: budget.rows.saturating_add(1) - rows.rows.len(),
             bytes: budget.bytes.saturating_mul(2).saturating_add(65_536),
-            to_the_end: keep.is_some(),
+            to_the_end: commit.is_some(),
             cuts: rows.may_cut(budget),
         };
         let mut batch = Batch::default();
-        batch.run(if keep.is_some() { "BEGIN" } else { "BEGIN READ ONLY" }, &[])?;
+        batch.run(if commit.is_some() { "BEGIN" } else { "BEGIN READ ONLY" }, &[])?;
         // This also takes the snapshot, after which the transaction cannot be made writable.
         set_locally(&mut batch, self, request)?;
-        if keep.is_some() {
+        if commit.is_some() {
             batch.fetch(&sql, &parameters)?;
             batch.run("SET CONSTRAINTS ALL IMMEDIATE", &[])?;
         } else {
@@ -101,9 +101,9 @@ impl Connection {
             return Err(failure.into_error(budget.time));
         }
         self.decode(&mut answer, &mut rows, request).await?;
-        if let Some(keep) = keep {
-            signals.committing.store(*keep, Ordering::SeqCst);
-            let ending = if *keep {
+        if let Some(commit) = commit {
+            signals.committing.store(*commit, Ordering::SeqCst);
+            let ending = if *commit {
                 format!("COMMIT; {RESETS}; {UNLOCK}")
             } else {
                 format!("ROLLBACK; {UNLOCK}")

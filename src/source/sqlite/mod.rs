@@ -104,13 +104,15 @@ impl Database {
         mut rows: Rows,
         permit: Arc<QueryPermit>,
     ) -> Result<Rows, SourceError> {
-        let BackendRequest { sql, budget, keep, .. } = request;
-        if let Some(keep) = keep {
+        let BackendRequest {
+            sql, budget, commit, ..
+        } = request;
+        if let Some(commit) = commit {
             // A write never moves to a child process, since killing that would leave a journal that no reader can roll
             // back.
             let write = move |sandbox: &Sandbox| {
                 rows.affected =
-                    sandbox.in_transaction(keep, || fetch(sandbox, &Rendered::of(&sql), &budget, &mut rows))?;
+                    sandbox.in_transaction(commit, || fetch(sandbox, &Rendered::of(&sql), &budget, &mut rows))?;
                 Ok(rows)
             };
             return self.with_connection(true, permit, write).await;

@@ -274,11 +274,11 @@ impl Sandbox {
         rows.and_then(Iterator::collect).map_err(|error| self.explain(error))
     }
 
-    /// Runs `work` in a transaction that commits if `keep` is set, and returns how many rows it changed. Nothing is
+    /// Runs `work` in a transaction that commits if `commit` is set, and returns how many rows it changed. Nothing is
     /// committed if the request was cancelled meanwhile.
     pub fn in_transaction(
         &self,
-        keep: bool,
+        commit: bool,
         work: impl FnOnce() -> Result<(), SourceError>,
     ) -> Result<u64, SourceError> {
         self.run_transaction_sql("BEGIN IMMEDIATE")?;
@@ -291,11 +291,11 @@ impl Sandbox {
                 self.connection.changes()
             };
             let signals = self.shared.watch.lock().signals.clone();
-            signals.committing.store(keep, SeqCst);
+            signals.committing.store(commit, SeqCst);
             if signals.stop.load(SeqCst) {
                 return Err(SourceError::Rejected("the call was cancelled".to_owned()));
             }
-            self.run_transaction_sql(if keep { "COMMIT" } else { "ROLLBACK" })
+            self.run_transaction_sql(if commit { "COMMIT" } else { "ROLLBACK" })
                 .map(|()| affected)
         });
         if !self.connection.is_autocommit() {

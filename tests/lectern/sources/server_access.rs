@@ -130,7 +130,7 @@ async fn a_tenant_reaches_only_allowed_hosts(app: App, database: Database) {
             .open("/w/demo/data")
             .await
             .text("#source-db")
-            .contains("--source-host")
+            .contains("that the operator allows")
     );
 }
 

@@ -119,7 +119,8 @@ test("an import replaces only what its preview showed", async (t) => {
   await old.open("/import");
   await drop(old.page, sheet("Second"));
   await old.sees("Changed: 1");
-  await fresh.open("/prompts/3");
+  await fresh.open("/prompts");
+  await fresh.follow("Thanks");
   await fresh.message.fill("Later");
   await fresh.does("Publish", "Published.");
   await old.does("Import and publish", "since you looked");

@@ -11,6 +11,10 @@ export const GREETING = { prompts: [{ name: "greet", title: "Greet", text: "One"
 
 /** Serves this bundle as the workspace `shop`. `before` may add sources. An error on any page fails the test. */
 export async function stage(t, bundle = GREETING, { before, isOpen, flags = [] } = {}) {
+  // Hooks run in order. This one comes before the server stops, since a page that is still open then fails to reach it.
+  const errorsOfPages = [];
+  let errors;
+  t.after(() => (errors = errorsOfPages.flat()));
   const lectern = install(t);
   lectern.run("workspace", "create", "shop", ...(isOpen ? ["--anonymous"] : []));
   before?.(lectern);
@@ -21,7 +25,8 @@ export async function stage(t, bundle = GREETING, { before, isOpen, flags = [] }
 
   const equip = (person) => {
     person.page.on("dialog", (dialog) => dialog.accept());
-    t.after(() => assert.deepEqual(person.errors, []));
+    errorsOfPages.push(person.errors);
+    t.after(() => assert.deepEqual(errors, []));
     return {
       ...person,
       open: (path) => person.page.goto(home + path),
