@@ -9,23 +9,23 @@ use crate::model::WorkspaceId;
 
 #[derive(Default)]
 pub struct SuspectSources {
-    runner: Mutex<HashSet<(WorkspaceId, String)>>,
+    sources: Mutex<HashSet<(WorkspaceId, String)>>,
     added: Notify,
 }
 
 impl SuspectSources {
     pub fn note(&self, workspace: WorkspaceId, source: &str) {
-        if !source.is_empty() && self.runner.lock().insert((workspace, source.to_owned())) {
+        if !source.is_empty() && self.sources.lock().insert((workspace, source.to_owned())) {
             self.added.notify_one();
         }
     }
 
     pub fn all(&self) -> Vec<(WorkspaceId, String)> {
-        self.runner.lock().iter().cloned().collect()
+        self.sources.lock().iter().cloned().collect()
     }
 
     pub fn clear(&self, workspace: WorkspaceId, source: &str) {
-        self.runner.lock().remove(&(workspace, source.to_owned()));
+        self.sources.lock().remove(&(workspace, source.to_owned()));
     }
 
     /// Waits until another source is added, or the time is up.
