@@ -67,7 +67,7 @@ impl ApiState {
             .as_ref()
             .is_some_and(|token| self.authenticator.charge_token(token).is_err())
         {
-            return Err(ApiError::new(Reason::RateLimited, "the token is past the  rate limit"));
+            return Err(ApiError::new(Reason::RateLimited, "the token is past the rate limit"));
         }
         let is_chunked = headers.contains_key(header::TRANSFER_ENCODING);
         let declared = traffic::declared_length(headers).or(if is_chunked { None } else { Some(0) });

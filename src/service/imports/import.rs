@@ -264,7 +264,7 @@ impl ImportService {
             .map(|found| found.earlier.len() + found.later.len())
             .sum();
         let max_items = self.limits.max_import_items;
-        let rule = format!("one import takes {max_items} items and versions ; split it up");
+        let rule = format!("one import takes {max_items} items and versions; split it up");
         Ok(Reason::TooManyItems.unless(
             actor.actor.operator || items + others + intake.sources.len() <= max_items,
             "",

@@ -104,7 +104,7 @@ impl Impact {
 
     /// Commits, unless the actor must be asked first. Returns a warning for each item that is now broken.
     pub async fn commit(self, mut edit: WorkspaceTx, actor: &WorkspaceActor) -> Result<Vec<String>> {
-        // The concerns from `with`, such as a misspelt collection, are  only asked about, and never become warnings.
+        // The concerns from `with`, such as a misspelt collection, are only asked about, and never become warnings.
         let confirmation_only = self.concerns.len();
         let mut concerns = self.of(&mut edit, actor).await?;
         concerns.require_accepted(actor)?;
