@@ -21,6 +21,11 @@ pub struct Column {
 }
 
 impl Table {
+    /// Returns the quoted names of all columns, as a select list.
+    pub fn quoted_columns(&self, engine: Engine) -> String {
+        Vec::from_iter(self.columns.iter().map(|column| engine.dialect().quote(&column.name))).join(", ")
+    }
+
     pub fn label(&self) -> String {
         self.schema
             .iter()

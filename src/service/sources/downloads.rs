@@ -51,13 +51,7 @@ impl SourceService {
             return Err(not_uploaded());
         }
         let (engine, number) = (open.source.engine, expose::ROW_NUMBER);
-        let columns = Vec::from_iter(
-            open.table
-                .columns
-                .iter()
-                .map(|column| engine.dialect().quote(&column.name)),
-        )
-        .join(", ");
+        let columns = open.table.quoted_columns(engine);
         let sql = format!(
             "SELECT {columns}, {number} FROM {} WHERE {number} > {after} ORDER BY {number}",
             open.table.quoted(engine)

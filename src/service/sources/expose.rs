@@ -55,13 +55,7 @@ impl SourceService {
     /// Reads a sample of the table's rows, with the actor as the caller.
     pub async fn first_rows(&self, actor: &WorkspaceActor, open: &OpenTable) -> std::result::Result<Rows, SourceError> {
         let engine = open.source.engine;
-        let columns = Vec::from_iter(
-            open.table
-                .columns
-                .iter()
-                .map(|column| engine.dialect().quote(&column.name)),
-        )
-        .join(", ");
+        let columns = open.table.quoted_columns(engine);
         self.read_sql(
             actor,
             open,
