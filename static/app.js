@@ -52,6 +52,15 @@ function showLongWork() {
   });
 }
 
+function offerTickingAll() {
+  whenDrawn(() => all("[data-ticks]", HTMLButtonElement).forEach((button) => (button.hidden = false)));
+  on("click", "[data-ticks]", HTMLButtonElement, ({ form }) => {
+    const boxes = all("[type=checkbox]:enabled", HTMLInputElement, form ?? undefined);
+    const checked = boxes.some((box) => !box.checked);
+    boxes.forEach((box) => (box.checked = checked));
+  });
+}
+
 async function poll() {
   const address = all("[data-poll]", HTMLElement)[0]?.dataset.poll;
   if (!address) return;
@@ -64,6 +73,7 @@ async function poll() {
 
 whenDrawn(showLocalTimes);
 offerCopying();
+offerTickingAll();
 takeFiles();
 growBoxes();
 showLongWork();

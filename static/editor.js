@@ -102,7 +102,7 @@ export function enlivenEditor() {
   on("input", "#editor", HTMLFormElement, (form) => {
     state += 1;
     clearTimeout(timer);
-    timer = setTimeout(() => refresh(form, "preview"), PAUSE_MS);
+    if (!("static" in form.dataset)) timer = setTimeout(() => refresh(form, "preview"), PAUSE_MS);
   });
   on("submit", "#editor", HTMLFormElement, (form, event) => {
     const button = event.submitter;

@@ -78,8 +78,8 @@ pub fn private_pages() -> Router {
             get(async |ctx: CurrentWorkspace| ctx.go("/data")).post(sources::upload::submit),
         )
         .route(
-            "/w/{workspace}/data/table",
-            get(sources::table::show).post(sources::table::submit),
+            "/w/{workspace}/data/expose",
+            get(sources::checklist::show).post(sources::checklist::submit),
         )
         .route("/w/{workspace}/data/download", get(sources::download::send))
         .route("/w/{workspace}/data/writable", post(sources::set_writable))
@@ -147,6 +147,10 @@ pub fn private_pages() -> Router {
         .route(
             "/w/{workspace}/{kind}/{id}/review",
             get(items::review::show).post(items::review::decide),
+        )
+        .route(
+            "/w/{workspace}/{kind}/{id}/ask",
+            get(items::ask::show).post(items::ask::ask),
         )
         .route("/w/{workspace}/{kind}/{id}/file", get(items::files::download))
         .route(

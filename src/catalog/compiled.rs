@@ -20,6 +20,7 @@ use crate::{
             plan::ReadPlan,
         },
         sql::engine::Engine,
+        table::relations::Relations,
         text::{
             uri,
             uri_template::{RequestedUri, Variables},
@@ -30,6 +31,9 @@ use crate::{
     store::{PublishedRow, Snapshot, SourceRecord, Workspace},
 };
 
+/// In the list of templates, this is added to a table's position, so that tables come last.
+const TABLES_FROM: i64 = 1 << 62;
+
 /// A workspace's published items, compiled and immutable. Every look-up takes the caller's grant.
 pub struct Catalog {
     pub workspace: Workspace,
@@ -37,6 +41,8 @@ pub struct Catalog {
     sources: HashMap<String, (SourceTarget, bool)>,
     kind_indexes: ByKind<KindIndex>,
     joined_lists: ByKind<[OnceLock<Option<Arc<str>>>; Revision::ALL.len()]>,
+    /// The links between the tables, which are worked out on first use and kept while no table changes.
+    relations: Arc<OnceLock<Relations>>,
     has_limited_callers: bool,
     pub has_listings: bool,
 }
@@ -78,16 +84,19 @@ impl Catalog {
         };
         let mut changed: ByKind<Vec<PublishedRow>> = ByKind::default();
         items.into_iter().for_each(|row| changed[row.kind].push(row));
+        let unchanged = previous.filter(|_| changed[Kind::Table].is_empty());
+        let relations = unchanged.map(|catalog| catalog.relations.clone()).unwrap_or_default();
         let mut kind_indexes = previous.map(|catalog| catalog.kind_indexes.clone()).unwrap_or_default();
         for kind in Kind::ALL {
             kind_indexes[kind].update(std::mem::take(&mut changed[kind]), engine_of);
         }
-        let has_listings = kind_indexes[Kind::Template].listings > 0;
+        let has_listings = kind_indexes.values().iter().any(|kind_index| kind_index.listings > 0);
         Self {
             workspace,
             sources,
             kind_indexes,
             joined_lists: Default::default(),
+            relations,
             has_limited_callers,
             has_listings,
         }
@@ -108,7 +117,7 @@ impl Catalog {
 
     /// Estimates the worst-case cost of `resolve` for each byte of a URI.
     pub fn steps_to_resolve_a_byte(&self) -> usize {
-        1 + self.kind_index(Kind::Template).ordered.len()
+        1 + self.kind_index(Kind::Template).ordered.len() + self.kind_index(Kind::Table).ordered.len()
     }
 
     /// Whether two callers can be shown different items.
@@ -149,6 +158,42 @@ impl Catalog {
             .filter(|(_, item)| item.is_visible_to(grant))
     }
 
+    /// Returns what `items` does, except that the list of templates goes on with the tables.
+    pub fn listed<'a>(
+        &'a self,
+        kind: Kind,
+        from: Bound<ListPosition>,
+        grant: &'a Grant,
+    ) -> impl Iterator<Item = (ListPosition, &'a Item)> {
+        let moved = |place: ListPosition, by: i64| ListPosition {
+            position: place.position.saturating_add(by),
+            ..place
+        };
+        let tables = match kind {
+            Kind::Template => Some(self.items(Kind::Table, from.map(|place| moved(place, -TABLES_FROM)), grant)),
+            Kind::Prompt | Kind::Resource | Kind::Tool | Kind::Table => None,
+        };
+        let tables = tables
+            .into_iter()
+            .flatten()
+            .map(move |(place, item)| (moved(place, TABLES_FROM), item));
+        self.items(kind, from, grant).chain(tables)
+    }
+
+    /// Returns the templates, and then the tables.
+    pub fn templates<'a>(&'a self, grant: &'a Grant) -> impl Iterator<Item = &'a Item> {
+        self.listed(Kind::Template, Bound::Unbounded, grant)
+            .map(|(_, item)| item)
+    }
+
+    /// Returns every table with its links. `Relations::reach` takes the grant.
+    pub fn relations(&self) -> &Relations {
+        self.relations.get_or_init(|| {
+            let tables = self.kind_index(Kind::Table).ordered.into_iter();
+            Relations::new(tables.filter_map(|(_, item)| item.as_table().cloned()))
+        })
+    }
+
     /// Returns the whole list as one string, which `join` computes once for each kind and revision. A caller whose
     /// grant may hide some items gets `None`.
     pub fn joined_list(
@@ -187,20 +232,18 @@ impl Catalog {
             });
         }
         let requested_uri = RequestedUri::new(uri);
-        let matching = self
-            .items(Kind::Template, Bound::Unbounded, grant)
-            .filter_map(|(_, item)| {
-                let plan = item.as_readable()?;
-                let template = plan.template()?;
-                Some((
-                    std::cmp::Reverse(template.literal_length()),
-                    Resolved {
-                        item,
-                        plan,
-                        variables: template.matches_requested(&requested_uri)?,
-                    },
-                ))
-            });
+        let matching = self.templates(grant).filter_map(|item| {
+            let plan = item.as_readable()?;
+            let template = plan.template()?;
+            Some((
+                std::cmp::Reverse(template.literal_length()),
+                Resolved {
+                    item,
+                    plan,
+                    variables: template.matches_requested(&requested_uri)?,
+                },
+            ))
+        });
         matching.min_by_key(|(rank, _)| *rank).map(|(_, resolved)| resolved)
     }
 
@@ -230,6 +273,7 @@ impl Catalog {
             sources,
             kind_indexes,
             joined_lists: Default::default(),
+            relations: self.relations.clone(),
             ..*self
         }
     }

@@ -10,6 +10,7 @@ use crate::{
             plan::{Plan, PromptPlan, ReadPlan, StatementMetadata, ToolPlan},
         },
         sql::engine::Engine,
+        table::exposed::ExposedTable,
         timestamp::Timestamp,
         validation::ValidationError,
     },
@@ -50,10 +51,11 @@ pub(super) enum CompileError {
 impl Item {
     pub(super) fn compile(row: PublishedRow, engine_of: impl Fn(&Definition) -> Engine) -> Result<Self, CompileError> {
         let (definition, metadata) = row.parse()?;
-        let plan = Plan::of(&definition, engine_of(&definition))?;
+        let plan = Plan::of(&definition, engine_of(&definition), metadata.table.as_ref())?;
         // The size is an estimate: the definition, its plan, its list entries and the joined list each hold the text
         // once more.
-        let size = 2048 + 5 * row.outline_size() + row.inline_body.as_ref().map_or(0, Vec::len);
+        let shape_size = metadata.table.as_ref().map_or(0, |shape| 400 * shape.columns.len());
+        let size = 2048 + 5 * row.outline_size() + shape_size + row.inline_body.as_ref().map_or(0, Vec::len);
         let body = row.body_hash.map(|hash| StoredContent {
             hash,
             size: row.body_size.and_then(|size| size.try_into().ok()).unwrap_or(0),
@@ -119,9 +121,13 @@ impl Item {
     }
 
     pub fn is_listed(&self) -> bool {
-        self.definition
-            .readable()
-            .is_none_or(|readable| readable.listed != Some(false))
+        match &self.plan {
+            Plan::Table(table) => table.rows.is_some(),
+            _ => self
+                .definition
+                .readable()
+                .is_none_or(|readable| readable.listed != Some(false)),
+        }
     }
 
     /// Returns the item's list entry, which is serialised on first use for each revision.
@@ -142,7 +148,7 @@ impl Item {
     pub fn reuse_ms(&self) -> u64 {
         match &self.plan {
             Plan::Prompt(_) => 0,
-            Plan::Readable(plan) => plan.ttl_ms,
+            Plan::Readable(_) | Plan::Table(_) => self.as_readable().map_or(0, |plan| plan.ttl_ms),
             Plan::Tool(plan) => plan.cache_ms,
         }
     }
@@ -156,11 +162,20 @@ impl Item {
     }
 
     pub fn as_readable(&self) -> Option<&ReadPlan> {
-        if let Plan::Readable(plan) = &self.plan {
-            Some(plan)
+        self.plan.readable()
+    }
+
+    pub fn as_table(&self) -> Option<&Arc<ExposedTable>> {
+        if let Plan::Table(plan) = &self.plan {
+            Some(&plan.table)
         } else {
             None
         }
+    }
+
+    /// Returns whether the item's rows are in `resources/list`.
+    pub fn lists_rows(&self) -> bool {
+        self.as_readable().is_some_and(|plan| plan.shown_listing().is_some())
     }
 
     pub fn as_tool(&self) -> Option<&ToolPlan> {

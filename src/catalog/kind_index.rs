@@ -48,10 +48,9 @@ fn fixed_uri(item: &Item) -> Option<&str> {
 }
 
 fn counts(item: &Item) -> (usize, usize) {
-    let has_listing = item.as_readable().is_some_and(|plan| plan.listing.is_some());
     (
         usize::from(!item.definition.about.collections.is_empty()),
-        usize::from(has_listing),
+        usize::from(item.lists_rows()),
     )
 }
 

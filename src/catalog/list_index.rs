@@ -81,6 +81,8 @@ pub struct VersionSummary {
     pub edited_at: Timestamp,
     pub references: BTreeSet<Reference>,
     pub handles: Handles,
+    /// For a table item, its source and the table there.
+    pub table: Option<(String, String)>,
     words: String,
     sql_words: String,
     /// The hash of a text document's content, which is loaded only when it is first searched.
@@ -97,10 +99,14 @@ pub(super) fn distinct_words<'a>(texts: impl IntoIterator<Item = &'a str>) -> St
 
 fn collect_texts<'a>(key: &str, value: &'a Value, plain: &mut Vec<&'a str>, sql: &mut Vec<&'a str>) {
     match value {
-        _ if UNSEARCHED.contains(&key) => {}
+        // A table's columns are a list of names. A query's are a map of types.
+        _ if UNSEARCHED.contains(&key) && !(key == "columns" && value.is_array()) => {}
         Value::String(text) if SQL_KEYS.contains(&key) => sql.push(text),
         Value::String(text) => plain.push(text),
-        Value::Array(entries) => entries.iter().for_each(|entry| collect_texts(key, entry, plain, sql)),
+        Value::Array(entries) => {
+            let key = if key == "columns" { "" } else { key };
+            entries.iter().for_each(|entry| collect_texts(key, entry, plain, sql));
+        }
         Value::Object(fields) => fields
             .iter()
             .for_each(|(key, value)| collect_texts(key, value, plain, sql)),
@@ -136,6 +142,9 @@ impl VersionSummary {
             edited_at: version.created_at,
             references: definition.iter().flat_map(Definition::references).collect(),
             handles: definition.as_ref().map(Definition::handles).unwrap_or_default(),
+            table: definition
+                .as_ref()
+                .and_then(|one| one.query.source.clone().zip(Some(one.table()?.table.clone()))),
             words: distinct_words(plain),
             sql_words: distinct_words(sql),
             text_hash: if is_text_document { version.body_hash } else { None },

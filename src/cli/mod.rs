@@ -4,6 +4,7 @@ mod backup;
 mod context;
 mod demo;
 mod export;
+mod expose;
 mod hosting;
 mod import;
 mod serve;

@@ -1,9 +1,10 @@
-//! The `source` commands, which add, change, list and delete a workspace's sources.
+//! The `source` commands, which add, change, expose, list and delete a workspace's sources.
 
 use clap::{Args, Subcommand};
 
 use super::{
     context::{Context, Done, say, warn},
+    expose::Expose,
     upload::Upload,
 };
 use crate::service::NewSource;
@@ -22,6 +23,8 @@ pub enum Command {
     },
     /// Make a source of a spreadsheet or a SQLite file; the same name again replaces it
     Upload(Upload),
+    /// Publish a table item for each table and view, so that a model can ask about the rows
+    Expose(Expose),
     /// Print each source's name, engine and kind of access
     List {
         /// The workspace
@@ -96,6 +99,7 @@ impl Command {
                 database.save(context, true, writable).await?;
             }
             Self::Upload(upload) => upload.run(context).await?,
+            Self::Expose(expose) => expose.run(context).await?,
             Self::List { workspace } => {
                 for source in services.sources.list_sources(&context.enter(&workspace).await?).await? {
                     let engine = source.kind();

@@ -198,7 +198,7 @@ impl Bundle {
                     bundle.read_items(kind, listed.unwrap_or_default())?;
                 }
                 _ => {
-                    let known = "format, bundle, workspace, prompts, resources, templates, tools";
+                    let known = format!("format, bundle, workspace, {}", Kind::ALL.map(Kind::plural).join(", "));
                     return Err(ValidationError::new(key, format!("unknown key; a bundle has {known}")).into());
                 }
             }

@@ -36,10 +36,10 @@ impl RequestContext<'_> {
                 self.argument_values(item, plan, request).await
             }
             CompletionTarget::Template { uri } => {
-                let templates = self.catalog.items(Kind::Template, Bound::Unbounded, grant);
-                let item = { templates }
-                    .find(|(_, item)| item.definition.address() == Some(uri))
-                    .map(|(_, item)| item);
+                let item = self
+                    .catalog
+                    .templates(grant)
+                    .find(|item| item.definition.address() == Some(uri));
                 let item = item
                     .or_else(|| self.catalog.resource_at(uri, grant))
                     .ok_or_else(|| unknown("template", uri))?;

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{context::RequestContext, table::JsonTable};
+use super::{context::RequestContext, json_table::JsonTable};
 use crate::{
     model::{
         item::kind::Kind,

@@ -42,32 +42,29 @@ static TOOLS: LazyLock<Vec<LibraryTool>> = LazyLock::new(|| {
 });
 
 impl RequestContext<'_> {
-    /// Returns the library tools on offer, each with its index. A workspace's own tool hides one of the same name.
-    fn library(&self) -> impl Iterator<Item = (i64, &'static LibraryTool)> {
-        let tools = self.catalog.workspace.settings.library_tools.then(|| TOOLS.iter());
-        (0..)
-            .zip(tools.into_iter().flatten())
-            .filter(|(_, tool)| self.item(Kind::Tool, &tool.name).is_none())
+    /// Whether the caller has the tool. A workspace's own tool hides one of the same name.
+    fn has_library_tool(&self, tool: &LibraryTool) -> bool {
+        self.catalog.workspace.settings.library_tools && self.item(Kind::Tool, &tool.name).is_none()
     }
 
-    /// Returns the list entries of the library tools, which sort after all of the workspace's own tools.
-    pub(super) fn library_entries(&self, kind: Kind) -> impl Iterator<Item = (ListPosition, &Arc<str>)> {
-        let tools = match kind {
-            Kind::Tool => Some(self.library()),
-            Kind::Prompt | Kind::Resource | Kind::Template => None,
+    /// Returns each library tool's list entry, or `None` for one that the caller does not have.
+    pub(super) fn library_entries(&self) -> Vec<Option<Arc<str>>> {
+        if !self.catalog.workspace.settings.library_tools {
+            return Vec::new();
+        }
+        let entry = |tool: &LibraryTool| {
+            self.has_library_tool(tool)
+                .then(|| tool.entries[self.revision as usize].clone())
         };
-        let tools = tools.into_iter().flatten();
-        tools.map(|(id, tool)| {
-            (
-                ListPosition { position: i64::MAX, id },
-                &tool.entries[self.revision as usize],
-            )
-        })
+        TOOLS.iter().map(entry).collect()
     }
 
     /// Calls a library tool. Returns `None` if there is none of that name.
     pub(super) async fn call_library(&self, request: &Invocation) -> Result<Option<Outcome>, RpcError> {
-        let Some((_, tool)) = self.library().find(|(_, tool)| tool.name == request.name) else {
+        let Some(tool) = TOOLS
+            .iter()
+            .find(|tool| tool.name == request.name && self.has_library_tool(tool))
+        else {
             return Ok(None);
         };
         let outcome = match tool.parameters.accept(request.arguments.clone()) {

@@ -62,7 +62,7 @@ impl RequestContext<'_> {
                 self.limits().resource_page_size,
                 self.catalog.has_listings,
             ),
-            Kind::Template => (Cacheable::Templates, self.limits().page_size, false),
+            Kind::Template | Kind::Table => (Cacheable::Templates, self.limits().page_size, false),
             Kind::Tool => (Cacheable::Tools, self.limits().page_size, false),
         };
         let size = usize::from(size);
@@ -104,20 +104,31 @@ impl RequestContext<'_> {
     fn stored_entries(&self, kind: Kind, size: usize, from: Bound<ListPosition>) -> (Vec<Arc<str>>, Option<Cursor>) {
         let listed = self
             .catalog
-            .items(kind, from, &self.caller.grant)
+            .listed(kind, from, &self.caller.grant)
             .filter(|(_, item)| item.is_listed());
-        let library = self
-            .library_entries(kind)
+        let built_in = self
+            .built_in_entries(kind)
             .filter(|(place, _)| !matches!(from, Bound::Excluded(from) if *place <= from));
         let mut entries = listed
-            .map(|(place, item)| (place, item.entry(self.revision)))
-            .chain(library);
+            .map(|(place, item)| (place, item.entry(self.revision).clone()))
+            .chain(built_in);
         let (mut taken, mut last) = (Vec::new(), None);
         for (place, entry) in entries.by_ref().take(size) {
-            taken.push(entry.clone());
+            taken.push(entry);
             last = Some(place);
         }
         (taken, entries.next().and(last).map(Cursor::After))
+    }
+
+    /// Returns the entries of the tools about tables and of the library tools, which come after a workspace's own tools.
+    fn built_in_entries(&self, kind: Kind) -> impl Iterator<Item = (ListPosition, Arc<str>)> {
+        let entries = match kind {
+            Kind::Tool => [self.table_tool_entries(), self.library_entries()].concat(),
+            Kind::Prompt | Kind::Resource | Kind::Template | Kind::Table => Vec::new(),
+        };
+        (0..)
+            .zip(entries)
+            .filter_map(|(id, entry)| Some((ListPosition { position: i64::MAX, id }, entry?)))
     }
 
     /// Fills the rest of the page with rows from templates' listings. Returns a cursor if there are more.
@@ -130,8 +141,8 @@ impl RequestContext<'_> {
             }) => (Bound::Included(template), last.map(|last| (version, last))),
             _ => (Bound::Unbounded, None),
         };
-        let mut templates: Vec<_> = self.catalog.items(Kind::Template, from, &self.caller.grant).collect();
-        templates.retain(|(_, item)| item.as_readable().is_some_and(|plan| plan.listing.is_some()));
+        let mut templates: Vec<_> = self.catalog.listed(Kind::Template, from, &self.caller.grant).collect();
+        templates.retain(|(_, item)| item.lists_rows());
         let longest = templates.iter().map(|(_, item)| self.listing_time(item)).max();
         let deadline = Instant::now() + longest.unwrap_or_default() + EXTRA_PAGE_TIME;
         for (template, item) in templates {
@@ -180,10 +191,7 @@ impl RequestContext<'_> {
                 }
             };
             page.hint.ttl_ms = page.hint.ttl_ms.min(self.hint(plan.ttl_ms).ttl_ms);
-            let annotations = item
-                .definition
-                .readable()
-                .and_then(|template| template.annotations.as_ref());
+            let annotations = item.definition.annotations();
             // A stored resource at the same URI is listed already, and is what a read would give.
             for row in listed
                 .rows

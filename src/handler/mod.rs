@@ -4,6 +4,7 @@ mod complete;
 mod context;
 mod elicitation;
 mod fill;
+mod json_table;
 mod library;
 mod list;
 mod listing;
@@ -14,7 +15,7 @@ mod prompt;
 mod query;
 mod read;
 mod suspects;
-mod table;
+mod tables;
 mod tool;
 mod usage;
 

@@ -20,6 +20,7 @@ use crate::{
 };
 
 const LISTED_ROWS: usize = 5;
+const TABLE_ROWS: usize = 20;
 
 /// The sample values that were typed to preview an item, by name. No value is empty.
 pub type Samples = BTreeMap<String, String>;
@@ -46,6 +47,14 @@ impl RequestContext<'_> {
             Plan::Prompt(plan) => (self.prompt_samples(plan, samples).await, &plan.questions),
             Plan::Tool(plan) => (pick(samples, plan.parameters.names()), &plan.questions),
             Plan::Readable(_) => return self.preview_read(item, samples).await,
+            Plan::Table(_) => {
+                let outcome = Ok(Outcome::Tool(self.first_rows_of_table(item, TABLE_ROWS).await));
+                return PreviewResult {
+                    questions: Vec::new(),
+                    outcome,
+                    listing: None,
+                };
+            }
         };
         self.preview_rounds(item, arguments, questions, samples).await
     }
@@ -68,7 +77,7 @@ impl RequestContext<'_> {
         let outcome = loop {
             let outcome = match item.definition.kind() {
                 Kind::Prompt => self.get_from(Some(item), &request).await,
-                Kind::Tool | Kind::Resource | Kind::Template => self.call_on(Some(item), &request).await,
+                Kind::Tool | Kind::Resource | Kind::Template | Kind::Table => self.call_on(Some(item), &request).await,
             };
             let (Ok(Outcome::InputRequired(elicitation)), Some(question)) = (&outcome, planned.get(questions.len()))
             else {

@@ -25,6 +25,7 @@ pub struct Probe {
     pub item: i64,
     /// Whether the item's results can be cached, so that some node may hold an old one.
     pub is_cached: bool,
+    kind: Kind,
     item_name: String,
 }
 
@@ -45,16 +46,15 @@ impl RequestContext<'_> {
                 Notification::Updated(uri.clone()),
             )
         };
-        let listed = |(_, item): (_, &Item)| {
+        let listed = |item: &Item| {
             self.probe(
                 item,
-                &item.as_readable()?.listing.as_ref()?.statement,
+                &item.as_readable()?.shown_listing()?.statement,
                 "",
                 Notification::Resources,
             )
         };
-        let templates = (listings && self.catalog.has_listings)
-            .then(|| self.catalog.items(Kind::Template, Bound::Unbounded, grant));
+        let templates = (listings && self.catalog.has_listings).then(|| self.catalog.templates(grant));
         let probes = uris
             .iter()
             .filter_map(read)
@@ -69,7 +69,7 @@ impl RequestContext<'_> {
 
     fn probe(&self, item: &Item, statement: &Statement, which: &str, notification: Notification) -> Option<Probe> {
         let caller_values = self
-            .caller_values(statement, &self.catalog.source_of(&item.definition)?.0)
+            .caller_values(item, statement, &self.catalog.source_of(&item.definition)?.0)
             .ok()?;
         Some(Probe {
             key: digest(format!("{:?}", (item.version, which, caller_values))),
@@ -77,6 +77,7 @@ impl RequestContext<'_> {
             notification,
             item: item.id,
             is_cached: item.reuse_ms() > 0,
+            kind: item.definition.kind(),
             item_name: item.name().to_owned(),
         })
     }
@@ -90,7 +91,7 @@ impl RequestContext<'_> {
                 Err(_) => None,
             };
         }
-        let template = self.item(Kind::Template, &probe.item_name)?;
+        let template = self.item(probe.kind, &probe.item_name)?;
         // While lists skip this source as down, listeners must not be told that its rows are back.
         if self
             .handler

@@ -6,8 +6,13 @@ use super::context::{RequestContext, RequestPurpose};
 use crate::{
     catalog::Item,
     model::{
-        WorkspaceId, auth::attributes::CALLER_PREFIX, json::parameters::Arguments, limits::Budget,
-        sql::statement::Statement, workspace::change::Change,
+        WorkspaceId,
+        auth::attributes::CALLER_PREFIX,
+        json::parameters::Arguments,
+        limits::Budget,
+        sql::{signature::Signature, statement::Statement},
+        table::sql::{Sql, listed_filter_values},
+        workspace::change::Change,
     },
     source::{Job, Mode, Rows, SourceError, SourceTarget},
     store::Store,
@@ -70,7 +75,7 @@ impl RequestContext<'_> {
             .catalog
             .source_of(&item.definition)
             .ok_or_else(|| QueryError::NoSource(source.to_owned()))?;
-        let mut values = self.caller_values(statement, &target)?;
+        let mut values = self.caller_values(item, statement, &target)?;
         for name in statement.arguments() {
             if let Some(value) = arguments.get(name) {
                 values.entry(name).or_insert_with(|| value.clone());
@@ -121,14 +126,50 @@ impl RequestContext<'_> {
         Ok(result?)
     }
 
+    /// Runs a statement that was written for one query about this table. Its result is never used again.
+    pub(super) async fn run_table_sql(
+        &self,
+        item: &Item,
+        Sql { statement, mut values }: Sql,
+        budget: Budget,
+    ) -> Result<Rows, QueryError> {
+        let source = || QueryError::NoSource(item.definition.query.source.clone().unwrap_or_default());
+        let (target, _) = self.catalog.source_of(&item.definition).ok_or_else(source)?;
+        if target.engine.sees_whole_caller() {
+            values.extend(self.caller.values(&self.catalog.workspace.settings.attributes));
+        }
+        let job = Job {
+            statement: &statement,
+            signature: &Signature::default(),
+            values: &values,
+            budget,
+            mode: &Mode::Read,
+        };
+        let runner = &self.handler.runner;
+        runner.set_share(self.caller.workspace, self.catalog.workspace.hosting.quotas.queries);
+        let result = runner.run(&target, job).await;
+        if matches!(result, Err(SourceError::Unreachable(_) | SourceError::Rejected(_))) {
+            self.schedule_source_check(item);
+        }
+        Ok(result?)
+    }
+
     /// Returns the caller's attributes that are passed to the source with this statement.
-    pub(super) fn caller_values(&self, statement: &Statement, target: &SourceTarget) -> Result<Arguments, QueryError> {
+    pub(super) fn caller_values(
+        &self,
+        item: &Item,
+        statement: &Statement,
+        target: &SourceTarget,
+    ) -> Result<Arguments, QueryError> {
         let types = &self.catalog.workspace.settings.attributes;
         let mut values = if target.engine.sees_whole_caller() {
             self.caller.values(types)
         } else {
             Arguments::new()
         };
+        if let Some(table) = item.as_table() {
+            values.extend(listed_filter_values(table, &self.caller.values(types)));
+        }
         for key in statement.caller_keys() {
             // A missing value is an error, never NULL: in `:caller_x IS NULL OR ...` a NULL would expose every row.
             let value = self

@@ -5,8 +5,8 @@ use serde_json::Value;
 use super::{
     context::{RequestContext, RequestPurpose},
     fill::TemplateValues,
+    json_table::JsonTable,
     query::QueryError,
-    table::JsonTable,
 };
 use crate::{
     catalog::{Item, Resolved},
@@ -202,7 +202,7 @@ impl Read<'_> {
     }
 
     async fn table(&self, query: &QueryPlan) -> Result<JsonTable, RpcError> {
-        let table = JsonTable::new(self.rows(query).await?, query, self.max_bytes(query))
+        let table = JsonTable::new(self.rows(query).await?, &query.column_types, self.max_bytes(query))
             .map_err(|error| self.failed(&error.to_string()))?;
         self.require_row(query, table.rows.is_empty(), table.truncated)?;
         Ok(table)

@@ -8,8 +8,8 @@ use super::{
     context::{RequestContext, RequestPurpose},
     elicitation::ElicitationProgress,
     fill::TemplateValues,
+    json_table::JsonTable,
     query::QueryError,
-    table::JsonTable,
 };
 use crate::{
     catalog::Item,
@@ -78,10 +78,13 @@ impl RequestContext<'_> {
         self.call_on(self.item(Kind::Tool, &request.name), request).await
     }
 
-    /// Calls the given tool, which may be a draft. With `None` it looks for a library tool of the requested name.
+    /// Calls the given tool, which may be a draft. With `None` it looks for a built-in tool of the requested name.
     pub(super) async fn call_on(&self, item: Option<&Item>, request: &Invocation) -> Result<Outcome, RpcError> {
         let Some((item, plan)) = item.zip(item.and_then(Item::as_tool)) else {
             let unknown = || RpcError::InvalidParams(format!("Unknown tool {}", quote(&request.name)));
+            if let Some(result) = Box::pin(self.call_table_tool(request)).await {
+                return Ok(Outcome::Tool(result));
+            }
             return Box::pin(self.call_library(request)).await?.ok_or_else(unknown);
         };
         let using = self.start_use(item);
@@ -219,7 +222,7 @@ impl ToolCall<'_> {
                 ..ToolResult::default()
             });
         }
-        let table = JsonTable::new(rows, &self.plan.query, self.budget.bytes).map_err(schema_mismatch)?;
+        let table = JsonTable::new(rows, &self.plan.query.column_types, self.budget.bytes).map_err(schema_mismatch)?;
         let many = self.plan.query.returns == Returns::Rows;
         let json = match table.rows.first() {
             _ if many => table.rows_json(),

@@ -8,6 +8,7 @@ pub mod json;
 pub mod limits;
 pub mod reason;
 pub mod sql;
+pub mod table;
 pub mod text;
 pub mod timestamp;
 pub mod validation;

@@ -61,7 +61,11 @@ impl ListEntry {
                 });
                 json["arguments"] = arguments.collect();
             }
-            (Plan::Readable(plan), _) => describe_readable(&mut json, item, plan),
+            (Plan::Readable(_) | Plan::Table(_), _) => {
+                if let Some(plan) = item.plan.readable() {
+                    describe_readable(&mut json, item, plan);
+                }
+            }
             (Plan::Tool(plan), Body::Tool(tool)) => {
                 let columns = item.metadata.columns_of("sql");
                 bare_output = plan.gives_bare_value(columns) && plan.text_place(columns).is_none();
@@ -90,10 +94,7 @@ impl ListEntry {
 }
 
 fn describe_readable(json: &mut Value, item: &Described<'_>, plan: &ReadPlan) {
-    let mut annotations = item
-        .definition
-        .readable()
-        .and_then(|readable| readable.annotations.clone());
+    let mut annotations = item.definition.annotations().cloned();
     if plan.template().is_some() {
         json["uriTemplate"] = json!(item.definition.address());
     } else {

@@ -65,11 +65,13 @@ pub enum Notification {
 }
 
 impl Notification {
-    pub fn for_list(kind: Kind) -> Self {
+    /// Returns the lists that show an item of this kind. The tools about tables name them, and go when the last one does.
+    pub fn for_lists(kind: Kind) -> &'static [Self] {
         match kind {
-            Kind::Prompt => Self::Prompts,
-            Kind::Resource | Kind::Template => Self::Resources,
-            Kind::Tool => Self::Tools,
+            Kind::Prompt => &[Self::Prompts],
+            Kind::Resource | Kind::Template => &[Self::Resources],
+            Kind::Tool => &[Self::Tools],
+            Kind::Table => &[Self::Resources, Self::Tools],
         }
     }
 

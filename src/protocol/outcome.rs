@@ -217,7 +217,7 @@ impl Writer {
                 let key = match kind {
                     Kind::Prompt => "prompts",
                     Kind::Resource => "resources",
-                    Kind::Template => "resourceTemplates",
+                    Kind::Template | Kind::Table => "resourceTemplates",
                     Kind::Tool => "tools",
                 };
                 self.raw(key, &["["]);

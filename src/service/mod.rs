@@ -50,7 +50,8 @@ pub use self::{
     },
     sources::{
         databases::{NewSource, SourceHealth, SourceView},
-        expose::OpenTable,
+        expose::{Checklist, ChecklistEntry, ExposeRequest, Exposure},
+        table_choices::TableChoices,
         uploads::{BuildDatabase, FileUpload, LostColumn, UploadPreview},
     },
     workspaces::{

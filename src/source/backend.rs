@@ -11,7 +11,7 @@ use super::{
     job::{QueryPermit, Rows},
     mysql,
     pool::{Pool, ServerList},
-    postgres,
+    postgres, schema,
     security::SecurityReport,
     sqlite,
     target::{Location, SourceTarget},
@@ -20,12 +20,7 @@ use super::{
 use crate::model::{
     fair::Shares,
     limits::{Budget, Limits},
-    sql::{
-        cell::Cell,
-        engine::Engine,
-        signature::Signature,
-        table::{Column, Table},
-    },
+    sql::{engine::Engine, signature::Signature, table::Table},
 };
 
 /// A listing of a database server's tables reads at most this many columns, over all tables together.
@@ -143,52 +138,25 @@ impl Backend {
     }
 
     pub async fn tables(&self, time: Duration, permit: Arc<QueryPermit>) -> Result<Vec<Table>> {
-        let sql = match self {
+        let (columns, keys) = match self {
             Self::Sqlite(database) => return database.tables(permit).await,
-            Self::Postgres(_) => postgres::COLUMNS,
-            Self::MySql(_) => mysql::COLUMNS,
+            Self::Postgres(_) => (postgres::COLUMNS, postgres::KEYS),
+            Self::MySql(_) => (mysql::COLUMNS, mysql::KEYS),
         };
         let budget = Budget {
             rows: MAX_COLUMNS,
             bytes: 200 * MAX_COLUMNS,
             time,
         };
-        let request = BackendRequest {
+        let request = |sql| BackendRequest {
             sql: Composed::default().text(sql),
             budget,
             commit: None,
             values: None,
             is_page: false,
         };
-        let rows = self.fetch(request, Rows::default(), permit).await?.rows;
-        Ok(rows
-            .chunk_by(|one, next| one.get(..2) == next.get(..2))
-            .filter_map(table)
-            .collect())
+        let columns = self.fetch(request(columns), Rows::default(), permit.clone()).await?;
+        let keys = self.fetch(request(keys), Rows::default(), permit).await?;
+        Ok(schema::tables(&columns.rows, &keys.rows))
     }
-}
-
-/// Builds a table from one row for each of its columns. A row has the schema, the table's name, whether it is a view,
-/// and the column's name, type and position in the primary key.
-fn table(rows: &[Vec<Cell>]) -> Option<Table> {
-    let column = |row: &Vec<Cell>| {
-        let [.., name, declared, position] = row.as_slice() else {
-            return None;
-        };
-        let key_position = position.to_text().and_then(|text| text.parse().ok());
-        Some(Column {
-            name: name.to_text()?,
-            declared: declared.to_text()?,
-            key_position,
-        })
-    };
-    let [schema, name, is_view, ..] = rows.first()?.as_slice() else {
-        return None;
-    };
-    Some(Table {
-        schema: schema.to_text(),
-        name: name.to_text()?,
-        is_view: *is_view == Cell::Integer(1),
-        columns: rows.iter().filter_map(column).collect(),
-    })
 }

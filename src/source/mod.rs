@@ -11,6 +11,7 @@ mod mysql;
 mod pool;
 mod postgres;
 mod runner;
+mod schema;
 mod security;
 mod sqlite;
 mod target;

@@ -218,7 +218,8 @@ impl Listener {
             .filter(|(_, collections)| grant.reaches(*collections));
         let library_change = update.change.library_tools.then_some(Notification::Tools);
         let lists = visible
-            .map(|(kind, _)| Notification::for_list(*kind))
+            .flat_map(|(kind, _)| Notification::for_lists(*kind))
+            .cloned()
             .chain(library_change);
         // Match on a copy, outside the lock: matching can take long, and every change needs the lock.
         let mut uris = if update.uris.is_empty() && update.templates.is_empty() {

@@ -22,6 +22,7 @@ pub enum Section {
     Overview,
     Prompts,
     Resources,
+    Tables,
     Tools,
     Data,
     Connect,
@@ -31,10 +32,11 @@ pub enum Section {
 
 impl Section {
     /// Each row has a section, its label, its path below the workspace, its icon and the lowest role that sees it.
-    const TABLE: [(Self, &str, &str, &str, Role); 8] = [
+    const TABLE: [(Self, &str, &str, &str, Role); 9] = [
         (Self::Overview, "Overview", "", "home", Role::Member),
         (Self::Prompts, "Prompts", "/prompts", "prompt", Role::Member),
         (Self::Resources, "Resources", "/resources", "resource", Role::Member),
+        (Self::Tables, "Tables", "/tables", "table", Role::Member),
         (Self::Tools, "Tools", "/tools", "tool", Role::Member),
         (Self::Data, "Data", "/data", "data", Role::Editor),
         (Self::Connect, "Connect", "/connect", "connect", Role::Member),
@@ -46,6 +48,7 @@ impl Section {
         match kind {
             Kind::Prompt => Self::Prompts,
             Kind::Resource | Kind::Template => Self::Resources,
+            Kind::Table => Self::Tables,
             Kind::Tool => Self::Tools,
         }
     }

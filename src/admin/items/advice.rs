@@ -74,6 +74,12 @@ fn view(Advice { about, hint }: Advice) -> AdviceView {
             "Add a listing",
             item_url("#field-list"),
         ),
+        Hint::CouldBeTable(source) => (
+            "As a table, its rows could be filtered, counted and summed by the model. Their addresses would stay."
+                .to_owned(),
+            "Make it a table",
+            format!("/data/expose?source={source}"),
+        ),
         Hint::NoLibraryTools => (
             "Many apps never read a document unless a person attaches it. The model could find documents by itself."
                 .to_owned(),

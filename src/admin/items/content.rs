@@ -4,9 +4,8 @@ use pulldown_cmark::{Event, HeadingLevel, Options, Parser, Tag, TagEnd};
 use serde_json::Value;
 
 use crate::{
-    model::{json::coerce, limits::rough_size, sql::cell::Cell, validation::shortened},
+    model::{json::coerce, limits::rough_size, validation::shortened},
     protocol::{Block, Contents, Outcome, Payload, RequestId, Revision},
-    source::Rows,
 };
 
 const SHOWN_BYTES: usize = 100 * 1024;
@@ -94,18 +93,6 @@ impl ContentView {
             columns: first.keys().cloned().collect(),
             rows: rows.iter().take(SHOWN_ROWS).map(cells).collect(),
             left_out: rows.len().saturating_sub(SHOWN_ROWS),
-        })
-    }
-
-    pub fn of_rows(rows: Rows) -> Self {
-        if rows.rows.is_empty() && !rows.truncated {
-            return Self::Remark("No rows.".to_owned());
-        }
-        let cells = |row: Vec<Cell>| row.into_iter().map(|value| cell(&value.into_json())).collect();
-        Self::Grid(TableView {
-            columns: rows.columns,
-            rows: rows.rows.into_iter().map(cells).collect(),
-            left_out: 0,
         })
     }
 

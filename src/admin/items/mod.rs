@@ -1,6 +1,7 @@
 //! The pages about items: their lists, editors, history and review.
 
 pub mod advice;
+pub mod ask;
 pub mod bulk;
 pub mod content;
 pub mod diff;

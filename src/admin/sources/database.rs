@@ -139,7 +139,7 @@ pub async fn save(ctx: CurrentWorkspace, mut form: FormData) -> PageResult {
         Ok(_) => {
             return ctx
                 .done(
-                    Flash::new("Source added.", "Choose one of its tables to serve the rows."),
+                    Flash::new("Source added.", "Apps get nothing from it until you expose tables."),
                     "/data",
                 )
                 .await;

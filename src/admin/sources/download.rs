@@ -24,10 +24,7 @@ pub async fn send(ctx: CurrentWorkspace, Query(DownloadQuery { source, table }):
         return send_sqlite_file(ctx, &source).await;
     };
     let open = ctx.services().sources.open_table(&ctx.actor, &source, &table).await?;
-    let upload = match open.source.upload.as_ref() {
-        Some(upload) if open.can_be_downloaded() => upload,
-        _ => return Err(PageError::no_such_page()),
-    };
+    let upload = &open.upload;
     let heading = |name: &String| {
         let known = [name.clone(), format!("{table}.{name}")].map(|key| upload.remembered.headings.get(&key).cloned());
         known

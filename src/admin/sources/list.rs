@@ -47,7 +47,11 @@ pub(super) struct DataPage {
 
 /// Returns the path of a table's page, relative to the workspace's URL.
 pub(super) fn table_path(source: &str, table: &str) -> String {
-    format!("/data/table?source={source}&table={}", uri::encode_component(table))
+    format!("/tables/new?source={source}&table={}", uri::encode_component(table))
+}
+
+pub(super) fn checklist_path(source: &str) -> String {
+    format!("/data/expose?source={source}")
 }
 
 pub async fn show(ctx: CurrentWorkspace) -> PageResult {

@@ -1,9 +1,10 @@
 //! The pages about sources: databases, uploads and their tables.
 
+pub mod checklist;
 pub mod database;
 pub mod download;
 mod list;
-pub mod table;
+
 pub mod upload;
 
 pub use self::list::{delete, set_writable, show, withdraw};

@@ -277,8 +277,8 @@ async fn finish(ctx: &CurrentWorkspace, name: &str, examined: &UploadPreview) ->
             super::list::table_path(name, &only.name),
         ),
         _ => (
-            Flash::new("Uploaded.", "Choose one of its tables to serve the rows."),
-            "/data".to_owned(),
+            Flash::new("Uploaded.", "Now choose which of its tables apps get."),
+            super::list::checklist_path(name),
         ),
     };
     ctx.done(flash, &path).await

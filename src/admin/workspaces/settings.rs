@@ -159,6 +159,7 @@ async fn render(
 ) -> PageResult {
     ctx.actor.require(Role::Owner)?;
     let context = RenderContext {
+        options: Default::default(),
         role: ctx.actor.role,
         sources: &[],
         problem: problem.as_ref(),

@@ -19,6 +19,7 @@ pub enum Kind {
     Resource,
     Template,
     Tool,
+    Table,
 }
 
 /// One value for each kind.
@@ -28,10 +29,11 @@ pub struct ByKind<T> {
     resource: T,
     template: T,
     tool: T,
+    table: T,
 }
 
 impl Kind {
-    pub const ALL: [Self; 4] = [Self::Prompt, Self::Resource, Self::Template, Self::Tool];
+    pub const ALL: [Self; 5] = [Self::Prompt, Self::Resource, Self::Template, Self::Tool, Self::Table];
 
     pub fn as_str(self) -> &'static str {
         match self {
@@ -39,6 +41,7 @@ impl Kind {
             Self::Resource => "resource",
             Self::Template => "template",
             Self::Tool => "tool",
+            Self::Table => "table",
         }
     }
 
@@ -49,6 +52,7 @@ impl Kind {
             Self::Resource => "resources",
             Self::Template => "templates",
             Self::Tool => "tools",
+            Self::Table => "tables",
         }
     }
 
@@ -56,7 +60,7 @@ impl Kind {
     pub fn address_key(self) -> Option<&'static str> {
         match self {
             Self::Resource => Some("uri"),
-            Self::Template => Some("uriTemplate"),
+            Self::Template | Self::Table => Some("uriTemplate"),
             Self::Prompt | Self::Tool => None,
         }
     }
@@ -70,7 +74,15 @@ impl Kind {
     pub fn is_searched(self) -> bool {
         match self {
             Self::Resource => true,
-            Self::Prompt | Self::Template | Self::Tool => false,
+            Self::Prompt | Self::Template | Self::Tool | Self::Table => false,
+        }
+    }
+
+    /// Returns whether MCP has a list of this kind. A table's rows are in the list of templates.
+    pub fn has_own_list(self) -> bool {
+        match self {
+            Self::Prompt | Self::Resource | Self::Template | Self::Tool => true,
+            Self::Table => false,
         }
     }
 
@@ -87,8 +99,9 @@ impl<T> ByKind<T> {
             resource,
             template,
             tool,
+            table,
         } = self;
-        [prompt, resource, template, tool]
+        [prompt, resource, template, tool, table]
     }
 }
 
@@ -101,6 +114,7 @@ impl<T> Index<Kind> for ByKind<T> {
             Kind::Resource => &self.resource,
             Kind::Template => &self.template,
             Kind::Tool => &self.tool,
+            Kind::Table => &self.table,
         }
     }
 }
@@ -112,6 +126,7 @@ impl<T> IndexMut<Kind> for ByKind<T> {
             Kind::Resource => &mut self.resource,
             Kind::Template => &mut self.template,
             Kind::Tool => &mut self.tool,
+            Kind::Table => &mut self.table,
         }
     }
 }

@@ -31,6 +31,8 @@ pub enum ReferenceTarget {
     Snippet(String),
     /// A URI in which each placeholder is filled with its own name as a sample value.
     Uri(String),
+    /// The table item that a link leads to.
+    Table(String),
 }
 
 /// The snippet name, URI or URI template by which other items can refer to an item.
@@ -39,6 +41,7 @@ pub struct Handles {
     snippet: Option<String>,
     uri: Option<String>,
     template: Option<UriTemplate>,
+    table: Option<String>,
 }
 
 /// Renders each placeholder as its own name.
@@ -102,6 +105,14 @@ impl Definition {
                 }));
                 (tool.text.iter().collect(), &tool.ask)
             }
+            Body::Table(table) => {
+                found.extend(table.links().iter().map(|link| Reference {
+                    target: ReferenceTarget::Table(link.to.clone()),
+                    fixed_start: None,
+                    purpose: ReferencePurpose::Link,
+                }));
+                (Vec::new(), &[])
+            }
             // A document's text is served as it is.
             Body::Resource(_) if self.document().is_some() => (Vec::new(), &[]),
             Body::Resource(readable) | Body::Template(readable) => (readable.text.iter().collect(), &[]),
@@ -121,16 +132,15 @@ impl Definition {
     }
 
     pub fn handles(&self) -> Handles {
-        let Some(readable) = self.readable() else {
-            return Handles::default();
-        };
+        let is_fixed = self.readable().is_some_and(|readable| readable.uri.is_some());
         Handles {
             snippet: self.is_text_document().then(|| self.name().to_owned()),
-            uri: readable.uri.as_deref().map(uri::normalize),
-            template: readable
-                .uri_template
-                .as_ref()
+            uri: self.address().filter(|_| is_fixed).map(uri::normalize),
+            template: self
+                .address()
+                .filter(|_| !is_fixed)
                 .and_then(|template| template.parse().ok()),
+            table: self.table().map(|_| self.name().to_owned()),
         }
     }
 }
@@ -140,6 +150,7 @@ impl Handles {
     pub fn answer_to(&self, target: &ReferenceTarget) -> bool {
         match target {
             ReferenceTarget::Snippet(name) => self.snippet.as_ref() == Some(name),
+            ReferenceTarget::Table(name) => self.table.as_ref() == Some(name),
             ReferenceTarget::Uri(wanted) => {
                 self.uri.as_ref().is_some_and(|uri| *uri == uri::normalize(wanted))
                     || self
@@ -162,7 +173,7 @@ impl Reference {
 
 impl ReferenceTarget {
     pub fn as_str(&self) -> &str {
-        let (Self::Snippet(text) | Self::Uri(text)) = self;
+        let (Self::Snippet(text) | Self::Uri(text) | Self::Table(text)) = self;
         text
     }
 }

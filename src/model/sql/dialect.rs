@@ -3,9 +3,12 @@
 
 use sqlparser::dialect::{self as tokenizers, MySqlDialect, PostgreSqlDialect, SQLiteDialect};
 
+use super::expressions::{self, Expressions};
+
 /// How one engine spells SQL, and how it reads it.
 pub struct Dialect {
     pub tokenizer: fn() -> &'static dyn tokenizers::Dialect,
+    pub expressions: &'static dyn Expressions,
     quote_mark: &'static str,
     text_type: &'static str,
     /// The function that gives the position of a substring, counted from 1.
@@ -32,10 +35,14 @@ pub struct Dialect {
     pub has_local_timestamps: bool,
     /// Preparing a statement does not check the user's rights. Only running it does.
     pub checks_rights_when_run: bool,
+    /// A column holds only values of its declared type, and there are types for dates.
+    pub enforces_types: bool,
+    pub has_unsigned_integers: bool,
 }
 
 pub const SQLITE: Dialect = Dialect {
     tokenizer: || &SQLiteDialect {},
+    expressions: &expressions::Sqlite,
     quote_mark: "\"",
     text_type: "TEXT",
     position_function: "instr",
@@ -50,10 +57,13 @@ pub const SQLITE: Dialect = Dialect {
     needs_space_before_quote: false,
     has_local_timestamps: false,
     checks_rights_when_run: false,
+    enforces_types: false,
+    has_unsigned_integers: false,
 };
 
 pub const POSTGRES: Dialect = Dialect {
     tokenizer: || &PostgreSqlDialect {},
+    expressions: &expressions::Postgres,
     quote_mark: "\"",
     text_type: "TEXT",
     position_function: "strpos",
@@ -68,10 +78,13 @@ pub const POSTGRES: Dialect = Dialect {
     needs_space_before_quote: false,
     has_local_timestamps: false,
     checks_rights_when_run: true,
+    enforces_types: true,
+    has_unsigned_integers: false,
 };
 
 pub const MYSQL: Dialect = Dialect {
     tokenizer: || &MySqlDialect {},
+    expressions: &expressions::MySql,
     quote_mark: "`",
     text_type: "CHAR",
     position_function: "instr",
@@ -86,6 +99,8 @@ pub const MYSQL: Dialect = Dialect {
     needs_space_before_quote: true,
     has_local_timestamps: true,
     checks_rights_when_run: false,
+    enforces_types: true,
+    has_unsigned_integers: true,
 };
 
 impl Dialect {

@@ -74,7 +74,7 @@ impl Change {
         self.note_list(kind, collections);
         let addresses = match kind {
             Kind::Resource => &mut self.uris,
-            Kind::Template => &mut self.uri_templates,
+            Kind::Template | Kind::Table => &mut self.uri_templates,
             Kind::Prompt | Kind::Tool => return,
         };
         if let Some(address) = definition.address() {

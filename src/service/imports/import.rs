@@ -27,7 +27,7 @@ use crate::{
         authorize::require_etag,
         error::{Result, ServiceError},
         etag::fingerprint,
-        items::{order, trash, versions::CurrentVersions, write},
+        items::{order, tables::TableBatch, trash, versions::CurrentVersions, write},
         workspaces::settings::WorkspacePatch,
     },
     store::{Action, FILE_HOURS, SourceRecord},
@@ -280,7 +280,10 @@ impl ImportService {
         publish: bool,
     ) -> Result<Vec<Incoming>> {
         let mut tenant = self.store.tenant_as(actor, Role::Editor)?;
-        let mut names = HashSet::new();
+        let (mut names, mut batch) = (
+            HashSet::new(),
+            TableBatch::of(bundles.iter().flat_map(|bundle| &bundle.items)),
+        );
         let mut incoming = Vec::new();
         for bundle in bundles {
             for definition in bundle.items {
@@ -300,7 +303,11 @@ impl ImportService {
                         .authorise_put(actor, &definition, publish)
                         .map_err(&with_label)?;
                 }
-                let version = self.items.check(actor, sources, definition).await.map_err(with_label)?;
+                let version = self
+                    .items
+                    .check_among(actor, sources, definition, &mut batch)
+                    .await
+                    .map_err(with_label)?;
                 incoming.push(Incoming {
                     version,
                     provenance: Provenance::Bundle(bundle.name.clone()),

@@ -8,7 +8,8 @@ use crate::{
     catalog::{Catalog, Item},
     model::{
         auth::rights::{Grant, Role},
-        item::{definition::Returns, kind::Kind},
+        item::{definition::Returns, kind::Kind, reference::ReferenceTarget},
+        table::conversion,
         text::tokens,
         timestamp::Timestamp,
     },
@@ -42,6 +43,8 @@ pub enum Hint {
     ListAndGet(i64, String),
     ToolWithoutParameters,
     NoListing,
+    /// The template does no more than a table item would. Holds the name of its source.
+    CouldBeTable(String),
     NoLibraryTools,
     Unused,
 }
@@ -100,7 +103,9 @@ fn item_hints(catalog: &Catalog, item: &Item, grant: &Grant, uses: &HashMap<Used
     let everything = Grant::default();
     let mut references = item.definition.references().into_iter();
     let dangling = references.find(|reference| {
-        reference.fixed_start.is_none() && resolve::target(catalog, &reference.target, &everything).is_none()
+        !matches!(reference.target, ReferenceTarget::Table(_))
+            && reference.fixed_start.is_none()
+            && resolve::target(catalog, &reference.target, &everything).is_none()
     });
     let last_activity = uses
         .get(&Used::Item(item.id))
@@ -115,7 +120,12 @@ fn item_hints(catalog: &Catalog, item: &Item, grant: &Grant, uses: &HashMap<Used
         item.as_readable()
             .filter(|plan| plan.template().is_some() && plan.listing.is_none())
             .map(|_| Hint::NoListing),
-        (last_activity.plus_minutes(UNUSED_DAYS * 24 * 60) < Timestamp::now()).then_some(Hint::Unused),
+        conversion::as_table(&item.definition)
+            .and_then(|table| table.query.source)
+            .map(Hint::CouldBeTable),
+        // A table that is only reached by links counts no uses.
+        (item.as_table().is_none() && last_activity.plus_minutes(UNUSED_DAYS * 24 * 60) < Timestamp::now())
+            .then_some(Hint::Unused),
     ];
     hints.into_iter().flatten().collect()
 }

@@ -73,7 +73,7 @@ impl ItemService {
         };
         let items = || {
             catalog
-                .items(kind, Bound::Unbounded, &actor.grant)
+                .listed(kind, Bound::Unbounded, &actor.grant)
                 .map(|(_, item)| item)
         };
         let offer = |item: &Item| {

@@ -5,6 +5,8 @@ use std::collections::HashMap;
 use super::{
     ItemService,
     save::Saved,
+    table_rights,
+    tables::TableBatch,
     trash,
     validate::source_of,
     versions::{self, CurrentVersions, ItemPlace, load_for_change, no_such_item},
@@ -98,12 +100,19 @@ impl ItemService {
             .await?;
         let labels: HashMap<i64, &str> = listed.iter().map(|listed| (listed.item().id, listed.label())).collect();
         let (sources, mut ready) = (tenant.sources().await?, Vec::new());
+        let (mut batch, mut concerns) = (TableBatch::default(), Vec::new());
         for (id, based_on) in items {
             let prepared = match (labels.get(id), action) {
                 (None, _) => Err(no_such_item()),
-                (_, BulkAction::Publish) => self.prepare_publish(actor, &sources, *id, *based_on).await.map(Some),
+                (_, BulkAction::Publish) => self
+                    .prepare_publish(actor, &sources, *id, *based_on, &mut batch)
+                    .await
+                    .map(Some),
                 _ => Ok(None),
             };
+            if let Ok(Some((_, version))) = &prepared {
+                concerns.extend(self.table_concerns(actor, version).await?);
+            }
             let label = labels.get(id).copied().unwrap_or_default();
             ready.extend(
                 outcome
@@ -119,7 +128,8 @@ impl ItemService {
         let impact = self
             .impact(actor, [kind])
             .await?
-            .with(self.misspelt_collections(actor, &joined).await?);
+            .with(self.misspelt_collections(actor, &joined).await?)
+            .with(concerns);
 
         let mut edit = self.store.edit_of_size(actor, ready.len(), 0).await?;
         for (id, based_on, label, checked) in ready {
@@ -146,6 +156,7 @@ impl ItemService {
         sources: &[SourceRecord],
         id: i64,
         based_on: Option<i64>,
+        batch: &mut TableBatch,
     ) -> Result<(i64, NewVersion)> {
         let (_, versions) = load_for_change(
             &mut self.store.tenant_as(actor, Role::Editor)?,
@@ -158,9 +169,9 @@ impl ItemService {
             versions.check_newest(based_on)?;
         }
         let newest = versions.latest().ok_or_else(no_such_item)?;
-        let outline = newest.outline()?;
+        let mut outline = newest.outline()?;
         versions.authorise_put(actor, &outline, true)?;
-        let (plan, metadata) = self.compile(actor, sources, &outline).await?;
+        let (plan, metadata) = self.compile(actor, sources, &mut outline, batch).await?;
         Ok((newest.id, newest.remade(outline, &metadata, plan.address_key())?))
     }
 }
@@ -249,6 +260,9 @@ async fn change_collection(
         with_collection_change(actor, versions.published.as_ref(), change)?,
         with_collection_change(actor, versions.draft.as_ref(), change)?,
     );
+    for version in published.iter().chain(&draft).filter(|_| joins) {
+        table_rights::require_source_rights(edit, actor, &version.outline).await?;
+    }
     let draft_effect = if item.state().stage() == Some(Stage::Waiting) {
         Effect::Submitted
     } else {

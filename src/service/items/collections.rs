@@ -12,7 +12,7 @@ use crate::{
 impl ItemService {
     /// Returns the collections that any item, token or member has, limited to those that the actor reaches.
     pub async fn known_collections(&self, actor: &WorkspaceActor) -> Result<BTreeSet<String>> {
-        let (mut known, mut tenant) = (BTreeSet::new(), self.store.tenant(actor.workspace.id));
+        let mut known = BTreeSet::new();
         for kind in Kind::ALL {
             let index = self.list_indexes.get(&actor.workspace, kind).await?;
             let listed = index
@@ -20,8 +20,7 @@ impl ItemService {
                 .filter(|facet| !facet.in_trash && actor.grant.reaches(&facet.collections));
             known.extend(listed.flat_map(|facet| facet.collections.clone()));
         }
-        let tokens = tenant.tokens().await?.into_iter().map(|token| token.grant);
-        let grants = tokens.chain(tenant.memberships().await?.into_iter().map(|member| member.grant));
+        let grants = self.grants(actor).await?.into_iter();
         known.extend(
             grants
                 .flat_map(|grant| grant.collections)

@@ -104,6 +104,7 @@ impl Diagnosis {
     fn has_address_from(&self, start: &str, grant: &Grant) -> bool {
         let of_kind = |kind| self.catalog.items(kind, Bound::Unbounded, grant);
         let mut addresses = of_kind(Kind::Template)
+            .chain(of_kind(Kind::Table))
             .chain(of_kind(Kind::Resource))
             .filter_map(|(_, item)| item.definition.address());
         let fits = |address: &str| {

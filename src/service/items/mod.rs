@@ -1,4 +1,4 @@
-//! Prompts, resources, templates and tools: saving, listing, reviewing and checking them.
+//! Prompts, resources, templates, tools and tables: saving, listing, reviewing and checking them.
 
 pub mod advice;
 pub mod attachments;
@@ -16,6 +16,9 @@ pub mod resolve;
 pub mod review;
 pub mod review_rules;
 pub mod save;
+mod table_rights;
+mod table_warnings;
+pub mod tables;
 pub mod trash;
 pub mod validate;
 pub mod versions;

@@ -1,11 +1,17 @@
 //! Previews of what a client gets: a draft as the actor, or the workspace as another caller.
 
-use std::time::{Duration, Instant};
+use std::{
+    ops::Bound,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
-use super::ItemService;
+use serde_json::Value;
+
+use super::{ItemService, tables::TableBatch};
 use crate::{
     auth::{Caller, WorkspaceActor},
-    catalog::Item,
+    catalog::{Catalog, Item},
     handler::{PreviewResult, Samples},
     model::{
         auth::rights::Role,
@@ -13,8 +19,10 @@ use crate::{
             definition::{Body, Definition},
             kind::Kind,
         },
+        table::exposed::ExposedTable,
+        validation::quote,
     },
-    protocol::{Outcome, Page, RpcError},
+    protocol::{Outcome, Page, RpcError, ToolResult},
     service::error::{Result, ServiceError},
     store::Action,
 };
@@ -55,7 +63,14 @@ impl ItemService {
             prompt.arguments.iter_mut().for_each(|argument| argument.suggest = None);
             definition.query.source = None;
         }
-        let (plan, metadata) = self.compile(actor, &tenant.sources().await?, &definition).await?;
+        let (plan, metadata) = self
+            .compile(
+                actor,
+                &tenant.sources().await?,
+                &mut definition,
+                &mut TableBatch::for_preview(),
+            )
+            .await?;
         let (item, caller) = (Item::draft(definition, plan, metadata), actor.as_caller());
         let context = self.handler.begin_preview(&caller).await?;
         let started = Instant::now();
@@ -71,9 +86,8 @@ impl ItemService {
         Ok(actor.callers_within_reach(&self.store).await?)
     }
 
-    /// Shows the workspace as the caller whose id is `identity` sees it. Each view is written to the audit log before
-    /// anything is read.
-    pub async fn view_as(&self, actor: &WorkspaceActor, identity: &str, look: ViewAsRequest<'_>) -> Result<CallerView> {
+    /// Finds the caller whose id is `identity`, and writes to the audit log what the actor does as them.
+    async fn stand_in_for(&self, actor: &WorkspaceActor, identity: &str, doing: &str) -> Result<Caller> {
         let mut tenant = self.store.tenant_as(actor, Role::Owner)?;
         let caller = self
             .callers_to_view_as(actor)
@@ -81,16 +95,55 @@ impl ItemService {
             .into_iter()
             .find(|caller| caller.identity.to_string() == identity);
         let caller = caller.ok_or_else(|| ServiceError::NotFound("such token or member".to_owned()))?;
+        tenant
+            .audit_as(
+                &actor.actor.label,
+                Action::ViewedAs,
+                &format!("{}{doing}", caller.label),
+            )
+            .await?;
+        Ok(caller)
+    }
+
+    /// Returns the catalog, and in it the published table with this id.
+    pub async fn published_table(&self, actor: &WorkspaceActor, id: i64) -> Result<(Arc<Catalog>, Arc<ExposedTable>)> {
+        actor.require(Role::Member)?;
+        let catalog = self.catalogs.latest(actor.workspace.id).await?;
+        let item = catalog
+            .items(Kind::Table, Bound::Unbounded, &actor.grant)
+            .find(|(_, item)| item.id == id);
+        let table = item.and_then(|(_, item)| item.as_table().cloned());
+        Ok((
+            catalog,
+            table.ok_or_else(|| ServiceError::NotFound("such published table".to_owned()))?,
+        ))
+    }
+
+    /// Calls `query_table` as the actor or, for an owner, as the caller whose id is `identity`.
+    pub async fn ask_table(&self, actor: &WorkspaceActor, identity: Option<&str>, query: Value) -> Result<ToolResult> {
+        actor.require(Role::Member)?;
+        let caller = match identity {
+            Some(identity) => {
+                let table = quote(query["table"].as_str().unwrap_or_default());
+                self.stand_in_for(actor, identity, &format!(", and asked the table {table}"))
+                    .await?
+            }
+            None => actor.as_caller(),
+        };
+        Ok(self.handler.begin_preview(&caller).await?.query_table(query).await)
+    }
+
+    /// Shows the workspace as the caller whose id is `identity` sees it. Each view is written to the audit log before
+    /// anything is read.
+    pub async fn view_as(&self, actor: &WorkspaceActor, identity: &str, look: ViewAsRequest<'_>) -> Result<CallerView> {
         let read = look
             .uri
-            .map(|uri| format!(", and read {}", crate::model::validation::quote(uri)))
+            .map(|uri| format!(", and read {}", quote(uri)))
             .unwrap_or_default();
-        tenant
-            .audit_as(&actor.actor.label, Action::ViewedAs, &format!("{}{read}", caller.label))
-            .await?;
+        let caller = self.stand_in_for(actor, identity, &read).await?;
         let context = self.handler.begin_preview(&caller).await?;
         let mut lists = Vec::new();
-        for kind in Kind::ALL {
+        for kind in Kind::ALL.into_iter().filter(|kind| kind.has_own_list()) {
             let cursor = look
                 .cursor
                 .filter(|(paged, _)| *paged == kind)

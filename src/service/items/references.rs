@@ -3,11 +3,14 @@
 
 use std::collections::BTreeSet;
 
+use indexmap::IndexSet;
+
 use super::{
     ItemService,
     defects::Diagnosis,
     list::{ListedItem, visible},
     resolve::{meant_snippet, target},
+    table_warnings,
 };
 use crate::{
     auth::WorkspaceActor,
@@ -62,6 +65,11 @@ fn warnings(diagnosis: &Diagnosis, item: &Item, actor: &WorkspaceActor) -> Vec<S
     let defects = diagnosis.of_references(&references, &definition.about.collections, &actor.grant);
     let failures = defects.iter().filter(|defect| !matches!(defect, Defect::DeadLink(_)));
     let mut found = Vec::from_iter(failures.map(|defect| warning(catalog, definition, defect, actor)));
+    found.extend(
+        item.as_table()
+            .into_iter()
+            .flat_map(|table| table_warnings::warnings(catalog.relations(), table, &actor.grant)),
+    );
     let needed = references
         .iter()
         .filter(|reference| reference.purpose != ReferencePurpose::Link);
@@ -71,10 +79,13 @@ fn warnings(diagnosis: &Diagnosis, item: &Item, actor: &WorkspaceActor) -> Vec<S
             .as_readable()
             .and_then(|plan| plan.query())
             .map(|query| &query.statement);
-        let keys: BTreeSet<&str> = statement
-            .into_iter()
-            .flat_map(|statement| statement.caller_keys())
-            .collect();
+        let keys: BTreeSet<&str> = match target.as_table() {
+            Some(_) => target.plan.caller_keys(),
+            None => statement
+                .into_iter()
+                .flat_map(|statement| statement.caller_keys())
+                .collect(),
+        };
         for key in keys.into_iter().filter(|key| !["workspace", "id"].contains(key)) {
             found.push(format!(
                 "{subject} uses {name}, which needs the caller's {key}, so it will fail for those who have none."
@@ -137,26 +148,24 @@ impl ItemService {
             .iter()
             .filter_map(|item| catalog.named(item.kind, &item.name, &actor.grant));
         let unknown = self
-            .unknown_attributes(catalog, items.clone().collect())
+            .unknown_attributes(actor, catalog, items.clone().collect())
             .await
             .unwrap_or_default();
-        items
-            .flat_map(|item| warnings(&diagnosis, item, actor))
-            .chain(unknown)
-            .collect()
+        let all = items.flat_map(|item| warnings(&diagnosis, item, actor)).chain(unknown);
+        IndexSet::<String>::from_iter(all).into_iter().collect()
     }
 
     /// Warns of caller attributes that the items use and nobody has, which is how a misspelt name shows.
-    async fn unknown_attributes(&self, catalog: &Catalog, items: Vec<&Item>) -> Result<Vec<String>> {
+    async fn unknown_attributes(
+        &self,
+        actor: &WorkspaceActor,
+        catalog: &Catalog,
+        items: Vec<&Item>,
+    ) -> Result<Vec<String>> {
         let workspace = &catalog.workspace;
         let mut unknown = BTreeSet::new();
         for item in items {
-            let keys = item
-                .plan
-                .statements()
-                .into_iter()
-                .flat_map(|usage| usage.statement.caller_keys());
-            unknown.extend(keys.map(|key| (key, item.name())));
+            unknown.extend(item.plan.caller_keys().into_iter().map(|key| (key, item.name())));
         }
         unknown.retain(|(key, _)| {
             !attributes::BUILT_IN.contains(key)
@@ -168,13 +177,7 @@ impl ItemService {
                     .any(|issuer| issuer.attributes.contains_key(*key))
         });
         if !unknown.is_empty() {
-            let mut tenant = self.store.tenant(workspace.id);
-            let (tokens, members) = (tenant.tokens().await?, tenant.memberships().await?);
-            for grant in tokens
-                .iter()
-                .map(|token| &token.grant)
-                .chain(members.iter().map(|member| &member.grant))
-            {
+            for grant in self.grants(actor).await? {
                 unknown.retain(|(key, _)| !grant.attributes.contains_key(*key));
             }
         }

@@ -18,6 +18,7 @@ pub fn target<'a>(catalog: &'a Catalog, target: &ReferenceTarget, grant: &'a Gra
         ReferenceTarget::Snippet(name) => catalog
             .named(Kind::Resource, name, grant)
             .filter(|item| item.definition.is_text_document()),
+        ReferenceTarget::Table(name) => catalog.named(Kind::Table, name, grant),
         ReferenceTarget::Uri(uri) => catalog.resolve(uri, grant).map(|resolved| resolved.item),
     }
 }

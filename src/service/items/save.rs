@@ -125,12 +125,17 @@ impl ItemService {
             _ => (self.check(actor, &sources, definition).await?, None),
         };
 
-        // 3. Prepare the check of step 6: remember which items work now, and look for a misspelt collection.
+        // 3. Prepare the check of step 6: remember which items work now, and look for a misspelt collection or a missing filter.
         let displaced = (publish && replaces.is_some()).then(|| version.outline.kind());
         let misspelt = self
             .misspelt_collections(actor, &version.outline.about.collections)
             .await?;
-        let impact = self.impact(actor, displaced).await?.with(misspelt);
+        let gaps = if publish {
+            self.table_concerns(actor, &version).await?
+        } else {
+            Vec::new()
+        };
+        let impact = self.impact(actor, displaced).await?.with(misspelt).with(gaps);
 
         // 4. Take the workspace's lock, and check again what may have changed while waiting for it.
         let mut edit = self.store.edit_as(actor, Role::Editor).await?;

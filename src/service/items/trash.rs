@@ -1,6 +1,7 @@
 //! Moving an item to the trash, and bringing it back.
 
 use super::{
+    table_rights,
     validate::source_of,
     versions::{CurrentVersions, ItemPlace, load_for_change},
     write,
@@ -25,6 +26,24 @@ fn effect_on(item: &ItemRecord) -> Effect {
     }
 }
 
+/// Bringing a table back exposes it again. Deleting one takes the same rights, so that whoever does it can undo it.
+async fn require_source_rights(
+    edit: &mut WorkspaceTx,
+    actor: &WorkspaceActor,
+    versions: &CurrentVersions,
+) -> Result<()> {
+    for definition in Vec::from_iter(
+        versions
+            .draft
+            .iter()
+            .chain(&versions.published)
+            .filter_map(|version| version.outline().ok()),
+    ) {
+        table_rights::require_source_rights(edit, actor, &definition).await?;
+    }
+    Ok(())
+}
+
 /// Moves an item to the trash. Items that are trashed together share one `moment`, by which Undo finds them.
 pub async fn trash(
     edit: &mut WorkspaceTx,
@@ -32,7 +51,8 @@ pub async fn trash(
     id: i64,
     moment: Timestamp,
 ) -> Result<(ItemRecord, Effect)> {
-    let (mut item, _) = load_for_change(edit, actor, id, ItemPlace::List).await?;
+    let (mut item, versions) = load_for_change(edit, actor, id, ItemPlace::List).await?;
+    require_source_rights(edit, actor, &versions).await?;
     if item.published_id.is_some() {
         actor.require_no_review("delete what is published")?;
         edit.displaces |= item.kind.is_readable();
@@ -54,6 +74,7 @@ pub(super) async fn untrash(
 ) -> Result<(ItemRecord, Effect)> {
     actor.require_person_or_owner()?;
     let (mut item, mut versions) = load_for_change(edit, actor, id, ItemPlace::Trash).await?;
+    require_source_rights(edit, actor, &versions).await?;
     if versions.published.is_some() {
         actor.require_no_review("bring back what was published")?;
     }
@@ -76,7 +97,7 @@ pub(super) async fn untrash(
         if published.outline()?.query.source.is_some() {
             edit.make_checks_due(true).await?;
         }
-        let address_conflict = holder.map(|name| format!("{name} has its address"));
+        let address_conflict = holder.map(|holder| format!("the {holder} has its address"));
         if let Some(why) = address_conflict.or((!has_source).then(|| "its source is gone".to_owned())) {
             let ((state, _), newest) = (write::step(item.state(), Event::Unpublish)?, item.latest_id());
             write::enter(&mut item, state, newest, "", "");

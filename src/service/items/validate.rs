@@ -1,6 +1,6 @@
 //! Validation of a definition that needs its source. It runs before any lock is taken.
 
-use super::ItemService;
+use super::{ItemService, table_rights, tables::TableBatch};
 use crate::{
     auth::WorkspaceActor,
     catalog::target_of,
@@ -41,24 +41,43 @@ impl ItemService {
         sources: &[SourceRecord],
         definition: Definition,
     ) -> Result<NewVersion> {
-        let (plan, metadata) = self.compile(actor, sources, &definition).await?;
+        self.check_among(actor, sources, definition, &mut TableBatch::default())
+            .await
+    }
+
+    /// Does what `check` does, for one of several definitions that are saved together.
+    pub async fn check_among(
+        &self,
+        actor: &WorkspaceActor,
+        sources: &[SourceRecord],
+        mut definition: Definition,
+        batch: &mut TableBatch,
+    ) -> Result<NewVersion> {
+        let (plan, metadata) = self.compile(actor, sources, &mut definition, batch).await?;
         Ok(NewVersion::new(definition, &metadata, plan.address_key())?)
     }
 
-    /// Builds a definition's plan, and has the source describe its statements.
+    /// Builds a definition's plan, and has the source describe its statements. A table's defaults are filled in.
     pub(super) async fn compile(
         &self,
         actor: &WorkspaceActor,
         sources: &[SourceRecord],
-        definition: &Definition,
+        definition: &mut Definition,
+        batch: &mut TableBatch,
     ) -> Result<(Plan, StatementMetadata)> {
         plan::check_limits(definition, &self.limits)?;
+        if definition.table().is_some() {
+            plan::check_about(&definition.about)?;
+            let mut tenant = self.store.tenant(actor.workspace.id);
+            table_rights::authorise_asking(&mut tenant, actor, definition, batch.is_preview).await?;
+        }
         let source = source_of(definition, sources)?;
         let target = source.map_or_else(
             || SourceTarget::empty(actor.workspace.id),
             |source| target_of(actor.workspace.id, source),
         );
-        let plan = Plan::of(definition, target.engine)?;
+        let table = self.complete_table(actor, &target, definition, batch).await?;
+        let plan = Plan::of(definition, target.engine, table.as_ref())?;
         let is_writable = source.is_some_and(|source| source.writable);
         let rule = "a tool that changes rows needs a source that is writable; allow that for the source first";
         require(!definition.writes() || is_writable, "writes", rule)?;
@@ -71,7 +90,7 @@ impl ItemService {
                 _ => Reason::InvalidSql.at(field, error.to_string()),
             })?;
         plan.check_metadata(&metadata)?;
-        Ok((plan, metadata))
+        Ok((plan, StatementMetadata { table, ..metadata }))
     }
 
     /// Has the source prepare each statement. An error comes with the name of the field that holds the statement.
@@ -106,17 +125,20 @@ impl ItemService {
         &self,
         actor: &WorkspaceActor,
         sources: &[SourceRecord],
-        definition: Definition,
+        mut definition: Definition,
     ) -> Result<(NewVersion, Option<ValidationError>)> {
         plan::check_limits(&definition, &self.limits)?;
         plan::check_about(&definition.about)?;
         source_of(&definition, sources)?;
+        let compiled = self
+            .compile(actor, sources, &mut definition, &mut TableBatch::default())
+            .await;
         let is_about_sql = |problem: &ValidationError| {
             definition.least_role() == Role::Developer
                 || problem.field == "source"
                 || problem.field.ends_with(".suggest")
         };
-        let (metadata, address, problem) = match self.compile(actor, sources, &definition).await {
+        let (metadata, address, problem) = match compiled {
             Ok((plan, metadata)) => (metadata, plan.address_key(), None),
             Err(ServiceError::Invalid(problem)) if is_about_sql(&problem) => {
                 (StatementMetadata::default(), None, Some(problem))

@@ -1,6 +1,6 @@
 //! Writing a validated version within an edit. Saves from every interface end here.
 
-use super::versions::CurrentVersions;
+use super::{table_rights, versions::CurrentVersions};
 use crate::{
     auth::WorkspaceActor,
     model::{
@@ -101,6 +101,7 @@ pub async fn put(
     let (definition, label) = (&version.outline, &actor.actor.label);
     let versions = CurrentVersions::of(edit, existing.as_ref()).await?;
     versions.authorise_put(actor, definition, intent.publishes())?;
+    table_rights::authorise(edit, actor, &versions, definition, intent.publishes()).await?;
     if intent == Intent::Approve {
         super::review_rules::check_approver(edit, actor, existing.as_ref()).await?;
     }
@@ -274,6 +275,6 @@ pub async fn check_address_is_free(
     };
     let field = kind.address_key().unwrap_or_default();
     Err(Reason::AddressTaken
-        .at(field, format!("the {kind} {holder} has this address already"))
+        .at(field, format!("the {holder} has this address already"))
         .into())
 }

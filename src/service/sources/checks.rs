@@ -7,7 +7,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use tokio::task::JoinSet;
+use tokio::{sync::OnceCell, task::JoinSet};
 
 use super::{SourceService, databases::SourceView};
 use crate::{
@@ -27,7 +27,9 @@ use crate::{
         sql::{
             signature::Signature,
             statement::{Piece, Statement},
+            table::Table,
         },
+        table::{exposed::ExposedTable, shape::TableShape, sql::TableSql},
         timestamp::Timestamp,
     },
     protocol::RpcError,
@@ -54,6 +56,8 @@ struct SourceCheck<'a> {
     context: RequestContext<'a>,
     source: &'a SourceRecord,
     target: SourceTarget,
+    /// The source's tables, which are read when the first table item is checked.
+    tables: OnceCell<Vec<Table>>,
 }
 
 fn wrapped(before: &str, statement: &Statement, after: String) -> Statement {
@@ -131,6 +135,32 @@ impl SourceCheck<'_> {
         Ok(())
     }
 
+    /// Checks that a table still has the types and the unique keys that its queries count on. With `checks_keys`, a key that
+    /// the database does not keep unique is checked on the rows.
+    async fn check_table(&self, table: &ExposedTable, checks_keys: bool) -> std::result::Result<(), Defect> {
+        let Ok(tables) = self
+            .tables
+            .get_or_try_init(|| self.service.runner.tables(&self.target))
+            .await
+        else {
+            return Ok(());
+        };
+        let now = tables
+            .iter()
+            .find(|now| now.full_name() == table.shape.name)
+            .map(|now| TableShape::of(now, table.engine));
+        if now.is_some_and(|now| !table.shape.still_fits(&now, table.used_columns())) {
+            return Err(Defect::ColumnsChanged);
+        }
+        if checks_keys && !table.key.is_empty() && !table.shape.keeps_unique(table.item.key()) {
+            let repeating = TableSql::unfiltered(table).repeating(&table.key).statement;
+            if self.finds_any(&repeating, &Signature::default()).await == Ok(true) {
+                return Err(Defect::BadKeys);
+            }
+        }
+        Ok(())
+    }
+
     /// Checks that a template's listing runs and, with `checks_keys`, that every row has a key of its own.
     async fn check_listing(&self, item: &Item, checks_keys: bool) -> std::result::Result<(), Defect> {
         let Some((template, listing)) = item
@@ -167,7 +197,8 @@ impl SourceCheck<'_> {
     /// check is no real caller.
     async fn is_row_gone(&self, template: &Item, uri: &str) -> bool {
         let query = template.as_readable().and_then(|plan| plan.query());
-        if query.is_none_or(|query| needs_caller(&query.statement)) {
+        let is_filtered = template.as_table().is_some_and(|table| !table.shape.filters.is_empty());
+        if is_filtered || query.is_none_or(|query| needs_caller(&query.statement)) {
             return false;
         }
         matches!(self.context.read(uri).await, Err(RpcError::NotFound(_)))
@@ -199,6 +230,7 @@ impl SourceService {
             context,
             source,
             target,
+            tables: OnceCell::new(),
         };
         let of_kind = |kind| {
             catalog
@@ -211,7 +243,10 @@ impl SourceService {
             let checked = async {
                 down.clone().map_or(Ok(()), Err)?;
                 check.check_statements(item).await?;
-                check.check_listing(item, checks_keys).await
+                match item.as_table() {
+                    Some(table) => check.check_table(table, checks_keys).await,
+                    None => check.check_listing(item, checks_keys).await,
+                }
             };
             if let Err(defect) = checked.await {
                 down = Some(defect.clone()).filter(|defect| matches!(defect, Defect::SourceDown(_)));

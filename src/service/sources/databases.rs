@@ -92,8 +92,8 @@ impl WorkspaceActor {
     }
 }
 
-/// Returns the actor with at least the developer role. This is for items on an upload whose SQL Lectern writes.
-pub(super) fn as_developer(actor: &WorkspaceActor) -> WorkspaceActor {
+/// Returns the actor with at least the developer role. This lets an editor withdraw what reads their upload.
+fn as_developer(actor: &WorkspaceActor) -> WorkspaceActor {
     let mut raised = actor.clone();
     raised.role = actor.role.max(Role::Developer);
     raised

@@ -2,9 +2,11 @@
 
 mod checks;
 pub mod databases;
-mod downloads;
+pub mod downloads;
 pub mod expose;
 mod impact;
+mod proposals;
+pub mod table_choices;
 pub mod uploads;
 
 use std::sync::Arc;

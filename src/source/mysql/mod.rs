@@ -38,8 +38,8 @@ use crate::model::sql::{
 
 /// Lists the columns of every table and view in the database, one to a row.
 pub const COLUMNS: &str = "
-    SELECT NULL, CAST(c.table_name AS CHAR), t.table_type LIKE '%VIEW', CAST(c.column_name AS CHAR),
-           CAST(c.column_type AS CHAR), k.ordinal_position
+    SELECT NULL, CAST(c.table_name AS CHAR), database(), t.table_type LIKE '%VIEW', CAST(c.column_name AS CHAR),
+           CAST(c.column_type AS CHAR), k.ordinal_position, c.is_nullable = 'YES'
     FROM information_schema.columns c
     JOIN information_schema.tables t
       ON t.table_schema = database() AND CAST(t.table_name AS BINARY) = CAST(c.table_name AS BINARY)
@@ -47,6 +47,14 @@ pub const COLUMNS: &str = "
       ON k.table_schema = database() AND CAST(k.table_name AS BINARY) = CAST(c.table_name AS BINARY)
       AND k.column_name = c.column_name AND k.constraint_name = 'PRIMARY'
     WHERE c.table_schema = database() ORDER BY CAST(c.table_name AS BINARY), c.ordinal_position";
+/// Lists the columns of every unique index and foreign key, one to a row.
+pub const KEYS: &str = "
+    SELECT NULL, CAST(table_name AS CHAR), concat(CAST(constraint_name AS CHAR), referenced_table_name IS NULL),
+        CAST(column_name AS CHAR), NULL, CAST(referenced_table_name AS CHAR), CAST(referenced_column_name AS CHAR)
+    FROM information_schema.key_column_usage
+    WHERE table_schema = database() AND coalesce(referenced_table_schema, table_schema) = table_schema
+    ORDER BY CAST(table_name AS BINARY), 3, ordinal_position";
+
 const PRIVILEGED: &str = "
     SELECT count(*) FROM information_schema.user_privileges WHERE privilege_type IN ('SUPER', 'FILE')
       AND replace(grantee, '''', '') = current_user()";

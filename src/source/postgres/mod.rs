@@ -44,15 +44,44 @@ const RESETS: &str = "RESET SESSION AUTHORIZATION; RESET ROLE; RESET ALL; SET cl
 
 /// Lists the readable columns of every table and view, one to a row.
 pub const COLUMNS: &str = "
-    SELECT CASE WHEN NOT pg_table_is_visible(c.oid) THEN n.nspname END, c.relname, (c.relkind IN ('v', 'm'))::int,
-           a.attname, format_type(a.atttypid, a.atttypmod), array_position(k.conkey, a.attnum)
-    FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+    SELECT CASE WHEN NOT pg_table_is_visible(c.oid) THEN n.nspname END, c.relname, n.nspname,
+        (c.relkind IN ('v', 'm'))::int, a.attname,
+        CASE t.typtype WHEN 'e' THEN 'enum' WHEN 'd' THEN format_type(t.typbasetype, t.typtypmod)
+            ELSE format_type(a.atttypid, a.atttypmod) END
+            || CASE WHEN NOT o.collisdeterministic THEN ' ignoring case' ELSE '' END,
+        array_position(k.conkey, a.attnum), (NOT a.attnotnull)::int
+    FROM pg_class c
+    JOIN pg_namespace n ON n.oid = c.relnamespace
     JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
+    JOIN pg_type t ON t.oid = a.atttypid
+    LEFT JOIN pg_collation o ON o.oid = a.attcollation
     LEFT JOIN pg_constraint k ON k.conrelid = c.oid AND k.contype = 'p'
     WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT c.relispartition
-      AND n.nspname <> 'information_schema' AND n.nspname !~ '^pg_'
-      AND has_schema_privilege(n.oid, 'USAGE') AND has_column_privilege(c.oid, a.attnum, 'SELECT')
+        AND n.nspname <> 'information_schema' AND n.nspname !~ '^pg_'
+        AND has_schema_privilege(n.oid, 'USAGE') AND has_column_privilege(c.oid, a.attnum, 'SELECT')
     ORDER BY 1 NULLS FIRST, 2, a.attnum";
+
+/// Lists the columns of every unique index and foreign key, one to a row. An index does not cover the tables that inherit
+/// from its own, so those of a parent are left out.
+pub const KEYS: &str = "
+    SELECT CASE WHEN NOT pg_table_is_visible(c.oid) THEN n.nspname END, c.relname, k.name, a.attname,
+        CASE WHEN NOT pg_table_is_visible(o.oid) THEN m.nspname END, o.relname, b.attname
+    FROM (
+        SELECT indrelid AS own, 'index ' || indexrelid AS name, (indkey::int2[])[0:indnkeyatts - 1] AS columns,
+            NULL::oid AS other, NULL::int2[] AS targets
+        FROM pg_index JOIN pg_class p ON p.oid = indrelid
+        WHERE indisunique AND indisvalid AND indpred IS NULL AND NOT (p.relkind = 'r' AND p.relhassubclass)
+        UNION ALL
+        SELECT conrelid, 'key ' || conname, conkey, confrelid, confkey FROM pg_constraint WHERE contype = 'f' AND conparentid = 0
+    ) k
+    CROSS JOIN unnest(k.columns, k.targets) WITH ORDINALITY AS u(own, target, position)
+    JOIN pg_class c ON c.oid = k.own
+    JOIN pg_namespace n ON n.oid = c.relnamespace AND n.nspname !~ '^pg_'
+    LEFT JOIN pg_attribute a ON a.attrelid = k.own AND a.attnum = u.own
+    LEFT JOIN pg_class o ON o.oid = k.other
+    LEFT JOIN pg_namespace m ON m.oid = o.relnamespace
+    LEFT JOIN pg_attribute b ON b.attrelid = k.other AND b.attnum = u.target
+    ORDER BY 1, 2, 3, u.position";
 
 /// Returns a row if any of the user's roles is privileged, since a statement can switch to any of them.
 const PRIVILEGED: &str = "

@@ -2,11 +2,13 @@
 
 pub mod build;
 mod fetch;
+mod functions;
 mod heavy;
 mod lock_wait;
 mod memory;
 mod render;
 mod sandbox;
+mod schema;
 mod worker_queue;
 
 use std::{
@@ -30,10 +32,7 @@ use super::{
 use crate::model::{
     limits::Limits,
     reason::Reason,
-    sql::{
-        signature::Signature,
-        table::{Column, Table},
-    },
+    sql::{signature::Signature, table::Table},
     validation::ValidationError,
 };
 
@@ -156,34 +155,7 @@ impl Database {
     }
 
     pub async fn tables(self: &Arc<Self>, permit: Arc<QueryPermit>) -> Result<Vec<Table>, SourceError> {
-        self.with_connection(false, permit, |sandbox| {
-            let column = |row: &rusqlite::Row<'_>| {
-                Ok(Column {
-                    name: row.get(0)?,
-                    declared: row.get(1)?,
-                    key_position: row.get(2)?,
-                })
-            };
-            let table = |row: &rusqlite::Row<'_>| {
-                let name: String = row.get(0)?;
-                // A view can name a table that is gone. It is still worth listing.
-                let columns = sandbox.own_query(
-                    "SELECT name, type, nullif(pk, 0) FROM pragma_table_xinfo(?1) WHERE hidden <> 1",
-                    &[&name],
-                    column,
-                );
-                Ok(Table {
-                    schema: None,
-                    is_view: row.get(1)?,
-                    columns: columns.unwrap_or_default(),
-                    name,
-                })
-            };
-            let names = "SELECT name, type = 'view' FROM sqlite_schema \
-                         WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*' ORDER BY name";
-            sandbox.own_query(names, &[], table)
-        })
-        .await
+        self.with_connection(false, permit, schema::tables).await
     }
 
     async fn with_connection<T: Send + 'static>(

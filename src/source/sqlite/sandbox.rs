@@ -15,18 +15,13 @@ use parking_lot::Mutex;
 use rusqlite::{
     CachedStatement, Connection, ErrorCode, OpenFlags, Statement,
     config::DbConfig,
-    functions::FunctionFlags,
     hooks::{AuthAction, AuthContext, Authorization},
     limits::Limit,
-    types::{Value, ValueRef},
 };
 
-use super::{lock_wait, memory::Ceiling};
+use super::{functions, lock_wait, memory::Ceiling};
 use crate::{
-    model::{
-        json::coerce,
-        limits::{Limits, size},
-    },
+    model::limits::{Limits, size},
     source::{
         error::{SourceError, forbidden},
         job::Signals,
@@ -189,13 +184,7 @@ impl Sandbox {
             i64::try_from(self.limits.sqlite_memory_bytes).unwrap_or(i64::MAX),
         )?;
         connection.pragma_update(None, "cell_size_check", true)?;
-        // SQLite's own `lower` and `LIKE` know the case of ASCII letters only.
-        connection.create_scalar_function("casefold", 1, FunctionFlags::SQLITE_DETERMINISTIC, |call| {
-            Ok(match call.get_raw(0) {
-                ValueRef::Text(text) => Value::Text(coerce::folded(&String::from_utf8_lossy(text))),
-                other => other.try_into()?,
-            })
-        })?;
+        functions::add_all(connection)?;
 
         let (shared, disk_limit) = (self.shared.clone(), self.limits.sqlite_temp_bytes);
         let progress = move || !shared.own_statement.load(Relaxed) && shared.watch.lock().should_stop(disk_limit);

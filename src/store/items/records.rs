@@ -102,7 +102,7 @@ impl Tenant {
 
     /// Returns the name of another item that is published at this address.
     pub async fn holder_of_address(&mut self, address: &str, except: i64) -> Result<Option<String>> {
-        let query = self.sql("SELECT name FROM versions JOIN items ON items.id = item_id AND published_id = versions.id \
+        let query = self.sql("SELECT kind || ' ' || name FROM versions JOIN items ON items.id = item_id AND published_id = versions.id \
                               WHERE versions.workspace_id = $1 AND address = $2 AND items.id <> $3 AND trashed_at IS NULL");
         Ok(query.bind(address).bind(except).texts(&mut self.db).await?.pop())
     }

@@ -166,6 +166,10 @@ impl NewVersion {
         Self::of_parts(outline, metadata, address, body, original)
     }
 
+    pub fn metadata(&self) -> Result<StatementMetadata> {
+        Ok(serde_json::from_str(&self.metadata_json)?)
+    }
+
     /// Returns the size in bytes of a stored resource's content, without its original.
     pub fn content_size(&self) -> usize {
         self.body

@@ -24,6 +24,8 @@ pub enum Control {
     Check(bool),
     /// A drop-down list of values and their labels. A value is a plain string, or the JSON of any other type.
     Choice(&'static [(&'static str, &'static str)]),
+    /// A drop-down list of texts, whose options the page gives under this name.
+    Options(&'static str),
     /// A drop-down list of the workspace's sources.
     Source,
 }
@@ -79,7 +81,7 @@ impl Control {
             Self::Text(_) | Self::Code(_) if before.as_str().is_some_and(|was| was.contains("\r\n")) => {
                 text.replace('\n', "\r\n").into()
             }
-            Self::Text(_) | Self::Code(_) => text.into(),
+            Self::Text(_) | Self::Code(_) | Self::Options(_) => text.into(),
             Self::Lines => list('\n'),
             Self::Commas => list(','),
             Self::Number => trimmed

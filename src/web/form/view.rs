@@ -1,5 +1,7 @@
 //! The view models from which templates render a form's fields, groups and rows.
 
+use std::collections::HashMap;
+
 use super::{
     control::Control,
     entered::{FormRow, FormValues},
@@ -8,10 +10,14 @@ use super::{
 };
 use crate::model::{auth::rights::Role, validation::ValidationError};
 
-/// What rendering a form needs besides its values: the person's role, the source names and the error to show.
+/// The values and labels of each `Control::Options`, by its name.
+pub type Options = HashMap<&'static str, Vec<(String, String)>>;
+
+/// What rendering a form needs besides its values: the person's role, what there is to choose, and the error to show.
 pub struct RenderContext<'a> {
     pub role: Role,
     pub sources: &'a [String],
+    pub options: Options,
     pub problem: Option<&'a ValidationError>,
 }
 
@@ -87,11 +93,12 @@ impl RenderContext<'_> {
             Control::Code(rows) => ("code", rows),
             Control::Json => ("code", 3),
             Control::Check(_) => ("checkbox", 1),
-            Control::Choice(_) | Control::Source => ("select", 1),
+            Control::Choice(_) | Control::Options(_) | Control::Source => ("select", 1),
         };
         let owned = |(value, label): (&str, &str)| (value.to_owned(), label.to_owned());
         let mut options: Vec<_> = match field.control {
             Control::Choice(options) => options.iter().copied().map(owned).collect(),
+            Control::Options(name) => self.options.get(name).cloned().unwrap_or_default(),
             Control::Source => [("", "None")]
                 .into_iter()
                 .chain(self.sources.iter().map(|name| (name.as_str(), name.as_str())))

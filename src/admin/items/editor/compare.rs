@@ -44,6 +44,12 @@ fn labelled_texts(definition: &Definition) -> LabelledTexts {
     let editor = Editor::of(definition);
     let (layout, mut found) = (editor.layout(), LabelledTexts::new());
     let mut entered = FormValues::of_json(layout, &editor.json_of(definition));
+    if definition.table().is_some_and(|item| item.links.is_none()) {
+        found.insert(
+            "Which links".to_owned(),
+            ("Those of the database's foreign keys".to_owned(), Role::Member),
+        );
+    }
     // Every placeholder in a prompt counts as an argument, whether or not it is declared.
     if editor == Editor::Prompt {
         editor.sync(crate::model::sql::engine::Engine::Sqlite, &mut entered);

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{
     json::{entries, remove},
-    layouts, parameters,
+    layouts, parameters, table, table_layout,
 };
 use crate::{
     model::{
@@ -33,6 +33,7 @@ pub enum Editor {
     File,
     Report,
     Template,
+    Table,
     Tool,
 }
 
@@ -43,6 +44,7 @@ impl Editor {
             Kind::Resource if as_report => Self::Report,
             Kind::Resource => Self::Document,
             Kind::Template => Self::Template,
+            Kind::Table => Self::Table,
             Kind::Tool => Self::Tool,
         }
     }
@@ -61,6 +63,7 @@ impl Editor {
             Self::File => &layouts::FILE,
             Self::Report => &layouts::REPORT,
             Self::Template => &layouts::TEMPLATE,
+            Self::Table => &table_layout::TABLE,
             Self::Tool => &layouts::TOOL,
         }
     }
@@ -68,8 +71,13 @@ impl Editor {
     pub fn has_sql(self) -> bool {
         match self {
             Self::Report | Self::Template | Self::Tool => true,
-            Self::Prompt | Self::Document | Self::File => false,
+            Self::Prompt | Self::Document | Self::File | Self::Table => false,
         }
+    }
+
+    /// Returns whether a preview asks a source, and so does not follow the typing.
+    pub fn reads_a_source(self) -> bool {
+        self.has_sql() || self == Self::Table
     }
 
     pub fn least_role(self) -> Role {
@@ -80,7 +88,7 @@ impl Editor {
     pub fn has_fixed_uri(self) -> bool {
         match self {
             Self::Document | Self::File | Self::Report => true,
-            Self::Prompt | Self::Template | Self::Tool => false,
+            Self::Prompt | Self::Template | Self::Table | Self::Tool => false,
         }
     }
 
@@ -90,6 +98,7 @@ impl Editor {
             Self::Prompt => &["messages"],
             Self::Document | Self::File => &["text", "blob"],
             Self::Report | Self::Template | Self::Tool => &["sql", "text"],
+            Self::Table => &["table"],
         }
     }
 
@@ -102,12 +111,15 @@ impl Editor {
             Self::Prompt => json!({"messages": [{}]}),
             Self::Document | Self::File => json!({"mimeType": "text/markdown"}),
             Self::Report => json!({"returns": "rows"}),
-            Self::Template | Self::Tool => json!({}),
+            Self::Template | Self::Table | Self::Tool => json!({}),
         }
     }
 
     pub fn json_of(self, definition: &Definition) -> Value {
         let mut json = json!(definition);
+        if let Some(item) = definition.table() {
+            table::to_rows(&mut json, item);
+        }
         if let Some(text) = remove(&mut json, "text") {
             json[if self == Self::Prompt { "messages" } else { "text" }] = if self == Self::Prompt {
                 json!([{"text": text}])
@@ -171,6 +183,7 @@ impl Editor {
         {}
         layout::rows_to_map(&mut json, "columns")?;
         match self {
+            Self::Table => table::from_rows(&mut json)?,
             Self::Document => require(
                 json.get("text").or(json.get("blob")).is_some(),
                 "text",
@@ -217,7 +230,7 @@ impl Editor {
                 }
                 &layouts::PARAMETERS
             }
-            Self::Document | Self::File | Self::Report => return,
+            Self::Document | Self::File | Self::Report | Self::Table => return,
         };
         entered.sync(group, &Vec::from_iter(names));
     }
@@ -233,6 +246,10 @@ impl Editor {
             problem.field = format!("{message}].content");
         } else if problem.field.starts_with("ask[") && problem.field.contains("].fields") {
             problem.field = "answers".to_owned();
+        } else if self == Self::Table && problem.field == "key" {
+            problem.field = "columns".to_owned();
+        } else if let Some(link) = problem.field.strip_suffix("].columns") {
+            problem.field = format!("{link}].column");
         }
         problem
     }

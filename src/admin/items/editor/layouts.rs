@@ -5,20 +5,20 @@ use crate::web::form::{
     layout::{Field, FormLayout, FormPart, Group},
 };
 
-const fn one(field: Field) -> FormPart {
+pub const fn one(field: Field) -> FormPart {
     FormPart::Field(field)
 }
 
-const TITLE: FormPart = one(Field::new("title", "Title", Line));
+pub const TITLE: FormPart = one(Field::new("title", "Title", Line));
 const NAME: FormPart = one(Field::new("name", "Short name", Line)
     .hint("What apps call it: A-Z, a-z, 0-9, _ and -. Left empty, it is made for you."));
 const DESCRIPTION: FormPart =
     one(Field::new("description", "Description", Text(2)).hint("Optional. People see it when they choose."));
-const FOLDER: FormPart =
+pub const FOLDER: FormPart =
     one(Field::new("folder", "Folder", Line).hint("Only for keeping order here. Apps do not see it."));
-const COLLECTIONS: FormPart = one(Field::new("collections", "Collections", Commas)
+pub const COLLECTIONS: FormPart = one(Field::new("collections", "Collections", Commas)
     .hint("Separated by commas. A token or member can be limited to some collections."));
-const ICONS: FormPart = FormPart::Group(Group {
+pub const ICONS: FormPart = FormPart::Group(Group {
     key: "icons",
     legend: "Icons",
     noun: "icon",
@@ -93,9 +93,9 @@ const COLUMNS: FormPart = FormPart::Group(Group {
     ],
     ..Group::PLAIN
 });
-const MAX_ROWS: FormPart = one(Field::new("maxRows", "Most rows", Number));
-const MAX_BYTES: FormPart = one(Field::new("maxBytes", "Most bytes", Number));
-const TIMEOUT: FormPart = one(Field::new("timeoutMs", "Time limit in milliseconds", Number));
+pub const MAX_ROWS: FormPart = one(Field::new("maxRows", "Most rows", Number));
+pub const MAX_BYTES: FormPart = one(Field::new("maxBytes", "Most bytes", Number));
+pub const TIMEOUT: FormPart = one(Field::new("timeoutMs", "Time limit in milliseconds", Number));
 
 const PARAMETER_TYPE: Field = Field::new(
     "type",
@@ -128,7 +128,7 @@ const KEYWORDS: Field = Field::new("keywords", "Other JSON Schema keywords", Jso
     .rare();
 
 const MIME_TYPE: FormPart = one(Field::new("mimeType", "Media type", Line).hint("Such as text/markdown."));
-const AUDIENCE: FormPart = one(Field::new(
+pub const AUDIENCE: FormPart = one(Field::new(
     "annotations.audience",
     "Who it is for",
     Choice(&[
@@ -138,7 +138,7 @@ const AUDIENCE: FormPart = one(Field::new(
         (r#"["user","assistant"]"#, "Both"),
     ]),
 ));
-const PRIORITY: FormPart = one(Field::new(
+pub const PRIORITY: FormPart = one(Field::new(
     "annotations.priority",
     "Importance",
     Choice(&[
@@ -149,9 +149,9 @@ const PRIORITY: FormPart = one(Field::new(
         ("1", "Essential"),
     ]),
 ));
-const LAST_MODIFIED: FormPart = one(Field::new("annotations.lastModified", "Date shown to apps", Line)
+pub const LAST_MODIFIED: FormPart = one(Field::new("annotations.lastModified", "Date shown to apps", Line)
     .hint("Such as 2030-01-31T09:00:00Z. Left empty, it is when this went live."));
-const TTL: FormPart = one(Field::new("ttlMs", "How long apps may keep a copy", Number).hint("In milliseconds."));
+pub const TTL: FormPart = one(Field::new("ttlMs", "How long apps may keep a copy", Number).hint("In milliseconds."));
 const LISTED: FormPart =
     one(Field::new("listed", "Show it in apps' lists", Check(true))
         .hint("Otherwise only prompts and links lead to it."));

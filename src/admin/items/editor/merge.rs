@@ -6,7 +6,7 @@ use super::json::remove;
 use crate::model::{item::definition::Definition, json::difference, validation::ValidationError};
 
 /// These keys depend on each other, so the merge treats them as one field.
-const CONTENT_KEYS: [&str; 10] = [
+const CONTENT_KEYS: [&str; 12] = [
     "text",
     "messages",
     "arguments",
@@ -17,6 +17,8 @@ const CONTENT_KEYS: [&str; 10] = [
     "sql",
     "parameters",
     "uriTemplate",
+    "table",
+    "key",
 ];
 
 /// One person's version of the definition, before and after their changes.

@@ -1,4 +1,4 @@
-//! The handlers that show and save the editor, for all four kinds of item.
+//! The handlers that show and save the editor, for every kind of item.
 
 mod compare;
 mod composer;
@@ -12,6 +12,8 @@ mod parameters;
 mod preview;
 mod start;
 mod state;
+mod table;
+mod table_layout;
 
 use axum::extract::Query;
 
@@ -37,7 +39,15 @@ use crate::{
 };
 
 pub async fn show(ctx: CurrentWorkspace, path: ItemPath, Query(start): Query<NewItemQuery>) -> PageResult {
-    let editing = EditorState::open(&ctx, path, start, &FormData::default()).await?;
+    let editing = match EditorState::open(&ctx, path, start.clone(), &FormData::default()).await {
+        Err(_)
+            if path.id.is_none()
+                && let Some(elsewhere) = start.page_in_its_place(&ctx, path.kind).await =>
+        {
+            return ctx.go(&elsewhere);
+        }
+        opened => opened?,
+    };
     match (ctx.actor.require(editing.editor.least_role()), &editing.opened) {
         (Ok(()), _) => render(&ctx, &editing, &FormData::default(), EditorNotice::None).await,
         (Err(_), Some(open)) => render_read_only(&ctx, open).await,
@@ -63,6 +73,9 @@ pub async fn submit(
     if !["draft", "publish"].contains(&action) {
         editing.entered.rearrange(layout, action);
         composer::act(&mut editing.entered, action);
+        if let Some(choices) = &editing.table {
+            table::act(&mut editing.entered, choices, action);
+        }
         editing.sync();
         return render(&ctx, &editing, &form, EditorNotice::Rearranged).await;
     }

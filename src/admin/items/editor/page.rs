@@ -10,9 +10,11 @@ use super::{
     layouts::MESSAGES,
     preview::Preview,
     state::EditorState,
+    table,
 };
 use crate::{
     admin::{
+        item_path::ItemPath,
         items::{
             advice::{self, AdviceView},
             content::ContentView,
@@ -100,6 +102,12 @@ struct EditorPage<'a> {
     served_in: Option<String>,
     snippet_tag: Option<String>,
     advice: Vec<AdviceView>,
+    ask: Option<String>,
+}
+
+fn ask_path(open: &OpenItem) -> Option<String> {
+    let is_served = open.item.published_id.is_some() && open.item.trashed_at.is_none();
+    (is_served && open.definition.table().is_some()).then(|| format!("{}/ask", ItemPath::from(&open.item).editor()))
 }
 
 impl Live {
@@ -122,6 +130,9 @@ impl Live {
             RenderContext {
                 role: actor.role,
                 sources: &names,
+                options: (editing.table.iter())
+                    .flat_map(|choices| table::options(&editing.entered, choices))
+                    .collect(),
                 problem,
             },
             editing.editor.layout(),
@@ -160,7 +171,12 @@ impl Live {
             main,
             near_misses: composer::near_misses(&editing.entered),
             picker,
-            preview: Preview::of(ctx, editing, action == "try").await?,
+            preview: Preview::of(
+                ctx,
+                editing,
+                action == "try" || (is_whole_page && editing.table.is_some()),
+            )
+            .await?,
             tables: tables.map(|tables| (chosen.to_owned(), tables.map_err(|error| error.to_string()))),
         };
         Ok((live, editing.entered.view(layout.advanced, &context)))
@@ -304,6 +320,7 @@ pub async fn render(
             Some(id) => advice::views(services.items.advice(actor, Some(id)).await?),
             None => Vec::new(),
         },
+        ask: editing.opened.as_ref().and_then(ask_path),
         editing,
         sent,
         notice: &notice,
@@ -324,6 +341,8 @@ pub async fn render(
 struct ReadOnlyPage<'a> {
     layout: Layout,
     definition: &'a Definition,
+    /// The path of "Ask the table", if the item is a published table.
+    ask: Option<String>,
     texts: Vec<&'a str>,
     current_file: Option<String>,
 }
@@ -346,6 +365,7 @@ pub async fn render_read_only(ctx: &CurrentWorkspace, open: &OpenItem) -> PageRe
         &ReadOnlyPage {
             layout,
             definition,
+            ask: ask_path(open),
             texts,
             current_file: file::describe(definition),
         },

@@ -51,9 +51,9 @@ pub struct MessageView {
 }
 
 impl Preview {
-    /// Builds the preview. SQL runs only if `try_it` is set, which means that the person asked for it.
+    /// Builds the preview. A source is asked only if `try_it` is set.
     pub async fn of(ctx: &CurrentWorkspace, editing: &EditorState, try_it: bool) -> Result<Self, PageError> {
-        let runs = try_it || !editing.editor.has_sql();
+        let runs = try_it || !editing.editor.reads_a_source();
         let definition = editing.tentative();
         let within_limits = definition
             .iter()
@@ -61,7 +61,7 @@ impl Preview {
             .filter(|definition| check_limits(definition, &ctx.services().limits).is_ok());
         let plan = within_limits
             .into_iter()
-            .find_map(|definition| Plan::of(definition, editing.engine()).ok());
+            .find_map(|definition| Plan::of(definition, editing.engine(), None).ok());
         let shown = match definition {
             _ if !runs => None,
             Ok(None) if try_it => Some(PreviewContent::problem("write the SQL first")),
@@ -142,6 +142,7 @@ fn sample_fields<'a>(plan: &Plan, typed: impl Fn(&str) -> &'a str) -> Vec<FieldV
             },
             &[],
         ),
+        Plan::Table(_) => (None, &[]),
         Plan::Tool(tool) => (Some(&tool.parameters), &tool.questions),
     };
     for parameters in own.into_iter().chain(questions.iter().map(|question| &question.fields)) {

@@ -1,15 +1,19 @@
-//! The initial content of a new item's form: blank, copied from another item, or derived from a tool.
+//! The initial content of a new item's form: blank, copied from another item, or derived from a tool or a table.
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{form_json::Editor, json::remove};
 use crate::{
-    model::item::{
-        definition::{Body, Definition},
-        kind::Kind,
+    model::{
+        item::{
+            definition::{Body, Definition},
+            kind::Kind,
+        },
+        reason::Reason,
+        text::uri,
     },
-    service::ServiceError,
+    service::{Exposure, ServiceError},
     web::CurrentWorkspace,
 };
 
@@ -32,7 +36,7 @@ const SHARED_KEYS: [&str; 14] = [
 ];
 
 /// The query string of a new item's form. The form posts to a URL with the same query.
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 pub struct NewItemQuery {
     #[serde(default)]
     report: bool,
@@ -42,6 +46,9 @@ pub struct NewItemQuery {
     /// The id of a tool to turn into a resource. `list` is another tool, which lists the rows.
     tool: Option<i64>,
     list: Option<i64>,
+    /// The source and the name in it of a table to expose.
+    source: Option<String>,
+    table: Option<String>,
 }
 
 impl NewItemQuery {
@@ -53,11 +60,40 @@ impl NewItemQuery {
             ("list", self.list),
         ];
         let pairs = ids.into_iter().filter_map(|(key, id)| Some(format!("{key}={}", id?)));
+        let names = [("source", &self.source), ("table", &self.table)].into_iter();
+        let pairs = pairs
+            .chain(names.filter_map(|(key, name)| Some(format!("{key}={}", uri::encode_component(name.as_ref()?)))));
         let pairs = Vec::from_iter(pairs.chain(self.report.then(|| "report=true".to_owned())));
         if pairs.is_empty() {
             String::new()
         } else {
             format!("?{}", pairs.join("&"))
+        }
+    }
+
+    /// Finds out what has become of the table that is to be exposed.
+    async fn exposure(&self, ctx: &CurrentWorkspace) -> Result<Exposure, ServiceError> {
+        let not_found = || ServiceError::NotFound("such table".to_owned());
+        let (source, table) = self.source.as_ref().zip(self.table.as_ref()).ok_or_else(not_found)?;
+        let mut checklist = ctx
+            .services()
+            .sources
+            .checklist(&ctx.actor, source, Some(std::slice::from_ref(table)))
+            .await?;
+        Ok(checklist.entries.pop().ok_or_else(not_found)?.state)
+    }
+
+    /// Returns where a person goes who cannot start a table here. Exposing one twice would leave the first item live.
+    pub async fn page_in_its_place(&self, ctx: &CurrentWorkspace, kind: Kind) -> Option<String> {
+        if Editor::for_new(kind, false) != Editor::Table || self.copy.is_some() {
+            return None;
+        }
+        let Some(source) = &self.source else {
+            return ctx.actor.may_use_data().then(|| "/data".to_owned());
+        };
+        match self.exposure(ctx).await.ok()? {
+            Exposure::Exposed { id: Some(id), .. } => Some(format!("/tables/{id}")),
+            _ => Some(format!("/data/expose?source={}", uri::encode_component(source))),
         }
     }
 
@@ -85,6 +121,15 @@ impl NewItemQuery {
                 };
                 resource_from(&open(Kind::Tool, id, None).await?, lister, kind)?
             }
+            _ if Editor::for_new(kind, false) == Editor::Table => {
+                return match self.exposure(ctx).await? {
+                    Exposure::Proposed { definition, .. } => Ok((Editor::Table, Editor::Table.json_of(&definition))),
+                    Exposure::Impossible(problem) => Err(problem.into()),
+                    _ => Err(Reason::ChangedMeanwhile
+                        .error("this table has been exposed meanwhile; you find it under Tables")
+                        .into()),
+                };
+            }
             _ => {
                 let editor = Editor::for_new(kind, self.report);
                 return Ok((editor, editor.blank_json()));
@@ -93,6 +138,9 @@ impl NewItemQuery {
         let editor = Editor::of(&model);
         let mut json = editor.json_of(&model);
         ["name", "uri"].into_iter().for_each(|key| drop(remove(&mut json, key)));
+        if editor == Editor::Table {
+            remove(&mut json, "uriTemplate");
+        }
         Ok((editor, json))
     }
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::{file, form_json::Editor, json::remove, start::NewItemQuery};
+use super::{file, form_json::Editor, json::remove, start::NewItemQuery, table};
 use crate::{
     admin::item_path::ItemPath,
     formats::Document,
@@ -19,7 +19,7 @@ use crate::{
         text::{names, uri},
         validation::{ValidationError, require},
     },
-    service::{OpenItem, ServiceError},
+    service::{OpenItem, ServiceError, TableChoices},
     web::{CurrentWorkspace, FormData, form::entered::FormValues},
 };
 
@@ -37,12 +37,36 @@ pub struct EditorState {
     /// The sample values that the person has typed for the preview.
     pub samples: Samples,
     pub start: NewItemQuery,
+    /// What a table's editor offers to choose from.
+    pub table: Option<TableChoices>,
     /// The JSON document that the form was rendered from. Entered values are applied on top of it.
     base: Value,
 }
 
 fn derived_name(title: &str, kind: Kind) -> String {
     names::from_title_or(title, kind.as_str())
+}
+
+/// Asks what a table's form can offer, and adds that to the form's JSON.
+async fn table_choices(
+    ctx: &CurrentWorkspace,
+    opened: Option<&OpenItem>,
+    base: &mut Value,
+) -> Result<TableChoices, ServiceError> {
+    if !ctx.is(Editor::Table.least_role()) {
+        return Ok(TableChoices::default());
+    }
+    let definition = match opened {
+        Some(open) => open.definition.clone(),
+        None => {
+            let mut json = base.clone();
+            json["name"] = base["name"].as_str().unwrap_or("copy").into();
+            Editor::Table.definition_of(Kind::Table, json)?
+        }
+    };
+    let choices = ctx.services().sources.table_choices(&ctx.actor, &definition).await?;
+    table::add_choices(base, &choices);
+    Ok(choices)
 }
 
 impl EditorState {
@@ -74,6 +98,7 @@ impl EditorState {
             if definition.address() == Some(&uri::of_document(definition.name())) {
                 remove(&mut base, "uri");
             }
+            table::free_address(&mut base, definition);
             let derived = definition
                 .about
                 .title
@@ -83,6 +108,10 @@ impl EditorState {
                 remove(&mut base, "name");
             }
         }
+        let table = match editor {
+            Editor::Table => Some(table_choices(ctx, opened.as_ref(), &mut base).await?),
+            _ => None,
+        };
         let entered = FormValues::of_json(editor.layout(), &base);
         let has_sources = editor.has_sql() && ctx.is(Role::Developer);
         let sources = if has_sources {
@@ -101,6 +130,7 @@ impl EditorState {
             entered,
             samples: Samples::new(),
             start,
+            table,
             base,
         };
         editing.sync();

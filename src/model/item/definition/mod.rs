@@ -1,6 +1,7 @@
 //! What one version of an item says. The store, bundles and forms all use this one type.
 
 mod parts;
+mod table;
 
 use std::collections::BTreeMap;
 
@@ -8,7 +9,10 @@ use schemars::{JsonSchema, SchemaGenerator};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-pub use self::parts::*;
+pub use self::{
+    parts::*,
+    table::{ShownColumn, TableItem, TableLink},
+};
 use super::kind::Kind;
 use crate::model::{
     auth::rights::Role,
@@ -32,6 +36,7 @@ pub enum Body {
     Resource(Readable),
     Template(Readable),
     Tool(Tool),
+    Table(TableItem),
 }
 
 /// Which fields an imported file of another format sets itself. The others are inherited from the existing item.
@@ -100,6 +105,22 @@ fn keys(kind: Kind) -> (&'static [&'static str], &'static [&'static str]) {
                 "ask",
             ],
         ),
+        Kind::Table => (
+            &["source", "maxRows", "maxBytes", "timeoutMs"],
+            &[
+                "table",
+                "key",
+                "label",
+                "columns",
+                "links",
+                "only",
+                "listed",
+                "listOrder",
+                "uriTemplate",
+                "annotations",
+                "ttlMs",
+            ],
+        ),
     }
 }
 
@@ -131,6 +152,7 @@ impl Definition {
             Kind::Resource => Body::Resource(read(own)?),
             Kind::Template => Body::Template(read(own)?),
             Kind::Tool => Body::Tool(read(own)?),
+            Kind::Table => Body::Table(read(own)?),
         };
         Ok(Self { about, query, body })
     }
@@ -154,6 +176,7 @@ impl Definition {
             Kind::Prompt => Prompt::json_schema(generator),
             Kind::Resource | Kind::Template => Readable::json_schema(generator),
             Kind::Tool => Tool::json_schema(generator),
+            Kind::Table => TableItem::json_schema(generator),
         };
         let (query_keys, own_keys) = keys(kind);
         let groups = [
@@ -197,6 +220,7 @@ impl Definition {
             Body::Resource(_) => Kind::Resource,
             Body::Template(_) => Kind::Template,
             Body::Tool(_) => Kind::Tool,
+            Body::Table(_) => Kind::Table,
         }
     }
 
@@ -212,8 +236,39 @@ impl Definition {
     pub fn readable(&self) -> Option<&Readable> {
         match &self.body {
             Body::Resource(readable) | Body::Template(readable) => Some(readable),
+            Body::Prompt(_) | Body::Tool(_) | Body::Table(_) => None,
+        }
+    }
+
+    pub fn table(&self) -> Option<&TableItem> {
+        if let Body::Table(table) = &self.body {
+            Some(table)
+        } else {
+            None
+        }
+    }
+
+    /// Returns the annotations of a resource, or of the rows of a template or a table.
+    pub fn annotations(&self) -> Option<&Annotations> {
+        match &self.body {
+            Body::Resource(readable) | Body::Template(readable) => readable.annotations.as_ref(),
+            Body::Table(table) => table.annotations.as_ref(),
             Body::Prompt(_) | Body::Tool(_) => None,
         }
+    }
+
+    /// Whether this is a table that could give apps something that `before` did not.
+    pub fn widens(&self, before: Option<&Self>) -> bool {
+        let Some(table) = self.table() else { return false };
+        let Some((before, old)) = before.zip(before.and_then(Self::table)) else {
+            return true;
+        };
+        let joins_none = self
+            .about
+            .collections
+            .iter()
+            .all(|name| before.about.collections.contains(name));
+        !(table.is_within(old) && joins_none && self.query == before.query && self.name() == before.name())
     }
 
     /// Returns the resource if it is a document, meaning that its content is stored rather than queried.
@@ -227,7 +282,7 @@ impl Definition {
     pub fn writes(&self) -> bool {
         match &self.body {
             Body::Tool(tool) => tool.writes,
-            Body::Prompt(_) | Body::Resource(_) | Body::Template(_) => false,
+            Body::Prompt(_) | Body::Resource(_) | Body::Template(_) | Body::Table(_) => false,
         }
     }
 
@@ -244,8 +299,13 @@ impl Definition {
 
     /// Returns the `uri` or `uriTemplate` as the author wrote it.
     pub fn address(&self) -> Option<&str> {
-        self.readable()
-            .and_then(|readable| readable.uri.as_deref().or(readable.uri_template.as_deref()))
+        match &self.body {
+            Body::Resource(resource) => resource.uri.as_deref(),
+            Body::Template(Readable { uri_template, .. }) | Body::Table(TableItem { uri_template, .. }) => {
+                uri_template.as_deref()
+            }
+            Body::Prompt(_) | Body::Tool(_) => None,
+        }
     }
 
     /// Sets the `uri` or `uriTemplate`. Prompts and tools have neither and are left unchanged.
@@ -253,15 +313,17 @@ impl Definition {
         match &mut self.body {
             Body::Resource(resource) => resource.uri = address.map(str::to_owned),
             Body::Template(template) => template.uri_template = address.map(str::to_owned),
-            Body::Prompt(_) | Body::Tool(_) => {}
+            // A table's address must fit its key, so it stays with the version that has that key.
+            Body::Prompt(_) | Body::Tool(_) | Body::Table(_) => {}
         }
     }
 
     /// Returns the lowest role that may change this item. A query's parameters, limits and collections decide what data
-    /// leaves a source just as its SQL does, so the whole item needs a developer.
+    /// leaves a source just as its SQL does, so the whole item needs a developer. What a table needs
+    /// depends on its source, so `service::items::table_rights` checks that.
     pub fn least_role(&self) -> Role {
         match self.body {
-            Body::Prompt(_) => Role::Editor,
+            Body::Prompt(_) | Body::Table(_) => Role::Editor,
             Body::Resource(_) if self.document().is_some() => Role::Editor,
             Body::Resource(_) | Body::Template(_) | Body::Tool(_) => Role::Developer,
         }
@@ -278,7 +340,7 @@ impl Definition {
     /// not change them.
     fn prompt_sql(&self) -> (Option<&str>, BTreeMap<&str, &str>) {
         let Body::Prompt(prompt) = &self.body else {
-            return (self.query.source.as_deref(), BTreeMap::new());
+            return Default::default();
         };
         let suggestions = prompt
             .arguments

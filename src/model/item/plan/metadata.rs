@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::sql::{signature::Signature, statement::Statement};
+use crate::model::{
+    sql::{signature::Signature, statement::Statement},
+    table::shape::TableShape,
+};
 
 /// What the source reported about an item's statements when the item was saved. Storing this lets a catalog load
 /// without contacting any source.
@@ -13,6 +16,8 @@ pub struct StatementMetadata {
     /// Each statement's signature, keyed by the field that holds the statement.
     #[serde(default)]
     pub statements: BTreeMap<String, Signature>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub table: Option<TableShape>,
 }
 
 impl StatementMetadata {

@@ -7,7 +7,10 @@ mod metadata;
 mod prompt;
 mod query;
 mod readable;
+mod table;
 mod tool;
+
+use std::collections::BTreeSet;
 
 use self::metadata::StatementUse;
 pub use self::{
@@ -18,12 +21,14 @@ pub use self::{
     prompt::{ArgumentPlan, Content, PromptPlan},
     query::QueryPlan,
     readable::{ContentPlan, ItemAddress, ReadPlan},
+    table::TablePlan,
     tool::{TextPlace, ToolPlan},
 };
 use super::definition::{About, Body, Definition};
 use crate::model::{
     auth::rights,
     sql::engine::Engine,
+    table::shape::TableShape,
     text::{names, uri},
     validation::{ValidationError, require},
 };
@@ -33,6 +38,7 @@ pub enum Plan {
     Prompt(PromptPlan),
     Readable(Box<ReadPlan>),
     Tool(Box<ToolPlan>),
+    Table(Box<TablePlan>),
 }
 
 pub fn suggest_field(argument: usize) -> String {
@@ -40,7 +46,8 @@ pub fn suggest_field(argument: usize) -> String {
 }
 
 impl Plan {
-    pub fn of(definition: &Definition, engine: Engine) -> Result<Self, ValidationError> {
+    /// A table needs its `shape`, and no other kind has one.
+    pub fn of(definition: &Definition, engine: Engine, shape: Option<&TableShape>) -> Result<Self, ValidationError> {
         check_about(&definition.about)?;
         let query = &definition.query;
         Ok(match &definition.body {
@@ -48,7 +55,34 @@ impl Plan {
             Body::Resource(resource) => Self::Readable(Box::new(ReadPlan::of_resource(resource, query, engine)?)),
             Body::Template(template) => Self::Readable(Box::new(ReadPlan::of_template(template, query, engine)?)),
             Body::Tool(tool) => Self::Tool(Box::new(ToolPlan::of(tool, query, engine)?)),
+            Body::Table(table) => Self::Table(Box::new(TablePlan::of(definition, table, engine, shape)?)),
         })
+    }
+
+    /// Returns how the item is read by URI, if it can be.
+    pub fn readable(&self) -> Option<&ReadPlan> {
+        match self {
+            Self::Readable(plan) => Some(plan),
+            Self::Table(table) => table.rows.as_ref(),
+            Self::Prompt(_) | Self::Tool(_) => None,
+        }
+    }
+
+    /// Returns the `KEY` of each `caller_KEY` that decides what the item gives.
+    pub fn caller_keys(&self) -> BTreeSet<&str> {
+        if let Self::Table(plan) = self {
+            return plan
+                .table
+                .shape
+                .filters
+                .iter()
+                .map(|filter| filter.caller_key.as_str())
+                .collect();
+        }
+        self.statements()
+            .into_iter()
+            .flat_map(|usage| usage.statement.caller_keys())
+            .collect()
     }
 
     pub fn statements(&self) -> Vec<StatementUse<'_>> {
@@ -64,14 +98,24 @@ impl Plan {
                     .filter_map(|(n, a)| Some(read(suggest_field(n), a.suggest.as_ref()?)))
                     .collect()
             }
-            Self::Readable(plan) => {
-                let sql = plan.query().map(|query| read("sql".to_owned(), &query.statement));
-                sql.into_iter()
-                    .chain(
-                        plan.listing
-                            .as_ref()
-                            .map(|list| read("list".to_owned(), &list.statement)),
-                    )
+            Self::Readable(_) | Self::Table(_) => {
+                let plan = self.readable();
+                let used = if let Self::Table(table) = self {
+                    Some(&table.used)
+                } else {
+                    None
+                };
+                let statements = [
+                    ("table", used),
+                    ("sql", plan.and_then(ReadPlan::query).map(|query| &query.statement)),
+                    (
+                        "list",
+                        plan.and_then(|plan| plan.listing.as_ref()).map(|list| &list.statement),
+                    ),
+                ];
+                statements
+                    .into_iter()
+                    .filter_map(|(field, statement)| Some(read(field.to_owned(), statement?)))
                     .collect()
             }
             Self::Tool(tool) => {
@@ -88,7 +132,7 @@ impl Plan {
     pub fn property(&self, name: &str) -> Option<&serde_json::Value> {
         match self {
             Self::Prompt(_) => None,
-            Self::Readable(plan) => match &plan.address {
+            Self::Readable(_) | Self::Table(_) => match &self.readable()?.address {
                 ItemAddress::Fixed(_) => None,
                 ItemAddress::Template(_, variables) => variables.property(name),
             },
@@ -107,7 +151,7 @@ impl Plan {
             query::check_result(&usage, metadata.columns_of(&usage.field))?;
         }
         match self {
-            Self::Prompt(_) => Ok(()),
+            Self::Prompt(_) | Self::Table(_) => Ok(()),
             Self::Readable(plan) => plan.check_metadata(metadata),
             Self::Tool(tool) => tool.check_columns(metadata.columns_of("sql")),
         }
@@ -115,8 +159,7 @@ impl Plan {
 
     /// Returns the normalised URI of a resource or the shape of a template, which must be unique in a workspace.
     pub fn address_key(&self) -> Option<String> {
-        let Self::Readable(plan) = self else { return None };
-        Some(match &plan.address {
+        Some(match &self.readable()?.address {
             ItemAddress::Fixed(uri) => uri.clone(),
             ItemAddress::Template(template, _) => template.shape(),
         })

@@ -35,14 +35,19 @@ impl QueryPlan {
             let fits = column.scale.is_none() || column.kind == ColumnKind::Decimal;
             require(fits, format!("columns.{name}.scale"), "only a decimal has a scale")?;
         }
-        Ok(Self {
-            statement: statement("sql", query.sql.as_deref().unwrap_or_default(), engine, declared)?,
+        let statement = statement("sql", query.sql.as_deref().unwrap_or_default(), engine, declared)?;
+        Ok(Self::with_statement(statement, query, default_returns))
+    }
+
+    pub(super) fn with_statement(statement: Statement, query: &Query, default_returns: Returns) -> Self {
+        Self {
+            statement,
             returns: query.returns.unwrap_or(default_returns),
             column_types: query.columns.clone(),
             max_rows: query.max_rows,
             max_bytes: query.max_bytes,
             timeout_ms: query.timeout_ms,
-        })
+        }
     }
 
     pub fn budget(&self, limits: &Limits, default_bytes: usize) -> Budget {

@@ -47,6 +47,8 @@ pub struct ListingPlan {
     pub statement: Statement,
     /// The sort order: the `listOrder` columns, then the template's variables.
     pub order: Vec<SortKey>,
+    /// Whether the rows are in `resources/list`. If not, the statement serves only to complete a key.
+    pub is_shown: bool,
 }
 
 impl ReadPlan {
@@ -102,7 +104,7 @@ impl ReadPlan {
         )
     }
 
-    fn new(
+    pub(super) fn new(
         definition: &Readable,
         address: ItemAddress,
         reading: ContentPlan,
@@ -143,6 +145,11 @@ impl ReadPlan {
         } else {
             None
         }
+    }
+
+    /// Returns the listing if its rows are in `resources/list`.
+    pub fn shown_listing(&self) -> Option<&ListingPlan> {
+        self.listing.as_ref().filter(|listing| listing.is_shown)
     }
 
     pub fn query(&self) -> Option<&QueryPlan> {
@@ -281,6 +288,7 @@ fn listing(
         });
     Ok(Some(ListingPlan {
         order: order.collect(),
+        is_shown: true,
         statement: query::statement("list", sql, engine, &HashSet::new())?,
     }))
 }

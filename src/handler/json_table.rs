@@ -2,11 +2,12 @@
 
 use std::string::FromUtf8Error;
 
+use indexmap::IndexMap;
 use serde_json::Value;
 
 use crate::{
     model::{
-        item::{definition::ColumnType, plan::QueryPlan},
+        item::definition::ColumnType,
         json::{bounded::MAX_FILE_VALUES, parameters::Arguments},
         sql::{cell::Cell, truncate},
         validation::quote,
@@ -97,7 +98,7 @@ fn append(
 impl JsonTable {
     /// Drops the rows past the byte limit, but shortens the first row to fit. The error names a column with a value
     /// that does not fit its declared type.
-    pub fn new(fetched: Rows, plan: &QueryPlan, max_bytes: usize) -> Result<Self, TableError> {
+    pub fn new(fetched: Rows, types: &IndexMap<String, ColumnType>, max_bytes: usize) -> Result<Self, TableError> {
         let Rows {
             columns,
             mut rows,
@@ -113,7 +114,7 @@ impl JsonTable {
             ]
             .concat();
             JsonColumn {
-                declared: plan.column_types.get(&name).copied(),
+                declared: types.get(&name).copied(),
                 key,
                 name,
             }
@@ -162,6 +163,11 @@ impl JsonTable {
     pub fn rows_json(&self) -> String {
         let end = format!(r#"],"count":{},"truncated":{}}}"#, self.rows.len(), self.truncated);
         [r#"{"rows":["#, &self.json, &end].concat()
+    }
+
+    /// Returns an object with the rows, followed by the keys of `rest`.
+    pub fn rows_json_with(&self, rest: &Value) -> String {
+        [r#"{"rows":["#, &self.json, "],", &rest.to_string()[1..]].concat()
     }
 
     pub fn fields(&self, row: &[Cell]) -> Arguments {

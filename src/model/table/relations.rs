@@ -1,0 +1,207 @@
+//! The links between a workspace's tables, and the part of them that one caller reaches.
+
+use std::{collections::HashMap, sync::Arc};
+
+use indexmap::IndexMap;
+
+use super::{exposed::ExposedTable, proposal, resolve::MAX_LINK_DEPTH, shape::Hop};
+use crate::model::{auth::rights::Grant, item::definition::TableLink, text::lookup};
+
+/// A link as seen from one of its ends.
+#[derive(Debug)]
+pub struct Link {
+    pub name: String,
+    pub to: Arc<ExposedTable>,
+    pub hop: Hop,
+    /// The link is seen from the side of the one row, so it leads to many.
+    pub is_many: bool,
+    /// The name of the same link as seen from `to`.
+    pub reverse: String,
+}
+
+#[derive(Debug, Default)]
+pub struct Relations {
+    tables: IndexMap<String, (Arc<ExposedTable>, Vec<Link>)>,
+}
+
+/// The tables and links that exist for one caller.
+#[derive(Clone, Copy)]
+pub struct Reach<'a> {
+    relations: &'a Relations,
+    grant: &'a Grant,
+}
+
+impl Link {
+    /// Whether the database makes sure that the link leads to one row at most.
+    pub fn is_unique(&self) -> bool {
+        let targets = Vec::from_iter(self.hop.pairs.iter().map(|(_, target)| target.name.clone()));
+        self.to.shape.keeps_unique(&targets)
+    }
+
+    /// Returns the link as an item would write it.
+    pub fn written(&self) -> TableLink {
+        TableLink {
+            name: self.name.clone(),
+            columns: self.hop.pairs.iter().map(|(own, _)| own.name.clone()).collect(),
+            to: self.to.name().to_owned(),
+            back: None,
+        }
+    }
+}
+
+impl Relations {
+    /// Links the tables. A later table replaces an earlier one of its name, and a link that fits no table is left out.
+    pub fn new(tables: impl IntoIterator<Item = Arc<ExposedTable>>) -> Self {
+        let tables = IndexMap::<_, _>::from_iter(tables.into_iter().map(|table| (table.name().to_owned(), table)));
+        let mut readers = HashMap::<_, Vec<_>>::new();
+        for table in tables.values() {
+            readers
+                .entry((&table.source, &table.shape.name))
+                .or_default()
+                .push(table);
+        }
+
+        let mut found = Vec::new();
+        for from in tables.values() {
+            let mut add = |name: &String, columns: &[String], to: &Arc<ExposedTable>, back: Option<&String>| {
+                if let Some(hop) = from
+                    .shape
+                    .hop(columns, &to.shape, to.item.key())
+                    .filter(|_| from.source == to.source)
+                {
+                    let reverse = back.cloned().unwrap_or_else(|| from.name().to_owned());
+                    let (name, to) = (name.clone(), to.clone());
+                    found.push((
+                        from,
+                        Link {
+                            name,
+                            to,
+                            hop,
+                            is_many: false,
+                            reverse,
+                        },
+                    ));
+                }
+            };
+            for link in from.item.links() {
+                if let Some(to) = tables.get(&link.to) {
+                    add(&link.name, &link.columns, to, link.back.as_ref());
+                }
+            }
+            if from.item.links.is_none() {
+                for (name, key) in proposal::foreign_links(&from.shape) {
+                    for to in readers.get(&(&from.source, &key.table)).into_iter().flatten() {
+                        add(&name, &key.columns, to, None);
+                    }
+                }
+            }
+        }
+
+        let mut uses = HashMap::<_, usize>::new();
+        for (_, link) in &found {
+            *uses
+                .entry((link.to.name().to_owned(), link.reverse.clone()))
+                .or_default() += 1;
+        }
+        let mut links = HashMap::<String, Vec<Link>>::new();
+        for (from, mut link) in found {
+            // Flights leave from one airport and arrive at another, and the airport must tell the two apart.
+            if uses[&(link.to.name().to_owned(), link.reverse.clone())] > 1 {
+                link.reverse = format!("{}_by_{}", from.name(), link.name);
+            }
+            let pairs = link
+                .hop
+                .pairs
+                .iter()
+                .map(|(own, target)| (target.clone(), own.clone()))
+                .collect();
+            links.entry(link.to.name().to_owned()).or_default().push(Link {
+                name: link.reverse.clone(),
+                to: from.clone(),
+                hop: Hop {
+                    table: from.shape.name.clone(),
+                    pairs,
+                },
+                is_many: true,
+                reverse: link.name.clone(),
+            });
+            links.entry(from.name().to_owned()).or_default().push(link);
+        }
+        let with_links = |(name, table): (&String, &Arc<ExposedTable>)| {
+            let mut own = links.remove(name).unwrap_or_default();
+            own.sort_by_key(|link| link.is_many);
+            (name.clone(), (table.clone(), own))
+        };
+        Self {
+            tables: tables.iter().map(with_links).collect(),
+        }
+    }
+
+    pub fn reach<'a>(&'a self, grant: &'a Grant) -> Reach<'a> {
+        Reach { relations: self, grant }
+    }
+
+    /// Returns the relations that there would be with these tables added, or in place of those of their names.
+    pub fn with(&self, tables: impl IntoIterator<Item = Arc<ExposedTable>>) -> Self {
+        Self::new(self.tables.values().map(|(table, _)| table.clone()).chain(tables))
+    }
+}
+
+impl<'a> Reach<'a> {
+    pub fn has(self, table: &ExposedTable) -> bool {
+        self.grant.reaches(&table.about.collections)
+    }
+
+    pub fn tables(self) -> impl Iterator<Item = &'a ExposedTable> + Clone {
+        let all = self.relations.tables.values().map(|(table, _)| &**table);
+        all.filter(move |table| self.has(table))
+    }
+
+    /// Finds a table by its name, in any case that is unambiguous.
+    pub fn table(self, name: &str) -> Option<&'a ExposedTable> {
+        let exact = self.relations.tables.get(name).map(|(table, _)| &**table);
+        let exact = exact.filter(|table| self.has(table));
+        exact.or_else(|| lookup::by_name(name, self.tables(), |table| table.name()))
+    }
+
+    /// Yields a table's links: first those that lead to one row, then those that lead to many.
+    pub fn links(self, table: &ExposedTable) -> impl Iterator<Item = &'a Link> + Clone + use<'a> {
+        let links = self
+            .relations
+            .tables
+            .get(table.name())
+            .map_or(&[][..], |(_, links)| links);
+        links.iter().filter(move |link| self.has(&link.to))
+    }
+
+    /// Returns the filters of the tables that this one hangs on, for those caller values that it has no filter by. Each
+    /// comes with its link, and is written as an entry of this table's `only`.
+    pub fn missing_filters(self, table: &ExposedTable) -> Vec<(&'a Link, String, String)> {
+        let mut missing: Vec<(&Link, String, String)> = Vec::new();
+        let mut parents = Vec::from_iter(
+            self.links(table)
+                .filter(|link| !link.is_many && link.to.name() != table.name()),
+        );
+        // A row that must have the link belongs to the other row more surely than one that may have it.
+        parents.sort_by_key(|link| link.hop.pairs.iter().any(|(own, _)| own.nullable));
+        for link in parents {
+            for ((path, value), filter) in link.to.item.only.iter().zip(&link.to.shape.filters) {
+                let mut values = table.item.only.values().chain(missing.iter().map(|(.., value)| value));
+                if filter.hops.len() < MAX_LINK_DEPTH && values.all(|known| known != value) {
+                    missing.push((link, format!("{}.{path}", link.name), value.clone()));
+                }
+            }
+        }
+        missing
+    }
+
+    /// Yields the tables that hang on this one and lack a filter of its.
+    pub fn unfiltered_dependents(self, table: &'a ExposedTable) -> impl Iterator<Item = &'a ExposedTable> {
+        let mut dependents = Vec::from_iter(self.links(table).filter(|link| link.is_many).map(|link| &*link.to));
+        dependents.dedup_by_key(|dependent| dependent.name());
+        dependents.into_iter().filter(move |dependent| {
+            let missing = self.missing_filters(dependent);
+            missing.iter().any(|(link, ..)| link.to.name() == table.name())
+        })
+    }
+}
