@@ -1,7 +1,7 @@
 format: 1
 workspace:
   instructions: >-
-    Helps the staff of Fern & Kettle, a tea shop, answer customers. Find orders and products with the tools,
+    Helps the staff of Fern & Kettle, a tea shop, answer customers. Look up orders and products in the tables,
     and follow the returns policy and the house voice.
 
 prompts:
@@ -101,53 +101,35 @@ templates:
     columns: {lines: {type: json}, total: {type: decimal, scale: 2}}
     list: SELECT id, 'Order ' || id || ', ' || customer AS title, placed FROM orders
     listOrder: [-placed]
-  - name: product
-    title: Product
-    description: One product, as a short fact sheet.
-    uriTemplate: shop://products/{sku}
-    mimeType: text/markdown
+
+tables:
+  - name: products
+    title: Products
+    description: One row for each tea or piece of teaware. Prices are in euros.
     source: shop
-    sql: SELECT * FROM products WHERE sku = :sku
-    columns: {price: {type: decimal, scale: 2}}
-    text: |
-      # {{name}} ({{sku}})
-
-      {{notes}}
-
-      Price: €{{price}}. In stock: {{in_stock}}.
-    list: SELECT sku, name AS title FROM products
-    listOrder: [title]
+    table: products
+    label: name
+    listOrder: [name]
+  - name: orders
+    title: Orders
+    description: One row for each order. A returned order is not a sale.
+    source: shop
+    table: orders
+    label: customer
+    # The template above serves each order whole, with its lines.
+    uriTemplate: shop://order-rows/{id}
+    listed: false
+  - name: order_lines
+    title: Order lines
+    description: One row for each product in an order. Its value is quantity times the product's price.
+    source: shop
+    table: order_lines
+    links:
+      - {name: order, columns: [order_id], to: orders}
+      - {name: product, columns: [sku], to: products}
+    listed: false
 
 tools:
-  - name: find_orders
-    title: Find orders
-    description: Finds orders by customer or status, newest first. Use it when the order number is not known.
-    source: shop
-    sql: |-
-      SELECT id, customer, placed, status FROM orders
-      WHERE (:customer IS NULL OR customer LIKE '%' || :customer || '%')
-        AND (:statuses IS NULL OR status IN (:statuses))
-      ORDER BY placed DESC
-    parameters:
-      - {name: customer, required: false, description: Part of the customer's name}
-      - name: statuses
-        type: array
-        required: false
-        description: Keep only orders with one of these statuses
-        choices: [open, shipped, delayed, delivered, returned]
-    link: shop://orders/{id}
-  - name: find_products
-    title: Find products
-    description: Finds products by a word in their name, category or tasting notes. Use it to recommend something.
-    source: shop
-    sql: |-
-      SELECT sku, name, price, in_stock FROM products
-      WHERE name || ' ' || category || ' ' || notes LIKE '%' || :word || '%'
-      ORDER BY name
-    parameters:
-      - {name: word, description: "One word, such as green or caffeine"}
-    columns: {price: {type: decimal, scale: 2}}
-    link: shop://products/{sku}
   - name: sales_by_category
     title: Sales by category
     description: Adds up sales for each product category over the last days. Returned orders do not count.

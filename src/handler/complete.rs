@@ -1,25 +1,10 @@
 //! Completion of prompt arguments and template variables.
 
-use std::ops::Bound;
-
 use indexmap::IndexSet;
 use serde_json::Value;
 
 use super::{context::RequestContext, query::QueryError};
-use crate::{
-    catalog::Item,
-    model::{
-        item::{
-            kind::Kind,
-            plan::{ItemAddress, PromptPlan, suggest_field},
-        },
-        json::{coerce, parameters::Arguments},
-        limits::Budget,
-        validation::quote,
-    },
-    protocol::{Completion, CompletionTarget, Outcome, RpcError},
-    source::{Mode, SourceError},
-};
+use crate::{catalog::Item, model::{item::{kind::Kind, plan::{ItemAddress, PromptPlan, suggest_field}}, json::{coerce, parameters::Arguments}, limits::Budget, validation::quote}, protocol::{Completion, CompletionTarget, Outcome, RpcError}, source::{Mode, SourceError}};
 
 const MAX_VALUES: usize = 100;
 

@@ -148,10 +148,14 @@ async fn the_demo_works_as_printed(app: App) {
     for uri in client.all("resources", "uri").await {
         assert!(client.text_at(&uri).await.is_some(), "{uri}");
     }
-    for tool in ["find_orders", "sales_by_category"] {
-        assert_holds!(client.call(tool, json!({})).await, {"isError": false});
-    }
-    assert_holds!(client.call("find_products", json!({"word": "caffeine"})).await, {"structuredContent": {"count": 2}});
+    assert_holds!(client.call("sales_by_category", json!({})).await, {"isError": false});
+    // The README shows a question with its answer.
+    let mut blocks = include_str!("../../README.md")
+        .split("```json\n")
+        .skip(1)
+        .map(|block| block.split("```").next().unwrap());
+    let [question, answer] = [(); 2].map(|()| serde_json::from_str::<Value>(blocks.next().unwrap()).unwrap());
+    assert_eq!(client.call("query_table", question).await["structuredContent"], answer);
     let arguments = json!({"order": "1004", "question": "Where is it?", "sku": "GRN-01", "comments": "Good"});
     for prompt in client.all("prompts", "name").await {
         assert!(

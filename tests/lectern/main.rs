@@ -15,4 +15,5 @@ mod node;
 mod old_tabs;
 mod outside;
 mod sources;
+mod tables;
 mod workspaces;

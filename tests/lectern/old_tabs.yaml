@@ -155,11 +155,21 @@ tried:
     press: Withdraw all
     says: Other items still read
     holds: {/tools: {items: [{name: third}]}}
-  - page: /data/table?source=sheet&table=sheet
-    meanwhile: [PUT, /templates/sheet, {uriTemplate: "theirs://{id}", source: sheet, sql: SELECT :id}]
+  - page: /tables/new?source=sheet&table=sheet
+    meanwhile: [PUT, /tables/theirs, {source: sheet, table: sheet, only: {name: caller_email}}]
     press: Publish
-    says: ""
-    holds: {/templates/sheet: {definition: {uriTemplate: "theirs://{id}"}}}
+    says: exposed meanwhile
+    holds: {/tables: {items: [{name: theirs}]}}
+  - page: /data/expose?source=sheet
+    meanwhile: [PUT, /tables/theirs, {source: sheet, table: sheet, only: {name: caller_email}}]
+    press: Publish
+    says: exposed already
+    holds: {/tables: {items: [{name: theirs}]}}
+  - page: /data/expose?source=sheet
+    meanwhile: [PUT, /sources/sheet/file, "id,name,salary\n1,x,9"]
+    press: Publish
+    says: have changed since you opened this
+    holds: {/tables: {items: []}}
 
 # These forms need no case, because they carry nothing that could be out of date. Each key gives the reason.
 stateless:
@@ -186,5 +196,6 @@ stateless:
     - /w/{workspace}/advice/library-tools
     - /w/{workspace}/{kind}/{id}/move
     - /w/{workspace}/{kind}/undo
-  It changes nothing:
+  They change nothing:
     - /w/{workspace}/connect/view-as
+    - /w/{workspace}/{kind}/{id}/ask

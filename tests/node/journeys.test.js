@@ -286,7 +286,7 @@ test("from a CSV to a row that a client reads, with no SQL typed", async (t) => 
   assert.deepEqual(resources.map(({ title }) => title), ["Zoë Müller", "山田 花子", "ليلى حسن"]);
   const read = async () => JSON.parse((await client.readResource({ uri: "staff://staff/0042" })).contents[0].text);
   assert.deepEqual(await read(), { staff_no: "0042", full_name: "Zoë Müller", desk: "101", started: "2021-02-01", hours_a_week: 37.5 });
-  const { content } = await client.callTool({ name: "search_staff", arguments: { query: "MÜLLER" } });
+  const { content } = await client.callTool({ name: "query_table", arguments: { table: "staff", search: "MÜLLER" } });
   assert.equal(content[1].uri, resources[0].uri);
 
   await client.listen({ resourceSubscriptions: [resources[0].uri] });

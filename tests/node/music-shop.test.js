@@ -38,7 +38,7 @@ test("a template, a tool and a prompt made in the browser reach the official cli
   await press("Add source");
 
   await follow("Resources");
-  await follow("Database rows");
+  await follow("Row templates");
   await follow("New row template");
   await fill("Title", "Track");
   await fill("Address", "music://tracks/{id}");

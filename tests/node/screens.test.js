@@ -29,7 +29,7 @@ test("an empty installation", async (t) => {
   await visit("setup", link);
   await setUp(person, link);
   await inspect(person, "empty-overview");
-  const paths = "add prompts prompts?trash=true resources templates tools data data/database connect activity prompts/new resources/new resources/new?report=true templates/new tools/new";
+  const paths = "add prompts prompts?trash=true resources templates tables tools data data/database connect activity prompts/new resources/new resources/new?report=true templates/new tools/new";
   for (const path of paths.split(" ")) await visit(`empty-${path.replace(/\W/g, "-")}`, `${base}/w/shop/${path}`);
   const hosting = "connect/apps activity/use settings/members settings/collections settings/hosting";
   for (const path of hosting.split(" ")) await visit(`empty-${path.replace(/\W/g, "-")}`, `${base}/w/shop/${path}`);
@@ -111,8 +111,8 @@ test("a full workspace", async (t) => {
   await look("delete-in-use", "This would break other items");
 
   await open(owner, "Resources");
-  await follow("Database rows");
-  await look("templates", "Each row of a table");
+  await follow("Row templates");
+  await look("templates", "SQL that gives each");
   await page.locator(".item-text a").first().click();
   await press("Try it");
   await look("template", "The listing starts with");
@@ -146,9 +146,8 @@ test("a full workspace", async (t) => {
   await page.getByLabel("How are dates written?").selectOption("day-first");
   await sees("2021-02-01");
   await press("Save");
-  await sees("Expose this table");
-  await page.locator("main summary").evaluateAll((summaries) => summaries.forEach((summary) => summary.click()));
-  await look("table");
+  await sees("New table");
+  await look("table-new");
   await open(owner, "Data", "Connect a database");
   await fill("Address", "postgres://reader:secret@localhost/shop");
   await press("Test connection");

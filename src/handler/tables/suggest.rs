@@ -65,7 +65,7 @@ fn collect<'q>(conditions: &'q [Condition<'q>], have_matched: bool, found: &mut 
                     }
                 }
             }
-            Condition::Column(..) => {}
+            Condition::Column(..) | Condition::Computed(..) => {}
         }
     }
 }
@@ -112,7 +112,10 @@ impl RequestContext<'_> {
 
     async fn search_note(&self, query: &TableQuery<'_>, caller: &Arguments, deadline: Instant) -> String {
         let (table, words) = (query.table, query.search.join(" "));
-        let mut note = format!("search looks only in the text columns of {} itself.", table.name());
+        let mut note = format!(
+            "No row has all these words. search minds accents, and looks only in the text columns of {} itself.",
+            table.name()
+        );
         if let Some(link) = self.reach().links(table).find(|link| !link.is_many) {
             note += &format!(
                 " For a linked row, use where with contains on a path such as {}.column.",

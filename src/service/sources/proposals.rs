@@ -161,18 +161,7 @@ async fn find_links(
             let is_own_key = table.key.len() == 1 && table.key[0] == *column;
             let may_fit = match (column.data_type, key.data_type) {
                 // Two sheets with the same key would otherwise each link to the other.
-                _ if is_own_key => {
-                    is_named
-                        && !names_table(
-                            &column.name,
-                            table,
-                            &TypedColumn {
-                                name: String::new(),
-                                ..column.clone()
-                            },
-                        )
-                        && column.name != key.name
-                }
+                _ if is_own_key && (!is_named || column.name == key.name) => false,
                 (DataType::Text, DataType::Text) => true,
                 (DataType::Text | DataType::Integer, DataType::Text | DataType::Integer) => is_named,
                 _ => false,

@@ -155,6 +155,7 @@ async fn person(app: &App, node: &Node, rank: &str) -> Visitor {
 async fn try_routes(app: App, who: &str) -> Vec<String> {
     let (node, client) = app.start(ITEMS).await;
     app.upload("id,name\n1,x\n", &[]).await.unwrap();
+    app.import("tables: [{name: rows, source: db, table: db}]").await;
     let kept = app
         .account(&node, "kept@example.test", &["--workspace", "demo", "--role", "member"])
         .await;
@@ -210,9 +211,9 @@ async fn try_routes(app: App, who: &str) -> Vec<String> {
             _ => [403, 404].contains(&page.status),
         };
         faults.extend((!is_right).then(|| format!("{who}: {verb} {route} {example} got {}", page.status)));
-        // A repeated form must act only once. "View as" is exempt, because it changes nothing but is logged every time.
+        // A repeated form must act only once. Acting as another caller is exempt: it changes nothing, but is logged each time.
         let after = edits(&app).await;
-        if verb == "POST" && after != before && !route.ends_with("view-as") {
+        if verb == "POST" && after != before && !form.starts_with("who=") {
             let again = visitor.post(&path, &fields).await;
             let is_same =
                 (again.status, again.location(), &again.source) == (page.status, page.location(), &page.source);

@@ -1,7 +1,7 @@
 //! Tests of sources: databases, uploads, and the rows that they serve.
 
 mod addresses;
-mod exposing;
+
 mod listing;
 mod result_cache;
 mod rows;

@@ -162,7 +162,7 @@ test("a large export comes in parts that can be imported, and its sheet can be d
   await person.follow("Download YAML");
   await person.look("export-parts");
   const parts = [await download(person, "Part 1 of 2"), await download(person, "Part 2 of 2")];
-  await person.open("/data/table?source=goods&table=goods");
+  await person.open("/tables/new?source=goods&table=goods");
   assert.equal((await download(person, "Download as CSV"))[1].toString().replaceAll("\r", ""), `\ufeff"Id","Full name"\n"1","'=Thé"\n`);
   await person.open("/data");
   const sheet = await download(person, "Download");

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::json::remove;
+use super::json::{entries, remove};
 use crate::model::{item::definition::Definition, json::difference, validation::ValidationError};
 
 /// These keys depend on each other, so the merge treats them as one field.
@@ -26,6 +26,15 @@ pub struct FieldChange<'a>(pub &'a Definition, pub &'a Definition);
 
 fn fields(definition: &Definition) -> Value {
     let mut value = json!(definition);
+    // Each column's description is a field of its own, so that two people can describe different columns at once.
+    if let Some(table) = definition.table() {
+        value["columns"] = table.columns().iter().map(|column| column.name.as_str()).collect();
+        value["meanings"] = table
+            .columns()
+            .iter()
+            .filter_map(|column| Some((&column.name, column.description.clone()?)))
+            .collect();
+    }
     value["content"] = CONTENT_KEYS.map(|key| remove(&mut value, key)).into_iter().collect();
     value
 }
@@ -44,6 +53,12 @@ pub fn merge(mine: FieldChange<'_>, theirs: FieldChange<'_>) -> Result<(Definiti
             .zip(content)
             .filter(|(_, value)| !value.is_null())
             .for_each(|(key, value)| merged[key] = value);
+    }
+    if let Some(meanings) = remove(&mut merged, "meanings") {
+        for column in entries(&mut merged, "columns") {
+            let description = meanings[column.as_str().unwrap_or_default()].clone();
+            *column = json!({"name": column, "description": description});
+        }
     }
     Ok((Definition::from_value(mine.1.kind(), merged)?, has_conflict))
 }

@@ -59,6 +59,9 @@ pub trait Expressions: Sync {
     /// Gives the name of the period that a date is in, such as 2024-Q1.
     fn period(&self, date: &Typed, unit: Unit) -> String;
 
+    /// Gives how long the first date is after the second. It must not fail, whatever text a column of dates holds.
+    fn microseconds_between(&self, later: &Typed, earlier: &Typed) -> String;
+
     /// Returns the two sides of a comparison between a date and a moment.
     fn beside_moment(&self, date: &Typed, moment: Moment, bind: Bind<'_>) -> (String, String);
 

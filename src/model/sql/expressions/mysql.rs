@@ -108,6 +108,10 @@ impl Expressions for MySql {
         }
     }
 
+    fn microseconds_between(&self, later: &Typed, earlier: &Typed) -> String {
+        format!("timestampdiff(MICROSECOND, {}, {})", earlier.sql, later.sql)
+    }
+
     fn beside_moment(&self, Typed { sql, data_type }: &Typed, moment: Moment, bind: Bind<'_>) -> (String, String) {
         if *data_type == DataType::TextDate {
             return text_beside_moment(sql, moment, concatenated, bind);

@@ -35,6 +35,23 @@ fn pattern_of(letter: char) -> String {
     }
 }
 
+/// Converts a date. One that is stored as text is put together from its parts, because a cast could fail.
+fn as_timestamp(Typed { sql, data_type }: &Typed) -> String {
+    if *data_type != DataType::TextDate {
+        return format!("CAST({sql} AS timestamp)");
+    }
+    let number = |pattern: &str| format!("CAST(substring({sql} FROM '^{pattern}') AS integer)");
+    let [month, day, hour, minute, second] =
+        [5, 8, 11, 14, 17].map(|start| number(&format!(".{{{start}}}([0-9][0-9])")));
+    let time = [hour, minute, second]
+        .map(|part| format!("coalesce({part}, 0)"))
+        .join(", ");
+    format!(
+        "(make_date({}, 1, 1) + make_interval(0, {month} - 1, 0, {day} - 1, {time}))",
+        number("([1-9][0-9]{3})-")
+    )
+}
+
 impl Expressions for Postgres {
     fn data_type(&self, declared: &str) -> DataType {
         DataType::of_postgres(declared)
@@ -99,6 +116,12 @@ impl Expressions for Postgres {
             DataType::Date => format!("to_char(CAST({sql} AS timestamp), '{form}')"),
             _ => format!("to_char({sql}, '{form}')"),
         }
+    }
+
+    fn microseconds_between(&self, later: &Typed, earlier: &Typed) -> String {
+        let [later, earlier] =
+            [later, earlier].map(|date| format!("CAST(extract(epoch FROM {}) AS numeric)", as_timestamp(date)));
+        format!("(({later} - {earlier}) * 1000000)")
     }
 
     fn beside_moment(&self, Typed { sql, data_type }: &Typed, moment: Moment, bind: Bind<'_>) -> (String, String) {

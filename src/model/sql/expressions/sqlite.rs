@@ -68,6 +68,11 @@ impl Expressions for Sqlite {
             .unwrap_or_else(|| format!("strftime('%G-W%V', substr({}, 1, 10))", date.sql))
     }
 
+    fn microseconds_between(&self, later: &Typed, earlier: &Typed) -> String {
+        let [later, earlier] = [later, earlier].map(|date| format!("unixepoch({}, 'subsec')", date.sql));
+        format!("(round(({later} - {earlier}) * 1000) * 1000)")
+    }
+
     fn beside_moment(&self, date: &Typed, moment: Moment, bind: Bind<'_>) -> (String, String) {
         let written = |date: &str| format!("strftime('%Y-%m-%d %H:%M:%f', {date})");
         (written(&date.sql), written(&bind(moment.text().into())))

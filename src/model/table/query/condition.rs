@@ -1,10 +1,11 @@
 //! Reads the conditions of `where`, `any` and `having`.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{
     arguments::{Fields, Mistake, ensure, members},
     literal::{self, literal},
+    measure,
     names::Names,
     plan::{Comparison, Condition, Literal, Test},
 };
@@ -92,8 +93,17 @@ impl Conditions {
     ) -> Result<Condition<'a>, Mistake> {
         let written = self.written(value)?;
         if !["some", "none"].contains(&written.op.as_str()) {
-            let (path, unit) = names.path_with_unit(table, &written.column)?;
-            let test = self.test(&written, path.column.data_type)?;
+            let (path, unit) = match names.path_with_unit(table, &written.column) {
+                Err(_) if written.column.contains(measure::SIGNS) => {
+                    let value = measure::arithmetic(names, table, &written.column)?;
+                    let test = self.test(&written, value.data_type())?;
+                    return Ok(Condition::Computed(value, test));
+                }
+                found => found?,
+            };
+            let test = self
+                .test(&written, path.column.data_type)
+                .map_err(|mistake| of_two_columns(names, table, &written).unwrap_or(mistake))?;
             unit.iter()
                 .try_for_each(|unit| check_unit(&written.column, *unit, &test))?;
             return Ok(Condition::Column(path, test));
@@ -194,6 +204,19 @@ impl Conditions {
         };
         values.iter().map(read).collect()
     }
+}
+
+/// Says how to compare two columns, if that is what a condition tries with its value.
+fn of_two_columns<'a>(names: &mut Names<'a>, table: &'a ExposedTable, written: &Written) -> Option<Mistake> {
+    let value = written.value.as_ref()?;
+    let other = names
+        .path(table, value.as_str().or_else(|| value.get("column")?.as_str())?)
+        .ok()?
+        .written();
+    let example = json!({"column": format!("{} - {other}", written.column), "op": written.op, "value": 0});
+    Some(Mistake(format!(
+        "A value is never a column. To compare two columns, test their difference: {example}"
+    )))
 }
 
 /// A condition on `Date:month` is one on the date with a month as its value. Any other value would mean something else.

@@ -1,4 +1,4 @@
-//! Reads a measure, and the arithmetic in its `column`.
+//! Reads a measure, and arithmetic in the `column` of a measure or a condition.
 
 use std::{iter::Peekable, vec::IntoIter};
 
@@ -20,7 +20,7 @@ use crate::model::{
 
 /// This bounds the depth of an expression too.
 const MAX_TOKENS: usize = 41;
-const SIGNS: [char; 6] = ['+', '-', '*', '/', '(', ')'];
+pub(super) const SIGNS: [char; 6] = ['+', '-', '*', '/', '(', ')'];
 const QUOTES: [char; 2] = ['"', '`'];
 
 #[derive(PartialEq)]
@@ -114,8 +114,15 @@ impl<'a> Parser<'a, '_> {
 }
 
 fn operation<'a>(left: Arithmetic<'a>, operator: Operator, right: Arithmetic<'a>) -> Result<Arithmetic<'a>, Mistake> {
+    if let (Arithmetic::Column(later), Operator::Subtract, Arithmetic::Column(earlier)) = (&left, operator, &right)
+        && [later, earlier]
+            .iter()
+            .all(|path| path.column.data_type.family() == Family::Time)
+    {
+        return Ok(Arithmetic::Days(later.clone(), earlier.clone()));
+    }
     for side in [&left, &right] {
-        require_type(side, "Arithmetic", "numbers", is_numeric)?;
+        require_type(side, "Arithmetic", "numbers, or one date less another", is_numeric)?;
     }
     Ok(Arithmetic::Operation(left.into(), operator, right.into()))
 }
@@ -144,7 +151,11 @@ fn require_type(
     })
 }
 
-fn arithmetic<'a>(names: &mut Names<'a>, table: &'a ExposedTable, written: &str) -> Result<Arithmetic<'a>, Mistake> {
+pub(super) fn arithmetic<'a>(
+    names: &mut Names<'a>,
+    table: &'a ExposedTable,
+    written: &str,
+) -> Result<Arithmetic<'a>, Mistake> {
     if let Ok(path) = names.path(table, written) {
         return Ok(Arithmetic::Column(path));
     }

@@ -58,6 +58,7 @@ pub enum Sort<'a> {
 #[derive(Debug)]
 pub enum Condition<'a> {
     Column(Path<'a>, Test),
+    Computed(Arithmetic<'a>, Test),
     /// At the end of `links`, the last link leads to some row that meets the conditions, or with `negated` to none.
     Related {
         links: Vec<&'a Link>,
@@ -114,6 +115,8 @@ pub enum Function {
 pub enum Arithmetic<'a> {
     Column(Path<'a>),
     Number(Decimal),
+    /// How many days the first date is after the second, with a fraction for the time of day.
+    Days(Path<'a>, Path<'a>),
     Operation(Box<Arithmetic<'a>>, Operator, Box<Arithmetic<'a>>),
 }
 
@@ -164,11 +167,20 @@ impl Function {
     ];
 }
 
-impl Arithmetic<'_> {
+impl<'a> Arithmetic<'a> {
+    pub fn paths(&self) -> Vec<&Path<'a>> {
+        match self {
+            Self::Column(path) => vec![path],
+            Self::Number(_) => Vec::new(),
+            Self::Days(later, earlier) => vec![later, earlier],
+            Self::Operation(left, _, right) => [left.paths(), right.paths()].concat(),
+        }
+    }
+
     pub fn data_type(&self) -> DataType {
         match self {
             Self::Column(path) => path.column.data_type,
-            Self::Number(_) => DataType::Decimal,
+            Self::Number(_) | Self::Days(..) => DataType::Decimal,
             Self::Operation(left, _, right) if left.data_type().is_float() || right.data_type().is_float() => {
                 DataType::Float
             }
@@ -179,6 +191,7 @@ impl Arithmetic<'_> {
     fn divides(&self) -> bool {
         match self {
             Self::Column(_) | Self::Number(_) => false,
+            Self::Days(..) => true,
             Self::Operation(left, operator, right) => {
                 *operator == Operator::Divide || left.divides() || right.divides()
             }

@@ -2,10 +2,10 @@
 
 use super::writer::{Writer, all_of, any_of};
 use crate::model::{
-    sql::expressions::Typed,
+    sql::{data_type::DataType, expressions::Typed},
     table::{
         exposed::ExposedTable,
-        query::{Condition, Path, TableQuery},
+        query::{Arithmetic, Condition, Operator, Path, TableQuery},
         relations::Link,
     },
 };
@@ -18,6 +18,7 @@ pub(super) struct Joined<'a> {
     links: Vec<(String, &'a Link, String)>,
     /// The tests that the rows must pass. They start with the table's row filter, so no query can be without it.
     pub tests: Vec<String>,
+    filter: Vec<String>,
 }
 
 impl Joined<'_> {
@@ -29,10 +30,12 @@ impl Joined<'_> {
 impl Writer<'_> {
     pub fn rows_of<'a>(&mut self, table: &ExposedTable) -> Joined<'a> {
         let alias = self.alias();
+        let filter = self.filter(table, &alias);
         Joined {
             sql: format!("{} AS {alias}", table.shape.name.quoted(self.engine)),
             links: Vec::new(),
-            tests: self.filter(table, &alias),
+            tests: filter.clone(),
+            filter,
             alias,
         }
     }
@@ -114,6 +117,19 @@ impl Writer<'_> {
                 let value = self.path(from, path);
                 self.test(&value, test)
             }
+            Condition::Computed(arithmetic, test) => {
+                // A database may test a row before the row filter does, and an overflow there would tell what the row holds.
+                let mut guards = from.filter.clone();
+                for path in arithmetic.paths() {
+                    for (index, link) in path.links.iter().enumerate() {
+                        let alias = self.follow(from, &path.links[..=index]);
+                        guards.extend(self.filter(&link.to, &alias));
+                    }
+                }
+                let value = self.arithmetic(from, arithmetic);
+                let sql = format!("CASE WHEN {} THEN {} END", all_of(guards), self.spell.tidy(&value.sql));
+                self.test(&Typed { sql, ..value }, test)
+            }
             Condition::Related {
                 links,
                 last,
@@ -126,6 +142,40 @@ impl Writer<'_> {
                 let test = self.has_related(&last.hop, (&outer, &inner.alias), &inner.sql, inner.tests);
                 if *negated { format!("NOT {test}") } else { test }
             }
+        }
+    }
+
+    pub fn arithmetic<'a>(&mut self, from: &mut Joined<'a>, arithmetic: &Arithmetic<'a>) -> Typed {
+        let spell = self.spell;
+        let sql = match arithmetic {
+            Arithmetic::Number(number) => spell.number(number, DataType::Decimal, &mut |value| self.bind(value)),
+            Arithmetic::Column(path) => match self.path(from, path) {
+                value if value.data_type == DataType::Integer => spell.wide_integer(&value.sql),
+                value => spell.plain_number(&value),
+            },
+            Arithmetic::Days(later, earlier) => {
+                let sql = spell.microseconds_between(&self.path(from, later), &self.path(from, earlier));
+                spell.divide(
+                    &Typed {
+                        sql,
+                        data_type: DataType::Decimal,
+                    },
+                    "86400000000",
+                )
+            }
+            Arithmetic::Operation(left, operator, right) => {
+                let (left, right) = (self.arithmetic(from, left), self.arithmetic(from, right).sql);
+                match operator {
+                    Operator::Add => spell.add(&left.sql, '+', &right),
+                    Operator::Subtract => spell.add(&left.sql, '-', &right),
+                    Operator::Multiply => format!("({} * {right})", left.sql),
+                    Operator::Divide => spell.divide(&left, &right),
+                }
+            }
+        };
+        Typed {
+            sql,
+            data_type: arithmetic.data_type(),
         }
     }
 }

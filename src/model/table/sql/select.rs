@@ -1,20 +1,7 @@
 //! Spells the statements that answer a query: a page of rows or of groups, and the count of rows.
 
-use super::{
-    from::Joined,
-    paging::{Position, Range},
-    writer::{Sql, Writer, all_of},
-};
-use crate::model::{
-    json::parameters::Arguments,
-    sql::{
-        cell::Cell,
-        data_type::{DataType, Family},
-        expressions::Typed,
-        keyset::Condition,
-    },
-    table::query::{Arithmetic, Function, Measure, Operator, Selected, Sort, TableQuery},
-};
+use super::{from::Joined, paging::{Position, Range}, writer::{Sql, Writer, all_of}};
+use crate::model::{json::parameters::Arguments, sql::{cell::Cell, data_type::{DataType, Family}, expressions::Typed, keyset::Condition}, table::query::{Arithmetic, Function, Measure, Selected, Sort, TableQuery}};
 
 fn numbered(selected: &[String]) -> String {
     Vec::from_iter(
@@ -242,30 +229,6 @@ impl Writer<'_> {
                 };
                 spell.tidy(&spell.divide(&sum, &format!("count({value})")))
             }
-        }
-    }
-
-    fn arithmetic<'a>(&mut self, from: &mut Joined<'a>, arithmetic: &Arithmetic<'a>) -> Typed {
-        let spell = self.spell;
-        let sql = match arithmetic {
-            Arithmetic::Number(number) => spell.number(number, DataType::Decimal, &mut |value| self.bind(value)),
-            Arithmetic::Column(path) => match self.path(from, path) {
-                value if value.data_type == DataType::Integer => spell.wide_integer(&value.sql),
-                value => spell.plain_number(&value),
-            },
-            Arithmetic::Operation(left, operator, right) => {
-                let (left, right) = (self.arithmetic(from, left), self.arithmetic(from, right).sql);
-                match operator {
-                    Operator::Add => spell.add(&left.sql, '+', &right),
-                    Operator::Subtract => spell.add(&left.sql, '-', &right),
-                    Operator::Multiply => format!("({} * {right})", left.sql),
-                    Operator::Divide => spell.divide(&left, &right),
-                }
-            }
-        };
-        Typed {
-            sql,
-            data_type: arithmetic.data_type(),
         }
     }
 }

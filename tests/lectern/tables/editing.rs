@@ -1,0 +1,229 @@
+//! Tests a table's page, who may change what on it, and the page that asks a table.
+
+use serde_json::json;
+
+use super::{
+    questions::{SHOP, TABLES},
+    source::{Source, all_rows},
+};
+use crate::support::{Api, Page};
+
+fn is_published(page: &Page) -> bool {
+    page.text("#flash").starts_with("Published.")
+}
+
+#[tokio::test]
+async fn saving_an_untouched_page_changes_nothing() {
+    let source = Source::new(None).await;
+    let odd = "\n      - {name: odd, source: db, table: order_lines, key: [sku, order_id], columns: [quantity, sku], label: order_id}";
+    let (node, _client) = source.start(SHOP, &format!("{TABLES}{odd}")).await;
+    let before = source.app.exported().await;
+    for role in ["developer", "editor"] {
+        let person = source.app.member(&node, role, &[]).await;
+        for table in before["tables"].as_array().unwrap() {
+            let page = person.open_item("tables", table["name"].as_str().unwrap()).await;
+            let described = person.press(&page, "Publish", &[("description", "New")]).await;
+            assert!(is_published(&described), "{}", described.text("main"));
+            assert!(is_published(
+                &person.press(&described, "Publish", &[("description", "")]).await
+            ));
+        }
+    }
+    assert_eq!(source.app.exported().await, before);
+}
+
+#[tokio::test]
+async fn an_editor_describes_and_narrows_a_table_but_cannot_widen_it() {
+    let source = Source::new(None).await;
+    let items = "tables: [{name: staff, source: db, table: staff, columns: [id, name], only: {boss_id: caller_boss}}]";
+    let (node, _client) = source.start(SHOP, items).await;
+    let (app, client) = (&source.app, source.app.client(&node, &["--attr", "boss=1"]).await);
+    let (editor, developer) = (
+        app.member(&node, "editor", &[]).await,
+        app.member(&node, "developer", &[]).await,
+    );
+    let page = editor.open_item("tables", "staff").await;
+    assert!(!page.source.contains("salary"));
+    let widenings: [&[(&str, &str)]; 4] = [
+        &[
+            ("columns[2]._origin", ""),
+            ("columns[2].name", "salary"),
+            ("columns[2].shown", "on"),
+        ],
+        &[("only[0].column", ""), ("only[0].value", "")],
+        &[("table", "cafes")],
+        &[("label", "name"), ("listOrder", "salary")],
+    ];
+    for changes in widenings {
+        let refused = editor.press(&page, "Publish", changes).await;
+        assert!(
+            refused.text("[role=alert]").contains("needs the developer role"),
+            "{changes:?}: {}",
+            refused.text("main")
+        );
+        assert!(
+            !editor
+                .press(&page, "Try it", changes)
+                .await
+                .text("#outcome")
+                .contains("90")
+        );
+    }
+    let api = Api::new(
+        &node,
+        &app.token("demo", "editor", &["--manage", "--role", "editor"]).await,
+    )
+    .if_match("*");
+    assert_eq!(
+        api.send("PUT", "/demo/tables/staff", json!({"source": "db", "table": "staff"}))
+            .await
+            .status,
+        403
+    );
+
+    let narrowed = [("columns[0].shown", ""), ("columns[1].description", "First name")];
+    assert!(is_published(&editor.press(&page, "Publish", &narrowed).await));
+    assert_eq!(all_rows(&client, &json!({"table": "staff"})).await, [["Bo"], ["Cy"]]);
+    assert!(
+        client
+            .call("describe_tables", json!({}))
+            .await
+            .to_string()
+            .contains("First name")
+    );
+
+    developer
+        .press(
+            &developer.open_item("tables", "staff").await,
+            "Save draft",
+            &[("columns[3].shown", "on")],
+        )
+        .await;
+    assert_eq!(
+        editor
+            .press(&editor.open_item("tables", "staff").await, "Publish", &[])
+            .await
+            .status,
+        422
+    );
+    assert_eq!(api.send("POST", "/demo/tables/staff/publish", "").await.status, 403);
+    assert_eq!(
+        api.send("POST", "/demo/tables/staff/versions/1/restore", "")
+            .await
+            .status,
+        403
+    );
+    assert_eq!(all_rows(&client, &json!({"table": "staff"})).await, [["Bo"], ["Cy"]]);
+}
+
+#[tokio::test]
+async fn a_filter_is_offered_to_the_tables_that_hang_on_its_table() {
+    let source = Source::new(None).await;
+    let items = "tables: [{name: orders, source: db, table: orders}, {name: lines, source: db, table: order_lines}]";
+    let (node, _client) = source.start(SHOP, items).await;
+    let client = source
+        .app
+        .client(&node, &["--attr", "cafe=2", "--attr", "city=Oslo"])
+        .await;
+    let developer = source.app.member(&node, "developer", &[]).await;
+    let page = developer
+        .press(&developer.open_item("tables", "orders").await, "Add filter", &[])
+        .await;
+    assert_eq!(
+        page.texts("[name='only[0].value'] option"),
+        ["Choose", "cafe", "city", "email", "id", "workspace"]
+    );
+    let filter = |value| [("only[0].column", "cafe_id"), ("only[0].value", value)];
+    for value in ["caller_email", "caller_city"] {
+        assert!(
+            developer
+                .press(&page, "Publish", &filter(value))
+                .await
+                .text("#group-only")
+                .contains("cannot equal")
+        );
+    }
+    let orders = developer.press(&page, "Publish", &filter("caller_cafe")).await;
+    let lines = developer.open(&orders.link("lines")).await;
+    assert!(is_published(
+        &developer
+            .press(
+                &developer.press(&lines, "Use the same filter", &[]).await,
+                "Publish",
+                &[]
+            )
+            .await
+    ));
+    assert_eq!(
+        json!(all_rows(&client, &json!({"table": "lines"})).await),
+        json!([[3, "B", 0]])
+    );
+
+    let lines = developer.open_item("tables", "lines").await;
+    let asked = developer
+        .press(&lines, "Publish", &[("only[0].column", ""), ("only[0].value", "")])
+        .await;
+    assert!(asked.text("#concerns").contains("the same filter"));
+    assert_eq!(all_rows(&client, &json!({"table": "lines"})).await.len(), 1);
+    assert!(is_published(&developer.press(&asked, "Publish anyway", &[]).await));
+    assert_eq!(all_rows(&client, &json!({"table": "lines"})).await.len(), 5);
+}
+
+#[tokio::test]
+async fn a_hidden_column_does_not_go_on_naming_the_rows() {
+    let source = Source::new(None).await;
+    let (node, client) = source
+        .start(SHOP, "tables: [{name: staff, source: db, table: staff, label: name}]")
+        .await;
+    let developer = source.app.member(&node, "developer", &[]).await;
+    let refused = developer
+        .press(
+            &developer.open_item("tables", "staff").await,
+            "Publish",
+            &[("columns[1].shown", "")],
+        )
+        .await;
+    assert!(refused.text("#field-label-error").contains("would still see"));
+    assert!(is_published(
+        &developer.press(&refused, "Publish", &[("label", "")]).await
+    ));
+    assert!(!client.list("resources").await.to_string().contains("Ada"));
+}
+
+#[tokio::test]
+async fn the_page_that_asks_a_table_answers_as_the_chosen_caller() {
+    let source = Source::new(None).await;
+    let (node, _client) = source
+        .start(
+            SHOP,
+            &TABLES.replace("table: orders}", "table: orders, only: {cafe_id: caller_cafe}}"),
+        )
+        .await;
+    source.app.client(&node, &["--attr", "cafe=1"]).await;
+    let (owner, member) = (
+        source.app.member(&node, "owner", &[]).await,
+        source.app.member(&node, "member", &[]).await,
+    );
+    let by_month = [("group[0].column", "placed:month"), ("who", "token-2")];
+    for (person, months) in [(&owner, Some(["2024-03 1", "2024-04 1"])), (&member, None)] {
+        let page = person
+            .open(&person.open_item("tables", "orders").await.link("Ask the table"))
+            .await;
+        assert!(page.text("#answer").contains("No rows."));
+        let asked = person.press(&page, "Ask", &by_month).await;
+        match months {
+            Some(months) => assert_eq!(
+                Vec::from_iter(asked.texts(".bars span").chunks(2).map(|bar| bar.join(" "))),
+                months
+            ),
+            None => assert_eq!(asked.status, 403),
+        }
+    }
+    assert!(
+        owner
+            .open("/w/demo/activity")
+            .await
+            .text("main")
+            .contains("asked the table")
+    );
+}
