@@ -4,7 +4,20 @@ use indexmap::IndexSet;
 use serde_json::Value;
 
 use super::{context::RequestContext, query::QueryError};
-use crate::{catalog::Item, model::{item::{kind::Kind, plan::{ItemAddress, PromptPlan, suggest_field}}, json::{coerce, parameters::Arguments}, limits::Budget, validation::quote}, protocol::{Completion, CompletionTarget, Outcome, RpcError}, source::{Mode, SourceError}};
+use crate::{
+    catalog::Item,
+    model::{
+        item::{
+            kind::Kind,
+            plan::{ItemAddress, PromptPlan, suggest_field},
+        },
+        json::{coerce, parameters::Arguments},
+        limits::Budget,
+        validation::quote,
+    },
+    protocol::{Completion, CompletionTarget, Outcome, RpcError},
+    source::{Mode, SourceError},
+};
 
 const MAX_VALUES: usize = 100;
 

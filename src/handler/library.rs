@@ -5,7 +5,14 @@ use std::sync::{Arc, LazyLock};
 use serde_json::{Value, json};
 
 use super::context::RequestContext;
-use crate::{model::{fair::{Party, Shares, Sizes}, item::kind::Kind, json::parameters::{Arguments, Parameters}}, protocol::{Block, Contents, Invocation, ListEntry, Outcome, Payload, Revision, RpcError, ToolResult}};
+use crate::{
+    model::{
+        fair::{Party, Shares, Sizes},
+        item::kind::Kind,
+        json::parameters::{Arguments, Parameters},
+    },
+    protocol::{Block, Contents, Invocation, ListEntry, Outcome, Payload, Revision, RpcError, ToolResult},
+};
 
 const MAX_RESULTS: i64 = 20;
 

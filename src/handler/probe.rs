@@ -1,7 +1,16 @@
 //! Reads the resources and listings that a caller subscribes to, to detect changes in them.
 
 use super::context::RequestContext;
-use crate::{catalog::Item, model::{effort, item::{kind::Kind, plan::ContentPlan}, sql::statement::Statement}, protocol::{Notification, RpcError}, store::digest};
+use crate::{
+    catalog::Item,
+    model::{
+        effort,
+        item::{kind::Kind, plan::ContentPlan},
+        sql::statement::Statement,
+    },
+    protocol::{Notification, RpcError},
+    store::digest,
+};
 
 /// One thing to poll for changes: a URI, or the first page of a template's listing.
 #[derive(Clone)]

@@ -191,4 +191,5 @@ in_a_browser!(
     broken_items: "habits/broken",
     typed_text: "habits/typed-text",
     dead_ends: "habits/dead-ends",
+    tables: "habits/tables",
 );

@@ -29,6 +29,8 @@ use crate::{
 const FEW_TABLES: usize = 16;
 const FEW_COLUMNS: usize = 200;
 const MAX_NAMED_TABLES: usize = 30;
+/// Every table of a large database may link to its users.
+const MAX_LINKS: usize = 100;
 /// An overview of many tables gives less about each until it fits in this.
 const MAX_OVERVIEW_BYTES: usize = 16 * 1024;
 /// A column with more different values than this has them left out.
@@ -142,7 +144,13 @@ impl RequestContext<'_> {
             false => json!({"name": link.name, "to": link.to.name()}),
         });
         let description = table.about.description.as_ref().or(table.about.title.as_ref());
-        json!({"name": table.name(), "description": description.map_or("", String::as_str), "links": Value::from_iter(links)})
+        let more = links.clone().count().saturating_sub(MAX_LINKS);
+        let mut entry = json!({"name": table.name(), "description": description.map_or("", String::as_str)});
+        entry["links"] = links.take(MAX_LINKS).collect();
+        if more > 0 {
+            entry["note"] = format!("{more} more tables link to it. Each one's description has the link.").into();
+        }
+        entry
     }
 
     async fn in_full(&self, table: &ExposedTable, caller: &Arguments, deadline: Instant) -> Value {

@@ -124,7 +124,15 @@ impl DataType {
             (Self::Boolean, _) if is_enforced => Self::Integer,
             _ if is_enforced => self,
             (Self::Text | Self::Bytes, _) => self,
-            (_, Some(dates)) if dates.iter().any(|date| date.get(2).is_some()) => Self::ZonedTimestamp,
+            // Moments with zones, or with both a T and a space before the time, do not sort as text.
+            (_, Some(dates))
+                if dates.iter().any(|date| date.get(2).is_some())
+                    || [b'T', b' ']
+                        .iter()
+                        .all(|mark| dates.iter().any(|date| date[0].contains(mark))) =>
+            {
+                Self::ZonedTimestamp
+            }
             (_, Some(dates)) if dates.iter().any(|date| date.get(1).is_some()) => Self::Timestamp,
             (Self::Timestamp, Some(_)) => self,
             (_, Some(_)) => Self::Date,

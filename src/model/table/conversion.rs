@@ -92,6 +92,10 @@ pub fn as_table(definition: &Definition) -> Option<Definition> {
     }
     item.key = Some(keys.into_iter().map(|(_, column)| column).collect());
 
+    // The template's listing showed the title, whether or not its row did.
+    if let (Some(label), None) = (item.label.clone(), item.visible_label()) {
+        item.columns.get_or_insert_default().push(ShownColumn::named(&label));
+    }
     let mut about = definition.about.clone();
     // A description that says how to read one row would mislead a model about the table.
     about.description.take_if(|text| text.starts_with("One row of "));

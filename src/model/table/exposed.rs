@@ -41,7 +41,7 @@ impl ExposedTable {
                 .map(|column| find(&column.name))
                 .collect::<Result<_, _>>()?,
             key: item.key().iter().map(find).collect::<Result<_, _>>()?,
-            label: item.label.as_ref().map(find).transpose()?,
+            label: item.visible_label().map(find).transpose()?,
             item: item.clone(),
             shape: shape.clone(),
         })

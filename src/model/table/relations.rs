@@ -8,7 +8,7 @@ use super::{exposed::ExposedTable, proposal, resolve::MAX_LINK_DEPTH, shape::Hop
 use crate::model::{auth::rights::Grant, item::definition::TableLink, text::lookup};
 
 /// A link as seen from one of its ends.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Link {
     pub name: String,
     pub to: Arc<ExposedTable>,
@@ -17,6 +17,10 @@ pub struct Link {
     pub is_many: bool,
     /// The name of the same link as seen from `to`.
     pub reverse: String,
+    /// The items that the same foreign key leads to before this one. The first that a caller reaches has the link's name.
+    earlier: Vec<Arc<ExposedTable>>,
+    /// The link is named after its table, for a caller who reaches an earlier item too.
+    is_alias: bool,
 }
 
 #[derive(Debug, Default)]
@@ -32,12 +36,6 @@ pub struct Reach<'a> {
 }
 
 impl Link {
-    /// Whether the database makes sure that the link leads to one row at most.
-    pub fn is_unique(&self) -> bool {
-        let targets = Vec::from_iter(self.hop.pairs.iter().map(|(_, target)| target.name.clone()));
-        self.to.shape.keeps_unique(&targets)
-    }
-
     /// Returns the link as an item would write it.
     pub fn written(&self) -> TableLink {
         TableLink {
@@ -63,7 +61,11 @@ impl Relations {
 
         let mut found = Vec::new();
         for from in tables.values() {
-            let mut add = |name: &String, columns: &[String], to: &Arc<ExposedTable>, back: Option<&String>| {
+            let mut add = |name: &String,
+                           columns: &[String],
+                           to: &Arc<ExposedTable>,
+                           back: Option<&String>,
+                           earlier: &[&Arc<ExposedTable>]| {
                 if let Some(hop) = from
                     .shape
                     .hop(columns, &to.shape, to.item.key())
@@ -79,19 +81,22 @@ impl Relations {
                             hop,
                             is_many: false,
                             reverse,
+                            earlier: earlier.iter().map(|table| Arc::clone(table)).collect(),
+                            is_alias: false,
                         },
                     ));
                 }
             };
             for link in from.item.links() {
                 if let Some(to) = tables.get(&link.to) {
-                    add(&link.name, &link.columns, to, link.back.as_ref());
+                    add(&link.name, &link.columns, to, link.back.as_ref(), &[]);
                 }
             }
             if from.item.links.is_none() {
                 for (name, key) in proposal::foreign_links(&from.shape) {
-                    for to in readers.get(&(&from.source, &key.table)).into_iter().flatten() {
-                        add(&name, &key.columns, to, None);
+                    let readers = readers.get(&(&from.source, &key.table)).map_or(&[][..], Vec::as_slice);
+                    for (index, to) in readers.iter().enumerate() {
+                        add(&name, &key.columns, to, None, &readers[..index]);
                     }
                 }
             }
@@ -121,11 +126,24 @@ impl Relations {
                 hop: Hop {
                     table: from.shape.name.clone(),
                     pairs,
+                    is_unique: false,
+                    is_reversed: true,
                 },
+                earlier: Vec::new(),
+                is_alias: false,
                 is_many: true,
                 reverse: link.name.clone(),
             });
-            links.entry(from.name().to_owned()).or_default().push(link);
+            let name = format!("{}_in_{}", link.name, link.to.name().replace('-', "_"));
+            let alias = (!link.earlier.is_empty()).then(|| Link {
+                name,
+                is_alias: true,
+                ..link.clone()
+            });
+            links
+                .entry(from.name().to_owned())
+                .or_default()
+                .extend([link].into_iter().chain(alias));
         }
         let with_links = |(name, table): (&String, &Arc<ExposedTable>)| {
             let mut own = links.remove(name).unwrap_or_default();
@@ -166,6 +184,11 @@ impl<'a> Reach<'a> {
 
     /// Yields a table's links: first those that lead to one row, then those that lead to many.
     pub fn links(self, table: &ExposedTable) -> impl Iterator<Item = &'a Link> + Clone + use<'a> {
+        self.all_links(table)
+            .filter(move |link| link.is_alias == link.earlier.iter().any(|earlier| self.has(earlier)))
+    }
+
+    fn all_links(self, table: &ExposedTable) -> impl Iterator<Item = &'a Link> + Clone + use<'a> {
         let links = self
             .relations
             .tables
@@ -179,8 +202,8 @@ impl<'a> Reach<'a> {
     pub fn missing_filters(self, table: &ExposedTable) -> Vec<(&'a Link, String, String)> {
         let mut missing: Vec<(&Link, String, String)> = Vec::new();
         let mut parents = Vec::from_iter(
-            self.links(table)
-                .filter(|link| !link.is_many && link.to.name() != table.name()),
+            self.all_links(table)
+                .filter(|link| !link.is_many && !link.is_alias && link.to.name() != table.name()),
         );
         // A row that must have the link belongs to the other row more surely than one that may have it.
         parents.sort_by_key(|link| link.hop.pairs.iter().any(|(own, _)| own.nullable));

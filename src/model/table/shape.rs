@@ -27,6 +27,8 @@ pub struct TypedColumn {
     pub declared: DataType,
     pub nullable: bool,
     pub is_scanned: bool,
+    /// The column is not one of text, but held an empty text when its item was saved. That counts as NULL.
+    pub has_blanks: bool,
 }
 
 /// One entry of `only`. It names the database's own tables, so it holds whatever becomes of other items.
@@ -44,6 +46,10 @@ pub struct Hop {
     pub table: TableName,
     /// Each column of this side, with the column of the other that must equal it.
     pub pairs: Vec<(TypedColumn, TypedColumn)>,
+    /// The database makes sure that the step leads to one row at most.
+    pub is_unique: bool,
+    /// The step starts from the key, and leads to the rows that refer to it.
+    pub is_reversed: bool,
 }
 
 impl TableShape {
@@ -55,6 +61,7 @@ impl TableShape {
             declared: data_type,
             nullable,
             is_scanned,
+            has_blanks: false,
         };
         let mut columns = Vec::from_iter(table.columns.iter().map(|column| {
             let data_type = engine.dialect().expressions.data_type(&column.declared);
@@ -72,6 +79,14 @@ impl TableShape {
             foreign_keys: table.foreign_keys.clone(),
             has_row_numbers,
             filters: Vec::new(),
+        }
+    }
+
+    /// Stops counting on unique keys. The next edition of an upload may have none.
+    pub fn forget_constraints(&mut self) {
+        self.unique.retain(|set| *set == [ROW_NUMBER]);
+        for hop in self.filters.iter_mut().flat_map(|filter| &mut filter.hops) {
+            hop.is_unique = false;
         }
     }
 
@@ -97,6 +112,8 @@ impl TableShape {
         let pair = |(own, target): (&String, &String)| Some((self.column(own)?.clone(), other.column(target)?.clone()));
         Some(Hop {
             table: other.name.clone(),
+            is_unique: other.keeps_unique(targets),
+            is_reversed: false,
             pairs: columns.iter().zip(targets).map(pair).collect::<Option<_>>()?,
         })
     }

@@ -275,11 +275,19 @@ impl ImportService {
     async fn check_all(
         &self,
         actor: &WorkspaceActor,
-        bundles: Vec<Bundle>,
+        mut bundles: Vec<Bundle>,
         sources: &[SourceRecord],
         publish: bool,
     ) -> Result<Vec<Incoming>> {
         let mut tenant = self.store.tenant_as(actor, Role::Editor)?;
+        // One table's filter can lead through a later one, so all are authorised before any is checked.
+        for definition in bundles.iter_mut().flat_map(|bundle| &mut bundle.items) {
+            let with_label = label_error(definition);
+            self.items
+                .authorise_asking(actor, definition, false)
+                .await
+                .map_err(with_label)?;
+        }
         let (mut names, mut batch) = (
             HashSet::new(),
             TableBatch::of(bundles.iter().flat_map(|bundle| &bundle.items)),

@@ -100,7 +100,7 @@ impl ItemService {
             .await?;
         let labels: HashMap<i64, &str> = listed.iter().map(|listed| (listed.item().id, listed.label())).collect();
         let (sources, mut ready) = (tenant.sources().await?, Vec::new());
-        let (mut batch, mut concerns) = (TableBatch::default(), Vec::new());
+        let mut batch = TableBatch::default();
         for (id, based_on) in items {
             let prepared = match (labels.get(id), action) {
                 (None, _) => Err(no_such_item()),
@@ -110,9 +110,7 @@ impl ItemService {
                     .map(Some),
                 _ => Ok(None),
             };
-            if let Ok(Some((_, version))) = &prepared {
-                concerns.extend(self.table_concerns(actor, version).await?);
-            }
+
             let label = labels.get(id).copied().unwrap_or_default();
             ready.extend(
                 outcome
@@ -120,6 +118,8 @@ impl ItemService {
                     .map(|checked| (*id, *based_on, label, checked)),
             );
         }
+        let versions = Vec::from_iter(ready.iter().filter_map(|(.., checked)| Some(&checked.as_ref()?.1)));
+        let concerns = self.table_concerns(actor, &versions).await?;
         let joined = if let BulkAction::Join(name) = action {
             vec![name.to_owned()]
         } else {

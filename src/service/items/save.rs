@@ -1,7 +1,7 @@
 //! Saving, publishing and restoring one item.
 
 use super::{
-    ItemService,
+    ItemService, table_rights,
     validate::source_of,
     versions::{CurrentVersions, ItemPlace, load_for_change, no_such_item},
     write::{self, Intent, VersionWrite},
@@ -11,7 +11,7 @@ use crate::{
     model::{
         auth::rights::Role,
         item::{
-            definition::Definition,
+            definition::{Definition, TableItem},
             kind::Kind,
             lifecycle::{Effect, Stage},
         },
@@ -131,7 +131,7 @@ impl ItemService {
             .misspelt_collections(actor, &version.outline.about.collections)
             .await?;
         let gaps = if publish {
-            self.table_concerns(actor, &version).await?
+            self.table_concerns(actor, &[&version]).await?
         } else {
             Vec::new()
         };
@@ -185,7 +185,8 @@ impl ItemService {
         let open = self.open_item(actor, item.kind, id, Some(version)).await?;
         let mut definition = open.definition;
         if let Some(Ok(now)) = versions.published.or(versions.draft).map(|version| version.outline()) {
-            if !also.address {
+            // A table's address must fit its key, so it comes back with another key.
+            if !also.address && definition.table().map(TableItem::key) == now.table().map(TableItem::key) {
                 definition.set_address(now.address());
             }
             if !also.name {
@@ -211,8 +212,12 @@ impl ItemService {
     pub async fn discard_draft(&self, actor: &WorkspaceActor, id: i64, draft: i64) -> Result<Saved> {
         let mut edit = self.store.edit_as(actor, Role::Editor).await?;
         let (mut item, versions) = load_for_change(&mut edit, actor, id, ItemPlace::List).await?;
-        if let (Some(_), Some(published)) = (&versions.draft, &versions.published) {
-            versions.authorise_put(actor, &published.outline()?, false)?;
+        if let (Some(drafted), Some(published)) = (&versions.draft, &versions.published) {
+            let published = published.outline()?;
+            versions.authorise_put(actor, &published, false)?;
+            if drafted.outline().is_ok_and(|drafted| drafted.widens(Some(&published))) {
+                table_rights::require_source_rights(&mut edit, actor, &published).await?;
+            }
             versions.check_newest(draft)?;
         }
         let effect = write::discard_draft(&mut edit, &mut item).await?;

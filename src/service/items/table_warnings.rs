@@ -53,6 +53,13 @@ pub(super) fn warnings(relations: &Relations, table: &ExposedTable, grant: &Gran
             .unfiltered_dependents(table)
             .flat_map(|dependent| gaps(relations, dependent, grant)),
     );
+    if let (Some(label), None) = (&table.item.label, &table.label) {
+        found.push(format!(
+            "The rows of {} are named by their key, because the column {} is not shown.",
+            named(table, grant),
+            quote(label)
+        ));
+    }
     for link in table.item.links() {
         if reach.links(table).all(|known| known.is_many || known.name != link.name) {
             let why = match relations
@@ -76,28 +83,41 @@ pub(super) fn warnings(relations: &Relations, table: &ExposedTable, grant: &Gran
 }
 
 impl ItemService {
-    /// Returns the gaps that publishing this version would open, which a person must choose deliberately.
-    pub(super) async fn table_concerns(&self, actor: &WorkspaceActor, version: &NewVersion) -> Result<Vec<Concern>> {
-        let definition = &version.outline;
-        let (Some(item), Some(shape)) = (definition.table(), version.metadata()?.table) else {
+    /// Returns the gaps that publishing these versions together would open, which a person must choose deliberately.
+    pub(super) async fn table_concerns(
+        &self,
+        actor: &WorkspaceActor,
+        versions: &[&NewVersion],
+    ) -> Result<Vec<Concern>> {
+        if versions.iter().all(|version| version.outline.table().is_none()) {
             return Ok(Vec::new());
-        };
-        let (catalog, everything) = (self.catalogs.latest(actor.workspace.id).await?, Grant::default());
-        let published = catalog.named(Kind::Table, definition.name(), &everything);
-        let Some((target, _)) = catalog
-            .source_of(definition)
-            .filter(|_| definition.widens(published.map(|item| &item.definition)))
-        else {
-            return Ok(Vec::new());
-        };
-        let source = definition.query.source.as_deref().unwrap_or_default();
-        let table = Arc::new(ExposedTable::new(
-            &definition.about,
-            (source, target.engine),
-            item,
-            &shape,
-        )?);
-        let gaps = gaps(&catalog.relations().with([table.clone()]), &table, &actor.grant);
-        Ok(gaps.into_iter().map(Concern::general).collect())
+        }
+        let (catalog, mut coming) = (self.catalogs.latest(actor.workspace.id).await?, Vec::new());
+        for version in versions {
+            let definition = &version.outline;
+            let published = catalog
+                .named(Kind::Table, definition.name(), &Grant::default())
+                .map(|item| &item.definition);
+            if let (Some(item), Some(shape), Some((target, _))) = (
+                definition.table(),
+                version.metadata()?.table,
+                catalog.source_of(definition),
+            ) && definition.widens(published)
+            {
+                let source = definition.query.source.as_deref().unwrap_or_default();
+                coming.push(Arc::new(ExposedTable::new(
+                    &definition.about,
+                    (source, target.engine),
+                    item,
+                    &shape,
+                )?));
+            }
+        }
+        let relations = catalog.relations().with(coming.iter().cloned());
+        Ok(coming
+            .iter()
+            .flat_map(|table| gaps(&relations, table, &actor.grant))
+            .map(Concern::general)
+            .collect())
     }
 }

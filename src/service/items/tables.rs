@@ -27,7 +27,7 @@ use crate::{
             proposal::MAX_LISTED_ROWS,
             query::literal,
             resolve::SourceSchema,
-            shape::{RowFilter, TableShape},
+            shape::{RowFilter, TableShape, TypedColumn},
             sql::{Sql, TableSql},
         },
         validation::{quote, require},
@@ -141,6 +141,30 @@ impl TableProbe<'_> {
         }
         shape
     }
+
+    /// Marks the columns of numbers and dates that hold empty texts, as SQLite's own import of a CSV file leaves them.
+    async fn find_blanks(&self, table: &ExposedTable, shape: &mut TableShape) {
+        let is_enforced = table.engine.dialect().enforces_types;
+        let may_have = |column: &&mut TypedColumn| {
+            let family = column.data_type.family();
+            let is_typed = column.data_type == DataType::TextDate
+                || (!is_enforced && ![Family::Text, Family::Other].contains(&family));
+            is_typed && table.item.shows(&column.name) && !table.item.key().contains(&column.name)
+        };
+        let columns = Vec::from_iter(shape.columns.iter_mut().filter(may_have));
+        if columns.is_empty() {
+            return;
+        }
+        let sql = TableSql::unfiltered(table).blanks(&Vec::from_iter(columns.iter().map(|column| &**column)));
+        let found = self.rows(sql, 1, None).await.unwrap_or_default().concat();
+        for (column, _) in columns
+            .into_iter()
+            .zip(found)
+            .filter(|(_, cell)| *cell == Cell::Integer(1))
+        {
+            (column.has_blanks, column.nullable) = (true, true);
+        }
+    }
 }
 
 impl ItemService {
@@ -156,7 +180,7 @@ impl ItemService {
     pub(super) async fn complete_table(
         &self,
         actor: &WorkspaceActor,
-        target: &SourceTarget,
+        (target, is_upload): (&SourceTarget, bool),
         definition: &mut Definition,
         batch: &mut TableBatch,
     ) -> Result<Option<TableShape>> {
@@ -180,7 +204,10 @@ impl ItemService {
             tables: &batch.schemas[source],
             items: &items,
         };
-        let shape = schema.resolve(&definition.about.name, item)?;
+        let mut shape = schema.resolve(&definition.about.name, item)?;
+        if is_upload {
+            shape.forget_constraints();
+        }
         for filter in &shape.filters {
             self.check_caller_value(actor, filter).await?;
         }
@@ -204,7 +231,24 @@ impl ItemService {
                 "some rows have the same key; choose another column, or more than one",
             )?;
         }
-        Ok(Some(probe.sample_types(&table).await))
+        for hop in shape
+            .filters
+            .iter()
+            .flat_map(|filter| &filter.hops)
+            .filter(|hop| !hop.is_unique && !batch.is_preview)
+        {
+            let is_ambiguous = probe.finds_any(TableSql::unfiltered(&table).ambiguous(hop)).await;
+            let why = format!(
+                "some rows of {} have the same key, so the link cannot say whose a row is. Filter by a column of this table",
+                hop.table.label()
+            );
+            require(is_ambiguous != Ok(true), "only", why)?;
+        }
+        let mut shape = probe.sample_types(&table).await;
+        if !batch.is_preview {
+            probe.find_blanks(&table, &mut shape).await;
+        }
+        Ok(Some(shape))
     }
 
     /// Returns the source's published table items, and over them those of the batch.

@@ -1,6 +1,6 @@
 //! Validation of a definition that needs its source. It runs before any lock is taken.
 
-use super::{ItemService, table_rights, tables::TableBatch};
+use super::{ItemService, tables::TableBatch};
 use crate::{
     auth::WorkspaceActor,
     catalog::target_of,
@@ -68,15 +68,17 @@ impl ItemService {
         plan::check_limits(definition, &self.limits)?;
         if definition.table().is_some() {
             plan::check_about(&definition.about)?;
-            let mut tenant = self.store.tenant(actor.workspace.id);
-            table_rights::authorise_asking(&mut tenant, actor, definition, batch.is_preview).await?;
+            self.authorise_asking(actor, definition, batch.is_preview).await?;
         }
         let source = source_of(definition, sources)?;
         let target = source.map_or_else(
             || SourceTarget::empty(actor.workspace.id),
             |source| target_of(actor.workspace.id, source),
         );
-        let table = self.complete_table(actor, &target, definition, batch).await?;
+        let is_upload = source.is_some_and(|source| source.upload.is_some());
+        let table = self
+            .complete_table(actor, (&target, is_upload), definition, batch)
+            .await?;
         let plan = Plan::of(definition, target.engine, table.as_ref())?;
         let is_writable = source.is_some_and(|source| source.writable);
         let rule = "a tool that changes rows needs a source that is writable; allow that for the source first";

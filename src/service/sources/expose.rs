@@ -152,6 +152,11 @@ impl SourceService {
             }
         }
 
+        let converted = states.iter().filter_map(|state| match state {
+            Some(Exposure::Convertible { definition, .. }) => Some(definition.as_ref().clone()),
+            _ => None,
+        });
+        let converted = Vec::from_iter(converted);
         let named = named.map(|names| {
             names
                 .iter()
@@ -174,7 +179,7 @@ impl SourceService {
                 .filter(|(_, state)| state.is_none())
                 .map(|(table, _)| *table),
         );
-        let Proposals { tables, relations } = self.propose(actor, &catalog, (&source, &all), &new).await?;
+        let Proposals { tables, relations } = self.propose(actor, &catalog, (&source, &all), &new, &converted).await?;
         let mut proposed = tables.into_iter().map(|proposal| match proposal {
             Ok(table) => {
                 let links = relations.reach(&actor.grant).links(&table).filter(|link| !link.is_many);
@@ -243,7 +248,18 @@ impl SourceService {
                     continue;
                 }
             };
-            match self.items.check_among(actor, &sources, *definition, &mut batch).await {
+            let checked = async {
+                let version = self.items.check_among(actor, &sources, *definition, &mut batch).await?;
+                write::check_address_is_free(
+                    &mut self.store.tenant(actor.workspace.id),
+                    Kind::Table,
+                    template,
+                    version.address.as_deref(),
+                )
+                .await?;
+                Ok(version)
+            };
+            match checked.await {
                 Ok(version) => {
                     versions.push(version);
                     replaced.extend(template);

@@ -199,13 +199,15 @@ async fn find_links(
 }
 
 impl SourceService {
-    /// Proposes an item for each of the `wanted` tables. `all` are the source's tables.
+    /// Proposes an item for each of the `wanted` tables. `all` are the source's tables. `converted` are the items that
+    /// its row templates would become, whose filters are handed down too.
     pub(super) async fn propose(
         &self,
         actor: &WorkspaceActor,
         catalog: &Catalog,
         (source, all): (&SourceView, &[Table]),
         wanted: &[&Table],
+        converted: &[Definition],
     ) -> Result<Proposals> {
         let index = self.items.list_indexes.get(&actor.workspace, Kind::Table).await?;
         let live = index.entries.iter().filter(|entry| entry.item.trashed_at.is_none());
@@ -218,6 +220,19 @@ impl SourceService {
             items: &no_items,
         };
 
+        let as_table = |definition: &Definition| {
+            let mut item = definition.table()?.clone();
+            let shape = schema.resolve(definition.name(), &mut item).ok()?;
+            ExposedTable::new(&definition.about, (&source.name, source.engine), &item, &shape)
+                .ok()
+                .map(Arc::new)
+        };
+        let converted = Vec::from_iter(
+            converted
+                .iter()
+                .filter_map(as_table)
+                .filter(|table| taken.insert(table.name().to_owned())),
+        );
         let mut tables = Vec::new();
         for table in wanted {
             let about = About {
@@ -261,7 +276,9 @@ impl SourceService {
         }
 
         // Each round hands the filters one link further down.
-        let mut relations = catalog.relations().with(tables.iter().flatten().cloned());
+        let mut relations = catalog
+            .relations()
+            .with(tables.iter().flatten().cloned().chain(converted));
         for _ in 0..MAX_LINK_DEPTH {
             let reach = relations.reach(&everything);
             let items = IndexMap::from_iter(

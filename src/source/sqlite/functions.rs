@@ -78,12 +78,26 @@ fn add(left: ValueRef<'_>, right: ValueRef<'_>) -> Value {
         .into()
 }
 
+const MILLION: i128 = 1_000_000;
+
+/// Returns the decimal that a float stands for, if that has few enough digits to be certain.
+fn in_millionths(float: f64) -> Option<i128> {
+    let factor = if float.abs() < 1e9 { 1_000_000 } else { 100 };
+    let scaled = float * f64::from(factor);
+    let whole = scaled.round_ties_even();
+    let is_exact = whole.abs() < 1e15 && (scaled - whole).abs() <= whole.abs() * 2.0 * f64::EPSILON;
+    is_exact.then(|| i128::from(whole as i64) * i128::from(1_000_000 / factor))
+}
+
 /// A sum that gives the decimal that a person would get: 0.3 for 0.1 and 0.2, and 0 for a ledger that balances.
 struct Sum;
 
 #[derive(Default)]
 struct Total {
-    integers: i128,
+    /// The sum of the values that have at most six decimal places, in millionths.
+    millionths: i128,
+    has_fractions: bool,
+    /// The sum of the other values.
     floats: f64,
     /// What the additions to `floats` have rounded away.
     lost: f64,
@@ -99,7 +113,11 @@ impl Aggregate<Total, Value> for Sum {
 
     fn step(&self, call: &mut Context<'_>, total: &mut Total) -> Result<()> {
         match call.get_raw(0) {
-            ValueRef::Integer(integer) => total.integers += i128::from(integer),
+            ValueRef::Integer(integer) => total.millionths += i128::from(integer) * MILLION,
+            ValueRef::Real(float) if let Some(millionths) = in_millionths(float) => {
+                total.millionths += millionths;
+                total.has_fractions = true;
+            }
             ValueRef::Real(float) => {
                 let sum = total.floats + float;
                 let taken = sum - total.floats;
@@ -116,11 +134,12 @@ impl Aggregate<Total, Value> for Sum {
         let Some(total) = total.filter(|total| total.has_values) else {
             return Ok(Value::Null);
         };
-        let integers = total.integers as f64;
-        Ok(match i64::try_from(total.integers) {
-            Ok(exact) if total.magnitude == 0.0 => exact.into(),
+        let exact: f64 = format!("{}e-6", total.millionths).parse().unwrap_or_default();
+        Ok(match i64::try_from(total.millionths / MILLION) {
+            Ok(whole) if total.magnitude == 0.0 && !total.has_fractions => whole.into(),
+            _ if total.magnitude == 0.0 => exact.into(),
             _ if !total.floats.is_finite() => total.floats.into(),
-            _ => without_noise(total.floats + total.lost + integers, total.magnitude + integers.abs()).into(),
+            _ => without_noise(total.floats + total.lost + exact, total.magnitude + exact.abs()).into(),
         })
     }
 }

@@ -74,12 +74,11 @@ async fn an_editor_describes_and_narrows_a_table_but_cannot_widen_it() {
         &app.token("demo", "editor", &["--manage", "--role", "editor"]).await,
     )
     .if_match("*");
-    assert_eq!(
-        api.send("PUT", "/demo/tables/staff", json!({"source": "db", "table": "staff"}))
-            .await
-            .status,
-        403
-    );
+    let mut open = json!({"source": "db", "table": "staff", "description": "People"});
+    assert_eq!(api.send("PUT", "/demo/tables/staff", &open).await.status, 403);
+    open["only"] = json!({"boss_id": "caller_boss"});
+    api.done("PUT", "/demo/tables/staff", &open).await;
+    assert_eq!(all_rows(&client, &json!({"table": "staff"})).await[0].len(), 2);
 
     let narrowed = [("columns[0].shown", ""), ("columns[1].description", "First name")];
     assert!(is_published(&editor.press(&page, "Publish", &narrowed).await));
@@ -107,6 +106,7 @@ async fn an_editor_describes_and_narrows_a_table_but_cannot_widen_it() {
         422
     );
     assert_eq!(api.send("POST", "/demo/tables/staff/publish", "").await.status, 403);
+    assert_eq!(api.send("DELETE", "/demo/tables/staff/draft", "").await.status, 403);
     assert_eq!(
         api.send("POST", "/demo/tables/staff/versions/1/restore", "")
             .await
@@ -176,17 +176,21 @@ async fn a_hidden_column_does_not_go_on_naming_the_rows() {
         .start(SHOP, "tables: [{name: staff, source: db, table: staff, label: name}]")
         .await;
     let developer = source.app.member(&node, "developer", &[]).await;
-    let refused = developer
+    let hidden = developer
         .press(
             &developer.open_item("tables", "staff").await,
             "Publish",
             &[("columns[1].shown", "")],
         )
         .await;
-    assert!(refused.text("#field-label-error").contains("would still see"));
-    assert!(is_published(
-        &developer.press(&refused, "Publish", &[("label", "")]).await
-    ));
+    assert!(hidden.text("main").contains("named by their key"));
+    assert!(
+        !client
+            .call("query_table", json!({"table": "staff"}))
+            .await
+            .to_string()
+            .contains("Ada")
+    );
     assert!(!client.list("resources").await.to_string().contains("Ada"));
 }
 
@@ -225,5 +229,36 @@ async fn the_page_that_asks_a_table_answers_as_the_chosen_caller() {
             .await
             .text("main")
             .contains("asked the table")
+    );
+}
+
+#[tokio::test]
+async fn an_editors_bundle_learns_no_names_from_a_database() {
+    let source = Source::new(None).await;
+    let lines = json!({"name": "lines", "source": "db", "table": "order_lines", "only": {"order.cafe_id": "caller_cafe"},
+        "links": [{"name": "order", "columns": ["order_id"], "to": "orders"}]});
+    let orders = |table: &str| json!({"name": "orders", "source": "db", "table": table});
+    let (node, _client) = source
+        .start(SHOP, &format!("tables: {}", json!([lines, orders("orders")])))
+        .await;
+    let api = Api::new(
+        &node,
+        &source
+            .app
+            .token("demo", "editor", &["--manage", "--role", "editor"])
+            .await,
+    );
+    let refused = api
+        .send(
+            "POST",
+            "/demo/bundle",
+            json!({"format": 1, "tables": [lines, orders("staf")]}),
+        )
+        .await;
+    assert_eq!(
+        (refused.status, refused.text.contains("staff")),
+        (403, false),
+        "{}",
+        refused.text
     );
 }

@@ -305,3 +305,19 @@ async fn editors_expose_uploads_alone() {
             .contains("removed")
     );
 }
+
+#[tokio::test]
+async fn a_row_template_hands_down_its_filter_and_keeps_its_address() {
+    let source = Source::new(None).await;
+    let sql = r#"CREATE TABLE "Order Lines" (order_id INTEGER, sku TEXT, "it's name" TEXT, region TEXT, PRIMARY KEY (order_id, sku));
+        CREATE TABLE returns (id INTEGER PRIMARY KEY, order_id INTEGER, sku TEXT, FOREIGN KEY (order_id, sku) REFERENCES "Order Lines");
+        CREATE TABLE taken (id INTEGER PRIMARY KEY)"#;
+    source.create(sql).await;
+    source.app.import(RELEASED).await;
+    source
+        .app
+        .import("templates: [{name: mine, uriTemplate: 'db://taken/{id}', sql: 'SELECT :id'}]")
+        .await;
+    assert!(source.app.run(&EXPOSE).await.contains("has this address already"));
+    assert_holds!(source.app.exported().await, {"tables": [{"name": "returns", "only": {"order_lines.region": "caller_region"}}]});
+}

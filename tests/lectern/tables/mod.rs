@@ -30,6 +30,7 @@ mod editing;
 mod evaluation;
 mod exposing;
 mod generation;
+mod irregular;
 mod properties;
 mod questions;
 mod rows;

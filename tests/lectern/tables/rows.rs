@@ -78,16 +78,17 @@ async fn a_table_lives_as_other_items_do(app: App) {
     api.done(
         "PUT",
         "/demo/tables/notes",
-        json!({"source": "db", "table": "notes", "columns": ["id"]}),
+        json!({"source": "db", "table": "notes", "columns": ["id"], "uriTemplate": "notes://{id}"}),
     )
     .await;
     assert_eq!(columns().await, 1);
     api.done("POST", "/demo/tables/notes/versions/1/restore", "").await;
     assert_eq!(columns().await, 4);
+    assert!(client.text_at("notes://1").await.is_some());
 
     api.done("DELETE", "/demo/tables/notes", "").await;
     assert!(client.all("tools", "name").await.is_empty());
-    assert_eq!(client.text_at("db://notes/1").await, None);
+    assert_eq!(client.text_at("notes://1").await, None);
 }
 
 async fn a_table_survives_an_export_and_a_backup(app: App) {

@@ -5,20 +5,7 @@ use std::collections::HashMap;
 use serde_json::{Value, json};
 
 use super::json::{entries, remove};
-use crate::{
-    model::{
-        auth::attributes::CALLER_PREFIX,
-        item::definition::{Definition, TableItem, TableLink},
-        sql::table::{ROW_NUMBER, Table},
-        table::proposal,
-        validation::{ValidationError, quote, require},
-    },
-    service::TableChoices,
-    web::form::{
-        entered::{FormRow, FormValues},
-        view::Options,
-    },
-};
+use crate::{model::{auth::attributes::CALLER_PREFIX, item::definition::{Definition, TableItem, TableLink}, sql::table::{ROW_NUMBER, Table}, table::proposal, validation::{ValidationError, require}}, service::TableChoices, web::form::{entered::{FormRow, FormValues}, view::Options}};
 
 /// The form's JSON keeps what the form was drawn from under this key, to tell afterwards what was left untouched.
 const DRAWN: &str = "_drawn";
@@ -54,7 +41,7 @@ pub fn to_rows(json: &mut Value, item: &TableItem) {
     json[DRAWN] = json!({
         "uriTemplate": item.uri_template,
         "foreignLinks": item.links.is_none().then(|| json!([])),
-        "hiddenLabel": item.label.as_ref().filter(|label| !item.shows(label)),
+
     });
 }
 
@@ -105,17 +92,6 @@ pub fn from_rows(json: &mut Value) -> Result<(), ValidationError> {
         if json["uriTemplate"] == drawn["uriTemplate"] {
             remove(json, "uriTemplate");
         }
-    }
-    if let Some(label) = json["label"].as_str().filter(|label| drawn["hiddenLabel"] != *label) {
-        let is_seen = ticked("shown").chain(ticked("key")).any(|row| row["name"] == label);
-        require(
-            is_seen,
-            "label",
-            format!(
-                "apps would still see {} as each row's name. Show it, or choose another",
-                quote(label)
-            ),
-        )?;
     }
 
     let links = remove(json, "links").unwrap_or_else(|| json!([]));

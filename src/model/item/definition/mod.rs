@@ -312,9 +312,10 @@ impl Definition {
     pub fn set_address(&mut self, address: Option<&str>) {
         match &mut self.body {
             Body::Resource(resource) => resource.uri = address.map(str::to_owned),
-            Body::Template(template) => template.uri_template = address.map(str::to_owned),
-            // A table's address must fit its key, so it stays with the version that has that key.
-            Body::Prompt(_) | Body::Tool(_) | Body::Table(_) => {}
+            Body::Template(Readable { uri_template, .. }) | Body::Table(TableItem { uri_template, .. }) => {
+                *uri_template = address.map(str::to_owned)
+            }
+            Body::Prompt(_) | Body::Tool(_) => {}
         }
     }
 

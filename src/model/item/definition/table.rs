@@ -67,6 +67,21 @@ impl TableItem {
         self.columns().iter().any(|shown| shown.name == column)
     }
 
+    /// Takes what saving would fill in from an earlier version.
+    pub fn fill_from(&mut self, earlier: &Self) {
+        self.key = self.key.take().or_else(|| earlier.key.clone());
+        self.columns = self.columns.take().or_else(|| earlier.columns.clone());
+        self.listed = self.listed.or(earlier.listed);
+        self.uri_template = self.uri_template.take().or_else(|| earlier.uri_template.clone());
+    }
+
+    /// Returns the column that names a row, unless it is hidden. The key is never hidden, since it stands in each URI.
+    pub fn visible_label(&self) -> Option<&String> {
+        self.label
+            .as_ref()
+            .filter(|label| self.shows(label) || self.key().contains(label))
+    }
+
     /// Whether this gives apps nothing that `before` did not. Any change to the row filter counts as giving more, since
     /// even a stricter one would tell what a hidden column holds.
     pub fn is_within(&self, before: &Self) -> bool {
@@ -75,7 +90,7 @@ impl TableItem {
             (Some(links), None) => links.is_empty(),
             (None, old) => old.is_none(),
         };
-        let keeps_label = self.label == before.label || self.label.iter().all(|label| before.shows(label));
+
         (&self.table, &self.key, &self.only) == (&before.table, &before.key, &before.only)
             && (&self.list_order, &self.uri_template, self.ttl_ms)
                 == (&before.list_order, &before.uri_template, before.ttl_ms)
@@ -83,7 +98,6 @@ impl TableItem {
             && self.columns().iter().all(|column| before.shows(&column.name))
             && (self.listed == Some(false) || self.listed == before.listed)
             && keeps_links
-            && keeps_label
     }
 }
 

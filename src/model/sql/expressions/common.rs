@@ -17,6 +17,8 @@ pub struct Typed {
     pub data_type: DataType,
 }
 
+pub const INSTANT_CHARS: usize = 23;
+
 pub trait Expressions: Sync {
     fn data_type(&self, declared: &str) -> DataType;
 
@@ -58,6 +60,11 @@ pub trait Expressions: Sync {
 
     /// Gives the name of the period that a date is in, such as 2024-Q1.
     fn period(&self, date: &Typed, unit: Unit) -> String;
+
+    /// Gives a moment as `INSTANT_CHARS` characters that sort in the order of time, if it does not sort so as it is stored.
+    fn instant(&self, _date: &Typed) -> Option<String> {
+        None
+    }
 
     /// Gives how long the first date is after the second. It must not fail, whatever text a column of dates holds.
     fn microseconds_between(&self, later: &Typed, earlier: &Typed) -> String;

@@ -6,7 +6,7 @@ mod postgres;
 mod sqlite;
 
 pub use self::{
-    common::{Expressions, Typed},
+    common::{Expressions, INSTANT_CHARS, Typed},
     mysql::MySql,
     postgres::Postgres,
     sqlite::Sqlite,

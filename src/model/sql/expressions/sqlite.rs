@@ -9,6 +9,10 @@ use crate::model::sql::{
 
 pub struct Sqlite;
 
+fn in_utc(date: &str) -> String {
+    format!("strftime('%Y-%m-%d %H:%M:%f', {date})")
+}
+
 impl Expressions for Sqlite {
     fn data_type(&self, declared: &str) -> DataType {
         DataType::of_sqlite(declared)
@@ -68,14 +72,17 @@ impl Expressions for Sqlite {
             .unwrap_or_else(|| format!("strftime('%G-W%V', substr({}, 1, 10))", date.sql))
     }
 
+    fn instant(&self, date: &Typed) -> Option<String> {
+        (date.data_type == DataType::ZonedTimestamp).then(|| in_utc(&date.sql))
+    }
+
     fn microseconds_between(&self, later: &Typed, earlier: &Typed) -> String {
         let [later, earlier] = [later, earlier].map(|date| format!("unixepoch({}, 'subsec')", date.sql));
         format!("(round(({later} - {earlier}) * 1000) * 1000)")
     }
 
     fn beside_moment(&self, date: &Typed, moment: Moment, bind: Bind<'_>) -> (String, String) {
-        let written = |date: &str| format!("strftime('%Y-%m-%d %H:%M:%f', {date})");
-        (written(&date.sql), written(&bind(moment.text().into())))
+        (in_utc(&date.sql), in_utc(&bind(moment.text().into())))
     }
 
     fn beside_key(&self, key: &Typed, column: &Typed) -> (String, String) {

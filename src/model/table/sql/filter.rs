@@ -80,7 +80,14 @@ impl Writer<'_> {
             let inner = self.alias();
             let test = self.filter_from(further, &inner, index, filter);
             let from = format!("{} AS {inner}", hop.table.quoted(self.engine));
-            return self.has_related(hop, (alias, &inner), &from, vec![test]);
+            let passes = self.has_related(hop, (alias, &inner), &from, vec![test.clone()]);
+            // If two rows get the same key, what hangs on it could be either's. It is then shown only to a caller who has both.
+            let fails = self.has_related(hop, (alias, &inner), &from, vec![format!("({test}) IS NOT TRUE")]);
+            return if hop.is_unique {
+                passes
+            } else {
+                all_of([passes, format!("NOT {fails}")])
+            };
         }
         let mut value = self.column(alias, &filter.column);
         if ignores_case(filter) {
@@ -107,15 +114,38 @@ impl Writer<'_> {
 
     /// Tests that `hop` leads from the row `outer` to a row `inner` of `from` that passes the tests. It is never NULL.
     pub fn has_related(&self, hop: &Hop, (outer, inner): (&str, &str), from: &str, mut tests: Vec<String>) -> String {
-        let sides = hop
-            .pairs
-            .iter()
-            .map(|(own, other)| self.sides(&self.column(outer, own), &self.column(inner, other)));
-        let (others, owns): (Vec<_>, Vec<_>) = sides.unzip();
-        if hop.pairs.iter().any(|(_, other)| !other.is_scanned) {
-            tests.extend(others.iter().zip(&owns).map(|(other, own)| format!("{other} = {own}")));
+        let typed = |(own, other): &(_, _)| (self.column(outer, own), self.column(inner, other));
+        let sides = hop.pairs.iter().map(typed).map(|(own, other)| {
+            if hop.is_reversed {
+                self.sides(&other, &own)
+            } else {
+                self.sides(&own, &other)
+            }
+        });
+        // SQLite compares in the collation of the left side, which must be the key's. The other side's index may then not fit.
+        let (keys, columns): (Vec<_>, Vec<_>) = sides.unzip();
+        let has_text =
+            !self.engine.dialect().enforces_types && hop.pairs.iter().any(|(own, _)| own.data_type.holds_text());
+        if hop.pairs.iter().any(|(_, other)| !other.is_scanned) && !(hop.is_reversed && has_text) {
+            tests.extend(
+                keys.iter()
+                    .zip(&columns)
+                    .map(|(key, column)| format!("{key} = {column}")),
+            );
             return format!("EXISTS (SELECT 1 FROM {from} WHERE {})", all_of(tests));
         }
+        let without_collation = |column: String| {
+            if has_text {
+                format!("ifnull({column}, NULL)")
+            } else {
+                column
+            }
+        };
+        let (owns, others) = if hop.is_reversed {
+            (keys, columns)
+        } else {
+            (columns.into_iter().map(without_collation).collect(), keys)
+        };
         // Without an index, SQLite would read the other table once for each row. This reads it once in all.
         tests.extend(others.iter().map(|other| format!("{other} IS NOT NULL")));
         let (owns, others) = (owns.join(", "), others.join(", "));

@@ -83,7 +83,7 @@ impl Writer<'_> {
             .iter()
             .map(|(own, key)| self.sides(&self.column(start, own), &self.column(&alias, key)));
         let mut sides = Vec::from_iter(sides);
-        if !link.is_unique() {
+        if !link.hop.is_unique {
             // Nothing stops two rows from getting the same key later. The link then leads nowhere, and no sum is inflated.
             let (keys, single) = (Vec::from_iter(sides.iter().map(|(key, _)| key.as_str())), self.alias());
             let named = Vec::from_iter(keys.iter().enumerate().map(|(index, key)| format!("{key} AS k{index}")));

@@ -173,6 +173,27 @@ impl<'a> TableSql<'a> {
         )
     }
 
+    /// Gives a row if `hop` could lead to two rows.
+    pub fn ambiguous(self, hop: &Hop) -> Sql {
+        let keys = Vec::from_iter(hop.pairs.iter().map(|(_, key)| self.stored(key)));
+        let present = all_of(keys.iter().map(|key| format!("{key} IS NOT NULL")));
+        let from = format!("{} AS {}", hop.table.quoted(self.table.engine), self.from.alias);
+        self.writer.finish(&format!(
+            "SELECT 1 AS c0 FROM {from} WHERE {present} GROUP BY {} HAVING count(*) > 1 LIMIT 1",
+            keys.join(", ")
+        ))
+    }
+
+    /// Reads, for each of the columns, whether some row has an empty text in it.
+    pub fn blanks(self, columns: &[&TypedColumn]) -> Sql {
+        let selected = Vec::from_iter(
+            columns
+                .iter()
+                .map(|column| format!("max(CASE WHEN {} = '' THEN 1 ELSE 0 END)", self.stored(column))),
+        );
+        self.finish(&selected, "")
+    }
+
     /// Reads, for the first rows that have the link's columns filled in, whether `hop` leads to a row.
     pub fn leading(mut self, hop: &Hop, rows: usize) -> Sql {
         let inner = self.writer.alias();

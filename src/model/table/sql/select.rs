@@ -1,7 +1,20 @@
 //! Spells the statements that answer a query: a page of rows or of groups, and the count of rows.
 
-use super::{from::Joined, paging::{Position, Range}, writer::{Sql, Writer, all_of}};
-use crate::model::{json::parameters::Arguments, sql::{cell::Cell, data_type::{DataType, Family}, expressions::Typed, keyset::Condition}, table::query::{Arithmetic, Function, Measure, Selected, Sort, TableQuery}};
+use super::{
+    from::Joined,
+    paging::{Position, Range},
+    writer::{Sql, Writer, all_of},
+};
+use crate::model::{
+    json::parameters::Arguments,
+    sql::{
+        cell::Cell,
+        data_type::{DataType, Family},
+        expressions::{INSTANT_CHARS, Typed},
+        keyset::Condition,
+    },
+    table::query::{Arithmetic, Function, Measure, Selected, Sort, TableQuery},
+};
 
 fn numbered(selected: &[String]) -> String {
     Vec::from_iter(
@@ -76,7 +89,7 @@ impl Writer<'_> {
                     self.path(&mut from, path),
                     path.column.nullable || !path.links.is_empty(),
                 );
-                order.push(self.spell.sort(&self.comparable(&value), *descending, nullable));
+                order.push(self.spell.sort(&self.sortable(&value), *descending, nullable));
             }
         }
         for (index, (value, column)) in ties.iter().zip(&tie_breakers).enumerate() {
@@ -176,8 +189,11 @@ impl Writer<'_> {
             Sort::Column(_) => None,
         });
         let terms = chosen.chain(groups.iter().map(|index| (*index, false)));
-        let order =
-            Vec::from_iter(terms.map(|(index, descending)| self.spell.sort(&output(index).sql, descending, true)));
+        let order = Vec::from_iter(terms.map(|(index, descending)| {
+            let value = output(index);
+            self.spell
+                .sort(&self.spell.instant(&value).unwrap_or(value.sql), descending, true)
+        }));
         let ending = ending(&order, rows, offset);
         self.finish(&format!(
             "SELECT g.*, count(*) OVER () AS total FROM ({inner}) AS g WHERE {having}{ending}"
@@ -205,6 +221,10 @@ impl Writer<'_> {
         };
         let (value, comparable) = if let Arithmetic::Column(path) = argument {
             let mut value = self.path(from, path);
+            if let (Some(instant), Function::Min | Function::Max) = (spell.instant(&value), function) {
+                let name = if *function == Function::Min { "min" } else { "max" };
+                return format!("substr({name}({instant} || {}), {})", value.sql, INSTANT_CHARS + 1);
+            }
             if value.data_type.family() == Family::Time
                 && self.is_date_in_text(&value)
                 && matches!(function, Function::Min)

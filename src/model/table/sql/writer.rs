@@ -81,10 +81,15 @@ impl<'c> Writer<'c> {
         format!("t{}", self.aliases)
     }
 
-    /// Returns a column as it is stored.
+    /// Returns a column as it is stored, apart from its blanks.
     pub fn column(&self, alias: &str, column: &TypedColumn) -> Typed {
+        let sql = format!("{alias}.{}", self.engine.dialect().quote(&column.name));
         Typed {
-            sql: format!("{alias}.{}", self.engine.dialect().quote(&column.name)),
+            sql: if column.has_blanks {
+                format!("nullif({sql}, '')")
+            } else {
+                sql
+            },
             data_type: column.data_type,
         }
     }
@@ -106,6 +111,10 @@ impl<'c> Writer<'c> {
             Family::Number | Family::Boolean => self.spell.plain_number(value),
             Family::Time => value.sql.clone(),
         }
+    }
+
+    pub fn sortable(&self, value: &Typed) -> String {
+        self.spell.instant(value).unwrap_or_else(|| self.comparable(value))
     }
 
     pub fn finish(self, text: &str) -> Sql {
