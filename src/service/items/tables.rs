@@ -3,6 +3,7 @@
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use indexmap::IndexMap;
+use serde_json::Value;
 
 use super::ItemService;
 use crate::{
@@ -288,9 +289,13 @@ impl ItemService {
                 let values = grants
                     .iter()
                     .filter_map(|grant| attributes::value(&grant.attributes, &workspace.settings.attributes, key));
-                let mut values = values
-                    .flat_map(|value| value.as_array().cloned().unwrap_or_else(|| vec![value]))
-                    .peekable();
+                // The bundle that brings the table may be about to declare the attribute as a list.
+                let members = |value: Value| match value {
+                    Value::Array(members) => members,
+                    Value::String(text) => text.split(',').map(|part| part.trim().into()).collect(),
+                    single => vec![single],
+                };
+                let mut values = values.flat_map(members).peekable();
                 values.peek().is_none() || values.any(|value| literal(key, data_type, &value).is_ok())
             }
         };

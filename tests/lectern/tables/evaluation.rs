@@ -131,7 +131,7 @@ impl Rows {
     fn holds(&self, row: &Value, condition: &Value) -> bool {
         let (column, op) = (text(&condition["column"]), text(&condition["op"]));
         if !["some", "none"].contains(&op) {
-            return passes(&self.at(row, column), condition);
+            return passes(&self.computed(row, column), condition);
         }
         let id = self.at(
             row,

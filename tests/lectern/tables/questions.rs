@@ -157,8 +157,11 @@ async fn a_day_is_that_of_the_source(source: Source) {
         .database
         .as_ref()
         .map_or("datetime", |database| database.pick("timestamptz", "timestamp"));
-    let sql = format!(
-        "CREATE TABLE calls (id int PRIMARY KEY, began {zoned} NULL, noted varchar(30));
+    let zone = source
+        .database
+        .as_ref()
+        .map_or("", |database| database.pick("SET timezone = 'Asia/Kathmandu';", ""));
+    let sql = format!( "{zone} CREATE TABLE calls (id int PRIMARY KEY, began {zoned} NULL, noted varchar(30));
          INSERT INTO calls VALUES (1, '2024-03-31 23:30:00', '2024-03-31T23:30:00'), (2, '2024-04-01 00:30:00', '2024-04-01')"
     );
     let (_node, client) = source

@@ -101,6 +101,7 @@ async fn a_table_survives_an_export_and_a_backup(app: App) {
 
     app.run(&["backup", "all.zip"]).await;
     let copy = App::empty(app.engine()).await;
+    copy.write("data/secret.key", std::fs::read(app.path("data/secret.key")).unwrap());
     copy.run(&["restore", app.path("all.zip").to_str().unwrap()]).await;
     let node = copy.serve(&[]).await;
     let client = copy.client(&node, &["--attr", "region=us"]).await;

@@ -117,9 +117,7 @@ impl Editor {
 
     pub fn json_of(self, definition: &Definition) -> Value {
         let mut json = json!(definition);
-        if let Some(item) = definition.table() {
-            table::to_rows(&mut json, item);
-        }
+
         if let Some(text) = remove(&mut json, "text") {
             json[if self == Self::Prompt { "messages" } else { "text" }] = if self == Self::Prompt {
                 json!([{"text": text}])
@@ -140,7 +138,10 @@ impl Editor {
         {
             entries(&mut json, group.key).for_each(|parameter| parameters::to_row(parameter, group));
         }
-        layout::map_to_rows(&mut json, "columns");
+        match definition.table() {
+            Some(item) => table::to_rows(&mut json, item),
+            None => layout::map_to_rows(&mut json, "columns"),
+        }
         // The default is the drop-down list's first option, which stands for an absent key.
         if json["returns"] == if self == Self::Tool { "rows" } else { "row" } {
             remove(&mut json, "returns");
@@ -181,9 +182,11 @@ impl Editor {
             .and_then(|rows| rows.pop_if(is_default_row))
             .is_some()
         {}
-        layout::rows_to_map(&mut json, "columns")?;
         match self {
             Self::Table => table::from_rows(&mut json)?,
+            _ => layout::rows_to_map(&mut json, "columns")?,
+        }
+        match self {
             Self::Document => require(
                 json.get("text").or(json.get("blob")).is_some(),
                 "text",

@@ -5,7 +5,20 @@ use std::collections::HashMap;
 use serde_json::{Value, json};
 
 use super::json::{entries, remove};
-use crate::{model::{auth::attributes::CALLER_PREFIX, item::definition::{Definition, TableItem, TableLink}, sql::table::{ROW_NUMBER, Table}, table::proposal, validation::{ValidationError, require}}, service::TableChoices, web::form::{entered::{FormRow, FormValues}, view::Options}};
+use crate::{
+    model::{
+        auth::attributes::CALLER_PREFIX,
+        item::definition::{Definition, TableItem, TableLink},
+        sql::table::{ROW_NUMBER, Table},
+        table::proposal,
+        validation::{ValidationError, require},
+    },
+    service::TableChoices,
+    web::form::{
+        entered::{FormRow, FormValues},
+        view::Options,
+    },
+};
 
 /// The form's JSON keeps what the form was drawn from under this key, to tell afterwards what was left untouched.
 const DRAWN: &str = "_drawn";
