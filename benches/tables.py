@@ -23,7 +23,7 @@ SCHEMA = """
         status text, total numeric(8, 2), note text);
     INSERT INTO customers {numbers} SELECT n, 'Customer ' || n, 'Country ' || (n % 30) FROM c WHERE n <= {size} / 20;
     INSERT INTO orders {numbers} SELECT n, n % ({size} / 20) + 1, {moment}, 'state ' || (n % 5), (n % 9000) / 100.0,
-        'Leave parcel ' || n || ' at the door' FROM c;
+        'Leave parcel ' || n || ' at the kiosk' FROM c;
     CREATE INDEX by_customer ON orders (customer_id);
     ANALYZE"""
 SPELLINGS = {
@@ -55,8 +55,8 @@ QUESTIONS: dict[str, tuple[dict[str, object], str, bool]] = {
         False,
     ),
     "A text anywhere in a column": (
-        {"where": [{"column": "note", "op": "contains", "value": "PARCEL 4711 "}]},
-        "SELECT * FROM orders WHERE note {like} '%PARCEL 4711 %' ORDER BY id",
+        {"where": [{"column": "note", "op": "contains", "value": "PARCEL 4711 at the kiosk"}]},
+        "SELECT * FROM orders WHERE note {like} '%PARCEL 4711 at the kiosk%' ORDER BY id",
         True,
     ),
     "A count of matching rows": (

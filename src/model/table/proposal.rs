@@ -109,12 +109,14 @@ pub fn title(table: &str) -> String {
     }
 }
 
-/// Names a link after its column without the "id". A column that is only the other table's key, as `sku` is, says nothing
+/// Names a link after its column without the "id" or "code". A column that is only the other table's key, as `sku` is, says nothing
 /// of where it leads, so then the link is named after that table.
 pub fn link_name(columns: &[String], table: &str, targets: &[String]) -> String {
     let [column] = columns else { return item_name(table) };
     let mut stem = words(column);
-    let had_id = stem.pop_if(|last| last == "id").is_some();
+    let had_id = stem
+        .pop_if(|last| ["id", "code", "number", "key", "no"].contains(&last.as_str()))
+        .is_some();
     if stem.is_empty() || (!had_id && columns == targets) {
         item_name(table)
     } else {

@@ -21,7 +21,7 @@ pub const SHOP: &str = "
     CREATE TABLE order_lines (order_id int NOT NULL, sku varchar(9) NOT NULL, quantity int, PRIMARY KEY (order_id, sku),
         FOREIGN KEY (order_id) REFERENCES orders (id), FOREIGN KEY (sku) REFERENCES teas (sku));
     INSERT INTO staff VALUES (1, 'Ada', NULL, 90), (2, 'Bo', 1, 50), (3, 'Cy', 1, 40);
-    INSERT INTO cafes VALUES (1, 'Blue Door', 'Zürich', 2, 'k'), (2, 'Чайная', 'Tbilisi', 3, 'k'), (3, 'O''Hara''s', NULL, 2, 'k'),
+    INSERT INTO cafes VALUES (1, 'Blue Door', 'Zürich', 2, 'k'), (2, 'Чайная', 'İzmir', 3, 'k'), (3, 'O''Hara''s', NULL, 2, 'k'),
         (4, 'Door to Door', 'zürich', NULL, 'k');
     INSERT INTO teas VALUES ('A', '100% Assam', 0.10, true), ('B', 'Earl_Grey', 0.20, false), ('C', 'Earl Grey', 7.00, NULL);
     INSERT INTO orders VALUES (1, 1, '2024-03-31 23:59:10'), (2, 1, '2024-04-01 00:00:00'), (3, 2, '2024-12-30 12:00:00'),
@@ -38,7 +38,7 @@ pub const TABLES: &str = "
 
 /// Each entry is a query, and the values of its rows.
 const ANSWERS: &str = r#"
-- [{table: cafes, limit: 3}, [[1, Blue Door, Zürich, 2], [2, Чайная, Tbilisi, 3], [3, "O'Hara's", null, 2], [4, Door to Door, zürich, null]]]
+- [{table: cafes, limit: 3}, [[1, Blue Door, Zürich, 2], [2, Чайная, İzmir, 3], [3, "O'Hara's", null, 2], [4, Door to Door, zürich, null]]]
 - [{table: CAFES, columns: [Name, REP.boss.name], where: [{column: id, op: ">=", value: "3"}]}, [["O'Hara's", Ada], [Door to Door, null]]]
 - [{table: cafes, columns: [id], where: [{column: city, op: "=", value: Zürich}]}, [[1]]]
 - [{table: cafes, columns: [id], where: [{column: city, op: "=", value: "Zürich "}]}, []]
@@ -47,10 +47,11 @@ const ANSWERS: &str = r#"
 - [{table: cafes, columns: [id], where: [{column: city, op: contains, value: zur}]}, []]
 - [{table: cafes, columns: [id], any: [{column: name, op: contains, value: ЧАЙ}, {column: city, op: is_null}]}, [[2], [3]]]
 - [{table: cafes, columns: [id], where: [{column: name, op: in, value: ["O'Hara's", "x' OR '1'='1"]}]}, [[3]]]
+- [{table: cafes, columns: [id], where: [{column: city, op: starts_with, value: izm}]}, [[2]]]
 - [{table: cafes, columns: [id], search: zürich BLUE}, [[1]]]
 - [{table: cafes, columns: [id], where: [{column: orders, op: none}]}, [[3], [4]]]
 - [{table: cafes, columns: [id], where: [{column: orders, op: some, where: [{column: placed, op: "=", value: 2024-Q4}]}]}, [[2]]]
-- [{table: cafes, group_by: [city], measures: [{fn: count, as: cafes}]}, [[Tbilisi, 1], [Zürich, 1], [zürich, 1], [null, 1]]]
+- [{table: cafes, group_by: [city], measures: [{fn: count, as: cafes}]}, [[Zürich, 1], [zürich, 1], [İzmir, 1], [null, 1]]]
 - [{table: staff, columns: [name], where: [{column: team, op: some}]}, [[Ada]]]
 - [{table: teas, columns: [title], where: [{column: title, op: contains, value: "%"}]}, [[100% Assam]]]
 - [{table: teas, columns: [title, organic], where: [{column: title, op: contains, value: l_g}]}, [[Earl_Grey, false]]]
@@ -64,6 +65,10 @@ const ANSWERS: &str = r#"
   - [[null, 0.7], [Bo, 0.6], [Cy, 0]]
 - [{table: lines, measures: [{fn: avg, column: quantity / 2, as: half}, {fn: count, column: 1 / quantity, as: some}]}, [[1.2, 4]]]
 - [{table: lines, group_by: [sku], measures: [{fn: count_distinct, column: order.cafe_id, as: cafes}], having: [{column: cafes, op: ">", value: 1}]}, [[B, 2]]]
+- - {table: lines, group_by: [sku], measures: [{fn: sum, column: quantity, as: units}, {fn: count, as: lines}, {column: units / lines, as: each}], order_by: [each]}
+  - [[B, 1, 2, 0.5], [A, 11, 3, 3.66666666666667]]
+- - {table: lines, group_by: [sku], measures: [{fn: sum, column: quantity, as: units}, {fn: count, as: lines}], having: [{column: units - lines, op: "<", value: 0}]}
+  - [[B, 1, 2, -1]]
 - [{table: lines, columns: [order_id, sku], limit: 2}, [[1, A], [1, B], [2, A], [3, B], [4, A]]]
 - [{table: lines, where: [{column: quantity, op: ">", value: 99}], measures: [{fn: count, as: lines}, {fn: sum, column: quantity, as: all}]}, [[0, null]]]
 "#;
@@ -104,6 +109,7 @@ const MISTAKES: &str = r#"
 - [{table: teas, measures: [{fn: sum, column: "sleep(1)", as: all}]}, There are no functions]
 - [{table: lines, where: [{column: quantity, op: ">", value: order.id}]}, '"quantity - order.id"']
 - [{table: lines, order_by: [quantity * 2]}, goes in a measure]
+- [{table: lines, measures: [{fn: count, as: lines}, {column: quantity / lines, as: each}]}, "There are: lines"]
 - [{table: teas, filter: []}, has no key]
 - [{table: orders, where: [{column: placed, op: "=", value: 31/03/2024}]}, "2024-03-31"]
 - [{table: orders, cursor: nonsense}, start without one]
@@ -136,6 +142,8 @@ async fn mistakes_say_how_to_put_them_right(source: Source) {
         let error = query(&client, &asked).await.unwrap_err();
         assert!(error.contains(&expected), "{asked}: {error}");
     }
+    let long = json!({"table": "cafes", "where": [{"column": "name", "op": "contains", "value": "a".repeat(1500)}]});
+    assert_holds!(query(&client, &long).await.unwrap(), {"total": 0});
     let misspelt = yaml("{table: orders, where: [{column: cafe.name, op: '=', value: blue dor}]}");
     assert_holds!(query(&client, &misspelt).await.unwrap(), {"rows": [], "total": 0, "notes": ["~[\"Blue Door\""]});
 }

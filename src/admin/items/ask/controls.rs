@@ -181,7 +181,7 @@ impl Controls {
             groups: drawn(&groups, |index, [path]| {
                 select(
                     &format!("group[{index}].column"),
-                    "Group by",
+                    if index == 0 { "Group by" } else { "And by" },
                     path,
                     "Nothing",
                     &groupable,
@@ -208,7 +208,7 @@ impl Controls {
             order: [
                 select("sort", "Sort by", sort.unwrap_or_default(), "As usual", &sortable),
                 FieldView::new("direction", "Direction", form.text("direction"))
-                    .options([("", "Lowest first"), ("-", "Highest first")]),
+                    .options([("", "Rising"), ("-", "Falling")]),
                 FieldView::new("limit", "At most", form.text("limit")).options([
                     ("", "50 rows"),
                     ("10", "10 rows"),

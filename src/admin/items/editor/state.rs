@@ -137,6 +137,11 @@ impl EditorState {
         Ok(editing)
     }
 
+    /// Returns false for a table that this person may only describe and narrow.
+    pub fn has_all_rights(&self) -> bool {
+        self.table.as_ref().is_none_or(|choices| choices.may_widen)
+    }
+
     /// Returns the engine of the chosen source, or SQLite if no known source is chosen.
     pub fn engine(&self) -> Engine {
         self.engines

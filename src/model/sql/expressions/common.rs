@@ -2,10 +2,13 @@
 
 use serde_json::Value;
 
-use crate::model::sql::{
-    data_type::DataType,
-    number::Decimal,
-    period::{Moment, Unit},
+use crate::model::{
+    sql::{
+        data_type::DataType,
+        number::Decimal,
+        period::{Moment, Unit},
+    },
+    text::case,
 };
 
 pub type Bind<'a> = &'a mut dyn FnMut(Value) -> String;
@@ -116,4 +119,31 @@ pub(super) fn text_beside_moment(
     let padded = join(&[&format!("replace(nullif({date}, ''), 'T', ' ')"), "' 00:00:00'"]);
     let text = String::from_iter(moment.text().chars().take(TO_THE_SECOND));
     (format!("substr({padded}, 1, {TO_THE_SECOND})"), bind(text.into()))
+}
+
+/// Puts a `LIKE` that knows only ASCII before the exact test for `folded`, since it rules out most rows far more quickly.
+pub(super) fn like_first(
+    lowered: &str,
+    folded: &str,
+    at_start: bool,
+    bind: Bind<'_>,
+    exact: impl FnOnce(Bind<'_>) -> String,
+) -> String {
+    let is_plain = |letter: char| {
+        letter.is_ascii() && !"%_\\".contains(letter) && case::other_cases(letter).iter().all(char::is_ascii)
+    };
+    // SQLite refuses a long pattern, and the start of a text rules out enough.
+    let head = &folded[..folded.floor_char_boundary(200)];
+    let runs = Vec::from_iter(
+        head.split(|letter| !is_plain(letter))
+            .filter(|run| !run.trim().is_empty()),
+    );
+    let Some(first) = runs.first() else { return exact(bind) };
+    let start = if at_start && folded.starts_with(first) { "" } else { "%" };
+    let like = format!("{lowered} LIKE {}", bind(format!("{start}{}%", runs.join("%")).into()));
+    if *first == folded {
+        like
+    } else {
+        format!("({like} AND {})", exact(bind))
+    }
 }

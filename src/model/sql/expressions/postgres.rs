@@ -1,6 +1,6 @@
 //! Postgres's expressions. A parameter arrives as text without a type, so each is cast unless a column gives it one.
 
-use super::common::{Bind, Expressions, Typed, joined_by_bars, period_of_text, text_beside_moment};
+use super::common::{Bind, Expressions, Typed, joined_by_bars, like_first, period_of_text, text_beside_moment};
 use crate::model::{
     sql::{
         data_type::DataType,
@@ -72,7 +72,11 @@ impl Expressions for Postgres {
     fn contains(&self, text: &str, folded: &str, at_start: bool, bind: Bind<'_>) -> String {
         let letters = String::from_iter(folded.chars().map(pattern_of));
         let pattern = format!("{}{letters}", if at_start { "^" } else { "" });
-        format!("{} ~ {}", self.exact(text), bind(pattern.into()))
+        // Both tests take the same expression, because Postgres runs tests in their written order only if they cost the same.
+        let lowered = format!("lower({})", self.exact(text));
+        like_first(&lowered, folded, at_start, bind, |bind| {
+            format!("{lowered} ~ {}", bind(pattern.into()))
+        })
     }
 
     fn number(&self, number: &Decimal, beside: DataType, bind: Bind<'_>) -> String {

@@ -1,6 +1,6 @@
 //! SQLite's expressions. The `lectern_` functions are in `source/sqlite/functions.rs`.
 
-use super::common::{Bind, Expressions, Typed, joined_by_bars, period_of_text};
+use super::common::{Bind, Expressions, Typed, joined_by_bars, like_first, period_of_text};
 use crate::model::sql::{
     data_type::DataType,
     number::Decimal,
@@ -36,7 +36,9 @@ impl Expressions for Sqlite {
         } else {
             "lectern_contains"
         };
-        format!("{function}({text}, {})", bind(folded.into()))
+        like_first(text, folded, at_start, bind, |bind| {
+            format!("{function}({text}, {})", bind(folded.into()))
+        })
     }
 
     fn number(&self, number: &Decimal, _: DataType, bind: Bind<'_>) -> String {

@@ -15,6 +15,7 @@ use crate::model::{
         number::Decimal,
     },
     table::exposed::ExposedTable,
+    text::lookup,
     validation::quote,
 };
 
@@ -53,8 +54,7 @@ fn tokens(mut rest: &str) -> Result<Vec<Token<'_>>, Mistake> {
 }
 
 struct Parser<'a, 'w> {
-    names: &'w mut Names<'a>,
-    table: &'a ExposedTable,
+    resolve: &'w mut dyn FnMut(&str) -> Result<Arithmetic<'a>, Mistake>,
     written: &'w str,
     tokens: Peekable<IntoIter<Token<'w>>>,
 }
@@ -107,7 +107,7 @@ impl<'a> Parser<'a, '_> {
             }
             Some(Token::Word(_)) if self.tokens.peek() == Some(&Token::Sign('(')) => Err(self.malformed()),
             Some(Token::Word(word)) if let Some(number) = Decimal::parse(word) => Ok(Arithmetic::Number(number)),
-            Some(Token::Word(name) | Token::Quoted(name)) => self.names.path(self.table, name).map(Arithmetic::Column),
+            Some(Token::Word(name) | Token::Quoted(name)) => (self.resolve)(name),
             Some(Token::Sign(_)) | None => Err(self.malformed()),
         }
     }
@@ -156,13 +156,46 @@ pub(super) fn arithmetic<'a>(
     table: &'a ExposedTable,
     written: &str,
 ) -> Result<Arithmetic<'a>, Mistake> {
-    if let Ok(path) = names.path(table, written) {
-        return Ok(Arithmetic::Column(path));
+    parse(written, &mut |name| names.path(table, name).map(Arithmetic::Column))
+}
+
+/// Reads arithmetic on the measures among `outputs`.
+pub(super) fn formula<'a>(outputs: &[Output<'a>], written: &str) -> Result<Selected<'a>, Mistake> {
+    // A formula is spelled out in full, so one of formulas could grow without bound.
+    let measures = || {
+        outputs.iter().filter_map(|output| match &output.value {
+            Selected::Measure(measure)
+                if measure.function != Function::Formula && output.value.data_type().family() == Family::Number =>
+            {
+                Some((output.name.as_str(), measure))
+            }
+            _ => None,
+        })
+    };
+    let mut resolve = |name: &str| match lookup::by_name(name, measures(), |(name, _)| name) {
+        Some((_, measure)) => Ok(Arithmetic::Measure(measure.clone().into())),
+        None => Err(Mistake(format!(
+            "Arithmetic without a fn takes earlier measures that have a fn and give numbers, and {} is none. There are: {}.",
+            quote(name),
+            lookup::listed(measures().map(|(name, _)| name))
+        ))),
+    };
+    Ok(Selected::Measure(Measure {
+        function: Function::Formula,
+        argument: Some(parse(written, &mut resolve)?),
+    }))
+}
+
+fn parse<'a>(
+    written: &str,
+    resolve: &mut dyn FnMut(&str) -> Result<Arithmetic<'a>, Mistake>,
+) -> Result<Arithmetic<'a>, Mistake> {
+    if let Ok(named) = resolve(written) {
+        return Ok(named);
     }
     let tokens = tokens(written)?.into_iter().peekable();
     let mut parser = Parser {
-        names,
-        table,
+        resolve,
         written,
         tokens,
     };
@@ -174,9 +207,21 @@ pub(super) fn arithmetic<'a>(
     }
 }
 
-pub(super) fn read<'a>(names: &mut Names<'a>, table: &'a ExposedTable, value: Value) -> Result<Output<'a>, Mistake> {
+pub(super) fn read<'a>(
+    names: &mut Names<'a>,
+    table: &'a ExposedTable,
+    earlier: &[Output<'a>],
+    value: Value,
+) -> Result<Output<'a>, Mistake> {
     let mut fields = Fields::new(value, "A measure", &["fn", "column", "as"])?;
     let written = fields.text("fn")?.unwrap_or_default().to_lowercase();
+    let column = fields.text("column")?.filter(|column| column != "*");
+    if let Some(column) = column.as_ref().filter(|_| written.is_empty() && !earlier.is_empty()) {
+        return Ok(Output {
+            name: fields.text("as")?.unwrap_or_else(|| column.clone()),
+            value: formula(earlier, column)?,
+        });
+    }
     let (name, function) = Function::NAMES
         .into_iter()
         .find(|(name, _)| *name == written)
@@ -184,7 +229,6 @@ pub(super) fn read<'a>(names: &mut Names<'a>, table: &'a ExposedTable, value: Va
             let all = Function::NAMES.map(|(name, _)| name).join(", ");
             Mistake(format!("A measure has no fn {}. Use one of: {all}.", quote(&written)))
         })?;
-    let column = fields.text("column")?.filter(|column| column != "*");
     let argument = column
         .as_deref()
         .map(|column| arithmetic(names, table, column))
@@ -192,7 +236,7 @@ pub(super) fn read<'a>(names: &mut Names<'a>, table: &'a ExposedTable, value: Va
     match (function, &argument) {
         (Function::Count, _) => {}
         (_, None) => return Err(Mistake(format!("The measure {name} needs a column."))),
-        (Function::CountDistinct, _) => {}
+        (Function::CountDistinct | Function::Formula, _) => {}
         (Function::Sum | Function::Avg, Some(argument)) => require_type(argument, name, "numbers", is_numeric)?,
         (Function::Min | Function::Max, Some(argument)) => {
             let has_order = |data_type: DataType| !matches!(data_type.family(), Family::Boolean | Family::Other);

@@ -141,7 +141,7 @@ impl<'a> Parser<'a> {
     }
 
     fn add_measure(&mut self, value: Value) -> Result<(), Mistake> {
-        let output = measure::read(&mut self.names, self.table, value)?;
+        let output = measure::read(&mut self.names, self.table, &self.outputs, value)?;
         let is_free = self.outputs.iter().all(|other| other.name != output.name);
         ensure(is_free, || {
             format!(
@@ -201,7 +201,8 @@ impl<'a> Parser<'a> {
         read
     }
 
-    /// Finds a group or a measure by its name, or a group by another spelling of its path.
+    /// Finds a group or a measure by its name, or a group by another spelling of its path. Arithmetic on measures
+    /// becomes a further measure.
     fn grouped_output(&mut self, key: &str, written: &str) -> Result<usize, Mistake> {
         let by_path = |parser: &mut Self| {
             let (path, unit) = parser.names.path_with_unit(parser.table, written).ok()?;
@@ -211,7 +212,12 @@ impl<'a> Parser<'a> {
                 Selected::Measure(_) => false,
             })
         };
-        self.output_named(written).or_else(|| by_path(self)).ok_or_else(|| {
+        let found = self.output_named(written).or_else(|| by_path(self));
+        if found.is_none() && written.contains(measure::SIGNS) {
+            self.add(written.to_owned(), measure::formula(&self.outputs, written)?);
+            return Ok(self.outputs.len() - 1);
+        }
+        found.ok_or_else(|| {
             let names = || self.outputs.iter().map(|output| output.name.as_str());
             let (meant, all) = (lookup::did_you_mean(written, names()), lookup::listed(names()));
             Mistake(format!(

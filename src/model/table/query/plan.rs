@@ -94,7 +94,7 @@ pub enum Literal {
     Moment(Moment),
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Measure<'a> {
     pub function: Function,
     /// Only `count` goes without.
@@ -109,10 +109,14 @@ pub enum Function {
     Avg,
     Min,
     Max,
+    /// Arithmetic on other measures.
+    Formula,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Arithmetic<'a> {
+    /// Only a formula has these, and it has no columns.
+    Measure(Box<Measure<'a>>),
     Column(Path<'a>),
     Number(Decimal),
     /// How many days the first date is after the second, with a fraction for the time of day.
@@ -171,7 +175,7 @@ impl<'a> Arithmetic<'a> {
     pub fn paths(&self) -> Vec<&Path<'a>> {
         match self {
             Self::Column(path) => vec![path],
-            Self::Number(_) => Vec::new(),
+            Self::Number(_) | Self::Measure(_) => Vec::new(),
             Self::Days(later, earlier) => vec![later, earlier],
             Self::Operation(left, _, right) => [left.paths(), right.paths()].concat(),
         }
@@ -180,6 +184,7 @@ impl<'a> Arithmetic<'a> {
     pub fn data_type(&self) -> DataType {
         match self {
             Self::Column(path) => path.column.data_type,
+            Self::Measure(measure) => measure.data_type(),
             Self::Number(_) | Self::Days(..) => DataType::Decimal,
             Self::Operation(left, _, right) if left.data_type().is_float() || right.data_type().is_float() => {
                 DataType::Float
@@ -192,6 +197,7 @@ impl<'a> Arithmetic<'a> {
         match self {
             Self::Column(_) | Self::Number(_) => false,
             Self::Days(..) => true,
+            Self::Measure(measure) => measure.is_approximate(),
             Self::Operation(left, operator, right) => {
                 *operator == Operator::Divide || left.divides() || right.divides()
             }
@@ -199,36 +205,40 @@ impl<'a> Arithmetic<'a> {
     }
 }
 
-impl Selected<'_> {
-    /// Returns the type of the value as the query gives it.
-    pub fn data_type(&self) -> DataType {
-        let (function, argument) = match self {
-            Self::Column(path) => return path.column.data_type,
-            Self::Period(..) => return DataType::Text,
-            Self::Measure(Measure { function, argument }) => (function, argument.as_ref()),
-        };
-        let of_argument = argument.map_or(DataType::Integer, Arithmetic::data_type);
-        match function {
+impl Measure<'_> {
+    fn data_type(&self) -> DataType {
+        let of_argument = self.argument.as_ref().map_or(DataType::Integer, Arithmetic::data_type);
+        match self.function {
             Function::Count | Function::CountDistinct => DataType::Integer,
             Function::Sum | Function::Avg if of_argument.is_float() => DataType::Float,
             Function::Sum | Function::Avg => DataType::Decimal,
-            Function::Min | Function::Max => of_argument,
+            Function::Min | Function::Max | Function::Formula => of_argument,
+        }
+    }
+
+    fn is_approximate(&self) -> bool {
+        match (self.function, &self.argument) {
+            (Function::Count | Function::CountDistinct, _)
+            | (_, None)
+            | (Function::Min | Function::Max, Some(Arithmetic::Column(_))) => false,
+            (Function::Avg, _) => true,
+            (_, Some(argument)) => argument.divides() || argument.data_type().is_float(),
+        }
+    }
+}
+
+impl Selected<'_> {
+    /// Returns the type of the value as the query gives it.
+    pub fn data_type(&self) -> DataType {
+        match self {
+            Self::Column(path) => path.column.data_type,
+            Self::Period(..) => DataType::Text,
+            Self::Measure(measure) => measure.data_type(),
         }
     }
 
     /// Whether the value's last digits depend on the engine, so that it is given to 15 digits.
     pub fn is_approximate(&self) -> bool {
-        match self {
-            Self::Column(_) | Self::Period(..) | Self::Measure(Measure { argument: None, .. }) => false,
-            Self::Measure(Measure {
-                function,
-                argument: Some(argument),
-            }) => match (function, argument) {
-                (Function::Count | Function::CountDistinct, _)
-                | (Function::Min | Function::Max, Arithmetic::Column(_)) => false,
-                (Function::Avg, _) => true,
-                _ => argument.divides() || argument.data_type().is_float(),
-            },
-        }
+        matches!(self, Self::Measure(measure) if measure.is_approximate())
     }
 }

@@ -153,6 +153,10 @@ impl Writer<'_> {
                 value if value.data_type == DataType::Integer => spell.wide_integer(&value.sql),
                 value => spell.plain_number(&value),
             },
+            Arithmetic::Measure(measure) => match self.measure(from, measure) {
+                count if arithmetic.data_type() == DataType::Integer => spell.wide_integer(&count),
+                number => number,
+            },
             Arithmetic::Days(later, earlier) => {
                 let sql = spell.microseconds_between(&self.path(from, later), &self.path(from, earlier));
                 spell.divide(

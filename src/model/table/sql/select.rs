@@ -215,7 +215,7 @@ impl Writer<'_> {
         }
     }
 
-    fn measure<'a>(&mut self, from: &mut Joined<'a>, Measure { function, argument }: &Measure<'a>) -> String {
+    pub fn measure<'a>(&mut self, from: &mut Joined<'a>, Measure { function, argument }: &Measure<'a>) -> String {
         let (spell, Some(argument)) = (self.spell, argument) else {
             return "count(*)".to_owned();
         };
@@ -241,6 +241,7 @@ impl Writer<'_> {
             Function::CountDistinct => format!("count(DISTINCT {comparable})"),
             Function::Min => format!("min({comparable})"),
             Function::Max => format!("max({comparable})"),
+            Function::Formula => comparable,
             Function::Sum => spell.sum(&value),
             Function::Avg => {
                 let sum = Typed {
