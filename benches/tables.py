@@ -27,7 +27,11 @@ SCHEMA = """
     CREATE INDEX by_customer ON orders (customer_id);
     ANALYZE"""
 SPELLINGS = {
-    "SQLite": {"moment": "datetime('2030-01-01', (n % 700) || ' days')", "month": "substr(placed, 1, 7)", "like": "LIKE"},
+    "SQLite": {
+        "moment": "datetime('2030-01-01', (n % 700) || ' days')",
+        "month": "substr(placed, 1, 7)",
+        "like": "LIKE",
+    },
     "Postgres": {"moment": "date '2030-01-01' + n % 700", "month": "to_char(placed, 'YYYY-MM')", "like": "ILIKE"},
 }
 SOLD = [{"fn": "sum", "column": "total", "as": "sold"}]
@@ -49,9 +53,15 @@ QUESTIONS: dict[str, tuple[dict[str, object], str, bool]] = {
         False,
     ),
     "Sums by a linked column": (
-        {"where": [{"column": "status", "op": "=", "value": "state 1"}], "group_by": ["customer.country"], "measures": SOLD},
-        "SELECT country, sum(total) AS sold FROM orders LEFT JOIN customers c ON c.id = customer_id "
-        "WHERE status = 'state 1' GROUP BY 1 ORDER BY 1",
+        {
+            "where": [{"column": "status", "op": "=", "value": "state 1"}],
+            "group_by": ["customer.country"],
+            "measures": SOLD,
+        },
+        (
+            "SELECT country, sum(total) AS sold FROM orders LEFT JOIN customers c ON c.id = customer_id "
+            "WHERE status = 'state 1' GROUP BY 1 ORDER BY 1"
+        ),
         False,
     ),
     "A text anywhere in a column": (

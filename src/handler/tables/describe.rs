@@ -140,7 +140,7 @@ impl RequestContext<'_> {
 
     fn in_brief(&self, table: &ExposedTable) -> Value {
         let links = self.reach().links(table).map(|link| match link.is_many {
-            true => json!({"name": link.name, "to": link.to.name(), "many": true}),
+            true => json!({"name": link.name, "to": link.to.name(), "many": true, "by": link.reverse}),
             false => json!({"name": link.name, "to": link.to.name()}),
         });
         let description = table.about.description.as_ref().or(table.about.title.as_ref());

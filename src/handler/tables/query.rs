@@ -16,7 +16,7 @@ use crate::{
         limits::{Budget, size},
         sql::{cell::Cell, data_type::DataType, truncate},
         table::{
-            query::{Fields, Mistake, Output, QUERY_KEYS, TableQuery, find_table},
+            query::{Fields, Mistake, Output, Path, QUERY_KEYS, TableQuery, find_table},
             relations::{Reach, Relations},
             sql::Position,
         },
@@ -143,7 +143,7 @@ impl TableCall<'_> {
         let total = match (total, rows.truncated) {
             (_, false) => Some(seen),
             (Some(total), true) => Some(total.max(seen)),
-            (None, true) if self.query.is_grouped => cells::as_count(extras.first().and_then(|extras| extras.get(1))),
+            (None, true) if self.query.is_grouped => cells::as_count(extras.first().and_then(|extras| extras.last())),
             (None, true) => self.count(&mut notes).await?,
         };
         let has_more = rows.truncated && total.is_none_or(|total| total > seen);
@@ -154,6 +154,7 @@ impl TableCall<'_> {
                 truncate::MARK
             ));
         }
+        notes.extend(self.notes_on_nulls(&extras[..count]));
         if position.offset == 0 {
             let matched = match self.query.is_grouped {
                 true => cells::as_count(extras.first().and_then(|extras| extras.first())).is_some_and(|rows| rows > 0),
@@ -255,6 +256,22 @@ impl TableCall<'_> {
             extras
         };
         page.rows.iter_mut().map(split).collect()
+    }
+
+    fn notes_on_nulls(&self, extras: &[Vec<Cell>]) -> Vec<String> {
+        let note = |(index, path): (usize, &Path<'_>)| {
+            let rows: usize = extras
+                .iter()
+                .filter_map(|extras| cells::as_count(extras.get(1 + index)))
+                .sum();
+            (rows > 0).then(|| format!("{} is NULL in {rows} of the rows, so arithmetic with it leaves those rows out. If NULL means zero, measure them apart with is_null.", path.written()))
+        };
+        self.query
+            .nullable_terms()
+            .into_iter()
+            .enumerate()
+            .filter_map(note)
+            .collect()
     }
 
     /// Counts the matching rows. A page that is there is worth more than its count, so running out of time is only noted.

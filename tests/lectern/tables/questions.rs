@@ -48,6 +48,7 @@ const ANSWERS: &str = r#"
 - [{table: cafes, columns: [id], any: [{column: name, op: contains, value: ЧАЙ}, {column: city, op: is_null}]}, [[2], [3]]]
 - [{table: cafes, columns: [id], where: [{column: name, op: in, value: ["O'Hara's", "x' OR '1'='1"]}]}, [[3]]]
 - [{table: cafes, columns: [id], where: [{column: city, op: starts_with, value: izm}]}, [[2]]]
+- [{table: cafes, columns: [id], where: [{column: orders, op: none, where: [{column: id, op: "=", value: 2.99}]}]}, [[1], [2], [3], [4]]]
 - [{table: cafes, columns: [id], search: zürich BLUE}, [[1]]]
 - [{table: cafes, columns: [id], where: [{column: orders, op: none}]}, [[3], [4]]]
 - [{table: cafes, columns: [id], where: [{column: orders, op: some, where: [{column: placed, op: "=", value: 2024-Q4}]}]}, [[2]]]
@@ -69,6 +70,7 @@ const ANSWERS: &str = r#"
   - [[B, 1, 2, 0.5], [A, 11, 3, 3.66666666666667]]
 - - {table: lines, group_by: [sku], measures: [{fn: sum, column: quantity, as: units}, {fn: count, as: lines}], having: [{column: units - lines, op: "<", value: 0}]}
   - [[B, 1, 2, -1]]
+- [{table: lines, columns: [quantity * teas.price], order_by: [-quantity * teas.price], limit: 2}, [[0.7], [0.3], [0.2], [0.1], [0]]]
 - [{table: lines, columns: [order_id, sku], limit: 2}, [[1, A], [1, B], [2, A], [3, B], [4, A]]]
 - [{table: lines, where: [{column: quantity, op: ">", value: 99}], measures: [{fn: count, as: lines}, {fn: sum, column: quantity, as: all}]}, [[0, null]]]
 "#;
@@ -108,7 +110,7 @@ const MISTAKES: &str = r#"
 - [{table: teas, measures: [{fn: sum, column: title, as: all}]}, needs numbers]
 - [{table: teas, measures: [{fn: sum, column: "sleep(1)", as: all}]}, There are no functions]
 - [{table: lines, where: [{column: quantity, op: ">", value: order.id}]}, '"quantity - order.id"']
-- [{table: lines, order_by: [quantity * 2]}, goes in a measure]
+- [{table: lines, group_by: [quantity * 2]}, takes no arithmetic]
 - [{table: lines, measures: [{fn: count, as: lines}, {column: quantity / lines, as: each}]}, "There are: lines"]
 - [{table: teas, filter: []}, has no key]
 - [{table: orders, where: [{column: placed, op: "=", value: 31/03/2024}]}, "2024-03-31"]
@@ -144,6 +146,8 @@ async fn mistakes_say_how_to_put_them_right(source: Source) {
     }
     let long = json!({"table": "cafes", "where": [{"column": "name", "op": "contains", "value": "a".repeat(1500)}]});
     assert_holds!(query(&client, &long).await.unwrap(), {"total": 0});
+    let with_a_null = yaml("{table: cafes, measures: [{fn: sum, column: id * (1 + rep_id), as: all}]}");
+    assert_holds!(query(&client, &with_a_null).await.unwrap(), {"rows": [{"all": 20}], "notes": ["~rep_id is NULL in 1 of the rows"]});
     let misspelt = yaml("{table: orders, where: [{column: cafe.name, op: '=', value: blue dor}]}");
     assert_holds!(query(&client, &misspelt).await.unwrap(), {"rows": [], "total": 0, "notes": ["~[\"Blue Door\""]});
 }

@@ -87,7 +87,7 @@ pub trait Expressions: Sync {
 
 /// Gives the name of a period by cutting up an ISO date that is stored as text. A week cannot be had that way.
 pub(super) fn period_of_text(date: &str, unit: Unit, join: fn(&[&str]) -> String) -> Option<String> {
-    let start = |length: usize| format!("nullif(substr({date}, 1, {length}), '')");
+    let start = |length: usize| format!("substr({date}, 1, {length})");
     match unit {
         Unit::Year => Some(start(4)),
         Unit::Month => Some(start(7)),
@@ -97,7 +97,7 @@ pub(super) fn period_of_text(date: &str, unit: Unit, join: fn(&[&str]) -> String
             let quarter = format!(
                 "CASE WHEN {month} > '09' THEN '-Q4' WHEN {month} > '06' THEN '-Q3' WHEN {month} > '03' THEN '-Q2' ELSE '-Q1' END"
             );
-            Some(join(&[&start(4), &quarter]))
+            Some(join(&[&format!("nullif({}, '')", start(4)), &quarter]))
         }
         Unit::Week => None,
     }

@@ -167,8 +167,7 @@ impl<'a> Names<'a> {
             return leads_to_many(table, link);
         }
         if [" + ", " - ", " * ", " / "].iter().any(|sign| name.contains(sign)) {
-            return Mistake("Arithmetic goes in a measure or a condition. To show or sort by it for each row, group by the row's key and \
- take its max.".to_owned());
+            return Mistake("group_by takes no arithmetic. For each range of values, ask with a condition.".to_owned());
         }
         let own = || table.columns.iter().map(|column| column.name.as_str());
         let links = self.reach.links(table).filter(|link| !link.is_many);

@@ -7,7 +7,7 @@ use super::{
     condition::{Conditions, MAX_CONDITIONS},
     literal, measure,
     names::Names,
-    plan::{Output, Path, Selected, Sort, TableQuery, Test},
+    plan::{Arithmetic, Function, Measure, Output, Path, Selected, Sort, TableQuery, Test},
 };
 use crate::model::{
     json::coerce::{self, JsonType},
@@ -153,13 +153,30 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
+    /// Reads arithmetic on one row's columns. Returns `None` for anything else, such as a column with a sign in its name.
+    fn computed(&mut self, written: &str) -> Result<Option<Arithmetic<'a>>, Mistake> {
+        let is_arithmetic = written.contains(measure::SIGNS) && self.names.path_with_unit(self.table, written).is_err();
+        is_arithmetic
+            .then(|| measure::arithmetic(&mut self.names, self.table, written))
+            .transpose()
+    }
+
     fn add_columns(&mut self, mut columns: Vec<String>) -> Result<(), Mistake> {
         if columns.is_empty() {
             columns.push("*".to_owned());
         }
         for written in columns {
             if written != "*" {
-                self.add_group(written)?;
+                match self.computed(&written)? {
+                    Some(value) => self.add(
+                        written,
+                        Selected::Measure(Measure {
+                            function: Function::Formula,
+                            argument: Some(value),
+                        }),
+                    ),
+                    None => self.add_group(written)?,
+                }
                 continue;
             }
             for column in &self.table.columns {
@@ -253,6 +270,9 @@ impl<'a> Parser<'a> {
         };
         if is_grouped {
             return Ok((Sort::Output(self.grouped_output("order_by", name)?), descending));
+        }
+        if let Some(value) = self.computed(name)? {
+            return Ok((Sort::Computed(value), descending));
         }
         let path = self.names.path(self.table, name)?;
         ensure(path.column.data_type.family() != Family::Other, || {

@@ -52,6 +52,7 @@ pub enum Selected<'a> {
 #[derive(Debug)]
 pub enum Sort<'a> {
     Column(Path<'a>),
+    Computed(Arithmetic<'a>),
     Output(usize),
 }
 
@@ -109,13 +110,13 @@ pub enum Function {
     Avg,
     Min,
     Max,
-    /// Arithmetic on other measures.
+    /// Arithmetic on other measures or, in a query without groups, on the columns of one row.
     Formula,
 }
 
 #[derive(Clone, Debug)]
 pub enum Arithmetic<'a> {
-    /// Only a formula has these, and it has no columns.
+    /// Only a formula has these.
     Measure(Box<Measure<'a>>),
     Column(Path<'a>),
     Number(Decimal),
@@ -132,6 +133,28 @@ pub enum Operator {
     Divide,
 }
 
+impl<'a> TableQuery<'a> {
+    /// Returns the columns in which a NULL would take a whole row out of a sum, where a person would count it as zero.
+    pub fn nullable_terms(&self) -> Vec<&Path<'a>> {
+        let mut found = Vec::new();
+        for output in &self.outputs {
+            if let Selected::Measure(Measure {
+                function: Function::Sum | Function::Avg,
+                argument: Some(argument),
+            }) = &output.value
+                && argument.adds()
+            {
+                for path in argument.paths() {
+                    if path.is_nullable() && !found.contains(&path) {
+                        found.push(path);
+                    }
+                }
+            }
+        }
+        found
+    }
+}
+
 impl PartialEq for Path<'_> {
     fn eq(&self, other: &Self) -> bool {
         std::ptr::eq(self.column, other.column) && self.link_names().eq(other.link_names())
@@ -141,6 +164,10 @@ impl PartialEq for Path<'_> {
 impl Path<'_> {
     pub fn link_names(&self) -> impl Iterator<Item = &str> {
         self.links.iter().map(|link| link.name.as_str())
+    }
+
+    pub fn is_nullable(&self) -> bool {
+        self.column.nullable || !self.links.is_empty()
     }
 
     /// Returns the path in the spelling of the tables.
@@ -191,6 +218,10 @@ impl<'a> Arithmetic<'a> {
             }
             Self::Operation(..) => DataType::Decimal,
         }
+    }
+
+    fn adds(&self) -> bool {
+        matches!(self, Self::Operation(left, operator, right) if matches!(operator, Operator::Add | Operator::Subtract) || left.adds() || right.adds())
     }
 
     fn divides(&self) -> bool {

@@ -91,6 +91,11 @@ impl Writer<'_> {
                 Literal::Period(period) => tests.push(self.within(value, *period)),
                 Literal::Moment(moment) => tests.push(self.beside_moment(value, "=", *moment)),
                 Literal::Text(text) if value.data_type == DataType::Uuid && !is_uuid(text) => {}
+                // MySQL rounds a fraction when it looks it up in an index of whole numbers.
+                Literal::Number(number)
+                    if number.scale() > 0
+                        && value.data_type == DataType::Integer
+                        && self.engine.dialect().enforces_types => {}
                 scalar => marks.extend(self.scalar(scalar, value.data_type)),
             }
         }

@@ -39,7 +39,7 @@ impl TableQuery<'_> {
     /// Returns the statements for up to `rows` rows from a position. They are run in turn until the page is full.
     ///
     /// After the outputs, a row has the columns that break ties, then the key as a URI has it, and then the label. A group
-    /// has the number of its rows, and then the number of groups.
+    /// has the number of its rows, then how many of them lack each of the `nullable_terms`, and then the number of groups.
     pub fn page(&self, caller: &Arguments, position: &Position, rows: usize) -> Vec<Sql> {
         let writer = || Writer::new(self.table.engine, Some(caller));
         if self.is_grouped {
@@ -84,13 +84,15 @@ impl Writer<'_> {
 
         let (key_direction, mut order) = (query.key_direction(), Vec::new());
         for (sort, descending) in query.order.iter().filter(|_| key_direction.is_none()) {
-            if let Sort::Column(path) = sort {
-                let (value, nullable) = (
-                    self.path(&mut from, path),
-                    path.column.nullable || !path.links.is_empty(),
-                );
-                order.push(self.spell.sort(&self.sortable(&value), *descending, nullable));
-            }
+            let (sql, nullable) = match sort {
+                Sort::Column(path) => {
+                    let value = self.path(&mut from, path);
+                    (self.sortable(&value), path.is_nullable())
+                }
+                Sort::Computed(arithmetic) => (self.spell.tidy(&self.arithmetic(&mut from, arithmetic).sql), true),
+                Sort::Output(_) => continue,
+            };
+            order.push(self.spell.sort(&sql, *descending, nullable));
         }
         for (index, (value, column)) in ties.iter().zip(&tie_breakers).enumerate() {
             // A column that a range tests has one value or no NULL, and asking for NULL last would only cost its index.
@@ -163,6 +165,9 @@ impl Writer<'_> {
             }
         }
         selected.push("count(*)".to_owned());
+        for path in query.nullable_terms() {
+            selected.push(format!("count(*) - count({})", self.path(&mut from, path).sql));
+        }
         let grouping = match Vec::from_iter(groups.iter().map(|index| (index + 1).to_string())).join(", ") {
             none if none.is_empty() => none,
             positions => format!(" GROUP BY {positions}"),
@@ -186,7 +191,7 @@ impl Writer<'_> {
         );
         let chosen = query.order.iter().filter_map(|(sort, descending)| match sort {
             Sort::Output(index) => Some((*index, *descending)),
-            Sort::Column(_) => None,
+            Sort::Column(_) | Sort::Computed(_) => None,
         });
         let terms = chosen.chain(groups.iter().map(|index| (*index, false)));
         let order = Vec::from_iter(terms.map(|(index, descending)| {
