@@ -79,7 +79,8 @@ pub fn of(kind: Kind) -> &'static KindWords {
             heading: "Resources",
             purpose: "SQL that gives each of its rows an address, so an app can load one order or one product.",
             empty_heading: "No row templates yet",
-            empty: "A row template is for what needs SQL of its own. The rows of an exposed table have addresses already.",
+            empty: "A row template is for what needs SQL of its own. The rows of an exposed table have \
+                    addresses already.",
             maker: Role::Developer,
             mcp_list: "Row templates",
             tab: Some("Row templates"),

@@ -57,7 +57,8 @@ fn table(rows: &[Vec<Cell>]) -> Option<Table> {
     })
 }
 
-/// After the table, a row has the key's name and one of its columns. For a foreign key, the other table and its column follow.
+/// After the table, a row has the key's name and one of its columns. For a foreign key, the other table and its column
+/// follow.
 fn add_key(table: &mut Table, rows: &[Vec<Cell>]) -> Option<()> {
     let texts = |index: usize| Option::<Vec<_>>::from_iter(rows.iter().map(|row| row.get(index)?.to_text()));
     let columns = texts(3).filter(|columns| columns.iter().all(|name| table.column(name).is_some()))?;

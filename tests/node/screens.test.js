@@ -139,7 +139,8 @@ test("a full workspace", async (t) => {
   await drop(page, "Prices.xlsx");
   await look("upload", "Check the upload");
   await press("Save");
-  await sees("Uploaded.");
+  await look("upload-checklist", "Uploaded.");
+  await open(owner, "Data");
   await page.waitForLoadState();
   await drop(page, "Staff.csv");
   await look("upload-asking", "day or the month first");

@@ -99,7 +99,8 @@ impl RequestContext<'_> {
                 let opened = keys
                     .open(&seal_context(), &sealed)
                     .and_then(|json| serde_json::from_slice(&json).ok());
-                let advice = "The cursor is of another query, or the table's item has changed. Send the very same query with it, or start without one.";
+                let advice = "The cursor is of another query, or the table's item has changed. Send the very \
+                 same query with it, or start without one.";
                 opened.ok_or_else(|| Mistake(advice.to_owned()))?
             }
             None => Cursor::default(),
@@ -264,7 +265,13 @@ impl TableCall<'_> {
                 .iter()
                 .filter_map(|extras| cells::as_count(extras.get(1 + index)))
                 .sum();
-            (rows > 0).then(|| format!("{} is NULL in {rows} of the rows, so arithmetic with it leaves those rows out. If NULL means zero, measure them apart with is_null.", path.written()))
+            (rows > 0).then(|| {
+                format!(
+                    "{} is NULL in {rows} of the rows, so arithmetic with it leaves those \
+                     rows out. If NULL means zero, measure them apart with is_null.",
+                    path.written()
+                )
+            })
         };
         self.query
             .nullable_terms()

@@ -109,8 +109,8 @@ pub fn title(table: &str) -> String {
     }
 }
 
-/// Names a link after its column without the "id" or "code". A column that is only the other table's key, as `sku` is, says nothing
-/// of where it leads, so then the link is named after that table.
+/// Names a link after its column without the "id" or "code". A column that is only the other table's key, as `sku` is,
+/// says nothing of where it leads, so then the link is named after that table.
 pub fn link_name(columns: &[String], table: &str, targets: &[String]) -> String {
     let [column] = columns else { return item_name(table) };
     let mut stem = words(column);

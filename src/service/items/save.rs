@@ -125,7 +125,8 @@ impl ItemService {
             _ => (self.check(actor, &sources, definition).await?, None),
         };
 
-        // 3. Prepare the check of step 6: remember which items work now, and look for a misspelt collection or a missing filter.
+        // 3. Prepare the check of step 6: remember which items work now, and look for a misspelt collection or a
+        // missing filter.
         let displaced = (publish && replaces.is_some()).then(|| version.outline.kind());
         let misspelt = self
             .misspelt_collections(actor, &version.outline.about.collections)

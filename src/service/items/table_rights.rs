@@ -61,8 +61,8 @@ pub(super) async fn authorise(
 }
 
 impl ItemService {
-    /// Checks an actor who has no rights to a table's source, before it is asked anything. Its answers would tell them what it holds.
-    /// For the same reason, what the table leaves open is taken from the stored item. Other kinds pass.
+    /// Checks an actor who has no rights to a table's source, before it is asked anything. Its answers would tell them
+    /// what it holds. For the same reason, what the table leaves open is taken from the stored item. Other kinds pass.
     pub async fn authorise_asking(
         &self,
         actor: &WorkspaceActor,

@@ -30,16 +30,28 @@ fn gaps(relations: &Relations, table: &ExposedTable, grant: &Grant) -> Vec<Strin
     let (reach, own) = (relations.reach(&everything), named(table, grant));
     let of_parents = reach.missing_filters(table).into_iter().map(|(link, _, value)| {
         let (parent, key) = (named(&link.to, grant), value.trim_start_matches(CALLER_PREFIX));
-        format!("Each caller gets only the rows of {parent} for their {key}, but all the rows of {own} that belong to it. Give {own} the same filter.")
+        format!(
+            "Each caller gets only the rows of {parent} for their {key}, but all the rows of {own} that \
+             belong to it. Give {own} the same filter."
+        )
     });
     let twins = reach
         .tables()
         .filter(|other| other.name() != table.name() && other.reads_the_same_as(table));
-    let of_twins = twins.filter(|other| other.item.only.is_empty() != table.item.only.is_empty()).map(|other| {
-        let (open, filtered) = if table.item.only.is_empty() { (table, other) } else { (other, table) };
-        let (open, filtered) = (named(open, grant), named(filtered, grant));
-        format!("The same rows are exposed twice. Whoever reaches {open} gets them all, whatever the filter of {filtered} says.")
-    });
+    let of_twins = twins
+        .filter(|other| other.item.only.is_empty() != table.item.only.is_empty())
+        .map(|other| {
+            let (open, filtered) = if table.item.only.is_empty() {
+                (table, other)
+            } else {
+                (other, table)
+            };
+            let (open, filtered) = (named(open, grant), named(filtered, grant));
+            format!(
+                "The same rows are exposed twice. Whoever reaches {open} gets them all, whatever the filter of \
+                 {filtered} says."
+            )
+        });
     of_parents.chain(of_twins).collect()
 }
 

@@ -240,7 +240,8 @@ impl ItemService {
         {
             let is_ambiguous = probe.finds_any(TableSql::unfiltered(&table).ambiguous(hop)).await;
             let why = format!(
-                "some rows of {} have the same key, so the link cannot say whose a row is. Filter by a column of this table",
+                "some rows of {} have the same key, so the link cannot say whose a row is. Filter by a column \
+                 of this table",
                 hop.table.label()
             );
             require(is_ambiguous != Ok(true), "only", why)?;

@@ -135,8 +135,8 @@ impl SourceCheck<'_> {
         Ok(())
     }
 
-    /// Checks that a table still has the types and the unique keys that its queries count on. With `checks_keys`, a key that
-    /// the database does not keep unique is checked on the rows.
+    /// Checks that a table still has the types and the unique keys that its queries count on. With `checks_keys`, a key
+    /// that the database does not keep unique is checked on the rows.
     async fn check_table(&self, table: &ExposedTable, checks_keys: bool) -> std::result::Result<(), Defect> {
         let Ok(tables) = self
             .tables

@@ -141,7 +141,8 @@ fn names_table(column: &str, other: &ExposedTable, key: &TypedColumn) -> bool {
     words.iter().any(is_stem) || (column == key.name && words != ["id"])
 }
 
-/// Finds the columns whose values are keys of another sheet. Small whole numbers fit any key, so those must be named for it.
+/// Finds the columns whose values are keys of another sheet. Small whole numbers fit any key, so those must be named
+/// for it.
 async fn find_links(
     probe: &TableProbe<'_>,
     table: &ExposedTable,

@@ -6,7 +6,8 @@ use crate::{
     source::error::Result,
 };
 
-const TABLES: &str = "SELECT name, type = 'view' FROM sqlite_schema WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*' ORDER BY name";
+const TABLES: &str = "SELECT name, type = 'view' FROM sqlite_schema WHERE type IN ('table', 'view') AND name \
+                      NOT GLOB 'sqlite_*' ORDER BY name";
 const COLUMNS: &str = "SELECT name, type, nullif(pk, 0), \"notnull\" FROM pragma_table_xinfo(?1) WHERE hidden <> 1";
 /// A column that is an expression has no name.
 const INDEXES: &str = "SELECT l.name, l.\"unique\", i.name FROM pragma_index_list(?1) l, pragma_index_info(l.name) i \

@@ -310,7 +310,7 @@ async fn the_preview_asks_and_warns(app: App) {
     let saved = editor
         .press(&unanswered, "Save", &[("dates", "day-first"), ("type.zip", "text")])
         .await;
-    assert_eq!(saved.texts(".sample td"), ["12345", "2031-02-01", "<b>bold</b>"]);
+    assert_eq!(saved.texts("#outcome td"), ["12345", "2031-02-01", "<b>bold</b>"]);
 
     let (_node, client) = app
         .start("tools: [{name: all, source: db, sql: 'SELECT zip, day FROM db'}]")

@@ -230,7 +230,7 @@ test("a long list is selected, reordered and skipped across its pages", async (t
   assert.equal(exported().resources[0].name, "d119");
 
   await person.open("/resources");
-  await page.getByRole("link", { name: "Database rows" }).focus();
+  await page.getByRole("link", { name: "Row templates" }).focus();
   for (const key of ["Tab", "Enter"]) await page.keyboard.press(key);
   await page.locator("#files:focus").waitFor();
 

@@ -61,7 +61,17 @@ pub async fn submit(
     Query(start): Query<NewItemQuery>,
     mut form: FormData,
 ) -> PageResult {
-    let mut editing = EditorState::resume(&ctx, path, start, &form).await?;
+    let mut editing = match EditorState::resume(&ctx, path, start.clone(), &form).await {
+        Err(error)
+            if path.id.is_none()
+                && let Some(elsewhere) = start.page_in_its_place(&ctx, path.kind).await =>
+        {
+            return ctx
+                .done(Flash::failure(PageError::from(error).message), &elsewhere)
+                .await;
+        }
+        resumed => resumed?,
+    };
     if form.is_resumed() {
         form.take("action");
         return render(&ctx, &editing, &form, EditorNotice::Resumed).await;

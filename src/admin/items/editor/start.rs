@@ -126,7 +126,7 @@ impl NewItemQuery {
                     Exposure::Proposed { definition, .. } => Ok((Editor::Table, Editor::Table.json_of(&definition))),
                     Exposure::Impossible(problem) => Err(problem.into()),
                     _ => Err(Reason::ChangedMeanwhile
-                        .error("this table has been exposed meanwhile; you find it under Tables")
+                        .error("nothing was saved, because this table has been exposed meanwhile")
                         .into()),
                 };
             }

@@ -11,7 +11,8 @@ use crate::web::form::{
 const COLUMNS: Group = Group {
     key: "columns",
     legend: "Columns",
-    hint: "The model can use only the columns that are shown. The key tells one row from another, and stands in its address.",
+    hint: "The model can use only the columns that are shown. The key tells one row from another, and stands in \
+           its address.",
     noun: "column",
     can_add: false,
     fields: &[

@@ -64,7 +64,8 @@ pub trait Expressions: Sync {
     /// Gives the name of the period that a date is in, such as 2024-Q1.
     fn period(&self, date: &Typed, unit: Unit) -> String;
 
-    /// Gives a moment as `INSTANT_CHARS` characters that sort in the order of time, if it does not sort so as it is stored.
+    /// Gives a moment as `INSTANT_CHARS` characters that sort in the order of time, if it does not sort so as it is
+    /// stored.
     fn instant(&self, _date: &Typed) -> Option<String> {
         None
     }
@@ -81,7 +82,8 @@ pub trait Expressions: Sync {
         format!("{value}{direction}{}", if nullable { " NULLS LAST" } else { "" })
     }
 
-    /// Returns the two sides of a join between a key and a column of another type, so that the column fits one key at most.
+    /// Returns the two sides of a join between a key and a column of another type, so that the column fits one key at
+    /// most.
     fn beside_key(&self, key: &Typed, column: &Typed) -> (String, String);
 }
 
@@ -95,7 +97,8 @@ pub(super) fn period_of_text(date: &str, unit: Unit, join: fn(&[&str]) -> String
         Unit::Quarter => {
             let month = format!("substr({date}, 6, 2)");
             let quarter = format!(
-                "CASE WHEN {month} > '09' THEN '-Q4' WHEN {month} > '06' THEN '-Q3' WHEN {month} > '03' THEN '-Q2' ELSE '-Q1' END"
+                "CASE WHEN {month} > '09' THEN '-Q4' WHEN {month} > '06' THEN '-Q3' WHEN {month} > '03' THEN \
+                 '-Q2' ELSE '-Q1' END"
             );
             Some(join(&[&format!("nullif({}, '')", start(4)), &quarter]))
         }

@@ -72,7 +72,8 @@ impl Expressions for Postgres {
     fn contains(&self, text: &str, folded: &str, at_start: bool, bind: Bind<'_>) -> String {
         let letters = String::from_iter(folded.chars().map(pattern_of));
         let pattern = format!("{}{letters}", if at_start { "^" } else { "" });
-        // Both tests take the same expression, because Postgres runs tests in their written order only if they cost the same.
+        // Both tests take the same expression, because Postgres runs tests in their written order only if they cost the
+        // same.
         let lowered = format!("lower({})", self.exact(text));
         like_first(&lowered, folded, at_start, bind, |bind| {
             format!("{lowered} ~ {}", bind(pattern.into()))

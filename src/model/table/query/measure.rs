@@ -62,8 +62,8 @@ struct Parser<'a, 'w> {
 impl<'a> Parser<'a, '_> {
     fn malformed(&self) -> Mistake {
         Mistake(format!(
-            "{} cannot be read. Write a path, or paths and numbers with + - * / and brackets, as in Price * (1 - Discount). \
-             There are no functions. Put a name that holds a sign in double quotes.",
+            "{} cannot be read. Write a path, or paths and numbers with + - * / and brackets, as in Price * (1 \
+             - Discount). There are no functions. Put a name that holds a sign in double quotes.",
             quote(self.written)
         ))
     }
@@ -175,7 +175,8 @@ pub(super) fn formula<'a>(outputs: &[Output<'a>], written: &str) -> Result<Selec
     let mut resolve = |name: &str| match lookup::by_name(name, measures(), |(name, _)| name) {
         Some((_, measure)) => Ok(Arithmetic::Measure(measure.clone().into())),
         None => Err(Mistake(format!(
-            "Arithmetic without a fn takes earlier measures that have a fn and give numbers, and {} is none. There are: {}.",
+            "Arithmetic without a fn takes earlier measures that have a fn and give numbers, and {} is none. \
+             There are: {}.",
             quote(name),
             lookup::listed(measures().map(|(name, _)| name))
         ))),

@@ -195,9 +195,9 @@ impl<'a> Names<'a> {
 fn leads_to_many(table: &ExposedTable, link: &Link) -> Mistake {
     let (name, other, reverse) = (&link.name, link.to.name(), &link.reverse);
     Mistake(format!(
-        "{name} leads to many rows for each of {}, so no path goes through it. To show or measure those rows, query the table \
-         {other} and reach this one as {reverse}.column. To filter by them, use {{\"column\": \"{name}\", \"op\": \"some\", \
-         \"where\": [...]}} or the op none.",
+        "{name} leads to many rows for each of {}, so no path goes through it. To show or measure those rows, \
+         query the table {other} and reach this one as {reverse}.column. To filter by them, use {{\"column\": \
+         \"{name}\", \"op\": \"some\", \"where\": [...]}} or the op none.",
         table.name()
     ))
 }

@@ -197,8 +197,8 @@ impl<'a> Parser<'a> {
         }
         self.names.path_with_unit(self.table, written)?;
         Err(Mistake(format!(
-            "With measures or group_by, a row holds only the groups and the measures. Move {} from columns to group_by. To find \
-             the row with the highest value, use order_by and limit in place of a measure.",
+            "With measures or group_by, a row holds only the groups and the measures. Move {} from columns to \
+             group_by. To find the row with the highest value, use order_by and limit in place of a measure.",
             quote(written)
         )))
     }

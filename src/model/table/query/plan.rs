@@ -221,7 +221,10 @@ impl<'a> Arithmetic<'a> {
     }
 
     fn adds(&self) -> bool {
-        matches!(self, Self::Operation(left, operator, right) if matches!(operator, Operator::Add | Operator::Subtract) || left.adds() || right.adds())
+        let Self::Operation(left, operator, right) = self else {
+            return false;
+        };
+        matches!(operator, Operator::Add | Operator::Subtract) || left.adds() || right.adds()
     }
 
     fn divides(&self) -> bool {

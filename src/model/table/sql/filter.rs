@@ -81,7 +81,8 @@ impl Writer<'_> {
             let test = self.filter_from(further, &inner, index, filter);
             let from = format!("{} AS {inner}", hop.table.quoted(self.engine));
             let passes = self.has_related(hop, (alias, &inner), &from, vec![test.clone()]);
-            // If two rows get the same key, what hangs on it could be either's. It is then shown only to a caller who has both.
+            // If two rows get the same key, what hangs on it could be either's. It is then shown only to a caller who
+            // has both.
             let fails = self.has_related(hop, (alias, &inner), &from, vec![format!("({test}) IS NOT TRUE")]);
             return if hop.is_unique {
                 passes
@@ -122,7 +123,8 @@ impl Writer<'_> {
                 self.sides(&own, &other)
             }
         });
-        // SQLite compares in the collation of the left side, which must be the key's. The other side's index may then not fit.
+        // SQLite compares in the collation of the left side, which must be the key's. The other side's index may then
+        // not fit.
         let (keys, columns): (Vec<_>, Vec<_>) = sides.unzip();
         let has_text =
             !self.engine.dialect().enforces_types && hop.pairs.iter().any(|(own, _)| own.data_type.holds_text());

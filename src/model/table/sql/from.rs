@@ -84,7 +84,8 @@ impl Writer<'_> {
             .map(|(own, key)| self.sides(&self.column(start, own), &self.column(&alias, key)));
         let mut sides = Vec::from_iter(sides);
         if !link.hop.is_unique {
-            // Nothing stops two rows from getting the same key later. The link then leads nowhere, and no sum is inflated.
+            // Nothing stops two rows from getting the same key later. The link then leads nowhere, and no sum is
+            // inflated.
             let (keys, single) = (Vec::from_iter(sides.iter().map(|(key, _)| key.as_str())), self.alias());
             let named = Vec::from_iter(keys.iter().enumerate().map(|(index, key)| format!("{key} AS k{index}")));
             let once = format!(
@@ -118,7 +119,8 @@ impl Writer<'_> {
                 self.test(&value, test)
             }
             Condition::Computed(arithmetic, test) => {
-                // A database may test a row before the row filter does, and an overflow there would tell what the row holds.
+                // A database may test a row before the row filter does, and an overflow there would tell what the row
+                // holds.
                 let mut guards = from.filter.clone();
                 for path in arithmetic.paths() {
                     for (index, link) in path.links.iter().enumerate() {

@@ -38,8 +38,9 @@ fn ending(order: &[String], rows: usize, offset: usize) -> String {
 impl TableQuery<'_> {
     /// Returns the statements for up to `rows` rows from a position. They are run in turn until the page is full.
     ///
-    /// After the outputs, a row has the columns that break ties, then the key as a URI has it, and then the label. A group
-    /// has the number of its rows, then how many of them lack each of the `nullable_terms`, and then the number of groups.
+    /// After the outputs, a row has the columns that break ties, then the key as a URI has it, and then the label. A
+    /// group has the number of its rows, then how many of them lack each of the `nullable_terms`, and then the number
+    /// of groups.
     pub fn page(&self, caller: &Arguments, position: &Position, rows: usize) -> Vec<Sql> {
         let writer = || Writer::new(self.table.engine, Some(caller));
         if self.is_grouped {
