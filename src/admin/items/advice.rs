@@ -1,6 +1,7 @@
 //! The wording of advice about items and workspaces, and the button that fixes each piece of advice.
 
 use crate::{
+    admin::sources::checklist_path,
     model::workspace::settings::SettingsPatch,
     service::{Advice, Hint, UNUSED_DAYS, WorkspacePatch},
     web::{CurrentWorkspace, Flash, PageResult},
@@ -78,7 +79,7 @@ fn view(Advice { about, hint }: Advice) -> AdviceView {
             "As a table, its rows could be filtered, counted and summed by the model. Their addresses would stay."
                 .to_owned(),
             "Make it a table",
-            format!("/data/expose?source={source}"),
+            checklist_path(&source),
         ),
         Hint::NoLibraryTools => (
             "Many apps never read a document unless a person attaches it. The model could find documents by itself."

@@ -130,6 +130,19 @@ impl ContentView {
     }
 }
 
+pub fn text_of(block: &Block) -> &str {
+    match block {
+        Block::Text { text }
+        | Block::Resource {
+            resource: Contents {
+                payload: Payload::Text(text),
+                ..
+            },
+        } => text,
+        _ => "",
+    }
+}
+
 /// Returns the JSON-RPC result that a client would receive, pretty-printed and shortened.
 pub fn on_the_wire(outcome: Outcome) -> String {
     let response = outcome.response(&RequestId::default(), Revision::LATEST);

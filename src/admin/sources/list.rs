@@ -50,7 +50,7 @@ pub(super) fn table_path(source: &str, table: &str) -> String {
     format!("/tables/new?source={source}&table={}", uri::encode_component(table))
 }
 
-pub(super) fn checklist_path(source: &str) -> String {
+pub fn checklist_path(source: &str) -> String {
     format!("/data/expose?source={source}")
 }
 

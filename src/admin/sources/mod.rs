@@ -7,4 +7,4 @@ mod list;
 
 pub mod upload;
 
-pub use self::list::{delete, set_writable, show, withdraw};
+pub use self::list::{checklist_path, delete, set_writable, show, withdraw};

@@ -12,7 +12,7 @@ use super::content::{self, ContentView};
 use crate::{
     admin::{identity::view_as, item_path::ItemPath},
     model::{auth::rights::Role, text::tokens},
-    protocol::{Block, Outcome, ToolResult},
+    protocol::{Outcome, ToolResult},
     web::{CurrentWorkspace, FieldView, FormData, Layout, PageError, PageResult, Section, page},
 };
 
@@ -41,14 +41,7 @@ struct Answer {
 impl Answer {
     fn of(query: &Value, result: ToolResult) -> Result<Self, String> {
         let Some(structured) = &result.structured else {
-            let text = |block: &Block| {
-                if let Block::Text { text } = block {
-                    text.clone()
-                } else {
-                    String::new()
-                }
-            };
-            return Err(result.content.iter().map(text).collect());
+            return Err(result.content.iter().map(content::text_of).collect());
         };
         let json: Value = serde_json::from_str(&structured.json).unwrap_or_default();
         let notes = json["notes"].as_array().into_iter().flatten().filter_map(Value::as_str);

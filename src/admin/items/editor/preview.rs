@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{form_json::Editor, state::EditorState};
 use crate::{
     admin::{
-        items::content::{ContentView, on_the_wire},
+        items::content::{ContentView, on_the_wire, text_of},
         words::counted,
     },
     model::{
@@ -16,7 +16,7 @@ use crate::{
         json::{coerce, parameters::Parameters},
         text::tokens,
     },
-    protocol::{Block, Contents, Link, Outcome, Payload, Revision, RpcError, ToolResult},
+    protocol::{Block, Link, Outcome, Payload, Revision, RpcError, ToolResult},
     service::DraftPreview,
     web::{CurrentWorkspace, FieldView, PageError, sentence},
 };
@@ -162,19 +162,6 @@ fn sample_fields<'a>(plan: &Plan, typed: impl Fn(&str) -> &'a str) -> Vec<FieldV
         }
     }
     fields
-}
-
-fn text_of(block: &Block) -> &str {
-    match block {
-        Block::Text { text }
-        | Block::Resource {
-            resource: Contents {
-                payload: Payload::Text(text),
-                ..
-            },
-        } => text,
-        _ => "",
-    }
 }
 
 impl PreviewContent {

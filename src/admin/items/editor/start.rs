@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::{form_json::Editor, json::remove};
 use crate::{
+    admin::sources::checklist_path,
     model::{
         item::{
             definition::{Body, Definition},
@@ -93,7 +94,7 @@ impl NewItemQuery {
         };
         match self.exposure(ctx).await.ok()? {
             Exposure::Exposed { id: Some(id), .. } => Some(format!("/tables/{id}")),
-            _ => Some(format!("/data/expose?source={}", uri::encode_component(source))),
+            _ => Some(checklist_path(source)),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use super::{
     from::Joined,
-    writer::{Sql, Writer, all_of},
+    writer::{Sql, Writer, all_of, numbered},
 };
 use crate::model::{
     json::parameters::Arguments,
@@ -41,14 +41,11 @@ impl<'a> TableSql<'a> {
     }
 
     fn finish(self, selected: &[String], ending: &str) -> Sql {
-        let named = Vec::from_iter(
-            selected
-                .iter()
-                .enumerate()
-                .map(|(index, sql)| format!("{sql} AS c{index}")),
-        );
-        self.writer
-            .finish(&format!("SELECT {} {}{ending}", named.join(", "), self.from.clauses()))
+        self.writer.finish(&format!(
+            "SELECT {} {}{ending}",
+            numbered(selected),
+            self.from.clauses()
+        ))
     }
 
     fn stored(&self, column: &TypedColumn) -> String {

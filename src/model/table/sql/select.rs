@@ -3,7 +3,7 @@
 use super::{
     from::Joined,
     paging::{Position, Range},
-    writer::{Sql, Writer, all_of},
+    writer::{Sql, Writer, all_of, numbered},
 };
 use crate::model::{
     json::parameters::Arguments,
@@ -15,16 +15,6 @@ use crate::model::{
     },
     table::query::{Arithmetic, Function, Measure, Selected, Sort, TableQuery},
 };
-
-fn numbered(selected: &[String]) -> String {
-    Vec::from_iter(
-        selected
-            .iter()
-            .enumerate()
-            .map(|(index, sql)| format!("{sql} AS c{index}")),
-    )
-    .join(", ")
-}
 
 fn ending(order: &[String], rows: usize, offset: usize) -> String {
     let order = if order.is_empty() {

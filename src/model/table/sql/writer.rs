@@ -41,6 +41,17 @@ pub(super) fn list_parameter(name: &str) -> String {
     format!("{MARK}{LIST_MARK}{name}{MARK}")
 }
 
+/// Writes a select list whose columns are named `c0`, `c1` and so on.
+pub(super) fn numbered(selected: &[String]) -> String {
+    Vec::from_iter(
+        selected
+            .iter()
+            .enumerate()
+            .map(|(index, sql)| format!("{sql} AS c{index}")),
+    )
+    .join(", ")
+}
+
 pub(super) fn all_of(tests: impl IntoIterator<Item = String>) -> String {
     joined(tests, " AND ", "1 = 1")
 }
