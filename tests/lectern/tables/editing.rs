@@ -6,7 +6,7 @@ use super::{
     questions::{SHOP, TABLES},
     source::{Source, all_rows},
 };
-use crate::support::{Api, Page};
+use crate::support::{Api, Page, eventually};
 
 fn is_published(page: &Page) -> bool {
     page.text("#flash").starts_with("Published.")
@@ -261,4 +261,42 @@ async fn an_editors_bundle_learns_no_names_from_a_database() {
         "{}",
         refused.text
     );
+}
+
+#[tokio::test]
+async fn a_table_is_reviewed_ordered_restored_and_counted() {
+    let source = Source::new(None).await;
+    let items = "
+        workspace: {review: true}
+        tables: [{name: staff, source: db, table: staff, columns: [id, name]}, {name: teas, source: db, table: teas}]";
+    let (node, client) = source.start(SHOP, items).await;
+    let (developer, owner) = (
+        source.app.member(&node, "developer", &[]).await,
+        source.app.member(&node, "owner", &[]).await,
+    );
+    let columns = async || all_rows(&client, &json!({"table": "staff"})).await[0].len();
+    let page = developer.open_item("tables", "staff").await;
+    developer
+        .press(&page, "Submit for review", &[("columns[3].shown", "on")])
+        .await;
+    assert_eq!(columns().await, 2);
+    let review = owner.open(&format!("{}/review", page.path)).await;
+    assert!(
+        review.text(".difference ins").contains("salary"),
+        "{}",
+        review.text("main")
+    );
+    owner.press(&review, "Approve", &[]).await;
+    assert_eq!(columns().await, 3);
+
+    owner.fill("/w/demo/tables", "Move down", &[]).await;
+    assert_eq!(client.all("resources/templates", "name").await, ["teas", "staff"]);
+    let deleted = owner.fill(&page.path, "Delete", &[]).await;
+    assert_eq!(client.all("resources/templates", "name").await, ["teas"]);
+    owner.press(&deleted, "Undo", &[]).await;
+    assert_eq!(columns().await, 3);
+    eventually("the use is shown", async || {
+        owner.open("/w/demo/tables").await.text(".item-times").contains("Used")
+    })
+    .await;
 }
