@@ -68,6 +68,8 @@ pub fn private_pages() -> Router {
         .route("/w/{workspace}", get(workspaces::overview::show))
         .route("/w/{workspace}/", get(workspaces::overview::show))
         .route("/w/{workspace}/add", get(workspaces::overview::add))
+        .route("/w/{workspace}/search", get(items::search::show))
+        .route("/w/{workspace}/read", get(items::read::show))
         .route("/w/{workspace}/data", get(sources::show))
         .route(
             "/w/{workspace}/data/database",

@@ -83,24 +83,24 @@ impl WorkspaceActor {
         if self.role < Role::Owner {
             return Ok(Vec::new());
         }
-        let (workspace, mut tenant) = (&self.workspace, store.tenant(self.workspace.id));
-        let mut callers = Vec::from_iter(
-            tenant
-                .tokens()
-                .await?
-                .into_iter()
-                .map(|token| Caller::of_token(workspace, token)),
-        );
-        callers.extend(
-            tenant
-                .memberships()
-                .await?
-                .into_iter()
-                .map(|member| Caller::of_member(workspace, member)),
-        );
+        let (workspace, tokens) = (&self.workspace, store.tenant(self.workspace.id).tokens().await?);
+        let mut callers = Vec::from_iter(tokens.into_iter().map(|token| Caller::of_token(workspace, token)));
+        callers.extend(self.members_within_reach(store).await?);
         callers.extend(Caller::anonymous(workspace));
         callers.retain(|caller| self.grant.covers(&caller.grant));
         Ok(callers)
+    }
+
+    /// Returns the members who reach no collection that this actor does not. Only editors and above are told of them.
+    pub async fn members_within_reach(&self, store: &Store) -> store::Result<Vec<Caller>> {
+        if self.role < Role::Editor {
+            return Ok(Vec::new());
+        }
+        let members = store.tenant(self.workspace.id).memberships().await?;
+        let callers = members
+            .into_iter()
+            .map(|member| Caller::of_member(&self.workspace, member));
+        Ok(callers.filter(|caller| self.grant.covers(&caller.grant)).collect())
     }
 }
 

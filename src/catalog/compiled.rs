@@ -158,6 +158,14 @@ impl Catalog {
             .filter(|(_, item)| item.is_visible_to(grant))
     }
 
+    /// Returns the items of a kind whoever may see them, for an index that serves all callers.
+    pub(super) fn every_item(&self, kind: Kind) -> impl Iterator<Item = (ListPosition, &Arc<Item>)> {
+        self.kind_index(kind)
+            .ordered
+            .into_iter()
+            .map(|(place, item)| (*place, item))
+    }
+
     /// Returns what `items` does, except that the list of templates goes on with the tables.
     pub fn listed<'a>(
         &'a self,

@@ -29,6 +29,7 @@ pub struct Item {
     pub(super) body: Option<StoredContent>,
     pub published_at: Timestamp,
     pub(super) size: usize,
+    pub(super) outline_size: usize,
     entries: [OnceLock<Arc<str>>; Revision::ALL.len()],
 }
 
@@ -55,7 +56,8 @@ impl Item {
         // The size is an estimate: the definition, its plan, its list entries and the joined list each hold the text
         // once more.
         let shape_size = metadata.table.as_ref().map_or(0, |shape| 400 * shape.columns.len());
-        let size = 2048 + 5 * row.outline_size() + shape_size + row.inline_body.as_ref().map_or(0, Vec::len);
+        let outline_size = row.outline_size();
+        let size = 2048 + 5 * outline_size + shape_size + row.inline_body.as_ref().map_or(0, Vec::len);
         let body = row.body_hash.map(|hash| StoredContent {
             hash,
             size: row.body_size.and_then(|size| size.try_into().ok()).unwrap_or(0),
@@ -70,6 +72,7 @@ impl Item {
             body,
             published_at: Timestamp(row.published_at.unwrap_or(0)),
             size,
+            outline_size,
             entries: Default::default(),
         })
     }
@@ -93,6 +96,7 @@ impl Item {
             body,
             published_at: Timestamp::now(),
             size: 0,
+            outline_size: 0,
             entries: Default::default(),
         }
     }

@@ -15,7 +15,7 @@ use crate::{
             definition::Definition,
             reference::{Handles, Reference},
         },
-        json::coerce,
+        text::folding,
         timestamp::Timestamp,
     },
     store::{ItemRecord, Version},
@@ -94,7 +94,7 @@ pub struct VersionSummary {
 /// holds no space.
 pub(super) fn distinct_words<'a>(texts: impl IntoIterator<Item = &'a str>) -> String {
     let words: BTreeSet<&str> = texts.into_iter().flat_map(str::split_whitespace).collect();
-    coerce::searchable(&Vec::from_iter(words).join(" "))
+    folding::searchable(&Vec::from_iter(words).join(" "))
 }
 
 fn collect_texts<'a>(key: &str, value: &'a Value, plain: &mut Vec<&'a str>, sql: &mut Vec<&'a str>) {

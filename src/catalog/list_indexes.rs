@@ -24,8 +24,9 @@ impl ListIndexes {
         let loaded = Cache::builder()
             .max_capacity(capacity as u64)
             .eviction_policy(EvictionPolicy::lru());
-        let loaded =
-            loaded.weigher(move |_, index: &Stamped<Arc<ListIndex>>| super::weight(1024 + index.value.size, capacity));
+        let loaded = loaded.weigher(move |_, index: &Stamped<Arc<ListIndex>>| {
+            super::catalogs::weight(1024 + index.value.size, capacity)
+        });
         Self {
             store,
             feed,

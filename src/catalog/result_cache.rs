@@ -7,7 +7,7 @@ use std::{
 
 use moka::{Expiry, future, policy::EvictionPolicy, sync};
 
-use super::{item::Item, weight};
+use super::{catalogs::weight, item::Item};
 use crate::{
     feed::{CacheSubject, Feed},
     model::{WorkspaceId, limits::Limits, sql::cell::Cell},

@@ -158,6 +158,7 @@ impl Serve {
         let hosts = Hosts::new(&public_url, address, &self.allowed_host, &self.allowed_origin);
         let site = Arc::new(Site::new(public_url, self.trusted_proxy));
 
+        context.node.endpoint.handler.public_url.get_or_init(|| site.url(""));
         let demo = if self.demo {
             Some(demo::install(context, &site).await?)
         } else {
@@ -218,6 +219,9 @@ pub struct Stdio {
     /// The workspace to serve
     #[arg(long, value_name = "W")]
     workspace: String,
+    /// Where people reach a server on the same store, so that search results can link to its pages
+    #[arg(long, env = "LECTERN_PUBLIC_URL", value_name = "URL", value_parser = public_url)]
+    public_url: Option<Url>,
     #[command(flatten)]
     grant: GrantArgs,
 }
@@ -228,6 +232,12 @@ impl Stdio {
         let workspace = context.enter(&self.workspace).await?.workspace;
         attributes::check_values(&grant.attributes, &workspace.settings.attributes)
             .map_err(|problem| problem.to_string())?;
+        if let Some(url) = self.public_url {
+            node.endpoint
+                .handler
+                .public_url
+                .get_or_init(|| Site::new(url, Vec::new()).url(""));
+        }
         jobs::start_serving(node);
         Ok(mcp::serve_stdio(
             node.endpoint.clone(),

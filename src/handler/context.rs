@@ -3,7 +3,7 @@
 use std::{
     path::Path,
     sync::{
-        Arc,
+        Arc, OnceLock,
         atomic::{AtomicU64, Ordering},
     },
 };
@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     auth::{Admission, Caller},
-    catalog::{Catalog, Catalogs, Item, ResultCache},
+    catalog::{Catalog, Catalogs, Item, ResultCache, SearchIndexes},
     feed::Feed,
     model::{
         auth::rights::Identity,
@@ -35,6 +35,9 @@ pub struct McpHandler {
     pub catalogs: Arc<Catalogs>,
     pub runner: Arc<QueryRunner>,
     pub results: ResultCache,
+    pub search_indexes: Arc<SearchIndexes>,
+    /// Where people reach Lectern, without a final slash. Citations lead there.
+    pub public_url: OnceLock<String>,
     pub limits: Arc<Limits>,
     pub uses: UsageRecorder,
     pub suspects: SuspectSources,
@@ -75,8 +78,11 @@ impl McpHandler {
             limits.clone(),
             UploadCache::new(data_dir, store.clone()),
         ));
+        let catalogs = Arc::new(Catalogs::new(store.clone(), feed.clone(), &limits));
         Self {
-            catalogs: Arc::new(Catalogs::new(store.clone(), feed.clone(), &limits)),
+            search_indexes: Arc::new(SearchIndexes::new(catalogs.clone(), runner.clone(), limits.clone())),
+            public_url: OnceLock::new(),
+            catalogs,
             results: ResultCache::new(feed, runner.clone(), &limits),
             uses: UsageRecorder::default(),
             suspects: SuspectSources::default(),

@@ -21,6 +21,7 @@ mod usage;
 
 pub use self::{
     context::{McpHandler, RequestContext},
+    library::{Extent, Page, ResultKind, SearchReply, SearchRequest, reading_path},
     preview::{PreviewResult, Samples},
     probe::Probe,
 };

@@ -7,6 +7,7 @@ pub mod item;
 pub mod json;
 pub mod limits;
 pub mod reason;
+pub mod search;
 pub mod sql;
 pub mod table;
 pub mod text;

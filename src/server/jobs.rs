@@ -74,6 +74,7 @@ async fn keep_sweeping(node: Arc<Node>) {
     loop {
         tokio::time::sleep(SWEEP_INTERVAL).await;
         handler.results.sweep().await;
+        handler.search_indexes.sweep();
         if let Err(error) = handler.runner.upload_cache.sweep().await {
             tracing::warn!(%error, "cannot remove the copies of replaced uploads");
         }

@@ -50,7 +50,7 @@ impl Store {
         let permit = self.permit_for_long_edit(actor.workspace.id).await;
         let mut edit = self.edit_as(actor, Role::Editor).await?;
         if let Some(permit) = permit {
-            edit.make_long(permit).await?;
+            edit.make_long(permit);
         }
         Ok(edit)
     }

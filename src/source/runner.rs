@@ -60,7 +60,7 @@ impl QueryRunner {
         self.limiter.set_share(workspace, quota);
     }
 
-    /// Waits up to `time` for one of the workspace's query permits, for a query that goes to the store.
+    /// Waits up to `time` for one of the workspace's query permits, for a search.
     pub async fn permit(&self, workspace: WorkspaceId, time: Duration) -> std::result::Result<Permit, Busy> {
         tokio::time::timeout(time, self.limiter.wait(workspace))
             .await

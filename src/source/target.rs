@@ -45,6 +45,10 @@ impl SourceTarget {
         }
     }
 
+    pub fn is_upload(&self) -> bool {
+        matches!(self.place, Location::Upload { .. })
+    }
+
     /// Returns an empty SQLite database, for items that name no source.
     pub fn empty(workspace: WorkspaceId) -> Self {
         Self {

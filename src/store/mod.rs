@@ -127,7 +127,7 @@ impl Store {
         for (statement, before) in sweeps {
             sql::sql(statement).bind(before).execute(&mut self.db()).await?;
         }
-        self.finish_interrupted_indexing().await
+        Ok(())
     }
 
     /// Removes the audit rows and the counts of use that are past their retention.

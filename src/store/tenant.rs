@@ -38,8 +38,7 @@ pub struct WorkspaceTx {
     /// A resource or a template that apps get has been replaced or removed, or will be on approval.
     pub displaces: bool,
     pub(super) growth: Growth,
-    /// The search index is brought up to date after the commit, a little at a time.
-    pub(super) indexes_later: bool,
+
     _lock: Option<OwnedMutexGuard<()>>,
     _long_permit: Option<Permit>,
 }
@@ -91,7 +90,7 @@ impl Store {
             change: Change::default(),
             displaces: false,
             growth: Growth::default(),
-            indexes_later: false,
+
             _lock: None,
             _long_permit: None,
         })
@@ -141,35 +140,24 @@ impl WorkspaceTx {
             self.make_checks_due(false).await?;
         }
         let Self {
-            tenant: Tenant { id, db, store, permit },
+            tenant:
+                Tenant {
+                    id,
+                    db,
+                    store,
+                    permit: _permit,
+                },
             change,
-            indexes_later,
-            _lock: lock,
-            _long_permit: long_permit,
+            _lock,
+            _long_permit,
             ..
         } = self;
-        store.commit(db, [(id, change)]).await?;
-        drop((permit, lock, long_permit));
-        if indexes_later && let Err(error) = store.finish_indexing(id).await {
-            tracing::warn!(%error, "cannot index the documents of an import; the next sweep tries again");
-        }
-        Ok(())
+        store.commit(db, [(id, change)]).await
     }
 
-    /// Marks the edit as long. On SQLite every workspace waits for an edit, so a long one leaves its slowest part, the
-    /// search index, until after the commit.
-    pub async fn make_long(&mut self, permit: Permit) -> Result<()> {
+    /// Marks the edit as long, by keeping the permit for that until it ends.
+    pub fn make_long(&mut self, permit: Permit) {
         self._long_permit = Some(permit);
-        self.indexes_later = !self.db.is_postgres();
-        if self.indexes_later {
-            let mark = self.sql("UPDATE workspaces SET unindexed_since = COALESCE(unindexed_since, $2) WHERE id = $1");
-            mark.bind(self.revision).execute(&mut self.db).await?;
-        }
-        Ok(())
-    }
-
-    pub fn indexes_later(&self) -> bool {
-        self.indexes_later
     }
 
     /// Gives the transaction back, with what the nodes must be told when it commits.

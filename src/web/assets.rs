@@ -26,6 +26,7 @@ const FILES: [(&str, &str, &str); 10] = [
             include_str!("../../static/editor.css"),
             include_str!("../../static/data.css"),
             include_str!("../../static/tables.css"),
+            include_str!("../../static/search.css"),
             include_str!("../../static/activity.css"),
         ),
     ),

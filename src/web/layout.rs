@@ -20,6 +20,7 @@ use crate::{
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Section {
     Overview,
+    Search,
     Prompts,
     Resources,
     Tables,
@@ -32,8 +33,9 @@ pub enum Section {
 
 impl Section {
     /// Each row has a section, its label, its path below the workspace, its icon and the lowest role that sees it.
-    const TABLE: [(Self, &str, &str, &str, Role); 9] = [
+    const TABLE: [(Self, &str, &str, &str, Role); 10] = [
         (Self::Overview, "Overview", "", "home", Role::Member),
+        (Self::Search, "Search", "/search", "search", Role::Member),
         (Self::Prompts, "Prompts", "/prompts", "prompt", Role::Member),
         (Self::Resources, "Resources", "/resources", "resource", Role::Member),
         (Self::Tables, "Tables", "/tables", "table", Role::Member),

@@ -14,6 +14,7 @@ mod mcp;
 mod node;
 mod old_tabs;
 mod outside;
+mod search;
 mod sources;
 mod tables;
 mod workspaces;

@@ -192,4 +192,5 @@ in_a_browser!(
     typed_text: "habits/typed-text",
     dead_ends: "habits/dead-ends",
     tables: "habits/tables",
+    searching: "search",
 );

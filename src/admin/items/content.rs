@@ -1,5 +1,7 @@
 //! Turns the content that an MCP client receives into previews that a person can read.
 
+use std::ops::Range;
+
 use pulldown_cmark::{Event, HeadingLevel, Options, Parser, Tag, TagEnd};
 use serde_json::Value;
 
@@ -16,6 +18,8 @@ const SHOWN_CELL_BYTES: usize = 300;
 /// One block of previewed content, ready for a template to render.
 pub enum ContentView {
     Text(String),
+    /// The text before a cited passage, the passage, and the text after it.
+    Marked([String; 3]),
     /// Sanitised HTML. This is the only text that a page does not escape.
     Html(String),
     /// An image as a `data:` URL. Even SVG runs no script when it is shown as an image.
@@ -39,32 +43,65 @@ fn cell(value: &Value) -> String {
     shortened(&coerce::display(value), SHOWN_CELL_BYTES)
 }
 
-/// Renders Markdown as sanitised HTML. Raw HTML in it is shown as text, and no image is fetched.
-fn markdown(text: &str) -> String {
+/// Renders Markdown as sanitised HTML. Raw HTML in it is shown as text, and no image is fetched. The words
+/// within the bytes `cited` are marked.
+pub fn markdown(text: &str, cited: Range<usize>) -> String {
     // Demote headings by two levels, so that they rank below the page's own.
     let demoted = |level: HeadingLevel| HeadingLevel::try_from(level as usize + 2).unwrap_or(HeadingLevel::H6);
-    let events =
-        Parser::new_ext(text, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH).map(|event| match event {
-            Event::Html(markup) | Event::InlineHtml(markup) => Event::Text(markup),
-            Event::Start(Tag::HtmlBlock) => Event::Start(Tag::Paragraph),
-            Event::End(TagEnd::HtmlBlock) => Event::End(TagEnd::Paragraph),
-            Event::Start(Tag::Image { .. }) => Event::Text("[Image: ".into()),
-            Event::End(TagEnd::Image) => Event::Text("]".into()),
-            Event::Start(Tag::Heading { level, .. }) => Event::Start(Tag::Heading {
-                level: demoted(level),
-                id: None,
-                classes: Vec::new(),
-                attrs: Vec::new(),
-            }),
-            Event::End(TagEnd::Heading(level)) => Event::End(TagEnd::Heading(demoted(level))),
-            other => other,
-        });
+    let inert = |event| match event {
+        Event::Html(markup) | Event::InlineHtml(markup) => Event::Text(markup),
+        Event::Start(Tag::HtmlBlock) => Event::Start(Tag::Paragraph),
+        Event::End(TagEnd::HtmlBlock) => Event::End(TagEnd::Paragraph),
+        Event::Start(Tag::Image { .. }) => Event::Text("[Image: ".into()),
+        Event::End(TagEnd::Image) => Event::Text("]".into()),
+        Event::Start(Tag::Heading { level, .. }) => Event::Start(Tag::Heading {
+            level: demoted(level),
+            id: None,
+            classes: Vec::new(),
+            attrs: Vec::new(),
+        }),
+        Event::End(TagEnd::Heading(level)) => Event::End(TagEnd::Heading(demoted(level))),
+        other => other,
+    };
+    let parser = Parser::new_ext(text, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH);
+    let events = parser
+        .into_offset_iter()
+        .flat_map(|(event, range)| marked(inert(event), range, &cited));
     let mut html = String::new();
     pulldown_cmark::html::push_html(&mut html, events);
-    ammonia::Builder::default()
+    let clean = ammonia::Builder::default()
         .url_relative(ammonia::UrlRelative::Deny)
         .clean(&html)
-        .to_string()
+        .to_string();
+    // The browser scrolls to what has the focus, which needs no script and survives a sign-in on the way.
+    clean.replacen("<mark>", r#"<mark tabindex="-1" autofocus>"#, 1)
+}
+
+/// Puts the part of an event's words that is within `cited` in a `mark` element.
+fn marked<'a>(event: Event<'a>, range: Range<usize>, cited: &Range<usize>) -> Vec<Event<'a>> {
+    let (start, end) = (cited.start.max(range.start), cited.end.min(range.end));
+    let around = |event| {
+        [
+            Event::InlineHtml("<mark>".into()),
+            event,
+            Event::InlineHtml("</mark>".into()),
+        ]
+    };
+    match &event {
+        // A long paragraph has several passages. Its words have the same offsets as their source unless they had escapes.
+        Event::Text(words) if start < end && words.len() == range.len() => {
+            let parts = [
+                0..start - range.start,
+                start - range.start..end - range.start,
+                end - range.start..words.len(),
+            ];
+            let [before, within, after] =
+                parts.map(|part| Event::Text(words.get(part).unwrap_or_default().to_owned().into()));
+            [before].into_iter().chain(around(within)).chain([after]).collect()
+        }
+        Event::Text(_) | Event::Code(_) if start < end => around(event).into(),
+        _ => vec![event],
+    }
 }
 
 impl ContentView {
@@ -96,6 +133,19 @@ impl ContentView {
         })
     }
 
+    /// Shows a row with each of its values in full, and anything else as text.
+    pub fn of_row(json: &str) -> Self {
+        match serde_json::from_str(json) {
+            Ok(Value::Object(fields)) if !fields.contains_key("truncated") => Self::Fields(
+                fields
+                    .iter()
+                    .map(|(name, value)| (name.clone(), coerce::display(value)))
+                    .collect(),
+            ),
+            _ => Self::of_json(json),
+        }
+    }
+
     fn of_bytes(base64: &str, media_type: &str) -> Self {
         let address = || format!("data:{media_type};base64,{base64}");
         let is_small = base64.len() <= SHOWN_MEDIA_BYTES;
@@ -112,7 +162,7 @@ impl ContentView {
     pub fn of_contents(contents: &Contents) -> Self {
         match (&contents.payload, contents.mime_type.as_str()) {
             (Payload::Blob(data), media_type) => Self::of_bytes(data, media_type),
-            (Payload::Text(text), "text/markdown") => Self::Html(markdown(&shortened(text, SHOWN_BYTES))),
+            (Payload::Text(text), "text/markdown") => Self::Html(markdown(&shortened(text, SHOWN_BYTES), 0..0)),
             (Payload::Text(text), "application/json") => Self::of_json(text),
             (Payload::Text(text), _) => Self::text(text),
         }

@@ -9,4 +9,6 @@ pub mod editor;
 pub mod files;
 pub mod history;
 pub mod list;
+pub mod read;
 pub mod review;
+pub mod search;

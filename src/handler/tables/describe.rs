@@ -9,7 +9,7 @@ use crate::{
     handler::context::RequestContext,
     model::{
         item::definition::ShownColumn,
-        json::{coerce, parameters::Arguments},
+        json::parameters::Arguments,
         sql::{
             cell::Cell,
             data_type::{DataType, Family},
@@ -21,6 +21,7 @@ use crate::{
             shape::TypedColumn,
             sql::{SAMPLED_CHARS, TableSql},
         },
+        text::folding,
     },
     protocol::ToolResult,
 };
@@ -45,7 +46,7 @@ fn search<'a>(tables: impl Iterator<Item = &'a ExposedTable>, words: &str) -> Ve
         proposal::words(words)
             .into_iter()
             .take(10)
-            .map(|word| coerce::searchable(&word)),
+            .map(|word| folding::searchable(&word)),
     );
     // A plural should find its singular.
     let stems = Vec::from_iter(
@@ -62,7 +63,7 @@ fn search<'a>(tables: impl Iterator<Item = &'a ExposedTable>, words: &str) -> Ve
         let texts = columns
             .chain([table.about.title.as_ref(), table.about.description.as_ref()])
             .flatten();
-        let rest = coerce::searchable(&Vec::from_iter(texts.map(String::as_str)).join(" "));
+        let rest = folding::searchable(&Vec::from_iter(texts.map(String::as_str)).join(" "));
         let name = table.name().to_lowercase();
         stems
             .iter()

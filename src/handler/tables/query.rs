@@ -54,7 +54,7 @@ impl RequestContext<'_> {
         self.catalog.relations().reach(&self.caller.grant)
     }
 
-    pub(super) fn caller_attributes(&self) -> Arguments {
+    pub(in crate::handler) fn caller_attributes(&self) -> Arguments {
         self.caller.values(&self.catalog.workspace.settings.attributes)
     }
 

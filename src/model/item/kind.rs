@@ -70,14 +70,6 @@ impl Kind {
         self.address_key().is_some()
     }
 
-    /// Returns whether published items of this kind are in the index that the `search` tool reads.
-    pub fn is_searched(self) -> bool {
-        match self {
-            Self::Resource => true,
-            Self::Prompt | Self::Template | Self::Tool | Self::Table => false,
-        }
-    }
-
     /// Returns whether MCP has a list of this kind. A table's rows are in the list of templates.
     pub fn has_own_list(self) -> bool {
         match self {

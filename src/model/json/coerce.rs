@@ -3,7 +3,6 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use unicode_normalization::UnicodeNormalization;
 
 use super::bounded;
 
@@ -104,24 +103,6 @@ pub fn folded(text: &str) -> String {
         .flat_map(char::to_uppercase)
         .flat_map(char::to_lowercase)
         .collect()
-}
-
-/// Normalises text for a search that ignores case and accents. Non-Latin letters are not transliterated.
-pub fn searchable(text: &str) -> String {
-    let mut plain = String::with_capacity(text.len());
-    for letter in folded(text)
-        .nfkd()
-        .filter(|letter| !('\u{300}'..='\u{36f}').contains(letter))
-        .nfc()
-    {
-        // Latin letters such as ø and ł have no separate accent to strip, so they are transliterated.
-        match deunicode::deunicode_char(letter) {
-            Some(ascii) if ('\u{df}'..='\u{24f}').contains(&letter) => plain.push_str(ascii),
-            _ => plain.push(letter),
-        }
-    }
-    plain.make_ascii_lowercase();
-    plain
 }
 
 #[cfg(test)]

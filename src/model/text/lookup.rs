@@ -1,6 +1,6 @@
 //! Finds a name in any letter case, and ranks texts by how near they are to one that was not found.
 
-use crate::model::json::coerce;
+use crate::model::{json::coerce, text::folding};
 
 /// Only this many characters of a text count towards its similarity, since comparing takes quadratic time.
 const COMPARED_CHARS: usize = 100;
@@ -18,7 +18,7 @@ pub fn by_name<T>(wanted: &str, candidates: impl Iterator<Item = T> + Clone, nam
 
 fn letters(text: &str) -> String {
     let start = String::from_iter(text.chars().take(COMPARED_CHARS));
-    coerce::searchable(&start).replace(|c: char| !c.is_alphanumeric(), "")
+    folding::searchable(&start).replace(|c: char| !c.is_alphanumeric(), "")
 }
 
 /// Returns the texts with their similarity to `wanted`, from 0 to 1, the nearest first. Equals keep their order.

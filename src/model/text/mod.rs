@@ -1,6 +1,7 @@
 //! Text: names, placeholders, URIs and URI templates.
 
 pub mod case;
+pub mod folding;
 pub mod lookup;
 pub mod names;
 pub mod near_miss;

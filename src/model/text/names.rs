@@ -3,7 +3,7 @@
 use indexmap::IndexSet;
 
 use crate::model::{
-    json::coerce,
+    text::folding,
     validation::{ValidationError, quote, require},
 };
 
@@ -104,10 +104,10 @@ pub fn from_title_or(title: &str, fallback: &str) -> String {
 
 /// Returns the known name of which `typed` is most likely a misspelling, if any is close enough.
 pub fn likely_meant<'a>(typed: &str, known: impl IntoIterator<Item = &'a String>) -> Option<&'a String> {
-    let typed = coerce::searchable(typed);
+    let typed = folding::searchable(typed);
     let letters = |text: &str| text.replace(|c: char| c.is_ascii_digit(), "");
     let distance = |name: &'a String| {
-        let plain = coerce::searchable(name);
+        let plain = folding::searchable(name);
         let distance = strsim::damerau_levenshtein(&typed, &plain);
         // Such names as team-1 and team-2, or eu and us, differ on purpose.
         let is_numbered = distance > 0 && letters(&typed) == letters(&plain);

@@ -6,7 +6,7 @@ use super::{ItemService, open::PAGE_SIZE};
 use crate::{
     auth::WorkspaceActor,
     catalog::{Facet, IndexEntry, ListIndex, VersionSummary},
-    model::{auth::rights::Role, item::kind::Kind, json::coerce, timestamp::Timestamp},
+    model::{auth::rights::Role, item::kind::Kind, text::folding, timestamp::Timestamp},
     service::{authorize::require_etag, error::Result, etag::fingerprint},
     store::{ItemRecord, Used},
 };
@@ -133,7 +133,7 @@ pub(super) fn matching<'a>(
         .words
         .split_whitespace()
         .take(MAX_TERMS)
-        .map(coerce::searchable)
+        .map(folding::searchable)
         .collect();
     let fits = |facet: &Facet| {
         let in_state = match filter.state {

@@ -16,6 +16,7 @@ pub mod resolve;
 pub mod review;
 pub mod review_rules;
 pub mod save;
+mod search;
 mod table_rights;
 mod table_warnings;
 pub mod tables;

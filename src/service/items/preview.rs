@@ -88,10 +88,20 @@ impl ItemService {
 
     /// Finds the caller whose id is `identity`, and writes to the audit log what the actor does as them.
     async fn stand_in_for(&self, actor: &WorkspaceActor, identity: &str, doing: &str) -> Result<Caller> {
-        let mut tenant = self.store.tenant_as(actor, Role::Owner)?;
-        let caller = self
-            .callers_to_view_as(actor)
-            .await?
+        actor.require(Role::Owner)?;
+        self.stand_in_among(actor, self.callers_to_view_as(actor).await?, identity, doing)
+            .await
+    }
+
+    pub(super) async fn stand_in_among(
+        &self,
+        actor: &WorkspaceActor,
+        callers: Vec<Caller>,
+        identity: &str,
+        doing: &str,
+    ) -> Result<Caller> {
+        let mut tenant = self.store.tenant_as(actor, Role::Editor)?;
+        let caller = callers
             .into_iter()
             .find(|caller| caller.identity.to_string() == identity);
         let caller = caller.ok_or_else(|| ServiceError::NotFound("such token or member".to_owned()))?;

@@ -144,7 +144,7 @@ impl ItemService {
         let existing = item_to_replace(&mut edit, actor, replaces, &version.outline, publish).await?;
         let stage_before = existing.as_ref().and_then(|item| item.state().stage());
 
-        // 5. Write the version, the item, the search index and the audit row.
+        // 5. Write the version, the item and the audit row.
         let write = VersionWrite::new(&version, intent, note.as_deref());
         let (item, effect) = write::put(&mut edit, actor, existing, write).await?;
         write::check_address_is_free(&mut edit, item.kind, Some(item.id), version.address.as_deref()).await?;

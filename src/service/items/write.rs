@@ -204,7 +204,7 @@ pub(super) async fn file(edit: &mut WorkspaceTx, item: &mut ItemRecord, folder: 
     Ok(Effect::Filed)
 }
 
-/// Notes for the feed, and in the search index, that the item's published version has replaced `before`.
+/// Notes for the feed that the item's published version has replaced `before`.
 pub(super) async fn note_replacement(
     edit: &mut WorkspaceTx,
     item: &ItemRecord,
@@ -217,7 +217,7 @@ pub(super) async fn note_replacement(
     note_published(edit, item).await
 }
 
-/// Notes for the feed, and in the search index, that clients gained or lost the item's published version.
+/// Notes for the feed that clients gained or lost the item's published version.
 pub(super) async fn note_published(edit: &mut WorkspaceTx, item: &ItemRecord) -> Result<()> {
     let Some(id) = item.published_id else { return Ok(()) };
     let Some(version) = edit.version(item.id, id).await? else {
@@ -228,14 +228,7 @@ pub(super) async fn note_published(edit: &mut WorkspaceTx, item: &ItemRecord) ->
         .outline()
         .iter()
         .for_each(|definition| edit.change.note_item(definition));
-    if item.kind.is_searched() && !edit.indexes_later() {
-        let live = if item.trashed_at.is_none() {
-            Some(edit.with_content(&version).await?)
-        } else {
-            None
-        };
-        edit.index_words(item.id, live.as_ref()).await?;
-    }
+
     Ok(())
 }
 

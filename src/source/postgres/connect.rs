@@ -40,7 +40,7 @@ const REACHES_A_STORE: &str = "
         'attempts', 'audit', 'bodies', 'change_counter', 'changes', 'client_documents', 'consent_secrets', 'consents',
         'daily_uses', 'domain_joins', 'files', 'form_receipts', 'installation',
         'invitations', 'items', 'known_browsers', 'last_uses',
-        'mcp_sessions', 'mcp_subscriptions', 'memberships', 'reset_links', 'search_index', 'setup_links', 'sources',
+        'mcp_sessions', 'mcp_subscriptions', 'memberships', 'reset_links', 'setup_links', 'sources',
         'spent_confirmations', 'tokens', 'users', 'versions', 'web_sessions', 'workspace_names', 'workspaces')
     JOIN pg_roles r ON pg_has_role(session_user, r.oid, 'MEMBER')
     WHERE a.relname = 'change_counter' AND (has_any_column_privilege(r.oid, t.oid, 'SELECT, INSERT, UPDATE')

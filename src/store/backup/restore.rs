@@ -10,7 +10,7 @@ use super::{
     file::{FORMAT, Header, Line, Reader},
 };
 use crate::{
-    model::{item::kind::Kind, timestamp::Timestamp},
+    model::timestamp::Timestamp,
     store::{
         self, Store,
         keys::{Keys, Secret, random_text},
@@ -151,7 +151,7 @@ impl Backup {
             let subject = "every token, app, session and link, in a restore";
             audit::record(&mut db, None, "command line", Action::Revoked, subject).await?;
         }
-        let mut db = store.index_all(db).await?;
+
         // A new epoch makes running nodes drop all their caches.
         sql("UPDATE change_counter SET epoch = $1")
             .bind(random_text())
@@ -182,22 +182,4 @@ async fn set_last_id(db: &mut Db, table: &str, id: i64) -> store::error::Result<
         .execute(db)
         .await
         .map(drop)
-}
-
-impl Store {
-    /// Rebuilds the search index, which differs by engine and so is not part of a backup.
-    async fn index_all(&self, mut db: Db) -> store::error::Result<Db> {
-        for (workspace,) in sql("SELECT id FROM workspaces").all::<(i64,)>(&mut db).await? {
-            let mut edit = self.edit_within(db, workspace.into(), "").await?;
-            for item in edit.items_between(Kind::Resource, i64::MIN, i64::MAX).await? {
-                let Some(version) = edit.version(item.id, item.published_id.unwrap_or(0)).await? else {
-                    continue;
-                };
-                let definition = edit.with_content(&version).await.ok();
-                edit.index_words(item.id, definition.as_ref()).await?;
-            }
-            (db, _) = edit.into_parts();
-        }
-        Ok(db)
-    }
 }

@@ -1,7 +1,7 @@
-//! The tables of items: their versions, search index and usage.
+//! The tables of items: their versions and usage.
 
 pub mod published;
 pub mod records;
-mod search;
+
 pub mod usage;
 pub mod versions;

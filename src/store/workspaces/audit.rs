@@ -3,7 +3,7 @@
 use sqlx::FromRow;
 
 use crate::{
-    model::{WorkspaceId, json::coerce, timestamp::Timestamp},
+    model::{WorkspaceId, text::folding, timestamp::Timestamp},
     store::{
         Store,
         error::Result,
@@ -127,9 +127,10 @@ const SELECT: &str = "SELECT id, actor, action, subject, created_at FROM audit W
 impl AuditFilter {
     /// Returns the matching rows, newest first. Texts are compared here, since neither engine's LIKE ignores accents.
     async fn rows<'a>(&self, db: &mut Db, start: impl Fn() -> Sql<'a>, limit: i64) -> Result<Vec<AuditRow>> {
-        let [actor, subject] = [&self.actor, &self.subject].map(|text| text.as_deref().map(coerce::searchable));
+        let [actor, subject] = [&self.actor, &self.subject].map(|text| text.as_deref().map(folding::searchable));
         let has = |text: &str, part: &Option<String>| {
-            part.as_ref().is_none_or(|part| coerce::searchable(text).contains(part))
+            part.as_ref()
+                .is_none_or(|part| folding::searchable(text).contains(part))
         };
         let batch = if actor.is_none() && subject.is_none() {
             limit

@@ -1,53 +1,10 @@
-//! Tests the built-in library tools, which search and fetch a workspace's documents and prompts.
+//! Tests the built-in library tools, apart from what `tests/lectern/search` covers.
 
 use serde_json::json;
 
-use crate::support::{App, Client};
+use crate::support::App;
 
-on_both_stores!(searching, fetching_and_prompts);
-
-async fn found(client: &Client, query: &str) -> Vec<String> {
-    let result = client.call("search", json!({"query": query})).await;
-    let results = result["structuredContent"]["results"]
-        .as_array()
-        .unwrap_or_else(|| panic!("{result}"));
-    results
-        .iter()
-        .map(|hit| hit["id"].as_str().unwrap().replace("docs://", ""))
-        .collect()
-}
-
-async fn searching(app: App) {
-    let long = format!(
-        "{} zeppelin",
-        (0..200_000).map(|n| format!("w{n} ")).collect::<String>()
-    );
-    let (node, client) = app.start(&format!(r#"
-        bundle: docs
-        workspace: {{libraryTools: true}}
-        resources:
-          - {{name: shipping, uri: "docs://shipping", text: "Parcels leave daily. A refund is rare. Write to <post/office>.", collections: [a]}}
-          - {{name: money, uri: "docs://money", title: Refunds, text: "We refund within a week."}}
-          - {{name: aside, uri: "docs://aside", text: refund, listed: false}}
-          - {{name: long, uri: "docs://long", text: "{long}"}}
-    "#)).await;
-    assert_eq!(found(&client, "how do refunds work?").await, ["money", "shipping"]);
-    assert_eq!(found(&client, "OFFICE").await, ["shipping"]);
-    assert_eq!(found(&client, "zeppelin").await, ["long"]);
-    assert_eq!(found(&client, "\"parcel* AND (body: -\0 '").await, ["shipping"]);
-    assert!(found(&client, " ?! ").await.is_empty());
-    assert_eq!(
-        found(&app.client(&node, &["--collection", "a"]).await, "refund").await,
-        ["shipping"]
-    );
-
-    let next = app.bundle("bundle: docs\nresources: [{name: money, uri: 'docs://money', text: Vouchers only}]");
-    app.run(&["import", "--workspace", "demo", "--draft", &next]).await;
-    assert!(found(&client, "voucher").await.is_empty());
-    app.run(&["import", "--workspace", "demo", "--prune", &next]).await;
-    assert!(found(&client, "refund").await.is_empty());
-    assert_eq!(found(&client, "voucher").await, ["money"]);
-}
+on_both_stores!(fetching_and_prompts);
 
 async fn fetching_and_prompts(app: App) {
     app.import(r#"
@@ -68,7 +25,7 @@ async fn fetching_and_prompts(app: App) {
 
     let document = client.call("fetch", json!({"id": "docs://d"})).await;
     assert_holds!(document, {"content": [{"text": document["structuredContent"].to_string()}],
-        "structuredContent": {"id": "docs://d", "title": "Doc", "text": "Body", "url": "docs://d"}});
+        "structuredContent": {"id": "docs://d", "title": "Doc", "text": "Body", "url": format!("{}/w/demo/read?id=docs://d", node.base)}});
     assert_holds!(client.call("fetch", json!({"id": "rows://7"})).await, {"structuredContent": {"text": r#"{"id":"7"}"#}});
     assert_holds!(client.call("fetch", json!({"id": "img://i"})).await, {"content": [{}, {"type": "image"}]});
     assert_holds!(client.call("list_prompts", json!({})).await, {"structuredContent": {"prompts": [{"arguments": [{"name": "who"}]}]}});

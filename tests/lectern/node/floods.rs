@@ -231,7 +231,7 @@ async fn searches_keep_to_their_quota(app: App) {
     let is_clear = |reply: &&crate::support::Reply| {
         reply.body["result"]["structuredContent"]["results"]
             .as_array()
-            .is_some_and(|found| found.len() == 20)
+            .is_some_and(|found| found.len() >= 10)
             || (reply.status == 429 && reply.text.contains("busy"))
     };
     assert_eq!(replies.iter().filter(is_clear).count(), 300);

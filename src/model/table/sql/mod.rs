@@ -6,6 +6,7 @@ mod from;
 mod lookups;
 mod paging;
 mod rows;
+mod searched;
 mod select;
 mod writer;
 
@@ -14,5 +15,6 @@ pub use self::{
     lookups::{SAMPLED_CHARS, TableSql},
     paging::Position,
     rows::RowStatements,
+    searched::SearchedColumns,
     writer::Sql,
 };

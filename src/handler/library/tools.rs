@@ -1,26 +1,18 @@
-//! Built-in tools that give access to prompts and resources, for clients that show only tools.
+//! Lists the library tools, and dispatches calls of them.
 
 use std::sync::{Arc, LazyLock};
 
 use serde_json::{Value, json};
 
-use super::context::RequestContext;
+use super::search::SearchRequest;
 use crate::{
+    handler::context::RequestContext,
     model::{
-        fair::{Party, Shares, Sizes},
         item::kind::Kind,
         json::parameters::{Arguments, Parameters},
     },
-    protocol::{Block, Contents, Invocation, ListEntry, Outcome, Payload, Revision, RpcError, ToolResult},
+    protocol::{Block, Invocation, ListEntry, Outcome, Revision, RpcError, ToolResult},
 };
-
-const MAX_RESULTS: i64 = 20;
-
-/// Limits concurrent searches. Each keeps a core busy from start to end, so a workspace gets half of the cores.
-static SEARCH_PERMITS: LazyLock<Shares> = LazyLock::new(|| {
-    let cores = std::thread::available_parallelism().map_or(2, usize::from).max(2);
-    Shares::new(Sizes::places(cores, cores / 2, 0))
-});
 
 struct LibraryTool {
     name: String,
@@ -29,7 +21,7 @@ struct LibraryTool {
 }
 
 static TOOLS: LazyLock<Vec<LibraryTool>> = LazyLock::new(|| {
-    let entries: Vec<Value> = serde_json::from_str(include_str!("library.json")).unwrap_or_default();
+    let entries: Vec<Value> = serde_json::from_str(include_str!("tools.json")).unwrap_or_default();
     let tool = |entry: Value| {
         Some(LibraryTool {
             name: entry["name"].as_str()?.to_owned(),
@@ -47,7 +39,7 @@ impl RequestContext<'_> {
     }
 
     /// Returns each library tool's list entry, or `None` for one that the caller does not have.
-    pub(super) fn library_entries(&self) -> Vec<Option<Arc<str>>> {
+    pub(in crate::handler) fn library_entries(&self) -> Vec<Option<Arc<str>>> {
         if !self.catalog.workspace.settings.library_tools {
             return Vec::new();
         }
@@ -59,7 +51,7 @@ impl RequestContext<'_> {
     }
 
     /// Calls a library tool. Returns `None` if there is none of that name.
-    pub(super) async fn call_library(&self, request: &Invocation) -> Result<Option<Outcome>, RpcError> {
+    pub(in crate::handler) async fn call_library(&self, request: &Invocation) -> Result<Option<Outcome>, RpcError> {
         let Some(tool) = TOOLS
             .iter()
             .find(|tool| tool.name == request.name && self.has_library_tool(tool))
@@ -81,7 +73,16 @@ impl RequestContext<'_> {
     async fn run_library(&self, request: &Invocation, arguments: Arguments) -> Result<Outcome, RpcError> {
         let text = |name: &str| arguments.get(name).and_then(Value::as_str);
         let result = match request.name.as_str() {
-            "search" => self.search(text("query").unwrap_or_default()).await?,
+            "search" => {
+                let request = SearchRequest {
+                    query: text("query").unwrap_or_default(),
+                    kind: arguments
+                        .get("kind")
+                        .and_then(|kind| serde_json::from_value(kind.clone()).ok()),
+                    skips_filtered_tables: false,
+                };
+                ToolResult::of_object(&json!(self.search(request).await?))
+            }
             "fetch" => self.fetch(text("id").unwrap_or_default()).await?,
             "list_prompts" => {
                 self.list_prompts(text("cursor").filter(|cursor| !cursor.is_empty()))
@@ -102,43 +103,6 @@ impl RequestContext<'_> {
             }
         };
         Ok(Outcome::Tool(result))
-    }
-
-    async fn search(&self, query: &str) -> Result<ToolResult, RpcError> {
-        let (workspace, runner) = (self.caller.workspace, &self.handler.runner);
-        runner.set_share(workspace, self.catalog.workspace.hosting.quotas.queries);
-        let time = self.limits().time(None);
-        let core = SEARCH_PERMITS.take_within(Party::Workspace(workspace), 1, time).await?;
-        let permits = (core, runner.permit(workspace, time).await?);
-        let mut tenant = self.handler.store.tenant(workspace);
-        let (query, grant) = (query.to_owned(), self.caller.grant.clone());
-        // The store continues a search after its client disconnects, so the permits must be held until it ends.
-        let search = tokio::spawn(async move { (tenant.search(&query, &grant, MAX_RESULTS).await, permits).0 });
-        let names = search.await.map_err(crate::store::StoreError::from)??;
-        let results = names.iter().filter_map(|name| {
-            let definition = &self.item(Kind::Resource, name)?.definition;
-            Some(json!({"id": definition.address()?, "title": definition.label(), "url": definition.address()?}))
-        });
-        Ok(ToolResult::of_object(&json!({"results": results.collect::<Value>()})))
-    }
-
-    async fn fetch(&self, uri: &str) -> Result<ToolResult, RpcError> {
-        let (Contents { mime_type, payload, .. }, _) = self.contents(uri).await?;
-        let link = self.link(uri.to_owned());
-        let (text, attachment) = match payload {
-            Payload::Text(text) => (text, None),
-            Payload::Blob(data) => (
-                format!("This is {mime_type} content, not text."),
-                Block::media(data, mime_type.clone()),
-            ),
-        };
-        let title = link.title.unwrap_or(link.name);
-        let document =
-            json!({"id": uri, "title": title, "text": text, "url": uri, "metadata": {"mimeType": mime_type}});
-        Ok(ToolResult {
-            content: attachment.into_iter().collect(),
-            ..ToolResult::of_object(&document)
-        })
     }
 
     async fn list_prompts(&self, cursor: Option<&str>) -> Result<ToolResult, RpcError> {

@@ -1,0 +1,121 @@
+//! Caches the catalogs of a node and the content of large documents.
+
+use std::{sync::Arc, time::Duration};
+
+use moka::{policy::EvictionPolicy, sync::Cache};
+
+use super::{compiled::Catalog, item::Item};
+use crate::{
+    feed::{CacheSubject, Feed, Stamped, Tick},
+    model::{WorkspaceId, limits::Limits},
+    store::{self, Store},
+};
+
+/// The catalogs of a node. They load on first use and are evicted by size.
+pub struct Catalogs {
+    store: Store,
+    feed: Feed,
+    loaded: Cache<WorkspaceId, Stamped<Arc<Catalog>>>,
+    /// A lock for each workspace, so that it loads once at a time and no request waits for another workspace's load.
+    loading: Cache<WorkspaceId, Arc<tokio::sync::Mutex<()>>>,
+    bodies: Cache<(WorkspaceId, String), Arc<[u8]>>,
+}
+
+impl Catalogs {
+    pub fn new(store: Store, feed: Feed, limits: &Limits) -> Self {
+        let capacity = limits.catalog_bytes;
+        let loaded = Cache::builder()
+            .max_capacity(capacity as u64)
+            .eviction_policy(EvictionPolicy::lru());
+        Self {
+            store,
+            feed,
+            loaded: loaded
+                .weigher(move |_, catalog: &Stamped<Arc<Catalog>>| weight(catalog.value.size(), capacity))
+                .build(),
+            loading: Cache::builder().time_to_idle(Duration::from_secs(600)).build(),
+            bodies: Cache::builder()
+                .max_capacity(capacity as u64 / 4)
+                .weigher(move |_, body: &Arc<[u8]>| weight(body.len(), capacity))
+                .build(),
+        }
+    }
+
+    /// Returns a catalog with every change that the feed has read. Call `Feed::sync` first.
+    pub async fn get(self: &Arc<Self>, workspace: WorkspaceId) -> store::Result<Arc<Catalog>> {
+        let needed = self.feed.changed_at(workspace, CacheSubject::Catalog);
+        if let Some(current) = self.loaded.get(&workspace).filter(|loaded| loaded.read_at >= needed) {
+            return Ok(current.value);
+        }
+        // Load in a separate task, so that a client who disconnects does not cancel a load that others wait for.
+        let catalogs = self.clone();
+        tokio::spawn(async move { catalogs.refresh(workspace, needed).await }).await?
+    }
+
+    /// Returns a catalog with every change committed so far.
+    pub async fn latest(self: &Arc<Self>, workspace: WorkspaceId) -> store::Result<Arc<Catalog>> {
+        self.feed.sync().await;
+        self.get(workspace).await
+    }
+
+    /// Returns the catalog in memory, however old. That is all that a degraded node has.
+    pub fn last_known(&self, workspace: WorkspaceId) -> Option<Arc<Catalog>> {
+        self.loaded.get(&workspace).map(|loaded| loaded.value)
+    }
+
+    async fn refresh(&self, workspace: WorkspaceId, needed: Tick) -> store::Result<Arc<Catalog>> {
+        let lock = self.loading.get_with(workspace, Arc::default);
+        let _loading = lock.lock().await;
+        let previous = match self.loaded.get(&workspace) {
+            Some(loaded) if loaded.read_at >= needed => return Ok(loaded.value),
+            loaded => loaded
+                .filter(|loaded| loaded.read_at >= self.feed.reset_at())
+                .map(|loaded| loaded.value),
+        };
+        let read_at = self.feed.now();
+        let since = previous.as_ref().map_or(0, |catalog| catalog.workspace.revision);
+        let snapshot = self.store.snapshot(workspace, since).await?;
+        let catalog =
+            tokio::task::spawn_blocking(move || Arc::new(Catalog::build(previous.as_deref(), snapshot))).await?;
+        self.loaded.insert(
+            workspace,
+            Stamped {
+                value: catalog.clone(),
+                read_at,
+            },
+        );
+        Ok(catalog)
+    }
+
+    /// Returns a document's content if that is text, and otherwise nothing.
+    pub async fn searched_content(&self, workspace: WorkspaceId, item: &Item) -> store::Result<Arc<[u8]>> {
+        if item.definition.is_text_document() {
+            self.body(workspace, item).await
+        } else {
+            Ok(Arc::default())
+        }
+    }
+
+    /// Returns a stored resource's content. It is cached by its hash, so a cached copy is never stale.
+    pub async fn body(&self, workspace: WorkspaceId, item: &Item) -> store::Result<Arc<[u8]>> {
+        let Some(body) = &item.body else {
+            return Ok(Arc::default());
+        };
+        if let Some(bytes) = &body.inline {
+            return Ok(bytes.clone());
+        }
+        let key = (workspace, body.hash.clone());
+        if let Some(bytes) = self.bodies.get(&key) {
+            return Ok(bytes);
+        }
+        let bytes: Arc<[u8]> = self.store.tenant(workspace).body(&body.hash).await?.into();
+        self.bodies.insert(key, bytes.clone());
+        Ok(bytes)
+    }
+}
+
+/// Returns a cache entry's weight, capped at the capacity. An entry that is larger than the whole cache must still be
+/// kept, or each request would load it again.
+pub(super) fn weight(bytes: usize, capacity: usize) -> u32 {
+    u32::try_from(bytes.min(capacity)).unwrap_or(u32::MAX)
+}

@@ -1,0 +1,80 @@
+//! The search indexes of all of a workspace's uploaded tables, within the workspace's share of memory.
+
+use std::sync::Arc;
+
+use super::{
+    segment::{Edition, edition_of},
+    table::{TableIndex, Unsearched},
+    table_reader::{SearchedTable, TableReader},
+    turns::{SearchError, Turns},
+};
+use crate::{catalog::compiled::Catalog, model::item::kind::Kind, source::SourceTarget};
+
+#[derive(Default)]
+pub struct RowIndex {
+    tables: Vec<IndexedTable>,
+}
+
+struct IndexedTable {
+    name: String,
+    /// The version of the item, and the upload that it read.
+    edition: (Edition, SourceTarget),
+    /// The bytes that the table was allowed.
+    room: usize,
+    index: Result<Arc<TableIndex>, Unsearched>,
+}
+
+impl RowIndex {
+    /// Returns the index of `catalog`. A table is read again only if its item or its upload has been replaced.
+    pub(super) async fn updated(
+        &self,
+        catalog: &Catalog,
+        (reader, turns): (&TableReader, &Turns),
+        max_bytes: usize,
+    ) -> Result<Self, SearchError> {
+        let (mut tables, mut room) = (Vec::new(), max_bytes);
+        for (_, item) in catalog.every_item(Kind::Table) {
+            let Some(table) = SearchedTable::of(catalog, item) else {
+                continue;
+            };
+            let edition = (edition_of(item), table.target.clone());
+            let known = self.tables.iter().find(|known| known.edition == edition);
+            let index = match known.map(|known| (&known.index, known.room)) {
+                Some((Ok(index), _)) if index.size <= room => Ok(index.clone()),
+                Some((Ok(_), _)) => Err(Unsearched::TooLarge),
+                Some((Err(Unsearched::TooLarge), tried)) if room <= tried + tried / 8 => Err(Unsearched::TooLarge),
+                _ => TableIndex::build((catalog.workspace.id, table), (reader, turns), room)
+                    .await?
+                    .map(Arc::new),
+            };
+            let size = index.as_ref().map_or(0, |index| index.size);
+            tables.push(IndexedTable {
+                name: item.name().to_owned(),
+                edition,
+                room,
+                index,
+            });
+            room = room.saturating_sub(size);
+        }
+        Ok(Self { tables })
+    }
+
+    pub(super) fn size(&self) -> usize {
+        self.tables
+            .iter()
+            .map(|table| 1024 + table.index.as_ref().map_or(0, |index| index.size))
+            .sum()
+    }
+
+    /// Whether some table could not be read, which may go better later.
+    pub(super) fn has_failures(&self) -> bool {
+        self.tables
+            .iter()
+            .any(|table| matches!(table.index, Err(Unsearched::Unreadable(_))))
+    }
+
+    /// Yields each table's name and index, in list order.
+    pub fn tables(&self) -> impl Iterator<Item = (&str, &Result<Arc<TableIndex>, Unsearched>)> {
+        self.tables.iter().map(|table| (table.name.as_str(), &table.index))
+    }
+}

@@ -1,0 +1,24 @@
+//! Search: dividing texts into passages, indexing their words, and ranking passages for a question.
+
+mod builder;
+pub mod cutting;
+mod document;
+pub mod fragment;
+mod keys;
+mod language;
+mod matches;
+mod outline;
+mod postings;
+mod query;
+mod rank;
+mod words;
+
+pub use self::{
+    builder::PostingsBuilder,
+    document::{Document, Sheet},
+    outline::Outline,
+    postings::Postings,
+    query::SearchQuery,
+    rank::{Hit, Part, rank},
+    words::words,
+};
