@@ -73,7 +73,9 @@ def documents(lectern: Installation, size: int) -> Iterator[str]:
     writer = Writer()
     create(lectern)
     for start in range(0, size, DOCUMENTS_A_BUNDLE):
-        lectern.load("w", {"resources": [writer.document(n) for n in range(start, min(size, start + DOCUMENTS_A_BUNDLE))]})
+        lectern.load(
+            "w", {"resources": [writer.document(n) for n in range(start, min(size, start + DOCUMENTS_A_BUNDLE))]}
+        )
     with serve(lectern) as node:
         yield first_search(node, writer.words[500])
         yield "a question of 8 words: " + cpu_ms(node, [writer.text(8) for _ in range(20)]) + " ms of CPU"
@@ -83,7 +85,9 @@ def documents(lectern: Installation, size: int) -> Iterator[str]:
         yield "a phrase of stop words: " + cpu_ms(node, ['"of the"']) + " ms"
 
         def edit(turn: int) -> None:
-            node.manage("POST", "/w/bundle", {"format": 1, "resources": [{**writer.document(turn), "title": f"edit{turn}"}]})
+            node.manage(
+                "POST", "/w/bundle", {"format": 1, "resources": [{**writer.document(turn), "title": f"edit{turn}"}]}
+            )
             assert search(node, f"edit{turn}") == 1
 
         yield f"an edit and the search that finds it: {median_ms(edit, 21):.1f} ms"

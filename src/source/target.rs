@@ -45,8 +45,13 @@ impl SourceTarget {
         }
     }
 
-    pub fn is_upload(&self) -> bool {
-        matches!(self.place, Location::Upload { .. })
+    /// Returns the id of the uploaded file, if the target is one.
+    pub fn upload_id(&self) -> Option<&str> {
+        if let Location::Upload { file, .. } = &self.place {
+            Some(file)
+        } else {
+            None
+        }
     }
 
     /// Returns an empty SQLite database, for items that name no source.

@@ -24,6 +24,6 @@ export function inspector(t) {
       if (folder) await page.screenshot({ path: join(folder, `${name}-${colorScheme}-${width}.png`) });
     }
     await page.setViewportSize({ width: 1440, height: 900 });
-    found.push(...errors.splice(0).filter((error) => !{ "not-found": /404/, "consent-refused": /400/ }[name]?.test(error)).map((error) => `${name}: ${error}`));
+    found.push(...errors.splice(0).filter((error) => !{ "not-found": /404/, "read-gone": /404/, "consent-refused": /400/ }[name]?.test(error)).map((error) => `${name}: ${error}`));
   };
 }

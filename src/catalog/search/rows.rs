@@ -8,7 +8,7 @@ use super::{
     table_reader::{SearchedTable, TableReader},
     turns::{SearchError, Turns},
 };
-use crate::{catalog::compiled::Catalog, model::item::kind::Kind, source::SourceTarget};
+use crate::{catalog::compiled::Catalog, model::item::kind::Kind, source::SourceTarget, store::digest};
 
 #[derive(Default)]
 pub struct RowIndex {
@@ -43,9 +43,12 @@ impl RowIndex {
                 Some((Ok(index), _)) if index.size <= room => Ok(index.clone()),
                 Some((Ok(_), _)) => Err(Unsearched::TooLarge),
                 Some((Err(Unsearched::TooLarge), tried)) if room <= tried + tried / 8 => Err(Unsearched::TooLarge),
-                _ => TableIndex::build((catalog.workspace.id, table), (reader, turns), room)
-                    .await?
-                    .map(Arc::new),
+                _ => {
+                    let stamp = digest(format!("{:?}{:?}", edition.0, table.target.upload_id()))[..6].to_owned();
+                    TableIndex::build((catalog.workspace.id, table, stamp), (reader, turns), room)
+                        .await?
+                        .map(Arc::new)
+                }
             };
             let size = index.as_ref().map_or(0, |index| index.size);
             tables.push(IndexedTable {

@@ -13,7 +13,7 @@ use crate::{
     model::{
         WorkspaceId,
         json::parameters::Arguments,
-        search::{self, Part, Postings, PostingsBuilder, SearchQuery, Sheet},
+        search::{self, Part, Postings, PostingsBuilder, SearchQuery, Sheet, WordSet},
         sql::cell::Cell,
         table::sql::listed_filter_values,
     },
@@ -24,9 +24,15 @@ const INDEXED_ROWS_A_TURN: usize = 2000;
 const FILTERED_ROWS_A_PAGE: usize = 50_000;
 /// The rows that the row filter lets through are remembered for this many different callers.
 const REMEMBERED_FILTERS: usize = 8;
+/// A question such as "invoice 98" names the table, which counts as one more rare word of each of its rows.
+const NAMED_TABLE_SCORE: f32 = 1.0;
 
 pub struct TableIndex {
     pub table: SearchedTable,
+    /// This differs for each version of the item and each edition of the upload.
+    pub stamp: String,
+    /// An index of the table's name and title alone.
+    names: Postings,
     segments: Vec<Postings>,
     locators: Vec<Locator>,
     filtered: Mutex<VecDeque<(Arguments, Arc<[bool]>)>>,
@@ -47,6 +53,8 @@ pub struct RowHit {
     pub row: usize,
     pub score: f32,
     pub focus: usize,
+    /// The words of the question that neither the row nor its table's name has.
+    pub lacks: WordSet,
 }
 
 struct Build {
@@ -63,9 +71,7 @@ impl Build {
             let locator = Locator::of(locator);
             self.index.size += locator.size() + REMEMBERED_FILTERS * usize::from(table.is_filtered());
             self.index.locators.push(locator);
-            texts.push(Vec::from_iter(
-                values.iter().map(|cell| cell.to_text().unwrap_or_default()),
-            ));
+            texts.push(columns.texts(values));
         }
         self.text_bytes += texts.iter().flatten().map(|text| 1 + text.len()).sum::<usize>();
         Sheet {
@@ -88,12 +94,20 @@ impl Build {
 impl TableIndex {
     /// Indexes every row, whatever the row filter says. The inner error says why the table cannot be indexed.
     pub(super) async fn build(
-        (workspace, table): (WorkspaceId, SearchedTable),
+        (workspace, table, stamp): (WorkspaceId, SearchedTable, String),
         (reader, turns): (&TableReader, &Turns),
         max_bytes: usize,
     ) -> Result<Result<Self, Unsearched>, SearchError> {
         let sql = table.columns().rows(None);
+        let (mut names, about) = (PostingsBuilder::default(), &table.exposed.about);
+        Sheet {
+            rows: &[vec![about.name.clone(), about.title.clone().unwrap_or_default()]],
+            label: None,
+        }
+        .add_to(&mut names);
         let index = Self {
+            stamp,
+            names: names.finish(),
             table,
             segments: Vec::new(),
             locators: Vec::new(),
@@ -181,10 +195,29 @@ impl TableIndex {
             first_rows.push(row);
             row += postings.text_count();
         }
-        let as_row = |hit: search::Hit| RowHit {
-            row: first_rows[hit.part] + hit.text,
-            score: hit.score,
-            focus: hit.focus,
+        let by_name = search::rank(
+            &[Part {
+                postings: &self.names,
+                visible: &[true],
+            }],
+            query,
+        );
+        let named = by_name.first().map_or(0, |hit| hit.found);
+        let as_row = |hit: search::Hit| {
+            // A row is so short that any one word scores well in it, so it also matters how much of the question it has.
+            let lacks = hit.wanted & !(hit.found | named);
+            let share = 1.0 - lacks.count_ones() as f32 / (hit.wanted.count_ones() as f32 + 0.01);
+            let bonus = if named & hit.wanted == 0 {
+                0.0
+            } else {
+                NAMED_TABLE_SCORE
+            };
+            RowHit {
+                row: first_rows[hit.part] + hit.text,
+                score: (hit.score + bonus) * share,
+                focus: hit.focus,
+                lacks,
+            }
         };
         let mut hits = Vec::from_iter(search::rank(&parts, query).into_iter().map(as_row));
         let order = |one: &RowHit, other: &RowHit| other.score.total_cmp(&one.score).then(one.row.cmp(&other.row));
@@ -203,6 +236,9 @@ impl TableIndex {
         row: usize,
         caller: &Arguments,
     ) -> Result<Option<Vec<Cell>>, SourceError> {
+        if row >= self.locators.len() {
+            return Ok(None);
+        }
         let (columns, before) = (
             self.table.columns(),
             row.checked_sub(1).map(|before| &self.locators[before]),

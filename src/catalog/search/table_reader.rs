@@ -68,14 +68,14 @@ impl Locator {
 }
 
 impl SearchedTable {
-    /// Returns `None` unless the item is a table of an upload, and its rows have addresses. A database's rows change
-    /// without notice, so an index of them would go stale.
+    /// Returns `None` unless the item is a table of an upload. A database's rows change without notice, so an index of
+    /// them would go stale.
     pub fn of(catalog: &Catalog, item: &Item) -> Option<Self> {
         let (target, _) = catalog
             .source_of(&item.definition)
-            .filter(|(target, _)| target.is_upload())?;
+            .filter(|(target, _)| target.upload_id().is_some())?;
         Some(Self {
-            exposed: item.as_readable().and(item.as_table())?.clone(),
+            exposed: item.as_table()?.clone(),
             target,
         })
     }

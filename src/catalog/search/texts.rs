@@ -17,7 +17,7 @@ use crate::{
     model::{
         auth::rights::Grant,
         item::kind::Kind,
-        search::{self, Part, SearchQuery},
+        search::{self, Part, SearchQuery, WordSet},
     },
 };
 
@@ -37,6 +37,8 @@ pub struct TextHit<'a> {
     pub passage: usize,
     pub score: f32,
     pub focus: usize,
+    /// The words of the question that the passage does not have.
+    pub lacks: WordSet,
 }
 
 /// An index on its way to matching a catalog.
@@ -211,6 +213,7 @@ impl TextIndex {
                 passage: segment.postings.number_in_text(hit.passage),
                 score: hit.score,
                 focus: hit.focus,
+                lacks: hit.wanted & !hit.found,
             })
         })
     }

@@ -9,7 +9,6 @@ use crate::{
     catalog::Item,
     handler::context::RequestContext,
     model::{
-        effort,
         item::kind::Kind,
         search::{
             Outline, cutting,
@@ -22,6 +21,8 @@ use crate::{
 };
 
 const MAX_OUTLINE_BYTES: usize = 6000;
+/// Dividing a longer text waits for a core, as a search does.
+const QUICK_BYTES: usize = 16 * 1024;
 
 /// What a fragment that names a section or a passage gives.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -207,6 +208,16 @@ impl RequestContext<'_> {
 
     async fn whole(&self, uri: &str) -> Result<Page, RpcError> {
         let Some(resolved) = self.catalog.resolve(uri, &self.caller.grant) else {
+            if let Some((item, row)) = self.row_without_key(uri).await? {
+                return Ok(Page {
+                    uri: uri.to_owned(),
+                    title: row.result.title,
+                    item: Some((Kind::Table, item.id)),
+                    media_type: "text/plain".to_owned(),
+                    text: row.passage,
+                    ..Page::default()
+                });
+            }
             let prompt = uri
                 .strip_prefix(PROMPT_PREFIX)
                 .and_then(|name| self.item(Kind::Prompt, name));
@@ -236,8 +247,16 @@ impl RequestContext<'_> {
     pub async fn page_at(&self, id: &str, extent: Extent) -> Result<Page, RpcError> {
         let (uri, fragment) = self.split_id(id);
         let mut page = self.whole(uri).await?;
-        effort::without_stalling(4 * page.text.len(), || page.turn_to(&fragment, extent))?;
-        Ok(page)
+        let is_quick = page.text.len() <= QUICK_BYTES;
+        let turn = move || page.turn_to(&fragment, extent).map(|()| page);
+        if is_quick {
+            return turn();
+        }
+        self.handler
+            .search_indexes
+            .turns
+            .run(self.caller.workspace, self.limits().time(None), turn)
+            .await?
     }
 
     pub(super) async fn fetch(&self, id: &str) -> Result<ToolResult, RpcError> {

@@ -7,6 +7,9 @@ use crate::{handler::context::RequestContext, model::search::fragment::Fragment}
 /// A prompt has no URI, so its id is this and its name.
 pub(super) const PROMPT_PREFIX: &str = "lectern://prompts/";
 
+/// A row of a table without a key has none either. Its id is this, the table, the stamp of its index and its number.
+pub(super) const ROW_PREFIX: &str = "lectern://rows/";
+
 const NOT_IN_A_QUERY: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
     .remove(b'.')

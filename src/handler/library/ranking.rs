@@ -9,7 +9,7 @@ use crate::{
     model::{
         auth::rights::Grant,
         item::kind::Kind,
-        search::{SearchQuery, fragment::Fragment},
+        search::{SearchQuery, WordSet, fragment::Fragment},
     },
 };
 
@@ -41,6 +41,7 @@ pub(super) struct Choice {
     score: f32,
     /// The number of the most telling word in the passage or the row.
     pub focus: usize,
+    pub lacks: WordSet,
     pub place: Place,
 }
 
@@ -112,6 +113,7 @@ impl Scope {
             list.push(Choice {
                 score: hit.score,
                 focus: hit.focus,
+                lacks: hit.lacks,
                 place,
             });
             if choices.first.len() == MAX_RESULTS {
@@ -123,7 +125,16 @@ impl Scope {
     fn choose_rows(&self, query: &SearchQuery, choices: &mut Choices) {
         for (index, visible) in &self.tables {
             let hits = index.search(query, visible, MAX_RESULTS + 1);
-            for (number, RowHit { row, score, focus }) in hits.iter().copied().enumerate() {
+            for (
+                number,
+                RowHit {
+                    row,
+                    score,
+                    focus,
+                    lacks,
+                },
+            ) in hits.iter().copied().enumerate()
+            {
                 let list = if number < ROWS_A_TABLE {
                     &mut choices.first
                 } else {
@@ -132,6 +143,7 @@ impl Scope {
                 list.push(Choice {
                     score,
                     focus,
+                    lacks,
                     place: Place::Row {
                         index: index.clone(),
                         row,

@@ -8,7 +8,7 @@ use super::ranking::{ResultKind, SURE_RESULTS};
 use crate::model::search::cutting::excerpt;
 
 /// MCP sends the reply twice, as structured content and as text, so the whole response stays under 20 KB.
-const MAX_REPLY_BYTES: usize = 9400;
+const MAX_REPLY_BYTES: usize = 9700;
 /// A result that cannot be whole gets at least this much of its text.
 const LEAST_TEXT_BYTES: usize = 180;
 /// This holds the longest passage with the header of its table. A row or a prompt can be longer.
@@ -37,6 +37,9 @@ pub struct SearchResult {
     /// The text is only a part of the passage, prompt or row.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub partial: bool,
+    /// For the best result, the words of the question that it does not have. A misspelt word shows here.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub lacks: Vec<String>,
     /// What to do next with a prompt, or with a table of which more rows match.
     #[serde(rename = "use", skip_serializing_if = "Option::is_none")]
     pub usage: Option<String>,
@@ -51,8 +54,10 @@ pub(super) struct Draft {
     pub matching_rows: usize,
 }
 
+/// Returns half of what a value adds to the response. In the copy that is sent as text, each escape is escaped again.
 fn json_bytes(value: &impl Serialize) -> usize {
-    serde_json::to_vec(value).map_or(0, |json| json.len() + 1)
+    let json = serde_json::to_string(value).unwrap_or_default();
+    json.len() + 1 + json.matches(['"', '\\']).count().div_ceil(2)
 }
 
 impl SearchReply {
@@ -103,10 +108,11 @@ impl SearchReply {
             let escapes = json_bytes(&longest) - longest.len();
             let room = free.saturating_sub(json_bytes(&result) + escapes + 15);
             let text = excerpt(&passage, focus, room.clamp(LEAST_TEXT_BYTES, MOST_TEXT_BYTES));
-            result.partial = text.len() < passage.len();
+            let is_shortened = text.len() < passage.len();
+            result.partial |= is_shortened;
             result.text += text;
             let bytes = json_bytes(&result);
-            if number > 0 && (bytes > left || (number >= SURE_RESULTS && result.partial)) {
+            if number > 0 && (bytes > left || (number >= SURE_RESULTS && is_shortened)) {
                 return;
             }
             left = left.saturating_sub(bytes);

@@ -3,19 +3,20 @@
 use serde_json::Value;
 
 use super::{
+    ids::ROW_PREFIX,
     ranking::ResultKind,
     reply::{Draft, SearchResult},
 };
 use crate::{
-    catalog::{Item, SearchedTable},
-    handler::{context::RequestContext, tables::cells},
+    catalog::{Item, TableIndex},
+    handler::context::RequestContext,
     model::{
-        item::kind::Kind,
+        item::{kind::Kind, plan::ReadPlan},
         json::coerce,
         search::{Sheet, words},
         sql::cell::Cell,
-        table::shape::TypedColumn,
     },
+    protocol::RpcError,
 };
 
 /// Returns what names a table's row, given the row as JSON.
@@ -25,23 +26,56 @@ pub(super) fn label_of(item: &Item, json: &str) -> Option<String> {
     Some(coerce::display(row.get(&column.name)?)).filter(|label| !label.is_empty())
 }
 
-fn as_text((cell, column): (&Cell, &&TypedColumn)) -> String {
-    let mut cell = cell.clone();
-    cells::normalise(&mut cell, column.data_type, false);
-    cell.to_text().unwrap_or_default()
-}
-
 impl RequestContext<'_> {
+    /// Reads a row through the caller's row filter. Returns `None` if they may not see it.
+    pub(super) async fn draft_of_row(
+        &self,
+        index: &TableIndex,
+        row: usize,
+        focus: usize,
+    ) -> Result<Option<Draft>, RpcError> {
+        let read = self
+            .handler
+            .search_indexes
+            .read_row(index, row, &self.caller_attributes())
+            .await;
+        let cells = read.map_err(|error| RpcError::Internal(format!("A row cannot be read: {error}")))?;
+        Ok(cells.and_then(|cells| self.draft_from(index, row, &cells, focus)))
+    }
+
+    /// Reads a row by the id that search made up for it, and gives its table too. Such an id ends with its upload.
+    pub(super) async fn row_without_key(&self, id: &str) -> Result<Option<(&Item, Draft)>, RpcError> {
+        let parts = Vec::from_iter(id.strip_prefix(ROW_PREFIX).unwrap_or_default().split('/'));
+        let [name, stamp, number] = parts[..] else {
+            return Ok(None);
+        };
+        let Some((item, row)) = self.item(Kind::Table, name).zip(number.parse().ok()) else {
+            return Ok(None);
+        };
+        let rows = self.handler.search_indexes.rows(&self.catalog).await?;
+        let mut indexes = rows
+            .tables()
+            .filter(|(table, _)| *table == name)
+            .filter_map(|(_, index)| index.as_ref().ok());
+        let Some(index) = indexes.find(|index| index.stamp == stamp) else {
+            return Ok(None);
+        };
+        Ok(self.draft_of_row(index, row, 0).await?.map(|draft| (item, draft)))
+    }
+
     /// Writes a row as a line for each value. Returns `None` if its key makes no address.
-    pub(super) fn draft_of_row(&self, table: &SearchedTable, row: &[Cell], focus: usize) -> Option<Draft> {
+    fn draft_from(&self, index: &TableIndex, number: usize, row: &[Cell], focus: usize) -> Option<Draft> {
+        let table = &index.table;
         let (columns, item) = (table.columns(), self.item(Kind::Table, table.exposed.name())?);
         let (_, key, values) = columns.split(row)?;
-        let template = item.as_readable()?.template()?;
-        let id = template.expand(|name| {
-            key.get(template.variables().position(|(own, _)| own == name)?)?
-                .to_text()
-        })?;
-        let texts = Vec::from_iter(values.iter().zip(&columns.values).map(as_text));
+        let id = match item.as_readable().and_then(ReadPlan::template) {
+            Some(template) => template.expand(|name| {
+                key.get(template.variables().position(|(own, _)| own == name)?)?
+                    .to_text()
+            })?,
+            None => format!("{ROW_PREFIX}{}/{}/{number}", item.name(), index.stamp),
+        };
+        let texts = columns.texts(values);
         let focused = Sheet::cell_at(&texts, columns.label(), focus);
         let (mut passage, mut focus) = (String::new(), 0);
         for (index, (text, column)) in texts.iter().zip(&columns.values).enumerate() {
@@ -59,11 +93,11 @@ impl RequestContext<'_> {
             .map(|index| texts[index].clone())
             .filter(|label| !label.is_empty());
         let by_key = || {
-            format!(
-                "{} {}",
-                table.exposed.title(),
-                Vec::from_iter(key.iter().filter_map(Cell::to_text)).join(", ")
-            )
+            key.iter()
+                .filter_map(Cell::to_text)
+                .fold(table.exposed.title().to_owned(), |title, part| {
+                    format!("{title} {part}")
+                })
         };
         let result = SearchResult {
             table: Some(table.exposed.name().to_owned()),

@@ -10,15 +10,20 @@ use super::{
 use crate::{
     catalog::{Item, SearchError, SearchedTable, TableIndex, Unsearched},
     handler::context::RequestContext,
-    model::{item::kind::Kind, search::SearchQuery, text::lookup, validation::shortened},
+    model::{
+        item::kind::Kind,
+        search::{SearchQuery, fragment::Fragment},
+        text::lookup,
+        validation::shortened,
+    },
     protocol::RpcError,
-    source::SourceError,
 };
 
 const MAX_TITLE_BYTES: usize = 300;
 const MAX_DESCRIPTION_BYTES: usize = 500;
 /// The notes name only this many tables, so that they leave room for results.
 const MAX_TABLE_NOTES: usize = 5;
+const MAX_LACKING_WORDS: usize = 8;
 
 #[derive(Clone, Copy)]
 pub struct SearchRequest<'a> {
@@ -82,27 +87,23 @@ impl RequestContext<'_> {
         let is_shortened = question.len() < request.query.len();
         let permit = runner.permit(workspace, time).await?;
         let rank = move || {
-            let (_permit, query) = (permit, SearchQuery::parse(&question));
-            let choices = scope.choose(&query);
+            let (_permit, mut query) = (permit, SearchQuery::parse(&question));
+            let mut choices = scope.choose(&query);
             // A model often quotes words that it only expects to find, and the rest of its question is still of use.
             let is_loose = choices.is_empty() && query.has_phrases() && !query.has_only_phrases();
-            (
-                if is_loose {
-                    scope.choose(&SearchQuery::parse_loosely(&question))
-                } else {
-                    choices
-                },
-                is_loose,
-                query.is_cut,
-            )
+            if is_loose {
+                query = SearchQuery::parse_loosely(&question);
+                choices = scope.choose(&query);
+            }
+            (choices, is_loose, query)
         };
-        let (choices, is_loose, is_cut) = self.handler.search_indexes.turns.run(workspace, time, rank).await?;
+        let (choices, is_loose, query) = self.handler.search_indexes.turns.run(workspace, time, rank).await?;
         if is_loose && !choices.is_empty() {
             reply
                 .notes
                 .push("Nothing has the quoted words in that order. These results match single words.".to_owned());
         }
-        if is_cut || is_shortened {
+        if query.is_cut || is_shortened {
             reply
                 .notes
                 .push("The query is very long, so only its start was used.".to_owned());
@@ -116,7 +117,14 @@ impl RequestContext<'_> {
 
         let mut drafts = Vec::new();
         for choice in &choices {
-            drafts.extend(self.draft(choice).await?);
+            let Some(mut draft) = self.draft(choice).await? else {
+                continue;
+            };
+            if drafts.is_empty() {
+                draft.result.lacks = query.written(choice.lacks);
+                draft.result.lacks.truncate(MAX_LACKING_WORDS);
+            }
+            drafts.push(draft);
         }
         reply.fit(drafts);
         Ok(reply)
@@ -208,6 +216,7 @@ impl RequestContext<'_> {
             headings: Vec::new(),
             text: String::new(),
             partial: false,
+            lacks: Vec::new(),
             usage: None,
         }
     }
@@ -250,6 +259,7 @@ impl RequestContext<'_> {
                     None => SearchResult {
                         text: description.map(|text| text + "\n\n").unwrap_or_default(),
                         usage: Some(usage_of_prompt(item)),
+                        partial: *fragment != Fragment::default(),
                         ..self.result(ResultKind::Prompt, format!("{PROMPT_PREFIX}{name}"), title)
                     },
                 };
@@ -261,15 +271,7 @@ impl RequestContext<'_> {
                 }))
             }
             Place::Row { index, row, matching } => {
-                let failed = |error: SourceError| RpcError::Internal(format!("A row cannot be read: {error}"));
-                let read = self
-                    .handler
-                    .search_indexes
-                    .read_row(index, *row, &self.caller_attributes())
-                    .await;
-                let draft = read
-                    .map_err(failed)?
-                    .and_then(|cells| self.draft_of_row(&index.table, &cells, choice.focus));
+                let draft = self.draft_of_row(index, *row, choice.focus).await?;
                 Ok(draft.map(|draft| Draft {
                     matching_rows: *matching,
                     ..draft

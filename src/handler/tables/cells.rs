@@ -11,7 +11,7 @@ use crate::model::{
 
 /// With `is_approximate`, a number is rounded to the digits that every engine agrees on. Otherwise one that a float
 /// cannot hold stays the text that it came as.
-pub fn normalise(cell: &mut Cell, data_type: DataType, is_approximate: bool) {
+pub(super) fn normalise(cell: &mut Cell, data_type: DataType, is_approximate: bool) {
     let rounded = |float: f64| Cell::Float(without_noise(float, float));
     let normal = match (data_type.family(), &mut *cell) {
         (Family::Number, Cell::Float(float)) if is_approximate => Some(rounded(*float)),

@@ -1,6 +1,6 @@
 //! The two tools by which a model asks about tables. A caller who reaches any table has both.
 
-pub(super) mod cells;
+mod cells;
 mod describe;
 mod error;
 mod query;

@@ -14,18 +14,24 @@ pub fn cut_within(text: &str, max_bytes: usize) -> usize {
     // Only the end of a long text is looked at, since finding sentences is slow.
     let start = text.ceil_char_boundary((end / 2).max(end.saturating_sub(2000)));
     let window = &text[start..end];
+    let mut line_ends = window.match_indices('\n').map(|(at, _)| at + 1);
+    // Text from a PDF has line breaks in the middle of its sentences.
+    let wraps = |at: usize| {
+        window[..at]
+            .trim_end()
+            .ends_with(|last: char| last.is_alphanumeric() || last == ',')
+            && window[at..].starts_with(char::is_alphabetic)
+    };
     let after_sentence = || {
-        window
+        let unwrapped = window.replace(['\r', '\n'], " ");
+        unwrapped
             .split_sentence_bound_indices()
             .map(|(at, _)| at)
             .last()
             .filter(|at| *at > 0)
     };
-    let cut = window
-        .rfind('\n')
-        .map(|at| at + 1)
-        .or_else(after_sentence)
-        .or_else(|| Some(window.rfind(' ')? + 1));
+    let cut = line_ends.rfind(|at| !wraps(*at)).or_else(after_sentence);
+    let cut = cut.or_else(|| Some(window.rfind('\n').or_else(|| window.rfind(' '))? + 1));
     cut.map_or(end, |at| start + at)
 }
 

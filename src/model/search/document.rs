@@ -10,6 +10,7 @@ use super::{
 
 /// A title is indexed with every passage, so only this much of it is.
 const MAX_TITLE_BYTES: usize = 300;
+const LEAST_INHERITED_BYTES: usize = 120;
 
 pub struct Document<'a> {
     pub title: &'a str,
@@ -37,8 +38,19 @@ impl Document<'_> {
                 (language, guessed_until) = (Guess::of(&text[start..end]), end);
             }
             let mut headings = outline.path(passage.section);
-            headings.retain(|heading| *heading != title);
-            headings.push(title);
+            let own = headings.pop().filter(|heading| *heading != title);
+            let outer = headings.into_iter().rev().filter(|heading| *heading != title);
+            // What a passage inherits is kept in proportion to it, or many tiny sections would multiply a long title.
+            let mut room = (3 * passage.range.len()).max(LEAST_INHERITED_BYTES);
+            let fits = |text: &&str| room.checked_sub(text.len()).map(|left| room = left).is_some();
+            let (first_title, later_title) = if index == 0 {
+                (Some(title), None)
+            } else {
+                (None, Some(title))
+            };
+            let (first_own, later_own) = if passage.number == 1 { (own, None) } else { (None, own) };
+            let mut headings = Vec::from_iter(later_own.into_iter().chain(later_title).chain(outer).filter(fits));
+            headings.extend(first_own.into_iter().chain(first_title));
             if index == 0 {
                 headings.push(rest_of_title);
                 headings.extend(self.about);

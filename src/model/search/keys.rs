@@ -82,8 +82,9 @@ impl Spellings {
         }
     }
 
-    fn stem_key(language: Language, spelling: &str) -> Option<Key> {
-        Some(key(Form::Stem(language), &language.stem(spelling)?))
+    fn stem_keys_of(spelling: &str, language: Language) -> impl Iterator<Item = Key> {
+        let forms = [spelling].into_iter().chain(language::without_article(spelling));
+        forms.filter_map(move |form| Some(key(Form::Stem(language), &language.stem(form)?)))
     }
 
     /// Returns the keys of the word's stems in each of these languages that it could be in.
@@ -92,7 +93,14 @@ impl Spellings {
             .stemmed_script()
             .into_iter()
             .flat_map(move |script| languages.in_script(script));
-        languages.filter_map(|language| Self::stem_key(language, &self.normal))
+        languages.flat_map(|language| Self::stem_keys_of(&self.normal, language))
+    }
+
+    /// Whether this is a stop word of English, or of any of these languages.
+    pub fn is_stop_word(&self, mut languages: Languages) -> bool {
+        languages.add(Language::default());
+        self.stemmed_script()
+            .is_some_and(|script| languages.in_script(script).any(|one| one.is_stop_word(&self.lower)))
     }
 
     /// Returns what to index for the word, in a text that seems to be in this language.
@@ -107,10 +115,10 @@ impl Spellings {
             .into_iter()
             .flat_map(|script| guess.for_word(script));
         for (rank, language) in languages.enumerate() {
-            word.keys.extend(Self::stem_key(language, &self.normal));
+            word.keys.extend(Self::stem_keys_of(&self.normal, language));
             // People often type without accents, and a stemmer then cuts a word elsewhere.
             if self.lower != self.folded {
-                word.keys.extend(Self::stem_key(language, &self.folded));
+                word.keys.extend(Self::stem_keys_of(&self.folded, language));
             }
             word.is_stop_word |= rank == 0 && language.is_stop_word(&self.lower);
             word.languages.add(language);

@@ -74,6 +74,15 @@ pub fn script_of(word: &str) -> Option<Script> {
     }
 }
 
+/// Returns an Arabic word without its article, and without a one-letter word that is written onto that. The stemmer
+/// can cut a noun with the article elsewhere than the same noun without it.
+pub fn without_article(word: &str) -> Option<&str> {
+    let articles = ["ال", "وال", "بال", "كال", "فال", "لل"].into_iter();
+    articles
+        .filter_map(|article| word.strip_prefix(article))
+        .find(|rest| rest.chars().count() > 2)
+}
+
 impl Language {
     fn all() -> impl Iterator<Item = Self> {
         (0..LANGUAGES.len() as u8).map(Self)
@@ -88,6 +97,7 @@ impl Language {
         let algorithm = self.row().2?;
         let lower = match algorithm {
             Algorithm::Turkish => word.replace('I', "ı").replace('İ', "i").to_lowercase(),
+
             _ => word.to_lowercase(),
         };
         Some(folding::searchable(&Stemmer::new(algorithm).stem(&lower)))

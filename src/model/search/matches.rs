@@ -16,6 +16,7 @@ const PART_OF_A_CODE: u32 = 4;
 const HEADING_FACTOR: u32 = 3;
 
 /// The keys to look up for one word of a term.
+#[derive(PartialEq)]
 pub(super) struct Lookup {
     closest: Key,
     others: Vec<Key>,
@@ -63,10 +64,16 @@ impl Lookup {
         );
         all.sort_unstable();
         all.dedup();
-        Vec::from_iter(
-            all.into_iter()
-                .map(|word| (*word, if closest.contains(word) { FULL } else { OTHER_FORM })),
-        )
+        Vec::from_iter(all.into_iter().map(|word| {
+            (
+                *word,
+                if closest.binary_search(word).is_ok() {
+                    FULL
+                } else {
+                    OTHER_FORM
+                },
+            )
+        }))
     }
 
     fn occurrences(&self, postings: &Postings) -> Vec<Occurrence> {
@@ -131,8 +138,11 @@ fn find_sequence(postings: &Postings, lookups: &[Lookup], role: Role) -> Vec<Mat
     }
     // Each run is where the words so far start, and the place of the last of them.
     let mut runs: Vec<(Occurrence, Place)> = Vec::new();
+    let (mut occurrences, mut decoded) = (Vec::new(), None);
     for (offset, lookup) in (0..).zip(lookups) {
-        let occurrences = lookup.occurrences(postings);
+        if decoded.replace(lookup) != Some(lookup) {
+            occurrences = lookup.occurrences(postings);
+        }
         if offset == 0 {
             runs.extend(occurrences.iter().map(|first| (*first, first.place)));
             continue;

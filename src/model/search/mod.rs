@@ -4,6 +4,7 @@ mod builder;
 pub mod cutting;
 mod document;
 pub mod fragment;
+mod headings;
 mod keys;
 mod language;
 mod matches;
@@ -18,7 +19,7 @@ pub use self::{
     document::{Document, Sheet},
     outline::Outline,
     postings::Postings,
-    query::SearchQuery,
+    query::{SearchQuery, WordSet},
     rank::{Hit, Part, rank},
     words::words,
 };

@@ -2,19 +2,17 @@
 
 use std::{collections::HashSet, ops::Range};
 
-use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
-
-use super::cutting::cut_within;
-use crate::model::validation::shortened;
+use super::{
+    cutting::cut_within,
+    headings::{Heading, headings},
+};
 
 /// Paragraphs are joined up to this size. One that is longer stays whole up to the maximum.
 const PASSAGE_BYTES: usize = 1000;
 const MAX_PASSAGE_BYTES: usize = 2000;
 /// A passage this short usually only leads up to the next paragraph, so it is joined to it if that can be done at all.
 const SHORT_BYTES: usize = 200;
-/// Further headings count as plain text.
-const MAX_SECTIONS: usize = 10_000;
-const MAX_HEADING_BYTES: usize = 120;
+
 const MAX_SLUG_BYTES: usize = 48;
 
 #[derive(Clone, Debug, Default)]
@@ -52,40 +50,6 @@ pub fn slug(heading: &str) -> String {
         .split(|letter: char| !letter.is_ascii_alphanumeric())
         .filter(|word| !word.is_empty());
     Vec::from_iter(words).join("-")
-}
-
-/// Returns each heading that is not inside a list or a quotation, with its level and its bytes.
-fn headings(text: &str) -> Vec<(String, usize, Range<usize>)> {
-    let (mut found, mut depth, mut in_heading) = (Vec::<(String, _, _)>::new(), 0_usize, false);
-    let options = Options::ENABLE_TABLES | Options::ENABLE_YAML_STYLE_METADATA_BLOCKS;
-    for (event, range) in Parser::new_ext(text, options).into_offset_iter() {
-        let words = match &event {
-            Event::Start(tag) => {
-                if let (Tag::Heading { level, .. }, 0) = (tag, depth) {
-                    if found.len() == MAX_SECTIONS {
-                        break;
-                    }
-                    in_heading = true;
-                    found.push((String::new(), *level as usize, range));
-                }
-                depth += 1;
-                ""
-            }
-            Event::End(tag) => {
-                depth = depth.saturating_sub(1);
-                in_heading &= !matches!(tag, TagEnd::Heading(_));
-                ""
-            }
-            Event::Text(words) | Event::Code(words) => words,
-            _ => " ",
-        };
-        if let Some((heading, ..)) = found.last_mut().filter(|_| in_heading) {
-            heading.push_str(words);
-        }
-    }
-    // A line of dashes under a paragraph makes it a heading, which its writer hardly meant if it is long.
-    found.retain(|(heading, _, range)| !heading.trim().is_empty() && range.len() <= 2 * MAX_HEADING_BYTES);
-    found
 }
 
 /// Returns the runs of lines that are not blank, without the white space at their ends.
@@ -139,21 +103,16 @@ impl Outline {
         } else {
             0
         };
-        let headings = if has_headings {
-            headings(&text[start..])
-        } else {
-            Vec::new()
-        };
+        let headings = if has_headings { headings(text) } else { Vec::new() };
         let mut outline = Self::default();
         outline.sections.push(Section {
             range: 0..text.len(),
             ..Section::default()
         });
         let (mut slugs, mut heading_line) = (HashSet::new(), start..start);
-        for (heading, level, range) in headings {
-            let range = start + range.start..start + range.end;
+        for Heading { words, level, range } in headings {
             outline.add_passages(text, heading_line, range.start, level);
-            outline.add_section(heading.trim(), level, range.start..text.len(), &mut slugs);
+            outline.add_section(words, level, range.start..text.len(), &mut slugs);
             heading_line = range;
         }
         outline.add_passages(text, heading_line, text.len(), 0);
@@ -184,13 +143,13 @@ impl Outline {
         );
     }
 
-    fn add_section(&mut self, heading: &str, level: usize, range: Range<usize>, slugs: &mut HashSet<String>) {
+    fn add_section(&mut self, heading: String, level: usize, range: Range<usize>, slugs: &mut HashSet<String>) {
         let mut parent = Some(self.sections.len() - 1);
         while let Some(open) = parent.filter(|open| *open == 0 || self.sections[*open].level >= level) {
             self.sections[open].range.end = range.start;
             parent = self.sections[open].parent;
         }
-        let mut name = slug(heading);
+        let mut name = slug(&heading);
         name.truncate(MAX_SLUG_BYTES);
         let name = if name.is_empty() {
             "section"
@@ -204,7 +163,7 @@ impl Outline {
             .chain(numbers.map(|number| format!("{name}-{number}")));
         let slug = names.find(|name| slugs.insert(name.clone())).unwrap_or_default();
         self.sections.push(Section {
-            heading: shortened(heading, MAX_HEADING_BYTES),
+            heading,
             slug,
             level,
             parent,

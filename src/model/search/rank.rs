@@ -1,10 +1,10 @@
-//! Scores passages by BM25. All statistics come from the texts that the caller may see, so nothing else moves a rank.
+//! Scores passages by BM25. All statistics come from the texts that the caller may see.
 
 use super::{
     language::Languages,
     matches::{self, FULL, Lookup, Match},
     postings::Postings,
-    query::{Role, SearchQuery},
+    query::{Role, SearchQuery, Term, WordSet},
 };
 
 /// BM25's constants: how soon more occurrences stop counting, and how much a text's length matters.
@@ -15,6 +15,8 @@ const TEXT_SHARE: f32 = 0.4;
 /// Stop words still count a little, as in "to be or not to be".
 const STOP_WORD_WEIGHT: f32 = 0.2;
 const SYLLABLE_WEIGHT: f32 = 0.3;
+/// Words such as "leak-check" each count by themselves, and by this much more where they stand together.
+const NEIGHBOURS_WEIGHT: f32 = 0.5;
 
 /// An index, and which of its texts the caller may see.
 pub struct Part<'a> {
@@ -32,6 +34,9 @@ pub struct Hit {
     pub score: f32,
     /// The position of the passage's most telling word.
     pub focus: usize,
+    /// The question's words that are no stop words, and the words that the passage has.
+    pub wanted: WordSet,
+    pub found: WordSet,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -39,6 +44,7 @@ struct Tally {
     score: f32,
     best_weight: f32,
     focus: u32,
+    found: WordSet,
     has_subject_word: bool,
     has_phrase: bool,
 }
@@ -52,6 +58,8 @@ struct Scorer<'a> {
     tallies: Vec<(Vec<Tally>, Vec<f32>)>,
     /// Whether the question has more than stop words. Those alone then find nothing.
     has_subject: bool,
+    wanted: WordSet,
+    languages: Languages,
 }
 
 fn saturated(frequency: u32, words: u32, mean_words: f32) -> f32 {
@@ -84,6 +92,10 @@ impl<'a> Scorer<'a> {
             mean_text_words: words as f32 / texts as f32,
             tallies: vec![Default::default(); parts.len()],
             has_subject: false,
+            wanted: 0,
+            languages: parts
+                .iter()
+                .fold(Languages::default(), |all, part| all.with(part.postings.languages)),
         }
     }
 
@@ -92,7 +104,9 @@ impl<'a> Scorer<'a> {
         inverse_frequency(passages as f32) / inverse_frequency(1.0)
     }
 
-    fn add(&mut self, lookups: &[Lookup], role: Role) {
+    /// Scores one term. A variant adds to the score, but the question does not ask for it.
+    fn add(&mut self, term: &Term, lookups: &[Lookup], is_variant: bool) {
+        let role = term.role;
         let visible_matches = |Part { postings, visible }: &Part<'_>| {
             let mut matches = matches::find(postings, lookups, role);
             matches.retain(|found| visible[postings.passages[found.passage as usize].text as usize]);
@@ -101,21 +115,28 @@ impl<'a> Scorer<'a> {
         let by_part = Vec::from_iter(self.parts.iter().map(visible_matches));
         let count: usize = by_part.iter().map(Vec::len).sum();
         // One language's stop word is another's subject, as "war" is, so the workspace's own texts decide.
-        let is_stop_word = 2 * by_part.iter().flatten().filter(|found| found.is_stop_word).count() > count;
-        self.has_subject |= !is_stop_word;
+        let is_stop_word = match (count, role) {
+            (0, Role::Word) => term.words.iter().all(|word| word.is_stop_word(self.languages)),
+            _ => 2 * by_part.iter().flatten().filter(|found| found.is_stop_word).count() > count,
+        };
+        if !is_stop_word && !is_variant {
+            self.has_subject = true;
+            self.wanted |= term.stands_for;
+        }
         let weight = match role {
             Role::Word if is_stop_word => STOP_WORD_WEIGHT,
             Role::Syllable => SYLLABLE_WEIGHT,
             Role::Word => 1.0,
+            Role::Code if is_variant => NEIGHBOURS_WEIGHT,
             // Each word of a phrase or a code would have counted by itself.
             Role::Code | Role::Phrase => lookups.len().min(2) as f32,
         } * self.rarity(count);
         for (part, matches) in by_part.iter().enumerate().filter(|(_, matches)| !matches.is_empty()) {
-            self.tally(part, matches, weight, role);
+            self.tally(part, matches, weight, term);
         }
     }
 
-    fn tally(&mut self, part: usize, matches: &[Match], weight: f32, role: Role) {
+    fn tally(&mut self, part: usize, matches: &[Match], weight: f32, term: &Term) {
         let (postings, (passages, texts)) = (self.parts[part].postings, &mut self.tallies[part]);
         passages.resize(postings.passages.len(), Tally::default());
         texts.resize(postings.texts.len(), 0.0);
@@ -125,8 +146,9 @@ impl<'a> Scorer<'a> {
             for found in of_text {
                 let tally = &mut passages[found.passage as usize];
                 tally.score += weight * saturated(found.frequency, passage_of(found).words, self.mean_passage_words);
-                tally.has_subject_word |= !found.is_stop_word && role != Role::Syllable;
-                tally.has_phrase |= role == Role::Phrase;
+                tally.has_subject_word |= !found.is_stop_word && term.role != Role::Syllable;
+                tally.has_phrase |= term.role == Role::Phrase;
+                tally.found |= term.stands_for;
                 if weight > tally.best_weight {
                     (tally.best_weight, tally.focus) = (weight, found.position);
                 }
@@ -139,18 +161,13 @@ impl<'a> Scorer<'a> {
 
 /// Returns the passages that match, in no particular order.
 pub fn rank(parts: &[Part<'_>], query: &SearchQuery) -> Vec<Hit> {
-    let languages = parts
-        .iter()
-        .fold(Languages::default(), |all, part| all.with(part.postings.languages));
     let mut scorer = Scorer::new(parts);
     for term in &query.terms {
-        scorer.add(&Lookup::of(term, languages), term.role);
+        scorer.add(term, &Lookup::of(term, scorer.languages), term.is_variant);
         if let ([word], Role::Word) = (term.words.as_slice(), term.role)
             && let Some(acronym) = word.acronym_key()
         {
-            let has_subject = scorer.has_subject;
-            scorer.add(&[Lookup::of_key(acronym)], Role::Word);
-            scorer.has_subject = has_subject;
+            scorer.add(term, &[Lookup::of_key(acronym)], true);
         }
     }
     let (mut hits, needs_phrase) = (Vec::new(), query.has_phrases());
@@ -167,6 +184,8 @@ pub fn rank(parts: &[Part<'_>], query: &SearchQuery) -> Vec<Hit> {
                     passage,
                     score,
                     focus: tally.focus as usize,
+                    wanted: scorer.wanted,
+                    found: tally.found,
                 });
             }
         }

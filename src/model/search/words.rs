@@ -43,7 +43,19 @@ impl Word<'_> {
             && next.writing == Writing::Spaced
             && matches!(
                 &text[self.end()..next.start],
-                "-" | "_" | "." | "/" | ":" | "@" | "#" | "+" | "\\_" | "\u{2010}" | "\u{2011}" | "\u{2013}" | "－"
+                "-" | "_"
+                    | "("
+                    | "."
+                    | "/"
+                    | ":"
+                    | "@"
+                    | "#"
+                    | "+"
+                    | "\\_"
+                    | "\u{2010}"
+                    | "\u{2011}"
+                    | "\u{2013}"
+                    | "－"
             )
     }
 }
@@ -71,8 +83,17 @@ pub fn words(text: &str) -> Vec<Word<'_>> {
     let mut words: Vec<Word<'_>> = Vec::with_capacity(text.len() / 5);
     for (start, whole) in text.unicode_word_indices() {
         if whole.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
+            // C++ and C# are not the letter C.
+            let rest = &text[start + whole.len()..];
+            let is_name = |sign: &&str| {
+                whole.len() == 1
+                    && whole.starts_with(char::is_alphabetic)
+                    && rest.starts_with(sign)
+                    && !(*sign == "#" && rest[1..].starts_with(char::is_alphanumeric))
+            };
+            let end = start + whole.len() + ["++", "#"].into_iter().find(is_name).map_or(0, str::len);
             words.push(Word {
-                text: whole,
+                text: &text[start..end],
                 start,
                 writing: Writing::Spaced,
             });
@@ -109,6 +130,7 @@ mod tests {
             split("L'école: a_b, x@y.org (INV-00042)"),
             "L|école|a|b|x|y|org|INV|00042"
         );
+        assert_eq!(split("C++11, C#, C, F#m a+b"), "C++|11|C#|C|F|m|a|b");
         assert_eq!(split("Rück\u{ad}gabe cafe\u{301}!"), "Rück\u{ad}gabe|cafe\u{301}");
         assert_eq!(split("发票No7已付 コーヒー"), "发|票|No7|已|付|コ|ー|ヒ|ー");
         assert_eq!(split("น้ำดื่ม हिन्दी"), "น้ำ|ดื่|ม|हिन्दी");

@@ -98,7 +98,7 @@ async fn an_id_that_no_longer_fits_says_so() {
 #[tokio::test]
 async fn an_address_may_have_a_fragment_of_its_own() {
     let own = json!({"name": "own", "uri": "docs://d#two", "text": "# One\n\nAlpaca.\n\n# Two\n\nBison."});
-    let template = json!({"name": "t", "uriTemplate": "notes://{+path}", "text": "At {{path}}"});
+    let template = json!({"name": "t", "uriTemplate": "notes://{path}#{part}", "text": "At {{path}}#{{part}}"});
     let bundle =
         json!({"resources": [document("d", "# One\n\nFirst.\n\n# Two\n\nSecond."), own], "templates": [template]});
     let (_app, _node, client) = serve(bundle, &[]).await;

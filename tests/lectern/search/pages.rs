@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{document, handbook, library, load, search, with};
-use crate::support::{App, Engine, PASSWORD, Visitor};
+use crate::support::{App, Engine, Visitor};
 
 #[tokio::test]
 async fn a_citation_opens_at_its_passage_for_those_who_may_read_it() {
@@ -23,18 +23,16 @@ async fn a_citation_opens_at_its_passage_for_those_who_may_read_it() {
     };
     let path = path_for("cracked teapot").await;
 
-    app.account(&node, "ann@example.test", &["--workspace", "demo", "--role", "member"])
-        .await;
-    let ann = Visitor::new(&node);
-    let sign_in = ann.open(&path).await;
-    assert!(!sign_in.source.contains("cracked"));
-    let page = ann
-        .press(
-            &sign_in,
-            "Sign in",
-            &[("email", "ann@example.test"), ("password", PASSWORD)],
-        )
-        .await;
+    assert!(
+        Visitor::new(&node)
+            .staying()
+            .open(&path)
+            .await
+            .location()
+            .starts_with("/login?next=")
+    );
+    let ann = app.member(&node, "member", &[]).await;
+    let page = ann.open(&path).await;
     assert!(
         page.text("mark[autofocus]").starts_with("We replace a cracked teapot"),
         "{}",
@@ -74,7 +72,7 @@ async fn an_editor_sees_what_the_model_would_find_for_a_member() {
     app.upload("id,owner,note\n1,ann@example.test,Tea allowance\n", &[])
         .await
         .unwrap();
-    let pay = json!({"name": "pay", "source": "db", "table": "upload", "label": "note", "only": {"owner": "caller_email"}, "collections": ["all"]});
+    let pay = json!({"name": "pay", "source": "db", "table": "db", "label": "note", "only": {"owner": "caller_email"}, "collections": ["all"]});
     let documents = [("menu", "all"), ("costs", "staff")]
         .map(|(name, collection)| with(document(name, "Tea <b>"), "collections", [collection]));
     load(&app, "demo", json!({"tables": [pay], "resources": documents}), &[]).await;
@@ -119,8 +117,8 @@ async fn an_editor_sees_what_the_model_would_find_for_a_member() {
         limited.open("/w/demo/search").await.texts("select[name=who] option"),
         ["Yourself", "ann@example.test"]
     );
-    for person in [&ann, &limited] {
-        assert_eq!(person.open("/w/demo/search?q=tea&who=user-2").await.status, 404);
+    for (person, status) in [(&ann, 403), (&limited, 404)] {
+        assert_eq!(person.open("/w/demo/search?q=tea&who=user-2").await.status, status);
     }
 }
 

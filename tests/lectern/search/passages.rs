@@ -12,11 +12,11 @@ async fn a_result_holds_the_answer_and_its_place() {
         let id = "docs://handbook#damaged-goods~2";
         assert_holds!(search(&client, "What if a teapot is cracked?").await, {"results": [{
             "id": id, "title": "Staff handbook", "kind": "document", "headings": ["Handbook", "Returns", "Damaged goods"],
-            "text": format!("We replace a cracked teapot within 14 days. {}", filler(6)), "partial": null,
+            "text": format!("We replace a cracked teapot within 14 days. {}", filler(6)), "partial": "$absent",
             "url": format!("{}/w/demo/read?id=docs://handbook%23damaged-goods~2", node.base),
         }]});
         let section = fetch(&client, id).await;
-        assert_holds!(section, {"id": id, "text": "~cracked teapot", "metadata": {"headings": "Handbook > Returns > Damaged goods", "next": null}});
+        assert_holds!(section, {"id": id, "text": "~cracked teapot", "metadata": {"headings": "Handbook > Returns > Damaged goods", "next": "$absent"}});
         assert!(section["text"].as_str().unwrap().starts_with("### Damaged goods"));
         assert!(!section["text"].as_str().unwrap().contains("Chapter"));
     }
@@ -50,8 +50,8 @@ async fn only_real_headings_start_a_section() {
             .to_lowercase();
         assert!(text.contains(word) && text.len() < 200, "{text}");
     }
-    assert_holds!(search(&client, "ibex").await, {"results": [{"headings": null, "text": "# Ibex\n\necho one"}]});
-    assert_holds!(fetch(&client, "docs://notes#R%C3%BCckgabe & Umtausch").await, {"text": "~Ferret"});
+    assert_holds!(search(&client, "ibex").await, {"results": [{"headings": "$absent", "text": "# Ibex\n\necho one"}]});
+    assert_holds!(fetch(&client, "docs://notes#R%C3%BCckgabe Umtausch").await, {"text": "~Ferret"});
 }
 
 #[tokio::test]
@@ -108,5 +108,21 @@ async fn a_response_stays_under_20_kb_and_keeps_the_matching_words() {
             assert!(part.contains("zeppelin") && text.contains(part), "{part}");
             assert_eq!(result["partial"] == true, part != text.trim_end());
         }
+    }
+}
+
+#[tokio::test]
+async fn nothing_is_lost_where_a_text_is_divided() {
+    let heading = "Что делать сотруднику, если во время командировки он потерял корпоративную банковскую карту?";
+    let wrapped =
+        String::from_iter((0..100).map(|n| format!("Line s{n} is here. It wraps at a{n}\nb{n} and so ends. ")));
+    let (_app, _node, client) = library([
+        document("faq", format!("## {heading}\n\nЗвоните.")),
+        document("pdf", wrapped),
+    ])
+    .await;
+    assert_holds!(search(&client, "карту").await, {"results": [{"headings": [heading]}]});
+    for n in 0..100 {
+        assert_eq!(found(&client, &format!("\"a{n} b{n}\"")).await.len(), 1, "{n}");
     }
 }

@@ -66,7 +66,7 @@ async fn titles_headings_and_rare_words_count_for_more() {
     assert_eq!(found(&client, "desk shop delivery").await[0], "title");
     assert_eq!(found(&client, "How do I get a kettle?").await, ["first", "second"]);
     assert_eq!(found(&client, "how do I do it").await[0], "chatter");
-    let repeated = format!("warranty {}", "Gifts gifts ".repeat(500));
+    let repeated = format!("warranty {}", "gifts Gifts ".repeat(500));
     assert_eq!(
         search(&client, &repeated).await,
         search(&client, "warranty gifts").await
@@ -102,7 +102,7 @@ async fn phrases_and_codes_match_exactly() {
         assert_eq!(found(&client, query).await, ["together"], "{query}");
     }
     assert_eq!(found(&client, "\"it is what it is\"").await, ["pronoun"]);
-    assert_holds!(search(&client, "\"teapot blue\"").await, {"results": [], "notes": null});
+    assert_holds!(search(&client, "\"teapot blue\"").await, {"results": [], "notes": "$absent"});
     assert_holds!(search(&client, "\"laptop new\" broken").await, {"results": [{"id": "docs://department"}], "notes": ["~Nothing has the quoted words"]});
     assert_eq!(found(&client, "IT").await[0], "department");
 }
@@ -172,11 +172,37 @@ async fn what_is_past_a_limit_is_named() {
     .await;
     assert_holds!(search(&client, "u0").await, {"results": [{"id": "docs://d0"}], "notes": ["~of the documents and prompts were not searched"]});
     assert_holds!(search(&client, "u199").await, {"results": [], "notes": ["~were not searched"]});
-    assert_holds!(search(&app.client(&node, &["--collection", "none"]).await, "u0").await, {"results": [], "notes": null});
+    assert_holds!(search(&app.client(&node, &["--collection", "none"]).await, "u0").await, {"results": [], "notes": "$absent"});
 
     let roomy = app.serve(&[]).await;
     let client = client.at(&roomy);
-    assert_holds!(search(&client, "u199").await, {"results": [{}], "notes": null});
+    assert_holds!(search(&client, "u199").await, {"results": [{}], "notes": "$absent"});
     let long = String::from_iter((0..100_000).map(|n| format!("u{n} ")));
     assert_holds!(search(&client, &long).await, {"notes": ["~only its start was used"]});
+}
+
+#[tokio::test]
+async fn signs_and_hyphens_are_read_as_people_mean_them() {
+    let (_app, _node, client) = library([
+        document("vitamin", "Vitamin C."),
+        document("plus", "We write C++ here, and send an email when it builds."),
+        document("sharp", "We write C# there, and pay into a 401K for 15 years."),
+        document("apart", "Check the leak."),
+        document("option", "Pass the option --leak-check to it."),
+        document("city", "我在北京。大学很好"),
+    ])
+    .await;
+    for (query, name) in [
+        ("C++", "plus"),
+        ("c#", "sharp"),
+        ("C", "vitamin"),
+        ("e-mail", "plus"),
+        ("401(k)", "sharp"),
+    ] {
+        assert_eq!(found(&client, query).await, [name], "{query}");
+    }
+    assert_eq!(found(&client, "leak-check").await, ["option", "apart"]);
+    assert!(found(&client, "1.5").await.is_empty() && found(&client, "\"北京大学\"").await.is_empty());
+    assert_holds!(search(&client, "Which vitamin is in a bananna?").await, {"results": [{"lacks": ["bananna"]}]});
+    assert_holds!(search(&client, "the e-mail").await, {"results": [{"lacks": "$absent"}]});
 }

@@ -30,7 +30,7 @@ async fn rows_are_found_and_follow_a_new_edition(app: App) {
     upload_sheet(&app, sheet).await;
     let goods = table(
         "goods",
-        json!({"table": "upload", "label": "name", "columns": ["id", "name", "note"]}),
+        json!({"table": "db", "label": "name", "columns": ["id", "name", "note"]}),
     );
     load(
         &app,
@@ -41,7 +41,7 @@ async fn rows_are_found_and_follow_a_new_edition(app: App) {
     .await;
     let node = app.serve(&[]).await;
     let client = app.client(&node, &[]).await;
-    let row = json!({"id": "goods://1", "title": "Blue teapot", "kind": "row", "table": "goods", "use": null,
+    let row = json!({"id": "goods://1", "title": "Blue teapot", "kind": "row", "table": "goods", "use": "$absent",
         "text": "id: 1\nname: Blue teapot\nnote: Holds six cups", "url": format!("{}/w/demo/read?id=goods://1", node.base)});
     assert_holds!(search(&client, "blue cup").await, {"results": [row]});
     assert_holds!(fetch(&client, "goods://1").await, {"title": "Blue teapot", "text": "~six cups"});
@@ -60,7 +60,7 @@ async fn rows_are_found_and_follow_a_new_edition(app: App) {
     load(
         &app,
         "demo",
-        json!({"tables": [table("goods", json!({"table": "upload", "columns": ["id", "margin"]}))]}),
+        json!({"tables": [table("goods", json!({"table": "db", "columns": ["id", "margin"]}))]}),
         &[],
     )
     .await;
@@ -110,7 +110,7 @@ async fn row_filters_hold_before_ranking() {
     assert_holds!(search(&ours, "otter").await, {"results": [{"id": "notes://1", "text": "~Otter"}]});
     assert!(found(&ours, "walrus").await.is_empty());
     for flags in [&[][..], &["--attr", "shop=ours", "--collection", "other"]] {
-        assert_holds!(search(&app.client(&node, flags).await, "tea zeppelin otter").await, {"results": [], "notes": null});
+        assert_holds!(search(&app.client(&node, flags).await, "tea zeppelin otter").await, {"results": [], "notes": "$absent"});
     }
 }
 
@@ -125,7 +125,7 @@ async fn a_large_table_leaves_room_and_keeps_to_its_memory() {
     load(
         &app,
         "demo",
-        json!({"tables": [table("sales", json!({"table": "upload"}))], "resources": documents}),
+        json!({"tables": [table("sales", json!({"table": "db"}))], "resources": documents}),
         &[],
     )
     .await;
@@ -156,4 +156,57 @@ async fn rows_of_a_live_database_are_not_searched() {
     load(&app, "demo", json!({"tables": [table("teas", json!({}))]}), &[]).await;
     let node = app.serve(&[]).await;
     assert_holds!(search(&app.client(&node, &[]).await, "oolong").await, {"results": [], "notes": ["~query_table"]});
+}
+
+#[tokio::test]
+async fn rows_without_a_key_get_an_id_that_ends_with_their_upload() {
+    let app = App::new(Engine::Sqlite).await;
+    let schema = "CREATE TABLE pay (who TEXT, note TEXT, paid BOOLEAN); CREATE VIEW due AS SELECT * FROM pay;";
+    upload_database(
+        &app,
+        &format!("{schema} INSERT INTO pay VALUES ('bo', 'Walrus', 0), ('al', 'Otter', 1), ('al', NULL, 0)"),
+    )
+    .await;
+    let tables =
+        ["pay", "due"].map(|name| json!({"name": name, "source": "db", "table": name, "only": {"who": "caller_who"}}));
+    load(&app, "demo", json!({"tables": tables}), &[]).await;
+    let node = app.serve(&[]).await;
+    let (al, bo) = (
+        app.client(&node, &["--attr", "who=al"]).await,
+        app.client(&node, &["--attr", "who=bo"]).await,
+    );
+    let ids = found(&al, "otter walrus true").await;
+    assert_eq!(ids.len(), 2);
+    for id in &ids {
+        assert_holds!(fetch(&al, id).await, {"text": "who: al\nnote: Otter\npaid: true"});
+        assert_holds!(bo.call("fetch", json!({"id": id})).await, {"isError": true});
+        assert_holds!(al.call("fetch", json!({"id": format!("{id}99")})).await, {"isError": true});
+    }
+    std::fs::remove_file(app.path("shop.sqlite")).unwrap();
+    upload_database(
+        &app,
+        &format!("{schema} INSERT INTO pay VALUES ('al', 'Emu', 0), ('al', 'Yak', 1)"),
+    )
+    .await;
+    assert_holds!(al.call("fetch", json!({"id": ids[0]})).await, {"isError": true});
+}
+
+#[tokio::test]
+async fn a_question_may_name_the_table() {
+    let app = App::new(Engine::Sqlite).await;
+    upload_database(
+        &app,
+        "CREATE TABLE artists (id INTEGER PRIMARY KEY, name TEXT); INSERT INTO artists VALUES (98, 'Many Days');
+         CREATE TABLE invoices (id INTEGER PRIMARY KEY, city TEXT, total REAL); INSERT INTO invoices VALUES (97, 'Rome', 2), (98, 'Oslo', 4)",
+    )
+    .await;
+    let documents = [
+        document("leave", "Five vacation days roll over. Send the invoice to us."),
+        document("other", "Most days are quiet."),
+    ];
+    load(&app, "demo", json!({"tables": [table("artists", json!({"label": "name"})), table("invoices", json!({}))], "resources": documents}), &[]).await;
+    let node = app.serve(&[]).await;
+    let client = app.client(&node, &[]).await;
+    assert_eq!(found(&client, "total of invoice 98").await[0], "invoices://98");
+    assert_eq!(found(&client, "How many vacation days roll over?").await[0], "leave");
 }

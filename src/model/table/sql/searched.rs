@@ -3,7 +3,12 @@
 use super::writer::{Sql, Writer, numbered};
 use crate::model::{
     json::parameters::Arguments,
-    sql::{data_type::DataType, keyset::SortKey, table::ROW_NUMBER},
+    sql::{
+        cell::Cell,
+        data_type::{DataType, Family},
+        keyset::SortKey,
+        table::ROW_NUMBER,
+    },
     table::{exposed::ExposedTable, shape::TypedColumn},
 };
 
@@ -22,7 +27,11 @@ impl<'a> SearchedColumns<'a> {
     pub fn of(table: &'a ExposedTable) -> Self {
         let mut locator = Vec::from_iter(table.shape.column(ROW_NUMBER).filter(|_| table.shape.has_row_numbers));
         if locator.is_empty() {
-            locator.extend(&table.key);
+            locator.extend(if table.key.is_empty() {
+                &table.columns
+            } else {
+                &table.key
+            });
             for filter in &table.shape.filters {
                 match filter.hops.first() {
                     Some(hop) => locator.extend(hop.pairs.iter().map(|(own, _)| own)),
@@ -46,6 +55,15 @@ impl<'a> SearchedColumns<'a> {
         self.values
             .iter()
             .position(|column| Some(*column) == self.table.label.as_ref())
+    }
+
+    /// Returns a row's values as they are indexed and shown.
+    pub fn texts(&self, values: &[Cell]) -> Vec<String> {
+        let text = |(cell, column): (&Cell, &&TypedColumn)| match (cell, column.data_type.family()) {
+            (Cell::Integer(flag @ (0 | 1)), Family::Boolean) => (*flag == 1).to_string(),
+            _ => cell.to_text().unwrap_or_default(),
+        };
+        values.iter().zip(&self.values).map(text).collect()
     }
 
     /// Returns the order in which the statements below are read, page by page.
@@ -92,7 +110,7 @@ impl<'a> SearchedColumns<'a> {
                 )
             }));
         }
-        // A row without a key has no address to give.
+        // A row whose key is NULL has no address to give.
         let has_key = Vec::from_iter(
             self.table
                 .key
