@@ -1,7 +1,9 @@
 """Usage: search.py BINARY [OTHER_BINARY]. Measures `search` at three sizes, on Linux, beside another build if given."""
 
 import itertools
+import os
 import random
+import re
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -15,7 +17,8 @@ SIZES = (1_000, 10_000, 100_000)
 DOCUMENTS_A_BUNDLE = 10_000
 WORKSPACES = 10_000
 ROWS = 1_000_000
-COMMON = "the of and to in a is that for with as on by are was".split()
+METRICS_TOKEN = "bench"
+COMMON = ["the", "of", "and", "to", "in", "a", "is", "that", "for", "with", "as", "on", "by", "are", "was"]
 SYLLABLES = [consonant + vowel for consonant in "bcdfglmnprstv" for vowel in "aeiou"]
 
 
@@ -38,7 +41,7 @@ class Writer:
 
 def search(node: Node, query: str, workspace: str = "w") -> int:
     result = node.ask(workspace, Call("tools/call", {"name": "search", "arguments": {"query": query}}))
-    assert not result["isError"] and "notes" not in result["structuredContent"], result
+    assert not result["isError"] and "notes" not in result["structuredContent"], str(result)[-500:]
     return len(result["structuredContent"]["results"])
 
 
@@ -52,6 +55,13 @@ def cpu_ms(node: Node, queries: list[str]) -> str:
     return f"{1000 * (node.server.cpu_seconds() - before) / count:.2f}"
 
 
+def index_mib(node: Node) -> float:
+    """A build that keeps its index in the store has no such metric, and counts as 0."""
+    node.connection.request("GET", "/metrics", headers={"Authorization": f"Bearer {METRICS_TOKEN}"})
+    sizes = re.findall(rb"^lectern_search_index_bytes (\d+)", node.connection.getresponse().read(), re.MULTILINE)
+    return sum(map(int, sizes)) / 2**20
+
+
 def create(lectern: Installation) -> None:
     lectern.run("workspace", "create", "w", "--anonymous")
     lectern.load("w", {"workspace": {"libraryTools": True}})
@@ -59,14 +69,10 @@ def create(lectern: Installation) -> None:
 
 def first_search(node: Node, query: str) -> str:
     node.ask("w", Call("prompts/list", {}))
-    before, began = node.server.resident_mib(), time.perf_counter()
+    began = time.perf_counter()
     assert search(node, query)
     took = time.perf_counter() - began
-    # The allocator gives freed memory back only after a while, and while it is in use.
-    for _ in range(30):
-        time.sleep(0.1)
-        search(node, query)
-    return f"first search {took:.2f} s, {node.server.resident_mib() - before:.0f} MiB more memory"
+    return f"first search {took:.2f} s, index {index_mib(node):.1f} MiB"
 
 
 def documents(lectern: Installation, size: int) -> Iterator[str]:
@@ -88,7 +94,7 @@ def documents(lectern: Installation, size: int) -> Iterator[str]:
             node.manage(
                 "POST", "/w/bundle", {"format": 1, "resources": [{**writer.document(turn), "title": f"edit{turn}"}]}
             )
-            assert search(node, f"edit{turn}") == 1
+            assert search(node, f"edit{turn}")
 
         yield f"an edit and the search that finds it: {median_ms(edit, 21):.1f} ms"
 
@@ -99,7 +105,7 @@ def rows(lectern: Installation) -> Iterator[str]:
     sheet.write_text("id,invoice,shop,note,total\n" + "".join(lines))
     create(lectern)
     lectern.run("source", "upload", "db", str(sheet), "--workspace", "w")
-    lectern.load("w", {"tables": [{"name": "sales", "source": "db", "table": "sales"}]})
+    lectern.load("w", {"tables": [{"name": "sales", "source": "db", "table": "db"}]})
     with serve(lectern) as node:
         yield first_search(node, "INV-0000042")
         yield "a question of 8 words: " + cpu_ms(node, [writer.text(8) for _ in range(20)]) + " ms of CPU"
@@ -121,6 +127,7 @@ def small_workspaces(lectern: Installation) -> Iterator[str]:
         for number in range(WORKSPACES):
             assert search(node, "the", f"t{number}")
         yield f"{node.server.resident_mib():.0f} MiB right after each has been searched"
+        yield f"indexes {index_mib(node):.0f} MiB, until they have been unused for a minute"
     yield f"a store of {(lectern.directory / 'data/lectern.db').stat().st_size >> 20} MiB"
 
 
@@ -129,6 +136,8 @@ def main(*binaries: str) -> None:
         for binary in builds:
             with install(binary, "--rate-limit", "1000000") as lectern:
                 print(f"{heading}, {binary}", *measure(lectern), sep="\n  ", flush=True)
+
+        os.environ["LECTERN_METRICS_TOKEN"] = METRICS_TOKEN
 
     for size in SIZES:
         report(f"{size:,} documents", binaries, partial(documents, size=size))

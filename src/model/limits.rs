@@ -210,7 +210,7 @@ pub struct Limits {
     #[arg(long, global = true, hide_short_help = true, env = "LECTERN_CATALOG_BYTES", default_value_t = 512 * MIB)]
     pub catalog_bytes: usize,
     /// Memory for search indexes on a node; a workspace's documents get a third at most, and so do its rows
-    #[arg(long, global = true, hide_short_help = true, env = "LECTERN_SEARCH_BYTES", default_value_t = 384 * MIB)]
+    #[arg(long, global = true, hide_short_help = true, env = "LECTERN_SEARCH_BYTES", default_value_t = 768 * MIB)]
     pub search_bytes: usize,
     /// How long a node that cannot reach the store goes on answering from memory
     #[arg(

@@ -28,6 +28,7 @@ pub(super) struct Metrics {
     requests: Family<Labels, Histogram>,
     pub(super) streams: Gauge,
     pub(super) store_reachable: Gauge,
+    pub(super) search_bytes: Gauge,
     pub(super) registry: Registry,
 }
 
@@ -48,11 +49,18 @@ impl Metrics {
             streams.clone(),
         );
         registry.register("store_reachable", "1 while the store answers", store_reachable.clone());
+        let search_bytes = Gauge::default();
+        registry.register(
+            "search_index_bytes",
+            "Memory that search indexes hold",
+            search_bytes.clone(),
+        );
         Self {
             token,
             requests,
             streams,
             store_reachable,
+            search_bytes,
             registry,
         }
     }

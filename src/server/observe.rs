@@ -111,6 +111,14 @@ pub(super) async fn show(State((node, observer)): State<(Arc<Node>, Arc<Observer
     metrics
         .store_reachable
         .set((node.feed.sync().await == FeedHealth::Healthy).into());
+    metrics.search_bytes.set(
+        node.endpoint
+            .handler
+            .search_indexes
+            .size()
+            .try_into()
+            .unwrap_or(i64::MAX),
+    );
     let mut text = String::new();
     match encode(&mut text, &metrics.registry) {
         Ok(()) => (

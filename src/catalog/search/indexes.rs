@@ -136,6 +136,11 @@ impl SearchIndexes {
         index.read(&self.reader, row, caller).await
     }
 
+    /// Returns the bytes that all indexes hold.
+    pub fn size(&self) -> u64 {
+        self.loaded.weighted_size()
+    }
+
     /// Frees the indexes that have not been used for long.
     pub fn sweep(&self) {
         self.loaded.run_pending_tasks();

@@ -12,6 +12,8 @@ mod outline;
 mod postings;
 mod query;
 mod rank;
+#[cfg(test)]
+mod tests;
 mod words;
 
 pub use self::{

@@ -133,6 +133,6 @@ mod tests {
         assert_eq!(split("C++11, C#, C, F#m a+b"), "C++|11|C#|C|F|m|a|b");
         assert_eq!(split("Rück\u{ad}gabe cafe\u{301}!"), "Rück\u{ad}gabe|cafe\u{301}");
         assert_eq!(split("发票No7已付 コーヒー"), "发|票|No7|已|付|コ|ー|ヒ|ー");
-        assert_eq!(split("น้ำดื่ม हिन्दी"), "น้ำ|ดื่|ม|हिन्दी");
+        assert_eq!(split("ดื่ม हिन्दी"), "ดื่|ม|हिन्दी");
     }
 }

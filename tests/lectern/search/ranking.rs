@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{call, document, filler, found, ids, library, load, search, serve, with};
-use crate::support::App;
+use crate::support::{App, Engine, http};
 
 on_both_stores!(results_follow_each_edit_on_every_node);
 
@@ -179,6 +179,39 @@ async fn what_is_past_a_limit_is_named() {
     assert_holds!(search(&client, "u199").await, {"results": [{}], "notes": "$absent"});
     let long = String::from_iter((0..100_000).map(|n| format!("u{n} ")));
     assert_holds!(search(&client, &long).await, {"notes": ["~only its start was used"]});
+}
+
+#[tokio::test]
+async fn indexes_keep_to_the_memory_of_the_node() {
+    let app = App::new(Engine::Sqlite).await;
+    let node = app
+        .serve(&["--search-bytes", "150000", "--metrics-token", "secret"])
+        .await;
+    let held = async || {
+        let response = http()
+            .build()
+            .unwrap()
+            .get(format!("{}/metrics", node.base))
+            .bearer_auth("secret")
+            .send()
+            .await;
+        let text = response.unwrap().text().await.unwrap();
+        text.lines()
+            .find_map(|line| line.strip_prefix("lectern_search_index_bytes ")?.parse::<usize>().ok())
+            .unwrap()
+    };
+    let documents = Vec::from_iter((0..20).map(|n| document(&format!("d{n}"), format!("Oolong. {}", filler(50)))));
+    let mut clients = Vec::new();
+    for workspace in ["a", "b", "c", "d", "e", "f"] {
+        app.run(&["workspace", "create", workspace]).await;
+        load(&app, workspace, json!({"resources": documents}), &[]).await;
+        clients.push(node.client(workspace, &app.token(workspace, "t", &[]).await));
+    }
+    assert_eq!(held().await, 0);
+    for client in clients.iter().chain(&clients) {
+        assert_eq!(found(client, "oolong").await[0], "d0#~1");
+        assert!((30_000..=150_000).contains(&held().await));
+    }
 }
 
 #[tokio::test]
