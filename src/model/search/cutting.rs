@@ -4,6 +4,21 @@ use unicode_segmentation::UnicodeSegmentation;
 
 use super::words::words;
 
+/// Yields each line with its ending, which can be any of the three that systems use.
+pub(super) fn lines(text: &str) -> impl Iterator<Item = &str> {
+    let mut rest = text;
+    std::iter::from_fn(move || {
+        let ending = |at: usize| at + if rest[at..].starts_with("\r\n") { 2 } else { 1 };
+        let line;
+        (line, rest) = rest.split_at(
+            rest.bytes()
+                .position(|byte| byte == b'\n' || byte == b'\r')
+                .map_or(rest.len(), ending),
+        );
+        Some(line).filter(|line| !line.is_empty())
+    })
+}
+
 /// Returns where to cut a text so that its start has at most `max_bytes`: after a line if it can be, or else after a
 /// sentence, or else after a word. It keeps at least half of what fits, and at least one character.
 pub fn cut_within(text: &str, max_bytes: usize) -> usize {

@@ -7,6 +7,8 @@ use std::ops::Range;
 
 use pulldown_cmark::{Event, Parser, Tag};
 
+use super::cutting;
+
 /// Further headings count as plain text, and so does a longer one.
 const MAX_HEADINGS: usize = 10_000;
 const MAX_HEADING_BYTES: usize = 300;
@@ -48,7 +50,7 @@ fn fence_of(line: &str) -> Option<&str> {
 /// Returns where the text starts, after any byte-order mark and front matter.
 fn start_of_body(text: &str) -> usize {
     let body = text.trim_start_matches('\u{feff}');
-    let mut lines = body.split_inclusive('\n');
+    let mut lines = cutting::lines(body);
     let mut rest = body.len();
     if let Some(first) = lines.next().filter(|first| first.trim_end() == "---") {
         let mut taken = first.len();
@@ -67,7 +69,7 @@ fn start_of_body(text: &str) -> usize {
 pub(super) fn headings(text: &str) -> Vec<Heading> {
     let (mut found, mut start, mut fence) = (Vec::new(), start_of_body(text), None::<&str>);
     let mut paragraph_start = start;
-    for whole in text[start..].split_inclusive('\n') {
+    for whole in cutting::lines(&text[start..]) {
         let (line, end) = (whole.trim(), start + whole.len());
         let is_underline = ['=', '-']
             .into_iter()

@@ -3,7 +3,7 @@
 use std::{collections::HashSet, ops::Range};
 
 use super::{
-    cutting::cut_within,
+    cutting::{cut_within, lines},
     headings::{Heading, headings},
 };
 
@@ -55,7 +55,7 @@ pub fn slug(heading: &str) -> String {
 /// Returns the runs of lines that are not blank, without the white space at their ends.
 fn paragraphs(text: &str, within: Range<usize>) -> Vec<Range<usize>> {
     let (mut found, mut start, mut goes_on) = (Vec::<Range<usize>>::new(), within.start, false);
-    for line in text[within].split_inclusive('\n') {
+    for line in lines(&text[within]) {
         let length = line.trim_end().len();
         match found.last_mut() {
             _ if length == 0 => {}

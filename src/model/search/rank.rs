@@ -174,8 +174,9 @@ pub fn rank(parts: &[Part<'_>], query: &SearchQuery) -> Vec<Hit> {
 
     for (part, (passages, texts)) in scorer.tallies.iter().enumerate() {
         for (passage, tally) in passages.iter().enumerate() {
-            if tally.score > 0.0 && (tally.has_subject_word || !scorer.has_subject) && tally.has_phrase == needs_phrase
-            {
+            let has_all = scorer.wanted != 0 && scorer.wanted & !tally.found == 0;
+            let is_on_subject = tally.has_subject_word || has_all || !scorer.has_subject;
+            if tally.score > 0.0 && is_on_subject && tally.has_phrase == needs_phrase {
                 let text = parts[part].postings.passages[passage].text as usize;
                 let score = (1.0 - TEXT_SHARE) * tally.score + TEXT_SHARE * texts[text];
                 hits.push(Hit {

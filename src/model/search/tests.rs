@@ -4,11 +4,12 @@ use proptest::{prelude::*, test_runner::RngSeed};
 
 use super::{Document, Part, PostingsBuilder, SearchQuery, cutting, fragment, rank, words};
 
-const PIECES: [&str; 24] = [
+const PIECES: [&str; 25] = [
     "# ",
     "### ",
     "\n",
     "\r\n",
+    "\r",
     "\n\n",
     "---",
     "===",
@@ -55,8 +56,8 @@ proptest! {
             prop_assert!(id.is_empty() || named == Some(passage.range.clone()), "{}", id);
             let excerpt = cutting::excerpt(body, focus, 180);
             prop_assert!(body.len() <= 2000 && excerpt.len() <= 180 && body.contains(excerpt));
-            // A stop word finds only the passages in whose language it is none.
-            if let Some(word) = words(body).iter().rfind(|word| word.text != "a") {
+
+            if let Some(word) = words(body).last() {
                 let hits = rank(&[Part { postings: &postings, visible: &[true] }], &SearchQuery::parse(word.text));
                 prop_assert!(hits.iter().any(|hit| hit.passage == number), "{:?}", word);
             }

@@ -7,7 +7,11 @@ use super::{document, fetch, filler, found, handbook, library, search, with};
 #[tokio::test]
 async fn a_result_holds_the_answer_and_its_place() {
     let text = handbook();
-    for saved in [text.clone(), format!("\u{feff}{}", text.replace('\n', "\r\n"))] {
+    for saved in [
+        text.clone(),
+        text.replace('\n', "\r"),
+        format!("\u{feff}{}", text.replace('\n', "\r\n")),
+    ] {
         let (_app, node, client) = library([with(document("handbook", &saved), "title", "Staff handbook")]).await;
         let id = "docs://handbook#damaged-goods~2";
         assert_holds!(search(&client, "What if a teapot is cracked?").await, {"results": [{
