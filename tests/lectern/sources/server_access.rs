@@ -246,6 +246,8 @@ async fn no_source_reaches_the_store() {
         .split("CREATE TABLE ")
         .skip(1)
         .filter_map(|rest| rest.split(' ').next())
+        // A later migration drops this one.
+        .filter(|table| *table != "search_index")
     {
         app.on_store(&format!("GRANT SELECT ON {table} TO {}", database.name))
             .await;
