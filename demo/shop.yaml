@@ -142,3 +142,31 @@ tools:
     parameters:
       - {name: days, type: integer, minimum: 1, default: 30, description: How many days to look back}
     columns: {units: {type: integer}, revenue: {type: decimal, scale: 2}}
+
+skills:
+  - name: handle-a-return
+    title: Handle a return
+    description: >-
+      Decides whether an order can be returned, and writes the reply. Use it when a customer wants to send something
+      back, asks for a refund, or says that an item arrived damaged.
+    text: |
+      1. Ask for the order number, and read the order at shop://orders/NUMBER.
+      2. Decide by [the returns policy](references/returns.md). If it does not cover the case, say so and promise nothing.
+      3. Start from the nearest of [our replies](references/replies.md), and fill in the order's details.
+    files:
+      - {path: references/returns.md, document: returns}
+      - path: references/replies.md
+        text: |
+          # Replies
+
+          ## We accept the return
+
+          Of course. Send it back unopened, and we will refund you within 5 working days of its arrival.
+
+          ## It arrived damaged
+
+          We are sorry. Send us a photograph, and we will post a new one. You need not send anything back.
+
+          ## It is too late
+
+          This order was delivered more than 30 days ago, so we cannot take it back.

@@ -4,6 +4,7 @@ import { addressOf, all, on, parse, replace, sendInPlace, whenDrawn } from "./pa
 
 const PAUSE_MS = 200;
 const SAVING = ["draft", "publish"];
+const INSTRUCTIONS = "#editor:has(#group-files) textarea[name=text]";
 /** Counts changes to the form, so that a response about an older state can be dropped. */
 let state = 0;
 let timer = 0;
@@ -120,16 +121,20 @@ export function enlivenEditor() {
     event.preventDefault();
     if (input.id !== "find") all("button[value=try]", HTMLButtonElement)[0]?.click();
   });
-  on("focusin", "#editor textarea:is([name$='.content'], [name=sql], [name=list])", HTMLTextAreaElement, (box) => (lastBox = box.id));
+  on("focusin", `#editor textarea:is([name$='.content'], [name=sql], [name=list]), ${INSTRUCTIONS}`, HTMLTextAreaElement, (box) => (lastBox = box.id));
   on("click", "[data-insert]", HTMLButtonElement, (button, event) => {
-    const box = currentBox() ?? all("textarea[name=sql]", HTMLTextAreaElement)[0];
+    const box = currentBox() ?? all(`textarea[name=sql], ${INSTRUCTIONS}`, HTMLTextAreaElement)[0];
     if (!box) return;
+    // A box that has not had the focus has its caret at the start.
+    if (!currentBox() && box.matches(INSTRUCTIONS)) box.setSelectionRange(box.value.length, box.value.length);
     event.preventDefault();
     button.closest("#picker")?.remove();
     const text = button.dataset.insert ?? "";
-    // Put a blank line between two snippets, so that their texts do not run together.
-    const followsSnippet = text.startsWith("{{>") && /\{\{>[^{}]*\}\}$/.test(box.value.slice(0, box.selectionStart));
-    type(box, followsSnippet ? `\n\n${text}` : text);
+    // Put a blank line between two snippets, so that their texts do not run together, and a space before a link.
+    const before = box.value.slice(0, box.selectionStart);
+    const followsSnippet = text.startsWith("{{>") && /\{\{>[^{}]*\}\}$/.test(before);
+    const space = box.matches(INSTRUCTIONS) && /\S$/.test(before) ? " " : "";
+    type(box, followsSnippet ? `\n\n${text}` : space + text);
   });
   on("click", "#make-field", HTMLButtonElement, makeField);
   document.addEventListener("selectionchange", offerMakingAField);

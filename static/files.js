@@ -50,13 +50,14 @@ async function gather(entry, found) {
 }
 
 /**
- * Returns the file input of the drop zone under the pointer, or else the first one on the page.
+ * Returns the file input of the drop zone under the pointer, or else of the page. One that takes several files wins.
  * @param {DragEvent} event
  */
 function inputFor({ dataTransfer, target }) {
   if (!dataTransfer?.types.includes("Files")) return undefined;
   const box = target instanceof Element ? target.closest("[data-drop-zone]") : null;
-  return all(INPUT, HTMLInputElement, box ?? document)[0];
+  const inputs = all(INPUT, HTMLInputElement, box ?? document);
+  return inputs.find(({ multiple }) => multiple) ?? inputs[0];
 }
 
 /** @param {DragEvent} event */

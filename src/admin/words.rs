@@ -35,6 +35,8 @@ pub enum AddedBy {
     Import,
     /// Files can be imported, and also dropped on the list.
     DroppingFiles,
+    /// Folders and archives that are dropped on the list are imported.
+    DroppingFolders,
     ExposingTable,
 }
 
@@ -59,6 +61,19 @@ pub fn of(kind: Kind) -> &'static KindWords {
             tab: None,
             added_by: AddedBy::Import,
             lists_uris: false,
+            costs_tokens: false,
+        },
+        Kind::Skill => &KindWords {
+            one: "skill",
+            heading: "Skills",
+            purpose: "Know-how that the assistant takes up by itself when a task calls for it: instructions, with files.",
+            empty_heading: "No skills yet",
+            empty: "A skill tells the assistant how your team does one job, such as handling a return.",
+            maker: Role::Editor,
+            mcp_list: "Skills",
+            tab: None,
+            added_by: AddedBy::DroppingFolders,
+            lists_uris: true,
             costs_tokens: false,
         },
         Kind::Resource => &KindWords {

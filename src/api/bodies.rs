@@ -57,6 +57,8 @@ pub struct Created<T>(pub T);
 /// A response that is already serialised as YAML or JSON.
 pub struct Text(pub Syntax, pub String);
 
+pub struct Zip(pub Vec<u8>);
+
 pub fn json_content<T: JsonSchema>(generator: &mut SchemaGenerator) -> Value {
     json!({"application/json": {"schema": generator.subschema_for::<T>()}})
 }
@@ -141,6 +143,16 @@ impl<T: Serialize + JsonSchema> Output for Tagged<T> {
         let mut responses = <Json<T> as Output>::describe(generator);
         responses["200"]["headers"] = json!({"ETag": {"description": "For If-Match.", "schema": {"type": "string"}}});
         responses
+    }
+}
+
+impl Output for Zip {
+    fn respond(self) -> Response {
+        ([(header::CONTENT_TYPE, "application/zip")], self.0).into_response()
+    }
+
+    fn describe(_: &mut SchemaGenerator) -> Value {
+        json!({"200": {"description": "Done.", "content": {"application/zip": {}}}})
     }
 }
 

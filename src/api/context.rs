@@ -145,8 +145,12 @@ impl ApiContext {
     }
 
     pub fn kind(&self) -> Result<Kind, ServiceError> {
-        let unknown =
-            || ServiceError::NotFound("such kind; they are prompts, resources, templates and tools".to_owned());
+        let unknown = || {
+            ServiceError::NotFound(format!(
+                "such kind; they are {}",
+                Kind::ALL.map(Kind::plural).join(", ")
+            ))
+        };
         Kind::from_plural(self.part("kind")).ok_or_else(unknown)
     }
 

@@ -10,7 +10,7 @@ use super::{
     error::ApiError,
 };
 use crate::{
-    formats::{BundleError, ImportBatch, ImportError, InputFile, Markdown, ReadOptions, Syntax},
+    formats::{BundleError, ImportError, InputFile, Markdown, ReadOptions, Syntax},
     model::reason::Reason,
     service::{ExportPart, ImportOptions, ImportReport, SameName, ServiceError},
 };
@@ -31,7 +31,7 @@ pub struct ExportQuery {
 #[schemars(rename = "Importing")]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct ImportQuery {
-    /// Tells the format, and names a prompt or a document. Without it the body is YAML or JSON.
+    /// Tells the format, and names a prompt or a document. Without it the body is YAML, JSON or an archive of skills.
     file_name: Option<String>,
     markdown: Option<Markdown>,
     same_name: SameName,
@@ -78,22 +78,31 @@ pub async fn import_file(call: ApiContext, query: ImportQuery, bytes: Bytes) -> 
         },
     ) = (call.within().await?, query);
     let is_json = serde_json::from_slice::<serde::de::IgnoredAny>(&bytes).is_ok();
-    let path = file_name.unwrap_or_else(|| if is_json { "body.json" } else { "body.yaml" }.to_owned());
-    let intake = ImportBatch::read(
-        vec![InputFile {
-            path,
-            bytes,
-            ..InputFile::default()
-        }],
-        &ReadOptions {
-            markdown,
-            encoding,
-            as_documents: false,
-            party: within.party(),
-        },
-        &call.limits,
-    )
-    .await;
+    let usual = if is_json {
+        "body.json"
+    } else if bytes.starts_with(b"PK\x03\x04") {
+        "body.zip"
+    } else {
+        "body.yaml"
+    };
+    let path = file_name.unwrap_or_else(|| usual.to_owned());
+    let (intake, _permit) = call
+        .imports
+        .read_files(
+            &within,
+            vec![InputFile {
+                path,
+                bytes,
+                ..InputFile::default()
+            }],
+            &ReadOptions {
+                markdown,
+                encoding,
+                as_documents: false,
+                party: within.party(),
+            },
+        )
+        .await?;
     let intake = intake.map_err(|error| match error {
         ImportError::InFile(_, BundleError::Syntax(problem)) => {
             ApiError::new(Reason::MalformedRequest, problem.message)

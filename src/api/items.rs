@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    bodies::{ApiResult, Input, Json, Nothing, Page, Paging, Tagged, json_content, parse},
+    bodies::{ApiResult, Input, Json, Nothing, Page, Paging, Tagged, Zip, json_content, parse},
     context::ApiContext,
     error::ApiError,
 };
@@ -18,6 +18,7 @@ use crate::{
         item::{definition, kind::Kind, lifecycle::Effect, review::Review},
         limits::Limits,
         reason::Reason,
+        skill,
         validation::require,
     },
     service::{
@@ -49,10 +50,11 @@ impl Input for Definition {
         Some(json_content::<Self>(generator))
     }
 
-    /// The limit is large enough for a document in base64.
+    /// The limit is large enough for a document or a skill in base64.
     fn max_bytes(limits: &Limits) -> usize {
         limits
             .max_resource_bytes
+            .max(skill::MAX_BYTES)
             .saturating_mul(2)
             .max(limits.max_request_bytes)
     }
@@ -114,6 +116,13 @@ pub struct SaveQuery {
     draft: bool,
     /// For the history.
     note: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ArchiveQuery {
+    /// By default the published version, or else the draft.
+    version: Option<i64>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -229,6 +238,13 @@ pub async fn get_item(call: ApiContext, _: Nothing, _: Nothing) -> ApiResult<Tag
         item,
         definition: Definition(open.definition.to_value()),
     }))
+}
+
+pub async fn get_archive(call: ApiContext, ArchiveQuery { version }: ArchiveQuery, _: Nothing) -> ApiResult<Zip> {
+    let (within, item, newest) = call.item().await?;
+    let version = version.or(item.published_id).unwrap_or(newest);
+    let open = call.items.open_item(&within, item.kind, item.id, Some(version)).await?;
+    Ok(Zip(call.items.skill_archive(&within, open.definition).await?))
 }
 
 pub async fn put_item(

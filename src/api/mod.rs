@@ -46,6 +46,7 @@ pub fn routes(app: App, authenticator: Arc<Authenticator>) -> Router {
         POST "/{workspace}/{kind}/{name}/publish" items::publish_item, "Publish its draft, or submit it for review";
         POST "/{workspace}/{kind}/{name}/review" items::review_item, "Approve a submitted draft or send it back";
         DELETE "/{workspace}/{kind}/{name}/draft" items::discard_draft, "Drop the draft of a published item";
+        GET "/{workspace}/{kind}/{name}/archive" items::get_archive, "A skill as a ZIP archive";
         GET "/{workspace}/{kind}/{name}/versions" items::list_versions, "Its history, newest first";
         GET "/{workspace}/{kind}/{name}/versions/{version}" items::get_version, "One version, with its definition";
         POST "/{workspace}/{kind}/{name}/versions/{version}/restore" items::restore_version, "Make a version the newest";

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use moka::{policy::EvictionPolicy, sync::Cache};
 
-use super::{compiled::Catalog, item::Item};
+use super::{compiled::Catalog, item::Item, skill::ServedFile};
 use crate::{
     feed::{CacheSubject, Feed, Stamped, Tick},
     model::{WorkspaceId, limits::Limits},
@@ -36,7 +36,7 @@ impl Catalogs {
             loading: Cache::builder().time_to_idle(Duration::from_secs(600)).build(),
             bodies: Cache::builder()
                 .max_capacity(capacity as u64 / 4)
-                .weigher(move |_, body: &Arc<[u8]>| weight(body.len(), capacity))
+                .weigher(move |_, body: &Arc<[u8]>| weight(256 + body.len(), capacity))
                 .build(),
         }
     }
@@ -96,19 +96,33 @@ impl Catalogs {
         }
     }
 
-    /// Returns a stored resource's content. It is cached by its hash, so a cached copy is never stale.
+    /// Returns a stored resource's content.
     pub async fn body(&self, workspace: WorkspaceId, item: &Item) -> store::Result<Arc<[u8]>> {
-        let Some(body) = &item.body else {
-            return Ok(Arc::default());
-        };
-        if let Some(bytes) = &body.inline {
+        match &item.body {
+            Some(body) => self.content(workspace, &body.hash, body.inline.as_ref()).await,
+            None => Ok(Arc::default()),
+        }
+    }
+
+    pub async fn skill_file(&self, workspace: WorkspaceId, file: &ServedFile<'_>) -> store::Result<Arc<[u8]>> {
+        self.content(workspace, file.hash, file.inline).await
+    }
+
+    /// Content is cached by its hash, so a cached copy is never stale.
+    async fn content(
+        &self,
+        workspace: WorkspaceId,
+        hash: &str,
+        inline: Option<&Arc<[u8]>>,
+    ) -> store::Result<Arc<[u8]>> {
+        if let Some(bytes) = inline {
             return Ok(bytes.clone());
         }
-        let key = (workspace, body.hash.clone());
+        let key = (workspace, hash.to_owned());
         if let Some(bytes) = self.bodies.get(&key) {
             return Ok(bytes);
         }
-        let bytes: Arc<[u8]> = self.store.tenant(workspace).body(&body.hash).await?.into();
+        let bytes: Arc<[u8]> = self.store.tenant(workspace).body(hash).await?.into();
         self.bodies.insert(key, bytes.clone());
         Ok(bytes)
     }

@@ -9,16 +9,19 @@ use std::{
 use super::{
     item::Item,
     kind_index::{KindIndex, ListPosition},
+    skill::ServedSkill,
 };
 use crate::{
     model::{
         WorkspaceId,
         auth::rights::Grant,
         item::{
+            defect::Defect,
             definition::Definition,
             kind::{ByKind, Kind},
             plan::ReadPlan,
         },
+        skill::{self, tree::Node},
         sql::engine::Engine,
         table::relations::Relations,
         text::{
@@ -31,8 +34,8 @@ use crate::{
     store::{PublishedRow, Snapshot, SourceRecord, Workspace},
 };
 
-/// In the list of templates, this is added to a table's position, so that tables come last.
-const TABLES_FROM: i64 = 1 << 62;
+/// In the list of another kind, this is added to the position of a table or a skill, so that those come last.
+const GUESTS_FROM: i64 = 1 << 62;
 
 /// A workspace's published items, compiled and immutable. Every look-up takes the caller's grant.
 pub struct Catalog {
@@ -144,6 +147,30 @@ impl Catalog {
             .filter(|item| item.is_visible_to(grant))
     }
 
+    /// Finds a prompt, or else the skill that stands for one of this name.
+    pub fn prompt(&self, name: &str, grant: &Grant) -> Option<&Item> {
+        self.named(Kind::Prompt, name, grant)
+            .or_else(|| self.named(Kind::Skill, name, grant))
+    }
+
+    /// Finds a resource whose content is stored.
+    pub fn document(&self, name: &str, grant: &Grant) -> Option<&Item> {
+        self.named(Kind::Resource, name, grant)
+            .filter(|item| item.definition.document().is_some())
+    }
+
+    /// Finds the skill, and its file or folder, that a `skill://` URI names.
+    pub fn in_skill(&self, uri: &str, grant: &Grant) -> Option<(&Item, &Node)> {
+        let (name, path) = skill::uri::parse(uri).filter(|_| uri.len() <= uri::MAX_BYTES)?;
+        let item = self.named(Kind::Skill, name, grant)?;
+        Some((item, item.as_skill()?.1.tree.get(&path)?))
+    }
+
+    /// Returns a skill with all its files, or why a caller with this grant cannot have it.
+    pub fn serve_skill<'a>(&'a self, item: &'a Item, grant: &Grant) -> Result<ServedSkill<'a>, Defect> {
+        ServedSkill::new(item, |name| self.document(name, grant))
+    }
+
     /// Returns the items that the grant can see, in list order, starting at `from`.
     pub fn items<'a>(
         &'a self,
@@ -166,26 +193,31 @@ impl Catalog {
             .map(|(place, item)| (*place, item))
     }
 
-    /// Returns what `items` does, except that the list of templates goes on with the tables.
+    /// Returns what `items` does, except that the list of templates goes on with the tables, and the lists of prompts
+    /// and resources with the skills.
     pub fn listed<'a>(
         &'a self,
         kind: Kind,
         from: Bound<ListPosition>,
         grant: &'a Grant,
     ) -> impl Iterator<Item = (ListPosition, &'a Item)> {
-        let moved = |place: ListPosition, by: i64| ListPosition {
+        let moved = move |place: ListPosition, by: i64| ListPosition {
             position: place.position.saturating_add(by),
             ..place
         };
-        let tables = match kind {
-            Kind::Template => Some(self.items(Kind::Table, from.map(|place| moved(place, -TABLES_FROM)), grant)),
-            Kind::Prompt | Kind::Resource | Kind::Tool | Kind::Table => None,
+        let guest_kind = match kind {
+            Kind::Template => Some(Kind::Table),
+            Kind::Prompt | Kind::Resource => Some(Kind::Skill),
+            Kind::Tool | Kind::Table | Kind::Skill => None,
         };
-        let tables = tables
+        let guests = guest_kind
             .into_iter()
-            .flatten()
-            .map(move |(place, item)| (moved(place, TABLES_FROM), item));
-        self.items(kind, from, grant).chain(tables)
+            .flat_map(move |guest| self.items(guest, from.map(|place| moved(place, -GUESTS_FROM)), grant));
+        let is_hidden = move |guest: &Item| kind == Kind::Prompt && self.named(kind, guest.name(), grant).is_some();
+        let guests = guests
+            .filter(move |(_, guest)| !is_hidden(guest))
+            .map(move |(place, guest)| (moved(place, GUESTS_FROM), guest));
+        self.items(kind, from, grant).chain(guests)
     }
 
     /// Returns the templates, and then the tables.

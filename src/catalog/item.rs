@@ -6,8 +6,8 @@ use crate::{
     model::{
         auth::rights::Grant,
         item::{
-            definition::Definition,
-            plan::{Plan, PromptPlan, ReadPlan, StatementMetadata, ToolPlan},
+            definition::{Definition, Skill},
+            plan::{Plan, PromptPlan, ReadPlan, SkillPlan, StatementMetadata, ToolPlan, is_media_type},
         },
         sql::engine::Engine,
         table::exposed::ExposedTable,
@@ -15,7 +15,7 @@ use crate::{
         validation::ValidationError,
     },
     protocol::{Described, ListEntry, Revision},
-    store::{PublishedRow, StoreError},
+    store::{PublishedRow, StoreError, digest},
 };
 
 /// One version of an item, compiled.
@@ -31,9 +31,17 @@ pub struct Item {
     pub(super) size: usize,
     pub(super) outline_size: usize,
     entries: [OnceLock<Arc<str>>; Revision::ALL.len()],
+    pub(super) skill_entries: Option<Box<SkillEntries>>,
 }
 
-/// A stored resource's content. Unless it is inline, it is loaded by its hash when it is read.
+/// A skill is in two more lists than other items: that of skills, and that of prompts.
+#[derive(Default)]
+pub(super) struct SkillEntries {
+    pub whole: OnceLock<Arc<str>>,
+    as_prompt: [OnceLock<Arc<str>>; Revision::ALL.len()],
+}
+
+/// A stored resource's content, or a skill's SKILL.md. Unless it is inline, it is loaded by its hash when it is read.
 pub(super) struct StoredContent {
     pub hash: String,
     pub size: usize,
@@ -49,6 +57,16 @@ pub(super) enum CompileError {
     Invalid(#[from] ValidationError),
 }
 
+fn manifest(definition: &Definition, plan: &Plan) -> Option<StoredContent> {
+    let Plan::Skill(plan) = plan else { return None };
+    let text = plan.manifest(definition.skill()?);
+    Some(StoredContent {
+        hash: digest(&text),
+        size: text.len(),
+        inline: Some(text.into_bytes().into()),
+    })
+}
+
 impl Item {
     pub(super) fn compile(row: PublishedRow, engine_of: impl Fn(&Definition) -> Engine) -> Result<Self, CompileError> {
         let (definition, metadata) = row.parse()?;
@@ -56,8 +74,9 @@ impl Item {
         // The size is an estimate: the definition, its plan, its list entries and the joined list each hold the text
         // once more.
         let shape_size = metadata.table.as_ref().map_or(0, |shape| 400 * shape.columns.len());
+        let skill_size = if let Plan::Skill(plan) = &plan { plan.size() } else { 0 };
         let outline_size = row.outline_size();
-        let size = 2048 + 5 * outline_size + shape_size + row.inline_body.as_ref().map_or(0, Vec::len);
+        let size = 2048 + 5 * outline_size + shape_size + skill_size + row.inline_body.as_ref().map_or(0, Vec::len);
         let body = row.body_hash.map(|hash| StoredContent {
             hash,
             size: row.body_size.and_then(|size| size.try_into().ok()).unwrap_or(0),
@@ -66,10 +85,11 @@ impl Item {
         Ok(Self {
             id: row.id,
             version: row.version_id.unwrap_or(0),
+            body: body.or_else(|| manifest(&definition, &plan)),
+            skill_entries: definition.skill().map(|_| Box::default()),
             definition,
             plan,
             metadata,
-            body,
             published_at: Timestamp(row.published_at.unwrap_or(0)),
             size,
             outline_size,
@@ -90,10 +110,11 @@ impl Item {
         Self {
             id: 0,
             version: 0,
+            body: body.or_else(|| manifest(&definition, &plan)),
+            skill_entries: None,
             definition,
             plan,
             metadata,
-            body,
             published_at: Timestamp::now(),
             size: 0,
             outline_size: 0,
@@ -101,7 +122,7 @@ impl Item {
         }
     }
 
-    /// Returns the size in bytes of a stored resource's content, or 0 for any other item.
+    /// Returns the size in bytes of a stored resource's content or a skill's SKILL.md, or 0 for any other item.
     pub fn content_size(&self) -> usize {
         self.body.as_ref().map_or(0, |body| body.size)
     }
@@ -117,11 +138,7 @@ impl Item {
 
     /// Returns whether the item is an image or a sound.
     pub fn is_media(&self) -> bool {
-        let media_type = self
-            .as_readable()
-            .map_or("", |plan| &plan.mime_type)
-            .to_ascii_lowercase();
-        media_type.starts_with("image/") || media_type.starts_with("audio/")
+        self.as_readable().is_some_and(|plan| is_media_type(&plan.mime_type))
     }
 
     pub fn is_listed(&self) -> bool {
@@ -148,18 +165,38 @@ impl Item {
         })
     }
 
+    /// Returns the entry in the list of prompts, which a skill has too.
+    pub fn prompt_entry(&self, revision: Revision) -> &Arc<str> {
+        let Some(((_, plan), entries)) = self.as_skill().zip(self.skill_entries.as_ref()) else {
+            return self.entry(revision);
+        };
+        entries.as_prompt[revision as usize].get_or_init(|| {
+            ListEntry::of_skill_as_prompt(&self.definition, plan)
+                .render(revision)
+                .into()
+        })
+    }
+
     /// Returns for how many milliseconds the results of the item's queries may be cached.
     pub fn reuse_ms(&self) -> u64 {
         match &self.plan {
-            Plan::Prompt(_) => 0,
+            Plan::Prompt(_) | Plan::Skill(_) => 0,
             Plan::Readable(_) | Plan::Table(_) => self.as_readable().map_or(0, |plan| plan.ttl_ms),
             Plan::Tool(plan) => plan.cache_ms,
         }
     }
 
     pub fn as_prompt(&self) -> Option<&PromptPlan> {
-        if let Plan::Prompt(plan) = &self.plan {
-            Some(plan)
+        match &self.plan {
+            Plan::Prompt(plan) => Some(plan),
+            Plan::Skill(plan) => Some(&plan.prompt),
+            Plan::Readable(_) | Plan::Tool(_) | Plan::Table(_) => None,
+        }
+    }
+
+    pub fn as_skill(&self) -> Option<(&Skill, &SkillPlan)> {
+        if let Plan::Skill(plan) = &self.plan {
+            Some((self.definition.skill()?, plan))
         } else {
             None
         }

@@ -23,7 +23,8 @@ use crate::{
 
 const DESCRIPTION_CHARACTERS: usize = 300;
 /// Keys whose values say nothing that a person would search for.
-const UNSEARCHED: [&str; 8] = [
+const UNSEARCHED: [&str; 9] = [
+    "stored",
     "icons",
     "role",
     "type",

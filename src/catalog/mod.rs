@@ -8,6 +8,7 @@ mod list_index;
 mod list_indexes;
 mod result_cache;
 mod search;
+mod skill;
 mod word_index;
 
 pub use self::{
@@ -19,4 +20,5 @@ pub use self::{
     list_indexes::ListIndexes,
     result_cache::ResultCache,
     search::{RowHit, SearchError, SearchIndexes, SearchedTable, TableIndex, TextIndex, Unsearched},
+    skill::{ServedFile, ServedSkill},
 };

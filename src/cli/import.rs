@@ -8,7 +8,10 @@ use std::{
 use clap::Args;
 use walkdir::WalkDir;
 
-use super::context::{Context, Done, read_file, say, warn};
+use super::{
+    context::{Context, Done, read_file, say, warn},
+    skill_folders::is_executable,
+};
 use crate::{
     formats::{Bundle, ImportBatch, InputFile, MAX_FILES, Markdown, ReadOptions, Skipped, encoding_name},
     model::limits::{Limits, size},
@@ -59,22 +62,29 @@ fn is_bundle(path: &Path) -> io::Result<bool> {
     Ok(Bundle::is_start_of_one(&start))
 }
 
+fn has_manifest(folder: &Path) -> io::Result<bool> {
+    let mut entries = std::fs::read_dir(folder)?.flatten();
+    Ok(entries.any(|entry| InputFile::may_be_manifest(&entry.file_name().to_string_lossy())))
+}
+
 impl Gathered {
-    /// Adds one file. `below` is its folder relative to the imported folder, or `None` if it was named directly.
-    fn add(&mut self, path: &Path, below: Option<String>, limits: &Limits) -> Done {
+    /// Adds one file. `below` is its folder relative to the imported folder, or `None` if it was named directly. Within
+    /// a skill, a file of any kind is read.
+    fn add(&mut self, path: &Path, below: Option<String>, in_skill: bool, limits: &Limits) -> Done {
         let limit = limits.max_upload_bytes;
         let location = Some(std::path::absolute(path)?);
         let mut file = InputFile {
             path: path.display().to_string(),
             below,
             location,
+            executable: is_executable(path),
             ..InputFile::default()
         };
         let with_path = |error: &dyn std::fmt::Display| format!("{}: {error}", path.display());
         if file.below.is_none() && is_bundle(path).map_err(|error| with_path(&error))? {
             // A bundle has no size limit: an export has none, and whatever the operator exports must import again.
             file.bytes = std::fs::read(path).map_err(|error| with_path(&error))?.into();
-        } else if file.is_readable() || file.below.is_none() {
+        } else if file.is_readable() || in_skill || file.below.is_none() {
             file.bytes = read_file(path, limits).map_err(|error| with_path(&error))?.into();
             self.bytes += file.bytes.len();
         }
@@ -93,17 +103,29 @@ impl Gathered {
     /// files.
     fn add_folder(&mut self, root: &Path, limits: &Limits) -> Done {
         let mut entries = WalkDir::new(root).min_depth(1).sort_by_file_name().into_iter();
+        let mut skill = has_manifest(root)?.then(|| root.to_owned());
         while let Some(entry) = entries.next().transpose()? {
             let (path, kind) = (entry.path(), entry.file_type());
-            let mut skip = |reason: &str| self.skipped.push(Skipped::new(path.display().to_string(), reason));
+            skill = skill.filter(|skill| path.starts_with(skill));
+            let below = path.strip_prefix(root)?.parent().unwrap_or(Path::new(""));
+            let (shown, below) = (
+                path.display().to_string(),
+                Some(below.to_string_lossy().replace('\\', "/")),
+            );
             if kind.is_file() {
-                let below = path.strip_prefix(root)?.parent().unwrap_or(Path::new(""));
-                self.add(path, Some(below.to_string_lossy().replace('\\', "/")), limits)?;
+                self.add(path, below, skill.is_some(), limits)?;
             } else if !kind.is_dir() {
-                skip("it is a link or a special file; name it to import it");
+                self.files.push(InputFile {
+                    path: shown,
+                    below,
+                    is_link: true,
+                    ..InputFile::default()
+                });
             } else if InputFile::is_tooling(&entry.file_name().to_string_lossy()) {
-                skip("it is hidden, or a tool's own");
+                self.skipped.push(Skipped::new(shown, "it is hidden, or a tool's own"));
                 entries.skip_current_dir();
+            } else if skill.is_none() && has_manifest(path)? {
+                skill = Some(path.to_owned());
             }
         }
         Ok(())
@@ -118,7 +140,7 @@ impl Import {
             if path.is_dir() {
                 gathered.add_folder(path, limits)
             } else {
-                gathered.add(path, None, limits)
+                gathered.add(path, None, false, limits)
             }?;
         }
         let reading = ReadOptions {

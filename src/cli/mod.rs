@@ -8,6 +8,7 @@ mod expose;
 mod hosting;
 mod import;
 mod serve;
+mod skill_folders;
 mod source;
 mod token;
 mod unfinished;

@@ -7,6 +7,7 @@ mod document;
 mod encoding;
 mod error;
 mod importers;
+mod skill_archive;
 pub mod spreadsheet;
 mod syntax;
 
@@ -20,6 +21,7 @@ pub use self::{
         file::{InputFile, MAX_FILES},
         intake::{ImportBatch, Skipped},
     },
+    skill_archive::{FolderFile, zip_skill},
     spreadsheet::csv_out::csv_lines,
     syntax::Syntax,
 };

@@ -7,10 +7,7 @@ use super::{context::RequestContext, query::QueryError};
 use crate::{
     catalog::Item,
     model::{
-        item::{
-            kind::Kind,
-            plan::{ItemAddress, PromptPlan, suggest_field},
-        },
+        item::plan::{ItemAddress, PromptPlan, suggest_field},
         json::{coerce, parameters::Arguments},
         limits::Budget,
         validation::quote,
@@ -27,7 +24,7 @@ impl RequestContext<'_> {
         let grant = &self.caller.grant;
         let found = match &request.target {
             CompletionTarget::Prompt { name } => {
-                let item = self.item(Kind::Prompt, name);
+                let item = self.catalog.prompt(name, grant);
                 let (item, plan) = item
                     .zip(item.and_then(Item::as_prompt))
                     .ok_or_else(|| unknown("prompt", name))?;

@@ -1,4 +1,4 @@
-//! Pages of the prompt, resource, template and tool lists, and their cursors.
+//! Pages of MCP's lists, and their cursors.
 
 use std::{
     ops::Bound,
@@ -6,11 +6,11 @@ use std::{
     time::{Duration, Instant},
 };
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::{context::RequestContext, query::QueryError};
 use crate::{
-    catalog::ListPosition,
+    catalog::{Item, ListPosition},
     model::{
         item::kind::Kind,
         sql::cell::Cell,
@@ -23,6 +23,8 @@ use crate::{
 /// A list of more bytes than this is not cached as one string, which would cost much memory and save little.
 const MAX_JOINED_BYTES: usize = 1 << 20;
 
+/// The entry of a skill names all its files, so a page of them also ends once it has this many bytes.
+const SKILL_PAGE_BYTES: usize = 512 * 1024;
 /// A page gets this much time beyond its longest listing timeout, so that one listing which uses all its time does not
 /// push the quick ones to another page.
 const EXTRA_PAGE_TIME: Duration = Duration::from_secs(1);
@@ -46,15 +48,9 @@ impl RequestContext<'_> {
     }
 
     pub async fn page(&self, kind: Kind, cursor: Option<&str>) -> Result<Page, RpcError> {
-        let keys = self.handler.store.keys();
-        let context = || self.caller.seal_context(kind.plural());
-        let open = |text| {
-            let cursor = keys
-                .open(&context(), text)
-                .and_then(|json| serde_json::from_slice(&json).ok());
-            cursor.ok_or_else(|| RpcError::InvalidParams("The cursor is not valid; list again without one".to_owned()))
-        };
-        let cursor: Option<Cursor> = cursor.map(open).transpose()?;
+        let cursor: Option<Cursor> = cursor
+            .map(|cursor| self.open_cursor(kind.plural(), cursor))
+            .transpose()?;
         let (method, size, has_rows) = match kind {
             Kind::Prompt => (Cacheable::Prompts, self.limits().page_size, false),
             Kind::Resource => (
@@ -64,6 +60,7 @@ impl RequestContext<'_> {
             ),
             Kind::Template | Kind::Table => (Cacheable::Templates, self.limits().page_size, false),
             Kind::Tool => (Cacheable::Tools, self.limits().page_size, false),
+            Kind::Skill => (Cacheable::Skills, self.limits().page_size, false),
         };
         let size = usize::from(size);
 
@@ -86,10 +83,24 @@ impl RequestContext<'_> {
         if next.is_none() && has_rows {
             next = Box::pin(self.add_rows(&mut page, size, cursor)).await;
         }
-        let next_cursor = next
-            .and_then(|next| serde_json::to_vec(&next).ok())
-            .map(|json| keys.seal(&context(), &json));
+        let next_cursor = next.and_then(|next| self.seal_cursor(kind.plural(), &next));
         Ok(Page { next_cursor, ..page })
+    }
+
+    /// Encrypts a cursor, so that it is valid only for this caller and the named list.
+    pub(super) fn seal_cursor(&self, list: &str, cursor: &impl Serialize) -> Option<String> {
+        Some(
+            self.handler
+                .store
+                .keys()
+                .seal(&self.caller.seal_context(list), &serde_json::to_vec(cursor).ok()?),
+        )
+    }
+
+    pub(super) fn open_cursor<T: DeserializeOwned>(&self, list: &str, cursor: &str) -> Result<T, RpcError> {
+        let json = self.handler.store.keys().open(&self.caller.seal_context(list), cursor);
+        json.and_then(|json| serde_json::from_slice(&json).ok())
+            .ok_or_else(|| RpcError::InvalidParams("The cursor is not valid; list again without one".to_owned()))
     }
 
     /// Returns the whole list as one cached string, if it fits one page and the caller may see all of it.
@@ -110,21 +121,34 @@ impl RequestContext<'_> {
             .built_in_entries(kind)
             .filter(|(place, _)| !matches!(from, Bound::Excluded(from) if *place <= from));
         let mut entries = listed
-            .map(|(place, item)| (place, item.entry(self.revision).clone()))
+            .filter_map(|(place, item)| Some((place, self.entry_in(kind, item)?)))
             .chain(built_in);
-        let (mut taken, mut last) = (Vec::new(), None);
+        let (mut taken, mut last, mut bytes) = (Vec::new(), None, 0);
         for (place, entry) in entries.by_ref().take(size) {
+            bytes += entry.len();
             taken.push(entry);
             last = Some(place);
+            if kind == Kind::Skill && bytes > SKILL_PAGE_BYTES {
+                break;
+            }
         }
         (taken, entries.next().and(last).map(Cursor::After))
+    }
+
+    /// Returns an item's entry in the list of a kind. A skill that cannot be served whole has none in that of skills.
+    fn entry_in(&self, kind: Kind, item: &Item) -> Option<Arc<str>> {
+        match kind {
+            Kind::Skill => Some(self.serve_skill(item).ok()?.entry()),
+            Kind::Prompt => Some(item.prompt_entry(self.revision).clone()),
+            Kind::Resource | Kind::Template | Kind::Tool | Kind::Table => Some(item.entry(self.revision).clone()),
+        }
     }
 
     /// Returns the entries of the tools about tables and of the library tools, which come after a workspace's own tools.
     fn built_in_entries(&self, kind: Kind) -> impl Iterator<Item = (ListPosition, Arc<str>)> {
         let entries = match kind {
             Kind::Tool => [self.table_tool_entries(), self.library_entries()].concat(),
-            Kind::Prompt | Kind::Resource | Kind::Template | Kind::Table => Vec::new(),
+            Kind::Prompt | Kind::Resource | Kind::Template | Kind::Table | Kind::Skill => Vec::new(),
         };
         (0..)
             .zip(entries)

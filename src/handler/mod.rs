@@ -14,6 +14,7 @@ mod probe;
 mod prompt;
 mod query;
 mod read;
+mod skills;
 mod suspects;
 mod tables;
 mod tool;

@@ -45,6 +45,7 @@ impl RequestContext<'_> {
     pub async fn preview(&self, item: &Item, samples: &Samples) -> PreviewResult {
         let (arguments, questions) = match &item.plan {
             Plan::Prompt(plan) => (self.prompt_samples(plan, samples).await, &plan.questions),
+            Plan::Skill(plan) => (self.prompt_samples(&plan.prompt, samples).await, &plan.prompt.questions),
             Plan::Tool(plan) => (pick(samples, plan.parameters.names()), &plan.questions),
             Plan::Readable(_) => return self.preview_read(item, samples).await,
             Plan::Table(_) => {
@@ -76,7 +77,7 @@ impl RequestContext<'_> {
         let mut questions = Vec::new();
         let outcome = loop {
             let outcome = match item.definition.kind() {
-                Kind::Prompt => self.get_from(Some(item), &request).await,
+                Kind::Prompt | Kind::Skill => self.get_from(Some(item), &request).await,
                 Kind::Tool | Kind::Resource | Kind::Template | Kind::Table => self.call_on(Some(item), &request).await,
             };
             let (Ok(Outcome::InputRequired(elicitation)), Some(question)) = (&outcome, planned.get(questions.len()))

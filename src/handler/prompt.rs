@@ -7,7 +7,7 @@ use crate::{
     catalog::Item,
     model::{
         item::{
-            kind::Kind,
+            definition::Speaker,
             plan::{ArgumentPlan, Content},
         },
         json::{
@@ -25,7 +25,8 @@ use crate::{
 
 impl RequestContext<'_> {
     pub async fn get(&self, request: &Invocation) -> Result<Outcome, RpcError> {
-        self.get_from(self.item(Kind::Prompt, &request.name), request).await
+        self.get_from(self.catalog.prompt(&request.name, &self.caller.grant), request)
+            .await
     }
 
     /// Renders the given prompt, which may be a draft. `None` gives the error for an unknown prompt.
@@ -55,6 +56,7 @@ impl RequestContext<'_> {
             }
             messages.push((*speaker, block));
         }
+        messages.extend(self.skill_links(item)?.into_iter().map(|block| (Speaker::User, block)));
         Ok(using.succeeded(Outcome::Prompt {
             description: item.definition.about.description.clone(),
             messages,

@@ -44,6 +44,10 @@ impl RequestContext<'_> {
 
     /// Returns the URI's contents for this caller, and for how many milliseconds they may be cached.
     pub(super) async fn contents(&self, uri: &str) -> Result<(Contents, u64), RpcError> {
+        // A skill's file wins over a resource at the same URI, or its digest would not be true.
+        if let Some((item, node)) = self.catalog.in_skill(uri, &self.caller.grant) {
+            return Box::pin(self.skill_contents(uri, item, node)).await;
+        }
         let resolved = self.catalog.resolve(uri, &self.caller.grant);
         self.contents_of(uri, resolved.ok_or_else(|| RpcError::NotFound(uri.to_owned()))?)
             .await
@@ -125,10 +129,7 @@ impl Read<'_> {
         Ok(match reading {
             ContentPlan::Stored { binary } => {
                 let bytes = context.content_of(self.item).await?;
-                let as_text = || Payload::Text(String::from_utf8_lossy(&bytes).into_owned());
-                effort::without_stalling(bytes.len() / 4, || {
-                    if *binary { Payload::of_bytes(&bytes) } else { as_text() }
-                })
+                effort::without_stalling(bytes.len() / 4, || Payload::of_stored(&bytes, *binary))
             }
             ContentPlan::Text(text, None) => Payload::Text(
                 context

@@ -100,6 +100,14 @@ impl Call {
                     .await
             }
             Method::Read => Box::pin(context.read(&request.take::<String>("uri")?)).await,
+            Method::ReadDirectory => {
+                let (uri, cursor) = (
+                    request.take::<String>("uri")?,
+                    request.take::<Option<String>>("cursor")?,
+                );
+                context.read_directory(&uri, cursor.as_deref())
+            }
+            Method::GetSkill => context.get_skill(&request.take::<String>("uri")?),
             Method::Get => Box::pin(context.get(&request.take_invocation()?)).await,
             Method::Call => {
                 let mut invocation = request.take_invocation()?;

@@ -8,6 +8,7 @@ pub mod json;
 pub mod limits;
 pub mod reason;
 pub mod search;
+pub mod skill;
 pub mod sql;
 pub mod table;
 pub mod text;

@@ -81,6 +81,14 @@ impl Payload {
         Self::Blob(BASE64_STANDARD.encode(bytes))
     }
 
+    pub fn of_stored(bytes: &[u8], is_binary: bool) -> Self {
+        if is_binary {
+            Self::of_bytes(bytes)
+        } else {
+            Self::Text(String::from_utf8_lossy(bytes).into_owned())
+        }
+    }
+
     pub fn into_base64(self) -> String {
         match self {
             Self::Text(text) => BASE64_STANDARD.encode(text),

@@ -8,10 +8,11 @@ use super::{
 };
 use crate::model::{
     item::{
-        definition::{Annotations, Body, Definition, ToolAnnotations},
-        plan::{Plan, ReadPlan, StatementMetadata, TextPlace, ToolPlan},
+        definition::{About, Annotations, Body, Definition, ToolAnnotations},
+        plan::{Plan, PromptPlan, ReadPlan, SkillPlan, StatementMetadata, TextPlace, ToolPlan},
     },
     json::portable,
+    skill,
     sql::signature::Signature,
     text::uri,
     timestamp::Timestamp,
@@ -48,18 +49,34 @@ impl ListEntry {
         Self::new(json)
     }
 
+    /// Describes a skill for `skills/list`. Each file comes with its path, its SHA-256 in hexadecimal and its size.
+    pub fn of_skill<'a>(name: &str, plan: &SkillPlan, files: impl Iterator<Item = (&'a str, String, usize)>) -> String {
+        let resources = files.map(|(path, digest, size)| {
+            json!({"uri": skill::uri::of(name, path), "digest": format!("sha256:{digest}"), "size": size})
+        });
+        let (uri, resources) = (skill::uri::of_manifest(name), Vec::from_iter(resources));
+        json!({"uri": uri, "frontmatter": plan.front_matter, "resources": resources}).to_string()
+    }
+
+    /// Describes the prompt that stands for a skill.
+    pub fn of_skill_as_prompt(definition: &Definition, plan: &SkillPlan) -> Self {
+        let mut json = describe(&definition.about);
+        describe_prompt(&mut json, &plan.prompt);
+        Self::new(with_icons(json, &definition.about))
+    }
+
+    /// Describes an item for its own list, or a skill's SKILL.md for the list of resources.
     pub fn of_item(item: &Described<'_>) -> Self {
         let about = &item.definition.about;
-        let mut json = json!({"name": about.name, "title": about.title, "description": about.description});
+        let mut json = describe(about);
         let mut bare_output = false;
         match (item.plan, &item.definition.body) {
-            (Plan::Prompt(prompt), _) if !prompt.arguments.is_empty() => {
-                let arguments = prompt.arguments.iter().map(|a| {
-                    without_nulls(
-                        json!({"name": a.name, "title": a.title, "description": a.description, "required": a.required}),
-                    )
-                });
-                json["arguments"] = arguments.collect();
+            (Plan::Prompt(prompt), _) => describe_prompt(&mut json, prompt),
+            (Plan::Skill(plan), _) => {
+                json["description"] = json!(plan.front_matter.get("description"));
+                json["uri"] = skill::uri::of_manifest(&about.name).into();
+                (json["size"], json["mimeType"]) = (json!(item.size), json!("text/markdown"));
+                json["annotations"] = json!({"lastModified": item.published_at.iso()});
             }
             (Plan::Readable(_) | Plan::Table(_), _) => {
                 if let Some(plan) = item.plan.readable() {
@@ -76,20 +93,37 @@ impl ListEntry {
                     tool.annotations.clone().unwrap_or_default(),
                 );
             }
-            (Plan::Prompt(_) | Plan::Tool(_), _) => {}
-        }
-        if !about.icons.is_empty() {
-            json["icons"] = json!(about.icons);
+            (Plan::Tool(_), _) => {}
         }
         Self {
             bare_output,
-            ..Self::new(json)
+            ..Self::new(with_icons(json, about))
         }
     }
 
     pub fn render(mut self, revision: Revision) -> String {
         revision.shape_entry(&mut self.json, self.bare_output);
         self.json.to_string()
+    }
+}
+
+fn describe(about: &About) -> Value {
+    json!({"name": about.name, "title": about.title, "description": about.description})
+}
+
+fn with_icons(mut json: Value, about: &About) -> Value {
+    if !about.icons.is_empty() {
+        json["icons"] = json!(about.icons);
+    }
+    json
+}
+
+fn describe_prompt(json: &mut Value, prompt: &PromptPlan) {
+    let arguments = prompt.arguments.iter().map(|a| {
+        without_nulls(json!({"name": a.name, "title": a.title, "description": a.description, "required": a.required}))
+    });
+    if !prompt.arguments.is_empty() {
+        json["arguments"] = arguments.collect();
     }
 }
 

@@ -7,7 +7,9 @@ pub enum Method {
     Discover,
     List(Kind),
     Read,
+    ReadDirectory,
     Get,
+    GetSkill,
     Call,
     Complete,
     Listen,
@@ -19,13 +21,16 @@ pub enum Method {
 }
 
 impl Method {
-    const NAMES: [(&str, Self); 15] = [
+    const NAMES: [(&str, Self); 18] = [
         ("server/discover", Self::Discover),
         ("prompts/list", Self::List(Kind::Prompt)),
         ("resources/list", Self::List(Kind::Resource)),
         ("resources/templates/list", Self::List(Kind::Template)),
         ("tools/list", Self::List(Kind::Tool)),
+        ("skills/list", Self::List(Kind::Skill)),
         ("resources/read", Self::Read),
+        ("resources/directory/read", Self::ReadDirectory),
+        ("skills/get", Self::GetSkill),
         ("prompts/get", Self::Get),
         ("tools/call", Self::Call),
         ("completion/complete", Self::Complete),

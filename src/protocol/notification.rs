@@ -72,6 +72,8 @@ impl Notification {
             Kind::Resource | Kind::Template => &[Self::Resources],
             Kind::Tool => &[Self::Tools],
             Kind::Table => &[Self::Resources, Self::Tools],
+            // The skills extension has no notification of its own. The library tool `fetch` names the skills.
+            Kind::Skill => &[Self::Prompts, Self::Resources, Self::Tools],
         }
     }
 

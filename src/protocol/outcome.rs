@@ -29,6 +29,11 @@ pub enum Outcome {
         hint: CacheHint,
     },
     Page(Page),
+    /// The entry of one skill, as JSON.
+    Skill {
+        entry: Arc<str>,
+        hint: CacheHint,
+    },
     Read {
         contents: Contents,
         hint: CacheHint,
@@ -219,6 +224,7 @@ impl Writer {
                     Kind::Resource => "resources",
                     Kind::Template | Kind::Table => "resourceTemplates",
                     Kind::Tool => "tools",
+                    Kind::Skill => "skills",
                 };
                 self.raw(key, &["["]);
                 for (index, entry) in entries.iter().enumerate() {
@@ -229,6 +235,10 @@ impl Writer {
                 }
                 self.bytes.push(b']');
                 self.optional("nextCursor", next_cursor);
+                self.hint(hint);
+            }
+            Outcome::Skill { entry, hint } => {
+                self.raw("skill", &[&entry]);
                 self.hint(hint);
             }
             Outcome::Read { contents, hint } => {

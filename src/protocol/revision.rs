@@ -84,7 +84,13 @@ impl Revision {
             Method::Initialize | Method::Ping | Method::SetLevel | Method::Subscribe | Method::Unsubscribe => {
                 !self.is_stateless()
             }
-            Method::List(_) | Method::Read | Method::Get | Method::Call | Method::Complete => true,
+            Method::List(_)
+            | Method::Read
+            | Method::ReadDirectory
+            | Method::Get
+            | Method::GetSkill
+            | Method::Call
+            | Method::Complete => true,
         }
     }
 
@@ -106,6 +112,7 @@ impl Revision {
             "prompts": {"listChanged": true},
             "resources": {"listChanged": true, "subscribe": true},
             "tools": {"listChanged": true},
+            "extensions": {"io.modelcontextprotocol/skills": {"directoryRead": true}},
         });
         if self >= Self::Mar2025 {
             capabilities["completions"] = json!({});

@@ -49,7 +49,7 @@ fn unpack(mut rest: Bytes) -> Option<Vec<InputFile>> {
             path,
             below,
             bytes: rest.split_to(size),
-            location: None,
+            ..InputFile::default()
         })
     };
     manifest.into_iter().map(file).collect()

@@ -125,6 +125,11 @@ pub fn digest(bytes: impl AsRef<[u8]>) -> String {
     BASE64.encode(Sha256::digest(bytes))
 }
 
+/// Spells what `digest` returned in hexadecimal digits.
+pub fn digest_in_hex(digest: &str) -> String {
+    hex::encode(BASE64.decode(digest).unwrap_or_default())
+}
+
 /// Returns 256 random bits in base64.
 pub fn random_text() -> String {
     BASE64.encode(rand::random::<[u8; 32]>())

@@ -39,7 +39,7 @@ pub use self::{
         usage::{ItemUse, Used},
         versions::{NewVersion, Version},
     },
-    keys::{Keys, Secret, digest, random_text},
+    keys::{Keys, Secret, digest, digest_in_hex, random_text},
     limits::FILE_HOURS,
     receipts::{Receipt, noting_edits},
     sources::{checks::NEVER, records::SourceRecord},

@@ -16,7 +16,9 @@ use crate::{
     model::{
         auth::rights::Grant,
         effort,
+        item::kind::Kind,
         limits::Limits,
+        skill::{self, tree::NodeKind},
         text::{
             uri,
             uri_template::{RequestedUri, UriTemplate},
@@ -92,6 +94,56 @@ impl<'a> Update<'a> {
             .saturating_mul(self.catalog.map_or(1, Catalog::steps_to_resolve_a_byte))
     }
 
+    /// Whether a change of this kind's items shows in that list. Only the library tools name skills.
+    fn shows_in(&self, kind: Kind, list: &Notification) -> bool {
+        (kind, list) != (Kind::Skill, &Notification::Tools)
+            || self
+                .catalog
+                .is_none_or(|catalog| catalog.workspace.settings.library_tools)
+    }
+
+    /// Whether the change affects a URI within a skill: the skill has changed, or a document that it includes. SKILL.md
+    /// stands for the whole skill, whose entry has the digests of those documents.
+    fn touches_skill(&self, spelling: &str, grant: &Grant) -> bool {
+        let Some((name, _)) = skill::uri::parse(spelling) else {
+            return false;
+        };
+        if self
+            .change
+            .skills
+            .get(name)
+            .is_some_and(|collections| grant.reaches(collections))
+        {
+            return true;
+        }
+        if !self
+            .change
+            .lists
+            .get(&Kind::Resource)
+            .is_some_and(|collections| grant.reaches(collections))
+        {
+            return false;
+        }
+        let Some(catalog) = self.catalog else { return true };
+        let Some((skill, node)) = catalog
+            .in_skill(spelling, grant)
+            .and_then(|(item, node)| Some((item.definition.skill()?, node)))
+        else {
+            return false;
+        };
+        // A document that is gone may be the one that this change took away.
+        let has_changed = |name: &str| {
+            catalog
+                .document(name, grant)
+                .and_then(|item| item.definition.address())
+                .is_none_or(|address| self.uris.contains_key(&uri::normalize(address)))
+        };
+        match node.kind {
+            NodeKind::File(index) => skill.files[index].document.as_deref().is_some_and(has_changed),
+            NodeKind::Manifest | NodeKind::Folder => skill.documents().any(has_changed),
+        }
+    }
+
     /// Whether the change affects a subscribed URI, for a caller with this grant.
     fn touches(&self, spelling: &str, normal: &str, grant: &Grant) -> bool {
         // A changed template does not affect a URI that is served by an item of higher precedence.
@@ -105,9 +157,11 @@ impl<'a> Update<'a> {
             })
         };
         let requested_uri = LazyCell::new(|| RequestedUri::new(spelling));
-        self.uris
-            .get(normal)
-            .is_some_and(|collections| grant.reaches(collections.iter().copied()))
+        self.touches_skill(spelling, grant)
+            || self
+                .uris
+                .get(normal)
+                .is_some_and(|collections| grant.reaches(collections.iter().copied()))
             || self.templates.iter().any(|(template, collections)| {
                 grant.reaches(*collections)
                     && template.matches_requested(&requested_uri).is_some()
@@ -218,11 +272,15 @@ impl Listener {
             .filter(|(_, collections)| grant.reaches(*collections));
         let library_change = update.change.library_tools.then_some(Notification::Tools);
         let lists = visible
-            .flat_map(|(kind, _)| Notification::for_lists(*kind))
+            .flat_map(|(kind, _)| {
+                Notification::for_lists(*kind)
+                    .iter()
+                    .filter(|list| update.shows_in(*kind, list))
+            })
             .cloned()
             .chain(library_change);
         // Match on a copy, outside the lock: matching can take long, and every change needs the lock.
-        let mut uris = if update.uris.is_empty() && update.templates.is_empty() {
+        let mut uris = if update.uris.is_empty() && update.templates.is_empty() && update.change.skills.is_empty() {
             BTreeMap::new()
         } else {
             self.state.lock().uris.clone()

@@ -88,6 +88,15 @@ impl Traffic {
             .await
     }
 
+    /// Waits for the further memory that a body needs whose archives unpack to more than its own size, if they do.
+    pub async fn permit_to_unpack(&self, party: Party, packed: usize, unpacked: usize) -> Result<Option<Permit>, Busy> {
+        // With the body's own permit this stays within the largest work, so it never waits for that one.
+        match unpacked.min(MAX_WORK_BYTES / WORK_FACTOR).saturating_sub(packed) {
+            0 => Ok(None),
+            more => self.permit_to_work_on(party, more).await.map(Some),
+        }
+    }
+
     /// Waits for a permit to serve one request to the admin UI or the API.
     pub async fn permit_to_manage(&self, party: Party) -> Result<Permit, Busy> {
         self.managing.take_within(party, 1, WAIT_FOR_WORK).await

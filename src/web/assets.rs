@@ -24,6 +24,7 @@ const FILES: [(&str, &str, &str); 10] = [
             include_str!("../../static/screens.css"),
             include_str!("../../static/lists.css"),
             include_str!("../../static/editor.css"),
+            include_str!("../../static/skills.css"),
             include_str!("../../static/data.css"),
             include_str!("../../static/tables.css"),
             include_str!("../../static/search.css"),

@@ -22,6 +22,7 @@ pub enum Section {
     Overview,
     Search,
     Prompts,
+    Skills,
     Resources,
     Tables,
     Tools,
@@ -33,10 +34,11 @@ pub enum Section {
 
 impl Section {
     /// Each row has a section, its label, its path below the workspace, its icon and the lowest role that sees it.
-    const TABLE: [(Self, &str, &str, &str, Role); 10] = [
+    const TABLE: [(Self, &str, &str, &str, Role); 11] = [
         (Self::Overview, "Overview", "", "home", Role::Member),
         (Self::Search, "Search", "/search", "search", Role::Member),
         (Self::Prompts, "Prompts", "/prompts", "prompt", Role::Member),
+        (Self::Skills, "Skills", "/skills", "skill", Role::Member),
         (Self::Resources, "Resources", "/resources", "resource", Role::Member),
         (Self::Tables, "Tables", "/tables", "table", Role::Member),
         (Self::Tools, "Tools", "/tools", "tool", Role::Member),
@@ -52,6 +54,7 @@ impl Section {
             Kind::Resource | Kind::Template => Self::Resources,
             Kind::Table => Self::Tables,
             Kind::Tool => Self::Tools,
+            Kind::Skill => Self::Skills,
         }
     }
 

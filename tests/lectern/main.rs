@@ -15,6 +15,7 @@ mod node;
 mod old_tabs;
 mod outside;
 mod search;
+mod skills;
 mod sources;
 mod tables;
 mod workspaces;

@@ -193,4 +193,5 @@ in_a_browser!(
     dead_ends: "habits/dead-ends",
     tables: "habits/tables",
     searching: "search",
+    skills: "skills",
 );

@@ -17,6 +17,28 @@ function scored(revision) {
   return [...section.matchAll(/^ +- ([\w-]+)/gm)].map(([, name]) => name);
 }
 
+function checksIn(results, scenario) {
+  const folder = readdirSync(results).find((name) => new RegExp(`^server-${scenario}-\\d{4}-`).test(name));
+  const checks = JSON.parse(readFileSync(join(results, folder, "checks.json")));
+  assert.ok(checks.length > 0, `${scenario} checked nothing`);
+  return checks.map((check) => ({ ...check, key: `${scenario}:${check.id}` }));
+}
+
+// No revision's requirements include an extension, so these run only when they are named. A skipped check counts as failed.
+for (const scenario of ["sep-2640-skills-enumeration", "sep-2640-skills-manifest", "sep-2640-skills-directory"]) {
+  test(scenario, async (t) => {
+    const lectern = install(t);
+    lectern.run("workspace", "create", "open", "--anonymous");
+    lectern.run("import", "--workspace", "open", here("conformance/skills.yaml"));
+    const url = `${(await lectern.serve("--page-size", "1")).base}/w/open/mcp`;
+    const results = join(lectern.directory, "results");
+    spawnSync(process.execPath, [here(`${SUITE}/dist/index.js`), "server", "--url", url, "--scenario", scenario, "-o", results]);
+    const checks = checksIn(results, scenario);
+    assert.deepEqual(checks.filter(({ status }) => status !== "SUCCESS").map(({ key, errorMessage }) => `${key}: ${errorMessage}`), []);
+    t.diagnostic(`${checks.length} checks pass`);
+  });
+}
+
 for (const [revision, { leastPassed, unscored, failures, warnings }] of Object.entries(EXPECTED)) {
   test(`the requirements of ${revision}`, async (t) => {
     const lectern = install(t);
@@ -26,12 +48,7 @@ for (const [revision, { leastPassed, unscored, failures, warnings }] of Object.e
     const results = join(lectern.directory, "results");
     spawnSync(process.execPath, [here(`${SUITE}/dist/index.js`), "server", "--url", url, "--requirements", revision, "-o", results]);
 
-    const checksOf = (scenario) => {
-      const folder = readdirSync(results).find((name) => new RegExp(`^server-${scenario}-\\d{4}-`).test(name));
-      const checks = JSON.parse(readFileSync(join(results, folder, "checks.json")));
-      assert.ok(checks.length > 0, `${scenario} checked nothing`);
-      return checks.map((check) => ({ ...check, key: `${scenario}:${check.id}` }));
-    };
+    const checksOf = (scenario) => checksIn(results, scenario);
     const checks = [...scored(revision), ...unscored].flatMap(checksOf);
     for (const [status, expected] of [["FAILURE", failures], ["WARNING", warnings]]) {
       const found = checks.filter((check) => check.status === status);

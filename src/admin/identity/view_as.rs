@@ -10,7 +10,7 @@ use crate::{
         words::{self, KindWords},
     },
     auth::Caller,
-    model::item::kind::Kind,
+    model::{item::kind::Kind, skill},
     protocol::{Outcome, Page, RpcError},
     service::ViewAsRequest,
     web::{CurrentWorkspace, FieldView, FormData, Layout, PageError, PageResult, Section, page},
@@ -37,6 +37,8 @@ struct ListView {
 /// The fields of an MCP list entry that the page shows.
 #[derive(Deserialize)]
 struct EntryView {
+    /// A skill's entry has no name of its own.
+    #[serde(default)]
     name: String,
     title: Option<String>,
     #[serde(alias = "uriTemplate")]
@@ -47,11 +49,17 @@ impl ListView {
     fn new((kind, page): (Kind, Result<Page, RpcError>)) -> Self {
         let (problem, page) = (page.as_ref().err().map(RpcError::to_string), page.ok());
         let entries = page.as_ref().and_then(|page| serde_json::from_str(&page.json()).ok());
+        let mut entries: Vec<EntryView> = entries.unwrap_or_default();
+        for entry in entries.iter_mut().filter(|_| kind == Kind::Skill) {
+            entry
+                .name
+                .extend(entry.uri.as_deref().and_then(skill::uri::parse).map(|(name, _)| name));
+        }
 
         Self {
             kind,
             words: words::of(kind),
-            entries: entries.unwrap_or_default(),
+            entries,
             next_cursor: page.and_then(|page| page.next_cursor),
             problem,
         }

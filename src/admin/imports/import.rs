@@ -1,5 +1,7 @@
 //! The pages that import files, with a preview of what the import would change.
 
+use std::collections::HashSet;
+
 use askama::Template;
 use axum::http::StatusCode;
 use clap::ValueEnum;
@@ -13,10 +15,11 @@ use crate::{
             editor,
         },
     },
-    formats::{ImportBatch, InputFile, MAX_FILES, Markdown, ReadOptions},
+    formats::{InputFile, MAX_FILES, Markdown, ReadOptions},
     model::{
         auth::rights::Role,
         item::kind::Kind,
+        skill::path,
         validation::{ValidationError, require},
     },
     service::{ImportOptions, ImportReport, SameName, ServiceError},
@@ -87,19 +90,15 @@ pub async fn show(ctx: CurrentWorkspace) -> PageResult {
 
 /// Converts an upload for the importer. A browser names each file of a chosen folder by its path from that folder's
 /// parent.
-fn file_of(UploadedFile { name, bytes }: UploadedFile) -> InputFile {
+fn file_of(UploadedFile { name, bytes, .. }: UploadedFile) -> InputFile {
     let below = name
         .split_once('/')
         .map(|(_, inner)| inner.rsplit_once('/').map_or("", |(below, _)| below).to_owned());
-    let file = InputFile {
+    InputFile {
         path: name,
         below,
+        bytes,
         ..InputFile::default()
-    };
-    if file.is_readable() || file.below.is_none() {
-        InputFile { bytes, ..file }
-    } else {
-        file
     }
 }
 
@@ -110,19 +109,21 @@ fn take_uploaded_files(ctx: &CurrentWorkspace, form: &mut FormData) -> Result<Ve
         "",
         format!("choose 1 to {MAX_FILES} files"),
     )?;
-    Ok(std::mem::take(&mut form.files).into_iter().map(file_of).collect())
-}
-
-async fn read(ctx: &CurrentWorkspace, form: &FormData, files: &[InputFile]) -> Result<ImportBatch, ServiceError> {
-    let markdown = Markdown::from_str(form.text("markdown"), false).ok();
-    let options = ReadOptions {
-        markdown,
-        encoding: None,
-        as_documents: form.is_on(AS_DOCUMENTS),
-        party: ctx.actor.party(),
-    };
-    let read = ImportBatch::read(files.to_vec(), &options, &ctx.services().limits).await;
-    Ok(read.map_err(|why| ValidationError::new("", why.to_string()))?)
+    let mut files = Vec::from_iter(std::mem::take(&mut form.files).into_iter().map(file_of));
+    // The files wait in the store, so drop the content of those that will not be read.
+    let manifests = files.iter().filter(|file| InputFile::may_be_manifest(file.name()));
+    let skills =
+        HashSet::<String>::from_iter(manifests.filter_map(|file| Some(file.path.rsplit_once('/')?.0.to_owned())));
+    for file in files
+        .iter_mut()
+        .filter(|file| file.below.is_some() && !file.is_readable())
+    {
+        let in_skill = path::folders(&file.path).find(|folder| skills.contains(*folder));
+        if in_skill.is_none_or(|folder| path::left_out_part(&file.path[folder.len() + 1..]).is_some()) {
+            file.bytes.clear();
+        }
+    }
+    Ok(files)
 }
 
 async fn run(
@@ -131,14 +132,21 @@ async fn run(
     files: &[InputFile],
     options: ImportOptions<'_>,
 ) -> Result<ImportReport, ServiceError> {
-    let same_name = SameName::from_str(form.text("same_name"), false).unwrap_or_default();
-    ctx.services()
-        .imports
-        .import(
-            &ctx.actor,
-            read(ctx, form, files).await?,
-            ImportOptions { same_name, ..options },
-        )
+    let markdown = Markdown::from_str(form.text("markdown"), false).ok();
+    let reading = ReadOptions {
+        markdown,
+        encoding: None,
+        as_documents: form.is_on(AS_DOCUMENTS),
+        party: ctx.actor.party(),
+    };
+    let (imports, same_name) = (
+        &ctx.services().imports,
+        SameName::from_str(form.text("same_name"), false).unwrap_or_default(),
+    );
+    let (batch, _permit) = imports.read_files(&ctx.actor, files.to_vec(), &reading).await?;
+    let batch = batch.map_err(|why| ValidationError::new("", why.to_string()))?;
+    imports
+        .import(&ctx.actor, batch, ImportOptions { same_name, ..options })
         .await
 }
 
@@ -172,7 +180,7 @@ async fn preview(
     let mut differences = Vec::new();
     for affected in report.iter_mut().flat_map(|report| &mut report.changed).take(MAX_SHOWN) {
         differences.push(match affected.editions.take().map(|editions| *editions) {
-            Some((old, new)) if ctx.is(new.least_role()) => editor::differences(Some(old), new, ctx.actor.role).await?,
+            Some((old, new)) if ctx.is(new.least_role()) => editor::differences(ctx, Some(old), new).await?,
             _ => Vec::new(),
         });
     }

@@ -109,6 +109,10 @@ impl ContentView {
         Self::Text(shortened(text, SHOWN_BYTES))
     }
 
+    pub fn of_markdown(text: &str) -> Self {
+        Self::Html(markdown(&shortened(text, SHOWN_BYTES), 0..0))
+    }
+
     /// Shows a result with rows as a table, any other JSON object as its fields, and anything else as text.
     pub fn of_json(json: &str) -> Self {
         let Ok(Value::Object(fields)) = serde_json::from_str(json) else {
@@ -162,7 +166,7 @@ impl ContentView {
     pub fn of_contents(contents: &Contents) -> Self {
         match (&contents.payload, contents.mime_type.as_str()) {
             (Payload::Blob(data), media_type) => Self::of_bytes(data, media_type),
-            (Payload::Text(text), "text/markdown") => Self::Html(markdown(&shortened(text, SHOWN_BYTES), 0..0)),
+            (Payload::Text(text), "text/markdown") => Self::of_markdown(text),
             (Payload::Text(text), "application/json") => Self::of_json(text),
             (Payload::Text(text), _) => Self::text(text),
         }

@@ -4,6 +4,8 @@ use std::time::{Duration, Instant};
 
 use similar::{ChangeTag, DiffTag, TextDiff};
 
+use crate::model::text::lookup;
+
 /// After this time the diff algorithm settles for a coarser result, which is still correct.
 const DIFF_TIMEOUT: Duration = Duration::from_secs(2);
 const CONTEXT_BYTES: usize = 240;
@@ -20,10 +22,24 @@ pub enum DiffMark {
     Gap,
 }
 
-/// The diff of one labelled field.
+/// The diff of one labelled field, or of one file of a skill.
 pub struct FieldDiff {
     pub label: String,
     pub spans: Vec<(DiffMark, String)>,
+    /// What became of a file as a whole, such as that it was added.
+    pub remark: String,
+    /// An app may run this, or run commands because of it.
+    pub is_script: bool,
+}
+
+/// Lists the labels of the differences that an app may run.
+pub fn scripts(differences: &[FieldDiff]) -> String {
+    lookup::listed(
+        differences
+            .iter()
+            .filter(|one| one.is_script)
+            .map(|one| one.label.as_str()),
+    )
 }
 
 #[derive(Default)]

@@ -120,7 +120,7 @@ pub async fn show(ctx: CurrentWorkspace, path: ItemPath, Query(view): Query<Hist
             .map(|(name, label, chosen)| picker(name, label, chosen, &versions))
             .collect(),
         differences: match may_restore {
-            true => editor::differences(older.map(|older| older.definition), newer.definition, actor.role).await?,
+            true => editor::differences(&ctx, older.map(|older| older.definition), newer.definition).await?,
             false => Vec::new(),
         },
         item: open.item,

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use super::content::{self, ContentView};
 use crate::{
     handler::{Page, reading_path},
-    model::{auth::rights::Role, item::kind::Kind, search::fragment::Fragment},
+    model::{auth::rights::Role, item::kind::Kind, search::fragment::Fragment, skill::front_matter},
     protocol::{Contents, Payload, RpcError},
     web::{CurrentWorkspace, Layout, PageResult, Section, page},
 };
@@ -58,6 +58,12 @@ fn content_of(page: &Page) -> ContentView {
         return ContentView::of_contents(&contents(Payload::Blob(blob.clone())));
     }
     if page.media_type.starts_with("text/markdown") {
+        // As Markdown, front matter would be drawn as one long heading.
+        if let Some((_, instructions)) = front_matter::split(&page.text)
+            .filter(|_| matches!(page.item, Some((Kind::Skill, _))) && page.passage.is_none())
+        {
+            return ContentView::Html(content::markdown(instructions, 0..0));
+        }
         let header = page.table_header.as_deref().unwrap_or_default();
         let passage = page
             .passage
@@ -97,8 +103,8 @@ pub async fn show(ctx: CurrentWorkspace, Query(Citation { id }): Query<Citation>
     let item = found.item.map(|(kind, id)| {
         let label = match kind {
             Kind::Table => "Open the table",
-            Kind::Prompt | Kind::Resource if ctx.is(Role::Editor) => "Edit",
-            Kind::Prompt | Kind::Resource | Kind::Template | Kind::Tool => "Details",
+            Kind::Prompt | Kind::Resource | Kind::Skill if ctx.is(Role::Editor) => "Edit",
+            Kind::Prompt | Kind::Resource | Kind::Template | Kind::Tool | Kind::Skill => "Details",
         };
         (label, format!("/{}/{id}", kind.plural()))
     });

@@ -89,7 +89,7 @@ async fn render(ctx: &CurrentWorkspace, path: ItemPath, form: FormState, concern
         editor: path.editor(),
         by,
         is_new: published.is_none(),
-        differences: editor::differences(published, open.definition, actor.role).await?,
+        differences: editor::differences(ctx, published, open.definition).await?,
         may_decide: actor.may_review(&open.item.review),
         bar_to_approving: services
             .items

@@ -13,10 +13,11 @@ use crate::{
     web::{CurrentWorkspace, FieldView, Layout, PageResult, Section, page},
 };
 
-const KINDS: [(&str, &str); 4] = [
+const KINDS: [(&str, &str); 5] = [
     ("", "Everything"),
     ("document", "Documents"),
     ("prompt", "Prompts"),
+    ("skill", "Skills"),
     ("row", "Rows"),
 ];
 
@@ -64,6 +65,7 @@ fn marks(kind: &ResultKind) -> (&'static str, &'static str) {
     match kind {
         ResultKind::Document => (Kind::Resource.as_str(), "Document"),
         ResultKind::Prompt => (Kind::Prompt.as_str(), "Prompt"),
+        ResultKind::Skill => (Kind::Skill.as_str(), "Skill"),
         ResultKind::Row => (Kind::Table.as_str(), "Row"),
     }
 }

@@ -25,6 +25,7 @@ const MAX_ADVICE: usize = 200;
 struct OverviewPage {
     layout: Layout,
     prompts: usize,
+    skills: usize,
     resources: usize,
     tables: usize,
     tools: usize,
@@ -75,6 +76,7 @@ pub async fn show(ctx: CurrentWorkspace) -> PageResult {
         sees_activity: ctx.is(Role::Owner),
         layout: ctx.layout(Section::Overview, "Overview").await?,
         prompts: count(Section::Prompts),
+        skills: count(Section::Skills),
         resources: count(Section::Resources),
         tables: count(Section::Tables),
         tools: count(Section::Tools),

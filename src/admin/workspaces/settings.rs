@@ -34,6 +34,7 @@ const LISTS: &[(&str, &str)] = &[
     ("resources/list", "The list of resources"),
     ("resources/templates/list", "The list of row templates"),
     ("tools/list", "The list of tools"),
+    ("skills/list", "The list of skills, and their files"),
     ("server/discover", "What the server offers"),
 ];
 

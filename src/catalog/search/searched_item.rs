@@ -11,7 +11,7 @@ impl Item {
     /// An unlisted document is only a part of other items, or is meant for those who know its address.
     pub(super) fn is_searched_as_text(&self) -> bool {
         match &self.definition.body {
-            Body::Prompt(_) => true,
+            Body::Prompt(_) | Body::Skill(_) => true,
             Body::Resource(_) => self.definition.document().is_some() && self.is_listed(),
             Body::Template(_) | Body::Tool(_) | Body::Table(_) => false,
         }
@@ -27,8 +27,11 @@ impl Item {
         self.outline_size + content
     }
 
-    /// Returns a prompt's messages as they are written, or else the content.
+    /// Returns a prompt's messages as they are written, a skill's instructions, or else the content.
     pub fn searched_text<'a>(&self, content: &'a [u8]) -> Cow<'a, str> {
+        if let Some(skill) = self.definition.skill() {
+            return skill.instructions().to_owned().into();
+        }
         let Body::Prompt(prompt) = &self.definition.body else {
             return String::from_utf8_lossy(content);
         };

@@ -80,7 +80,7 @@ impl Segment {
 }
 
 impl SegmentBuilder {
-    /// Indexes a prompt, or a document with this content.
+    /// Indexes a prompt, a skill, or a document with this content.
     pub fn add(&mut self, place: ListPosition, item: &Item, content: &[u8]) {
         let (definition, text) = (&item.definition, item.searched_text(content));
         let mut about = Vec::from_iter(definition.about.description.as_deref());
@@ -95,7 +95,8 @@ impl SegmentBuilder {
                     .map(String::as_str),
             );
         }
-        let media_type = item.as_readable().map_or("", |plan| &plan.mime_type);
+        let own_type = if item.as_skill().is_some() { "text/markdown" } else { "" };
+        let media_type = item.as_readable().map_or(own_type, |plan| &plan.mime_type);
         let document = Document {
             title: definition.label(),
             about: &about,

@@ -1,4 +1,4 @@
-//! The search index of a workspace's documents and prompts. Each catalog gets one, made from the one before it.
+//! The search index of a workspace's documents, prompts and skills. Each catalog gets one, made from the one before it.
 
 use std::{
     collections::{BinaryHeap, VecDeque},
@@ -54,7 +54,7 @@ impl Update {
     /// Keeps what still holds of the previous index, and lists the items that are new to it.
     fn plan(previous: &TextIndex, catalog: &Catalog, max_bytes: usize) -> Self {
         let searched = || {
-            let items = [Kind::Prompt, Kind::Resource]
+            let items = [Kind::Prompt, Kind::Resource, Kind::Skill]
                 .into_iter()
                 .flat_map(|kind| catalog.every_item(kind));
             items.filter(|(_, item)| item.is_searched_as_text())

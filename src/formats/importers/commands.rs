@@ -1,15 +1,11 @@
-//! Imports prompts from Markdown: Claude Code's commands and skills, and VS Code's prompt files.
+//! Imports prompts from Markdown: Claude Code's commands, and VS Code's prompt files.
 
-use std::collections::BTreeSet;
-
-use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
 
 use super::{
     file::InputFile,
-    found::{ImportedItem, folder_of, identifier, left_out, line, name_from},
+    found::{ImportedItem, folder_of, left_out, line, name_from},
     origin::ItemOrigin,
-    text::{patterns, rewrite},
 };
 use crate::{
     formats::syntax,
@@ -17,7 +13,11 @@ use crate::{
         item::{definition::Stated, kind::Kind},
         json::coerce,
         reason::Reason,
-        text::names,
+        text::{
+            dollars::{Arguments, has_numbered, rewrite_dollars},
+            names,
+            rewrite::{identifier, patterns, rewrite},
+        },
         validation::ValidationError,
     },
 };
@@ -33,17 +33,11 @@ const COMMAND_KEYS: [&str; 5] = [
 
 patterns! {
     FRONT_MATTER = r"(?s)\A\s*---[ \t]*\n(?:(.*?)\n)??---[ \t]*(?:\n|\z)";
-    // Match the whole number, so that "$1.50" is not read as "$1".
-    DOLLAR = r"(\\*)\$(?:ARGUMENTS\[([0-9])\]|([0-9](?:[.,]?[0-9])*\w*)|([\w-]+))";
-    CODE_BLOCK = r"(?s)```.*?```";
-    HINT = r"\[([^\[\]]+)\]|<([^<>]+)>";
+
     INPUT = r"\$\{input:([^:}]+)(?::([^}]*))?\}";
     RUN_BY_CLAUDE = r"(?m)(?:^|\s)(?:!`|```!|@[\w./-]*[./]\w)|\$\{CLAUDE_";
     FILLED_BY_EDITOR = r"\$\{(?:workspaceFolder|selection|selectedText|file)\w*\}|#(?:tool|file):";
 }
-
-/// The definitions of a prompt's arguments by name, in order.
-type Arguments = IndexMap<String, Value>;
 
 /// Parses front matter one key at a time, and keeps a value as text if it is not valid YAML. Hints such as `[a] [b]`
 /// are invalid but common.
@@ -71,6 +65,10 @@ fn take_text(keys: &mut Map<String, Value>, key: &str) -> Option<String> {
     Some(text.trim().to_owned()).filter(|text| !text.is_empty())
 }
 
+pub(super) fn is_written_as_command(keys: &Map<String, Value>, body: &str) -> bool {
+    COMMAND_KEYS.iter().any(|key| keys.contains_key(*key)) || body.contains("$ARGUMENTS")
+}
+
 /// Reads a Markdown file as a prompt. Returns `None` if it looks like a plain document and `is_prompt` is not set.
 pub(in crate::formats) fn read(
     file: &InputFile,
@@ -90,13 +88,15 @@ pub(in crate::formats) fn read(
         .location
         .as_ref()
         .map_or(file.path.as_str().into(), |whole| whole.to_string_lossy());
-    let (path, lower) = (path.replace('\\', "/"), file.name().to_ascii_lowercase());
-    let parent = path.rsplit('/').nth(1).unwrap_or_default();
+    let (path, lower, parent) = (
+        path.replace('\\', "/"),
+        file.name().to_ascii_lowercase(),
+        file.parent_name(),
+    );
     let (is_vs_code, is_skill) = (lower.ends_with(".prompt.md"), lower == "skill.md");
     let is_among_commands = path.contains(".claude/commands/") || parent.eq_ignore_ascii_case("commands");
     let is_command = (is_among_commands && lower != "readme.md")
-        || COMMAND_KEYS.iter().any(|key| keys.contains_key(*key))
-        || body.contains("$ARGUMENTS")
+        || is_written_as_command(&keys, body)
         || (keys.contains_key("description") && !keys.contains_key("title") && body.contains("$1"));
     if !(is_prompt || is_vs_code || is_skill || is_command) {
         return Ok(None);
@@ -113,7 +113,7 @@ pub(in crate::formats) fn read(
     }];
     let own_name = match label.as_deref() {
         Some(label) if is_skill && (names::is_name(label) || parent.is_empty()) => label,
-        _ if is_skill && !parent.is_empty() => parent,
+        _ if is_skill && !parent.is_empty() => &parent,
         _ => stem,
     };
     let name = name_from(own_name, Kind::Prompt);
@@ -130,11 +130,7 @@ pub(in crate::formats) fn read(
         ),
     };
     let mut remarks = Vec::from_iter(left_out(keys.keys().map(String::as_str)));
-    if !is_vs_code
-        && DOLLAR
-            .captures_iter(body)
-            .any(|found| found.get(3).is_some_and(|number| number.len() == 1))
-    {
+    if !is_vs_code && has_numbered(body) {
         let names = if arguments.is_empty() {
             "none".to_owned()
         } else {
@@ -187,132 +183,5 @@ fn rewrite_inputs(body: &str) -> (String, Arguments) {
             argument["description"] = hint.into();
         }
     });
-    (text.finish(), arguments)
-}
-
-/// Returns the names of the positional arguments in order, and the digit (0 or 1) that refers to the first.
-///
-/// Versions of Claude Code count from either `$1` or `$0`, and a file does not say which. A number after a gap in the
-/// sequence is taken for a price, and one that appears only in code blocks for a shell variable.
-fn positional_names(body: &str, declared: &[String], hint: Option<&str>) -> (Vec<String>, usize) {
-    let prose = CODE_BLOCK.replace_all(body, "");
-    let digits = |group| {
-        let used = DOLLAR
-            .captures_iter(if group == 2 { body } else { &prose })
-            .filter(|found| found[1].len() != 1);
-        BTreeSet::<usize>::from_iter(
-            used.filter_map(|found| found.get(group).filter(|digit| digit.len() == 1)?.as_str().parse().ok()),
-        )
-    };
-    let (indexed, bare) = (digits(2), digits(3));
-    let first = usize::from(declared.is_empty() && indexed.is_empty() && !bare.contains(&0));
-    let hinted = HINT
-        .captures_iter(hint.unwrap_or_default())
-        .map(|found| identifier(found.extract::<1>().1[0]));
-    let mut names = if declared.is_empty() {
-        hinted.collect()
-    } else {
-        Vec::from_iter(declared.iter().map(|name| identifier(name)))
-    };
-    while bare.contains(&(names.len() + first)) || indexed.last().is_some_and(|last| *last >= names.len()) {
-        names.push(format!("arg{}", names.len() + 1));
-    }
-    for place in 0..names.len() {
-        if names[..place].contains(&names[place]) {
-            names[place] += &format!("_{}", place + 1);
-        }
-    }
-    (names, first)
-}
-
-/// Rewrites Claude Code's `$1`, `$name` and `$ARGUMENTS` as placeholders, and collects the arguments.
-fn rewrite_dollars(body: &str, declared: Option<Value>, hint: Option<&str>) -> (String, Arguments) {
-    const MAX_DECLARED: usize = 100;
-    let declared: Vec<String> = match declared {
-        Some(Value::Array(list)) => list
-            .iter()
-            .map(|entry| coerce::display(entry.get("name").unwrap_or(entry)))
-            .collect(),
-        Some(Value::String(words)) => words
-            .split([' ', ','])
-            .filter(|word| !word.is_empty())
-            .map(str::to_owned)
-            .collect(),
-        _ => Vec::new(),
-    };
-    let declared = &declared[..declared.len().min(MAX_DECLARED)];
-    let (names, first) = positional_names(body, declared, hint.filter(|hint| hint.len() <= names::MAX_LINE_CHARS));
-    let (mut used, mut uses_all) = (BTreeSet::new(), false);
-    let mut text = rewrite(body, &DOLLAR, |found, text| {
-        let number = |group| {
-            found
-                .get(group)
-                .filter(|digit| digit.len() == 1)?
-                .as_str()
-                .parse::<usize>()
-                .ok()
-        };
-        let word = found.get(4).map_or("", |word| word.as_str());
-        // In `$branch-old`, the name ends at the hyphen unless it was declared with it.
-        let is_named = |name: &str| {
-            word.strip_prefix(name)
-                .is_some_and(|rest| rest.is_empty() || rest.starts_with('-'))
-        };
-        let named = declared
-            .iter()
-            .enumerate()
-            .filter(|(_, name)| is_named(name))
-            .max_by_key(|(_, name)| name.len());
-        let place = number(2)
-            .or_else(|| number(3)?.checked_sub(first))
-            .or(named.map(|(place, _)| place));
-        let (name, name_length) = match place.filter(|place| *place < names.len()) {
-            Some(place) => (names[place].as_str(), named.map_or(0, |(_, name)| name.len())),
-            None if is_named("ARGUMENTS") => ("arguments", "ARGUMENTS".len()),
-            None => {
-                return text.literal(if &found[1] == "\\" && found.get(3).is_some() {
-                    &found[0][1..]
-                } else {
-                    &found[0]
-                });
-            }
-        };
-        if found[1].len() == 1 {
-            return text.literal(&found[0][1..]);
-        }
-        used.extend(place);
-        uses_all |= place.is_none();
-        text.literal(&found[1]);
-        text.tag(name);
-        text.literal(&word[name_length..]);
-    });
-    if used.is_empty() && !uses_all && hint.is_some() {
-        text.tag("#arguments");
-        text.literal("\n\nARGUMENTS: ");
-        ["arguments", "/arguments"].into_iter().for_each(|tag| text.tag(tag));
-        uses_all = true;
-    }
-    // Claude Code runs a command even if arguments are missing, so a declared argument is optional, as is one hinted in
-    // square brackets. A hint in angle brackets says that a value is needed.
-    let hinted = Vec::from_iter(HINT.find_iter(hint.unwrap_or_default()));
-    let is_optional =
-        |place: usize| place < declared.len() || hinted.get(place).is_some_and(|hint| hint.as_str().starts_with('['));
-    let placed = used
-        .into_iter()
-        .filter_map(|place| names.get(place).map(|name| (place, name)));
-    let mut arguments: Arguments = placed
-        .map(|(place, name)| {
-            (
-                name.clone(),
-                json!({"name": name, "required": is_optional(place).then_some(false)}),
-            )
-        })
-        .collect();
-    if uses_all {
-        arguments.insert(
-            "arguments".to_owned(),
-            json!({"name": "arguments", "description": hint, "required": false}),
-        );
-    }
     (text.finish(), arguments)
 }

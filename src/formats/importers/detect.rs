@@ -50,12 +50,28 @@ pub enum ImportError {
 
 impl ImportBatch {
     pub async fn read(files: Vec<InputFile>, options: &ReadOptions, limits: &Limits) -> Result<Self, ImportError> {
-        let (structured, others): (Vec<_>, _) = files
-            .into_iter()
-            .partition(|file| !options.as_documents && matches!(file.format(), FileFormat::Structured));
-        let max_prompt_bytes = limits.max_prompt_bytes;
-        let parsed = tokio::task::spawn_blocking(move || Self::read_structured(&structured, max_prompt_bytes)).await;
-        let mut intake =
+        let (as_documents, encoding) = (options.as_documents, options.encoding.clone());
+        let (finds_folders, max_bytes, max_prompt_bytes) = (
+            options.markdown.is_none(),
+            limits.max_upload_bytes,
+            limits.max_prompt_bytes,
+        );
+        let parse = move || {
+            let mut intake = Self::default();
+            if as_documents {
+                return Ok((intake, files));
+            }
+            let files = intake.take_skills(files, (finds_folders, encoding.as_deref()), max_bytes);
+            let files = files.map_err(|(path, problem)| {
+                ImportError::Other(problem.reason.error(format!("{path}: {}", problem.message)))
+            })?;
+            let (structured, others): (Vec<_>, _) = files
+                .into_iter()
+                .partition(|file| matches!(file.format(), FileFormat::Structured));
+            Ok((Self::read_structured(intake, &structured, max_prompt_bytes)?, others))
+        };
+        let parsed = tokio::task::spawn_blocking(parse).await;
+        let (mut intake, others) =
             parsed.map_err(|error| ImportError::Other(Reason::UnreadableFile.error(error.to_string())))??;
         for file in others {
             if let Err(error) = intake.take(&file, options, limits).await {
@@ -69,6 +85,9 @@ impl ImportBatch {
     async fn take(&mut self, file: &InputFile, options: &ReadOptions, limits: &Limits) -> Result<(), ValidationError> {
         let (markdown, encoding) = (options.markdown, options.encoding.as_deref());
         let prompt = match file.format() {
+            FileFormat::Archive if file.below.is_some() => {
+                return Err(Reason::UnreadableFile.error("it is an archive; to import skills from it, use Import"));
+            }
             _ if options.as_documents && (file.below.is_none() || file.is_readable()) => None,
             FileFormat::Unread(why) => return Err(Reason::UnreadableFile.error(why)),
             FileFormat::Sheet => return prompt_sheet::read(self, file, encoding, options.party, limits).await,
@@ -94,8 +113,8 @@ impl ImportBatch {
         Ok(())
     }
 
-    fn read_structured(files: &[InputFile], max_prompt_bytes: usize) -> Result<Self, ImportError> {
-        let (mut intake, mut configurations, mut exports) = (Self::default(), Vec::new(), Vec::new());
+    fn read_structured(mut intake: Self, files: &[InputFile], max_prompt_bytes: usize) -> Result<Self, ImportError> {
+        let (mut configurations, mut exports) = (Vec::new(), Vec::new());
         for file in files {
             let syntax_error = |why| ImportError::InFile(file.path.clone(), BundleError::Syntax(why));
             let text = syntax::text(&file.bytes).map_err(syntax_error)?;

@@ -2,7 +2,10 @@
 
 use std::path::PathBuf;
 
-use crate::formats::{bundle::Bundle, document::content::Document};
+use crate::{
+    formats::{bundle::Bundle, document::content::Document},
+    model::skill::path::MANIFEST,
+};
 
 pub const MAX_FILES: usize = 10_000;
 
@@ -17,6 +20,10 @@ pub struct InputFile {
     pub below: Option<String>,
     /// The file's path on this machine. Only the command line sets it, and environment variables are read only then.
     pub location: Option<PathBuf>,
+    /// Whether the file is executable, if its folder or archive tells.
+    pub executable: Option<bool>,
+    /// It is a symbolic link or a special file, and has not been read.
+    pub is_link: bool,
 }
 
 pub(super) enum FileFormat {
@@ -24,6 +31,8 @@ pub(super) enum FileFormat {
     Structured,
     Markdown,
     Sheet,
+    /// The file is a ZIP archive of skills.
+    Archive,
     Document,
     /// The file is skipped, for this reason.
     Unread(&'static str),
@@ -32,6 +41,20 @@ pub(super) enum FileFormat {
 impl InputFile {
     pub fn name(&self) -> &str {
         self.path.rsplit(['/', '\\']).next().unwrap_or_default()
+    }
+
+    /// Returns the name of the folder that the file is in, which is empty if that is not known.
+    pub(super) fn parent_name(&self) -> String {
+        let path = self
+            .location
+            .as_ref()
+            .map_or(self.path.as_str().into(), |whole| whole.to_string_lossy());
+        path.rsplit(['/', '\\']).nth(1).unwrap_or_default().to_owned()
+    }
+
+    /// Returns whether a file of this name can make its folder a skill.
+    pub fn may_be_manifest(name: &str) -> bool {
+        name.eq_ignore_ascii_case(MANIFEST)
     }
 
     /// Returns whether a file or folder name is hidden or a tool's own. Such a folder has no prompts, and may be huge.
@@ -59,6 +82,7 @@ impl InputFile {
         let name = self.name().to_lowercase();
         let is_hidden = |below: &str| below.split('/').chain([self.name()]).any(Self::is_tooling);
         match name.rsplit_once('.').map(|(_, ending)| ending) {
+            _ if self.is_link => FileFormat::Unread("it is a link or a special file; name it to import it"),
             _ if self.below.as_deref().is_some_and(is_hidden) => FileFormat::Unread("it is hidden, or a tool's own"),
             _ if self.below.is_some() && self.is_personal() => {
                 FileFormat::Unread("it is one person's own, by its name; choose it by itself to import it")
@@ -68,6 +92,7 @@ impl InputFile {
             // Notepad appends `.txt` without asking, so such a file may be a bundle.
             Some("txt") if Bundle::is_start_of_one(&self.bytes) => FileFormat::Structured,
             Some("md" | "markdown") => FileFormat::Markdown,
+            Some("zip" | "skill") => FileFormat::Archive,
             Some("csv" | "tsv" | "xlsx" | "xlsm" | "xls" | "ods") => FileFormat::Sheet,
             _ if Document::is_one(&name) => FileFormat::Document,
             _ => FileFormat::Unread("it is not a kind of file that an import reads"),

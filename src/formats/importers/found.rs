@@ -108,14 +108,6 @@ pub(super) fn name_from(title: &str, kind: Kind) -> String {
     }
 }
 
-/// Converts a name into an identifier that is valid in a placeholder and in a SQL statement.
-pub(super) fn identifier(name: &str) -> String {
-    match names::identifier_from(name).trim_start_matches('_').to_owned() {
-        tidy if tidy.starts_with(char::is_alphabetic) => tidy,
-        tidy => format!("arg{tidy}"),
-    }
-}
-
 /// Collapses text to one line that is short enough for a title, a folder or a note. Returns `None` if it is blank.
 pub(super) fn line(text: &str) -> Option<String> {
     let words = Vec::from_iter(

@@ -6,15 +6,15 @@ use serde_json::{Value, json};
 
 use super::{
     file::InputFile,
-    found::{ImportedItem, identifier, left_out, line, name_from},
+    found::{ImportedItem, left_out, line, name_from},
     intake::{ImportBatch, Skipped},
     origin::ItemOrigin,
-    text::{patterns, rewrite},
 };
 use crate::model::{
     item::{definition::Definition, kind::Kind},
     limits::size,
     reason::Reason,
+    text::rewrite::{identifier, patterns, rewrite},
     validation::{self, ValidationError},
 };
 

@@ -1,4 +1,4 @@
-//! Converts other programs' prompts and tools into items. Nothing in their files is ever run.
+//! Converts other programs' prompts, skills and tools into items. Nothing in their files is ever run.
 
 pub(super) mod commands;
 pub mod detect;
@@ -8,7 +8,8 @@ pub mod intake;
 pub(super) mod langfuse;
 mod origin;
 pub(super) mod prompt_sheet;
-mod text;
+mod skill_folder;
+mod skills;
 pub(super) mod toolbox;
 
 pub use self::{

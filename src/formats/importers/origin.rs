@@ -2,8 +2,8 @@
 
 use unicode_normalization::UnicodeNormalization;
 
-use super::{file::InputFile, text::patterns};
-use crate::model::json::coerce;
+use super::file::InputFile;
+use crate::model::{json::coerce, text::rewrite::patterns};
 
 const FILE: &str = "file:";
 const SHEET: &str = "sheet ";
@@ -46,6 +46,17 @@ impl ItemOrigin {
         steps.reverse();
         steps.push(format!("{}#{name}", file.name().to_lowercase()));
         Self(format!("{FILE}{}", steps.join("/")).replace('\0', ""))
+    }
+
+    /// Identifies a skill from an archive as its unpacked folder would be, since an archive's name changes with each
+    /// edition.
+    pub(super) fn of_packed_skill(name: &str) -> Self {
+        Self(format!("{FILE}{name}/skill.md#{name}"))
+    }
+
+    /// Returns whether the other origin is this one, or the same file as seen from a deeper or a higher folder.
+    pub fn fits(&self, other: &Self) -> bool {
+        self.0 == other.0 || self.shorter().any(|own| own == other.0) || other.shorter().any(|theirs| theirs == self.0)
     }
 
     /// Identifies a spreadsheet row by its title. The file's extension is ignored, so the file format may change.

@@ -6,10 +6,9 @@ use serde_json::{Value, json};
 
 use super::{
     file::InputFile,
-    found::{ImportedItem, identifier, left_out, line},
+    found::{ImportedItem, left_out, line},
     intake::ImportBatch,
     origin::ItemOrigin,
-    text::patterns,
 };
 use crate::{
     formats::spreadsheet,
@@ -23,7 +22,10 @@ use crate::{
             cell::Cell,
             upload::{ReadChoices, SheetColumn, SheetType},
         },
-        text::names,
+        text::{
+            names,
+            rewrite::{identifier, patterns},
+        },
         validation::ValidationError,
     },
 };
@@ -199,6 +201,7 @@ pub(in crate::formats) async fn read(
             description: parts[3].is_some(),
             folder: parts[4].is_some(),
             collections: parts[5].is_some(),
+            modes: false,
         };
         for (number, row) in &table.rows {
             let cells = parts.map(|column| row.get(column?).map(String::as_str).filter(|text| !text.is_empty()));

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde_json::json;
 
-use super::{ids::PROMPT_PREFIX, search::usage_of_prompt};
+use super::{ids::PROMPT_PREFIX, search::usage_of_prompt, skills};
 use crate::{
     catalog::Item,
     handler::context::RequestContext,
@@ -14,6 +14,7 @@ use crate::{
             Outline, cutting,
             fragment::{self, Fragment},
         },
+        skill::tree::{Node, NodeKind},
         validation::quote,
     },
     protocol::{Block, Contents, Payload, RpcError, ToolResult},
@@ -45,6 +46,8 @@ pub struct Page {
     /// The content in base64, if it is not text.
     pub blob: Option<String>,
     pub usage: Option<String>,
+    /// The paths of the skill's files, if this is its SKILL.md.
+    pub files: Option<String>,
     /// The headings that lead to the section.
     pub headings: Vec<String>,
     /// The header of the table that the page starts in the middle of.
@@ -175,6 +178,26 @@ impl Page {
     }
 }
 
+fn page_of_contents(
+    Contents {
+        uri,
+        mime_type,
+        payload,
+    }: Contents,
+) -> Page {
+    let (text, blob) = match payload {
+        Payload::Text(text) => (text, None),
+        Payload::Blob(data) => (format!("This is {mime_type} content, not text."), Some(data)),
+    };
+    Page {
+        uri,
+        media_type: mime_type,
+        text,
+        blob,
+        ..Page::default()
+    }
+}
+
 fn page_of_prompt(id: &str, item: &Item) -> Page {
     Page {
         uri: id.to_owned(),
@@ -206,7 +229,41 @@ impl RequestContext<'_> {
         }
     }
 
+    /// Reads a file of a skill, or lists a folder.
+    async fn page_of_skill(&self, item: &Item, node: &Node) -> Result<Page, RpcError> {
+        let skill = self.serve_skill(item)?;
+        let (uri, label) = (skill.uri(&node.path), item.definition.label());
+        let mut page = match node.kind {
+            NodeKind::Folder => Page {
+                media_type: "text/plain".to_owned(),
+                text: skills::listing(&skill, node),
+                ..Page::default()
+            },
+            NodeKind::Manifest | NodeKind::File(_) => page_of_contents(self.skill_contents(&uri, item, node).await?.0),
+        };
+        page.title = if node.kind == NodeKind::Manifest {
+            label.to_owned()
+        } else {
+            format!("{label}: {}", node.path)
+        };
+        if node.kind == NodeKind::Manifest && skill.files.len() > 1 {
+            page.usage = Some(format!(
+                "Follow these instructions. To read a file that they name, fetch {}/PATH.",
+                skill.uri("")
+            ));
+            page.files = skill.plan.tree.get("").map(|root| skills::listing(&skill, root));
+        }
+        Ok(Page {
+            uri,
+            item: Some((Kind::Skill, item.id)),
+            ..page
+        })
+    }
+
     async fn whole(&self, uri: &str) -> Result<Page, RpcError> {
+        if let Some((item, node)) = self.find_in_skills(uri)? {
+            return self.page_of_skill(item, node).await;
+        }
         let Some(resolved) = self.catalog.resolve(uri, &self.caller.grant) else {
             if let Some((item, row)) = self.row_without_key(uri).await? {
                 return Ok(Page {
@@ -226,20 +283,12 @@ impl RequestContext<'_> {
                 .ok_or_else(|| RpcError::NotFound(uri.to_owned()));
         };
         let item = resolved.item;
-        let (Contents { mime_type, payload, .. }, _) = self.contents_of(uri, resolved).await?;
-        let (text, blob) = match payload {
-            Payload::Text(text) => (text, None),
-            Payload::Blob(data) => (format!("This is {mime_type} content, not text."), Some(data)),
-        };
-        let (link, label) = (self.link(uri.to_owned()), super::rows::label_of(item, &text));
+        let page = page_of_contents(self.contents_of(uri, resolved).await?.0);
+        let (link, label) = (self.link(uri.to_owned()), super::rows::label_of(item, &page.text));
         Ok(Page {
-            uri: uri.to_owned(),
             title: label.or(link.title).unwrap_or(link.name),
             item: Some((item.definition.kind(), item.id)),
-            media_type: mime_type,
-            text,
-            blob,
-            ..Page::default()
+            ..page
         })
     }
 
@@ -287,10 +336,13 @@ impl RequestContext<'_> {
             ("outline", (!page.outline.is_empty()).then(|| page.outline_text())),
             ("tableHeader", page.table_header),
             ("use", page.usage),
+            ("files", page.files.filter(|_| page.number == 1)),
         ];
         for (key, value) in optional {
             value.into_iter().for_each(|value| metadata[key] = value.into());
         }
+        // A path of a skill may have been given in short, and the reply says which file that led to.
+        let id = if id.starts_with(&page.uri) { id } else { &page.uri };
         let document =
             json!({"id": id, "title": page.title, "text": page.text, "url": self.citation(id), "metadata": metadata});
         Ok(ToolResult {

@@ -1,4 +1,4 @@
-//! Built-in tools that give access to prompts, resources and rows, for clients that show only tools.
+//! Built-in tools that give access to prompts, resources, skills and rows, for clients that show only tools.
 
 mod fetch;
 mod ids;
@@ -6,6 +6,7 @@ mod ranking;
 mod reply;
 mod rows;
 mod search;
+mod skills;
 mod tools;
 
 pub use self::{

@@ -25,6 +25,7 @@ const ROWS_A_TABLE: usize = 5;
 pub enum ResultKind {
     Document,
     Prompt,
+    Skill,
     Row,
 }
 
@@ -96,8 +97,8 @@ impl Scope {
             let count: &mut usize = counts.entry((entry.kind, &entry.name)).or_default();
             *count += 1;
             let list = match entry.kind {
-                // A prompt is used whole, so one result says all.
-                Kind::Prompt if *count > 1 => continue,
+                // A prompt or a skill is used whole, so one result says all.
+                Kind::Prompt | Kind::Skill if *count > 1 => continue,
                 _ if *count <= PASSAGES_A_DOCUMENT => &mut choices.first,
                 _ if choices.spare.len() < SURE_RESULTS => &mut choices.spare,
                 _ => continue,

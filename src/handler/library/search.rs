@@ -6,6 +6,7 @@ use super::{
     ids::PROMPT_PREFIX,
     ranking::{Choice, Place, ResultKind, Scope},
     reply::{Draft, SearchReply, SearchResult},
+    skills,
 };
 use crate::{
     catalog::{Item, SearchError, SearchedTable, TableIndex, Unsearched},
@@ -13,6 +14,7 @@ use crate::{
     model::{
         item::kind::Kind,
         search::{SearchQuery, fragment::Fragment},
+        skill,
         text::lookup,
         validation::shortened,
     },
@@ -134,9 +136,10 @@ impl RequestContext<'_> {
     async fn scope(&self, request: SearchRequest<'_>, notes: &mut Vec<String>) -> Result<Scope, RpcError> {
         let (indexes, grant) = (&self.handler.search_indexes, &self.caller.grant);
         let (kinds, has_rows) = match request.kind {
-            None => (vec![Kind::Resource, Kind::Prompt], true),
+            None => (vec![Kind::Resource, Kind::Prompt, Kind::Skill], true),
             Some(ResultKind::Document) => (vec![Kind::Resource], false),
             Some(ResultKind::Prompt) => (vec![Kind::Prompt], false),
+            Some(ResultKind::Skill) => (vec![Kind::Skill], false),
             Some(ResultKind::Row) => (Vec::new(), true),
         };
         let texts = async {
@@ -158,8 +161,8 @@ impl RequestContext<'_> {
         notes.truncate(MAX_TABLE_NOTES);
         if let count @ 1.. = texts.left_out(grant) {
             notes.push(format!(
-                "{count} of the documents and prompts were not searched, because they need more memory than this \
-                 server gives a search index."
+                "{count} of the documents, prompts and skills were not searched, because they need more memory than \
+                 this server gives a search index."
             ));
         }
         Ok(Scope {
@@ -245,6 +248,20 @@ impl RequestContext<'_> {
                     .description
                     .as_deref()
                     .map(|text| shortened(text, MAX_DESCRIPTION_BYTES));
+                if *kind == Kind::Skill {
+                    // A part of the instructions would tempt a model to act on that part alone.
+                    let result = SearchResult {
+                        partial: true,
+                        usage: Some(skills::USAGE.to_owned()),
+                        ..self.result(ResultKind::Skill, skill::uri::of_manifest(name), title)
+                    };
+                    return Ok(Some(Draft {
+                        result,
+                        passage: definition.description().to_owned(),
+                        focus: 0,
+                        matching_rows: 0,
+                    }));
+                }
                 let result = match definition.address() {
                     Some(uri) => SearchResult {
                         headings: headings.clone(),

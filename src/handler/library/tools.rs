@@ -16,6 +16,7 @@ use crate::{
 
 struct LibraryTool {
     name: String,
+    json: Value,
     parameters: Parameters,
     entries: [Arc<str>; Revision::ALL.len()],
 }
@@ -27,6 +28,7 @@ static TOOLS: LazyLock<Vec<LibraryTool>> = LazyLock::new(|| {
             name: entry["name"].as_str()?.to_owned(),
             parameters: Parameters::from_schema("inputSchema", entry["inputSchema"].clone()).ok()?,
             entries: Revision::ALL.map(|revision| ListEntry::new(entry.clone()).render(revision).into()),
+            json: entry,
         })
     };
     entries.into_iter().filter_map(tool).collect()
@@ -44,10 +46,17 @@ impl RequestContext<'_> {
             return Vec::new();
         }
         let entry = |tool: &LibraryTool| {
-            self.has_library_tool(tool)
-                .then(|| tool.entries[self.revision as usize].clone())
+            let Some(skills) = (tool.name == "fetch").then(|| self.skill_overview()).flatten() else {
+                return tool.entries[self.revision as usize].clone();
+            };
+            let mut json = tool.json.clone();
+            json["description"] = format!("{}{skills}", json["description"].as_str().unwrap_or_default()).into();
+            ListEntry::new(json).render(self.revision).into()
         };
-        TOOLS.iter().map(entry).collect()
+        TOOLS
+            .iter()
+            .map(|tool| self.has_library_tool(tool).then(|| entry(tool)))
+            .collect()
     }
 
     /// Calls a library tool. Returns `None` if there is none of that name.

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{auth::rights::Role, validation::quote};
+use crate::model::{auth::rights::Role, limits::size, skill, validation::quote};
 
 /// Matches how SQLite, Postgres and MySQL report an unknown column, and captures the unqualified name.
 static NO_COLUMN: LazyLock<Regex> = LazyLock::new(|| {
@@ -49,6 +49,8 @@ pub enum Defect {
         collection: String,
     },
     UsesBroken(String),
+    /// With the documents that it includes, a skill is past the limit on its size.
+    TooLarge,
 }
 
 /// A defect that only the item's source can show. It holds for one version.
@@ -124,6 +126,10 @@ impl Defect {
                  Put both in the collection."
             ),
             Self::UsesBroken(target) => format!("It uses {target}, which does not work. Mend that first."),
+            Self::TooLarge => format!(
+                "With the documents that it includes it is larger than {}, which apps refuse. Take some out.",
+                size(skill::MAX_BYTES)
+            ),
         }
     }
 }

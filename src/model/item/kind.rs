@@ -20,6 +20,7 @@ pub enum Kind {
     Template,
     Tool,
     Table,
+    Skill,
 }
 
 /// One value for each kind.
@@ -30,10 +31,18 @@ pub struct ByKind<T> {
     template: T,
     tool: T,
     table: T,
+    skill: T,
 }
 
 impl Kind {
-    pub const ALL: [Self; 5] = [Self::Prompt, Self::Resource, Self::Template, Self::Tool, Self::Table];
+    pub const ALL: [Self; 6] = [
+        Self::Prompt,
+        Self::Resource,
+        Self::Template,
+        Self::Tool,
+        Self::Table,
+        Self::Skill,
+    ];
 
     pub fn as_str(self) -> &'static str {
         match self {
@@ -42,6 +51,7 @@ impl Kind {
             Self::Template => "template",
             Self::Tool => "tool",
             Self::Table => "table",
+            Self::Skill => "skill",
         }
     }
 
@@ -53,14 +63,16 @@ impl Kind {
             Self::Template => "templates",
             Self::Tool => "tools",
             Self::Table => "tables",
+            Self::Skill => "skills",
         }
     }
 
-    /// Returns the key of a definition that holds its address, if this kind has one.
+    /// Returns the key of a definition that decides its address, if this kind has one.
     pub fn address_key(self) -> Option<&'static str> {
         match self {
             Self::Resource => Some("uri"),
             Self::Template | Self::Table => Some("uriTemplate"),
+            Self::Skill => Some("name"),
             Self::Prompt | Self::Tool => None,
         }
     }
@@ -73,7 +85,7 @@ impl Kind {
     /// Returns whether MCP has a list of this kind. A table's rows are in the list of templates.
     pub fn has_own_list(self) -> bool {
         match self {
-            Self::Prompt | Self::Resource | Self::Template | Self::Tool => true,
+            Self::Prompt | Self::Resource | Self::Template | Self::Tool | Self::Skill => true,
             Self::Table => false,
         }
     }
@@ -92,8 +104,9 @@ impl<T> ByKind<T> {
             template,
             tool,
             table,
+            skill,
         } = self;
-        [prompt, resource, template, tool, table]
+        [prompt, resource, template, tool, table, skill]
     }
 }
 
@@ -107,6 +120,7 @@ impl<T> Index<Kind> for ByKind<T> {
             Kind::Template => &self.template,
             Kind::Tool => &self.tool,
             Kind::Table => &self.table,
+            Kind::Skill => &self.skill,
         }
     }
 }
@@ -119,6 +133,7 @@ impl<T> IndexMut<Kind> for ByKind<T> {
             Kind::Template => &mut self.template,
             Kind::Tool => &mut self.tool,
             Kind::Table => &mut self.table,
+            Kind::Skill => &mut self.skill,
         }
     }
 }

@@ -3,10 +3,13 @@
 use std::collections::BTreeSet;
 
 use super::definition::{Body, Definition};
-use crate::model::text::{
-    placeholder::{Text, Values},
-    uri,
-    uri_template::UriTemplate,
+use crate::model::{
+    skill,
+    text::{
+        placeholder::{Text, Values},
+        uri,
+        uri_template::UriTemplate,
+    },
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -31,6 +34,8 @@ pub enum ReferenceTarget {
     Snippet(String),
     /// A URI in which each placeholder is filled with its own name as a sample value.
     Uri(String),
+    /// The document that a skill includes as one of its files.
+    Document(String),
     /// The table item that a link leads to.
     Table(String),
 }
@@ -42,6 +47,8 @@ pub struct Handles {
     uri: Option<String>,
     template: Option<UriTemplate>,
     table: Option<String>,
+    document: Option<String>,
+    skill: Option<String>,
 }
 
 /// Renders each placeholder as its own name.
@@ -113,6 +120,14 @@ impl Definition {
                 }));
                 (Vec::new(), &[])
             }
+            Body::Skill(skill) => {
+                found.extend(skill.documents().map(|name| Reference {
+                    target: ReferenceTarget::Document(name.to_owned()),
+                    fixed_start: None,
+                    purpose: ReferencePurpose::Content,
+                }));
+                (Vec::new(), &[])
+            }
             // A document's text is served as it is.
             Body::Resource(_) if self.document().is_some() => (Vec::new(), &[]),
             Body::Resource(readable) | Body::Template(readable) => (readable.text.iter().collect(), &[]),
@@ -141,6 +156,8 @@ impl Definition {
                 .filter(|_| !is_fixed)
                 .and_then(|template| template.parse().ok()),
             table: self.table().map(|_| self.name().to_owned()),
+            document: self.document().map(|_| self.name().to_owned()),
+            skill: self.skill().map(|_| self.name().to_owned()),
         }
     }
 }
@@ -151,8 +168,10 @@ impl Handles {
         match target {
             ReferenceTarget::Snippet(name) => self.snippet.as_ref() == Some(name),
             ReferenceTarget::Table(name) => self.table.as_ref() == Some(name),
+            ReferenceTarget::Document(name) => self.document.as_ref() == Some(name),
             ReferenceTarget::Uri(wanted) => {
-                self.uri.as_ref().is_some_and(|uri| *uri == uri::normalize(wanted))
+                skill::uri::parse(wanted).is_some_and(|(name, _)| self.skill.as_deref() == Some(name))
+                    || self.uri.as_ref().is_some_and(|uri| *uri == uri::normalize(wanted))
                     || self
                         .template
                         .as_ref()
@@ -173,7 +192,7 @@ impl Reference {
 
 impl ReferenceTarget {
     pub fn as_str(&self) -> &str {
-        let (Self::Snippet(text) | Self::Uri(text) | Self::Table(text)) = self;
+        let (Self::Snippet(text) | Self::Uri(text) | Self::Table(text) | Self::Document(text)) = self;
         text
     }
 }

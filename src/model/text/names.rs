@@ -119,10 +119,9 @@ pub fn likely_meant<'a>(typed: &str, known: impl IntoIterator<Item = &'a String>
 /// Returns a name to try when `name` is taken: `name-2` and so on.
 pub fn numbered(name: &str, number: u32) -> String {
     let suffix = format!("-{number}");
-    format!(
-        "{}{suffix}",
-        &name[..name.floor_char_boundary(MAX_NAME_CHARS - suffix.len())]
-    )
+    // A skill's name cannot have two hyphens in a row.
+    let start = name[..name.floor_char_boundary(MAX_NAME_CHARS - suffix.len())].trim_end_matches('-');
+    format!("{start}{suffix}")
 }
 
 /// Whether `name` is `original`, or what `numbered` makes of it.

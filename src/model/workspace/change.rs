@@ -32,6 +32,8 @@ pub struct Change {
     pub uris: BTreeMap<String, BTreeSet<String>>,
     /// The `uriTemplate` of each changed template, with its collections.
     pub uri_templates: BTreeMap<String, BTreeSet<String>>,
+    /// The name of each changed skill, with its collections.
+    pub skills: BTreeMap<String, BTreeSet<String>>,
     /// The sources whose rows a write tool or an upload has changed.
     pub sources: BTreeSet<String>,
     /// The items whose watched rows were found to differ.
@@ -72,12 +74,13 @@ impl Change {
     pub fn note_item(&mut self, definition: &Definition) {
         let (kind, collections) = (definition.kind(), &definition.about.collections);
         self.note_list(kind, collections);
-        let addresses = match kind {
-            Kind::Resource => &mut self.uris,
-            Kind::Template | Kind::Table => &mut self.uri_templates,
+        let (addresses, address) = match kind {
+            Kind::Resource => (&mut self.uris, definition.address()),
+            Kind::Template | Kind::Table => (&mut self.uri_templates, definition.address()),
+            Kind::Skill => (&mut self.skills, Some(definition.name())),
             Kind::Prompt | Kind::Tool => return,
         };
-        if let Some(address) = definition.address() {
+        if let Some(address) = address {
             addresses
                 .entry(address.to_owned())
                 .or_default()

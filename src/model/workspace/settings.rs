@@ -61,6 +61,8 @@ pub enum Cacheable {
     Templates,
     #[serde(rename = "tools/list")]
     Tools,
+    #[serde(rename = "skills/list")]
+    Skills,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -67,7 +67,9 @@ impl ImportService {
                 }
                 drafts += usize::from(item.draft_id.is_some());
                 if item.published_id.is_some() {
-                    items.push(tenant.whole(shown).await?);
+                    let mut definition = tenant.whole(shown).await?;
+                    tenant.load_files(&mut definition).await?;
+                    items.push(definition);
                     names.insert(item.bundle);
                 }
             }

@@ -8,6 +8,7 @@ use super::{
     options::ImportOptions,
     origins::Match,
     report::ImportReport,
+    skills,
 };
 use crate::{
     auth::WorkspaceActor,
@@ -208,13 +209,19 @@ impl ImportService {
             mut tenant,
         ) = (found, self.store.tenant_as(actor, Role::Editor)?);
         let versions = CurrentVersions::of(&mut tenant, existing).await?;
-        match versions
+        let own = versions
             .published
             .as_ref()
             .or(versions.draft.as_ref())
-            .and_then(|version| version.outline().ok())
-        {
-            Some(before) => definition.inherit(&before, stated),
+            .and_then(|version| version.outline().ok());
+        let (supersedes, prompt) = skills::former_prompt(&mut tenant, actor, &definition, &origin)
+            .await?
+            .unzip();
+        match own.or(prompt) {
+            Some(before) => {
+                definition.inherit(&before, stated);
+                self.keep_documents(actor, &mut definition, &before).await?;
+            }
             // Put a new item in the actor's own collections, or the actor could not see it after importing it.
             None if !stated.collections => definition.about.collections.extend(actor.grant.collections.clone()),
             None => {}
@@ -247,6 +254,7 @@ impl ImportService {
                 updates: owner,
             },
             history,
+            supersedes,
         })
     }
 }

@@ -14,9 +14,11 @@ use super::{
 };
 use crate::{
     auth::WorkspaceActor,
-    formats::{Bundle, ImportBatch, InputFile, Skipped},
+    formats::{Bundle, ImportBatch, ImportError, InputFile, ReadOptions, Skipped},
     model::{
         auth::rights::Role,
+        effort,
+        fair::Permit,
         item::{definition::Definition, kind::Kind},
         json::difference,
         reason::Reason,
@@ -27,7 +29,7 @@ use crate::{
         authorize::require_etag,
         error::{Result, ServiceError},
         etag::fingerprint,
-        items::{order, tables::TableBatch, trash, versions::CurrentVersions, write},
+        items::{order, skills, tables::TableBatch, trash, versions::CurrentVersions, write},
         workspaces::settings::WorkspacePatch,
     },
     store::{Action, FILE_HOURS, SourceRecord},
@@ -43,6 +45,20 @@ impl ImportService {
         let expired = format!("files wait for {FILE_HOURS} hours to be imported; choose them again");
         let files = self.staging.load(actor, ticket).await?;
         Ok(files.ok_or_else(|| ValidationError::new("file", expired))?)
+    }
+
+    /// Reads the files of an import, once there is memory for what their archives unpack to. The permit for that memory
+    /// is returned too, and must be kept for as long as the batch.
+    pub async fn read_files(
+        &self,
+        actor: &WorkspaceActor,
+        files: Vec<InputFile>,
+        options: &ReadOptions,
+    ) -> Result<(std::result::Result<ImportBatch, ImportError>, Option<Permit>)> {
+        let packed: usize = files.iter().map(|file| file.bytes.len()).sum();
+        let unpacked = effort::without_stalling(packed, || ImportBatch::unpacked_size(&files));
+        let permit = self.traffic.permit_to_unpack(actor.party(), packed, unpacked).await?;
+        Ok((ImportBatch::read(files, options, &self.limits).await, permit))
     }
 
     pub async fn import(
@@ -113,6 +129,12 @@ impl ImportService {
                 report
                     .warnings
                     .extend(lint::missing_snippets(&catalog, &incoming, actor));
+                let checked = incoming
+                    .iter()
+                    .filter(|incoming| incoming.supersedes.is_none() || !goes_live);
+                report.warnings.extend(
+                    checked.flat_map(|incoming| skills::warnings(&catalog, &incoming.version.outline, &actor.grant)),
+                );
             }
         }
 
@@ -320,6 +342,7 @@ impl ImportService {
                     version,
                     provenance: Provenance::Bundle(bundle.name.clone()),
                     history: History::default(),
+                    supersedes: None,
                 });
             }
         }

@@ -24,6 +24,8 @@ pub(super) struct Incoming {
     pub version: NewVersion,
     pub provenance: Provenance,
     pub history: History,
+    /// The id of the prompt that an earlier import made of this skill.
+    pub supersedes: Option<i64>,
 }
 
 /// The earlier and later versions that a file gives for an item, oldest first, each with its note.

@@ -52,17 +52,17 @@ pub(super) fn near_misses(catalog: &Catalog, incoming: &[Incoming], grant: &Gran
     warnings
 }
 
-/// Warns of references to snippets that are neither published nor part of the import.
+/// Warns of references to snippets and included documents that are neither published nor part of the import.
 pub(super) fn missing_snippets(catalog: &Catalog, incoming: &[Incoming], actor: &WorkspaceActor) -> Vec<String> {
     let definitions = || incoming.iter().map(|incoming| &incoming.version.outline);
     let imported: HashSet<&str> = definitions()
-        .filter(|definition| definition.is_text_document())
+        .filter(|definition| definition.document().is_some())
         .map(Definition::name)
         .collect();
     let mut warnings = Vec::new();
     for definition in definitions() {
         for target in definition.references().into_iter().map(|reference| reference.target) {
-            if matches!(&target, ReferenceTarget::Snippet(name) if !imported.contains(name.as_str()))
+            if matches!(&target, ReferenceTarget::Snippet(name) | ReferenceTarget::Document(name) if !imported.contains(name.as_str()))
                 && resolve::target(catalog, &target, &actor.grant).is_none()
             {
                 warnings.push(references::warning(

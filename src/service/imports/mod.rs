@@ -8,6 +8,7 @@ mod lint;
 pub mod options;
 pub mod origins;
 pub mod report;
+mod skills;
 mod write;
 
 use std::sync::Arc;

@@ -4,6 +4,7 @@ use super::{
     incoming::{Incoming, Provenance},
     options::ImportOptions,
     report::{AffectedItem, ImportReport},
+    skills,
 };
 use crate::{
     auth::WorkspaceActor,
@@ -52,6 +53,7 @@ pub(super) async fn put_all(
         version,
         provenance,
         history,
+        supersedes,
     } in incoming
     {
         let definition = &version.outline;
@@ -91,6 +93,9 @@ pub(super) async fn put_all(
                 "The {subject} was last edited here, by {author}. This replaces that edit; its history keeps it."
             ));
         }
+        if let Some(prompt) = supersedes.filter(|_| !draft && !actor.needs_review()) {
+            skills::retire_prompt(edit, actor, prompt, report).await?;
+        }
         let (kind, title) = (Some(item.kind), definition.about.title.clone());
         let mut affected = AffectedItem {
             subject: item.subject(),
@@ -112,13 +117,7 @@ pub(super) async fn put_all(
         {
             let (mut old, new) = (edit.with_content(&old).await?, version.with_content());
             old.about.folder = folder_before;
-            bytes_left = bytes_left.saturating_sub(
-                [&old, &new]
-                    .iter()
-                    .filter_map(|side| side.document())
-                    .map(|side| side.content().len())
-                    .sum(),
-            );
+            bytes_left = bytes_left.saturating_sub(old.content_size() + new.content_size());
             affected.editions = Some(Box::new((old, new)));
         }
         report.submitted |= effect == Effect::Submitted;

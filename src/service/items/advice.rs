@@ -9,6 +9,7 @@ use crate::{
     model::{
         auth::rights::{Grant, Role},
         item::{definition::Returns, kind::Kind, reference::ReferenceTarget},
+        skill::lint,
         table::conversion,
         text::tokens,
         timestamp::Timestamp,
@@ -120,6 +121,7 @@ fn item_hints(catalog: &Catalog, item: &Item, grant: &Grant, uses: &HashMap<Used
         item.as_readable()
             .filter(|plan| plan.template().is_some() && plan.listing.is_none())
             .map(|_| Hint::NoListing),
+        (item.as_skill().is_some() && lint::is_weak(item.definition.description())).then_some(Hint::ThinDescription),
         conversion::as_table(&item.definition)
             .and_then(|table| table.query.source)
             .map(Hint::CouldBeTable),
@@ -158,7 +160,10 @@ impl ItemService {
             advice.extend(hints.into_iter().map(|hint| Advice { about: about(), hint }));
         }
         let may_switch = only.is_none() && actor.role >= Role::Owner && actor.grant.is_whole_workspace();
-        if may_switch && !catalog.workspace.settings.library_tools && of_kind(Kind::Resource).next().is_some() {
+        if may_switch
+            && !catalog.workspace.settings.library_tools
+            && of_kind(Kind::Resource).chain(of_kind(Kind::Skill)).next().is_some()
+        {
             advice.push(Advice {
                 about: None,
                 hint: Hint::NoLibraryTools,

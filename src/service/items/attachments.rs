@@ -30,13 +30,15 @@ pub enum Attachable {
     Row,
     Media,
     Snippet,
+    /// A document as one of a skill's files.
+    File,
 }
 
 /// One search result that can be attached to a prompt.
 pub struct Attachment {
     pub label: String,
     pub detail: String,
-    /// The text to insert: a URI, perhaps with placeholders, or a snippet's tag.
+    /// The text to insert: a URI, perhaps with placeholders, a snippet's tag, or the name of a file.
     pub text: String,
 }
 
@@ -83,6 +85,7 @@ impl ItemService {
                 Attachable::Document => (!item.is_media()).then_some(address)?,
                 Attachable::Media => item.is_media().then_some(address)?,
                 Attachable::Snippet => definition.is_text_document().then(|| snippet_tag(item.name()))?,
+                Attachable::File => format!("{}.{}", item.name(), definition.document()?.file_ending()),
                 Attachable::Row => {
                     "Whoever uses the prompt says which one".clone_into(&mut detail);
                     uri_with_placeholders(item.as_readable()?.template()?)?

@@ -66,8 +66,12 @@ impl ItemService {
 
     /// Loads an item's whole definition. Reading one with any SQL in it needs the developer role.
     pub async fn read_item(&self, actor: &WorkspaceActor, item: &ItemRecord, version: Option<i64>) -> Result<OpenItem> {
-        let open = self.open_item(actor, item.kind, item.id, version).await?;
+        let mut open = self.open_item(actor, item.kind, item.id, version).await?;
         actor.require(open.definition.role_to_replace(None))?;
+        self.store
+            .tenant_as(actor, Role::Editor)?
+            .load_files(&mut open.definition)
+            .await?;
         Ok(open)
     }
 

@@ -19,8 +19,10 @@ use crate::{
         item::{
             defect::{Defect, Finding},
             kind::Kind,
+            plan::is_media_type,
             reference::{Reference, ReferencePurpose, ReferenceTarget},
         },
+        skill,
     },
     service::error::Result,
 };
@@ -54,6 +56,15 @@ impl Diagnosis {
         if entry.item.published_id == Some(summary.version) {
             let why = self.catalog.why_left_out(entry.item.kind, entry.item.id);
             defects.extend(why.map(|why| Defect::Unreadable(why.to_owned())));
+            let skill = self
+                .catalog
+                .named(entry.item.kind, &entry.item.name, grant)
+                .filter(|item| item.as_skill().is_some());
+            defects.extend(
+                skill
+                    .and_then(|item| self.catalog.serve_skill(item, grant).err())
+                    .filter(|defect| *defect == Defect::TooLarge),
+            );
         }
         defects
     }
@@ -92,8 +103,12 @@ impl Diagnosis {
             .found
             .get(&target.version)
             .is_some_and(|found| found.iter().any(|one| *one != Defect::BadKeys));
+        let is_media = match self.catalog.in_skill(reference.target.as_str(), grant) {
+            Some((_, node)) => is_media_type(skill::path::media_type(&node.path, false)),
+            None => target.is_media(),
+        };
         let target_defects = [
-            (reference.purpose == ReferencePurpose::Media && !target.is_media()).then(|| Defect::NotMedia(written())),
+            (reference.purpose == ReferencePurpose::Media && !is_media).then(|| Defect::NotMedia(written())),
             fails.then(|| Defect::UsesBroken(written())),
         ];
         target_defects.into_iter().flatten().chain(outside).collect()

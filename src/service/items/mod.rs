@@ -1,4 +1,4 @@
-//! Prompts, resources, templates, tools and tables: saving, listing, reviewing and checking them.
+//! Prompts, resources, templates, tools, tables and skills: saving, listing, reviewing and checking them.
 
 pub mod advice;
 pub mod attachments;
@@ -17,6 +17,7 @@ pub mod review;
 pub mod review_rules;
 pub mod save;
 mod search;
+pub mod skills;
 mod table_rights;
 mod table_warnings;
 pub mod tables;

@@ -13,7 +13,8 @@ use crate::{
 
 pub const PAGE_SIZE: usize = 50;
 
-/// An item together with one of its versions and that version's full definition.
+/// An item together with one of its versions and that version's definition. That is whole, apart from the content of a
+/// skill's files.
 pub struct OpenItem {
     pub item: ItemRecord,
     pub version: Version,

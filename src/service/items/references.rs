@@ -10,7 +10,7 @@ use super::{
     defects::Diagnosis,
     list::{ListedItem, visible},
     resolve::{meant_snippet, target},
-    table_warnings,
+    skills, table_warnings,
 };
 use crate::{
     auth::WorkspaceActor,
@@ -70,6 +70,7 @@ fn warnings(diagnosis: &Diagnosis, item: &Item, actor: &WorkspaceActor) -> Vec<S
             .into_iter()
             .flat_map(|table| table_warnings::warnings(catalog.relations(), table, &actor.grant)),
     );
+    found.extend(skills::warnings(catalog, definition, &actor.grant));
     let needed = references
         .iter()
         .filter(|reference| reference.purpose != ReferencePurpose::Link);

@@ -19,7 +19,11 @@ pub fn target<'a>(catalog: &'a Catalog, target: &ReferenceTarget, grant: &'a Gra
             .named(Kind::Resource, name, grant)
             .filter(|item| item.definition.is_text_document()),
         ReferenceTarget::Table(name) => catalog.named(Kind::Table, name, grant),
-        ReferenceTarget::Uri(uri) => catalog.resolve(uri, grant).map(|resolved| resolved.item),
+        ReferenceTarget::Document(name) => catalog.document(name, grant),
+        ReferenceTarget::Uri(uri) => {
+            let skill = catalog.in_skill(uri, grant).map(|(item, _)| item);
+            skill.or_else(|| catalog.resolve(uri, grant).map(|resolved| resolved.item))
+        }
     }
 }
 

@@ -10,6 +10,7 @@ use crate::{
     auth::WorkspaceActor,
     model::{
         item::lifecycle::{Effect, Event},
+        skill,
         text::uri,
         timestamp::Timestamp,
     },
@@ -129,6 +130,9 @@ async fn add_renamed_version(
     if outline.address() == Some(&uri::of_document(outline.name())) {
         outline.set_address(Some(&uri::of_document(name)));
         address = Some(uri::normalize(&uri::of_document(name)));
+    }
+    if outline.skill().is_some() {
+        address = Some(skill::uri::of_manifest(name));
     }
     name.clone_into(&mut outline.about.name);
     let version = version.remade(outline, &version.metadata()?, address)?;

@@ -80,6 +80,7 @@ impl ItemService {
             .complete_table(actor, (&target, is_upload), definition, batch)
             .await?;
         let plan = Plan::of(definition, target.engine, table.as_ref())?;
+        self.check_included(actor, definition, &plan).await?;
         let is_writable = source.is_some_and(|source| source.writable);
         let rule = "a tool that changes rows needs a source that is writable; allow that for the source first";
         require(!definition.writes() || is_writable, "writes", rule)?;
@@ -121,8 +122,8 @@ impl ItemService {
         Ok(metadata)
     }
 
-    /// Validates a draft whose SQL may be unfinished or whose database may be down. Such an error is returned beside
-    /// the version instead of failing the call.
+    /// Validates a draft whose SQL may be unfinished, whose database may be down, or that is a skill without a
+    /// description. Such an error is returned beside the version instead of failing the call.
     pub(super) async fn check_unfinished(
         &self,
         actor: &WorkspaceActor,
@@ -135,14 +136,15 @@ impl ItemService {
         let compiled = self
             .compile(actor, sources, &mut definition, &mut TableBatch::default())
             .await;
-        let is_about_sql = |problem: &ValidationError| {
-            definition.least_role() == Role::Developer
+        let may_wait = |problem: &ValidationError| {
+            (definition.skill().is_some() && problem.field == "description")
+                || definition.least_role() == Role::Developer
                 || problem.field == "source"
                 || problem.field.ends_with(".suggest")
         };
         let (metadata, address, problem) = match compiled {
             Ok((plan, metadata)) => (metadata, plan.address_key(), None),
-            Err(ServiceError::Invalid(problem)) if is_about_sql(&problem) => {
+            Err(ServiceError::Invalid(problem)) if may_wait(&problem) => {
                 (StatementMetadata::default(), None, Some(problem))
             }
             Err(other) => return Err(other),

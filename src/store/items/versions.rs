@@ -6,7 +6,7 @@ use super::records::ItemRecord;
 use crate::{
     model::{
         item::{
-            definition::{Blob, Definition},
+            definition::{Blob, ContentKind, Definition, Skill, SkillFile, StoredFile},
             kind::Kind,
             plan::StatementMetadata,
         },
@@ -107,7 +107,7 @@ fn content_digest(outline: &str, body: Option<&str>, original: Option<&str>) -> 
 }
 
 pub(super) fn parse_outline(kind: Kind, json: &str) -> Result<Definition> {
-    Definition::from_value(kind, serde_json::from_str(json)?)
+    Definition::from_own_value(kind, serde_json::from_str(json)?)
         .map_err(|problem| StoreError::Unreadable(problem.to_string()))
 }
 
@@ -137,6 +137,23 @@ impl Body {
     }
 }
 
+/// Takes the content out of a skill's files, and leaves its hash in its place. The files are sorted, so that the order
+/// in which they came makes no new version.
+fn take_files(skill: &mut Skill) -> Vec<Body> {
+    skill.files.sort_by(|one, other| one.path.cmp(&other.path));
+    let take = |file: &mut SkillFile| {
+        let bytes = file.take_content()?;
+        let (size, content, body) = (bytes.len(), ContentKind::of(&bytes), Body::new(bytes));
+        file.stored = Some(StoredFile {
+            hash: body.hash.clone(),
+            size,
+            content,
+        });
+        Some(body)
+    };
+    skill.files.iter_mut().filter_map(take).collect()
+}
+
 /// A definition made ready to write, so that the hashing happens before any lock is taken.
 pub struct NewVersion {
     pub outline: Definition,
@@ -148,6 +165,8 @@ pub struct NewVersion {
     metadata_json: String,
     body: Option<Body>,
     original: Option<Body>,
+    /// The content of those of a skill's files that came with the definition.
+    files: Vec<Body>,
 }
 
 impl NewVersion {
@@ -163,28 +182,38 @@ impl NewVersion {
                 .as_mut()
                 .map(|original| Body::new(std::mem::take(&mut original.blob.0)));
         }
-        Self::of_parts(outline, metadata, address, body, original)
+        let files = outline.skill_mut().map(take_files).unwrap_or_default();
+        Ok(Self {
+            files,
+            ..Self::of_parts(outline, metadata, address, body, original)?
+        })
     }
 
     pub fn metadata(&self) -> Result<StatementMetadata> {
         Ok(serde_json::from_str(&self.metadata_json)?)
     }
 
-    /// Returns the size in bytes of a stored resource's content, without its original.
+    /// Returns the size in bytes of a skill's new files, or of a stored resource's content without its original.
     pub fn content_size(&self) -> usize {
         self.body
-            .as_ref()
-            .and_then(|body| body.size.try_into().ok())
-            .unwrap_or(0)
+            .iter()
+            .chain(&self.files)
+            .filter_map(|body| usize::try_from(body.size).ok())
+            .sum()
     }
 
-    /// Returns the definition with a stored resource's content, but without its original.
+    /// Returns the definition with a stored resource's content but not its original, or with a skill's new text files.
     pub fn with_content(&self) -> Definition {
         let mut definition = self.outline.clone();
         self.body
             .iter()
             .filter_map(|body| body.bytes.clone())
             .for_each(|bytes| fill(&mut definition, bytes));
+        for file in definition.skill_mut().into_iter().flat_map(|skill| &mut skill.files) {
+            let stored = file.stored.as_ref().filter(|stored| stored.is_text());
+            let body = stored.and_then(|stored| self.files.iter().find(|body| body.hash == stored.hash));
+            file.text = body.and_then(|body| String::from_utf8(body.bytes.clone()?).ok());
+        }
         definition
     }
 
@@ -208,6 +237,7 @@ impl NewVersion {
             metadata_json,
             body,
             original,
+            files: Vec::new(),
         })
     }
 }
@@ -275,6 +305,22 @@ impl Tenant {
         Ok(definition)
     }
 
+    /// Returns whether any version in the workspace has content with this hash.
+    pub async fn has_body(&mut self, hash: &str) -> Result<bool> {
+        let query = self.sql("SELECT count(*) FROM bodies WHERE workspace_id = $1 AND hash = $2");
+        Ok(query.bind(hash).integer(&mut self.db).await? > 0)
+    }
+
+    /// Loads the content of a skill's files into its definition. Other reads leave it in the store, as few need it.
+    pub async fn load_files(&mut self, definition: &mut Definition) -> Result<()> {
+        for file in definition.skill_mut().into_iter().flat_map(|skill| &mut skill.files) {
+            if let Some(stored) = file.stored.take() {
+                file.set_content(self.body(&stored.hash).await?);
+            }
+        }
+        Ok(())
+    }
+
     /// Returns the definition with a stored resource's content and its original.
     pub async fn whole(&mut self, version: &Version) -> Result<Definition> {
         let mut definition = self.with_content(version).await?;
@@ -304,7 +350,7 @@ impl WorkspaceTx {
 
     pub async fn add_version(&mut self, item: i64, version: &NewVersion, note: Option<&str>) -> Result<i64> {
         self.growth.bytes = true;
-        for body in [&version.body, &version.original].into_iter().flatten() {
+        for body in version.body.iter().chain(&version.original).chain(&version.files) {
             let Some(bytes) = &body.bytes else { continue };
             let insert =
                 self.sql("INSERT INTO bodies (workspace_id, hash, bytes) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING");

@@ -25,6 +25,8 @@ pub struct FormData {
 
 #[derive(Clone, Debug)]
 pub struct UploadedFile {
+    /// The name of the form's field that the file came in.
+    pub field: String,
     pub name: String,
     pub bytes: Bytes,
 }
@@ -55,7 +57,11 @@ impl FormData {
                 match file_name {
                     // A file field that was left empty arrives with an empty file name.
                     Some(name) if name.is_empty() => {}
-                    Some(name) => form.files.push(UploadedFile { name, bytes }),
+                    Some(file_name) => form.files.push(UploadedFile {
+                        field: name,
+                        name: file_name,
+                        bytes,
+                    }),
                     None => form.set(name, String::from_utf8_lossy(&bytes)),
                 }
                 form.check_count()?;

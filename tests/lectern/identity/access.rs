@@ -26,6 +26,7 @@ const MANAGED: &str = "/api/v1/workspaces";
 const ITEMS: &str = r#"
     resources: [{name: a, uri: "docs://a", text: x}, {name: b, uri: "docs://b", mimeType: image/png, blob: AAAA}]
     tools: [{name: t, sql: SELECT 1}]
+    skills: [{name: s, description: D}]
 "#;
 
 /// Returns each MCP method with sample parameters, and whether it exists in the stateless and the session revisions.
@@ -51,6 +52,9 @@ fn methods() -> Vec<(&'static str, Value, [bool; 2])> {
             [true, true],
         ),
         ("tools/call", json!({"name": "t"}), [true, true]),
+        ("skills/list", json!({}), [true, true]),
+        ("skills/get", json!({"uri": "skill://s/SKILL.md"}), [true, true]),
+        ("resources/directory/read", json!({"uri": "skill://s"}), [true, true]),
         ("completion/complete", completion, [true, true]),
         ("initialize", hello, [false, true]),
         ("ping", json!({}), [false, true]),

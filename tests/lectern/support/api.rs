@@ -37,17 +37,21 @@ impl Api {
     }
 
     pub async fn send(&self, verb: &str, path: &str, body: impl ToString) -> Reply {
+        Reply::read(self.send_bytes(verb, path, body.to_string().into()).await).await
+    }
+
+    pub async fn send_bytes(&self, verb: &str, path: &str, body: Vec<u8>) -> reqwest::Response {
         let mut request = self
             .http
             .request(verb.parse().unwrap(), format!("{}{path}", self.root))
-            .body(body.to_string());
+            .body(body);
         if !self.token.is_empty() {
             request = request.bearer_auth(&self.token);
         }
         if let Some(tag) = &self.tag {
             request = request.header("If-Match", tag);
         }
-        Reply::read(request.send().await.unwrap()).await
+        request.send().await.unwrap()
     }
 
     pub async fn get(&self, path: &str) -> Reply {

@@ -2,13 +2,18 @@
 
 use indexmap::IndexMap;
 
-use super::{file, form_json::Editor};
+use super::{
+    file,
+    form_json::Editor,
+    layouts::FILES,
+    skill_diff::{self, FileChange},
+};
 use crate::{
     admin::items::diff::{self, DiffMark, FieldDiff},
     model::{auth::rights::Role, item::definition::Definition},
     store::digest,
     web::{
-        PageError,
+        CurrentWorkspace, PageError,
         form::{
             control::Control,
             entered::{FormRow, FormValues},
@@ -60,6 +65,8 @@ fn labelled_texts(definition: &Definition) -> LabelledTexts {
                 field.label.to_owned(),
                 (display_text(field, entered.text(field.key)), field.least),
             )),
+            // A skill's files are compared by their content, which the form does not have.
+            FormPart::Group(group) if group.key == FILES.key => {}
             FormPart::Group(group) => {
                 let rows = entered.rows(group.key);
                 let names = Vec::from_iter(
@@ -96,9 +103,18 @@ fn labelled_texts(definition: &Definition) -> LabelledTexts {
     found
 }
 
-/// Returns a diff for each field that differs, without the content that `role` may not see. `old` is `None` for a new
-/// item.
-pub async fn differences(old: Option<Definition>, new: Definition, role: Role) -> Result<Vec<FieldDiff>, PageError> {
+/// Returns a diff for each field that differs, without the content that the person may not see. `old` is `None` for a
+/// new item.
+pub async fn differences(
+    ctx: &CurrentWorkspace,
+    old: Option<Definition>,
+    new: Definition,
+) -> Result<Vec<FieldDiff>, PageError> {
+    let (role, is_skill, files) = (
+        ctx.actor.role,
+        new.skill().is_some(),
+        skill_diff::changes(ctx, old.as_ref(), &new).await?,
+    );
     let compare = move || {
         let (old, new) = (
             old.as_ref().map(labelled_texts).unwrap_or_default(),
@@ -112,6 +128,8 @@ pub async fn differences(old: Option<Definition>, new: Definition, role: Role) -
             let hidden = || vec![(DiffMark::Same, "This changed. Only developers are shown it.".to_owned())];
             (old_text != new_text).then(|| FieldDiff {
                 label: label.clone(),
+                remark: String::new(),
+                is_script: is_skill && skill_diff::runs_commands(new_text),
                 spans: if role >= *least {
                     diff::spans(old_text, new_text)
                 } else {
@@ -119,7 +137,10 @@ pub async fn differences(old: Option<Definition>, new: Definition, role: Role) -
                 },
             })
         };
-        labels.filter_map(difference).collect()
+        labels
+            .filter_map(difference)
+            .chain(files.into_iter().map(FileChange::diff))
+            .collect()
     };
     tokio::task::spawn_blocking(compare).await.map_err(PageError::internal)
 }

@@ -1,4 +1,4 @@
-//! The buttons that only the prompt editor has: the attachment pickers, and the fixes for mistyped placeholders.
+//! The pickers that attach an item to a prompt or a skill, and the prompt editor's fixes for mistyped placeholders.
 
 use super::layouts::MESSAGES;
 use crate::{
@@ -60,8 +60,19 @@ pub const PICKERS: [Picker; 4] = [
     },
 ];
 
+/// The picker of a skill's editor.
+const INCLUDE: Picker = Picker {
+    key: "include",
+    what: Attachable::File,
+    button: "Include a document",
+    icon: "resource",
+    heading: "Include a document, which stays up to date",
+    empty: "Add and publish one under Resources first.",
+    holds: Some("document"),
+};
+
 pub fn picker(key: &str) -> Option<&'static Picker> {
-    PICKERS.iter().find(|picker| picker.key == key)
+    PICKERS.iter().chain([&INCLUDE]).find(|picker| picker.key == key)
 }
 
 impl Picker {

@@ -32,13 +32,7 @@ pub fn of(definition: &Definition) -> Option<(String, &[u8])> {
     if let Some(original) = &document.original {
         return Some((original.name.clone(), &original.blob.0));
     }
-    let media_type = document.mime_type.as_deref().unwrap_or_default();
-    let known = mime_guess::get_mime_extensions_str(media_type).unwrap_or_default();
-    let ending = known
-        .iter()
-        .find(|ending| media_type.ends_with(*ending))
-        .or(known.first())
-        .unwrap_or(&"bin");
+    let ending = document.file_ending();
     Some((format!("{}.{ending}", definition.name()), &document.blob.as_ref()?.0))
 }
 

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{
     json::{entries, remove},
-    layouts, parameters, table, table_layout,
+    layouts, parameters, skill, table, table_layout,
 };
 use crate::{
     model::{
@@ -35,6 +35,7 @@ pub enum Editor {
     Template,
     Table,
     Tool,
+    Skill,
 }
 
 impl Editor {
@@ -46,6 +47,7 @@ impl Editor {
             Kind::Template => Self::Template,
             Kind::Table => Self::Table,
             Kind::Tool => Self::Tool,
+            Kind::Skill => Self::Skill,
         }
     }
 
@@ -65,13 +67,14 @@ impl Editor {
             Self::Template => &layouts::TEMPLATE,
             Self::Table => &table_layout::TABLE,
             Self::Tool => &layouts::TOOL,
+            Self::Skill => &layouts::SKILL,
         }
     }
 
     pub fn has_sql(self) -> bool {
         match self {
             Self::Report | Self::Template | Self::Tool => true,
-            Self::Prompt | Self::Document | Self::File | Self::Table => false,
+            Self::Prompt | Self::Document | Self::File | Self::Table | Self::Skill => false,
         }
     }
 
@@ -88,7 +91,7 @@ impl Editor {
     pub fn has_fixed_uri(self) -> bool {
         match self {
             Self::Document | Self::File | Self::Report => true,
-            Self::Prompt | Self::Template | Self::Table | Self::Tool => false,
+            Self::Prompt | Self::Template | Self::Table | Self::Tool | Self::Skill => false,
         }
     }
 
@@ -99,6 +102,7 @@ impl Editor {
             Self::Document | Self::File => &["text", "blob"],
             Self::Report | Self::Template | Self::Tool => &["sql", "text"],
             Self::Table => &["table"],
+            Self::Skill => &["text", "description"],
         }
     }
 
@@ -111,7 +115,7 @@ impl Editor {
             Self::Prompt => json!({"messages": [{}]}),
             Self::Document | Self::File => json!({"mimeType": "text/markdown"}),
             Self::Report => json!({"returns": "rows"}),
-            Self::Template | Self::Table | Self::Tool => json!({}),
+            Self::Template | Self::Table | Self::Tool | Self::Skill => json!({}),
         }
     }
 
@@ -131,6 +135,7 @@ impl Editor {
             }
         }
         parameters::lift_answers(&mut json);
+        skill::to_form(&mut json, definition);
         for group in self
             .layout()
             .groups()
@@ -150,6 +155,9 @@ impl Editor {
     }
 
     pub fn definition_of(self, kind: Kind, mut json: Value) -> Result<Definition, ValidationError> {
+        if self == Self::Skill {
+            return skill::from_form(json);
+        }
         for message in entries(&mut json, "messages") {
             let holds = remove(message, "holds")
                 .and_then(|holds| BODY_KEYS.into_iter().find(|known| holds == *known))
@@ -233,7 +241,7 @@ impl Editor {
                 }
                 &layouts::PARAMETERS
             }
-            Self::Document | Self::File | Self::Report | Self::Table => return,
+            Self::Document | Self::File | Self::Report | Self::Table | Self::Skill => return,
         };
         entered.sync(group, &Vec::from_iter(names));
     }

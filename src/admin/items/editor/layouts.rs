@@ -360,6 +360,46 @@ pub const TEMPLATE: FormLayout = FormLayout {
     ],
 };
 
+/// Only an open row shows its fields, so that a skill of hundreds of files stays a short form.
+pub const FILES: Group = Group {
+    key: "files",
+    legend: "Files",
+    hint: "What the instructions refer to: guides, examples, templates or scripts. The assistant reads one only when \
+           it needs it.",
+    noun: "file",
+    required_key: None,
+    fields: &[
+        Field::new("path", "File name", Line).hint("It may start with folders, as in references/prices.md"),
+        Field::new("text", "Text of the file", Code(10)),
+        Field::new("executable", "It is a program that can be started", Check(false)),
+        Field::new("document", "Document", Line),
+        Field::new("open", "Open", Check(false)),
+    ],
+    ..Group::PLAIN
+};
+
+pub const SKILL: FormLayout = FormLayout {
+    main: &[
+        one(Field::new("title", "Name", Line)),
+        one(
+            Field::new("description", "When should the assistant use this?", Text(3))
+                .hint("It decides by this alone. Say what the skill does, and what people ask when they need it."),
+        ),
+        one(Field::new("text", "Instructions", Text(16))
+            .hint("The steps to follow, as you would tell a new colleague. Plain text or Markdown.")),
+        FormPart::Group(FILES),
+    ],
+    advanced: &[
+        one(Field::new("name", "Short name", Line)
+            .hint("What apps call it: a-z, 0-9 and single hyphens. Left empty, it is made for you.")),
+        FOLDER,
+        COLLECTIONS,
+        one(Field::new("frontMatter", "Other front matter", Code(3))
+            .hint("YAML for SKILL.md, such as license: MIT. Apps get it as it is.")),
+        ICONS,
+    ],
+};
+
 const YES_NO: &[(&str, &str)] = &[("", "Not said"), ("true", "Yes"), ("false", "No")];
 
 pub const TOOL: FormLayout = FormLayout {

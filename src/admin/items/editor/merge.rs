@@ -35,6 +35,10 @@ fn fields(definition: &Definition) -> Value {
             .filter_map(|column| Some((&column.name, column.description.clone()?)))
             .collect();
     }
+    // Each of a skill's files is one field, so that two people can work on different files at once.
+    if let Some(skill) = definition.skill() {
+        value["files"] = skill.files.iter().map(|file| (&file.path, json!([file]))).collect();
+    }
     value["content"] = CONTENT_KEYS.map(|key| remove(&mut value, key)).into_iter().collect();
     value
 }
@@ -60,5 +64,8 @@ pub fn merge(mine: FieldChange<'_>, theirs: FieldChange<'_>) -> Result<(Definiti
             *column = json!({"name": column, "description": description});
         }
     }
-    Ok((Definition::from_value(mine.1.kind(), merged)?, has_conflict))
+    if let Some(Value::Object(files)) = merged.get_mut("files").map(Value::take) {
+        merged["files"] = files.into_values().map(|mut file| file[0].take()).collect();
+    }
+    Ok((Definition::from_own_value(mine.1.kind(), merged)?, has_conflict))
 }

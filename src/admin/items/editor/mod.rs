@@ -10,6 +10,10 @@ mod merge;
 mod page;
 mod parameters;
 mod preview;
+mod skill;
+mod skill_diff;
+mod skill_rows;
+mod skill_upload;
 mod start;
 mod state;
 mod table;
@@ -17,8 +21,8 @@ mod table_layout;
 
 use axum::extract::Query;
 
-pub use self::compare::differences;
 use self::{
+    form_json::Editor,
     merge::{FieldChange, merge},
     page::{EditorNotice, render, render_live, render_read_only},
     start::NewItemQuery,
@@ -38,6 +42,7 @@ use crate::{
     web::{CurrentWorkspace, Flash, FormData, PageError, PageResult, UploadedFile},
 };
 
+pub use self::compare::differences;
 pub async fn show(ctx: CurrentWorkspace, path: ItemPath, Query(start): Query<NewItemQuery>) -> PageResult {
     let editing = match EditorState::open(&ctx, path, start.clone(), &FormData::default()).await {
         Err(_)
@@ -83,6 +88,7 @@ pub async fn submit(
     if !["draft", "publish"].contains(&action) {
         editing.entered.rearrange(layout, action);
         composer::act(&mut editing.entered, action);
+        skill::act(&mut editing.entered, action);
         if let Some(choices) = &editing.table {
             table::act(&mut editing.entered, choices, action);
         }
@@ -90,6 +96,10 @@ pub async fn submit(
         return render(&ctx, &editing, &form, EditorNotice::Rearranged).await;
     }
     editing.entered.drop_blank_rows(layout);
+    // A file saves a draft as soon as it is dropped, which may be before the skill has a name.
+    if editing.editor == Editor::Skill && !form.files.is_empty() {
+        skill::name_if_unnamed(&mut editing.entered);
+    }
     let notice = match save(&ctx, &mut editing, &form).await {
         Ok(Ok(saved)) => {
             let editor = ItemPath::from(&saved.item).editor();
@@ -104,13 +114,21 @@ pub async fn submit(
     render(&ctx, &editing, &form, notice).await
 }
 
-/// Returns the form's definition with the content of the uploaded file, if any, and a warning about that file.
+/// Returns the form's definition with the content of the uploaded files, if any, and a warning about them.
 async fn with_file(
     ctx: &CurrentWorkspace,
     editing: &EditorState,
-    upload: Option<&UploadedFile>,
+    uploads: &[UploadedFile],
 ) -> Result<(Definition, Option<String>), ServiceError> {
-    let upload = if editing.editor.takes_files() { upload } else { None };
+    if editing.editor == Editor::Skill {
+        let mut definition = editing.definition(ctx, None).await?;
+        let warning = definition
+            .skill_mut()
+            .map(|skill| skill_upload::add(skill, uploads))
+            .transpose()?;
+        return Ok((definition, warning.flatten()));
+    }
+    let upload = uploads.first().filter(|_| editing.editor.takes_files());
     let Some(upload) = upload else {
         return Ok((editing.definition(ctx, None).await?, None));
     };
@@ -138,7 +156,7 @@ async fn save(
     form: &FormData,
 ) -> Result<Result<Saved, EditorNotice>, ServiceError> {
     let (services, actor, publishes) = (ctx.services(), &ctx.actor, form.text("action") == "publish");
-    let (mut definition, warning) = with_file(ctx, editing, form.files.first()).await?;
+    let (mut definition, warning) = with_file(ctx, editing, &form.files).await?;
     let (mut warnings, mut replaces) = (Vec::from_iter(warning), None);
     if let Some(opened) = &editing.opened {
         let (item, original) = (&opened.item, &opened.definition);
@@ -187,7 +205,7 @@ async fn save(
                 } else {
                     (merged, definition)
                 };
-                let differences = differences(Some(sides.0), sides.1, actor.role)
+                let differences = differences(ctx, Some(sides.0), sides.1)
                     .await
                     .map_err(|error| ValidationError::new("", error.message))?;
                 editing.told = told;

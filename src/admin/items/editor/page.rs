@@ -344,6 +344,8 @@ struct ReadOnlyPage<'a> {
     /// The path of "Ask the table", if the item is a published table.
     ask: Option<String>,
     texts: Vec<&'a str>,
+    /// The path at which the item can be downloaded, if it is a skill.
+    download: Option<String>,
     current_file: Option<String>,
 }
 
@@ -356,6 +358,7 @@ pub async fn render_read_only(ctx: &CurrentWorkspace, open: &OpenItem) -> PageRe
             .iter()
             .chain(prompt.messages.iter().flat_map(|message| &message.text))
             .collect(),
+        Body::Skill(skill) => Vec::from_iter(&skill.text),
         _ => Vec::from_iter(definition.document().and_then(|document| document.text.as_ref())),
     };
     let layout = ctx.layout(Section::of(definition.kind()), definition.label()).await?;
@@ -367,6 +370,9 @@ pub async fn render_read_only(ctx: &CurrentWorkspace, open: &OpenItem) -> PageRe
             definition,
             ask: ask_path(open),
             texts,
+            download: definition
+                .skill()
+                .map(|_| format!("{}/file", ItemPath::from(&open.item).editor())),
             current_file: file::describe(definition),
         },
     )

@@ -9,11 +9,13 @@ use crate::{
         words::counted,
     },
     model::{
+        effort,
         item::{
             definition::{Definition, Speaker},
             plan::{ItemAddress, Plan, check_limits},
         },
         json::{coerce, parameters::Parameters},
+        skill::{lint, tree::Tree},
         text::tokens,
     },
     protocol::{Block, Link, Outcome, Payload, Revision, RpcError, ToolResult},
@@ -32,6 +34,8 @@ pub struct Preview {
 #[derive(Default)]
 pub struct PreviewContent {
     pub problem: Option<String>,
+    /// What the author could mend or improve.
+    pub warnings: Vec<String>,
     pub questions: Vec<String>,
     pub messages: Vec<MessageView>,
     pub pieces: Vec<ContentView>,
@@ -66,6 +70,12 @@ impl Preview {
             _ if !runs => None,
             Ok(None) if try_it => Some(PreviewContent::problem("write the SQL first")),
             Ok(None) => Some(PreviewContent::default()),
+            Ok(Some(definition)) if editing.editor == Editor::Skill => {
+                let steps = 50 * editing.entered.text("text").len();
+                Some(effort::without_stalling(steps, || {
+                    PreviewContent::of_skill(&definition)
+                }))
+            }
             Ok(Some(definition)) => Some(PreviewContent::of(ctx, editing, definition).await?),
             Err(problem) => Some(PreviewContent::problem(&problem.message)),
         };
@@ -142,7 +152,7 @@ fn sample_fields<'a>(plan: &Plan, typed: impl Fn(&str) -> &'a str) -> Vec<FieldV
             },
             &[],
         ),
-        Plan::Table(_) => (None, &[]),
+        Plan::Table(_) | Plan::Skill(_) => (None, &[]),
         Plan::Tool(tool) => (Some(&tool.parameters), &tool.questions),
     };
     for parameters in own.into_iter().chain(questions.iter().map(|question| &question.fields)) {
@@ -168,6 +178,49 @@ impl PreviewContent {
     fn problem(message: &str) -> Self {
         Self {
             problem: Some(sentence(message)),
+            ..Self::default()
+        }
+    }
+
+    /// Shows a skill's instructions, what it costs a model, and what is wrong with it.
+    fn of_skill(definition: &Definition) -> Self {
+        let Some(skill) = definition.skill() else {
+            return Self::default();
+        };
+        let (description, text) = (definition.description(), skill.instructions());
+        let tree = match Tree::new(skill.files.iter().map(|file| file.path.as_str())) {
+            Ok(tree) => tree,
+            Err(problem) => return Self::problem(&problem.message),
+        };
+        let named = lint::named_files(text, &tree);
+        // Other files may be there for a script, but a document is included to be read.
+        let unnamed = skill
+            .files
+            .iter()
+            .enumerate()
+            .filter(|(index, file)| file.document.is_some() && !named.contains(index));
+        let unnamed = unnamed.map(|(_, file)| {
+            format!(
+                "The instructions do not mention {}, so the assistant may never read it.",
+                file.path
+            )
+        });
+        let cost = |text: &str| counted(tokens::estimate(text), "token");
+        Self {
+            warnings: [
+                lint::faults(description, text, &tree),
+                unnamed.collect(),
+                lint::advice(description, text),
+            ]
+            .concat(),
+            pieces: Vec::from_iter((!text.trim().is_empty()).then(|| ContentView::of_markdown(text))),
+            metadata: vec![
+                format!("About {} when it is used", cost(text)),
+                format!(
+                    "{} in every conversation",
+                    cost(&format!("{} {description}", definition.name()))
+                ),
+            ],
             ..Self::default()
         }
     }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::{file, form_json::Editor, json::remove, start::NewItemQuery, table};
+use super::{file, form_json::Editor, json::remove, skill::load_open_files, start::NewItemQuery, table};
 use crate::{
     admin::item_path::ItemPath,
     formats::Document,
@@ -15,6 +15,7 @@ use crate::{
             definition::{About, Definition},
             kind::Kind,
         },
+        skill,
         sql::engine::Engine,
         text::{names, uri},
         validation::{ValidationError, require},
@@ -40,11 +41,15 @@ pub struct EditorState {
     /// What a table's editor offers to choose from.
     pub table: Option<TableChoices>,
     /// The JSON document that the form was rendered from. Entered values are applied on top of it.
-    base: Value,
+    pub(super) base: Value,
 }
 
 fn derived_name(title: &str, kind: Kind) -> String {
-    names::from_title_or(title, kind.as_str())
+    if kind == Kind::Skill {
+        skill::name::from_title(title)
+    } else {
+        names::from_title_or(title, kind.as_str())
+    }
 }
 
 /// Asks what a table's form can offer, and adds that to the form's JSON.
@@ -175,6 +180,7 @@ impl EditorState {
     ) -> Result<Self, ServiceError> {
         let mut editing = Self::open(ctx, path, start, form).await?;
         ctx.actor.require(editing.editor.least_role())?;
+        load_open_files(ctx, form, &mut editing.base).await?;
         editing.entered = FormValues::of_form(editing.editor.layout(), form, &editing.base);
         editing.sync();
         let typed = form.under("sample.").filter(|(_, value)| !value.is_empty());
@@ -276,7 +282,15 @@ impl EditorState {
             json["name"] = match published {
                 Some(definition) => definition.name().into(),
                 None => {
-                    require(!title.is_empty(), "title", "give it a title")?;
+                    require(
+                        !title.is_empty(),
+                        "title",
+                        if self.editor == Editor::Skill {
+                            "give it a name"
+                        } else {
+                            "give it a title"
+                        },
+                    )?;
                     let wanted = derived_name(title, self.path.kind);
                     ctx.services()
                         .items

@@ -7,14 +7,12 @@ use super::{
     tool::{check_supported, is_plain, named, parameter_name},
 };
 use crate::{
-    formats::importers::{
-        found::{ImportedItem, left_out},
-        text::{patterns, rewrite},
-    },
+    formats::importers::found::{ImportedItem, left_out},
     model::{
         item::kind::Kind,
         json::coerce,
         reason::Reason,
+        text::rewrite::{patterns, rewrite},
         validation::{ValidationError, quote},
     },
 };

@@ -4,13 +4,13 @@ use serde_json::{Map, Value, json};
 
 use super::fields::{Fields, fitting_name, list_of};
 use crate::{
-    formats::importers::found::{ImportedItem, identifier, left_out},
+    formats::importers::found::{ImportedItem, left_out},
     model::{
         item::kind::Kind,
         json::{bounded, coerce},
         reason::Reason,
         sql::{engine::Engine, statement},
-        text::names,
+        text::{names, rewrite::identifier},
         validation::ValidationError,
     },
 };

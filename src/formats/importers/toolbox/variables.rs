@@ -5,10 +5,7 @@
 
 use regex::Captures;
 
-use crate::{
-    formats::importers::text::patterns,
-    model::{reason::Reason, validation::ValidationError},
-};
+use crate::model::{reason::Reason, text::rewrite::patterns, validation::ValidationError};
 
 patterns! {
     VARIABLE = r"\$\{([A-Za-z0-9_]+)(?::([^}]*))?\}";

@@ -1,6 +1,7 @@
 //! What one version of an item says. The store, bundles and forms all use this one type.
 
 mod parts;
+mod skill;
 mod table;
 
 use std::collections::BTreeMap;
@@ -11,6 +12,7 @@ use serde_json::{Map, Value, json};
 
 pub use self::{
     parts::*,
+    skill::{ContentKind, Skill, SkillFile, StoredFile},
     table::{ShownColumn, TableItem, TableLink},
 };
 use super::kind::Kind;
@@ -37,6 +39,7 @@ pub enum Body {
     Template(Readable),
     Tool(Tool),
     Table(TableItem),
+    Skill(Skill),
 }
 
 /// Which fields an imported file of another format sets itself. The others are inherited from the existing item.
@@ -46,6 +49,8 @@ pub struct Stated {
     pub description: bool,
     pub folder: bool,
     pub collections: bool,
+    /// Which of a skill's files are executable. A browser does not tell.
+    pub modes: bool,
 }
 
 const ABOUT_KEYS: &[&str] = &["name", "title", "description", "icons", "collections", "folder"];
@@ -121,12 +126,25 @@ fn keys(kind: Kind) -> (&'static [&'static str], &'static [&'static str]) {
                 "ttlMs",
             ],
         ),
+        Kind::Skill => (&[], &["frontMatter", "text", "files"]),
     }
 }
 
 impl Definition {
     /// Deserialises a definition, checking only its keys and types. Building its plan validates the rest.
     pub fn from_value(kind: Kind, value: Value) -> Result<Self, ValidationError> {
+        let definition = Self::from_own_value(kind, value)?;
+        match definition
+            .skill()
+            .and_then(|skill| skill.files.iter().position(|file| file.stored.is_some()))
+        {
+            Some(index) => Err(ValidationError::new(format!("files[{index}].stored"), "unknown key")),
+            None => Ok(definition),
+        }
+    }
+
+    /// Does what `from_value` does for a value that Lectern itself has written, which may refer to stored content.
+    pub fn from_own_value(kind: Kind, value: Value) -> Result<Self, ValidationError> {
         let Value::Object(fields) = value else {
             return Err(ValidationError::new("", "an item is a mapping of keys to values"));
         };
@@ -153,6 +171,7 @@ impl Definition {
             Kind::Template => Body::Template(read(own)?),
             Kind::Tool => Body::Tool(read(own)?),
             Kind::Table => Body::Table(read(own)?),
+            Kind::Skill => Body::Skill(read(own)?),
         };
         Ok(Self { about, query, body })
     }
@@ -161,7 +180,7 @@ impl Definition {
     pub fn to_value(&self) -> Value {
         let mut value = json!(self);
         if let Some(fields) = value.as_object_mut() {
-            for key in ["sql", "list", "text", "messages", "blob", "original"] {
+            for key in ["sql", "list", "text", "messages", "blob", "original", "files"] {
                 if let Some(long) = fields.shift_remove(key) {
                     fields.insert(key.to_owned(), long);
                 }
@@ -177,6 +196,7 @@ impl Definition {
             Kind::Resource | Kind::Template => Readable::json_schema(generator),
             Kind::Tool => Tool::json_schema(generator),
             Kind::Table => TableItem::json_schema(generator),
+            Kind::Skill => Skill::json_schema(generator),
         };
         let (query_keys, own_keys) = keys(kind);
         let groups = [
@@ -212,6 +232,11 @@ impl Definition {
             (document.uri, document.listed, document.ttl_ms) = (old.uri, old.listed, old.ttl_ms);
             document.annotations = document.annotations.take().or(old.annotations);
         }
+        if let Some((skill, old)) = self.skill_mut().zip(before.skill()).filter(|_| !stated.modes) {
+            for file in &mut skill.files {
+                file.executable = old.file(&file.path).is_some_and(|old| old.executable);
+            }
+        }
     }
 
     pub fn kind(&self) -> Kind {
@@ -221,6 +246,7 @@ impl Definition {
             Body::Template(_) => Kind::Template,
             Body::Tool(_) => Kind::Tool,
             Body::Table(_) => Kind::Table,
+            Body::Skill(_) => Kind::Skill,
         }
     }
 
@@ -236,7 +262,7 @@ impl Definition {
     pub fn readable(&self) -> Option<&Readable> {
         match &self.body {
             Body::Resource(readable) | Body::Template(readable) => Some(readable),
-            Body::Prompt(_) | Body::Tool(_) | Body::Table(_) => None,
+            Body::Prompt(_) | Body::Tool(_) | Body::Table(_) | Body::Skill(_) => None,
         }
     }
 
@@ -248,12 +274,48 @@ impl Definition {
         }
     }
 
+    pub fn skill(&self) -> Option<&Skill> {
+        if let Body::Skill(skill) = &self.body {
+            Some(skill)
+        } else {
+            None
+        }
+    }
+
+    pub fn skill_mut(&mut self) -> Option<&mut Skill> {
+        if let Body::Skill(skill) = &mut self.body {
+            Some(skill)
+        } else {
+            None
+        }
+    }
+
+    /// Returns the description, which is empty if there is none.
+    pub fn description(&self) -> &str {
+        self.about.description.as_deref().unwrap_or_default()
+    }
+
+    /// Counts the bytes that are stored apart from the outline: a document's content, or a skill's files.
+    pub fn content_size(&self) -> usize {
+        let files = self
+            .skill()
+            .into_iter()
+            .flat_map(|skill| &skill.files)
+            .filter_map(SkillFile::content);
+        self.document()
+            .map(Readable::content)
+            .into_iter()
+            .chain(files)
+            .map(<[u8]>::len)
+            .sum()
+    }
+
     /// Returns the annotations of a resource, or of the rows of a template or a table.
     pub fn annotations(&self) -> Option<&Annotations> {
         match &self.body {
             Body::Resource(readable) | Body::Template(readable) => readable.annotations.as_ref(),
             Body::Table(table) => table.annotations.as_ref(),
-            Body::Prompt(_) | Body::Tool(_) => None,
+            Body::Prompt(_) | Body::Tool(_) | Body::Skill(_) => None,
         }
     }
 
@@ -282,7 +344,7 @@ impl Definition {
     pub fn writes(&self) -> bool {
         match &self.body {
             Body::Tool(tool) => tool.writes,
-            Body::Prompt(_) | Body::Resource(_) | Body::Template(_) | Body::Table(_) => false,
+            Body::Prompt(_) | Body::Resource(_) | Body::Template(_) | Body::Table(_) | Body::Skill(_) => false,
         }
     }
 
@@ -304,18 +366,18 @@ impl Definition {
             Body::Template(Readable { uri_template, .. }) | Body::Table(TableItem { uri_template, .. }) => {
                 uri_template.as_deref()
             }
-            Body::Prompt(_) | Body::Tool(_) => None,
+            Body::Prompt(_) | Body::Tool(_) | Body::Skill(_) => None,
         }
     }
 
-    /// Sets the `uri` or `uriTemplate`. Prompts and tools have neither and are left unchanged.
+    /// Sets the `uri` or `uriTemplate`. An item that has neither is left unchanged.
     pub fn set_address(&mut self, address: Option<&str>) {
         match &mut self.body {
             Body::Resource(resource) => resource.uri = address.map(str::to_owned),
             Body::Template(Readable { uri_template, .. }) | Body::Table(TableItem { uri_template, .. }) => {
                 *uri_template = address.map(str::to_owned)
             }
-            Body::Prompt(_) | Body::Tool(_) => {}
+            Body::Prompt(_) | Body::Tool(_) | Body::Skill(_) => {}
         }
     }
 
@@ -324,7 +386,7 @@ impl Definition {
     /// depends on its source, so `service::items::table_rights` checks that.
     pub fn least_role(&self) -> Role {
         match self.body {
-            Body::Prompt(_) | Body::Table(_) => Role::Editor,
+            Body::Prompt(_) | Body::Table(_) | Body::Skill(_) => Role::Editor,
             Body::Resource(_) if self.document().is_some() => Role::Editor,
             Body::Resource(_) | Body::Template(_) | Body::Tool(_) => Role::Developer,
         }

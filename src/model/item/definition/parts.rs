@@ -192,6 +192,21 @@ pub struct Readable {
 }
 
 impl Readable {
+    /// Returns the usual ending of a file's name for a stored resource's content.
+    pub fn file_ending(&self) -> &'static str {
+        let media_type = self.mime_type.as_deref().unwrap_or_default();
+        let known = mime_guess::get_mime_extensions_str(media_type).unwrap_or_default();
+        match media_type {
+            "text/markdown" => "md",
+            "text/plain" => "txt",
+            _ => known
+                .iter()
+                .find(|ending| media_type.ends_with(*ending))
+                .or(known.first())
+                .unwrap_or(if self.text.is_some() { &"txt" } else { &"bin" }),
+        }
+    }
+
     /// Returns a stored resource's text or bytes.
     pub fn content(&self) -> &[u8] {
         self.blob

@@ -39,6 +39,16 @@ pub fn check_limits(definition: &Definition, limits: &Limits) -> Result<(), Vali
         let bytes = texts.filter_map(Option::take).map(|text| text.len()).sum();
         check_size(field, bytes, limits.max_prompt_bytes, "--max-prompt-bytes")?;
     }
+    if let Some(skill) = rest.skill_mut() {
+        check_size(
+            "text",
+            skill.instructions().len(),
+            limits.max_prompt_bytes,
+            "--max-prompt-bytes",
+        )?;
+        // The files have the limits of the skills extension, which the plan checks.
+        (skill.text, skill.files) = (None, Vec::new());
+    }
     let remainder = serde_json::to_vec(&rest).map_or(0, |json| json.len());
     check_size("", remainder, limits.max_prompt_bytes, "--max-prompt-bytes")?;
 

@@ -7,6 +7,7 @@ mod metadata;
 mod prompt;
 mod query;
 mod readable;
+mod skill;
 mod table;
 mod tool;
 
@@ -20,7 +21,8 @@ pub use self::{
     metadata::StatementMetadata,
     prompt::{ArgumentPlan, Content, PromptPlan},
     query::QueryPlan,
-    readable::{ContentPlan, ItemAddress, ReadPlan},
+    readable::{ContentPlan, ItemAddress, ReadPlan, is_media_type},
+    skill::SkillPlan,
     table::TablePlan,
     tool::{TextPlace, ToolPlan},
 };
@@ -39,6 +41,7 @@ pub enum Plan {
     Readable(Box<ReadPlan>),
     Tool(Box<ToolPlan>),
     Table(Box<TablePlan>),
+    Skill(Box<SkillPlan>),
 }
 
 pub fn suggest_field(argument: usize) -> String {
@@ -56,6 +59,7 @@ impl Plan {
             Body::Template(template) => Self::Readable(Box::new(ReadPlan::of_template(template, query, engine)?)),
             Body::Tool(tool) => Self::Tool(Box::new(ToolPlan::of(tool, query, engine)?)),
             Body::Table(table) => Self::Table(Box::new(TablePlan::of(definition, table, engine, shape)?)),
+            Body::Skill(skill) => Self::Skill(Box::new(SkillPlan::of(definition, skill)?)),
         })
     }
 
@@ -64,7 +68,7 @@ impl Plan {
         match self {
             Self::Readable(plan) => Some(plan),
             Self::Table(table) => table.rows.as_ref(),
-            Self::Prompt(_) | Self::Tool(_) => None,
+            Self::Prompt(_) | Self::Tool(_) | Self::Skill(_) => None,
         }
     }
 
@@ -125,13 +129,14 @@ impl Plan {
                     writes: tool.writes,
                 }]
             }
+            Self::Skill(_) => Vec::new(),
         }
     }
 
     /// Returns the schema of the parameter, URI variable or elicitation field that statements know by this name.
     pub fn property(&self, name: &str) -> Option<&serde_json::Value> {
         match self {
-            Self::Prompt(_) => None,
+            Self::Prompt(_) | Self::Skill(_) => None,
             Self::Readable(_) | Self::Table(_) => match &self.readable()?.address {
                 ItemAddress::Fixed(_) => None,
                 ItemAddress::Template(_, variables) => variables.property(name),
@@ -151,14 +156,19 @@ impl Plan {
             query::check_result(&usage, metadata.columns_of(&usage.field))?;
         }
         match self {
-            Self::Prompt(_) | Self::Table(_) => Ok(()),
+            Self::Prompt(_) | Self::Table(_) | Self::Skill(_) => Ok(()),
             Self::Readable(plan) => plan.check_metadata(metadata),
             Self::Tool(tool) => tool.check_columns(metadata.columns_of("sql")),
         }
     }
 
-    /// Returns the normalised URI of a resource or the shape of a template, which must be unique in a workspace.
+    /// Returns a resource's normalised URI, a skill's URI or a template's shape, which must be unique in a workspace.
     pub fn address_key(&self) -> Option<String> {
+        if let Self::Skill(plan) = self {
+            return Some(crate::model::skill::uri::of_manifest(
+                plan.front_matter.get("name")?.as_str()?,
+            ));
+        }
         Some(match &self.readable()?.address {
             ItemAddress::Fixed(uri) => uri.clone(),
             ItemAddress::Template(template, _) => template.shape(),

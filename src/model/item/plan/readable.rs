@@ -309,3 +309,9 @@ fn check_annotations(annotations: &Annotations) -> Result<(), ValidationError> {
         message,
     )
 }
+
+/// Returns whether this is the media type of an image or a sound.
+pub fn is_media_type(media_type: &str) -> bool {
+    let media_type = media_type.to_ascii_lowercase();
+    media_type.starts_with("image/") || media_type.starts_with("audio/")
+}

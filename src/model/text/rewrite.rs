@@ -2,17 +2,19 @@
 
 use regex::{Captures, Regex};
 
+use super::names;
+
 macro_rules! patterns {
     ($($name:ident = $pattern:literal;)*) => {
         $(static $name: std::sync::LazyLock<regex::Regex> =
             std::sync::LazyLock::new(|| regex::Regex::new($pattern).expect("a valid pattern"));)*
     };
 }
-pub(super) use patterns;
+pub(crate) use patterns;
 
 /// Builds a prompt's text, with escapes so that what was literal in the original stays literal.
 #[derive(Default)]
-pub(super) struct PromptText {
+pub struct PromptText {
     written: String,
     literal: String,
 }
@@ -48,7 +50,7 @@ impl PromptText {
 }
 
 /// Calls `each` to rewrite every match of the pattern, and copies the text between matches as literal text.
-pub(super) fn rewrite(text: &str, pattern: &Regex, mut each: impl FnMut(&Captures<'_>, &mut PromptText)) -> PromptText {
+pub fn rewrite(text: &str, pattern: &Regex, mut each: impl FnMut(&Captures<'_>, &mut PromptText)) -> PromptText {
     let (mut written, mut end) = (PromptText::default(), 0);
     for found in pattern.captures_iter(text) {
         written.literal(&text[end..found.get_match().start()]);
@@ -57,4 +59,12 @@ pub(super) fn rewrite(text: &str, pattern: &Regex, mut each: impl FnMut(&Capture
     }
     written.literal(&text[end..]);
     written
+}
+
+/// Converts a name into an identifier that is valid in a placeholder and in a SQL statement.
+pub fn identifier(name: &str) -> String {
+    match names::identifier_from(name).trim_start_matches('_').to_owned() {
+        tidy if tidy.starts_with(char::is_alphabetic) => tidy,
+        tidy => format!("arg{tidy}"),
+    }
 }
