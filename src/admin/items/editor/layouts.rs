@@ -385,7 +385,7 @@ pub const SKILL: FormLayout = FormLayout {
             Field::new("description", "When should the assistant use this?", Text(3))
                 .hint("It decides by this alone. Say what the skill does, and what people ask when they need it."),
         ),
-        one(Field::new("text", "Instructions", Text(16))
+        one(Field::new("text", "Instructions", Text(8))
             .hint("The steps to follow, as you would tell a new colleague. Plain text or Markdown.")),
         FormPart::Group(FILES),
     ],

@@ -22,7 +22,7 @@ use crate::{
 pub struct FileRow<'a> {
     pub view: &'a RowView,
     pub path: &'a str,
-    /// Its size, or the document that it stands for.
+    /// Its size, or the document that it stands for. It is empty for a file that is being written.
     pub detail: String,
     pub is_script: bool,
     pub is_document: bool,
@@ -69,7 +69,7 @@ fn row<'a>(editing: &EditorState, index: usize, view: &'a RowView, entered: &'a 
         detail: match &file.stored {
             _ if is_document => format!("The document {document}"),
             Some(stored) => rough_size(stored.size),
-            None => "New".to_owned(),
+            None => String::new(),
         },
         is_script: file.is_script(),
         is_document,
