@@ -13,8 +13,14 @@ use super::{
     skill_folders::is_executable,
 };
 use crate::{
-    formats::{Bundle, ImportBatch, InputFile, MAX_FILES, Markdown, ReadOptions, Skipped, encoding_name},
-    model::limits::{Limits, size},
+    formats::{
+        Bundle, ImportBatch, InputFile, MAX_FILES, Markdown, ReadOptions, Skipped, encoding_name,
+        is_archive_without_skill,
+    },
+    model::{
+        limits::{Limits, size},
+        skill::path::{MANIFEST, left_out_part},
+    },
     service::{ImportOptions, SameName},
 };
 
@@ -62,9 +68,18 @@ fn is_bundle(path: &Path) -> io::Result<bool> {
     Ok(Bundle::is_start_of_one(&start))
 }
 
+/// A `skill.md` without front matter is a page about skills.
 fn has_manifest(folder: &Path) -> io::Result<bool> {
-    let mut entries = std::fs::read_dir(folder)?.flatten();
-    Ok(entries.any(|entry| InputFile::may_be_manifest(&entry.file_name().to_string_lossy())))
+    let has_head = |path: PathBuf| {
+        let mut start = Vec::new();
+        let read = std::fs::File::open(path).and_then(|file| file.take(100).read_to_end(&mut start));
+        read.is_ok() && String::from_utf8_lossy(&start).contains("---")
+    };
+    Ok(std::fs::read_dir(folder)?.flatten().any(|entry| {
+        let name = entry.file_name();
+        name == MANIFEST
+            || (InputFile::may_be_manifest(&name.to_string_lossy()) && entry.path().is_file() && has_head(entry.path()))
+    }))
 }
 
 impl Gathered {
@@ -112,8 +127,14 @@ impl Gathered {
                 path.display().to_string(),
                 Some(below.to_string_lossy().replace('\\', "/")),
             );
-            if kind.is_file() {
-                self.add(path, below, skill.is_some(), limits)?;
+            if kind.is_file() && skill.is_none() && is_archive_without_skill(path) {
+                self.skipped.push(Skipped::new(
+                    shown,
+                    "it holds no SKILL.md; to import other files, unpack it",
+                ));
+            } else if kind.is_file() {
+                let is_left_out = left_out_part(&entry.file_name().to_string_lossy()).is_some();
+                self.add(path, below, skill.is_some() && !is_left_out, limits)?;
             } else if !kind.is_dir() {
                 self.files.push(InputFile {
                     path: shown,
@@ -122,7 +143,10 @@ impl Gathered {
                     ..InputFile::default()
                 });
             } else if InputFile::is_tooling(&entry.file_name().to_string_lossy()) {
-                self.skipped.push(Skipped::new(shown, "it is hidden, or a tool's own"));
+                self.skipped.push(Skipped::new(
+                    shown,
+                    "it is hidden, or a tool's own; name it to import it",
+                ));
                 entries.skip_current_dir();
             } else if skill.is_none() && has_manifest(path)? {
                 skill = Some(path.to_owned());

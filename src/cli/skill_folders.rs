@@ -2,7 +2,7 @@
 //! or removed unless the workspace has its content.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::HashMap,
     error::Error,
     fs,
     io::Write,
@@ -90,10 +90,8 @@ async fn write_skill(context: &Context, actor: &WorkspaceActor, definition: Defi
         }
         !is_same || is_executable(&folder.join(&file.path)) == Some(!file.executable)
     }));
-    let known = items
-        .known_to_skill(actor, &name, HashSet::from_iter(on_disk.values().cloned()))
-        .await?;
-    let (replaced, foreign): (Vec<_>, Vec<_>) = on_disk.iter().partition(|(_, hash)| known.contains(*hash));
+    let known = items.known_to_skill(actor, &name, &on_disk).await?;
+    let (replaced, foreign): (Vec<_>, Vec<_>) = on_disk.iter().partition(|(path, _)| known.contains(*path));
     // Letter case is ignored, because the disk may ignore it too.
     let is_in_the_way = |path: &str| {
         let path = PathBuf::from(path.to_lowercase());

@@ -21,7 +21,7 @@ pub use self::{
         file::{InputFile, MAX_FILES},
         intake::{ImportBatch, Skipped},
     },
-    skill_archive::{FolderFile, zip_skill},
+    skill_archive::{FolderFile, is_archive_without_skill, zip_skill},
     spreadsheet::csv_out::csv_lines,
     syntax::Syntax,
 };

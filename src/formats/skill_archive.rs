@@ -1,7 +1,9 @@
 //! Reads the files of a `.zip` or `.skill` archive, and writes a skill as one.
 
 use std::{
+    fs::File,
     io::{Cursor, Read, Write},
+    path::Path,
     sync::Arc,
 };
 
@@ -16,6 +18,8 @@ use crate::model::{
     reason::Reason,
     validation::{ValidationError, quote},
 };
+
+const MAX_NAME_BYTES: usize = 1024;
 
 /// One file of a skill's folder, as it is written out.
 pub struct FolderFile {
@@ -35,6 +39,15 @@ pub(super) fn declared_size(bytes: &[u8]) -> usize {
 fn size_of_entries(archive: &ZipArchive<Cursor<&[u8]>>) -> usize {
     let sizes = (0..archive.len()).filter_map(|index| Some(archive.by_index_data(index).ok()?.size()));
     sizes.fold(0, u64::saturating_add).try_into().unwrap_or(usize::MAX)
+}
+
+/// Looks only at the archive's list of names, so that a large backup among a folder's files costs an import nothing.
+pub fn is_archive_without_skill(path: &Path) -> bool {
+    let is_manifest = |name: &str| InputFile::may_be_manifest(name.rsplit(['/', '\\']).next().unwrap_or_default());
+    let holds_skill = |archive: ZipArchive<File>| archive.file_names().flatten().any(|name| is_manifest(&name));
+    path.extension()
+        .is_some_and(|ending| ending.eq_ignore_ascii_case("zip"))
+        && !File::open(path).is_ok_and(|file| ZipArchive::new(file).is_ok_and(holds_skill))
 }
 
 /// What the archives of one import may still unpack to.
@@ -82,6 +95,8 @@ pub(super) fn read(file: &InputFile, room: &mut Room) -> Result<Vec<InputFile>, 
                 format!("its path {} leaves the folder", quote(&name)),
             ));
         }
+        let too_long = format!("its path {} is longer than {MAX_NAME_BYTES} bytes", quote(&name));
+        Reason::LimitExceeded.unless(name.len() <= MAX_NAME_BYTES, "", too_long)?;
         let name = name.trim_start_matches("./");
         if name.is_empty() || name.ends_with('/') || name.starts_with("__MACOSX/") {
             continue;

@@ -25,8 +25,9 @@ impl RequestContext<'_> {
     pub(super) fn serve_skill<'a>(&'a self, item: &'a Item) -> Result<ServedSkill<'a>, RpcError> {
         self.catalog.serve_skill(item, &self.caller.grant).map_err(|defect| {
             let why = match defect {
-                Defect::Missing(document) => format!("it includes the document {document}, which cannot be read"),
-                _ => "it is larger than apps take".to_owned(),
+                // The document may be in a collection that the caller does not reach, so it is not named.
+                Defect::Missing(_) => "it includes a document that cannot be read",
+                _ => "it is larger than apps take",
             };
             RpcError::InvalidParams(format!("The skill {} is not served, because {why}", item.name()))
         })

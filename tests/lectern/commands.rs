@@ -143,7 +143,7 @@ async fn the_demo_works_as_printed(app: App) {
         .output()
         .await
         .unwrap();
-    assert_holds!(serde_json::from_slice::<Value>(&output.stdout).unwrap(), {"result": {"prompts": [{}, {}, {}]}});
+    assert_holds!(serde_json::from_slice::<Value>(&output.stdout).unwrap(), {"result": {"prompts": [{}, {}, {}, {"name": "handle-a-return"}]}});
 
     for uri in client.all("resources", "uri").await {
         assert!(client.text_at(&uri).await.is_some(), "{uri}");

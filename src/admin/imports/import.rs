@@ -29,6 +29,9 @@ use crate::{
     },
 };
 
+/// A skill is looked for only this deep, since each folder of a path is a look-up.
+const MAX_FOLDERS: usize = 64;
+
 const MAX_SHOWN: usize = 200;
 const MAX_WARNINGS_SHOWN: usize = 10;
 const MARKDOWN: [(&str, &str); 3] = [
@@ -118,7 +121,9 @@ fn take_uploaded_files(ctx: &CurrentWorkspace, form: &mut FormData) -> Result<Ve
         .iter_mut()
         .filter(|file| file.below.is_some() && !file.is_readable())
     {
-        let in_skill = path::folders(&file.path).find(|folder| skills.contains(*folder));
+        let in_skill = path::folders(&file.path)
+            .take(MAX_FOLDERS)
+            .find(|folder| skills.contains(*folder));
         if in_skill.is_none_or(|folder| path::left_out_part(&file.path[folder.len() + 1..]).is_some()) {
             file.bytes.clear();
         }

@@ -201,7 +201,7 @@ pub(in crate::formats) async fn read(
             description: parts[3].is_some(),
             folder: parts[4].is_some(),
             collections: parts[5].is_some(),
-            modes: false,
+            ..Stated::default()
         };
         for (number, row) in &table.rows {
             let cells = parts.map(|column| row.get(column?).map(String::as_str).filter(|text| !text.is_empty()));

@@ -25,6 +25,9 @@ use crate::{
     },
 };
 
+/// The instructions are searched for only this many of the files that are left out.
+const MAX_NAMED: usize = 50;
+
 pub(super) struct SkillFolder {
     pub manifest: InputFile,
     /// The other files, each with its path from the folder.
@@ -151,6 +154,17 @@ impl SkillFolder {
             executable: file.executable == Some(true),
             ..SkillFile::new(path.clone(), file.bytes.to_vec())
         };
+        let parts = IndexSet::<&str>::from_iter(left_out.iter().filter_map(|(path, _)| path::left_out_part(path)));
+        if let Some(part) = parts
+            .iter()
+            .take(MAX_NAMED)
+            .find(|part| manifest.instructions.contains(**part))
+        {
+            manifest.remarks.push(format!(
+                "its instructions name {}, which was left out; if it holds no secret, add it in the editor",
+                quote(part)
+            ));
+        }
         let skill = Skill {
             front_matter: Head::of(&manifest.head).shortest(&name, &description)?,
             text: Some(manifest.instructions).filter(|text| !text.is_empty()),
@@ -173,7 +187,6 @@ impl SkillFolder {
             .transpose()?;
 
         let root = &self.manifest.path[..self.manifest.path.len() - MANIFEST.len()];
-        let parts = IndexSet::<&str>::from_iter(left_out.iter().filter_map(|(path, _)| path::left_out_part(path)));
         let reason = "it is hidden, one person's own or a tool's, so it is no part of the skill";
         skipped.extend(
             parts
@@ -182,6 +195,7 @@ impl SkillFolder {
         );
         let mut found = ImportedItem::new(definition, manifest.remarks);
         (found.origin, found.stated.modes) = (origin, self.manifest.executable.is_some());
+        found.stated.files = self.manifest.below.is_some();
         Ok(found)
     }
 }

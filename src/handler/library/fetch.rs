@@ -246,9 +246,12 @@ impl RequestContext<'_> {
         } else {
             format!("{label}: {}", node.path)
         };
+        if page.blob.is_some() {
+            page.usage = Some("To hand this file to the person, give them its url.".to_owned());
+        }
         if node.kind == NodeKind::Manifest && skill.files.len() > 1 {
             page.usage = Some(format!(
-                "Follow these instructions. To read a file that they name, fetch {}/PATH.",
+                "Read every page of these instructions, and follow them. To read a file that they name, fetch {}/PATH.",
                 skill.uri("")
             ));
             page.files = skill.plan.tree.get("").map(|root| skills::listing(&skill, root));

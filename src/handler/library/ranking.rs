@@ -19,6 +19,8 @@ pub(super) const SURE_RESULTS: usize = 10;
 /// One document or table gets no more places than this while other items match.
 const PASSAGES_A_DOCUMENT: usize = 3;
 const ROWS_A_TABLE: usize = 5;
+/// A model follows one skill at a time, and every long set of instructions has some word of a question.
+const MAX_SKILLS: usize = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -91,7 +93,7 @@ impl Scope {
     }
 
     fn choose_passages(&self, query: &SearchQuery, choices: &mut Choices) {
-        let mut counts = HashMap::new();
+        let (mut counts, mut skills) = (HashMap::new(), 0);
         for hit in self.texts.search(query, &self.kinds, &self.grant) {
             let (entry, outline) = (hit.entry, &hit.entry.outline);
             let count: &mut usize = counts.entry((entry.kind, &entry.name)).or_default();
@@ -99,6 +101,11 @@ impl Scope {
             let list = match entry.kind {
                 // A prompt or a skill is used whole, so one result says all.
                 Kind::Prompt | Kind::Skill if *count > 1 => continue,
+                Kind::Skill if skills == MAX_SKILLS && self.kinds != [Kind::Skill] => continue,
+                Kind::Skill => {
+                    skills += 1;
+                    &mut choices.first
+                }
                 _ if *count <= PASSAGES_A_DOCUMENT => &mut choices.first,
                 _ if choices.spare.len() < SURE_RESULTS => &mut choices.spare,
                 _ => continue,

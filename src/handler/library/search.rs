@@ -122,7 +122,8 @@ impl RequestContext<'_> {
             let Some(mut draft) = self.draft(choice).await? else {
                 continue;
             };
-            if drafts.is_empty() {
+            // A skill is shown by its description, not by the passage that lacks the words.
+            if drafts.is_empty() && draft.result.kind != ResultKind::Skill {
                 draft.result.lacks = query.written(choice.lacks);
                 draft.result.lacks.truncate(MAX_LACKING_WORDS);
             }
@@ -249,6 +250,12 @@ impl RequestContext<'_> {
                     .as_deref()
                     .map(|text| shortened(text, MAX_DESCRIPTION_BYTES));
                 if *kind == Kind::Skill {
+                    if !self
+                        .serve_skill(item)
+                        .is_ok_and(|skill| !skill.plan.is_for_people_only())
+                    {
+                        return Ok(None);
+                    }
                     // A part of the instructions would tempt a model to act on that part alone.
                     let result = SearchResult {
                         partial: true,

@@ -13,7 +13,7 @@ use crate::{
             path::MANIFEST,
             tree::{Node, NodeKind},
         },
-        text::{lookup, uri},
+        text::{lookup, rewrite::patterns, uri},
         validation::{quote, shortened},
     },
     protocol::RpcError,
@@ -27,6 +27,11 @@ const MAX_FILE_LIST_BYTES: usize = 4000;
 
 pub(super) const USAGE: &str =
     "This is a skill. If it fits the task, call fetch with this id and follow the instructions.";
+
+patterns! {
+    // Many descriptions start with these words, which would use up their room.
+    USUAL_OPENING = r"(?i)^use (this skill |this )?(when(ever)?|any time) (the user (wants|asks|needs) (to|for) )?";
+}
 
 /// Lists the paths below a folder, one to a line. If they are too many, it lists only what is directly inside.
 pub(super) fn listing(skill: &ServedSkill<'_>, folder: &Node) -> String {
@@ -69,10 +74,8 @@ impl RequestContext<'_> {
         let (mut named, mut left) = (Vec::new(), MAX_OVERVIEW_BYTES - lead.len() - more.len());
         while let Some(item) = skills.next_if(|item| item.name().len() + 3 <= left) {
             left -= item.name().len() + 3;
-            named.push((
-                item.name(),
-                Vec::from_iter(item.definition.description().split_whitespace()).join(" "),
-            ));
+            let description = Vec::from_iter(item.definition.description().split_whitespace()).join(" ");
+            named.push((item.name(), USUAL_OPENING.replace(&description, "").into_owned()));
         }
         // The descriptions share the room equally, and what a short one leaves goes to the longer ones.
         let mut by_length = Vec::from_iter(named.iter_mut().map(|(_, description)| description));
@@ -109,11 +112,26 @@ impl RequestContext<'_> {
         if id.len() > uri::MAX_BYTES {
             return Ok(None);
         }
+        // Skills that are kept side by side name each other's files as ../NAME/PATH.
+        let in_sibling = |path: &str| {
+            let (name, path) = path.strip_prefix("../")?.split_once('/')?;
+            in_skill(name, path).and_then(|(item, node)| Some((item, node?)))
+        };
         if let Some((name, path)) = skill::uri::parse(id) {
+            if let Some(found) = in_sibling(&path) {
+                return Ok(Some(found));
+            }
             return match in_skill(name, &path) {
                 Some((item, Some(node))) => Ok(Some((item, node))),
                 Some((item, None)) if self.catalog.resolve(id, &self.caller.grant).is_none() => {
                     Err(self.no_such_file(item, &path)?)
+                }
+                None if self.skills().next().is_some() && self.catalog.resolve(id, &self.caller.grant).is_none() => {
+                    let names = lookup::listed(self.skills().map(Item::name));
+                    Err(RpcError::InvalidParams(format!(
+                        "There is no skill named {}. The skills are: {names}",
+                        quote(name)
+                    )))
                 }
                 _ => Ok(None),
             };
@@ -124,6 +142,9 @@ impl RequestContext<'_> {
         let (name, path) = id.split_once('/').unwrap_or((id, ""));
         if let Some((item, Some(node))) = in_skill(name, path) {
             return Ok(Some((item, node)));
+        }
+        if let Some(found) = in_sibling(id) {
+            return Ok(Some(found));
         }
         self.find_in_any_skill(id)
     }

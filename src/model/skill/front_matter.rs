@@ -10,6 +10,8 @@ use crate::model::{
 
 const FIELD: &str = "frontMatter";
 const MAX_BYTES: usize = 32 * 1024;
+/// Each entry is parsed by itself to see whether it needs quotes, so front matter with more is left as it is.
+const MAX_QUOTED_ENTRIES: usize = 50;
 const MAX_NODES: usize = 5000;
 /// The parser recurses, so deeper nesting could overflow a worker's stack.
 const MAX_DEPTH: usize = 12;
@@ -167,12 +169,15 @@ impl<'a> Head<'a> {
         Ok((text, fields))
     }
 
-    /// Returns the YAML without the name and the description.
+    /// Returns the YAML without the name and the description, or all of it if that would hide another key from a reader.
     pub fn other_keys(self) -> String {
-        let others = entries(self.yaml).into_iter();
-        others
-            .filter(|entry| !["name", "description"].contains(&key_of(entry)))
-            .collect()
+        let is_other = |key: &str| !["name", "description"].contains(&key);
+        let others = String::from_iter(entries(self.yaml).into_iter().filter(|entry| is_other(key_of(entry))));
+        let hides_nothing = parse(self.yaml).ok().is_none_or(|mut fields| {
+            fields.retain(|key, _| is_other(key));
+            parse(&others).is_ok_and(|own| own == fields)
+        });
+        if hides_nothing { others } else { self.yaml.to_owned() }
     }
 
     /// Returns the shortest `frontMatter` that gives the same bytes as this head does with this name and description.
@@ -189,6 +194,9 @@ impl<'a> Head<'a> {
     /// Returns the head's text with quotes around each value that is not valid YAML. Claude Code reads such values, as
     /// in `description: Use when: …`, but an app that checks a skill's entry does not.
     pub fn with_quotes(self) -> String {
+        if self.yaml.len() > MAX_BYTES || entries(self.yaml).len() > MAX_QUOTED_ENTRIES {
+            return self.text();
+        }
         let quoted = |entry: String| match entry.split_once(':') {
             // A list or a mapping that does not parse is a mistake of another kind.
             Some((key, value)) if !value.starts_with(['\r', '\n']) && parse(&entry).is_err() => {

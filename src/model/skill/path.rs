@@ -49,20 +49,32 @@ const SCRIPT_ENDINGS: [&str; 36] = [
 ];
 
 /// Hidden files often hold secrets. These are known not to.
-const HARMLESS_HIDDEN: [&str; 13] = [
+const HARMLESS_HIDDEN: [&str; 25] = [
+    ".babelrc",
+    ".bashrc",
+    ".clang-format",
     ".dockerignore",
     ".editorconfig",
     ".env.example",
     ".env.sample",
     ".env.template",
+    ".eslintrc",
+    ".eslintrc.json",
+    ".flake8",
     ".gitattributes",
     ".gitignore",
     ".gitkeep",
     ".keep",
+    ".node-version",
     ".nvmrc",
+    ".pre-commit-config.yaml",
+    ".prettierignore",
     ".prettierrc",
+    ".prettierrc.json",
     ".python-version",
     ".rels",
+    ".tool-versions",
+    ".zshrc",
 ];
 
 /// Checks that a path stays inside the skill's folder wherever that is written, Windows included.

@@ -81,6 +81,9 @@ impl ImportService {
                 skill.files.push(included.clone());
                 continue;
             };
+            if skill.files[index] == *included {
+                continue;
+            }
             let (name, content) = (
                 included.document.as_deref().unwrap_or_default(),
                 skill.files[index].content(),

@@ -1,6 +1,6 @@
 //! Reads the files of skills, which an opened item only refers to, and checks a skill against the rest of its workspace.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::ItemService;
 use crate::{
@@ -15,7 +15,7 @@ use crate::{
             plan::{Plan, SkillPlan, StatementMetadata},
         },
         reason::Reason,
-        skill::{lint, tree::Tree},
+        skill::{lint, path::MANIFEST, tree::Tree},
     },
     service::error::{Result, ServiceError},
     store::{StoreError, digest},
@@ -113,32 +113,42 @@ impl ItemService {
         Ok(written.map_err(|error| Reason::InvalidField.error(format!("it cannot be written: {error}")))?)
     }
 
-    /// Returns those of the hashes whose content the workspace has, as a file, a document or a SKILL.md of this skill.
+    /// Takes the hash of each file of a folder by its path, and returns the paths at which this skill has had that content.
     pub async fn known_to_skill(
         &self,
         actor: &WorkspaceActor,
         name: &str,
-        hashes: HashSet<String>,
+        hashes: &HashMap<String, String>,
     ) -> Result<HashSet<String>> {
         crate::service::authorize::require_whole_workspace(actor)?;
         let (mut tenant, mut known) = (self.store.tenant_as(actor, Role::Editor)?, HashSet::new());
-        for hash in &hashes {
-            if tenant.has_body(hash).await? {
-                known.insert(hash.clone());
-            }
-        }
-        if let Some(item) = tenant
+        let Some(item) = tenant
             .item_named(Kind::Skill, name)
             .await?
-            .filter(|_| known.len() < hashes.len())
-        {
-            let manifest = |definition: Definition| {
-                let skill = definition.skill()?;
-                Some(digest(SkillPlan::of(&definition, skill).ok()?.manifest(skill)))
-            };
-            let versions = tenant.versions(item.id, None, i64::MAX).await?;
-            let manifests = versions.iter().filter_map(|version| manifest(version.outline().ok()?));
-            known.extend(manifests.filter(|hash| hashes.contains(hash)));
+            .filter(|_| !hashes.is_empty())
+        else {
+            return Ok(known);
+        };
+        for version in tenant.versions(item.id, None, i64::MAX).await? {
+            let Ok(definition) = version.outline() else { continue };
+            let Some(skill) = definition.skill() else { continue };
+            if SkillPlan::of(&definition, skill)
+                .is_ok_and(|plan| hashes.get(MANIFEST) == Some(&digest(plan.manifest(skill))))
+            {
+                known.insert(MANIFEST.to_owned());
+            }
+            for file in &skill.files {
+                let Some(hash) = hashes.get(&file.path).filter(|_| !known.contains(&file.path)) else {
+                    continue;
+                };
+                let had_it = match &file.stored {
+                    Some(stored) => stored.hash == *hash,
+                    None => tenant.has_body(hash).await?,
+                };
+                if had_it {
+                    known.insert(file.path.clone());
+                }
+            }
         }
         Ok(known)
     }

@@ -151,9 +151,11 @@ impl FormValues {
     }
 
     pub fn of_form(layout: &FormLayout, form: &FormData, json: &Value) -> Self {
-        let row = |group: &Group, index: usize| {
+        let row = |group: &Group, index: usize, taken: &mut HashSet<usize>| {
             let prefix = format!("{}[{index}].", group.key);
             let origin = form.get(&format!("{prefix}_origin"))?.parse().ok();
+            // Each row gets a copy of its origin, so a repeated one would let a small form fill the memory.
+            let origin = origin.filter(|origin| taken.insert(*origin));
             let found = form.text(&format!("{prefix}_found")).parse().ok();
             let is_unused = form.is_on(&format!("{prefix}_unused"));
             Some(FormRow {
@@ -163,7 +165,13 @@ impl FormValues {
                 texts: form_texts(group.fields, form, &prefix, FormRow::base(origin, group, json)),
             })
         };
-        let rows = |group: &'static Group| (group.key, (0..).map_while(|index| row(group, index)).collect());
+        let rows = |group: &'static Group| {
+            let mut taken = HashSet::new();
+            (
+                group.key,
+                (0..).map_while(|index| row(group, index, &mut taken)).collect(),
+            )
+        };
         Self {
             texts: form_texts(layout.fields(), form, "", json),
             groups: layout.groups().map(rows).collect(),

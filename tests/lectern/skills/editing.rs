@@ -227,3 +227,31 @@ async fn review_shows_each_file_and_marks_scripts(app: App) {
     owner.press(&review, "Approve", &[]).await;
     assert_eq!(load(&client, "returns").await, files);
 }
+
+#[tokio::test]
+async fn review_shows_front_matter_however_it_is_written() {
+    let app = App::new(Engine::Sqlite).await;
+    let (node, _) = app.start("workspace: {review: true}").await;
+    let api = crate::support::Api::new(
+        &node,
+        &app.token("demo", "script", &["--manage", "--role", "editor"]).await,
+    );
+    let owner = app.member(&node, "owner", &[]).await;
+    let spellings = [
+        " name: a\n description: D\n allowed-tools: Bash\n",
+        "name: b\ndescription: D\rallowed-tools: Bash\n",
+        "{name: c, description: D, allowed-tools: Bash}",
+    ];
+    for (name, front_matter) in ["a", "b", "c"].into_iter().zip(spellings) {
+        api.done(
+            "PUT",
+            &format!("/demo/skills/{name}"),
+            &serde_json::json!({"description": "D", "text": "T", "frontMatter": front_matter}),
+        )
+        .await;
+        let review = owner
+            .open(&format!("{}/review", owner.open_item("skills", name).await.path))
+            .await;
+        assert_says(&review.text(".difference"), &["allowed-tools: Bash", "Script"]);
+    }
+}

@@ -75,6 +75,7 @@ async fn exporting_again_updates_a_folder_and_loses_nothing() {
     for own in ["out/s/mine.txt", "out/s/node_modules/x.js", "out/theirs/SKILL.md"] {
         app.write(own, "Not Lectern's");
     }
+    app.write("out/s/copy.md", "B");
     app.import(&edition("Two", "{path: old, text: A}, {path: b.md, text: C}"))
         .await;
     let printed = app.run(&EXPORT).await;
@@ -88,6 +89,7 @@ async fn exporting_again_updates_a_folder_and_loses_nothing() {
         [
             "s/SKILL.md",
             "s/b.md",
+            "s/copy.md",
             "s/mine.txt",
             "s/node_modules/x.js",
             "s/old",

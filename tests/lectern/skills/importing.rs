@@ -59,7 +59,10 @@ async fn every_packing_gives_the_same_skill() {
 #[tokio::test]
 async fn a_folder_of_skills_leaves_out_what_is_not_theirs() {
     let app = App::new(Engine::Sqlite).await;
-    let plain = folder(&[("SKILL.md", manifest("one", "See references/gone.md.").as_bytes())]);
+    let plain = folder(&[(
+        "SKILL.md",
+        manifest("one", "See references/gone.md and .env.").as_bytes(),
+    )]);
     write(&app, "team/one", &plain);
     for junk in [
         ".env",
@@ -83,6 +86,7 @@ async fn a_folder_of_skills_leaves_out_what_is_not_theirs() {
             "skipped team/one/.env",
             "\"Bad_Name\" cannot name a skill",
             "same name already",
+            "name \".env\", which was left out",
             "does not have: references/gone.md",
         ],
     );
@@ -172,4 +176,33 @@ async fn a_skill_takes_the_place_of_the_prompt_that_it_once_gave(app: App) {
     let node = app.serve(&[]).await;
     let shop = app.client(&node, &["--collection", "shop"]).await;
     assert_eq!(shop.said("fix", json!({"arguments": "it"})).await, "Mend it");
+}
+
+#[tokio::test]
+async fn a_manifest_by_itself_keeps_the_other_files() {
+    let app = App::new(Engine::Sqlite).await;
+    write(
+        &app,
+        "one",
+        &folder(&[("SKILL.md", manifest("one", "Old").as_bytes()), ("guide.md", b"Guide")]),
+    );
+    app.import_files(&["one"]).await;
+    app.write("one/SKILL.md", manifest("one", "New"));
+    app.import_files(&["one/SKILL.md"]).await;
+    assert_holds!(app.exported().await, {"skills": [{"text": "~New", "files": [{"text": "Guide"}]}]});
+}
+
+#[tokio::test]
+async fn large_files_that_are_not_imported_do_not_count() {
+    let app = App::new(Engine::Sqlite).await;
+    let noise = Vec::from_iter((0..20_000).map(|_| rand::random::<u8>()));
+    app.write("team/backup.zip", zip(folder(&[("data.bin", &noise)])));
+    app.write("team/docs/skill.md", "A page about skills");
+    app.write("team/docs/video.mp4", &noise);
+    app.write("team/one/SKILL.md", manifest("one", "One"));
+    app.write("team/one/.cache.db", &noise);
+    assert_says(
+        &app.import_files(&["team", "--max-upload-bytes", "10000"]).await,
+        &["2 added", "backup.zip: it holds no SKILL.md"],
+    );
 }

@@ -9,7 +9,7 @@ const SKILLS: &str = "
     workspace: {libraryTools: true}
     resources: [{name: hours, uri: 'docs://hours', text: We open at nine.}]
     skills:
-      - {name: slides, description: Makes a presentation or a slide deck., text: Keep it short., collections: [shop], files: [{path: guide.md, text: Six words}]}
+      - {name: slides, description: Use this skill whenever the user wants to make a presentation., text: Keep it short., collections: [shop], files: [{path: guide.md, text: Six words}]}
       - {name: deploy, description: Ships a release., frontMatter: 'disable-model-invocation: true'}";
 
 async fn fetch(client: &Client, id: &str) -> Value {
@@ -33,8 +33,9 @@ async fn search_finds_a_skill_and_fetch_reads_its_files() {
     let found = client
         .call("search", json!({"query": "I need slides for a presentation"}))
         .await;
-    assert_holds!(found["structuredContent"]["results"][0], {"id": "skill://slides/SKILL.md", "kind": "skill", "text": "Makes a presentation or a slide deck.", "use": "~call fetch"});
+    assert_holds!(found["structuredContent"]["results"][0], {"id": "skill://slides/SKILL.md", "kind": "skill", "text": "~to make a presentation.", "use": "~call fetch"});
     assert_holds!(client.call("search", json!({"query": "nine", "kind": "skill"})).await, {"structuredContent": {"results": []}});
+    assert_holds!(client.call("search", json!({"query": "ships release"})).await, {"structuredContent": {"results": []}});
     assert_holds!(fetch(&client, "skill://slides/SKILL.md").await, {"text": "~Keep it short.", "metadata": {"use": "~skill://slides/PATH", "files": "SKILL.md\nguide.md"}});
     for id in [
         "scripts/run",
@@ -59,7 +60,19 @@ async fn search_finds_a_skill_and_fetch_reads_its_files() {
         "~It has:\nSKILL.md\nguide.md"
     );
 
+    for id in ["skill://returns/../slides/guide.md", "../slides/guide.md"] {
+        assert_holds!(fetch(&client, id).await, {"id": "skill://slides/guide.md"});
+    }
+    assert_holds!(
+        fetch(&client, "skill://slide/SKILL.md").await,
+        "~The skills are: returns, slides"
+    );
+
     let shop = app.client(&node, &["--collection", "shop"]).await;
+    assert_holds!(
+        fetch(&shop, "skill://slides/../returns/scripts/run").await,
+        "~has no file"
+    );
     assert_holds!(fetch(&shop, "guide.md").await, {"text": "Six words"});
     assert_holds!(fetch(&shop, "scripts/run").await, "~not found");
     assert_holds!(shop.call("search", json!({"query": "handles returns"})).await, {"structuredContent": {"results": []}});
@@ -76,7 +89,7 @@ async fn the_description_of_fetch_names_the_skills_within_a_bound() {
     let (_node, client) = app.start(SKILLS).await;
     let described = overview(&client).await;
     assert!(
-        described.ends_with("follow it:\n- slides: Makes a presentation or a slide deck."),
+        described.ends_with("follow it:\n- slides: make a presentation."),
         "{described}"
     );
     let mut events = client.listen(json!({"toolsListChanged": true})).await;
@@ -90,4 +103,13 @@ async fn the_description_of_fetch_names_the_skills_within_a_bound() {
         assert_says(&described, &["- slides", "- skill-11"]);
     }
     assert_eq!(client.all("tools", "name").await.len(), 4);
+    for (kind, counts) in [(None, 3..=3), (Some("skill"), 10..=20)] {
+        let mut arguments = json!({"query": "skill"});
+        kind.into_iter().for_each(|kind| arguments["kind"] = kind.into());
+        let found = client.call("search", arguments).await;
+        assert!(
+            counts.contains(&found["structuredContent"]["results"].as_array().unwrap().len()),
+            "{found}"
+        );
+    }
 }

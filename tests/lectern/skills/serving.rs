@@ -175,7 +175,7 @@ async fn included_documents_stay_current(app: App) {
         shop.read("skill://returns/policy.md").await,
         shop.get("returns", json!({})).await,
     ] {
-        assert_holds!(reply, {"code": -32602, "message": "~includes the document policy"});
+        assert_holds!(reply, {"code": -32602, "message": "~includes a document that cannot be read"});
     }
     let limited = app.member(&node, "editor", &["--collection", "shop"]).await;
     let refused = limited

@@ -2,11 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use serde_json::{Map, Value};
+
 use crate::{
     admin::items::diff::{self, FieldDiff},
     model::{
         item::definition::{ContentKind, Definition, SkillFile},
         limits::rough_size,
+        skill::front_matter,
         text::rewrite::patterns,
     },
     service::ServiceError,
@@ -18,13 +21,14 @@ use crate::{
 const MAX_SHOWN_BYTES: usize = 1 << 20;
 
 patterns! {
-    // Claude Code runs these parts of the instructions, and gives these keys of the front matter the right to run more.
-    RUNS_COMMANDS = r#"(?m)(?:^|\s)(?:!`|```!)|^["']?(?:hooks|allowed-tools)["']?\s*:"#;
+    // Claude Code runs these parts of the instructions.
+    RUNS_COMMANDS = r"(?:^|\s)(?:!`|```!)";
 }
 
 /// Returns whether a skill's instructions or front matter can make an app run commands without asking.
 pub fn runs_commands(text: &str) -> bool {
-    RUNS_COMMANDS.is_match(text)
+    let grants_more = |keys: Map<String, Value>| keys.contains_key("hooks") || keys.contains_key("allowed-tools");
+    RUNS_COMMANDS.is_match(text) || front_matter::parse(text).is_ok_and(grants_more)
 }
 
 /// A file that differs between two versions.

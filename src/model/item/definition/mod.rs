@@ -51,6 +51,8 @@ pub struct Stated {
     pub collections: bool,
     /// Which of a skill's files are executable. A browser does not tell.
     pub modes: bool,
+    /// Which files a skill has. A SKILL.md that is chosen by itself does not tell.
+    pub files: bool,
 }
 
 const ABOUT_KEYS: &[&str] = &["name", "title", "description", "icons", "collections", "folder"];
@@ -231,6 +233,9 @@ impl Definition {
         if let (Some(document), Some(old)) = (self.document_mut(), before.document().cloned()) {
             (document.uri, document.listed, document.ttl_ms) = (old.uri, old.listed, old.ttl_ms);
             document.annotations = document.annotations.take().or(old.annotations);
+        }
+        if let Some((skill, old)) = self.skill_mut().zip(before.skill()).filter(|_| !stated.files) {
+            skill.files.clone_from(&old.files);
         }
         if let Some((skill, old)) = self.skill_mut().zip(before.skill()).filter(|_| !stated.modes) {
             for file in &mut skill.files {

@@ -105,6 +105,13 @@ fn check_content(file: &SkillFile) -> Result<(), ValidationError> {
     ];
     let message = format!("give {} one of text, blob and document", quote(&file.path));
     require(given.into_iter().filter(|is_given| *is_given).count() == 1, "", message)?;
+    // A document changes apart from the skill, so no reviewer would be told that a script has changed.
+    let is_run = file.is_script() || file.path.to_lowercase().starts_with("scripts/");
+    require(
+        file.document.is_none() || !is_run,
+        "path",
+        "a document cannot be included as a script, or below scripts/",
+    )?;
     file.document
         .iter()
         .try_for_each(|name| names::check_name("document", name))
