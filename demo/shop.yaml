@@ -26,6 +26,14 @@ prompts:
           Write a {{tone}} reply, using the order and the policy above.
 
           {{> house-voice}}
+    examples:
+      - name: A return
+        values: {order: "1004", question: Can I still send this back?}
+        maxWords: 150
+        meets: [It says how long the customer has to return the order.]
+      - name: A formal complaint
+        values: {order: "1004", question: I am not happy with my order., tone: formal}
+        doesNotContain: [unfortunately]
   - name: describe-a-product
     title: Describe a product
     description: Writes two sentences about a product for the catalogue.

@@ -42,6 +42,7 @@ pub struct Stamped<T> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum CacheSubject {
     Catalog,
+    Drafts,
     Credentials,
     Sessions,
     /// The rows of a source, by a hash of its name.
@@ -270,6 +271,7 @@ impl FeedReader {
             let session_ended = matches!(change.session, Some((_, SessionEvent::Ended)));
             let subjects = [
                 (CacheSubject::Catalog, change.catalog),
+                (CacheSubject::Drafts, change.drafts),
                 (CacheSubject::Credentials, change.access),
                 (CacheSubject::Sessions, session_ended),
             ];

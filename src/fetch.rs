@@ -46,7 +46,8 @@ pub fn root_cause(error: &(dyn Error + 'static)) -> String {
         .to_string()
 }
 
-fn client() -> ClientBuilder {
+/// Starts a client that follows no redirect.
+pub fn client() -> ClientBuilder {
     // Installing the provider fails only when one is installed already.
     #[expect(
         deprecated,

@@ -10,6 +10,7 @@ mod fetch;
 mod formats;
 mod handler;
 mod isolate;
+mod llm;
 mod mcp;
 mod model;
 mod net;

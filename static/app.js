@@ -5,6 +5,7 @@ import { enlivenEditor } from "./editor.js";
 import { takeFiles } from "./files.js";
 import { keepTypedText } from "./keep.js";
 import { enlivenLists } from "./lists.js";
+import { streamAnswers } from "./model.js";
 import { all, on, parse, replace, sendFrozen, showFirstError, whenDrawn } from "./page.js";
 
 const POLL_MS = 1500;
@@ -41,7 +42,7 @@ const newProgress = (ariaLabel) => Object.assign(document.createElement("progres
 function showLongWork() {
   on("submit", "form[data-progress]", HTMLFormElement, (form) => form.querySelector("progress") ?? form.lastElementChild?.append(newProgress(form.dataset.progress)));
   // The Back button can restore a page with its progress bar still showing, although nothing is under way.
-  addEventListener("pageshow", () => all("progress", HTMLProgressElement).forEach((bar) => bar.remove()));
+  addEventListener("pageshow", () => all("progress:not([data-lasting])", HTMLProgressElement).forEach((bar) => bar.remove()));
   on("change", "form[data-refreshes] :is(select, [type=number])", HTMLElement, async (control) => {
     const form = control.closest("form");
     if (!form) return;
@@ -77,6 +78,8 @@ offerTickingAll();
 takeFiles();
 growBoxes();
 showLongWork();
+// This comes before the editor, which would otherwise send the same form.
+streamAnswers();
 enlivenEditor();
 enlivenLists();
 on("submit", "form[data-confirm]", HTMLFormElement, (form, event) => confirm(form.dataset.confirm) || event.preventDefault());

@@ -3,7 +3,7 @@
 import { addressOf, all, on, parse, replace, sendInPlace, whenDrawn } from "./page.js";
 
 const PAUSE_MS = 200;
-const SAVING = ["draft", "publish"];
+const SAVING = ["draft", "publish", "compare"];
 const INSTRUCTIONS = "#editor:has(#group-files) textarea[name=text]";
 /** Counts changes to the form, so that a response about an older state can be dropped. */
 let state = 0;

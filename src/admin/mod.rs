@@ -1,6 +1,7 @@
 //! The admin UI and its routes. Each handler parses a request, calls a use case and renders a page.
 
 mod action;
+mod evaluation;
 mod identity;
 mod imports;
 mod item_path;
@@ -70,6 +71,14 @@ pub fn private_pages() -> Router {
         .route("/w/{workspace}/add", get(workspaces::overview::add))
         .route("/w/{workspace}/search", get(items::search::show))
         .route("/w/{workspace}/read", get(items::read::show))
+        .route(
+            "/w/{workspace}/chat",
+            get(evaluation::chat::show).post(evaluation::chat::ask),
+        )
+        .route(
+            "/w/{workspace}/suggestions/{id}",
+            get(items::suggestions::show).post(items::suggestions::decide),
+        )
         .route("/w/{workspace}/data", get(sources::show))
         .route(
             "/w/{workspace}/data/database",
@@ -98,6 +107,10 @@ pub fn private_pages() -> Router {
             "/w/{workspace}/connect/apps",
             get(identity::apps::show).post(identity::apps::disconnect),
         )
+        .route(
+            "/w/{workspace}/connect/drafts",
+            get(identity::drafts::show).post(identity::drafts::act),
+        )
         .route("/w/{workspace}/activity", get(workspaces::activity::show))
         .route("/w/{workspace}/activity/export", get(workspaces::activity::export))
         .route("/w/{workspace}/activity/use", get(workspaces::usage::show))
@@ -112,6 +125,10 @@ pub fn private_pages() -> Router {
         .route(
             "/w/{workspace}/settings/members/{id}",
             get(identity::members::show).post(identity::members::act),
+        )
+        .route(
+            "/w/{workspace}/settings/model",
+            get(evaluation::model::show).post(evaluation::model::save),
         )
         .route("/w/{workspace}/settings/invitations", post(identity::invitations::act))
         .route(
@@ -154,6 +171,15 @@ pub fn private_pages() -> Router {
             "/w/{workspace}/{kind}/{id}/ask",
             get(items::ask::show).post(items::ask::ask),
         )
+        .route(
+            "/w/{workspace}/{kind}/{id}/compare",
+            get(evaluation::compare::show).post(evaluation::compare::act),
+        )
+        .route(
+            "/w/{workspace}/{kind}/{id}/suggest",
+            get(items::suggestions::show_form).post(items::suggestions::suggest),
+        )
+        .route("/w/{workspace}/{kind}/{id}/use", get(workspaces::item_use::show))
         .route("/w/{workspace}/{kind}/{id}/file", get(items::files::download))
         .route(
             "/w/{workspace}/{kind}/{id}/discard",

@@ -3,7 +3,7 @@
 use crate::{
     model::{
         auth::rights::Role,
-        item::{kind::Kind, review::Review},
+        item::{kind::Kind, review::Review, suggestion::SuggestionState},
     },
     store::ItemRecord,
     web::Section,
@@ -165,6 +165,16 @@ pub fn state(item: &ItemRecord, sees_drafts: bool) -> Badge {
             text: "Published",
         },
     }
+}
+
+pub fn of_suggestion(state: &SuggestionState) -> Badge {
+    let (tone, text) = match state {
+        SuggestionState::Waiting => ("warning", "Waiting"),
+        SuggestionState::Accepted => ("good", "Accepted"),
+        SuggestionState::Declined => ("bad", "Declined"),
+        SuggestionState::Withdrawn => ("plain", "Withdrawn"),
+    };
+    Badge { tone, text }
 }
 
 pub const RESUMED: &str = "you are signed in again, and here is what you had typed. It has not been sent yet";

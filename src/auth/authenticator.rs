@@ -15,7 +15,14 @@ use super::{
 };
 use crate::{
     feed::{CacheSubject, Feed, FeedHealth, Stamped},
-    model::{WorkspaceId, auth::rights::Identity, fair::Party, limits::Limits, text::names, timestamp::Timestamp},
+    model::{
+        WorkspaceId,
+        auth::rights::{Identity, Role},
+        fair::Party,
+        limits::Limits,
+        text::names,
+        timestamp::Timestamp,
+    },
     store::{self, SecretPurpose, Store, TokenRecord, Workspace, digest},
     traffic::Traffic,
 };
@@ -283,6 +290,9 @@ impl Authenticator {
             consent: Some(access.consent.id),
             ..CredentialTerms::default()
         };
-        Ok((Caller::of_member(workspace, member), terms))
+        let drafts_as = (access.consent.gets_drafts && member.role >= Role::Editor).then_some(member.role);
+        let mut caller = Caller::of_member(workspace, member);
+        caller.drafts_as = drafts_as;
+        Ok((caller, terms))
     }
 }

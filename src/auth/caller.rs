@@ -9,7 +9,7 @@ use crate::{
         auth::{
             attributes::{self, AttributeTypes, CALLER_PREFIX},
             issuer::{ExternalCaller, Issuer},
-            rights::{Grant, Identity},
+            rights::{Grant, Identity, Role},
         },
         json::parameters::Arguments,
     },
@@ -25,6 +25,8 @@ pub struct Caller {
     /// How the audit log names the caller.
     pub label: String,
     pub grant: Grant,
+    /// The member's role, if this is an editor's own app that gets drafts.
+    pub drafts_as: Option<Role>,
     /// This field and the next are the values of `:caller_id` and `:caller_email`.
     id: Option<String>,
     email: Option<String>,
@@ -44,6 +46,7 @@ impl Caller {
             grant,
             id,
             email: None,
+            drafts_as: None,
         }
     }
 

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use moka::{policy::EvictionPolicy, sync::Cache};
 
-use super::{compiled::Catalog, item::Item, skill::ServedFile};
+use super::{compiled::Catalog, drafts::DraftReader, item::Item, skill::ServedFile};
 use crate::{
     feed::{CacheSubject, Feed, Stamped, Tick},
     model::{WorkspaceId, limits::Limits},
@@ -18,6 +18,7 @@ pub struct Catalogs {
     loaded: Cache<WorkspaceId, Stamped<Arc<Catalog>>>,
     /// A lock for each workspace, so that it loads once at a time and no request waits for another workspace's load.
     loading: Cache<WorkspaceId, Arc<tokio::sync::Mutex<()>>>,
+    with_drafts: Cache<(WorkspaceId, DraftReader), Stamped<Arc<Catalog>>>,
     bodies: Cache<(WorkspaceId, String), Arc<[u8]>>,
 }
 
@@ -34,6 +35,11 @@ impl Catalogs {
                 .weigher(move |_, catalog: &Stamped<Arc<Catalog>>| weight(catalog.value.size(), capacity))
                 .build(),
             loading: Cache::builder().time_to_idle(Duration::from_secs(600)).build(),
+            with_drafts: Cache::builder()
+                .max_capacity(capacity as u64 / 4)
+                .time_to_idle(Duration::from_secs(600))
+                .weigher(move |_, catalog: &Stamped<Arc<Catalog>>| weight(catalog.value.size(), capacity / 4))
+                .build(),
             bodies: Cache::builder()
                 .max_capacity(capacity as u64 / 4)
                 .weigher(move |_, body: &Arc<[u8]>| weight(256 + body.len(), capacity))
@@ -56,6 +62,46 @@ impl Catalogs {
     pub async fn latest(self: &Arc<Self>, workspace: WorkspaceId) -> store::Result<Arc<Catalog>> {
         self.feed.sync().await;
         self.get(workspace).await
+    }
+
+    /// Does what `get` does, with the drafts that the reader may get in place of their published versions.
+    pub async fn with_drafts(
+        self: &Arc<Self>,
+        workspace: WorkspaceId,
+        reader: DraftReader,
+    ) -> store::Result<Arc<Catalog>> {
+        let changed_at = |subject| self.feed.changed_at(workspace, subject);
+        let (needed, key) = (
+            changed_at(CacheSubject::Catalog).max(changed_at(CacheSubject::Drafts)),
+            (workspace, reader.clone()),
+        );
+        let current = || {
+            self.with_drafts
+                .get(&key)
+                .filter(|loaded| loaded.read_at >= needed)
+                .map(|loaded| loaded.value)
+        };
+        if let Some(catalog) = current() {
+            return Ok(catalog);
+        }
+        let read_at = self.feed.now();
+        let published = self.get(workspace).await?;
+        let lock = self.loading.get_with(workspace, Arc::default);
+        let _loading = lock.lock().await;
+        if let Some(catalog) = current() {
+            return Ok(catalog);
+        }
+        let drafts = self.store.drafts(workspace).await?;
+        let build = move || published.with_drafts(drafts, &reader).map_or(published, Arc::new);
+        let value = tokio::task::spawn_blocking(build).await?;
+        self.with_drafts.insert(
+            key,
+            Stamped {
+                value: value.clone(),
+                read_at,
+            },
+        );
+        Ok(value)
     }
 
     /// Returns the catalog in memory, however old. That is all that a degraded node has.

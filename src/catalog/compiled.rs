@@ -48,6 +48,8 @@ pub struct Catalog {
     relations: Arc<OnceLock<Relations>>,
     has_limited_callers: bool,
     pub has_listings: bool,
+    /// Some items are drafts, for an editor's own app.
+    pub(super) has_drafts: bool,
 }
 
 /// The item that a URI resolves to, with the values of its template's variables.
@@ -102,6 +104,7 @@ impl Catalog {
             relations,
             has_limited_callers,
             has_listings,
+            has_drafts: false,
         }
     }
 
@@ -145,6 +148,10 @@ impl Catalog {
             .get(name)
             .map(Arc::as_ref)
             .filter(|item| item.is_visible_to(grant))
+    }
+
+    pub(super) fn with_id(&self, kind: Kind, id: i64) -> Option<&Item> {
+        self.kind_index(kind).with_id(id)
     }
 
     /// Finds a prompt, or else the skill that stands for one of this name.

@@ -82,6 +82,11 @@ impl KindIndex {
         }
     }
 
+    pub fn with_id(&self, id: i64) -> Option<&Item> {
+        let position = *self.positions.get(&id)?;
+        self.ordered.get(&ListPosition { position, id }).map(Arc::as_ref)
+    }
+
     fn add(&mut self, place: ListPosition, item: Arc<Item>) {
         let (in_collections, listings) = counts(&item);
         self.in_collections += in_collections;

@@ -2,6 +2,7 @@
 
 mod catalogs;
 mod compiled;
+mod drafts;
 mod item;
 mod kind_index;
 mod list_index;
@@ -14,6 +15,7 @@ mod word_index;
 pub use self::{
     catalogs::Catalogs,
     compiled::{Catalog, Resolved, target_of},
+    drafts::DraftReader,
     item::Item,
     kind_index::ListPosition,
     list_index::{Facet, IndexEntry, ListIndex, VersionSummary},

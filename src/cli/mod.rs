@@ -1,12 +1,14 @@
 //! Parses the command line and runs its command. The command line acts as the operator.
 
 mod backup;
+mod check;
 mod context;
 mod demo;
 mod export;
 mod expose;
 mod hosting;
 mod import;
+mod model;
 mod serve;
 mod skill_folders;
 mod source;
@@ -104,6 +106,11 @@ enum Command {
     Import(import::Import),
     /// Write a workspace's published items as a bundle
     Export(export::Export),
+    /// Set, show or remove the language model that a workspace's editors try things with
+    #[command(subcommand)]
+    Model(model::Command),
+    /// Run prompts over their examples with the workspace's model, and exit with 1 if a check fails
+    Check(check::Check),
     /// Print the JSON Schema of a bundle, for editors
     Schema,
     /// Write the whole store to one file, even while servers run
@@ -129,7 +136,7 @@ enum Command {
 pub fn main() -> ExitCode {
     let tasks = [
         work_if_asked::<formats::Conversion>,
-        work_if_asked::<formats::PromptRows>,
+        work_if_asked::<formats::TextRows>,
         work_if_asked::<BuildDatabase>,
         work_if_asked::<crate::source::HeavyQuery>,
     ];
@@ -204,6 +211,8 @@ async fn run(cli: Cli) -> Done {
         Command::Source(command) => command.run(&context).await,
         Command::Import(command) => command.run(&context).await,
         Command::Export(command) => command.run(&context).await,
+        Command::Model(command) => command.run(&context).await,
+        Command::Check(command) => command.run(&context).await,
         Command::Backup { file } => backup::write(&file, &context).await,
         Command::Schema | Command::Completions { .. } | Command::Restore { .. } => Ok(()),
     };

@@ -6,17 +6,20 @@ mod bundle;
 mod document;
 mod encoding;
 mod error;
+mod example_sheet;
 mod importers;
 mod skill_archive;
 pub mod spreadsheet;
 mod syntax;
+mod text_rows;
 
 pub use self::{
     bundle::{Bundle, BundleError},
     document::{content::Document, convert::Conversion},
     encoding::encoding_name,
+    example_sheet::read_examples,
     importers::{
-        ImportedItem, ImportedSource, ItemOrigin, PromptRows,
+        ImportedItem, ImportedSource, ItemOrigin,
         detect::{ImportError, Markdown, ReadOptions},
         file::{InputFile, MAX_FILES},
         intake::{ImportBatch, Skipped},
@@ -24,4 +27,5 @@ pub use self::{
     skill_archive::{FolderFile, is_archive_without_skill, zip_skill},
     spreadsheet::csv_out::csv_lines,
     syntax::Syntax,
+    text_rows::TextRows,
 };

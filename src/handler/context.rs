@@ -15,19 +15,26 @@ use super::{
 };
 use crate::{
     auth::{Admission, Caller},
-    catalog::{Catalog, Catalogs, Item, ResultCache, SearchIndexes},
+    catalog::{Catalog, Catalogs, DraftReader, Item, ResultCache, SearchIndexes},
     feed::Feed,
     model::{
-        auth::rights::Identity,
+        auth::rights::{Identity, Role},
         item::kind::Kind,
         limits::Limits,
-        workspace::settings::{CacheHint, CacheScope, Cacheable},
+        timestamp::Timestamp,
+        workspace::{
+            settings::{CacheHint, CacheScope, Cacheable},
+            usage::UseFault,
+        },
     },
     protocol::{Outcome, Revision, RpcError},
     source::{QueryRunner, UploadCache},
-    store::{self, Store, StoreError, Used},
+    store::{self, ItemUse, Store, StoreError, Used},
     traffic::RequestPermits,
 };
+
+const DRAFTS_NOTE: &str = "This connection is for trying drafts. What is marked [Draft] is not published, and tools that \
+     change data keep no change.";
 
 /// The services and caches that a node uses to answer MCP requests.
 pub struct McpHandler {
@@ -51,6 +58,8 @@ pub struct RequestContext<'a> {
     pub(super) caller: &'a Caller,
     /// The id of the OAuth consent, if an app makes the request on behalf of a member.
     pub(super) consent: Option<i64>,
+    /// The name that the app gives itself, for the counts of use.
+    pub(super) app: Option<Arc<str>>,
     /// The request's memory permits. This is `None` unless the answer goes to a client.
     pub(super) permits: Option<&'a RequestPermits>,
     /// The store is unreachable, so the request is answered from memory.
@@ -68,6 +77,8 @@ pub(super) enum RequestPurpose {
     Client,
     /// A person is trying something in the admin UI.
     Preview,
+    /// A model works for an editor, in a chat of the admin UI or in an app that gets drafts.
+    Trial,
     /// Lectern looks for a change, or for a defect.
     Watch,
 }
@@ -106,6 +117,14 @@ impl McpHandler {
             permits,
             ..
         } = admission;
+        if let Some(role) = caller.drafts_as {
+            let context = Box::pin(self.begin_with_drafts(admission, role)).await?;
+            return Ok(RequestContext {
+                revision,
+                accepts_forms,
+                ..context
+            });
+        }
         let catalog = match degraded {
             true => self
                 .catalogs
@@ -122,6 +141,39 @@ impl McpHandler {
             revision,
             accepts_forms,
             ..context
+        })
+    }
+
+    async fn begin_with_drafts<'a>(
+        &'a self,
+        admission: &'a Admission,
+        role: Role,
+    ) -> Result<RequestContext<'a>, RpcError> {
+        let Admission {
+            caller,
+            degraded,
+            terms,
+            permits,
+            ..
+        } = admission;
+        if *degraded {
+            return Err(RpcError::Unavailable);
+        }
+        let least = if self.catalogs.get(caller.workspace).await?.workspace.settings.review {
+            Role::Owner
+        } else {
+            Role::Developer
+        };
+        let reader = DraftReader {
+            grant: caller.grant.clone(),
+            publishes_sql: role >= least,
+        };
+        let catalog = self.catalogs.with_drafts(caller.workspace, reader).await?;
+        self.note_caller(admission);
+        Ok(RequestContext {
+            permits: Some(permits),
+            consent: terms.consent,
+            ..self.context(catalog, caller, RequestPurpose::Trial)
         })
     }
 
@@ -145,6 +197,14 @@ impl McpHandler {
         ))
     }
 
+    pub async fn begin_trial<'a>(&'a self, caller: &'a Caller) -> store::Result<RequestContext<'a>> {
+        Ok(self.context(
+            self.catalogs.latest(caller.workspace).await?,
+            caller,
+            RequestPurpose::Trial,
+        ))
+    }
+
     pub async fn begin_watch<'a>(&'a self, caller: &'a Caller) -> store::Result<RequestContext<'a>> {
         Ok(self.context(
             self.catalogs.get(caller.workspace).await?,
@@ -165,6 +225,7 @@ impl McpHandler {
             catalog,
             caller,
             consent: None,
+            app: None,
             permits: None,
             degraded: false,
             revision,
@@ -176,10 +237,23 @@ impl McpHandler {
 }
 
 impl RequestContext<'_> {
+    pub fn for_app(self, app: Option<Arc<str>>) -> Self {
+        Self { app, ..self }
+    }
+
     /// Returns the result of `server/discover` or `initialize`.
     pub fn server(&self) -> Outcome {
+        let mut instructions = self.catalog.workspace.settings.instructions.clone();
+        if self.caller.drafts_as.is_some() {
+            instructions = Some(
+                [DRAFTS_NOTE, instructions.as_deref().unwrap_or_default()]
+                    .join("\n\n")
+                    .trim_end()
+                    .to_owned(),
+            );
+        }
         Outcome::Server {
-            instructions: self.catalog.workspace.settings.instructions.clone(),
+            instructions,
             hint: self.list_hint(Cacheable::Discover),
         }
     }
@@ -191,8 +265,15 @@ impl RequestContext<'_> {
     pub(super) fn start_use(&self, item: &Item) -> UseTimer<'_> {
         UseTimer::start(
             (self.purpose == RequestPurpose::Client).then_some(&self.handler.uses),
-            self.caller.workspace,
-            item.id,
+            ItemUse {
+                workspace: self.caller.workspace,
+                day: Timestamp::now().start_of_day(),
+                item: item.id,
+                version: item.version,
+                caller: self.caller.identity,
+                app: self.app.clone(),
+                fault: Some(UseFault::Content),
+            },
         )
     }
 
@@ -222,7 +303,11 @@ impl RequestContext<'_> {
     pub(super) fn hint(&self, ttl_ms: u64) -> CacheHint {
         let ttl_ms = ttl_ms.min(self.least_ms_left.load(Ordering::Relaxed));
         CacheHint {
-            ttl_ms: if self.degraded { 0 } else { ttl_ms },
+            ttl_ms: if self.degraded || self.caller.drafts_as.is_some() {
+                0
+            } else {
+                ttl_ms
+            },
             scope: CacheScope::Private,
         }
     }
@@ -238,6 +323,7 @@ impl RequestContext<'_> {
             .copied()
             .unwrap_or_default();
         let varies = self.catalog.has_collections()
+            || self.caller.drafts_as.is_some()
             || !self.caller.grant.is_whole_workspace()
             || (method == Cacheable::Tools && self.catalog.withholds_tools())
             || (method == Cacheable::Resources && self.catalog.has_listings);

@@ -25,4 +25,5 @@ pub use self::{
     library::{Extent, Page, ResultKind, SearchReply, SearchRequest, reading_path},
     preview::{PreviewResult, Samples},
     probe::Probe,
+    tool::ONLY_TRIED,
 };

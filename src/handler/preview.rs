@@ -16,7 +16,7 @@ use crate::{
         json::parameters::Arguments,
         text::uri,
     },
-    protocol::{Invocation, Link, Outcome, RpcError},
+    protocol::{Invocation, Link, Outcome, RpcError, ToolResult},
 };
 
 const LISTED_ROWS: usize = 5;
@@ -58,6 +58,33 @@ impl RequestContext<'_> {
             }
         };
         self.preview_rounds(item, arguments, questions, samples).await
+    }
+
+    /// Calls a tool for a model in the admin UI. A question that asks only for agreement is agreed to.
+    pub async fn try_tool(&self, name: &str, arguments: Arguments) -> ToolResult {
+        let outcome = match self
+            .item(Kind::Tool, name)
+            .and_then(|item| Some((item, item.as_tool()?)))
+        {
+            Some((item, plan)) => {
+                self.preview_rounds(item, arguments, &plan.questions, &Samples::new())
+                    .await
+                    .outcome
+            }
+            None => {
+                self.call(&Invocation {
+                    name: name.to_owned(),
+                    arguments,
+                    ..Invocation::default()
+                })
+                .await
+            }
+        };
+        match outcome {
+            Ok(Outcome::Tool(result)) => result,
+            Ok(_) => ToolResult::error("This asks the person a question first, which only an app can show."),
+            Err(error) => ToolResult::error(error.to_string()),
+        }
     }
 
     /// Acts as the client, answering each elicitation from the samples.

@@ -19,6 +19,7 @@ use crate::{
             uri,
         },
         validation::quote,
+        workspace::usage::UseFault,
     },
     protocol::{Block, Contents, Invocation, Outcome, RpcError},
 };
@@ -33,18 +34,21 @@ impl RequestContext<'_> {
     pub(super) async fn get_from(&self, item: Option<&Item>, request: &Invocation) -> Result<Outcome, RpcError> {
         let unknown = || RpcError::InvalidParams(format!("Unknown prompt {}", quote(&request.name)));
         let (item, plan) = item.zip(item.and_then(Item::as_prompt)).ok_or_else(unknown)?;
-        let using = self.start_use(item);
+        let mut using = self.start_use(item);
+        using.may_fail_by(UseFault::Arguments);
         let mut arguments = Arguments::new();
         for argument in &plan.arguments {
             let value = accept(argument, request.arguments.get(&argument.name))?;
             arguments.insert(argument.name.clone(), value.into());
         }
+        using.may_fail_by(UseFault::Declined);
         let arguments = match self.elicit(item, &plan.questions, arguments, request, false).await? {
             ElicitationProgress::Ready(arguments) => arguments,
             ElicitationProgress::Ask(elicitation) => return Ok(using.postponed(Outcome::InputRequired(elicitation))),
             ElicitationProgress::Stop(why) => return Err(RpcError::InvalidParams(why.to_owned())),
         };
 
+        using.may_fail_by(UseFault::Content);
         let mut filling = TemplateValues::of(&arguments);
         let mut bytes_left = self.limits().max_answer_bytes;
         let mut messages = Vec::new();

@@ -20,6 +20,7 @@ use crate::{
         limits::size,
         sql::cell::Cell,
         validation::quote,
+        workspace::usage::UseFault,
     },
     protocol::{Contents, Link, Outcome, Payload, RpcError},
     source::{Mode, Rows, SourceError},
@@ -55,7 +56,8 @@ impl RequestContext<'_> {
 
     pub(super) async fn contents_of(&self, uri: &str, resolved: Resolved<'_>) -> Result<(Contents, u64), RpcError> {
         let Resolved { item, plan, variables } = resolved;
-        let using = self.start_use(item);
+        let mut using = self.start_use(item);
+        using.may_fail_by(UseFault::Arguments);
         let arguments = match &plan.address {
             ItemAddress::Fixed(_) => Arguments::new(),
             ItemAddress::Template(_, parameters) => {
@@ -66,6 +68,7 @@ impl RequestContext<'_> {
                     .map_err(|_| RpcError::NotFound(uri.to_owned()))?
             }
         };
+        using.may_fail_by(UseFault::Content);
         let payload = Read {
             context: self,
             uri,
@@ -73,7 +76,11 @@ impl RequestContext<'_> {
             arguments,
         }
         .payload(&plan.reading)
-        .await?;
+        .await;
+        if matches!(payload, Err(RpcError::NotFound(_))) {
+            using.may_fail_by(UseFault::NoRow);
+        }
+        let payload = payload?;
         Ok(using.succeeded((
             Contents {
                 uri: uri.to_owned(),

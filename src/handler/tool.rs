@@ -24,11 +24,14 @@ use crate::{
         sql::{cell::Cell, truncate},
         text::uri,
         validation::quote,
+        workspace::usage::UseFault,
     },
     protocol::{Block, Contents, Invocation, Outcome, Payload, RpcError, Structured, ToolResult},
     source::{Mode, Rows, SourceError},
     store::Action,
 };
+
+pub const ONLY_TRIED: &str = "Nothing was changed: this is a trial, so the change was undone.";
 
 /// Why a tool call has no result. The messages are sentences for the language model to read.
 #[derive(Debug, thiserror::Error)]
@@ -87,7 +90,8 @@ impl RequestContext<'_> {
             }
             return Box::pin(self.call_library(request)).await?.ok_or_else(unknown);
         };
-        let using = self.start_use(item);
+        let mut using = self.start_use(item);
+        using.may_fail_by(UseFault::Arguments);
         let tool_error = |why: &str| Ok(Outcome::Tool(ToolResult::error(why)));
         let mut given = request.arguments.clone();
         plan.aliases.resolve(&mut given);
@@ -95,11 +99,13 @@ impl RequestContext<'_> {
             Ok(arguments) => arguments,
             Err(why) => return tool_error(&format!("Invalid arguments: {}", plan.aliases.explain(why.message))),
         };
+        using.may_fail_by(UseFault::Content);
         if plan.writes && self.degraded {
             return tool_error(
                 "Nothing was changed: Lectern cannot reach its store, so it cannot check this call. Try later.",
             );
         }
+        using.may_fail_by(UseFault::Declined);
         let arguments = match self
             .elicit(item, &plan.questions, arguments, request, plan.writes)
             .await?
@@ -108,6 +114,7 @@ impl RequestContext<'_> {
             ElicitationProgress::Ask(elicitation) => return Ok(using.postponed(Outcome::InputRequired(elicitation))),
             ElicitationProgress::Stop(why) => return tool_error(why),
         };
+        using.may_fail_by(UseFault::Content);
         let budget = plan.query.budget(self.limits(), self.limits().query_bytes);
         if plan.writes
             && let Some(permits) = self.permits
@@ -138,10 +145,16 @@ impl RequestContext<'_> {
             budget,
             recorded,
         };
-        Ok(Outcome::Tool(call.run().await.map_or_else(
-            |error| ToolResult::error(error.to_string()),
-            |result| using.succeeded(result),
-        )))
+        Ok(Outcome::Tool(match call.run().await {
+            Ok(result) if plan.writes && self.purpose == RequestPurpose::Trial => only_tried(&result),
+            Ok(result) => using.succeeded(result),
+            Err(error) => {
+                if matches!(error, ToolError::NoRow) {
+                    using.may_fail_by(UseFault::NoRow);
+                }
+                ToolResult::error(error.to_string())
+            }
+        }))
     }
 }
 
@@ -342,6 +355,17 @@ impl ToolCall<'_> {
             "The result was truncated: there are more rows than fit the limit of {limit}. Ask for less to see the rest."
         ))
     }
+}
+
+/// Reports a write that was rolled back. It is an error, so that no model tells its person that the change was made.
+fn only_tried(result: &ToolResult) -> ToolResult {
+    let json = result
+        .structured
+        .as_ref()
+        .map_or("nothing", |structured| &structured.json);
+    ToolResult::error(format!(
+        "{ONLY_TRIED} Do not call again. The call worked, and gave {json}"
+    ))
 }
 
 /// Adds the text blocks of `content` to the structured result. They include any note on truncation, which follows the

@@ -2,13 +2,18 @@
 
 use std::{
     collections::{HashMap, HashSet},
+    sync::Arc,
     time::{Duration, Instant},
 };
 
 use parking_lot::Mutex;
 
 use crate::{
-    model::{WorkspaceId, timestamp::Timestamp, workspace::usage::Usage},
+    model::{
+        WorkspaceId,
+        timestamp::Timestamp,
+        workspace::usage::{Usage, UseFault},
+    },
     store::{ItemUse, Store, Used},
 };
 
@@ -18,6 +23,7 @@ const WRITE_EVERY: Duration = Duration::from_secs(1);
 const TICKS_PER_RESET: u32 = 60;
 /// Counts are written once in this many ticks.
 const TICKS_PER_COUNT_WRITE: u32 = 5;
+const MAX_APPS_A_DAY: usize = 30;
 
 #[derive(Default)]
 pub struct UsageRecorder(Mutex<PendingUses>);
@@ -27,51 +33,70 @@ struct PendingUses {
     recent: HashSet<(WorkspaceId, Used)>,
     unwritten: Vec<(WorkspaceId, Used)>,
     counts: HashMap<ItemUse, Usage>,
+    /// The names of the apps that each workspace has had on `apps_day`.
+    apps: HashMap<WorkspaceId, Vec<Arc<str>>>,
+    apps_day: Option<Timestamp>,
 }
 
 /// A guard for one use of an item. The use is counted on drop, as an error unless it was marked as a success.
 pub(super) struct UseTimer<'a> {
-    uses: Option<&'a UsageRecorder>,
-    workspace: WorkspaceId,
-    item: i64,
+    counted: Option<(&'a UsageRecorder, ItemUse)>,
     started: Instant,
-    failed: bool,
 }
 
 impl<'a> UseTimer<'a> {
     /// Starts timing a use. If `uses` is `None`, the use is not counted.
-    pub fn start(uses: Option<&'a UsageRecorder>, workspace: WorkspaceId, item: i64) -> Self {
+    pub fn start(uses: Option<&'a UsageRecorder>, key: ItemUse) -> Self {
         Self {
-            uses,
-            workspace,
-            item,
+            counted: uses.map(|uses| (uses, key)),
             started: Instant::now(),
-            failed: true,
         }
     }
 
+    /// Sets what is recorded if the use ends from here on without success.
+    pub fn may_fail_by(&mut self, fault: UseFault) {
+        self.counted.iter_mut().for_each(|(_, key)| key.fault = Some(fault));
+    }
+
     pub fn succeeded<T>(mut self, result: T) -> T {
-        self.failed = false;
+        self.counted.iter_mut().for_each(|(_, key)| key.fault = None);
         result
     }
 
     /// Leaves this use uncounted, because the client will repeat the request and that one counts.
     pub fn postponed<T>(mut self, result: T) -> T {
-        self.uses = None;
+        self.counted = None;
         result
     }
 }
 
 impl Drop for UseTimer<'_> {
     fn drop(&mut self) {
-        let Some(uses) = self.uses else { return };
-        let key = ItemUse {
-            workspace: self.workspace,
-            day: Timestamp::now().start_of_day(),
-            item: self.item,
+        let Some((uses, mut key)) = self.counted.take() else {
+            return;
         };
-        uses.note(self.workspace, &[Used::Item(self.item)]);
-        *uses.0.lock().counts.entry(key).or_default() += Usage::once(self.started.elapsed(), self.failed);
+        uses.note(key.workspace, &[Used::Item(key.item)]);
+        let (usage, mut pending) = (Usage::once(self.started.elapsed(), key.fault.is_some()), uses.0.lock());
+        key.app = key.app.map(|app| pending.admit_app(key.workspace, key.day, app));
+        *pending.counts.entry(key).or_default() += usage;
+    }
+}
+
+impl PendingUses {
+    /// A client chooses its own name, so only so many a day get rows of their own.
+    fn admit_app(&mut self, workspace: WorkspaceId, day: Timestamp, app: Arc<str>) -> Arc<str> {
+        if self.apps_day < Some(day) {
+            (self.apps_day, self.apps) = (Some(day), HashMap::new());
+        }
+        let known = self.apps.entry(workspace).or_default();
+        if known.contains(&app) {
+            return app;
+        }
+        if known.len() >= MAX_APPS_A_DAY {
+            return "Other apps".into();
+        }
+        known.push(app.clone());
+        app
     }
 }
 

@@ -40,6 +40,8 @@ pub(super) struct Call {
     pub(super) mirrors: Option<HeaderMap>,
     /// The channel for elicitation requests, in the 2025 revisions.
     pub(super) channel: Option<ElicitationChannel>,
+    /// The name that the client gave itself in its handshake, in the 2025 revisions.
+    pub(super) app: Option<Arc<str>>,
 }
 
 impl Call {
@@ -59,6 +61,7 @@ impl Call {
             request,
             mirrors: None,
             channel: None,
+            app: None,
         })
     }
 
@@ -89,9 +92,14 @@ impl Call {
             method,
             mut request,
             mirrors,
+            app,
             ..
         } = self;
-        let context = endpoint.handler.begin(&admission, revision, accepts_forms).await?;
+        let context = endpoint
+            .handler
+            .begin(&admission, revision, accepts_forms)
+            .await?
+            .for_app(app.or_else(|| request.app()));
         match method {
             Method::Discover | Method::Initialize => Ok(context.server()),
             Method::List(kind) => {

@@ -65,7 +65,7 @@ impl SessionRequest {
         let id = request.id.clone();
         if Method::parse(&request.method) == Some(Method::Initialize) {
             let revision = Revision::agreed(&request.take::<String>("protocolVersion")?);
-            let accepts_forms = revision.has_forms() && request.accepts_forms();
+            let (accepts_forms, app) = (revision.has_forms() && request.accepts_forms(), request.app());
             let outcome = Call::new(&endpoint, &admission, revision, request)?.answer().await?;
             // Without the store there can be no session, but the client can still be served.
             let session = if admission.degraded {
@@ -74,7 +74,7 @@ impl SessionRequest {
                 Some(
                     endpoint
                         .sessions
-                        .open(&admission.caller, revision, accepts_forms)
+                        .open(&admission.caller, revision, accepts_forms, app)
                         .await?,
                 )
             };
@@ -152,7 +152,10 @@ impl SessionRequest {
                     "initialize cannot be part of a batch".to_owned(),
                 ));
             }
-            _ => return Call { channel, ..call }.answer().await,
+            _ => {
+                let app = self.session.as_ref().and_then(|session| session.app.clone());
+                return Call { channel, app, ..call }.answer().await;
+            }
         };
         let session_required = || {
             RpcError::InvalidParams(format!(

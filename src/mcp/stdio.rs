@@ -34,6 +34,8 @@ struct Connection {
     handshake: Option<(Revision, Arc<Subscription>)>,
     /// The channel for elicitation, if the handshake said that the client can show forms.
     channel: Option<(WorkspaceId, ElicitationChannel)>,
+    /// The name that the client gave itself in the handshake.
+    app: Option<Arc<str>>,
     requests: JoinSet<()>,
     streams: JoinSet<()>,
     cancellable: HashMap<RequestId, AbortHandle>,
@@ -62,6 +64,7 @@ pub async fn serve_stdio(
             output,
             handshake: None,
             channel: None,
+            app: None,
             requests,
             streams,
             cancellable,
@@ -225,6 +228,7 @@ impl Connection {
                 return Ok(None);
             }
             (Method::Initialize, None) => {
+                self.app = call.request.app();
                 if revision.has_forms() && call.request.accepts_forms() {
                     let channel = ElicitationChannel {
                         output: self.output.clone(),
@@ -255,6 +259,7 @@ impl Connection {
             }
             _ => {
                 call.channel = self.channel.as_ref().map(|(_, channel)| channel.clone());
+                call.app = self.app.clone();
                 let task = match batch {
                     None => self.requests.spawn(answer(call, self.output.clone())),
                     Some(calls) => {

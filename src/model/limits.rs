@@ -86,7 +86,7 @@ pub struct Limits {
     #[arg(long, global = true, hide_short_help = true, env = "LECTERN_WORKSPACE_QUERIES", default_value_t = 8,
         value_parser = value_parser!(u16).range(1..))]
     pub workspace_queries: u16,
-    /// A name, address or network that workspaces may add database servers on; may be repeated
+    /// A name, address or network that workspaces may add database servers and models on; may be repeated
     #[arg(
         long,
         global = true,
@@ -184,6 +184,14 @@ pub struct Limits {
     /// Memory for reading one Word, PDF or spreadsheet file (Linux only)
     #[arg(long, global = true, hide_short_help = true, env = "LECTERN_CONVERT_BYTES", default_value_t = 2047 * MIB)]
     pub convert_bytes: usize,
+    /// Time for one answer of a workspace's language model
+    #[arg(long, global = true, hide_short_help = true, env = "LECTERN_MODEL_SECONDS", default_value_t = 300, value_parser = value_parser!(u32).range(1..))]
+    pub model_seconds: u32,
+
+    /// The highest daily cap on model calls that a workspace may set
+    #[arg(long, global = true, hide_short_help = true, env = "LECTERN_MAX_MODEL_CALLS", default_value_t = 10_000, value_parser = value_parser!(u32).range(1..))]
+    pub max_model_calls: u32,
+
     /// URIs that one stream may watch
     #[arg(
         long,

@@ -2,6 +2,7 @@
 
 pub mod auth;
 pub mod effort;
+pub mod evaluation;
 pub mod fair;
 pub mod item;
 pub mod json;

@@ -1,6 +1,6 @@
 //! Parses incoming JSON-RPC messages and the parameters of MCP requests.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
@@ -12,6 +12,8 @@ use crate::model::{
 };
 
 const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
+const CLIENT_KEY: &str = "io.modelcontextprotocol/clientInfo";
+const MAX_APP_BYTES: usize = 60;
 const CAPABILITIES_KEY: &str = "io.modelcontextprotocol/clientCapabilities";
 
 /// Whether the text has the form of W3C Trace Context.
@@ -125,6 +127,16 @@ impl Request {
             .or_else(in_handshake)
             .and_then(|capabilities| capabilities.get("elicitation")?.as_object());
         modes.is_some_and(|modes| modes.is_empty() || modes.contains_key("form"))
+    }
+
+    /// Returns the name that the client gives itself, in the metadata or in the parameters of `initialize`.
+    pub fn app(&self) -> Option<Arc<str>> {
+        let client = self
+            .meta(CLIENT_KEY)
+            .or_else(|| self.params.get("clientInfo").filter(|_| self.method == "initialize"))?;
+        let name = client["title"].as_str().or(client["name"].as_str())?.trim();
+        let name = &name[..name.floor_char_boundary(MAX_APP_BYTES)];
+        (!name.is_empty() && !name.contains(char::is_control)).then(|| name.into())
     }
 
     pub fn traceparent(&self) -> Option<&str> {

@@ -58,8 +58,8 @@ impl Store {
 
 /// Checks the actor's rights again under the lock, since a request may have waited behind the very edit that took them
 /// away.
-pub(super) async fn require_unchanged(actor: &WorkspaceActor, edit: &mut WorkspaceTx) -> Result<()> {
-    if actor.is_unchanged(edit).await? {
+pub(super) async fn require_unchanged(actor: &WorkspaceActor, tenant: &mut Tenant) -> Result<()> {
+    if actor.is_unchanged(tenant).await? {
         return Ok(());
     }
     Err(ServiceError::Forbidden(

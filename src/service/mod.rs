@@ -5,6 +5,7 @@ mod authorize;
 mod concerns;
 mod error;
 mod etag;
+mod evaluation;
 mod identity;
 mod imports;
 mod items;
@@ -16,14 +17,26 @@ mod workspaces;
 
 use std::sync::Arc;
 
+use self::{
+    evaluation::EvaluationService, identity::IdentityService, imports::ImportService, items::ItemService,
+    sources::SourceService, staging::Staging, workspaces::WorkspaceService,
+};
+use crate::{catalog::ListIndexes, handler::McpHandler, model::limits::Limits, store::Store, traffic::Traffic};
+
 pub use self::{
     authorize::require_etag,
     concerns::Concerns,
     error::{Result, ServiceError},
     etag::fingerprint,
+    evaluation::{
+        chat::{ChatEntry, ChatTurn, ChatWatcher, Conversation, MAX_TOOLS},
+        comparisons::ComparisonView,
+        models::{ModelView, NewModel},
+    },
     identity::{
         accounts::NewUser,
         consents::{ConnectedApp, TokenRequest},
+        drafts::DRAFT_TOKEN_DAYS,
         invitations::{INVITATION_DAYS, Invited, OpenInvitation},
         passwords::RESET_HOURS,
         sign_in::SignInOrigin,
@@ -46,6 +59,7 @@ pub use self::{
         preview::{DraftPreview, ViewAsRequest},
         references::Referrers,
         save::{RestoreOptions, SaveRequest, Saved},
+        suggestions::{ListedSuggestion, OpenSuggestion},
         write::Intent,
     },
     sources::{
@@ -58,15 +72,10 @@ pub use self::{
         activity::{ItemUsage, UsageReport},
         collections::Collection,
         first_run::FirstRun,
+        item_use::{FAILING_DAYS, IDLE_DAYS, ItemUseReport, UseHighlights},
         settings::{EditableSettings, NewWorkspace, WorkspacePatch},
     },
 };
-use self::{
-    identity::IdentityService, imports::ImportService, items::ItemService, sources::SourceService, staging::Staging,
-    workspaces::WorkspaceService,
-};
-use crate::{catalog::ListIndexes, handler::McpHandler, model::limits::Limits, store::Store, traffic::Traffic};
-
 /// Every service, with the parts of a node that an interface needs to admit a request.
 pub struct Services {
     pub items: Arc<ItemService>,
@@ -74,6 +83,7 @@ pub struct Services {
     pub imports: Arc<ImportService>,
     pub identity: Arc<IdentityService>,
     pub workspaces: Arc<WorkspaceService>,
+    pub evaluation: Arc<EvaluationService>,
 
     pub store: Store,
     pub traffic: Arc<Traffic>,
@@ -128,6 +138,7 @@ impl Services {
             staging,
         });
         Self {
+            evaluation: Arc::new(EvaluationService::new(handler, items.clone())),
             items,
             sources,
             imports,

@@ -2,6 +2,7 @@
 
 mod backup;
 pub mod error;
+mod evaluation;
 mod feed;
 mod identity;
 mod items;
@@ -24,6 +25,10 @@ use tokio::sync::Notify;
 pub use self::{
     backup::{Backup, BackupError, Credentials},
     error::{Result, StoreError},
+    evaluation::{
+        comparisons::{Comparison, ComparisonRun},
+        models::ModelRecord,
+    },
     feed::{ChangeRow, FeedConnection, FeedPosition},
     identity::{
         consents::{Consent, ConsentSecret, NewConsent, SecretPurpose},
@@ -34,8 +39,10 @@ pub use self::{
         web_sessions::SIGNED_IN,
     },
     items::{
+        detailed_usage::UseDetail,
         published::{PublishedRow, Snapshot},
         records::ItemRecord,
+        suggestions::Suggestion,
         usage::{ItemUse, Used},
         versions::{NewVersion, Version},
     },
@@ -115,6 +122,8 @@ impl Store {
                 now.plus_days(-365),
             ),
             ("DELETE FROM consents WHERE expires_at < $1", now),
+            ("DELETE FROM comparisons WHERE created_at < $1", now.plus_days(-90)),
+            ("DELETE FROM suggestions WHERE decided_at < $1", now.plus_days(-180)),
             ("DELETE FROM consent_secrets WHERE expires_at < $1", now),
             // Expired invitations are kept for a while, so that owners can see them.
             ("DELETE FROM invitations WHERE expires_at < $1", now.plus_days(-30)),
@@ -137,7 +146,12 @@ impl Store {
             .bind(ago(limits.audit_days))
             .execute(&mut self.db())
             .await?;
-        let counts = sql::sql("DELETE FROM daily_uses WHERE day < $1").bind(ago(limits.usage_days).start_of_day());
-        counts.execute(&mut self.db()).await.map(drop)
+        for table in ["daily_uses", "detailed_uses", "item_callers"] {
+            let delete = sql::sql("DELETE FROM ")
+                .push(table)
+                .push_with(" WHERE day < $?", ago(limits.usage_days).start_of_day());
+            delete.execute(&mut self.db()).await?;
+        }
+        Ok(())
     }
 }

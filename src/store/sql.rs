@@ -290,6 +290,7 @@ from_column! {
     crate::model::auth::rights::Grant => serde_json::from_str::<Self>;
     crate::model::workspace::settings::Settings => serde_json::from_str::<Self>;
     crate::model::workspace::hosting::Hosting => serde_json::from_str::<Self>;
+    crate::model::item::suggestion::SuggestionState => |text: &str| serde_json::from_value::<Self>(text.into());
     crate::model::item::review::Review => serde_json::from_str::<Self>;
     crate::model::item::plan::StatementMetadata => serde_json::from_str::<Self>;
 }

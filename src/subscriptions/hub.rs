@@ -232,6 +232,13 @@ impl Hub {
         listeners
             .iter()
             .for_each(|listener| listener.apply_access_change(&change));
+        // One draft can change any list and any read, and few apps get drafts, so those are told of everything.
+        if change.drafts || change.catalog {
+            let of_drafts = listeners
+                .iter()
+                .filter(|listener| listener.admission.caller.drafts_as.is_some() && listener.since < at);
+            of_drafts.for_each(|listener| listener.assume_all_changed());
+        }
         let subscriber = change
             .session
             .as_ref()

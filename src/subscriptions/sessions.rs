@@ -29,6 +29,8 @@ pub struct Session {
     pub key: String,
     pub revision: Revision,
     pub accepts_forms: bool,
+    /// The name that the client gave itself.
+    pub app: Option<Arc<str>>,
     expires_at: Timestamp,
 }
 
@@ -66,11 +68,18 @@ impl Sessions {
     }
 
     /// Opens a session, and returns the id to give to the client.
-    pub async fn open(&self, caller: &Caller, revision: Revision, accepts_forms: bool) -> Result<String, RpcError> {
+    pub async fn open(
+        &self,
+        caller: &Caller,
+        revision: Revision,
+        accepts_forms: bool,
+        app: Option<Arc<str>>,
+    ) -> Result<String, RpcError> {
         let (id, workspace, identity) = (random_text(), caller.workspace, caller.identity);
         let session = Session {
             key: digest(&id),
             revision,
+            app,
             accepts_forms,
             expires_at: self.expiry_after(1.0),
         };
@@ -80,8 +89,11 @@ impl Sessions {
                 .add_session(
                     &stored.key,
                     &identity.to_string(),
-                    revision.as_str(),
-                    accepts_forms,
+                    (
+                        revision.as_str(),
+                        accepts_forms,
+                        stored.app.as_deref().unwrap_or_default(),
+                    ),
                     stored.expires_at,
                 )
                 .await
@@ -131,9 +143,10 @@ impl Sessions {
         let read_at = self.feed.now();
         let mut tenant = self.store.tenant(caller.workspace);
         let found = tenant.session(&key, &caller.identity.to_string()).await?;
-        let found = found.and_then(|(revision, expires_at, accepts_forms)| {
+        let found = found.and_then(|(revision, expires_at, accepts_forms, app)| {
             Some(Session {
                 key,
+                app: (!app.is_empty()).then(|| app.into()),
                 revision: Revision::parse(&revision)?,
                 accepts_forms,
                 expires_at,

@@ -13,7 +13,7 @@ use crate::store::digest;
 
 const SCRIPT: &str = "text/javascript; charset=utf-8";
 
-const FILES: [(&str, &str, &str); 10] = [
+const FILES: [(&str, &str, &str); 11] = [
     (
         "app.css",
         "text/css; charset=utf-8",
@@ -29,6 +29,7 @@ const FILES: [(&str, &str, &str); 10] = [
             include_str!("../../static/tables.css"),
             include_str!("../../static/search.css"),
             include_str!("../../static/activity.css"),
+            include_str!("../../static/evaluation.css"),
         ),
     ),
     ("app.js", SCRIPT, include_str!("../../static/app.js")),
@@ -38,6 +39,7 @@ const FILES: [(&str, &str, &str); 10] = [
     ("editor.js", SCRIPT, include_str!("../../static/editor.js")),
     ("keep.js", SCRIPT, include_str!("../../static/keep.js")),
     ("lists.js", SCRIPT, include_str!("../../static/lists.js")),
+    ("model.js", SCRIPT, include_str!("../../static/model.js")),
     ("icons.svg", "image/svg+xml", include_str!("../../static/icons.svg")),
     ("logo.svg", "image/svg+xml", include_str!("../../static/logo.svg")),
 ];

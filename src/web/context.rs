@@ -154,6 +154,7 @@ impl CurrentWorkspace {
             workspace_title: workspace.title.clone(),
             reaches_all: self.actor.grant.is_whole_workspace(),
             suspended: workspace.hosting.suspended,
+            may_edit: self.is(Role::Editor),
             ..layout
         }
     }

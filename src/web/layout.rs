@@ -131,6 +131,7 @@ pub struct Layout {
     pub suspended: bool,
     /// Whether the person's grant covers the whole workspace, and not only some collections.
     pub reaches_all: bool,
+    pub may_edit: bool,
     pub links: Vec<NavLink>,
 }
 

@@ -7,6 +7,7 @@ mod admin;
 mod api;
 mod architecture;
 mod commands;
+mod evaluation;
 mod identity;
 mod imports;
 mod items;

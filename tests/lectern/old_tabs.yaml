@@ -193,9 +193,16 @@ stateless:
   They do one thing that the button names, to something whose id is never used again:
     - /installation/accounts
     - /w/{workspace}/connect/apps
+    - /w/{workspace}/connect/drafts
+    - /w/{workspace}/{kind}/{id}/compare
     - /w/{workspace}/advice/library-tools
     - /w/{workspace}/{kind}/{id}/move
     - /w/{workspace}/{kind}/undo
   They change nothing:
     - /w/{workspace}/connect/view-as
     - /w/{workspace}/{kind}/{id}/ask
+    - /w/{workspace}/chat
+  The API cannot make the colleague's change, so the tests in `evaluation` send them from an old tab:
+    - /w/{workspace}/settings/model
+    - /w/{workspace}/{kind}/{id}/suggest
+    - /w/{workspace}/suggestions/{id}

@@ -194,4 +194,5 @@ in_a_browser!(
     tables: "habits/tables",
     searching: "search",
     skills: "skills",
+    evaluation: "evaluation",
 );

@@ -4,6 +4,7 @@ pub mod accounts;
 pub mod apps;
 mod client_setup;
 pub mod connect;
+pub mod drafts;
 pub mod grant;
 pub mod invitations;
 pub mod members;

@@ -12,3 +12,4 @@ pub mod list;
 pub mod read;
 pub mod review;
 pub mod search;
+pub mod suggestions;

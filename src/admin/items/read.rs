@@ -26,6 +26,7 @@ struct ReadPage {
     content: ContentView,
     /// The label and the path of a link to the item's own page.
     item: Option<(&'static str, String)>,
+    suggest: Option<String>,
 }
 
 #[derive(Template)]
@@ -108,6 +109,16 @@ pub async fn show(ctx: CurrentWorkspace, Query(Citation { id }): Query<Citation>
         };
         (label, format!("/{}/{id}", kind.plural()))
     });
+    let mut suggest = None;
+    if let Some((kind, id)) = found.item.filter(|_| !ctx.is(Role::Editor)) {
+        let takes_one = ctx
+            .services()
+            .items
+            .open_item(&ctx.actor, kind, id, None)
+            .await
+            .is_ok_and(|open| open.definition.takes_suggestions());
+        suggest = takes_one.then(|| format!("/{}/{id}/suggest", kind.plural()));
+    }
     let section = found.item.map_or(Section::Search, |(kind, _)| Section::of(kind));
     let layout = ctx.layout(section, &found.title).await?;
     page(
@@ -117,6 +128,7 @@ pub async fn show(ctx: CurrentWorkspace, Query(Citation { id }): Query<Citation>
             content: content_of(&found),
             page: found,
             item,
+            suggest,
         },
     )
 }

@@ -8,9 +8,9 @@ use super::{
     editor,
 };
 use crate::{
-    admin::{action, item_path::ItemPath, words::RESUMED},
+    admin::{action, evaluation::compare::ComparisonPart, item_path::ItemPath, words::RESUMED},
     model::{
-        item::review::Review,
+        item::{kind::Kind, review::Review},
         validation::{ValidationError, shortened},
     },
     service::{Concerns, PAGE_SIZE, Referrers, ServiceError},
@@ -36,6 +36,7 @@ struct ReviewPage {
     users: Referrers,
     /// Why the draft would fail when an app uses it, if it would.
     defect: Option<String>,
+    comparison: Option<ComparisonPart>,
     concerns: Concerns,
     form: FormState,
 }
@@ -79,7 +80,13 @@ async fn render(ctx: &CurrentWorkspace, path: ItemPath, form: FormState, concern
         Some(version.id) > open.item.published_id || Some(version.created_at.0) > open.item.published_at
     });
     let [_, defect] = services.items.defects_of(actor, path.kind, id).await?;
+    let comparison = if path.kind == Kind::Prompt {
+        Some(ComparisonPart::of(ctx, path, true).await?)
+    } else {
+        None
+    };
     let review = ReviewPage {
+        comparison: comparison.filter(|part| part.view.is_some() || (part.model.is_some() && part.has_examples)),
         verdicts: unpublished.map(|version| version.verdicts.as_str()).collect(),
         users: services.items.referrers_of(actor, path.kind, id).await?,
         defect,

@@ -4,6 +4,7 @@ pub mod activity;
 mod chart;
 pub mod first_run;
 pub mod hosting;
+pub mod item_use;
 pub mod list;
 pub mod overview;
 pub mod settings;

@@ -10,12 +10,14 @@ use crate::{
         words,
     },
     model::{auth::rights::Role, item::review::Review},
-    service::{BrokenItem, ListedItem},
+    service::{BrokenItem, FAILING_DAYS, IDLE_DAYS, ListedItem, ListedSuggestion, UseHighlights},
     web::{CurrentWorkspace, Layout, PageResult, Section, page},
 };
 
 const RECENT_EDITS: usize = 6;
 const MAX_BROKEN: usize = 20;
+const MAX_HIGHLIGHTS: usize = 5;
+const MAX_SUGGESTED: usize = 50;
 const CHART_DAYS: u16 = 30;
 const FIRST_ADVICE: usize = 4;
 const MAX_ADVICE: usize = 200;
@@ -32,7 +34,10 @@ struct OverviewPage {
     may_edit: bool,
     connected: bool,
     chart: Option<Chart>,
-    sees_activity: bool,
+    highlights: UseHighlights,
+    /// The suggestions that wait for this person, and those that they have made.
+    suggested: Vec<ListedSuggestion>,
+    own_suggestions: Vec<ListedSuggestion>,
     broken: Vec<BrokenItem>,
     recent: Vec<ListedItem>,
     /// The items that wait for a review at this person's role or below, and those sent back to this person.
@@ -73,7 +78,17 @@ pub async fn show(ctx: CurrentWorkspace) -> PageResult {
     };
     let overview = OverviewPage {
         chart: Chart::of_uses(&days),
-        sees_activity: ctx.is(Role::Owner),
+        highlights: if may_edit {
+            services.workspaces.use_highlights(actor, &items).await?
+        } else {
+            UseHighlights::default()
+        },
+        suggested: if may_edit {
+            services.items.waiting_suggestions(actor, None).await?
+        } else {
+            Vec::new()
+        },
+        own_suggestions: services.items.own_suggestions(actor).await?,
         layout: ctx.layout(Section::Overview, "Overview").await?,
         prompts: count(Section::Prompts),
         skills: count(Section::Skills),

@@ -10,13 +10,19 @@ use crate::{
     web::{CurrentWorkspace, Layout, PageResult, Section, page},
 };
 
-const PERIODS: [u16; 3] = [7, 30, 90];
+pub(super) const PERIODS: [u16; 3] = [7, 30, 90];
 const MAX_SHOWN: usize = 200;
 
 #[derive(Deserialize)]
 pub struct UsageQuery {
     days: Option<u16>,
     item: Option<i64>,
+}
+
+impl UsageQuery {
+    pub(super) fn period(&self) -> u16 {
+        self.days.filter(|days| PERIODS.contains(days)).unwrap_or(PERIODS[1])
+    }
 }
 
 #[derive(Template)]
@@ -32,7 +38,7 @@ struct UsagePage {
 }
 
 pub async fn show(ctx: CurrentWorkspace, Query(params): Query<UsageQuery>) -> PageResult {
-    let days = params.days.filter(|days| PERIODS.contains(days)).unwrap_or(PERIODS[1]);
+    let days = params.period();
     let UsageReport { days: by_day, items } = ctx.services().workspaces.usage(&ctx.actor, days, params.item).await?;
     let label = |id| {
         items

@@ -30,8 +30,9 @@ const RETRY_AFTER: Duration = Duration::from_secs(60);
 /// An unused index stays for a minute, and for another with each this many bytes. Small ones are quickly made again.
 const BYTES_A_MINUTE: usize = 50_000;
 
-/// A workspace has one index of each type: `TextIndex` and `RowIndex`.
-type IndexKey = (WorkspaceId, TypeId);
+/// A workspace has one index of each type: `TextIndex` and `RowIndex`. Editors' apps that get drafts share another
+/// pair, so that they never make other apps wait for an index.
+type IndexKey = (WorkspaceId, bool, TypeId);
 
 pub struct SearchIndexes {
     catalogs: Arc<Catalogs>,
@@ -149,7 +150,9 @@ impl SearchIndexes {
 
     /// Returns the cached index, and whether it matches the catalog.
     fn cached<T: Any + Send + Sync>(&self, catalog: &Arc<Catalog>) -> Option<(Arc<T>, bool)> {
-        let loaded = self.loaded.get(&(catalog.workspace.id, TypeId::of::<T>()))?;
+        let loaded = self
+            .loaded
+            .get(&(catalog.workspace.id, catalog.has_drafts, TypeId::of::<T>()))?;
         let is_due = loaded.retry_at.is_some_and(|at| at <= Instant::now());
         Some((
             loaded.index.downcast().ok()?,
@@ -170,7 +173,7 @@ impl SearchIndexes {
         if let Some((current, true)) = self.cached(catalog) {
             return Ok(current);
         }
-        let key = (catalog.workspace.id, TypeId::of::<T>());
+        let key = (catalog.workspace.id, catalog.has_drafts, TypeId::of::<T>());
         let updated = async {
             let lock = self.updating.get_with(key, Arc::default).lock_owned().await;
             let previous = match self.cached(catalog) {

@@ -15,5 +15,4 @@ pub(super) mod toolbox;
 pub use self::{
     found::{ImportedItem, ImportedSource},
     origin::ItemOrigin,
-    prompt_sheet::PromptRows,
 };

@@ -1,7 +1,6 @@
 //! Imports prompts from a spreadsheet that has one prompt in each row.
 
 use indexmap::IndexMap;
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{
@@ -11,17 +10,13 @@ use super::{
     origin::ItemOrigin,
 };
 use crate::{
-    formats::spreadsheet,
-    isolate::{Task, isolated},
+    formats::text_rows::{Tables, TextRows},
+    isolate::isolated,
     model::{
         fair::Party,
         item::{definition::Stated, kind::Kind},
         limits::Limits,
         reason::Reason,
-        sql::{
-            cell::Cell,
-            upload::{ReadChoices, SheetColumn, SheetType},
-        },
         text::{
             names,
             rewrite::{identifier, patterns},
@@ -30,7 +25,6 @@ use crate::{
     },
 };
 
-const MAX_ROWS: usize = 100_000;
 /// These lists hold the usual headings for each field of a prompt, the likeliest first, spelled as column names.
 const TEXT: &[&str] = &[
     "prompt",
@@ -63,96 +57,6 @@ patterns! {
     VARIABLE = r"\$\{\s*(\p{L}[\p{L}\p{N}_ /-]{0,59}?)\s*(?::([^-=?+}][^}]*)?)?\}";
 }
 
-/// The child-process task that reads a spreadsheet of prompts, with every cell as text.
-#[derive(Serialize, Deserialize)]
-pub struct PromptRows {
-    max_bytes: usize,
-    encoding: Option<String>,
-}
-
-#[derive(Default, Serialize, Deserialize)]
-pub struct Tables {
-    tables: Vec<Table>,
-    notes: Vec<String>,
-    /// How many more bytes of rows may be kept.
-    room: usize,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Table {
-    name: String,
-    headings: Vec<String>,
-    /// The rows, each with its row number in the sheet.
-    rows: Vec<(usize, Vec<String>)>,
-}
-
-impl spreadsheet::Sink for Tables {
-    fn table(&mut self, name: &str, columns: &[SheetColumn]) -> Result<(), ValidationError> {
-        let headings = columns.iter().map(|column| column.name.clone()).collect();
-        self.tables.push(Table {
-            name: name.to_owned(),
-            headings,
-            rows: Vec::new(),
-        });
-        Ok(())
-    }
-
-    fn row(&mut self, number: usize, cells: &[Cell]) -> Result<(), ValidationError> {
-        let Some(table) = self.tables.last_mut().filter(|table| table.column(TEXT).is_some()) else {
-            return Ok(());
-        };
-        let row = Vec::from_iter(cells.iter().map(|cell| cell.to_text().unwrap_or_default()));
-        self.room = self
-            .room
-            .saturating_sub(row.iter().map(|text| text.len() + size_of::<String>()).sum());
-        table.rows.push((number, row));
-        match (self.room, table.rows.len()) {
-            (1.., ..=MAX_ROWS) => Ok(()),
-            _ => Err(Reason::LimitExceeded.error(format!(
-                "it has more than {MAX_ROWS} rows, or more text than one upload may hold; split it up"
-            ))),
-        }
-    }
-}
-
-impl Task for PromptRows {
-    const NAME: &str = "prompt rows";
-    type Output = Tables;
-
-    fn work(self, file: &[u8]) -> Result<Tables, ValidationError> {
-        let read = |choices: &ReadChoices| {
-            let mut tables = Tables {
-                room: self.max_bytes,
-                ..Tables::default()
-            };
-            spreadsheet::read("prompts", file, choices, &mut tables).map(|report| (tables, report))
-        };
-        let choices = ReadChoices {
-            encoding: self.encoding.clone(),
-            ..ReadChoices::default()
-        };
-        let guessed = read(&choices)?.1.tables.into_iter().flat_map(|table| table.columns);
-        let types = guessed.map(|column| (column.key, SheetType::Text)).collect();
-        let (tables, report) = read(&ReadChoices { types, ..choices })?;
-        let unread = report
-            .unread
-            .into_iter()
-            .map(|(table, _)| format!("The sheet {table} has no headings, and is left out."));
-        Ok(Tables {
-            notes: report.notes.into_iter().chain(unread).collect(),
-            ..tables
-        })
-    }
-}
-
-impl Table {
-    fn column(&self, usual: &[&str]) -> Option<usize> {
-        usual
-            .iter()
-            .find_map(|wanted| self.headings.iter().position(|heading| heading == wanted))
-    }
-}
-
 pub(in crate::formats) async fn read(
     intake: &mut ImportBatch,
     file: &InputFile,
@@ -161,7 +65,8 @@ pub(in crate::formats) async fn read(
     limits: &Limits,
 ) -> Result<(), ValidationError> {
     let Tables { tables, notes, .. } = isolated(
-        PromptRows {
+        TextRows {
+            wanted: Vec::from_iter(TEXT.iter().map(|name| (*name).to_owned())),
             max_bytes: limits.max_upload_bytes,
             encoding: encoding.map(str::to_owned),
         },

@@ -21,6 +21,7 @@ use crate::{
             sql::Position,
         },
         text::uri,
+        workspace::usage::UseFault,
     },
     protocol::{Block, Link, Structured, ToolResult},
     source::{Rows, SourceError},
@@ -81,7 +82,8 @@ impl RequestContext<'_> {
         let table = find_table(reach, &fields.text("table")?.unwrap_or_default())?;
         let item = draft.or_else(|| self.item(Kind::Table, table.name()));
         let item = item.ok_or_else(|| Mistake(format!("There is no table {}.", table.name())))?;
-        let using = self.start_use(item);
+        let mut using = self.start_use(item);
+        using.may_fail_by(UseFault::Arguments);
 
         let sealed = fields.text("cursor")?;
         let query = TableQuery::parse(reach, table, fields)?;
@@ -105,6 +107,7 @@ impl RequestContext<'_> {
             }
             None => Cursor::default(),
         };
+        using.may_fail_by(UseFault::Content);
         let call = TableCall {
             context: self,
             item,

@@ -7,3 +7,4 @@ pub mod lifecycle;
 pub mod plan;
 pub mod reference;
 pub mod review;
+pub mod suggestion;

@@ -18,6 +18,8 @@ use crate::model::{
 pub struct Change {
     /// The catalog must be refreshed.
     pub catalog: bool,
+    /// A draft has changed, which concerns only editors' apps that get drafts.
+    pub drafts: bool,
     /// Credentials must be looked up again.
     pub access: bool,
     /// When `access` is set, the callers whose open streams are affected. An empty set means all callers.

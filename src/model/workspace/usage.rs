@@ -43,3 +43,29 @@ impl Sum for Usage {
         total
     }
 }
+
+/// Why a use failed. Only this is recorded of an error, since its message could hold what was asked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum UseFault {
+    /// The values that came with the request were missing or did not fit.
+    Arguments,
+    /// The person did not agree when they were asked.
+    Declined,
+    /// No row has the address that was read.
+    NoRow,
+    /// The query failed, or what the item includes could not be read.
+    Content,
+}
+
+impl UseFault {
+    pub const ALL: [Self; 4] = [Self::Arguments, Self::Declined, Self::NoRow, Self::Content];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Arguments => "arguments",
+            Self::Declined => "declined",
+            Self::NoRow => "no row",
+            Self::Content => "content",
+        }
+    }
+}

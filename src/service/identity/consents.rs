@@ -56,7 +56,12 @@ fn subject(consent: &Consent) -> String {
 }
 
 fn app_in_words(name: &str, callback: &str) -> String {
-    format!("the app {name} at {}", callback::destination(callback))
+    // A token for drafts has no callback.
+    if callback.is_empty() {
+        format!("the app {name}")
+    } else {
+        format!("the app {name} at {}", callback::destination(callback))
+    }
 }
 
 fn unknown_secret() -> ServiceError {

@@ -2,6 +2,7 @@
 
 pub mod accounts;
 pub mod consents;
+pub mod drafts;
 pub mod invitations;
 pub mod members;
 pub mod passwords;

@@ -27,7 +27,7 @@ use crate::{
 pub(super) const PREFIX: &str = "lct_";
 const MAX_GRANT_BYTES: usize = 8 * 1024;
 
-fn new_token() -> Secret {
+pub(super) fn new_token() -> Secret {
     format!("{PREFIX}{}", random_text()).into()
 }
 

@@ -18,6 +18,7 @@ pub mod review_rules;
 pub mod save;
 mod search;
 pub mod skills;
+pub mod suggestions;
 mod table_rights;
 mod table_warnings;
 pub mod tables;

@@ -9,14 +9,18 @@ use super::{
 };
 use crate::{
     auth::WorkspaceActor,
-    model::{auth::rights::Role, item::lifecycle::Event, validation::require},
+    model::{
+        auth::rights::Role,
+        item::lifecycle::Event,
+        validation::{ValidationError, require},
+    },
     service::error::{Result, ServiceError},
     store::{Action, ItemRecord},
 };
 
 const MAX_COMMENT_CHARS: usize = 4000;
 
-fn check_comment(comment: &str) -> Result<&str> {
+pub(super) fn check_comment(comment: &str) -> std::result::Result<&str, ValidationError> {
     let fits = comment.chars().count() <= MAX_COMMENT_CHARS && !comment.contains('\0');
     require(
         fits,

@@ -180,6 +180,7 @@ pub(super) async fn discard_draft(edit: &mut WorkspaceTx, item: &mut ItemRecord)
     let (state, effect) = step(item.state(), Event::Discard)?;
     if effect == Effect::Reverted {
         enter(item, state, item.published_id, "", "");
+        edit.change.drafts = true;
         edit.update_item(item).await?;
         edit.audit(Action::DiscardedDraft, &item.subject()).await?;
     }

@@ -1,5 +1,7 @@
 //! The audit log, and how much each item is used.
 
+use std::collections::HashMap;
+
 use super::WorkspaceService;
 use crate::{
     auth::{Actor, WorkspaceActor},
@@ -24,8 +26,16 @@ pub struct UsageReport {
     pub items: Vec<ItemUsage>,
 }
 
-fn first_day(days: u16) -> Timestamp {
+pub(super) fn first_day(days: u16) -> Timestamp {
     Timestamp::now().start_of_day().plus_days(1 - i64::from(days))
+}
+
+/// Lists each of the last `days` days, with or without a use.
+pub(super) fn every_day(days: u16, found: &HashMap<i64, Usage>) -> Vec<(Timestamp, Usage)> {
+    let first = first_day(days);
+    let days = (0..days).map(|number| first.plus_days(number.into()));
+    days.map(|day| (day, found.get(&day.0).copied().unwrap_or_default()))
+        .collect()
 }
 
 impl WorkspaceService {
@@ -58,22 +68,18 @@ impl WorkspaceService {
         item: Option<i64>,
     ) -> Result<Vec<(Timestamp, Usage)>> {
         require_whole_workspace(actor)?;
-        let first = first_day(days);
         let found = self
             .store
             .tenant_as(actor, Role::Editor)?
-            .usage_by_day(first, item)
+            .usage_by_day(first_day(days), item)
             .await?;
-        let days = (0..days).map(|number| first.plus_days(number.into()));
-        Ok(days
-            .map(|day| (day, found.get(&day.0).copied().unwrap_or_default()))
-            .collect())
+        Ok(every_day(days, &found))
     }
 
     pub async fn usage(&self, actor: &WorkspaceActor, days: u16, item: Option<i64>) -> Result<UsageReport> {
         let found = self
             .store
-            .tenant_as(actor, Role::Owner)?
+            .tenant_as(actor, Role::Editor)?
             .usage_by_item(first_day(days))
             .await?;
         let used = |listed: ListedItem| {

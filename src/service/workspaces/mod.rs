@@ -5,6 +5,7 @@ mod admission;
 pub mod collections;
 pub mod first_run;
 mod hosting;
+pub mod item_use;
 pub mod settings;
 
 use std::sync::Arc;

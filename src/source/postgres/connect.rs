@@ -38,6 +38,7 @@ const REACHES_A_STORE: &str = "
     JOIN pg_class b ON b.relnamespace = a.relnamespace AND b.relname = 'workspace_names'
     JOIN pg_class t ON t.relnamespace = a.relnamespace AND t.relkind = 'r' AND t.relname IN (
         'attempts', 'audit', 'bodies', 'change_counter', 'changes', 'client_documents', 'consent_secrets', 'consents',
+        'comparisons', 'detailed_uses', 'item_callers', 'model_calls', 'models', 'suggestions',
         'daily_uses', 'domain_joins', 'files', 'form_receipts', 'installation',
         'invitations', 'items', 'known_browsers', 'last_uses',
         'mcp_sessions', 'mcp_subscriptions', 'memberships', 'reset_links', 'setup_links', 'sources',

@@ -19,7 +19,7 @@ use super::{
 use crate::model::{VERSION, timestamp::Timestamp};
 
 /// The tables to back up, each after those that it refers to. The flag says that the table generates ids.
-const TABLES: [(&str, bool); 26] = [
+const TABLES: [(&str, bool); 32] = [
     ("workspace_names", false),
     ("workspaces", true),
     ("users", true),
@@ -40,6 +40,12 @@ const TABLES: [(&str, bool); 26] = [
     ("versions", true),
     ("audit", true),
     ("daily_uses", false),
+    ("detailed_uses", false),
+    ("item_callers", false),
+    ("suggestions", true),
+    ("models", false),
+    ("model_calls", false),
+    ("comparisons", false),
     ("last_uses", false),
     ("web_sessions", false),
     ("setup_links", false),

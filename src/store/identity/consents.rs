@@ -13,8 +13,8 @@ use crate::{
     },
 };
 
-const COLUMNS: &str =
-    "SELECT id, workspace_id, user_id, client_id, client_name, callback, challenge, created_at, vouched, replayed";
+const COLUMNS: &str = "SELECT id, workspace_id, user_id, client_id, client_name, callback, challenge, created_at, \
+     vouched, replayed, gets_drafts";
 
 /// A member's permission for one OAuth app to use a workspace.
 #[derive(Clone, Debug, FromRow)]
@@ -34,6 +34,8 @@ pub struct Consent {
     pub vouched: bool,
     /// One of the consent's refresh tokens was presented again long after it had been used.
     pub replayed: bool,
+    /// The app gets drafts in place of what is published, while its member is an editor.
+    pub gets_drafts: bool,
 }
 
 pub struct NewConsent<'a> {
@@ -179,6 +181,19 @@ impl WorkspaceTx {
             .execute(&mut self.db)
             .await
             .map(drop)
+    }
+
+    pub async fn set_gets_drafts(&mut self, user: i64, consent: i64, gets_drafts: bool) -> Result<()> {
+        let update =
+            self.sql("UPDATE consents SET gets_drafts = $4 WHERE workspace_id = $1 AND user_id = $2 AND id = $3");
+        update
+            .bind(user)
+            .bind(consent)
+            .bind(gets_drafts)
+            .execute(&mut self.db)
+            .await?;
+        self.change.note_caller(Identity::Member(user));
+        Ok(())
     }
 
     pub async fn note_replay(&mut self, consent: i64) -> Result<()> {

@@ -17,18 +17,19 @@ impl Tenant {
         &mut self,
         hash: &str,
         caller: &str,
-        revision: &str,
-        accepts_forms: bool,
+        (revision, accepts_forms, app): (&str, bool, &str),
         expires_at: Timestamp,
     ) -> Result<()> {
         self.sql(
-            "INSERT INTO mcp_sessions (workspace_id, hash, caller, revision, expires_at, accepts_forms) VALUES ($1, $2, $3, $4, $5, $6)",
+            "INSERT INTO mcp_sessions (workspace_id, hash, caller, revision, expires_at, accepts_forms, app) \
+             VALUES ($1, $2, $3, $4, $5, $6, $7)",
         )
         .bind(hash)
         .bind(caller)
         .bind(revision)
         .bind(expires_at)
         .bind(accepts_forms)
+        .bind(app)
         .execute(&mut self.db)
         .await?;
         self.trim_sessions(Some(caller), SESSIONS_PER_CALLER).await?;
@@ -47,11 +48,11 @@ impl Tenant {
             .map(drop)
     }
 
-    /// Returns the session's protocol revision, its expiry and whether its client shows forms, if the session is this
-    /// caller's and has not expired.
-    pub async fn session(&mut self, hash: &str, caller: &str) -> Result<Option<(String, Timestamp, bool)>> {
+    /// Returns the session's protocol revision, its expiry, whether its client shows forms and that client's name, if the
+    /// session is this caller's and has not expired.
+    pub async fn session(&mut self, hash: &str, caller: &str) -> Result<Option<(String, Timestamp, bool, String)>> {
         let query = self.sql(
-            "SELECT revision, expires_at, accepts_forms FROM mcp_sessions \
+            "SELECT revision, expires_at, accepts_forms, app FROM mcp_sessions \
                               WHERE workspace_id = $1 AND hash = $2 AND caller = $3 AND expires_at > $4",
         );
         let found = query
@@ -60,7 +61,8 @@ impl Tenant {
             .bind(Timestamp::now())
             .optional(&mut self.db)
             .await?;
-        Ok(found.map(|(revision, expires_at, accepts_forms)| (revision, Timestamp(expires_at), accepts_forms)))
+        Ok(found
+            .map(|(revision, expires_at, accepts_forms, app)| (revision, Timestamp(expires_at), accepts_forms, app)))
     }
 
     pub async fn extend_session(&mut self, hash: &str, expires_at: Timestamp) -> Result<()> {

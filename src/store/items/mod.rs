@@ -1,7 +1,9 @@
-//! The tables of items: their versions and usage.
+//! The tables of items: their versions, usage and suggestions.
 
 pub mod published;
 pub mod records;
 
+pub mod detailed_usage;
+pub mod suggestions;
 pub mod usage;
 pub mod versions;

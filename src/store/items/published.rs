@@ -59,6 +59,11 @@ impl PublishedRow {
         ))
     }
 
+    pub fn set_outline(&mut self, outline: &Definition) -> Result<()> {
+        self.outline = Some(serde_json::to_string(outline)?);
+        Ok(())
+    }
+
     pub fn outline_size(&self) -> usize {
         self.outline.as_ref().map_or(0, String::len)
     }
@@ -99,6 +104,21 @@ impl Store {
         let snapshot = tenant.snapshot(revision, None).await?;
         tenant.db.commit().await?;
         Ok(snapshot)
+    }
+
+    /// Returns the workspace, with the draft of each item that has one.
+    pub async fn drafts(&self, id: WorkspaceId) -> Result<Snapshot> {
+        let mut tenant = self.frozen(id).await?;
+        let snapshot = tenant.snapshot(i64::MAX, None).await?;
+        let query = tenant.sql(
+            "SELECT items.id, kind, position, versions.created_at AS published_at, versions.id AS version_id, outline, \
+             facts, body_hash, body_size, bytes AS inline_body FROM items JOIN versions ON versions.id = draft_id \
+             LEFT JOIN bodies ON bodies.workspace_id = $1 AND hash = body_hash AND body_size <= $2 \
+             WHERE items.workspace_id = $1 AND trashed_at IS NULL",
+        );
+        let items = query.bind(MAX_INLINE_BODY_BYTES).all(&mut tenant.db).await?;
+        tenant.db.commit().await?;
+        Ok(Snapshot { items, ..snapshot })
     }
 }
 

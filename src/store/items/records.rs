@@ -144,6 +144,7 @@ impl WorkspaceTx {
     }
 
     pub async fn update_item(&mut self, item: &ItemRecord) -> Result<()> {
+        self.change.drafts |= item.draft_id.is_some();
         self.sql(
             "UPDATE items SET name = $3, position = $4, draft_id = $5, published_id = $6, published_at = $7, \
                   bundle = $8, trashed_at = $9, revision = $10, review = $11, folder = $12, origin = $13 \

@@ -1,9 +1,17 @@
 //! How much items are used, when they last were, and when callers were last seen.
 
-use std::collections::HashMap;
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
 
 use crate::{
-    model::{WorkspaceId, auth::rights::Identity, timestamp::Timestamp, workspace::usage::Usage},
+    model::{
+        WorkspaceId,
+        auth::rights::Identity,
+        timestamp::Timestamp,
+        workspace::usage::{Usage, UseFault},
+    },
     store::{Store, error::Result, sql::sql, tenant::Tenant},
 };
 
@@ -18,12 +26,17 @@ pub enum Used {
     Workspace,
 }
 
-/// The key under which one item's uses on one day are counted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+/// The key under which uses are counted until they are written.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct ItemUse {
     pub workspace: WorkspaceId,
     pub day: Timestamp,
     pub item: i64,
+    pub version: i64,
+    pub caller: Identity,
+    /// The name that the app gave itself.
+    pub app: Option<Arc<str>>,
+    pub fault: Option<UseFault>,
 }
 
 impl Used {
@@ -58,10 +71,12 @@ impl Store {
     }
 
     pub async fn add_usage(&self, counts: &HashMap<ItemUse, Usage>) -> Result<()> {
-        let mut counts = Vec::from_iter(counts);
-        counts.sort_unstable_by_key(|(key, _)| (key.workspace.0, key.day, key.item));
-        let mut db = self.pool.begin_write().await?;
+        let mut days = BTreeMap::<_, Usage>::new();
         for (key, usage) in counts {
+            *days.entry((key.workspace.0, key.day, key.item)).or_default() += *usage;
+        }
+        let mut db = self.pool.begin_write().await?;
+        for ((workspace, day, item), usage) in days {
             let upsert = sql(
                 "INSERT INTO daily_uses SELECT id, $2, $3, $4, $5, $6, $7 FROM workspaces WHERE id = $1 \
                  ON CONFLICT (workspace_id, day, item_id) DO UPDATE SET uses = daily_uses.uses + $4, \
@@ -69,9 +84,9 @@ impl Store {
                  CASE WHEN daily_uses.slowest_micros > $7 THEN daily_uses.slowest_micros ELSE $7 END",
             );
             let upsert = upsert
-                .bind(key.workspace)
-                .bind(key.day)
-                .bind(key.item)
+                .bind(workspace)
+                .bind(day)
+                .bind(item)
                 .bind(usage.uses)
                 .bind(usage.errors);
             upsert
@@ -80,6 +95,7 @@ impl Store {
                 .execute(&mut db)
                 .await?;
         }
+        self.add_details(&mut db, counts).await?;
         db.commit().await
     }
 }

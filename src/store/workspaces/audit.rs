@@ -39,10 +39,14 @@ pub enum Action {
     Removed,
     Allowed,
     Refused,
+    Suggested,
+    Accepted,
+    Declined,
+    Compared,
 }
 
 impl Action {
-    pub const ALL: [Self; 24] = [
+    pub const ALL: [Self; 28] = [
         Self::Created,
         Self::Changed,
         Self::Deleted,
@@ -67,6 +71,10 @@ impl Action {
         Self::Removed,
         Self::Allowed,
         Self::Refused,
+        Self::Suggested,
+        Self::Accepted,
+        Self::Declined,
+        Self::Compared,
     ];
 
     /// Returns the text that is stored, which reads as the verb between the actor and the subject.
@@ -96,6 +104,10 @@ impl Action {
             Self::Removed => "removed",
             Self::Allowed => "allowed",
             Self::Refused => "refused",
+            Self::Suggested => "suggested a change to",
+            Self::Accepted => "accepted",
+            Self::Declined => "declined",
+            Self::Compared => "ran the examples of",
         }
     }
 }

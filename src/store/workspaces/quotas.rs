@@ -21,7 +21,7 @@ const IN_USE: &str = "EXISTS (SELECT 1 FROM sources WHERE sources.workspace_id =
 pub struct QuotaUsage {
     /// The number of items outside the trash.
     pub items: i64,
-    /// The total size of all versions, and of the uploads that are sources.
+    /// The total size of all versions, comparisons and suggestions, and of the uploads that are sources.
     pub bytes: usize,
 }
 
@@ -42,6 +42,8 @@ impl Tenant {
     async fn stored_bytes(&mut self) -> Result<usize> {
         let query = self.sql(
             "SELECT CAST((SELECT COALESCE(sum(length(bytes)), 0) FROM bodies WHERE workspace_id = $1) + \
+             (SELECT COALESCE(sum(octet_length(results)), 0) FROM comparisons WHERE workspace_id = $1) + \
+             (SELECT COALESCE(sum(octet_length(texts)), 0) FROM suggestions WHERE workspace_id = $1) + \
              (SELECT COALESCE(sum(octet_length(outline)), 0) FROM versions WHERE workspace_id = $1) AS BIGINT) + (",
         );
         Ok(query

@@ -160,6 +160,7 @@ async fn try_routes(app: App, who: &str) -> Vec<String> {
     let (node, client) = app.start(ITEMS).await;
     app.upload("id,name\n1,x\n", &[]).await.unwrap();
     app.import("tables: [{name: rows, source: db, table: db}]").await;
+    app.import("prompts: [{name: p, text: x}]").await;
     let kept = app
         .account(&node, "kept@example.test", &["--workspace", "demo", "--role", "member"])
         .await;

@@ -50,6 +50,7 @@ mod client;
 mod database;
 pub mod files;
 mod issuer;
+mod model;
 mod node;
 mod oauth;
 mod pages;
@@ -65,6 +66,7 @@ pub use self::{
     client::{Client, Events, LATEST, Reply, http},
     database::{Database, variable},
     issuer::{Habits, Issuer},
+    model::Model,
     node::Node,
     oauth::{CALLBACK, OAuthApp, VERIFIER, query_of},
     pages::{Page, Visitor},

@@ -260,16 +260,18 @@ impl Visitor {
 
     /// Sends a page's form, with these fields changed or added.
     pub async fn press(&self, page: &Page, button: &str, changes: &[(&str, &str)]) -> Page {
+        Page::read(self.begin(page, button, changes).await).await
+    }
+
+    /// Does what `press` does, and returns as soon as the response begins.
+    pub async fn begin(&self, page: &Page, button: &str, changes: &[(&str, &str)]) -> Response {
         let (action, fields) = Self::changed(page, button, changes);
-        Page::read(
-            self.http
-                .post(format!("{}{action}", self.base))
-                .form(&fields)
-                .send()
-                .await
-                .unwrap(),
-        )
-        .await
+        self.http
+            .post(format!("{}{action}", self.base))
+            .form(&fields)
+            .send()
+            .await
+            .unwrap()
     }
 
     /// Sends a form and returns as soon as it is accepted, without following the redirect.

@@ -3,6 +3,7 @@
 use indexmap::IndexMap;
 
 use super::{
+    examples::values_in_words,
     file,
     form_json::Editor,
     layouts::FILES,
@@ -29,6 +30,7 @@ type LabelledTexts = IndexMap<String, (String, Role)>;
 fn display_text(field: &Field, text: &str) -> String {
     match field.control {
         _ if text == field.control.show(&serde_json::Value::Null) => "",
+        Control::Json if field.key == "values" => return values_in_words(text),
         Control::Check(_) => {
             if text == "on" {
                 "Yes"

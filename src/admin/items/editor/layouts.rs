@@ -217,6 +217,22 @@ pub const ARGUMENTS: Group = Group {
     ..Group::PLAIN
 };
 
+pub const EXAMPLES: Group = Group {
+    key: "examples",
+    legend: "Examples",
+    noun: "example",
+    fields: &[
+        Field::new("name", "Name of the example", Line),
+        Field::new("values", "Values", Json).rare(),
+        Field::new("contains", "Contains", Lines).hint("One phrase to a line."),
+        Field::new("doesNotContain", "Does not contain", Lines).hint("One phrase to a line."),
+        Field::new("maxWords", "Most words", Number),
+        Field::new("maxCharacters", "Most characters", Number),
+        Field::new("meets", "A model judges", Lines).hint("One sentence to a line, such as: It offers a next step."),
+    ],
+    ..Group::PLAIN
+};
+
 pub const VARIABLES: Group = Group {
     key: "parameters",
     legend: "Variables",
@@ -258,6 +274,7 @@ pub const PROMPT: FormLayout = FormLayout {
         FormPart::Group(MESSAGES),
         FormPart::Group(ARGUMENTS),
         DESCRIPTION,
+        FormPart::Group(EXAMPLES),
     ],
     advanced: &[
         NAME,

@@ -1,7 +1,9 @@
 //! The handlers that show and save the editor, for every kind of item.
 
+mod answer;
 mod compare;
 mod composer;
+mod examples;
 pub mod file;
 mod form_json;
 mod json;
@@ -29,7 +31,11 @@ use self::{
     state::EditorState,
 };
 use crate::{
-    admin::{item_path::ItemPath, words},
+    admin::{
+        evaluation::{self, stream},
+        item_path::ItemPath,
+        words,
+    },
     formats::Document,
     model::{
         item::{
@@ -42,7 +48,7 @@ use crate::{
     web::{CurrentWorkspace, Flash, FormData, PageError, PageResult, UploadedFile},
 };
 
-pub use self::compare::differences;
+pub use self::{compare::differences, skill_diff::runs_commands};
 pub async fn show(ctx: CurrentWorkspace, path: ItemPath, Query(start): Query<NewItemQuery>) -> PageResult {
     let editing = match EditorState::open(&ctx, path, start.clone(), &FormData::default()).await {
         Err(_)
@@ -81,11 +87,18 @@ pub async fn submit(
         form.take("action");
         return render(&ctx, &editing, &form, EditorNotice::Resumed).await;
     }
+    if stream::is_wanted(&form) && editing.editor == Editor::Prompt {
+        return Ok(answer::stream(ctx, editing));
+    }
     if form.is_on("_live") {
         return render_live(&ctx, &editing, &form).await;
     }
+    let notes = match act_on_examples(&ctx, &mut editing, &mut form).await {
+        Ok(notes) => notes,
+        Err(problem) => return render(&ctx, &editing, &form, EditorNotice::Problem(problem)).await,
+    };
     let (layout, action) = (editing.editor.layout(), form.text("action"));
-    if !["draft", "publish"].contains(&action) {
+    if !["draft", "publish", "compare"].contains(&action) {
         editing.entered.rearrange(layout, action);
         composer::act(&mut editing.entered, action);
         skill::act(&mut editing.entered, action);
@@ -93,7 +106,7 @@ pub async fn submit(
             table::act(&mut editing.entered, choices, action);
         }
         editing.sync();
-        return render(&ctx, &editing, &form, EditorNotice::Rearranged).await;
+        return render(&ctx, &editing, &form, EditorNotice::Rearranged(notes)).await;
     }
     editing.entered.drop_blank_rows(layout);
     // A file saves a draft as soon as it is dropped, which may be before the skill has a name.
@@ -101,6 +114,13 @@ pub async fn submit(
         skill::name_if_unnamed(&mut editing.entered);
     }
     let notice = match save(&ctx, &mut editing, &form).await {
+        Ok(Ok(saved)) if action == "compare" => {
+            let (path, mut flash) = (ItemPath::from(&saved.item), flash_of(saved));
+            flash
+                .warnings
+                .extend(notes.into_iter().chain(evaluation::compare::start(&ctx, path).await?));
+            return ctx.done(flash, &format!("{}/compare", path.editor())).await;
+        }
         Ok(Ok(saved)) => {
             let editor = ItemPath::from(&saved.item).editor();
             return ctx.done(flash_of(saved), &editor).await;
@@ -112,6 +132,31 @@ pub async fn submit(
         Err(other) => EditorNotice::Problem(ValidationError::new("", PageError::from(other).message)),
     };
     render(&ctx, &editing, &form, notice).await
+}
+
+/// Applies an action that concerns a prompt's examples, and returns notes on how pasted rows were read.
+async fn act_on_examples(
+    ctx: &CurrentWorkspace,
+    editing: &mut EditorState,
+    form: &mut FormData,
+) -> Result<Vec<String>, ValidationError> {
+    let (layout, action, mut notes) = (editing.editor.layout(), form.text("action").to_owned(), Vec::new());
+    if editing.editor != Editor::Prompt {
+        return Ok(notes);
+    }
+    // Rows that were pasted and not yet added would be lost by a save.
+    let is_saving = ["draft", "publish", "compare"].contains(&action.as_str());
+    if action == "example:paste" || (is_saving && form.filled(examples::PASTED).is_some()) {
+        notes = examples::add_pasted(ctx, &mut editing.entered, layout, form.text(examples::PASTED)).await?;
+        form.take(examples::PASTED);
+    }
+    if action == "example:add" || (action == "compare" && editing.entered.rows("examples").is_empty()) {
+        examples::add_samples(&mut editing.entered, layout, &editing.samples)?;
+    }
+    if let Some(samples) = examples::samples_of(&editing.entered, &action) {
+        editing.samples = samples;
+    }
+    Ok(notes)
 }
 
 /// Returns the form's definition with the content of the uploaded files, if any, and a warning about them.

@@ -4,8 +4,9 @@ use askama::Template;
 use axum::http::StatusCode;
 
 use super::{
+    answer::AnswerPart,
     composer::{self, PICKERS, Picker},
-    file,
+    examples, file,
     form_json::Editor,
     layouts::MESSAGES,
     preview::Preview,
@@ -32,7 +33,7 @@ use crate::{
         sql::table::Table,
         validation::ValidationError,
     },
-    service::{Attachment, Concerns, MAX_ATTACHMENTS, OpenItem, Referrers},
+    service::{Attachment, Concerns, ListedSuggestion, MAX_ATTACHMENTS, ModelView, OpenItem, Referrers},
     web::{
         CurrentWorkspace, FieldView, FormData, Layout, PageError, PageResult, Section,
         form::view::{GroupView, PartView, RenderContext},
@@ -43,8 +44,8 @@ use crate::{
 /// The reason why the form is being shown again.
 pub enum EditorNotice {
     None,
-    /// The person pressed a button that does not save, such as one that adds a row.
-    Rearranged,
+    /// The person pressed a button that does not save, such as one that adds a row. It may have left notes.
+    Rearranged(Vec<String>),
     /// The person has signed in again, and the form shows what they had typed.
     Resumed,
     Problem(ValidationError),
@@ -67,6 +68,8 @@ struct Live {
     near_misses: Vec<(String, String)>,
     picker: Option<(&'static Picker, Vec<Attachment>)>,
     preview: Preview,
+    /// The controls for each example's values.
+    example_values: Vec<Vec<FieldView>>,
     /// The chosen source and its tables. It is `None` if the editor has no SQL or the page has them already.
     tables: Option<(String, Result<Vec<Table>, String>)>,
 }
@@ -103,6 +106,11 @@ struct EditorPage<'a> {
     snippet_tag: Option<String>,
     advice: Vec<AdviceView>,
     ask: Option<String>,
+    /// The workspace's model, if this is a prompt.
+    model: Option<ModelView>,
+    answer: Option<AnswerPart>,
+    pasted: FieldView,
+    suggestions: Vec<ListedSuggestion>,
 }
 
 fn ask_path(open: &OpenItem) -> Option<String> {
@@ -170,6 +178,7 @@ impl Live {
         let live = Self {
             main,
             near_misses: composer::near_misses(&editing.entered),
+            example_values: examples::value_fields(&editing.entered),
             picker,
             preview: Preview::of(
                 ctx,
@@ -293,7 +302,14 @@ pub async fn render(
         .map_or_else(|| format!("New {noun}"), |open| open.definition.label().to_owned());
     let id = editing.path.id.unwrap_or(0);
     let listed = services.items.listed_item(actor, editing.path.kind, id).await?;
+    let is_prompt = editing.editor == Editor::Prompt;
+    let wants_answer = is_prompt && sent.text("action") == "answer";
     let editor = EditorPage {
+model: if is_prompt { services.evaluation.model(actor).await? } else { None },
+answer: if wants_answer { Some(AnswerPart::of(ctx, editing, &|_| ()).await) } else { None },
+pasted: FieldView::new(examples::PASTED, "Rows from a sheet", sent.text(examples::PASTED)).control("textarea")
+.hint("Copy them with their headings: one for each field, and any of Example, Contains, Does not contain, Most words, Most characters and Meets.").error_from(problem),
+suggestions: services.items.waiting_suggestions(actor, Some(id)).await?,
         layout: ctx.layout(Section::of(editing.path.kind), &title).await?,
         state: editing.opened.as_ref().map(|open| words::state(&open.item, true)),
         open_advanced: advanced.iter().any(|part| part.has_error() || rearranged_here(part)),
@@ -346,6 +362,7 @@ struct ReadOnlyPage<'a> {
     texts: Vec<&'a str>,
     /// The path at which the item can be downloaded, if it is a skill.
     download: Option<String>,
+    suggest: Option<String>,
     current_file: Option<String>,
 }
 
@@ -369,6 +386,9 @@ pub async fn render_read_only(ctx: &CurrentWorkspace, open: &OpenItem) -> PageRe
             layout,
             definition,
             ask: ask_path(open),
+            suggest: definition
+                .takes_suggestions()
+                .then(|| format!("{}/suggest", ItemPath::from(&open.item).editor())),
             texts,
             download: definition
                 .skill()

@@ -109,6 +109,12 @@ fn sample(name: &str, label: &str, value: &str, choices: Vec<String>, default: &
         placeholder: default.to_owned(),
         ..FieldView::new(&format!("sample.{name}"), label, value)
     };
+    // A box of one line would drop the line breaks of a value that came from an example.
+    let field = if value.contains('\n') {
+        field.control("textarea")
+    } else {
+        field
+    };
     let unchosen = (
         String::new(),
         if default.is_empty() {

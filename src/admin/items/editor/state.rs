@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::{file, form_json::Editor, json::remove, skill::load_open_files, start::NewItemQuery, table};
+use super::{examples, file, form_json::Editor, json::remove, skill::load_open_files, start::NewItemQuery, table};
 use crate::{
     admin::item_path::ItemPath,
     formats::Document,
@@ -182,6 +182,7 @@ impl EditorState {
         ctx.actor.require(editing.editor.least_role())?;
         load_open_files(ctx, form, &mut editing.base).await?;
         editing.entered = FormValues::of_form(editing.editor.layout(), form, &editing.base);
+        examples::take_values(&mut editing.entered, form);
         editing.sync();
         let typed = form.under("sample.").filter(|(_, value)| !value.is_empty());
         editing.samples = typed
@@ -194,6 +195,8 @@ impl EditorState {
     /// no content.
     pub fn tentative(&self) -> Result<Option<Definition>, ValidationError> {
         let mut entered = self.entered.clone();
+        // A mistake in an example must not stop the preview.
+        entered.groups.remove("examples");
         entered.drop_blank_rows(self.editor.layout());
         let mut json = entered.apply(self.editor.layout(), &self.base)?;
         remove(&mut json, "original");

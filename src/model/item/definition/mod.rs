@@ -1,8 +1,10 @@
 //! What one version of an item says. The store, bundles and forms all use this one type.
 
+mod example;
 mod parts;
 mod skill;
 mod table;
+mod word;
 
 use std::collections::BTreeMap;
 
@@ -11,9 +13,11 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 pub use self::{
+    example::{Example, MAX_EXAMPLES},
     parts::*,
     skill::{ContentKind, Skill, SkillFile, StoredFile},
     table::{ShownColumn, TableItem, TableLink},
+    word::Word,
 };
 use super::kind::Kind;
 use crate::model::{
@@ -69,7 +73,7 @@ const QUERY_KEYS: &[&str] = &[
 /// Returns the keys that a kind has besides those of every item: first its query's keys, then its own.
 fn keys(kind: Kind) -> (&'static [&'static str], &'static [&'static str]) {
     match kind {
-        Kind::Prompt => (&["source"], &["arguments", "text", "messages", "ask"]),
+        Kind::Prompt => (&["source"], &["arguments", "text", "messages", "ask", "examples"]),
         Kind::Resource => (
             QUERY_KEYS,
             &[
@@ -182,7 +186,9 @@ impl Definition {
     pub fn to_value(&self) -> Value {
         let mut value = json!(self);
         if let Some(fields) = value.as_object_mut() {
-            for key in ["sql", "list", "text", "messages", "blob", "original", "files"] {
+            for key in [
+                "sql", "list", "text", "messages", "blob", "original", "files", "examples",
+            ] {
                 if let Some(long) = fields.shift_remove(key) {
                     fields.insert(key.to_owned(), long);
                 }
@@ -233,6 +239,9 @@ impl Definition {
         if let (Some(document), Some(old)) = (self.document_mut(), before.document().cloned()) {
             (document.uri, document.listed, document.ttl_ms) = (old.uri, old.listed, old.ttl_ms);
             document.annotations = document.annotations.take().or(old.annotations);
+        }
+        if let Body::Prompt(prompt) = &mut self.body {
+            prompt.examples = before.examples().to_vec();
         }
         if let Some((skill, old)) = self.skill_mut().zip(before.skill()).filter(|_| !stated.files) {
             skill.files.clone_from(&old.files);
@@ -292,6 +301,14 @@ impl Definition {
             Some(skill)
         } else {
             None
+        }
+    }
+
+    pub fn examples(&self) -> &[Example] {
+        if let Body::Prompt(prompt) = &self.body {
+            &prompt.examples
+        } else {
+            &[]
         }
     }
 

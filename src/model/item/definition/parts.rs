@@ -7,7 +7,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
 use serde_json::{Map, Value};
 use serde_with::skip_serializing_none;
 
-use crate::model::json::coerce::{self, JsonType};
+use super::{example::Example, word::Word};
+use crate::model::json::coerce::JsonType;
 
 #[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -94,6 +95,8 @@ pub struct Prompt {
     pub messages: Vec<Message>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub ask: Vec<Question>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub examples: Vec<Example>,
 }
 
 #[skip_serializing_none]
@@ -108,24 +111,6 @@ pub struct Argument {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub choices: Vec<Word>,
     pub suggest: Option<String>,
-}
-
-/// Text that YAML may have read as a number or a boolean, as in `choices: [1, 2]`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
-#[schemars(extend("type" = ["string", "integer", "boolean"]))]
-pub struct Word(pub String);
-
-impl<'de> Deserialize<'de> for Word {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        match Value::deserialize(deserializer)? {
-            // A float is rejected because its spelling is already lost: 1.10 and 1.1 parse to the same number.
-            Value::Number(number) if number.is_f64() => Err(D::Error::custom(format!("put {number} in quotes"))),
-            value => match coerce::towards(value, JsonType::String) {
-                Ok(Value::String(text)) => Ok(Self(text)),
-                _ => Err(D::Error::custom("expected text")),
-            },
-        }
-    }
 }
 
 #[skip_serializing_none]

@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
 use serde_json::{Value, json};
 use serde_with::skip_serializing_none;
 
-use super::parts::{Annotations, Word};
+use super::{parts::Annotations, word::Word};
 
 /// Saving fills in `key`, `columns`, `listed` and `uriTemplate`, so a stored version never grows with its database.
 #[skip_serializing_none]

@@ -9,7 +9,7 @@ use super::{
     query,
 };
 use crate::model::{
-    item::definition::{Argument, Message, Prompt, Speaker},
+    item::definition::{Argument, Example, Message, Prompt, Speaker},
     json::parameters,
     sql::{engine::Engine, statement::Statement},
     text::{names, placeholder::Text, uri},
@@ -100,6 +100,7 @@ impl PromptPlan {
             });
         }
         let questions = elicitation::plan(&prompt.ask, &mut known)?;
+        Example::check_all(&prompt.examples)?;
         Ok(Self {
             arguments,
             messages,
