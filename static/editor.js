@@ -79,6 +79,7 @@ function offerMakingAField() {
 async function rearrange(form, button) {
   const before = new Set(all("[id]", HTMLElement, form).map(({ id }) => id));
   const [box, { name, value }] = [currentBox(), button];
+  const answer = document.getElementById("answer");
   let sends = 0;
   const read = () => {
     const data = new FormData(form);
@@ -87,6 +88,8 @@ async function rearrange(form, button) {
     return data;
   };
   if (!(await sendInPlace(form, read))) return;
+  // The model's answer is on the page alone, and the person may be writing checks from it.
+  replace(answer);
   // Drop any preview that is still pending, since it describes the form before this change.
   state += 1;
   clearTimeout(timer);

@@ -1,6 +1,6 @@
 //! Previews a draft, through the same code that answers clients.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use serde_json::{Value, json};
 
@@ -132,13 +132,24 @@ impl RequestContext<'_> {
     /// something to see.
     async fn prompt_samples(&self, plan: &PromptPlan, samples: &Samples) -> Arguments {
         let mut chosen = samples.clone();
+        let required = HashSet::<&str>::from_iter(
+            plan.arguments
+                .iter()
+                .filter(|argument| argument.required)
+                .map(|argument| argument.name.as_str()),
+        );
         for (_, content) in plan
             .messages
             .iter()
             .filter(|(_, content)| !matches!(content, Content::Text(_)))
         {
-            if content.text().uses().any(|(name, _)| !chosen.contains_key(name)) {
-                for (name, value) in self.keys_of_first_row(content).await.into_iter().flatten() {
+            if content
+                .text()
+                .uses()
+                .any(|(name, _)| required.contains(name) && !chosen.contains_key(name))
+            {
+                let keys = self.keys_of_first_row(content).await.into_iter().flatten();
+                for (name, value) in keys.filter(|(name, _)| required.contains(name.as_str())) {
                     chosen.entry(name).or_insert(value);
                 }
             }

@@ -113,6 +113,11 @@ impl Connection {
         })
     }
 
+    /// Returns whether it leads to this model with this key.
+    pub fn is_to(&self, settings: &ModelSettings, key: Option<&Secret>) -> bool {
+        (&settings.address, &settings.name, key) == (&self.settings.address, &self.settings.name, self.key.as_ref())
+    }
+
     /// Asks for one reply. Dropping the future closes the connection, which is how a provider is told to stop.
     pub async fn complete(&self, messages: &[Value], tools: &[Value], on_text: TextSink<'_>) -> Reply {
         // No temperature and no limit on length is sent, since providers differ in which of those they accept.
@@ -124,6 +129,9 @@ impl Connection {
         let time = Duration::from_secs(self.seconds.into());
         let read = tokio::time::timeout(time, self.exchange(&mut request, &mut reply, on_text)).await;
         reply.error = read.unwrap_or(Err(ModelError::TooSlow(self.seconds))).err();
+        if tools.is_empty() && !std::mem::take(&mut reply.tool_calls).is_empty() && reply.text.trim().is_empty() {
+            reply.error.get_or_insert(ModelError::Empty);
+        }
         reply.cost.millis = started.elapsed().as_millis().try_into().unwrap_or(u64::MAX);
         if reply.cost.tokens_in == 0 && reply.has_chunks {
             let sent = super::messages::text_of(messages) + &Value::from(tools).to_string();

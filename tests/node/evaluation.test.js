@@ -78,6 +78,7 @@ test("an edit is tried, compared and reviewed", async (t) => {
   await editor.look("answer");
   await editor.press("Add an example from the preview");
   await editor.fill("Name of the example", "A teapot");
+  await editor.sees("[Image: tracker]");
   await editor.fill("Contains", "thirty days");
   await editor.fill("Most words", "40");
   await editor.fill("A model judges", "It offers a next step.");

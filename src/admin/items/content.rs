@@ -6,12 +6,14 @@ use pulldown_cmark::{Event, HeadingLevel, Options, Parser, Tag, TagEnd};
 use serde_json::Value;
 
 use crate::{
-    model::{json::coerce, limits::rough_size, validation::shortened},
+    model::{effort, json::coerce, limits::rough_size, validation::shortened},
     protocol::{Block, Contents, Outcome, Payload, RequestId, Revision},
 };
 
 const SHOWN_BYTES: usize = 100 * 1024;
 const SHOWN_MEDIA_BYTES: usize = 4 * 1024 * 1024;
+/// Sanitising takes quadratic time in the depth of the markup, so what lies deeper keeps only its text.
+const MAX_NESTING: i32 = 24;
 const SHOWN_ROWS: usize = 50;
 const SHOWN_CELL_BYTES: usize = 300;
 
@@ -46,6 +48,10 @@ fn cell(value: &Value) -> String {
 /// Renders Markdown as sanitised HTML. Raw HTML in it is shown as text, and no image is fetched. The words
 /// within the bytes `cited` are marked.
 pub fn markdown(text: &str, cited: Range<usize>) -> String {
+    effort::without_stalling(50 * text.len(), || sanitised_html(text, &cited))
+}
+
+fn sanitised_html(text: &str, cited: &Range<usize>) -> String {
     // Demote headings by two levels, so that they rank below the page's own.
     let demoted = |level: HeadingLevel| HeadingLevel::try_from(level as usize + 2).unwrap_or(HeadingLevel::H6);
     let inert = |event| match event {
@@ -64,9 +70,22 @@ pub fn markdown(text: &str, cited: Range<usize>) -> String {
         other => other,
     };
     let parser = Parser::new_ext(text, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH);
+    let mut depth = 0;
+    let is_shallow = |(event, _): &(Event<'_>, Range<usize>)| match event {
+        Event::Start(_) => {
+            depth += 1;
+            depth <= MAX_NESTING
+        }
+        Event::End(_) => {
+            depth -= 1;
+            depth < MAX_NESTING
+        }
+        _ => true,
+    };
     let events = parser
         .into_offset_iter()
-        .flat_map(|(event, range)| marked(inert(event), range, &cited));
+        .filter(is_shallow)
+        .flat_map(|(event, range)| marked(inert(event), range, cited));
     let mut html = String::new();
     pulldown_cmark::html::push_html(&mut html, events);
     let clean = ammonia::Builder::default()

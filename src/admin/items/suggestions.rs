@@ -145,7 +145,8 @@ fn differences(open: &OpenSuggestion) -> Vec<FieldDiff> {
 
 async fn render(ctx: &CurrentWorkspace, id: i64, form: FormState) -> PageResult {
     let open = ctx.services().items.open_suggestion(&ctx.actor, id).await?;
-    let compare = move || (differences(&open), open.applied().map(drop), open);
+    let may_decide = ctx.is(Role::Editor) && open.suggestion.state == SuggestionState::Waiting;
+    let compare = move || (differences(&open), may_decide.then(|| open.applied().map(drop)), open);
     let (differences, applied, open) = tokio::task::spawn_blocking(compare)
         .await
         .map_err(PageError::internal)?;
@@ -157,9 +158,7 @@ async fn render(ctx: &CurrentWorkspace, id: i64, form: FormState) -> PageResult 
     let view = SuggestionPage {
         layout: ctx.layout(Section::of(open.newest.item.kind), "Suggestion").await?,
         item: ItemPath::from(&open.newest.item).editor(),
-        accept: ctx
-            .is(Role::Editor)
-            .then(|| applied.map(|()| label).map_err(|problem| sentence(&problem.message))),
+        accept: applied.map(|applied| applied.map(|()| label).map_err(|problem| sentence(&problem.message))),
         is_own: open.suggestion.author == ctx.actor.actor.label,
         differences,
         open,

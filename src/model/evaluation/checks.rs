@@ -97,22 +97,16 @@ impl Verdict {
     /// Reads a judge's reply. Only its last line counts, since its reason may quote either word.
     pub fn of_judge(sentence: &str, reply: &str) -> Self {
         let (reason, last) = reply.trim().rsplit_once('\n').unwrap_or(("", reply));
-        let words = Vec::from_iter(
-            last.split(|letter: char| !letter.is_alphabetic())
-                .filter(|word| !word.is_empty()),
+        // A word within a sentence may be negated, so only one that stands by itself is a verdict.
+        let clauses = Vec::from_iter(
+            last.split(['.', ':', '!', '-', '–', '—'])
+                .map(|clause| clause.trim_matches(|letter: char| !letter.is_alphabetic())),
         );
-        // Within a sentence, only the word in capitals is a verdict.
-        let says = |verdict: &str| {
-            words.contains(&verdict)
-                || matches!(words[..], [only] | ["Verdict", only] if only.eq_ignore_ascii_case(verdict))
-        };
-        let is_negated = words
-            .windows(2)
-            .any(|pair| pair[0].eq_ignore_ascii_case("not") && ["PASS", "FAIL"].contains(&pair[1]));
-        let passed = (says("PASS") != says("FAIL") && !is_negated).then(|| says("PASS"));
+        let says = |verdict: &str| clauses.iter().any(|clause| clause.eq_ignore_ascii_case(verdict));
+        let passed = (says("PASS") != says("FAIL")).then(|| says("PASS"));
         let detail = match passed {
             None => "The model gave no clear verdict.",
-            Some(_) if words.len() > 2 => reply,
+            Some(_) if last.split_whitespace().count() > 2 => reply,
             Some(_) => reason,
         };
         Self::judged(sentence, passed, detail)
@@ -161,6 +155,8 @@ mod tests {
             ("Fine.\nVerdict: Pass.", Some(true)),
             ("PASS or FAIL", None),
             ("It does not PASS", None),
+            ("It is rude, so it doesn't PASS.", None),
+            ("PASS - it is polite", Some(true)),
             ("They pass the time.", None),
             ("", None),
         ] {

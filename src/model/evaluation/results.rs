@@ -54,6 +54,11 @@ impl CheckedAnswer {
     pub fn withhold(&mut self) {
         self.is_withheld = true;
         self.answer.text.clear();
+        self.answer.problem = self
+            .answer
+            .problem
+            .as_ref()
+            .map(|_| "There was no whole answer.".to_owned());
         self.verdicts.iter_mut().for_each(|verdict| verdict.detail.clear());
     }
 }

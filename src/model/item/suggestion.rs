@@ -1,6 +1,10 @@
 //! What a member may suggest changing in an item, and what can become of a suggestion.
 
 use super::definition::{Body, Definition};
+use crate::model::effort;
+
+/// A merge can take quadratic time, so the three texts may have only this many lines together.
+const MAX_MERGED_LINES: usize = 9000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -51,12 +55,13 @@ impl Definition {
     }
 
     /// Makes the changes from `base` to `suggested` in this definition, which may have changed since `base`. Returns
-    /// `None` if both changed the same lines.
+    /// `None` if both changed the same lines, or too many to merge.
     pub fn with_suggestion(mut self, base: &[String], suggested: &[String]) -> Option<Self> {
         let own = self.wording_mut();
         if own.len() != base.len() || suggested.len() != base.len() {
             return None;
         }
+        let mut lines = 0;
         for ((own, base), suggested) in own
             .into_iter()
             .zip(base)
@@ -67,7 +72,13 @@ impl Definition {
             let merged = if current == *base {
                 suggested.clone()
             } else {
-                diffy::merge(base, &current, suggested).ok()?
+                lines += [base, &current, suggested]
+                    .map(|text| text.lines().count())
+                    .iter()
+                    .sum::<usize>();
+                (lines <= MAX_MERGED_LINES)
+                    .then(|| effort::without_stalling(lines * lines, || diffy::merge(base, &current, suggested)))?
+                    .ok()?
             };
             *own = if own.contains("\r\n") {
                 merged.replace('\n', "\r\n")

@@ -13,7 +13,7 @@ use crate::{
             results::{Answer, CheckedAnswer},
         },
         item::definition::{Body, Definition, Example, Word},
-        validation::{ValidationError, require, shortened},
+        validation::{ValidationError, require},
     },
     protocol::{Outcome, RpcError},
     service::error::{Result, ServiceError},
@@ -27,6 +27,16 @@ const MAX_JUDGED_BYTES: usize = 100_000;
 
 /// The messages for a model, or why a prompt gives none.
 pub(super) type Filled = std::result::Result<Vec<Value>, String>;
+
+/// Cuts out the middle, since the question comes either before what is attached or after it.
+fn abridged(mut text: String) -> String {
+    if text.len() > MAX_JUDGED_BYTES {
+        let [start, end] =
+            [MAX_JUDGED_BYTES / 2, text.len() - MAX_JUDGED_BYTES / 2].map(|at| text.floor_char_boundary(at));
+        text.replace_range(start..end, "\n[…]\n");
+    }
+    text
+}
 
 /// The workspace's instructions are left out, since they are the same for every version and every reader.
 pub(super) fn digest_of(filled: &Filled) -> Option<String> {
@@ -120,7 +130,7 @@ impl EvaluationService {
         let mut verdicts = Vec::new();
         if let (Ok(request), None) = (filled, &answer.problem) {
             verdicts = checks::plain_verdicts(example, &answer.text);
-            let conversation = shortened(&messages::text_of(request), MAX_JUDGED_BYTES);
+            let conversation = abridged(messages::text_of(request));
             for Word(sentence) in &example.meets {
                 let question = [messages::user(&checks::judge_request(
                     sentence,

@@ -53,10 +53,10 @@ impl EvaluationService {
         // A comparison or a chat lasts for minutes, in which the actor's rights or the model can be taken away.
         let mut tenant = self.store.tenant_as(actor, Role::Editor)?;
         require_unchanged(actor, &mut tenant).await?;
-        let now = tenant.model().await?.ok_or_else(no_model)?.settings;
-        let is_same = (&now.address, &now.name) == (&connection.settings.address, &connection.settings.name);
+        let now = tenant.model().await?.ok_or_else(no_model)?;
+        let is_same = connection.is_to(&now.settings, now.key.as_ref());
         Reason::ChangedMeanwhile.unless(is_same, "", "an owner has changed the model. Start again")?;
-        let cap = now.daily_calls.min(self.limits.max_model_calls);
+        let cap = now.settings.daily_calls.min(self.limits.max_model_calls);
         if !tenant.count_model_call(cap).await? {
             return Ok(Reply::failed(ModelError::DailyCap(cap)));
         }

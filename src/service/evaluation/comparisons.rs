@@ -235,7 +235,7 @@ impl EvaluationService {
             let Some(side) = self.side(actor, item, Some(version.id)).await? else {
                 return Ok(None);
             };
-            if !sees_all && !side.definition.references().is_empty() {
+            if !sees_all {
                 self.withhold_unshared(actor, &side.definition, &mut comparison.results, is_draft)
                     .await?;
             }
@@ -270,7 +270,8 @@ impl EvaluationService {
             }) else {
                 continue;
             };
-            if answer.input.is_some() && digest_of(&self.fill(actor, prompt, &example).await?) != answer.input {
+            let own = self.fill(actor, prompt, &example).await?;
+            if digest_of(&own) != answer.input || own.is_err_and(|why| Some(why) != answer.answer.problem) {
                 answer.withhold();
             }
         }

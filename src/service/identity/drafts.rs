@@ -3,13 +3,16 @@
 use super::{IdentityService, tokens::new_token};
 use crate::{
     auth::WorkspaceActor,
-    model::{auth::rights::Role, text::names, timestamp::Timestamp},
+    model::{auth::rights::Role, reason::Reason, text::names, timestamp::Timestamp},
     service::error::{Result, ServiceError},
     store::{Action, NewConsent, Secret, SecretPurpose},
 };
 
 /// A single sign-on vouches for its person's apps this long too.
 pub const DRAFT_TOKEN_DAYS: i64 = 7;
+
+/// They count among a member's apps, of which the oldest are cut off once there are many.
+const MAX_DRAFT_TOKENS: usize = 5;
 
 impl IdentityService {
     pub async fn set_gets_drafts(&self, actor: &WorkspaceActor, consent: i64, gets_drafts: bool) -> Result<()> {
@@ -44,6 +47,17 @@ impl IdentityService {
         );
         names::check_line("name", name)?;
         let mut edit = self.store.edit_as(actor, Role::Editor).await?;
+        let tokens = edit
+            .consents(Some(user_id))
+            .await?
+            .iter()
+            .filter(|consent| consent.callback.is_empty())
+            .count();
+        Reason::LimitExceeded.unless(
+            tokens < MAX_DRAFT_TOKENS,
+            "name",
+            format!("you have {tokens} tokens for drafts; end one under Connected apps"),
+        )?;
         let vouched = !actor.actor.came_by_password();
         let id = edit
             .add_consent(&NewConsent {

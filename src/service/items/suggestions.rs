@@ -27,7 +27,8 @@ use crate::{
 
 const MAX_A_DAY: i64 = 50;
 const MAX_WAITING: usize = 1000;
-const MAX_LISTED: i64 = 20;
+const MAX_WAITING_EACH: usize = 20;
+const MAX_LISTED: i64 = 30;
 
 /// The published version that a member starts a suggestion from.
 pub struct SuggestionBase {
@@ -66,7 +67,8 @@ impl OpenSuggestion {
             ));
         }
         let merged = self.newest.definition.clone().with_suggestion(&self.base, &self.texts);
-        merged.ok_or_else(|| refuse("the same lines have been changed since it was suggested"))
+        merged
+            .ok_or_else(|| refuse("the text has changed since it was suggested, and the two changes cannot be joined"))
     }
 }
 
@@ -174,7 +176,7 @@ impl ItemService {
             texts
         };
         Reason::LimitExceeded.unless(
-            texts.iter().map(String::len).sum::<usize>() <= most,
+            serde_json::json!(texts).to_string().len() <= most,
             "",
             format!("a suggestion may have {}", size(most)),
         )?;
@@ -188,7 +190,14 @@ impl ItemService {
             "",
             format!("one person may make {MAX_A_DAY} suggestions a day"),
         )?;
-        let has_room = edit.waiting_suggestions().await?.len() < MAX_WAITING;
+        let waiting = edit.waiting_suggestions().await?;
+        let own = waiting.iter().filter(|one| one.author == actor.actor.label).count();
+        Reason::LimitExceeded.unless(
+            own < MAX_WAITING_EACH,
+            "",
+            format!("{own} of your suggestions are waiting; withdraw one, or wait for an editor"),
+        )?;
+        let has_room = waiting.len() < MAX_WAITING;
         Reason::LimitExceeded.unless(
             has_room,
             "",

@@ -81,10 +81,12 @@ impl WorkspaceTx {
             .await
     }
 
-    /// Returns `false` if the suggestion no longer waits.
+    /// Returns `false` if the suggestion no longer waits. Texts that were not accepted are dropped, so that an editor
+    /// can free the room that a member has taken.
     pub async fn decide_suggestion(&mut self, id: i64, state: SuggestionState, comment: &str) -> Result<bool> {
         let update = self.sql(
-            "UPDATE suggestions SET state = $3, decider = $4, comment = $5, decided_at = $6 \
+            "UPDATE suggestions SET state = $3, decider = $4, comment = $5, decided_at = $6, \
+             texts = CASE WHEN $3 = 'accepted' THEN texts ELSE '[]' END \
              WHERE workspace_id = $1 AND id = $2 AND state = 'waiting'",
         );
         let update = update

@@ -66,7 +66,7 @@ async fn the_reviewer_sees_which_checks_changed(app: App) {
         page.texts("#result-2 .verdicts p"),
         [
             "It says please. Model-judged It does not.",
-            "It says please. Model-judged Changed. It does."
+            "It says please. Model-judged Changed It does."
         ]
     );
     assert_eq!(model.requests().len(), 6);
@@ -261,4 +261,28 @@ async fn the_command_exits_with_1_on_a_failed_check() {
     );
     model.behave(|_| Model::refuses(402, json!({})));
     assert_says(&app.refused(&CHECK).await, &["no credit left"]);
+}
+
+#[tokio::test]
+async fn an_example_gets_the_row_that_an_app_would_and_an_error_is_not_shown_to_others() {
+    let app = App::new(Engine::Sqlite).await;
+    let (_model, (node, _)) = (Model::of(&app).await, app.start(r#"
+        prompts:
+          - {name: usual, arguments: [{name: id, default: bob}], messages: [{resource: "row://{{id}}"}], examples: [{name: A}]}
+          - {name: failing, messages: [{resource: "row://{{id}}"}], examples: [{name: A, values: {id: x}}]}
+        templates:
+          - name: row
+            uriTemplate: "row://{id}"
+            sql: "SELECT :id AS id WHERE :id <> 'x' OR :caller_team = 'b'"
+            list: "SELECT 'alice' AS id""#).await);
+    let runner = app.member(&node, "editor", &["--attr", "team=a"]).await;
+    runner.fill(EDITOR, "Compare", &[]).await;
+    assert_says(&finished(&runner, COMPARE).await.text(".reply"), &["row://bob"]);
+    let path = runner.fill("/w/demo/prompts/2", "Compare", &[]).await.path;
+    assert_says(&finished(&runner, &path).await.text(".result .notice"), &["row://x"]);
+    let other = app.member(&node, "editor", &["--attr", "team=b"]).await;
+    assert_eq!(
+        other.open(&path).await.text(".result .notice"),
+        "There was no whole answer."
+    );
 }

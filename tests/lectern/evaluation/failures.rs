@@ -106,6 +106,15 @@ async fn each_failure_gets_a_plain_message_and_the_draft_stays() {
             |_| Model::streams([json!({"content": "Begun"})], "length"),
             &["Begun", "cut off"],
         ),
+        (
+            |_| {
+                Model::streams(
+                    [json!({"tool_calls": [{"id": "a", "function": {"name": "unoffered"}}]})],
+                    "tool_calls",
+                )
+            },
+            &["empty answer"],
+        ),
         (|_| Model::streams([], "content_filter"), &["content filter"]),
         (
             |_| Model::streams([json!({"content": " \n", "reasoning": "Hm"})], "stop"),

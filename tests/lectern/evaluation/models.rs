@@ -137,6 +137,9 @@ async fn the_model_gets_what_an_app_would() {
     assert!(page.texts("#answer img, #answer [href]").is_empty());
     assert_says(&page.text("#answer"), &["<img src=x", "11 tokens in, 7 out"]);
     assert_eq!(page.value("messages[1].content"), "Unsaved, {{who}}");
+    model.behave(|_| Model::says(&format!("{} Deep", ">".repeat(60_000))));
+    let page = editor.fill("/w/demo/prompts/1", "Try with the model", &[]).await;
+    assert_eq!(page.texts("#answer blockquote"), ["Deep"; 24]);
 }
 
 async fn the_daily_cap_holds_across_nodes(app: App) {

@@ -130,12 +130,18 @@ async fn a_suggestion_displaces_no_draft_and_undoes_no_newer_change() {
     assert_eq!(client.said("greet", json!({})).await, "First\n\nTwo\n\nThre");
     assert_says(
         &editor.open(&clashing.path).await.text("#by-hand"),
-        &["same lines have been changed"],
+        &["cannot be joined"],
     );
     assert_eq!(editor.post(&clashing.path, &[("action", "withdraw")]).await.status, 422);
     assert_says(
         &member.press(&clashing, "Withdraw", &[]).await.text("#outcome"),
         &["Withdrawn"],
+    );
+
+    assert_eq!(
+        app.count("SELECT count(*) FROM suggestions WHERE texts LIKE '%Uno%'")
+            .await,
+        0
     );
 
     app.import("workspace: {review: true}").await;

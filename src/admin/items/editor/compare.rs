@@ -6,7 +6,7 @@ use super::{
     examples::values_in_words,
     file,
     form_json::Editor,
-    layouts::FILES,
+    layouts::{EXAMPLES, FILES},
     skill_diff::{self, FileChange},
 };
 use crate::{
@@ -30,7 +30,7 @@ type LabelledTexts = IndexMap<String, (String, Role)>;
 fn display_text(field: &Field, text: &str) -> String {
     match field.control {
         _ if text == field.control.show(&serde_json::Value::Null) => "",
-        Control::Json if field.key == "values" => return values_in_words(text),
+
         Control::Check(_) => {
             if text == "on" {
                 "Yes"
@@ -69,6 +69,20 @@ fn labelled_texts(definition: &Definition) -> LabelledTexts {
             )),
             // A skill's files are compared by their content, which the form does not have.
             FormPart::Group(group) if group.key == FILES.key => {}
+            // A field for each check would bury the change of the prompt itself.
+            FormPart::Group(group) if group.key == EXAMPLES.key => {
+                for row in entered.rows(group.key) {
+                    let filled = group.fields.iter().filter(|field| !row.text(field.key).is_empty());
+                    let lines = filled.map(|field| match field.key {
+                        "values" => values_in_words(row.text(field.key)),
+                        key => format!("{}: {}", field.label, row.text(key).replace('\n', " · ")),
+                    });
+                    found.insert(
+                        format!("Example: {}", row.text("name")),
+                        (Vec::from_iter(lines).join("\n"), Role::Member),
+                    );
+                }
+            }
             FormPart::Group(group) => {
                 let rows = entered.rows(group.key);
                 let names = Vec::from_iter(

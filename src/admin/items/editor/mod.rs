@@ -114,16 +114,14 @@ pub async fn submit(
         skill::name_if_unnamed(&mut editing.entered);
     }
     let notice = match save(&ctx, &mut editing, &form).await {
-        Ok(Ok(saved)) if action == "compare" => {
-            let (path, mut flash) = (ItemPath::from(&saved.item), flash_of(saved));
-            flash
-                .warnings
-                .extend(notes.into_iter().chain(evaluation::compare::start(&ctx, path).await?));
-            return ctx.done(flash, &format!("{}/compare", path.editor())).await;
-        }
         Ok(Ok(saved)) => {
-            let editor = ItemPath::from(&saved.item).editor();
-            return ctx.done(flash_of(saved), &editor).await;
+            let (path, mut flash) = (ItemPath::from(&saved.item), flash_of(saved));
+            flash.warnings.extend(notes);
+            if action != "compare" {
+                return ctx.done(flash, &path.editor()).await;
+            }
+            flash.warnings.extend(evaluation::compare::start(&ctx, path).await?);
+            return ctx.done(flash, &format!("{}/compare", path.editor())).await;
         }
         Ok(Err(notice)) => notice,
         Err(ServiceError::Unconfirmed(concerns)) => EditorNotice::Unconfirmed(concerns),
