@@ -22,6 +22,7 @@ enum Column<'a> {
     MaxWords,
     MaxCharacters,
     Meets,
+    Unknown,
 }
 
 /// The usual headings of each column that is not a field, by their letters alone.
@@ -45,7 +46,7 @@ fn letters(text: &str) -> String {
 }
 
 /// A field wins over a usual heading, so that a prompt can have a field called "name".
-fn column_of<'a>(heading: &str, fields: &'a [(String, String)]) -> Result<Column<'a>, ValidationError> {
+fn column_of<'a>(heading: &str, fields: &'a [(String, String)]) -> Column<'a> {
     let wanted = letters(heading);
     let field = fields
         .iter()
@@ -60,21 +61,43 @@ fn column_of<'a>(heading: &str, fields: &'a [(String, String)]) -> Result<Column
     field
         .map(|(name, _)| Column::Value(name))
         .or_else(|| Some(usual()?.0))
-        .ok_or_else(|| {
-            let checks = [
-                "Example",
-                "Contains",
-                "Does not contain",
-                "Most words",
-                "Most characters",
-                "Meets",
-            ];
-            let known = lookup::listed(fields.iter().map(|(_, label)| label.as_str()).chain(checks));
-            Reason::UnreadableFile.error(format!(
-                "the column {} is not known. The first row needs headings from among these: {known}",
-                quote(heading)
-            ))
-        })
+        .unwrap_or(Column::Unknown)
+}
+
+/// Names the columns that are left out. Fails if one of them may be meant for a field that has no column.
+fn note_on_unknown(
+    headings: &[String],
+    columns: &[Column<'_>],
+    fields: &[(String, String)],
+) -> Result<Option<String>, ValidationError> {
+    let unknown = Vec::from_iter(
+        headings
+            .iter()
+            .zip(columns)
+            .filter(|(_, column)| **column == Column::Unknown)
+            .map(|(heading, _)| heading.as_str()),
+    );
+    let Some(first) = unknown.first() else { return Ok(None) };
+    let checks = [
+        "Example",
+        "Contains",
+        "Does not contain",
+        "Most words",
+        "Most characters",
+        "Meets",
+    ];
+    let known = lookup::listed(fields.iter().map(|(_, label)| label.as_str()).chain(checks));
+    let has_all =
+        unknown.len() < columns.len() && fields.iter().all(|(name, _)| columns.contains(&Column::Value(name)));
+    let message = format!(
+        "the column {} is not known. The first row needs headings from among these: {known}",
+        quote(first)
+    );
+    Reason::UnreadableFile.unless(has_all, "", message)?;
+    Ok(Some(format!(
+        "These columns were left out: {}. The known headings are: {known}.",
+        lookup::listed(unknown)
+    )))
 }
 
 fn example_of(columns: &[Column<'_>], cells: &[String]) -> Result<Example, String> {
@@ -87,7 +110,9 @@ fn example_of(columns: &[Column<'_>], cells: &[String]) -> Result<Example, Strin
             .filter(|line| !line.is_empty())
             .map(|line| Word(line.to_owned()));
         let number = || {
-            cell.parse()
+            cell.strip_suffix(".0")
+                .unwrap_or(&cell)
+                .parse()
                 .map(Some)
                 .map_err(|_| format!("{} is not a whole number", quote(&cell)))
         };
@@ -97,6 +122,7 @@ fn example_of(columns: &[Column<'_>], cells: &[String]) -> Result<Example, Strin
             Column::Contains => example.contains.extend(lines),
             Column::DoesNotContain => example.does_not_contain.extend(lines),
             Column::Meets => example.meets.extend(lines),
+            Column::Unknown => {}
             Column::MaxWords => example.max_words = number()?,
             Column::MaxCharacters => example.max_characters = number()?,
         }
@@ -117,7 +143,7 @@ pub async fn read_examples(
         encoding: None,
         wanted: Vec::new(),
     };
-    let Tables { tables, notes, .. } = isolated(task, pasted.as_bytes(), party, limits).await?;
+    let Tables { tables, mut notes, .. } = isolated(task, pasted.as_bytes(), party, limits).await?;
     let no_rows = || Reason::UnreadableFile.error("paste a row of headings, and below it a row for each example");
     let table = tables
         .first()
@@ -128,11 +154,8 @@ pub async fn read_examples(
         table.rows.len()
     );
     Reason::LimitExceeded.unless(table.rows.len() <= MAX_EXAMPLES, "", too_many)?;
-    let columns = table
-        .headings
-        .iter()
-        .map(|heading| column_of(heading, fields))
-        .collect::<Result<Vec<_>, _>>()?;
+    let columns = Vec::from_iter(table.headings.iter().map(|heading| column_of(heading, fields)));
+    notes.extend(note_on_unknown(&table.headings, &columns, fields)?);
     let example = |(number, cells): &(usize, Vec<String>)| {
         example_of(&columns, cells).map_err(|why| Reason::UnreadableFile.error(format!("in row {number}, {why}")))
     };

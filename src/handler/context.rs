@@ -117,23 +117,22 @@ impl McpHandler {
             permits,
             ..
         } = admission;
-        if let Some(role) = caller.drafts_as {
-            let context = Box::pin(self.begin_with_drafts(admission, role)).await?;
-            return Ok(RequestContext {
-                revision,
-                accepts_forms,
-                ..context
-            });
-        }
-        let catalog = match degraded {
-            true => self
+        let catalog = match (degraded, caller.drafts_as) {
+            (false, None) => self.catalogs.get(caller.workspace).await?,
+            (false, Some(role)) => Box::pin(self.catalog_with_drafts(caller, role)).await?,
+            (true, None) => self
                 .catalogs
                 .last_known(caller.workspace)
                 .ok_or(RpcError::Unavailable)?,
-            false => self.catalogs.get(caller.workspace).await?,
+            (true, Some(_)) => return Err(RpcError::Unavailable),
         };
         self.note_caller(admission);
-        let context = self.context(catalog, caller, RequestPurpose::Client);
+        let purpose = if caller.drafts_as.is_some() {
+            RequestPurpose::Trial
+        } else {
+            RequestPurpose::Client
+        };
+        let context = self.context(catalog, caller, purpose);
         Ok(RequestContext {
             permits: Some(permits),
             consent: terms.consent,
@@ -144,37 +143,18 @@ impl McpHandler {
         })
     }
 
-    async fn begin_with_drafts<'a>(
-        &'a self,
-        admission: &'a Admission,
-        role: Role,
-    ) -> Result<RequestContext<'a>, RpcError> {
-        let Admission {
-            caller,
-            degraded,
-            terms,
-            permits,
-            ..
-        } = admission;
-        if *degraded {
-            return Err(RpcError::Unavailable);
-        }
-        let least = if self.catalogs.get(caller.workspace).await?.workspace.settings.review {
-            Role::Owner
-        } else {
-            Role::Developer
-        };
-        let reader = DraftReader {
-            grant: caller.grant.clone(),
-            publishes_sql: role >= least,
-        };
-        let catalog = self.catalogs.with_drafts(caller.workspace, reader).await?;
-        self.note_caller(admission);
-        Ok(RequestContext {
-            permits: Some(permits),
-            consent: terms.consent,
-            ..self.context(catalog, caller, RequestPurpose::Trial)
-        })
+    async fn catalog_with_drafts(&self, caller: &Caller, role: Role) -> store::Result<Arc<Catalog>> {
+        let asks_for_review = self.catalogs.get(caller.workspace).await?.workspace.settings.review;
+        let publishes_sql = role >= if asks_for_review { Role::Owner } else { Role::Developer };
+        self.catalogs
+            .with_drafts(
+                caller.workspace,
+                DraftReader {
+                    grant: caller.grant.clone(),
+                    publishes_sql,
+                },
+            )
+            .await
     }
 
     /// Records that the workspace, and the caller or its app, were used just now.

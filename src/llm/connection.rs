@@ -121,7 +121,8 @@ impl Connection {
     /// Asks for one reply. Dropping the future closes the connection, which is how a provider is told to stop.
     pub async fn complete(&self, messages: &[Value], tools: &[Value], on_text: TextSink<'_>) -> Reply {
         // No temperature and no limit on length is sent, since providers differ in which of those they accept.
-        let mut request = json!({"model": self.settings.name, "messages": messages, "stream": true, "stream_options": {"include_usage": true}});
+        let mut request = json!({"model": self.settings.name, "messages": messages, "stream": true});
+        request["stream_options"] = json!({"include_usage": true});
         if !tools.is_empty() {
             request["tools"] = tools.into();
         }

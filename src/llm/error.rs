@@ -51,7 +51,8 @@ pub enum ModelError {
     #[error("The model gave an empty answer.")]
     Empty,
     #[error(
-        "The workspace has made its {0} model calls for today. More are possible from midnight UTC, or if an owner raises the cap."
+        "The workspace has made its {0} model calls for today. More are possible from midnight UTC, or if \
+         an owner raises the cap."
     )]
     DailyCap(u32),
     #[error("Too many model calls are under way on this server. Try again when some have ended.")]

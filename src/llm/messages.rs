@@ -110,7 +110,8 @@ pub fn function_of(entry: &Value) -> Value {
         .as_str()
         .or(entry["title"].as_str())
         .unwrap_or_default();
-    json!({"type": "function", "function": {"name": entry["name"], "description": description, "parameters": entry["inputSchema"]}})
+    let function = json!({"name": entry["name"], "description": description, "parameters": entry["inputSchema"]});
+    json!({"type": "function", "function": function})
 }
 
 pub fn text_of_result(result: &ToolResult) -> String {

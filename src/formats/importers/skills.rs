@@ -3,7 +3,7 @@
 
 use std::collections::HashSet;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 
 use super::{
     file::{FileFormat, InputFile},
@@ -65,6 +65,7 @@ impl ImportBatch {
         (in_folders, encoding): (bool, Option<&str>),
         max_bytes: usize,
     ) -> Result<Vec<InputFile>, FileError> {
+        let order = IndexSet::<String>::from_iter(files.iter().map(|file| file.path.clone()));
         let (folders, files) = if in_folders {
             separate(files)
         } else {
@@ -80,6 +81,8 @@ impl ImportBatch {
                 Err(problem) => self.refuse(&folder.manifest, problem)?,
             }
         }
+        // A SKILL.md that is to be a prompt goes back to its place among the files.
+        others.sort_by_key(|file| order.get_index_of(&file.path));
         let mut room = Room::new(max_bytes);
         for archive in archives {
             if let Err(problem) = self.take_archive(&archive, encoding, &mut room) {

@@ -33,7 +33,10 @@ pub struct ComparisonRun {
 
 impl Tenant {
     pub async fn comparison(&mut self, item: i64) -> Result<Option<Comparison>> {
-        let query = self.sql("SELECT run, subject, results, ending, created_at, alive_at FROM comparisons WHERE workspace_id = $1 AND item_id = $2");
+        let query = self.sql(
+            "SELECT run, subject, results, ending, created_at, alive_at FROM comparisons \
+             WHERE workspace_id = $1 AND item_id = $2",
+        );
         let found: Option<(String, String, String, Option<String>, i64, i64)> =
             query.bind(item).optional(&mut self.db).await?;
         let Some((id, subject, results, ending, created_at, alive_at)) = found else {

@@ -74,7 +74,10 @@ impl WorkspaceTx {
                 .keys
                 .seal(&self.key_context(settings), key.expose().as_bytes())
         });
-        let upsert = self.sql("INSERT INTO models VALUES ($1, $2, $3) ON CONFLICT (workspace_id) DO UPDATE SET settings = $2, sealed_key = $3");
+        let upsert = self.sql(
+            "INSERT INTO models VALUES ($1, $2, $3) \
+             ON CONFLICT (workspace_id) DO UPDATE SET settings = $2, sealed_key = $3",
+        );
         upsert
             .bind(serde_json::to_string(settings)?)
             .bind(sealed.as_deref())

@@ -57,7 +57,8 @@ impl Store {
         for ((workspace, item, day, version, app, fault), uses) in details {
             let upsert = sql(
                 "INSERT INTO detailed_uses SELECT id, $2, $3, $4, $5, $6, $7 FROM workspaces WHERE id = $1 \
-                 ON CONFLICT (workspace_id, item_id, day, version_id, app, fault) DO UPDATE SET uses = detailed_uses.uses + $7",
+                 ON CONFLICT (workspace_id, item_id, day, version_id, app, fault) \
+                 DO UPDATE SET uses = detailed_uses.uses + $7",
             );
             upsert
                 .bind(workspace)

@@ -10,7 +10,8 @@ use crate::{
     },
 };
 
-const SELECT: &str = "SELECT id, item_id, version_id, author, reason, state, decider, comment, created_at FROM suggestions WHERE workspace_id = $1 ";
+const SELECT: &str = "SELECT id, item_id, version_id, author, reason, state, decider, comment, created_at \
+     FROM suggestions WHERE workspace_id = $1 ";
 
 #[derive(Clone, Debug, FromRow)]
 pub struct Suggestion {
@@ -46,7 +47,10 @@ impl Tenant {
 
     /// Returns the suggestions that wait, oldest first, apart from those for items in the trash.
     pub async fn waiting_suggestions(&mut self) -> Result<Vec<Suggestion>> {
-        let query = self.sql(SELECT).push("AND state = 'waiting' AND EXISTS (SELECT 1 FROM items WHERE items.id = item_id AND trashed_at IS NULL) ORDER BY id");
+        let query = self.sql(SELECT).push(
+            "AND state = 'waiting' \
+             AND EXISTS (SELECT 1 FROM items WHERE items.id = item_id AND trashed_at IS NULL) ORDER BY id",
+        );
         query.all(&mut self.db).await
     }
 
@@ -70,8 +74,8 @@ impl WorkspaceTx {
     pub async fn add_suggestion(&mut self, (item, version): (i64, i64), reason: &str, texts: &[String]) -> Result<i64> {
         self.growth.bytes = true;
         let insert = self.sql(
-            "INSERT INTO suggestions (workspace_id, item_id, version_id, author, reason, texts, created_at, state, decider, \
-             comment) VALUES ($1, $2, $3, $4, $5, $6, $7, 'waiting', '', '') RETURNING id",
+            "INSERT INTO suggestions (workspace_id, item_id, version_id, author, reason, texts, created_at, \
+             state, decider, comment) VALUES ($1, $2, $3, $4, $5, $6, $7, 'waiting', '', '') RETURNING id",
         );
         let insert = insert.bind(item).bind(version).bind(self.actor.clone()).bind(reason);
         insert

@@ -103,6 +103,7 @@ async fn pasted_rows_read_alike_however_the_sheet_writes_them() {
     for pasted in [
         clean.to_owned(),
         clean.replace('\t', ";"),
+        clean.replace("20", "20.0"),
         clean.replace('\t', ","),
         clean.replace("who\tContains\tMost words", "WHO\t must contain \tmax_words"),
         format!("Our examples\n\n{}\n\n", clean.replace("\nSecond", "\n\nSecond")),
@@ -123,6 +124,9 @@ async fn pasted_rows_read_alike_however_the_sheet_writes_them() {
         assert_says(&refused.text("#pasting .error"), &[why]);
         assert_eq!(refused.value("pasted"), pasted);
     }
-    editor.fill(EDITOR, "Publish", &[("pasted", "who\nHer\nHim")]).await;
+    let saved = editor
+        .fill(EDITOR, "Publish", &[("pasted", "who\tRemarks\nHer\ta\nHim\tb")])
+        .await;
+    assert_says(&saved.text(".notice"), &["left out: remarks"]);
     assert_holds!(app.exported().await["prompts"][0]["examples"], [{}, {}, {"name": "Example 3", "values": {"who": "Her"}}, {"name": "Example 4"}]);
 }

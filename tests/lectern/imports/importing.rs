@@ -166,10 +166,9 @@ async fn commands_skills_and_prompt_files_keep_their_meaning() {
         {"title": "Review PR", "description": "Review: a PR", "folder": "git"},
         {"name": "hinted"},
         {"name": "swap"},
-
+        {"title": "Move things", "description": "Moves things"},
         {"arguments": [{"name": "form_name", "description": "Such as Login"}]},
     ]);
-    assert_holds!(app.exported().await["skills"], [{"description": "Moves things"}]);
 }
 
 #[tokio::test]

@@ -170,7 +170,7 @@ async fn what_is_past_a_limit_is_named() {
         &["--search-bytes", "150000"],
     )
     .await;
-    assert_holds!(search(&client, "u0").await, {"results": [{"id": "docs://d0"}], "notes": ["~of the documents and prompts were not searched"]});
+    assert_holds!(search(&client, "u0").await, {"results": [{"id": "docs://d0"}], "notes": ["~of the documents, prompts and skills were not searched"]});
     assert_holds!(search(&client, "u199").await, {"results": [], "notes": ["~were not searched"]});
     assert_holds!(search(&app.client(&node, &["--collection", "none"]).await, "u0").await, {"results": [], "notes": "$absent"});
 

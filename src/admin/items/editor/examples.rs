@@ -24,6 +24,8 @@ use crate::{
 
 /// The box into which rows of a sheet are pasted.
 pub const PASTED: &str = "pasted";
+pub const PASTING_HINT: &str = "Copy them with their headings: one for each field, and any of Example, Contains, \
+     Does not contain, Most words, Most characters and Meets.";
 
 fn values_of(row: &FormRow) -> IndexMap<String, String> {
     serde_json::from_str(row.text("values")).unwrap_or_default()

@@ -305,11 +305,21 @@ pub async fn render(
     let is_prompt = editing.editor == Editor::Prompt;
     let wants_answer = is_prompt && sent.text("action") == "answer";
     let editor = EditorPage {
-model: if is_prompt { services.evaluation.model(actor).await? } else { None },
-answer: if wants_answer { Some(AnswerPart::of(ctx, editing, &|_| ()).await) } else { None },
-pasted: FieldView::new(examples::PASTED, "Rows from a sheet", sent.text(examples::PASTED)).control("textarea")
-.hint("Copy them with their headings: one for each field, and any of Example, Contains, Does not contain, Most words, Most characters and Meets.").error_from(problem),
-suggestions: services.items.waiting_suggestions(actor, Some(id)).await?,
+        model: if is_prompt {
+            services.evaluation.model(actor).await?
+        } else {
+            None
+        },
+        answer: if wants_answer {
+            Some(AnswerPart::of(ctx, editing, &|_| ()).await)
+        } else {
+            None
+        },
+        pasted: FieldView::new(examples::PASTED, "Rows from a sheet", sent.text(examples::PASTED))
+            .control("textarea")
+            .hint(examples::PASTING_HINT)
+            .error_from(problem),
+        suggestions: services.items.waiting_suggestions(actor, Some(id)).await?,
         layout: ctx.layout(Section::of(editing.path.kind), &title).await?,
         state: editing.opened.as_ref().map(|open| words::state(&open.item, true)),
         open_advanced: advanced.iter().any(|part| part.has_error() || rearranged_here(part)),
