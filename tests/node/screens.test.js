@@ -66,8 +66,8 @@ test("a full workspace", async (t) => {
   await look("view-as", "Unopened tea");
 
   await open(owner, "Prompts", "Reply about an order");
-  await fill("Order number", "1004");
-  await fill("What the customer asked", "Where is my tea?");
+  await page.locator("#samples").getByLabel("Order number").fill("1004");
+  await page.locator("#samples").getByLabel("What the customer asked").fill("Where is my tea?");
   await look("prompt", "The customer asks: Where is my tea?");
   await press("Database row");
   await look("prompt-picker", "Attach a database row");
