@@ -172,13 +172,17 @@ async fn a_listener_that_never_reads_holds_up_nobody_and_is_owed_each_notice_onc
     // Each edit causes 4 MB of notifications, which soon fill the socket.
     let uris = Vec::from_iter((0..1000).map(|number| format!("a://{number}{}", "x".repeat(4000))));
     let mut deaf = client.listen(json!({"resourceSubscriptions": uris})).await;
-    let mut attentive = client.listen(json!({"resourcesListChanged": true})).await;
+    // Matching so many URIs is slow. A listener with the same work keeps the edits from running ahead of that, or late
+    // matches would bring further notices once the reading has begun.
+    let mut attentive = client.listen(json!({"resourceSubscriptions": uris})).await;
     for edit in 0..EDITS {
         app.import(&format!(
             "templates: [{{name: t, uriTemplate: 'a://{{id}}', text: '{edit}'}}]"
         ))
         .await;
-        assert_eq!(attentive.notice().await, "resources");
+        for _ in &uris {
+            assert!(attentive.notice().await.starts_with("a://"));
+        }
     }
     let (mut heard, mut distinct) = (0, std::collections::HashSet::new());
     // Read until a keep-alive comment, which is sent only when no notification is pending.
