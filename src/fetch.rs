@@ -46,14 +46,19 @@ pub fn root_cause(error: &(dyn Error + 'static)) -> String {
         .to_string()
 }
 
-/// Starts a client that follows no redirect.
-pub fn client() -> ClientBuilder {
+/// Chooses the cryptography of every HTTP client in the process.
+pub fn choose_tls_provider() {
     // Installing the provider fails only when one is installed already.
     #[expect(
         deprecated,
         reason = "ring lacks post-quantum algorithms, but it is what sqlx and the MySQL driver use"
     )]
     let _ = rustls::crypto::ring::default_provider().install_default();
+}
+
+/// Starts a client that follows no redirect.
+pub fn client() -> ClientBuilder {
+    choose_tls_provider();
     Client::builder()
         .redirect(redirect::Policy::none())
         .user_agent(concat!("Lectern/", env!("CARGO_PKG_VERSION")))

@@ -21,6 +21,7 @@ mod service;
 mod source;
 mod store;
 mod subscriptions;
+mod traces;
 mod traffic;
 mod web;
 

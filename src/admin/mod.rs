@@ -26,6 +26,11 @@ pub fn public_pages() -> Router {
         )
         .route("/login/sso", get(identity::sign_in::go_to_provider))
         .route("/login/sso/callback", get(identity::sign_in::come_back))
+        .route("/login/company/{workspace}", get(identity::sign_in::go_to_company))
+        .route(
+            "/login/company/{workspace}/callback",
+            get(identity::sign_in::come_back_from_company),
+        )
         .route(
             "/setup",
             get(identity::sign_in::show).post(identity::sign_in::by_password),
@@ -62,6 +67,8 @@ pub fn private_pages() -> Router {
             "/installation/activity/export",
             get(workspaces::activity::export_installation),
         )
+        .route("/installation/usage", get(workspaces::billing::show))
+        .route("/installation/usage/export", get(workspaces::billing::export))
         .route(
             "/workspaces",
             get(workspaces::list::show).post(workspaces::list::create),
@@ -113,6 +120,8 @@ pub fn private_pages() -> Router {
         )
         .route("/w/{workspace}/activity", get(workspaces::activity::show))
         .route("/w/{workspace}/activity/export", get(workspaces::activity::export))
+        .route("/w/{workspace}/activity/calls", get(workspaces::calls::show))
+        .route("/w/{workspace}/activity/calls/export", get(workspaces::calls::export))
         .route("/w/{workspace}/activity/use", get(workspaces::usage::show))
         .route(
             "/w/{workspace}/settings",
@@ -138,6 +147,18 @@ pub fn private_pages() -> Router {
         .route(
             "/w/{workspace}/settings/hosting",
             get(workspaces::hosting::show).post(workspaces::hosting::act),
+        )
+        .route(
+            "/w/{workspace}/settings/libraries",
+            get(workspaces::libraries::show).post(workspaces::libraries::act),
+        )
+        .route(
+            "/w/{workspace}/settings/sign-in",
+            get(identity::company::show).post(identity::company::act),
+        )
+        .route(
+            "/w/{workspace}/library/{id}",
+            get(items::library::show).post(items::library::act),
         )
         .route(
             "/w/{workspace}/import",

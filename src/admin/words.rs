@@ -1,5 +1,6 @@
 //! Wording that several pages share: the names of item kinds, state badges and common messages.
 
+use crate::service::{LibraryItem, Standing};
 use crate::{
     model::{
         auth::rights::Role,
@@ -165,6 +166,19 @@ pub fn state(item: &ItemRecord, sees_drafts: bool) -> Badge {
             text: "Published",
         },
     }
+}
+
+pub fn of_library_item(listed: &LibraryItem) -> Badge {
+    let (tone, text) = match listed.standing {
+        _ if listed.has_changed_since_copy() => ("warning", "Original changed"),
+        Standing::Hidden => ("plain", "Hidden"),
+        Standing::Replaced if listed.adaptation.is_some() => ("plain", "Adapted"),
+        Standing::Replaced => ("plain", "Replaced"),
+        Standing::Served if listed.defect.is_some() => ("bad", "Broken"),
+        Standing::Served if listed.about().locked => ("good", "Locked"),
+        Standing::Served => ("good", "Published"),
+    };
+    Badge { tone, text }
 }
 
 pub fn of_suggestion(state: &SuggestionState) -> Badge {

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 use super::error::ApiError;
+use crate::formats::{FilePlace, MAX_FILES};
 use crate::{
     formats::Syntax,
     model::{
@@ -59,6 +60,19 @@ pub struct Text(pub Syntax, pub String);
 
 pub struct Zip(pub Vec<u8>);
 
+/// A response in JSON, or in CSV if that was asked for.
+pub enum JsonOrCsv<T> {
+    Json(T),
+    Csv(Vec<u8>),
+}
+
+/// A body of `multipart/form-data`, which its handler parses.
+pub struct Multipart(pub Bytes);
+
+pub fn cursor_of(key: &impl Serialize) -> String {
+    BASE64_URL_SAFE_NO_PAD.encode(json!(key).to_string())
+}
+
 pub fn json_content<T: JsonSchema>(generator: &mut SchemaGenerator) -> Value {
     json!({"application/json": {"schema": generator.subschema_for::<T>()}})
 }
@@ -101,6 +115,40 @@ impl Input for Bytes {
 
     fn max_bytes(limits: &Limits) -> usize {
         limits.max_upload_bytes
+    }
+}
+
+impl Input for Multipart {
+    fn read(body: Bytes) -> ApiResult<Self> {
+        Ok(Self(body))
+    }
+
+    fn describe(generator: &mut SchemaGenerator) -> Option<Value> {
+        let parts = json!({
+            "file": {"type": "array", "items": {"contentMediaType": "application/octet-stream"}},
+            "places": {"type": "array", "items": generator.subschema_for::<FilePlace>()},
+        });
+        Some(json!({"multipart/form-data": {"schema": {"type": "object", "properties": parts}}}))
+    }
+
+    /// Each file comes with a header and its place.
+    fn max_bytes(limits: &Limits) -> usize {
+        limits.max_upload_bytes.saturating_add(MAX_FILES * 512)
+    }
+}
+
+impl<T: Serialize + JsonSchema> Output for JsonOrCsv<T> {
+    fn respond(self) -> Response {
+        match self {
+            Self::Json(value) => Json(value).respond(),
+            Self::Csv(bytes) => ([(header::CONTENT_TYPE, "text/csv; charset=utf-8")], bytes).into_response(),
+        }
+    }
+
+    fn describe(generator: &mut SchemaGenerator) -> Value {
+        let mut responses = <Json<T> as Output>::describe(generator);
+        responses["200"]["content"]["text/csv"] = json!({});
+        responses
     }
 }
 
@@ -186,6 +234,11 @@ pub struct Page<T> {
 }
 
 impl Paging {
+    /// Makes the paging of a query that has other parameters too.
+    pub fn new(limit: Option<usize>, cursor: Option<String>) -> Self {
+        Self { limit, cursor }
+    }
+
     pub fn limit(&self) -> ApiResult<usize> {
         let limit = self.limit.unwrap_or(DEFAULT_PAGE_SIZE);
         require(
@@ -225,7 +278,7 @@ impl Paging {
         } else {
             None
         };
-        let next_cursor = last.map(|last| BASE64_URL_SAFE_NO_PAD.encode(json!(key(last)).to_string()));
+        let next_cursor = last.map(|last| cursor_of(&key(last)));
         Ok(Json(Page {
             items: entries.into_iter().take(limit).map(view).collect(),
             next_cursor,

@@ -29,7 +29,7 @@ pub struct ApiContext {
     pub app: App,
     pub actor: Actor,
     parts: HashMap<String, String>,
-    headers: HeaderMap,
+    pub(super) headers: HeaderMap,
     _permit: Permit,
 }
 

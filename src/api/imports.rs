@@ -4,6 +4,7 @@ use axum::body::Bytes;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::bodies::Multipart;
 use super::{
     bodies::{ApiResult, Json, Nothing, Text},
     context::ApiContext,
@@ -13,6 +14,11 @@ use crate::{
     formats::{BundleError, ImportError, InputFile, Markdown, ReadOptions, Syntax},
     model::reason::Reason,
     service::{ExportPart, ImportOptions, ImportReport, SameName, ServiceError},
+};
+use crate::{
+    formats::{FilePlace, MAX_FILES},
+    model::validation::require,
+    web::{FormData, UploadedFile},
 };
 
 #[derive(Deserialize, JsonSchema)]
@@ -65,18 +71,6 @@ pub async fn export_bundle(
 }
 
 pub async fn import_file(call: ApiContext, query: ImportQuery, bytes: Bytes) -> ApiResult<Json<ImportReport>> {
-    let (
-        within,
-        ImportQuery {
-            file_name,
-            markdown,
-            same_name,
-            encoding,
-            dry_run,
-            draft,
-            prune,
-        },
-    ) = (call.within().await?, query);
     let is_json = serde_json::from_slice::<serde::de::IgnoredAny>(&bytes).is_ok();
     let usual = if is_json {
         "body.json"
@@ -85,16 +79,81 @@ pub async fn import_file(call: ApiContext, query: ImportQuery, bytes: Bytes) -> 
     } else {
         "body.yaml"
     };
-    let path = file_name.unwrap_or_else(|| usual.to_owned());
+    let path = query.file_name.clone().unwrap_or_else(|| usual.to_owned());
+    import(
+        &call,
+        query,
+        vec![InputFile {
+            path,
+            bytes,
+            ..InputFile::default()
+        }],
+    )
+    .await
+}
+
+pub async fn import_files(
+    call: ApiContext,
+    query: ImportQuery,
+    Multipart(body): Multipart,
+) -> ApiResult<Json<ImportReport>> {
+    let malformed = |why: String| ApiError::new(Reason::MalformedRequest, why);
+    let form = FormData::read(&call.headers, body)
+        .await
+        .map_err(|_| malformed("send whole multipart/form-data".to_owned()))?;
+    let places: Vec<FilePlace> = serde_json::from_str(form.filled("places").unwrap_or("[]"))
+        .map_err(|error| malformed(format!("places does not fit: {error}")))?;
+    require(
+        (1..=MAX_FILES).contains(&form.files.len()),
+        "file",
+        format!("send 1 to {MAX_FILES} files"),
+    )?;
+    require(
+        [0, form.files.len()].contains(&places.len()),
+        "places",
+        "give one for each file, in their order",
+    )?;
+    call.limits
+        .check_upload(form.files.iter().map(|file| file.bytes.len()).sum())?;
+    let mut places = places.into_iter();
+    let placed = |file: UploadedFile| {
+        let FilePlace {
+            path,
+            below,
+            executable,
+            is_link,
+        } = places.next().unwrap_or_default();
+        let path = if path.is_empty() { file.name } else { path };
+        InputFile {
+            path,
+            bytes: file.bytes,
+            below,
+            location: None,
+            executable,
+            is_link,
+        }
+    };
+    import(&call, query, form.files.into_iter().map(placed).collect()).await
+}
+
+async fn import(call: &ApiContext, query: ImportQuery, files: Vec<InputFile>) -> ApiResult<Json<ImportReport>> {
+    let (
+        within,
+        ImportQuery {
+            markdown,
+            same_name,
+            encoding,
+            dry_run,
+            draft,
+            prune,
+            ..
+        },
+    ) = (call.within().await?, query);
     let (intake, _permit) = call
         .imports
         .read_files(
             &within,
-            vec![InputFile {
-                path,
-                bytes,
-                ..InputFile::default()
-            }],
+            files,
             &ReadOptions {
                 markdown,
                 encoding,

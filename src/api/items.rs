@@ -1,5 +1,6 @@
 //! The API handlers for items and their versions, review, order and trash.
 
+use std::collections::{BTreeSet, HashMap};
 use std::{borrow::Cow, cmp::Reverse};
 
 use axum::body::Bytes;
@@ -12,6 +13,7 @@ use super::{
     context::ApiContext,
     error::ApiError,
 };
+
 use crate::{
     auth::WorkspaceActor,
     model::{
@@ -205,7 +207,7 @@ impl ApiContext {
     }
 
     /// Returns the actor, the item that the path names and the id of its newest version, after checking `If-Match`.
-    async fn item(&self) -> ApiResult<(WorkspaceActor, ItemRecord, i64)> {
+    pub(super) async fn item(&self) -> ApiResult<(WorkspaceActor, ItemRecord, i64)> {
         let within = self.within().await?;
         let item = self.items.find_item(&within, self.kind()?, self.part("name")).await?;
         let item = item.ok_or_else(|| ServiceError::NotFound("such item".to_owned()))?;
@@ -245,6 +247,26 @@ pub async fn get_archive(call: ApiContext, ArchiveQuery { version }: ArchiveQuer
     let version = version.or(item.published_id).unwrap_or(newest);
     let open = call.items.open_item(&within, item.kind, item.id, Some(version)).await?;
     Ok(Zip(call.items.skill_archive(&within, open.definition).await?))
+}
+
+/// The SHA-256 of each file of a folder, in URL-safe base64 without padding, by its path.
+#[derive(Deserialize, JsonSchema)]
+pub struct FileHashes(HashMap<String, String>);
+
+pub async fn known_files(
+    call: ApiContext,
+    _: Nothing,
+    Json(hashes): Json<FileHashes>,
+) -> ApiResult<Json<BTreeSet<String>>> {
+    let (within, item, _) = call.item().await?;
+    require(item.kind == Kind::Skill, "", "only a skill has files")?;
+    Ok(Json(
+        call.items
+            .known_to_skill(&within, &item.name, &hashes.0)
+            .await?
+            .into_iter()
+            .collect(),
+    ))
 }
 
 pub async fn put_item(

@@ -62,6 +62,7 @@ impl WorkspaceActor {
         let is_newly_reviewed = now.settings.review && !self.workspace.settings.review && self.entry_role < Role::Owner;
         Ok(match (&self.actor.token, self.member) {
             _ if now.hosting.suspended || is_newly_reviewed => false,
+            (None, _) if now.requires_company && !self.actor.came_by_company() => false,
             (Some(token), _) => tenant.has_token(token.id).await?,
             (None, member) => {
                 let membership = tenant.membership(member.unwrap_or(0)).await?;
@@ -151,15 +152,24 @@ impl Actor {
     /// Returns what the person proved at sign-in, which decides the accounts that are theirs.
     pub fn claimant(&self) -> Option<Claimant> {
         let User {
-            email, password_hash, ..
+            id,
+            email,
+            password_hash,
+            ..
         } = self.user.clone()?;
         Some(match self.vouched_until {
+            Some(_) if self.came_by_company() => Claimant::OwnsAccount(id),
             Some(_) => Claimant::OwnsAddress(email),
             None => Claimant::KnowsPassword {
                 email,
                 hash: password_hash,
             },
         })
+    }
+
+    /// Only a workspace's own provider signs anyone in to an account that is for that workspace alone.
+    fn came_by_company(&self) -> bool {
+        self.vouched_until.is_some() && self.user.as_ref().is_some_and(|user| user.home_id.is_some())
     }
 
     pub fn came_by_password(&self) -> bool {
@@ -251,5 +261,11 @@ impl Actor {
 impl WorkspaceActor {
     pub fn party(&self) -> Party {
         Party::Workspace(self.workspace.id)
+    }
+
+    /// Whether this is a person who has signed in some other way than the workspace demands.
+    pub fn needs_company_sign_in(&self) -> bool {
+        let actor = &self.actor;
+        self.workspace.requires_company && actor.user.is_some() && !actor.operator && !actor.came_by_company()
     }
 }

@@ -98,6 +98,10 @@ impl Caller {
         })
     }
 
+    pub fn workspace_name(&self) -> &str {
+        &self.workspace_name
+    }
+
     /// Returns the value of `:caller_KEY`, if the credential has one.
     pub fn value(&self, key: &str, types: &AttributeTypes) -> Option<Value> {
         match key {

@@ -197,6 +197,12 @@ impl Clients {
         }
     }
 
+    /// Returns what to call a client, without fetching anything.
+    pub fn name_of(&self, id: &str) -> String {
+        let host = Url::parse(id).ok().and_then(|url| url.host_str().map(str::to_owned));
+        tidy_name(self.registered(id).map(|(client, _)| client.name).or(host).as_deref())
+    }
+
     pub async fn find(&self, id: &str) -> Result<Client, ClientError> {
         if !is_document(id) || !self.takes_documents {
             return self

@@ -6,6 +6,7 @@ mod authenticator;
 mod batched_lookup;
 mod caller;
 mod clients;
+mod companies;
 mod credential;
 mod error;
 mod issuers;
@@ -21,6 +22,7 @@ pub use self::{
     authenticator::Authenticator,
     caller::Caller,
     clients::{Client, Clients, Registration},
+    companies::{AssertionError, Companies, unverified_claims},
     credential::{Credential, bearer},
     error::AuthError,
     issuers::fetch_keys,

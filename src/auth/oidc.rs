@@ -1,5 +1,7 @@
 //! A client of OpenID Connect's authorization code flow: the requests to the provider, and the checks of its answers.
 
+use std::sync::Arc;
+
 use axum::http::{self, StatusCode, header};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use jsonwebtoken::{AlgorithmFamily, DecodingKey, Validation};
@@ -8,13 +10,17 @@ use serde_json::{Value, json};
 use url::{Url, form_urlencoded};
 
 use super::jwks::{self, IssuerMetadata, SigningKey};
+use crate::model::auth::{company::Company, network};
 use crate::{
     fetch::{self, FetchError},
     model::auth::issuer::Claims,
     store::{Secret, digest},
 };
 
-/// The settings of the OpenID Connect provider.
+/// This much clock skew is allowed for an identity assertion.
+pub const LEEWAY_SECONDS: u64 = 30;
+
+/// The settings of an OpenID Connect provider.
 #[derive(Clone)]
 pub struct Provider {
     /// The provider's name on the sign-in button.
@@ -23,6 +29,8 @@ pub struct Provider {
     pub client_id: String,
     pub client_secret: Option<Secret>,
     pub callback: String,
+    /// The workspace's settings, if this is its own provider and not the installation's.
+    pub company: Option<Arc<Company>>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -68,9 +76,30 @@ async fn send(request: http::request::Builder, body: Vec<u8>) -> Result<fetch::R
     Ok(fetch::trusted(request).await?)
 }
 
+/// A tenant runs its own provider, whose metadata must not send Lectern to the host's network. Any other server than the
+/// provider's has to show a certificate for a public name before it is sent anything.
+fn stays_outside(issuer: &str, metadata: &IssuerMetadata) -> bool {
+    let own = Url::parse(issuer).ok().map(|url| url.origin());
+    let fetched = [
+        Some(&metadata.jwks_uri),
+        metadata.token_endpoint.as_ref(),
+        metadata.userinfo_endpoint.as_ref(),
+    ];
+    fetched.into_iter().flatten().all(|address| {
+        Url::parse(address).is_ok_and(|url| {
+            Some(url.origin()) == own || (url.scheme() == "https" && url.domain().is_some_and(network::is_public_name))
+        })
+    })
+}
+
 impl OidcClient {
     pub async fn discover(provider: Provider) -> Result<Self, OidcError> {
         let metadata = jwks::discover(&provider.issuer).await?;
+        if provider.company.is_some() && !stays_outside(&provider.issuer, &metadata) {
+            return Err(OidcError::Protocol(
+                "its metadata names an endpoint that is neither its own nor public",
+            ));
+        }
         let endpoint = metadata
             .authorization_endpoint
             .as_deref()
@@ -173,6 +202,32 @@ impl OidcClient {
             .is_some_and(|party| !party.is_null() && *party != self.provider.client_id)
         {
             return Err(OidcError::Protocol("the ID token was made for another client"));
+        }
+        Ok(claims)
+    }
+
+    /// Returns the claims of the ID token that came with a refresh, if there was one and it is valid.
+    pub fn refreshed_claims(&self, tokens: &Tokens) -> Option<Claims> {
+        self.verify(tokens.id_token.as_deref()?, &["exp", "iss", "aud", "sub"])
+            .ok()
+    }
+
+    /// Verifies an identity assertion (ID-JAG) that was made for one of these audiences, and returns its claims.
+    pub fn verify_assertion(&self, assertion: &str, audiences: &[String]) -> Result<Claims, OidcError> {
+        let header = jsonwebtoken::decode_header(assertion)?;
+        // The type keeps an ID token or an access token of the same provider from passing for a grant.
+        let kind = header.typ.as_deref().map(|name| name.to_ascii_lowercase());
+        if kind.as_deref().map(|name| name.trim_start_matches("application/")) != Some("oauth-id-jag+jwt") {
+            return Err(OidcError::Protocol("its type is not oauth-id-jag+jwt"));
+        }
+        let mut validation = Validation::new(header.alg);
+        validation.set_required_spec_claims(&["exp", "iss", "aud", "sub"]);
+        validation.set_issuer(&[&self.provider.issuer]);
+        validation.set_audience(audiences);
+        (validation.validate_nbf, validation.leeway) = (true, LEEWAY_SECONDS);
+        let claims = jwks::verify(assertion, &header, &self.keys, &validation)?;
+        if claims["aud"].as_array().is_some_and(|all| all.len() > 1) {
+            return Err(OidcError::Protocol("it was made for more than one audience"));
         }
         Ok(claims)
     }

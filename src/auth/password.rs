@@ -3,7 +3,9 @@
 use std::sync::LazyLock;
 
 use argon2::{Argon2, password_hash::PasswordHasher};
+use base64::{Engine, prelude::BASE64_STANDARD_NO_PAD};
 
+use crate::store::digest;
 use crate::{
     model::{
         fair::{Party, Shares, Sizes},
@@ -36,14 +38,31 @@ pub fn check_new(password: &Secret) -> Result<(), ValidationError> {
 /// address's accounts, and a sign-in takes as long whether there are none or many. Stored hashes are looked up by
 /// equality, so the Argon2 parameters are spelt out: changing them would lock everyone out.
 pub async fn hash(keys: &Keys, email: &str, password: Secret, party: Party) -> Result<Secret, ValidationError> {
-    let (salt, permit) = (keys.derive(&format!("salt {email}")), HASHING.take(party, 1).await);
+    hash_with(keys.derive(&format!("salt {email}")).into_bytes(), password, party).await
+}
+
+/// Returns whether a hash from another installation is that of this password. Only its salt is taken from it, so it
+/// cannot ask for more work than any other. One that cannot be read takes as long, and never matches.
+pub async fn matches_moved(moved: &str, password: Secret, party: Party) -> Result<bool, ValidationError> {
+    let salt = moved
+        .rsplit('$')
+        .nth(1)
+        .and_then(|salt| BASE64_STANDARD_NO_PAD.decode(salt).ok());
+    let salt = salt
+        .filter(|salt| (8..=48).contains(&salt.len()))
+        .unwrap_or_else(|| vec![0; 16]);
+    Ok(digest(hash_with(salt, password, party).await?.expose()) == digest(moved))
+}
+
+async fn hash_with(salt: Vec<u8>, password: Secret, party: Party) -> Result<Secret, ValidationError> {
+    let permit = HASHING.take(party, 1).await;
     let work = tokio::task::spawn_blocking(move || {
         let _permit = permit;
         let parameters = argon2::Params::new(19 * 1024, 2, 1, Some(32)).ok()?;
         let hasher = Argon2::new(argon2::Algorithm::Argon2id, argon2::Version::V0x13, parameters);
         Some(
             hasher
-                .hash_password_with_salt(password.expose().as_bytes(), salt.as_bytes())
+                .hash_password_with_salt(password.expose().as_bytes(), &salt)
                 .ok()?
                 .to_string()
                 .into(),

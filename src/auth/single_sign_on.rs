@@ -32,20 +32,21 @@ pub struct VerifiedIdentity {
     pub organisation: Option<String>,
     /// Lets Lectern ask the provider later whether the person's account is still active.
     pub refresh_token: Option<Secret>,
+    pub claims: Claims,
 }
 
 /// The outcome when a person comes back from the provider.
 pub enum SignInOutcome {
     /// The person is verified. The string is the `next` path that the sign-in started with.
-    SignedIn(VerifiedIdentity, String),
+    SignedIn(Box<VerifiedIdentity>, String),
     /// The provider will not give a refresh token, so the person is sent to this URL to sign in without one.
     Again(String),
 }
 
 /// Whether a person's account at the provider is still active.
 pub enum AccountStatus {
-    /// The account is active. The value is the refresh token to use next.
-    Good(Secret),
+    /// The account is active. The values are the refresh token to use next, and what the provider now says of the person.
+    Good(Secret, Option<Claims>),
     Lost,
     Unknown,
 }
@@ -91,10 +92,6 @@ fn unverified(cause: OidcError) -> SignOnError {
     SignOnError::Unverified
 }
 
-fn context(browser: &str) -> String {
-    format!("single sign-on {browser}")
-}
-
 impl SingleSignOn {
     pub fn new(provider: Provider) -> Self {
         Self {
@@ -103,7 +100,13 @@ impl SingleSignOn {
         }
     }
 
-    async fn client(&self) -> Result<Arc<OidcClient>, SignOnError> {
+    /// Binds a sign-in to one browser and one provider, so that no provider can answer for another.
+    fn context(&self, browser: &str) -> String {
+        let company = self.provider.company.as_ref().map(|_| &self.provider.callback);
+        format!("single sign-on {browser}{}", company.map_or("", String::as_str))
+    }
+
+    pub(super) async fn client(&self) -> Result<Arc<OidcClient>, SignOnError> {
         let discovered = async {
             let client = OidcClient::discover(self.provider.clone()).await;
             client.map(Arc::new).map_err(|cause| {
@@ -112,6 +115,14 @@ impl SingleSignOn {
             })
         };
         self.client.get_with((), discovered).await
+    }
+
+    /// Asks the provider for its metadata and keys, and returns why that fails, for the operator.
+    pub async fn problem(&self) -> Option<String> {
+        OidcClient::discover(self.provider.clone())
+            .await
+            .err()
+            .map(|cause| cause.to_string())
     }
 
     /// Starts a sign-in and returns the provider's URL to send the person to. Only the same `browser` can finish it.
@@ -134,11 +145,21 @@ impl SingleSignOn {
             expires_at: Timestamp::now().plus_minutes(SIGN_IN_TIMEOUT_MINUTES).0,
             asks_offline: may_ask_offline && client.offers_scope(OFFLINE_SCOPE),
         };
-        let state = keys.seal(&context(browser), serde_json::json!(attempt).to_string().as_bytes());
+        let state = keys.seal(
+            &self.context(browser),
+            serde_json::json!(attempt).to_string().as_bytes(),
+        );
         let mut scopes = vec!["openid", "email"];
         if attempt.asks_offline {
             scopes.push(OFFLINE_SCOPE);
         }
+        scopes.extend(
+            self.provider
+                .company
+                .iter()
+                .flat_map(|company| &company.scopes)
+                .map(String::as_str),
+        );
         let mut url = client.authorization_url(&scopes.join(" "), &state, &attempt.nonce, &attempt.verifier);
         if self.provider.issuer == GOOGLE {
             url.query_pairs_mut().append_pair("access_type", "offline");
@@ -155,7 +176,7 @@ impl SingleSignOn {
         answer: Result<&str, &str>,
     ) -> Result<SignInOutcome, SignOnError> {
         let attempt = keys
-            .open(&context(browser), state)
+            .open(&self.context(browser), state)
             .and_then(|json| serde_json::from_slice::<SignInAttempt>(&json).ok())
             .filter(|attempt| !Timestamp(attempt.expires_at).has_passed())
             .ok_or(SignOnError::UnknownAttempt)?;
@@ -176,7 +197,7 @@ impl SingleSignOn {
             Err(error) => return Err(unverified(error)),
         };
         let identity = self.identify(&client, &tokens, &attempt.nonce).await?;
-        Ok(SignInOutcome::SignedIn(identity, attempt.next))
+        Ok(SignInOutcome::SignedIn(Box::new(identity), attempt.next))
     }
 
     async fn identify(
@@ -186,6 +207,7 @@ impl SingleSignOn {
         nonce: &str,
     ) -> Result<VerifiedIdentity, SignOnError> {
         let claims = client.verify_id_token(tokens, nonce).map_err(unverified)?;
+        let claims = self.with_groups(client, tokens, claims).await.map_err(unverified)?;
         let subject = text(&claims, "sub").ok_or(SignOnError::Unverified)?;
 
         // Entra ID sends no `email_verified`. Its `xms_edov` says that the tenant owns the address's domain.
@@ -215,7 +237,26 @@ impl SingleSignOn {
             subject,
             organisation,
             refresh_token: long_lived_refresh_token(tokens),
+            claims,
         })
+    }
+
+    /// Some providers give a person's groups and other claims only when they are asked.
+    async fn with_groups(&self, client: &OidcClient, tokens: &Tokens, claims: Claims) -> Result<Claims, OidcError> {
+        if !self
+            .provider
+            .company
+            .as_ref()
+            .is_some_and(|company| company.lacks_claims(&claims))
+        {
+            return Ok(claims);
+        }
+        let subject = text(&claims, "sub").unwrap_or_default();
+        let mut info = client.user_info(tokens, &subject).await?.unwrap_or_default();
+        // An address counts only together with the word on whether it is verified.
+        info.retain(|name, _| !["email", "email_verified", "xms_edov"].contains(&name.as_str()));
+        info.extend(claims);
+        Ok(info)
     }
 
     /// Checks whether a person's account is still active: a provider rejects the refresh token of a disabled account.
@@ -224,7 +265,13 @@ impl SingleSignOn {
             return AccountStatus::Unknown;
         };
         match client.refresh(&token).await {
-            Ok(tokens) => AccountStatus::Good(tokens.refresh_token.map_or(token, Secret::from)),
+            Ok(tokens) => {
+                let claims = match client.refreshed_claims(&tokens) {
+                    Some(claims) => self.with_groups(&client, &tokens, claims).await.ok(),
+                    None => None,
+                };
+                AccountStatus::Good(tokens.refresh_token.map_or(token, Secret::from), claims)
+            }
             Err(OidcError::Rejected(code)) if code == "invalid_grant" => AccountStatus::Lost,
             Err(cause) => {
                 tracing::warn!(%cause, "single sign-on: cannot ask the provider about a person");
@@ -234,12 +281,12 @@ impl SingleSignOn {
     }
 }
 
-fn text(claims: &Claims, name: &str) -> Option<String> {
+pub(super) fn text(claims: &Claims, name: &str) -> Option<String> {
     claims.get(name)?.as_str().map(str::to_owned)
 }
 
 /// Reads a claim that is true or false. Some providers send such a claim as a string or a number.
-fn flag(claims: &Claims, name: &str) -> Option<bool> {
+pub(super) fn flag(claims: &Claims, name: &str) -> Option<bool> {
     let value = claims.get(name).filter(|value| !value.is_null())?;
     Some(["true", "1"].contains(&coerce::display(value).to_lowercase().as_str()))
 }

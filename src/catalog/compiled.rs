@@ -1,29 +1,20 @@
 //! A workspace's catalog, and the look-ups of its items by name, position and URI.
 
 use std::{
-    collections::HashMap,
-    ops::Bound,
-    sync::{Arc, OnceLock},
+    ops::{Bound, Deref},
+    sync::Arc,
 };
 
-use super::{
-    item::Item,
-    kind_index::{KindIndex, ListPosition},
-    skill::ServedSkill,
-};
+use super::{item::Item, kind_index::ListPosition, layer::Layer, skill::ServedSkill};
 use crate::{
     model::{
-        WorkspaceId,
         auth::rights::Grant,
-        item::{
-            defect::Defect,
-            definition::Definition,
-            kind::{ByKind, Kind},
-            plan::ReadPlan,
-        },
+        item::{defect::Defect, kind::Kind, plan::ReadPlan},
         skill::{self, tree::Node},
-        sql::engine::Engine,
-        table::relations::Relations,
+        table::{
+            exposed::ExposedTable,
+            relations::{Reach, Relations, Tables},
+        },
         text::{
             uri,
             uri_template::{RequestedUri, Variables},
@@ -31,25 +22,26 @@ use crate::{
     },
     protocol::Revision,
     source::SourceTarget,
-    store::{PublishedRow, Snapshot, SourceRecord, Workspace},
+    store::{Snapshot, SourceRecord, Workspace},
 };
 
 /// In the list of another kind, this is added to the position of a table or a skill, so that those come last.
 const GUESTS_FROM: i64 = 1 << 62;
 
-/// A workspace's published items, compiled and immutable. Every look-up takes the caller's grant.
+/// What a workspace's apps get: its own published items, and those of its libraries. It is immutable, and every look-up
+/// takes the caller's grant.
 pub struct Catalog {
-    pub workspace: Workspace,
-    /// Each source, and whether it is writable.
-    sources: HashMap<String, (SourceTarget, bool)>,
-    kind_indexes: ByKind<KindIndex>,
-    joined_lists: ByKind<[OnceLock<Option<Arc<str>>>; Revision::ALL.len()]>,
-    /// The links between the tables, which are worked out on first use and kept while no table changes.
-    relations: Arc<OnceLock<Relations>>,
-    has_limited_callers: bool,
-    pub has_listings: bool,
-    /// Some items are drafts, for an editor's own app.
-    pub(super) has_drafts: bool,
+    pub(super) own: Arc<Layer>,
+    /// There is one for each of the workspace's `follows`, in the same order, or else there are none.
+    pub(super) libraries: Vec<Arc<Layer>>,
+}
+
+impl Deref for Catalog {
+    type Target = Layer;
+
+    fn deref(&self) -> &Layer {
+        &self.own
+    }
 }
 
 /// The item that a URI resolves to, with the values of its template's variables.
@@ -59,99 +51,79 @@ pub struct Resolved<'a> {
     pub variables: Variables,
 }
 
-/// Returns the database that a stored source refers to: its upload, or else its location.
-pub fn target_of(workspace: WorkspaceId, source: &SourceRecord) -> SourceTarget {
-    match &source.upload {
-        Some(upload) => SourceTarget::upload(workspace, &upload.file, upload.size),
-        None => SourceTarget::new(workspace, source.engine, source.location.expose()),
-    }
-}
-
 impl Catalog {
-    /// Builds a catalog by applying the snapshot's changed items to the previous catalog, if there is one.
-    pub fn build(previous: Option<&Self>, snapshot: Snapshot) -> Self {
-        let Snapshot {
-            workspace,
-            sources,
-            items,
-            has_limited_callers,
-        } = snapshot;
-        let sources: HashMap<_, _> = sources
-            .into_iter()
-            .map(|source| {
-                let target = target_of(workspace.id, &source);
-                (source.name, (target, source.writable))
-            })
-            .collect();
-        let engine_of = |definition: &Definition| {
-            let source = definition.query.source.as_ref().and_then(|name| sources.get(name));
-            source.map_or(Engine::Sqlite, |(target, _)| target.engine)
-        };
-        let mut changed: ByKind<Vec<PublishedRow>> = ByKind::default();
-        items.into_iter().for_each(|row| changed[row.kind].push(row));
-        let unchanged = previous.filter(|_| changed[Kind::Table].is_empty());
-        let relations = unchanged.map(|catalog| catalog.relations.clone()).unwrap_or_default();
-        let mut kind_indexes = previous.map(|catalog| catalog.kind_indexes.clone()).unwrap_or_default();
-        for kind in Kind::ALL {
-            kind_indexes[kind].update(std::mem::take(&mut changed[kind]), engine_of);
-        }
-        let has_listings = kind_indexes.values().iter().any(|kind_index| kind_index.listings > 0);
+    /// Returns the catalog that there would be with the snapshot's changes to the workspace's own items.
+    pub fn after(&self, snapshot: Snapshot) -> Self {
+        let own = Layer::build(Some(&self.own), snapshot);
+        // The libraries stay those of this catalog, even if the operator has just changed them.
+        self.with_own(Layer {
+            follows: self.own.follows.clone(),
+            ..own
+        })
+    }
+
+    /// Returns the catalog in which this source replaces the one of the same name.
+    pub fn with_source(&self, source: &SourceRecord) -> Self {
+        self.with_own(self.own.with_source(source))
+    }
+
+    fn with_own(&self, own: Layer) -> Self {
         Self {
-            workspace,
-            sources,
-            kind_indexes,
-            joined_lists: Default::default(),
-            relations,
-            has_limited_callers,
-            has_listings,
-            has_drafts: false,
+            own: Arc::new(own),
+            libraries: self.libraries.clone(),
         }
     }
 
-    fn kind_index(&self, kind: Kind) -> &KindIndex {
-        &self.kind_indexes[kind]
+    /// Returns the catalog without the libraries, for work on the workspace's own items and sources.
+    pub fn alone(&self) -> Arc<Self> {
+        Arc::new(Self {
+            own: self.own.clone(),
+            libraries: Vec::new(),
+        })
     }
 
-    pub(super) fn size(&self) -> usize {
-        4096 + self
-            .kind_indexes
-            .values()
-            .iter()
-            .map(|kind_index| kind_index.size)
-            .sum::<usize>()
+    pub(super) fn layers(&self) -> impl Iterator<Item = &Arc<Layer>> {
+        [&self.own].into_iter().chain(&self.libraries)
+    }
+
+    pub fn has_listings(&self) -> bool {
+        self.layers().any(|layer| layer.has_listings)
     }
 
     /// Estimates the worst-case cost of `resolve` for each byte of a URI.
     pub fn steps_to_resolve_a_byte(&self) -> usize {
-        1 + self.kind_index(Kind::Template).ordered.len() + self.kind_index(Kind::Table).ordered.len()
+        let templates = |layer: &Arc<Layer>| {
+            layer.kind_index(Kind::Template).ordered.len() + layer.kind_index(Kind::Table).ordered.len()
+        };
+        1 + self.layers().map(templates).sum::<usize>()
     }
 
     /// Whether two callers can be shown different items.
     pub fn has_collections(&self) -> bool {
+        let mut indexes = self.layers().flat_map(|layer| layer.kind_indexes.values());
         self.has_limited_callers
+            || indexes.any(|kind_index| kind_index.in_collections > 0)
             || self
-                .kind_indexes
+                .library_choices
                 .values()
-                .iter()
-                .any(|kind_index| kind_index.in_collections > 0)
+                .any(|choice| !choice.collections.is_empty())
     }
 
     /// Whether a tool can be hidden from some caller because it writes.
     pub fn withholds_tools(&self) -> bool {
         let Workspace { anonymous, hosting, .. } = &self.workspace;
-        self.kind_index(Kind::Tool).writers > 0 && (*anonymous || hosting.issuer.is_some())
+        self.layers().any(|layer| layer.kind_index(Kind::Tool).writers > 0) && (*anonymous || hosting.issuer.is_some())
     }
 
     pub fn named(&self, kind: Kind, name: &str, grant: &Grant) -> Option<&Item> {
-        self.kind_index(kind)
-            .by_name
-            .get(name)
-            .map(Arc::as_ref)
-            .filter(|item| item.is_visible_to(grant))
+        self.with_name(kind, name)
+            .filter(|item| self.has_its_address(item) && self.reaches(item, grant))
     }
 
-    pub(super) fn with_id(&self, kind: Kind, id: i64) -> Option<&Item> {
-        self.kind_index(kind).with_id(id)
+    /// Finds the item of this very table, and not one that only has its name.
+    pub fn item_of_table(&self, table: &ExposedTable, grant: &Grant) -> Option<&Item> {
+        let is_it = |item: &&Item| item.as_table().is_some_and(|own| std::ptr::eq(&**own, table));
+        self.named(Kind::Table, table.name(), grant).filter(is_it)
     }
 
     /// Finds a prompt, or else the skill that stands for one of this name.
@@ -185,19 +157,36 @@ impl Catalog {
         from: Bound<ListPosition>,
         grant: &'a Grant,
     ) -> impl Iterator<Item = (ListPosition, &'a Item)> {
-        self.kind_index(kind)
-            .ordered
-            .range((from, Bound::Unbounded))
-            .map(|(place, item)| (*place, item.as_ref()))
-            .filter(|(_, item)| item.is_visible_to(grant))
+        self.layers_from(from)
+            .flat_map(move |(follow, layer, from)| self.items_in(follow, layer, kind, from, grant))
     }
 
-    /// Returns the items of a kind whoever may see them, for an index that serves all callers.
-    pub(super) fn every_item(&self, kind: Kind) -> impl Iterator<Item = (ListPosition, &Arc<Item>)> {
-        self.kind_index(kind)
-            .ordered
-            .into_iter()
-            .map(|(place, item)| (*place, item))
+    /// Yields the layers that have items at or after `from`, each with its id in a position and where to start in it.
+    fn layers_from(&self, from: Bound<ListPosition>) -> impl Iterator<Item = (i64, &Layer, Bound<ListPosition>)> {
+        let ids = [0].into_iter().chain(self.follows.iter().map(|follow| follow.id));
+        ids.zip(self.layers()).filter_map(move |(follow, layer)| {
+            let start = match from {
+                Bound::Included(place) | Bound::Excluded(place) if place.follow > follow => return None,
+                Bound::Included(place) | Bound::Excluded(place) if place.follow == follow => {
+                    from.map(|place| ListPosition { follow: 0, ..place })
+                }
+                _ => Bound::Unbounded,
+            };
+            Some((follow, &**layer, start))
+        })
+    }
+
+    fn items_in<'a>(
+        &'a self,
+        follow: i64,
+        layer: &'a Layer,
+        kind: Kind,
+        from: Bound<ListPosition>,
+        grant: &'a Grant,
+    ) -> impl Iterator<Item = (ListPosition, &'a Item)> {
+        let all = layer.kind_index(kind).ordered.range((from, Bound::Unbounded));
+        all.map(move |(place, item)| (ListPosition { follow, ..*place }, item.as_ref()))
+            .filter(|(_, item)| self.reaches(item, grant) && self.serves(item))
     }
 
     /// Returns what `items` does, except that the list of templates goes on with the tables, and the lists of prompts
@@ -217,14 +206,17 @@ impl Catalog {
             Kind::Prompt | Kind::Resource => Some(Kind::Skill),
             Kind::Tool | Kind::Table | Kind::Skill => None,
         };
-        let guests = guest_kind
-            .into_iter()
-            .flat_map(move |guest| self.items(guest, from.map(|place| moved(place, -GUESTS_FROM)), grant));
         let is_hidden = move |guest: &Item| kind == Kind::Prompt && self.named(kind, guest.name(), grant).is_some();
-        let guests = guests
-            .filter(move |(_, guest)| !is_hidden(guest))
-            .map(move |(place, guest)| (moved(place, GUESTS_FROM), guest));
-        self.items(kind, from, grant).chain(guests)
+        self.layers_from(from).flat_map(move |(follow, layer, from)| {
+            let guests_from = from.map(|place| moved(place, -GUESTS_FROM));
+            let guests = guest_kind
+                .into_iter()
+                .flat_map(move |guest| self.items_in(follow, layer, guest, guests_from, grant));
+            let guests = guests
+                .filter(move |(_, guest)| !is_hidden(guest))
+                .map(move |(place, guest)| (moved(place, GUESTS_FROM), guest));
+            self.items_in(follow, layer, kind, from, grant).chain(guests)
+        })
     }
 
     /// Returns the templates, and then the tables.
@@ -233,16 +225,8 @@ impl Catalog {
             .map(|(_, item)| item)
     }
 
-    /// Returns every table with its links. `Relations::reach` takes the grant.
-    pub fn relations(&self) -> &Relations {
-        self.relations.get_or_init(|| {
-            let tables = self.kind_index(Kind::Table).ordered.into_iter();
-            Relations::new(tables.filter_map(|(_, item)| item.as_table().cloned()))
-        })
-    }
-
     /// Returns the whole list as one string, which `join` computes once for each kind and revision. A caller whose
-    /// grant may hide some items gets `None`.
+    /// grant may hide some items gets `None`. So does a follower, since a string for each would copy the library.
     pub fn joined_list(
         &self,
         kind: Kind,
@@ -253,7 +237,7 @@ impl Catalog {
         let cached = &self.joined_lists[kind][revision as usize];
         let reaches_all =
             grant.is_whole_workspace() && (grant.write_tools.is_none() || self.kind_index(kind).writers == 0);
-        if reaches_all {
+        if reaches_all && self.libraries.is_empty() {
             cached.get_or_init(join).clone()
         } else {
             None
@@ -261,8 +245,18 @@ impl Catalog {
     }
 
     pub fn resource_at(&self, uri: &str, grant: &Grant) -> Option<&Item> {
-        let found = self.kind_index(Kind::Resource).by_uri.get(uri::normalize(uri).as_str());
-        found.map(Arc::as_ref).filter(|item| item.is_visible_to(grant))
+        self.with_uri(&uri::normalize(uri))
+            .filter(|item| self.reaches(item, grant))
+    }
+
+    /// Returns the tables and links that exist for a caller with this grant.
+    pub fn reach<'a>(&'a self, grant: &'a Grant) -> Reach<'a> {
+        Reach::new(self, grant)
+    }
+
+    /// Returns the database that an item's statements run on, and whether it is writable.
+    pub fn source_for(&self, item: &Item) -> Option<(SourceTarget, bool)> {
+        self.layer_of(item).source_of(&item.definition)
     }
 
     /// Finds the item that serves a URI. A resource wins over any template. Among templates, the one with the most
@@ -293,35 +287,17 @@ impl Catalog {
         });
         matching.min_by_key(|(rank, _)| *rank).map(|(_, resolved)| resolved)
     }
+}
 
-    /// Returns the database that an item's statements run on, and whether it is writable.
-    pub fn source_of(&self, definition: &Definition) -> Option<(SourceTarget, bool)> {
-        match &definition.query.source {
-            Some(name) => self.sources.get(name).cloned(),
-            None => Some((SourceTarget::empty(self.workspace.id), false)),
-        }
+impl Tables for Catalog {
+    fn part(&self, number: usize) -> Option<&Relations> {
+        self.layers().nth(number).map(|layer| layer.relations())
     }
 
-    /// Returns the reason if a published item is left out of the catalog.
-    pub fn why_left_out(&self, kind: Kind, id: i64) -> Option<&str> {
-        self.kind_index(kind).broken.get(&id).map(String::as_str)
-    }
-
-    /// Returns a copy of the catalog in which this source replaces the one of the same name.
-    pub fn with_source(&self, source: &SourceRecord) -> Self {
-        let mut sources = self.sources.clone();
-        sources.insert(
-            source.name.clone(),
-            (target_of(self.workspace.id, source), source.writable),
-        );
-        let (workspace, kind_indexes) = (self.workspace.clone(), self.kind_indexes.clone());
-        Self {
-            workspace,
-            sources,
-            kind_indexes,
-            joined_lists: Default::default(),
-            relations: self.relations.clone(),
-            ..*self
+    fn shows(&self, table: &ExposedTable, grant: &Grant) -> bool {
+        if self.libraries.is_empty() {
+            return grant.reaches(&table.about.collections);
         }
+        self.item_of_table(table, grant).is_some()
     }
 }

@@ -1,6 +1,6 @@
 //! Decides which drafts an editor's own app gets in place of what is published, and marks them.
 
-use super::compiled::Catalog;
+use super::layer::Layer;
 use crate::{
     model::{
         auth::rights::{Grant, Role},
@@ -32,8 +32,8 @@ impl DraftReader {
     }
 }
 
-impl Catalog {
-    /// Returns the catalog with the drafts in `snapshot` that the reader may get, or `None` if there are none.
+impl Layer {
+    /// Returns the layer with the drafts in `snapshot` that the reader may get, or `None` if there are none.
     pub(super) fn with_drafts(&self, mut snapshot: Snapshot, reader: &DraftReader) -> Option<Self> {
         snapshot
             .items
@@ -41,9 +41,10 @@ impl Catalog {
         if snapshot.items.is_empty() {
             return None;
         }
-        let mut catalog = Self::build(Some(self), snapshot);
-        catalog.has_drafts = true;
-        Some(catalog)
+        Some(Self {
+            has_drafts: true,
+            ..Self::build(Some(self), snapshot)
+        })
     }
 
     /// Marks the row as a draft. Returns `None` if the published version is to stay, as it does for an unfinished draft.

@@ -2,9 +2,9 @@
 
 use std::sync::{Arc, OnceLock};
 
+use crate::model::{WorkspaceId, item::plan::ItemAddress};
 use crate::{
     model::{
-        auth::rights::Grant,
         item::{
             definition::{Definition, Skill},
             plan::{Plan, PromptPlan, ReadPlan, SkillPlan, StatementMetadata, ToolPlan, is_media_type},
@@ -23,6 +23,10 @@ pub struct Item {
     /// The id is 0 for a draft that is being previewed, and so is `version`.
     pub id: i64,
     pub version: i64,
+    /// The version's number, which counts from 1.
+    pub number: i64,
+    /// The workspace that has published it, which may be a library. A draft that is being previewed has none.
+    pub owner: Option<WorkspaceId>,
     pub definition: Definition,
     pub plan: Plan,
     pub metadata: StatementMetadata,
@@ -68,7 +72,11 @@ fn manifest(definition: &Definition, plan: &Plan) -> Option<StoredContent> {
 }
 
 impl Item {
-    pub(super) fn compile(row: PublishedRow, engine_of: impl Fn(&Definition) -> Engine) -> Result<Self, CompileError> {
+    pub(super) fn compile(
+        owner: WorkspaceId,
+        row: PublishedRow,
+        engine_of: impl Fn(&Definition) -> Engine,
+    ) -> Result<Self, CompileError> {
         let (definition, metadata) = row.parse()?;
         let plan = Plan::of(&definition, engine_of(&definition), metadata.table.as_ref())?;
         // The size is an estimate: the definition, its plan, its list entries and the joined list each hold the text
@@ -85,6 +93,8 @@ impl Item {
         Ok(Self {
             id: row.id,
             version: row.version_id.unwrap_or(0),
+            number: row.number.unwrap_or(0),
+            owner: Some(owner),
             body: body.or_else(|| manifest(&definition, &plan)),
             skill_entries: definition.skill().map(|_| Box::default()),
             definition,
@@ -110,6 +120,8 @@ impl Item {
         Self {
             id: 0,
             version: 0,
+            number: 0,
+            owner: None,
             body: body.or_else(|| manifest(&definition, &plan)),
             skill_entries: None,
             definition,
@@ -131,9 +143,12 @@ impl Item {
         self.definition.name()
     }
 
-    pub fn is_visible_to(&self, grant: &Grant) -> bool {
-        grant.reaches(&self.definition.about.collections)
-            && (!self.definition.writes() || grant.may_write_with(self.name()))
+    /// Returns a resource's URI in its normal form.
+    pub(super) fn fixed_uri(&self) -> Option<&str> {
+        match &self.as_readable()?.address {
+            ItemAddress::Fixed(uri) => Some(uri),
+            ItemAddress::Template(..) => None,
+        }
     }
 
     /// Returns whether the item is an image or a sound.

@@ -5,17 +5,18 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::item::Item;
+use crate::model::WorkspaceId;
 use crate::{
-    model::{
-        item::{definition::Definition, plan::ItemAddress},
-        sql::engine::Engine,
-    },
+    model::{item::definition::Definition, sql::engine::Engine},
     store::PublishedRow,
 };
 
 /// Where an item stands in its list.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct ListPosition {
+    /// It is 0 for the workspace's own items, and otherwise the id of its following of their library.
+    #[serde(default)]
+    pub follow: i64,
     pub position: i64,
     pub id: i64,
 }
@@ -40,13 +41,6 @@ pub(super) struct KindIndex {
     pub size: usize,
 }
 
-fn fixed_uri(item: &Item) -> Option<&str> {
-    match &item.as_readable()?.address {
-        ItemAddress::Fixed(uri) => Some(uri),
-        ItemAddress::Template(..) => None,
-    }
-}
-
 fn counts(item: &Item) -> (usize, usize) {
     (
         usize::from(!item.definition.about.collections.is_empty()),
@@ -56,18 +50,19 @@ fn counts(item: &Item) -> (usize, usize) {
 
 impl KindIndex {
     /// Applies the changed rows, compiling only those with a new version.
-    pub fn update(&mut self, rows: Vec<PublishedRow>, engine_of: impl Fn(&Definition) -> Engine) {
+    pub fn update(&mut self, owner: WorkspaceId, rows: Vec<PublishedRow>, engine_of: impl Fn(&Definition) -> Engine) {
         // Remove all the changed items before adding any back, since two can swap their names or addresses.
         let previous: Vec<_> = rows.iter().map(|row| self.remove(row.id)).collect();
         for (row, previous) in rows.into_iter().zip(previous) {
             let place = ListPosition {
+                follow: 0,
                 position: row.position,
                 id: row.id,
             };
             let Some(version) = row.version_id else { continue };
             let unchanged =
                 previous.filter(|item| item.version == version && Some(item.published_at.0) == row.published_at);
-            match unchanged.map_or_else(|| Item::compile(row, &engine_of).map(Arc::new), Ok) {
+            match unchanged.map_or_else(|| Item::compile(owner, row, &engine_of).map(Arc::new), Ok) {
                 Ok(item) => self.add(place, item),
                 Err(error) => {
                     let reason = error.to_string();
@@ -84,7 +79,13 @@ impl KindIndex {
 
     pub fn with_id(&self, id: i64) -> Option<&Item> {
         let position = *self.positions.get(&id)?;
-        self.ordered.get(&ListPosition { position, id }).map(Arc::as_ref)
+        self.ordered
+            .get(&ListPosition {
+                follow: 0,
+                position,
+                id,
+            })
+            .map(Arc::as_ref)
     }
 
     fn add(&mut self, place: ListPosition, item: Arc<Item>) {
@@ -93,7 +94,7 @@ impl KindIndex {
         self.listings += listings;
         self.writers += usize::from(item.definition.writes());
         self.size += item.size;
-        if let Some(uri) = fixed_uri(&item) {
+        if let Some(uri) = item.fixed_uri() {
             self.by_uri.insert_cow(uri.into(), item.clone());
         }
         self.by_name.insert_cow(item.name().into(), item.clone());
@@ -104,13 +105,17 @@ impl KindIndex {
     fn remove(&mut self, id: i64) -> Option<Arc<Item>> {
         self.broken.remove_cow(&id);
         let position = self.positions.remove_cow(&id)?;
-        let item = self.ordered.remove_cow(&ListPosition { position, id })?;
+        let item = self.ordered.remove_cow(&ListPosition {
+            follow: 0,
+            position,
+            id,
+        })?;
         let (in_collections, listings) = counts(&item);
         self.in_collections -= in_collections;
         self.listings -= listings;
         self.writers -= usize::from(item.definition.writes());
         self.size -= item.size;
-        if let Some(uri) = fixed_uri(&item) {
+        if let Some(uri) = item.fixed_uri() {
             self.by_uri.remove_cow(&Arc::from(uri));
         }
         self.by_name.remove_cow(&Arc::from(item.name()));

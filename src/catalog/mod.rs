@@ -5,6 +5,8 @@ mod compiled;
 mod drafts;
 mod item;
 mod kind_index;
+mod layer;
+mod libraries;
 mod list_index;
 mod list_indexes;
 mod result_cache;
@@ -14,10 +16,11 @@ mod word_index;
 
 pub use self::{
     catalogs::Catalogs,
-    compiled::{Catalog, Resolved, target_of},
+    compiled::{Catalog, Resolved},
     drafts::DraftReader,
     item::Item,
     kind_index::ListPosition,
+    layer::target_of,
     list_index::{Facet, IndexEntry, ListIndex, VersionSummary},
     list_indexes::ListIndexes,
     result_cache::ResultCache,

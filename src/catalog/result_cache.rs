@@ -61,13 +61,16 @@ impl ResultCache {
     ) -> Result<(Rows, Duration), SourceError> {
         // The key includes the last change, so that no request gets a result, or joins a query, from before it.
         let source = CacheSubject::source(item.definition.query.source.as_deref().unwrap_or_default());
-        let changes = [source, CacheSubject::Rows(item.id)].map(|subject| self.feed.changed_at(workspace, subject));
+        let changes = [
+            self.feed.changed_at(item.owner.unwrap_or(workspace), source),
+            self.feed.changed_at(workspace, CacheSubject::Rows(item.id)),
+        ];
         let key = digest(format!(
             "{:?}",
             (changes, item.version, field, job.values, job.mode, job.budget)
         ));
         let query = async {
-            let rows = Arc::new(self.sources.run(&target, job).await?);
+            let rows = Arc::new(self.sources.run_for(workspace, &target, job).await?);
             Ok::<_, SourceError>(CachedRows {
                 rows,
                 read_at: Instant::now(),

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::item::{Item, StoredContent};
+use crate::model::WorkspaceId;
 use crate::{
     model::{
         item::{defect::Defect, definition::Skill, plan::SkillPlan},
@@ -28,6 +29,7 @@ pub struct ServedFile<'a> {
     pub size: usize,
     pub is_text: bool,
     pub executable: bool,
+    pub(super) owner: Option<WorkspaceId>,
     pub(super) hash: &'a str,
     pub(super) inline: Option<&'a Arc<[u8]>>,
     /// An included document has a media type of its own.
@@ -35,12 +37,13 @@ pub struct ServedFile<'a> {
 }
 
 impl<'a> ServedFile<'a> {
-    fn of_content(path: &'a str, content: &'a StoredContent, media_type: &'a str) -> Self {
+    fn of_content(path: &'a str, owner: Option<WorkspaceId>, content: &'a StoredContent, media_type: &'a str) -> Self {
         Self {
             path,
             size: content.size,
             is_text: true,
             executable: false,
+            owner,
             hash: &content.hash,
             inline: content.inline.as_ref(),
             media_type: Some(media_type),
@@ -60,14 +63,19 @@ impl<'a> ServedSkill<'a> {
         let unreadable = || Defect::Unreadable("it is not a whole skill".to_owned());
         let ((skill, plan), manifest): ((&Skill, _), _) =
             item.as_skill().zip(item.body.as_ref()).ok_or_else(unreadable)?;
-        let mut files = vec![ServedFile::of_content(MANIFEST, manifest, "text/markdown")];
+        let mut files = vec![ServedFile::of_content(MANIFEST, item.owner, manifest, "text/markdown")];
         for file in &skill.files {
             let included = |name: &String| {
                 let document = document(name)?;
                 Some(ServedFile {
                     is_text: document.definition.is_text_document(),
                     executable: file.executable,
-                    ..ServedFile::of_content(&file.path, document.body.as_ref()?, &document.as_readable()?.mime_type)
+                    ..ServedFile::of_content(
+                        &file.path,
+                        document.owner,
+                        document.body.as_ref()?,
+                        &document.as_readable()?.mime_type,
+                    )
                 })
             };
             files.push(match (&file.document, &file.stored) {
@@ -77,6 +85,7 @@ impl<'a> ServedSkill<'a> {
                     size: stored.size,
                     is_text: stored.is_text(),
                     executable: file.executable,
+                    owner: item.owner,
                     hash: &stored.hash,
                     inline: None,
                     media_type: None,

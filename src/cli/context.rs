@@ -20,7 +20,7 @@ use crate::{
 
 pub(super) type Done = Result<(), Box<dyn std::error::Error>>;
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub(super) struct GrantArgs {
     /// Reach only the items in this collection; may be repeated
     #[arg(long = "collection", value_name = "C")]

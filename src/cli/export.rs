@@ -3,11 +3,14 @@
 use std::{io::Write, path::PathBuf};
 
 use clap::Args;
+use reqwest::Method;
 
+use super::remote::{RemoteArgs, query_of};
 use super::{
     context::{Context, Done, say, warn},
     skill_folders,
 };
+use crate::model::limits::Limits;
 use crate::{formats::Syntax, service::ExportPart};
 
 #[derive(Args)]
@@ -24,33 +27,59 @@ pub struct Export {
     /// Write only the items that came with this bundle, and no settings
     #[arg(long, value_name = "NAME")]
     bundle: Option<String>,
+    #[command(flatten)]
+    remote: RemoteArgs,
 }
 
 impl Export {
+    /// Exports through a server. Returns `None` if none is named.
+    pub async fn run_remotely(&self, limits: &Limits) -> Result<Option<()>, Box<dyn std::error::Error>> {
+        let Some(remote) = self.remote.connect(&self.workspace)? else {
+            return Ok(None);
+        };
+        if let Some(folder) = &self.skills {
+            return skill_folders::export_remotely(&remote, folder, self.bundle.as_deref(), limits)
+                .await
+                .map(Some);
+        }
+        let format = if self.syntax() == Syntax::Json { "json" } else { "yaml" };
+        let query = query_of([("format", Some(format.to_owned())), ("bundle", self.bundle.clone())]);
+        self.write(
+            &remote
+                .send(Method::GET, &format!("/bundle?{query}"), |request| request)
+                .await?,
+            "the bundle",
+        )
+        .map(Some)
+    }
+
+    fn syntax(&self) -> Syntax {
+        Syntax::of_file(&self.file.clone().unwrap_or_default().to_string_lossy())
+    }
+
+    fn write(&self, bundle: &[u8], what: &str) -> Done {
+        let file = self.file.clone().unwrap_or_default();
+        if file.as_os_str() == "-" {
+            return Ok(std::io::stdout().write_all(bundle)?);
+        }
+        std::fs::write(&file, bundle).map_err(|error| format!("{}: {error}", file.display()))?;
+        say(format_args!("Wrote {what} to {}.", file.display()));
+        Ok(())
+    }
+
     pub async fn run(self, context: &Context) -> Done {
         let within = context.enter(&self.workspace).await?;
         if let Some(folder) = &self.skills {
             return skill_folders::export(context, &within, folder, self.bundle.as_deref()).await;
         }
-        let file = self.file.unwrap_or_default();
-        let path = file.to_string_lossy();
+
         let exported = context
             .node
             .services
             .imports
-            .export(
-                &within,
-                self.bundle.as_deref(),
-                Syntax::of_file(&path),
-                ExportPart::Whole,
-            )
+            .export(&within, self.bundle.as_deref(), self.syntax(), ExportPart::Whole)
             .await?;
         warn(&exported.warnings);
-        if path == "-" {
-            return Ok(std::io::stdout().write_all(exported.text.as_bytes())?);
-        }
-        std::fs::write(&file, exported.text).map_err(|error| format!("{path}: {error}"))?;
-        say(format_args!("Wrote {} items to {path}.", exported.items));
-        Ok(())
+        self.write(exported.text.as_bytes(), &format!("{} items", exported.items))
     }
 }

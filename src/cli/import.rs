@@ -5,13 +5,19 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use clap::Args;
+use clap::{Args, ValueEnum};
+use reqwest::{
+    Method,
+    multipart::{Form, Part},
+};
 use walkdir::WalkDir;
 
+use super::remote::{RemoteArgs, query_of};
 use super::{
     context::{Context, Done, read_file, say, warn},
     skill_folders::is_executable,
 };
+use crate::{formats::FilePlace, service::ImportReport};
 use crate::{
     formats::{
         Bundle, ImportBatch, InputFile, MAX_FILES, Markdown, ReadOptions, Skipped, encoding_name,
@@ -50,6 +56,8 @@ pub struct Import {
     /// The encoding of text files and sheets, such as windows-1250 [default: guessed]
     #[arg(long, value_name = "NAME", value_parser = encoding_name)]
     encoding: Option<String>,
+    #[command(flatten)]
+    remote: RemoteArgs,
 }
 
 #[derive(Default)]
@@ -156,10 +164,14 @@ impl Gathered {
     }
 }
 
+/// Returns a choice as the command line spells it, which is also how the API does.
+fn spelt(choice: impl ValueEnum) -> Option<String> {
+    choice.to_possible_value().map(|value| value.get_name().to_owned())
+}
+
 impl Import {
-    pub async fn run(self, context: &Context) -> Done {
-        let (services, within) = (&context.node.services, context.enter(&self.workspace).await?);
-        let (mut gathered, limits) = (Gathered::default(), &*services.limits);
+    fn gather(&self, limits: &Limits) -> Result<Gathered, Box<dyn std::error::Error>> {
+        let mut gathered = Gathered::default();
         for path in &self.paths {
             if path.is_dir() {
                 gathered.add_folder(path, limits)
@@ -167,6 +179,73 @@ impl Import {
                 gathered.add(path, None, false, limits)
             }?;
         }
+        Ok(gathered)
+    }
+
+    /// Imports through a server. Returns `None` if none is named.
+    pub async fn run_remotely(&self, limits: &Limits) -> Result<Option<()>, Box<dyn std::error::Error>> {
+        let Some(remote) = self.remote.connect(&self.workspace)? else {
+            return Ok(None);
+        };
+        let Gathered { files, skipped, .. } = self.gather(limits)?;
+        let place = |file: &InputFile| {
+            // A skill is named after its folder, which a path such as ./SKILL.md does not show.
+            let folder = file
+                .location
+                .as_deref()
+                .and_then(Path::parent)
+                .and_then(Path::file_name);
+            let lone = Path::new(&file.path).strip_prefix(".").unwrap_or(Path::new(&file.path));
+            let path = match folder.filter(|_| lone.parent() == Some(Path::new("")) && file.below.is_none()) {
+                Some(folder) => Path::new(folder).join(lone).display().to_string(),
+                None => file
+                    .location
+                    .as_ref()
+                    .filter(|_| file.path.starts_with('.'))
+                    .map_or(file.path.clone(), |whole| whole.display().to_string()),
+            };
+            FilePlace {
+                path,
+                below: file.below.clone(),
+                executable: file.executable,
+                is_link: file.is_link,
+            }
+        };
+        let places = serde_json::to_string(&Vec::from_iter(files.iter().map(place)))?;
+        let form = || {
+            let parts = files
+                .iter()
+                .map(|file| Part::stream_with_length(file.bytes.clone(), file.bytes.len() as u64).file_name("file"));
+            parts.fold(Form::new().text("places", places.clone()), |form, part| {
+                form.part("file", part)
+            })
+        };
+        let query = query_of([
+            ("dryRun", Some(self.dry_run.to_string())),
+            ("draft", Some(self.draft.to_string())),
+            ("prune", Some(self.prune.to_string())),
+            ("sameName", spelt(self.same_name)),
+            ("markdown", self.markdown.and_then(spelt)),
+            ("encoding", self.encoding.clone()),
+        ]);
+        let mut report = match files.is_empty() {
+            true => ImportReport::default(),
+            false => {
+                remote
+                    .json(Method::POST, &format!("/imports?{query}"), |request| {
+                        request.multipart(form())
+                    })
+                    .await?
+            }
+        };
+        report.skipped.extend(skipped);
+        self.print(&report, files.iter().any(|file| Bundle::is_start_of_one(&file.bytes)))
+            .map(Some)
+    }
+
+    pub async fn run(self, context: &Context) -> Done {
+        let (services, within) = (&context.node.services, context.enter(&self.workspace).await?);
+        let (gathered, limits) = (self.gather(&services.limits)?, &*services.limits);
         let reading = ReadOptions {
             markdown: self.markdown,
             encoding: self.encoding.clone(),
@@ -182,8 +261,10 @@ impl Import {
             ..ImportOptions::default()
         };
         let has_bundle = !intake.bundles.is_empty();
-        let report = services.imports.import(&within, intake, options).await?;
+        self.print(&services.imports.import(&within, intake, options).await?, has_bundle)
+    }
 
+    fn print(&self, report: &ImportReport, has_bundle: bool) -> Done {
         let skipped = report
             .skipped
             .iter()

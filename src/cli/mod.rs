@@ -2,13 +2,16 @@
 
 mod backup;
 mod check;
+mod company;
 mod context;
 mod demo;
 mod export;
 mod expose;
 mod hosting;
 mod import;
+mod libraries;
 mod model;
+mod remote;
 mod serve;
 mod skill_folders;
 mod source;
@@ -36,8 +39,9 @@ use crate::{
     model::limits::Limits,
     server::jobs,
     service::{BuildDatabase, ServiceError},
-    store::{Credentials, Secret, Store},
+    store::{Secret, Store},
 };
+use crate::{fetch, traces};
 
 /// A database-backed MCP server with an admin web UI
 #[derive(Parser)]
@@ -113,19 +117,10 @@ enum Command {
     Check(check::Check),
     /// Print the JSON Schema of a bundle, for editors
     Schema,
-    /// Write the whole store to one file, even while servers run
-    Backup {
-        /// The file to write
-        file: PathBuf,
-    },
-    /// Fill an empty store of either engine from a backup; it needs the same secret key
-    Restore {
-        /// What `lectern backup` wrote
-        file: PathBuf,
-        /// What becomes of its tokens, connected apps, sessions and links; needed if it is older than an hour
-        #[arg(long, value_name = "CHOICE")]
-        credentials: Option<Credentials>,
-    },
+    /// Write the whole store, or one workspace, to a file, even while servers run
+    Backup(backup::BackUp),
+    /// Fill an empty store from a backup of a whole one, or add one workspace's backup to any store
+    Restore(backup::Restore),
     /// Print a script that completes commands and flags in a shell
     Completions {
         /// The shell that will read it
@@ -156,6 +151,7 @@ pub fn main() -> ExitCode {
         let done = runtime.block_on(run(cli));
         // A thread may be blocked on standard input, or on a query that has been told to stop.
         runtime.shutdown_background();
+        traces::finish();
         done
     });
     match done {
@@ -183,10 +179,15 @@ async fn run(cli: Cli) -> Done {
             clap_complete::generate(*shell, &mut Cli::command(), "lectern", &mut script);
             return Ok(io::stdout().write_all(&script)?);
         }
-        Command::Restore { file, credentials } => {
-            return backup::restore(file, &cli.data_dir, database_url.as_ref(), key, *credentials).await;
+        Command::Restore(command) => return command.run(&cli.data_dir, database_url.as_ref(), key).await,
+        Command::Import(command) if command.run_remotely(&cli.limits).await?.is_some() => return Ok(()),
+        Command::Export(command) if command.run_remotely(&cli.limits).await?.is_some() => return Ok(()),
+        Command::Check(command) if command.run_remotely().await?.is_some() => return Ok(()),
+        Command::Serve(_) | Command::Stdio(_) => {
+            fetch::choose_tls_provider();
+            traces::start().map_err(|error| format!("the OTEL_ variables cannot be used: {error}"))?;
         }
-        Command::Backup { .. } if database_url.is_none() && !Store::is_in(&cli.data_dir) => {
+        Command::Backup(_) if database_url.is_none() && !Store::is_in(&cli.data_dir) => {
             return Err(format!(
                 "there is no store in {}; name it with --data-dir or --database-url",
                 cli.data_dir.display()
@@ -213,8 +214,8 @@ async fn run(cli: Cli) -> Done {
         Command::Export(command) => command.run(&context).await,
         Command::Model(command) => command.run(&context).await,
         Command::Check(command) => command.run(&context).await,
-        Command::Backup { file } => backup::write(&file, &context).await,
-        Command::Schema | Command::Completions { .. } | Command::Restore { .. } => Ok(()),
+        Command::Backup(command) => command.run(&context).await,
+        Command::Schema | Command::Completions { .. } | Command::Restore(_) => Ok(()),
     };
     let _ = tokio::time::timeout(std::time::Duration::from_secs(1), context.node.finish()).await;
     done

@@ -96,6 +96,7 @@ impl SsoArgs {
                 .filter(|secret| !secret.is_empty())
                 .map(Into::into),
             callback: site.url("/login/sso/callback"),
+            company: None,
         })
     }
 }

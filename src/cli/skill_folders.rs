@@ -1,6 +1,7 @@
 //! Writes skills to disk as folders. A folder that is there already is brought up to date, and no file in it is replaced
 //! or removed unless the workspace has its content.
 
+use std::collections::HashSet;
 use std::{
     collections::HashMap,
     error::Error,
@@ -9,18 +10,22 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use reqwest::Method;
+use serde_json::json;
 use walkdir::WalkDir;
 
 use super::context::{Context, Done, say, warn};
+use super::remote::Remote;
 use crate::{
     auth::WorkspaceActor,
     formats::FolderFile,
     model::{
-        item::{definition::Definition, kind::Kind},
+        item::kind::Kind,
         skill::{MAX_BYTES, path::left_out_part},
     },
     store::digest,
 };
+use crate::{formats::unzip_skill, model::limits::Limits, store::ItemRecord};
 
 /// Returns whether a file is executable, on a system that has such a thing.
 pub fn is_executable(path: &Path) -> Option<bool> {
@@ -79,10 +84,13 @@ fn hashes_on_disk(folder: &Path, wanted: &[FolderFile]) -> Result<HashMap<String
     Ok(hashes)
 }
 
-async fn write_skill(context: &Context, actor: &WorkspaceActor, definition: Definition, folder: PathBuf) -> Done {
-    let (items, name) = (&context.node.services.items, definition.name().to_owned());
-    let files = items.skill_folder(actor, definition).await?;
-    let mut on_disk = hashes_on_disk(&folder, &files)?;
+/// `known` takes the hashes of files by their paths, and returns the paths at which the skill has had that content.
+async fn write_skill(
+    files: Vec<FolderFile>,
+    folder: &Path,
+    known: impl AsyncFnOnce(&HashMap<String, String>) -> Result<HashSet<String>, Box<dyn Error>>,
+) -> Done {
+    let mut on_disk = hashes_on_disk(folder, &files)?;
     let outdated = Vec::from_iter(files.iter().filter(|file| {
         let is_same = on_disk.get(&file.path) == Some(&digest(&file.bytes));
         if is_same {
@@ -90,7 +98,7 @@ async fn write_skill(context: &Context, actor: &WorkspaceActor, definition: Defi
         }
         !is_same || is_executable(&folder.join(&file.path)) == Some(!file.executable)
     }));
-    let known = items.known_to_skill(actor, &name, &on_disk).await?;
+    let known = known(&on_disk).await?;
     let (replaced, foreign): (Vec<_>, Vec<_>) = on_disk.iter().partition(|(path, _)| known.contains(*path));
     // Letter case is ignored, because the disk may ignore it too.
     let is_in_the_way = |path: &str| {
@@ -130,24 +138,14 @@ async fn write_skill(context: &Context, actor: &WorkspaceActor, definition: Defi
     Ok(())
 }
 
-/// Writes each published skill to a folder of its name below `root`.
-pub async fn export(context: &Context, actor: &WorkspaceActor, root: &Path, bundle: Option<&str>) -> Done {
-    let items = &context.node.services.items;
+/// Has `write` write each named skill to a folder of its name below `root`. One that fails does not stop the others.
+async fn write_each<T>(root: &Path, skills: Vec<(String, T)>, write: impl AsyncFn(&str, T, &Path) -> Done) -> Done {
     let (mut written, mut failures) = (0, Vec::new());
     fs::create_dir_all(root).map_err(|error| format!("{}: {error}", root.display()))?;
-    for listed in items.items_of(actor, Kind::Skill, false).await? {
-        let item = listed.item();
-        if item.published_id.is_none() || bundle.is_some_and(|name| item.bundle.as_deref() != Some(name)) {
-            continue;
-        }
-        let definition = items
-            .open_item(actor, Kind::Skill, item.id, item.published_id)
-            .await?
-            .definition;
-        let folder = root.join(definition.name());
-        match write_skill(context, actor, definition, folder).await {
+    for (name, skill) in skills {
+        match write(&name, skill, &root.join(&name)).await {
             Ok(()) => written += 1,
-            Err(error) => failures.push(format!("the skill {} was not written: {error}", item.name)),
+            Err(error) => failures.push(format!("the skill {name} was not written: {error}")),
         }
     }
     say(format_args!("Wrote {written} skills to {}.", root.display()));
@@ -156,4 +154,54 @@ pub async fn export(context: &Context, actor: &WorkspaceActor, root: &Path, bund
     } else {
         Err(failures.join("\n").into())
     }
+}
+
+/// Writes each published skill to a folder of its name below `root`.
+pub async fn export(context: &Context, actor: &WorkspaceActor, root: &Path, bundle: Option<&str>) -> Done {
+    let items = &context.node.services.items;
+    let mut listed = Vec::from_iter(
+        items
+            .items_of(actor, Kind::Skill, false)
+            .await?
+            .iter()
+            .map(|listed| listed.item().clone()),
+    );
+    listed.retain(|item| item.published_id.is_some() && bundle.is_none_or(|name| item.bundle.as_deref() == Some(name)));
+    let write = async |name: &str, item: ItemRecord, folder: &Path| {
+        let definition = items
+            .open_item(actor, Kind::Skill, item.id, item.published_id)
+            .await?
+            .definition;
+        let files = items.skill_folder(actor, definition).await?;
+        write_skill(files, folder, async |hashes| {
+            Ok(items.known_to_skill(actor, name, hashes).await?)
+        })
+        .await
+    };
+    write_each(
+        root,
+        listed.into_iter().map(|item| (item.name.clone(), item)).collect(),
+        write,
+    )
+    .await
+}
+
+pub async fn export_remotely(remote: &Remote, root: &Path, bundle: Option<&str>, limits: &Limits) -> Done {
+    let mut listed = remote.items("skills").await?;
+    listed.retain(|item| {
+        item.published_version.is_some() && bundle.is_none_or(|name| item.bundle.as_deref() == Some(name))
+    });
+    let write = async |name: &str, (), folder: &Path| {
+        let archive = remote
+            .send(Method::GET, &format!("/skills/{name}/archive"), |request| request)
+            .await?;
+        let files = unzip_skill(archive, limits.max_upload_bytes).map_err(|problem| problem.message)?;
+        write_skill(files, folder, async |hashes| {
+            Ok(remote
+                .post(&format!("/skills/{name}/known-files"), &json!(hashes))
+                .await?)
+        })
+        .await
+    };
+    write_each(root, listed.into_iter().map(|item| (item.name, ())).collect(), write).await
 }

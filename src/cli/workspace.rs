@@ -2,6 +2,7 @@
 
 use clap::Subcommand;
 
+use super::{company, libraries};
 use super::{
     context::{Context, Done, say},
     hosting,
@@ -30,6 +31,10 @@ pub enum Command {
     },
     #[command(flatten)]
     Hosting(hosting::Command),
+    #[command(flatten)]
+    Libraries(libraries::Command),
+    /// Give a workspace an OpenID provider of its own, in place of any that it had
+    SignIn(Box<company::SignIn>),
 }
 
 impl Command {
@@ -56,6 +61,8 @@ impl Command {
                 }
             }
             Self::Hosting(command) => command.run(context).await?,
+            Self::Libraries(command) => command.run(context).await?,
+            Self::SignIn(command) => command.run(context).await?,
             Self::Delete { name } => {
                 services
                     .workspaces

@@ -21,10 +21,10 @@ pub use self::{
     importers::{
         ImportedItem, ImportedSource, ItemOrigin,
         detect::{ImportError, Markdown, ReadOptions},
-        file::{InputFile, MAX_FILES},
+        file::{FilePlace, InputFile, MAX_FILES},
         intake::{ImportBatch, Skipped},
     },
-    skill_archive::{FolderFile, is_archive_without_skill, zip_skill},
+    skill_archive::{FolderFile, is_archive_without_skill, unzip_skill, zip_skill},
     spreadsheet::csv_out::csv_lines,
     syntax::Syntax,
     text_rows::TextRows,

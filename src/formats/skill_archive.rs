@@ -124,6 +124,36 @@ pub(super) fn read(file: &InputFile, room: &mut Room) -> Result<Vec<InputFile>, 
     Ok(files)
 }
 
+/// Reads back what `zip_skill` wrote.
+pub fn unzip_skill(bytes: Vec<u8>, limit: usize) -> Result<Vec<FolderFile>, ValidationError> {
+    let unpacked = read(
+        &InputFile {
+            bytes: bytes.into(),
+            ..InputFile::default()
+        },
+        &mut Room::new(limit),
+    )?;
+    let in_folder = |file: InputFile| {
+        let path = file
+            .path
+            .splitn(3, '/')
+            .nth(2)
+            .filter(|path| !path.starts_with('/'))
+            .ok_or_else(damaged)?;
+        Ok(FolderFile {
+            path: path.to_owned(),
+            bytes: file.bytes[..].into(),
+            executable: file.executable == Some(true),
+        })
+    };
+    let mut files = unpacked
+        .into_iter()
+        .map(in_folder)
+        .collect::<Result<Vec<_>, ValidationError>>()?;
+    files.sort_by_key(|file| file.path != crate::model::skill::path::MANIFEST);
+    Ok(files)
+}
+
 /// Writes a skill as Claude takes it: one folder of the skill's name. The same files always give the same bytes.
 pub fn zip_skill(name: &str, files: &[FolderFile]) -> ZipResult<Vec<u8>> {
     let mut writer = ZipWriter::new(Cursor::new(Vec::new()));

@@ -8,11 +8,8 @@ use std::{
     },
 };
 
-use super::{
-    outages::Outages,
-    suspects::SuspectSources,
-    usage::{UsageRecorder, UseTimer},
-};
+use super::call_recorder::CallRecorder;
+use super::{outages::Outages, suspects::SuspectSources, usage::UsageRecorder};
 use crate::{
     auth::{Admission, Caller},
     catalog::{Catalog, Catalogs, DraftReader, Item, ResultCache, SearchIndexes},
@@ -21,15 +18,11 @@ use crate::{
         auth::rights::{Identity, Role},
         item::kind::Kind,
         limits::Limits,
-        timestamp::Timestamp,
-        workspace::{
-            settings::{CacheHint, CacheScope, Cacheable},
-            usage::UseFault,
-        },
+        workspace::settings::{CacheHint, CacheScope, Cacheable},
     },
     protocol::{Outcome, Revision, RpcError},
     source::{QueryRunner, UploadCache},
-    store::{self, ItemUse, Store, StoreError, Used},
+    store::{self, Store, StoreError, Used},
     traffic::RequestPermits,
 };
 
@@ -47,6 +40,7 @@ pub struct McpHandler {
     pub public_url: OnceLock<String>,
     pub limits: Arc<Limits>,
     pub uses: UsageRecorder,
+    pub calls: CallRecorder,
     pub suspects: SuspectSources,
     pub outages: Arc<Outages>,
 }
@@ -69,6 +63,8 @@ pub struct RequestContext<'a> {
     pub(super) purpose: RequestPurpose,
     /// The shortest remaining lifetime, in milliseconds, of the cached results that went into the answer.
     pub(super) least_ms_left: AtomicU64,
+    /// How many rows the request has read or changed so far, for the record of calls.
+    pub(super) rows: AtomicU64,
 }
 
 /// Why a request is made. Only a client's request counts as a use, commits writes, or gets cached results.
@@ -96,6 +92,7 @@ impl McpHandler {
             catalogs,
             results: ResultCache::new(feed, runner.clone(), &limits),
             uses: UsageRecorder::default(),
+            calls: CallRecorder::default(),
             suspects: SuspectSources::default(),
             outages: Arc::default(),
             store,
@@ -212,6 +209,7 @@ impl McpHandler {
             accepts_forms: true,
             purpose,
             least_ms_left,
+            rows: AtomicU64::new(0),
         }
     }
 }
@@ -242,27 +240,12 @@ impl RequestContext<'_> {
         self.catalog.named(kind, name, &self.caller.grant)
     }
 
-    pub(super) fn start_use(&self, item: &Item) -> UseTimer<'_> {
-        UseTimer::start(
-            (self.purpose == RequestPurpose::Client).then_some(&self.handler.uses),
-            ItemUse {
-                workspace: self.caller.workspace,
-                day: Timestamp::now().start_of_day(),
-                item: item.id,
-                version: item.version,
-                caller: self.caller.identity,
-                app: self.app.clone(),
-                fault: Some(UseFault::Content),
-            },
-        )
-    }
-
     /// Schedules a check of all the items that use this item's source, unless this is a check or an unsaved draft, whose
     /// id is 0.
     pub(super) fn schedule_source_check(&self, item: &Item) {
         if self.purpose != RequestPurpose::Watch && item.id != 0 {
             self.handler.suspects.note(
-                self.caller.workspace,
+                item.owner.unwrap_or(self.caller.workspace),
                 item.definition.query.source.as_deref().unwrap_or_default(),
             );
         }
@@ -273,7 +256,7 @@ impl RequestContext<'_> {
         if let Some(permits) = self.permits {
             permits.reserve(item.content_size()).await?;
         }
-        Ok(self.handler.catalogs.body(self.caller.workspace, item).await?)
+        Ok(self.handler.catalogs.body(item).await?)
     }
 
     pub(super) fn limits(&self) -> &Limits {
@@ -306,7 +289,7 @@ impl RequestContext<'_> {
             || self.caller.drafts_as.is_some()
             || !self.caller.grant.is_whole_workspace()
             || (method == Cacheable::Tools && self.catalog.withholds_tools())
-            || (method == Cacheable::Resources && self.catalog.has_listings);
+            || (method == Cacheable::Resources && self.catalog.has_listings());
         let hint = self.hint(configured.ttl_ms);
         if varies {
             hint

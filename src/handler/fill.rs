@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use super::{context::RequestContext, json_table::JsonTable};
+use crate::model::workspace::call::CallAction;
 use crate::{
     model::{
         item::kind::Kind,
@@ -106,7 +107,9 @@ impl RequestContext<'_> {
             .item(Kind::Resource, name)
             .filter(|item| item.definition.is_text_document());
         let item = item.ok_or_else(|| RpcError::InvalidParams(format!("The included text {name} cannot be read")))?;
-        let using = self.start_use(item);
+        let using = self
+            .start_use(item, CallAction::Read)
+            .at(item.definition.address().unwrap_or_default());
         let body = self.content_of(item).await?;
         Ok(using.succeeded(String::from_utf8_lossy(&body).into_owned()))
     }

@@ -56,7 +56,7 @@ impl RequestContext<'_> {
             Kind::Resource => (
                 Cacheable::Resources,
                 self.limits().resource_page_size,
-                self.catalog.has_listings,
+                self.catalog.has_listings(),
             ),
             Kind::Template | Kind::Table => (Cacheable::Templates, self.limits().page_size, false),
             Kind::Tool => (Cacheable::Tools, self.limits().page_size, false),
@@ -150,9 +150,16 @@ impl RequestContext<'_> {
             Kind::Tool => [self.table_tool_entries(), self.library_entries()].concat(),
             Kind::Prompt | Kind::Resource | Kind::Template | Kind::Table | Kind::Skill => Vec::new(),
         };
-        (0..)
-            .zip(entries)
-            .filter_map(|(id, entry)| Some((ListPosition { position: i64::MAX, id }, entry?)))
+        (0..).zip(entries).filter_map(|(id, entry)| {
+            Some((
+                ListPosition {
+                    follow: i64::MAX,
+                    position: i64::MAX,
+                    id,
+                },
+                entry?,
+            ))
+        })
     }
 
     /// Fills the rest of the page with rows from templates' listings. Returns a cursor if there are more.
@@ -174,7 +181,7 @@ impl RequestContext<'_> {
             let last = resume
                 .take_if(|(version, _)| *version == item.version)
                 .map(|(_, last)| last);
-            let target = self.catalog.source_of(&item.definition).map(|(target, _)| target);
+            let target = self.catalog.source_for(item).map(|(target, _)| target);
             if target
                 .as_ref()
                 .is_some_and(|target| self.handler.outages.is_down(target))

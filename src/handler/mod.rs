@@ -1,5 +1,7 @@
 //! Answers a caller's MCP requests: lists, resource reads, prompts, tool calls and completions.
 
+mod call_recorder;
+mod caller_values;
 mod complete;
 mod context;
 mod elicitation;
@@ -19,6 +21,7 @@ mod suspects;
 mod tables;
 mod tool;
 mod usage;
+mod use_timer;
 
 pub use self::{
     context::{McpHandler, RequestContext},

@@ -17,6 +17,7 @@ use crate::{
 pub struct Probe {
     /// This is equal for all callers who would get the same answer, so that they share one read.
     pub key: String,
+    /// This tells a library's source from a follower's own of the same name.
     pub source: String,
     /// The notification that the caller gets when the content changes.
     pub notification: Notification,
@@ -52,7 +53,7 @@ impl RequestContext<'_> {
                 Notification::Resources,
             )
         };
-        let templates = (listings && self.catalog.has_listings).then(|| self.catalog.templates(grant));
+        let templates = (listings && self.catalog.has_listings()).then(|| self.catalog.templates(grant));
         let probes = uris
             .iter()
             .filter_map(read)
@@ -67,11 +68,15 @@ impl RequestContext<'_> {
 
     fn probe(&self, item: &Item, statement: &Statement, which: &str, notification: Notification) -> Option<Probe> {
         let caller_values = self
-            .caller_values(item, statement, &self.catalog.source_of(&item.definition)?.0)
+            .caller_values(item, statement, &self.catalog.source_for(item)?.0)
             .ok()?;
+        let (owner, source) = (
+            &self.catalog.layer_of(item).workspace.name,
+            item.definition.query.source.as_deref(),
+        );
         Some(Probe {
             key: digest(format!("{:?}", (item.version, which, caller_values))),
-            source: item.definition.query.source.clone().unwrap_or_default(),
+            source: format!("{owner}/{}", source.unwrap_or_default()),
             notification,
             item: item.id,
             is_cached: item.reuse_ms() > 0,
@@ -91,11 +96,7 @@ impl RequestContext<'_> {
         }
         let template = self.item(probe.kind, &probe.item_name)?;
         // While lists skip this source as down, listeners must not be told that its rows are back.
-        if self
-            .handler
-            .outages
-            .is_down(&self.catalog.source_of(&template.definition)?.0)
-        {
+        if self.handler.outages.is_down(&self.catalog.source_for(template)?.0) {
             return None;
         }
         let listed = self

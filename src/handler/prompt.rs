@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::{context::RequestContext, elicitation::ElicitationProgress, fill::TemplateValues};
+use crate::model::workspace::call::CallAction;
 use crate::{
     catalog::Item,
     model::{
@@ -32,9 +33,12 @@ impl RequestContext<'_> {
 
     /// Renders the given prompt, which may be a draft. `None` gives the error for an unknown prompt.
     pub(super) async fn get_from(&self, item: Option<&Item>, request: &Invocation) -> Result<Outcome, RpcError> {
-        let unknown = || RpcError::InvalidParams(format!("Unknown prompt {}", quote(&request.name)));
+        let unknown = || {
+            self.record_miss(CallAction::Get, &request.name, None);
+            RpcError::InvalidParams(format!("Unknown prompt {}", quote(&request.name)))
+        };
         let (item, plan) = item.zip(item.and_then(Item::as_prompt)).ok_or_else(unknown)?;
-        let mut using = self.start_use(item);
+        let mut using = self.start_use(item, CallAction::Get).with(Some(&request.arguments));
         using.may_fail_by(UseFault::Arguments);
         let mut arguments = Arguments::new();
         for argument in &plan.arguments {

@@ -73,7 +73,7 @@ impl RequestContext<'_> {
         let source = item.definition.query.source.as_deref().unwrap_or_default();
         let (target, writable) = self
             .catalog
-            .source_of(&item.definition)
+            .source_for(item)
             .ok_or_else(|| QueryError::NoSource(source.to_owned()))?;
         let mut values = self.caller_values(item, statement, &target)?;
         for name in statement.arguments() {
@@ -95,8 +95,12 @@ impl RequestContext<'_> {
         let result = match mode {
             Mode::Write { .. } if !writable => return Err(QueryError::ReadOnly),
             Mode::Write { commit: true } => {
-                let mut written = Written(Some((handler.store.clone(), workspace, source.to_owned())));
-                let result = handler.runner.run(&target, job).await;
+                let mut written = Written(Some((
+                    handler.store.clone(),
+                    item.owner.unwrap_or(workspace),
+                    source.to_owned(),
+                )));
+                let result = handler.runner.run_for(workspace, &target, job).await;
                 // Announce the write before answering, so that the caller's next read is fresh on any node.
                 futures_util::future::OptionFuture::from(written.announce()).await;
                 result
@@ -115,7 +119,7 @@ impl RequestContext<'_> {
                     rows
                 })
             }
-            _ => handler.runner.run(&target, job).await,
+            _ => handler.runner.run_for(workspace, &target, job).await,
         };
         if matches!(
             result,
@@ -123,7 +127,9 @@ impl RequestContext<'_> {
         ) {
             self.schedule_source_check(item);
         }
-        Ok(result?)
+        let rows = result?;
+        self.count_rows(rows.rows.len().max(rows.affected.try_into().unwrap_or(usize::MAX)));
+        Ok(rows)
     }
 
     /// Runs a statement that was written for one query about this table. Its result is never used again.
@@ -134,9 +140,9 @@ impl RequestContext<'_> {
         budget: Budget,
     ) -> Result<Rows, QueryError> {
         let source = || QueryError::NoSource(item.definition.query.source.clone().unwrap_or_default());
-        let (target, _) = self.catalog.source_of(&item.definition).ok_or_else(source)?;
+        let (target, _) = self.catalog.source_for(item).ok_or_else(source)?;
         if target.engine.sees_whole_caller() {
-            values.extend(self.caller.values(&self.catalog.workspace.settings.attributes));
+            values.extend(self.caller_attributes(item));
         }
         let job = Job {
             statement: &statement,
@@ -147,7 +153,7 @@ impl RequestContext<'_> {
         };
         let runner = &self.handler.runner;
         runner.set_share(self.caller.workspace, self.catalog.workspace.hosting.quotas.queries);
-        let result = runner.run(&target, job).await;
+        let result = runner.run_for(self.caller.workspace, &target, job).await;
         if matches!(result, Err(SourceError::Unreachable(_) | SourceError::Rejected(_))) {
             self.schedule_source_check(item);
         }
@@ -161,20 +167,18 @@ impl RequestContext<'_> {
         statement: &Statement,
         target: &SourceTarget,
     ) -> Result<Arguments, QueryError> {
-        let types = &self.catalog.workspace.settings.attributes;
         let mut values = if target.engine.sees_whole_caller() {
-            self.caller.values(types)
+            self.caller_attributes(item)
         } else {
             Arguments::new()
         };
         if let Some(table) = item.as_table() {
-            values.extend(listed_filter_values(table, &self.caller.values(types)));
+            values.extend(listed_filter_values(table, &self.caller_attributes(item)));
         }
         for key in statement.caller_keys() {
             // A missing value is an error, never NULL: in `:caller_x IS NULL OR ...` a NULL would expose every row.
             let value = self
-                .caller
-                .value(key, types)
+                .caller_attribute(item, key)
                 .ok_or_else(|| QueryError::CallerLacks(key.to_owned()))?;
             values.insert(format!("{CALLER_PREFIX}{key}"), value);
         }

@@ -8,6 +8,7 @@ use super::{
     json_table::JsonTable,
     query::QueryError,
 };
+use crate::model::workspace::call::CallAction;
 use crate::{
     catalog::{Item, Resolved},
     model::{
@@ -50,13 +51,18 @@ impl RequestContext<'_> {
             return Box::pin(self.skill_contents(uri, item, node)).await;
         }
         let resolved = self.catalog.resolve(uri, &self.caller.grant);
-        self.contents_of(uri, resolved.ok_or_else(|| RpcError::NotFound(uri.to_owned()))?)
+        self.contents_of(uri, resolved.ok_or_else(|| self.no_such_resource(uri))?)
             .await
+    }
+
+    pub(super) fn no_such_resource(&self, uri: &str) -> RpcError {
+        self.record_miss(CallAction::Read, "", Some(uri));
+        RpcError::NotFound(uri.to_owned())
     }
 
     pub(super) async fn contents_of(&self, uri: &str, resolved: Resolved<'_>) -> Result<(Contents, u64), RpcError> {
         let Resolved { item, plan, variables } = resolved;
-        let mut using = self.start_use(item);
+        let mut using = self.start_use(item, CallAction::Read).at(uri);
         using.may_fail_by(UseFault::Arguments);
         let arguments = match &plan.address {
             ItemAddress::Fixed(_) => Arguments::new(),

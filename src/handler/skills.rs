@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::context::RequestContext;
+use crate::model::workspace::call::CallAction;
 use crate::{
     catalog::{Item, ServedFile, ServedSkill},
     model::{
@@ -96,7 +97,7 @@ impl RequestContext<'_> {
         item: &Item,
         node: &Node,
     ) -> Result<(Contents, u64), RpcError> {
-        let using = self.start_use(item);
+        let using = self.start_use(item, CallAction::Read).at(uri);
         let skill = self.serve_skill(item)?;
         let is_folder = || {
             RpcError::InvalidParams(format!(
@@ -108,7 +109,7 @@ impl RequestContext<'_> {
         if let Some(permits) = self.permits {
             permits.reserve(file.size).await?;
         }
-        let bytes = self.handler.catalogs.skill_file(self.caller.workspace, file).await?;
+        let bytes = self.handler.catalogs.skill_file(file).await?;
         let contents = Contents {
             uri: uri.to_owned(),
             mime_type: file.media_type().to_owned(),

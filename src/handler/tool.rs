@@ -4,6 +4,7 @@ use std::error::Error;
 
 use serde_json::Value;
 
+use super::use_timer::UseTimer;
 use super::{
     context::{RequestContext, RequestPurpose},
     elicitation::ElicitationProgress,
@@ -11,6 +12,7 @@ use super::{
     json_table::JsonTable,
     query::QueryError,
 };
+use crate::model::workspace::call::CallAction;
 use crate::{
     catalog::Item,
     model::{
@@ -72,8 +74,6 @@ struct ToolCall<'a> {
     plan: &'a ToolPlan,
     arguments: Arguments,
     budget: Budget,
-    /// The id of the audit row, if the call is a client's write.
-    recorded: Option<i64>,
 }
 
 impl RequestContext<'_> {
@@ -84,13 +84,16 @@ impl RequestContext<'_> {
     /// Calls the given tool, which may be a draft. With `None` it looks for a built-in tool of the requested name.
     pub(super) async fn call_on(&self, item: Option<&Item>, request: &Invocation) -> Result<Outcome, RpcError> {
         let Some((item, plan)) = item.zip(item.and_then(Item::as_tool)) else {
-            let unknown = || RpcError::InvalidParams(format!("Unknown tool {}", quote(&request.name)));
+            let unknown = || {
+                self.record_miss(CallAction::Call, &request.name, None);
+                RpcError::InvalidParams(format!("Unknown tool {}", quote(&request.name)))
+            };
             if let Some(result) = Box::pin(self.call_table_tool(request)).await {
                 return Ok(Outcome::Tool(result));
             }
             return Box::pin(self.call_library(request)).await?.ok_or_else(unknown);
         };
-        let mut using = self.start_use(item);
+        let mut using = self.start_use(item, CallAction::Call).with(Some(&request.arguments));
         using.may_fail_by(UseFault::Arguments);
         let tool_error = |why: &str| Ok(Outcome::Tool(ToolResult::error(why)));
         let mut given = request.arguments.clone();
@@ -123,19 +126,8 @@ impl RequestContext<'_> {
             permits.reserve(budget.bytes.saturating_mul(3)).await?;
             permits.note_action();
         }
-        let mut recorded = None;
         if plan.writes {
-            // Audit before the write, so that no write goes unrecorded. Its outcome is added afterwards.
-            let subject = format!("tool {}", item.name());
-            let is_real = self.purpose == RequestPurpose::Client;
-            let action = if is_real {
-                Action::CallOutcomeUnknown
-            } else {
-                Action::Tried
-            };
-            let mut tenant = self.handler.store.tenant(self.caller.workspace);
-            let row = Box::pin(tenant.audit_as(&self.caller.label, action, &subject)).await?;
-            recorded = is_real.then_some(row);
+            Box::pin(using.begin_write()).await?;
         }
         let call = ToolCall {
             context: self,
@@ -143,9 +135,8 @@ impl RequestContext<'_> {
             plan,
             arguments,
             budget,
-            recorded,
         };
-        Ok(Outcome::Tool(match call.run().await {
+        Ok(Outcome::Tool(match call.run(&mut using).await {
             Ok(result) if plan.writes && self.purpose == RequestPurpose::Trial => only_tried(&result),
             Ok(result) => using.succeeded(result),
             Err(error) => {
@@ -159,7 +150,7 @@ impl RequestContext<'_> {
 }
 
 impl ToolCall<'_> {
-    async fn run(&self) -> Result<ToolResult, ToolError> {
+    async fn run(&self, using: &mut UseTimer<'_>) -> Result<ToolResult, ToolError> {
         let commit = self.context.purpose == RequestPurpose::Client;
         let mode = if self.plan.writes {
             Mode::Write { commit }
@@ -176,8 +167,10 @@ impl ToolCall<'_> {
                 mode,
             )
             .await;
-        if let Some(row) = self.recorded {
-            Box::pin(self.record(row, &fetched)).await;
+        if self.plan.writes
+            && let Some(action) = action_of(&fetched)
+        {
+            Box::pin(using.end_write(action)).await;
         }
         let rows = fetched?;
         // Say that the write succeeded: a model that took an error below for a failed write would repeat it.
@@ -189,26 +182,6 @@ impl ToolCall<'_> {
                 error
             }
         })
-    }
-
-    /// Updates the audit row with the write's outcome, unless that is unknown.
-    async fn record(&self, row: i64, outcome: &Result<Rows, QueryError>) {
-        let action = match outcome {
-            Ok(rows) if rows.affected == 0 => Action::CallChangedNothing,
-            Ok(_) => Action::Called,
-            Err(QueryError::Source(SourceError::Unconfirmed)) => return,
-            Err(_) => Action::CallFailed,
-        };
-        if let Err(error) = self
-            .context
-            .handler
-            .store
-            .tenant(self.context.caller.workspace)
-            .amend_audit(row, action)
-            .await
-        {
-            tracing::warn!(%error, "cannot record how a write ended");
-        }
     }
 
     async fn result(&self, rows: Rows) -> Result<ToolResult, ToolError> {
@@ -354,6 +327,16 @@ impl ToolCall<'_> {
         Block::text(format!(
             "The result was truncated: there are more rows than fit the limit of {limit}. Ask for less to see the rest."
         ))
+    }
+}
+
+/// Returns how a write ended, or `None` if that is unknown.
+fn action_of(outcome: &Result<Rows, QueryError>) -> Option<Action> {
+    match outcome {
+        Ok(rows) if rows.affected == 0 => Some(Action::CallChangedNothing),
+        Ok(_) => Some(Action::Called),
+        Err(QueryError::Source(SourceError::Unconfirmed)) => None,
+        Err(_) => Some(Action::CallFailed),
     }
 }
 

@@ -3,7 +3,7 @@
 use std::{
     collections::{HashMap, HashSet},
     sync::Arc,
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use parking_lot::Mutex;
@@ -12,9 +12,9 @@ use crate::{
     model::{
         WorkspaceId,
         timestamp::Timestamp,
-        workspace::usage::{Usage, UseFault},
+        workspace::usage::{ItemUse, Usage},
     },
-    store::{ItemUse, Store, Used},
+    store::{Store, Used, Workspace},
 };
 
 const WRITE_EVERY: Duration = Duration::from_secs(1);
@@ -33,53 +33,11 @@ struct PendingUses {
     recent: HashSet<(WorkspaceId, Used)>,
     unwritten: Vec<(WorkspaceId, Used)>,
     counts: HashMap<ItemUse, Usage>,
+    /// The name of each workspace in `counts`.
+    names: HashMap<WorkspaceId, String>,
     /// The names of the apps that each workspace has had on `apps_day`.
     apps: HashMap<WorkspaceId, Vec<Arc<str>>>,
     apps_day: Option<Timestamp>,
-}
-
-/// A guard for one use of an item. The use is counted on drop, as an error unless it was marked as a success.
-pub(super) struct UseTimer<'a> {
-    counted: Option<(&'a UsageRecorder, ItemUse)>,
-    started: Instant,
-}
-
-impl<'a> UseTimer<'a> {
-    /// Starts timing a use. If `uses` is `None`, the use is not counted.
-    pub fn start(uses: Option<&'a UsageRecorder>, key: ItemUse) -> Self {
-        Self {
-            counted: uses.map(|uses| (uses, key)),
-            started: Instant::now(),
-        }
-    }
-
-    /// Sets what is recorded if the use ends from here on without success.
-    pub fn may_fail_by(&mut self, fault: UseFault) {
-        self.counted.iter_mut().for_each(|(_, key)| key.fault = Some(fault));
-    }
-
-    pub fn succeeded<T>(mut self, result: T) -> T {
-        self.counted.iter_mut().for_each(|(_, key)| key.fault = None);
-        result
-    }
-
-    /// Leaves this use uncounted, because the client will repeat the request and that one counts.
-    pub fn postponed<T>(mut self, result: T) -> T {
-        self.counted = None;
-        result
-    }
-}
-
-impl Drop for UseTimer<'_> {
-    fn drop(&mut self) {
-        let Some((uses, mut key)) = self.counted.take() else {
-            return;
-        };
-        uses.note(key.workspace, &[Used::Item(key.item)]);
-        let (usage, mut pending) = (Usage::once(self.started.elapsed(), key.fault.is_some()), uses.0.lock());
-        key.app = key.app.map(|app| pending.admit_app(key.workspace, key.day, app));
-        *pending.counts.entry(key).or_default() += usage;
-    }
 }
 
 impl PendingUses {
@@ -110,6 +68,19 @@ impl UsageRecorder {
         );
     }
 
+    pub(super) fn count(&self, workspace: &Workspace, mut key: ItemUse, usage: Usage) {
+        if key.item > 0 {
+            self.note(key.workspace, &[Used::Item(key.item)]);
+        }
+        let mut pending = self.0.lock();
+        pending
+            .names
+            .entry(key.workspace)
+            .or_insert_with(|| workspace.name.clone());
+        key.app = key.app.map(|app| pending.admit_app(key.workspace, key.day, app));
+        *pending.counts.entry(key).or_default() += usage;
+    }
+
     pub async fn keep_writing(&self, store: &Store) {
         loop {
             for tick in 1..=TICKS_PER_RESET {
@@ -130,12 +101,16 @@ impl UsageRecorder {
 
     /// Writes the counts. If that fails, they are kept for the next attempt.
     async fn write_counts(&self, store: &Store) {
-        let counts = std::mem::take(&mut self.0.lock().counts);
+        let (counts, names) = {
+            let mut pending = self.0.lock();
+            (std::mem::take(&mut pending.counts), std::mem::take(&mut pending.names))
+        };
         if !counts.is_empty()
-            && let Err(error) = store.add_usage(&counts).await
+            && let Err(error) = store.add_usage(&counts, &names).await
         {
             tracing::warn!(%error, "cannot record how much was used");
             let mut pending = self.0.lock();
+            pending.names.extend(names);
             counts
                 .into_iter()
                 .for_each(|(key, usage)| *pending.counts.entry(key).or_default() += usage);

@@ -3,10 +3,13 @@
 use std::sync::Arc;
 
 use axum::http::HeaderMap;
+use futures_util::FutureExt;
+use opentelemetry::trace::SpanKind;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use super::headers;
+use crate::traces::{RemoteParent, Span, SpanStart};
 use crate::{
     auth::{Admission, AuthError, Authenticator},
     handler::McpHandler,
@@ -83,8 +86,49 @@ impl Call {
         }
     }
 
-    /// Dispatches the request once, by its method. The outcome may be an elicitation that needs another round.
-    pub(super) async fn round(self, accepts_forms: bool) -> Result<Outcome, RpcError> {
+    /// Answers the request once, within a span of its trace. The outcome may be an elicitation that needs another round.
+    pub(super) fn round(self, accepts_forms: bool) -> impl Future<Output = Result<Outcome, RpcError>> {
+        let span = Span::start(|| self.span_start());
+        span.around(self.dispatch(accepts_forms))
+            .inspect(move |outcome| match outcome {
+                Ok(Outcome::Tool(result)) if result.is_error => span.fail("tool_error"),
+                Ok(_) => {}
+                Err(_) => span.fail("rpc_error"),
+            })
+    }
+
+    /// The names are those of OpenTelemetry's conventions for MCP.
+    fn span_start(&self) -> SpanStart {
+        let (request, method) = (&self.request, self.method.name());
+        let key = if self.method == Method::Get {
+            "gen_ai.prompt.name"
+        } else {
+            "gen_ai.tool.name"
+        };
+        let item = request
+            .item_name()
+            .filter(|_| matches!(self.method, Method::Get | Method::Call));
+        let attributes = [
+            ("mcp.method.name", method),
+            ("mcp.protocol.version", self.revision.as_str()),
+            ("lectern.workspace", self.admission.caller.workspace_name()),
+        ];
+        SpanStart {
+            name: item.map_or_else(|| method.to_owned(), |item| format!("{method} {item}")),
+            kind: SpanKind::Server,
+            parent: request.traceparent().map(|traceparent| RemoteParent {
+                traceparent: traceparent.to_owned(),
+                tracestate: request.tracestate().map(str::to_owned),
+            }),
+            attributes: attributes
+                .into_iter()
+                .chain(item.map(|item| (key, item)))
+                .map(|(key, value)| (key, value.to_owned()))
+                .collect(),
+        }
+    }
+
+    async fn dispatch(self, accepts_forms: bool) -> Result<Outcome, RpcError> {
         let Self {
             endpoint,
             admission,

@@ -245,6 +245,21 @@ pub struct Limits {
     #[arg(long, global = true, hide_short_help = true, env = "LECTERN_USAGE_DAYS", default_value_t = 90,
         value_parser = value_parser!(u16).range(1..))]
     pub usage_days: u16,
+    /// How long a server keeps the record of calls; with 0, it records only those of tools that write
+    #[arg(
+        long,
+        global = true,
+        hide_short_help = true,
+        env = "LECTERN_CALL_DAYS",
+        default_value_t = 30
+    )]
+    pub call_days: u16,
+    /// Calls in one workspace's record, past which the oldest are dropped; those of tools that write do not count
+    #[arg(long, global = true, hide_short_help = true, env = "LECTERN_MAX_RECORDED_CALLS", default_value_t = 500_000, value_parser = value_parser!(u32).range(1..))]
+    pub max_recorded_calls: u32,
+    /// How long a server keeps the totals for billing
+    #[arg(long, global = true, hide_short_help = true, env = "LECTERN_BILLING_DAYS", default_value_t = 1100, value_parser = value_parser!(u16).range(1..))]
+    pub billing_days: u16,
 }
 
 /// What one run of a statement may use.

@@ -81,6 +81,8 @@ reasons! {
     SourceInUse = "source_in_use", 422;
     /// The item is not in a state that allows this, such as waiting for review.
     WrongState = "wrong_state", 422;
+    /// The prompt has no examples to run.
+    NoExamples = "no_examples", 422;
     /// The workspace would be left without an owner.
     LastOwner = "last_owner", 422;
     /// Another change got in the way. The same request may work now.

@@ -4,6 +4,8 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use time::{Date, OffsetDateTime, format_description::BorrowedFormatItem, macros::format_description};
 
+use super::validation::ValidationError;
+
 const DAY_MS: i64 = 86_400_000;
 
 /// Milliseconds since 1970, the form in which both store engines keep time.
@@ -30,6 +32,31 @@ impl Timestamp {
 
     pub fn start_of_day(self) -> Self {
         Self(self.0 - self.0.rem_euclid(DAY_MS))
+    }
+
+    pub fn start_of_month(self) -> Self {
+        let day = OffsetDateTime::from_unix_timestamp(self.0 / 1000).map_or(1, OffsetDateTime::day);
+        self.start_of_day().plus_days(1 - i64::from(day))
+    }
+
+    /// Returns the day in the form that `of_date` reads.
+    pub fn date(self) -> String {
+        self.format(format_description!("[year]-[month]-[day]"))
+    }
+
+    pub fn iso_with_millis(self) -> String {
+        format!("{}.{:03}Z", self.iso().trim_end_matches('Z'), self.0.rem_euclid(1000))
+    }
+
+    /// Reads the first and the last day of a period, either of which may be missing. The end that it returns is the
+    /// first moment after the period.
+    pub fn period(from: Option<&str>, to: Option<&str>) -> Result<(Option<Self>, Option<Self>), ValidationError> {
+        let day = |field: &str, text: Option<&str>| {
+            let text = text.map(str::trim).filter(|text| !text.is_empty());
+            text.map(|text| Self::of_date(text).ok_or_else(|| ValidationError::new(field, "write a day as 2026-01-31")))
+                .transpose()
+        };
+        Ok((day("from", from)?, day("to", to)?.map(|last| last.plus_days(1))))
     }
 
     /// Parses a date such as 2026-01-31 as the start of that day in UTC.

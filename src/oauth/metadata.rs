@@ -9,13 +9,14 @@ use axum::{
 use serde_json::json;
 
 use super::reply::{self, OAuthError, Reply};
+use super::tokens::JWT_BEARER;
 use crate::{
     auth::{Clients, Registration},
     model::timestamp::Timestamp,
     web::App,
 };
 
-const GRANT_TYPES: [&str; 2] = ["authorization_code", "refresh_token"];
+const GRANT_TYPES: [&str; 3] = ["authorization_code", "refresh_token", JWT_BEARER];
 
 /// Serves protected resource metadata (RFC 9728). Every name gets a document, so it does not reveal which workspaces
 /// exist.
@@ -48,6 +49,7 @@ pub async fn of_server(State(App { site, clients, .. }): State<App>, headers: He
         "response_types_supported": ["code"],
         "response_modes_supported": ["query"],
         "grant_types_supported": GRANT_TYPES,
+        "authorization_grant_profiles_supported": ["urn:ietf:params:oauth:grant-profile:id-jag"],
         "code_challenge_methods_supported": ["S256"],
         "token_endpoint_auth_methods_supported": Clients::AUTH_METHODS,
         "revocation_endpoint_auth_methods_supported": Clients::AUTH_METHODS,

@@ -10,11 +10,14 @@ use axum::{
 use base64::{Engine, prelude::BASE64_STANDARD};
 use percent_encoding::percent_decode_str;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use url::form_urlencoded;
 
 use super::reply::{self, OAuthError, Reply};
+use crate::{auth::unverified_claims, model::auth::issuer::Claims, service::AssertionRequest};
 use crate::{service::TokenRequest, web::App};
+
+pub(super) const JWT_BEARER: &str = "urn:ietf:params:oauth:grant-type:jwt-bearer";
 
 /// The form parameters of a token or revocation request. A repeated parameter is an error. `resource` may be repeated,
 /// so it is read separately.
@@ -28,6 +31,7 @@ struct TokenParameters {
     redirect_uri: Option<String>,
     refresh_token: Option<String>,
     token: Option<String>,
+    assertion: Option<String>,
 }
 
 /// Returns a parameter's value. An empty parameter counts as absent.
@@ -108,6 +112,26 @@ pub(super) fn named_workspace(app: &App, encoded: &[u8]) -> Result<Option<String
     Ok(named.pop_first())
 }
 
+/// Returns the workspace that an assertion is for. If it names resources, the token must be for one of those.
+fn asserted_workspace(app: &App, claims: &Claims, requested: Option<&str>) -> Result<Option<String>, OAuthError> {
+    let resources = match claims.get("resource") {
+        None => return Ok(requested.map(str::to_owned)),
+        Some(Value::Array(resources)) => resources.as_slice(),
+        Some(single) => std::slice::from_ref(single),
+    };
+    let named = resources
+        .iter()
+        .filter_map(|resource| app.site.workspace_at(resource.as_str()?));
+    let mut named = BTreeSet::from_iter(named.filter(|name| requested.is_none_or(|requested| requested == name)));
+    if named.len() != 1 {
+        return Err(OAuthError::new(
+            "invalid_target",
+            "resource must be the MCP address of one workspace that the assertion names",
+        ));
+    }
+    Ok(named.pop_first())
+}
+
 pub async fn issue(State(app): State<App>, headers: HeaderMap, body: Result<Bytes, BytesRejection>) -> Reply {
     let body = body?;
     let (params, client_id) = parse_and_authenticate(&app, &headers, &body)?;
@@ -134,11 +158,24 @@ pub async fn issue(State(app): State<App>, headers: HeaderMap, body: Result<Byte
                 .refresh(&exchange, required(&params.refresh_token, "refresh_token")?)
                 .await?
         }
+        JWT_BEARER => {
+            let assertion = required(&params.assertion, "assertion")?;
+            let claims = unverified_claims(assertion)
+                .ok_or_else(|| OAuthError::new("invalid_grant", "the assertion is no JWT"))?;
+            let workspace = asserted_workspace(&app, &claims, workspace.as_deref())?;
+            let request = AssertionRequest {
+                assertion,
+                client_id: &client_id,
+                client_name: &app.clients.name_of(&client_id),
+                workspace: workspace.as_deref(),
+                issuer: claims.get("iss").and_then(Value::as_str).unwrap_or_default(),
+                server: &app.site.as_reached(&headers).url(""),
+            };
+            app.services.identity.exchange_assertion(&request).await?
+        }
         _ => {
-            return Err(OAuthError::new(
-                "unsupported_grant_type",
-                "grant_type is authorization_code or refresh_token",
-            ));
+            let why = format!("grant_type is authorization_code, refresh_token or {JWT_BEARER}");
+            return Err(OAuthError::new("unsupported_grant_type", why));
         }
     };
     let mut response = json!({

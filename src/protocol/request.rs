@@ -143,6 +143,18 @@ impl Request {
         self.meta("traceparent")?.as_str().filter(|text| is_traceparent(text))
     }
 
+    pub fn tracestate(&self) -> Option<&str> {
+        self.meta("tracestate")?.as_str()
+    }
+
+    /// Returns the name of the tool or the prompt that is asked for, if it could be one.
+    pub fn item_name(&self) -> Option<&str> {
+        self.params
+            .get("name")?
+            .as_str()
+            .filter(|name| crate::model::text::names::is_name(name))
+    }
+
     pub fn progress_token(&self) -> Option<RequestId> {
         self.meta("progressToken").and_then(RequestId::from_value)
     }

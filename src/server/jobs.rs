@@ -41,6 +41,13 @@ pub fn start_serving(node: &Arc<Node>) {
     start(node, "counts of use", async |node| {
         node.endpoint.handler.uses.keep_writing(&node.services.store).await
     });
+    start(node, "record of calls", async |node| {
+        node.endpoint
+            .handler
+            .calls
+            .keep_writing(&node.services.store, &node.services.limits)
+            .await
+    });
     start(node, "checks", async |node| {
         node.services.sources.clone().keep_checking().await
     });
@@ -56,13 +63,16 @@ pub fn start_serving(node: &Arc<Node>) {
     });
 }
 
-/// Starts deleting old audit rows and usage counts. Only `serve` does this, because another command may not have been
+/// Starts measuring storage and deleting old records. Only `serve` does this, because another command may not have been
 /// given the server's retention settings.
 pub fn start_retention(node: &Arc<Node>) {
     start(node, "retention", async |node| {
         loop {
             if let Err(error) = node.services.store.forget_activity(&node.services.limits).await {
                 tracing::warn!(%error, "cannot remove old activity");
+            }
+            if let Err(error) = node.services.store.measure_storage().await {
+                tracing::warn!(%error, "cannot measure what workspaces store");
             }
             tokio::time::sleep(RETENTION_INTERVAL).await;
         }

@@ -29,6 +29,7 @@ pub(super) struct Metrics {
     pub(super) streams: Gauge,
     pub(super) store_reachable: Gauge,
     pub(super) search_bytes: Gauge,
+    pub(super) dropped_calls: Gauge,
     pub(super) registry: Registry,
 }
 
@@ -55,9 +56,16 @@ impl Metrics {
             "Memory that search indexes hold",
             search_bytes.clone(),
         );
+        let dropped_calls = Gauge::default();
+        registry.register(
+            "dropped_calls",
+            "Calls that the record had no room for in memory, since the start",
+            dropped_calls.clone(),
+        );
         Self {
             token,
             requests,
+            dropped_calls,
             streams,
             store_reachable,
             search_bytes,

@@ -70,9 +70,10 @@ impl Node {
         }
     }
 
-    /// Writes the usage records that are still in memory, and closes the store.
+    /// Writes the calls and the counts of use that are still in memory, and closes the store.
     pub async fn finish(&self) {
         let handler = &self.endpoint.handler;
+        handler.calls.write(&handler.store, &handler.limits).await;
         handler.uses.write(&handler.store).await;
         handler.store.close().await;
     }

@@ -7,10 +7,12 @@ use axum::{
     http::{HeaderMap, HeaderValue, Request, StatusCode, header},
     response::{IntoResponse, Response},
 };
+use opentelemetry::trace::SpanKind;
 use prometheus_client::encoding::text::encode;
 use tracing::{Instrument, Span};
 
 use super::{metrics::Metrics, node::Node};
+use crate::traces::{self, RemoteParent, SpanStart};
 use crate::{
     auth::bearer,
     feed::FeedHealth,
@@ -34,6 +36,7 @@ pub(super) struct Observed {
     id: String,
     interface: &'static str,
     span: Span,
+    traced: traces::Span,
     started: Instant,
 }
 
@@ -65,9 +68,26 @@ impl Observer {
             traceparent.filter(|text| is_traceparent(text)),
         );
         let span = tracing::info_span!("request", id, method = request.method().as_str(), path, traceparent);
+        let traced = traces::Span::start(|| SpanStart {
+            name: format!("{} {interface}", request.method()),
+            kind: SpanKind::Server,
+            parent: traceparent.map(|traceparent| RemoteParent {
+                traceparent: traceparent.to_owned(),
+                tracestate: request
+                    .headers()
+                    .get("tracestate")
+                    .and_then(|value| Some(value.to_str().ok()?.to_owned())),
+            }),
+            attributes: vec![
+                ("http.request.method", request.method().to_string()),
+                ("url.path", path.to_owned()),
+                ("lectern.request_id", id.clone()),
+            ],
+        });
         Observed {
             observer: self.clone(),
             id,
+            traced,
             interface,
             span,
             started: Instant::now(),
@@ -78,8 +98,12 @@ impl Observer {
 impl Observed {
     /// Awaits the response, then logs and counts it. A stream is counted when it begins, not when it ends.
     pub async fn finish(self, handling: impl Future<Output = Result<Response, Infallible>>) -> Response {
-        let Ok(mut response) = handling.instrument(self.span.clone()).await;
+        let Ok(mut response) = self.traced.around(handling).instrument(self.span.clone()).await;
         let (status, took) = (response.status().as_u16(), self.started.elapsed());
+        self.traced.set_number("http.response.status_code", status.into());
+        if status >= 500 {
+            self.traced.fail("server_error");
+        }
         let mcp_method = response.extensions().get().copied().map(Method::name);
         self.observer
             .metrics
@@ -119,6 +143,9 @@ pub(super) async fn show(State((node, observer)): State<(Arc<Node>, Arc<Observer
             .try_into()
             .unwrap_or(i64::MAX),
     );
+    metrics
+        .dropped_calls
+        .set(node.endpoint.handler.calls.dropped().try_into().unwrap_or(i64::MAX));
     let mut text = String::new();
     match encode(&mut text, &metrics.registry) {
         Ok(()) => (

@@ -75,6 +75,10 @@ impl WorkspaceActor {
         if self.workspace.hosting.suspended && !self.actor.operator {
             return Err(suspended());
         }
+        if self.needs_company_sign_in() {
+            let why = "this workspace takes only its company's own sign-in, so sign in again that way";
+            return Err(ServiceError::Forbidden(Reason::NotAllowed, why.to_owned()));
+        }
         if self.role >= min_role {
             return Ok(());
         }

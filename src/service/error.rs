@@ -18,7 +18,7 @@ pub enum ServiceError {
     Invalid(ValidationError),
     /// An OAuth code or refresh token cannot be exchanged, for this reason.
     #[error("{0}")]
-    InvalidGrant(&'static str),
+    InvalidGrant(std::borrow::Cow<'static, str>),
     #[error("resource is not the one that was allowed")]
     InvalidTarget,
     /// An error about one of several items, with that item's name.

@@ -21,6 +21,7 @@ use self::{
     evaluation::EvaluationService, identity::IdentityService, imports::ImportService, items::ItemService,
     sources::SourceService, staging::Staging, workspaces::WorkspaceService,
 };
+use crate::auth::Companies;
 use crate::{catalog::ListIndexes, handler::McpHandler, model::limits::Limits, store::Store, traffic::Traffic};
 
 pub use self::{
@@ -35,6 +36,8 @@ pub use self::{
     },
     identity::{
         accounts::NewUser,
+        assertions::AssertionRequest,
+        company::{NewCompany, company_tag},
         consents::{ConnectedApp, TokenRequest},
         drafts::DRAFT_TOKEN_DAYS,
         invitations::{INVITATION_DAYS, Invited, OpenInvitation},
@@ -53,6 +56,7 @@ pub use self::{
         bulk::{BulkAction, BulkOutcome},
         by_name::{ItemChange, Precondition},
         defects::BrokenItem,
+        library::{ItemUptake, LibraryItem, Standing},
         list::{ItemPage, ListFilter, ListedItem, StateFilter},
         open::{OpenItem, PAGE_SIZE},
         order::Move,
@@ -70,9 +74,11 @@ pub use self::{
     },
     workspaces::{
         activity::{ItemUsage, UsageReport},
+        billing::{BillingReport, BillingRow, billing_query},
         collections::Collection,
         first_run::FirstRun,
         item_use::{FAILING_DAYS, IDLE_DAYS, ItemUseReport, UseHighlights},
+        libraries::follow_tag,
         settings::{EditableSettings, NewWorkspace, WorkspacePatch},
     },
 };
@@ -108,6 +114,7 @@ impl Services {
         });
         let identity = Arc::new(IdentityService {
             store: store.clone(),
+            companies: Companies::default(),
             handler: handler.clone(),
             limits: limits.clone(),
         });

@@ -102,7 +102,10 @@ impl Rows {
 
 /// The permits to run one query. An engine holds them until its work has really stopped.
 pub(super) struct QueryPermit {
+    /// The workspace whose share the query counts against.
     pub workspace: WorkspaceId,
+    /// The workspace that has the source. Its followers share its connections.
+    pub owner: WorkspaceId,
     pub signals: Arc<Signals>,
     pub _permits: Vec<Permit>,
 }

@@ -225,7 +225,7 @@ impl<L: Link> Pool<L> {
 
 impl<L: Link> Lease<L> {
     pub async fn connect(&mut self) -> Result<&mut L> {
-        let workspace = self.permit.workspace;
+        let workspace = self.permit.owner;
         while let Some(IdleConnection {
             mut link,
             opened,
@@ -249,7 +249,7 @@ impl<L: Link> Drop for Lease<L> {
     fn drop(&mut self) {
         match self.connection.take() {
             Some((opened, link)) if link.is_clean() => {
-                let (address, workspace) = (self.pool.key.clone(), self.permit.workspace);
+                let (address, workspace) = (self.pool.key.clone(), self.permit.owner);
                 self.pool.server.idle.lock().push(IdleConnection {
                     link,
                     address,

@@ -7,6 +7,7 @@ use std::{
 };
 
 use moka::sync::Cache;
+use opentelemetry::trace::SpanKind;
 use serde_json::Value;
 
 use super::{
@@ -32,6 +33,7 @@ use crate::model::{
         table::Table,
     },
 };
+use crate::traces::{Span, SpanStart};
 
 /// Runs statements on a node, within its limits.
 pub struct QueryRunner {
@@ -100,54 +102,79 @@ impl QueryRunner {
         schemas: &[&Value],
         writes: bool,
     ) -> Result<Signature> {
-        self.with_permits(target, self.limits.time(None), |backend, permit| async move {
-            backend
-                .describe(compose::unfilled(statement), schemas, writes, permit)
-                .await
-        })
+        self.with_permits(
+            target.workspace,
+            target,
+            self.limits.time(None),
+            |backend, permit| async move {
+                backend
+                    .describe(compose::unfilled(statement), schemas, writes, permit)
+                    .await
+            },
+        )
         .await
     }
 
     /// Runs the job and returns its rows. Dropping the future stops the query.
     pub async fn run(&self, target: &SourceTarget, job: Job<'_>) -> Result<Rows> {
+        self.run_for(target.workspace, target, job).await
+    }
+
+    /// Runs the job within the share of `asker`, which may follow the library that has the source.
+    pub async fn run_for(&self, asker: WorkspaceId, target: &SourceTarget, job: Job<'_>) -> Result<Rows> {
         compose::check_size(&job, self.limits.max_request_bytes)?;
         let engine = target.engine;
-        self.with_permits(target, job.budget.time, |backend, permit| async move {
-            let fetch = |sql, rows| backend.fetch(BackendRequest::new(sql, &job), rows, permit.clone());
-            let mut rows = Rows::for_mode(job.mode);
-            match job.mode {
-                Mode::Read | Mode::Write { .. } => rows = fetch(compose::whole(&job), rows).await?,
-                Mode::Values { column, prefix, equal } => {
-                    rows = fetch(compose::values(&job, engine, column, prefix, equal), rows).await?;
-                }
-                Mode::Page { order, last } => {
-                    for range in keyset::ranges_after(order, last.as_deref(), engine.dialect().sorts_null_highest) {
-                        let max_rows = (job.budget.rows - rows.rows.len()).saturating_add(1);
-                        rows = fetch(compose::page(&job, engine, order, &range, max_rows), rows).await?;
-                        if rows.truncated {
-                            break;
+        let span = Span::start(|| SpanStart {
+            name: format!("query {}", engine.as_str()),
+            kind: SpanKind::Client,
+            parent: None,
+            attributes: vec![("db.system.name", engine.as_str().replace("postgres", "postgresql"))],
+        });
+        let rows = self
+            .with_permits(asker, target, job.budget.time, |backend, permit| async move {
+                let fetch = |sql, rows| backend.fetch(BackendRequest::new(sql, &job), rows, permit.clone());
+                let mut rows = Rows::for_mode(job.mode);
+                match job.mode {
+                    Mode::Read | Mode::Write { .. } => rows = fetch(compose::whole(&job), rows).await?,
+                    Mode::Values { column, prefix, equal } => {
+                        rows = fetch(compose::values(&job, engine, column, prefix, equal), rows).await?;
+                    }
+                    Mode::Page { order, last } => {
+                        for range in keyset::ranges_after(order, last.as_deref(), engine.dialect().sorts_null_highest) {
+                            let max_rows = (job.budget.rows - rows.rows.len()).saturating_add(1);
+                            rows = fetch(compose::page(&job, engine, order, &range, max_rows), rows).await?;
+                            if rows.truncated {
+                                break;
+                            }
                         }
                     }
                 }
-            }
-            Ok(rows)
-        })
-        .await
+                Ok(rows)
+            })
+            .await;
+        match &rows {
+            Ok(rows) => span.set_number("db.response.returned_rows", rows.rows.len() as i64),
+            Err(_) => span.fail("query_failed"),
+        }
+        rows
     }
 
     /// Lists each table and view that the source's user can read.
     pub async fn tables(&self, target: &SourceTarget) -> Result<Vec<Table>> {
         let time = self.limits.time(None);
-        self.with_permits(target, time, |backend, permit| async move {
+        self.with_permits(target.workspace, target, time, |backend, permit| async move {
             backend.tables(time, permit).await
         })
         .await
     }
 
     pub async fn security(&self, target: &SourceTarget) -> Result<SecurityReport> {
-        self.with_permits(target, self.limits.time(None), |backend, permit| async move {
-            backend.security(permit).await
-        })
+        self.with_permits(
+            target.workspace,
+            target,
+            self.limits.time(None),
+            |backend, permit| async move { backend.security(permit).await },
+        )
         .await
     }
 
@@ -166,6 +193,7 @@ impl QueryRunner {
     /// after a commit has begun is reported as an unconfirmed write.
     async fn with_permits<T, Work: Future<Output = Result<T>>>(
         &self,
+        workspace: WorkspaceId,
         target: &SourceTarget,
         time: Duration,
         work: impl FnOnce(Backend, Arc<QueryPermit>) -> Work,
@@ -179,7 +207,7 @@ impl QueryRunner {
             self.upload_cache.ensure(target).await?;
             // The source's permit comes first, so that queries queued on a dead source hold none of the workspace's
             // permits.
-            let (mut permits, workspace) = (Vec::new(), target.workspace);
+            let mut permits = Vec::new();
             for connections in backend.shares() {
                 permits.extend(
                     self.limiter
@@ -193,6 +221,7 @@ impl QueryRunner {
                 backend,
                 Arc::new(QueryPermit {
                     workspace,
+                    owner: target.workspace,
                     signals: guard.0.clone(),
                     _permits: permits,
                 }),

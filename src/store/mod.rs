@@ -23,7 +23,7 @@ use std::sync::Arc;
 use tokio::sync::Notify;
 
 pub use self::{
-    backup::{Backup, BackupError, Credentials},
+    backup::{Backup, BackupError, Credentials, MoveOptions, MoveReport},
     error::{Result, StoreError},
     evaluation::{
         comparisons::{Comparison, ComparisonRun},
@@ -31,6 +31,7 @@ pub use self::{
     },
     feed::{ChangeRow, FeedConnection, FeedPosition},
     identity::{
+        companies::CompanyRecord,
         consents::{Consent, ConsentSecret, NewConsent, SecretPurpose},
         links::Invitation,
         members::Membership,
@@ -43,7 +44,7 @@ pub use self::{
         published::{PublishedRow, Snapshot},
         records::ItemRecord,
         suggestions::Suggestion,
-        usage::{ItemUse, Used},
+        usage::Used,
         versions::{NewVersion, Version},
     },
     keys::{Keys, Secret, digest, digest_in_hex, random_text},
@@ -53,6 +54,9 @@ pub use self::{
     tenant::{Tenant, WorkspaceTx},
     workspaces::{
         audit::{Action, AuditFilter, AuditRow},
+        billing::{BillingKey, BillingQuery, StorageDay},
+        calls::{CallBatch, CallPage, CallPosition, WriteRecord},
+        follows::{Adaptation, Follow},
         quotas::QuotaUsage,
         records::Workspace,
     },
@@ -139,19 +143,28 @@ impl Store {
         Ok(())
     }
 
-    /// Removes the audit rows and the counts of use that are past their retention.
+    /// Removes the audit rows, the calls and the counts of use that are past their retention.
     pub async fn forget_activity(&self, limits: &Limits) -> Result<()> {
         let ago = |days: u16| Timestamp::now().plus_days(-i64::from(days));
         sql::sql("DELETE FROM audit WHERE created_at < $1")
             .bind(ago(limits.audit_days))
             .execute(&mut self.db())
             .await?;
-        for table in ["daily_uses", "detailed_uses", "item_callers"] {
+        let counts = ["daily_uses", "detailed_uses", "item_callers"].map(|table| (table, limits.usage_days));
+        let others = [
+            ("dropped_calls", limits.call_days),
+            ("billed_uses", limits.billing_days),
+            ("billed_callers", limits.billing_days),
+        ];
+        for (table, days) in counts.into_iter().chain(others) {
             let delete = sql::sql("DELETE FROM ")
                 .push(table)
-                .push_with(" WHERE day < $?", ago(limits.usage_days).start_of_day());
+                .push_with(" WHERE day < $?", ago(days).start_of_day());
             delete.execute(&mut self.db()).await?;
         }
-        Ok(())
+        self.forget_storage(ago(limits.billing_days)).await?;
+        self.forget_calls(false, ago(limits.call_days)).await?;
+        self.forget_calls(true, ago(limits.call_days.max(limits.audit_days)))
+            .await
     }
 }

@@ -103,9 +103,18 @@ impl Store {
         mut db: Db,
         changes: impl IntoIterator<Item = (WorkspaceId, Change)>,
     ) -> Result<()> {
-        for (id, change) in changes {
+        for (id, mut change) in changes {
             if change.is_empty() {
                 continue;
+            }
+            if !change.lists.is_empty() || change.everything {
+                let roles = sql("SELECT EXISTS (SELECT 1 FROM follows WHERE library_id = $1), \
+                     EXISTS (SELECT 1 FROM follows WHERE workspace_id = $1)");
+                let (is_library, is_follower): (bool, bool) = roles.bind(id).one(&mut db).await?;
+                change.has_followers = is_library;
+                if !is_library && !is_follower {
+                    change.items.clear();
+                }
             }
             let json = serde_json::to_string(&change)?;
             if db.is_postgres() {

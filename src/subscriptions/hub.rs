@@ -9,6 +9,7 @@ use std::{
     time::Duration,
 };
 
+use futures_util::{StreamExt, stream};
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
@@ -20,6 +21,7 @@ use super::{
     readings::Watched,
     sessions::Session,
 };
+use crate::catalog::Catalog;
 use crate::{
     auth::{Admission, Authenticator, Caller},
     feed::{Feed, FeedEvent, Tick},
@@ -38,6 +40,9 @@ use crate::{
 pub(super) const ACKNOWLEDGEMENT_WAIT: Duration = Duration::from_secs(2);
 
 pub(super) const NOTIFICATION_WAIT: Duration = Duration::from_millis(500);
+
+/// A follower may wait for its first readings, which must not hold up the others for long.
+const FOLLOWERS_AT_ONCE: usize = 256;
 
 /// Holds a node's listeners, open elicitations and cancellable requests, and passes the feed's events to them.
 pub struct Hub {
@@ -227,43 +232,80 @@ impl Hub {
         if !change.sources.is_empty() {
             self.watched.wake(workspace);
         }
+        if change.has_followers && !self.listeners.lock().by_workspace.is_empty() {
+            tokio::spawn(self.clone().tell_followers(at, workspace, change.clone()));
+        }
         let listeners = self.listeners_of(workspace);
         // Apply these in feed order, so that a revocation or a subscription takes hold before the edits that follow it.
         listeners
             .iter()
             .for_each(|listener| listener.apply_access_change(&change));
         // One draft can change any list and any read, and few apps get drafts, so those are told of everything.
-        if change.drafts || change.catalog {
-            let of_drafts = listeners
-                .iter()
-                .filter(|listener| listener.admission.caller.drafts_as.is_some() && listener.since < at);
-            of_drafts.for_each(|listener| listener.assume_all_changed());
-        }
-        let subscriber = change
-            .session
-            .as_ref()
-            .filter(|(_, event)| matches!(event, SessionEvent::Subscribed(_)));
-        if listeners.is_empty() || (change.lists.is_empty() && !change.library_tools && subscriber.is_none()) {
+        let hears_all = |listener: &&Arc<Listener>| {
+            change.everything || ((change.drafts || change.catalog) && listener.admission.caller.drafts_as.is_some())
+        };
+        let told_of_all = listeners
+            .iter()
+            .filter(hears_all)
+            .filter(|listener| listener.since < at);
+        told_of_all.for_each(|listener| listener.assume_all_changed());
+
+        if listeners.is_empty() || (change.lists.is_empty() && !change.library_tools && change.subscriber().is_none()) {
             return;
         }
-        // A watched URI may now lead to other rows. Read those before notifying, so that a later change in them shows.
-        let readables_changed = change.lists.keys().any(|kind| kind.is_readable());
-        let concerned = listeners.iter().filter(|listener| {
-            readables_changed || subscriber.is_some_and(|(session, _)| listener.session.as_ref() == Some(session))
-        });
-        let (hub, interests) = (self.clone(), concerned.map(|listener| listener.interest()).collect());
+        let hub = self.clone();
         tokio::spawn(async move {
             // Without the catalog, a notification is sent whenever it might apply.
             let catalog = hub.handler.catalogs.get(workspace).await.ok();
-            if catalog.is_some() {
-                hub.take_first_readings(interests, NOTIFICATION_WAIT).await;
-            }
-            let update = Update::new(&change, catalog.as_deref());
-            listeners
-                .iter()
-                .filter(|listener| listener.since < at)
-                .for_each(|listener| listener.notify(&update));
+            let change = match &catalog {
+                Some(catalog) => catalog.with_rivals(change),
+                None => change,
+            };
+            hub.tell(at, &listeners, &change, catalog.as_deref()).await;
         });
+    }
+
+    async fn tell(self: &Arc<Self>, at: Tick, listeners: &[Arc<Listener>], change: &Change, catalog: Option<&Catalog>) {
+        // A watched URI may now lead to other rows. Read those before notifying, so that a later change in them shows.
+        let readables_changed = change.lists.keys().any(|kind| kind.is_readable());
+        let subscriber = change.subscriber();
+        let concerned = listeners.iter().filter(|listener| {
+            readables_changed || subscriber.is_some_and(|session| listener.session.as_ref() == Some(session))
+        });
+        if catalog.is_some() {
+            let interests = concerned.map(|listener| listener.interest()).collect();
+            self.take_first_readings(interests, NOTIFICATION_WAIT).await;
+        }
+        let update = Update::new(change, catalog);
+        listeners
+            .iter()
+            .filter(|listener| listener.since < at)
+            .for_each(|listener| listener.notify(&update));
+    }
+
+    /// Passes a library's change on to those of its followers that have listeners on this node.
+    async fn tell_followers(self: Arc<Self>, at: Tick, library: WorkspaceId, change: Change) {
+        let followers = match self.handler.store.follower_ids(library).await {
+            Ok(followers) => followers,
+            Err(_) => self.listeners.lock().by_workspace.keys().copied().collect(),
+        };
+        let tell_one = async |follower| {
+            let listeners = self.listeners_of(follower);
+            if listeners.is_empty() {
+                return;
+            }
+            match self.handler.catalogs.get(follower).await {
+                Ok(catalog) if !change.everything => {
+                    let followed = catalog.as_followed(library, &change);
+                    self.tell(at, &listeners, &followed, Some(&catalog)).await;
+                }
+                _ => listeners.iter().for_each(|listener| listener.assume_all_changed()),
+            }
+            tokio::task::coop::consume_budget().await;
+        };
+        stream::iter(followers)
+            .for_each_concurrent(FOLLOWERS_AT_ONCE, |follower| tell_one(follower))
+            .await;
     }
 }
 

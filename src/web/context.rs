@@ -225,7 +225,10 @@ impl<S: Send + Sync> FromRequestParts<S> for CurrentWorkspace {
             .enter(&current_user.services().store, name)
             .await?
             .ok_or_else(PageError::no_such_page)?;
-        actor.require(Role::Member)?;
+        actor.require(Role::Member).map_err(|error| PageError {
+            after_signing_in: actor.needs_company_sign_in().then(|| format!("/w/{name}")),
+            ..error.into()
+        })?;
         actor.accepts = Some(
             parts
                 .extensions

@@ -22,6 +22,8 @@ pub type PageResult = Result<Response, PageError>;
 pub struct PageError {
     pub status: StatusCode,
     pub message: String,
+    /// The path of a page that the person can open after signing in another way.
+    pub after_signing_in: Option<String>,
 }
 
 impl PageError {
@@ -29,6 +31,7 @@ impl PageError {
         Self {
             status,
             message: message.into(),
+            after_signing_in: None,
         }
     }
 

@@ -96,6 +96,7 @@ fn browser_cookie(headers: &HeaderMap) -> Option<String> {
 struct ErrorPage {
     layout: Layout,
     message: String,
+    sign_in: Option<String>,
 }
 
 /// Sets up the request's context, then renders any error page and adds the security headers. The CSRF token is a MAC of
@@ -127,7 +128,12 @@ async fn wrap_page(
     if is_scripted && response.status() == StatusCode::SEE_OTHER {
         *response.status_mut() = StatusCode::NO_CONTENT;
     }
-    if let Some(PageError { status, message }) = response.extensions_mut().remove() {
+    if let Some(PageError {
+        status,
+        message,
+        after_signing_in,
+    }) = response.extensions_mut().remove()
+    {
         let title = match status {
             StatusCode::NOT_FOUND => "Not found",
             StatusCode::FORBIDDEN => "Not allowed",
@@ -138,6 +144,7 @@ async fn wrap_page(
             &ErrorPage {
                 layout: ctx.bare_layout(title),
                 message,
+                sign_in: after_signing_in.map(|next| with_next("/login", &next)),
             },
         )
         .into_response();

@@ -28,7 +28,7 @@ struct SignInPage<'a> {
     carried: &'a FormData,
     resuming: bool,
     awaits_setup: bool,
-    provider: Option<(String, String)>,
+    providers: Vec<(String, String)>,
 }
 
 /// Adds to `path` a `next` parameter, which says where to go after signing in.
@@ -72,13 +72,45 @@ impl PageContext {
         }))
     }
 
-    /// Returns the name of the single sign-on provider, and the link that leads through it to `next`.
-    pub fn provider(&self, next: &str) -> Option<(String, String)> {
-        let name = self.app.single_sign_on.as_ref()?.provider.name.clone();
-        Some((
-            name,
-            format!("{}{}", self.app.site.root(), with_next("/login/sso", next)),
-        ))
+    /// Returns the name of each provider that someone on their way to `next` can sign in with, and the link that leads
+    /// there through it. A workspace's own comes first.
+    pub async fn providers(&self, next: &str, workspace: Option<&str>) -> Result<Vec<(String, String)>, PageError> {
+        let link = |path: &str, next: &str| format!("{}{}", self.app.site.root(), with_next(path, next));
+        let on_the_way = self.workspace_on_the_way(next);
+        let mut found = Vec::new();
+        if let Some(name) = workspace.or(on_the_way.as_deref())
+            && let Some((own, client)) = self.services().identity.company_of(name, "").await?
+        {
+            // The provider's sign-in uses an invitation up, so it leads to the workspace and not back to that.
+            let next = if workspace.is_some() {
+                &format!("/w/{name}")
+            } else {
+                next
+            };
+            found.push((
+                client.provider.name.clone(),
+                link(&format!("/login/company/{name}"), next),
+            ));
+            if own.requires_company {
+                return Ok(found);
+            }
+        }
+        found.extend(
+            self.app
+                .single_sign_on
+                .iter()
+                .map(|client| (client.provider.name.clone(), link("/login/sso", next))),
+        );
+        Ok(found)
+    }
+
+    /// Returns the workspace that a path is in, or that an app on the consent page asks for.
+    fn workspace_on_the_way(&self, next: &str) -> Option<String> {
+        if let Some(query) = next.strip_prefix("/oauth/authorize?") {
+            let (_, resource) = url::form_urlencoded::parse(query.as_bytes()).find(|(name, _)| name == "resource")?;
+            return self.app.site.workspace_at(&resource);
+        }
+        next.strip_prefix("/w/")?.split(['/', '?']).next().map(str::to_owned)
     }
 }
 
@@ -97,7 +129,7 @@ pub async fn sign_in_page(
         carried.get(KEEP_TYPED).is_some(),
         ctx.services().workspaces.awaits_setup().await?,
     );
-    let (layout, provider) = (ctx.bare_layout("Sign in"), ctx.provider(next));
+    let (layout, providers) = (ctx.bare_layout("Sign in"), ctx.providers(next, None).await?);
     page(
         status,
         &SignInPage {
@@ -106,7 +138,7 @@ pub async fn sign_in_page(
             carried,
             resuming,
             awaits_setup,
-            provider,
+            providers,
         },
     )
 }

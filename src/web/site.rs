@@ -67,6 +67,14 @@ impl Site {
         self.url(&endpoint_path(workspace))
     }
 
+    /// Each workspace's provider has a callback of its own, so that none can answer in another's place.
+    pub fn company_callback(&self, workspace: &str) -> String {
+        self.url(&format!(
+            "/login/company/{}/callback",
+            utf8_percent_encode(workspace, NOT_IN_NAMES)
+        ))
+    }
+
     /// Returns the workspace name in an MCP endpoint URL of this site, whether or not the workspace exists.
     pub fn workspace_at(&self, endpoint: &str) -> Option<String> {
         let url = Url::parse(endpoint).ok()?;

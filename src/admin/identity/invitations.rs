@@ -22,7 +22,7 @@ struct InvitationPage<'a> {
     open: &'a OpenInvitation,
     form: FormState,
     needs_password: bool,
-    provider: Option<(String, String)>,
+    providers: Vec<(String, String)>,
 }
 
 async fn invite_all(ctx: &CurrentWorkspace, form: &FormData) -> Result<Vec<Invited>, ServiceError> {
@@ -86,7 +86,9 @@ async fn render(ctx: &PageContext, code: &str, open: &OpenInvitation, form: Form
             .signed_in()
             .await?
             .is_none_or(|actor| open.account_of(&actor).is_none()),
-        provider: ctx.provider(&format!("/invitation/{code}")),
+        providers: ctx
+            .providers(&format!("/invitation/{code}"), Some(&open.workspace.name))
+            .await?,
         open,
         form,
     };

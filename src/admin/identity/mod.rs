@@ -3,6 +3,7 @@
 pub mod accounts;
 pub mod apps;
 mod client_setup;
+pub mod company;
 pub mod connect;
 pub mod drafts;
 pub mod grant;

@@ -1,5 +1,8 @@
 //! The handlers for signing in, by password or single sign-on, and for signing out.
 
+use std::sync::Arc;
+
+use axum::extract::Path;
 use axum::{
     extract::Query,
     http::StatusCode,
@@ -11,6 +14,7 @@ use crate::{
     auth::{SignInOutcome, SingleSignOn},
     web::{CurrentUser, FormData, PageContext, PageError, PageResult, sentence, sign_in_page, with_next},
 };
+use crate::{model::WorkspaceId, store::Workspace};
 
 /// The query string that says where to go after signing in.
 #[derive(Deserialize)]
@@ -52,10 +56,25 @@ fn single_sign_on(ctx: &PageContext) -> Result<&SingleSignOn, PageError> {
     ctx.app.single_sign_on.as_deref().ok_or_else(PageError::no_such_page)
 }
 
+async fn company(ctx: &PageContext, name: &str) -> Result<(Workspace, Arc<SingleSignOn>), PageError> {
+    let found = ctx
+        .services()
+        .identity
+        .company_of(name, &ctx.app.site.company_callback(name))
+        .await?;
+    found.ok_or_else(PageError::no_such_page)
+}
+
 pub async fn go_to_provider(ctx: PageContext, Query(onward): Query<NextQuery>) -> PageResult {
-    let started = single_sign_on(&ctx)?
-        .start(ctx.services().store.keys(), ctx.browser(), &onward.next)
-        .await;
+    start(&ctx, single_sign_on(&ctx)?, &onward.next).await
+}
+
+pub async fn go_to_company(ctx: PageContext, Path(name): Path<String>, Query(onward): Query<NextQuery>) -> PageResult {
+    start(&ctx, &company(&ctx, &name).await?.1, &onward.next).await
+}
+
+async fn start(ctx: &PageContext, provider: &SingleSignOn, next: &str) -> PageResult {
+    let started = provider.start(ctx.services().store.keys(), ctx.browser(), next).await;
     Ok(
         Redirect::to(&started.map_err(|why| PageError::new(StatusCode::BAD_GATEWAY, sentence(&why.to_string())))?)
             .into_response(),
@@ -63,9 +82,26 @@ pub async fn go_to_provider(ctx: PageContext, Query(onward): Query<NextQuery>) -
 }
 
 pub async fn come_back(ctx: PageContext, Query(answer): Query<CallbackQuery>) -> PageResult {
-    let (provider, forbidden) = (single_sign_on(&ctx)?, |why: String| {
-        PageError::new(StatusCode::FORBIDDEN, sentence(&why))
-    });
+    finish(&ctx, single_sign_on(&ctx)?, None, answer).await
+}
+
+pub async fn come_back_from_company(
+    ctx: PageContext,
+    Path(name): Path<String>,
+    Query(answer): Query<CallbackQuery>,
+) -> PageResult {
+    let (workspace, provider) = company(&ctx, &name).await?;
+    finish(&ctx, &provider, Some(workspace.id), answer).await
+}
+
+/// `workspace` is the one whose own provider this is.
+async fn finish(
+    ctx: &PageContext,
+    provider: &SingleSignOn,
+    workspace: Option<WorkspaceId>,
+    answer: CallbackQuery,
+) -> PageResult {
+    let forbidden = |why: String| PageError::new(StatusCode::FORBIDDEN, sentence(&why));
     // The first account has to be the operator's, or the set-up link would stop working.
     if ctx.services().workspaces.awaits_setup().await? {
         return ctx.go_to("/login");
@@ -80,8 +116,16 @@ pub async fn come_back(ctx: PageContext, Query(answer): Query<CallbackQuery>) ->
         .map_err(|error| forbidden(error.to_string()))?
     {
         SignInOutcome::SignedIn(identity, next) => {
-            ctx.sign_in(&ctx.services().identity.sign_in_vouched(&identity).await?)
-                .await?;
+            let actor = match workspace {
+                Some(workspace) => {
+                    ctx.services()
+                        .identity
+                        .sign_in_by_company(workspace, provider, &identity)
+                        .await?
+                }
+                None => ctx.services().identity.sign_in_vouched(&identity).await?,
+            };
+            ctx.sign_in(&actor).await?;
             ctx.go_on(&next)
         }
         SignInOutcome::Again(address) => Ok(Redirect::to(&address).into_response()),

@@ -13,6 +13,9 @@ use crate::{
     service::{ItemPage, ListFilter, Move, PAGE_SIZE, StateFilter},
     web::{CurrentWorkspace, FieldView, FormData, Layout, PageResult, Section, page},
 };
+use crate::{model::text::folding, service::LibraryItem};
+
+const MAX_FOLLOWED: usize = 500;
 
 /// The query string of a list. The list's forms post to URLs with the same query, and so return to the same view.
 #[derive(Default, Deserialize)]
@@ -41,6 +44,25 @@ impl ListQuery {
             state,
             trash: self.trash,
         }
+    }
+
+    /// A library's item is published, and is in no folder of the follower's.
+    fn shows(&self, listed: &LibraryItem) -> bool {
+        let about = listed.about();
+        let text = folding::searchable(&format!(
+            "{} {} {}",
+            listed.label(),
+            about.name,
+            about.description.as_deref().unwrap_or_default()
+        ));
+        !self.trash
+            && self.folder.is_empty()
+            && ["", "published"].contains(&self.state.as_str())
+            && (self.collection.is_empty() || listed.collections().contains(&self.collection))
+            && self
+                .q
+                .split_whitespace()
+                .all(|word| text.contains(&folding::searchable(word)))
     }
 
     fn is_filtered(&self) -> bool {
@@ -89,6 +111,14 @@ struct ListPage {
     upload_limit: usize,
     /// For tools, an estimate of the tokens that their list costs a model.
     tokens: Option<usize>,
+    /// The libraries' items that fit the view. They follow the last page of the workspace's own.
+    followed: Vec<LibraryItem>,
+}
+
+impl ListPage {
+    fn shown_by_library(&self) -> impl Iterator<Item = &[LibraryItem]> {
+        self.followed[..self.followed.len().min(MAX_FOLLOWED)].chunk_by(|one, other| one.library == other.library)
+    }
 }
 
 /// Builds a filter's drop-down list, or returns `None` if there is nothing to choose from.
@@ -134,7 +164,15 @@ pub async fn show(ctx: CurrentWorkspace, path: ItemPath, Query(view): Query<List
         },
     ];
     let counts_tokens = words.costs_tokens && ctx.is(Role::Developer) && listed.total > 0;
+    let is_last_page = (listed.page + 1) * PAGE_SIZE >= listed.total;
+    let mut followed = if is_last_page {
+        services.items.library_items(actor, Some(path.kind)).await?
+    } else {
+        Vec::new()
+    };
+    followed.retain(|one| view.shows(one));
     let list = ListPage {
+        followed,
         layout: ctx.layout(Section::of(path.kind), words.heading).await?,
         kind: path.kind,
         words,

@@ -8,6 +8,7 @@ pub mod diff;
 pub mod editor;
 pub mod files;
 pub mod history;
+pub mod library;
 pub mod list;
 pub mod read;
 pub mod review;

@@ -102,6 +102,9 @@ pub async fn show(ctx: CurrentWorkspace, Query(Citation { id }): Query<Citation>
         }
     };
     let item = found.item.map(|(kind, id)| {
+        if found.is_followed {
+            return ("Details", format!("/library/{id}"));
+        }
         let label = match kind {
             Kind::Table => "Open the table",
             Kind::Prompt | Kind::Resource | Kind::Skill if ctx.is(Role::Editor) => "Edit",
@@ -109,16 +112,8 @@ pub async fn show(ctx: CurrentWorkspace, Query(Citation { id }): Query<Citation>
         };
         (label, format!("/{}/{id}", kind.plural()))
     });
-    let mut suggest = None;
-    if let Some((kind, id)) = found.item.filter(|_| !ctx.is(Role::Editor)) {
-        let takes_one = ctx
-            .services()
-            .items
-            .open_item(&ctx.actor, kind, id, None)
-            .await
-            .is_ok_and(|open| open.definition.takes_suggestions());
-        suggest = takes_one.then(|| format!("/{}/{id}/suggest", kind.plural()));
-    }
+    let suggested = found.item.filter(|_| found.takes_suggestions && !ctx.is(Role::Editor));
+    let suggest = suggested.map(|(kind, id)| format!("/{}/{id}/suggest", kind.plural()));
     let section = found.item.map_or(Section::Search, |(kind, _)| Section::of(kind));
     let layout = ctx.layout(section, &found.title).await?;
     page(

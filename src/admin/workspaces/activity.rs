@@ -3,15 +3,11 @@
 use std::io;
 
 use askama::Template;
-use axum::{
-    body::Body,
-    extract::Query,
-    http::{StatusCode, header},
-    response::IntoResponse,
-};
+use axum::{extract::Query, http::StatusCode};
 use futures_util::{StreamExt, stream};
 use serde::{Deserialize, Serialize};
 
+use super::csv_export;
 use crate::{
     auth::WorkspaceActor,
     formats::csv_lines,
@@ -40,11 +36,8 @@ impl ActivityQuery {
     fn filter(&self) -> Result<AuditFilter, PageError> {
         let text = |text: &str| Some(text.trim().to_owned()).filter(|text| !text.is_empty());
         let invalid = |why| PageError::new(StatusCode::BAD_REQUEST, why);
-        let day = |written| {
-            text(written)
-                .map(|day| Timestamp::of_date(&day).ok_or(invalid("Write a day as 2026-01-31.")))
-                .transpose()
-        };
+        let (from, until) =
+            Timestamp::period(Some(&self.from), Some(&self.to)).map_err(|_| invalid("Write a day as 2026-01-31."))?;
         let action = |did: String| {
             Action::ALL
                 .into_iter()
@@ -55,8 +48,8 @@ impl ActivityQuery {
             actor: text(&self.who),
             action: text(&self.did).map(action).transpose()?,
             subject: text(&self.what),
-            from: day(&self.from)?,
-            until: day(&self.to)?.map(|day| day.plus_days(1)),
+            from,
+            until,
             before_id: self.before,
         })
     }
@@ -128,7 +121,6 @@ impl Log {
         page(StatusCode::OK, &activity)
     }
 
-    /// Streams the log as CSV, so that a long log takes no more memory than a short one.
     async fn export(self, params: ActivityQuery) -> PageResult {
         let filter = params.filter()?;
         // Check access now: once streaming starts, an error page can no longer be sent.
@@ -137,7 +129,7 @@ impl Log {
             .workspace_actor
             .as_ref()
             .map_or("installation", |actor| &actor.workspace.name);
-        let disposition = format!("attachment; filename=\"{name}-activity.csv\"");
+        let name = format!("{name}-activity");
         let batches = stream::try_unfold((self, filter), async |(log, filter)| {
             let rows = log.rows(&filter, EXPORT_BATCH).await.map_err(io::Error::other)?;
             let Some(last) = rows.last().map(|row| row.id) else {
@@ -158,13 +150,7 @@ impl Log {
                 ),
             )))
         });
-        // The byte order mark tells Excel that the file is UTF-8.
-        let heading = stream::iter([Ok("\u{feff}time,who,did,what\r\n".as_bytes().to_vec())]);
-        let headers = [
-            (header::CONTENT_TYPE, "text/csv; charset=utf-8"),
-            (header::CONTENT_DISPOSITION, &disposition),
-        ];
-        Ok((headers, Body::from_stream(heading.chain(batches))).into_response())
+        Ok(csv_export::download(&name, b"time,who,did,what\r\n", batches))
     }
 }
 

@@ -15,6 +15,8 @@ pub struct Chart {
     /// The label at the top of the vertical axis.
     top: String,
     bars: Vec<Bar>,
+    /// The label at the end of the horizontal axis.
+    last_day: String,
 }
 
 /// One day's bar. Heights are percentages of the tallest bar, and `bad_height` is the part for errors.
@@ -90,7 +92,14 @@ impl Chart {
                 bad_height: height(bad),
             }
         };
+        let (last, _) = days.last()?;
+        let last_day = if *last == Timestamp::now().start_of_day() {
+            "Today".to_owned()
+        } else {
+            last.day_and_month()
+        };
         Some(Self {
+            last_day,
             summary: says(total),
             top: axis(max_value),
             bars: days.iter().map(bar).collect(),

@@ -4,6 +4,7 @@ use askama::Template;
 use axum::http::StatusCode;
 
 use super::chart::Chart;
+use crate::service::{LibraryItem, Standing};
 use crate::{
     admin::{
         items::advice::{self, AdviceView},
@@ -40,6 +41,7 @@ struct OverviewPage {
     own_suggestions: Vec<ListedSuggestion>,
     broken: Vec<BrokenItem>,
     recent: Vec<ListedItem>,
+    changed_originals: Vec<LibraryItem>,
     /// The items that wait for a review at this person's role or below, and those sent back to this person.
     in_review: Vec<ListedItem>,
     advice: Vec<AdviceView>,
@@ -50,11 +52,14 @@ pub async fn show(ctx: CurrentWorkspace) -> PageResult {
     let (services, actor, may_edit) = (ctx.services(), &ctx.actor, ctx.is(Role::Editor));
     let mut items = services.items.all_items(actor).await?;
     items.sort_by_key(|listed| std::cmp::Reverse(listed.summary().map(|summary| summary.version)));
+    let followed = services.items.library_items(actor, None).await?;
     let count = |section| {
-        items
+        let served = followed
             .iter()
-            .filter(|listed| Section::of(listed.item().kind) == section)
-            .count()
+            .filter(|one| one.standing == Standing::Served)
+            .map(LibraryItem::kind);
+        let kinds = items.iter().map(|listed| listed.item().kind).chain(served);
+        kinds.filter(|kind| Section::of(*kind) == section).count()
     };
     let concerns_me = |listed: &&ListedItem| {
         listed.summary().is_some_and(|summary| match listed.item().review {
@@ -103,6 +108,11 @@ pub async fn show(ctx: CurrentWorkspace) -> PageResult {
             Vec::new()
         },
         in_review: items.iter().filter(concerns_me).cloned().collect(),
+        changed_originals: followed
+            .iter()
+            .filter(|one| one.has_changed_since_copy())
+            .cloned()
+            .collect(),
         recent: items.iter().take(RECENT_EDITS).cloned().collect(),
         advice: advice::views(advice),
         more_advice,

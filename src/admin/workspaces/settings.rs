@@ -63,6 +63,11 @@ const LAYOUT: FormLayout = FormLayout {
             Field::new("anonymousWriteTools", "Tools that change data and need no token", Control::Commas)
                 .hint("Their names, separated by commas. They count only while apps are let in without a token."),
         ),
+        FormPart::Field(
+            Field::new("followerAttributes", "Values that followers may set themselves", Control::Commas)
+                .hint("This library's items take these from a follower's own members and tokens, such as region or email. Never name what tells tenants apart.")
+                .for_libraries(),
+        ),
         FormPart::Group(Group {
             key: "cache",
             legend: "How long apps may keep a copy",
@@ -160,6 +165,7 @@ async fn render(
 ) -> PageResult {
     ctx.actor.require(Role::Owner)?;
     let context = RenderContext {
+        is_library: ctx.actor.workspace.is_library,
         options: Default::default(),
         role: ctx.actor.role,
         sources: &[],

@@ -5,6 +5,7 @@ use axum::{extract::Query, http::StatusCode};
 use serde::Deserialize;
 
 use super::chart::{Chart, duration};
+use crate::model::{item::kind::Kind, workspace::usage::Usage};
 use crate::{
     service::{ItemUsage, UsageReport},
     web::{CurrentWorkspace, Layout, PageResult, Section, page},
@@ -25,6 +26,13 @@ impl UsageQuery {
     }
 }
 
+struct UsedItem {
+    id: i64,
+    kind: Kind,
+    label: String,
+    usage: Usage,
+}
+
 #[derive(Template)]
 #[template(path = "workspaces/usage.html")]
 struct UsagePage {
@@ -33,18 +41,37 @@ struct UsagePage {
     /// The item's id and label, if the charts are limited to one item.
     chosen: Option<(i64, String)>,
     charts: Option<(Chart, Chart)>,
-    items: Vec<ItemUsage>,
+    /// The most used come first.
+    items: Vec<UsedItem>,
     kept_days: u16,
 }
 
 pub async fn show(ctx: CurrentWorkspace, Query(params): Query<UsageQuery>) -> PageResult {
     let days = params.period();
-    let UsageReport { days: by_day, items } = ctx.services().workspaces.usage(&ctx.actor, days, params.item).await?;
+    let UsageReport {
+        days: by_day,
+        items,
+        library_items,
+    } = ctx.services().workspaces.usage(&ctx.actor, days, params.item).await?;
+    let own = items.into_iter().map(|ItemUsage { listed, usage }| UsedItem {
+        id: listed.item().id,
+        kind: listed.item().kind,
+        label: listed.label().to_owned(),
+        usage,
+    });
+    let followed = library_items.into_iter().map(|(listed, usage)| UsedItem {
+        id: listed.id(),
+        kind: listed.kind(),
+        label: format!("{} ({})", listed.label(), listed.library_title),
+        usage,
+    });
+    let mut items = Vec::from_iter(own.chain(followed));
+    items.sort_by_key(|item| std::cmp::Reverse(item.usage.uses));
     let label = |id| {
         items
             .iter()
-            .find(|item| item.listed.item().id == id)
-            .map_or("One item", |item| item.listed.label())
+            .find(|item| item.id == id)
+            .map_or("One item", |item| &item.label)
     };
     let usage = UsagePage {
         layout: ctx.layout(Section::Activity, "Use").await?,

@@ -1,4 +1,4 @@
-//! Caches a node's search indexes, and brings one up to the catalog of the request that needs it.
+//! Caches a node's search indexes, and brings one up to the layer of the request that needs it.
 
 use std::{
     any::{Any, TypeId},
@@ -6,6 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use futures_util::future::try_join_all;
 use moka::{Expiry, policy::EvictionPolicy, sync::Cache};
 
 use super::{
@@ -15,10 +16,11 @@ use super::{
     texts::TextIndex,
     turns::{SearchError, Turns},
 };
+use crate::catalog::compiled::Catalog;
 use crate::{
     catalog::{
         catalogs::{Catalogs, weight},
-        compiled::Catalog,
+        layer::Layer,
     },
     model::{WorkspaceId, json::parameters::Arguments, limits::Limits, sql::cell::Cell},
     source::{QueryRunner, SourceError},
@@ -47,8 +49,8 @@ pub struct SearchIndexes {
 #[derive(Clone)]
 struct Loaded {
     index: Arc<dyn Any + Send + Sync>,
-    /// The catalog that the index matches. A catalog never changes, so an index is as fresh as its catalog is.
-    catalog: Weak<Catalog>,
+    /// The layer that the index matches. A layer never changes, so an index is as fresh as its layer is.
+    layer: Weak<Layer>,
     size: usize,
     /// When to try again for what could not be read.
     retry_at: Option<Instant>,
@@ -102,39 +104,54 @@ impl SearchIndexes {
         }
     }
 
-    /// Returns the index of exactly this catalog's documents and prompts.
-    pub async fn texts(self: &Arc<Self>, catalog: &Arc<Catalog>) -> Result<Arc<TextIndex>, SearchError> {
-        self.get(catalog, |indexes, catalog, previous: Arc<TextIndex>| async move {
+    /// Returns the indexes of the catalog's documents and prompts, the workspace's own first. A library has one index
+    /// for all its followers.
+    pub async fn texts(self: &Arc<Self>, catalog: &Catalog) -> Result<Vec<Arc<TextIndex>>, SearchError> {
+        try_join_all(catalog.layers().map(|layer| self.texts_of(layer))).await
+    }
+
+    /// Returns the indexes of the catalog's uploaded tables.
+    pub async fn rows(self: &Arc<Self>, catalog: &Catalog) -> Result<Vec<Arc<RowIndex>>, SearchError> {
+        try_join_all(catalog.layers().map(|layer| self.rows_of(layer))).await
+    }
+
+    async fn texts_of(self: &Arc<Self>, layer: &Arc<Layer>) -> Result<Arc<TextIndex>, SearchError> {
+        self.get(layer, |indexes, layer, previous: Arc<TextIndex>| async move {
             let index = previous
-                .updated((&indexes.catalogs, catalog), &indexes.turns, indexes.max_bytes)
+                .updated((&indexes.catalogs, layer), &indexes.turns, indexes.max_bytes)
                 .await?;
             Ok((index.size(), false, index))
         })
         .await
     }
 
-    /// Returns the index of exactly this catalog's uploaded tables.
-    pub async fn rows(self: &Arc<Self>, catalog: &Arc<Catalog>) -> Result<Arc<RowIndex>, SearchError> {
-        self.get(catalog, |indexes, catalog, previous: Arc<RowIndex>| async move {
+    async fn rows_of(self: &Arc<Self>, layer: &Arc<Layer>) -> Result<Arc<RowIndex>, SearchError> {
+        self.get(layer, |indexes, layer, previous: Arc<RowIndex>| async move {
             let index = previous
-                .updated(&catalog, (&indexes.reader, &indexes.turns), indexes.max_bytes)
+                .updated(&layer, (&indexes.reader, &indexes.turns), indexes.max_bytes)
                 .await?;
             Ok((index.size(), index.has_failures(), index))
         })
         .await
     }
 
-    pub async fn visible_rows(&self, index: &TableIndex, caller: &Arguments) -> Result<Arc<[bool]>, SourceError> {
-        index.visible(&self.reader, caller).await
+    pub async fn visible_rows(
+        &self,
+        index: &TableIndex,
+        asker: WorkspaceId,
+        caller: &Arguments,
+    ) -> Result<Arc<[bool]>, SourceError> {
+        index.visible(&self.reader, asker, caller).await
     }
 
     pub async fn read_row(
         &self,
         index: &TableIndex,
         row: usize,
+        asker: WorkspaceId,
         caller: &Arguments,
     ) -> Result<Option<Vec<Cell>>, SourceError> {
-        index.read(&self.reader, row, caller).await
+        index.read(&self.reader, row, asker, caller).await
     }
 
     /// Returns the bytes that all indexes hold.
@@ -148,40 +165,40 @@ impl SearchIndexes {
         self.updating.run_pending_tasks();
     }
 
-    /// Returns the cached index, and whether it matches the catalog.
-    fn cached<T: Any + Send + Sync>(&self, catalog: &Arc<Catalog>) -> Option<(Arc<T>, bool)> {
+    /// Returns the cached index, and whether it matches the layer.
+    fn cached<T: Any + Send + Sync>(&self, layer: &Arc<Layer>) -> Option<(Arc<T>, bool)> {
         let loaded = self
             .loaded
-            .get(&(catalog.workspace.id, catalog.has_drafts, TypeId::of::<T>()))?;
+            .get(&(layer.workspace.id, layer.has_drafts, TypeId::of::<T>()))?;
         let is_due = loaded.retry_at.is_some_and(|at| at <= Instant::now());
         Some((
             loaded.index.downcast().ok()?,
-            loaded.catalog.as_ptr() == Arc::as_ptr(catalog) && !is_due,
+            loaded.layer.as_ptr() == Arc::as_ptr(layer) && !is_due,
         ))
     }
 
     /// `update` makes the index from the previous one. It also gives its size, and whether to try again later.
     async fn get<T, Update>(
         self: &Arc<Self>,
-        catalog: &Arc<Catalog>,
-        update: impl FnOnce(Arc<Self>, Arc<Catalog>, Arc<T>) -> Update,
+        layer: &Arc<Layer>,
+        update: impl FnOnce(Arc<Self>, Arc<Layer>, Arc<T>) -> Update,
     ) -> Result<Arc<T>, SearchError>
     where
         T: Any + Default + Send + Sync,
         Update: Future<Output = Result<(usize, bool, T), SearchError>> + Send + 'static,
     {
-        if let Some((current, true)) = self.cached(catalog) {
+        if let Some((current, true)) = self.cached(layer) {
             return Ok(current);
         }
-        let key = (catalog.workspace.id, catalog.has_drafts, TypeId::of::<T>());
+        let key = (layer.workspace.id, layer.has_drafts, TypeId::of::<T>());
         let updated = async {
             let lock = self.updating.get_with(key, Arc::default).lock_owned().await;
-            let previous = match self.cached(catalog) {
+            let previous = match self.cached(layer) {
                 Some((current, true)) => return Ok(current),
                 previous => previous.map(|(index, _)| index).unwrap_or_default(),
             };
-            let work = update(self.clone(), catalog.clone(), previous);
-            let (cache, catalog) = (self.loaded.clone(), Arc::downgrade(catalog));
+            let work = update(self.clone(), layer.clone(), previous);
+            let (cache, layer) = (self.loaded.clone(), Arc::downgrade(layer));
             // This runs in a separate task, so that a client who gives up does not waste what has been indexed.
             let task = tokio::spawn(async move {
                 let (size, retries, index) = work.await?;
@@ -190,7 +207,7 @@ impl SearchIndexes {
                     key,
                     Loaded {
                         index: index.clone(),
-                        catalog,
+                        layer,
                         size,
                         retry_at,
                     },

@@ -8,7 +8,11 @@ use super::{
     table_reader::{SearchedTable, TableReader},
     turns::{SearchError, Turns},
 };
-use crate::{catalog::compiled::Catalog, model::item::kind::Kind, source::SourceTarget, store::digest};
+use crate::{catalog::layer::Layer, model::item::kind::Kind, source::SourceTarget, store::digest};
+use crate::{
+    catalog::{compiled::Catalog, item::Item},
+    model::auth::rights::Grant,
+};
 
 #[derive(Default)]
 pub struct RowIndex {
@@ -25,16 +29,16 @@ struct IndexedTable {
 }
 
 impl RowIndex {
-    /// Returns the index of `catalog`. A table is read again only if its item or its upload has been replaced.
+    /// Returns the index of `layer`. A table is read again only if its item or its upload has been replaced.
     pub(super) async fn updated(
         &self,
-        catalog: &Catalog,
+        layer: &Layer,
         (reader, turns): (&TableReader, &Turns),
         max_bytes: usize,
     ) -> Result<Self, SearchError> {
         let (mut tables, mut room) = (Vec::new(), max_bytes);
-        for (_, item) in catalog.every_item(Kind::Table) {
-            let Some(table) = SearchedTable::of(catalog, item) else {
+        for (_, item) in layer.every_item(Kind::Table) {
+            let Some(table) = SearchedTable::of(layer, item) else {
                 continue;
             };
             let edition = (edition_of(item), table.target.clone());
@@ -45,7 +49,7 @@ impl RowIndex {
                 Some((Err(Unsearched::TooLarge), tried)) if room <= tried + tried / 8 => Err(Unsearched::TooLarge),
                 _ => {
                     let stamp = digest(format!("{:?}{:?}", edition.0, table.target.upload_id()))[..6].to_owned();
-                    TableIndex::build((catalog.workspace.id, table, stamp), (reader, turns), room)
+                    TableIndex::build((layer.workspace.id, table, stamp), (reader, turns), room)
                         .await?
                         .map(Arc::new)
                 }
@@ -76,8 +80,15 @@ impl RowIndex {
             .any(|table| matches!(table.index, Err(Unsearched::Unreadable(_))))
     }
 
-    /// Yields each table's name and index, in list order.
-    pub fn tables(&self) -> impl Iterator<Item = (&str, &Result<Arc<TableIndex>, Unsearched>)> {
-        self.tables.iter().map(|table| (table.name.as_str(), &table.index))
+    /// Yields the item and the index of each table that the grant reaches in the catalog, in list order.
+    pub fn tables<'a>(
+        &'a self,
+        catalog: &'a Catalog,
+        grant: &'a Grant,
+    ) -> impl Iterator<Item = (&'a Item, &'a Result<Arc<TableIndex>, Unsearched>)> {
+        self.tables.iter().filter_map(|table| {
+            let item = catalog.named(Kind::Table, &table.name, grant)?;
+            (edition_of(item) == table.edition.0).then_some((item, &table.index))
+        })
     }
 }

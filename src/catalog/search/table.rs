@@ -125,6 +125,7 @@ impl TableIndex {
         loop {
             let page = match reader
                 .page(
+                    workspace,
                     &build.index.table,
                     &sql,
                     build.index.locators.last(),
@@ -155,7 +156,12 @@ impl TableIndex {
     }
 
     /// Returns for each row whether this caller may see it. The database applies the row filter, as it does in a query.
-    pub(super) async fn visible(&self, reader: &TableReader, caller: &Arguments) -> Result<Arc<[bool]>, SourceError> {
+    pub(super) async fn visible(
+        &self,
+        reader: &TableReader,
+        asker: WorkspaceId,
+        caller: &Arguments,
+    ) -> Result<Arc<[bool]>, SourceError> {
         if !self.table.is_filtered() {
             return Ok(vec![true; self.locators.len()].into());
         }
@@ -166,7 +172,7 @@ impl TableIndex {
         let (sql, mut passing, mut last) = (self.table.columns().locators(caller), HashSet::default(), None);
         loop {
             let page = reader
-                .page(&self.table, &sql, last.as_ref(), FILTERED_ROWS_A_PAGE)
+                .page(asker, &self.table, &sql, last.as_ref(), FILTERED_ROWS_A_PAGE)
                 .await?;
             passing.extend(page.rows.iter().map(|row| Locator::of(row).digest()));
             last = page.rows.last().map(|row| Locator::of(row));
@@ -234,6 +240,7 @@ impl TableIndex {
         &self,
         reader: &TableReader,
         row: usize,
+        asker: WorkspaceId,
         caller: &Arguments,
     ) -> Result<Option<Vec<Cell>>, SourceError> {
         if row >= self.locators.len() {
@@ -243,7 +250,9 @@ impl TableIndex {
             self.table.columns(),
             row.checked_sub(1).map(|before| &self.locators[before]),
         );
-        let mut page = reader.page(&self.table, &columns.rows(Some(caller)), before, 1).await?;
+        let mut page = reader
+            .page(asker, &self.table, &columns.rows(Some(caller)), before, 1)
+            .await?;
         let is_it = |cells: &Vec<Cell>| {
             columns
                 .split(cells)

@@ -4,8 +4,9 @@ use std::{hash::BuildHasher, sync::Arc};
 
 use foldhash::quality::FixedState;
 
+use crate::model::WorkspaceId;
 use crate::{
-    catalog::{compiled::Catalog, item::Item},
+    catalog::{item::Item, layer::Layer},
     model::{
         limits::{Budget, Limits},
         sql::{cell::Cell, signature::Signature},
@@ -70,8 +71,8 @@ impl Locator {
 impl SearchedTable {
     /// Returns `None` unless the item is a table of an upload. A database's rows change without notice, so an index of
     /// them would go stale.
-    pub fn of(catalog: &Catalog, item: &Item) -> Option<Self> {
-        let (target, _) = catalog
+    pub fn of(layer: &Layer, item: &Item) -> Option<Self> {
+        let (target, _) = layer
             .source_of(&item.definition)
             .filter(|(target, _)| target.upload_id().is_some())?;
         Some(Self {
@@ -93,6 +94,7 @@ impl TableReader {
     /// Reads up to `rows` rows of one of the table's statements, after the row with this locator.
     pub async fn page(
         &self,
+        asker: WorkspaceId,
         table: &SearchedTable,
         sql: &Sql,
         after: Option<&Locator>,
@@ -112,7 +114,7 @@ impl TableReader {
                 last: after.map(Locator::cells),
             },
         };
-        let page = self.runner.run(&table.target, job).await?;
+        let page = self.runner.run_for(asker, &table.target, job).await?;
         if page.truncated && page.rows.is_empty() {
             return Err(SourceError::Rejected("one of its rows is too large".to_owned()));
         }

@@ -1,4 +1,4 @@
-//! The search index of a workspace's documents, prompts and skills. Each catalog gets one, made from the one before it.
+//! The search index of a workspace's documents, prompts and skills. Each layer gets one, made from the one before it.
 
 use std::{
     collections::{BinaryHeap, VecDeque},
@@ -12,8 +12,9 @@ use super::{
     segment::{Edition, Entry, Segment, SegmentBuilder, edition_of},
     turns::{LARGE_BYTES, SearchError, TURN_BYTES, Turns},
 };
+use crate::catalog::compiled::Catalog;
 use crate::{
-    catalog::{catalogs::Catalogs, compiled::Catalog, item::Item, kind_index::ListPosition},
+    catalog::{catalogs::Catalogs, item::Item, kind_index::ListPosition, layer::Layer},
     model::{
         auth::rights::Grant,
         item::kind::Kind,
@@ -27,8 +28,8 @@ const MERGED_BYTES: usize = 2 << 20;
 #[derive(Default)]
 pub struct TextIndex {
     segments: Vec<Segment>,
-    /// The collections of each item for which the index had no room.
-    left_out: Vec<Vec<String>>,
+    /// The items for which the index had no room.
+    left_out: Vec<(Kind, String, Edition)>,
 }
 
 /// A passage that matches.
@@ -41,7 +42,7 @@ pub struct TextHit<'a> {
     pub lacks: WordSet,
 }
 
-/// An index on its way to matching a catalog.
+/// An index on its way to matching a layer.
 struct Update {
     index: TextIndex,
     builder: SegmentBuilder,
@@ -52,11 +53,11 @@ struct Update {
 
 impl Update {
     /// Keeps what still holds of the previous index, and lists the items that are new to it.
-    fn plan(previous: &TextIndex, catalog: &Catalog, max_bytes: usize) -> Self {
+    fn plan(previous: &TextIndex, layer: &Layer, max_bytes: usize) -> Self {
         let searched = || {
             let items = [Kind::Prompt, Kind::Resource, Kind::Skill]
                 .into_iter()
-                .flat_map(|kind| catalog.every_item(kind));
+                .flat_map(|kind| layer.every_item(kind));
             items.filter(|(_, item)| item.is_searched_as_text())
         };
         let mut new: HashMap<Edition, ListPosition> =
@@ -122,25 +123,30 @@ impl Update {
         self.index.left_out = self
             .waiting
             .iter()
-            .map(|(_, item)| item.definition.about.collections.clone())
+            .map(|(_, item)| (item.definition.kind(), item.name().to_owned(), edition_of(item)))
             .collect();
         self.index
     }
 }
 
+/// Whether the catalog gives a caller with this grant that very version, and not another item of its name.
+fn is_served(catalog: &Catalog, grant: &Grant, kind: Kind, name: &str, edition: Edition) -> bool {
+    catalog
+        .named(kind, name, grant)
+        .is_some_and(|item| edition_of(item) == edition)
+}
+
 impl TextIndex {
-    /// Returns the index of `catalog`. Only the items that this one lacks are read.
+    /// Returns the index of `layer`. Only the items that this one lacks are read.
     pub(super) async fn updated(
         self: Arc<Self>,
-        (catalogs, catalog): (&Catalogs, Arc<Catalog>),
+        (catalogs, layer): (&Catalogs, Arc<Layer>),
         turns: &Turns,
         max_bytes: usize,
     ) -> Result<Self, SearchError> {
-        let workspace = catalog.workspace.id;
+        let workspace = layer.workspace.id;
         let mut update = turns
-            .run(workspace, Duration::MAX, move || {
-                Update::plan(&self, &catalog, max_bytes)
-            })
+            .run(workspace, Duration::MAX, move || Update::plan(&self, &layer, max_bytes))
             .await?;
         let new_bytes: usize = update.waiting.iter().map(|(_, item)| item.searched_size()).sum();
         let is_large = new_bytes > LARGE_BYTES && update.has_room();
@@ -152,7 +158,7 @@ impl TextIndex {
         while !update.waiting.is_empty() && update.has_room() {
             let (mut contents, mut bytes) = (Vec::new(), 0);
             for (_, item) in &update.waiting {
-                contents.push(catalogs.searched_content(workspace, item).await?);
+                contents.push(catalogs.searched_content(item).await?);
                 bytes += item.searched_size();
                 if bytes >= TURN_BYTES {
                     break;
@@ -170,44 +176,52 @@ impl TextIndex {
     }
 
     /// Counts the items that the grant reaches and that are not in the index.
-    pub fn left_out(&self, grant: &Grant) -> usize {
+    pub fn left_out(&self, catalog: &Catalog, grant: &Grant) -> usize {
         self.left_out
             .iter()
-            .filter(|collections| grant.reaches(*collections))
+            .filter(|(kind, name, edition)| is_served(catalog, grant, *kind, name, *edition))
             .count()
     }
 
     /// Yields the passages that match in the items of these kinds that the grant reaches. The best comes first, and
     /// equals come in list order.
-    pub fn search(
-        &self,
+    pub fn search<'a>(
+        indexes: &'a [Arc<Self>],
         query: &SearchQuery,
         kinds: &[Kind],
+        catalog: &Catalog,
         grant: &Grant,
-    ) -> impl Iterator<Item = TextHit<'_>> + use<'_> {
-        let is_visible = |(entry, place): (&Entry, &Option<ListPosition>)| {
-            place.is_some() && kinds.contains(&entry.kind) && grant.reaches(&entry.collections)
+    ) -> impl Iterator<Item = TextHit<'a>> + use<'a> {
+        let is_reached = |entry: &Entry| match indexes.len() {
+            1 => grant.reaches(&entry.collections),
+            _ => is_served(catalog, grant, entry.kind, &entry.name, entry.edition),
         };
-        let visible = self
-            .segments
+        let is_visible = |(entry, place): (&Entry, &Option<ListPosition>)| {
+            place.is_some() && kinds.contains(&entry.kind) && is_reached(entry)
+        };
+        let numbered = indexes.iter().enumerate();
+        let segments = Vec::from_iter(
+            numbered.flat_map(|(layer, index)| index.segments.iter().map(move |segment| (layer, segment))),
+        );
+        let visible = segments
             .iter()
-            .map(|segment| segment.entries.iter().zip(&segment.places).map(is_visible));
+            .map(|(_, segment)| segment.entries.iter().zip(&segment.places).map(is_visible));
         let visible: Vec<Vec<bool>> = visible.map(Vec::from_iter).collect();
-        let parts = self.segments.iter().zip(&visible).map(|(segment, visible)| Part {
+        let parts = segments.iter().zip(&visible).map(|((_, segment), visible)| Part {
             postings: &segment.postings,
             visible,
         });
         let hits = search::rank(&Vec::from_iter(parts), query);
         // Scores are positive, so their bits are in the same order as they are.
         let mut heap = BinaryHeap::from_iter(hits.iter().enumerate().map(|(index, hit)| {
-            let segment = &self.segments[hit.part];
+            let (layer, segment) = segments[hit.part];
             let position = segment.places[hit.text].map_or(0, |place| place.position);
-            let order = (segment.entries[hit.text].kind, position, hit.passage);
+            let order = (segment.entries[hit.text].kind, layer, position, hit.passage);
             (hit.score.to_bits(), std::cmp::Reverse(order), index)
         }));
         std::iter::from_fn(move || {
             let hit = hits[heap.pop()?.2];
-            let segment = &self.segments[hit.part];
+            let (_, segment) = segments[hit.part];
             Some(TextHit {
                 entry: &segment.entries[hit.text],
                 passage: segment.postings.number_in_text(hit.passage),

@@ -26,6 +26,19 @@ pub struct InputFile {
     pub is_link: bool,
 }
 
+/// Where a file that is sent to a server stood on the sender's disk.
+#[derive(Default, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+pub struct FilePlace {
+    /// It takes the place of the part's file name.
+    pub path: String,
+    /// The subfolders between the chosen folder and the file. It is absent if the file was chosen by itself.
+    pub below: Option<String>,
+    pub executable: Option<bool>,
+    /// It is a symbolic link, and was not read.
+    pub is_link: bool,
+}
+
 pub(super) enum FileFormat {
     /// The file is YAML or JSON: a bundle, a Toolbox configuration or a Langfuse export.
     Structured,

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::found::{ImportedItem, ImportedSource, name_from};
 use crate::{
@@ -15,7 +15,7 @@ use crate::{
     },
 };
 
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Skipped {
     pub subject: String,
     pub reason: String,

@@ -5,6 +5,7 @@ use std::ops::Range;
 use serde_json::json;
 
 use super::{ids::PROMPT_PREFIX, search::usage_of_prompt, skills};
+use crate::model::workspace::call::CallAction;
 use crate::{
     catalog::Item,
     handler::context::RequestContext,
@@ -41,6 +42,9 @@ pub struct Page {
     pub title: String,
     /// The kind and the id of the item that serves it.
     pub item: Option<(Kind, i64)>,
+    /// That item is a library's.
+    pub is_followed: bool,
+    pub takes_suggestions: bool,
     pub media_type: String,
     pub text: String,
     /// The content in base64, if it is not text.
@@ -281,9 +285,11 @@ impl RequestContext<'_> {
             let prompt = uri
                 .strip_prefix(PROMPT_PREFIX)
                 .and_then(|name| self.item(Kind::Prompt, name));
-            return prompt
-                .map(|item| page_of_prompt(uri, item))
-                .ok_or_else(|| RpcError::NotFound(uri.to_owned()));
+            let item = prompt.ok_or_else(|| self.no_such_resource(uri))?;
+            return Ok(self
+                .start_use(item, CallAction::Read)
+                .at(uri)
+                .succeeded(page_of_prompt(uri, item)));
         };
         let item = resolved.item;
         let page = page_of_contents(self.contents_of(uri, resolved).await?.0);
@@ -299,6 +305,11 @@ impl RequestContext<'_> {
     pub async fn page_at(&self, id: &str, extent: Extent) -> Result<Page, RpcError> {
         let (uri, fragment) = self.split_id(id);
         let mut page = self.whole(uri).await?;
+        if let Some((kind, id)) = page.item {
+            let own = self.catalog.with_id(kind, id);
+            page.is_followed = own.is_none();
+            page.takes_suggestions = own.is_some_and(|item| item.definition.takes_suggestions());
+        }
         let is_quick = page.text.len() <= QUICK_BYTES;
         let turn = move || page.turn_to(&fragment, extent).map(|()| page);
         if is_quick {

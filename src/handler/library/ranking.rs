@@ -4,6 +4,7 @@ use std::{collections::HashMap, ops::Range, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
+use crate::catalog::Catalog;
 use crate::{
     catalog::{RowHit, TableIndex, TextIndex},
     model::{
@@ -33,7 +34,8 @@ pub enum ResultKind {
 
 /// What one caller's search looks through.
 pub(super) struct Scope {
-    pub texts: Arc<TextIndex>,
+    pub catalog: Arc<Catalog>,
+    pub texts: Vec<Arc<TextIndex>>,
     pub kinds: Vec<Kind>,
     pub grant: Grant,
     /// Each table, and for each of its rows whether the caller may see it.
@@ -94,7 +96,7 @@ impl Scope {
 
     fn choose_passages(&self, query: &SearchQuery, choices: &mut Choices) {
         let (mut counts, mut skills) = (HashMap::new(), 0);
-        for hit in self.texts.search(query, &self.kinds, &self.grant) {
+        for hit in TextIndex::search(&self.texts, query, &self.kinds, &self.catalog, &self.grant) {
             let (entry, outline) = (hit.entry, &hit.entry.outline);
             let count: &mut usize = counts.entry((entry.kind, &entry.name)).or_default();
             *count += 1;

@@ -7,6 +7,7 @@ use super::{
     ranking::ResultKind,
     reply::{Draft, SearchResult},
 };
+use crate::model::workspace::{call::CallAction, usage::UseFault};
 use crate::{
     catalog::{Item, TableIndex},
     handler::context::RequestContext,
@@ -34,10 +35,14 @@ impl RequestContext<'_> {
         row: usize,
         focus: usize,
     ) -> Result<Option<Draft>, RpcError> {
+        let Some(item) = self.item(Kind::Table, index.table.exposed.name()) else {
+            return Ok(None);
+        };
+        let caller = self.caller_attributes(item);
         let read = self
             .handler
             .search_indexes
-            .read_row(index, row, &self.caller_attributes())
+            .read_row(index, row, self.caller.workspace, &caller)
             .await;
         let cells = read.map_err(|error| RpcError::Internal(format!("A row cannot be read: {error}")))?;
         Ok(cells.and_then(|cells| self.draft_from(index, row, &cells, focus)))
@@ -53,14 +58,21 @@ impl RequestContext<'_> {
             return Ok(None);
         };
         let rows = self.handler.search_indexes.rows(&self.catalog).await?;
-        let mut indexes = rows
-            .tables()
-            .filter(|(table, _)| *table == name)
-            .filter_map(|(_, index)| index.as_ref().ok());
-        let Some(index) = indexes.find(|index| index.stamp == stamp) else {
+        let found = rows
+            .iter()
+            .flat_map(|rows| rows.tables(&self.catalog, &self.caller.grant))
+            .find(|(table, _)| table.id == item.id);
+        let Some(index) = found
+            .and_then(|(_, index)| index.as_ref().ok())
+            .filter(|index| index.stamp == stamp)
+        else {
             return Ok(None);
         };
-        Ok(self.draft_of_row(index, row, 0).await?.map(|draft| (item, draft)))
+        let mut using = self.start_use(item, CallAction::Read).at(id);
+        let draft = self.draft_of_row(index, row, 0).await?;
+        using.may_fail_by(UseFault::NoRow);
+        self.count_rows(usize::from(draft.is_some()));
+        Ok(draft.map(|draft| using.succeeded((item, draft))))
     }
 
     /// Writes a row as a line for each value. Returns `None` if its key makes no address.

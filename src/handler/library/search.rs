@@ -8,6 +8,7 @@ use super::{
     reply::{Draft, SearchReply, SearchResult},
     skills,
 };
+use crate::model::workspace::usage::BuiltInTool;
 use crate::{
     catalog::{Item, SearchError, SearchedTable, TableIndex, Unsearched},
     handler::context::RequestContext,
@@ -77,6 +78,7 @@ pub(super) fn usage_of_prompt(item: &Item) -> String {
 
 impl RequestContext<'_> {
     pub async fn search(&self, request: SearchRequest<'_>) -> Result<SearchReply, RpcError> {
+        let using = self.start_built_in(BuiltInTool::Search);
         let (workspace, runner) = (self.caller.workspace, &self.handler.runner);
         runner.set_share(workspace, self.catalog.workspace.hosting.quotas.queries);
         let mut reply = SearchReply::default();
@@ -129,8 +131,14 @@ impl RequestContext<'_> {
             }
             drafts.push(draft);
         }
+        self.count_rows(
+            drafts
+                .iter()
+                .filter(|draft| draft.result.kind == ResultKind::Row)
+                .count(),
+        );
         reply.fit(drafts);
-        Ok(reply)
+        Ok(using.succeeded(reply))
     }
 
     /// Brings the indexes up to date, and works out what the caller may see of them.
@@ -145,7 +153,7 @@ impl RequestContext<'_> {
         };
         let texts = async {
             if kinds.is_empty() {
-                Ok(Arc::default())
+                Ok(Vec::new())
             } else {
                 indexes.texts(&self.catalog).await
             }
@@ -160,13 +168,18 @@ impl RequestContext<'_> {
         let (texts, tables) = tokio::join!(texts, tables);
         let (texts, tables) = (texts?, tables?);
         notes.truncate(MAX_TABLE_NOTES);
-        if let count @ 1.. = texts.left_out(grant) {
+        if let count @ 1.. = texts
+            .iter()
+            .map(|index| index.left_out(&self.catalog, grant))
+            .sum::<usize>()
+        {
             notes.push(format!(
                 "{count} of the documents, prompts and skills were not searched, because they need more memory than \
                  this server gives a search index."
             ));
         }
         Ok(Scope {
+            catalog: self.catalog.clone(),
             texts,
             kinds,
             grant: grant.clone(),
@@ -177,7 +190,7 @@ impl RequestContext<'_> {
     /// Whether the caller reaches any table whose rows are searched, or else any whose rows are not.
     fn reaches_table(&self, searched: bool) -> bool {
         let mut reached = self.catalog.items(Kind::Table, Bound::Unbounded, &self.caller.grant);
-        reached.any(|(_, item)| SearchedTable::of(&self.catalog, item).is_some() == searched)
+        reached.any(|(_, item)| SearchedTable::of(self.catalog.layer_of(item), item).is_some() == searched)
     }
 
     async fn searched_tables(
@@ -196,11 +209,16 @@ impl RequestContext<'_> {
             }
             rows => rows?,
         };
-        let (caller, mut tables) = (self.caller_attributes(), Vec::new());
-        for (name, index) in rows.tables().filter(|(name, _)| self.item(Kind::Table, name).is_some()) {
+        let (asker, mut tables) = (self.caller.workspace, Vec::new());
+        let reached = Vec::from_iter(
+            rows.iter()
+                .flat_map(|rows| rows.tables(&self.catalog, &self.caller.grant)),
+        );
+        for (item, index) in reached {
+            let name = item.name();
             match index {
                 Ok(index) if request.skips_filtered_tables && index.table.is_filtered() => {}
-                Ok(index) => match indexes.visible_rows(index, &caller).await {
+                Ok(index) => match indexes.visible_rows(index, asker, &self.caller_attributes(item)).await {
                     Ok(visible) => tables.push((index.clone(), visible)),
                     Err(error) => notes.push(unsearched(name, Unsearched::from(error))),
                 },
@@ -237,11 +255,7 @@ impl RequestContext<'_> {
                 let Some(item) = self.item(*kind, name) else {
                     return Ok(None);
                 };
-                let content = self
-                    .handler
-                    .catalogs
-                    .searched_content(self.caller.workspace, item)
-                    .await?;
+                let content = self.handler.catalogs.searched_content(item).await?;
                 let (passage, header) = item.searched_passage(&content, range.clone());
                 let (definition, title) = (&item.definition, item.definition.label());
                 let description = definition

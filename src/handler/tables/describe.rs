@@ -111,9 +111,11 @@ impl RequestContext<'_> {
 
         let mut result = json!({"tables": []});
         if !named.is_empty() || are_few(&tables) {
-            let (caller, deadline) = (self.caller_attributes(), Instant::now() + TIME_FOR_VALUES);
+            let deadline = Instant::now() + TIME_FOR_VALUES;
             let mut described = Vec::new();
             for table in &tables {
+                let item = self.catalog.item_of_table(table, &self.caller.grant);
+                let caller = item.map(|item| self.caller_attributes(item)).unwrap_or_default();
                 described.push(self.in_full(table, &caller, deadline).await);
             }
             result["tables"] = described.into();

@@ -7,11 +7,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{cells, error::TableToolError};
+use crate::model::workspace::call::CallAction;
 use crate::{
     catalog::Item,
     handler::{context::RequestContext, json_table::JsonTable, query::QueryError, read::row_name},
     model::{
-        item::kind::Kind,
         json::parameters::Arguments,
         limits::{Budget, size},
         sql::{cell::Cell, data_type::DataType, truncate},
@@ -52,11 +52,7 @@ struct TableCall<'a> {
 
 impl RequestContext<'_> {
     pub(super) fn reach(&self) -> Reach<'_> {
-        self.catalog.relations().reach(&self.caller.grant)
-    }
-
-    pub(in crate::handler) fn caller_attributes(&self) -> Arguments {
-        self.caller.values(&self.catalog.workspace.settings.attributes)
+        self.catalog.reach(&self.caller.grant)
     }
 
     pub async fn query_table(&self, arguments: Value) -> ToolResult {
@@ -78,11 +74,14 @@ impl RequestContext<'_> {
         reach: Reach<'_>,
         draft: Option<&Item>,
     ) -> Result<ToolResult, TableToolError> {
-        let mut fields = Fields::new(arguments.clone(), "The query", QUERY_KEYS)?;
-        let table = find_table(reach, &fields.text("table")?.unwrap_or_default())?;
-        let item = draft.or_else(|| self.item(Kind::Table, table.name()));
+        let named = Fields::new(arguments.clone(), "The query", QUERY_KEYS).and_then(|mut fields| {
+            let table = find_table(reach, &fields.text("table")?.unwrap_or_default())?;
+            Ok((fields, table))
+        });
+        let (mut fields, table) = named.inspect_err(|_| self.record_miss(CallAction::Call, "query_table", None))?;
+        let item = draft.or_else(|| self.catalog.item_of_table(table, &self.caller.grant));
         let item = item.ok_or_else(|| Mistake(format!("There is no table {}.", table.name())))?;
-        let mut using = self.start_use(item);
+        let mut using = self.start_use(item, CallAction::Call).with(arguments.as_object());
         using.may_fail_by(UseFault::Arguments);
 
         let sealed = fields.text("cursor")?;
@@ -111,7 +110,7 @@ impl RequestContext<'_> {
         let call = TableCall {
             context: self,
             item,
-            caller: self.caller_attributes(),
+            caller: self.caller_attributes(item),
             budget: self.table_budget(item, query.limit),
             query,
             started: Instant::now(),
@@ -142,6 +141,7 @@ impl TableCall<'_> {
         let extras = self.split_off_extras(&mut page);
         let rows = JsonTable::new(page, &IndexMap::new(), self.budget.bytes)?;
         let (count, mut notes) = (rows.rows.len(), Vec::new());
+        self.context.count_rows(count);
         let seen = position.offset + count;
 
         let total = match (total, rows.truncated) {

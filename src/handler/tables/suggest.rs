@@ -8,7 +8,6 @@ use super::cells;
 use crate::{
     handler::context::RequestContext,
     model::{
-        item::kind::Kind,
         json::parameters::Arguments,
         limits::Budget,
         sql::{cell::Cell, data_type::DataType},
@@ -142,7 +141,7 @@ impl RequestContext<'_> {
         rows: usize,
         deadline: Instant,
     ) -> Option<Vec<Vec<Cell>>> {
-        let item = self.item(Kind::Table, table.name())?;
+        let item = self.catalog.item_of_table(table, &self.caller.grant)?;
         let left = deadline.checked_duration_since(Instant::now())?;
         let budget = Budget {
             rows,

@@ -4,6 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use serde_json::Value;
 
+use crate::model::workspace::usage::BuiltInTool;
 use crate::{
     handler::context::RequestContext,
     model::item::kind::Kind,
@@ -54,7 +55,12 @@ impl RequestContext<'_> {
     pub(in crate::handler) async fn call_table_tool(&self, request: &Invocation) -> Option<ToolResult> {
         let arguments = || Value::Object(request.arguments.clone());
         let result = match request.name.as_str() {
-            DESCRIBE if self.offers(DESCRIBE) => self.describe_tables(arguments()).await,
+            DESCRIBE if self.offers(DESCRIBE) => {
+                let using = self.start_built_in(BuiltInTool::DescribeTables);
+                self.describe_tables(arguments())
+                    .await
+                    .map(|result| using.succeeded(result))
+            }
             QUERY if self.offers(QUERY) => return Some(self.query_table(arguments()).await),
             _ => return None,
         };

@@ -95,7 +95,7 @@ pub fn parse_pair(text: &str) -> Result<(String, String), ValidationError> {
     Ok((key.trim().to_owned(), value.to_owned()))
 }
 
-fn check_key(key: &str) -> Result<(), ValidationError> {
+pub(super) fn check_key(key: &str) -> Result<(), ValidationError> {
     names::check_identifier("attributes", key)?;
     require(
         !BUILT_IN.contains(&key),

@@ -53,14 +53,14 @@ pub struct ExternalCaller {
 
 /// Looks up a claim. The whole name is tried first, since many claims are named by URLs. Otherwise dots lead into
 /// nested objects.
-fn claim<'a>(claims: &'a Claims, name: &str) -> Option<&'a Value> {
+pub(super) fn claim<'a>(claims: &'a Claims, name: &str) -> Option<&'a Value> {
     claims.get(name).or_else(|| {
         let mut inner = name.match_indices('.').map(|(at, _)| (&name[..at], &name[at + 1..]));
         inner.find_map(|(outer, rest)| claim(claims.get(outer)?.as_object()?, rest))
     })
 }
 
-fn attribute(value: &Value) -> Option<String> {
+pub(super) fn attribute(value: &Value) -> Option<String> {
     let scalar = |value: &Value| match value {
         Value::Null | Value::Array(_) | Value::Object(_) => None,
         _ => Some(coerce::display(value)),

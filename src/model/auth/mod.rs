@@ -2,6 +2,7 @@
 
 pub mod attributes;
 pub mod callback;
+pub mod company;
 pub mod issuer;
 pub mod network;
 pub mod rights;

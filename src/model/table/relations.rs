@@ -31,8 +31,25 @@ pub struct Relations {
 /// The tables and links that exist for one caller.
 #[derive(Clone, Copy)]
 pub struct Reach<'a> {
-    relations: &'a Relations,
+    tables: &'a dyn Tables,
     grant: &'a Grant,
+}
+
+/// The tables of one workspace, or also those of its libraries. No link leads from one part to another.
+pub trait Tables: Sync {
+    /// Returns the parts in list order, and `None` after the last.
+    fn part(&self, number: usize) -> Option<&Relations>;
+    fn shows(&self, table: &ExposedTable, grant: &Grant) -> bool;
+}
+
+impl Tables for Relations {
+    fn part(&self, number: usize) -> Option<&Relations> {
+        (number == 0).then_some(self)
+    }
+
+    fn shows(&self, table: &ExposedTable, grant: &Grant) -> bool {
+        grant.reaches(&table.about.collections)
+    }
 }
 
 impl Link {
@@ -156,7 +173,7 @@ impl Relations {
     }
 
     pub fn reach<'a>(&'a self, grant: &'a Grant) -> Reach<'a> {
-        Reach { relations: self, grant }
+        Reach::new(self, grant)
     }
 
     /// Returns the relations that there would be with these tables added, or in place of those of their names.
@@ -166,19 +183,30 @@ impl Relations {
 }
 
 impl<'a> Reach<'a> {
+    pub fn new(tables: &'a dyn Tables, grant: &'a Grant) -> Self {
+        Self { tables, grant }
+    }
+
     pub fn has(self, table: &ExposedTable) -> bool {
-        self.grant.reaches(&table.about.collections)
+        self.tables.shows(table, self.grant)
+    }
+
+    fn parts(self) -> impl Iterator<Item = &'a Relations> + Clone {
+        (0..).map_while(move |number| self.tables.part(number))
     }
 
     pub fn tables(self) -> impl Iterator<Item = &'a ExposedTable> + Clone {
-        let all = self.relations.tables.values().map(|(table, _)| &**table);
+        let all = self
+            .parts()
+            .flat_map(|part| part.tables.values())
+            .map(|(table, _)| &**table);
         all.filter(move |table| self.has(table))
     }
 
     /// Finds a table by its name, in any case that is unambiguous.
     pub fn table(self, name: &str) -> Option<&'a ExposedTable> {
-        let exact = self.relations.tables.get(name).map(|(table, _)| &**table);
-        let exact = exact.filter(|table| self.has(table));
+        let named = self.parts().filter_map(|part| part.tables.get(name));
+        let exact = named.map(|(table, _)| &**table).find(|table| self.has(table));
         exact.or_else(|| lookup::by_name(name, self.tables(), |table| table.name()))
     }
 
@@ -189,11 +217,10 @@ impl<'a> Reach<'a> {
     }
 
     fn all_links(self, table: &ExposedTable) -> impl Iterator<Item = &'a Link> + Clone + use<'a> {
-        let links = self
-            .relations
-            .tables
-            .get(table.name())
-            .map_or(&[][..], |(_, links)| links);
+        // Two parts can each have a table of this name.
+        let named = self.parts().filter_map(|part| part.tables.get(table.name()));
+        let own = named.min_by_key(|(known, _)| !std::ptr::eq(&**known, table));
+        let links = own.map_or(&[][..], |(_, links)| links);
         links.iter().filter(move |link| self.has(&link.to))
     }
 

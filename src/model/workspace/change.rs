@@ -40,6 +40,40 @@ pub struct Change {
     pub sources: BTreeSet<String>,
     /// The items whose watched rows were found to differ.
     pub rows_of: BTreeSet<i64>,
+    /// Any list or resource may have changed, as when the workspace starts to follow a library.
+    pub everything: bool,
+    /// The workspace is a library, so the change also concerns its followers.
+    pub has_followers: bool,
+    /// Each version that came or went. This is kept only for a library or a follower, where an item's name decides
+    /// which of two items apps get.
+    pub items: Vec<ChangedItem>,
+    /// The lists whose order changed.
+    pub reordered: BTreeSet<Kind>,
+}
+
+/// A version of an item that clients have gained or lost.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ChangedItem {
+    pub id: i64,
+    pub kind: Kind,
+    pub name: String,
+    /// The `uri` or the `uriTemplate`.
+    pub address: Option<String>,
+    pub collections: Vec<String>,
+    pub locked: bool,
+}
+
+impl ChangedItem {
+    pub fn of(id: i64, definition: &Definition) -> Self {
+        Self {
+            id,
+            kind: definition.kind(),
+            name: definition.name().to_owned(),
+            address: definition.address().map(str::to_owned),
+            collections: definition.about.collections.clone(),
+            locked: definition.about.locked,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -60,6 +94,12 @@ impl Change {
         *self == Self::default()
     }
 
+    /// Returns the session that has just subscribed to a URI, if that is what happened.
+    pub fn subscriber(&self) -> Option<&String> {
+        let (session, event) = self.session.as_ref()?;
+        matches!(event, SessionEvent::Subscribed(_)).then_some(session)
+    }
+
     /// Records that a caller lost rights. The catalog is marked too, because whether lists may be cached publicly can
     /// depend on those rights.
     pub fn note_caller(&mut self, identity: Identity) {
@@ -72,21 +112,21 @@ impl Change {
         self.lists.entry(kind).or_default().extend(collections.iter().cloned());
     }
 
-    /// Records that a definition became visible to clients, or stopped being visible.
-    pub fn note_item(&mut self, definition: &Definition) {
-        let (kind, collections) = (definition.kind(), &definition.about.collections);
-        self.note_list(kind, collections);
-        let (addresses, address) = match kind {
-            Kind::Resource => (&mut self.uris, definition.address()),
-            Kind::Template | Kind::Table => (&mut self.uri_templates, definition.address()),
-            Kind::Skill => (&mut self.skills, Some(definition.name())),
-            Kind::Prompt | Kind::Tool => return,
+    /// Records that an item became visible to clients, or stopped being visible.
+    pub fn note_item(&mut self, item: ChangedItem) {
+        self.note_list(item.kind, &item.collections);
+        let addressed = match item.kind {
+            Kind::Resource => Some((&mut self.uris, item.address.as_ref())),
+            Kind::Template | Kind::Table => Some((&mut self.uri_templates, item.address.as_ref())),
+            Kind::Skill => Some((&mut self.skills, Some(&item.name))),
+            Kind::Prompt | Kind::Tool => None,
         };
-        if let Some(address) = address {
+        if let Some((addresses, Some(address))) = addressed {
             addresses
-                .entry(address.to_owned())
+                .entry(address.clone())
                 .or_default()
-                .extend(collections.iter().cloned());
+                .extend(item.collections.iter().cloned());
         }
+        self.items.push(item);
     }
 }

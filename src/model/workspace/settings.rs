@@ -5,6 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::model::auth::attributes::CALLER_PREFIX;
+use crate::model::item::definition::Definition;
 use crate::model::{
     auth::attributes::{self, AttributeTypes},
     limits::{self, Limits},
@@ -14,6 +16,7 @@ use crate::model::{
 
 pub const DEFAULT_TTL_MS: u64 = 60_000;
 const MAX_WRITE_TOOLS: usize = 1000;
+const MAX_FOLLOWER_ATTRIBUTES: usize = 100;
 
 /// The `workspace` section of a bundle.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -26,6 +29,8 @@ pub struct Settings {
     /// The tools that write which callers without a token may use.
     pub anonymous_write_tools: BTreeSet<String>,
     pub attributes: AttributeTypes,
+    /// In a library: the `:caller_KEY` values that its items take from a follower's own tokens, members and issuer.
+    pub follower_attributes: BTreeSet<String>,
     pub cache: BTreeMap<Cacheable, CacheHint>,
 }
 
@@ -41,6 +46,7 @@ pub struct SettingsPatch {
     pub review: Option<bool>,
     pub anonymous_write_tools: Option<BTreeSet<String>>,
     pub attributes: Option<AttributeTypes>,
+    pub follower_attributes: Option<BTreeSet<String>>,
     pub cache: Option<BTreeMap<Cacheable, CacheHint>>,
 }
 
@@ -102,6 +108,7 @@ impl Settings {
             review: Some(self.review),
             anonymous_write_tools: Some(self.anonymous_write_tools.clone()).filter(|names| !names.is_empty()),
             attributes: Some(self.attributes.clone()).filter(|types| !types.is_empty()),
+            follower_attributes: Some(self.follower_attributes.clone()).filter(|keys| !keys.is_empty()),
             cache: Some(self.cache.clone()).filter(|hints| !hints.is_empty()),
         }
     }
@@ -118,6 +125,9 @@ impl Settings {
                 .anonymous_write_tools
                 .unwrap_or_else(|| self.anonymous_write_tools.clone()),
             attributes: patch.attributes.unwrap_or_else(|| self.attributes.clone()),
+            follower_attributes: patch
+                .follower_attributes
+                .unwrap_or_else(|| self.follower_attributes.clone()),
             cache: patch.cache.unwrap_or_else(|| self.cache.clone()),
         }
     }
@@ -143,6 +153,35 @@ impl Settings {
         self.anonymous_write_tools
             .iter()
             .try_for_each(|name| names::check_name("anonymousWriteTools", name))?;
+        for key in &self.follower_attributes {
+            names::check_identifier("followerAttributes", key)?;
+            require(
+                key != "workspace",
+                "followerAttributes",
+                "workspace is always the follower's name",
+            )?;
+        }
+        require(
+            self.follower_attributes.len() <= MAX_FOLLOWER_ATTRIBUTES,
+            "followerAttributes",
+            format!("name at most {MAX_FOLLOWER_ATTRIBUTES}"),
+        )?;
         attributes::check_types(&self.attributes)
+    }
+
+    /// Whether this `:caller_KEY` of a library's item is the operator's, so that no follower can choose its value.
+    pub fn is_operators(&self, key: &str) -> bool {
+        !["id", "email"].contains(&key) && !self.follower_attributes.contains(key)
+    }
+
+    /// Whether a library's followers get this item. A table needs a filter by tenant, or the choice to go without.
+    pub fn offers_to_followers(&self, definition: &Definition) -> bool {
+        definition.table().is_none_or(|table| {
+            let mut keys = table
+                .only
+                .values()
+                .filter_map(|value| value.strip_prefix(CALLER_PREFIX));
+            table.shared || keys.any(|key| self.is_operators(key))
+        })
     }
 }

@@ -1,6 +1,9 @@
 //! Usage counters: how often something was used, how often it failed and how long it took.
 
+use std::sync::Arc;
 use std::{iter::Sum, ops::AddAssign, time::Duration};
+
+use crate::model::{WorkspaceId, auth::rights::Identity, timestamp::Timestamp};
 
 /// Counts and timings of uses. They hold nothing of the requests or responses themselves.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -66,6 +69,42 @@ impl UseFault {
             Self::Declined => "declined",
             Self::NoRow => "no row",
             Self::Content => "content",
+        }
+    }
+}
+
+/// The key under which uses are counted until they are written.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct ItemUse {
+    pub workspace: WorkspaceId,
+    pub day: Timestamp,
+    /// It is the id of the item, or of a `BuiltInTool`.
+    pub item: i64,
+    pub version: i64,
+    pub caller: Identity,
+    /// The name that the app gave itself.
+    pub app: Option<Arc<str>>,
+    pub fault: Option<UseFault>,
+}
+
+/// A tool that is no item, and whose calls are not uses of one either.
+#[derive(Clone, Copy)]
+pub enum BuiltInTool {
+    Search = -1,
+    DescribeTables = -2,
+}
+
+impl BuiltInTool {
+    pub fn with_id(id: i64) -> Option<Self> {
+        [Self::Search, Self::DescribeTables]
+            .into_iter()
+            .find(|tool| *tool as i64 == id)
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Search => "search",
+            Self::DescribeTables => "describe_tables",
         }
     }
 }

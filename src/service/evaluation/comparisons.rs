@@ -81,7 +81,7 @@ impl EvaluationService {
     pub async fn compare(self: &Arc<Self>, actor: &WorkspaceActor, item: i64) -> Result<JoinHandle<()>> {
         let sides = self.sides(actor, item).await?;
         let (connection, examples) = (self.connect(actor).await?, examples_of(&sides));
-        Reason::WrongState.unless(
+        Reason::NoExamples.unless(
             !examples.is_empty(),
             "",
             "this prompt has no examples yet. Add one in its editor",

@@ -26,7 +26,7 @@ const UNUSED_DAYS: i64 = 60;
 /// get lost.
 const GRACE_SECONDS: i64 = 30;
 /// The limit on token requests per consent, and on new consents per member, in 15 minutes. Each leaves rows behind.
-const MAX_EXCHANGES: u32 = 100;
+pub(super) const MAX_EXCHANGES: u32 = 100;
 /// Beyond this many, a member's oldest consents are deleted. Apps that register anew each time leave old ones behind.
 const MAX_CONSENTS_PER_MEMBER: usize = 50;
 
@@ -65,7 +65,7 @@ fn app_in_words(name: &str, callback: &str) -> String {
 }
 
 fn unknown_secret() -> ServiceError {
-    ServiceError::InvalidGrant("it is unknown, expired or revoked, or another client's")
+    ServiceError::InvalidGrant("it is unknown, expired or revoked, or another client's".into())
 }
 
 pub(super) async fn revoke(edit: &mut WorkspaceTx, consent: &Consent, why: &str) -> Result<()> {
@@ -141,16 +141,18 @@ impl IdentityService {
             .lock_secret(request, &found.consent, code, SecretPurpose::Code)
             .await?;
         if !(43..=128).contains(&verifier.len()) || digest(verifier) != stored.consent.challenge {
-            return Err(ServiceError::InvalidGrant("code_verifier does not fit the challenge"));
+            return Err(ServiceError::InvalidGrant(
+                "code_verifier does not fit the challenge".into(),
+            ));
         }
         if callback.is_some_and(|callback| callback != stored.consent.callback) {
             return Err(ServiceError::InvalidGrant(
-                "redirect_uri is not the one that the code was sent to",
+                "redirect_uri is not the one that the code was sent to".into(),
             ));
         }
         if stored.spent_at.is_some() {
             revoke_and_commit(edit, &stored.consent, ", whose code was used twice").await?;
-            return Err(ServiceError::InvalidGrant("the code has been used"));
+            return Err(ServiceError::InvalidGrant("the code has been used".into()));
         }
         let earlier = edit.consents(Some(stored.consent.user_id)).await?;
         for oldest in earlier.iter().skip(MAX_CONSENTS_PER_MEMBER - 1) {
@@ -171,7 +173,7 @@ impl IdentityService {
         self.issue(edit, &stored, code).await
     }
 
-    pub async fn refresh(&self, request: &TokenRequest<'_>, token: &str) -> Result<IssuedTokens> {
+    pub async fn refresh(self: &Arc<Self>, request: &TokenRequest<'_>, token: &str) -> Result<IssuedTokens> {
         let ConsentSecret { consent, spent_at, .. } = self.find_secret(request, token, SecretPurpose::Refresh).await?;
         let is_vouched_for = !consent.vouched
             || spent_at.is_some()
@@ -181,7 +183,7 @@ impl IdentityService {
             .await?;
         if !is_vouched_for {
             revoke_and_commit(edit, &consent, ", whose member has not signed in for a week").await?;
-            return Err(ServiceError::InvalidGrant("the person must sign in again"));
+            return Err(ServiceError::InvalidGrant("the person must sign in again".into()));
         }
         let has_passed = |seconds| {
             stored
@@ -209,7 +211,7 @@ impl IdentityService {
             edit.commit().await?;
         }
         Err(ServiceError::InvalidGrant(
-            "the refresh token has been used; the newest one still works",
+            "the refresh token has been used; the newest one still works".into(),
         ))
     }
 

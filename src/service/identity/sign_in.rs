@@ -14,6 +14,9 @@ use crate::{
 /// to lock a person out, and one IP address can try this many people.
 const WIDER_LIMIT_FACTOR: u32 = 10;
 
+/// One address may have come from several installations, and each of those hashes costs a check.
+const MAX_MOVED_PASSWORDS: i64 = 3;
+
 /// Where a password was typed.
 #[derive(Clone, Copy)]
 pub struct SignInOrigin<'a> {
@@ -63,7 +66,17 @@ impl IdentityService {
             );
             self.count_attempt(&keys).await?;
         }
-        let hash = password::hash(self.store.keys(), &email, given, Party::Address(from.address)).await?;
+        let party = Party::Address(from.address);
+        let hash = password::hash(self.store.keys(), &email, given.clone(), party).await?;
+        if let Some(mut moved) = self.store.moved_passwords(&email, MAX_MOVED_PASSWORDS).await? {
+            // An address with no moved account gets a check too, so that the time taken does not tell.
+            moved.resize(moved.len().max(1), String::new());
+            for old in moved {
+                if password::matches_moved(&old, given.clone(), party).await? {
+                    self.store.adopt_password(&email, &old, &hash).await?;
+                }
+            }
+        }
         let users = self.store.accounts_of(&Claimant::KnowsPassword { email, hash }).await?;
         if !users
             .iter()

@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
+use super::company_sign_in::CompanyPerson;
 use super::{IdentityService, accounts::add_user, consents};
+use crate::model::WorkspaceId;
 use crate::{
     auth::{AccountStatus, Actor, SingleSignOn, VerifiedIdentity},
     model::{auth::rights::Grant, reason::Reason, text::names},
     service::error::{Result, ServiceError},
-    store::{AccountTx, Action, Claimant, Store, StoreError, User},
+    store::{AccountTx, Action, Claimant, StoreError, User},
 };
 
 /// A member's apps keep working for this many days without a confirmation from the provider.
@@ -24,6 +26,7 @@ impl IdentityService {
             subject,
             organisation,
             refresh_token,
+            ..
         } = person;
         let domain = names::mail_domain(email);
         let (mut domain_workspaces, is_invited) = (
@@ -95,10 +98,29 @@ impl IdentityService {
 
     /// Returns whether the provider still confirms the user. It is asked if it allows that, and otherwise its last
     /// confirmation counts.
-    pub(super) async fn is_still_vouched_for(&self, user: i64, provider: Option<&Arc<SingleSignOn>>) -> Result<bool> {
+    pub(super) async fn is_still_vouched_for(
+        self: &Arc<Self>,
+        user: i64,
+        installations: Option<&Arc<SingleSignOn>>,
+    ) -> Result<bool> {
+        let home = self
+            .store
+            .user(user)
+            .await?
+            .and_then(|user| user.home_id)
+            .map(WorkspaceId);
+        let provider = match home {
+            Some(home) => self
+                .store
+                .tenant(home)
+                .company()
+                .await?
+                .map(|record| self.companies.client(home, &record, "")),
+            None => installations.cloned(),
+        };
         if let Some(provider) = provider {
             // Use a separate task, or an app that hangs up could make us lose the provider's next refresh token.
-            tokio::spawn(ask_provider(self.store.clone(), provider.clone(), user))
+            tokio::spawn(ask_provider(self.clone(), provider, user, home))
                 .await
                 .map_err(StoreError::from)??;
         }
@@ -135,13 +157,49 @@ async fn move_account(mut accounts: AccountTx, user: &User, email: &str) -> Resu
 }
 
 /// Asks the provider about a user. If it rejects them, the consents that they gave through single sign-on are revoked.
-async fn ask_provider(store: Store, provider: Arc<SingleSignOn>, user: i64) -> Result<()> {
+/// `home` is the workspace whose own provider this is.
+async fn ask_provider(
+    service: Arc<IdentityService>,
+    provider: Arc<SingleSignOn>,
+    user: i64,
+    home: Option<WorkspaceId>,
+) -> Result<()> {
+    let store = &service.store;
     let Some(token) = store.borrow_provider_token(user, &provider.provider.issuer).await? else {
         return Ok(());
     };
     match provider.account_status(token).await {
-        AccountStatus::Good(next) => Ok(store.return_provider_token(user, Some(&next)).await?),
-        AccountStatus::Unknown => Ok(store.return_provider_token(user, None).await?),
+        AccountStatus::Good(next, claims) => {
+            // Where groups decide the rights, a confirmation that does not name them is none.
+            let company = provider
+                .provider
+                .company
+                .as_ref()
+                .filter(|company| company.needs_groups());
+            store
+                .return_provider_token(user, Some(&next), company.is_none())
+                .await?;
+            let claims = claims.filter(|claims| company.is_some_and(|company| company.has_groups(claims)));
+            if let Some((home, claims)) = home.zip(claims) {
+                let subject = claims
+                    .get("sub")
+                    .and_then(|subject| subject.as_str())
+                    .unwrap_or_default();
+                let person = CompanyPerson {
+                    subject,
+                    email: None,
+                    claims: &claims,
+                    is_complete: false,
+                    refresh_token: None,
+                };
+                match service.admit(home, &provider, &person).await {
+                    Ok(_) | Err(ServiceError::Forbidden(..)) => {}
+                    Err(error) => return Err(error),
+                }
+            }
+            Ok(())
+        }
+        AccountStatus::Unknown => Ok(store.return_provider_token(user, None, false).await?),
         AccountStatus::Lost => {
             let mut accounts = store.edit_accounts("Lectern").await?;
             for workspace in accounts.workspaces_of(user).await? {

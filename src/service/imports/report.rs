@@ -1,7 +1,7 @@
 //! What an import did, or would do.
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{
     formats::Skipped,
@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// Each list names things as `prompt greet` or `source shop`.
-#[derive(Debug, Default, Serialize, JsonSchema)]
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct ImportReport {
     pub added: Vec<AffectedItem>,
     pub changed: Vec<AffectedItem>,
@@ -53,7 +53,7 @@ impl ImportReport {
     }
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "Touched")]
 #[serde(transparent)]
 pub struct AffectedItem {

@@ -142,8 +142,11 @@ impl ItemService {
                 .items(kind, Bound::Unbounded, &actor.grant)
                 .map(|(_, item)| item)
         };
-        let is_wanted =
-            |item: &&Item| only.is_none_or(|id| id == item.id) && actor.role >= item.definition.least_role();
+        let is_wanted = |item: &&Item| {
+            only.is_none_or(|id| id == item.id)
+                && catalog.library_of(item).is_none()
+                && actor.role >= item.definition.least_role()
+        };
         let items: Vec<&Item> = Kind::ALL.into_iter().flat_map(of_kind).filter(is_wanted).collect();
         let uses = tenant.last_uses(items.iter().map(|item| Used::Item(item.id))).await?;
         let plain_tools: Vec<&Item> = of_kind(Kind::Tool)

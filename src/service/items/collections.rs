@@ -20,6 +20,12 @@ impl ItemService {
                 .filter(|facet| !facet.in_trash && actor.grant.reaches(&facet.collections));
             known.extend(listed.flat_map(|facet| facet.collections.clone()));
         }
+        let catalog = self.catalogs.latest(actor.workspace.id).await?;
+        for library in catalog.libraries() {
+            let followed = Kind::ALL.into_iter().flat_map(|kind| library.items(kind));
+            let names = followed.flat_map(|item| catalog.collections_of(item));
+            known.extend(names.filter(|name| actor.grant.reaches([*name])).cloned());
+        }
         let grants = self.grants(actor).await?.into_iter();
         known.extend(
             grants

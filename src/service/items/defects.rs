@@ -90,7 +90,7 @@ impl Diagnosis {
         if reference.purpose == ReferencePurpose::Link {
             return Vec::new();
         }
-        let target_collections = &target.definition.about.collections;
+        let target_collections = Vec::from_iter(self.catalog.collections_of(target));
         let outside = collections
             .iter()
             .filter(|collection| !target_collections.contains(collection));

@@ -85,10 +85,7 @@ impl Impact {
             prospect.items.retain(|row| row.kind.is_readable());
             let actor = actor.clone();
             let compare = move || {
-                let after = Diagnosis::new(
-                    Arc::new(Catalog::build(Some(&baseline.catalog), prospect)),
-                    &baseline.findings,
-                );
+                let after = Diagnosis::new(Arc::new(baseline.catalog.after(prospect)), &baseline.findings);
                 let is_replaced = |entry: &IndexEntry| {
                     served
                         .get(&entry.item.id)

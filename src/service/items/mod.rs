@@ -1,5 +1,6 @@
 //! Prompts, resources, templates, tools, tables and skills: saving, listing, reviewing and checking them.
 
+pub mod adapt;
 pub mod advice;
 pub mod attachments;
 pub mod bulk;
@@ -7,6 +8,8 @@ pub mod by_name;
 mod collections;
 pub mod defects;
 mod impact;
+pub mod library;
+pub mod library_warnings;
 pub mod list;
 pub mod open;
 pub mod order;

@@ -157,6 +157,7 @@ pub async fn rearrange(edit: &mut WorkspaceTx, kind: Kind, ordered: Vec<ItemReco
             .map(|version| version.outline())
         {
             edit.change.note_list(kind, &definition.about.collections);
+            edit.change.reordered.insert(kind);
         }
     }
     edit.audit(Action::Reordered, kind.plural()).await?;

@@ -118,7 +118,7 @@ impl ItemService {
     /// Returns the catalog, and in it the published table with this id.
     pub async fn published_table(&self, actor: &WorkspaceActor, id: i64) -> Result<(Arc<Catalog>, Arc<ExposedTable>)> {
         actor.require(Role::Member)?;
-        let catalog = self.catalogs.latest(actor.workspace.id).await?;
+        let catalog = self.catalogs.latest(actor.workspace.id).await?.alone();
         let item = catalog
             .items(Kind::Table, Bound::Unbounded, &actor.grant)
             .find(|(_, item)| item.id == id);

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 
 use indexmap::IndexSet;
 
+use super::library_warnings;
 use super::{
     ItemService,
     defects::Diagnosis,
@@ -12,6 +13,7 @@ use super::{
     resolve::{meant_snippet, target},
     skills, table_warnings,
 };
+use crate::model::validation::quote;
 use crate::{
     auth::WorkspaceActor,
     catalog::{Catalog, IndexEntry, Item},
@@ -61,6 +63,13 @@ pub fn warning(catalog: &Catalog, definition: &Definition, defect: &Defect, acto
 }
 
 fn warnings(diagnosis: &Diagnosis, item: &Item, actor: &WorkspaceActor) -> Vec<String> {
+    if let Some(library) = diagnosis.catalog.library_of(item) {
+        let (kind, name) = (item.definition.kind(), item.name());
+        return vec![format!(
+            "The library {} has locked its own {kind} {name}, so apps get that one. Give yours another name.",
+            quote(&library.follow.title)
+        )];
+    }
     let (catalog, definition, references) = (&diagnosis.catalog, &item.definition, item.definition.references());
     let defects = diagnosis.of_references(&references, &definition.about.collections, &actor.grant);
     let failures = defects.iter().filter(|defect| !matches!(defect, Defect::DeadLink(_)));
@@ -87,7 +96,12 @@ fn warnings(diagnosis: &Diagnosis, item: &Item, actor: &WorkspaceActor) -> Vec<S
                 .flat_map(|statement| statement.caller_keys())
                 .collect(),
         };
-        for key in keys.into_iter().filter(|key| !["workspace", "id"].contains(key)) {
+        let library = catalog.library_of(target);
+        let is_given = |key: &str| library.is_some_and(|library| library.follow.terms.attributes.contains_key(key));
+        for key in keys
+            .into_iter()
+            .filter(|key| !["workspace", "id"].contains(key) && !is_given(key))
+        {
             found.push(format!(
                 "{subject} uses {name}, which needs the caller's {key}, so it will fail for those who have none."
             ));
@@ -149,7 +163,14 @@ impl ItemService {
             .iter()
             .filter_map(|item| catalog.named(item.kind, &item.name, &actor.grant));
         let unknown = self
-            .unknown_attributes(actor, catalog, items.clone().collect())
+            .unknown_attributes(
+                actor,
+                catalog,
+                items
+                    .clone()
+                    .filter(|item| catalog.library_of(item).is_none())
+                    .collect(),
+            )
             .await
             .unwrap_or_default();
         let all = items.flat_map(|item| warnings(&diagnosis, item, actor)).chain(unknown);
@@ -164,6 +185,21 @@ impl ItemService {
         items: Vec<&Item>,
     ) -> Result<Vec<String>> {
         let workspace = &catalog.workspace;
+        if actor.workspace.is_library {
+            let mut given = BTreeSet::new();
+            for key in BTreeSet::from_iter(items.iter().flat_map(|item| item.plan.caller_keys())) {
+                given.extend(
+                    self.store
+                        .tenant(workspace.id)
+                        .any_follower_has(key)
+                        .await?
+                        .then_some(key),
+                );
+            }
+            return Ok(library_warnings::of_items(&workspace.settings, &items, |key| {
+                given.contains(key)
+            }));
+        }
         let mut unknown = BTreeSet::new();
         for item in items {
             unknown.extend(item.plan.caller_keys().into_iter().map(|key| (key, item.name())));

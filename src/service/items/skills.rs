@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::ItemService;
+use crate::model::WorkspaceId;
 use crate::{
     auth::WorkspaceActor,
     catalog::{Catalog, Item},
@@ -46,12 +47,14 @@ fn hidden_prompt(name: &str) -> String {
 }
 
 /// Makes an item of a version of a skill, which need not be the published one.
-fn item_of(definition: Definition) -> Result<Item> {
+fn item_of(owner: WorkspaceId, definition: Definition) -> Result<Item> {
     let skill = definition
         .skill()
         .ok_or_else(|| ServiceError::NotFound("such skill".to_owned()))?;
     let plan = Plan::Skill(Box::new(SkillPlan::of(&definition, skill)?));
-    Ok(Item::draft(definition, plan, StatementMetadata::default()))
+    let mut item = Item::draft(definition, plan, StatementMetadata::default());
+    item.owner = Some(owner);
+    Ok(item)
 }
 
 impl ItemService {
@@ -89,12 +92,15 @@ impl ItemService {
     /// are published now.
     pub async fn skill_folder(&self, actor: &WorkspaceActor, definition: Definition) -> Result<Vec<FolderFile>> {
         actor.require(Role::Member)?;
-        let (item, catalog) = (item_of(definition)?, self.catalogs.latest(actor.workspace.id).await?);
+        let (item, catalog) = (
+            item_of(actor.workspace.id, definition)?,
+            self.catalogs.latest(actor.workspace.id).await?,
+        );
         let served = catalog.serve_skill(&item, &actor.grant);
         let served = served.map_err(|defect| Reason::WrongState.error(defect.explain(actor.role)))?;
         let mut files = Vec::new();
         for file in &served.files {
-            let bytes = self.catalogs.skill_file(actor.workspace.id, file).await?;
+            let bytes = self.catalogs.skill_file(file).await?;
             files.push(FolderFile {
                 path: file.path.to_owned(),
                 bytes,

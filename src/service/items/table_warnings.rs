@@ -104,7 +104,7 @@ impl ItemService {
         if versions.iter().all(|version| version.outline.table().is_none()) {
             return Ok(Vec::new());
         }
-        let (catalog, mut coming) = (self.catalogs.latest(actor.workspace.id).await?, Vec::new());
+        let (catalog, mut coming) = (self.catalogs.latest(actor.workspace.id).await?.alone(), Vec::new());
         for version in versions {
             let definition = &version.outline;
             let published = catalog

@@ -260,7 +260,10 @@ impl ItemService {
         source: &str,
         batch: &TableBatch,
     ) -> Result<IndexMap<String, TableItem>> {
-        let (catalog, everything) = (self.catalogs.latest(actor.workspace.id).await?, Grant::default());
+        let (catalog, everything) = (
+            self.catalogs.latest(actor.workspace.id).await?.alone(),
+            Grant::default(),
+        );
         let published = catalog.items(Kind::Table, std::ops::Bound::Unbounded, &everything);
         let published = published.filter_map(|(_, item)| item.as_table());
         let published = published.map(|table| (&table.source, &table.about.name, &table.item));

@@ -1,6 +1,8 @@
 //! Writing a validated version within an edit. Saves from every interface end here.
 
 use super::{table_rights, versions::CurrentVersions};
+use crate::model::item::definition::Definition;
+use crate::model::workspace::change::ChangedItem;
 use crate::{
     auth::WorkspaceActor,
     model::{
@@ -102,6 +104,9 @@ pub async fn put(
     let versions = CurrentVersions::of(edit, existing.as_ref()).await?;
     versions.authorise_put(actor, definition, intent.publishes())?;
     table_rights::authorise(edit, actor, &versions, definition, intent.publishes()).await?;
+    if intent.publishes() && definition.table().is_some() {
+        require_choice_of_rows(edit, definition).await?;
+    }
     if intent == Intent::Approve {
         super::review_rules::check_approver(edit, actor, existing.as_ref()).await?;
     }
@@ -175,6 +180,15 @@ pub async fn put(
     Ok((item, effect))
 }
 
+/// Fails if a library would publish a table whose rows nothing keeps apart by follower, unless that was chosen.
+async fn require_choice_of_rows(edit: &mut WorkspaceTx, definition: &Definition) -> Result<()> {
+    let workspace = edit.workspace().await?;
+    let why = "every workspace that follows this library would get the same rows. Give the table a filter by tenant, \
+               or mark it as shared";
+    let is_chosen = !workspace.is_library || workspace.settings.offers_to_followers(definition);
+    Ok(Reason::InvalidField.unless(is_chosen, "shared", why)?)
+}
+
 /// Discards an item's draft, which stays in the history.
 pub(super) async fn discard_draft(edit: &mut WorkspaceTx, item: &mut ItemRecord) -> Result<Effect> {
     let (state, effect) = step(item.state(), Event::Discard)?;
@@ -212,7 +226,7 @@ pub(super) async fn note_replacement(
     before: Option<&Version>,
 ) -> Result<()> {
     if let Some(Ok(before)) = before.map(Version::outline) {
-        edit.change.note_item(&before);
+        edit.change.note_item(ChangedItem::of(item.id, &before));
         edit.displaces |= item.kind.is_readable();
     }
     note_published(edit, item).await
@@ -228,7 +242,7 @@ pub(super) async fn note_published(edit: &mut WorkspaceTx, item: &ItemRecord) ->
     version
         .outline()
         .iter()
-        .for_each(|definition| edit.change.note_item(definition));
+        .for_each(|definition| edit.change.note_item(ChangedItem::of(item.id, definition)));
 
     Ok(())
 }

@@ -220,7 +220,7 @@ impl SourceService {
         source: &SourceRecord,
         checks_keys: bool,
     ) -> Vec<Finding> {
-        let caller = Caller::checker(&catalog.workspace);
+        let (catalog, caller) = (&catalog.alone(), Caller::checker(&catalog.workspace));
         let (context, target) = (
             self.handler.begin_check(catalog.clone(), &caller),
             target_of(caller.workspace, source),

@@ -112,7 +112,7 @@ impl SourceService {
         let source = self.source_named(actor, source).await?;
         let (all, catalog) = (
             self.readable_tables(&source).await?,
-            self.catalogs.latest(actor.workspace.id).await?,
+            self.catalogs.latest(actor.workspace.id).await?.alone(),
         );
         let position = |written: &str| {
             let table = find_table(&all, written)?;
@@ -293,11 +293,21 @@ impl SourceService {
         let (sources, mut published) = (edit.sources().await?, Vec::new());
         for version in &versions {
             source_of(&version.outline, &sources)?;
+            let workspace = &actor.workspace;
+            let is_withheld = workspace.is_library && !workspace.settings.offers_to_followers(&version.outline);
+            if is_withheld {
+                report.warnings.push(format!(
+                    "The table {} stays a draft, because every follower would get the same rows. Give it a filter by \
+                     tenant or mark it as shared, and then publish it.",
+                    version.outline.name()
+                ));
+            }
+            let intent = if is_withheld { Intent::Draft } else { Intent::Publish };
             let (item, effect) = write::put(
                 &mut edit,
                 actor,
                 None,
-                VersionWrite::new(version, Intent::Publish, Some("Exposed")),
+                VersionWrite::new(version, intent, Some("Exposed")),
             )
             .await?;
             write::check_address_is_free(&mut edit, item.kind, Some(item.id), version.address.as_deref()).await?;
@@ -321,7 +331,7 @@ impl SourceService {
         source: &str,
         templates: &[i64],
     ) -> Result<Vec<(i64, i64)>> {
-        let (catalog, mut found) = (self.catalogs.latest(actor.workspace.id).await?, Vec::new());
+        let (catalog, mut found) = (self.catalogs.latest(actor.workspace.id).await?.alone(), Vec::new());
         for template in of_source(&catalog, Kind::Template, actor, source).filter(|item| templates.contains(&item.id)) {
             let tools = of_source(&catalog, Kind::Tool, actor, source);
             let tools = tools.filter(|tool| conversion::is_search_of(&tool.definition, &template.definition));

@@ -48,7 +48,10 @@ pub struct TableChoices {
 impl SourceService {
     pub async fn table_choices(&self, actor: &WorkspaceActor, definition: &Definition) -> Result<TableChoices> {
         actor.require(Role::Editor)?;
-        let (mut choices, catalog) = (TableChoices::default(), self.catalogs.latest(actor.workspace.id).await?);
+        let (mut choices, catalog) = (
+            TableChoices::default(),
+            self.catalogs.latest(actor.workspace.id).await?.alone(),
+        );
         let (Some(item), Some(source)) = (definition.table(), definition.query.source.as_deref()) else {
             return Ok(choices);
         };

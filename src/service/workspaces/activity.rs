@@ -1,4 +1,4 @@
-//! The audit log, and how much each item is used.
+//! The audit log, the record of calls, and how much each item is used.
 
 use std::collections::HashMap;
 
@@ -13,6 +13,11 @@ use crate::{
     },
     store::{AuditFilter, AuditRow},
 };
+use crate::{
+    model::workspace::call::CallFilter,
+    service::items::library::LibraryItem,
+    store::{CallPage, CallPosition},
+};
 
 pub struct ItemUsage {
     pub listed: ListedItem,
@@ -24,6 +29,8 @@ pub struct UsageReport {
     pub days: Vec<(Timestamp, Usage)>,
     /// The usage of each item, the most used first. Items in the trash are left out.
     pub items: Vec<ItemUsage>,
+    /// The same for the items of the workspace's libraries.
+    pub library_items: Vec<(LibraryItem, Usage)>,
 }
 
 pub(super) fn first_day(days: u16) -> Timestamp {
@@ -48,6 +55,27 @@ impl WorkspaceService {
             .tenant_as(actor, Role::Owner)?
             .audit_rows(filter, limit as i64)
             .await?)
+    }
+
+    /// Reads the record of calls, newest first. It names callers and rows of every collection, as the audit log does.
+    pub async fn calls(
+        &self,
+        actor: &WorkspaceActor,
+        filter: &CallFilter,
+        before: Option<CallPosition>,
+        limit: usize,
+    ) -> Result<CallPage> {
+        require_whole_workspace(actor)?;
+        Ok(self
+            .store
+            .tenant_as(actor, Role::Owner)?
+            .calls(filter, before, limit)
+            .await?)
+    }
+
+    pub async fn dropped_calls(&self, actor: &WorkspaceActor) -> Result<i64> {
+        require_whole_workspace(actor)?;
+        Ok(self.store.tenant_as(actor, Role::Owner)?.dropped_calls().await?)
     }
 
     pub async fn installation_activity(
@@ -96,9 +124,14 @@ impl WorkspaceService {
             .filter_map(used)
             .collect();
         items.sort_by_key(|item| std::cmp::Reverse(item.usage.uses));
+        let followed = self.items.library_items(actor, None).await?.into_iter();
+        let mut library_items =
+            Vec::from_iter(followed.filter_map(|listed| found.get(&listed.id()).map(|usage| (listed, *usage))));
+        library_items.sort_by_key(|(_, usage)| std::cmp::Reverse(usage.uses));
         Ok(UsageReport {
             days: self.daily_usage(actor, days, item).await?,
             items,
+            library_items,
         })
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::WorkspaceService;
+use crate::service::items::library::Standing;
 use crate::{
     auth::WorkspaceActor,
     model::item::kind::{ByKind, Kind},
@@ -61,6 +62,15 @@ impl WorkspaceService {
                 .filter(|name| !served.contains(name))
             {
                 found.entry(name.clone()).or_default().drafts += 1;
+            }
+        }
+        for listed in self.items.library_items(actor, None).await? {
+            for name in listed
+                .collections()
+                .into_iter()
+                .filter(|_| listed.standing == Standing::Served)
+            {
+                found.entry(name.clone()).or_default().items[listed.kind()] += 1;
             }
         }
         found.retain(|name, _| actor.grant.reaches([name]));

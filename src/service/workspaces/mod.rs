@@ -2,10 +2,12 @@
 
 pub mod activity;
 mod admission;
+pub mod billing;
 pub mod collections;
 pub mod first_run;
 mod hosting;
 pub mod item_use;
+pub mod libraries;
 pub mod settings;
 
 use std::sync::Arc;

@@ -72,6 +72,7 @@ impl From<EditableSettings> for WorkspacePatch {
             review,
             anonymous_write_tools,
             attributes,
+            follower_attributes,
             cache,
         } = settings;
         let settings = SettingsPatch {
@@ -80,6 +81,7 @@ impl From<EditableSettings> for WorkspacePatch {
             review: Some(review),
             anonymous_write_tools: Some(anonymous_write_tools),
             attributes: Some(attributes),
+            follower_attributes: Some(follower_attributes),
             cache: Some(cache),
         };
         Self {
@@ -204,6 +206,12 @@ impl WorkspaceService {
             edit.change.note_caller(Identity::Anonymous);
             edit.change.note_list(Kind::Tool, &[]);
         }
+        let (old, new) = (&before.settings, &after.settings);
+        if before.is_library
+            && (&old.follower_attributes, &old.attributes) != (&new.follower_attributes, &new.attributes)
+        {
+            edit.change.everything = true;
+        }
         edit.change.library_tools |= before.settings.library_tools != after.settings.library_tools;
         for difference in difference::between(&json!(before.editable()), &json!(after.editable())) {
             edit.audit(Action::Changed, &format!("the workspace's setting {difference}"))
@@ -216,6 +224,10 @@ impl WorkspaceService {
     pub async fn delete_workspace(&self, actor: &WorkspaceActor) -> Result<()> {
         require_operator(&actor.actor, "delete workspaces")?;
         let mut edit = self.store.edit_as(actor, Role::Owner).await?;
+        let followers = edit.follower_count().await?;
+        let why = format!("workspaces follow this library ({followers}); have them unfollow it first");
+        Reason::WrongState.unless(followers == 0, "name", why)?;
+        edit.close_bill().await?;
         edit.delete_workspace().await?;
         (edit.change.catalog, edit.change.access) = (true, true);
         edit.audit_for_installation(Action::Deleted, &format!("workspace {}", actor.workspace.name))

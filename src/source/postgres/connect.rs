@@ -39,6 +39,8 @@ const REACHES_A_STORE: &str = "
     JOIN pg_class t ON t.relnamespace = a.relnamespace AND t.relkind = 'r' AND t.relname IN (
         'attempts', 'audit', 'bodies', 'change_counter', 'changes', 'client_documents', 'consent_secrets', 'consents',
         'comparisons', 'detailed_uses', 'item_callers', 'model_calls', 'models', 'suggestions',
+        'billed_callers', 'billed_storage', 'billed_uses', 'call_batches', 'company_providers', 'dropped_calls',
+        'follows', 'library_choices', 'moved_passwords',
         'daily_uses', 'domain_joins', 'files', 'form_receipts', 'installation',
         'invitations', 'items', 'known_browsers', 'last_uses',
         'mcp_sessions', 'mcp_subscriptions', 'memberships', 'reset_links', 'setup_links', 'sources',

@@ -1,5 +1,6 @@
 //! Why a backup or a restore failed.
 
+use crate::store::limits::MIN_KEY_CHARS;
 use crate::{
     model::VERSION,
     store::error::{OpenError, StoreError},
@@ -20,6 +21,15 @@ pub enum BackupError {
     WrongKey,
     #[error("the store is not empty; restore into a new data directory or a new database")]
     NotEmpty,
+    #[error(
+        "this needs the key that was printed when the backup was made: set LECTERN_BACKUP_KEY to it, or add \
+             --without-secrets to restore with no passwords and no addresses of databases"
+    )]
+    WrongBackupKey,
+    #[error("LECTERN_BACKUP_KEY must have {MIN_KEY_CHARS} characters or more")]
+    ShortBackupKey,
+    #[error("the name {0} is or was in use here, or is no name of a workspace; choose another with --workspace")]
+    NameTaken(String),
     #[error(transparent)]
     File(#[from] std::io::Error),
     #[error(transparent)]

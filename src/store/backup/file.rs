@@ -10,12 +10,13 @@ use flate2::{Compression, read::MultiGzDecoder, write::GzEncoder};
 use serde::{Deserialize, Serialize};
 
 use super::{error::BackupError, row::Row};
+use crate::model::workspace::follow::FollowTerms;
 
 pub const FORMAT: u32 = 1;
 /// This limit is far above any row's size. It keeps a file of another kind from taking all memory.
 const MAX_LINE_BYTES: u64 = 1 << 30;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Header {
     pub lectern_backup: u32,
@@ -23,6 +24,16 @@ pub struct Header {
     pub schema: i64,
     pub key_check: String,
     pub made_at: i64,
+    /// This is set if the backup holds only one workspace.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub workspace: Option<MovedWorkspace>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct MovedWorkspace {
+    pub name: String,
+    /// The libraries that it followed, by name. They belong to the installation, and so stay behind.
+    pub libraries: Vec<(String, FollowTerms)>,
 }
 
 #[derive(Serialize, Deserialize)]

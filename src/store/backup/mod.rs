@@ -4,6 +4,9 @@ mod error;
 mod file;
 mod restore;
 mod row;
+mod secrets;
+mod workspace_backup;
+mod workspace_restore;
 
 use std::fs::File;
 
@@ -11,6 +14,7 @@ use self::file::{FORMAT, Header, Line, Writer};
 pub use self::{
     error::BackupError,
     restore::{Backup, Credentials},
+    workspace_restore::{MoveOptions, MoveReport},
 };
 use super::{
     Store, open,
@@ -19,7 +23,7 @@ use super::{
 use crate::model::{VERSION, timestamp::Timestamp};
 
 /// The tables to back up, each after those that it refers to. The flag says that the table generates ids.
-const TABLES: [(&str, bool); 32] = [
+const TABLES: [(&str, bool); 41] = [
     ("workspace_names", false),
     ("workspaces", true),
     ("users", true),
@@ -47,6 +51,15 @@ const TABLES: [(&str, bool); 32] = [
     ("model_calls", false),
     ("comparisons", false),
     ("last_uses", false),
+    ("follows", true),
+    ("library_choices", true),
+    ("call_batches", true),
+    ("dropped_calls", false),
+    ("billed_uses", false),
+    ("billed_callers", false),
+    ("billed_storage", false),
+    ("company_providers", false),
+    ("moved_passwords", false),
     ("web_sessions", false),
     ("setup_links", false),
     ("mcp_sessions", false),
@@ -77,6 +90,7 @@ impl Store {
             schema: open::schema(),
             key_check: self.keys.check(),
             made_at: Timestamp::now().0,
+            workspace: None,
         })?;
         for (name, has_ids) in TABLES {
             let last_id = if has_ids { last_id(&mut db, name).await? } else { None };

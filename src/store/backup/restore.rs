@@ -42,8 +42,8 @@ pub enum Credentials {
 
 /// A backup file that has been read to its end and found complete.
 pub struct Backup {
-    path: PathBuf,
-    header: Header,
+    pub(super) path: PathBuf,
+    pub(super) header: Header,
 }
 
 impl Backup {
@@ -66,6 +66,11 @@ impl Backup {
 
     pub fn made_at(&self) -> Timestamp {
         Timestamp(self.header.made_at)
+    }
+
+    /// Returns the name of the one workspace that the backup holds, or `None` if it holds an installation.
+    pub fn workspace(&self) -> Option<&str> {
+        self.header.workspace.as_ref().map(|moved| moved.name.as_str())
     }
 
     /// Restores the backup into an empty store, in one transaction. Returns the number of workspaces.
@@ -92,7 +97,7 @@ impl Backup {
 
     /// Returns a copy of this backup at the current schema. Migrations change rows too, and the target store may have
     /// run them already, so the rows are migrated in a scratch store.
-    async fn migrated(&self, scratch: &Path, key: &Secret) -> Result<Self, BackupError> {
+    pub(super) async fn migrated(&self, scratch: &Path, key: &Secret) -> Result<Self, BackupError> {
         let open_at = |schema| Store::open_unchecked(scratch, None, Some(key.clone()), schema);
         let old = open_at(self.header.schema).await?;
         let mut db = old.pool.begin_write().await?;
@@ -163,7 +168,7 @@ impl Backup {
     }
 }
 
-async fn set_last_id(db: &mut Db, table: &str, id: i64) -> store::error::Result<()> {
+pub(super) async fn set_last_id(db: &mut Db, table: &str, id: i64) -> store::error::Result<()> {
     if db.is_postgres() {
         return sql("SELECT setval(pg_get_serial_sequence($1, 'id'), $2)")
             .bind(table)

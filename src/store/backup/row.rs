@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// A row's values by column name. A column that is NULL is left out.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Row(IndexMap<String, Stored>);
 
 #[derive(Serialize, Deserialize)]
@@ -47,6 +47,46 @@ macro_rules! from_rows {
 from_rows!(SqliteRow, PgRow);
 
 impl Row {
+    pub fn integer(&self, column: &str) -> Option<i64> {
+        if let Some(Stored::Integer(number)) = self.0.get(column) {
+            Some(*number)
+        } else {
+            None
+        }
+    }
+
+    pub fn flag(&self, column: &str) -> bool {
+        matches!(self.0.get(column), Some(Stored::Flag(true)))
+    }
+
+    /// Returns an empty text for NULL.
+    pub fn text(&self, column: &str) -> &str {
+        if let Some(Stored::Text(text)) = self.0.get(column) {
+            text
+        } else {
+            ""
+        }
+    }
+
+    pub fn set_integer(&mut self, column: &str, number: Option<i64>) {
+        self.set(column, number.map(Stored::Integer));
+    }
+
+    pub fn set_text(&mut self, column: &str, text: Option<String>) {
+        self.set(column, text.map(Stored::Text));
+    }
+
+    pub fn set_flag(&mut self, column: &str, flag: bool) {
+        self.set(column, Some(Stored::Flag(flag)));
+    }
+
+    fn set(&mut self, column: &str, value: Option<Stored>) {
+        match value {
+            Some(value) => self.0.insert(column.to_owned(), value),
+            None => self.0.shift_remove(column),
+        };
+    }
+
     pub fn insert_into(&self, table: &str) -> Sql<'_> {
         let opening = |index| if index == 0 { " (" } else { ", " };
         let start = sql("INSERT INTO ").push_name(table);

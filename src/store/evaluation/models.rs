@@ -1,5 +1,6 @@
 //! A workspace's language model with its encrypted key, and the count of today's calls.
 
+use crate::model::WorkspaceId;
 use crate::{
     model::{evaluation::provider::ModelSettings, timestamp::Timestamp},
     store::{
@@ -14,12 +15,12 @@ pub struct ModelRecord {
     pub key: Option<Secret>,
 }
 
-impl Tenant {
-    /// A key opens only for the address that it was given for.
-    fn key_context(&self, settings: &ModelSettings) -> String {
-        format!("model {} {}", self.id.0, settings.address)
-    }
+/// A key opens only for the address that it was given for.
+pub(in crate::store) fn key_context(workspace: WorkspaceId, settings: &ModelSettings) -> String {
+    format!("model {} {}", workspace.0, settings.address)
+}
 
+impl Tenant {
     pub async fn model(&mut self) -> Result<Option<ModelRecord>> {
         let query = self.sql("SELECT settings, sealed_key FROM models WHERE workspace_id = $1");
         let Some((json, sealed)) = query.optional::<(String, Option<String>)>(&mut self.db).await? else {
@@ -30,7 +31,7 @@ impl Tenant {
             let key = self
                 .store
                 .keys
-                .open(&self.key_context(&settings), &sealed)
+                .open(&key_context(self.id, &settings), &sealed)
                 .and_then(|key| String::from_utf8(key).ok());
             key.map(Secret::from)
                 .ok_or_else(|| StoreError::Unreadable("the model's key does not open".to_owned()))
@@ -72,7 +73,7 @@ impl WorkspaceTx {
         let sealed = key.as_ref().map(|key| {
             self.store
                 .keys
-                .seal(&self.key_context(settings), key.expose().as_bytes())
+                .seal(&key_context(self.id, settings), key.expose().as_bytes())
         });
         let upsert = self.sql(
             "INSERT INTO models VALUES ($1, $2, $3) \

@@ -44,11 +44,11 @@ impl Store {
         Ok(opened.map(Secret::from))
     }
 
-    /// Unlocks the refresh token. `accepted` is the token to use next, if the provider has confirmed the person.
-    pub async fn return_provider_token(&self, user: i64, accepted: Option<&Secret>) -> Result<()> {
+    /// Unlocks the refresh token. `accepted` is the token to use next, if the provider has taken the last one.
+    pub async fn return_provider_token(&self, user: i64, accepted: Option<&Secret>, is_confirmed: bool) -> Result<()> {
         let sealed = accepted.map(|token| self.keys.seal(&context(user), token.expose().as_bytes()));
         let update = sql("UPDATE users SET sso_busy_until = 0").push_if(", sso_refresh_token = $?", sealed);
-        let update = update.push_if(", sso_confirmed_at = $?", accepted.map(|_| Timestamp::now()));
+        let update = update.push_if(", sso_confirmed_at = $?", is_confirmed.then(Timestamp::now));
         update
             .push_with(" WHERE sso_refresh_token IS NOT NULL AND id = $?", user)
             .execute(&mut self.db())
@@ -95,13 +95,19 @@ impl AccountTx {
     pub async fn change_address(&mut self, user: &User, email: &str) -> Result<User> {
         let update = sql("UPDATE users SET email = $2, password_hash = '' WHERE id = $1");
         update.bind(user.id).bind(email).execute(&mut self.db).await?;
-        // A member who was removed must not be able to rejoin by mail domain under the new address.
+        // A member who was removed must not be able to rejoin by mail domain under the new address. A workspace's own
+        // provider has no say in other workspaces.
         let joins = sql(
-            "INSERT INTO domain_joins SELECT workspace_id, $2 FROM domain_joins WHERE email = $1 ON CONFLICT DO NOTHING",
+            "INSERT INTO domain_joins SELECT workspace_id, $2 FROM domain_joins WHERE email = $1 AND $3 ON CONFLICT DO NOTHING",
         );
         joins
             .bind(user.email.as_str())
             .bind(email)
+            .bind(user.home_id.is_none())
+            .execute(&mut self.db)
+            .await?;
+        sql("DELETE FROM moved_passwords WHERE user_id = $1")
+            .bind(user.id)
             .execute(&mut self.db)
             .await?;
         Ok(User {

@@ -43,6 +43,8 @@ pub enum Claimant {
     /// The person gets only the address's installation-wide account. An owner may have prepared any other, so single
     /// sign-on opens none of those.
     OwnsAddress(String),
+    /// The person gets this one account, of the workspace whose own provider signed them in.
+    OwnsAccount(i64),
 }
 
 impl Claimant {
@@ -52,6 +54,7 @@ impl Claimant {
             Self::KnowsPassword { email, hash } => query
                 .push_with("email = $?", email.as_str())
                 .push_with(" AND password_hash = $?", hash.expose()),
+            Self::OwnsAccount(id) => query.push_with("users.id = $?", *id),
             Self::OwnsAddress(email) => query.push_with("email = $? AND home_id IS NULL", email.as_str()),
         }
     }
@@ -167,6 +170,10 @@ impl AccountTx {
             .bind(user.id)
             .execute(&mut self.db)
             .await?;
+        sql("DELETE FROM moved_passwords WHERE user_id = $1")
+            .bind(user.id)
+            .execute(&mut self.db)
+            .await?;
         sql("DELETE FROM known_browsers WHERE user_id = $1")
             .bind(user.id)
             .execute(&mut self.db)
@@ -186,8 +193,12 @@ impl AccountTx {
     /// Returns the accounts that the provider's subject has signed in to. An older store may hold one for each of the
     /// person's addresses.
     pub async fn accounts_of_subject(&mut self, issuer: &str, subject: &str) -> Result<Vec<User>> {
-        let query = sql(SELECT).push("sso_issuer = $1 AND sso_subject = $2 ORDER BY users.id DESC");
+        let query = sql(SELECT).push("sso_issuer = $1 AND sso_subject = $2 AND home_id IS NULL ORDER BY users.id DESC");
         query.bind(issuer).bind(subject).all(&mut self.db).await
+    }
+
+    pub async fn user(&mut self, id: i64) -> Result<Option<User>> {
+        user(&mut self.db, id).await
     }
 
     pub async fn delete_user(&mut self, user: i64) -> Result<()> {

@@ -4,11 +4,10 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use sqlx::FromRow;
 
-use super::usage::ItemUse;
 use crate::{
     model::{
         timestamp::Timestamp,
-        workspace::usage::{Usage, UseFault},
+        workspace::usage::{ItemUse, Usage, UseFault},
     },
     store::{
         Store,
@@ -37,7 +36,7 @@ impl Store {
     /// The rows are written in order, so that two nodes cannot deadlock.
     pub(super) async fn add_details(&self, db: &mut Db, counts: &HashMap<ItemUse, Usage>) -> Result<()> {
         let (mut details, mut callers) = (BTreeMap::<_, i64>::new(), BTreeSet::new());
-        for (key, usage) in counts {
+        for (key, usage) in counts.iter().filter(|(key, _)| key.item > 0) {
             let (workspace, fault) = (key.workspace.0, key.fault.map_or("", UseFault::as_str));
             *details
                 .entry((

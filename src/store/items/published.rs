@@ -1,11 +1,15 @@
 //! Consistent reads of a workspace, from which its catalog and the admin UI's lists are built.
 
+use std::collections::HashMap;
+
 use sqlx::FromRow;
 
 use super::{
     records::ItemRecord,
     versions::{Version, parse_outline},
 };
+use crate::model::workspace::follow::LibraryChoice;
+use crate::store::workspaces::follows::Follow;
 use crate::{
     model::{
         WorkspaceId,
@@ -31,6 +35,8 @@ pub struct Snapshot {
     pub items: Vec<PublishedRow>,
     /// Some token or member reaches only some collections.
     pub has_limited_callers: bool,
+    pub follows: Vec<Follow>,
+    pub library_choices: HashMap<i64, LibraryChoice>,
 }
 
 /// An item that changed. It has no version when clients no longer get it.
@@ -42,6 +48,7 @@ pub struct PublishedRow {
     pub position: i64,
     pub published_at: Option<i64>,
     pub version_id: Option<i64>,
+    pub number: Option<i64>,
     outline: Option<String>,
     #[sqlx(rename = "facts")]
     metadata: Option<String>,
@@ -112,7 +119,7 @@ impl Store {
         let snapshot = tenant.snapshot(i64::MAX, None).await?;
         let query = tenant.sql(
             "SELECT items.id, kind, position, versions.created_at AS published_at, versions.id AS version_id, outline, \
-             facts, body_hash, body_size, bytes AS inline_body FROM items JOIN versions ON versions.id = draft_id \
+             number, facts, body_hash, body_size, bytes AS inline_body FROM items JOIN versions ON versions.id = draft_id \
              LEFT JOIN bodies ON bodies.workspace_id = $1 AND hash = body_hash AND body_size <= $2 \
              WHERE items.workspace_id = $1 AND trashed_at IS NULL",
         );
@@ -137,7 +144,7 @@ impl Tenant {
         let items = self
             .sql(
                 "SELECT items.id, kind, position, published_at, versions.id AS version_id, outline, facts, body_hash, \
-                  body_size, bytes AS inline_body FROM items \
+                 number, body_size, bytes AS inline_body FROM items \
                   LEFT JOIN versions ON trashed_at IS NULL AND versions.id = \
                   CASE WHEN revision = $4 AND review LIKE '{\"state\":\"waiting\"%' THEN draft_id ELSE published_id END \
                   LEFT JOIN bodies ON bodies.workspace_id = $1 AND hash = body_hash AND body_size <= $3 \
@@ -159,11 +166,17 @@ impl Tenant {
                 .issuer
                 .as_ref()
                 .is_some_and(Issuer::limits_collections);
+        let (follows, library_choices) = match workspace.is_follower {
+            true => (self.follows().await?, self.library_choices().await?),
+            false => Default::default(),
+        };
         Ok(Snapshot {
             workspace,
             sources,
             items,
             has_limited_callers,
+            follows,
+            library_choices,
         })
     }
 }

@@ -1,17 +1,10 @@
 //! How much items are used, when they last were, and when callers were last seen.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    sync::Arc,
-};
+use std::collections::{BTreeMap, HashMap};
 
+use crate::model::workspace::usage::ItemUse;
 use crate::{
-    model::{
-        WorkspaceId,
-        auth::rights::Identity,
-        timestamp::Timestamp,
-        workspace::usage::{Usage, UseFault},
-    },
+    model::{WorkspaceId, auth::rights::Identity, timestamp::Timestamp, workspace::usage::Usage},
     store::{Store, error::Result, sql::sql, tenant::Tenant},
 };
 
@@ -24,19 +17,6 @@ pub enum Used {
     Consent(i64),
     /// The workspace itself, which every request uses.
     Workspace,
-}
-
-/// The key under which uses are counted until they are written.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct ItemUse {
-    pub workspace: WorkspaceId,
-    pub day: Timestamp,
-    pub item: i64,
-    pub version: i64,
-    pub caller: Identity,
-    /// The name that the app gave itself.
-    pub app: Option<Arc<str>>,
-    pub fault: Option<UseFault>,
 }
 
 impl Used {
@@ -70,9 +50,14 @@ impl Store {
         db.commit().await
     }
 
-    pub async fn add_usage(&self, counts: &HashMap<ItemUse, Usage>) -> Result<()> {
+    /// `names` has the name of each workspace in `counts`.
+    pub async fn add_usage(
+        &self,
+        counts: &HashMap<ItemUse, Usage>,
+        names: &HashMap<WorkspaceId, String>,
+    ) -> Result<()> {
         let mut days = BTreeMap::<_, Usage>::new();
-        for (key, usage) in counts {
+        for (key, usage) in counts.iter().filter(|(key, _)| key.item > 0) {
             *days.entry((key.workspace.0, key.day, key.item)).or_default() += *usage;
         }
         let mut db = self.pool.begin_write().await?;
@@ -96,6 +81,7 @@ impl Store {
                 .await?;
         }
         self.add_details(&mut db, counts).await?;
+        self.add_billed(&mut db, counts, names).await?;
         db.commit().await
     }
 }

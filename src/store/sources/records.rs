@@ -1,5 +1,6 @@
 //! The rows of a workspace's sources, whose locations are stored encrypted.
 
+use crate::model::WorkspaceId;
 use crate::{
     model::{
         sql::{engine::Engine, upload::Upload},
@@ -22,20 +23,19 @@ pub struct SourceRecord {
     pub upload: Option<Upload>,
 }
 
-impl Tenant {
-    /// Returns the encryption context that binds a location to its row, so that it cannot be copied into another
-    /// workspace.
-    fn source_context(&self, name: &str) -> String {
-        format!("source {} {name}", self.id.0)
-    }
+/// Returns the encryption context that binds a location to its row, so that it cannot be copied into another workspace.
+pub(in crate::store) fn source_context(workspace: WorkspaceId, name: &str) -> String {
+    format!("source {} {name}", workspace.0)
+}
 
+impl Tenant {
     /// Returns all sources. One that this version cannot read is left out, so that it breaks only its own items.
     pub async fn sources(&mut self) -> Result<Vec<SourceRecord>> {
         let query = self
             .sql("SELECT name, engine, location, writable, upload FROM sources WHERE workspace_id = $1 ORDER BY name");
         let rows = query.all(&mut self.db).await?;
         let read = |(name, engine, sealed, writable, upload): (String, String, String, bool, Option<String>)| {
-            let opened = self.store.keys.open(&self.source_context(&name), &sealed);
+            let opened = self.store.keys.open(&source_context(self.id, &name), &sealed);
             let location = opened
                 .and_then(|bytes| String::from_utf8(bytes).ok())
                 .unwrap_or_default();
@@ -90,11 +90,10 @@ impl WorkspaceTx {
         let put = put
             .bind(source.name.as_str())
             .bind(source.engine.as_str())
-            .bind(
-                self.store
-                    .keys
-                    .seal(&self.source_context(&source.name), source.location.expose().as_bytes()),
-            )
+            .bind(self.store.keys.seal(
+                &source_context(self.id, &source.name),
+                source.location.expose().as_bytes(),
+            ))
             .bind(source.writable)
             .bind(source.upload.as_ref().map(|upload| upload.file.as_str()))
             .bind(upload.as_deref())

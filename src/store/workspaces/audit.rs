@@ -43,10 +43,14 @@ pub enum Action {
     Accepted,
     Declined,
     Compared,
+    Followed,
+    Unfollowed,
+    Hid,
+    Adapted,
 }
 
 impl Action {
-    pub const ALL: [Self; 28] = [
+    pub const ALL: [Self; 32] = [
         Self::Created,
         Self::Changed,
         Self::Deleted,
@@ -75,6 +79,10 @@ impl Action {
         Self::Accepted,
         Self::Declined,
         Self::Compared,
+        Self::Followed,
+        Self::Unfollowed,
+        Self::Hid,
+        Self::Adapted,
     ];
 
     /// Returns the text that is stored, which reads as the verb between the actor and the subject.
@@ -108,6 +116,10 @@ impl Action {
             Self::Accepted => "accepted",
             Self::Declined => "declined",
             Self::Compared => "ran the examples of",
+            Self::Followed => "followed",
+            Self::Unfollowed => "unfollowed",
+            Self::Hid => "hid",
+            Self::Adapted => "adapted",
         }
     }
 }
@@ -203,17 +215,6 @@ impl WorkspaceTx {
 }
 
 impl Tenant {
-    /// Corrects the action of an audit row that was written before the outcome was known.
-    pub async fn amend_audit(&mut self, id: i64, action: Action) -> Result<()> {
-        let update = self.sql("UPDATE audit SET action = $3 WHERE workspace_id = $1 AND id = $2");
-        update
-            .bind(id)
-            .bind(action.as_str())
-            .execute(&mut self.db)
-            .await
-            .map(drop)
-    }
-
     /// Writes an audit row for the given actor, and returns its id.
     pub async fn audit_as(&mut self, actor: &str, action: Action, subject: &str) -> Result<i64> {
         record(&mut self.db, Some(self.id), actor, action, subject).await

@@ -18,7 +18,11 @@ use crate::{
     },
 };
 
-const SELECT: &str = "SELECT id, name, title, anonymous, settings, hosting, revision FROM workspaces ";
+const SELECT: &str = "SELECT id, name, title, anonymous, settings, hosting, revision, \
+    EXISTS (SELECT 1 FROM follows WHERE library_id = workspaces.id) AS is_library, \
+    EXISTS (SELECT 1 FROM follows WHERE workspace_id = workspaces.id) AS is_follower, \
+    EXISTS (SELECT 1 FROM company_providers WHERE workspace_id = workspaces.id AND is_required) AS requires_company \
+    FROM workspaces ";
 
 #[derive(Clone, Debug, PartialEq, FromRow)]
 pub struct Workspace {
@@ -32,6 +36,11 @@ pub struct Workspace {
     #[sqlx(try_from = "String")]
     pub hosting: Hosting,
     pub revision: i64,
+    /// Some workspace follows this one.
+    pub is_library: bool,
+    pub is_follower: bool,
+    /// People get in only through the workspace's own provider.
+    pub requires_company: bool,
 }
 
 impl Store {

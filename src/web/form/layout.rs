@@ -33,6 +33,8 @@ pub struct Field {
     pub least: Role,
     /// Whether a row hides the field until the person opens the row's options.
     pub rare: bool,
+    /// Whether the field is shown only in a library, or where it is filled in already.
+    pub for_libraries: bool,
 }
 
 /// A list in the document, which the form renders as one row of fields for each entry.
@@ -58,11 +60,19 @@ impl Field {
             control,
             least: Role::Member,
             rare: false,
+            for_libraries: false,
         }
     }
 
     pub const fn hint(self, hint: &'static str) -> Self {
         Self { hint, ..self }
+    }
+
+    pub const fn for_libraries(self) -> Self {
+        Self {
+            for_libraries: true,
+            ..self
+        }
     }
 
     pub const fn for_developers(self) -> Self {

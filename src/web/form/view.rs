@@ -16,6 +16,7 @@ pub type Options = HashMap<&'static str, Vec<(String, String)>>;
 /// What rendering a form needs besides its values: the person's role, what there is to choose, and the error to show.
 pub struct RenderContext<'a> {
     pub role: Role,
+    pub is_library: bool,
     pub sources: &'a [String],
     pub options: Options,
     pub problem: Option<&'a ValidationError>,
@@ -158,6 +159,7 @@ impl FormValues {
     pub fn view(&self, parts: &'static [FormPart], ctx: &RenderContext<'_>) -> Vec<PartView> {
         let view = |part: &'static FormPart| match part {
             FormPart::Field(field) if ctx.role < field.least => None,
+            FormPart::Field(field) if field.for_libraries && !ctx.is_library && self.text(field.key).is_empty() => None,
             FormPart::Field(field) => Some(PartView::Field(Box::new(ctx.field(
                 field,
                 field.key,

@@ -18,6 +18,11 @@ pub const FOLDER: FormPart =
     one(Field::new("folder", "Folder", Line).hint("Only for keeping order here. Apps do not see it."));
 pub const COLLECTIONS: FormPart = one(Field::new("collections", "Collections", Commas)
     .hint("Separated by commas. A token or member can be limited to some collections."));
+pub const LOCKED: FormPart = one(Field::new("locked", "Locked for followers", Check(false))
+    .hint("Workspaces that follow this library then cannot hide it, replace it or put it in their collections.")
+    .for_libraries());
+pub const RECORD_ARGUMENTS: FormPart = one(Field::new("recordArguments", "Record what it is asked", Check(false))
+    .hint("Owners then see each call's values under Activity. Results are never recorded."));
 pub const ICONS: FormPart = FormPart::Group(Group {
     key: "icons",
     legend: "Icons",
@@ -280,6 +285,8 @@ pub const PROMPT: FormLayout = FormLayout {
         NAME,
         FOLDER,
         COLLECTIONS,
+        LOCKED,
+        RECORD_ARGUMENTS,
         one(Field::new("source", "Source for suggestions", Source).for_developers()),
         ASK,
         ANSWERS,
@@ -293,6 +300,7 @@ const DOCUMENT_ADVANCED: &[FormPart] = &[
     MIME_TYPE,
     FOLDER,
     COLLECTIONS,
+    LOCKED,
     LISTED,
     TTL,
     LAST_MODIFIED,
@@ -332,6 +340,7 @@ pub const REPORT: FormLayout = FormLayout {
         COLUMNS,
         FOLDER,
         COLLECTIONS,
+        LOCKED,
         LISTED,
         AUDIENCE,
         PRIORITY,
@@ -366,6 +375,7 @@ pub const TEMPLATE: FormLayout = FormLayout {
         COLUMNS,
         FOLDER,
         COLLECTIONS,
+        LOCKED,
         AUDIENCE,
         PRIORITY,
         LAST_MODIFIED,
@@ -411,6 +421,7 @@ pub const SKILL: FormLayout = FormLayout {
             .hint("What apps call it: a-z, 0-9 and single hyphens. Left empty, it is made for you.")),
         FOLDER,
         COLLECTIONS,
+        LOCKED,
         one(Field::new("frontMatter", "Other front matter", Code(3))
             .hint("YAML for SKILL.md, such as license: MIT. Apps get it as it is.")),
         ICONS,
@@ -449,9 +460,11 @@ pub const TOOL: FormLayout = FormLayout {
         COLUMNS,
         FOLDER,
         COLLECTIONS,
+        LOCKED,
         MAX_ROWS,
         MAX_BYTES,
         TIMEOUT,
+        RECORD_ARGUMENTS,
         one(Field::new("cacheMs", "How long a result may be reused", Number).hint("In milliseconds.")),
         one(Field::new("inputSchema", "Input schema", Json).hint("A whole JSON Schema, in place of the parameters.")),
         one(Field::new("outputSchema", "Output schema", Json).hint("Left empty, it follows from the columns.")),

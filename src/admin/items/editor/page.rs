@@ -13,6 +13,7 @@ use super::{
     state::EditorState,
     table,
 };
+use crate::service::{ItemUptake, LibraryItem};
 use crate::{
     admin::{
         item_path::ItemPath,
@@ -111,6 +112,9 @@ struct EditorPage<'a> {
     answer: Option<AnswerPart>,
     pasted: FieldView,
     suggestions: Vec<ListedSuggestion>,
+    /// The library's item that this one adapts or replaces.
+    original: Option<LibraryItem>,
+    uptake: Option<ItemUptake>,
 }
 
 fn ask_path(open: &OpenItem) -> Option<String> {
@@ -137,6 +141,7 @@ impl Live {
         let (context, layout) = (
             RenderContext {
                 role: actor.role,
+                is_library: actor.workspace.is_library,
                 sources: &names,
                 options: (editing.table.iter())
                     .flat_map(|choices| table::options(&editing.entered, choices))
@@ -304,7 +309,16 @@ pub async fn render(
     let listed = services.items.listed_item(actor, editing.path.kind, id).await?;
     let is_prompt = editing.editor == Editor::Prompt;
     let wants_answer = is_prompt && sent.text("action") == "answer";
+    let (original, uptake) = match &editing.opened {
+        Some(open) => (
+            services.items.original_of(actor, &open.item).await?,
+            services.items.uptake(actor, &open.item).await?,
+        ),
+        None => (None, None),
+    };
     let editor = EditorPage {
+        original,
+        uptake,
         model: if is_prompt {
             services.evaluation.model(actor).await?
         } else {

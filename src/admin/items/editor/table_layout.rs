@@ -1,7 +1,8 @@
 //! The declaration of a table's fields.
 
 use super::layouts::{
-    AUDIENCE, COLLECTIONS, FOLDER, ICONS, LAST_MODIFIED, MAX_BYTES, MAX_ROWS, PRIORITY, TIMEOUT, TITLE, TTL, one,
+    AUDIENCE, COLLECTIONS, FOLDER, ICONS, LAST_MODIFIED, LOCKED, MAX_BYTES, MAX_ROWS, PRIORITY, RECORD_ARGUMENTS,
+    TIMEOUT, TITLE, TTL, one,
 };
 use crate::web::form::{
     control::Control::{Check, Choice, Commas, Line, Options, Source, Text},
@@ -63,6 +64,9 @@ pub const TABLE: FormLayout = FormLayout {
         one(Field::new("label", "Name each row by", Options("label"))),
         FormPart::Group(LINKS),
         FormPart::Group(FILTERS),
+        one(Field::new("shared", "Shared: every follower may get the same rows", Check(false))
+            .hint("For a table that is no one tenant's, such as a list of countries. Any other needs a filter by tenant.")
+            .for_libraries()),
     ],
     advanced: &[
         one(Field::new("name", "Short name", Line).hint("What the model calls the table: A-Z, a-z, 0-9, _ and -.")),
@@ -77,9 +81,7 @@ pub const TABLE: FormLayout = FormLayout {
             .hint("With a {variable} for each column of the key. Left empty, it is made for you.")),
         one(Field::new("source", "Source", Source).for_developers()),
         one(Field::new("table", "Table in the source", Line).for_developers()),
-        FOLDER,
-        COLLECTIONS,
-        AUDIENCE,
+        FOLDER, COLLECTIONS, LOCKED, RECORD_ARGUMENTS, AUDIENCE,
         PRIORITY,
         LAST_MODIFIED,
         TTL,

@@ -59,7 +59,16 @@ pub struct Stated {
     pub files: bool,
 }
 
-const ABOUT_KEYS: &[&str] = &["name", "title", "description", "icons", "collections", "folder"];
+const ABOUT_KEYS: &[&str] = &[
+    "name",
+    "title",
+    "description",
+    "icons",
+    "collections",
+    "folder",
+    "locked",
+    "recordArguments",
+];
 const QUERY_KEYS: &[&str] = &[
     "source",
     "sql",
@@ -125,6 +134,7 @@ fn keys(kind: Kind) -> (&'static [&'static str], &'static [&'static str]) {
                 "columns",
                 "links",
                 "only",
+                "shared",
                 "listed",
                 "listOrder",
                 "uriTemplate",
@@ -232,7 +242,7 @@ impl Definition {
         if !stated.description {
             about.description = about.description.take().or(old.description);
         }
-        about.icons = old.icons;
+        (about.icons, about.locked, about.record_arguments) = (old.icons, old.locked, old.record_arguments);
         if !stated.collections {
             about.collections = old.collections;
         }
@@ -352,7 +362,8 @@ impl Definition {
             .collections
             .iter()
             .all(|name| before.about.collections.contains(name));
-        !(table.is_within(old) && joins_none && self.query == before.query && self.name() == before.name())
+        let unlocks = before.about.locked && !self.about.locked;
+        !(table.is_within(old) && joins_none && !unlocks && self.query == before.query && self.name() == before.name())
     }
 
     /// Returns the resource if it is a document, meaning that its content is stored rather than queried.
@@ -400,6 +411,23 @@ impl Definition {
                 *uri_template = address.map(str::to_owned)
             }
             Body::Prompt(_) | Body::Tool(_) | Body::Skill(_) => {}
+        }
+    }
+
+    /// Whether a follower may copy this from a library. Any other item would show the library's SQL or need its source.
+    pub fn is_adaptable(&self) -> bool {
+        self.least_role() == Role::Editor && self.table().is_none()
+    }
+
+    /// Leaves only what a follower's apps get of a library's item. The rest may tell of its source or of other tenants.
+    pub fn strip_for_follower(&mut self) {
+        (self.query, self.about.locked, self.about.folder) = (Query::default(), false, None);
+        if let Body::Prompt(prompt) = &mut self.body {
+            prompt.examples.clear();
+            prompt.arguments.iter_mut().for_each(|argument| argument.suggest = None);
+        }
+        if let Some(document) = self.document_mut() {
+            document.original = None;
         }
     }
 

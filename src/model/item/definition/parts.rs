@@ -12,7 +12,7 @@ use crate::model::json::coerce::JsonType;
 
 #[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, default)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct About {
     pub name: String,
     pub title: Option<String>,
@@ -22,6 +22,12 @@ pub struct About {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub collections: Vec<String>,
     pub folder: Option<String>,
+    /// In a library: followers cannot hide it, replace it or put it in their collections.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub locked: bool,
+    /// The record of calls keeps the arguments that it is used with.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub record_arguments: bool,
 }
 
 #[skip_serializing_none]

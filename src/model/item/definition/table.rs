@@ -23,6 +23,9 @@ pub struct TableItem {
     pub links: Option<Vec<TableLink>>,
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
     pub only: IndexMap<String, String>,
+    /// In a library: followers get the table although no filter keeps its rows apart by follower.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub shared: bool,
     pub listed: Option<bool>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub list_order: Vec<String>,
@@ -97,6 +100,7 @@ impl TableItem {
             && self.columns.is_some()
             && self.columns().iter().all(|column| before.shows(&column.name))
             && (self.listed == Some(false) || self.listed == before.listed)
+            && (before.shared || !self.shared)
             && keeps_links
     }
 }
