@@ -29,6 +29,15 @@ end
 """
 
 
+def cpu_seconds(pid: int) -> float:
+    """It is 0 for a process that has ended."""
+    try:
+        fields = Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()
+    except FileNotFoundError:
+        return 0
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
 @dataclass
 class Server:
     pid: int
@@ -36,8 +45,7 @@ class Server:
     token: str = ""
 
     def cpu_seconds(self) -> float:
-        fields = Path(f"/proc/{self.pid}/stat").read_text().rsplit(")", 1)[1].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+        return cpu_seconds(self.pid)
 
     def resident_mib(self, field: str = "VmRSS") -> float:
         return int(Path(f"/proc/{self.pid}/status").read_text().split(f"{field}:")[1].split()[0]) / 1024
@@ -93,6 +101,7 @@ class Cost:
     cpu_micros: float
     per_second: float
     p99_ms: float
+    requests: int
 
 
 def measure(server: Server, call: Call, expected: bytes, connections: int, seconds: int) -> Cost:
@@ -108,7 +117,7 @@ def measure(server: Server, call: Call, expected: bytes, connections: int, secon
         used = server.cpu_seconds() - before
     requests, micros, p99, failed = json.loads(printed.splitlines()[-1])
     assert requests > 0 and failed == 0, f"{failed} of {requests} answers from {server.url} were wrong"
-    return Cost(used * 1e6 / requests, requests * 1e6 / micros, p99 / 1000)
+    return Cost(used * 1e6 / requests, requests * 1e6 / micros, p99 / 1000, requests)
 
 
 @contextmanager

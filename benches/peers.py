@@ -12,12 +12,13 @@ import sys
 import tempfile
 import time
 from contextlib import ExitStack
+from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from installation import install
-from load import Call, Cost, Server, measure, started
-from postgres import database, psql
+from load import Call, Server, measure, started
+from postgres import cpu_by_process, database, distant, psql
 
 ROUNDS, SECONDS = 3, 2
 TABLE = """
@@ -29,21 +30,55 @@ INSERT INTO orders SELECT i, 'Customer ' || (i % 5000), 'City ' || (i % 90), 'sh
 """
 ONE = "SELECT * FROM orders WHERE id = {}"
 HUNDRED = "SELECT * FROM orders WHERE id >= {} ORDER BY id LIMIT 100"
-# Each with a text that its answer must hold, and how often.
+SUMS = "SELECT city, sum(quantity) AS sold FROM orders WHERE id <= {} GROUP BY 1 ORDER BY 1"
+# Toolbox has no search of its own, so it gets Postgres's, with an index.
+SEARCH = """SELECT id, ts_headline(body, question) AS text FROM (
+    SELECT id, body, question FROM documents, websearch_to_tsquery('word' || {}::int) AS question
+    WHERE words @@ question ORDER BY ts_rank(words, question) DESC, id LIMIT 8) AS best"""
+DOCUMENTS = [" ".join(f"word{(number * 7 + place * place) % 5000}" for place in range(100)) for number in range(1000)]
+
+
+@dataclass
+class Case:
+    call: Call
+    # The answer must hold this text so many times, or in Lectern twice as many, since it sends rows twice.
+    text: bytes
+    times: int
+    # Where Lectern has a built-in tool for the question, this is its call.
+    built_in: Call | None = None
+
+
+def tool(name: str, **arguments: object) -> Call:
+    return Call("tools/call", {"name": name, "arguments": arguments})
+
+
+def query_table(operator: str, value: int, **rest: object) -> Call:
+    return tool("query_table", table="orders", where=[{"column": "id", "op": operator, "value": value}], **rest)
+
+
+SOLD = [{"fn": "sum", "column": "quantity", "as": "sold"}]
 CASES = {
-    "`tools/list`, 50 tools": (Call("tools/list", {}), b'"inputSchema"', 50),
-    "`prompts/get`, 1 KB": (Call("prompts/get", {"name": "reply", "arguments": {"who": "Ann"}}), b"Ann", 1),
-    "One row, SQLite": (Call("tools/call", {"name": "one_sqlite", "arguments": {"id": 500}}), b"parcel 500 ", 1),
-    "One row, Postgres": (Call("tools/call", {"name": "one_postgres", "arguments": {"id": 500}}), b"parcel 500 ", 1),
-    "100 rows, SQLite": (Call("tools/call", {"name": "many_sqlite", "arguments": {"id": 500}}), b"parcel 5", 100),
-    "100 rows, Postgres": (Call("tools/call", {"name": "many_postgres", "arguments": {"id": 500}}), b"parcel 5", 100),
+    "`tools/list`, 50 tools": Case(Call("tools/list", {}), b'"inputSchema"', 50),
+    "`prompts/get`, 1 KB": Case(Call("prompts/get", {"name": "reply", "arguments": {"who": "Ann"}}), b"Ann", 1),
+    "One row, SQLite": Case(tool("one_sqlite", id=500), b"parcel 500 ", 1),
+    "One row, Postgres": Case(tool("one_postgres", id=500), b"parcel 500 ", 1),
+    "100 rows, SQLite": Case(tool("many_sqlite", id=500), b"parcel 5", 100),
+    "100 rows, Postgres": Case(tool("many_postgres", id=500), b"parcel 5", 100),
+    "`query_table`, one row": Case(tool("one_postgres", id=500), b"parcel 500 ", 1, query_table("=", 500)),
+    "`query_table`, 40 sums": Case(
+        tool("sums", id=40), b"City ", 40, query_table("<=", 40, group_by=["city"], measures=SOLD)
+    ),
+    "`search`, 1,000 documents": Case(tool("find", id=77), b"word77", 8, tool("search", query="word77", limit=8)),
 }
+FAR_CASES = ("`prompts/get`, 1 KB", "One row, Postgres")
+FAR = "Lectern, Postgres store 2 ms away"
 
 
 def configuration(sqlite_file: Path, postgres: str) -> dict[str, object]:
     """Toolbox's own, which Lectern imports."""
     url = urlsplit(postgres)
-    statements = {f"other_{number}": ("sqlite", ONE) for number in range(46)}
+    statements = {f"other_{number}": ("sqlite", ONE) for number in range(44)}
+    statements |= {"sums": ("postgres", SUMS), "find": ("postgres", SEARCH)}
     for engine in ("sqlite", "postgres"):
         statements |= {f"one_{engine}": (engine, ONE), f"many_{engine}": (engine, HUNDRED)}
     tools = {
@@ -78,13 +113,20 @@ def configuration(sqlite_file: Path, postgres: str) -> dict[str, object]:
     }
 
 
-def start_lectern(stack: ExitStack, binary: str, file: Path, *flags: str) -> Server:
+def start_lectern(stack: ExitStack, binary: str, file: Path, rows: str, *flags: str) -> tuple[Server, Server]:
     lectern = stack.enter_context(install(binary, "--rate-limit", "1000000", *flags))
     lectern.run("workspace", "create", "w")
     assert "skipped" not in lectern.run("import", "--workspace", "w", str(file))
     token = lectern.run("token", "create", "--workspace", "w", "--name", "bench")
+    # The built-in tools are in a workspace of their own, so that both servers list the same 50 tools.
+    lectern.run("workspace", "create", "b")
+    lectern.run("source", "add", "db", rows, "--workspace", "b")
+    documents = [{"name": f"d{n}", "uri": f"docs://{n}", "text": text} for n, text in enumerate(DOCUMENTS)]
+    tables = [{"name": "orders", "source": "db", "table": "orders"}]
+    lectern.load("b", {"workspace": {"libraryTools": True}, "resources": documents, "tables": tables})
+    other_token = lectern.run("token", "create", "--workspace", "b", "--name", "bench")
     pid, address = stack.enter_context(started(lectern.command("serve", "--listen", "127.0.0.1:0"), "listening on"))
-    return Server(pid, f"http://{address}/w/w/mcp", token)
+    return Server(pid, f"http://{address}/w/w/mcp", token), Server(pid, f"http://{address}/w/b/mcp", other_token)
 
 
 def start_toolbox(stack: ExitStack, binary: str, file: Path) -> Server:
@@ -100,53 +142,83 @@ def start_toolbox(stack: ExitStack, binary: str, file: Path) -> Server:
     return Server(process.pid, f"http://127.0.0.1:{port}/mcp")
 
 
-def compare(label: str, call: Call, servers: dict[str, Server], connections: int) -> None:
-    answers = {name: call.send(server) for name, server in servers.items()}
-    costs: dict[str, list[Cost]] = {name: [] for name in servers}
+def make_data(stack: ExitStack, folder: Path, postgres: str) -> tuple[Path, str]:
+    """Gives the file of the configuration, and the URL of the database that it reads."""
+    rows = stack.enter_context(database(postgres))
+    psql(rows, f"{TABLE} CREATE TABLE documents (id int, body text, words tsvector)")
+    for start in range(0, len(DOCUMENTS), 100):
+        values = (f"({n}, '{DOCUMENTS[n]}')" for n in range(start, start + 100))
+        psql(rows, f"INSERT INTO documents VALUES {', '.join(values)}")
+    psql(rows, "UPDATE documents SET words = to_tsvector(body); CREATE INDEX ON documents USING gin (words)")
+    psql(rows, "VACUUM ANALYZE")
+    sqlite3.connect(folder / "orders.db").executescript(TABLE).connection.close()
+    file = folder / "tools.yaml"
+    file.write_text(json.dumps(configuration(folder / "orders.db", rows), indent=1))
+    return file, rows
+
+
+def compare(label: str, targets: dict[str, tuple[Server, Call]], connections: int, postgres: str) -> None:
+    answers = {name: call.send(server) for name, (server, call) in targets.items()}
+    figures: dict[str, list[tuple[float, ...]]] = {name: [] for name in targets}
     for _ in range(ROUNDS):
-        for name, server in servers.items():
-            costs[name].append(measure(server, call, answers[name], connections, SECONDS))
-    theirs = statistics.median(cost.cpu_micros for cost in costs["Toolbox"])
-    for name, runs in costs.items():
-        cpu, rate, p99 = (
-            statistics.median(figures) for figures in zip(*(vars(run).values() for run in runs), strict=True)
-        )
-        print(
-            f"| {connections} | {label} | {name} | {cpu:,.0f} | {theirs / cpu:.1f} | {rate:,.0f} | {p99:.1f} |",
-            flush=True,
-        )
+        for name, (server, call) in targets.items():
+            before = cpu_by_process(postgres)
+            cost = measure(server, call, answers[name], connections, SECONDS)
+            used = sum(seconds - before.get(pid, 0) for pid, seconds in cpu_by_process(postgres).items())
+            figures[name].append((cost.cpu_micros, used * 1e6 / cost.requests, cost.per_second, cost.p99_ms))
+    medians = {
+        name: [statistics.median(column) for column in zip(*runs, strict=True)] for name, runs in figures.items()
+    }
+    their_cpu, _, their_rate, _ = medians["Toolbox"]
+    for name, (cpu, in_postgres, rate, p99) in medians.items():
+        costs = f"{cpu:,.0f} | {their_cpu / cpu:.1f} | {in_postgres:,.0f}"
+        print(f"| {connections} | {label} | {name} | {costs} | {rate:,.0f} | {rate / their_rate:.2f} | {p99:.1f} |")
+
+
+def print_memory(servers: dict[str, Server], when: str) -> None:
+    time.sleep(2)
+    for name, server in servers.items():
+        resident, own = server.resident_mib(), server.resident_mib("RssAnon")
+        print(f"{name}: {resident:.1f} MiB {when}, {own:.1f} of it not mapped from files")
 
 
 def main(release: str, toolbox: str, postgres: str) -> None:
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        rows, store = stack.enter_context(database(postgres)), stack.enter_context(database(postgres))
-        psql(rows, f"{TABLE} ANALYZE")
-        sqlite3.connect(folder / "orders.db").executescript(TABLE).connection.close()
-        file = folder / "tools.yaml"
-        file.write_text(json.dumps(configuration(folder / "orders.db", rows), indent=1))
-        servers = {
-            "Toolbox": start_toolbox(stack, toolbox, file),
-            "Lectern, SQLite store": start_lectern(stack, f"{release}/lectern", file),
-            "Lectern, Postgres store": start_lectern(stack, f"{release}/lectern", file, "--database-url", store),
+        file, rows = make_data(stack, folder, postgres)
+        near, far = (stack.enter_context(database(postgres)) for _ in range(2))
+        stores = {
+            "Lectern, SQLite store": [],
+            "Lectern, Postgres store": ["--database-url", near],
+            FAR: ["--database-url", distant(far, 2)],
         }
+        peer = start_toolbox(stack, toolbox, file)
+        ours = {name: start_lectern(stack, f"{release}/lectern", file, rows, *flags) for name, flags in stores.items()}
+        servers = {"Toolbox": peer, **{name: plain for name, (plain, _) in ours.items()}}
+
         (folder / "answers").mkdir()
-        for number, (call, text, times) in enumerate(CASES.values()):
-            for name, server in servers.items():
+        targets: dict[str, dict[str, tuple[Server, Call]]] = {}
+        for number, (label, case) in enumerate(CASES.items()):
+            if number == sum(not one.built_in for one in CASES.values()):
+                print_memory(servers, "after one request of each kind but the built-in tools")
+            targets[label] = {"Toolbox": (peer, case.call)}
+            for name, (plain, other) in ours.items():
+                if name != FAR or label in FAR_CASES:
+                    targets[label][name] = (other, case.built_in) if case.built_in else (plain, case.call)
+            for name, (server, call) in targets[label].items():
                 answer = call.send(server)
-                # Lectern sends rows twice: as structured content, and as its text.
-                assert answer.count(text) in (times, 2 * times), f"{name}: {answer[:300]!r}"
+                assert answer.count(case.text) in (case.times, 2 * case.times), f"{label}, {name}: {answer[:600]!r}"
             (folder / "answers" / str(number)).write_bytes(answer)
-        time.sleep(2)
-        for name, server in servers.items():
-            resident, own = server.resident_mib(), server.resident_mib("RssAnon")
-            print(f"{name}: {resident:.1f} MiB after one request of each kind, {own:.1f} of it not mapped from files")
+        print_memory(servers, "after those too")
         pid, address = stack.enter_context(started([f"{release}/floor", str(folder / "answers")], "listening on"))
 
-        print("| Connections | Request | Server | µs CPU | Cheaper by | Requests/s | p99 ms |")
+        print(
+            "| Connections | Request | Server | µs CPU | Cheaper by | Postgres µs | Requests/s | Faster by | p99 ms |"
+        )
         for connections in (32, 1):
-            for number, (label, (call, _, _)) in enumerate(CASES.items()):
-                compare(label, call, {**servers, "Bare axum": Server(pid, f"http://{address}/{number}")}, connections)
+            for number, (label, case) in enumerate(CASES.items()):
+                floor = {} if case.built_in else {"Bare axum": (Server(pid, f"http://{address}/{number}"), case.call)}
+                compare(label, targets[label] | floor, connections, postgres)
 
 
 if __name__ == "__main__":

@@ -1,10 +1,15 @@
 """Databases of a benchmark's own, on a server whose URL is that of a user on loopback who may create them."""
 
 import secrets
+import socket
 import subprocess
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from threading import Thread
 from urllib.parse import urlsplit
+
+from load import cpu_seconds
 
 
 def psql(url: str, sql: str) -> None:
@@ -19,3 +24,32 @@ def database(server: str) -> Iterator[str]:
         yield urlsplit(server)._replace(path=f"/{name}", query="sslmode=disable").geturl()
     finally:
         psql(server, f"DROP DATABASE {name} WITH (FORCE)")
+
+
+def cpu_by_process(url: str) -> dict[int, float]:
+    """The CPU seconds of each of the server's processes, which must be on this machine."""
+    command = ["psql", "--no-psqlrc", "--tuples-only", "--command", "SELECT pid FROM pg_stat_activity", url]
+    return {int(pid): cpu_seconds(int(pid)) for pid in subprocess.check_output(command).split()}
+
+
+def relay(source: socket.socket, sink: socket.socket, seconds: float) -> None:
+    with suppress(OSError), sink:
+        sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        while data := source.recv(1 << 20):
+            time.sleep(seconds)
+            sink.sendall(data)
+        sink.shutdown(socket.SHUT_RDWR)
+
+
+def distant(url: str, round_trip_ms: float) -> str:
+    """A URL of the same database, through a proxy that delays each answer."""
+    parts, listener = urlsplit(url), socket.create_server(("127.0.0.1", 0))
+
+    def accept() -> None:
+        while True:
+            near, far = listener.accept()[0], socket.create_connection((parts.hostname, parts.port or 5432))
+            Thread(target=relay, args=(near, far, 0), daemon=True).start()
+            Thread(target=relay, args=(far, near, round_trip_ms / 1000), daemon=True).start()
+
+    Thread(target=accept, daemon=True).start()
+    return parts._replace(netloc=f"{parts.netloc.rpartition('@')[0]}@127.0.0.1:{listener.getsockname()[1]}").geturl()

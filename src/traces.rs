@@ -10,7 +10,7 @@ use opentelemetry::{
     propagation::TextMapPropagator,
     trace::{FutureExt, SpanKind, Status, TraceContextExt, Tracer, TracerProvider},
 };
-use opentelemetry_otlp::{ExporterBuildError, SpanExporter};
+use opentelemetry_otlp::{ExporterBuildError, Protocol, SpanExporter, WithExportConfig};
 use opentelemetry_sdk::{
     Resource,
     propagation::TraceContextPropagator,
@@ -53,7 +53,20 @@ pub fn start() -> Result<(), ExporterBuildError> {
     if variable("OTEL_SERVICE_NAME").is_none() && !is_named {
         resource = resource.with_service_name("lectern");
     }
-    let exporter = SpanExporter::builder().with_http().build()?;
+    // With both encodings compiled in, the library would default to JSON, and the standard says protobuf.
+    let protocol = variable("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL").or(variable("OTEL_EXPORTER_OTLP_PROTOCOL"));
+    let protocol = match protocol.as_deref() {
+        Some("http/json") => Protocol::HttpJson,
+        None | Some("http/protobuf") => Protocol::HttpBinary,
+        Some(other) => {
+            tracing::warn!(
+                protocol = other,
+                "no traces are sent, since only http/protobuf and http/json are supported"
+            );
+            return Ok(());
+        }
+    };
+    let exporter = SpanExporter::builder().with_http().with_protocol(protocol).build()?;
     let provider = SdkTracerProvider::builder()
         .with_batch_exporter(exporter)
         .with_resource(resource.build())
@@ -73,6 +86,11 @@ pub fn finish() {
 pub struct Span(Option<Context>);
 
 impl Span {
+    /// Returns the span that is under way, so that a task which is started within it can go on in it.
+    pub fn current() -> Self {
+        Self(TRACING.get().map(|_| Context::current()))
+    }
+
     pub fn start(describe: impl FnOnce() -> SpanStart) -> Self {
         Self(TRACING.get().map(|(_, tracer)| {
             let SpanStart {

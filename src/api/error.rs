@@ -34,9 +34,16 @@ struct ErrorDetail {
     field: Option<String>,
     /// The item at fault, in an import.
     item: Option<String>,
+    /// The file at fault, in an import of several.
+    file: Option<String>,
 }
 
 impl ApiError {
+    pub fn in_file(mut self, file: Option<String>) -> Self {
+        self.error.file = file;
+        self
+    }
+
     pub fn new(reason: Reason, message: impl Into<String>) -> Self {
         let code = match reason.status() {
             400 => "malformed",
@@ -60,6 +67,7 @@ impl ApiError {
                 message: Limits::with_flag(reason, message.into()),
                 field: None,
                 item: None,
+                file: None,
             },
         }
     }

@@ -149,6 +149,7 @@ async fn import(call: &ApiContext, query: ImportQuery, files: Vec<InputFile>) ->
             ..
         },
     ) = (call.within().await?, query);
+    let is_several = files.len() > 1;
     let (intake, _permit) = call
         .imports
         .read_files(
@@ -163,13 +164,12 @@ async fn import(call: &ApiContext, query: ImportQuery, files: Vec<InputFile>) ->
         )
         .await?;
     let intake = intake.map_err(|error| match error {
-        ImportError::InFile(_, BundleError::Syntax(problem)) => {
-            ApiError::new(Reason::MalformedRequest, problem.message)
+        ImportError::InFile(file, problem) => match problem {
+            BundleError::Syntax(problem) => ApiError::new(Reason::MalformedRequest, problem.message),
+            BundleError::Layout(problem) => problem.into(),
+            BundleError::Item(item, problem) => ServiceError::InItem(item, Box::new(problem.into())).into(),
         }
-        ImportError::InFile(_, BundleError::Layout(problem)) => problem.into(),
-        ImportError::InFile(_, BundleError::Item(item, problem)) => {
-            ServiceError::InItem(item, Box::new(problem.into())).into()
-        }
+        .in_file(is_several.then_some(file)),
         ImportError::Other(problem) => problem.into(),
     })?;
     Ok(Json(

@@ -71,7 +71,7 @@ impl Authenticator {
     /// Admits a request. It catches up with the feed before it looks up the credential, so a revocation applies at
     /// once.
     pub async fn admit(&self, credential: Credential, address: Option<IpAddr>) -> Result<Admission, AuthError> {
-        let health = self.feed.sync().await;
+        let health = self.feed.catch_up().await;
         let (caller, terms) = self.identify(&credential, health).await?;
         let address = if caller.identity == Identity::Anonymous {
             address
@@ -100,7 +100,7 @@ impl Authenticator {
 
     /// Authenticates and rate-limits a later request of a batch, which may run long after the first.
     pub async fn admit_again(&self, admission: &Admission) -> Result<(), AuthError> {
-        let (caller, _) = self.identify(&admission.credential, self.feed.sync().await).await?;
+        let (caller, _) = self.identify(&admission.credential, self.feed.catch_up().await).await?;
         if caller == admission.caller {
             self.charge(admission)
         } else {

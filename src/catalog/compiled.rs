@@ -138,6 +138,20 @@ impl Catalog {
             .filter(|item| item.definition.document().is_some())
     }
 
+    /// Finds the document that an item includes by name.
+    pub fn included_by(&self, item: &Item, name: &str, grant: &Grant) -> Option<&Item> {
+        let pinned = self.locking_library(item).and_then(|library| {
+            let found = library.layer.kind_index(Kind::Resource).by_name.get(name)?;
+            Some(found.as_ref()).filter(|found| library.offers(found))
+        });
+        match pinned {
+            Some(found) => {
+                Some(found).filter(|found| found.definition.document().is_some() && self.reaches(found, grant))
+            }
+            None => self.document(name, grant),
+        }
+    }
+
     /// Finds the skill, and its file or folder, that a `skill://` URI names.
     pub fn in_skill(&self, uri: &str, grant: &Grant) -> Option<(&Item, &Node)> {
         let (name, path) = skill::uri::parse(uri).filter(|_| uri.len() <= uri::MAX_BYTES)?;
@@ -147,7 +161,7 @@ impl Catalog {
 
     /// Returns a skill with all its files, or why a caller with this grant cannot have it.
     pub fn serve_skill<'a>(&'a self, item: &'a Item, grant: &Grant) -> Result<ServedSkill<'a>, Defect> {
-        ServedSkill::new(item, |name| self.document(name, grant))
+        ServedSkill::new(item, |name| self.included_by(item, name, grant))
     }
 
     /// Returns the items that the grant can see, in list order, starting at `from`.
@@ -262,27 +276,53 @@ impl Catalog {
     /// Finds the item that serves a URI. A resource wins over any template. Among templates, the one with the most
     /// literal text wins, and then the earliest in the list.
     pub fn resolve<'a>(&'a self, uri: &str, grant: &'a Grant) -> Option<Resolved<'a>> {
+        Resolved::among(uri, || self.resource_at(uri, grant), self.templates(grant))
+    }
+
+    /// Finds what serves a URI in the library that has locked this item, if one has.
+    pub fn resolve_for_locked<'a>(&'a self, item: &Item, uri: &str, grant: &'a Grant) -> Option<Resolved<'a>> {
+        let library = self.locking_library(item)?;
+        let is_reached = |item: &&Item| library.offers(item) && self.reaches(item, grant);
+        let resource = || {
+            library
+                .layer
+                .kind_index(Kind::Resource)
+                .by_uri
+                .get(&*uri::normalize(uri))
+                .map(Arc::as_ref)
+                .filter(is_reached)
+        };
+        let templates = [Kind::Template, Kind::Table]
+            .into_iter()
+            .flat_map(|kind| library.items(kind));
+        Resolved::among(uri, resource, templates.map(Arc::as_ref).filter(is_reached))
+    }
+}
+
+impl<'a> Resolved<'a> {
+    fn among(
+        uri: &str,
+        resource: impl FnOnce() -> Option<&'a Item>,
+        templates: impl Iterator<Item = &'a Item>,
+    ) -> Option<Self> {
         if uri.len() > uri::MAX_BYTES {
             return None;
         }
-        if let Some(item) = self.resource_at(uri, grant) {
-            return Some(Resolved {
+        if let Some(item) = resource() {
+            return Some(Self {
                 item,
                 plan: item.as_readable()?,
                 variables: Variables::new(),
             });
         }
         let requested_uri = RequestedUri::new(uri);
-        let matching = self.templates(grant).filter_map(|item| {
+        let matching = templates.filter_map(|item| {
             let plan = item.as_readable()?;
             let template = plan.template()?;
+            let variables = template.matches_requested(&requested_uri)?;
             Some((
                 std::cmp::Reverse(template.literal_length()),
-                Resolved {
-                    item,
-                    plan,
-                    variables: template.matches_requested(&requested_uri)?,
-                },
+                Self { item, plan, variables },
             ))
         });
         matching.min_by_key(|(rank, _)| *rank).map(|(_, resolved)| resolved)

@@ -26,9 +26,18 @@ pub struct Library<'a> {
 }
 
 impl<'a> Library<'a> {
-    fn offers(self, item: &Item) -> bool {
+    pub(super) fn offers(self, item: &Item) -> bool {
         self.follow.terms.cover(&item.definition.about.collections)
             && self.layer.workspace.settings.offers_to_followers(&item.definition)
+    }
+
+    /// Whether a locked skill has this document among its files.
+    fn has_locked_use_of(self, changed: &ChangedItem) -> bool {
+        let locked = self.items(Kind::Skill).filter(|item| item.definition.about.locked);
+        let mut documents = locked
+            .filter_map(|item| item.definition.skill())
+            .flat_map(|skill| skill.documents());
+        changed.kind == Kind::Resource && documents.any(|name| *name == changed.name)
     }
 
     /// Yields the followed items of a kind, including those that the follower has hidden or replaced.
@@ -52,6 +61,12 @@ impl Catalog {
     pub fn library_of(&self, item: &Item) -> Option<Library<'_>> {
         self.libraries()
             .find(|library| Some(library.follow.other) == item.owner)
+    }
+
+    /// Returns the library that has locked the item. What such an item includes or embeds is looked for there first, or a
+    /// follower could reword it through those.
+    pub(super) fn locking_library(&self, item: &Item) -> Option<Library<'_>> {
+        self.library_of(item).filter(|_| item.definition.about.locked)
     }
 
     pub fn layer_of(&self, item: &Item) -> &Layer {
@@ -179,8 +194,13 @@ impl Catalog {
                 other if changed.locked => winner.definition.about.locked && other.is_some_and(|other| other < number),
                 other => other.is_none_or(|other| other < number || winner.definition.about.locked),
             };
-            if choice.is_some_and(|choice| choice.hidden)
-                || self.with_name(changed.kind, &changed.name).is_some_and(comes_first)
+            let is_unused = choice.is_some_and(|choice| choice.hidden)
+                || self.with_name(changed.kind, &changed.name).is_some_and(comes_first);
+            if is_unused
+                && !self
+                    .libraries()
+                    .nth(number)
+                    .is_some_and(|library| library.has_locked_use_of(changed))
             {
                 continue;
             }

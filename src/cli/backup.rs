@@ -164,7 +164,7 @@ impl Restore {
                     "Restored {name} from the backup of {made_at}. Its apps sign in again, at /w/{name}/mcp."
                 ));
                 say(
-                    "Its quotas, issuer, mail domains and sign-in provider came with it, so check them under Settings.",
+                    "Its quotas, suspension, issuer, mail domains and sign-in provider came with it, so check them under Settings.",
                 );
                 warn(&things_to_do(&name, &report));
             }

@@ -24,7 +24,7 @@ const MAX_TRIES: usize = 10;
 pub struct RemoteArgs {
     /// Work through the server at this address, and not on the store
     #[arg(long, env = "LECTERN_SERVER", value_name = "URL")]
-    server: Option<Url>,
+    server: Option<String>,
     /// A token that manages the workspace; prefer the variable, which other users cannot see
     #[arg(long, env = "LECTERN_TOKEN", hide_env_values = true)]
     token: Option<String>,
@@ -56,7 +56,12 @@ pub struct RemoteItem {
 impl RemoteArgs {
     /// Returns `None` if no server is named.
     pub fn connect(&self, workspace: &str) -> Result<Option<Remote>, Box<dyn Error>> {
-        let Some(server) = &self.server else { return Ok(None) };
+        // A CI job often sets a variable that has no value to the empty text.
+        let Some(server) = self.server.as_deref().filter(|text| !text.is_empty()) else {
+            return Ok(None);
+        };
+        let server = &Url::parse(server)
+            .map_err(|error| format!("--server is no address such as https://example.com: {error}"))?;
         let token = self.token.as_deref().map(str::trim).filter(|token| !token.is_empty());
         let token = token.ok_or("--server needs a token that manages: set LECTERN_TOKEN to it")?;
         if !names::is_workspace_name(workspace) {
@@ -96,7 +101,12 @@ impl RemoteError {
                 "the server answered {status}, and not as Lectern's API does; check --server"
             ));
         };
-        let parts = [error["item"].as_str(), error["field"].as_str(), Some(message)];
+        let parts = [
+            error["file"].as_str(),
+            error["item"].as_str(),
+            error["field"].as_str(),
+            Some(message),
+        ];
         Self {
             reason: serde_json::from_value(error["reason"].clone()).ok(),
             message: Vec::from_iter(parts.into_iter().flatten()).join(": "),

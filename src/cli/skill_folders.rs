@@ -148,7 +148,11 @@ async fn write_each<T>(root: &Path, skills: Vec<(String, T)>, write: impl AsyncF
             Err(error) => failures.push(format!("the skill {name} was not written: {error}")),
         }
     }
-    say(format_args!("Wrote {written} skills to {}.", root.display()));
+    say(format_args!(
+        "Wrote {written} skill{} to {}.",
+        if written == 1 { "" } else { "s" },
+        root.display()
+    ));
     if failures.is_empty() {
         Ok(())
     } else {

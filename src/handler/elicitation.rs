@@ -112,6 +112,7 @@ impl RequestContext<'_> {
         };
         let message = self
             .fill(
+                item,
                 &question.message,
                 &mut TemplateValues::of(&arguments),
                 self.limits().max_answer_bytes,

@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 
 use super::{context::RequestContext, json_table::JsonTable};
+use crate::catalog::Item;
 use crate::model::workspace::call::CallAction;
 use crate::{
     model::{
-        item::kind::Kind,
         json::{coerce, parameters::Arguments},
         limits::size,
         text::placeholder::{Text, TooLong, Values},
@@ -59,6 +59,7 @@ impl RequestContext<'_> {
     /// the answer has left.
     pub(super) async fn fill(
         &self,
+        item: &Item,
         text: &Text,
         filling: &mut TemplateValues,
         bytes_left: usize,
@@ -69,7 +70,7 @@ impl RequestContext<'_> {
         snippet_names.retain(|name| !filling.snippets.contains_key(name));
         let mut loaded = 0;
         for name in snippet_names {
-            let snippet = Box::pin(self.snippet(&name)).await?;
+            let snippet = Box::pin(self.snippet(item, &name)).await?;
             loaded += snippet.len();
             if loaded > bytes_left {
                 return Err(self.too_long());
@@ -82,6 +83,7 @@ impl RequestContext<'_> {
     /// Renders the text once for each row, one to a line. A column hides an argument of the same name.
     pub(super) async fn fill_rows(
         &self,
+        item: &Item,
         text: &Text,
         table: &JsonTable,
         arguments: &Arguments,
@@ -91,7 +93,7 @@ impl RequestContext<'_> {
         let mut bytes_left = self.limits().max_answer_bytes;
         for row in &table.rows {
             filling.set(&table.fields(row));
-            let line = self.fill(text, &mut filling, bytes_left).await?;
+            let line = self.fill(item, text, &mut filling, bytes_left).await?;
             // Charge at least a byte for each part, since a placeholder that renders as nothing still costs time.
             bytes_left = bytes_left
                 .checked_sub(line.len().max(text.part_count()))
@@ -102,9 +104,10 @@ impl RequestContext<'_> {
         Ok(lines.join("\n"))
     }
 
-    async fn snippet(&self, name: &str) -> Result<String, RpcError> {
+    async fn snippet(&self, including: &Item, name: &str) -> Result<String, RpcError> {
         let item = self
-            .item(Kind::Resource, name)
+            .catalog
+            .included_by(including, name, &self.caller.grant)
             .filter(|item| item.definition.is_text_document());
         let item = item.ok_or_else(|| RpcError::InvalidParams(format!("The included text {name} cannot be read")))?;
         let using = self

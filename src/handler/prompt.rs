@@ -57,7 +57,7 @@ impl RequestContext<'_> {
         let mut bytes_left = self.limits().max_answer_bytes;
         let mut messages = Vec::new();
         for (speaker, content) in &plan.messages {
-            let block = self.block(content, &mut filling, bytes_left).await?;
+            let block = self.block(item, content, &mut filling, bytes_left).await?;
             bytes_left = bytes_left.checked_sub(block.size()).ok_or_else(|| self.too_long())?;
             if let Some(permits) = self.permits {
                 permits.cover(self.limits().max_answer_bytes - bytes_left)?;
@@ -73,13 +73,14 @@ impl RequestContext<'_> {
 
     async fn block(
         &self,
+        item: &Item,
         content: &Content,
         filling: &mut TemplateValues,
         bytes_left: usize,
     ) -> Result<Block, RpcError> {
         let uri = |text: &Text| text.render_uri(filling, bytes_left).map_err(|TooLong| self.too_long());
         match content {
-            Content::Text(text) => self.fill(text, filling, bytes_left).await.map(Block::text),
+            Content::Text(text) => self.fill(item, text, filling, bytes_left).await.map(Block::text),
             Content::Link(text) => {
                 let filled = uri(text)?;
                 let no_uri =
@@ -89,22 +90,26 @@ impl RequestContext<'_> {
                 ))
             }
             Content::Resource(text) => Ok(Block::Resource {
-                resource: Box::pin(self.embedded(uri(text)?)).await?,
+                resource: Box::pin(self.embedded(item, uri(text)?)).await?,
             }),
             Content::Media(text) => {
                 let Contents {
                     uri,
                     mime_type,
                     payload,
-                } = Box::pin(self.embedded(uri(text)?)).await?;
+                } = Box::pin(self.embedded(item, uri(text)?)).await?;
                 let not_media = || RpcError::InvalidParams(format!("{} is neither an image nor audio", quote(&uri)));
                 Block::media(payload.into_base64(), mime_type).ok_or_else(not_media)
             }
         }
     }
 
-    async fn embedded(&self, uri: String) -> Result<Contents, RpcError> {
-        match self.contents(&uri).await {
+    async fn embedded(&self, prompt: &Item, uri: String) -> Result<Contents, RpcError> {
+        let read = match self.catalog.resolve_for_locked(prompt, &uri, &self.caller.grant) {
+            Some(resolved) => Box::pin(self.contents_of(&uri, resolved)).await,
+            None => self.contents(&uri).await,
+        };
+        match read {
             Ok((contents, _)) => Ok(contents),
             Err(RpcError::Unavailable) => Err(RpcError::Unavailable),
             Err(error) => {

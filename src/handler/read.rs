@@ -147,6 +147,7 @@ impl Read<'_> {
             ContentPlan::Text(text, None) => Payload::Text(
                 context
                     .fill(
+                        self.item,
                         text,
                         &mut TemplateValues::of(&self.arguments),
                         context.limits().max_answer_bytes,
@@ -155,7 +156,7 @@ impl Read<'_> {
             ),
             ContentPlan::Text(text, Some(query)) => {
                 let table = self.table(query).await?;
-                let lines = context.fill_rows(text, &table, &self.arguments).await?;
+                let lines = context.fill_rows(self.item, text, &table, &self.arguments).await?;
                 let cut = query.returns == Returns::Rows && table.truncated;
                 Payload::Text(if cut {
                     format!("{lines}\n[More rows were left out.]")

@@ -221,7 +221,7 @@ impl ToolCall<'_> {
         };
         let mut content = Vec::new();
         if let Some(text) = &self.plan.text {
-            let lines = self.context.fill_rows(text, &table, &self.arguments).await?;
+            let lines = self.context.fill_rows(self.item, text, &table, &self.arguments).await?;
             content.push(Block::text(if table.rows.is_empty() {
                 "No rows.".to_owned()
             } else {
@@ -268,7 +268,7 @@ impl ToolCall<'_> {
             filling.set(&result);
             let filled = self
                 .context
-                .fill(text, &mut filling, self.context.limits().max_answer_bytes)
+                .fill(self.item, text, &mut filling, self.context.limits().max_answer_bytes)
                 .await;
             content.push(Block::text(filled?));
         }

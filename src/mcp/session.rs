@@ -16,6 +16,7 @@ use super::{
     headers,
     reply::{self, not_allowed},
 };
+use crate::traces::Span;
 use crate::{
     auth::Admission,
     model::workspace::change::SessionEvent,
@@ -116,14 +117,14 @@ impl SessionRequest {
         request: Request,
         channel: Option<ElicitationChannel>,
     ) -> Option<Result<Outcome, RpcError>> {
-        let task = tokio::spawn(async move {
+        let task = tokio::spawn(Span::current().around(async move {
             let (workspace, id) = (self.admission.caller.workspace, request.id.to_string());
             self.endpoint
                 .hub
                 .calls
                 .run(workspace, &self.scope(), &id, self.answer(request, channel))
                 .await
-        });
+        }));
         task.await
             .unwrap_or_else(|error| Some(Err(RpcError::Internal(error.to_string()))))
     }

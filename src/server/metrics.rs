@@ -74,6 +74,9 @@ impl Metrics {
     }
 
     pub fn count(&self, interface: &'static str, method: &'static str, status: u16, took: Duration) {
+        if self.token.is_none() {
+            return;
+        }
         self.requests
             .get_or_create(&Labels {
                 door: interface,

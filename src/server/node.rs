@@ -73,6 +73,7 @@ impl Node {
     /// Writes the calls and the counts of use that are still in memory, and closes the store.
     pub async fn finish(&self) {
         let handler = &self.endpoint.handler;
+        self.feed.close().await;
         handler.calls.write(&handler.store, &handler.limits).await;
         handler.uses.write(&handler.store).await;
         handler.store.close().await;

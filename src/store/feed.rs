@@ -27,18 +27,29 @@ pub struct ChangeRow {
 }
 
 pub enum FeedConnection {
-    /// Every request waits for a read of the counter. That takes a few microseconds and never waits for a writer, so
-    /// `in_place` does it on the calling thread. sqlx would hand it to another thread, which costs more than the rest
-    /// of the request.
-    Sqlite {
-        in_place: rusqlite::Connection,
-        connection: SqliteConnection,
-    },
+    Sqlite(SqliteConnection),
     Postgres(PgConnection),
 }
 
+/// Reads a SQLite store's counter on the calling thread. That takes a few microseconds and never waits for a writer.
+/// sqlx would hand it to another thread, which costs more than the rest of a request.
+pub struct CounterProbe(rusqlite::Connection);
+
+impl CounterProbe {
+    /// It also returns `false` if the counter cannot be read at once.
+    pub fn is_at(&self, position: &FeedPosition) -> bool {
+        let compare = |row: &rusqlite::Row<'_>| {
+            Ok(row.get_ref(0)? == position.epoch.as_str().into() && row.get::<_, i64>(1)? == position.number)
+        };
+        self.0
+            .prepare_cached(POSITION)
+            .and_then(|mut read| read.query_row([], compare))
+            .unwrap_or(false)
+    }
+}
+
 /// Runs SQL by Postgres's simple query protocol, which takes one round trip and is safe behind a connection pooler.
-async fn simple_query<T: for<'r> FromRow<'r, PgRow>>(
+pub(super) async fn simple_query<T: for<'r> FromRow<'r, PgRow>>(
     connection: &mut PgConnection,
     sql: String,
 ) -> sqlx::Result<Vec<T>> {
@@ -53,16 +64,7 @@ async fn simple_query<T: for<'r> FromRow<'r, PgRow>>(
 impl FeedConnection {
     pub async fn position(&mut self) -> Result<FeedPosition> {
         let (epoch, number) = match self {
-            Self::Sqlite { in_place, connection } => {
-                let read = in_place
-                    .prepare_cached(POSITION)
-                    .and_then(|mut read| read.query_row([], |row| row.try_into()));
-                match read {
-                    Ok(position) => position,
-                    // A reader is locked out while another process recovers the log, and sqlx waits for that.
-                    Err(_) => sqlx::query_as(POSITION).fetch_one(connection).await?,
-                }
-            }
+            Self::Sqlite(connection) => sqlx::query_as(POSITION).fetch_one(connection).await?,
             Self::Postgres(connection) => simple_query(connection, POSITION.to_owned())
                 .await?
                 .pop()
@@ -78,7 +80,7 @@ impl FeedConnection {
             "SELECT workspace_id, change FROM changes WHERE number > {after} AND number <= {through} ORDER BY number"
         );
         let rows: Vec<(i64, String)> = match self {
-            Self::Sqlite { connection, .. } => {
+            Self::Sqlite(connection) => {
                 sqlx::query_as(AssertSqlSafe(sql))
                     .persistent(false)
                     .fetch_all(connection)
@@ -99,19 +101,20 @@ impl FeedConnection {
 impl Store {
     pub async fn feed_connection(&self) -> Result<FeedConnection> {
         Ok(match &self.pool {
-            Pool::Sqlite { readers, .. } => {
-                let options = readers.connect_options();
-                let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-                let in_place = rusqlite::Connection::open_with_flags(options.get_filename(), flags)
-                    .and_then(|in_place| in_place.busy_timeout(Duration::ZERO).map(|()| in_place))
-                    .map_err(|error| sqlx::Error::Io(std::io::Error::other(error)))?;
-                FeedConnection::Sqlite {
-                    in_place,
-                    connection: options.connect().await?,
-                }
-            }
+            Pool::Sqlite { readers, .. } => FeedConnection::Sqlite(readers.connect_options().connect().await?),
             Pool::Postgres { pool, .. } => FeedConnection::Postgres(pool.connect_options().connect().await?),
         })
+    }
+
+    /// Returns `None` on Postgres.
+    pub fn counter_probe(&self) -> Option<CounterProbe> {
+        let Pool::Sqlite { readers, .. } = &self.pool else {
+            return None;
+        };
+        let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        let connection = rusqlite::Connection::open_with_flags(readers.connect_options().get_filename(), flags).ok()?;
+        connection.busy_timeout(Duration::ZERO).ok()?;
+        Some(CounterProbe(connection))
     }
 
     /// Completes when there may be a change to read. It is only a hint: the feed also reads on a timer.

@@ -7,6 +7,7 @@ mod feed;
 mod identity;
 mod items;
 pub mod keys;
+pub mod leases;
 mod limiter;
 pub mod limits;
 mod open;
@@ -29,7 +30,7 @@ pub use self::{
         comparisons::{Comparison, ComparisonRun},
         models::ModelRecord,
     },
-    feed::{ChangeRow, FeedConnection, FeedPosition},
+    feed::{ChangeRow, CounterProbe, FeedConnection, FeedPosition},
     identity::{
         companies::CompanyRecord,
         consents::{Consent, ConsentSecret, NewConsent, SecretPurpose},
@@ -70,6 +71,7 @@ pub struct Store {
     pool: Pool,
     keys: Arc<Keys>,
     committed: Arc<Notify>,
+    process: Arc<leases::Process>,
     /// One lock for each workspace. Edits wait for it first, so that a queue of them holds none of the pool's
     /// connections.
     locks: moka::sync::Cache<crate::model::WorkspaceId, Arc<tokio::sync::Mutex<()>>>,

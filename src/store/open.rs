@@ -96,6 +96,7 @@ impl Store {
             locks,
             keys: Arc::new(Keys::new(&key)),
             committed: Arc::default(),
+            process: Arc::default(),
         })
     }
 

@@ -103,6 +103,7 @@ impl Store {
         mut db: Db,
         changes: impl IntoIterator<Item = (WorkspaceId, Change)>,
     ) -> Result<()> {
+        let mut last_number = None;
         for (id, mut change) in changes {
             if change.is_empty() {
                 continue;
@@ -126,6 +127,7 @@ impl Store {
             let number = sql("UPDATE change_counter SET number = number + 1 RETURNING number")
                 .integer(&mut db)
                 .await?;
+            last_number = Some(number);
             let insert = sql("INSERT INTO changes (number, workspace_id, change, created_at) VALUES ($1, $2, $3, $4)");
             insert
                 .bind(number)
@@ -138,6 +140,9 @@ impl Store {
         db.commit().await?;
         self.committed.notify_one();
         receipts::note_edit();
+        if let Some(number) = last_number {
+            self.outwait_leases(number).await;
+        }
         Ok(())
     }
 }

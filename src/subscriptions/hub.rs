@@ -312,6 +312,8 @@ impl Hub {
 impl Subscription {
     /// Takes the baseline readings. After this, a change in the subscribed rows causes a notification too.
     pub async fn settle(&self) {
+        // No notification comes for what this node knew already, so the client must not find another node behind on that.
+        Box::pin(self.hub.feed.until_known_to_all(self.listener.since)).await;
         // The future is boxed, so that an idle stream does not carry the state of a query.
         Box::pin(
             self.hub

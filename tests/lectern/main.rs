@@ -8,6 +8,7 @@ mod api;
 mod architecture;
 mod commands;
 mod evaluation;
+mod hosting;
 mod identity;
 mod imports;
 mod items;

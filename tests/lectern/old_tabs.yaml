@@ -206,3 +206,7 @@ stateless:
     - /w/{workspace}/settings/model
     - /w/{workspace}/{kind}/{id}/suggest
     - /w/{workspace}/suggestions/{id}
+  They need a second workspace or a provider, so the tests in `hosting` send them from an old tab:
+    - /w/{workspace}/library/{id}
+    - /w/{workspace}/settings/libraries
+    - /w/{workspace}/settings/sign-in

@@ -195,4 +195,5 @@ in_a_browser!(
     searching: "search",
     skills: "skills",
     evaluation: "evaluation",
+    libraries: "libraries",
 );

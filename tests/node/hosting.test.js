@@ -18,13 +18,13 @@ async function listening(handler) {
   return server;
 }
 
-/** Runs nginx with the configuration from docs/hosting.md. */
+/** Runs nginx with the configuration from docs/installing.md. */
 async function behindNginx(t, lectern, flags) {
   const placeholder = await listening();
   const { port } = placeholder.address();
   const root = `http://127.0.0.1:${port}/lectern`;
   const { address, link } = await lectern.serve("--public-url", root, "--trusted-proxy", "127.0.0.1", ...flags);
-  const [, location] = readFileSync(join(import.meta.dirname, "../../docs/hosting.md"), "utf8").match(/```nginx([^`]*)```/);
+  const [, location] = readFileSync(join(import.meta.dirname, "../../docs/installing.md"), "utf8").match(/```nginx([^`]*)```/);
   const folders = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map((name) => `${name}_temp_path ${name};`).join(" ");
   const server = `server { listen 127.0.0.1:${port}; ${location.replace("127.0.0.1:8700", address)} }`;
   writeFileSync(join(lectern.directory, "nginx.conf"), `daemon off; master_process off; pid nginx.pid; events {} http { access_log off; ${folders} ${server} }`);

@@ -36,6 +36,7 @@ pub fn recipes(name: &str, endpoint: &str, token: Option<&str>, anonymous: bool)
         ),
         None => ("Add this to .cursor/mcp.json.", "Add this to .vscode/mcp.json."),
     };
+    let codex = format!("codex mcp add {name} --url {endpoint}");
     let recipe = |app, steps, snippet| ClientSetup { app, steps, snippet };
     vec![
         match token {
@@ -63,6 +64,29 @@ pub fn recipes(name: &str, endpoint: &str, token: Option<&str>, anonymous: bool)
             "Turn on developer mode in its settings, add a connector with OAuth as its authentication, and paste this \
              address.",
             endpoint.to_owned(),
+        ),
+        match token {
+            None => recipe(
+                "Codex",
+                "Run this in a terminal. If you need to sign in, it opens a browser.",
+                codex,
+            ),
+            Some(_) => recipe(
+                "Codex",
+                "Run this in a terminal. Put the token in the environment variable LECTERN_TOKEN, and start Codex again.",
+                format!("{codex} --bearer-token-env-var LECTERN_TOKEN"),
+            ),
+        },
+        recipe(
+            "Gemini CLI",
+            match token {
+                None => {
+                    "Run this in a terminal. To sign in, start Gemini CLI and type /mcp auth, followed by the server's name."
+                }
+                Some(_) => "Run this in a terminal.",
+            },
+            // The default scope would put the token in a file of the project.
+            format!("gemini mcp add --scope user --transport http{header_flag} {name} {endpoint}"),
         ),
         recipe("Cursor", cursor_steps, format!("{cursor:#}")),
         recipe("VS Code", vs_code_steps, format!("{vs_code:#}")),

@@ -83,13 +83,16 @@ impl Moment {
     }
 
     pub fn iso(self, with_time: bool) -> String {
+        if !with_time {
+            return self.at.date().to_string();
+        }
         let (hour, minute, second, nanosecond) = self.at.as_hms_nano();
         let (fraction, zone) = (format!(".{nanosecond:09}"), if self.is_utc { "Z" } else { "" });
         let time = format!(
             "T{hour:02}:{minute:02}:{second:02}{}{zone}",
             fraction.trim_end_matches('0').trim_end_matches('.')
         );
-        format!("{}{}", self.at.date(), if with_time { &time } else { "" })
+        format!("{}{time}", self.at.date())
     }
 }
 

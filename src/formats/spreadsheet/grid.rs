@@ -33,7 +33,11 @@ impl RawCell {
         if text.is_empty() {
             Self::Empty
         } else {
-            Self::Text(text.replace("\r\n", "\n"))
+            Self::Text(if text.contains('\r') {
+                text.replace("\r\n", "\n")
+            } else {
+                text.to_owned()
+            })
         }
     }
 

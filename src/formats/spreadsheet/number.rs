@@ -35,6 +35,52 @@ impl Number {
 
 /// Parses the text twice: with a decimal point, and with a decimal comma.
 pub fn readings(text: &str) -> [Option<Number>; 2] {
+    if let Some(plain) = plain_readings(text) {
+        return plain;
+    }
+    general_readings(text)
+}
+
+/// Reads the commonest spellings, which are a few digits with at most one mark, without allocating. The result is what
+/// `general_readings` would give.
+fn plain_readings(text: &str) -> Option<[Option<Number>; 2]> {
+    let is_digits = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
+    let (whole, rest) = text.split_at(
+        text.bytes()
+            .position(|byte| !byte.is_ascii_digit())
+            .unwrap_or(text.len()),
+    );
+    if text.len() > f64::DIGITS as usize || whole.is_empty() {
+        return None;
+    }
+    let number = |cell| {
+        Some(Number {
+            cell,
+            unit: None,
+            is_code: whole.len() > 1 && whole.starts_with('0'),
+        })
+    };
+    if rest.is_empty() {
+        let integer = whole.parse().ok()?;
+        return Some([number(Cell::Integer(integer)), number(Cell::Integer(integer))]);
+    }
+    // Three digits after the mark may be thousands.
+    let fraction = rest
+        .strip_prefix(['.', ','])
+        .filter(|fraction| is_digits(fraction) && fraction.len() != 3)?;
+    // Both sides of the division are exact, so the quotient is the float nearest to the decimal.
+    let scale = 10_u64.pow(fraction.len() as u32);
+    let float = number(Cell::Float(
+        (whole.parse::<u64>().ok()? * scale + fraction.parse::<u64>().ok()?) as f64 / scale as f64,
+    ));
+    Some(if rest.starts_with('.') {
+        [float, None]
+    } else {
+        [None, float]
+    })
+}
+
+fn general_readings(text: &str) -> [Option<Number>; 2] {
     // East Asian keyboards type full-width digits and marks, whose code points are at a fixed offset from ASCII.
     let narrowed = |c: char| {
         if ('！'..='～').contains(&c) {
@@ -139,6 +185,8 @@ fn ungrouped(whole: &str, group: char) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
+    use rand::{RngExt, SeedableRng, rngs::StdRng};
+
     use super::*;
 
     #[test]
@@ -175,5 +223,20 @@ mod tests {
             });
             assert_eq!(shown.join(" "), expected, "{text}");
         }
+    }
+
+    #[test]
+    fn the_quick_way_reads_what_the_general_one_does() {
+        let mut random = StdRng::seed_from_u64(1);
+        let mut quick = 0;
+        for _ in 0..20_000 {
+            let length = random.random_range(1..18);
+            let text = String::from_iter((0..length).map(|_| char::from(b"00123456789.,"[random.random_range(0..13)])));
+            if let Some(readings) = plain_readings(&text) {
+                assert_eq!(readings, general_readings(&text), "{text}");
+                quick += 1;
+            }
+        }
+        assert!(quick > 5000);
     }
 }

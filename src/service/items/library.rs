@@ -117,6 +117,9 @@ impl LibraryItem {
 fn users_of(catalog: &Catalog, hidden: &Item, grant: &Grant) -> Concerns {
     let (handles, everything) = (hidden.definition.handles(), Grant::default());
     let needs_it = |item: &&Item| {
+        if item.definition.about.locked && item.owner == hidden.owner {
+            return false;
+        }
         let mut references = item.definition.references().into_iter();
         references.any(|one| one.purpose != ReferencePurpose::Link && handles.answer_to(&one.target))
     };
@@ -171,7 +174,13 @@ impl ItemService {
                     false => Standing::Replaced,
                 };
                 let collections = Vec::from_iter(catalog.collections_of(item).cloned());
-                let defects = diagnosis.of_references(&item.definition.references(), &collections, &actor.grant);
+                // A locked item reads from its library, whatever the follower has hidden or replaced.
+                let references = if item.definition.about.locked {
+                    BTreeSet::new()
+                } else {
+                    item.definition.references()
+                };
+                let defects = diagnosis.of_references(&references, &collections, &actor.grant);
                 let defect = defects
                     .iter()
                     .find(|defect| standing == Standing::Served && !matches!(defect, Defect::DeadLink(_)));

@@ -19,10 +19,10 @@ pub fn of_items(library: &Settings, items: &[&Item], is_given: impl Fn(&str) -> 
             continue;
         }
         let has_sql = item.as_table().is_none() && item.definition.query.source.is_some();
-        if has_sql && !keys.iter().any(|key| library.is_operators(key)) {
+        let has_value = |key: &str| key == "workspace" || is_given(key) || library.follower_attributes.contains(key);
+        if has_sql && keys.iter().all(|key| has_value(key) && !library.is_operators(key)) {
             unfiltered.push(item.name());
         }
-        let has_value = |key: &str| key == "workspace" || is_given(key) || library.follower_attributes.contains(key);
         keys.into_iter()
             .filter(|key| !has_value(key))
             .for_each(|key| lacking.entry(key).or_default().push(item.name()));

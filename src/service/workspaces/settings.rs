@@ -226,7 +226,7 @@ impl WorkspaceService {
         let mut edit = self.store.edit_as(actor, Role::Owner).await?;
         let followers = edit.follower_count().await?;
         let why = format!("workspaces follow this library ({followers}); have them unfollow it first");
-        Reason::WrongState.unless(followers == 0, "name", why)?;
+        Reason::WrongState.unless(followers == 0, "", why)?;
         edit.close_bill().await?;
         edit.delete_workspace().await?;
         (edit.change.catalog, edit.change.access) = (true, true);

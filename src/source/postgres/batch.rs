@@ -1,25 +1,21 @@
 //! Builds a batch of statements that is sent in one round trip. After one fails, the server skips the rest.
 
-use std::collections::HashSet;
-
 use bytes::{BufMut, BytesMut};
 use postgres_protocol::{IsNull, message::frontend};
 
+use super::prepared::{Prepared, StatementName};
 use super::render::Parameter;
 use crate::source::error::{Result, SourceError};
 
 const UNNAMED: &str = "";
-
-/// The names of Lectern's own statements that a server connection has prepared.
-pub type Prepared = HashSet<String>;
 
 pub struct Batch {
     pub bytes: BytesMut,
     steps: usize,
     /// The index of the statement whose rows are returned.
     pub(super) wanted: Option<usize>,
-    /// The names of the statements that the server will have prepared, if nothing fails.
-    pub(super) prepares: Vec<String>,
+    /// Some statement was prepared by an earlier batch.
+    pub(super) reuses: bool,
 }
 
 /// Returns the error for a message that the protocol cannot encode.
@@ -33,7 +29,7 @@ impl Default for Batch {
             bytes: BytesMut::with_capacity(1024),
             steps: 0,
             wanted: None,
-            prepares: Vec::new(),
+            reuses: false,
         }
     }
 }
@@ -45,13 +41,11 @@ impl Batch {
         self.execute()
     }
 
-    /// Adds one of Lectern's own statements, and prepares it only once per connection, which halves the server's work
-    /// for a quick query. `prepared` is `None` behind a pooler. An author's statement is never cached: a cached plan
-    /// would freeze a literal `'today'`, and the result that a function wrongly marked immutable gave for the first
-    /// caller.
+    /// Adds one of Lectern's own statements, and prepares it only once per connection. `prepared` is `None` behind a
+    /// pooler.
     pub fn run_own(
         &mut self,
-        prepared: Option<&Prepared>,
+        prepared: Option<&mut Prepared>,
         name: &str,
         sql: impl FnOnce() -> String,
         parameters: &[Parameter],
@@ -59,22 +53,29 @@ impl Batch {
         let Some(prepared) = prepared else {
             return self.run(&sql(), parameters);
         };
-        if !prepared.contains(name) {
-            frontend::close(b'S', name, &mut self.bytes).map_err(unsendable)?;
-            self.parse(name, &sql(), parameters)?;
-            self.prepares.push(name.to_owned());
-        }
+        self.prepare(name, prepared.own(name).then(sql).as_deref(), parameters)?;
         self.bind(name, parameters)?;
         self.execute()
     }
 
     /// Adds the statement whose rows the batch returns.
-    pub fn fetch(&mut self, sql: &str, parameters: &[Parameter]) -> Result<()> {
+    pub fn fetch(&mut self, kept: Option<StatementName>, sql: &str, parameters: &[Parameter]) -> Result<()> {
         self.wanted = Some(self.steps);
-        self.parse(UNNAMED, sql, parameters)?;
-        self.bind(UNNAMED, parameters)?;
+        match &kept {
+            Some(StatementName { name, is_new }) => self.prepare(name, is_new.then_some(sql), parameters)?,
+            None => self.parse(UNNAMED, sql, parameters)?,
+        }
+        self.bind(kept.as_ref().map_or(UNNAMED, |kept| &kept.name), parameters)?;
         frontend::describe(b'P', UNNAMED, &mut self.bytes).map_err(unsendable)?;
         self.execute()
+    }
+
+    /// Replaces the statement of this name. With `None`, the one that the server has is used again.
+    fn prepare(&mut self, name: &str, sql: Option<&str>, parameters: &[Parameter]) -> Result<()> {
+        self.reuses |= sql.is_none();
+        let Some(sql) = sql else { return Ok(()) };
+        frontend::close(b'S', name, &mut self.bytes).map_err(unsendable)?;
+        self.parse(name, sql, parameters)
     }
 
     /// Builds a batch that applies `settings` and asks for the statement's parameters and columns, without running it.

@@ -15,7 +15,7 @@ use postgres_protocol::{
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::{
-    batch::Prepared,
+    prepared::Prepared,
     wire::{Connection, Received, ServerError, State},
 };
 use crate::{
@@ -40,7 +40,7 @@ const REACHES_A_STORE: &str = "
         'attempts', 'audit', 'bodies', 'change_counter', 'changes', 'client_documents', 'consent_secrets', 'consents',
         'comparisons', 'detailed_uses', 'item_callers', 'model_calls', 'models', 'suggestions',
         'billed_callers', 'billed_storage', 'billed_uses', 'call_batches', 'company_providers', 'dropped_calls',
-        'follows', 'library_choices', 'moved_passwords',
+        'follows', 'leases', 'library_choices', 'moved_passwords',
         'daily_uses', 'domain_joins', 'files', 'form_receipts', 'installation',
         'invitations', 'items', 'known_browsers', 'last_uses',
         'mcp_sessions', 'mcp_subscriptions', 'memberships', 'reset_links', 'setup_links', 'sources',
@@ -166,7 +166,7 @@ impl Link for Connection {
             .texts("SELECT pg_catalog.pg_backend_pid()", &[])
             .await?
             .concat();
-        connection.prepared = (process == [connection.key.0.to_string()]).then(Prepared::new);
+        connection.prepared = (process == [connection.key.0.to_string()]).then(Prepared::default);
         Ok(connection)
     }
 
@@ -200,7 +200,7 @@ impl Link for Connection {
         let Some(prepared) = &mut self.prepared else {
             return false;
         };
-        prepared.clear();
+        *prepared = Prepared::default();
         if !self
             .texts(KEEPS_UNDISCARDABLE_STATE, &[])
             .await

@@ -6,6 +6,7 @@
 mod batch;
 mod connect;
 mod describe;
+mod prepared;
 mod render;
 mod types;
 mod values;
@@ -13,6 +14,7 @@ mod wire;
 
 use std::sync::atomic::Ordering;
 
+use self::prepared::Prepared;
 pub use self::wire::Connection;
 use self::{
     batch::Batch,
@@ -107,28 +109,27 @@ impl Connection {
             to_the_end: commit.is_some(),
             cuts: rows.may_cut(budget),
         };
-        let mut batch = Batch::default();
-        batch.run(if commit.is_some() { "BEGIN" } else { "BEGIN READ ONLY" }, &[])?;
-        // This also takes the snapshot, after which the transaction cannot be made writable.
-        set_locally(&mut batch, self, request)?;
-        if commit.is_some() {
-            batch.fetch(&sql, &parameters)?;
-            batch.run("SET CONSTRAINTS ALL IMMEDIATE", &[])?;
-        } else {
+        let sql = match commit {
+            Some(_) => sql,
             // A limit in the SQL, unlike one in the protocol, lets the planner sort less and keep its workers.
-            batch.fetch(
-                &format!("SELECT * FROM ({sql}) AS limited LIMIT {}", room.rows),
-                &parameters,
-            )?;
-            // Unlock before the rollback, since afterwards it would cost a transaction of its own.
-            batch.run_own(self.prepared.as_ref(), "lectern_unlock", || UNLOCK.to_owned(), &[])?;
-            batch.run("ROLLBACK", &[])?;
-        }
-        let mut answer = self.exchange(batch, room).await?;
-        if let Some(failure) = answer.failure {
+            None => format!("SELECT * FROM ({sql}) AS limited LIMIT {}", room.rows),
+        };
+        self.set_formats().await?;
+        let mut answer = loop {
+            let batch = self
+                .batch_for(request, &sql, &parameters)
+                .inspect_err(|_| self.forget_statements())?;
+            let reuses = batch.reuses;
+            let mut answer = self.exchange(batch, room).await?;
+            let Some(failure) = answer.failure.take() else {
+                break answer;
+            };
             self.simple(&format!("ROLLBACK; {UNLOCK}")).await?;
-            return Err(failure.into_error(budget.time));
-        }
+            // The failure has made the connection forget its statements, so there is at most one more try.
+            if !(reuses && commit.is_none() && failure.may_be_of_old_statement()) {
+                return Err(failure.into_error(budget.time));
+            }
+        };
         self.decode(&mut answer, &mut rows, request).await?;
         if let Some(commit) = commit {
             signals.committing.store(*commit, Ordering::SeqCst);
@@ -137,6 +138,9 @@ impl Connection {
             } else {
                 format!("ROLLBACK; {UNLOCK}")
             };
+            self.prepared
+                .iter_mut()
+                .for_each(|prepared| prepared.has_formats &= !*commit);
             match self.simple(&ending).await?.failure {
                 Some(failure) if failure.step == 0 => return Err(failure.into_error(budget.time)),
                 Some(_) => self.spoil(),
@@ -145,6 +149,49 @@ impl Connection {
             rows.affected = answer.affected;
         }
         Ok(rows)
+    }
+
+    fn batch_for(&mut self, request: &BackendRequest<'_>, sql: &str, parameters: &[Parameter]) -> Result<Batch> {
+        let (mut batch, settings) = (Batch::default(), local_settings(self, request));
+        let mut prepared = self.prepared.as_mut();
+        if request.commit.is_some() {
+            batch.run("BEGIN", &[])?;
+            set_locally(&mut batch, prepared, &settings)?;
+            batch.fetch(None, sql, parameters)?;
+            batch.run("SET CONSTRAINTS ALL IMMEDIATE", &[])?;
+            return Ok(batch);
+        }
+        batch.run_own(
+            prepared.as_deref_mut(),
+            "lectern_begin",
+            || "BEGIN READ ONLY".to_owned(),
+            &[],
+        )?;
+        // This also takes the snapshot, after which the transaction cannot be made writable.
+        set_locally(&mut batch, prepared.as_deref_mut(), &settings)?;
+        let kept = prepared
+            .as_deref_mut()
+            .and_then(|prepared| prepared.authors(sql, parameters, &settings[1..]));
+        batch.fetch(kept, sql, parameters)?;
+        // Unlock before the rollback, since afterwards it would cost a transaction of its own.
+        batch.run_own(prepared.as_deref_mut(), "lectern_unlock", || UNLOCK.to_owned(), &[])?;
+        batch.run_own(prepared, "lectern_rollback", || "ROLLBACK".to_owned(), &[])?;
+        Ok(batch)
+    }
+
+    /// Sets the text formats for the whole session, unless a pooler is in the way. A read cannot change them for good,
+    /// since it is rolled back.
+    async fn set_formats(&mut self) -> Result<()> {
+        if self.prepared.as_ref().is_some_and(|prepared| !prepared.has_formats) {
+            let statements = String::from_iter(SETTINGS.map(|(name, value)| format!("SET {name} = '{value}';")));
+            if let Some(failure) = self.simple(&statements).await?.failure {
+                return Err(SourceError::Unreachable(failure.message));
+            }
+            self.prepared
+                .iter_mut()
+                .for_each(|prepared| prepared.has_formats = true);
+        }
+        Ok(())
     }
 
     async fn decode(&mut self, answer: &mut Response, rows: &mut Rows, request: &BackendRequest<'_>) -> Result<()> {
@@ -191,7 +238,7 @@ impl Connection {
     /// Runs one of Lectern's own queries and returns its rows as text.
     async fn texts(&mut self, sql: &str, parameters: &[Parameter]) -> Result<Vec<Vec<String>>> {
         let mut batch = Batch::default();
-        batch.fetch(sql, parameters)?;
+        batch.fetch(None, sql, parameters)?;
         let answer = self.exchange(batch, RowLimits::SMALL).await?;
         if let Some(failure) = answer.failure {
             return Err(SourceError::Unreachable(failure.message));
@@ -205,9 +252,9 @@ impl Connection {
     }
 }
 
-/// Adds a statement that sets, for this transaction, the time limit, the text formats, the address's settings, and the
-/// caller's values for row-level security.
-fn set_locally(batch: &mut Batch, connection: &Connection, request: &BackendRequest<'_>) -> Result<()> {
+/// Returns the time limit, and then the name and the value of each setting of the address and of the caller. All of the
+/// caller's go along, since any policy, view or function may read one.
+fn local_settings(connection: &Connection, request: &BackendRequest<'_>) -> Vec<Parameter> {
     let milliseconds = request.budget.time.as_millis().clamp(1, i32::MAX as u128);
     let mut parameters = vec![Parameter::untyped(milliseconds.to_string())];
     for (name, value) in &connection.settings {
@@ -221,8 +268,14 @@ fn set_locally(batch: &mut Batch, connection: &Connection, request: &BackendRequ
     {
         parameters.extend([["lectern.", name].concat(), render::text_of(value, true)].map(Parameter::untyped));
     }
+    parameters
+}
+
+/// Adds a statement that applies the settings to this transaction, and behind a pooler the text formats too.
+fn set_locally(batch: &mut Batch, prepared: Option<&mut Prepared>, parameters: &[Parameter]) -> Result<()> {
+    let formats: &[_] = if prepared.is_some() { &[] } else { &SETTINGS };
     let sql = || {
-        let fixed = SETTINGS.map(|(name, value)| format!("'{name}', '{value}'"));
+        let fixed = formats.iter().map(|(name, value)| format!("'{name}', '{value}'"));
         let given = (2..parameters.len())
             .step_by(2)
             .map(|number| format!("${number}, ${}", number + 1));
@@ -236,9 +289,9 @@ fn set_locally(batch: &mut Batch, connection: &Connection, request: &BackendRequ
         )
     };
     batch.run_own(
-        connection.prepared.as_ref(),
+        prepared,
         &format!("lectern_settings_{}", parameters.len()),
         sql,
-        &parameters,
+        parameters,
     )
 }

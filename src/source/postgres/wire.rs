@@ -11,7 +11,8 @@ use postgres_protocol::message::{
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::{
-    batch::{Batch, Prepared, unsendable},
+    batch::{Batch, unsendable},
+    prepared::Prepared,
     values::TextFormat,
 };
 use crate::{
@@ -137,6 +138,12 @@ impl ServerError {
         failure
     }
 
+    /// Whether a statement that was prepared earlier may be the cause. A function can deallocate one, and one that no
+    /// longer fits a changed table fails before it runs. Class 57 is a timeout or a cancellation.
+    pub fn may_be_of_old_statement(&self) -> bool {
+        self.code == "26000" || (self.in_binding && !self.code.starts_with("57"))
+    }
+
     pub fn into_error(self, time: Duration) -> SourceError {
         match self.code.as_str() {
             "57014" if self.message.contains("timeout") => SourceError::TimedOut(time),
@@ -253,7 +260,6 @@ impl Connection {
         let Batch {
             bytes: statements,
             wanted,
-            prepares,
             ..
         } = batch;
         self.send(|bytes| {
@@ -263,13 +269,14 @@ impl Connection {
         })
         .await?;
         let answer = self.answer(wanted, room).await?;
-        match (&mut self.prepared, &answer.failure) {
-            (Some(prepared), None) => prepared.extend(prepares),
-            // A function in the database may have deallocated the prepared statements.
-            (Some(prepared), Some(_)) => prepared.clear(),
-            (None, _) => {}
+        if answer.failure.is_some() {
+            self.forget_statements();
         }
         Ok(answer)
+    }
+
+    pub(super) fn forget_statements(&mut self) {
+        self.prepared.iter_mut().for_each(Prepared::forget_statements);
     }
 
     /// Runs statements that have no parameters in one message, so that a pooler gives them all to one server

@@ -121,7 +121,7 @@ mod tests {
             .skip(1)
             .map(|rest| rest.split_once(" (").unwrap());
         let made = made.map(|(name, rest)| (name, rest.split(");").next().unwrap().contains("AUTOINCREMENT")));
-        let anew = ["installation", "change_counter", "changes", "form_receipts"].map(|name| (name, false));
+        let anew = ["installation", "change_counter", "changes", "form_receipts", "leases"].map(|name| (name, false));
         assert_eq!(BTreeSet::from_iter(made), TABLES.into_iter().chain(anew).collect());
     }
 }

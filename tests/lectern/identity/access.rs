@@ -22,6 +22,8 @@ const RANKS: [&str; 7] = [
     "owner",
     "operator",
 ];
+/// These are outsiders too: the owner of a workspace that follows `demo`, and that of the library which `demo` follows.
+const RELATIVES: [&str; 2] = ["follower", "librarian"];
 const MANAGED: &str = "/api/v1/workspaces";
 const ITEMS: &str = r#"
     resources: [{name: a, uri: "docs://a", text: x}, {name: b, uri: "docs://b", mimeType: image/png, blob: AAAA}]
@@ -138,7 +140,30 @@ fn the_tables_leave_nothing_out() {
 }
 
 fn rank(name: &str) -> usize {
+    let name = if RELATIVES.contains(&name) { "outsider" } else { name };
     RANKS.iter().position(|rank| *rank == name).unwrap_or(0)
+}
+
+fn needs_a_token(route: &str) -> bool {
+    route.starts_with("/api/v1/") && !route.ends_with(".json")
+}
+
+/// Makes the workspace `other`, which follows `demo` for a follower's trial and is otherwise its library.
+async fn relate(app: &App, who: &str) {
+    app.run(&["workspace", "create", "other"]).await;
+    app.run(&[
+        "import",
+        "--workspace",
+        "other",
+        &app.bundle("prompts: [{name: lent, text: x}]"),
+    ])
+    .await;
+    let (follower, library) = if who == "follower" {
+        ("other", "demo")
+    } else {
+        ("demo", "other")
+    };
+    app.run(&["workspace", "follow", follower, "--library", library]).await;
 }
 
 async fn edits(app: &App) -> i64 {
@@ -149,7 +174,11 @@ async fn edits(app: &App) -> i64 {
 async fn person(app: &App, node: &Node, rank: &str) -> Visitor {
     match rank {
         "anyone" => Visitor::new(node),
-        "outsider" => app.tenant(node, "other").await,
+        "outsider" => app.tenant(node, "apart").await,
+        "follower" | "librarian" => {
+            app.account(node, "other@example.test", &["--workspace", "other", "--role", "owner"])
+                .await
+        }
         "operator" => app.member(node, "member", &["--operator"]).await,
         role => app.member(node, role, &[]).await,
     }
@@ -161,6 +190,7 @@ async fn try_routes(app: App, who: &str) -> Vec<String> {
     app.upload("id,name\n1,x\n", &[]).await.unwrap();
     app.import("tables: [{name: rows, source: db, table: db}]").await;
     app.import("prompts: [{name: p, text: x}]").await;
+    relate(&app, who).await;
     let kept = app
         .account(&node, "kept@example.test", &["--workspace", "demo", "--role", "member"])
         .await;
@@ -171,7 +201,7 @@ async fn try_routes(app: App, who: &str) -> Vec<String> {
         rank => person(&app, &node, rank).await,
     };
     let (visitor, mut faults) = (visitor.staying(), Vec::new());
-    for [verb, route, least, status, example] in routes().filter(|[_, route, ..]| !route.starts_with(MANAGED)) {
+    for [verb, route, least, status, example] in routes().filter(|[_, route, ..]| !needs_a_token(route)) {
         let (target, form) = example.split_once(' ').unwrap_or((example, ""));
         let path = match target {
             "$consent" => oauth.consent_path(&[]),
@@ -237,17 +267,19 @@ async fn try_api(app: App, who: &str) -> Vec<String> {
         .account(&node, "kept@example.test", &["--workspace", "demo", "--role", "member"])
         .await;
     let oauth = OAuthApp::public(&node).await;
-    app.run(&["workspace", "create", "other"]).await;
+    relate(&app, who).await;
+    app.run(&["workspace", "create", "apart"]).await;
     let token = match who {
         "anyone" => String::new(),
         "bearer" => client.token,
         "member" => oauth.client(&oauth.tokens(&kept).await).token,
-        "outsider" => app.token("other", "own", &["--manage"]).await,
+        "outsider" => app.token("apart", "own", &["--manage"]).await,
+        "follower" | "librarian" => app.token("other", "own", &["--manage"]).await,
         "operator" => app.run(&["token", "create", "--operator", "--name", "own"]).await,
         role => app.token("demo", "own", &["--manage", "--role", role]).await,
     };
     let (api, mut faults) = (Api::new(&node, &token).if_match("*"), Vec::new());
-    for [verb, route, least, status, example] in routes().filter(|[_, route, ..]| route.starts_with(MANAGED)) {
+    for [verb, route, least, status, example] in routes().filter(|[_, route, ..]| needs_a_token(route)) {
         let (target, body) = example.split_once(' ').unwrap_or((example, ""));
         let usual = [
             ("{workspace}", "demo"),
@@ -255,11 +287,10 @@ async fn try_api(app: App, who: &str) -> Vec<String> {
             ("{name}", "a"),
             ("{email}", "kept@example.test"),
         ];
-        let filled = usual
-            .iter()
-            .fold(route[MANAGED.len()..].to_owned(), |path, (part, value)| {
-                path.replace(part, value)
-            });
+        let filled = usual.iter().fold(
+            route.replace(MANAGED, "").replace("/api/v1", "/.."),
+            |path, (part, value)| path.replace(part, value),
+        );
         let path = if target.starts_with('/') {
             target.to_owned()
         } else {
@@ -272,7 +303,7 @@ async fn try_api(app: App, who: &str) -> Vec<String> {
             "bearer" => reply.status == 403,
             _ if rank(who) >= rank(least) => reply.status.to_string() == status,
             _ if edits(&app).await != before => false,
-            "outsider" if route != MANAGED => reply.status == 404,
+            _ if rank(who) == 1 && route.contains("{workspace}") => reply.status == 404,
             _ => [403, 404].contains(&reply.status),
         };
         let is_shaped = reply.status < 400 || reply.body["error"]["code"].is_string();
@@ -287,7 +318,7 @@ async fn try_api(app: App, who: &str) -> Vec<String> {
 async fn each_operation_admits_only_whom_it_should(app: App) {
     let engine = app.engine();
     let mut faults = try_api(app, "bearer").await;
-    for who in RANKS {
+    for who in RANKS.into_iter().chain(RELATIVES) {
         faults.extend(try_api(App::new(engine).await, who).await);
     }
     assert!(faults.is_empty(), "{}", faults.join("\n"));
@@ -296,7 +327,7 @@ async fn each_operation_admits_only_whom_it_should(app: App) {
 async fn each_route_admits_only_whom_it_should(app: App) {
     let engine = app.engine();
     let mut faults = try_routes(app, "bearer").await;
-    for who in RANKS {
+    for who in RANKS.into_iter().chain(RELATIVES) {
         faults.extend(try_routes(App::new(engine).await, who).await);
     }
     assert!(faults.is_empty(), "{}", faults.join("\n"));
@@ -311,7 +342,7 @@ async fn each_method_admits_only_whom_it_should(app: App) {
         let resource = format!(
             "{}/w/{}/mcp",
             node.base,
-            if *rank == "outsider" { "other" } else { "demo" }
+            if *rank == "outsider" { "apart" } else { "demo" }
         );
         let answer = oauth
             .decide(&person(&app, &node, rank).await, "Allow", &[("resource", &resource)])
@@ -322,8 +353,9 @@ async fn each_method_admits_only_whom_it_should(app: App) {
             .body;
         callers.push((rank, oauth.client(&tokens).token, *rank != "outsider"));
     }
+    relate(&app, "follower").await;
     callers.push((
-        "another workspace's token",
+        "a follower's token",
         app.token("other", "t", &["--manage"]).await,
         false,
     ));

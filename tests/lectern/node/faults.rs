@@ -10,7 +10,7 @@ use rand::{RngExt, SeedableRng, rngs::StdRng};
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
-use crate::support::{App, Client, Database, Events, Node, Proxy, eventually, http, variable};
+use crate::support::{App, Client, Database, Events, Node, Proxy, eventually, http, signal, variable};
 
 on_both_stores!(nodes_that_start_together_migrate_once);
 
@@ -181,12 +181,13 @@ async fn no_edit_is_lost_torn_stale_or_untold(app: &App, hurt_the_store: impl As
     let faults = async {
         let mut chance =
             StdRng::seed_from_u64(std::env::var("LECTERN_TEST_SEED").map_or(1, |seed| seed.parse().unwrap()));
-        for turn in 0..8 {
+        for turn in 0..10 {
             let (node, lasting) = (
                 chance.random_range(0..3),
                 Duration::from_millis(chance.random_range(100..3000)),
             );
-            match turn % 4 {
+            let pid = nodes.borrow()[node].pid();
+            match turn % 5 {
                 // Dropping a node kills it. Its successor starts first, so that no new request goes to the freed port.
                 0 => {
                     let successor = start(node).await;
@@ -194,9 +195,13 @@ async fn no_edit_is_lost_torn_stale_or_untold(app: &App, hurt_the_store: impl As
                 }
                 1 => links[node].set_connected(false),
                 2 => links[node].set_stalled(true),
+                3 => signal(pid, "STOP").await,
                 _ => hurt_the_store().await,
             }
             sleep(lasting).await;
+            if turn % 5 == 3 {
+                signal(pid, "CONT").await;
+            }
             links[node].set_connected(true);
             links[node].set_stalled(false);
             for tenant in &tenants {

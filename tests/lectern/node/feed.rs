@@ -150,8 +150,8 @@ async fn a_break_in_the_feed_drops_caches(app: App) {
             "UPDATE versions SET outline = replace(outline, 'v{round}', '{next}'); UPDATE change_counter SET {jump}"
         ))
         .await;
-        assert_eq!(client.said("p", json!({})).await, next, "{jump}");
         assert_eq!(events.notice().await, "prompts");
+        assert_eq!(client.said("p", json!({})).await, next, "{jump}");
     }
 }
 

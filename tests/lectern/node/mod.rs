@@ -5,6 +5,7 @@ mod costly;
 mod faults;
 mod feed;
 mod floods;
+mod leases;
 mod limits;
 mod operating;
 mod outage;

@@ -1,6 +1,7 @@
 //! Tests of sources: databases, uploads, and the rows that they serve.
 
 mod addresses;
+mod prepared;
 
 mod listing;
 mod result_cache;

@@ -110,6 +110,11 @@ impl Issuer {
 
     /// Signs a token with the default claims plus `changes`. A null in `changes` removes the claim.
     pub fn sign(&self, audience: &str, changes: Value) -> String {
+        self.sign_as("JWT", audience, changes)
+    }
+
+    /// Does what `sign` does, with this `typ` in the header.
+    pub fn sign_as(&self, kind: &str, audience: &str, changes: Value) -> String {
         let mut claims =
             json!({"iss": self.name(), "aud": audience, "sub": "s1", "iat": Self::now(), "exp": Self::now() + 600});
         let all = claims.as_object_mut().unwrap();
@@ -122,6 +127,7 @@ impl Issuer {
         }
         let header = Header {
             kid: Some(kept.key_id.clone()),
+            typ: Some(kind.to_owned()),
             ..Header::new(Algorithm::ES256)
         };
         jsonwebtoken::encode(&header, &claims, &EncodingKey::from_ec_der(&kept.private_key)).unwrap()

@@ -67,7 +67,7 @@ pub use self::{
     database::{Database, variable},
     issuer::{Habits, Issuer},
     model::Model,
-    node::Node,
+    node::{Node, signal},
     oauth::{CALLBACK, OAuthApp, VERIFIER, query_of},
     pages::{Page, Visitor},
     proxy::Proxy,

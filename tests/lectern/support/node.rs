@@ -55,8 +55,7 @@ impl Node {
     }
 
     pub async fn terminate(&mut self) -> ExitStatus {
-        let kill = format!("kill -TERM {}", self.pid());
-        assert!(Command::new("sh").args(["-c", &kill]).status().await.unwrap().success());
+        signal(self.pid(), "TERM").await;
         tokio::time::timeout(PATIENCE, self.child.wait())
             .await
             .unwrap()
@@ -74,4 +73,10 @@ impl Node {
             .unwrap();
         (response.status().as_u16(), response.json().await.unwrap())
     }
+}
+
+/// Sends a signal, such as `STOP`, to a node that the test has started.
+pub async fn signal(pid: u32, name: &str) {
+    let kill = format!("kill -{name} {pid}");
+    assert!(Command::new("sh").args(["-c", &kill]).status().await.unwrap().success());
 }

@@ -27,7 +27,7 @@ impl Variables {
                     .or(default)
                     .ok_or_else(|| Reason::InvalidField.error(format!("the variable {name} is not set"))),
                 false => Err(Reason::InvalidField.error(format!(
-                    "it uses ${{{name}}}, and variables are filled on the command line only"
+                    "it uses ${{{name}}}, and variables are filled on the command line only, without --server"
                 ))),
             });
             format!("\u{e000}{}\u{e001}", values.len() - 1)
