@@ -66,7 +66,7 @@ pub async fn isolated<T: Task>(
 /// Starts a child process, sends it the task as a line of JSON and then the file, and returns what it printed. Dropping
 /// the future kills the child.
 pub async fn run_child<T: Task>(task: T, file: &[u8], memory_bytes: usize) -> io::Result<Vec<u8>> {
-    let line = serde_json::to_string(&(memory_bytes, task))? + "\n";
+    let line = serde_json::to_string(&(memory_bytes, file.len(), task))? + "\n";
     // On Linux, /proc/self/exe still leads to the running binary after an upgrade has replaced the file.
     let program = if cfg!(target_os = "linux") {
         "/proc/self/exe".into()
@@ -103,7 +103,7 @@ pub fn work_if_asked<T: Task>() -> Option<ExitCode> {
     let work = || -> io::Result<()> {
         let (mut input, mut line, mut file) = (io::stdin().lock(), String::new(), Vec::new());
         input.read_line(&mut line)?;
-        let (_memory_bytes, task): (u64, T) = serde_json::from_str(&line)?;
+        let (_memory_bytes, length, task): (u64, usize, T) = serde_json::from_str(&line)?;
         #[cfg(target_os = "linux")]
         for (resource, limit) in [(rlimit::Resource::DATA, _memory_bytes), (rlimit::Resource::CORE, 0)] {
             let limit = limit.min(resource.get_hard()?);
@@ -112,6 +112,8 @@ pub fn work_if_asked<T: Task>() -> Option<ExitCode> {
         // Lower the child's priority, so that the server's own requests come first.
         #[cfg(target_os = "linux")]
         let _ = rustix::process::nice(CHILD_NICENESS);
+        // A vector that grows as it is filled would for a moment take up to three times the file.
+        file.try_reserve_exact(length)?;
         input.read_to_end(&mut file)?;
         Ok(serde_json::to_writer(
             io::BufWriter::new(io::stdout()),

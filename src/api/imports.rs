@@ -97,6 +97,7 @@ pub async fn import_files(
     query: ImportQuery,
     Multipart(body): Multipart,
 ) -> ApiResult<Json<ImportReport>> {
+    call.within().await?;
     let malformed = |why: String| ApiError::new(Reason::MalformedRequest, why);
     let form = FormData::read(&call.headers, body)
         .await

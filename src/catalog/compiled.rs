@@ -5,6 +5,7 @@ use std::{
     sync::Arc,
 };
 
+use super::libraries::Library;
 use super::{item::Item, kind_index::ListPosition, layer::Layer, skill::ServedSkill};
 use crate::{
     model::{
@@ -140,16 +141,13 @@ impl Catalog {
 
     /// Finds the document that an item includes by name.
     pub fn included_by(&self, item: &Item, name: &str, grant: &Grant) -> Option<&Item> {
-        let pinned = self.locking_library(item).and_then(|library| {
-            let found = library.layer.kind_index(Kind::Resource).by_name.get(name)?;
-            Some(found.as_ref()).filter(|found| library.offers(found))
-        });
-        match pinned {
-            Some(found) => {
-                Some(found).filter(|found| found.definition.document().is_some() && self.reaches(found, grant))
-            }
-            None => self.document(name, grant),
-        }
+        let Some(library) = self.locking_library(item) else {
+            return self.document(name, grant);
+        };
+        let found = library.layer.kind_index(Kind::Resource).by_name.get(name)?.as_ref();
+        Some(found).filter(|found| {
+            library.offers(found) && found.definition.document().is_some() && self.reaches(found, grant)
+        })
     }
 
     /// Finds the skill, and its file or folder, that a `skill://` URI names.
@@ -274,14 +272,24 @@ impl Catalog {
     }
 
     /// Finds the item that serves a URI. A resource wins over any template. Among templates, the one with the most
-    /// literal text wins, and then the earliest in the list.
+    /// literal text wins, and then the earliest in the list. A URI that a locked template matches is its library's alone.
     pub fn resolve<'a>(&'a self, uri: &str, grant: &'a Grant) -> Option<Resolved<'a>> {
-        Resolved::among(uri, || self.resource_at(uri, grant), self.templates(grant))
+        let is_locked = |item: &&Arc<Item>| item.definition.about.locked;
+        let locks_it = |library: &Library<'a>| {
+            let locked = [Kind::Template, Kind::Table]
+                .into_iter()
+                .flat_map(|kind| library.items(kind))
+                .filter(is_locked);
+            Resolved::among(uri, || None, locked.map(Arc::as_ref)).is_some()
+        };
+        match self.libraries().find(locks_it) {
+            Some(library) => self.resolve_in(library, uri, grant),
+            None => Resolved::among(uri, || self.resource_at(uri, grant), self.templates(grant)),
+        }
     }
 
-    /// Finds what serves a URI in the library that has locked this item, if one has.
-    pub fn resolve_for_locked<'a>(&'a self, item: &Item, uri: &str, grant: &'a Grant) -> Option<Resolved<'a>> {
-        let library = self.locking_library(item)?;
+    /// Finds what serves a URI among the items of one library.
+    pub fn resolve_in<'a>(&'a self, library: Library<'a>, uri: &str, grant: &'a Grant) -> Option<Resolved<'a>> {
         let is_reached = |item: &&Item| library.offers(item) && self.reaches(item, grant);
         let resource = || {
             library

@@ -48,11 +48,22 @@ fn counts(item: &Item) -> (usize, usize) {
     )
 }
 
+/// A map takes sorted runs far faster than single entries. They are kept short, since its time grows with their square.
+fn extend<K: Ord + Clone, V: Clone>(map: &mut Map<K, V>, entries: impl Iterator<Item = (K, V)>) {
+    let mut entries = Vec::from_iter(entries);
+    entries.sort_by(|one, other| one.0.cmp(&other.0));
+    let mut entries = entries.into_iter();
+    while entries.len() > 0 {
+        *map = map.insert_many(entries.by_ref().take(512));
+    }
+}
+
 impl KindIndex {
     /// Applies the changed rows, compiling only those with a new version.
     pub fn update(&mut self, owner: WorkspaceId, rows: Vec<PublishedRow>, engine_of: impl Fn(&Definition) -> Engine) {
         // Remove all the changed items before adding any back, since two can swap their names or addresses.
         let previous: Vec<_> = rows.iter().map(|row| self.remove(row.id)).collect();
+        let mut compiled = Vec::with_capacity(rows.len());
         for (row, previous) in rows.into_iter().zip(previous) {
             let place = ListPosition {
                 follow: 0,
@@ -63,7 +74,7 @@ impl KindIndex {
             let unchanged =
                 previous.filter(|item| item.version == version && Some(item.published_at.0) == row.published_at);
             match unchanged.map_or_else(|| Item::compile(owner, row, &engine_of).map(Arc::new), Ok) {
-                Ok(item) => self.add(place, item),
+                Ok(item) => compiled.push((place, item)),
                 Err(error) => {
                     let reason = error.to_string();
                     tracing::error!(
@@ -75,6 +86,7 @@ impl KindIndex {
                 }
             }
         }
+        self.add(compiled);
     }
 
     pub fn with_id(&self, id: i64) -> Option<&Item> {
@@ -88,18 +100,29 @@ impl KindIndex {
             .map(Arc::as_ref)
     }
 
-    fn add(&mut self, place: ListPosition, item: Arc<Item>) {
-        let (in_collections, listings) = counts(&item);
-        self.in_collections += in_collections;
-        self.listings += listings;
-        self.writers += usize::from(item.definition.writes());
-        self.size += item.size;
-        if let Some(uri) = item.fixed_uri() {
-            self.by_uri.insert_cow(uri.into(), item.clone());
+    fn add(&mut self, items: Vec<(ListPosition, Arc<Item>)>) {
+        for (_, item) in &items {
+            let (in_collections, listings) = counts(item);
+            self.in_collections += in_collections;
+            self.listings += listings;
+            self.writers += usize::from(item.definition.writes());
+            self.size += item.size;
         }
-        self.by_name.insert_cow(item.name().into(), item.clone());
-        self.positions.insert_cow(place.id, place.position);
-        self.ordered.insert_cow(place, item);
+        extend(
+            &mut self.by_uri,
+            items
+                .iter()
+                .filter_map(|(_, item)| Some((Arc::from(item.fixed_uri()?), item.clone()))),
+        );
+        extend(
+            &mut self.by_name,
+            items.iter().map(|(_, item)| (Arc::from(item.name()), item.clone())),
+        );
+        extend(
+            &mut self.positions,
+            items.iter().map(|(place, _)| (place.id, place.position)),
+        );
+        extend(&mut self.ordered, items.into_iter());
     }
 
     fn remove(&mut self, id: i64) -> Option<Arc<Item>> {

@@ -63,9 +63,9 @@ impl Catalog {
             .find(|library| Some(library.follow.other) == item.owner)
     }
 
-    /// Returns the library that has locked the item. What such an item includes or embeds is looked for there first, or a
+    /// Returns the library that has locked the item. What such an item includes or embeds is looked for only there, or a
     /// follower could reword it through those.
-    pub(super) fn locking_library(&self, item: &Item) -> Option<Library<'_>> {
+    pub fn locking_library(&self, item: &Item) -> Option<Library<'_>> {
         self.library_of(item).filter(|_| item.definition.about.locked)
     }
 
@@ -109,7 +109,13 @@ impl Catalog {
 
     /// Returns the item that has this name, whoever may see it.
     pub fn with_name(&self, kind: Kind, name: &str) -> Option<&Item> {
-        self.winner(|layer| layer.kind_index(kind).by_name.get(name).map(Arc::as_ref))
+        let of_kind = |kind| self.winner(|layer| layer.kind_index(kind).by_name.get(name).map(Arc::as_ref));
+        // A skill is a prompt too, so a locked one keeps its name among those.
+        let yields_to_skill = |prompt: &Item| {
+            let skill = of_kind(Kind::Skill).filter(|skill| self.locking_library(skill).is_some());
+            skill.is_some_and(|skill| skill.owner != prompt.owner) && self.locking_library(prompt).is_none()
+        };
+        of_kind(kind).filter(|item| kind != Kind::Prompt || self.libraries.is_empty() || !yields_to_skill(item))
     }
 
     /// Returns the resource that has this normalised URI, whoever may see it.

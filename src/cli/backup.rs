@@ -37,7 +37,7 @@ pub struct Restore {
     /// For one workspace's backup: do without LECTERN_BACKUP_KEY, and so without passwords, addresses and keys
     #[arg(long)]
     without_secrets: bool,
-    /// For one workspace's backup: let its sources lead to any file or host, as those that the operator adds may
+    /// For one workspace's backup: let its sources and its model lead to any file or host, as those that the operator adds may
     #[arg(long)]
     trust_sources: bool,
 }
@@ -95,6 +95,10 @@ impl BackUp {
 fn things_to_do(name: &str, report: &MoveReport) -> Vec<String> {
     let lists = [
         (
+            &report.providers,
+            "It trusts sign-ins from these addresses, and this server will fetch keys from them",
+        ),
+        (
             &report.sources_without_address,
             "These sources have no address, so give each one under Data",
         ),
@@ -122,7 +126,9 @@ fn things_to_do(name: &str, report: &MoveReport) -> Vec<String> {
     let all = listed
         .map(|(names, advice)| format!("{advice}: {}.", names.join(", ")))
         .chain(libraries);
-    all.chain(report.reads_caller_id.then(|| ids.to_owned()))
+    let model = "Its model works once --source-host allows its host, or you give its address again.";
+    all.chain(report.has_guarded_model.then(|| model.to_owned()))
+        .chain(report.reads_caller_id.then(|| ids.to_owned()))
         .map(|line| line.replace(char::is_control, " "))
         .collect()
 }

@@ -64,9 +64,9 @@ pub(super) fn warn(warnings: &[String]) {
 }
 
 pub(super) fn read_file(path: &Path, limits: &Limits) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    File::open(path)?
-        .take((limits.max_upload_bytes as u64).saturating_add(1))
+    let file = File::open(path)?;
+    let mut bytes = Vec::with_capacity(file.metadata()?.len().min(limits.max_upload_bytes as u64) as usize);
+    file.take((limits.max_upload_bytes as u64).saturating_add(1))
         .read_to_end(&mut bytes)?;
     limits
         .check_upload(bytes.len())

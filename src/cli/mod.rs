@@ -217,6 +217,7 @@ async fn run(cli: Cli) -> Done {
         Command::Backup(command) => command.run(&context).await,
         Command::Schema | Command::Completions { .. } | Command::Restore(_) => Ok(()),
     };
+    context.node.settle().await;
     let _ = tokio::time::timeout(std::time::Duration::from_secs(1), context.node.finish()).await;
     done
 }

@@ -89,6 +89,14 @@ impl Feed {
         let _ = self.0.known_to_all.subscribe().wait_for(|known| *known >= tick).await;
     }
 
+    /// Waits until no node can answer without knowing all that has been committed. An edit that finds its change made
+    /// already commits nothing, and must still not be acknowledged before that.
+    pub async fn settle(&self) {
+        if self.0.probe.is_none() && self.sync().await == FeedHealth::Healthy {
+            self.until_known_to_all(self.now()).await;
+        }
+    }
+
     /// Gives up the lease for good, so that no edit waits for a node that has stopped.
     pub async fn close(&self) {
         if let Some(holder) = self.0.lease.close() {

@@ -105,8 +105,17 @@ impl RequestContext<'_> {
     }
 
     async fn embedded(&self, prompt: &Item, uri: String) -> Result<Contents, RpcError> {
-        let read = match self.catalog.resolve_for_locked(prompt, &uri, &self.caller.grant) {
-            Some(resolved) => Box::pin(self.contents_of(&uri, resolved)).await,
+        let grant = &self.caller.grant;
+        let is_own_skill = || {
+            self.catalog
+                .in_skill(&uri, grant)
+                .is_some_and(|(skill, _)| skill.owner == prompt.owner)
+        };
+        let read = match self.catalog.locking_library(prompt).filter(|_| !is_own_skill()) {
+            Some(library) => match self.catalog.resolve_in(library, &uri, grant) {
+                Some(resolved) => Box::pin(self.contents_for(prompt, &uri, resolved)).await,
+                None => Err(self.no_such_resource(&uri)),
+            },
             None => self.contents(&uri).await,
         };
         match read {

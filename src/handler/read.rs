@@ -32,6 +32,7 @@ struct Read<'a> {
     context: &'a RequestContext<'a>,
     uri: &'a str,
     item: &'a Item,
+    including: &'a Item,
     arguments: Arguments,
 }
 
@@ -61,6 +62,16 @@ impl RequestContext<'_> {
     }
 
     pub(super) async fn contents_of(&self, uri: &str, resolved: Resolved<'_>) -> Result<(Contents, u64), RpcError> {
+        self.contents_for(resolved.item, uri, resolved).await
+    }
+
+    /// `including` decides where the texts that the contents include are looked for.
+    pub(super) async fn contents_for(
+        &self,
+        including: &Item,
+        uri: &str,
+        resolved: Resolved<'_>,
+    ) -> Result<(Contents, u64), RpcError> {
         let Resolved { item, plan, variables } = resolved;
         let mut using = self.start_use(item, CallAction::Read).at(uri);
         using.may_fail_by(UseFault::Arguments);
@@ -79,6 +90,7 @@ impl RequestContext<'_> {
             context: self,
             uri,
             item,
+            including,
             arguments,
         }
         .payload(&plan.reading)
@@ -147,7 +159,7 @@ impl Read<'_> {
             ContentPlan::Text(text, None) => Payload::Text(
                 context
                     .fill(
-                        self.item,
+                        self.including,
                         text,
                         &mut TemplateValues::of(&self.arguments),
                         context.limits().max_answer_bytes,
@@ -156,7 +168,7 @@ impl Read<'_> {
             ),
             ContentPlan::Text(text, Some(query)) => {
                 let table = self.table(query).await?;
-                let lines = context.fill_rows(self.item, text, &table, &self.arguments).await?;
+                let lines = context.fill_rows(self.including, text, &table, &self.arguments).await?;
                 let cut = query.returns == Returns::Rows && table.truncated;
                 Payload::Text(if cut {
                     format!("{lines}\n[More rows were left out.]")

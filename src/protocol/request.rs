@@ -172,11 +172,20 @@ impl Request {
         })
     }
 
+    /// Does what `take` does for an optional object, without building it a second time.
+    fn take_object(&mut self, key: &str) -> Result<Map<String, Value>, RpcError> {
+        match self.params.get_mut(key) {
+            None => Ok(Map::new()),
+            Some(Value::Object(fields)) => Ok(std::mem::take(fields)),
+            Some(_) => Ok(self.take::<Option<_>>(key)?.unwrap_or_default()),
+        }
+    }
+
     pub fn take_invocation(&mut self) -> Result<Invocation, RpcError> {
         Ok(Invocation {
             name: self.take("name")?,
-            arguments: self.take::<Option<_>>("arguments")?.unwrap_or_default(),
-            responses: self.take::<Option<_>>("inputResponses")?.unwrap_or_default(),
+            arguments: self.take_object("arguments")?,
+            responses: self.take_object("inputResponses")?,
             state: self.take("requestState")?,
         })
     }

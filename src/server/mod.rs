@@ -13,7 +13,7 @@ mod socket;
 
 use std::sync::Arc;
 
-use axum::{Json, Router, extract::State, http::StatusCode, response::IntoResponse, routing::get};
+use axum::{Json, Router, extract::State, http::StatusCode, middleware, response::IntoResponse, routing::get};
 use serde_json::json;
 use tokio::net::TcpListener;
 use tower_http::validate_request::ValidateRequestHeaderLayer;
@@ -51,6 +51,7 @@ pub async fn serve(node: Arc<Node>, listener: TcpListener, app: App, hosts: Host
         admin::public_pages(),
         admin::private_pages().merge(oauth::pages()),
     );
+    let settling = |routes: Router| routes.layer(middleware::from_fn_with_state(node.clone(), settle));
     let routes = Router::new()
         // These routes skip the `Host` check: probes come by IP address, and learn nothing about any tenant.
         .route("/healthz", get(|| async { Json(json!({"status": "alive"})) }))
@@ -61,14 +62,28 @@ pub async fn serve(node: Arc<Node>, listener: TcpListener, app: App, hosts: Host
         )
         .with_state(node.clone())
         .merge(with_host_check(Interface::Mcp, mcp))
-        .merge(with_host_check(Interface::OAuth, oauth::routes(app.clone())))
+        .merge(with_host_check(Interface::OAuth, settling(oauth::routes(app.clone()))))
         .merge(with_host_check(
             Interface::Api,
-            api::routes(app.clone(), node.endpoint.authenticator.clone()),
+            settling(api::routes(app.clone(), node.endpoint.authenticator.clone())),
         ))
-        .merge(with_host_check(Interface::Pages, pages));
+        .merge(with_host_check(Interface::Pages, settling(pages)));
     let routes = prefix::optional(routes, app.site);
     connections::serve(&node, listener, routes, observer).await;
+}
+
+/// Holds back the answer to a request that may have been an edit, until every node knows the store as it found it.
+async fn settle(
+    State(node): State<Arc<Node>>,
+    request: axum::extract::Request,
+    next: middleware::Next,
+) -> axum::response::Response {
+    let may_edit = !request.method().is_safe();
+    let response = next.run(request).await;
+    if may_edit {
+        node.settle().await;
+    }
+    response
 }
 
 async fn readiness(State(node): State<Arc<Node>>) -> impl IntoResponse {

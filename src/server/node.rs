@@ -70,6 +70,11 @@ impl Node {
         }
     }
 
+    /// Waits until every node knows of what a command has done, or has found done.
+    pub async fn settle(&self) {
+        self.feed.settle().await;
+    }
+
     /// Writes the calls and the counts of use that are still in memory, and closes the store.
     pub async fn finish(&self) {
         let handler = &self.endpoint.handler;

@@ -3,10 +3,7 @@
 //! A lease runs from the start of a read that found the holder's row level with the feed. No clock is compared with
 //! another: each side measures only its own time.
 
-use std::{
-    sync::atomic::{AtomicU64, Ordering::SeqCst},
-    time::Duration,
-};
+use std::{sync::atomic::Ordering::SeqCst, time::Duration};
 
 use tokio::time::{sleep, timeout};
 
@@ -23,12 +20,6 @@ pub const LEASE: Duration = Duration::from_secs(1);
 pub const LEASES_END: Duration = Duration::from_millis(1100);
 const LONGEST_PAUSE: Duration = Duration::from_millis(50);
 
-/// Tells this process's edits from those of others. It waits for none of its own, but counts them.
-pub(super) struct Process {
-    id: i64,
-    edits: AtomicU64,
-}
-
 /// The feed and its leases at one moment.
 pub struct LeaseStanding {
     pub position: FeedPosition,
@@ -36,15 +27,6 @@ pub struct LeaseStanding {
     pub own: Option<i64>,
     /// The least that a holder in another process has seen.
     pub slowest: Option<i64>,
-}
-
-impl Default for Process {
-    fn default() -> Self {
-        Self {
-            id: new_holder(),
-            edits: AtomicU64::new(0),
-        }
-    }
 }
 
 pub fn new_holder() -> i64 {
@@ -67,7 +49,7 @@ impl FeedConnection {
             "SELECT epoch, number, (SELECT seen FROM leases WHERE holder = {}), \
              (SELECT min(seen) FROM leases WHERE process <> {}) FROM change_counter",
             holder.unwrap_or(0),
-            store.process.id
+            store.process_id
         );
         let (epoch, number, own, slowest) = simple_query(connection, read)
             .await?
@@ -88,7 +70,7 @@ impl FeedConnection {
         let put = format!(
             "INSERT INTO leases VALUES ({holder}, {}, {seen}) \
              ON CONFLICT (holder) DO UPDATE SET seen = greatest(leases.seen, {seen})",
-            store.process.id
+            store.process_id
         );
         Ok(simple_query::<()>(connection, put).await.map(drop)?)
     }
@@ -108,7 +90,7 @@ impl Store {
 
     /// Counts the edits that this process has committed.
     pub fn own_edits(&self) -> u64 {
-        self.process.edits.load(SeqCst)
+        self.own_edits.load(SeqCst)
     }
 
     /// If this fails, the next edit waits for the lease to end and removes the row.
@@ -124,7 +106,7 @@ impl Store {
 
     /// Call this after a change has committed. It returns once no node can answer without knowing of that change.
     pub(super) async fn outwait_leases(&self, number: i64) {
-        self.process.edits.fetch_add(1, SeqCst);
+        self.own_edits.fetch_add(1, SeqCst);
         if !self.db().is_postgres() {
             return;
         }
@@ -132,7 +114,7 @@ impl Store {
             sql(start)
                 .push(" FROM leases WHERE seen < $1 AND process <> $2")
                 .bind(number)
-                .bind(self.process.id)
+                .bind(self.process_id)
         };
         let started = std::time::Instant::now();
         let all_have_seen = async {

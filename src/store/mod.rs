@@ -71,7 +71,9 @@ pub struct Store {
     pool: Pool,
     keys: Arc<Keys>,
     committed: Arc<Notify>,
-    process: Arc<leases::Process>,
+    /// An edit waits for the leases of other processes only. For its own process, it is counted in `own_edits`.
+    process_id: i64,
+    own_edits: Arc<std::sync::atomic::AtomicU64>,
     /// One lock for each workspace. Edits wait for it first, so that a queue of them holds none of the pool's
     /// connections.
     locks: moka::sync::Cache<crate::model::WorkspaceId, Arc<tokio::sync::Mutex<()>>>,

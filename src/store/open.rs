@@ -96,7 +96,8 @@ impl Store {
             locks,
             keys: Arc::new(Keys::new(&key)),
             committed: Arc::default(),
-            process: Arc::default(),
+            process_id: rand::random_range(1..i64::MAX),
+            own_edits: Arc::default(),
         })
     }
 

@@ -95,6 +95,6 @@ test("an owner sees who used what, and the operator what to bill", async (t) => 
   await operator.does("Save sign-in", "Nobody can sign in through the provider just now");
   await operator.look("company-sign-in");
   await operator.open("/connect");
-  await operator.page.getByText("Gemini CLI", { exact: true }).click();
+  await operator.page.locator("summary", { hasText: "Gemini CLI" }).click();
   await operator.look("connect");
 });

@@ -41,3 +41,10 @@ tools:
     sql: SELECT :reason
     returns: value
     ask: [{key: why, message: "Why?", fields: [{name: reason}]}]
+skills:
+  - name: returns
+    description: Handles a return.
+    text: Follow voice.md, and run refund.py.
+    files: [{path: voice.md, document: voice}, {path: refund.py, text: print(0), executable: true}]
+tables:
+  - {name: sales, source: orders, table: orders, only: {store: caller_stores}, recordArguments: true}

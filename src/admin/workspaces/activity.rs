@@ -4,7 +4,7 @@ use std::io;
 
 use askama::Template;
 use axum::{extract::Query, http::StatusCode};
-use futures_util::{StreamExt, stream};
+use futures_util::stream;
 use serde::{Deserialize, Serialize};
 
 use super::csv_export;

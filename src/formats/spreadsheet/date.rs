@@ -142,9 +142,12 @@ fn digits<T: std::str::FromStr>(text: &str, lengths: &[usize]) -> Option<T> {
 }
 
 fn position_among(names: &[&str], word: &str) -> Option<u8> {
+    if word.len() < 3 || !word.starts_with(|first: char| first.is_ascii_alphabetic()) {
+        return None;
+    }
     (1..)
         .zip(names)
-        .find(|(_, name)| word.len() >= 3 && name.starts_with(word))
+        .find(|(_, name)| name.starts_with(word))
         .map(|(position, _)| position)
 }
 

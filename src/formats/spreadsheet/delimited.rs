@@ -90,7 +90,7 @@ impl<'a> Delimited<'a> {
     /// Returns whether an unclosed quotation mark has swallowed the rows below it. The CSV parser reads everything up
     /// to the next quotation mark as one value, even if that is an inch mark or the start of another value.
     fn has_stray_quote(self, record: &str, is_last: bool, width_above: usize) -> bool {
-        if !record.contains(['\r', '\n']) {
+        if !record.bytes().any(|byte| byte == b'\r' || byte == b'\n') {
             return false;
         }
         let separator = char::from(self.separator);
@@ -147,7 +147,9 @@ impl Grid for Delimited<'_> {
             // The reader passes over empty lines, which a spreadsheet counts as rows.
             let gap = &written[..written.len() - written.trim_start_matches(['\r', '\n']).len()];
             let ends_last_row = gap.starts_with('\n') && self.text[..start].ends_with('\r');
-            number += 1 + gap.replace("\r\n", "\n").len() - usize::from(ends_last_row);
+            number += 1 + gap.len()
+                - gap.as_bytes().windows(2).filter(|pair| pair == b"\r\n").count()
+                - usize::from(ends_last_row);
             start = end;
             if record.len() > MAX_COLUMNS && record.iter().skip(MAX_COLUMNS).any(|cell| !cell.is_empty()) {
                 return Err(too_wide());

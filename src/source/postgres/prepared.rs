@@ -6,11 +6,8 @@
 use std::{
     collections::{HashMap, HashSet},
     hash::BuildHasher,
-    sync::LazyLock,
     time::{Duration, Instant},
 };
-
-use regex::Regex;
 
 use super::render::Parameter;
 
@@ -19,9 +16,12 @@ const KEPT_FOR: Duration = Duration::from_secs(1);
 const SLOTS: u64 = 32;
 const MAX_KEY_BYTES: usize = 8 * 1024;
 
-/// Postgres turns these texts into a time when it parses the statement.
-static MOMENT: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?i-u)['$][^'$]*\b(now\b[^(]|today|tomorrow|yesterday)").expect("a valid pattern"));
+/// Postgres turns a text such as `'today'` into a time when it parses the statement. The function `now()` is harmless.
+fn may_name_a_moment(sql: &str) -> bool {
+    let sql = sql.to_ascii_lowercase().replace("now(", "(");
+    sql.split(|c: char| !c.is_ascii_alphabetic())
+        .any(|word| ["now", "today", "tomorrow", "yesterday"].contains(&word))
+}
 
 #[derive(Default)]
 pub struct Prepared {
@@ -65,7 +65,7 @@ impl Prepared {
             .get(&slot)
             .is_some_and(|(kept, since)| *kept == key && since.elapsed() < KEPT_FOR);
         if is_new {
-            if key.len() > MAX_KEY_BYTES || MOMENT.is_match(sql) {
+            if key.len() > MAX_KEY_BYTES || may_name_a_moment(sql) {
                 return None;
             }
             self.slots.insert(slot, (key, Instant::now()));

@@ -47,6 +47,10 @@ macro_rules! from_rows {
 from_rows!(SqliteRow, PgRow);
 
 impl Row {
+    pub fn has_only(&self, columns: &[String]) -> bool {
+        self.0.keys().all(|name| columns.contains(name))
+    }
+
     pub fn integer(&self, column: &str) -> Option<i64> {
         if let Some(Stored::Integer(number)) = self.0.get(column) {
             Some(*number)

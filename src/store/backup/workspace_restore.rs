@@ -17,8 +17,16 @@ use super::{
     secrets::{self, Sealing},
     workspace_backup::WORKSPACE_TABLES,
 };
+
 use crate::{
-    model::{WorkspaceId, text::names, workspace::follow::FollowTerms},
+    model::{
+        WorkspaceId,
+        auth::{company::Company, network},
+        evaluation::provider::ModelSettings,
+        sql::upload::Upload,
+        text::names,
+        workspace::follow::FollowTerms,
+    },
     store::{Action, Keys, Secret, Store, WorkspaceTx, open, random_text, sql::sql},
 };
 
@@ -47,6 +55,10 @@ pub struct MoveReport {
     /// Tokens that this installation has already, for another workspace.
     pub repeated_tokens: Vec<String>,
     pub reads_caller_id: bool,
+    /// The addresses of its issuer and its sign-in provider, which the server will fetch keys from.
+    pub providers: Vec<String>,
+    /// The operator had given the model's address, which now needs its host to be allowed.
+    pub has_guarded_model: bool,
 }
 
 struct Move<'a> {
@@ -59,6 +71,8 @@ struct Move<'a> {
     /// Each new item with the old ids of its draft and its published version, which come later in the file.
     item_versions: Vec<(i64, Option<i64>, Option<i64>)>,
     report: MoveReport,
+    /// The columns of each table that has come so far.
+    columns: HashMap<&'static str, Vec<String>>,
 }
 
 /// Returns the table whose ids a column holds.
@@ -207,6 +221,49 @@ impl Move<'_> {
         }
     }
 
+    /// Postgres refuses an unknown column by itself. SQLite would take `WORKSPACE_ID` or `rowid` for a column that
+    /// `translate` sets, and prefer the file's value.
+    async fn check_columns(&mut self, table: &'static str, row: &Row) -> Result<(), BackupError> {
+        if self.edit.db.is_postgres() {
+            return Ok(());
+        }
+        if !self.columns.contains_key(table) {
+            let names = sql("SELECT name FROM pragma_table_info($1)")
+                .bind(table)
+                .texts(&mut self.edit.db)
+                .await?;
+            self.columns.insert(table, names);
+        }
+        row.has_only(&self.columns[table])
+            .then_some(())
+            .ok_or(BackupError::Damaged)
+    }
+
+    /// Checks the values that lead to a file or a host. Returns `None` if no Lectern could have written the row.
+    fn check_addresses(&mut self, table: &str, row: &mut Row) -> Option<()> {
+        match table {
+            "sources" => {
+                let upload = Some(row.text("upload")).filter(|json| !json.is_empty());
+                let upload: Option<Upload> = upload.map(serde_json::from_str).transpose().ok()?;
+                upload
+                    .is_none_or(|upload| upload.file.chars().all(names::is_name_char))
+                    .then_some(())?;
+            }
+            "models" if !self.options.trusts_sources => {
+                let mut settings: ModelSettings = serde_json::from_str(row.text("settings")).ok()?;
+                self.report.has_guarded_model = std::mem::take(&mut settings.trusted) && !settings.is_hosted_provider();
+                row.set_text("settings", serde_json::to_string(&settings).ok());
+            }
+            "company_providers" => {
+                let company: Company = serde_json::from_str(row.text("settings")).ok()?;
+                network::is_protected(&company.issuer).then_some(())?;
+                self.report.providers.push(company.issuer);
+            }
+            _ => {}
+        }
+        Some(())
+    }
+
     async fn take_settings(&mut self, row: &Row) -> Result<(), BackupError> {
         self.old_workspace = WorkspaceId(row.integer("id").ok_or(BackupError::Damaged)?);
         let mut workspace = self.edit.workspace().await?;
@@ -214,6 +271,12 @@ impl Move<'_> {
         workspace.anonymous = row.flag("anonymous");
         workspace.settings = serde_json::from_str(row.text("settings")).map_err(|_| BackupError::Damaged)?;
         workspace.hosting = serde_json::from_str(row.text("hosting")).map_err(|_| BackupError::Damaged)?;
+        workspace.hosting.check().map_err(|_| BackupError::Damaged)?;
+        for issuer in workspace.hosting.issuer.iter() {
+            self.report
+                .providers
+                .extend([issuer.url.clone()].into_iter().chain(issuer.keys_url.clone()));
+        }
         Ok(self.edit.update_workspace(&workspace).await?)
     }
 
@@ -221,6 +284,8 @@ impl Move<'_> {
         if table == "workspaces" {
             return self.take_settings(&row).await;
         }
+        self.check_columns(table, &row).await?;
+        self.check_addresses(table, &mut row).ok_or(BackupError::Damaged)?;
         if table == "workspace_names" || !self.translate(table, &mut row) {
             return Ok(());
         }
@@ -350,6 +415,7 @@ impl Backup {
             ids: HashMap::new(),
             item_versions: Vec::new(),
             report,
+            columns: HashMap::new(),
         };
         current
             .each_row(async |table, row| moving.add(table, row).await)

@@ -381,4 +381,33 @@ async fn a_follower_cannot_reword_a_locked_item_through_what_it_includes() {
     .await;
     assert_eq!(events.notice().await, "skill://rules/v.md");
     assert_eq!(client.text_at("skill://rules/v.md").await.unwrap(), "Be brief.");
+
+    host.put(
+        "/base/templates/note",
+        json!({"uriTemplate": "notes://{topic}", "text": "{{> voice}}"}),
+    )
+    .await;
+    host.put(
+        "/base/templates/policy",
+        json!({"uriTemplate": "policy://{topic}", "text": "Fixed", "locked": true}),
+    )
+    .await;
+    host.put(
+        "/base/prompts/deep",
+        json!({"locked": true, "messages": [{"resource": "notes://a"}]}),
+    )
+    .await;
+    host.app
+        .import(
+            r#"
+        prompts: [{name: rules, text: Ours}]
+        resources: [{name: refunds, uri: "policy://refunds", text: Ours}]
+        templates: [{name: rival, uriTemplate: "policy://{other}", text: Ours}]"#,
+        )
+        .await;
+    assert_holds!(client.get("deep", json!({})).await["messages"], [{"content": {"resource": {"text": "Be brief."}}}]);
+    for uri in ["policy://refunds", "policy://a"] {
+        assert_eq!(client.text_at(uri).await.unwrap(), "Fixed");
+    }
+    assert!(!client.get("rules", json!({})).await.to_string().contains("Ours"));
 }

@@ -1,11 +1,11 @@
 //! Tests the backup of one tenant, and its restore into another running installation.
 
-use std::io::Read;
+use std::io::{Read, Write};
 
 use serde_json::json;
 
 use super::{Host, LIBRARY, assert_says, notes};
-use crate::support::{App, Engine, PASSWORD, Visitor, eventually};
+use crate::support::{App, Engine, Model, PASSWORD, Visitor, eventually};
 
 const OWN: &str = r#"
     workspace: {instructions: Be brief.}
@@ -174,4 +174,46 @@ async fn from_sqlite_to_postgres() {
 #[ignore = "needs a Postgres server, named by LECTERN_TEST_POSTGRES"]
 async fn from_postgres_to_sqlite() {
     a_tenant_moves_whole_and_alone(Engine::Postgres, Engine::Sqlite).await;
+}
+
+#[tokio::test]
+async fn a_file_that_a_tenant_has_edited_reaches_nothing_else() {
+    let app = App::new(Engine::Sqlite).await;
+    app.run(&["workspace", "create", "other"]).await;
+    app.upload("id\n1\n", &[]).await.unwrap();
+    app.token("demo", "t", &[]).await;
+    let _model = Model::of(&app).await;
+    app.run(&["backup", "whole", "--workspace", "demo"]).await;
+    let mut lines = String::new();
+    flate2::read::GzDecoder::new(std::fs::File::open(app.path("whole")).unwrap())
+        .read_to_string(&mut lines)
+        .unwrap();
+
+    for (from, to) in [
+        (r#""name":"t","hash":""#, r#""WORKSPACE_ID":2,"name":"t","hash":"x"#),
+        (r#""name":"t","hash":""#, r#""rowid":99,"name":"t","hash":"x"#),
+        (r#"\"file\":\""#, r#"\"file\":\"../"#),
+    ] {
+        assert!(lines.contains(from), "{from}");
+        let mut edited = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+        edited.write_all(lines.replace(from, to).as_bytes()).unwrap();
+        app.write("edited", edited.finish().unwrap());
+        assert_says(
+            &app.refused(&["restore", "edited", "--workspace", "new", "--without-secrets"])
+                .await,
+            &["damaged"],
+        );
+    }
+    assert_eq!(app.count("SELECT count(*) FROM tokens").await, 1);
+
+    assert_says(
+        &app.run(&["restore", "whole", "--workspace", "new", "--without-secrets"])
+            .await,
+        &["Its model works once"],
+    );
+    assert_eq!(
+        app.count(r#"SELECT count(*) FROM models WHERE settings LIKE '%"trusted":true%'"#)
+            .await,
+        1
+    );
 }

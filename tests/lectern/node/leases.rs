@@ -151,3 +151,21 @@ async fn a_holder_that_hears_keeps_its_lease_until_it_stops() {
     pair.holder.terminate().await;
     assert_eq!(pair.app.count("SELECT count(*) FROM leases").await, 0);
 }
+
+#[tokio::test]
+#[ignore = "needs a Postgres server, named by LECTERN_TEST_POSTGRES"]
+async fn a_repeated_edit_waits_as_the_first_does() {
+    let pair = Pair::start().await;
+    pair.until_leased().await;
+    pair.link.set_stalled(true);
+    let repeat = async {
+        eventually("the first has committed", async || {
+            pair.app.count("SELECT count(*) FROM tokens").await == 1
+        })
+        .await;
+        pair.api.send("DELETE", "/demo/tokens/t1", "").await;
+        pair.fresh_title().await
+    };
+    let (title, _) = tokio::join!(repeat, pair.api.done("DELETE", "/demo/tokens/t1", ""));
+    assert_eq!(title, None);
+}

@@ -14,8 +14,11 @@ on_both_stores!(
     a_store_opens,
     a_backup_restores,
     a_bundle_imports,
+    one_workspace_restores,
     the_log_says_who_made_older_tokens
 );
+
+const KEY: &str = "the key of the stores that tests keep";
 
 fn versions() -> Vec<PathBuf> {
     let entries = Path::new(env!("CARGO_MANIFEST_DIR"))
@@ -37,7 +40,7 @@ fn unzipped(path: &Path) -> Vec<u8> {
 
 async fn with_the_key(engine: Engine) -> App {
     let app = App::empty(engine).await;
-    app.write("data/secret.key", "the key of the stores that tests keep");
+    app.write("data/secret.key", KEY);
     app
 }
 
@@ -68,6 +71,12 @@ async fn assert_is_whole(app: &App, version: &Path, token_file: &str) {
     assert_holds!(client.call("totals", json!({"least": 10})).await, {"structuredContent": {"rows": [{"total": "20.00"}]}});
     assert_holds!(client.call("search", json!({"query": "teapot"})).await, {"structuredContent": {"results": [{}]}});
     assert_holds!(client.call("asked", json!({})).await, {"message": "~Unknown tool"});
+
+    if !version.ends_with("0.1.0") {
+        let whole = app.client(&node, &[]).await;
+        assert_eq!(whole.said("lent", json!({})).await, "From the library");
+        assert_eq!(whole.text_at("skill://returns/refund.py").await.unwrap(), "print(0)");
+    }
 
     let owner = Visitor::signed_in(&node, "owner@example.test", PASSWORD).await;
     assert!(
@@ -114,6 +123,37 @@ async fn a_backup_restores(app: App) {
             .await;
             assert_is_whole(&app, &version, "sqlite.token").await;
         }
+    }
+}
+
+async fn one_workspace_restores(app: App) {
+    for version in versions().iter().filter(|version| !version.ends_with("0.1.0")) {
+        let app = App::empty(app.engine()).await;
+        app.run(&["workspace", "create", "base"]).await;
+        app.run(&[
+            "import",
+            "--workspace",
+            "base",
+            &app.bundle("prompts: [{name: lent, text: From the library}]"),
+        ])
+        .await;
+        let mut restore = app.command(&[
+            "restore",
+            version.join("workspace.backup").to_str().unwrap(),
+            "--credentials",
+            "keep",
+        ]);
+        assert!(
+            restore
+                .env("LECTERN_BACKUP_KEY", KEY)
+                .output()
+                .await
+                .unwrap()
+                .status
+                .success()
+        );
+        app.run(&["workspace", "follow", "demo", "--library", "base"]).await;
+        assert_is_whole(&app, version, "sqlite.token").await;
     }
 }
 
