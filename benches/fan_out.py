@@ -15,7 +15,8 @@ from load import Server, allow_many_sockets, listen, started
 from postgres import database
 from scale import serve
 
-SIZES, ROUNDS = (1000, 10_000), 31
+# One workspace may have about a third of a node's 20,000 connections as streams.
+SIZES, ROUNDS = (1000, 5000), 31
 NOTICE = b'{"jsonrpc":"2.0","method":"notifications/prompts/list_changed","params":{"_meta":{"subscriptionId":1}}}'
 
 

@@ -29,13 +29,12 @@ end
 """
 
 
-def cpu_seconds(pid: int) -> float:
-    """It is 0 for a process that has ended."""
+def process_status(pid: int) -> list[str]:
+    """The fields of /proc/PID/stat after the name. A process that has ended has none."""
     try:
-        fields = Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()
-    except FileNotFoundError:
-        return 0
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+        return Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()
+    except OSError:
+        return []
 
 
 @dataclass
@@ -45,7 +44,7 @@ class Server:
     token: str = ""
 
     def cpu_seconds(self) -> float:
-        return cpu_seconds(self.pid)
+        return sum(map(int, process_status(self.pid)[11:13])) / os.sysconf("SC_CLK_TCK")
 
     def resident_mib(self, field: str = "VmRSS") -> float:
         return int(Path(f"/proc/{self.pid}/status").read_text().split(f"{field}:")[1].split()[0]) / 1024

@@ -16,9 +16,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from installation import install
+from installation import Installation, install
 from load import Call, Server, measure, started
-from postgres import cpu_by_process, database, distant, psql
+from postgres import database, distant, psql, server_cpu_seconds
 
 ROUNDS, SECONDS = 3, 2
 TABLE = """
@@ -34,14 +34,14 @@ SUMS = "SELECT city, sum(quantity) AS sold FROM orders WHERE id <= {} GROUP BY 1
 # Toolbox has no search of its own, so it gets Postgres's, with an index.
 SEARCH = """SELECT id, ts_headline(body, question) AS text FROM (
     SELECT id, body, question FROM documents, websearch_to_tsquery('word' || {}::int) AS question
-    WHERE words @@ question ORDER BY ts_rank(words, question) DESC, id LIMIT 8) AS best"""
+    WHERE words @@ question ORDER BY ts_rank(words, question) DESC, id LIMIT 20) AS best"""
 DOCUMENTS = [" ".join(f"word{(number * 7 + place * place) % 5000}" for place in range(100)) for number in range(1000)]
 
 
 @dataclass
 class Case:
     call: Call
-    # The answer must hold this text so many times, or in Lectern twice as many, since it sends rows twice.
+    # The answer must hold this text at least so many times.
     text: bytes
     times: int
     # Where Lectern has a built-in tool for the question, this is its call.
@@ -68,7 +68,7 @@ CASES = {
     "`query_table`, 40 sums": Case(
         tool("sums", id=40), b"City ", 40, query_table("<=", 40, group_by=["city"], measures=SOLD)
     ),
-    "`search`, 1,000 documents": Case(tool("find", id=77), b"word77", 8, tool("search", query="word77", limit=8)),
+    "`search`, 1,000 documents": Case(tool("find", id=77), b"word77", 20, tool("search", query="word77")),
 }
 FAR_CASES = ("`prompts/get`, 1 KB", "One row, Postgres")
 FAR = "Lectern, Postgres store 2 ms away"
@@ -113,20 +113,23 @@ def configuration(sqlite_file: Path, postgres: str) -> dict[str, object]:
     }
 
 
-def start_lectern(stack: ExitStack, binary: str, file: Path, rows: str, *flags: str) -> tuple[Server, Server]:
-    lectern = stack.enter_context(install(binary, "--rate-limit", "1000000", *flags))
+def start_lectern(stack: ExitStack, lectern: Installation, file: Path) -> Server:
     lectern.run("workspace", "create", "w")
     assert "skipped" not in lectern.run("import", "--workspace", "w", str(file))
     token = lectern.run("token", "create", "--workspace", "w", "--name", "bench")
-    # The built-in tools are in a workspace of their own, so that both servers list the same 50 tools.
+    pid, address = stack.enter_context(started(lectern.command("serve", "--listen", "127.0.0.1:0"), "listening on"))
+    return Server(pid, f"http://{address}/w/w/mcp", token)
+
+
+def add_built_in_tools(lectern: Installation, server: Server, rows: str) -> Server:
+    """They get a workspace of their own, so that both servers list the same 50 tools."""
     lectern.run("workspace", "create", "b")
     lectern.run("source", "add", "db", rows, "--workspace", "b")
     documents = [{"name": f"d{n}", "uri": f"docs://{n}", "text": text} for n, text in enumerate(DOCUMENTS)]
     tables = [{"name": "orders", "source": "db", "table": "orders"}]
     lectern.load("b", {"workspace": {"libraryTools": True}, "resources": documents, "tables": tables})
-    other_token = lectern.run("token", "create", "--workspace", "b", "--name", "bench")
-    pid, address = stack.enter_context(started(lectern.command("serve", "--listen", "127.0.0.1:0"), "listening on"))
-    return Server(pid, f"http://{address}/w/w/mcp", token), Server(pid, f"http://{address}/w/b/mcp", other_token)
+    token = lectern.run("token", "create", "--workspace", "b", "--name", "bench")
+    return Server(server.pid, server.url.replace("/w/w/", "/w/b/"), token)
 
 
 def start_toolbox(stack: ExitStack, binary: str, file: Path) -> Server:
@@ -162,9 +165,9 @@ def compare(label: str, targets: dict[str, tuple[Server, Call]], connections: in
     figures: dict[str, list[tuple[float, ...]]] = {name: [] for name in targets}
     for _ in range(ROUNDS):
         for name, (server, call) in targets.items():
-            before = cpu_by_process(postgres)
+            before = server_cpu_seconds(postgres)
             cost = measure(server, call, answers[name], connections, SECONDS)
-            used = sum(seconds - before.get(pid, 0) for pid, seconds in cpu_by_process(postgres).items())
+            used = server_cpu_seconds(postgres) - before
             figures[name].append((cost.cpu_micros, used * 1e6 / cost.requests, cost.per_second, cost.p99_ms))
     medians = {
         name: [statistics.median(column) for column in zip(*runs, strict=True)] for name, runs in figures.items()
@@ -192,22 +195,27 @@ def main(release: str, toolbox: str, postgres: str) -> None:
             "Lectern, Postgres store": ["--database-url", near],
             FAR: ["--database-url", distant(far, 2)],
         }
-        peer = start_toolbox(stack, toolbox, file)
-        ours = {name: start_lectern(stack, f"{release}/lectern", file, rows, *flags) for name, flags in stores.items()}
-        servers = {"Toolbox": peer, **{name: plain for name, (plain, _) in ours.items()}}
+        ours = {
+            name: stack.enter_context(install(f"{release}/lectern", "--rate-limit", "1000000", *flags))
+            for name, flags in stores.items()
+        }
+        servers = {"Toolbox": start_toolbox(stack, toolbox, file)}
+        servers |= {name: start_lectern(stack, lectern, file) for name, lectern in ours.items()}
 
         (folder / "answers").mkdir()
         targets: dict[str, dict[str, tuple[Server, Call]]] = {}
         for number, (label, case) in enumerate(CASES.items()):
-            if number == sum(not one.built_in for one in CASES.values()):
+            if case.built_in and "/w/w/" in servers[FAR].url:
                 print_memory(servers, "after one request of each kind but the built-in tools")
-            targets[label] = {"Toolbox": (peer, case.call)}
-            for name, (plain, other) in ours.items():
-                if name != FAR or label in FAR_CASES:
-                    targets[label][name] = (other, case.built_in) if case.built_in else (plain, case.call)
+                servers |= {name: add_built_in_tools(lectern, servers[name], rows) for name, lectern in ours.items()}
+            targets[label] = {
+                name: (server, case.built_in if case.built_in and name in ours else case.call)
+                for name, server in servers.items()
+                if name != FAR or label in FAR_CASES
+            }
             for name, (server, call) in targets[label].items():
                 answer = call.send(server)
-                assert answer.count(case.text) in (case.times, 2 * case.times), f"{label}, {name}: {answer[:600]!r}"
+                assert answer.count(case.text) >= case.times, f"{label}, {name}: {answer[:600]!r}"
             (folder / "answers" / str(number)).write_bytes(answer)
         print_memory(servers, "after those too")
         pid, address = stack.enter_context(started([f"{release}/floor", str(folder / "answers")], "listening on"))

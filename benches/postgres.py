@@ -1,15 +1,17 @@
 """Databases of a benchmark's own, on a server whose URL is that of a user on loopback who may create them."""
 
+import os
 import secrets
 import socket
 import subprocess
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from threading import Thread
 from urllib.parse import urlsplit
 
-from load import cpu_seconds
+from load import process_status
 
 
 def psql(url: str, sql: str) -> None:
@@ -26,10 +28,16 @@ def database(server: str) -> Iterator[str]:
         psql(server, f"DROP DATABASE {name} WITH (FORCE)")
 
 
-def cpu_by_process(url: str) -> dict[int, float]:
-    """The CPU seconds of each of the server's processes, which must be on this machine."""
-    command = ["psql", "--no-psqlrc", "--tuples-only", "--command", "SELECT pid FROM pg_stat_activity", url]
-    return {int(pid): cpu_seconds(int(pid)) for pid in subprocess.check_output(command).split()}
+def server_cpu_seconds(url: str) -> float:
+    """Adds up all the processes of a server on this machine, with those that have ended."""
+    query = "SELECT pid FROM pg_stat_activity WHERE backend_type = 'checkpointer'"
+    checkpointer = int(subprocess.check_output(["psql", "--no-psqlrc", "--tuples-only", "--command", query, url]))
+    parent = process_status(checkpointer)[1]
+    # A connection that was cut at the end of a load must have ended, or it could be counted twice or not at all.
+    time.sleep(0.1)
+    statuses = (process_status(int(entry.name)) for entry in Path("/proc").iterdir() if entry.name.isdigit())
+    live = sum(int(status[11]) + int(status[12]) for status in statuses if status[1:2] == [parent])
+    return (live + sum(map(int, process_status(int(parent))[11:15]))) / os.sysconf("SC_CLK_TCK")
 
 
 def relay(source: socket.socket, sink: socket.socket, seconds: float) -> None:

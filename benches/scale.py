@@ -123,7 +123,7 @@ def streams(lectern: Installation, count: int) -> str:
 
 def main(binary: str) -> None:
     allow_many_sockets()
-    for case, size in ((workspaces, 1000), (items, 5000), (rows, 100_000), (streams, 1000)):
+    for case, size in ((workspaces, 1000), (items, 5000), (rows, 100_000), (streams, 500)):
         for count in (size, 10 * size):
             with install(binary, "--rate-limit", "1000000", "--max-streams", "10000") as lectern:
                 lectern.run("workspace", "create", "w", "--anonymous")

@@ -179,7 +179,7 @@ impl Upload {
                 .tables
                 .iter()
                 .find(|read| read.name == table.name)
-                .map(|read| format!(": {} row{}", read.rows, if read.rows == 1 { "" } else { "s" }));
+                .map(|read| format!(": {} rows", read.rows));
             say(format_args!(
                 "{} ({}){}",
                 table.name,

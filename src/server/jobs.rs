@@ -68,10 +68,14 @@ pub fn start_serving(node: &Arc<Node>) {
 pub fn start_retention(node: &Arc<Node>) {
     start(node, "retention", async |node| {
         loop {
-            if let Err(error) = node.services.store.forget_activity(&node.services.limits).await {
+            if let Err(error) = node.services.store.forget_activity(&node.services.limits).await
+                && !node.shutdown.is_cancelled()
+            {
                 tracing::warn!(%error, "cannot remove old activity");
             }
-            if let Err(error) = node.services.store.measure_storage().await {
+            if let Err(error) = node.services.store.measure_storage().await
+                && !node.shutdown.is_cancelled()
+            {
                 tracing::warn!(%error, "cannot measure what workspaces store");
             }
             tokio::time::sleep(RETENTION_INTERVAL).await;

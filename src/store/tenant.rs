@@ -109,8 +109,10 @@ impl Store {
                 continue;
             }
             if !change.lists.is_empty() || change.everything {
-                let roles = sql("SELECT EXISTS (SELECT 1 FROM follows WHERE library_id = $1), \
-                     EXISTS (SELECT 1 FROM follows WHERE workspace_id = $1)");
+                let roles = sql(
+                    "SELECT COALESCE((SELECT min(library_id) FROM follows WHERE library_id >= $1) = $1, FALSE), \
+                     EXISTS (SELECT 1 FROM follows WHERE workspace_id = $1)",
+                );
                 let (is_library, is_follower): (bool, bool) = roles.bind(id).one(&mut db).await?;
                 change.has_followers = is_library;
                 if !is_library && !is_follower {

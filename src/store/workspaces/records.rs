@@ -18,8 +18,9 @@ use crate::{
     },
 };
 
+/// `min` makes Postgres use the index. For `EXISTS` it would scan, since nearly all rows have the same library.
 const SELECT: &str = "SELECT id, name, title, anonymous, settings, hosting, revision, \
-    EXISTS (SELECT 1 FROM follows WHERE library_id = workspaces.id) AS is_library, \
+    COALESCE((SELECT min(library_id) FROM follows WHERE library_id >= workspaces.id) = id, FALSE) AS is_library, \
     EXISTS (SELECT 1 FROM follows WHERE workspace_id = workspaces.id) AS is_follower, \
     EXISTS (SELECT 1 FROM company_providers WHERE workspace_id = workspaces.id AND is_required) AS requires_company \
     FROM workspaces ";

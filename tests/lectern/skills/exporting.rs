@@ -10,7 +10,7 @@ const EXPORT: [&str; 5] = ["export", "--workspace", "demo", "--skills", "out"];
 async fn every_way_out_gives_the_same_bytes(app: App) {
     write(&app, "returns", &awkward());
     app.import_files(&["returns"]).await;
-    assert_says(&app.run(&EXPORT).await, &["Wrote 1 skills"]);
+    assert_says(&app.run(&EXPORT).await, &["Wrote 1 skill to"]);
     assert_eq!(read(&app, "out"), below("returns/", &awkward()));
     assert!(is_executable(&app, "out/returns/scripts/run") && !is_executable(&app, "out/returns/guide.md"));
 
