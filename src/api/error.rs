@@ -19,7 +19,7 @@ use crate::{
 pub struct ApiError {
     #[serde(skip)]
     status: StatusCode,
-    error: ErrorDetail,
+    error: Box<ErrorDetail>,
 }
 
 #[serde_with::skip_serializing_none]
@@ -61,14 +61,14 @@ impl ApiError {
         };
         Self {
             status: StatusCode::from_u16(reason.status()).unwrap_or(StatusCode::SERVICE_UNAVAILABLE),
-            error: ErrorDetail {
+            error: Box::new(ErrorDetail {
                 code,
                 reason: reason.as_str(),
                 message: Limits::with_flag(reason, message.into()),
                 field: None,
                 item: None,
                 file: None,
-            },
+            }),
         }
     }
 }

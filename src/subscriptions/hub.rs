@@ -289,22 +289,23 @@ impl Hub {
             Ok(followers) => followers,
             Err(_) => self.listeners.lock().by_workspace.keys().copied().collect(),
         };
-        let tell_one = async |follower| {
-            let listeners = self.listeners_of(follower);
+        let (hub, change) = (&self, &change);
+        let tell_one = |follower| async move {
+            let listeners = hub.listeners_of(follower);
             if listeners.is_empty() {
                 return;
             }
-            match self.handler.catalogs.get(follower).await {
+            match hub.handler.catalogs.get(follower).await {
                 Ok(catalog) if !change.everything => {
-                    let followed = catalog.as_followed(library, &change);
-                    self.tell(at, &listeners, &followed, Some(&catalog)).await;
+                    let followed = catalog.as_followed(library, change);
+                    hub.tell(at, &listeners, &followed, Some(&catalog)).await;
                 }
                 _ => listeners.iter().for_each(|listener| listener.assume_all_changed()),
             }
             tokio::task::coop::consume_budget().await;
         };
         stream::iter(followers)
-            .for_each_concurrent(FOLLOWERS_AT_ONCE, |follower| tell_one(follower))
+            .for_each_concurrent(FOLLOWERS_AT_ONCE, tell_one)
             .await;
     }
 }
