@@ -1,6 +1,7 @@
 //! The API handlers for sources: databases and uploaded spreadsheets.
 
 use axum::body::Bytes;
+use bytes::Buf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -175,10 +176,10 @@ pub async fn upload_source(call: ApiContext, query: UploadQuery, bytes: Bytes) -
     let upload = FileUpload {
         source,
         file_name: file_name.as_deref().unwrap_or(source),
-        bytes: &bytes,
+
         choices,
     };
-    let examined = call.sources.examine(&within, &upload).await?;
+    let examined = call.sources.examine(&within, &upload, Box::new(bytes.reader())).await?;
     call.sources.keep_upload(&within, &upload, &examined).await?;
     let unread = examined
         .report

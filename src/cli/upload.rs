@@ -1,13 +1,18 @@
 //! The `source upload` command, which makes a source from a spreadsheet or a SQLite file.
 
-use std::path::PathBuf;
+use std::{
+    fs::File,
+    io::{self, BufRead, BufReader},
+    path::{Path, PathBuf},
+};
 
 use clap::{Args, ValueEnum};
 
-use super::context::{Context, Done, read_file, say, warn};
+use super::context::{Context, Done, say, warn};
 use crate::{
     formats::{encoding_name, spreadsheet::SAY_WHICH_ROW},
     model::{
+        limits::Limits,
         sql::upload::{Ambiguity, DateOrder, DecimalMark, Footer, ReadChoices, SheetType},
         text::names,
     },
@@ -78,11 +83,18 @@ fn with_flag(message: String) -> String {
     }
 }
 
+/// Reads the start too, since a folder can be opened like a file.
+fn open(path: &Path) -> io::Result<BufReader<File>> {
+    let mut file = BufReader::new(File::open(path)?);
+    file.fill_buf()?;
+    Ok(file)
+}
+
 impl Upload {
     pub async fn run(self, context: &Context) -> Done {
         let (services, within) = (&context.node.services, context.enter(&self.workspace).await?);
         let path = self.file.display();
-        let bytes = read_file(&self.file, &services.limits).map_err(|error| format!("{path}: {error}"))?;
+        let file = open(&self.file).map_err(|error| format!("{path}: {error}"))?;
         if std::fs::metadata(format!("{path}-wal")).is_ok_and(|log| log.len() > 0) {
             return Err(format!("{path}-wal holds changes that the file lacks; close the database, or upload a copy made with VACUUM INTO").into());
         }
@@ -91,7 +103,7 @@ impl Upload {
         let upload = FileUpload {
             source: &self.name,
             file_name: &self.file.file_name().unwrap_or_default().to_string_lossy(),
-            bytes: &bytes,
+
             choices: ReadChoices {
                 types,
                 dates: self.dates,
@@ -106,9 +118,9 @@ impl Upload {
         };
         let examined = services
             .sources
-            .examine(&within, &upload)
+            .examine(&within, &upload, Box::new(file))
             .await
-            .map_err(|error| with_flag(error.to_string()))?;
+            .map_err(|error| with_flag(Limits::with_flag(error.reason(), &error)))?;
         let report = &examined.report;
         let keys = Vec::from_iter(
             report

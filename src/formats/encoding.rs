@@ -1,10 +1,15 @@
 //! Detects the encoding of a text file and decodes its bytes.
 
-use std::borrow::Cow;
+use std::{
+    borrow::Cow,
+    io::{self, BufRead, BufReader, Cursor, Read, Seek},
+};
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{Encoding, UTF_8};
+use encoding_rs_rw::{DecodingReader, MalformedError};
 
+use super::error::unreadable;
 use crate::model::{reason::Reason, validation::ValidationError};
 
 /// An encoding is guessed from this many bytes of the lines that are not ASCII.
@@ -29,35 +34,86 @@ fn encoding_for(label: &str) -> Result<&'static Encoding, ValidationError> {
 
 /// Decodes with the chosen encoding, or else a guessed one. A byte-order mark overrides both.
 pub fn decode<'a>(bytes: &'a [u8], chosen: Option<&str>) -> Result<Decoded<'a>, ValidationError> {
-    let encoding = chosen.map_or_else(|| Ok(guess(bytes)), encoding_for)?;
-    match (encoding.decode(bytes), chosen) {
-        ((text, used, false), _) if !text.contains('\0') => {
-            let is_guess = chosen.is_none() && used == encoding && used != UTF_8;
-            Ok(Decoded {
-                text,
-                guess: is_guess.then(|| used.name()),
-            })
+    let TextFile { encoding, guess, .. } = TextFile::open(&mut Cursor::new(bytes), chosen)?;
+    Ok(Decoded {
+        text: encoding.decode(bytes).0,
+        guess,
+    })
+}
+
+/// A file that can be read from its start again and again.
+pub trait Rereadable: BufRead + Seek {}
+
+impl<T: BufRead + Seek> Rereadable for T {}
+
+/// A file that is known to be text in one encoding, and is decoded as it is read.
+pub struct TextFile<'a> {
+    file: &'a mut dyn Rereadable,
+    encoding: &'static Encoding,
+    /// The name of the encoding, if that was a guess which may be wrong.
+    pub guess: Option<&'static str>,
+}
+
+impl<'a> TextFile<'a> {
+    /// Chooses the encoding as `decode` does, and checks the whole file against it.
+    pub fn open(file: &'a mut dyn Rereadable, chosen: Option<&str>) -> Result<Self, ValidationError> {
+        let marked = Encoding::for_bom(file.fill_buf().map_err(unreadable)?).map(|(encoding, _)| encoding);
+        let encoding = match (chosen, marked) {
+            (Some(label), _) => encoding_for(label)?,
+            (None, Some(marked)) => marked,
+            (None, None) => guess(file).map_err(unreadable)?,
+        };
+        let is_guess = chosen.is_none() && marked.is_none() && encoding != UTF_8;
+        let mut text = Self {
+            file,
+            encoding,
+            guess: is_guess.then(|| encoding.name()),
+        };
+        match (text.has_nul(), chosen) {
+            (Ok(false), _) => Ok(text),
+            (Err(error), _) if MalformedError::wrapped_in(&error).is_none() => Err(unreadable(error)),
+            (_, Some(_)) => {
+                Err(Reason::UnreadableFile.error(format!("the file is not text in the encoding {}", encoding.name())))
+            }
+            (_, None) => {
+                Err(Reason::UnreadableFile
+                    .error("the file is not text, or its encoding cannot be told; save it as UTF-8"))
+            }
         }
-        (_, Some(_)) => {
-            Err(Reason::UnreadableFile.error(format!("the file is not text in the encoding {}", encoding.name())))
-        }
-        (_, None) => {
-            Err(Reason::UnreadableFile.error("the file is not text, or its encoding cannot be told; save it as UTF-8"))
+    }
+
+    /// Returns a reader of the text as UTF-8, from its start.
+    pub fn reader(&mut self) -> io::Result<impl Read> {
+        self.file.rewind()?;
+        Ok(DecodingReader::new(&mut *self.file, self.encoding.new_decoder()))
+    }
+
+    fn has_nul(&mut self) -> io::Result<bool> {
+        let mut text = BufReader::new(self.reader()?);
+        loop {
+            match text.fill_buf()? {
+                [] => return Ok(false),
+                part if part.contains(&0) => return Ok(true),
+                _ => text.consume(text.buffer().len()),
+            }
         }
     }
 }
 
-fn guess(bytes: &[u8]) -> &'static Encoding {
-    let lines = bytes
-        .split_inclusive(|byte| *byte == b'\n')
-        .filter(|line| !line.is_ascii());
-    // Sample each line from just before its first non-ASCII byte, so that long ASCII starts do not fill the sample.
-    let non_ascii_parts = lines.flat_map(|line| &line[Encoding::ascii_valid_up_to(line).saturating_sub(32)..]);
-    let sample = Vec::from_iter(non_ascii_parts.copied().take(SAMPLE_BYTES));
+fn guess(file: &mut dyn Rereadable) -> io::Result<&'static Encoding> {
+    let (mut sample, mut line) = (Vec::new(), Vec::new());
+    while sample.len() < SAMPLE_BYTES && file.read_until(b'\n', &mut line)? > 0 {
+        if !line.is_ascii() {
+            // Sample from just before the first non-ASCII byte, so that long ASCII starts do not fill the sample.
+            let part = &line[Encoding::ascii_valid_up_to(&line).saturating_sub(32)..];
+            sample.extend(part.iter().take(SAMPLE_BYTES - sample.len()));
+        }
+        line.clear();
+    }
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
     detector.feed(&sample, sample.len() < SAMPLE_BYTES);
     // The hint of a Western top-level domain decides short files whose few accents would fit several encodings.
-    detector.guess(Some(b"uk"), Utf8Detection::Allow)
+    Ok(detector.guess(Some(b"uk"), Utf8Detection::Allow))
 }
 
 pub fn guess_note(name: &str) -> String {

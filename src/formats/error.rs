@@ -14,3 +14,7 @@ pub(super) fn needs_password() -> ValidationError {
 pub(super) fn unpacks_too_large() -> ValidationError {
     Reason::LimitExceeded.error("the file unpacks to more than can be read; split it up")
 }
+
+pub(super) fn unreadable(error: std::io::Error) -> ValidationError {
+    Reason::UnreadableFile.error(format!("the file cannot be read: {}", error.kind()))
+}

@@ -1,5 +1,7 @@
 //! Reads a spreadsheet of any kind with every cell as text, in a child process.
 
+use std::io::Cursor;
+
 use serde::{Deserialize, Serialize};
 
 use super::spreadsheet;
@@ -85,7 +87,7 @@ impl Task for TextRows {
                 wanted: self.wanted.clone(),
                 ..Tables::default()
             };
-            spreadsheet::read("rows", file, choices, &mut tables).map(|report| (tables, report))
+            spreadsheet::read("rows", &mut Cursor::new(file), choices, &mut tables).map(|report| (tables, report))
         };
         let choices = ReadChoices {
             encoding: self.encoding.clone(),

@@ -2,6 +2,7 @@
 
 use askama::Template;
 use axum::http::StatusCode;
+use bytes::Buf;
 use clap::ValueEnum;
 
 use crate::{
@@ -304,13 +305,14 @@ pub async fn submit(ctx: CurrentWorkspace, mut form: FormData) -> PageResult {
     let upload = FileUpload {
         source: &name,
         file_name: form.text("file_name"),
-        bytes: &bytes,
+
         choices: choices(&form, earlier),
     };
-    let (examined, mut problem) = match split_invalid(services.sources.examine(actor, &upload).await)? {
-        Ok(examined) => (Some(examined), None),
-        Err(problem) => (None, Some(problem)),
-    };
+    let (examined, mut problem) =
+        match split_invalid(services.sources.examine(actor, &upload, Box::new(bytes.reader())).await)? {
+            Ok(examined) => (Some(examined), None),
+            Err(problem) => (None, Some(problem)),
+        };
     if let Some(examined) = examined
         .as_ref()
         .filter(|examined| form.text("action") == "save" && examined.report.ambiguities.is_empty())

@@ -26,7 +26,10 @@ use self::{
     naming::{column_names, distinct_name},
     workbook::Workbook,
 };
-use super::encoding;
+use super::{
+    encoding::{self, Rereadable, TextFile},
+    error::unreadable,
+};
 use crate::model::{
     reason::Reason,
     sql::{
@@ -52,7 +55,7 @@ pub trait Sink {
 /// Reads each table of a workbook or a delimited file into `sink`. `name` names the table of a delimited file.
 pub fn read(
     name: &str,
-    bytes: &[u8],
+    file: &mut dyn Rereadable,
     choices: &ReadChoices,
     sink: &mut dyn Sink,
 ) -> Result<UploadReport, ValidationError> {
@@ -61,56 +64,10 @@ pub fn read(
         sink,
         report: UploadReport::default(),
     };
-    if let Some(mut workbook) = Workbook::open(bytes)? {
-        let (sheets, mut taken) = (workbook.sheets(), HashSet::new());
-        if sheets.len() > MAX_SHEETS {
-            return Err(Reason::LimitExceeded.error(format!("the workbook has more than {MAX_SHEETS} sheets")));
-        }
-        for (index, (title, is_visible)) in sheets.iter().enumerate() {
-            let table = distinct_name(title, &format!("sheet_{}", index + 1), &mut taken);
-            let is_first = reading.report.tables.is_empty() && reading.report.unread.is_empty();
-            let header_row = choices
-                .header_rows
-                .get(&table)
-                .or(choices.header_rows.get("").filter(|_| is_first))
-                .copied();
-            let is_included = *is_visible || choices.includes_hidden;
-            let read = if is_included {
-                let sheet = workbook.sheet(title, choices.includes_hidden);
-                sheet.and_then(|mut sheet| reading.sheet(&table, &format!("{table}."), header_row, &mut sheet))
-            } else {
-                reading.report.has_hidden = true;
-                Ok(false)
-            };
-            let left_out = |why: &str| format!("The sheet {} is {why}, and is left out.", quote(title));
-            let in_sheet =
-                |error: ValidationError| error.reason.error(format!("in the sheet {}, {error}", quote(title)));
-            match read.map_err(in_sheet) {
-                Ok(true) => {}
-                Ok(false) => reading
-                    .report
-                    .notes
-                    .push(left_out(if is_included { "empty" } else { "hidden" })),
-                // Skip a sheet without clear headings, so that scratch work does not block the other sheets.
-                Err(error) if error.reason == Reason::AmbiguousFile => {
-                    reading.report.unread.push((table, error.message))
-                }
-                Err(error) => return Err(error),
-            }
-        }
+    if Workbook::is_one(file.fill_buf().map_err(unreadable)?) {
+        reading.workbook(file)?;
     } else {
-        let (decoded, header_row) = (
-            encoding::decode(bytes, choices.encoding.as_deref())?,
-            choices.header_rows.get("").copied(),
-        );
-        reading.report.notes.extend(decoded.guess.map(encoding::guess_note));
-        reading.report.guessed_encoding = decoded.guess.map(str::to_owned);
-        reading.sheet(
-            &distinct_name(name, "data", &mut HashSet::new()),
-            "",
-            header_row,
-            &mut Delimited::new(&decoded.text, header_row)?,
-        )?;
+        reading.delimited(name, file)?;
     }
     let mut report = reading.report;
     if report.tables.is_empty() {
@@ -129,6 +86,60 @@ struct SheetReader<'a> {
 }
 
 impl SheetReader<'_> {
+    /// A workbook is compressed, and is held whole.
+    fn workbook(&mut self, file: &mut dyn Rereadable) -> Result<(), ValidationError> {
+        let mut bytes = Vec::new();
+        file.read_to_end(&mut bytes).map_err(unreadable)?;
+        let (mut workbook, choices) = (Workbook::open(&bytes)?, self.choices);
+        let (sheets, mut taken) = (workbook.sheets(), HashSet::new());
+        if sheets.len() > MAX_SHEETS {
+            return Err(Reason::LimitExceeded.error(format!("the workbook has more than {MAX_SHEETS} sheets")));
+        }
+        for (index, (title, is_visible)) in sheets.iter().enumerate() {
+            let table = distinct_name(title, &format!("sheet_{}", index + 1), &mut taken);
+            let is_first = self.report.tables.is_empty() && self.report.unread.is_empty();
+            let header_row = choices
+                .header_rows
+                .get(&table)
+                .or(choices.header_rows.get("").filter(|_| is_first))
+                .copied();
+            let is_included = *is_visible || choices.includes_hidden;
+            let read = if is_included {
+                let sheet = workbook.sheet(title, choices.includes_hidden);
+                sheet.and_then(|mut sheet| self.sheet(&table, &format!("{table}."), header_row, &mut sheet))
+            } else {
+                self.report.has_hidden = true;
+                Ok(false)
+            };
+            let left_out = |why: &str| format!("The sheet {} is {why}, and is left out.", quote(title));
+            let in_sheet =
+                |error: ValidationError| error.reason.error(format!("in the sheet {}, {error}", quote(title)));
+            match read.map_err(in_sheet) {
+                Ok(true) => {}
+                Ok(false) => self
+                    .report
+                    .notes
+                    .push(left_out(if is_included { "empty" } else { "hidden" })),
+                // Skip a sheet without clear headings, so that scratch work does not block the other sheets.
+                Err(error) if error.reason == Reason::AmbiguousFile => self.report.unread.push((table, error.message)),
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
+    }
+
+    fn delimited(&mut self, name: &str, file: &mut dyn Rereadable) -> Result<(), ValidationError> {
+        let text = TextFile::open(file, self.choices.encoding.as_deref())?;
+        self.report.notes.extend(text.guess.map(encoding::guess_note));
+        self.report.guessed_encoding = text.guess.map(str::to_owned);
+        let (name, header_row) = (
+            distinct_name(name, "data", &mut HashSet::new()),
+            self.choices.header_rows.get("").copied(),
+        );
+        self.sheet(&name, "", header_row, &mut Delimited::new(text, header_row)?)
+            .map(drop)
+    }
+
     /// Reads one sheet into the sink. Returns `false` if the sheet is empty.
     fn sheet(
         &mut self,

@@ -1,6 +1,10 @@
 //! Spreadsheets and SQLite files as sources. Each becomes a SQLite database that is kept in the store.
 
-use std::{io, path::PathBuf};
+use std::{
+    fs::File,
+    io::{self, BufRead, BufReader, Read},
+    path::{Path, PathBuf},
+};
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
@@ -39,12 +43,14 @@ use crate::{
 const SQLITE_HEADER: &[u8] = b"SQLite format 3\0";
 /// A workbook is compressed, so its rows may take this many times the limit on an upload.
 const MAX_EXPANSION: usize = 5;
+const READ_BYTES: usize = 64 * 1024;
 
-/// The task, run in a child process, that writes an uploaded file's tables to a SQLite database at `path`.
+/// The task, run in a child process, that writes the tables of the file at `original` to a SQLite database at `path`.
 #[derive(Serialize, Deserialize)]
 pub struct BuildDatabase {
     name: String,
     choices: ReadChoices,
+    original: PathBuf,
     path: PathBuf,
     max_bytes: usize,
 }
@@ -53,12 +59,15 @@ impl Task for BuildDatabase {
     const NAME: &str = "tabulation";
     type Output = UploadReport;
 
-    fn work(self, file: &[u8]) -> std::result::Result<UploadReport, ValidationError> {
-        if file.starts_with(SQLITE_HEADER) {
-            return source::copy_sqlite(&self.path, file).map(|()| UploadReport::default());
+    fn work(self, _: &[u8]) -> std::result::Result<UploadReport, ValidationError> {
+        let missing =
+            |error: io::Error| Reason::Unavailable.error(format!("the file cannot be read: {}", error.kind()));
+        let mut file = BufReader::with_capacity(READ_BYTES, File::open(&self.original).map_err(missing)?);
+        if file.fill_buf().map_err(missing)?.starts_with(SQLITE_HEADER) {
+            return source::copy_sqlite(&self.path, &self.original).map(|()| UploadReport::default());
         }
         let mut builder = Builder::new(&self.path, self.max_bytes)?;
-        let report = spreadsheet::read(&self.name, file, &self.choices, &mut builder)?;
+        let report = spreadsheet::read(&self.name, &mut file, &self.choices, &mut builder)?;
         builder.finish().map(|()| report)
     }
 }
@@ -76,7 +85,7 @@ impl spreadsheet::Sink for Builder {
 pub struct FileUpload<'a> {
     pub source: &'a str,
     pub file_name: &'a str,
-    pub bytes: &'a [u8],
+
     pub choices: ReadChoices,
 }
 
@@ -187,18 +196,39 @@ fn changed_types(before: &[Table], after: &[Table]) -> Vec<String> {
 }
 
 impl SourceService {
-    fn check_upload(&self, actor: &WorkspaceActor, bytes: &[u8]) -> Result<Tenant> {
+    fn check_uploader(&self, actor: &WorkspaceActor) -> Result<Tenant> {
         require_data_rights(actor)?;
-        Reason::UnreadableFile.unless(!bytes.is_empty(), "file", "the file is empty")?;
-        self.limits
-            .check_upload(bytes.len())
-            .map_err(|error| error.within("file"))?;
         self.store.tenant_as(actor, Role::Editor)
+    }
+
+    fn check_size(&self, bytes: usize) -> Result<()> {
+        Reason::UnreadableFile.unless(bytes > 0, "file", "the file is empty")?;
+        Ok(self.limits.check_upload(bytes).map_err(|error| error.within("file"))?)
+    }
+
+    /// Copies an upload to the data directory, from where it is read several times and never held whole.
+    async fn spool(&self, content: Box<dyn Read + Send>) -> Result<TempPath> {
+        let (copy, limit) = (
+            self.runner.upload_cache.scratch().map_err(unwritable)?,
+            self.limits.max_upload_bytes as u64,
+        );
+        let write = move || {
+            let mut content = BufReader::with_capacity(READ_BYTES, content.take(limit.saturating_add(1)));
+            Ok((io::copy(&mut content, &mut File::create(&copy)?)?, copy))
+        };
+        let written = tokio::task::spawn_blocking(write)
+            .await
+            .map_err(io::Error::other)
+            .flatten();
+        let (size, copy) = written.map_err(unwritable)?;
+        self.check_size(size.try_into().unwrap_or(usize::MAX))?;
+        Ok(copy)
     }
 
     /// Stages an upload until its preview is confirmed, and returns the ticket for it.
     pub async fn stage_upload(&self, actor: &WorkspaceActor, bytes: Bytes) -> Result<String> {
-        self.check_upload(actor, &bytes)?;
+        self.check_uploader(actor)?;
+        self.check_size(bytes.len())?;
         self.staging
             .stage(
                 actor,
@@ -242,17 +272,19 @@ impl SourceService {
     async fn tabulate(
         &self,
         party: Party,
-        upload: &FileUpload<'_>,
+        name: &str,
+        original: &Path,
         choices: &ReadChoices,
     ) -> Result<(UploadReport, TempPath)> {
         let database = self.runner.upload_cache.scratch().map_err(unwritable)?;
         let task = BuildDatabase {
-            name: upload.source.to_owned(),
+            name: name.to_owned(),
             choices: choices.clone(),
+            original: original.to_owned(),
             path: database.to_path_buf(),
             max_bytes: self.limits.max_upload_bytes.saturating_mul(MAX_EXPANSION),
         };
-        let report = isolated(task, upload.bytes, party, &self.limits).await;
+        let report = isolated(task, &[], party, &self.limits).await;
         Ok((report.map_err(|error| error.within("file"))?, database))
     }
 
@@ -262,6 +294,7 @@ impl SourceService {
         &self,
         party: Party,
         upload: &FileUpload<'_>,
+        original: &Path,
     ) -> Result<(ReadChoices, UploadReport, TempPath)> {
         let choices = upload.choices.clone();
         if choices.header_rows.is_empty() && !choices.earlier.header_rows.is_empty() {
@@ -269,28 +302,34 @@ impl SourceService {
                 header_rows: choices.earlier.header_rows.clone(),
                 ..choices.clone()
             };
-            if let Ok((report, database)) = self.tabulate(party, upload, &as_before).await
+            if let Ok((report, database)) = self.tabulate(party, upload.source, original, &as_before).await
                 && has_known_headings(&report, &as_before)
             {
                 return Ok((as_before, report, database));
             }
         }
-        let (report, database) = self.tabulate(party, upload, &choices).await?;
+        let (report, database) = self.tabulate(party, upload.source, original, &choices).await?;
         let remembers_formats = choices.earlier.dates.is_some() || choices.earlier.decimal.is_some();
         if remembers_formats && !has_known_headings(&report, &choices) {
             let choices = ReadChoices {
                 earlier: Remembered::default(),
                 ..choices
             };
-            let (report, database) = self.tabulate(party, upload, &choices).await?;
+            let (report, database) = self.tabulate(party, upload.source, original, &choices).await?;
             return Ok((choices, report, database));
         }
         Ok((choices, report, database))
     }
 
     /// Parses an upload and works out what saving it would break, without saving anything.
-    pub async fn examine(&self, actor: &WorkspaceActor, upload: &FileUpload<'_>) -> Result<UploadPreview> {
-        let mut tenant = self.check_upload(actor, upload.bytes)?;
+    pub async fn examine(
+        &self,
+        actor: &WorkspaceActor,
+        upload: &FileUpload<'_>,
+        content: Box<dyn Read + Send>,
+    ) -> Result<UploadPreview> {
+        let mut tenant = self.check_uploader(actor)?;
+        let original = self.spool(content).await?;
         names::check_name("name", upload.source)?;
         let old = source_to_replace(&mut tenant, upload.source).await?;
         match check_source_change(&mut tenant, actor, upload.source).await {
@@ -298,7 +337,7 @@ impl SourceService {
             Err(ServiceError::Forbidden(_, why)) if actor.actor.token.is_none() => require(false, "name", why)?,
             other => other?,
         }
-        let (choices, report, database) = self.parse_upload(actor.party(), upload).await?;
+        let (choices, report, database) = self.parse_upload(actor.party(), upload, &original).await?;
         let location = database.to_string_lossy().into_owned().into();
         let trial = SourceRecord {
             name: upload.source.to_owned(),
@@ -345,7 +384,7 @@ impl SourceService {
         upload: &FileUpload<'_>,
         examined: &UploadPreview,
     ) -> Result<()> {
-        let mut tenant = self.check_upload(actor, upload.bytes)?;
+        let mut tenant = self.check_uploader(actor)?;
         if examined.replaces.is_some() {
             actor.require_person_or_owner()?;
         }

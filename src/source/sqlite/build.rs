@@ -27,8 +27,8 @@ pub fn create(path: &Path, script: &str) -> Result<(), Box<dyn std::error::Error
 }
 
 /// Writes an uploaded database to `path`, in a form that needs no write-ahead log beside it, and checks its integrity.
-pub fn copy_uploaded(path: &Path, bytes: &[u8]) -> Result<(), ValidationError> {
-    std::fs::write(path, bytes)
+pub fn copy_uploaded(path: &Path, original: &Path) -> Result<(), ValidationError> {
+    std::fs::copy(original, path)
         .map_err(|error| Reason::Unavailable.error(format!("the file cannot be written: {}", error.kind())))?;
     let check = || {
         let connection = Connection::open(path)?;
@@ -44,7 +44,7 @@ pub fn copy_uploaded(path: &Path, bytes: &[u8]) -> Result<(), ValidationError> {
     }
 }
 
-/// Fills an empty file with tables, one after another.
+/// Fills an empty file with tables, one after another. It sets an option of the whole process, so only a child uses it.
 pub struct Builder {
     connection: Connection,
     max_bytes: usize,
@@ -62,10 +62,16 @@ impl Builder {
             insert: String::new(),
             indexes: Vec::new(),
         };
+        // A large index is sorted on disk, and beside the database is the one place that is sure to be writable.
+        let folder = path.parent().and_then(Path::to_str);
+        builder
+            .connection
+            .pragma_update(None, "temp_store_directory", folder.unwrap_or_default())
+            .map_err(|error| builder.explain(&error))?;
         // The file is of no use unless it is finished, so it needs no journal.
         builder.run(&format!(
             "PRAGMA page_size = {PAGE_BYTES}; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; \
-             PRAGMA temp_store = MEMORY; PRAGMA max_page_count = {}; BEGIN",
+             PRAGMA max_page_count = {}; BEGIN",
             max_bytes / PAGE_BYTES + 16
         ))?;
         Ok(builder)

@@ -50,11 +50,12 @@ struct Findings {
 }
 
 impl<'a> Workbook<'a> {
-    /// Opens a workbook, or returns `None` if the bytes are not one. The file's name plays no part.
-    pub fn open(bytes: &'a [u8]) -> Result<Option<Self>, ValidationError> {
-        if !bytes.starts_with(ZIP) && !bytes.starts_with(COMPOUND_FILE) {
-            return Ok(None);
-        }
+    /// Returns whether a file that starts like this is a workbook. The file's name plays no part.
+    pub fn is_one(start: &[u8]) -> bool {
+        start.starts_with(ZIP) || start.starts_with(COMPOUND_FILE)
+    }
+
+    pub fn open(bytes: &'a [u8]) -> Result<Self, ValidationError> {
         let sheets =
             calamine::open_workbook_auto_from_rs(Cursor::new(bytes)).map_err(|_| match bytes.starts_with(ZIP) {
                 true => damaged(),
@@ -66,11 +67,11 @@ impl<'a> Workbook<'a> {
         } else {
             Default::default()
         };
-        Ok(Some(Self {
+        Ok(Self {
             bytes,
             sheets,
             ods_layouts,
-        }))
+        })
     }
 
     /// Returns the title of each worksheet, and whether it is visible.
