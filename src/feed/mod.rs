@@ -79,7 +79,7 @@ impl Feed {
 
     fn is_level(&self) -> bool {
         self.0.probe.as_ref().is_some_and(|probe| {
-            let (probe, position) = &*probe.lock();
+            let (probe, position) = &mut *probe.lock();
             probe.is_at(position)
         })
     }

@@ -1,7 +1,7 @@
 //! The task that reads the feed from the store, keeps the node's lease, and passes on the events.
 
 use std::{
-    collections::{HashMap, VecDeque},
+    collections::VecDeque,
     panic::AssertUnwindSafe,
     sync::{Arc, atomic::Ordering::SeqCst},
     time::{Duration, Instant},
@@ -248,7 +248,7 @@ impl FeedReader {
             *marks = Marks {
                 now: at,
                 reset_at: at,
-                changed_at: HashMap::new(),
+                changed_at: Default::default(),
             };
             return (at, vec![FeedEvent::Reset]);
         };

@@ -1,11 +1,11 @@
 //! What the feed's reader shares with the requests that wait for it.
 
 use std::{
-    collections::HashMap,
     hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
     sync::atomic::AtomicU64,
 };
 
+use foldhash::HashMap;
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::{Notify, watch};
 

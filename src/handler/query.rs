@@ -149,7 +149,7 @@ impl RequestContext<'_> {
             signature: &Signature::default(),
             values: &values,
             budget,
-            mode: &Mode::Read,
+            mode: &Mode::LimitedRead,
         };
         let runner = &self.handler.runner;
         runner.set_share(self.caller.workspace, self.catalog.workspace.hosting.quotas.queries);

@@ -1,11 +1,8 @@
 //! Collects last-use times and usage counts in memory, and writes them to the store in the background.
 
-use std::{
-    collections::{HashMap, HashSet},
-    sync::Arc,
-    time::Duration,
-};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
+use foldhash::HashSet;
 use parking_lot::Mutex;
 
 use crate::{
@@ -90,7 +87,7 @@ impl UsageRecorder {
                     self.write_counts(store).await;
                 }
             }
-            self.0.lock().recent = HashSet::new();
+            self.0.lock().recent = HashSet::default();
         }
     }
 

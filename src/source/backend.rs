@@ -154,6 +154,7 @@ impl Backend {
             commit: None,
             values: None,
             is_page: false,
+            has_limit: false,
         };
         let columns = self.fetch(request(columns), Rows::default(), permit.clone()).await?;
         let keys = self.fetch(request(keys), Rows::default(), permit).await?;

@@ -14,6 +14,8 @@ pub(super) struct BackendRequest<'a> {
     pub commit: Option<bool>,
     pub values: Option<&'a Arguments>,
     pub is_page: bool,
+    /// The statement limits its rows itself.
+    pub has_limit: bool,
 }
 
 impl<'a> BackendRequest<'a> {
@@ -29,6 +31,7 @@ impl<'a> BackendRequest<'a> {
             commit,
             values: Some(job.values),
             is_page: matches!(job.mode, Mode::Page { .. }),
+            has_limit: matches!(job.mode, Mode::Page { .. } | Mode::LimitedRead),
         }
     }
 }

@@ -29,6 +29,8 @@ pub struct Job<'a> {
 #[derive(Debug)]
 pub enum Mode {
     Read,
+    /// Reads a statement that Lectern has written, and that limits its rows itself.
+    LimitedRead,
     /// Runs the statement in one transaction, which is committed if `commit` is set and rolled back otherwise.
     Write {
         commit: bool,
@@ -65,7 +67,7 @@ pub struct Rows {
 impl Rows {
     pub(super) fn for_mode(mode: &Mode) -> Self {
         Self {
-            cuts: matches!(mode, Mode::Read | Mode::Write { .. }),
+            cuts: matches!(mode, Mode::Read | Mode::LimitedRead | Mode::Write { .. }),
             ..Self::default()
         }
     }

@@ -6,6 +6,7 @@ use std::{
     time::Duration,
 };
 
+use foldhash::quality::RandomState;
 use moka::sync::Cache;
 use opentelemetry::trace::SpanKind;
 use serde_json::Value;
@@ -39,7 +40,7 @@ use crate::traces::{Span, SpanStart};
 pub struct QueryRunner {
     pub(super) limits: Arc<Limits>,
     pub upload_cache: Arc<UploadCache>,
-    pub(super) backends: Cache<SourceTarget, Backend>,
+    pub(super) backends: Cache<SourceTarget, Backend, RandomState>,
     pub(super) servers: Servers,
     pub(super) limiter: QueryLimiter,
 }
@@ -50,9 +51,11 @@ impl QueryRunner {
         let idle_expiry = Duration::from_millis(limits.max_query_timeout_ms.into()) + Duration::from_secs(3600);
         Self {
             upload_cache: Arc::new(upload_cache),
-            backends: Cache::builder().time_to_idle(idle_expiry).build(),
+            backends: Cache::builder()
+                .time_to_idle(idle_expiry)
+                .build_with_hasher(RandomState::default()),
             servers: Servers::default(),
-            limiter: QueryLimiter::new(&limits, idle_expiry),
+            limiter: QueryLimiter::new(&limits),
             limits,
         }
     }
@@ -135,7 +138,9 @@ impl QueryRunner {
                 let fetch = |sql, rows| backend.fetch(BackendRequest::new(sql, &job), rows, permit.clone());
                 let mut rows = Rows::for_mode(job.mode);
                 match job.mode {
-                    Mode::Read | Mode::Write { .. } => rows = fetch(compose::whole(&job), rows).await?,
+                    Mode::Read | Mode::LimitedRead | Mode::Write { .. } => {
+                        rows = fetch(compose::whole(&job), rows).await?
+                    }
                     Mode::Values { column, prefix, equal } => {
                         rows = fetch(compose::values(&job, engine, column, prefix, equal), rows).await?;
                     }

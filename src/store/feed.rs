@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use rusqlite::OpenFlags;
 use sqlx::{
     AssertSqlSafe, ConnectOptions, FromRow, PgConnection, SqliteConnection,
     postgres::{PgListener, PgPoolOptions, PgRow},
@@ -11,7 +10,7 @@ use sqlx::{
 use super::{Store, error::Result, pool::Pool};
 use crate::model::{WorkspaceId, workspace::change::Change};
 
-const POSITION: &str = "SELECT epoch, number FROM change_counter";
+pub(super) const POSITION: &str = "SELECT epoch, number FROM change_counter";
 
 /// How far the feed has got. Numbers can be compared only within one epoch.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -29,23 +28,6 @@ pub struct ChangeRow {
 pub enum FeedConnection {
     Sqlite(SqliteConnection),
     Postgres(PgConnection),
-}
-
-/// Reads a SQLite store's counter on the calling thread. That takes a few microseconds and never waits for a writer.
-/// sqlx would hand it to another thread, which costs more than the rest of a request.
-pub struct CounterProbe(rusqlite::Connection);
-
-impl CounterProbe {
-    /// It also returns `false` if the counter cannot be read at once.
-    pub fn is_at(&self, position: &FeedPosition) -> bool {
-        let compare = |row: &rusqlite::Row<'_>| {
-            Ok(row.get_ref(0)? == position.epoch.as_str().into() && row.get::<_, i64>(1)? == position.number)
-        };
-        self.0
-            .prepare_cached(POSITION)
-            .and_then(|mut read| read.query_row([], compare))
-            .unwrap_or(false)
-    }
 }
 
 /// Runs SQL by Postgres's simple query protocol, which takes one round trip and is safe behind a connection pooler.
@@ -104,17 +86,6 @@ impl Store {
             Pool::Sqlite { readers, .. } => FeedConnection::Sqlite(readers.connect_options().connect().await?),
             Pool::Postgres { pool, .. } => FeedConnection::Postgres(pool.connect_options().connect().await?),
         })
-    }
-
-    /// Returns `None` on Postgres.
-    pub fn counter_probe(&self) -> Option<CounterProbe> {
-        let Pool::Sqlite { readers, .. } = &self.pool else {
-            return None;
-        };
-        let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-        let connection = rusqlite::Connection::open_with_flags(readers.connect_options().get_filename(), flags).ok()?;
-        connection.busy_timeout(Duration::ZERO).ok()?;
-        Some(CounterProbe(connection))
     }
 
     /// Completes when there may be a change to read. It is only a hint: the feed also reads on a timer.

@@ -1,6 +1,7 @@
 //! Lectern's own tables, on SQLite or Postgres. All SQL against them is in this module.
 
 mod backup;
+mod counter_probe;
 pub mod error;
 mod evaluation;
 mod feed;
@@ -25,12 +26,13 @@ use tokio::sync::Notify;
 
 pub use self::{
     backup::{Backup, BackupError, Credentials, MoveOptions, MoveReport},
+    counter_probe::CounterProbe,
     error::{Result, StoreError},
     evaluation::{
         comparisons::{Comparison, ComparisonRun},
         models::ModelRecord,
     },
-    feed::{ChangeRow, CounterProbe, FeedConnection, FeedPosition},
+    feed::{ChangeRow, FeedConnection, FeedPosition},
     identity::{
         companies::CompanyRecord,
         consents::{Consent, ConsentSecret, NewConsent, SecretPurpose},
@@ -42,7 +44,8 @@ pub use self::{
     },
     items::{
         detailed_usage::UseDetail,
-        published::{PublishedRow, Snapshot},
+        published::Snapshot,
+        published_rows::PublishedRow,
         records::ItemRecord,
         suggestions::Suggestion,
         usage::Used,

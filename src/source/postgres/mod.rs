@@ -111,6 +111,7 @@ impl Connection {
         };
         let sql = match commit {
             Some(_) => sql,
+            None if request.has_limit => sql,
             // A limit in the SQL, unlike one in the protocol, lets the planner sort less and keep its workers.
             None => format!("SELECT * FROM ({sql}) AS limited LIMIT {}", room.rows),
         };

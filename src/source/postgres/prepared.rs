@@ -4,10 +4,11 @@
 //! immutable. So an author's statement is used again only for the same caller values, and only for a moment.
 
 use std::{
-    collections::{HashMap, HashSet},
     hash::BuildHasher,
     time::{Duration, Instant},
 };
+
+use foldhash::{HashMap, HashSet};
 
 use super::render::Parameter;
 

@@ -1,6 +1,7 @@
 //! The tables of items: their versions, usage and suggestions.
 
 pub mod published;
+pub mod published_rows;
 pub mod records;
 
 pub mod detailed_usage;

@@ -2,20 +2,15 @@
 
 use std::collections::HashMap;
 
-use sqlx::FromRow;
-
 use super::{
+    published_rows::{Changed, MAX_INLINE_BODY_BYTES, PublishedRow},
     records::ItemRecord,
-    versions::{Version, parse_outline},
+    versions::Version,
 };
 use crate::model::workspace::follow::LibraryChoice;
 use crate::store::workspaces::follows::Follow;
 use crate::{
-    model::{
-        WorkspaceId,
-        auth::issuer::Issuer,
-        item::{definition::Definition, kind::Kind, plan::StatementMetadata},
-    },
+    model::{WorkspaceId, auth::issuer::Issuer, item::kind::Kind},
     store::{
         Store,
         error::Result,
@@ -24,9 +19,6 @@ use crate::{
         workspaces::records::Workspace,
     },
 };
-
-/// Larger bodies are loaded when they are read.
-const MAX_INLINE_BODY_BYTES: i64 = 16 * 1024;
 
 /// A workspace at one moment, so that no import is ever seen in part.
 pub struct Snapshot {
@@ -37,43 +29,6 @@ pub struct Snapshot {
     pub has_limited_callers: bool,
     pub follows: Vec<Follow>,
     pub library_choices: HashMap<i64, LibraryChoice>,
-}
-
-/// An item that changed. It has no version when clients no longer get it.
-#[derive(Debug, FromRow)]
-pub struct PublishedRow {
-    pub id: i64,
-    #[sqlx(try_from = "String")]
-    pub kind: Kind,
-    pub position: i64,
-    pub published_at: Option<i64>,
-    pub version_id: Option<i64>,
-    pub number: Option<i64>,
-    outline: Option<String>,
-    #[sqlx(rename = "facts")]
-    metadata: Option<String>,
-    pub body_hash: Option<String>,
-    pub body_size: Option<i64>,
-    pub inline_body: Option<Vec<u8>>,
-}
-
-impl PublishedRow {
-    pub fn parse(&self) -> Result<(Definition, StatementMetadata)> {
-        let definition = parse_outline(self.kind, self.outline.as_deref().unwrap_or_default())?;
-        Ok((
-            definition,
-            serde_json::from_str(self.metadata.as_deref().unwrap_or_default())?,
-        ))
-    }
-
-    pub fn set_outline(&mut self, outline: &Definition) -> Result<()> {
-        self.outline = Some(serde_json::to_string(outline)?);
-        Ok(())
-    }
-
-    pub fn outline_size(&self) -> usize {
-        self.outline.as_ref().map_or(0, String::len)
-    }
 }
 
 impl Store {
@@ -142,18 +97,10 @@ impl Tenant {
     async fn snapshot(&mut self, revision: i64, approving: Option<i64>) -> Result<Snapshot> {
         let (workspace, sources) = (self.workspace().await?, self.sources().await?);
         let items = self
-            .sql(
-                "SELECT items.id, kind, position, published_at, versions.id AS version_id, outline, facts, body_hash, \
-                 number, body_size, bytes AS inline_body FROM items \
-                  LEFT JOIN versions ON trashed_at IS NULL AND versions.id = \
-                  CASE WHEN revision = $4 AND review LIKE '{\"state\":\"waiting\"%' THEN draft_id ELSE published_id END \
-                  LEFT JOIN bodies ON bodies.workspace_id = $1 AND hash = body_hash AND body_size <= $3 \
-                  WHERE items.workspace_id = $1 AND revision > $2",
-            )
-            .bind(revision)
-            .bind(MAX_INLINE_BODY_BYTES)
-            .bind(approving.unwrap_or(-1))
-            .all(&mut self.db)
+            .changed_items(Changed {
+                after: revision,
+                approving,
+            })
             .await?;
         let limited = self.sql(
             "SELECT EXISTS (SELECT 1 FROM tokens WHERE workspace_id = $1 AND has_collections) \

@@ -2,14 +2,15 @@
 
 use serde_json::json;
 
-use crate::support::App;
+use crate::support::{App, Engine};
 
 on_both_stores!(
     no_stale_answer_after_an_edit,
     no_stale_answer_after_a_revocation,
     nothing_crosses_workspaces,
     a_break_in_the_feed_drops_caches,
-    a_small_cache_still_answers
+    a_small_cache_still_answers,
+    a_large_workspace_is_read_whole
 );
 
 const FAST: &[&str] = &["--rate-limit", "1000000"];
@@ -165,5 +166,62 @@ async fn a_small_cache_still_answers(app: App) {
         assert_eq!(events.notice().await, "prompts");
         assert_eq!(client.said("p", json!({})).await, text);
         assert_holds!(node.client("other", "").list("prompts").await, {"prompts": []});
+    }
+}
+
+/// On SQLite, small rows are read in packs of 500, and large ones by themselves.
+async fn a_large_workspace_is_read_whole(app: App) {
+    let text = |n: usize, edition: &str| {
+        format!(
+            "{edition} \"{n}\" \\ é\n{}.",
+            "x".repeat(if n.is_multiple_of(97) { 5000 } else { n % 7 })
+        )
+    };
+    let import = async |edition: &str| {
+        let prompts = Vec::from_iter((0..700).map(|n| json!({"name": format!("p{n}"), "text": text(n, edition)})));
+        let document = |n| json!({"name": format!("d{n}"), "uri": format!("docs://{n}"), "text": text(n, edition)});
+        let mut resources = Vec::from_iter((0..400).map(document));
+        resources.push(json!({"name": "bytes", "uri": "docs://bytes", "blob": "AP8AgA==", "mimeType": "image/png"}));
+        resources.push(json!({"name": "long", "uri": "docs://long", "text": "y".repeat(20_000)}));
+        app.import(&format!("prompts: {}\nresources: {}", json!(prompts), json!(resources)))
+            .await;
+    };
+    import("first").await;
+    app.on_store("UPDATE items SET trashed_at = 1 WHERE name = 'p3'").await;
+    let node = app.serve(FAST).await;
+    let client = app.client(&node, &[]).await;
+    let names = Vec::from_iter((0..700).filter(|n| *n != 3).map(|n| format!("p{n}")));
+    assert_eq!(client.all("prompts", "name").await, names);
+
+    for edition in ["first", "second"] {
+        import(edition).await;
+        assert_eq!(client.all("resources", "name").await.len(), 402);
+        for n in [0, 1, 97, 194, 399] {
+            assert_eq!(client.said(&format!("p{n}"), json!({})).await, text(n, edition));
+            assert_eq!(client.text_at(&format!("docs://{n}")).await, Some(text(n, edition)));
+        }
+        assert_eq!(client.said("p699", json!({})).await, text(699, edition));
+        assert_eq!(client.read("docs://bytes").await["contents"][0]["blob"], "AP8AgA==");
+        assert_eq!(client.text_at("docs://long").await, Some("y".repeat(20_000)));
+    }
+}
+
+/// A node on SQLite looks at the header of the log's index, which a checkpoint starts afresh.
+#[tokio::test]
+async fn another_process_s_commit_is_seen_at_once_across_checkpoints() {
+    let app = App::new(Engine::Sqlite).await;
+    app.import("prompts: [{name: p, text: v0}]").await;
+    let node = app.serve(FAST).await;
+    let client = app.client(&node, &[]).await;
+    for (round, checkpoint) in ["PASSIVE", "RESTART", "TRUNCATE"].iter().cycle().take(30).enumerate() {
+        let next = format!("v{}", round + 1);
+        app.on_store(&format!(
+            "UPDATE versions SET outline = replace(outline, 'v{round}', '{next}'); \
+             UPDATE change_counter SET epoch = '{next}'; PRAGMA wal_checkpoint({checkpoint})"
+        ))
+        .await;
+        for _ in 0..2 {
+            assert_eq!(client.said("p", json!({})).await, next, "{checkpoint}");
+        }
     }
 }
