@@ -2,7 +2,7 @@
 
 use std::{
     fs::File,
-    io::{self, Read, Write},
+    io::{self, BufRead, BufReader, Read, Write},
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -63,13 +63,24 @@ pub(super) fn warn(warnings: &[String]) {
     }
 }
 
+fn check_size(bytes: u64, limits: &Limits) -> io::Result<()> {
+    let checked = limits.check_upload(bytes.try_into().unwrap_or(usize::MAX));
+    checked.map_err(|error| io::Error::other(Limits::with_flag(error.reason, error)))
+}
+
+/// Opens a file that is not known to be too large. It reads the start, since a folder can be opened like a file.
+pub(super) fn open_file(path: &Path, limits: &Limits) -> io::Result<BufReader<File>> {
+    let mut file = BufReader::new(File::open(path)?);
+    file.fill_buf()?;
+    check_size(file.get_ref().metadata()?.len(), limits)?;
+    Ok(file)
+}
+
 pub(super) fn read_file(path: &Path, limits: &Limits) -> io::Result<Vec<u8>> {
-    let file = File::open(path)?;
-    let mut bytes = Vec::with_capacity(file.metadata()?.len().min(limits.max_upload_bytes as u64) as usize);
+    let file = open_file(path, limits)?;
+    let mut bytes = Vec::with_capacity(file.get_ref().metadata()?.len() as usize);
     file.take((limits.max_upload_bytes as u64).saturating_add(1))
         .read_to_end(&mut bytes)?;
-    limits
-        .check_upload(bytes.len())
-        .map_err(|error| io::Error::other(Limits::with_flag(error.reason, error)))?;
+    check_size(bytes.len() as u64, limits)?;
     Ok(bytes)
 }

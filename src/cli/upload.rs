@@ -1,14 +1,10 @@
 //! The `source upload` command, which makes a source from a spreadsheet or a SQLite file.
 
-use std::{
-    fs::File,
-    io::{self, BufRead, BufReader},
-    path::{Path, PathBuf},
-};
+use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 
-use super::context::{Context, Done, say, warn};
+use super::context::{Context, Done, open_file, say, warn};
 use crate::{
     formats::{encoding_name, spreadsheet::SAY_WHICH_ROW},
     model::{
@@ -83,18 +79,11 @@ fn with_flag(message: String) -> String {
     }
 }
 
-/// Reads the start too, since a folder can be opened like a file.
-fn open(path: &Path) -> io::Result<BufReader<File>> {
-    let mut file = BufReader::new(File::open(path)?);
-    file.fill_buf()?;
-    Ok(file)
-}
-
 impl Upload {
     pub async fn run(self, context: &Context) -> Done {
         let (services, within) = (&context.node.services, context.enter(&self.workspace).await?);
         let path = self.file.display();
-        let file = open(&self.file).map_err(|error| format!("{path}: {error}"))?;
+        let file = open_file(&self.file, &services.limits).map_err(|error| format!("{path}: {error}"))?;
         if std::fs::metadata(format!("{path}-wal")).is_ok_and(|log| log.len() > 0) {
             return Err(format!("{path}-wal holds changes that the file lacks; close the database, or upload a copy made with VACUUM INTO").into());
         }

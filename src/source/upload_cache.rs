@@ -1,6 +1,7 @@
 //! A node's copies of uploaded databases. The store has the originals, so any copy can be deleted at any time.
 
 use std::{
+    fs::{File, TryLockError},
     io,
     path::{Path, PathBuf},
     sync::Arc,
@@ -58,8 +59,16 @@ impl UploadCache {
 
     /// Creates an empty file that only this system user can read. It is deleted when the returned path is dropped.
     pub fn scratch(&self) -> io::Result<TempPath> {
+        Ok(self.locked_scratch()?.into_temp_path())
+    }
+
+    /// Does what `scratch` does, for a file that may wait for long. No sweep deletes it while it is open.
+    pub fn locked_scratch(&self) -> io::Result<NamedTempFile> {
         std::fs::create_dir_all(&self.directory)?;
-        Ok(NamedTempFile::new_in(&self.directory)?.into_temp_path())
+        let file = NamedTempFile::new_in(&self.directory)?;
+        // A file system without locks still has the grace period.
+        let _ = file.as_file().try_lock_shared();
+        Ok(file)
     }
 
     /// If the target is an upload, fetches it from the store unless this node already has a whole copy.
@@ -118,6 +127,47 @@ impl UploadCache {
                 unused.remove(&self.path(workspace, &file));
             }
         }
-        unused.into_iter().try_for_each(std::fs::remove_file)
+        let is_locked = |path: &PathBuf| {
+            File::open(path).is_ok_and(|file| matches!(file.try_lock(), Err(TryLockError::WouldBlock)))
+        };
+        unused
+            .into_iter()
+            .filter(|path| !is_locked(path))
+            .try_for_each(std::fs::remove_file)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    struct NoFiles;
+
+    #[async_trait::async_trait]
+    impl BlobStore for NoFiles {
+        async fn part(&self, _: WorkspaceId, _: &str, _: i64) -> io::Result<Option<Vec<u8>>> {
+            Ok(None)
+        }
+
+        async fn files_in_use(&self) -> io::Result<Vec<(WorkspaceId, String)>> {
+            Ok(Vec::new())
+        }
+    }
+
+    #[tokio::test]
+    async fn a_sweep_spares_an_old_file_while_it_is_locked() {
+        let directory = tempfile::tempdir().unwrap();
+        let cache = UploadCache::new(directory.path(), NoFiles);
+        let waiting = cache.locked_scratch().unwrap();
+        waiting
+            .as_file()
+            .set_modified(std::time::SystemTime::now() - 2 * GRACE_PERIOD)
+            .unwrap();
+        cache.sweep().await.unwrap();
+        assert!(waiting.path().exists());
+
+        waiting.as_file().unlock().unwrap();
+        cache.sweep().await.unwrap();
+        assert!(!waiting.path().exists());
     }
 }

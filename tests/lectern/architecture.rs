@@ -73,7 +73,7 @@ fn imports_run_one_way() {
             }
             for (library, owners) in [
                 ("sqlx", &["src/store/"][..]),
-                ("rusqlite", &["src/source/", "src/store/feed.rs"]),
+                ("rusqlite", &["src/source/", "src/store/counter_probe.rs"]),
             ] {
                 assert!(
                     owners.iter().any(|owner| file.contains(owner)) || !source.contains(&format!("{library}::")),

@@ -22,7 +22,7 @@ const NO_SEPARATOR: u8 = 0;
 const SNIFFED_ROWS: usize = 200;
 
 /// This much of the text is enough to tell that a file is of another kind.
-const START_BYTES: u64 = 4096;
+const START_BYTES: usize = 256;
 const FENCE: &str = "```";
 
 pub struct Delimited<'a> {
@@ -74,16 +74,17 @@ impl<'a> Delimited<'a> {
             separator: NO_SEPARATOR,
         };
         table.strip_fence().map_err(unreadable)?;
-        let start = table.start(START_BYTES).map_err(unreadable)?;
+        let first = table.first_visible().map_err(unreadable)?;
         if ["<?xml", "<!DOCTYPE", "<html", "%PDF", "[{", "{\""]
             .iter()
-            .any(|sign| start.trim_start().starts_with(sign))
+            .any(|sign| first.trim_start().starts_with(sign))
         {
             return Err(
                 Reason::UnreadableFile.error("this is not a spreadsheet; save it as CSV or as an Excel workbook")
             );
         }
         // Excel lets a first line such as `sep=;` name the separator.
+        let start = table.start(START_BYTES as u64).map_err(unreadable)?;
         if let [b's', b'e', b'p', b'=', separator, b'\r' | b'\n', ..] = start.as_bytes() {
             (table.part.start, table.separator) = (table.part.start + 5, *separator);
             return Ok(table);
@@ -110,6 +111,13 @@ impl<'a> Delimited<'a> {
         Ok(String::from_utf8_lossy(&start).into_owned())
     }
 
+    /// Returns the start of the text, after any blanks.
+    fn first_visible(&mut self) -> io::Result<String> {
+        let bytes = BufReader::new(self.text()?).bytes();
+        let visible = bytes.skip_while(|byte| byte.as_ref().is_ok_and(u8::is_ascii_whitespace));
+        Ok(String::from_utf8_lossy(&visible.take(START_BYTES).collect::<io::Result<Vec<_>>>()?).into_owned())
+    }
+
     /// Leaves out the Markdown fence of a table copied from a chat. Its first line break stays, to keep the row numbers.
     fn strip_fence(&mut self) -> io::Result<()> {
         if self.start(FENCE.len() as u64)? == FENCE {
@@ -125,7 +133,11 @@ impl<'a> Delimited<'a> {
     /// Returns whether the first commas are like those of "Smith, John" and "1,5".
     fn has_commas_of_prose(&mut self) -> bool {
         self.text().is_ok_and(|text| {
-            let mut parts = BufReader::new(text).split(b',').skip(1).take(SNIFFED_ROWS);
+            // The added line break keeps the empty part after a last comma.
+            let mut parts = BufReader::new(text.chain(&b"\n"[..]))
+                .split(b',')
+                .skip(1)
+                .take(SNIFFED_ROWS);
             parts.all(|rest| matches!(rest.as_deref(), Ok([b' ' | b'0'..=b'9', ..])))
         })
     }

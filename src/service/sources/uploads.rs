@@ -2,13 +2,13 @@
 
 use std::{
     fs::File,
-    io::{self, BufRead, BufReader, Read},
+    io::{self, BufRead, BufReader, Read, Write},
     path::{Path, PathBuf},
 };
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
-use tempfile::TempPath;
+use tempfile::{NamedTempFile, TempPath};
 
 use super::{SourceService, databases::require_data_rights};
 use crate::{
@@ -207,21 +207,24 @@ impl SourceService {
     }
 
     /// Copies an upload to the data directory, from where it is read several times and never held whole.
-    async fn spool(&self, content: Box<dyn Read + Send>) -> Result<TempPath> {
-        let (copy, limit) = (
-            self.runner.upload_cache.scratch().map_err(unwritable)?,
-            self.limits.max_upload_bytes as u64,
-        );
-        let write = move || {
-            let mut content = BufReader::with_capacity(READ_BYTES, content.take(limit.saturating_add(1)));
-            Ok((io::copy(&mut content, &mut File::create(&copy)?)?, copy))
+    async fn spool(&self, content: Box<dyn Read + Send>) -> Result<NamedTempFile> {
+        let mut copy = self.runner.upload_cache.locked_scratch().map_err(unwritable)?;
+        let content = content.take((self.limits.max_upload_bytes as u64).saturating_add(1));
+        let write = move || -> Result<_> {
+            let (mut content, mut size) = (BufReader::with_capacity(READ_BYTES, content), 0);
+            let unreadable = |error| Reason::UnreadableFile.at("file", format!("the file cannot be read: {error}"));
+            while let part @ [_, ..] = content.fill_buf().map_err(unreadable)? {
+                copy.write_all(part).map_err(unwritable)?;
+                let length = part.len();
+                content.consume(length);
+                size += length;
+            }
+            Ok((copy, size))
         };
-        let written = tokio::task::spawn_blocking(write)
+        let (copy, size) = tokio::task::spawn_blocking(write)
             .await
-            .map_err(io::Error::other)
-            .flatten();
-        let (size, copy) = written.map_err(unwritable)?;
-        self.check_size(size.try_into().unwrap_or(usize::MAX))?;
+            .map_err(|error| unwritable(error.into()))??;
+        self.check_size(size)?;
         Ok(copy)
     }
 
@@ -337,7 +340,7 @@ impl SourceService {
             Err(ServiceError::Forbidden(_, why)) if actor.actor.token.is_none() => require(false, "name", why)?,
             other => other?,
         }
-        let (choices, report, database) = self.parse_upload(actor.party(), upload, &original).await?;
+        let (choices, report, database) = self.parse_upload(actor.party(), upload, original.path()).await?;
         let location = database.to_string_lossy().into_owned().into();
         let trial = SourceRecord {
             name: upload.source.to_owned(),

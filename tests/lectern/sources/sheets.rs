@@ -537,17 +537,32 @@ async fn a_file_may_come_from_a_pipe_and_a_folder_is_named_as_one() {
     );
     assert!(app.refused(&upload("data")).await.contains("data: Is a directory"));
 
-    let refusal = app
-        .upload("a\n".repeat(1000), &["--max-upload-bytes", "1024"])
-        .await
-        .unwrap_err();
+    let (rows, limit) = ("a\n".repeat(1000), ["--max-upload-bytes", "1024"]);
+    let refusal = app.upload(&rows, &limit).await.unwrap_err();
     assert!(
-        refusal.contains("larger than the limit of 1 KiB (--max-upload-bytes)"),
+        refusal.contains("upload.csv: the file is larger than the limit of 1 KiB"),
         "{refusal}"
+    );
+    let piped = app.attempt(&[&upload("/dev/stdin")[..], &limit].concat(), &rows).await;
+    assert!(
+        String::from_utf8_lossy(&piped.stderr).contains("1 KiB (--max-upload-bytes)"),
+        "{piped:?}"
     );
     assert_eq!(
         std::fs::read_dir(app.path("data/uploads")).unwrap().count(),
         0,
         "a copy was left behind"
     );
+}
+
+#[tokio::test]
+async fn the_very_start_and_end_of_a_file_count_for_what_it_is() {
+    let app = App::new(Engine::Sqlite).await;
+    let printed = app.upload("Staff\nname, age\nAnn, 31\nBob,", &[]).await.unwrap();
+    assert!(printed.contains("(name TEXT, age INTEGER): 2 rows"), "{printed}");
+    let refusal = app
+        .upload(" \r\n".repeat(5000) + "<html>\n<p>x</p>\n", &[])
+        .await
+        .unwrap_err();
+    assert!(refusal.contains("this is not a spreadsheet"), "{refusal}");
 }
