@@ -4,7 +4,6 @@ import os
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 from installation import install
 
@@ -12,20 +11,16 @@ SIZES = (10_000, 100_000, 1_000_000)
 MIB = 2**20
 
 
-def write_sheet(sheet: Path, size: int) -> None:
-    with sheet.open("w") as file:
-        file.write("Id;Code;Customer;City;Placed;Quantity;Price;Note\n")
-        for n in range(size):
-            day, price = f"{n % 28 + 1}.{n % 12 + 1}.2031", f"{n % 900},{n % 100:02}"
-            file.write(f"{n};{n:08};Customer {n % 5000};Köln;{day};{n % 50};{price};Leave it at the door\n")
-
-
 def main(binary: str) -> None:
     for size in SIZES:
         with install(binary) as lectern:
             lectern.run("workspace", "create", "w")
             sheet = lectern.directory / "orders.csv"
-            write_sheet(sheet, size)
+            with sheet.open("w") as file:
+                file.write("Id;Code;Customer;City;Placed;Quantity;Price;Note\n")
+                for n in range(size):
+                    day, price = f"{n % 28 + 1}.{n % 12 + 1}.2031", f"{n % 900},{n % 100:02}"
+                    file.write(f"{n};{n:08};Customer {n % 5000};Köln;{day};{n % 50};{price};Leave it at the door\n")
             started = time.perf_counter()
             command = lectern.command("source", "upload", "orders", str(sheet), "--workspace", "w")
             with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as upload:
