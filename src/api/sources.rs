@@ -176,7 +176,6 @@ pub async fn upload_source(call: ApiContext, query: UploadQuery, bytes: Bytes) -
     let upload = FileUpload {
         source,
         file_name: file_name.as_deref().unwrap_or(source),
-
         choices,
     };
     let examined = call.sources.examine(&within, &upload, Box::new(bytes.reader())).await?;

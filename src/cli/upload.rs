@@ -92,7 +92,6 @@ impl Upload {
         let upload = FileUpload {
             source: &self.name,
             file_name: &self.file.file_name().unwrap_or_default().to_string_lossy(),
-
             choices: ReadChoices {
                 types,
                 dates: self.dates,

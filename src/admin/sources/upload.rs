@@ -305,7 +305,6 @@ pub async fn submit(ctx: CurrentWorkspace, mut form: FormData) -> PageResult {
     let upload = FileUpload {
         source: &name,
         file_name: form.text("file_name"),
-
         choices: choices(&form, earlier),
     };
     let (examined, mut problem) =

@@ -85,7 +85,6 @@ impl spreadsheet::Sink for Builder {
 pub struct FileUpload<'a> {
     pub source: &'a str,
     pub file_name: &'a str,
-
     pub choices: ReadChoices,
 }
 
