@@ -11,5 +11,6 @@ mod server_access;
 mod server_values;
 mod servers;
 mod shared_servers;
+mod sheet_files;
 mod sheets;
 mod uploads;
